@@ -15,8 +15,15 @@ import (
 const pageSize = 64
 
 // View reads from a Store, or from a Tx, where it sees that Tx's own writes.
-type View struct {
-	query func(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+type View struct{ query querier }
+
+type querier func(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+
+// uninterrupted is for the queries of a transaction, which ends as a whole or not at all.
+func uninterrupted(ask querier) querier {
+	return func(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
+		return ask(context.WithoutCancel(ctx), query, args...)
+	}
 }
 
 // Snapshot calls read with a view that no write changes meanwhile.
@@ -28,7 +35,7 @@ func (s *Store) Snapshot(ctx context.Context, read func(View) error) error {
 		return explain(err)
 	}
 	defer tx.Rollback() //nolint:errcheck // it changed nothing
-	return read(View{query: (&Tx{tx: tx}).rows})
+	return read(View{uninterrupted(tx.QueryContext)})
 }
 
 type source interface{ view() View }

@@ -79,7 +79,7 @@ func open(ctx context.Context, path string) (*Store, error) {
 		return nil, err
 	}
 	source := (&url.URL{Scheme: "file", Path: path}).String() + "?_busy_timeout=5000&_stmt_cache_size=256"
-	writer, err := sql.Open(driverName, source+"&_sync=FULL&_secure_delete=on&_foreign_keys=on&_txlock=immediate")
+	writer, err := sql.Open(driverName, source+"&_sync=FULL&_secure_delete=on&_foreign_keys=on")
 	if err != nil {
 		return nil, err
 	}

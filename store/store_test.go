@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -57,6 +58,21 @@ func TestAFailedWriteLeavesItsBatchAlone(t *testing.T) {
 	if count, err := s.CountRuns(t.Context()); count != 20 {
 		t.Errorf("%d runs are stored, want 20 (%v)", count, err)
 	}
+}
+
+func TestAWriteThatFailsAloneLeavesNothing(t *testing.T) {
+	s, refusal := openStore(t, t.TempDir()), errors.New("refused")
+	err := s.Write(t.Context(), func(tx *Tx) error {
+		_, err := createRun(tx, "run-1")
+		return cmp.Or(err, refusal)
+	})
+	if count, _ := s.CountRuns(t.Context()); !errors.Is(err, refusal) || count != 0 || s.WriteFault() != nil {
+		t.Errorf("got %v, %d runs and the fault %v", err, count, s.WriteFault())
+	}
+	mustWrite(t, s, func(tx *Tx) error {
+		_, err := createRun(tx, "run-1")
+		return err
+	})
 }
 
 func TestTheFilesArePrivateAndDurable(t *testing.T) {

@@ -15,7 +15,7 @@ var errClosed = errors.New("the store is closed")
 // Tx is one atomic write. It is valid only inside the function given to Write.
 type Tx struct {
 	View
-	tx *sql.Tx
+	conn *sql.Conn
 }
 
 type write struct {
@@ -74,28 +74,56 @@ func (s *Store) commit(batch []write, results []error) error {
 	if err := s.inPlace(); err != nil {
 		return err
 	}
-	tx, err := s.writer.BeginTx(context.Background(), nil)
+	// An sql.Tx would start a goroutine for each query.
+	conn, err := s.writer.Conn(context.Background())
 	if err != nil {
 		return err
 	}
-	defer tx.Rollback() //nolint:errcheck // nothing to undo after a commit
-	t := &Tx{tx: tx}
-	t.query = t.rows
+	defer conn.Close()
+	t := &Tx{View{uninterrupted(conn.QueryContext)}, conn}
+	if _, err := t.exec(`BEGIN IMMEDIATE`); err != nil {
+		return err
+	}
+	if len(batch) == 1 {
+		// Under a savepoint SQLite lists each page that changes, and every statement walks that list.
+		if results[0] = t.guard(batch[0].apply); results[0] != nil {
+			return t.undo(`ROLLBACK`, results[0])
+		}
+	} else {
+		err = t.applyEach(batch, results)
+	}
+	if err == nil {
+		_, err = t.exec(`COMMIT`)
+	}
+	if err != nil {
+		_, _ = t.exec(`ROLLBACK`) // unless SQLite has done so
+	}
+	return err
+}
+
+func (t *Tx) applyEach(batch []write, results []error) error {
 	for i, w := range batch {
 		if _, err := t.exec(`SAVEPOINT one`); err != nil {
 			return err
 		}
 		if results[i] = t.guard(w.apply); results[i] != nil {
-			// After a full disk or an I/O fault SQLite may have rolled back everything.
-			if _, err := t.exec(`ROLLBACK TO one`); err != nil {
-				return fmt.Errorf("the transaction was lost: %w", results[i])
+			if err := t.undo(`ROLLBACK TO one`, results[i]); err != nil {
+				return err
 			}
 		}
 		if _, err := t.exec(`RELEASE one`); err != nil {
 			return err
 		}
 	}
-	return tx.Commit()
+	return nil
+}
+
+// undo fails if SQLite has rolled back everything itself, as it may after a full disk or an I/O fault.
+func (t *Tx) undo(statement string, cause error) error {
+	if _, err := t.exec(statement); err != nil {
+		return fmt.Errorf("the transaction was lost: %w", cause)
+	}
+	return nil
 }
 
 func (t *Tx) guard(apply func(*Tx) error) (err error) {
@@ -109,15 +137,11 @@ func (t *Tx) guard(apply func(*Tx) error) (err error) {
 
 // Statements take no deadline: interrupting one would lose the whole batch.
 func (t *Tx) exec(query string, args ...any) (sql.Result, error) {
-	return t.tx.ExecContext(context.Background(), query, args...)
-}
-
-func (t *Tx) rows(_ context.Context, query string, args ...any) (*sql.Rows, error) {
-	return t.tx.QueryContext(context.Background(), query, args...) //nolint:contextcheck // as for exec
+	return t.conn.ExecContext(context.Background(), query, args...)
 }
 
 func (t *Tx) scan(query string, args []any, into ...any) error {
-	err := t.tx.QueryRowContext(context.Background(), query, args...).Scan(into...)
+	err := t.conn.QueryRowContext(context.Background(), query, args...).Scan(into...)
 	if errors.Is(err, sql.ErrNoRows) {
 		return ErrNotFound
 	}
