@@ -33,17 +33,23 @@ func (v View) Embedding(ctx context.Context) (Embedding, error) {
 
 // SetEmbedding stores it, and removes the vectors of any other model or size.
 func (t *Tx) SetEmbedding(e Embedding) error {
-	if _, err := t.exec(`DELETE FROM vectors WHERE (SELECT model != ? OR dimensions != ? FROM embedding)`, e.Model, e.Dimensions); err != nil {
-		return err
+	// As a condition of the DELETE, this would be asked again for each vector.
+	var other bool
+	err := t.scan(`SELECT model != ? OR dimensions != ? FROM embedding`, []any{e.Model, e.Dimensions}, &other)
+	if other {
+		_, err = t.exec(`DELETE FROM vectors`)
 	}
-	_, err := t.exec(`UPDATE embedding SET (model, dimensions, notes_done, files_done) = (?, ?, ?, ?)`, embeddingColumns(&e)...)
+	if err == nil {
+		_, err = t.exec(`UPDATE embedding SET (model, dimensions, notes_done, files_done) = (?, ?, ?, ?)`, embeddingColumns(&e)...)
+	}
 	return err
 }
 
-// Backlog counts the slots that wait to be embedded.
-func (v View) Backlog(ctx context.Context, e Embedding) (int, error) {
-	const waiting = `(SELECT count(*) FROM terms WHERE queue > 0 AND queue = ? AND slot > ?)`
-	return one(ctx, v, itself[int], `SELECT `+waiting+` + `+waiting, NotesQueue, e.Done[NotesQueue], FilesQueue, e.Done[FilesQueue])
+// Backlog counts the slots that wait to be embedded, up to a limit unless that is negative.
+func (v View) Backlog(ctx context.Context, e Embedding, limit int) (int, error) {
+	const waiting = `SELECT 1 FROM terms WHERE queue > 0 AND queue = ? AND slot > ?`
+	return one(ctx, v, itself[int], `SELECT count(*) FROM (`+waiting+` UNION ALL `+waiting+` LIMIT ?)`,
+		NotesQueue, e.Done[NotesQueue], FilesQueue, e.Done[FilesQueue], limit)
 }
 
 // Queued is a slot that waits to be embedded.

@@ -45,6 +45,7 @@ type Embedder struct {
 	batch                  int
 	swept                  int // the last slot of the sweep that is under way
 	sweepAt                time.Time
+	long                   longBacklog
 
 	mu        sync.Mutex
 	life      context.Context // of Run
@@ -287,25 +288,4 @@ func (e *Embedder) Forget() {
 	defer e.mu.Unlock()
 	e.questions = nil
 	e.stale.Store(true)
-}
-
-// Status says how far it has come.
-func (e *Embedder) Status(ctx context.Context) (status api.Embedding, _ error) {
-	if e.Model == "" {
-		return status, nil
-	}
-	e.mu.Lock()
-	if e.problem != nil {
-		status.Problem = e.problem.Error()
-	}
-	e.mu.Unlock()
-	status.Model, status.Refused = e.Model, int(max(e.refused.Load(), e.refusedBefore.Load()))
-	state, err := e.Store.Embedding(ctx)
-	if state.Model != e.identity() {
-		state = store.Embedding{}
-	}
-	if err == nil {
-		status.Backlog, err = e.Store.Backlog(ctx, state)
-	}
-	return status, err
 }
