@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -216,4 +218,21 @@ func TestRedactionRemovesTheVectors(t *testing.T) {
 		t.Errorf("it is still in %v", left)
 	}
 	m.means("sea", id)
+}
+
+func TestALongBacklogIsCountedAndItsOneOutlierFound(t *testing.T) {
+	const notes = 5200
+	m := open(t, obedient)
+	file := filepath.Join(t.TempDir(), "notes.json")
+	_ = os.WriteFile(file, []byte(`{"observations":[`+strings.Repeat(`{"title":"Parking","content":"car"},`, notes-1)+`{"title":"Holiday","content":"sea"}]}`), 0o600)
+	call(m, api.ImportMemory, api.Import{Path: file})
+	m.model.SetEmbedder(func(context.Context, string, string) ([]float32, int) { return nil, http.StatusServiceUnavailable })
+	m.config.EmbedModel = "topics"
+	m.restart()
+	if got := call(m, api.GetStatus, op.None{}).Embedding.Backlog; got != notes {
+		t.Errorf("the backlog is %d, want %d", got, notes)
+	}
+	m.model.SetEmbedder(byTopic)
+	m.until(func(s api.Status) bool { return s.Embedding.Backlog == 0 })
+	m.means("ocean", notes)
 }

@@ -77,6 +77,8 @@ type sketched struct {
 	slot int32
 	// lean is its product with the mean, which the sketch need not then carry.
 	lean float32
+	// scale is its distance from the mean, where the usual is 1. The levels alone would hide an outlier.
+	scale float32
 }
 
 // Ready reports that Sync has run.
@@ -135,16 +137,21 @@ func (b *sketchbook) width() int { return (len(b.mean) + 3) / 4 }
 func (b *sketchbook) add(v store.Vector) {
 	entry, at := sketched{id: v.ID, slot: int32(v.Slot)}, len(b.codes) //nolint:gosec // a search has an array of as many slots
 	b.codes = append(b.codes, make([]byte, b.width())...)
+	distances := make([]float32, len(b.mean))
 	for i, mean := range b.mean {
 		x := component(v.Packed, i)
+		distances[i] = (x - mean) / b.spread[i]
+		entry.lean, entry.scale = entry.lean+mean*x, entry.scale+distances[i]*distances[i]
+	}
+	entry.scale = float32(math.Sqrt(float64(entry.scale) / float64(len(distances))))
+	for i, distance := range distances {
 		var level byte
 		for _, bound := range [...]float32{-outerLevel, 0, outerLevel} {
-			if x-mean > bound*b.spread[i] {
+			if distance > bound*entry.scale {
 				level++
 			}
 		}
 		b.codes[at+i/4] |= level << (i % 4 * 2)
-		entry.lean += mean * x
 	}
 	b.entries = append(b.entries, entry)
 }
@@ -182,7 +189,7 @@ func (s *Sketches) nearest(query []float32, passes []bool, count int) (ids []int
 		if int(entry.slot) >= len(passes) || !passes[entry.slot] {
 			continue
 		}
-		if score := entry.lean + lookUp(tables, b.codes[i*width:][:width]); score > bar {
+		if score := entry.lean + entry.scale*lookUp(tables, b.codes[i*width:][:width]); score > bar {
 			if best = append(best, guess{entry.id, score}); len(best) == 2*count {
 				trim()
 			}
