@@ -82,7 +82,7 @@ func (s *step) open() bool {
 }
 
 func newHistory(plan *graph.Plan, input any, at time.Time) *history {
-	nodes := min(len(plan.Vertices), 512) // of which most run once, with two entries and three events
+	nodes := len(plan.Vertices) // of which most run once, with two entries and three events
 	h := &history{entries: make([]entry, 0, 2*nodes+1), steps: make(map[string]*step, nodes), plans: map[string]*graph.Plan{}}
 	h.timeline.events = make([]event, 0, 3*nodes+8)
 	h.timeline.begin(at)
