@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -14,8 +13,11 @@ import (
 func (s *Store) Backup(ctx context.Context, dir string) error {
 	s.scrubbing.Lock() // or the copy could take pages that a redaction has yet to clear
 	defer s.scrubbing.Unlock()
+	if err := s.inPlace(); err != nil {
+		return err
+	}
 	path := filepath.Join(dir, fileName)
-	if err := cmp.Or(s.inPlace(), createPrivately(path)); err != nil {
+	if _, err := createPrivately(path); err != nil {
 		return err
 	}
 	// The readers may not write even another file, and the writer must stay free.

@@ -63,17 +63,34 @@ func Open(ctx context.Context, dir string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, err := open(ctx, path)
+	s, err := openOrCreate(ctx, path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot open %s: %w", path, explain(err))
 	}
 	return s, nil
 }
 
-func open(ctx context.Context, path string) (*Store, error) {
-	if err := createPrivately(path); err != nil {
+func openOrCreate(ctx context.Context, path string) (*Store, error) {
+	created, err := createPrivately(path)
+	if err != nil {
 		return nil, err
 	}
+	if !created && isEmpty(path) { // SQLite would start afresh, and delete the log
+		return nil, errors.New("it is empty, as after a copy that failed; restore a copy, or delete the file to start afresh")
+	}
+	s, err := open(ctx, path)
+	if err != nil && isEmpty(path) {
+		err = errors.Join(err, os.Remove(path))
+	}
+	return s, err
+}
+
+func isEmpty(path string) bool {
+	file, err := os.Stat(path)
+	return err == nil && file.Size() == 0
+}
+
+func open(ctx context.Context, path string) (*Store, error) {
 	file, err := os.Stat(path)
 	if err != nil {
 		return nil, err
@@ -102,18 +119,18 @@ func open(ctx context.Context, path string) (*Store, error) {
 // createPrivately makes the file before SQLite does, which gives the mode to
 // its log files too. An existing file is left unopened: closing a descriptor
 // would drop this process's locks on it.
-func createPrivately(path string) error {
+func createPrivately(path string) (created bool, _ error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
+		return false, err
 	}
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
 	if errors.Is(err, fs.ErrExist) {
-		return nil
+		return false, nil
 	}
 	if err != nil {
-		return err
+		return false, err
 	}
-	return file.Close()
+	return true, file.Close()
 }
 
 // Close commits the writes that are queued and closes the file.

@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -113,11 +114,26 @@ func TestAFileFromANewerVersionIsRefusedUntouched(t *testing.T) {
 }
 
 func TestAFileThatIsNoDatabaseNamesTheMend(t *testing.T) {
-	dir := t.TempDir()
-	_ = os.WriteFile(filepath.Join(dir, fileName), bytes.Repeat([]byte("rubbish "), 999), 0o600)
-	if _, err := Open(t.Context(), dir); err == nil || !strings.Contains(err.Error(), "restore a copy") {
-		t.Errorf("got %v", err)
+	for _, words := range []int{999, 0} {
+		dir, rubbish := t.TempDir(), bytes.Repeat([]byte("rubbish "), words)
+		_ = os.WriteFile(filepath.Join(dir, fileName), rubbish, 0o600)
+		if _, err := Open(t.Context(), dir); err == nil || !strings.Contains(err.Error(), "restore a copy") {
+			t.Errorf("%d bytes: got %v", len(rubbish), err)
+		}
+		if left, err := os.ReadFile(filepath.Join(dir, fileName)); err != nil || !bytes.Equal(left, rubbish) {
+			t.Errorf("%d bytes: the file was changed (%v)", len(rubbish), err)
+		}
 	}
+}
+
+func TestAFirstOpenThatFailsDoesNotStopTheNext(t *testing.T) {
+	dir := t.TempDir()
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, err := Open(ctx, dir); !errors.Is(err, context.Canceled) {
+		t.Fatal(err)
+	}
+	openStore(t, dir)
 }
 
 func TestShortIDs(t *testing.T) {
