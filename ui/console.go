@@ -147,7 +147,10 @@ func (c *console) Init() tea.Cmd {
 
 func (c *console) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	var next tea.Cmd
+	stirring := true
 	switch msg := msg.(type) {
+	case beat:
+		next, stirring = msg(), c.shell.Status.Working+c.shell.Status.Approvals > 0
 	case widget.Then:
 		next = msg()
 	case tea.KeyMsg:
@@ -161,20 +164,19 @@ func (c *console) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		}
 	}
 	c.noteView()
-	return c, tea.Batch(next, c.painter.request())
+	return c, tea.Batch(next, c.painter.request(stirring))
 }
 
 // tick redraws, so that clocks and ages move.
 func (c *console) tick() tea.Cmd {
 	pace := time.Second
-	c.painter.timer = c.shell.Status.Working+c.shell.Status.Approvals == 0
 	if c.shell.Status.Working > 0 {
 		pace = 200 * time.Millisecond
 	}
 	if pane, ticks := c.current.(interface{ Tick() tea.Cmd }); ticks && c.lost == nil {
-		return tea.Batch(widget.After(pace, c.tick), pane.Tick())
+		return tea.Batch(beatAfter(pace, c.tick), pane.Tick())
 	}
-	return widget.After(pace, c.tick)
+	return beatAfter(pace, c.tick)
 }
 
 // watchChanges follows the change feed for as long as the console is open.

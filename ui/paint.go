@@ -7,14 +7,12 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 	"github.com/charmbracelet/x/ansi"
-
-	"mimir/ui/widget"
 )
 
 // breath is the least time between two frames that no key asked for.
 const breath = 30 * time.Millisecond
 
-// Once only timers have fired for calmAfter, they get a frame each calmPace, since all that can change is an age.
+// Once there have been only beats for calmAfter, they get a frame each calmPace, since all that can change is an age.
 const calmAfter, calmPace = 10 * time.Second, 5 * time.Second
 
 // painter writes each frame as soon as it is due. Bubble Tea's renderer does so on
@@ -24,15 +22,20 @@ type painter struct {
 	at   time.Time
 	// due says that View is to draw, and owed that a later frame is on its way.
 	due, owed bool
-	// stirred is when anything but a timer last asked for a frame, and timer says that one is about to.
+	// stirred is when anything but a beat last happened.
 	stirred time.Time
-	timer   bool
+}
+
+// beat is a widget.Then that only the clock brought about.
+type beat func() tea.Cmd
+
+func beatAfter(delay time.Duration, then beat) tea.Cmd {
+	return tea.Tick(delay, func(time.Time) tea.Msg { return then })
 }
 
 // request makes the next frame due, now or after a breath.
-func (p *painter) request() tea.Cmd {
-	timer := p.timer
-	if p.timer = false; !timer {
+func (p *painter) request(stirring bool) tea.Cmd {
+	if stirring {
 		p.stirred = time.Now()
 	} else if time.Since(p.stirred) > calmAfter && time.Since(p.at) < calmPace {
 		return nil
@@ -42,8 +45,8 @@ func (p *painter) request() tea.Cmd {
 		return nil
 	}
 	p.owed = true
-	return widget.After(wait, func() tea.Cmd {
-		p.due, p.owed, p.timer = true, false, true
+	return beatAfter(wait, func() tea.Cmd {
+		p.due, p.owed = true, false
 		return nil
 	})
 }

@@ -31,8 +31,13 @@ func (p *Pane) Keys() []widget.Key {
 	}, p.list.MarkKeys(p.shell, moved), p.pager.Keys(p.shell), p.readingKeys(), p.list.Keys(moved))
 }
 
-// FolderKeys returns the keys of the tab of folders.
-func (p *Pane) FolderKeys() []widget.Key { return p.folders.Keys() }
+// FolderKeys returns the keys of the tab of folders, unless Keys has them.
+func (p *Pane) FolderKeys() []widget.Key {
+	if p.tab == foldersTab {
+		return nil
+	}
+	return p.folders.Keys()
+}
 
 func (p *Pane) narrowed() bool { return p.search != api.Search{Files: p.search.Files} }
 
