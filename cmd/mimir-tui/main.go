@@ -98,5 +98,6 @@ func rootCommand() *cobra.Command {
 		setupCommand(), hookCommand(), doctorCommand(), clientsCommand(), statusCommand(), tokenCommand(), stopCommand(), restartCommand(), logsCommand(),
 		backupCommand(), manualCommand(),
 	)
+	offerCompletions(root)
 	return root
 }

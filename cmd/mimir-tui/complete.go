@@ -1,0 +1,75 @@
+package main
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"mimir/cmd/mimir-tui/internal/settings"
+	"mimir/engine/api"
+	"mimir/engine/op"
+	"mimir/themes"
+	"mimir/ui/widget"
+)
+
+// suggester lists what a command's first argument could be. It gives only ids and names, and no free text, which a shell might expand.
+type suggester func(context.Context, op.Caller) ([]cobra.Completion, error)
+
+// offerCompletions tells the shells what they cannot know, by the placeholder in each command's usage.
+func offerCompletions(root *cobra.Command) {
+	_ = root.RegisterFlagCompletionFunc(settings.Theme, func(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		return themes.Names(settings.ThemeFolder()), cobra.ShellCompDirectiveNoFileComp
+	}) // it fails only for a flag that does not exist
+	byGroup := map[string]suggester{"run": suggestGraphs, "graphs": suggestGraphs, "runs": suggestRuns, "approvals": suggestApprovals}
+	for _, top := range root.Commands() {
+		for _, command := range append([]*cobra.Command{top}, top.Commands()...) {
+			if suggest := byGroup[top.Name()]; suggest != nil && strings.HasPrefix(command.Use, command.Name()+" <") {
+				command.ValidArgsFunction = suggest.complete
+			}
+		}
+	}
+}
+
+func (suggest suggester) complete(command *cobra.Command, args []string, typed string) (fitting []cobra.Completion, _ cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	_ = looking(func(ctx context.Context, caller op.Caller, _ []string) error {
+		all, err := suggest(ctx, caller)
+		for _, completion := range all {
+			if strings.HasPrefix(completion, typed) {
+				fitting = append(fitting, completion)
+			}
+		}
+		return err
+	})(command, nil) // the command itself will say what is wrong
+	if strings.Contains(command.Use, "file") {
+		return fitting, cobra.ShellCompDirectiveDefault
+	}
+	return fitting, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
+}
+
+func suggestGraphs(ctx context.Context, caller op.Caller) (names []cobra.Completion, _ error) {
+	listed, err := api.ListGraphs.Call(ctx, caller, op.None{})
+	for _, g := range listed.Graphs {
+		names = append(names, g.Name)
+	}
+	return names, err
+}
+
+func suggestRuns(ctx context.Context, caller op.Caller) (ids []cobra.Completion, _ error) {
+	listed, err := api.ListRuns.Call(ctx, caller, api.Limit{Limit: 20})
+	for _, r := range listed.Runs {
+		ids = append(ids, cobra.CompletionWithDesc(r.ID, widget.Join(r.Graph, describeStatus(r))))
+	}
+	return ids, err
+}
+
+func suggestApprovals(ctx context.Context, caller op.Caller) (ids []cobra.Completion, _ error) {
+	listed, err := api.ListApprovals.Call(ctx, caller, api.Limit{})
+	for _, a := range listed.Pending {
+		ids = append(ids, widget.ShortID(a.ID))
+	}
+	return ids, err
+}
