@@ -206,16 +206,16 @@ func (e *Endpoint) heard(c *call) {
 		c.last = time.Now()
 		if e.lastWord = c.last; c.first.IsZero() {
 			c.first = c.last
-			s.InTurn = s.InTurn || s.Provider == Ollama && e.turns.waited(c)
 		}
+		e.turns.hear(c)
+		s.InTurn = s.Provider == Ollama && e.turns.inTurn
 	})
 }
 
 // ended records what a call showed about the server.
 func (e *Endpoint) ended(c *call, err error) {
 	e.update(func(s *api.Endpoint) {
-		s.InTurn = s.InTurn && !e.turns.overlapped(c)
-		e.turns.remember(c)
+		e.turns.end(c)
 		isDefault := c.request.Model == s.Model
 		switch {
 		case op.HasCode(err, api.CodeUnreachable), op.HasCode(err, api.CodeNoModel) && isDefault:

@@ -181,12 +181,34 @@ func TestOllamasWindowGrowsToFitAndNeverShrinks(t *testing.T) {
 }
 
 func TestCallsServedInTurnAreToldFromOnesThatOverlap(t *testing.T) {
-	at := func(ms int) time.Time { return time.UnixMilli(int64(ms)) }
-	var seen turns
-	seen.remember(&call{sent: at(0), first: at(100), last: at(2000)})
-	queued, later, beside := &call{sent: at(0), first: at(2100)}, &call{sent: at(2010), first: at(2100)}, &call{sent: at(0), first: at(150)}
-	if !seen.waited(queued) || seen.waited(later) || seen.overlapped(queued) || !seen.overlapped(beside) {
-		t.Error(seen.waited(queued), seen.waited(later), seen.overlapped(queued), seen.overlapped(beside))
+	type timing struct{ sent, first, last int }
+	for name, c := range map[string]struct {
+		calls        []timing
+		ever, atLast bool
+	}{
+		"queued":                {[]timing{{0, 100, 2000}, {0, 2100, 3000}}, true, true},
+		"sent later":            {[]timing{{0, 100, 2000}, {2010, 2100, 3000}}, false, false},
+		"side by side":          {[]timing{{0, 100, 2000}, {0, 600, 3000}}, false, false},
+		"a third for two slots": {[]timing{{0, 100, 5000}, {0, 150, 2000}, {500, 2100, 2200}}, false, false},
+		"queued no more":        {[]timing{{0, 100, 1000}, {0, 1100, 2000}, {3000, 3100, 4000}, {3000, 3150, 4000}}, true, false},
+		"side by side no more":  {[]timing{{0, 100, 1000}, {0, 150, 1000}, {2000, 2100, 3000}, {2000, 3100, 4000}}, true, true},
+	} {
+		seen, ever := turns{}, false
+		at := func(ms int) time.Time { return time.UnixMilli(int64(ms)) }
+		for now := 0; now <= 5000; now += 50 {
+			for _, each := range c.calls {
+				heard := &call{sent: at(each.sent), first: at(each.first), last: at(now)}
+				if each.first <= now && now <= each.last {
+					seen.hear(heard)
+				}
+				if ever = ever || seen.inTurn; now == each.last {
+					seen.end(heard)
+				}
+			}
+		}
+		if ever != c.ever || seen.inTurn != c.atLast {
+			t.Errorf("%s: got %v at some time, and %v at last", name, ever, seen.inTurn)
+		}
 	}
 }
 

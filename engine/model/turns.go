@@ -8,22 +8,31 @@ const turnMargin = 300 * time.Millisecond
 
 // turns tells from the timing of calls whether a server answers one at a time.
 type turns struct {
-	model       string
-	first, last time.Time // of the stream that ended most recently
+	// latest is the stream that was heard last, and together when two were last heard side by side.
+	latest   stretch
+	together time.Time
+	inTurn   bool
 }
 
-func (t *turns) remember(c *call) {
-	if !c.first.IsZero() {
-		*t = turns{model: c.request.Model, first: c.first, last: c.last}
+type stretch struct {
+	model       string
+	first, last time.Time
+	ended       bool
+}
+
+// hear takes in that a chunk of c has come.
+func (t *turns) hear(c *call) {
+	other := t.latest
+	t.latest = stretch{model: c.request.Model, first: c.first, last: c.last}
+	if other.model != c.request.Model || other.first.Equal(c.first) || other.last.Sub(other.first) < turnMargin {
+		return
+	}
+	switch {
+	case other.last.Sub(c.first) >= turnMargin:
+		t.together, t.inTurn = c.last, false
+	case other.ended && c.last.Equal(c.first) && other.last.Sub(c.sent) >= turnMargin && t.together.Before(c.sent): // it sat through the other, which was alone
+		t.inTurn = true
 	}
 }
 
-// waited reports that c, which has just begun, sat through the end of another stream.
-func (t *turns) waited(c *call) bool {
-	return t.model == c.request.Model && min(t.last.Sub(t.first), t.last.Sub(c.sent)) >= turnMargin
-}
-
-// overlapped reports that c, which has just ended, streamed beside another.
-func (t *turns) overlapped(c *call) bool {
-	return t.model == c.request.Model && !c.first.IsZero() && min(t.last.Sub(t.first), t.last.Sub(c.first)) >= turnMargin
-}
+func (t *turns) end(c *call) { t.latest.ended = t.latest.ended || t.latest.first.Equal(c.first) }
