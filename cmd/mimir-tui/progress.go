@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"iter"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -63,11 +65,7 @@ func (p progress) say(out io.Writer, subject, line string) (news bool) {
 }
 
 func (p progress) report(ctx context.Context, caller op.Caller, d api.RunDetail) {
-	for _, step := range d.Steps {
-		name := step.Path
-		if step.Name != "" {
-			name = step.Node + " › " + step.Name
-		}
+	for name, step := range partsFirst(d.Steps) {
 		line := runs.Sign(step.Status) + " " + name + " "
 		if isHeldUp(step) { // one line is enough for all that are
 			p.say(os.Stderr, " trouble", "waiting: "+step.Note)
@@ -105,6 +103,27 @@ func (p progress) report(ctx context.Context, caller op.Caller, d api.RunDetail)
 		p.say(os.Stderr, "", runs.HoldAdvice(d.Run)+"; `mimir-tui runs resume "+d.ID+"` lets it go on")
 	case d.Status == api.RunCompleted:
 		p.say(p.out, "", widget.Join("completed in "+widget.Took(d.ClockMS), widget.Count(d.PromptTokens+d.CompletionTokens, "token"), widget.Cost(d.Spent.Cost)))
+	}
+}
+
+// partsFirst yields steps with their full names. An agent's turns come before their attempt, and that before its step, as they end.
+func partsFirst(steps []api.Step) iter.Seq2[string, api.Step] {
+	return func(yield func(string, api.Step) bool) {
+		var open []api.Step // each is a part of the one before, and has its full name
+		for _, step := range append(slices.Clip(steps), api.Step{}) {
+			for len(open) > 0 && (step.Name == "" || step.Level <= open[len(open)-1].Level) {
+				last := open[len(open)-1]
+				if open = open[:len(open)-1]; !yield(last.Name, last) {
+					return
+				}
+			}
+			if len(open) > 0 {
+				step.Name = open[len(open)-1].Name + " › " + step.Name
+			} else {
+				step.Name = step.Path
+			}
+			open = append(open, step)
+		}
 	}
 }
 
