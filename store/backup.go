@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"net/url"
 	"os"
 	"path/filepath"
 )
@@ -17,11 +16,11 @@ func (s *Store) Backup(ctx context.Context, dir string) error {
 		return err
 	}
 	path := filepath.Join(dir, fileName)
-	if _, err := createPrivately(path); err != nil {
+	if err := createPrivately(path); err != nil {
 		return err
 	}
 	// The readers may not write even another file, and the writer must stay free.
-	source, err := sql.Open(driverName, (&url.URL{Scheme: "file", Path: s.path}).String()+"?_busy_timeout=5000")
+	source, err := sql.Open(driverName, uri(s.path)+"?_busy_timeout=5000")
 	if err != nil {
 		return err
 	}

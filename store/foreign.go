@@ -1,12 +1,12 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
 	"io"
-	"net/url"
 	"os"
 	"path/filepath"
 )
@@ -43,7 +43,7 @@ func ReadForeign(ctx context.Context, path string, tables ...string) (map[string
 		}
 		path, options = copied, "?_query_only=on"
 	}
-	db, err := sql.Open(driverName, (&url.URL{Scheme: "file", Path: path}).String()+options)
+	db, err := sql.Open(driverName, uri(path)+options)
 	if err != nil {
 		return nil, err
 	}
@@ -51,6 +51,10 @@ func ReadForeign(ctx context.Context, path string, tables ...string) (map[string
 	var verdict string
 	if err := db.QueryRowContext(ctx, `PRAGMA quick_check(1)`).Scan(&verdict); err != nil || verdict != "ok" {
 		return nil, errors.New("the database is damaged or cut short")
+	}
+	var application int
+	if err := db.QueryRowContext(ctx, `PRAGMA application_id`).Scan(&application); err != nil || application == applicationID {
+		return nil, cmp.Or(err, errors.New("it is a store of Mimir's; run `mimir-tui memory export --data-dir FOLDER FILE` on its folder, and import that file"))
 	}
 	found := map[string][]Row{}
 	for _, table := range tables {

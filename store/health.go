@@ -23,8 +23,8 @@ func (s *Store) Check(ctx context.Context) error {
 
 // inPlace reports a file that was taken away. SQLite would go on writing to it, where nobody can open it again.
 func (s *Store) inPlace() error {
-	if there, _ := os.Stat(s.path); !os.SameFile(s.file, there) {
-		return fmt.Errorf("%s was moved or deleted while Mimir ran; put it back, or stop Mimir and restore a copy", s.path)
+	if there, _ := os.Stat(s.path); !os.SameFile(s.file, there) || there.Size() < headerBytes {
+		return fmt.Errorf("%s was moved, emptied or deleted while Mimir ran; put it back, or stop Mimir and restore a copy", s.path)
 	}
 	return nil
 }

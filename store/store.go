@@ -19,9 +19,10 @@ import (
 )
 
 const (
-	fileName   = "mimir.db"
-	driverName = "mimir-sqlite"
-	readers    = 4
+	fileName    = "mimir.db"
+	driverName  = "mimir-sqlite"
+	readers     = 4
+	headerBytes = 100
 	// readDeadline keeps a stuck reader from pinning the write-ahead log.
 	readDeadline = 30 * time.Second
 )
@@ -63,39 +64,27 @@ func Open(ctx context.Context, dir string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, err := openOrCreate(ctx, path)
+	s, err := open(ctx, path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot open %s: %w", path, explain(err))
 	}
 	return s, nil
 }
 
-func openOrCreate(ctx context.Context, path string) (*Store, error) {
-	created, err := createPrivately(path)
-	if err != nil {
-		return nil, err
-	}
-	if !created && isEmpty(path) { // SQLite would start afresh, and delete the log
-		return nil, errors.New("it is empty, as after a copy that failed; restore a copy, or delete the file to start afresh")
-	}
-	s, err := open(ctx, path)
-	if err != nil && isEmpty(path) {
-		err = errors.Join(err, os.Remove(path))
-	}
-	return s, err
-}
-
-func isEmpty(path string) bool {
-	file, err := os.Stat(path)
-	return err == nil && file.Size() == 0
-}
-
 func open(ctx context.Context, path string) (*Store, error) {
 	file, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = create(ctx, path); err == nil {
+			file, err = os.Stat(path)
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
-	source := (&url.URL{Scheme: "file", Path: path}).String() + "?_busy_timeout=5000&_stmt_cache_size=256"
+	if file.Size() < headerBytes { // SQLite would start afresh, and delete the log
+		return nil, errors.New("it is empty, as after a copy that failed; restore a copy, or delete the file to start afresh")
+	}
+	source := uri(path) + "?_busy_timeout=5000&_stmt_cache_size=256"
 	writer, err := sql.Open(driverName, source+"&_sync=FULL&_secure_delete=on&_foreign_keys=on")
 	if err != nil {
 		return nil, err
@@ -116,21 +105,32 @@ func open(ctx context.Context, path string) (*Store, error) {
 	return s, nil
 }
 
-// createPrivately makes the file before SQLite does, which gives the mode to
-// its log files too. An existing file is left unopened: closing a descriptor
-// would drop this process's locks on it.
-func createPrivately(path string) (created bool, _ error) {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return false, err
+func uri(path string) string { return (&url.URL{Scheme: "file", Path: path}).String() }
+
+// create gives a new database its header under another name, so that an empty file always means a loss.
+func create(ctx context.Context, path string) error {
+	draft := path + ".new"
+	if err := createPrivately(draft); err != nil {
+		return err
 	}
-	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
-	if errors.Is(err, fs.ErrExist) {
-		return false, nil
-	}
+	db, err := sql.Open(driverName, uri(draft))
 	if err != nil {
-		return false, err
+		return err
 	}
-	return true, file.Close()
+	_, err = db.ExecContext(ctx, `PRAGMA journal_mode = WAL`)
+	// A log that outlived its database would be played onto this one.
+	if err = errors.Join(err, db.Close(), os.RemoveAll(path+"-wal")); err != nil {
+		return err
+	}
+	return os.Rename(draft, path)
+}
+
+// createPrivately makes a file before SQLite does, which gives the mode to its log files too.
+func createPrivately(path string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(path, nil, 0o600)
 }
 
 // Close commits the writes that are queued and closes the file.

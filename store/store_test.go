@@ -114,8 +114,8 @@ func TestAFileFromANewerVersionIsRefusedUntouched(t *testing.T) {
 }
 
 func TestAFileThatIsNoDatabaseNamesTheMend(t *testing.T) {
-	for _, words := range []int{999, 0} {
-		dir, rubbish := t.TempDir(), bytes.Repeat([]byte("rubbish "), words)
+	for _, size := range []int{8000, 1, 0} {
+		dir, rubbish := t.TempDir(), bytes.Repeat([]byte("S"), size)
 		_ = os.WriteFile(filepath.Join(dir, fileName), rubbish, 0o600)
 		if _, err := Open(t.Context(), dir); err == nil || !strings.Contains(err.Error(), "restore a copy") {
 			t.Errorf("%d bytes: got %v", len(rubbish), err)
@@ -134,6 +134,28 @@ func TestAFirstOpenThatFailsDoesNotStopTheNext(t *testing.T) {
 		t.Fatal(err)
 	}
 	openStore(t, dir)
+}
+
+func TestANewStoreTakesNothingFromTheLogOfADeletedOne(t *testing.T) {
+	old, dir := openStore(t, t.TempDir()), t.TempDir()
+	mustWrite(t, old, func(tx *Tx) error {
+		_, err := createRun(tx, "run-1")
+		return err
+	})
+	if err := copyFile(old.path+"-wal", filepath.Join(dir, fileName+"-wal")); err != nil {
+		t.Fatal(err)
+	}
+	if count, err := openStore(t, dir).CountRuns(t.Context()); count != 0 || err != nil {
+		t.Error(count, err)
+	}
+}
+
+func TestAStoreThatIsEmptiedWhileOpenGivesNoBackup(t *testing.T) {
+	s := openStore(t, t.TempDir())
+	_ = os.Truncate(s.path, 0)
+	if err := s.Backup(t.Context(), t.TempDir()); err == nil || !strings.Contains(err.Error(), "emptied") {
+		t.Errorf("got %v", err)
+	}
 }
 
 func TestShortIDs(t *testing.T) {
