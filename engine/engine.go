@@ -78,7 +78,7 @@ type Host interface {
 	// RewriteLogs gives each log file what rewrite returns for it.
 	RewriteLogs(rewrite func(name, text string) string) error
 	// Stop asks the process to close the engine, and returns at once.
-	Stop(restart bool)
+	Stop(restart bool) error
 }
 
 // Engine is an open data folder.

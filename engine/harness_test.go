@@ -33,7 +33,7 @@ type host struct{}
 func (host) Owner() api.Owner       { return api.Owner{} }
 func (host) Clients() int           { return 0 }
 func (host) SaveModel(string) error { return nil }
-func (host) Stop(bool)              {}
+func (host) Stop(bool) error        { return nil }
 func (host) Visitors() []op.Visitor { return nil }
 func (host) Announce(api.Approval)  {}
 

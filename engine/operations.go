@@ -73,8 +73,7 @@ func (e *Engine) registerOperations() {
 	op.Handle(r, api.GetStatus, forAnyone(func(ctx context.Context, _ op.None) (api.Status, error) { return e.status(ctx) }))
 	op.Handle(r, api.WatchChanges, forAnyone(e.watchChanges))
 	op.Handle(r, api.Stop, forAnyone(func(_ context.Context, in api.StopRequest) (op.None, error) {
-		e.config.Host.Stop(in.Restart)
-		return op.None{}, nil
+		return op.None{}, e.config.Host.Stop(in.Restart)
 	}))
 }
 

@@ -78,6 +78,9 @@ func exportMemoryCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if *project != "" && exported.Notes+exported.Prompts+exported.Sessions == 0 {
+			return usage(fmt.Errorf("the project %q has nothing to export; `mimir-tui memory projects` lists the names", *project))
+		}
 		var text bytes.Buffer
 		if err := json.Indent(&text, exported.Document, "", "  "); err != nil {
 			return err
@@ -90,7 +93,7 @@ func exportMemoryCommand() *cobra.Command {
 			return usage(fmt.Errorf("%s exists; name another file, or replace it with --force", args[0]))
 		}
 		exported.Document = nil
-		return out.show(exported, writeFile(args[0], text.String()), func() {
+		return out.show(exported, writeExport(command, args[0], text.String()), func() {
 			fmt.Printf("Wrote %s, %s and %s.\n", widget.Count(exported.Notes, "note"), widget.Count(exported.Prompts, "prompt"), widget.Count(exported.Sessions, "session"))
 		})
 	})

@@ -45,6 +45,7 @@ func TestAFullDiskLosesNothingAndIsRecoveredFrom(t *testing.T) {
 	limit(1)
 	u.fails("free some space", "memory", "save", "During", "refused", "--project", "p")
 	u.fails("free some space", "approvals", "approve", asked.ID)
+	u.fails("nothing was restarted", "restart")
 	if !strings.Contains(u.do("status"), "free some space") || !strings.Contains(u.try("doctor").stdout, "the last write failed") {
 		t.Error("status and doctor should name it too")
 	}
@@ -64,6 +65,11 @@ func TestEachFaultOfTheDataFolderIsNamedAndPassesWithItsCause(t *testing.T) {
 	id, folder := query[api.RunDetail](u, "run", "parallel_council", "--input", "x").ID, u.home+"/data/mimir/"
 	whole, _ := os.ReadFile(folder + "mimir.db")
 	key, _ := os.ReadFile(folder + "integrity.key")
+
+	u.fails("in Mimir's data folder", "memory", "export", "--force", folder+"mimir.db")
+	u.fails("in Mimir's data folder", "runs", "export", id, "-o", folder+"integrity.key")
+	u.fails("has nothing to export", "memory", "export", "--project", "nosuch")
+	u.fails("a store of Mimir's", "memory", "import", u.write("copy.db", string(whole)))
 
 	damaged := slices.Concat(whole[:4096], bytes.Repeat([]byte{0xAA}, len(whole)-4096))
 	_ = os.WriteFile(folder+"mimir.db", damaged, 0o600)

@@ -54,6 +54,20 @@ func printText(text string) {
 	fmt.Println(text)
 }
 
+// writeExport is writeFile that replaces nothing in the data folder.
+func writeExport(command *cobra.Command, path, text string) error {
+	folder, err := folderOf(command, "cli")
+	if err != nil {
+		return err
+	}
+	target, _ := os.Stat(filepath.Dir(path))
+	own, _ := os.Stat(folder.Settings.DataDir)
+	if _, absent := os.Lstat(path); absent == nil && os.SameFile(target, own) {
+		return usage(fmt.Errorf("%s is in Mimir's data folder, where no export replaces a file; name another", path))
+	}
+	return writeFile(path, text)
+}
+
 // writeFile writes all of a text or none, for this user's eyes only.
 func writeFile(path, text string) error {
 	err := renameio.WriteFile(path, []byte(text+"\n"), 0o600, renameio.WithTempDir(filepath.Dir(path)))

@@ -123,7 +123,7 @@ func exportCommand() *cobra.Command {
 			printText(text)
 			return nil
 		}
-		return confirm(writeFile(*path, text), "Wrote %s.", *path)
+		return confirm(writeExport(command, *path, text), "Wrote %s.", *path)
 	})
 	return command
 }

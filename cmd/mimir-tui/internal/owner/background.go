@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
 
 	"mimir/cmd/mimir-tui/internal/settings"
 	"mimir/engine/op"
@@ -85,7 +86,17 @@ func (f Folder) bequeath() error {
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(f.path(handOverFile), encoded, 0o600)
+	return renameio.WriteFile(f.path(handOverFile), encoded, 0o600, renameio.WithTempDir(f.Settings.DataDir))
+}
+
+// checkRoom tries whether a folder takes about what opening the store writes.
+func checkRoom(folder string) error {
+	probe, err := os.CreateTemp(folder, ".room-")
+	if err != nil {
+		return err
+	}
+	_, err = probe.Write(make([]byte, 64<<10))
+	return errors.Join(err, probe.Close(), os.Remove(probe.Name()))
 }
 
 // inherit lays this process's settings over what the last owner left, once.

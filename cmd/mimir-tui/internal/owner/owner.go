@@ -99,8 +99,7 @@ func (o *Owner) greet(hello mcp.Hello) (notice string, err error) {
 	// A store that cannot be read leaves out only the counts, and must not keep `stop` from getting in.
 	status, _ := api.GetStatus.Call(context.Background(), o.engine.Registry.As(op.Origin{Role: op.Operator}), op.None{})
 	if newer(hello.Version, status.Version) {
-		if o.mode == Background && status.Working == 0 && status.Clients == 0 {
-			o.Stop(true)
+		if o.mode == Background && status.Working == 0 && status.Clients == 0 && o.Stop(true) == nil {
 			return "", op.Transientf(codeYielding, "the owner is making way")
 		}
 		notice = fmt.Sprintf("the running Mimir is %s and this one is %s; `mimir-tui restart` brings it up to date", status.Version, hello.Version)
@@ -152,12 +151,18 @@ func (o *Owner) SaveModel(name string) error {
 	return settings.Save(settings.Model, name)
 }
 
-// Stop implements engine.Host.
-func (o *Owner) Stop(restart bool) {
+// Stop implements engine.Host. It refuses a restart where no successor could start.
+func (o *Owner) Stop(restart bool) error {
+	if restart {
+		if err := checkRoom(o.Owner().DataDir); err != nil {
+			return fmt.Errorf("nothing was restarted, since the data folder cannot be written (%w); free some space, or check its permissions", err)
+		}
+	}
 	select {
 	case o.asked <- restart:
 	default:
 	}
+	return nil
 }
 
 // drain lets model calls finish until ctx is done, while clients are still served.
