@@ -233,3 +233,19 @@ func TestAFolderIsFollowedWhenItsParentIsSwapped(t *testing.T) {
 	f.write("parent/kid/new.txt", "heron")
 	f.holders("heron", "new.txt")
 }
+
+func TestAFolderThatIsAddedAgainKeepsItsOptionsUntilReset(t *testing.T) {
+	f := open(t, obedient).tree(map[string]string{"a.txt": "heron", "b.txt": "heron"})
+	order := api.FolderOrder{Path: f.root}
+	order.WordsOnly, order.Ignore = true, []string{"b.txt"}
+	call(f.mimir, api.AddFolder, order)
+	if again := call(f.mimir, api.AddFolder, api.FolderOrder{Path: f.root}); !again.WordsOnly {
+		t.Errorf("got %+v", again)
+	}
+	f.settled()
+	f.holders("heron", "a.txt")
+	if reset := call(f.mimir, api.AddFolder, api.FolderOrder{Path: f.root, Reset: true}); reset.WordsOnly {
+		t.Errorf("got %+v", reset)
+	}
+	f.holders("heron", "a.txt", "b.txt")
+}

@@ -34,6 +34,7 @@ func addFolderCommand() *cobra.Command {
 	flags.StringArrayVar(&order.Ignore, "ignore", nil, "leave out what matches, as in .gitignore; it can be repeated")
 	flags.BoolVar(&order.Shallow, "shallow", false, "leave out its subfolders")
 	flags.BoolVar(&order.WordsOnly, "words-only", false, "send none of it to the embedding model")
+	flags.BoolVar(&order.Reset, "reset", false, "drop the options that it was added with, which otherwise hold unless given again")
 	detach := flags.Bool("detach", false, "do not wait for the first scan")
 	command.RunE = driving(func(ctx context.Context, caller op.Caller, args []string) error {
 		order.Path = args[0]

@@ -126,6 +126,8 @@ type FolderOptions = store.FolderOptions
 type FolderOrder struct {
 	Path string `json:"path"`
 	FolderOptions
+	// Reset drops the options that the operator gave before. Otherwise each holds until it is given again.
+	Reset bool `json:"reset,omitempty"`
 }
 
 // FolderState is what is being done with a folder.

@@ -166,6 +166,9 @@ func (ix *Index) Add(ctx context.Context, order api.FolderOrder) (api.Folder, er
 		if err := heedOperator(&folder, folders); err != nil {
 			return err
 		}
+		if !order.Reset {
+			keepOptions(&folder, folders)
+		}
 		folders = slices.DeleteFunc(slices.Clone(folders), removed)
 		if !slices.ContainsFunc(folders, func(f store.Folder) bool { return f.Path == order.Path }) && len(folders) >= mostFolders {
 			return op.Errorf(op.CodeTooLarge, "%d folders are indexed, which is the limit; remove one, or index one that holds several", mostFolders)
@@ -198,6 +201,22 @@ func heedOperator(asked *store.Folder, folders []store.Folder) error {
 		}
 	}
 	return nil
+}
+
+// keepOptions fills in what the operator chose before, so that a rescan sends nothing new to a model.
+func keepOptions(asked *store.Folder, folders []store.Folder) {
+	for _, was := range folders {
+		if was.Path != asked.Path || !was.Fixed {
+			continue
+		}
+		asked.Shallow, asked.WordsOnly = asked.Shallow || was.Shallow, asked.WordsOnly || was.WordsOnly
+		if len(asked.Include) == 0 {
+			asked.Include = was.Include
+		}
+		if len(asked.Ignore) == 0 {
+			asked.Ignore = was.Ignore
+		}
+	}
 }
 
 // takeOver has the folders around a new one give up its files, before it reads them.
