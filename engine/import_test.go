@@ -154,3 +154,11 @@ func TestATruncatedOrForeignFileImportsNothingAndSaysWhy(t *testing.T) {
 	}
 	m.said("mem_stats", `{}`, "Sessions: 0", "Observations: 0", "Prompts: 0")
 }
+
+func TestAnImportReportsNeitherTrimmingNorANoteThatHadNoID(t *testing.T) {
+	m, file := open(t, obedient), filepath.Join(t.TempDir(), "notes.json")
+	_ = os.WriteFile(file, []byte(`{"observations":[{"title":"b","content":"x"},{"id":1,"title":"a ","content":"ends in a line\n"}]}`), 0o600)
+	if report := call(m, api.ImportMemory, api.Import{Path: file}); report.Notes != 2 || report.Cleaned != 0 || report.Renumbered != 0 {
+		t.Errorf("got %+v", report)
+	}
+}

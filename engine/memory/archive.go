@@ -6,8 +6,10 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"mimir/engine/api"
@@ -151,8 +153,11 @@ func (im *importer) clean(archive *Archive) (err error) {
 	seen := map[string]int{}
 	for i := range archive.Records {
 		r := &archive.Records[i]
-		before := r.Title + r.Content
+		before := strings.TrimSpace(r.Title) + strings.TrimSpace(r.Content)
 		if r.Record, err = cleaned(r.Record); err != nil {
+			if r.ID == 0 {
+				return fmt.Errorf("record %d of the file: %w", i+1, err)
+			}
 			return fmt.Errorf("%s #%d of the file: %w", r.Kind, r.ID, err)
 		}
 		r.Record = masked(r.Record)
@@ -170,8 +175,10 @@ func (im *importer) clean(archive *Archive) (err error) {
 			seen[place]++
 		}
 	}
-	// Notes go first, so that they can keep the ids by which they cite each other.
-	slices.SortStableFunc(archive.Records, func(a, b Archived) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.ID, b.ID)) })
+	// Notes go first, so that they can keep the ids by which they cite each other. One with no id takes none of those.
+	slices.SortStableFunc(archive.Records, func(a, b Archived) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(cmp.Or(a.ID, math.MaxInt64), cmp.Or(b.ID, math.MaxInt64)))
+	})
 	return nil
 }
 
@@ -262,6 +269,7 @@ const maxKeptID = 1 << 40
 
 // number counts a new record, and drops its id unless it can be kept.
 func (im *importer) number(r *store.Record) {
+	had := r.ID
 	if r.Kind != store.KindNote || r.ID <= im.lastID || r.ID > maxKeptID {
 		r.ID = 0
 	}
@@ -275,7 +283,7 @@ func (im *importer) number(r *store.Record) {
 	default:
 		im.report.Deleted++
 	}
-	if r.Kind == store.KindNote && r.ID == 0 {
+	if r.Kind == store.KindNote && r.ID != had {
 		im.report.Renumbered++
 	}
 }
