@@ -236,3 +236,18 @@ func TestALongBacklogIsCountedAndItsOneOutlierFound(t *testing.T) {
 	m.until(func(s api.Status) bool { return s.Embedding.Backlog == 0 })
 	m.means("ocean", notes)
 }
+
+func TestALongNoteDoesNotHoldBackThoseBeforeIt(t *testing.T) {
+	m := open(t, obedient)
+	m.note("Parking", "The car is on level two.")
+	m.note("Diary", strings.Repeat("Nothing much happened.\n\n", 500))
+	m.model.SetEmbedder(func(ctx context.Context, name, text string) ([]float32, int) {
+		if strings.Contains(text, "Nothing much") {
+			<-ctx.Done()
+		}
+		return byTopic(ctx, name, text)
+	})
+	m.config.EmbedModel = "topics"
+	m.restart()
+	m.until(func(s api.Status) bool { return s.Embedding.Backlog == 1 })
+}

@@ -168,9 +168,15 @@ func (e *Embedder) next(ctx context.Context, due func(store.View) ([]store.Queue
 				if record, err = view.Record(ctx, slots[i].Record); err != nil {
 					break
 				}
+			}
+			passages := search.Passages(record, slots[i].Span)
+			if i > 0 && len(w.texts)+len(passages) > e.batch { // a long note must not hold back those before it
+				break
+			}
+			if i == 0 || slots[i-1].Record != record.ID {
 				w.records = append(w.records, record.ID)
 			}
-			for _, text := range search.Passages(record, slots[i].Span) {
+			for _, text := range passages {
 				digest := sha256.Sum256([]byte(text))
 				had, _ := view.VectorOf(ctx, record.ID, digest[:16]) // or else it is made again
 				w.vectors, w.texts = append(w.vectors, store.Vector{Slot: slots[i].Slot, Digest: digest[:16], Packed: had}), append(w.texts, e.cues().passage+text)
