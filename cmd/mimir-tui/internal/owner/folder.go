@@ -63,6 +63,12 @@ type Folder struct {
 
 func (f Folder) path(name string) string { return filepath.Join(f.Settings.DataDir, name) }
 
+// Used reports that Mimir has run on the folder.
+func (f Folder) Used() bool {
+	_, err := os.Stat(f.path(ownerLock))
+	return err == nil
+}
+
 // socket returns where a role connects. A path that is too long for a socket
 // moves to a private folder under /tmp, which every process agrees on.
 func (f Folder) socket(role op.Role) (string, error) {
