@@ -80,7 +80,7 @@ func (c *console) header() string {
 	} else if endpoint.Checked {
 		sign = s.Good.Render("●")
 	}
-	left, model, right := strings.Join(labels, widget.If(c.width >= 100, " ")), safe.Line(cmp.Or(endpoint.Model, "no model")), " "+sign+" "
+	left, model, right := strings.Join(labels, widget.If(c.width >= 100, " ")), safe.Line(cmp.Or(endpoint.Model, widget.If(endpoint.Provider == api.ProviderTemporal, "workers"), "no model")), " "+sign+" "
 	room := c.width - lipgloss.Width(left) - 4
 	if clients := widget.Count(s.Status.Clients, "client"); s.Status.Clients > 0 && room >= min(len(model), 10)+len(clients)+2 {
 		right, room = right+s.Dim.Render(" "+clients+" "), room-len(clients)-2

@@ -132,6 +132,9 @@ func (e Endpoint) CanPull() bool {
 	return e.Provider == "ollama" && (e.Problem == nil || e.Problem.Code == CodeNoModel)
 }
 
+// ProviderTemporal is the Provider of an Endpoint that stands for workers, each with its own default model.
+const ProviderTemporal = "temporal"
+
 // InTurnAdvice explains Endpoint.InTurn.
 const InTurnAdvice = "Ollama is answering one call at a time; start it with OLLAMA_NUM_PARALLEL=4 to run branches side by side"
 

@@ -57,7 +57,7 @@ func NewSender(config Config, defaultModel string, abandoned error, logger *slog
 	temporal, sealer, err := config.dial("mimir owner", logger)
 	return &Sender{
 		config: config, temporal: temporal, sealer: sealer, onChange: onChange, abandoned: abandoned, closing: make(chan struct{}),
-		status: api.Endpoint{URL: config.URL(), Provider: "temporal", Model: defaultModel}, named: defaultModel != "",
+		status: api.Endpoint{URL: config.URL(), Provider: api.ProviderTemporal, Model: defaultModel}, named: defaultModel != "",
 	}, err
 }
 
