@@ -117,7 +117,7 @@ func create(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	_, err = db.ExecContext(ctx, `PRAGMA journal_mode = WAL`)
+	_, err = db.ExecContext(ctx, fmt.Sprint("PRAGMA application_id = ", applicationID))
 	// A log that outlived its database would be played onto this one.
 	if err = errors.Join(err, db.Close(), os.RemoveAll(path+"-wal")); err != nil {
 		return err

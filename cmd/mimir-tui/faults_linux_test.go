@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"regexp"
 	"slices"
 	"strconv"
@@ -58,6 +59,17 @@ func TestAFullDiskLosesNothingAndIsRecoveredFrom(t *testing.T) {
 	if u.status().PID != pid || strings.Contains(u.try("memory", "search", "refused").stdout, "During") || !strings.Contains(u.do("runs", "verify", id), "verified") {
 		t.Error("it should have recovered by itself, with nothing of what it refused")
 	}
+}
+
+func TestAFirstStartOnAFullDiskDoesNotStopTheNext(t *testing.T) {
+	u := newUser(t, echo)
+	u.write("data/mimir/integrity.key", strings.Repeat("k", 32))
+	cramped := exec.CommandContext(t.Context(), "sh", "-c", `ulimit -f 2 && exec "$0" runs list`, u.command().Path)
+	cramped.Env = u.env
+	if said, _ := cramped.CombinedOutput(); !strings.Contains(string(said), "free some space") {
+		t.Errorf("got %s", said)
+	}
+	u.do("runs", "list")
 }
 
 func TestEachFaultOfTheDataFolderIsNamedAndPassesWithItsCause(t *testing.T) {
