@@ -55,8 +55,9 @@ func applyMigration(ctx context.Context, db *sql.DB, name string, format int) er
 	if err != nil {
 		return err
 	}
+	defer tx.Rollback() //nolint:errcheck // after a commit, or a full disk, there is nothing to undo
 	if _, err := tx.ExecContext(ctx, string(script)); err != nil {
-		return errors.Join(err, tx.Rollback())
+		return err
 	}
 	return tx.Commit()
 }
