@@ -57,6 +57,11 @@ func TestARejectionsNoteGoesBackAndTheGateAsksAgain(t *testing.T) {
 	call(m, api.Decide, api.Decision{ID: m.asked(id, "check").ID, Note: "y"})
 	call(m, api.Decide, api.Decision{ID: m.asked(id, "check@2").ID, Approve: true})
 	m.expect(m.finish(id), "final_state", "plan for y")
+	for _, step := range m.await(id, "check:completed check@2:completed").Steps {
+		if (step.Note == "rejected") != (step.Path == "check") {
+			t.Errorf("%s has the note %q", step.Path, step.Note)
+		}
+	}
 }
 
 func TestAnApprovalExpiresOnTime(t *testing.T) {

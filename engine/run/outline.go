@@ -134,6 +134,8 @@ func describe(row *api.Step, s *step) {
 		row.Note = s.failure.Message
 	case s.status == api.StepRetrying:
 		row.Note = s.retryNote()
+	case s.rejected():
+		row.Note = "rejected"
 	case s.status != api.StepRunning:
 	case live == nil && s.vertex.Type == graph.TypeGate:
 		row.Status = api.StepAsking
@@ -147,6 +149,15 @@ func describe(row *api.Step, s *step) {
 	if task, isTask := s.vertex.Config.(*graph.Task); isTask && row.Note == "" && !row.Reused {
 		row.Note = task.Title
 	}
+}
+
+// rejected reports that the step is a gate that sent the work back, which completes it as an approval does.
+func (s *step) rejected() bool {
+	gate, isGate := s.vertex.Config.(*graph.Gate)
+	return isGate && s.status == api.StepCompleted && slices.ContainsFunc(s.text.Writes, func(w write) bool {
+		decided, _ := w.Value.Any.(map[string]any)
+		return w.Key == gate.OutputKey && decided["decision"] == graph.Reject
+	})
 }
 
 func (s *Step) describe(row *api.Step) {
