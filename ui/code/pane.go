@@ -180,7 +180,7 @@ func look(s *widget.Shell, status api.ScriptStatus) (sign string, style themes.S
 // Savings words an estimate of tokens, which may be negative.
 func Savings(saved int) string {
 	if saved < 0 {
-		return "-" + widget.Amount(-saved) + " tokens saved"
+		return widget.Amount(-saved) + " extra tokens"
 	}
 	return widget.Amount(saved) + " tokens saved"
 }
