@@ -113,22 +113,27 @@ func BenchmarkBesideLangGraph(b *testing.B) {
 		time.Sleep(wait)
 		return modeltest.Reply{Text: []string{strings.Repeat("x", 1024)}}
 	})
-	config := engine.Config{Model: model.Config{URL: server.URL, Concurrency: 256}}
+	providers := []model.Config{
+		{Provider: model.Ollama, URL: server.URL, Concurrency: 256},
+		{Provider: model.OpenAI, URL: server.URL + "/openai/v1", Concurrency: 256},
+	}
 	for _, work := range []struct {
 		name               string
 		width, depth, runs int
 	}{{"chain", 1, 100, 1}, {"fan", 256, 1, 1}, {"many", 8, 1, 100}} {
 		b.Run(work.name, func(b *testing.B) {
-			besidePeer(b, benchOf(b, openQuietly(b, config), branches(work.width, work.depth, writesKiB)).median(work.runs), "ms", work.name)
+			besidePeer(b, benchOf(b, openQuietly(b, engine.Config{}), branches(work.width, work.depth, writesKiB)).median(work.runs), "ms", work.name)
 		})
-		b.Run(work.name+"-model", func(b *testing.B) {
-			besidePeer(b, benchOf(b, openQuietly(b, config), branches(work.width, work.depth, asksModel)).median(work.runs), "ms", work.name, server.URL)
-		})
+		for _, provider := range providers {
+			b.Run(work.name+"-"+provider.Provider, func(b *testing.B) {
+				e := openQuietly(b, engine.Config{Model: provider})
+				besidePeer(b, benchOf(b, e, branches(work.width, work.depth, asksModel)).median(work.runs), "ms", work.name, server.URL)
+			})
+		}
 	}
-	for provider, path := range map[string]string{model.Ollama: "", model.OpenAI: "/openai/v1"} {
-		b.Run("uneven-"+provider, func(b *testing.B) {
-			config := engine.Config{Model: model.Config{URL: server.URL + path, Provider: provider}}
-			besidePeer(b, benchOf(b, openQuietly(b, config), branches(4, 4, waitsUnevenly)).median(1), "ms", "uneven")
+	for _, provider := range providers {
+		b.Run("uneven-"+provider.Provider, func(b *testing.B) {
+			besidePeer(b, benchOf(b, openQuietly(b, engine.Config{Model: provider}), branches(4, 4, waitsUnevenly)).median(1), "ms", "uneven")
 		})
 	}
 	b.Run("disk", func(b *testing.B) {
