@@ -47,15 +47,17 @@ func (s *Shell) Pick(title string) (fill func([]Choice)) {
 // OnCancel says what to do if the picker that was just opened is left with no choice.
 func (s *Shell) OnCancel(undo func() tea.Cmd) { s.Dialog.(*picker).cancelled = undo }
 
-// narrow puts first the choice whose key was typed, then those that have the
-// words, and then those that have the letters in that order.
+// narrow puts first the choice whose key was typed, then those that start so,
+// those that have the words, and those that have the letters in that order.
 func (p *picker) narrow() {
 	typed, names := strings.TrimSpace(p.filter.Value()), make([]string, len(p.choices))
-	var byKey, byWords, byLetters []Choice
+	var byKey, byStart, byWords, byLetters []Choice
 	for i, c := range p.choices {
 		switch {
 		case typed != "" && (c.Aside == typed || strings.EqualFold(c.Name, typed)):
 			byKey = append(byKey, c)
+		case strings.HasPrefix(strings.ToLower(c.Name), strings.ToLower(typed)):
+			byStart = append(byStart, c)
 		case Matches(typed, c.Name):
 			byWords = append(byWords, c)
 		default:
@@ -65,7 +67,7 @@ func (p *picker) narrow() {
 	for _, match := range fuzzy.Find(typed, names) {
 		byLetters = append(byLetters, p.choices[match.Index])
 	}
-	p.shown.Restart(slices.Concat(byKey, byWords, byLetters))
+	p.shown.Restart(slices.Concat(byKey, byStart, byWords, byLetters))
 }
 
 // Matches reports whether each word typed occurs in one of the fields, in any case.
@@ -117,6 +119,8 @@ func (p *picker) View(width, height int) string {
 	}
 	if len(p.choices) == 0 || slices.ContainsFunc(p.choices, func(c Choice) bool { return c.Detail != "" }) {
 		lines = append(append(lines, ""), append(Wrap(s.Dim.Render(detail), Inside(width)), "")[:2]...)
+	} else if len(p.shown.Items) == 0 {
+		lines[1] = s.Dim.Render(detail)
 	}
 	more := ""
 	if len(p.shown.Items) > rows {

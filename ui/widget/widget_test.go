@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	tea "github.com/charmbracelet/bubbletea"
 	"github.com/charmbracelet/x/ansi"
 )
 
@@ -22,6 +23,17 @@ func TestTheCursorKeepsItsItemAndNoticesAnother(t *testing.T) {
 	}
 	if l.Replace([]string{"new", "a", "c"}); !l.Unsettled() {
 		t.Error("another item took the cursor unnoticed")
+	}
+}
+
+func TestAPickerPrefersWhatStartsSoAndSaysWhenNothingMatches(t *testing.T) {
+	s := &Shell{}
+	s.Pick("Theme")([]Choice{{Name: "terminal"}, {Name: "mine"}})
+	for _, step := range [][2]string{{"min", "▸ mine"}, {"zz", "Nothing matches."}} {
+		s.Dialog.Update(tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune(step[0])})
+		if shown := ansi.Strip(s.Dialog.View(80, 24)); !strings.Contains(shown, step[1]) {
+			t.Errorf("after %q, want %q:\n%s", step[0], step[1], shown)
+		}
 	}
 }
 
