@@ -210,6 +210,17 @@ func TestARepositoryIsOneProjectInEveryFolderWorktreeAndClone(t *testing.T) {
 	m.said("mem_search", `{"query":"clone","project":"loose"}`, "project: API")
 }
 
+func TestANoteOfNoProjectIsToldOfAndCanBeGivenOne(t *testing.T) {
+	m := open(t, obedient)
+	m.origin.Folder = ""
+	m.said("mem_save", `{"title":"Stray","content":"over HTTP"}`, "in no project")
+	if moved := call(m, api.MergeProjects, api.Merge{From: []string{api.NoProject}, To: "shop"}); moved.Notes != 1 {
+		t.Errorf("%+v", moved)
+	}
+	m.said("mem_search", `{"query":"stray","project":"shop"}`, "project: shop")
+	m.said("mem_save", `{"title":"Another","content":"is not sent there"}`, "in no project")
+}
+
 func TestEverySummaryIsKeptAndTheBriefSaysWhatCameSince(t *testing.T) {
 	m := open(t, obedient)
 	m.said("mem_session_start", `{"id":"sitting","project":"p"}`, `"sitting" started in project p`)

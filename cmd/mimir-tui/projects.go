@@ -25,7 +25,7 @@ func projectsCommand() *cobra.Command {
 				if p.Uncaptured {
 					prompts += " (capture is off)"
 				}
-				rows = append(rows, []string{cmp.Or(p.Name, "(none)"), fmt.Sprint(p.Notes), fmt.Sprint(p.Sessions), prompts, fmt.Sprintf("%.70s", strings.Join(p.Directories, ", "))})
+				rows = append(rows, []string{cmp.Or(p.Name, api.NoProject), fmt.Sprint(p.Notes), fmt.Sprint(p.Sessions), prompts, fmt.Sprintf("%.70s", strings.Join(p.Directories, ", "))})
 			}
 			printTable(rows)
 		})

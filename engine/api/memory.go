@@ -234,6 +234,9 @@ type Projects struct {
 	Engram string `json:"engram,omitempty"`
 }
 
+// NoProject is how a list shows the records that have no project, and how a Merge names them.
+const NoProject = "(none)"
+
 // Merge moves projects into another.
 type Merge struct {
 	From []string `json:"from"`

@@ -61,7 +61,9 @@ func (m *Memory) Merge(ctx context.Context, from op.Origin, merge api.Merge) (mo
 		for i, name := range append(slices.Clone(merge.From), to) {
 			project, found, err := optional(w.ProjectNamed(ctx, nameKey(name)))
 			if err == nil && !found && i < len(merge.From) {
-				err = op.Errorf(api.CodeProjectNotFound, "there is no project %q", Clean(name))
+				if found = name == api.NoProject; !found {
+					err = op.Errorf(api.CodeProjectNotFound, "there is no project %q", Clean(name))
+				}
 			}
 			if err == nil && found && project != to {
 				err = w.move(project, to, &moved)
