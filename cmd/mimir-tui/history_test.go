@@ -76,7 +76,10 @@ func TestARunIsForkedExportedVerifiedRatedAndPruned(t *testing.T) {
 	if preview := u.do("runs", "prune", "--older-than", "0s"); !strings.Contains(preview, "--yes deletes 2 runs") || u.show(id).ID != id {
 		t.Error(preview)
 	}
-	u.do("runs", "prune", "--older-than", "0s", "--yes")
+	if got := u.try("runs", "prune", "--older-than", "0m", "--yes"); got.code == 0 || u.show(id).ID != id {
+		t.Errorf("minutes or months were guessed: %+v", got)
+	}
+	u.do("runs", "prune", "--older-than", "0 days", "--yes")
 
 	exported, _ := os.ReadFile(bundle)
 	for want, args := range map[string][]string{

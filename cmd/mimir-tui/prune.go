@@ -35,17 +35,17 @@ func pruneCommand() *cobra.Command {
 }
 
 var (
-	ageFormat = regexp.MustCompile(`^(\d{1,4})([smhdw])$`)
+	ageFormat = regexp.MustCompile(`^(\d{1,4}) ?(s|min|h|d|w|(?:second|minute|hour|day|week)s?)$`) // a bare m could be months
 	ageUnits  = map[string]time.Duration{"s": time.Second, "m": time.Minute, "h": time.Hour, "d": 24 * time.Hour, "w": 7 * 24 * time.Hour}
 )
 
 func parseAge(text string) (time.Duration, error) {
 	match := ageFormat.FindStringSubmatch(text)
 	if match == nil {
-		return 0, fmt.Errorf("--older-than needs an age such as 12h, 30d or 8w, not %q", text)
+		return 0, fmt.Errorf("--older-than needs an age in min, h, d or w, such as 30d, not %q", text)
 	}
 	count, err := strconv.Atoi(match[1])
-	return time.Duration(count) * ageUnits[match[2]], err
+	return time.Duration(count) * ageUnits[match[2][:1]], err
 }
 
 func printPruned(pruned api.Pruned, cutoff string) {
@@ -63,7 +63,10 @@ func printPruned(pruned api.Pruned, cutoff string) {
 	for _, g := range pruned.Graphs {
 		rows, total = append(rows, []string{g.Graph, fmt.Sprint(g.Runs), fmt.Sprint(g.Rated), fmt.Sprintf("%d KiB", (g.Bytes+1023)>>10)}), total+g.Runs
 	}
-	if printTable(rows); pruned.Deleted {
+	if total > 0 {
+		printTable(rows)
+	}
+	if pruned.Deleted {
 		fmt.Printf("Deleted %s that ended before %s.\n", widget.Count(total, "run"), cutoff)
 	} else {
 		fmt.Printf("Nothing was deleted. --yes deletes %s that ended before %s.\n", widget.Count(total, "run"), cutoff)
