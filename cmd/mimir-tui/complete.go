@@ -27,8 +27,13 @@ func offerCompletions(root *cobra.Command) {
 	byGroup := map[string]suggester{"run": suggestGraphs, "graphs": suggestGraphs, "runs": suggestRuns, "approvals": suggestApprovals}
 	for _, top := range root.Commands() {
 		for _, command := range append([]*cobra.Command{top}, top.Commands()...) {
-			if suggest := byGroup[top.Name()]; suggest != nil && strings.HasPrefix(command.Use, command.Name()+" <") {
+			switch suggest, takes := byGroup[top.Name()], strings.TrimPrefix(command.Use, command.Name()); {
+			case suggest != nil && strings.HasPrefix(takes, " <"):
 				command.ValidArgsFunction = suggest.complete
+			case strings.Contains(takes, "folder"):
+				command.ValidArgsFunction = cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
+			case command.ValidArgs == nil && !strings.Contains(takes, "file"):
+				command.ValidArgsFunction = cobra.NoFileCompletions
 			}
 		}
 	}

@@ -26,6 +26,9 @@ func TestTheShellIsOfferedRunsApprovalsGraphsAndThemes(t *testing.T) {
 		"run para":             "parallel_council\nparade.json\n:0",
 		"graphs delete ":       "one\n:36",
 		"graphs create o":      ":0",
+		"memory merge ":        ":4",
+		"memory import ":       ":0",
+		"folders add ":         ":16",
 		"runs show " + id[4:6]: id[4:] + "\tparallel_council · paused for approval\n:36",
 		"graphs show ana":      "analysis_pipeline\n:36",
 	} {
