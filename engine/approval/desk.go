@@ -10,6 +10,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"mimir/engine/api"
 	"mimir/engine/op"
 	"mimir/store"
@@ -175,11 +177,9 @@ func (q *Queue) Watch(ctx context.Context, patience time.Duration, report func(e
 		seen := q.desk.arrivals.Revision()
 		reasons, open := q.desk.due(patience)
 		pause := sweep
-		for id, reason := range reasons {
-			if _, err := q.settle(ctx, id, outcome{status: store.ApprovalWithdrawn, answer: store.Answer{Note: reason}}); err != nil && ctx.Err() == nil {
-				pause = recheck
-				report(err)
-			}
+		if err := q.withdraw(ctx, reasons); err != nil && ctx.Err() == nil {
+			pause = recheck
+			report(err)
 		}
 		if !open {
 			pause = time.Hour
@@ -188,4 +188,17 @@ func (q *Queue) Watch(ctx context.Context, patience time.Duration, report func(e
 		q.desk.arrivals.Wait(timed, seen)
 		cancel()
 	}
+}
+
+// withdraw settles them side by side, so that they share commits. One at a time
+// would fall behind many askers, whose questions do share them.
+func (q *Queue) withdraw(ctx context.Context, reasons map[string]string) error {
+	var all errgroup.Group
+	for id, reason := range reasons {
+		all.Go(func() error {
+			_, err := q.settle(ctx, id, outcome{status: store.ApprovalWithdrawn, answer: store.Answer{Note: reason}})
+			return err
+		})
+	}
+	return all.Wait()
 }
