@@ -60,10 +60,10 @@ func (m *Memory) Merge(ctx context.Context, from op.Origin, merge api.Merge) (mo
 	err = m.write(ctx, from, func(w writer) error {
 		for i, name := range append(slices.Clone(merge.From), to) {
 			project, found, err := optional(w.ProjectNamed(ctx, nameKey(name)))
-			if err == nil && !found && i < len(merge.From) {
-				if found = name == api.NoProject; !found {
-					err = op.Errorf(api.CodeProjectNotFound, "there is no project %q", Clean(name))
-				}
+			isSource := i < len(merge.From)
+			found = found || isSource && name == api.NoProject
+			if err == nil && !found && isSource {
+				err = op.Errorf(api.CodeProjectNotFound, "there is no project %q", Clean(name))
 			}
 			if err == nil && found && project != to {
 				err = w.move(project, to, &moved)
