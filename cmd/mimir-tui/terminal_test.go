@@ -150,9 +150,15 @@ func (t *terminal) click(text string, outcome ...string) {
 	t.press(fmt.Sprintf("\x1b[<0;%d;%dM", ansi.StringWidth(lines[len(lines)-1])+1, len(lines)), outcome...)
 }
 
-// clipboard returns what was last sent to it.
+// clipboard returns what was last sent to it. A long text arrives in parts.
 func (t *terminal) clipboard() string {
-	sent := regexp.MustCompile(`\x1b]52;c;([^\a]*)\a`).FindAllStringSubmatch(t.written(), -1)
+	t.Helper()
+	var sent [][]string
+	t.eventually("each copy has arrived whole", func() bool {
+		written := t.written()
+		sent = regexp.MustCompile(`\x1b]52;c;([^\a]*)\a`).FindAllStringSubmatch(written, -1)
+		return len(sent) == strings.Count(written, "\x1b]52;")
+	})
 	if len(sent) == 0 {
 		return ""
 	}
