@@ -45,7 +45,11 @@ func (h *hub) command(args ...string) *exec.Cmd {
 
 func (h *hub) start() {
 	_, port, _ := strings.Cut(h.address, ":")
-	h.process = h.command("server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", port, "--dynamic-config-value", "matching.enableFairness=true")
+	h.process = h.command("server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", port)
+	// Temporal is fair only within a partition of a queue.
+	for _, setting := range []string{"enableFairness=true", "numTaskqueueReadPartitions=1", "numTaskqueueWritePartitions=1"} {
+		h.process.Args = append(h.process.Args, "--dynamic-config-value", "matching."+setting)
+	}
 	if _, measures := h.TB.(*testing.B); !measures { // a benchmark is of Mimir, and not of this server's disk
 		h.process.Args = append(h.process.Args, "--db-filename", h.folder+"/history.db")
 	}
