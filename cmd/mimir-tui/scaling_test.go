@@ -4,12 +4,7 @@ import (
 	"context"
 	"fmt"
 	"go/build"
-	"io"
 	"io/fs"
-	"log"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -55,34 +50,19 @@ func (u *user) fannedOut(id string, items int) map[string]int {
 	return places
 }
 
-// mortal is a server in front of another, which the test can kill.
-func mortal(t testing.TB, target string) (address string, kill func()) {
-	to, _ := url.Parse(target)
-	proxy := httputil.NewSingleHostReverseProxy(to)
-	proxy.ErrorLog = log.New(io.Discard, "", 0)
-	server := httptest.NewServer(proxy)
-	kill = func() {
-		_ = server.Listener.Close()
-		server.CloseClientConnections()
-	}
-	t.Cleanup(func() { kill(); server.Close() })
-	return server.URL, kill
-}
-
 func TestKillingAnEndpointInMidStreamFailsNoRun(t *testing.T) {
 	u := newUser(t, echo)
 	doomed := modeltest.Start(t, func(ctx context.Context, _ modeltest.Call) modeltest.Reply {
 		return modeltest.Reply{Text: []string{"half a"}, Hold: ctx.Done(), Broken: true}
 	})
-	address, kill := mortal(t, doomed.URL)
 	u.write("config/mimir/config.toml", fmt.Sprintf("code-mode = false\n\n# At home.\n[endpoints.desk]\nurl = %q\nconcurrency = 3\n\n[endpoints.hosted]\nurl = %q\nkey_variable = \"HOSTED_KEY\"\n"+
-		"prices = { %q = { input = 1000, output = 2000.0 } }\n", address, u.model.URL+"/openai", modeltest.Model))
+		"prices = { %q = { input = 1000, output = 2000.0 } }\n", doomed.URL, u.model.URL+"/openai", modeltest.Model))
 	u.env = append(u.env, "HOSTED_KEY=sesame")
 	c := u.console(120, 30)
 	c.press("H", "● desk", "● hosted")
 	id := u.do(append(u.fanOut(64), "--detach")...)
 	c.see("3/3", "61 calls")
-	kill()
+	doomed.Kill()
 	if places := u.fannedOut(id, 64); places["hosted"] != 64 || u.model.Calls()[0].Authorization != "Bearer sesame" || doomed.Calls()[0].Authorization != "" {
 		t.Error(places)
 	}

@@ -3,12 +3,7 @@ package model
 import (
 	"context"
 	"fmt"
-	"io"
-	"log"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -170,17 +165,12 @@ func TestEmbeddingsGoOnlyWhereTheModelIsExpected(t *testing.T) {
 
 func TestACallLeavesAnEndpointThatIsFoundGoneAndAThrottleIsNotHidden(t *testing.T) {
 	frozen := modeltest.Start(t, func(ctx context.Context, _ modeltest.Call) modeltest.Reply { <-ctx.Done(); return modeltest.Reply{} })
-	to, _ := url.Parse(frozen.URL)
-	proxy := httputil.NewSingleHostReverseProxy(to)
-	proxy.ErrorLog = log.New(io.Discard, "", 0)
-	front := httptest.NewServer(proxy)
-	defer front.Close()
 	busy := modeltest.Start(t, always(modeltest.Reply{Status: http.StatusTooManyRequests}))
-	p := poolAt(t, Config{URL: front.URL}, Config{URL: busy.URL}, Config{URL: modeltest.DeadURL(t), Models: []string{"scripted"}})
+	p := poolAt(t, Config{URL: frozen.URL}, Config{URL: busy.URL}, Config{URL: modeltest.DeadURL(t), Models: []string{"scripted"}})
 	failed := make(chan error)
 	go func() { _, err := p.Chat(t.Context(), hello, unobserved); failed <- err }()
 	eventually(t, func() bool { return len(frozen.Calls()) == 1 })
-	_ = front.Listener.Close() // the call's own connection stays open
+	frozen.StopListening() // the call's own connection stays open
 	p.members[0].Server.(*Endpoint).transport.CloseIdleConnections()
 	_, _ = p.Models(t.Context())
 	if err := <-failed; !op.HasCode(err, api.CodeRateLimited) {

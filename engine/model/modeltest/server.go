@@ -77,6 +77,7 @@ func Play(replies ...Reply) Script {
 type Server struct {
 	URL    string
 	script Script
+	http   *httptest.Server
 
 	mu       sync.Mutex
 	calls    []Call
@@ -100,13 +101,22 @@ func Start(tb testing.TB, script Script) *Server {
 	routes.HandleFunc("POST /openai/v1/chat/completions", s.chat(openAI))
 	routes.HandleFunc("POST /api/embed", s.embed)
 	routes.HandleFunc("POST /openai/v1/embeddings", s.embed)
-	server := httptest.NewServer(routes)
+	s.http = httptest.NewServer(routes)
 	tb.Cleanup(func() {
-		server.CloseClientConnections()
-		server.Close()
+		s.Kill()
+		s.http.Close()
 	})
-	s.URL = server.URL
+	s.URL = s.http.URL
 	return s
+}
+
+// StopListening refuses new connections, and leaves open those that it has.
+func (s *Server) StopListening() { _ = s.http.Listener.Close() }
+
+// Kill cuts off the calls in flight and refuses more, as if its process had died.
+func (s *Server) Kill() {
+	s.StopListening()
+	s.http.CloseClientConnections()
 }
 
 // DeadURL returns the address of a server that has been shut down.
