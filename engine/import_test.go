@@ -137,6 +137,7 @@ func TestATruncatedOrForeignFileImportsNothingAndSaysWhy(t *testing.T) {
 		m.file("broken.json", strings.Replace(export, `"id": 2,`, `"id" 2,`, 1)):              "broken at line",
 		m.file("latin.json", strings.Replace(export, "harbour", "caf\xe9", 1)):                "not UTF-8",
 		m.file("dates.json", strings.ReplaceAll(export, "2026-12-25", "25/12/2026")):          "is not a time",
+		m.file("export.json.gz", "\x1f\x8b\x08\x00"):                                          "unpack it",
 		m.file("empty.json", ""):                                                              "empty",
 		m.file("notes.md", "# Notes"):                                                         "neither an Engram database nor an export",
 		m.file("package.json", `{"name":"x","version":"1.0.0"}`):                              "not an export",

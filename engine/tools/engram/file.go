@@ -72,7 +72,7 @@ func readExportFile(path string) (memory.Archive, error) {
 	}
 	text, err := textual.Decode(file)
 	if err != nil {
-		return memory.Archive{}, fmt.Errorf("it is neither an Engram database nor a whole export: %w", err)
+		return memory.Archive{}, fmt.Errorf("it is neither an Engram database nor a whole export: %w, or if it is compressed, unpack it", err)
 	}
 	return readExport(text)
 }
