@@ -92,6 +92,7 @@ func (e *Engine) listGraphs(ctx context.Context, _ op.None) (api.Graphs, error) 
 		}
 	}
 	for i, choice := range choices {
+		choices[i].Promoted = slices.ContainsFunc(templates, func(t graph.Template) bool { return t.Promoted && t.ID == choice.Name })
 		plan, err := e.graphs.Find(ctx, choice.Name)
 		if err == nil {
 			choices[i].Nodes = plan.NodeIDs()

@@ -1,35 +1,41 @@
 package main
 
 import (
-	"context"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"mimir/cmd/mimir-tui/internal/owner"
 	"mimir/cmd/mimir-tui/internal/settings"
-	"mimir/engine/api"
-	"mimir/engine/op"
 	"mimir/engine/textual"
 	"mimir/themes"
-	"mimir/ui/widget"
 )
 
-// suggester lists what a command's first argument could be. It gives only ids and names, and no free text, which a shell might expand.
-type suggester func(ctx context.Context, caller op.Caller, usage string) ([]cobra.Completion, error)
+// suggesters says what an argument can be, by the command's path or else by its group.
+var suggesters = map[string]suggester{
+	"run": suggestGraphs, "graphs": suggestGraphs, "graphs demote": suggestPromoted, "runs": suggestRuns, "approvals": suggestApprovals,
+	"sessions": suggestSessions, "memory merge": suggestProjects, "code show": suggestScripts, "code replay": suggestScripts, "code cancel": suggestScripts,
+	"code run": suggestSnippets, "code templates": suggestSnippets, "code delete": suggestOwnSnippets,
+}
 
 // offerCompletions tells the shells what they cannot know, by the placeholder in each command's usage.
 func offerCompletions(root *cobra.Command) {
+	// Registering fails only for a flag that the command does not have.
 	_ = root.RegisterFlagCompletionFunc(settings.Theme, func(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
 		return themes.Names(settings.ThemeFolder()), cobra.ShellCompDirectiveNoFileComp
-	}) // it fails only for a flag that does not exist
-	byGroup := map[string]suggester{"run": suggestGraphs, "graphs": suggestGraphs, "runs": suggestRuns, "approvals": suggestApprovals}
+	})
 	for _, top := range root.Commands() {
 		for _, command := range append([]*cobra.Command{top}, top.Commands()...) {
-			switch suggest, takes := byGroup[top.Name()], strings.TrimPrefix(command.Use, command.Name()); {
-			case suggest != nil && strings.HasPrefix(takes, " <"):
-				command.ValidArgsFunction = suggest.complete
+			_ = command.RegisterFlagCompletionFunc("project", suggester(suggestProjects).completeFlag)
+			suggest, named := suggesters[top.Name()+" "+command.Name()]
+			if !named {
+				suggest = suggesters[top.Name()]
+			}
+			switch takes := strings.TrimPrefix(command.Use, command.Name()); {
+			case suggest != nil && takes != "":
+				command.ValidArgsFunction = suggest.completeArgument
 			case strings.Contains(takes, "folder"):
 				command.ValidArgsFunction = cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
 			case command.ValidArgs == nil && !strings.Contains(takes, "file"):
@@ -39,16 +45,35 @@ func offerCompletions(root *cobra.Command) {
 	}
 }
 
-func (suggest suggester) complete(command *cobra.Command, args []string, typed string) (fitting []cobra.Completion, _ cobra.ShellCompDirective) {
-	if len(args) > 0 {
+const inOrderWithNoFiles = cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
+
+func (suggest suggester) completeFlag(command *cobra.Command, _ []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	return suggest.fitting(command, typed), inOrderWithNoFiles
+}
+
+func (suggest suggester) completeArgument(command *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	if len(args) > 0 && !strings.Contains(command.Use, "...") {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	var all []cobra.Completion
-	if folder, err := folderOf(command, "cli"); err == nil && folder.Used() { // looking would make a store
-		visit := &owner.Visit{Folder: folder}
-		all, _ = suggest(command.Context(), visit, command.Use) // the command itself will say what is wrong
-		_ = visit.Leave()
+	fitting := slices.DeleteFunc(suggest.fitting(command, typed), func(given cobra.Completion) bool { return slices.Contains(args, given) })
+	if !strings.Contains(command.Use, "file") {
+		return fitting, inOrderWithNoFiles
 	}
+	if len(fitting) > 0 { // then the shell lists no files itself
+		fitting = append(fitting, plainFiles(typed)...)
+	}
+	return fitting, cobra.ShellCompDirectiveDefault
+}
+
+// fitting returns the suggestions that start as typed. An id may be typed without its kind.
+func (suggest suggester) fitting(command *cobra.Command, typed string) (fitting []cobra.Completion) {
+	folder, err := folderOf(command, "cli")
+	if err != nil || !folder.Used() { // looking would make a store
+		return nil
+	}
+	visit := &owner.Visit{Folder: folder}
+	all, _ := suggest(command.Context(), visit, command.Use) // the command itself will say what is wrong
+	_ = visit.Leave()
 	for _, completion := range all {
 		if _, bare, _ := strings.Cut(completion, "-"); strings.Contains(command.Use, "<id") && !strings.HasPrefix(completion, typed) {
 			completion = bare
@@ -57,48 +82,21 @@ func (suggest suggester) complete(command *cobra.Command, args []string, typed s
 			fitting = append(fitting, completion)
 		}
 	}
-	if !strings.Contains(command.Use, "file") {
-		return fitting, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
-	}
-	if len(fitting) > 0 { // then the shell lists no files itself
-		fitting = append(fitting, plainFiles(typed)...)
-	}
-	return fitting, cobra.ShellCompDirectiveDefault
+	return fitting
 }
 
-// plainFiles lists the files of the working folder that start as typed, and whose names need no quotes.
+// plainFiles lists the files of the working folder that start as typed.
 func plainFiles(typed string) (names []cobra.Completion) {
 	entries, _ := os.ReadDir(".")
 	for _, entry := range entries {
-		if name := entry.Name(); !entry.IsDir() && name[0] != '.' && strings.HasPrefix(name, typed) && textual.CommandLine([]string{name}) == name {
+		if name := entry.Name(); !entry.IsDir() && name[0] != '.' && strings.HasPrefix(name, typed) && plain(name) {
 			names = append(names, name)
 		}
 	}
 	return names
 }
 
-func suggestGraphs(ctx context.Context, caller op.Caller, usage string) (names []cobra.Completion, _ error) {
-	listed, err := api.ListGraphs.Call(ctx, caller, op.None{})
-	for _, g := range listed.Graphs {
-		if g.Template && strings.Contains(usage, "template") || g.Versions > 0 && strings.Contains(usage, "graph") {
-			names = append(names, g.Name)
-		}
-	}
-	return names, err
-}
-
-func suggestRuns(ctx context.Context, caller op.Caller, _ string) (ids []cobra.Completion, _ error) {
-	listed, err := api.ListRuns.Call(ctx, caller, api.Limit{Limit: 20})
-	for _, r := range listed.Runs {
-		ids = append(ids, cobra.CompletionWithDesc(r.ID, widget.Join(r.Graph, describeStatus(r))))
-	}
-	return ids, err
-}
-
-func suggestApprovals(ctx context.Context, caller op.Caller, _ string) (ids []cobra.Completion, _ error) {
-	listed, err := api.ListApprovals.Call(ctx, caller, api.Limit{})
-	for _, a := range listed.Pending {
-		ids = append(ids, widget.ShortID(a.ID))
-	}
-	return ids, err
+// plain reports whether a name needs no quotes, and would not be taken for a flag.
+func plain(name string) bool {
+	return textual.CommandLine([]string{name}) == name && !strings.HasPrefix(name, "-")
 }

@@ -32,6 +32,7 @@ type Graphs struct {
 type GraphChoice struct {
 	Name        string      `json:"name"`
 	Template    bool        `json:"template"`
+	Promoted    bool        `json:"promoted"` // a promoted template has this name, even if a stored graph hides it
 	Description string      `json:"description"`
 	Nodes       []string    `json:"nodes"`
 	Versions    int         `json:"versions"`
