@@ -214,11 +214,38 @@ func TestANoteOfNoProjectIsToldOfAndCanBeGivenOne(t *testing.T) {
 	m := open(t, obedient)
 	m.origin.Folder = ""
 	m.said("mem_save", `{"title":"Stray","content":"over HTTP"}`, "in no project")
-	if moved := call(m, api.MergeProjects, api.Merge{From: []string{api.NoProject}, To: "shop"}); moved.Notes != 1 {
-		t.Errorf("%+v", moved)
+	m.said("mem_save", `{"title":"Second stray","content":"named so","project":"(None)"}`, "in no project")
+	m.said("mem_save", `{"title":"No stray","content":"it has one","project":"hill"}`, "Memory saved")
+	for _, query := range []string{"", "stray"} {
+		if found := call(m, api.SearchMemory, api.Search{Query: query, Project: api.NoProject}); len(found.Hits) != 2 {
+			t.Errorf("%q: %+v", query, found)
+		}
+	}
+	if exported := call(m, api.ExportMemory, api.Export{Project: api.NoProject}); exported.Notes != 2 || exported.Sessions != 1 {
+		t.Errorf("%s", exported.Document)
+	}
+	if listed := call(m, api.ListSessions, api.SessionFilter{Project: api.NoProject, Limit: 9}); len(listed.Sessions) != 1 {
+		t.Errorf("%+v", listed)
+	}
+	if _, err := try(m, api.MergeProjects, api.Merge{From: []string{"hill"}, To: api.NoProject}); !op.HasCode(err, op.CodeInvalidParams) {
+		t.Error("a project was made of that name: ", err)
+	}
+	for _, want := range []int{2, 0} { // it does not become an alias
+		if moved := call(m, api.MergeProjects, api.Merge{From: []string{api.NoProject}, To: "shop"}); moved.Notes != want {
+			t.Errorf("%+v", moved)
+		}
 	}
 	m.said("mem_search", `{"query":"stray","project":"shop"}`, "project: shop")
 	m.said("mem_save", `{"title":"Another","content":"is not sent there"}`, "in no project")
+}
+
+func TestMergingWhatHasNoProjectLeavesFilesAlone(t *testing.T) {
+	f := open(t, obedient).tree(map[string]string{"a.txt": "heron"})
+	f.index("")
+	call(f.mimir, api.MergeProjects, api.Merge{From: []string{api.NoProject}, To: "shop"})
+	if found := call(f.mimir, api.SearchMemory, api.Search{Files: true}); len(found.Hits) != 1 || found.Hits[0].Project != "" {
+		t.Errorf("%+v", found)
+	}
 }
 
 func TestEverySummaryIsKeptAndTheBriefSaysWhatCameSince(t *testing.T) {

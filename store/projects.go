@@ -2,6 +2,17 @@ package store
 
 import "context"
 
+// NoProject stands in a filter for the empty project, since there an empty name stands for all.
+const NoProject = "(none)"
+
+// AsStored returns the name that a project's rows have.
+func AsStored(project string) string {
+	if project == NoProject {
+		return ""
+	}
+	return project
+}
+
 // Repository ties a git repository to its project.
 type Repository struct{ Path, Remote, Project string }
 
@@ -28,9 +39,9 @@ func (t *Tx) PutRepository(r Repository) error {
 	return err
 }
 
-// RecordIDs lists a project's records, live or deleted.
+// RecordIDs lists a project's records, live or deleted. Files belong to no project, not even the empty one.
 func (v View) RecordIDs(ctx context.Context, project string) ([]int64, error) {
-	return all(ctx, v, itself[int64], `SELECT id FROM records WHERE project = ? ORDER BY id`, project)
+	return all(ctx, v, itself[int64], `SELECT id FROM records WHERE project = ? AND kind != ? ORDER BY id`, project, KindFile)
 }
 
 // MoveProject gives all but a project's records to another, and counts the sessions.

@@ -236,10 +236,13 @@ func (v View) Records(ctx context.Context, f RecordFilter) ([]Record, error) {
 	case f.Pinned:
 		query = selectRecords + `INDEXED BY records_pinned WHERE pinned AND deleted_at IS NULL`
 	}
-	for _, match := range [][2]string{{"kind", string(f.Kind)}, {"project", f.Project}, {"scope", f.Scope}, {"type", f.Type}, {"class", f.Class}, {"session", f.Session}, {"author", f.Run}} {
+	for _, match := range [][2]string{{"kind", string(f.Kind)}, {"scope", f.Scope}, {"type", f.Type}, {"class", f.Class}, {"session", f.Session}, {"author", f.Run}} {
 		if match[1] != "" {
 			query, args = query+` AND `+match[0]+` = ?`, append(args, match[1])
 		}
+	}
+	if f.Project != "" {
+		query, args = query+` AND project = ?`, append(args, AsStored(f.Project))
 	}
 	return all(ctx, v, recordColumns, query+order, append(args, f.Limit)...)
 }

@@ -60,7 +60,7 @@ func (v View) Sessions(ctx context.Context, project string, limit int) ([]Sessio
 	if project == "" {
 		return all(ctx, v, sessionColumns, selectSessions+`ORDER BY seen_at DESC LIMIT ?`, limit)
 	}
-	return all(ctx, v, sessionColumns, selectSessions+`WHERE project = ? ORDER BY seen_at DESC LIMIT ?`, project, limit)
+	return all(ctx, v, sessionColumns, selectSessions+`WHERE project = ? ORDER BY seen_at DESC LIMIT ?`, AsStored(project), limit)
 }
 
 // SessionsAround lists the sessions that had begun at a time, and were heard from no earlier than another.

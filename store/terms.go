@@ -108,8 +108,8 @@ func (v View) Corpus(ctx context.Context, shelf Shelf, project string) (Total, e
 	columns := func(t *Total) []any { return []any{&t.Records, &t.Words} }
 	return one(ctx, v, columns, `
 		SELECT coalesce(sum(records), 0), coalesce(sum(words), 0) FROM totals
-		WHERE CASE kind WHEN ? THEN ? WHEN ? THEN ? ELSE ? END = ? AND ? IN ('', project)`,
-		KindPrompt, PromptsShelf, KindFile, FilesShelf, NotesShelf, shelf, project)
+		WHERE CASE kind WHEN ? THEN ? WHEN ? THEN ? ELSE ? END = ? AND (? OR project = ?)`,
+		KindPrompt, PromptsShelf, KindFile, FilesShelf, NotesShelf, shelf, project == "", AsStored(project))
 }
 
 // LatestTitles returns the terms of the titles of the notes that changed last, in one project or with none named, in all.
@@ -120,7 +120,7 @@ func (v View) LatestTitles(ctx context.Context, project string, limit int) ([]st
 	}
 	return all(ctx, v, itself[string], `
 		SELECT t.title FROM records r CROSS JOIN terms t ON t.record = r.id
-		WHERE `+inProject+` AND r.kind = ?2 AND r.deleted_at IS NULL ORDER BY r.updated_at DESC LIMIT ?3`, project, KindNote, limit)
+		WHERE `+inProject+` AND r.kind = ?2 AND r.deleted_at IS NULL ORDER BY r.updated_at DESC LIMIT ?3`, AsStored(project), KindNote, limit)
 }
 
 // Entrant is what ranking needs of a record.

@@ -234,8 +234,8 @@ type Projects struct {
 	Engram string `json:"engram,omitempty"`
 }
 
-// NoProject is how a list shows the records that have no project, and how a Merge names them.
-const NoProject = "(none)"
+// NoProject is how a list shows the records that have no project, and how a filter or a Merge names them.
+const NoProject = store.NoProject
 
 // Merge moves projects into another.
 type Merge struct {

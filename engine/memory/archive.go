@@ -46,6 +46,7 @@ func (m *Memory) Export(ctx context.Context, name string) (archive Archive, err 
 	if err != nil {
 		return archive, err
 	}
+	left := func(of string) bool { return project != "" && of != store.AsStored(project) }
 	used, ends := map[string]bool{}, map[int64]string{}
 	for r, err := range m.store.EveryRecord(ctx) {
 		if err != nil {
@@ -54,7 +55,7 @@ func (m *Memory) Export(ctx context.Context, name string) (archive Archive, err 
 		if r.Live() && r.Kind == store.KindFile {
 			ends[r.ID] = r.Name
 		}
-		if !r.Live() || r.Kind == store.KindFile || project != "" && r.Project != project {
+		if !r.Live() || r.Kind == store.KindFile || left(r.Project) {
 			continue
 		}
 		ends[r.ID] = r.UID
@@ -70,7 +71,7 @@ func (m *Memory) Export(ctx context.Context, name string) (archive Archive, err 
 		return archive, err
 	}
 	sessions, err := m.store.Sessions(ctx, "", -1)
-	archive.Sessions = slices.DeleteFunc(sessions, func(s store.Session) bool { return project != "" && s.Project != project && !used[s.ID] })
+	archive.Sessions = slices.DeleteFunc(sessions, func(s store.Session) bool { return left(s.Project) && !used[s.ID] })
 	slices.SortFunc(archive.Sessions, func(a, b store.Session) int { return cmp.Or(a.StartedAt.Compare(b.StartedAt), cmp.Compare(a.ID, b.ID)) })
 	return archive, err
 }

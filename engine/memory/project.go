@@ -31,6 +31,8 @@ func SameName(a, b string) bool { return nameKey(a) == nameKey(b) }
 func canonical(ctx context.Context, view store.View, name string) (string, error) {
 	if name == "" {
 		return "", nil
+	} else if SameName(name, store.NoProject) {
+		return store.NoProject, nil
 	}
 	project, _, err := optional(view.ProjectNamed(ctx, nameKey(name)))
 	return cmp.Or(project, Clean(name)), err
@@ -39,7 +41,7 @@ func canonical(ctx context.Context, view store.View, name string) (string, error
 // register is canonical for a write. The first spelling of a name stays.
 func (w writer) register(name string) (string, error) {
 	project, err := canonical(w.ctx, w.View, name)
-	if err != nil || project == "" {
+	if err != nil || store.AsStored(project) == "" {
 		return "", err
 	}
 	return project, w.NameProject(nameKey(project), project)

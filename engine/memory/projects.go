@@ -56,12 +56,14 @@ func (m *Memory) Merge(ctx context.Context, from op.Origin, merge api.Merge) (mo
 	to := Clean(merge.To)
 	if to == "" || len(merge.From) == 0 {
 		return moved, op.Errorf(op.CodeInvalidParams, "name the projects to merge, and the one to merge them into")
+	} else if SameName(to, store.NoProject) {
+		return moved, op.Errorf(op.CodeInvalidParams, "%s is not a project, but where notes that have none are listed; name a project to merge into", store.NoProject)
 	}
 	err = m.write(ctx, from, func(w writer) error {
 		for i, name := range append(slices.Clone(merge.From), to) {
 			project, found, err := optional(w.ProjectNamed(ctx, nameKey(name)))
 			isSource := i < len(merge.From)
-			found = found || isSource && name == api.NoProject
+			found = found || SameName(name, store.NoProject)
 			if err == nil && !found && isSource {
 				err = op.Errorf(api.CodeProjectNotFound, "there is no project %q", Clean(name))
 			}

@@ -94,7 +94,7 @@ func (w writer) attend(r *store.Record, folder string) (err error) {
 
 // usualSession is where a save goes that names no session.
 func (m *Memory) usualSession(ctx context.Context, from op.Origin, project string) string {
-	return cmp.Or(m.SessionOf(ctx, from, project), strings.TrimSuffix(looseSession+"-"+project, "-"))
+	return cmp.Or(m.SessionOf(ctx, from, project), strings.TrimSuffix(looseSession+"-"+store.AsStored(project), "-"))
 }
 
 // SessionOf returns the session that a client has going in a project, if it has just one.

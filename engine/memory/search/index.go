@@ -110,7 +110,7 @@ func (f Filter) facets(strict bool) (groups [][]string) {
 		}
 	}
 	if f.Project != "" {
-		groups = append(groups, []string{facet("project", f.Project), facet("scope", store.ScopeGlobal)})
+		groups = append(groups, []string{facet("project", store.AsStored(f.Project)), facet("scope", store.ScopeGlobal)})
 	}
 	if f.Type != "" {
 		groups = append(groups, []string{facet("type", f.Type)})
