@@ -38,6 +38,7 @@ func addFolderCommand() *cobra.Command {
 	detach := flags.Bool("detach", false, "do not wait for the first scan")
 	command.RunE = driving(func(ctx context.Context, caller op.Caller, args []string) error {
 		order.Path = args[0]
+		order.Deep, order.Embedded = flags.Changed("shallow") && !order.Shallow, flags.Changed("words-only") && !order.WordsOnly
 		folder, err := api.AddFolder.Call(ctx, caller, order)
 		if err == nil && !*detach {
 			folder, err = awaitScan(ctx, caller, folder)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -70,5 +71,17 @@ func TestFoldersAreAddedSeenAndRemoved(t *testing.T) {
 	c.press("n~/shop/db\r\r", "✓ db", "1 file")
 	if u.do("folders", "remove", "shop/db"); len(query[api.Folders](u, "folders", "list").Folders) > 0 {
 		t.Error("it is still listed")
+	}
+}
+
+func TestOneOptionOfAFolderIsTurnedOffAndTheRestHold(t *testing.T) {
+	u := newUser(t, echo)
+	folder := filepath.Dir(u.write("shop/a.txt", "heron"))
+	u.do("folders", "add", folder, "--shallow", "--words-only", "--ignore", "b.txt")
+	if f := query[api.Folder](u, "folders", "add", folder, "--shallow=false"); f.Shallow || !f.WordsOnly || len(f.Ignore) != 1 {
+		t.Errorf("%+v", f)
+	}
+	if f := query[api.Folder](u, "folders", "add", folder, "--words-only=false"); f.Shallow || f.WordsOnly || len(f.Ignore) != 1 {
+		t.Errorf("%+v", f)
 	}
 }

@@ -128,6 +128,9 @@ type FolderOrder struct {
 	FolderOptions
 	// Reset drops the options that the operator gave before. Otherwise each holds until it is given again.
 	Reset bool `json:"reset,omitempty"`
+	// Deep drops Shallow alone, and Embedded drops WordsOnly.
+	Deep     bool `json:"deep,omitempty"`
+	Embedded bool `json:"embedded,omitempty"`
 }
 
 // FolderState is what is being done with a folder.

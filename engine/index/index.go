@@ -167,7 +167,7 @@ func (ix *Index) Add(ctx context.Context, order api.FolderOrder) (api.Folder, er
 			return err
 		}
 		if !order.Reset {
-			keepOptions(&folder, folders)
+			keepOptions(&folder, order, folders)
 		}
 		folders = slices.DeleteFunc(slices.Clone(folders), removed)
 		if !slices.ContainsFunc(folders, func(f store.Folder) bool { return f.Path == order.Path }) && len(folders) >= mostFolders {
@@ -204,12 +204,13 @@ func heedOperator(asked *store.Folder, folders []store.Folder) error {
 }
 
 // keepOptions fills in what the operator chose before, so that a rescan sends nothing new to a model.
-func keepOptions(asked *store.Folder, folders []store.Folder) {
+func keepOptions(asked *store.Folder, order api.FolderOrder, folders []store.Folder) {
 	for _, was := range folders {
 		if was.Path != asked.Path || !was.Fixed {
 			continue
 		}
-		asked.Shallow, asked.WordsOnly = asked.Shallow || was.Shallow, asked.WordsOnly || was.WordsOnly
+		asked.Shallow = asked.Shallow || was.Shallow && !order.Deep
+		asked.WordsOnly = asked.WordsOnly || was.WordsOnly && !order.Embedded
 		if len(asked.Include) == 0 {
 			asked.Include = was.Include
 		}
