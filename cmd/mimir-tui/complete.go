@@ -1,17 +1,23 @@
 package main
 
 import (
+	"context"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"mimir/cmd/mimir-tui/internal/owner"
 	"mimir/cmd/mimir-tui/internal/settings"
-	"mimir/engine/textual"
 	"mimir/themes"
+	"mimir/ui/widget"
 )
+
+// longestTab bounds how long a shell hangs on an owner that does not answer.
+const longestTab = 5 * time.Second
 
 // suggesters says what an argument can be, by the command's path or else by its group.
 var suggesters = map[string]suggester{
@@ -34,7 +40,7 @@ func offerCompletions(root *cobra.Command) {
 				suggest = suggesters[top.Name()]
 			}
 			switch takes := strings.TrimPrefix(command.Use, command.Name()); {
-			case suggest != nil && takes != "":
+			case suggest != nil && takes != "" && !strings.HasPrefix(takes, " --"):
 				command.ValidArgsFunction = suggest.completeArgument
 			case strings.Contains(takes, "folder"):
 				command.ValidArgsFunction = cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
@@ -59,10 +65,12 @@ func (suggest suggester) completeArgument(command *cobra.Command, args []string,
 	if !strings.Contains(command.Use, "file") {
 		return fitting, inOrderWithNoFiles
 	}
-	if len(fitting) > 0 { // then the shell lists no files itself
-		fitting = append(fitting, plainFiles(typed)...)
+	// A shell lists files itself only when it is offered nothing, and only it can quote them.
+	files := filesStarting(typed)
+	if len(fitting) == 0 || typed != "" && slices.ContainsFunc(files, needsQuotes) {
+		return nil, cobra.ShellCompDirectiveDefault
 	}
-	return fitting, cobra.ShellCompDirectiveDefault
+	return append(fitting, slices.DeleteFunc(files, needsQuotes)...), cobra.ShellCompDirectiveDefault
 }
 
 // fitting returns the suggestions that start as typed. An id may be typed without its kind.
@@ -71,8 +79,10 @@ func (suggest suggester) fitting(command *cobra.Command, typed string) (fitting 
 	if err != nil || !folder.Used() { // looking would make a store
 		return nil
 	}
+	ctx, cancel := context.WithTimeout(command.Context(), longestTab)
+	defer cancel()
 	visit := &owner.Visit{Folder: folder}
-	all, _ := suggest(command.Context(), visit, command.Use) // the command itself will say what is wrong
+	all, _ := suggest(ctx, visit, command.Use) // the command itself will say what is wrong
 	_ = visit.Leave()
 	for _, completion := range all {
 		if _, bare, _ := strings.Cut(completion, "-"); strings.Contains(command.Use, "<id") && !strings.HasPrefix(completion, typed) {
@@ -85,18 +95,18 @@ func (suggest suggester) fitting(command *cobra.Command, typed string) (fitting 
 	return fitting
 }
 
-// plainFiles lists the files of the working folder that start as typed.
-func plainFiles(typed string) (names []cobra.Completion) {
+// filesStarting lists the files and folders of the working folder that start as typed.
+func filesStarting(typed string) (names []cobra.Completion) {
 	entries, _ := os.ReadDir(".")
 	for _, entry := range entries {
-		if name := entry.Name(); !entry.IsDir() && name[0] != '.' && strings.HasPrefix(name, typed) && plain(name) {
-			names = append(names, name)
+		if name := entry.Name(); name[0] != '.' && strings.HasPrefix(name, typed) {
+			names = append(names, name+widget.If(entry.IsDir(), "/"))
 		}
 	}
 	return names
 }
 
-// plain reports whether a name needs no quotes, and would not be taken for a flag.
-func plain(name string) bool {
-	return textual.CommandLine([]string{name}) == name && !strings.HasPrefix(name, "-")
-}
+var bareWord = regexp.MustCompile(`^[\pL\pN_./@][\pL\pM\pN_./@+:-]*$`)
+
+// needsQuotes is also true of a name that is empty, or would be taken for a flag.
+func needsQuotes(name string) bool { return !bareWord.MatchString(name) }

@@ -23,6 +23,8 @@ func (u *user) completes(offers map[string]string) {
 func TestTheShellIsOfferedRunsApprovalsGraphsAndThemes(t *testing.T) {
 	u := newUser(t, echo)
 	u.folder = filepath.Dir(u.write("work/parade.json", oneNode("")))
+	u.write("work/plans/a.json", "")
+	u.write("work/council notes.json", "")
 	u.do("__complete", "runs", "show", "")
 	if _, err := os.Stat(u.home + "/data/mimir"); err == nil {
 		t.Error("completing made a data folder")
@@ -35,6 +37,9 @@ func TestTheShellIsOfferedRunsApprovalsGraphsAndThemes(t *testing.T) {
 		"runs rate x ":         ":4",
 		"approvals approve ":   approval + "\n:36",
 		"run para":             "parallel_council\nparade.json\n:0",
+		"run plan":             "plan_critique_refine\nplan_and_work\nplans/\n:0",
+		"run council":          ":0",
+		"runs prune ":          ":4",
 		"graphs delete ":       "one\n:36",
 		"graphs create o":      ":0",
 		"memory pin ":          ":4",
@@ -51,12 +56,12 @@ func TestTheShellIsOfferedRunsApprovalsGraphsAndThemes(t *testing.T) {
 
 func TestTheShellIsOfferedOnlyPlainNamesOfProjectsAndSessions(t *testing.T) {
 	u := newUser(t, echo)
-	for _, project := range []string{"harbour", "harbour", "hill", "h$(date)", "h and i", "-h"} {
+	for _, project := range []string{"harbour", "harbour", "hill", "h$(date)", "h and i", "-h", "日本:api"} {
 		u.do("memory", "save", "A note", "Its text.", "--project="+project)
 	}
 	u.completes(map[string]string{
-		"memory merge ":             "harbour\nhill\n:36",
-		"memory merge harbour ":     "hill\n:36",
+		"memory merge ":             "harbour\nhill\n日本:api\n:36",
+		"memory merge harbour h":    "hill\n:36",
 		"memory search --project h": "harbour\nhill\n:36",
 		"mcp --project hi":          "hill\n:36",
 	})

@@ -17,10 +17,10 @@ const latestSuggested = 20
 // suggester lists what an argument could be. It gives only ids and plain names, and no free text, which a shell might expand.
 type suggester func(ctx context.Context, caller op.Caller, usage string) ([]cobra.Completion, error)
 
-// plainNames leaves out the items whose name is empty, or is not plain.
+// plainNames leaves out the items whose name is empty or needs quotes.
 func plainNames[T any](items []T, nameOf func(T) string) (names []cobra.Completion) {
 	for _, item := range items {
-		if name := nameOf(item); plain(name) {
+		if name := nameOf(item); !needsQuotes(name) {
 			names = append(names, name)
 		}
 	}
