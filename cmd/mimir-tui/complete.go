@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -106,7 +107,8 @@ func filesStarting(typed string) (names []cobra.Completion) {
 	return names
 }
 
-var bareWord = regexp.MustCompile(`^[\pL\pN_./@][\pL\pM\pN_./@+:-]*$`)
+// bareWord is compiled on demand, since its classes are large and only a Tab needs it.
+var bareWord = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN_./@][\pL\pM\pN_./@+:-]*$`) })
 
 // needsQuotes is also true of a name that is empty, or would be taken for a flag.
-func needsQuotes(name string) bool { return !bareWord.MatchString(name) }
+func needsQuotes(name string) bool { return !bareWord().MatchString(name) }
