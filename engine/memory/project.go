@@ -31,10 +31,12 @@ func SameName(a, b string) bool { return nameKey(a) == nameKey(b) }
 func canonical(ctx context.Context, view store.View, name string) (string, error) {
 	if name == "" {
 		return "", nil
-	} else if SameName(name, store.NoProject) {
-		return store.NoProject, nil
 	}
-	project, _, err := optional(view.ProjectNamed(ctx, nameKey(name)))
+	key := nameKey(name)
+	if key == store.NoProject {
+		return key, nil
+	}
+	project, _, err := optional(view.ProjectNamed(ctx, key))
 	return cmp.Or(project, Clean(name)), err
 }
 

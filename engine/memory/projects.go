@@ -62,9 +62,8 @@ func (m *Memory) Merge(ctx context.Context, from op.Origin, merge api.Merge) (mo
 	err = m.write(ctx, from, func(w writer) error {
 		for i, name := range append(slices.Clone(merge.From), to) {
 			project, found, err := optional(w.ProjectNamed(ctx, nameKey(name)))
-			isSource := i < len(merge.From)
 			found = found || SameName(name, store.NoProject)
-			if err == nil && !found && isSource {
+			if err == nil && !found && i < len(merge.From) {
 				err = op.Errorf(api.CodeProjectNotFound, "there is no project %q", Clean(name))
 			}
 			if err == nil && found && project != to {
