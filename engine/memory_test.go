@@ -239,6 +239,18 @@ func TestANoteOfNoProjectIsToldOfAndCanBeGivenOne(t *testing.T) {
 	m.said("mem_save", `{"title":"Another","content":"is not sent there"}`, "in no project")
 }
 
+func TestWhatHasNoProjectHasItsSessionsAndItsLastSummary(t *testing.T) {
+	m := open(t, obedient)
+	m.mustTool("mem_session_start", `{"id":"first","project":"(none)"}`)
+	m.said("mem_save", `{"title":"Stray","content":"on purpose","project":"(none)"}`, "It is in no project. To save in one")
+	m.mustTool("mem_session_end", `{"id":"first","summary":"Counted the herons"}`)
+	for i := range 20 {
+		m.mustTool("mem_session_start", `{"id":"later-%d","project":"(none)"}`, i)
+	}
+	m.mustTool("mem_session_summary", `{"content":"Of another project","project":"hill"}`)
+	m.said("mem_context", `{"project":"(none)"}`, "- **(none)** (", "Counted the herons [1 observations]")
+}
+
 func TestMergingWhatHasNoProjectLeavesFilesAlone(t *testing.T) {
 	f := open(t, obedient).tree(map[string]string{"a.txt": "heron"})
 	f.index("")

@@ -66,7 +66,7 @@ func (v View) Sessions(ctx context.Context, project string, limit int) ([]Sessio
 // SessionsAround lists the sessions that had begun at a time, and were heard from no earlier than another.
 func (v View) SessionsAround(ctx context.Context, project string, begun, heard time.Time) ([]Session, error) {
 	return all(ctx, v, sessionColumns, selectSessions+`WHERE project = ? AND seen_at >= ? AND started_at <= ?3 AND coalesce(ended_at, ?3) >= ?3 ORDER BY seen_at DESC LIMIT 50`,
-		project, millis(heard), millis(begun))
+		AsStored(project), millis(heard), millis(begun))
 }
 
 // SessionRecords returns the last live records of a session, oldest first.
@@ -88,7 +88,8 @@ func (v View) LastSummary(ctx context.Context, session string) (Record, error) {
 // LastSummarised returns the id of the session that has a project's latest summary, or with none named, the latest of all.
 func (v View) LastSummarised(ctx context.Context, project string) (string, error) {
 	return one(ctx, v, itself[string], `SELECT session FROM records INDEXED BY records_by_type
-		WHERE kind IN (?, ?) AND type = ? AND deleted_at IS NULL AND ?4 IN ('', project) ORDER BY updated_at DESC LIMIT 1`, KindNote, KindSummary, SummaryType, project)
+		WHERE kind IN (?, ?) AND type = ? AND deleted_at IS NULL AND (? OR project = ?) ORDER BY updated_at DESC LIMIT 1`,
+		KindNote, KindSummary, SummaryType, project == "", AsStored(project))
 }
 
 // CountInSession counts a session's live records of one kind.

@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -105,7 +106,7 @@ func without(records, others []store.Record) []store.Record {
 }
 
 func sessionLine(s api.Session, summaryBytes int) string {
-	line := fmt.Sprintf("- **%s** (%s)", search.Line(s.Project, 80), moment(s.StartedAt))
+	line := fmt.Sprintf("- **%s** (%s)", search.Line(cmp.Or(s.Project, api.NoProject), 80), moment(s.StartedAt))
 	if s.Summary != "" {
 		line += ": " + search.Line(s.Summary, summaryBytes)
 	}

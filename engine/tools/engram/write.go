@@ -73,7 +73,7 @@ func (s Services) save(ctx context.Context, from op.Origin, in saveArguments) (s
 	}
 	lines := []string{fmt.Sprintf("Memory saved: %q (%s) as #%d, %s", search.Line(saved.Title, titleBytes), search.Line(saved.Type, nameBytes), saved.ID, outcome)}
 	if saved.Project == "" {
-		lines = append(lines, "It is in no project, since this connection has no working folder: name the project in each call.")
+		lines = append(lines, "It is in no project. To save in one, name it in each call.")
 	}
 	if saved.Topic == "" {
 		lines = append(lines, suggestion(saved.Type, saved.Title, saved.Content))
