@@ -34,7 +34,7 @@ func TestASaveOnATopicRevisesAndARepeatIsCounted(t *testing.T) {
 	m := open(t, obedient)
 	m.said("mem_save", `{"title":"Nil map in Loader!","content":"Make it first.","type":"bugfix","project":"p"}`,
 		`Memory saved: "Nil map in Loader!" (bugfix) as #1, created`, "\nSuggested topic_key: bug/nil-map-in-loader")
-	m.said("mem_save", `{"title":"Nil map in Loader!","observation":"make  IT first.","type":"bugfix","project":"P","topic_key":" Bug/Nil Map "}`, "#1, a duplicate")
+	m.said("mem_save", `{"title":"Nil map in Loader!","observation":"Make it first.","type":"bugfix","project":"P","topic_key":" Bug/Nil Map "}`, "#1, a duplicate")
 	m.said("mem_save", `{"title":"Other","content":"Use a slice.","project":"p","topic_key":"bug/nil-map"}`, "#1, updated to revision 2")
 	m.said("mem_save", `{"title":"Other","content":"Use a slice.","project":"q","topic_key":"bug/nil-map"}`, "#2, created")
 	m.said("mem_update", `{"id":"1","find":"slice","replace":"set"}`, "Memory updated: #1", "revision 3")

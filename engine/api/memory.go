@@ -30,6 +30,7 @@ const (
 	CodeSessionNotFound = "SESSION_NOT_FOUND"
 	CodeProjectNotFound = "PROJECT_NOT_FOUND"
 	CodeEditConflict    = "MEMORY_REVISION_CONFLICT"
+	CodeTopicTaken      = "MEMORY_TOPIC_TAKEN"
 )
 
 // Record is one thing that is remembered.
@@ -271,7 +272,7 @@ type Imported struct {
 	Prompts   int `json:"prompts"`
 	Summaries int `json:"summaries"`
 	Sessions  int `json:"sessions"`
-	// Updated counts the records that were here, and have a newer revision in the file.
+	// Updated counts the records that were here, and got a revision from the file.
 	Updated int `json:"updated"`
 	// Known counts those that were here already, and Purged those that were here and were redacted.
 	Known  int `json:"known"`

@@ -30,6 +30,9 @@ func (m *Memory) Edit(ctx context.Context, from op.Origin, edit api.RecordEdit) 
 			next.Project, err = w.register(next.Project)
 		}
 		if err == nil {
+			err = w.checkTopicIsFree(old, next)
+		}
+		if err == nil {
 			next, err = w.revise(old, next)
 		}
 		return api.Saved{Record: next, Outcome: api.Updated}, err

@@ -79,7 +79,7 @@ func texts(r *store.Record) []*string {
 	return []*string{&r.Title, &r.Content, &r.Type, &r.Project, &r.Topic, &r.Session, &r.Tool, &r.Author, &r.Class, &r.Name}
 }
 
-// cleaned returns a record as it may be stored. Only its topic is cut to fit, as in Engram.
+// cleaned returns a record as it may be stored.
 func cleaned(r store.Record) (_ store.Record, err error) {
 	for _, field := range texts(&r) {
 		*field = Clean(*field)
@@ -92,7 +92,7 @@ func cleaned(r store.Record) (_ store.Record, err error) {
 		r.Class = cmp.Or(r.Class, api.ClassMemory)
 	}
 	r.Properties, err = cleanProperties(r.Properties)
-	return r, cmp.Or(err, checkNames(r.Type, r.Project, r.Session, r.Tool, r.Class, r.Name))
+	return r, cmp.Or(err, checkNames(r.Type, r.Project, r.Session, r.Tool, r.Class, r.Name, r.Topic))
 }
 
 // masked takes likely secrets out of what nobody chose to have remembered word for word.

@@ -13,17 +13,12 @@ import (
 )
 
 const (
-	minLearningBytes   = 20
+	passiveType        = "passive"
 	learningTitleBytes = 60
 )
 
-var (
-	learningsHeading = regexp.MustCompile(`(?im)^#{2,3}[ \t]+(?:key[ \t]+learnings?|learnings?|aprendizajes(?:[ \t]+clave)?):?[ \t\r]*$`)
-	anyHeading       = regexp.MustCompile(`(?m)^#{1,3}[ \t]`)
-	// Numbered items are preferred, since bullets under them are their details.
-	itemForms = []*regexp.Regexp{regexp.MustCompile(`(?m)^[ \t]*\d+[.)][ \t]+(.+)`), regexp.MustCompile(`(?m)^[ \t]*[-*][ \t]+(.+)`)}
-	emphasis  = regexp.MustCompile("\\*\\*([^*]+)\\*\\*|\\*([^*\\s][^*]*)\\*|`([^`]+)`")
-)
+// boldWords matches bold text, and no pattern such as **/*.go.
+var boldWords = regexp.MustCompile(`(^|\s)\*\*(\pL[^*]*[^*\s/(])\*\*($|[\s:,.])`)
 
 // Captured counts what a passive capture found.
 type Captured struct {
@@ -34,7 +29,7 @@ type Captured struct {
 
 // Capture saves each item under the last heading of learnings in a draft's content.
 func (m *Memory) Capture(ctx context.Context, from op.Origin, draft api.Draft) (counts Captured, err error) {
-	draft.Type = "passive"
+	draft.Type = passiveType
 	note, err := m.prepare(ctx, from, store.KindNote, draft)
 	items := learnings(note.Content)
 	if counts.Extracted = len(items); err != nil || len(items) == 0 {
@@ -45,14 +40,14 @@ func (m *Memory) Capture(ctx context.Context, from op.Origin, draft api.Draft) (
 			return err
 		}
 		for _, item := range items {
-			known, err := w.RecordsLike(ctx, note.Project, note.Kind, search.Digest(item))
-			if err == nil && len(known) == 0 {
-				note.Title, note.Content = openingOf(item), item
-				_, err = w.add(note)
-				counts.Saved++
-			}
+			note.Title = learningTitle(item)
+			note.Content = item
+			saved, err := w.saveLearning(note)
 			if err != nil {
 				return err
+			}
+			if saved {
+				counts.Saved++
 			}
 		}
 		return nil
@@ -61,31 +56,35 @@ func (m *Memory) Capture(ctx context.Context, from op.Origin, draft api.Draft) (
 	return counts, err
 }
 
-// openingOf returns the title of a note that was given none.
-func openingOf(content string) string {
-	if len(content) <= learningTitleBytes {
-		return content
+// saveLearning stores an item unless the project has it word for word. An item that corrects the case or
+// the spacing of an earlier item revises that one.
+func (w writer) saveLearning(note store.Record) (saved bool, _ error) {
+	alike, err := w.RecordsLike(w.ctx, note.Project, note.Kind, search.Digest(note.Content))
+	if err != nil {
+		return false, err
 	}
-	return cut(content, learningTitleBytes) + "..."
+	if slices.ContainsFunc(alike, func(old store.Record) bool { return old.Content == note.Content }) {
+		return false, nil
+	}
+	for _, old := range alike {
+		if old.Type == passiveType {
+			next := old
+			next.Title = note.Title
+			next.Content = note.Content
+			_, err = w.revise(old, next)
+			return true, err
+		}
+	}
+	_, err = w.add(note)
+	return true, err
 }
 
-func learnings(text string) (items []string) {
-	for _, heading := range slices.Backward(learningsHeading.FindAllStringIndex(text, -1)) {
-		section := text[heading[1]:]
-		if next := anyHeading.FindStringIndex(section); next != nil {
-			section = section[:next[0]]
-		}
-		for _, form := range itemForms {
-			for _, match := range form.FindAllStringSubmatch(section, -1) {
-				// Taking out the marks could join the halves of a private tag.
-				if item := Clean(strings.Join(strings.Fields(emphasis.ReplaceAllString(match[1], "$1$2$3")), " ")); len(item) >= minLearningBytes {
-					items = append(items, item)
-				}
-			}
-			if len(items) > 0 {
-				return items
-			}
-		}
+// learningTitle returns the start of an item's first line.
+func learningTitle(item string) string {
+	line, _, _ := strings.Cut(item, "\n")
+	title := strings.TrimSpace(boldWords.ReplaceAllString(line, "$1$2$3"))
+	if len(title) <= learningTitleBytes {
+		return title
 	}
-	return nil
+	return cut(title, learningTitleBytes) + "..."
 }

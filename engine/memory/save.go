@@ -107,13 +107,34 @@ func (w writer) save(note store.Record) (api.Saved, error) {
 		return api.Saved{}, err
 	}
 	for _, old := range alike {
-		sameTopic := old.Topic == "" || note.Topic == "" // two keys are two topics, and equal ones met above
-		if sameTopic && old.Scope == note.Scope && old.Type == note.Type && old.Title == note.Title && w.now.Sub(old.CreatedAt) <= dedupeWindow {
-			old.Duplicates, old.Topic, old.UpdatedAt, old.SeenAt = old.Duplicates+1, cmp.Or(old.Topic, note.Topic), w.now, w.now
-			return api.Saved{Record: old, Outcome: api.Duplicate}, w.replace(old)
+		if w.now.Sub(old.CreatedAt) <= dedupeWindow && isSameNote(old, note) {
+			return w.saveAgain(old, note)
 		}
 	}
 	return w.add(note)
+}
+
+// isSameNote compares all but the content. Two topic keys mean two notes, since save has dealt with equal keys.
+func isSameNote(old, note store.Record) bool {
+	if old.Topic != "" && note.Topic != "" {
+		return false
+	}
+	return old.Scope == note.Scope && old.Type == note.Type && old.Title == note.Title
+}
+
+// saveAgain counts an exact repeat of a note. A change of case or spacing is a correction, and makes a revision.
+func (w writer) saveAgain(old, note store.Record) (api.Saved, error) {
+	next := old
+	next.Topic = cmp.Or(old.Topic, note.Topic)
+	if note.Content != old.Content {
+		next.Content = note.Content
+		next, err := w.revise(old, next)
+		return api.Saved{Record: next, Outcome: api.Updated}, err
+	}
+	next.Duplicates++
+	next.UpdatedAt = w.now
+	next.SeenAt = w.now
+	return api.Saved{Record: next, Outcome: api.Duplicate}, w.replace(next)
 }
 
 func (w writer) add(r store.Record) (api.Saved, error) {
@@ -148,14 +169,22 @@ func (w writer) revise(old, next store.Record) (store.Record, error) {
 }
 
 func (w writer) supersede(old, next store.Record) error {
-	if old.Title != next.Title || old.Content != next.Content || old.Type != next.Type || old.Properties != next.Properties {
-		err := w.PutRevision(store.Revision{
-			Record: old.ID, Number: old.Revision, WrittenAt: old.UpdatedAt, Author: old.Author, Type: old.Type,
-			Title: old.Title, Properties: old.Properties, Content: old.Content,
-		})
-		if err != nil {
+	if previous := versionOf(old); !sameText(previous, versionOf(next)) {
+		if err := w.PutRevision(previous); err != nil {
 			return err
 		}
 	}
 	return w.replace(next)
+}
+
+// versionOf returns what a record says now, in the form of a revision.
+func versionOf(r store.Record) store.Revision {
+	return store.Revision{
+		Record: r.ID, Number: r.Revision, WrittenAt: r.UpdatedAt, Author: r.Author,
+		Type: r.Type, Title: r.Title, Properties: r.Properties, Content: r.Content,
+	}
+}
+
+func sameText(a, b store.Revision) bool {
+	return a.Title == b.Title && a.Content == b.Content && a.Type == b.Type && a.Properties == b.Properties
 }
