@@ -21,6 +21,9 @@ import (
 // progressStep is how many records are imported between two reports.
 const progressStep = 500
 
+// importAuthor is the author of what a file names no author for.
+const importAuthor = "import"
+
 // Archive is memory outside a store, whatever file it came from.
 type Archive struct {
 	Sessions []store.Session
@@ -155,7 +158,8 @@ func (im *importer) clean(archive *Archive) (err error) {
 	for i := range archive.Records {
 		r := &archive.Records[i]
 		before := strings.TrimSpace(r.Title) + strings.TrimSpace(r.Content)
-		if r.Record, err = cleaned(r.Record); err != nil {
+		r.Record, err = cleaned(r.Record)
+		if err := cmp.Or(err, cleanRevisions(r.Revisions)); err != nil {
 			if r.ID == 0 {
 				return fmt.Errorf("record %d of the file: %w", i+1, err)
 			}
@@ -236,20 +240,13 @@ func (im *importer) addRecord(r Archived) (err error) {
 	switch {
 	case err != nil:
 		return err
-	case known && (r.Revision <= old.Revision || !r.UpdatedAt.After(old.UpdatedAt) || r.Kind != old.Kind):
-		im.report.Known++
-		return nil
 	case known:
-		next := old
-		next.Type, next.Title, next.Content, next.Revision, next.UpdatedAt = r.Type, r.Title, r.Content, r.Revision, r.UpdatedAt
-		next.Properties = r.Properties
-		im.report.Updated++
-		return im.supersede(old, next)
+		return im.mergeVersions(old, r)
 	}
 	if r.Project, err = im.project(r.Project); err != nil {
 		return err
 	}
-	r.Author, r.CreatedAt = cmp.Or(r.Author, "import"), im.plausible(cmp.Or(r.CreatedAt, r.UpdatedAt, im.now))
+	r.Author, r.CreatedAt = cmp.Or(r.Author, importAuthor), im.plausible(cmp.Or(r.CreatedAt, r.UpdatedAt, im.now))
 	r.UpdatedAt = im.plausible(cmp.Or(r.UpdatedAt, r.CreatedAt))
 	r.SeenAt = cmp.Or(r.SeenAt, r.UpdatedAt)
 	if _, taken, _ := (Graph{im.ctx, im.View}).Find(r.Name); taken { // a fault shows in the write
@@ -291,16 +288,26 @@ func (im *importer) number(r *store.Record) {
 
 func (im *importer) addRevisions(r Archived) error {
 	for _, revision := range slices.Backward(r.Revisions) {
-		text, err := cleaned(store.Record{Type: revision.Type, Title: revision.Title, Properties: revision.Properties, Content: revision.Content, Author: revision.Author})
-		if err == nil {
-			err = im.PutRevision(store.Revision{
-				Record: r.ID, Number: revision.Number, WrittenAt: cmp.Or(revision.WrittenAt, r.CreatedAt),
-				Author: text.Author, Type: text.Type, Title: text.Title, Properties: text.Properties, Content: text.Content,
-			})
+		revision.Record = r.ID
+		revision.WrittenAt = cmp.Or(revision.WrittenAt, r.CreatedAt)
+		if err := im.PutRevision(revision); err != nil {
+			return err
 		}
+	}
+	return nil
+}
+
+func cleanRevisions(revisions []store.Revision) error {
+	for i, r := range revisions {
+		text, err := cleaned(store.Record{
+			Type: r.Type, Title: r.Title, Properties: r.Properties, Content: r.Content, Author: r.Author,
+		})
 		if err != nil {
 			return err
 		}
+		text.Revision = r.Number
+		text.UpdatedAt = r.WrittenAt
+		revisions[i] = versionOf(text)
 	}
 	return nil
 }
