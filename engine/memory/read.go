@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"mimir/engine/api"
 	"mimir/engine/memory/search"
@@ -72,6 +73,9 @@ func (m *Memory) Ask(ctx context.Context, q search.Question) (found api.Found, e
 	})
 	found.Hybrid, found.Caveat = q.Meaning.Vector != nil, caveat
 	found.FellBack = !found.Hybrid && caveat != "" && m.embedder.Model != ""
+	if len(q.Text) > search.MaxQueryBytes {
+		found.Caveat = strings.TrimSpace(caveat + " Only the first and last 32 KiB of the query were searched for.")
+	}
 	return found, err
 }
 

@@ -77,8 +77,9 @@ func (q query) excerptOfPart(file store.Record, part store.Span) api.Hit {
 // densest returns where the stretch begins that holds the most of the query.
 func (q query) densest(matches []match) (start int) {
 	best := 0.0
+	seen := make([]bool, len(q.words))
 	for i, first := range matches {
-		var seen [maxWords]bool
+		clear(seen)
 		weight := 0.0
 		for _, m := range matches[i:] {
 			if m.end > first.start+snippetBytes-leadBytes {

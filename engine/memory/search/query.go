@@ -10,9 +10,10 @@ import (
 )
 
 const (
-	// A pasted page is searched by its first words.
-	maxQueryBytes = 4096
-	maxWords      = 32
+	// MaxQueryBytes is how much of a query is read: half of it from the start, and half from the end.
+	MaxQueryBytes = 64 << 10
+	// maxWords is how many words rank the records. A longer query keeps its rarest.
+	maxWords = 32
 	// A word matches the longer ones that it starts from this many letters on,
 	// or from typedPrefix while it is being typed.
 	shortestPrefix = 4
@@ -40,7 +41,9 @@ type query struct {
 var quoted = regexp.MustCompile(`(?:^|[\s(:,])(["“„«][^"“”„«»]+["”“»])`)
 
 func parse(text string) (q query) {
-	text = text[:min(len(text), maxQueryBytes)]
+	if len(text) > MaxQueryBytes {
+		text = text[:MaxQueryBytes/2] + " " + text[len(text)-MaxQueryBytes/2:]
+	}
 	spans := quoted.FindAllStringSubmatchIndex(text, maxWords)
 	tokens := slices.Collect(words.Scan(text))
 	inQuotes := func(t words.Token) bool {
@@ -48,13 +51,14 @@ func parse(text string) (q query) {
 	}
 	for _, span := range spans {
 		if terms, _ := termsOf(text[span[2]:span[3]]); len(terms) > 0 {
-			q.phrases = append(q.phrases, strings.Join(terms[:min(len(terms), maxWords)], " "))
+			q.phrases = append(q.phrases, strings.Join(terms, " "))
 		}
 	}
 	q.onlyPhrases = len(q.phrases) > 0 && !slices.ContainsFunc(tokens, func(t words.Token) bool { return !inQuotes(t) })
 
 	telling := slices.ContainsFunc(tokens, func(t words.Token) bool { return !words.IsCommon(t.Folded) })
 	previous := ""
+	seen := map[string]bool{}
 	for _, t := range tokens {
 		if t.Extra && words.Unspaced(t.Term) || telling && words.IsCommon(t.Folded) {
 			continue
@@ -69,7 +73,8 @@ func parse(text string) (q query) {
 		if !inQuotes(t) && startsOthers(t, t.End == len(text)) {
 			w.prefix = t.Folded
 		}
-		if len(q.words) < maxWords && !slices.ContainsFunc(q.words, func(other word) bool { return other.term == w.term }) {
+		if !seen[w.term] {
+			seen[w.term] = true
 			q.words = append(q.words, w)
 		}
 	}

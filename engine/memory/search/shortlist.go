@@ -3,6 +3,7 @@ package search
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -27,7 +28,7 @@ type gatherer struct {
 	tail  []store.Slotted
 
 	// A record is out once it has missed a condition.
-	conditions uint8
+	conditions uint32
 	*tally
 }
 
@@ -39,7 +40,7 @@ type tally struct {
 
 type standing struct {
 	rough, count float32
-	met          uint8 // conditions
+	met          uint32 // conditions
 }
 
 var tallies = sync.Pool{New: func() any { return new(tally) }}
@@ -64,6 +65,11 @@ func (g *gatherer) passing() []bool {
 
 // gather also weighs each word of the scorer's query by its rarity among the records that pass.
 func (g *gatherer) gather(ctx context.Context, records int) error {
+	if len(g.words) > maxWords && !g.everyWord {
+		if err := g.keepRarestWords(ctx); err != nil {
+			return err
+		}
+	}
 	for i := range g.words {
 		w := &g.words[i]
 		if err := g.count(ctx, w); err != nil {
@@ -71,7 +77,29 @@ func (g *gatherer) gather(ctx context.Context, records int) error {
 		}
 		w.weight = rarity(len(g.holders), records)
 		g.credit(*w)
+		if g.everyWord && !w.extra && len(g.holders) == 0 {
+			break // no record is left
+		}
 	}
+	return nil
+}
+
+// keepRarestWords shortens a long query to the words that the fewest records hold. A word that no record holds
+// can find nothing, so it comes last.
+func (g *gatherer) keepRarestWords(ctx context.Context) error {
+	holders := make(map[string]int, len(g.words))
+	for _, w := range g.words {
+		g.holders = g.holders[:0]
+		if err := g.countAsItIs(ctx, w); err != nil {
+			return err
+		}
+		holders[w.term] = cmp.Or(len(g.holders), math.MaxInt)
+		for _, slot := range g.holders {
+			g.slots[slot].count = 0
+		}
+	}
+	slices.SortStableFunc(g.words, func(a, b word) int { return cmp.Compare(holders[a.term], holders[b.term]) })
+	g.words = g.words[:maxWords]
 	return nil
 }
 
@@ -88,7 +116,7 @@ func (g *gatherer) open(ctx context.Context) error {
 	clear(g.slots)
 	stale, err := g.view.StaleSlots(ctx)
 	for _, slot := range stale {
-		g.slots[slot].met = 0xFF // more conditions than there ever are
+		g.slots[slot].met = math.MaxUint32 // more conditions than there ever are
 	}
 	return err
 }
