@@ -78,6 +78,15 @@ func (v View) SessionRecords(ctx context.Context, session string, limit int) ([]
 	return records, err
 }
 
+// SessionPrompts returns so many live prompts from each end of a session, oldest first.
+func (v View) SessionPrompts(ctx context.Context, session string, fromEachEnd int) ([]Record, error) {
+	const prompts = `SELECT id FROM records INDEXED BY records_in_session
+		WHERE session = ?1 AND kind = ?2 AND deleted_at IS NULL ORDER BY position`
+	return all(ctx, v, recordColumns, selectRecords+`
+		WHERE id IN (`+prompts+` LIMIT ?3) OR id IN (`+prompts+` DESC LIMIT ?3) ORDER BY created_at, id`,
+		session, KindPrompt, fromEachEnd)
+}
+
 // LastSummary returns a session's latest summary. One that is dated after now was saved before the clock was set back.
 func (v View) LastSummary(ctx context.Context, session string) (Record, error) {
 	return one(ctx, v, recordColumns, selectRecords+`INDEXED BY records_in_session

@@ -29,28 +29,23 @@ func (m *Memory) Brief(ctx context.Context, s api.SessionDetail, approvals, runs
 	if err != nil {
 		return api.Brief{}, err
 	}
-	asked, saved := "Asked", "Saved"
+	saved := "Saved"
 	if summarised {
-		asked, saved = "Asked since", "Saved since"
+		saved = "Saved since"
 		d.add("Last summary", 0, "("+Origin(last)+")\n"+quoteUpTo(last, maxBytes/2))
 	} else {
 		d.add("Last summary", 0, "None was saved.")
 	}
-	since := slices.DeleteFunc(slices.Clone(s.Records), func(r store.Record) bool { return r.Type == store.SummaryType || precedes(r, last) })
-	// A summary that a model wrote may have lost what the user wanted.
-	earlier := slices.DeleteFunc(without(slices.Clone(s.Records), since), func(r store.Record) bool { return r.Kind != store.KindPrompt })
-	for _, r := range earlier[max(0, len(earlier)-earlierPrompts):] {
-		d.add("Last asked before it", 4, promptLine(r, 300))
+	prompts, err := m.typedPrompts(ctx, s.ID)
+	if err != nil {
+		return api.Brief{}, err
 	}
+	d.addPrompts(prompts, last, maxBytes/8)
+	since := slices.DeleteFunc(slices.Clone(s.Records), func(r store.Record) bool {
+		return r.Kind != store.KindNote || r.Type == store.SummaryType || precedes(r, last)
+	})
 	for i, r := range since {
-		if r.Kind == store.KindPrompt {
-			d.add(asked, 1+len(since)-i, promptLine(r, 600))
-		}
-	}
-	for i, r := range since {
-		if r.Kind == store.KindNote {
-			d.add(saved, 1+len(since)-i, noteLine(r, 300))
-		}
+		d.add(saved, 1+len(since)-i, noteLine(r, 300))
 	}
 	for i, line := range approvals {
 		d.add("Open approvals", 1+i, "- "+search.Line(line, 300))
@@ -68,6 +63,41 @@ func (m *Memory) Brief(ctx context.Context, s api.SessionDetail, approvals, runs
 		}
 	}
 	return api.Brief{Session: s.ID, Text: d.render(maxBytes)}, nil
+}
+
+// typedPrompts returns a session's first prompts and its latest, oldest first. Earlier versions stored the
+// messages of an agent's host as prompts, and those are left out.
+func (m *Memory) typedPrompts(ctx context.Context, session string) ([]store.Record, error) {
+	prompts, err := m.store.SessionPrompts(ctx, session, sessionRecords/2)
+	for i := range prompts {
+		prompts[i].Content = TypedText(prompts[i].Content)
+	}
+	return slices.DeleteFunc(prompts, func(r store.Record) bool { return r.Content == "" }), err
+}
+
+// addPrompts adds what the user asked since the summary, and the last few prompts before it, since a summary that
+// a model wrote may have lost what the user wanted. The first and the latest prompt are never left out.
+func (d *digest) addPrompts(prompts []store.Record, summary store.Record, requestBytes int) {
+	firstSince := slices.IndexFunc(prompts, func(r store.Record) bool { return !precedes(r, summary) })
+	if firstSince < 0 {
+		firstSince = len(prompts)
+	}
+	for i, prompt := range prompts {
+		section := "Asked since"
+		if summary.ID == 0 {
+			section = "Asked"
+		} else if i < firstSince {
+			section = "Asked before it"
+		}
+		switch {
+		case i == 0 || i == len(prompts)-1:
+			d.add(section, -1, promptLine(prompt, requestBytes))
+		case i >= firstSince:
+			d.add(section, 1+len(prompts)-i, promptLine(prompt, 600))
+		case i >= firstSince-earlierPrompts:
+			d.add(section, 4, promptLine(prompt, 300))
+		}
+	}
 }
 
 // precedes goes by ids where times say nothing: an import knows only seconds, and a clock may have been set back.

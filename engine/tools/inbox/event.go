@@ -11,6 +11,7 @@ import (
 
 func (s Services) record(ctx context.Context, from op.Origin, e api.AgentEvent) (api.Brief, error) {
 	from.Client = e.Agent
+	e.Prompt = memory.TypedText(e.Prompt)
 	session, err := s.Memory.StartSession(ctx, from, store.Session{ID: e.Session, Agent: e.Agent, AgentRef: e.Transcript})
 	switch {
 	case err != nil:
