@@ -13,11 +13,13 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/op"
+	"mimir/ui/safe"
 )
 
 func deliverablesCommand() *cobra.Command {
 	command := &cobra.Command{Use: "deliverables <id>", Short: "Print the outputs and reports of a run's tasks, or save them", Args: cobra.ExactArgs(1)}
-	out, folder := outputOf(command), command.Flags().String("to", "", "a folder to save them in, replacing files of the same names")
+	out, folder := outputOf(command), command.Flags().String("to", "", "a folder to save them in")
+	declareForce(command, "replace files of the same names")
 	command.RunE = looking(func(ctx context.Context, caller op.Caller, args []string) error {
 		delivered, err := api.GetDeliverables.Call(ctx, caller, api.Ref{ID: args[0]})
 		if err == nil && len(delivered.Files) == 0 && !*out.json {
@@ -30,15 +32,30 @@ func deliverablesCommand() *cobra.Command {
 				}
 			})
 		}
-		err = os.MkdirAll(*folder, 0o700)
-		for _, file := range delivered.Files {
-			if path := filepath.Join(*folder, file.Name); err == nil {
-				err = confirm(writeFile(path, strings.TrimSuffix(file.Text, "\n")), "%s", path)
-			}
-		}
-		return err
+		return saveDeliverables(command, *folder, delivered.Files)
 	})
 	return command
+}
+
+// saveDeliverables writes no file if any of them is refused.
+func saveDeliverables(command *cobra.Command, folder string, files []api.Deliverable) error {
+	var paths []string
+	for _, file := range files {
+		paths = append(paths, filepath.Join(folder, file.Name))
+	}
+	if err := checkTargets(command, paths...); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return err
+	}
+	for i, file := range files {
+		if err := writeExport(command, paths[i], strings.TrimSuffix(file.Text, "\n")); err != nil {
+			return err
+		}
+		fmt.Println(safe.Line(paths[i]))
+	}
+	return nil
 }
 
 func preamblesCommand() *cobra.Command {
@@ -50,7 +67,8 @@ func preamblesCommand() *cobra.Command {
 		for _, p := range listed.Preambles {
 			_, absent := os.Stat(p.File)
 			if errors.Is(absent, fs.ErrNotExist) && *write {
-				absent = errors.Join(os.MkdirAll(filepath.Dir(p.File), 0o700), writeFile(p.File, strings.TrimSpace(p.BuiltIn)))
+				builtIn := writeText(strings.TrimSpace(p.BuiltIn))
+				absent = errors.Join(os.MkdirAll(filepath.Dir(p.File), 0o700), writeFile(p.File, false, builtIn))
 				err = errors.Join(err, absent)
 			}
 			whose := "yours"

@@ -72,7 +72,8 @@ func exportMemoryCommand() *cobra.Command {
 		Long: "Write memory as JSON that Mimir and Engram can import. What was deleted is left out.",
 	}
 	out, flags := outputOf(command), command.Flags()
-	project, force := flags.String("project", "", "only this project"), flags.BoolP("force", "f", false, "replace the file if it exists")
+	project := flags.String("project", "", "only this project")
+	declareForce(command, "replace the file if it exists")
 	command.RunE = looking(func(ctx context.Context, caller op.Caller, args []string) error {
 		exported, err := api.ExportMemory.Call(ctx, caller, api.Export{Project: *project})
 		if err != nil {
@@ -88,9 +89,6 @@ func exportMemoryCommand() *cobra.Command {
 		if len(args) == 0 || args[0] == "-" {
 			printText(text.String())
 			return nil
-		}
-		if _, err := os.Lstat(args[0]); err == nil && !*force {
-			return usage(fmt.Errorf("%s exists; name another file, or replace it with --force", args[0]))
 		}
 		exported.Document = nil
 		return out.show(exported, writeExport(command, args[0], text.String()), func() {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -186,13 +187,26 @@ func templatesCommand() *cobra.Command {
 }
 
 func saveScriptCommand() *cobra.Command {
-	return &cobra.Command{Use: "save <name> <file>", Short: "Keep a script as a template", Args: cobra.ExactArgs(2), RunE: looking(func(ctx context.Context, caller op.Caller, args []string) error {
+	command := &cobra.Command{Use: "save <name> <file>", Short: "Keep a script as a template", Args: cobra.ExactArgs(2)}
+	declareForce(command, "replace your template of that name")
+	command.RunE = looking(func(ctx context.Context, caller op.Caller, args []string) error {
+		name := args[0]
 		source, err := readScript(args[1])
-		if err == nil {
-			_, err = api.SaveSnippet.Call(ctx, caller, api.Snippet{Name: args[0], Source: source})
+		if err != nil {
+			return err
 		}
-		return confirm(err, "Saved %s.", args[0])
-	})}
+		listed, err := api.ListSnippets.Call(ctx, caller, op.None{})
+		if err != nil {
+			return err
+		}
+		taken := slices.ContainsFunc(listed.Snippets, func(s api.Snippet) bool { return s.Name == name && !s.BuiltIn })
+		if taken && !forced(command) {
+			return usage(fmt.Errorf("you have a template %q; choose another name, or replace it with --force", name))
+		}
+		_, err = api.SaveSnippet.Call(ctx, caller, api.Snippet{Name: name, Source: source})
+		return confirm(err, "Saved %s.", name)
+	})
+	return command
 }
 
 func deleteScriptCommand() *cobra.Command {

@@ -2,16 +2,13 @@ package main
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/charmbracelet/x/term"
-	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
 	"mimir/ui/safe"
@@ -52,29 +49,6 @@ func printText(text string) {
 		text = safe.Text(text)
 	}
 	fmt.Println(text)
-}
-
-// writeExport is writeFile that replaces nothing in the data folder.
-func writeExport(command *cobra.Command, path, text string) error {
-	folder, err := folderOf(command, "cli")
-	if err != nil {
-		return err
-	}
-	target, _ := os.Stat(filepath.Dir(path))
-	own, _ := os.Stat(folder.Settings.DataDir)
-	if _, absent := os.Lstat(path); absent == nil && os.SameFile(target, own) {
-		return usage(fmt.Errorf("%s is in Mimir's data folder, where no export replaces a file; name another", path))
-	}
-	return writeFile(path, text)
-}
-
-// writeFile writes all of a text or none, for this user's eyes only.
-func writeFile(path, text string) error {
-	err := renameio.WriteFile(path, []byte(text+"\n"), 0o600, renameio.WithTempDir(filepath.Dir(path)))
-	if cause := errors.Unwrap(err); cause != nil { // without the name of the temporary file
-		return fmt.Errorf("cannot write %s: %w", path, cause)
-	}
-	return err
 }
 
 func printTable(rows [][]string) {

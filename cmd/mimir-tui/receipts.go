@@ -110,6 +110,7 @@ func exportCommand() *cobra.Command {
 		Example: "  mimir-tui runs export 3fa9 -o review.json\n  mimir-tui runs export 3fa9 -o review.md",
 	}
 	path := command.Flags().StringP("output", "o", "", "write to this file in place of stdout")
+	declareForce(command, "replace the file if it exists")
 	format := command.Flags().String("format", "", "bundle or markdown (default: markdown for a file named .md, otherwise bundle)")
 	command.RunE = looking(func(ctx context.Context, caller op.Caller, args []string) error {
 		if *format == "" && strings.EqualFold(filepath.Ext(*path), ".md") {

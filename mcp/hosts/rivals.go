@@ -1,6 +1,7 @@
 package hosts
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -23,7 +24,7 @@ type Rivals struct {
 // FindRivals looks in Pi's settings and in its folders.
 func FindRivals() (Rivals, error) {
 	dir, lists := pi().Dir, []string{"packages", "extensions", "skills"}
-	r := Rivals{Aside: filepath.Join(dir, "replaced-by-mimir")}
+	r := Rivals{Aside: unusedPath(filepath.Join(dir, "replaced-by-mimir"))}
 	var p plan
 	p.editJSON(filepath.Join(dir, "settings.json"), func(root node) {
 		for _, name := range lists {
@@ -67,4 +68,15 @@ func (r Rivals) Displace() error {
 		}
 	}
 	return nil
+}
+
+// unusedPath numbers a path that is taken, so that what an earlier set-up put aside is kept.
+func unusedPath(path string) string {
+	candidate := path
+	for n := 2; ; n++ {
+		if _, err := os.Lstat(candidate); err != nil {
+			return candidate
+		}
+		candidate = fmt.Sprintf("%s-%d", path, n)
+	}
 }

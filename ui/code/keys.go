@@ -96,14 +96,27 @@ func (p *Pane) edit(order api.ScriptOrder, draft string) tea.Cmd {
 }
 
 func (p *Pane) askForName(source, name string) {
-	s, field := p.shell, &widget.Field{Label: "Name; a template of that name is replaced", Lines: 1, Text: name}
-	s.Open(&widget.Form{Title: "Save as a template", Verb: "save", Fields: []*widget.Field{field}, Submit: func(done func(error)) tea.Cmd {
+	field := &widget.Field{Label: "Name", Lines: 1, Text: name}
+	submit := func(done func(error)) tea.Cmd {
 		snippet := api.Snippet{Name: strings.TrimSpace(field.Text), Source: source}
-		return widget.Do(s, api.SaveSnippet, snippet, func(_ op.None, err error) tea.Cmd {
-			if done(err); err == nil {
-				s.Report("saved "+snippet.Name, nil)
-			}
-			return nil
-		})
-	}})
+		i := slices.IndexFunc(p.templates, func(t api.Snippet) bool { return t.Name == snippet.Name && !t.BuiltIn })
+		if i < 0 {
+			return p.save(snippet, done)
+		}
+		p.shell.Confirm("Replace the template "+snippet.Name+"?", p.numbered(p.templates[i].Source, 0),
+			widget.Bind("y", "replace", func() tea.Cmd { return p.save(snippet, done) }),
+			widget.Set("r", "choose another name", func() { p.askForName(source, snippet.Name) }))
+		return nil
+	}
+	p.shell.Open(&widget.Form{Title: "Save as a template", Verb: "save", Fields: []*widget.Field{field}, Submit: submit})
+}
+
+func (p *Pane) save(snippet api.Snippet, done func(error)) tea.Cmd {
+	return widget.Do(p.shell, api.SaveSnippet, snippet, func(_ op.None, err error) tea.Cmd {
+		done(err)
+		if err == nil {
+			p.shell.Report("saved "+snippet.Name, nil)
+		}
+		return nil
+	})
 }

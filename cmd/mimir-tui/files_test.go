@@ -1,0 +1,78 @@
+package main
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"mimir/engine/api"
+)
+
+// refuses checks that a command ends as a usage error whose message has want in it.
+func (u *user) refuses(want string, args ...string) {
+	u.Helper()
+	got := u.try(args...)
+	if got.code != exitUsage || !strings.Contains(got.stderr, want) {
+		u.Errorf("%v: got %.600v, want exit code %d and %q", args, got, exitUsage, want)
+	}
+}
+
+func TestNoCommandReplacesAFileWithoutForce(t *testing.T) {
+	u := newUser(t, echo)
+	u.folder = u.home
+	u.do("run", u.write("tasks.yaml", threeTasks), "--dry-run")
+	id := query[api.Runs](u, "runs", "list").Runs[0].ID
+	for name, args := range map[string][]string{
+		"bundle.json":         {"runs", "export", id, "-o", "bundle.json"},
+		"report.md":           {"runs", "export", id, "-o", "report.md"},
+		"memory.json":         {"memory", "export", "memory.json"},
+		"out/tell-output.md":  {"runs", "deliverables", id, "--to", "out"},
+		"man/mimir-tui-run.1": {"manual", "man"},
+	} {
+		folder := filepath.Dir(u.write(name, "mine"))
+		before, _ := os.ReadDir(folder)
+		u.refuses("--force", args...)
+		if got := u.read(name); got != "mine" {
+			t.Errorf("%v: the file has %.40q, want it untouched", args, got)
+		}
+		if after, _ := os.ReadDir(folder); len(after) != len(before) {
+			t.Errorf("%v: the folder has %v, want %v", args, after, before)
+		}
+		u.do(append(args, "--force")...)
+		if u.read(name) == "mine" {
+			t.Errorf("%v --force: the file is untouched, want it replaced", args)
+		}
+	}
+}
+
+func TestAFileThatAppearsDuringAnExportIsKept(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "export.json")
+	err := writeFile(path, false, func(io.Writer) error { return os.WriteFile(path, []byte("mine"), 0o600) })
+	if !errors.Is(err, fs.ErrExist) {
+		t.Errorf("got %v, want %v", err, fs.ErrExist)
+	}
+	if got, _ := os.ReadFile(path); string(got) != "mine" {
+		t.Errorf("the file has %q, want it untouched", got)
+	}
+}
+
+func TestATemplateIsReplacedOnlyOnPurpose(t *testing.T) {
+	u := newUser(t, echo)
+	u.do("code", "save", "mine", u.write("first.ts", "return 1"))
+	second := u.write("second.ts", "return 2")
+	u.refuses("--force", "code", "save", "mine", second)
+	u.do("code", "save", "mine", second, "--force")
+
+	c := u.console(80, 24)
+	c.press("5/checklist\r", "s save")
+	c.press("s", "Save as a template")
+	c.press("\x15mine\r", "Replace the template mine?", "return 2")
+	if got := u.do("code", "templates", "mine"); got != "return 2" {
+		t.Errorf("got %q before the answer, want the template untouched", got)
+	}
+	c.insist("y", "saved mine")
+}
