@@ -3,47 +3,153 @@ package owner
 import (
 	"bytes"
 	"context"
+	"fmt"
+	"log/slog"
 	"os/exec"
+	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
 	"mimir/engine/api"
 	"mimir/engine/graph"
+	"mimir/engine/op"
 	"mimir/ui/safe"
 )
 
 const (
 	announceTimeout = 30 * time.Second
-	// mostAnnouncing keeps a map that asks a thousand times from starting a thousand commands.
-	mostAnnouncing = 4
+	// maxAnnouncers keeps a map that asks a thousand times from running a thousand commands at once.
+	maxAnnouncers = 4
+	// lastNoticeWait is how long a stopping owner waits for the commands, which then go on without it.
+	lastNoticeWait = time.Second
 )
 
-// Announce implements engine.Host. The details reach the user's command as variables and on stdin, and never in its text.
-func (o *Owner) Announce(a api.Approval) {
-	line := o.folder.Settings.Notify
-	if line == "" {
+// announcer runs the user's notify command for each new approval, a few at a time.
+type announcer struct {
+	command     string
+	environment []string
+	log         *slog.Logger
+	// approval reads an approval as it is now.
+	approval func(id string) (api.Approval, error)
+	running  sync.WaitGroup
+
+	mu      sync.Mutex
+	queue   []string // ids of the approvals that have had no notice yet
+	workers int
+	closed  bool
+}
+
+// Announce implements engine.Host.
+func (o *Owner) Announce(a api.Approval) { o.announcer.add(a.ID) }
+
+func (o *Owner) newAnnouncer() *announcer {
+	return &announcer{
+		command: o.folder.Settings.Notify, environment: o.folder.Settings.Keyless(), log: o.log,
+		approval: func(id string) (api.Approval, error) {
+			operator := o.engine.Registry.As(op.Origin{Role: op.Operator})
+			return api.GetApproval.Call(context.Background(), operator, api.Ref{ID: id})
+		},
+	}
+}
+
+func (n *announcer) add(id string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.command == "" || n.closed {
 		return
 	}
-	select {
-	case o.announcing <- struct{}{}:
-	default:
-		return
+	n.queue = append(n.queue, id)
+	if n.workers < maxAnnouncers {
+		n.workers++
+		n.running.Go(n.work)
 	}
-	go func() {
-		defer func() { <-o.announcing }()
-		ctx, cancel := context.WithTimeout(context.Background(), announceTimeout)
-		defer cancel()
-		who, what := api.Gist(a)
-		command := exec.CommandContext(ctx, "sh", "-c", line) //nolint:gosec // it is the user's own setting
-		command.Env = append(o.folder.Settings.Keyless(), "APPROVAL_ID="+a.ID, "APPROVAL_FROM="+asArgument(who), "APPROVAL_SUMMARY="+asArgument(what))
-		command.Stdin, command.WaitDelay = bytes.NewReader(graph.Encode(a)), time.Second
-		command.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // away from the console's terminal
-		command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }
-		if err := command.Run(); err != nil {
-			o.log.Warn("the notify command failed", "error", err)
+}
+
+func (n *announcer) work() {
+	for {
+		id, ok := n.next()
+		if !ok {
+			return
 		}
+		if a, waits := n.pending(id); waits {
+			n.notify(a, 0)
+		}
+	}
+}
+
+// next takes the oldest id from the queue. With none left, it counts the worker out.
+func (n *announcer) next() (id string, ok bool) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if len(n.queue) == 0 {
+		n.workers--
+		return "", false
+	}
+	id = n.queue[0]
+	n.queue = n.queue[1:]
+	return id, true
+}
+
+// pending reads an approval, and reports whether it still waits for a decision.
+func (n *announcer) pending(id string) (api.Approval, bool) {
+	a, err := n.approval(id)
+	if err != nil {
+		n.log.Warn("an approval could not be announced", "approval", id, "error", err)
+	}
+	return a, err == nil && a.Status == api.ApprovalPending
+}
+
+// close announces all that is still queued in one notice. The engine must still be open.
+func (n *announcer) close() {
+	n.mu.Lock()
+	queue := n.queue
+	n.queue = nil
+	n.closed = true
+	n.mu.Unlock()
+
+	var waiting []api.Approval
+	for _, id := range queue {
+		if a, waits := n.pending(id); waits {
+			waiting = append(waiting, a)
+		}
+	}
+	if len(waiting) > 0 {
+		n.running.Go(func() { n.notify(waiting[0], len(waiting)-1) })
+	}
+	finished := make(chan struct{})
+	go func() {
+		n.running.Wait()
+		close(finished)
 	}()
+	select {
+	case <-finished:
+	case <-time.After(lastNoticeWait):
+	}
+}
+
+// notify runs the command for an approval, and for a number of others that get no notice of their own.
+// The details reach it as variables and on stdin, and never in its text.
+func (n *announcer) notify(a api.Approval, others int) {
+	ctx, cancel := context.WithTimeout(context.Background(), announceTimeout)
+	defer cancel()
+	who, what := api.Gist(a)
+	summary := asArgument(what)
+	if others > 0 {
+		summary += fmt.Sprintf(" (and %d more)", others)
+	}
+	command := exec.CommandContext(ctx, "sh", "-c", n.command) //nolint:gosec // it is the user's own setting
+	command.Env = slices.Concat(n.environment, []string{
+		"APPROVAL_ID=" + a.ID, "APPROVAL_FROM=" + asArgument(who), "APPROVAL_SUMMARY=" + summary,
+	})
+	command.Stdin = bytes.NewReader(graph.Encode(a))
+	command.WaitDelay = time.Second
+	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // away from the console's terminal
+	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }
+	if err := command.Run(); err != nil {
+		n.log.Warn("the notify command failed", "error", err)
+	}
 }
 
 // asArgument is one short line that cannot pass for a flag.

@@ -47,8 +47,8 @@ type Owner struct {
 	stopKeeping context.CancelFunc
 
 	// asked carries the first request to stop; true says that a successor follows.
-	asked      chan bool
-	announcing chan struct{} // has a place for each notify command under way
+	asked     chan bool
+	announcer *announcer
 
 	mu           sync.Mutex // guards the listeners and folder.Settings.Overrides
 	http, engram api.Listener
@@ -66,7 +66,8 @@ func (f Folder) own(ctx context.Context, lock *flock.Flock, mode Mode) (_ *Owner
 	}
 	logFile := newLogFile(f.path(LogFile))
 	log := slog.New(slog.NewTextHandler(logFile, &slog.HandlerOptions{Level: f.Settings.LogLevel}))
-	o := &Owner{folder: f, mode: mode, lock: lock, logFile: logFile, log: log, asked: make(chan bool, 1), announcing: make(chan struct{}, mostAnnouncing), stopKeeping: func() {}}
+	o := &Owner{folder: f, mode: mode, lock: lock, logFile: logFile, log: log, asked: make(chan bool, 1), stopKeeping: func() {}}
+	o.announcer = o.newAnnouncer()
 	agents := f.Settings.Agents
 	agents.Environment = append(f.Settings.Keyless(), AgentVariable+"="+f.Settings.DataDir)
 	o.engine, err = engine.Open(ctx, engine.Config{
@@ -181,6 +182,7 @@ func (o *Owner) close(handOver bool) (err error) {
 	o.stopKeeping()
 	o.keeping.Wait()
 	o.server.Close(!handOver)
+	o.announcer.close()
 	if handOver {
 		o.mu.Lock()
 		err = o.folder.bequeath()
