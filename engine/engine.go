@@ -57,7 +57,7 @@ type Config struct {
 	IntegrityKey string
 	// Patience is how long an agent that has its own prompt waits for a key in the console.
 	Patience time.Duration
-	// Temporary says that no operator can reach the store, so gates are refused.
+	// Temporary says that no operator can reach the store, so gates and changes to memory are refused.
 	Temporary bool
 	// Passive is for looking: no run is started or resumed.
 	Passive bool
@@ -143,6 +143,9 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 		Store: e.store, Feed: &e.feed, Log: config.Log, Notary: e.notary, Kinds: kinds, Plan: e.graphs.Plan, Clearance: e.approvals.Clearance,
 		MaxRuns: config.MaxRuns, Passive: config.Passive, Endpoint: e.models.Status().URL,
 	})
+	if config.Temporary {
+		e.Registry.Admit = refuseToRemember
+	}
 	e.registerOperations()
 	e.registerModelOperations()
 	e.registerGraphOperations()

@@ -16,6 +16,9 @@ import (
 // Registry holds every operation. Fill it before the first call; it is then
 // safe for concurrent use.
 type Registry struct {
+	// Admit, unless it is nil, may refuse any call of an operation.
+	Admit func(Info) error
+
 	log     *slog.Logger
 	entries []*Entry
 	byName  map[string]*Entry
@@ -45,6 +48,11 @@ func Handle[In, Out any](r *Registry, o Op[In, Out], fn func(context.Context, Or
 	guarded := func(ctx context.Context, from Origin, in In) (out Out, err error) {
 		if from.Role < o.Role {
 			return out, Errorf(CodeForbidden, "only the operator may call %s, from the console or the command line", o.Name)
+		}
+		if r.Admit != nil {
+			if err := r.Admit(Info(o)); err != nil {
+				return out, err
+			}
 		}
 		defer func() {
 			if cause := recover(); cause != nil {

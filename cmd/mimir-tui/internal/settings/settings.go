@@ -227,6 +227,9 @@ func Resolve(overrides Values) (Settings, error) {
 	return settings, err
 }
 
+// IsSet reports whether a flag, a variable or config.toml gives a setting.
+func (s Settings) IsSet(name string) bool { return s.effective[name] != "" }
+
 // notWished names the settings that each client has for itself, or that the handshake judges. A running engine can take no other from a client.
 var notWished = []string{DataDir, BaseURL, Provider, Model, Socket, Tools, MaxGraphs, Theme, readOnly, noMouse, requireKey, "log-level"}
 
