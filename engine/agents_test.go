@@ -11,7 +11,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"mimir/engine/api"
 	"mimir/engine/approval"
@@ -129,7 +128,7 @@ func TestNoPathLeadsOutOfTheRoots(t *testing.T) {
 	}
 	call(f.mimir, api.Decide, api.Decision{ID: asked.ID})
 	f.finish(id)
-	f.told(append(slices.Repeat([]string{"outside the folders"}, refused), "inside.txt:1:fine", "Wrote", "Deleted", "denied")...)
+	f.told(append(slices.Repeat([]string{"outside the folders"}, refused), "inside.txt:1:fine", "have not read it", "Deleted", "denied")...)
 	if kept, _ := os.ReadFile(outside); string(kept) != "hidden" || strings.Contains(fmt.Sprint(f.results()), "hidden") {
 		t.Errorf("%q, %q", kept, f.results())
 	}
@@ -288,16 +287,11 @@ func TestAnAgentHearsOfWhatHappenedWhileItWasHeld(t *testing.T) {
 	f.asked(id, "a#4")
 	call(f.mimir, api.PauseRun, api.Ref{ID: id})
 	f.decide(id, "a#4", api.Decision{Approve: true})
-	decided := time.Now()
-	f.eventually(func() bool {
-		f.write("a.txt", "mine")
-		info, _ := os.Stat(f.path("a.txt"))
-		return info.ModTime().Sub(decided) > 2*time.Millisecond
-	})
+	f.write("a.txt", "mine")
 	f.await(id, "a:queued")
 	call(f.mimir, api.ResumeRun, api.Ref{ID: id})
 	f.finish(id)
-	f.told("It has ended since", "changed after this was approved", "not open to the agents")
+	f.told("It has ended since", "have not read it", "not open to the agents")
 	f.holds("a.txt", "mine")
 }
 

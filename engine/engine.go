@@ -31,6 +31,7 @@ import (
 	"mimir/engine/script"
 	"mimir/engine/tools"
 	"mimir/engine/tools/inbox"
+	"mimir/engine/workspace"
 	"mimir/store"
 )
 
@@ -122,18 +123,18 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 	}
 	e.embedder = &embedding.Embedder{Store: e.store, Feed: &e.feed, Model: config.EmbedModel, Embed: e.local.Embed}
 	e.notary, e.graphs, e.memory = receipt.New(e.store, keys), catalog.New(e.store, &e.feed), memory.New(e.store, &e.feed, e.embedder)
+	secrets := workspace.NewSecrets(config.Sensitive)
 	e.folders = index.New(index.Options{
-		Store: e.store, Memory: e.memory, Feed: &e.feed, Log: config.Log, Private: e.ownFolders(), Sensitive: config.Sensitive, Passive: config.Passive,
+		Store: e.store, Memory: e.memory, Feed: &e.feed, Log: config.Log, Private: e.ownFolders(), Secrets: secrets, Passive: config.Passive,
 	})
 	e.scripts = script.New(script.Options{
 		Config: config.Code, Store: e.store, Feed: &e.feed, Log: config.Log, Memory: e.memory, Registry: e.Registry,
 		CancelRun: func(ctx context.Context, id string) error { _, err := e.runs.Cancel(ctx, id); return err },
 	})
 	e.approvals = approval.New(e.store, &e.feed, e.notary, func(ctx context.Context, id string, why *op.Error) { e.runs.Fail(ctx, id, why) })
-	whySecret := index.Secrets(config.Sensitive)
 	e.crew = agent.Crew{
 		Config: config.Agents, ConfigDir: config.ConfigDir, Models: e.models, Registry: e.Registry, Memory: e.memory, Scripts: e.scripts,
-		Roots: e.rootsFor, Secret: func(path string, isDir bool) bool { return whySecret(path, isDir) != "" },
+		Roots: e.rootsFor, Secrets: secrets, KeyedDigest: keys.Digest,
 	}
 	kinds := node.Kinds(node.Services{
 		Crew: e.crew, Unattended: config.Temporary,

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 
@@ -14,10 +13,7 @@ func (e *Engine) readFile(folder, name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if e.crew.Secret(place.Path(), false) { // an agent may ask the operator for one, and a node cannot
-		return "", fmt.Errorf("%.200s may hold secrets, by its name; only the setting sensitive-files lifts that", name)
-	}
-	return place.Text()
+	return place.PublicText(e.crew.Secrets) // an agent may ask the operator for a secret, and a node cannot
 }
 
 // rootsFor returns the configured roots, after the caller's folder unless that is too wide.

@@ -88,7 +88,8 @@ func TestThreeTasksOutliveAFailedReviewADenialAndAKill(t *testing.T) {
 
 func TestTheConsoleShowsADiffAndAnAgentsCallsAndNoCommandCanDecide(t *testing.T) {
 	self, _ := os.Executable()
-	u := newUser(t, modeltest.Play(modeltest.Use("write", `{"file_path":"a.txt","contents":"new\n"}`),
+	u := newUser(t, modeltest.Play(modeltest.Use("read_file", `{"target_file":"a.txt"}`),
+		modeltest.Use("write", `{"file_path":"a.txt","contents":"new\n"}`),
 		modeltest.Use("run_terminal_cmd", fmt.Sprintf(`{"command":"echo key=$MIMIR_API_KEY.; %s approvals approve x"}`, self)), modeltest.Say("Done.")))
 	u.write("shop/a.txt", "old\n")
 	u.folder, u.env = u.home+"/shop", append(u.env, "MIMIR_API_KEY=sesame")

@@ -41,7 +41,9 @@ type Crew struct {
 	Memory    *memory.Memory
 	Scripts   *script.Runner
 	Roots     func(folder string) workspace.Roots
-	Secret    func(path string, isDir bool) bool
+	Secrets   workspace.Secrets
+	// KeyedDigest is for the digests of the files that an agent has read.
+	KeyedDigest func([]byte) string
 	// Decide returns an approval once it is settled. It is nil where no operator can be reached.
 	Decide func(context.Context, *run.Step, approval.Question) (api.Approval, error)
 }
@@ -204,12 +206,16 @@ func (t *conversation) use(ctx context.Context, call model.ToolCall) (string, er
 		part.Name, part.Note = "unknown tool", fmt.Sprintf("%.60s", call.Name)
 	}
 	replayed := true
+	resumed := slices.ContainsFunc(t.step.Parts(), func(begun run.PartReport) bool { return begun.Key == part.Key })
 	outcome, err := t.step.Part(ctx, part, func() (run.Outcome, error) {
 		replayed = false
-		return t.tools.use(ctx, call)
+		return t.tools.use(ctx, call, resumed)
 	})
-	changed, _ := outcome.Value.(bool)
-	result := outcome.Text + t.gauge.afterCall(call, outcome.Text, changed)
+	effect := effectOf(outcome)
+	if effect.Seen != nil {
+		t.tools.workspace.Remember(*effect.Seen)
+	}
+	result := outcome.Text + t.gauge.afterCall(call, outcome.Text, effect.Changed)
 	if replayed && call.Name == "run_terminal_cmd" && strings.Contains(outcome.Text, workspace.InBackground) {
 		result += "\n[It has ended since, when the run was held or Mimir stopped. Start it again if you need it.]"
 	}

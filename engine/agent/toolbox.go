@@ -6,10 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"mimir/engine/api"
 	"mimir/engine/approval"
@@ -40,8 +38,9 @@ var writesOnly = []string{"memory_batch", "memory_lock"}
 func (c Crew) toolbox(s *run.Step, reach graph.Reach) toolbox {
 	t := toolbox{
 		Crew: c, step: s, readOnly: reach.ReadOnly, local: map[string]workspace.Tool{}, entries: map[string]*op.Entry{},
-		workspace: &workspace.Workspace{Roots: c.Roots(s.Request().Folder), Secret: c.Secret, Environment: c.Environment},
+		workspace: c.workspaceIn(s.Request().Folder),
 	}
+	t.workspace.Environment = c.Environment
 	for _, tool := range workspace.Tools() {
 		if slices.Contains(reach.Tools, tool.Name) && (!reach.ReadOnly || !tool.Acts) {
 			t.local[tool.Name], t.declared = tool, append(t.declared, model.Tool{Name: tool.Name, Description: tool.Description, Schema: tool.Schema})
@@ -53,6 +52,10 @@ func (c Crew) toolbox(s *run.Step, reach graph.Reach) toolbox {
 		}
 	}
 	return t
+}
+
+func (c Crew) workspaceIn(folder string) *workspace.Workspace {
+	return &workspace.Workspace{Roots: c.Roots(folder), Secrets: c.Secrets, KeyedDigest: c.KeyedDigest}
 }
 
 // Origin is who a step is when it calls an operation. With the same id, a change is made once.
@@ -76,9 +79,24 @@ func resultOf(text string, changed bool, err error) run.Outcome {
 	return outcome
 }
 
-func (t toolbox) use(ctx context.Context, call model.ToolCall) (run.Outcome, error) {
+// effect is the value of a call's outcome, if the call was about one file. Its JSON is a stored format.
+type effect struct {
+	Changed bool            `json:"changed,omitempty"`
+	Seen    *workspace.Seen `json:"seen,omitempty"`
+}
+
+func effectOf(outcome run.Outcome) (e effect) {
+	if changed, isBool := outcome.Value.(bool); isBool {
+		return effect{Changed: changed}
+	}
+	_ = json.Unmarshal(graph.Encode(outcome.Value), &e) // a value that was redacted leaves the file unread
+	return e
+}
+
+// use makes a call. resumed says that it was begun before a pause or a restart.
+func (t toolbox) use(ctx context.Context, call model.ToolCall, resumed bool) (run.Outcome, error) {
 	if tool, isLocal := t.local[call.Name]; isLocal {
-		return t.work(ctx, tool, call)
+		return t.work(ctx, tool, call, resumed)
 	}
 	entry := t.entries[call.Name]
 	if entry == nil {
@@ -128,7 +146,7 @@ func (t toolbox) runScript(ctx context.Context, from op.Origin, path string, ent
 const cutOff = "an earlier try of this call was cut off, and may have had its effect"
 
 // work uses a workspace tool, once the operator agrees where that is needed.
-func (t toolbox) work(ctx context.Context, tool workspace.Tool, call model.ToolCall) (run.Outcome, error) {
+func (t toolbox) work(ctx context.Context, tool workspace.Tool, call model.ToolCall, resumed bool) (run.Outcome, error) {
 	_, tries := t.step.Acted()
 	refused := func(err error) (run.Outcome, error) {
 		if tries > 0 {
@@ -137,6 +155,10 @@ func (t toolbox) work(ctx context.Context, tool workspace.Tool, call model.ToolC
 		return resultOf("", false, err), nil
 	}
 	action, err := tool.Prepare(t.workspace, call.Arguments)
+	// A call that is resumed may have an approval pending, which a refusal here would leave behind.
+	if err == nil && action.Check != nil && (!resumed || tries > 0) {
+		err = action.Check()
+	}
 	if err != nil {
 		return refused(err)
 	}
@@ -166,13 +188,19 @@ func (t toolbox) work(ctx context.Context, tool workspace.Tool, call model.ToolC
 	if err != nil && tool.Name != "run_terminal_cmd" && tool.Name != "web_search" { // whose output says why
 		text = ""
 	}
-	return resultOf(remark+text, tool.Acts, err), nil
+	outcome := resultOf(remark+text, tool.Acts, err)
+	seen, known := t.workspace.LastSeen(action.File)
+	if !known {
+		return outcome, nil
+	}
+	outcome.Value, err = graph.Decode(graph.Encode(effect{Changed: tool.Acts && err == nil, Seen: &seen}))
+	return outcome, err
 }
 
 func (t toolbox) approved(tool workspace.Tool, a api.Approval) (action workspace.Action, remark string, err error) {
 	arguments := a.Value
 	if a.Edited != nil {
-		arguments, remark = a.Edited, "The operator changed the arguments to "+workspace.Shorten(string(a.Edited), 2000)+"\n"
+		arguments, remark = a.Edited, "The operator changed the arguments to "+string(a.Edited)+"\n"
 	}
 	if a.Note != "" {
 		remark += "The operator's note: " + a.Note + "\n"
@@ -180,10 +208,6 @@ func (t toolbox) approved(tool workspace.Tool, a api.Approval) (action workspace
 	action, err = tool.Prepare(t.workspace, arguments)
 	if err == nil && a.Edited == nil && graph.Pretty(api.InputOf(action.Arguments)) != graph.Pretty(api.InputOf(a.Value)) {
 		err = errors.New("the path leads elsewhere than when it was approved; call again")
-	}
-	// The store keeps whole milliseconds.
-	if info, absent := os.Lstat(action.Replaces); absent == nil && info.ModTime().Sub(a.DecidedAt) > time.Millisecond && info.ModTime().Before(time.Now()) {
-		err = errors.New("the file was changed after this was approved, so nothing was done; read it, and call again")
 	}
 	return action, remark, err
 }
@@ -197,7 +221,7 @@ func (c Crew) Vet(a api.Approval, edited json.RawMessage) (err error) {
 	}
 	for _, tool := range workspace.Tools() {
 		if a.RunID != "" && a.Ask != nil && a.Ask.Tool == tool.Name {
-			_, err = tool.Prepare(&workspace.Workspace{Roots: c.Roots(a.Ask.Folder), Secret: c.Secret}, edited)
+			err = c.workspaceIn(a.Ask.Folder).Validate(tool, edited)
 		}
 	}
 	if err != nil {

@@ -18,6 +18,7 @@ import (
 	"mimir/engine/api"
 	"mimir/engine/memory"
 	"mimir/engine/op"
+	"mimir/engine/workspace"
 	"mimir/store"
 )
 
@@ -33,8 +34,9 @@ type Options struct {
 	Memory *memory.Memory
 	Feed   *op.Feed
 	Log    *slog.Logger
-	// Private names Mimir's own folders, and Sensitive has patterns that add to those of secret files, or lift them.
-	Private, Sensitive []string
+	// Private names Mimir's own folders.
+	Private []string
+	Secrets workspace.Secrets
 	// Passive says that it will not be run.
 	Passive bool
 }
@@ -97,7 +99,7 @@ func (ix *Index) resume(folders []store.Folder) {
 			continue
 		}
 		ctx, cancel := context.WithCancel(ix.running)
-		k, done := &keeper{sieve: newSieve(f, ix.Sensitive, elsewhere), index: ix, status: api.Folder{State: api.FolderIndexing}}, make(chan struct{})
+		k, done := &keeper{filter: newFilter(f, ix.Secrets, elsewhere), index: ix, status: api.Folder{State: api.FolderIndexing}}, make(chan struct{})
 		k.stop = func() {
 			cancel()
 			<-done
@@ -158,7 +160,7 @@ func (ix *Index) Add(ctx context.Context, order api.FolderOrder) (api.Folder, er
 	if order.DebounceMS < 0 || order.DebounceMS > longestDebounce {
 		return api.Folder{}, op.Errorf(op.CodeInvalidParams, "debounce_ms must be from 0 to %d", longestDebounce)
 	}
-	if why := Secrets(ix.Sensitive)(order.Path, true); why != "" {
+	if why := ix.Secrets.ByPath(order.Path, true); why != "" {
 		return api.Folder{}, op.Errorf(api.CodeInvalidPath, "%s %s; only the setting sensitive-files lifts that", order.Path, why)
 	}
 	folder := store.Folder{Path: order.Path, FolderOptions: order.FolderOptions}

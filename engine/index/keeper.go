@@ -8,7 +8,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -18,6 +17,7 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/op"
+	"mimir/engine/workspace/ignore"
 )
 
 const (
@@ -30,7 +30,7 @@ const (
 
 // keeper keeps one folder's index as its files are.
 type keeper struct {
-	sieve
+	filter
 	index *Index
 	stop  func()
 
@@ -142,6 +142,10 @@ func (k *keeper) listen(ctx context.Context) (dirs, touched map[string]bool) {
 			if k.displaced() {
 				return dirs, touched
 			}
+			if k.ignored.Changed(ctx) {
+				dirs["."] = true
+				return dirs, touched
+			}
 			continue
 		case event := <-events:
 			k.hear(event, dirs, touched)
@@ -175,7 +179,7 @@ func (k *keeper) hear(event fsnotify.Event, dirs, touched map[string]bool) {
 		touched[name] = true
 	}
 	dir := path.Dir(name)
-	dirs[dir] = dirs[dir] || name == "." || slices.Contains(ignoreFiles, path.Base(name))
+	dirs[dir] = dirs[dir] || name == "." || ignore.AffectsRules(path.Base(name))
 }
 
 func (k *keeper) watch(dir string) {

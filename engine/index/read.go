@@ -10,7 +10,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"syscall"
 	"time"
@@ -33,8 +32,6 @@ var languages = map[string]string{
 	".go": "go", ".rs": "rust", ".cpp": "cpp", ".cc": "cpp", ".hpp": "cpp", ".c": "c", ".h": "c", ".cs": "csharp", ".rb": "ruby", ".php": "php",
 	".md": "markdown", ".json": "json", ".yaml": "yaml", ".yml": "yaml", ".xml": "xml", ".html": "html", ".css": "css", ".scss": "scss", ".sql": "sql",
 }
-
-var privateKey = regexp.MustCompile(`\A\s*-----BEGIN [A-Z ]*PRIVATE KEY`)
 
 func stampOf(info fs.FileInfo) store.Stamp {
 	stamp := store.Stamp{Size: info.Size(), Modified: info.ModTime().UnixNano()}
@@ -59,6 +56,8 @@ func (k *keeper) read(root *os.Root, entry *store.File) (file memory.File) {
 		entry.Skipped, entry.Stamp = unreadable(err), store.Stamp{}
 		return file
 	}
+	whole := filepath.Join(k.Path, name)
+	secret := k.secrets.Reason(whole, raw)
 	text, err := textual.Decode(raw)
 	switch size := max(entry.Size, int64(len(raw)), int64(len(text))); {
 	case isBinary(text, err, raw):
@@ -67,10 +66,10 @@ func (k *keeper) read(root *os.Root, entry *store.File) (file memory.File) {
 		entry.Skipped = fmt.Sprintf("%s, over the limit of 1 MiB", humanize.IBytes(uint64(size)))
 	case err != nil:
 		entry.Skipped = err.Error()
-	case privateKey.Match(text):
-		entry.Skipped = "holds a private key"
+	case secret != "":
+		entry.Skipped = secret
 	default:
-		whole, content := filepath.Join(k.Path, name), textual.PlainLines(string(text))
+		content := textual.PlainLines(string(text))
 		file = memory.NewFile(whole, name, content, map[string]any{
 			"path": whole, "host_path": whole, "name": entry.Name, "extension": path.Ext(name), "size_bytes": entry.Size,
 			"language": cmp.Or(languages[strings.ToLower(path.Ext(name))], "generic"), "line_count": strings.Count(strings.TrimSuffix(content, "\n"), "\n") + 1,

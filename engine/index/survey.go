@@ -12,6 +12,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"mimir/engine/workspace/ignore"
 	"mimir/store"
 )
 
@@ -29,13 +30,16 @@ type survey struct {
 
 // cover surveys directories, each with all within it if it is marked so.
 func (s *survey) cover(ctx context.Context, dirs map[string]bool) error {
-	inherited := s.inherited()
+	if slices.Contains(slices.Collect(maps.Values(dirs)), true) { // the rules may have changed
+		s.ignored.Forget()
+	}
+	top := s.ignored.Root(ctx)
 	for _, dir := range slices.SortedFunc(maps.Keys(dirs), func(a, b string) int { return depth(a) - depth(b) }) {
 		entry, err := s.index.Store.File(ctx, s.ID, path.Dir(dir), path.Base(dir))
 		if dir != "." && (s.visited[dir] || errors.Is(err, store.ErrNotFound) || !entry.IsDir || entry.Skipped != "") {
 			continue
 		}
-		switch why, err := s.visit(ctx, dir, s.rulesAbove(dir, inherited), dirs[dir]); {
+		switch why, err := s.visit(ctx, dir, s.scopeOf(ctx, dir, top), dirs[dir]); {
 		case err != nil:
 			return err
 		case why != "" && dir == ".":
@@ -52,35 +56,29 @@ func depth(dir string) int {
 	return 1 + strings.Count(dir, "/")
 }
 
-func (s *survey) rulesAbove(dir string, inherited rules) rules {
+// scopeOf returns the ignore rules for the entries of a directory.
+func (s *survey) scopeOf(ctx context.Context, dir string, top ignore.Scope) ignore.Scope {
 	if dir == "." {
-		return inherited
+		return top
 	}
-	return s.rulesIn(path.Dir(dir), s.rulesAbove(path.Dir(dir), inherited))
-}
-
-func (s *survey) rulesIn(dir string, above rules) rules {
-	for _, name := range ignoreFiles {
-		above = above.with(s.root.FS(), path.Join(dir, name), asBase(filepath.Join(s.Path, dir)))
-	}
-	return above
+	return s.scopeOf(ctx, path.Dir(dir), top).Enter(ctx, filepath.Join(s.Path, dir))
 }
 
 // visit returns why a directory could not be listed, if it could not.
-func (s *survey) visit(ctx context.Context, dir string, above rules, deep bool) (why string, _ error) {
+func (s *survey) visit(ctx context.Context, dir string, scope ignore.Scope, deep bool) (why string, _ error) {
 	s.watch(dir) // first, so that nothing can change unseen
 	entries, err := fs.ReadDir(s.root.FS(), dir)
 	if err != nil {
 		return unreadable(err), nil
 	}
 	seen, err := s.index.Store.FilesIn(ctx, s.ID, dir)
-	known, ignored := make(map[string]store.File, len(seen)), s.rulesIn(dir, above)
+	known := make(map[string]store.File, len(seen))
 	for _, entry := range seen {
 		known[entry.Name] = entry
 	}
 	s.visited[dir] = true
 	for i := 0; i < len(entries) && err == nil; i++ {
-		err = s.compare(ctx, dir, entries[i], known[entries[i].Name()], ignored, deep)
+		err = s.compare(ctx, dir, entries[i], known[entries[i].Name()], scope, deep)
 		delete(known, entries[i].Name())
 	}
 	for _, old := range known {
@@ -92,15 +90,15 @@ func (s *survey) visit(ctx context.Context, dir string, above rules, deep bool) 
 	return "", err
 }
 
-func (s *survey) compare(ctx context.Context, dir string, entry fs.DirEntry, old store.File, ignored rules, deep bool) (err error) {
+func (s *survey) compare(ctx context.Context, dir string, entry fs.DirEntry, old store.File, scope ignore.Scope, deep bool) (err error) {
 	name := path.Join(dir, entry.Name())
-	now := store.File{Folder: s.ID, Directory: dir, Name: entry.Name(), IsDir: entry.IsDir(), Record: old.Record, Skipped: s.reason(ignored, name, entry.Type())}
+	now := store.File{Folder: s.ID, Directory: dir, Name: entry.Name(), IsDir: entry.IsDir(), Record: old.Record, Skipped: s.reason(scope, name, entry.Type())}
 	switch wasOpen := old.IsDir && old.Skipped == ""; {
 	case now.Skipped != "":
 	case !utf8.ValidString(name):
 		now.Skipped = "its name is not UTF-8"
 	case now.IsDir && (deep || !wasOpen || s.touched[name]):
-		now.Skipped, err = s.visit(ctx, name, ignored, true)
+		now.Skipped, err = s.visit(ctx, name, scope.Enter(ctx, filepath.Join(s.Path, name)), true)
 	case !now.IsDir:
 		info, failed := entry.Info()
 		if failed != nil {

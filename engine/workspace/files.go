@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -9,45 +8,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
-	"unicode/utf8"
 
 	"mimir/engine/graph"
 )
-
-type reading struct {
-	Path   string `json:"target_file"`
-	Offset int    `json:"offset,omitempty" jsonschema:"The first line, from 1."`
-	Limit  int    `json:"limit,omitempty" jsonschema:"How many lines."`
-}
-
-func (w *Workspace) read(in *reading) (Action, error) {
-	place, err := w.Locate(in.Path)
-	if err == nil {
-		in.Path = place.Path()
-		_, err = place.regular()
-	}
-	return Action{Secret: err == nil && w.Secret(in.Path, false), Do: func(context.Context) (string, error) {
-		text, err := place.Text()
-		return numbered(text, max(in.Offset, 1), in.Limit), err
-	}}, err
-}
-
-func numbered(text string, first, limit int) string {
-	const longestLine = 2000
-	var shown strings.Builder
-	number := 0
-	for line := range strings.Lines(text) {
-		if number++; number < first {
-			continue
-		}
-		if limit > 0 && number-first >= limit || shown.Len() > ShownBytes {
-			return fmt.Sprintf("%s[there is more; go on with offset %d]", &shown, number)
-		}
-		fmt.Fprintf(&shown, "%6d|%s\n", number, Shorten(strings.TrimSuffix(line, "\n"), longestLine))
-	}
-	return cmp.Or(strings.TrimSuffix(shown.String(), "\n"), fmt.Sprintf("The file has %d lines.", number))
-}
 
 type writing struct {
 	Path     string `json:"file_path"`
@@ -56,22 +19,28 @@ type writing struct {
 
 func (w *Workspace) write(in *writing) (Action, error) {
 	place, err := w.Locate(in.Path)
-	if err == nil {
-		in.Path = place.Path()
-		if _, err = place.regular(); errors.Is(err, fs.ErrNotExist) {
-			err = nil
-		}
+	if err != nil {
+		return Action{}, err
 	}
-	return Action{Replaces: in.Path, Do: func(context.Context) (string, error) {
-		return fmt.Sprintf("Wrote %d bytes to %s.", len(in.Contents), place.Inside), place.put(in.Contents)
-	}}, err
+	in.Path = place.Path()
+	check := func() error { return w.checkReadWhole(place) }
+	return Action{File: in.Path, Check: check, Do: func(context.Context) (string, error) {
+		changing.Lock()
+		defer changing.Unlock()
+		if err := place.put(in.Contents, check); err != nil {
+			return "", err
+		}
+		w.Remember(Seen{Path: in.Path, Digest: w.digest([]byte(in.Contents))})
+		return fmt.Sprintf("Wrote %d bytes to %s.", len(in.Contents), place.Inside), nil
+	}}, place.regularOrAbsent()
 }
 
 var errTooLarge = errors.New("the file would pass the limit of 4 MiB")
 
 // put replaces the file whole, so that a crash leaves no half and a hard link leads nowhere else.
 // Its draft lies beside it, where renameio would make one in the root, which may be another mount.
-func (p Place) put(text string) error {
+// The check comes after the slow work of writing the draft, just before the rename.
+func (p Place) put(text string, check func() error) error {
 	if len(text) > graph.MaxBytes {
 		return errTooLarge
 	}
@@ -84,11 +53,15 @@ func (p Place) put(text string) error {
 		if err != nil {
 			return err
 		}
-		if old, absent := root.Stat(p.Inside); absent == nil {
+		if old, statErr := root.Stat(p.Inside); statErr == nil {
 			err = file.Chmod(old.Mode().Perm())
 		}
-		_, unwritten := file.WriteString(text)
-		if err = errors.Join(err, unwritten, file.Sync(), file.Close()); err == nil {
+		_, writeErr := file.WriteString(text)
+		err = errors.Join(err, writeErr, file.Sync(), file.Close())
+		if err == nil {
+			err = check()
+		}
+		if err == nil {
 			err = root.Rename(draft, p.Inside)
 		}
 		if err != nil {
@@ -96,71 +69,6 @@ func (p Place) put(text string) error {
 		}
 		return nil
 	})
-}
-
-type replacing struct {
-	Path string `json:"file_path"`
-	Old  string `json:"old_string"`
-	New  string `json:"new_string"`
-	All  bool   `json:"replace_all,omitempty"`
-}
-
-func (w *Workspace) replace(in *replacing) (Action, error) {
-	place, err := w.Locate(in.Path)
-	if err != nil {
-		return Action{}, err
-	}
-	// Whether a text is in a file of secrets is not told before the operator agrees.
-	if in.Path = place.Path(); !w.Secret(in.Path, false) {
-		_, _, err = place.replaced(*in)
-	}
-	return Action{Do: func(context.Context) (string, error) {
-		text, found, err := place.replaced(*in)
-		if err != nil {
-			return "", err
-		}
-		replaced := 1
-		if in.All {
-			replaced = found
-		}
-		return fmt.Sprintf("Replaced %d of %d in %s.", replaced, found, place.Inside), place.put(text)
-	}}, err
-}
-
-// replaced leaves every other byte as it is, and keeps to the file's line ends.
-func (p Place) replaced(in replacing) (text string, found int, err error) {
-	if info, err := p.regular(); err != nil {
-		return "", 0, err
-	} else if info.Size() > graph.MaxBytes {
-		return "", 0, fmt.Errorf("%s is over the limit of 4 MiB", p.Inside)
-	}
-	err = p.in(func(root *os.Root) error {
-		file, err := root.ReadFile(p.Inside)
-		text = string(file)
-		return err
-	})
-	if err != nil {
-		return "", 0, err
-	}
-	windows := strings.NewReplacer("\r\n", "\r\n", "\n", "\r\n")
-	if strings.Contains(text, "\r\n") && strings.Contains(text, windows.Replace(in.Old)) {
-		in.Old, in.New = windows.Replace(in.Old), windows.Replace(in.New)
-	}
-	switch found = strings.Count(text, in.Old); {
-	case in.Old == "":
-		err = errors.New("old_string is empty; to fill a file, use write")
-	case !utf8.ValidString(text):
-		err = fmt.Errorf("%s is not UTF-8 text, so it cannot be edited in place", p.Inside)
-	case found == 0:
-		err = fmt.Errorf("old_string is not in %s; read the file, and copy the text exactly, without the line numbers", p.Inside)
-	case in.All && len(text)+found*(len(in.New)-len(in.Old)) > graph.MaxBytes:
-		err = errTooLarge
-	case in.All:
-		text = strings.ReplaceAll(text, in.Old, in.New)
-	default:
-		text = strings.Replace(text, in.Old, in.New, 1)
-	}
-	return text, found, err
 }
 
 type removing struct {
@@ -175,13 +83,36 @@ func (w *Workspace) remove(in *removing) (Action, error) {
 		return Action{}, err
 	}
 	place.Inside = filepath.Join(place.Inside, filepath.Base(name))
-	if info, unknown := os.Lstat(place.Path()); unknown != nil || info.Mode()&fs.ModeSymlink == 0 {
-		if place, err = w.Locate(name); err == nil {
-			_, err = place.regular()
+	if !place.isLink() {
+		if place, err = w.Locate(name); err != nil {
+			return Action{}, err
 		}
 	}
 	in.Path = place.Path()
-	return Action{Replaces: in.Path, Do: func(context.Context) (string, error) {
-		return "Deleted " + place.Inside + ".", place.in(func(root *os.Root) error { return root.Remove(place.Inside) })
-	}}, err
+	check := func() error {
+		if place.isLink() {
+			return nil
+		}
+		if _, err := place.regular(); err != nil {
+			return err
+		}
+		return w.checkUnchanged(place)
+	}
+	return Action{File: in.Path, Check: check, Do: func(context.Context) (string, error) {
+		changing.Lock()
+		defer changing.Unlock()
+		if err := check(); err != nil {
+			return "", err
+		}
+		if err := place.in(func(root *os.Root) error { return root.Remove(place.Inside) }); err != nil {
+			return "", err
+		}
+		w.Remember(Seen{Path: in.Path})
+		return "Deleted " + place.Inside + ".", nil
+	}}, nil
+}
+
+func (p Place) isLink() bool {
+	info, err := os.Lstat(p.Path())
+	return err == nil && info.Mode()&fs.ModeSymlink != 0
 }

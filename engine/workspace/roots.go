@@ -3,12 +3,13 @@ package workspace
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 
-	"mimir/engine/api"
+	"mimir/engine/graph"
 )
 
 // Roots is where files may be read and written. Its paths hold no links.
@@ -99,15 +100,26 @@ type missing struct{ path string }
 func (m missing) Error() string { return "there is no file " + m.path }
 func (missing) Unwrap() error   { return fs.ErrNotExist }
 
-// Text returns what the file holds, with plain line ends.
-func (p Place) Text() (string, error) {
-	if _, err := p.regular(); err != nil {
-		return "", err
+func (p Place) regularOrAbsent() error {
+	if _, err := p.regular(); !errors.Is(err, fs.ErrNotExist) {
+		return err
 	}
-	file, err := os.OpenInRoot(p.Root, p.Inside)
+	return nil
+}
+
+func (p Place) open() (*os.File, error) {
+	if _, err := p.regular(); err != nil {
+		return nil, err
+	}
+	return os.OpenInRoot(p.Root, p.Inside)
+}
+
+// contents returns the bytes of a file. Of a file over the limit, it returns one byte more than the limit.
+func (p Place) contents() ([]byte, error) {
+	file, err := p.open()
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	defer file.Close()
-	return api.ReadText(p.Inside, file)
+	return io.ReadAll(io.LimitReader(file, graph.MaxBytes+1))
 }

@@ -20,12 +20,14 @@ const ShownBytes = 24 << 10
 // Workspace is where one conversation works. Close it to end the commands that it left running.
 type Workspace struct {
 	Roots
-	// Secret reports whether a path may hold secrets.
-	Secret func(path string, isDir bool) bool
+	Secrets Secrets
+	// KeyedDigest returns a digest that nobody can compute without the store's key.
+	KeyedDigest func([]byte) string
 	// Environment is that of commands.
 	Environment []string
 
 	background []*job
+	seen       map[string]Seen
 }
 
 // Tool is one of the eight.
@@ -44,9 +46,12 @@ type Action struct {
 	Arguments json.RawMessage
 	// Secret says that it reads what may hold secrets.
 	Secret bool
-	// Replaces is the file whose contents it would discard, if there is one.
-	Replaces string
-	Do       func(context.Context) (string, error)
+	// File is the file that it reads or changes, if there is just one.
+	File string
+	// Check, if set, says whether the call would fail as things are now, which spares the operator a question.
+	// Do checks again.
+	Check func() error
+	Do    func(context.Context) (string, error)
 }
 
 // Tools returns them all.
@@ -55,11 +60,11 @@ func Tools() []Tool {
 	return []Tool{
 		tool("run_terminal_cmd", acts, "Run a command with sh in the working folder, for up to 300 seconds and with no input.", (*Workspace).run),
 		tool("read_file", reads, "Read a text file, with line numbers.", (*Workspace).read),
-		tool("write", acts, "Create a file, or replace all that it holds.", (*Workspace).write),
+		tool("write", acts, "Create a file, or replace all of one that you have read.", (*Workspace).write),
 		tool("search_replace", acts, "Replace the first occurrence of an exact text in a file.", (*Workspace).replace),
 		tool("list_dir", reads, "List one folder, without its hidden entries.", (*Workspace).list),
-		tool("grep", reads, "Search files with a regular expression.", (*Workspace).grep),
-		tool("delete_file", acts, "Delete one file.", (*Workspace).remove),
+		tool("grep", reads, "Search files, but not hidden or ignored ones, with a regular expression.", (*Workspace).grep),
+		tool("delete_file", acts, "Delete one file that you have read.", (*Workspace).remove),
 		tool("web_search", acts, "Fetch the text of one http or https URL. It cannot search the web.", (*Workspace).fetch),
 	}
 }
@@ -76,6 +81,19 @@ func tool[In any](name string, acts bool, description string, prepare func(*Work
 		action.Arguments = graph.Encode(in)
 		return action, err
 	}}
+}
+
+// Validate checks a call as if the agent had read the file that it names.
+func (w *Workspace) Validate(tool Tool, arguments json.RawMessage) error {
+	action, err := tool.Prepare(w, arguments)
+	if err != nil || action.Check == nil {
+		return err
+	}
+	if place, err := w.Locate(action.File); err == nil {
+		digest, _ := w.digestOnDisk(place) // the check meets the same fault
+		w.Remember(Seen{Path: action.File, Digest: digest})
+	}
+	return action.Check()
 }
 
 // Shorten keeps the start and the end of a long text.
