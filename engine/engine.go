@@ -164,7 +164,7 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 	if config.Passive {
 		return e, nil
 	}
-	if err := cmp.Or(e.approvals.TakeUp(ctx), e.scripts.Recover(ctx)); err != nil {
+	if err := cmp.Or(e.approvals.TakeUp(ctx), e.approvals.BindEarlierRules(ctx), e.scripts.Recover(ctx)); err != nil {
 		return nil, errors.Join(err, e.store.Close())
 	}
 	return e, nil

@@ -34,7 +34,7 @@ const (
 // the URL. An empty token lets in every program on this machine.
 func (s *Server) ListenHTTP(port int, token string) (string, error) {
 	// No bridge resends these calls, so they answer as soon as the server closes.
-	tools := s.tools(s.accepting, op.Origin{Role: op.Agent}, s.noter(op.ViaHTTP))
+	tools := s.tools(s.accepting, op.Origin{Role: op.Agent}, nil, s.noter(op.ViaHTTP))
 	routes := http.NewServeMux()
 	routes.Handle("/mcp", bearing(token, s.counted(streamable(tools))))
 	routes.Handle("/api/", bearing(token, s.counted(s.ending(rest.Handler(s.options.Registry, true, func(*http.Request) bool { return true }, s.noter(op.ViaRoutes))))))

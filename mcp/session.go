@@ -13,6 +13,7 @@ import (
 
 	"mimir/engine/graph"
 	"mimir/engine/op"
+	"mimir/engine/repository"
 )
 
 // A connection may have mostFresh calls that began within freshFor. Older ones
@@ -59,7 +60,11 @@ func (s *session) run() error {
 			return s.server.guests.begin(visitor, op.ViaSocket, from, operation)
 		}
 	}
-	connected, err := s.server.tools(s.server.calls, s.from, note).Connect(ctx, s, &options)
+	var roots *clientRoots
+	if s.from.Role == op.Agent && !s.brief && !repository.IsWorkFolder(s.from.Folder) {
+		roots = &clientRoots{}
+	}
+	connected, err := s.server.tools(s.server.calls, s.from, roots, note).Connect(ctx, s, &options)
 	if err != nil {
 		return err
 	}

@@ -53,10 +53,11 @@ func isWanted(entry *op.Entry, wanted []string) bool {
 }
 
 // tools returns an SDK server for one caller. The calls that wait reply with what they have once calls is done.
-func (s *Server) tools(calls context.Context, from op.Origin, note rest.Noter) *sdk.Server {
+func (s *Server) tools(calls context.Context, from op.Origin, roots *clientRoots, note rest.Noter) *sdk.Server {
 	entries, instructions := s.shown(from)
 	server := sdk.NewServer(&sdk.Implementation{Name: "mimir", Title: "Mimir", Version: s.options.Version}, &sdk.ServerOptions{
 		Instructions: strings.Join(instructions, "\n\n"), Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}},
+		RootsListChangedHandler: roots.forget, //nolint:staticcheck // see clientRoots
 	})
 	for _, entry := range entries {
 		tool := &sdk.Tool{Name: entry.Name, Description: entry.Description, InputSchema: entry.Input(), Annotations: &sdk.ToolAnnotations{
@@ -67,7 +68,12 @@ func (s *Server) tools(calls context.Context, from op.Origin, note rest.Noter) *
 			ctx, cancel := context.WithCancel(ctx)
 			defer cancel()
 			defer context.AfterFunc(calls, cancel)()
-			return s.invoke(ctx, entry, originOf(ctx, from, call), call.Params.Arguments, note), nil
+			caller := originOf(ctx, from, call)
+			var question *sdk.CallToolResult
+			if caller.Folder, question = roots.folderFor(ctx, call, from.Folder); question != nil {
+				return question, nil
+			}
+			return s.invoke(ctx, entry, caller, call.Params.Arguments, note), nil
 		})
 	}
 	return server

@@ -68,6 +68,7 @@ func (b *guestBook) begin(v *op.Visitor, via string, from op.Origin, operation s
 		}
 	}
 	v.Name, v.SeenAt, v.Total = from.Client, time.Now(), v.Total+1
+	v.Folder = from.Folder
 	number := v.Total
 	v.Calls = append(v.Calls[max(0, len(v.Calls)-keptCalls+1):], op.Visit{Operation: operation, At: v.SeenAt, Open: true})
 	return func(err error) {

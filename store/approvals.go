@@ -79,10 +79,14 @@ type Ask struct {
 	Project string  `json:"project,omitempty"`
 	Folder  string  `json:"folder,omitempty"`
 	// Home is the repository that the folder is in, or else the folder.
-	Home    string   `json:"home,omitempty"`
-	Session string   `json:"session,omitempty"`
-	Choices []string `json:"choices,omitempty"`
-	Tool    string   `json:"tool,omitempty"`
+	Home string `json:"home,omitempty"`
+	// Repository tells the repository or folder at Home from any that is put there later. Target is where the
+	// call's path, or else the folder, leads by way of links.
+	Repository string   `json:"repository,omitempty"`
+	Target     string   `json:"target,omitempty"`
+	Session    string   `json:"session,omitempty"`
+	Choices    []string `json:"choices,omitempty"`
+	Tool       string   `json:"tool,omitempty"`
 	// OwnPrompt says that the agent can ask its user itself, and Editable that it takes another input.
 	OwnPrompt bool `json:"own_prompt,omitempty"`
 	Editable  bool `json:"editable,omitempty"`

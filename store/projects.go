@@ -13,8 +13,12 @@ func AsStored(project string) string {
 	return project
 }
 
-// Repository ties a git repository to its project.
-type Repository struct{ Path, Remote, Project string }
+// Repository ties a git repository, or a plain folder, to its project.
+type Repository struct {
+	Path, Remote, Project string
+	// FileID tells it from another at its path. While it has the same Stamp, it need not be looked at again.
+	FileID, Stamp string
+}
 
 // ProjectNamed returns the project that a folded name or alias stands for.
 func (v View) ProjectNamed(ctx context.Context, key string) (string, error) {
@@ -27,16 +31,48 @@ func (t *Tx) NameProject(key, project string) error {
 	return err
 }
 
-// Repositories lists every repository that has a project.
-func (v View) Repositories(ctx context.Context) ([]Repository, error) {
-	columns := func(r *Repository) []any { return []any{&r.Path, &r.Remote, &r.Project} }
-	return all(ctx, v, columns, `SELECT path, remote, project FROM repositories`)
+const selectRepositories = `SELECT path, remote, project, file_id, stamp FROM repositories `
+
+func repositoryColumns(r *Repository) []any {
+	return []any{&r.Path, &r.Remote, &r.Project, &r.FileID, &r.Stamp}
 }
 
-// PutRepository stores a repository, in place of any at its path.
-func (t *Tx) PutRepository(r Repository) error {
-	_, err := t.exec(`INSERT OR REPLACE INTO repositories (path, remote, project) VALUES (?, ?, ?)`, r.Path, r.Remote, r.Project)
+// Repositories lists every repository that has a project.
+func (v View) Repositories(ctx context.Context) ([]Repository, error) {
+	return all(ctx, v, repositoryColumns, selectRepositories)
+}
+
+// Repository returns the repository that was last seen at a path.
+func (v View) Repository(ctx context.Context, path string) (Repository, error) {
+	return only(few(ctx, v, repositoryColumns, selectRepositories+`WHERE path = ?`, path))
+}
+
+// PutRepository stores a repository in place of any at its path, and forgets where it was before a move.
+// Its root commits stand for its project from then on.
+func (t *Tx) PutRepository(r Repository, rootCommits []string) error {
+	if _, err := t.exec(`DELETE FROM repositories WHERE file_id = ? AND file_id != ''`, r.FileID); err != nil {
+		return err
+	}
+	_, err := t.exec(`INSERT OR REPLACE INTO repositories (path, remote, project, file_id, stamp) VALUES (?, ?, ?, ?, ?)`,
+		repositoryColumns(&r)...)
+	if err != nil {
+		return err
+	}
+	_, err = t.exec(`INSERT OR IGNORE INTO root_commits (hash, project) SELECT value, ? FROM json_each(?)`,
+		r.Project, jsonList(rootCommits))
 	return err
+}
+
+// RootCommits returns by project the root commits that its repositories have had.
+func (v View) RootCommits(ctx context.Context) (map[string][]string, error) {
+	type row struct{ hash, project string }
+	columns := func(r *row) []any { return []any{&r.hash, &r.project} }
+	rows, err := all(ctx, v, columns, `SELECT hash, project FROM root_commits`)
+	byProject := map[string][]string{}
+	for _, r := range rows {
+		byProject[r.project] = append(byProject[r.project], r.hash)
+	}
+	return byProject, err
 }
 
 // RecordIDs lists a project's records, live or deleted. Files belong to no project, not even the empty one.
@@ -46,7 +82,7 @@ func (v View) RecordIDs(ctx context.Context, project string) ([]int64, error) {
 
 // MoveProject gives all but a project's records to another, and counts the sessions.
 func (t *Tx) MoveProject(from, to string) (sessions int64, err error) {
-	for _, table := range []string{"project_names", "repositories", "uncaptured_projects", "sessions"} {
+	for _, table := range []string{"project_names", "repositories", "root_commits", "uncaptured_projects", "sessions"} {
 		result, err := t.exec(`UPDATE OR REPLACE `+table+` SET project = ? WHERE project = ?`, to, from)
 		if err == nil {
 			sessions, err = result.RowsAffected()

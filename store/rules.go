@@ -12,30 +12,44 @@ type Rule struct {
 	Project string `json:"project"`
 	Tool    string `json:"tool"`
 	// Subject is the JSON of the arguments that must be equal. With none, any will do.
-	Subject   string    `json:"subject"`
-	CreatedAt time.Time `json:"created_at,omitzero"`
-	Uses      int       `json:"uses"`
-	UsedAt    time.Time `json:"used_at,omitzero"`
+	Subject string `json:"subject"`
+	// Repository and Target are those of the Ask that it was made from. Earlier versions stored neither.
+	Repository string    `json:"repository,omitempty"`
+	Target     string    `json:"target,omitempty"`
+	CreatedAt  time.Time `json:"created_at,omitzero"`
+	Uses       int       `json:"uses"`
+	UsedAt     time.Time `json:"used_at,omitzero"`
 }
 
 // Rules lists the rules, newest first.
 func (v View) Rules(ctx context.Context) ([]Rule, error) {
 	columns := func(r *Rule) []any {
-		return []any{&r.ID, &r.Home, &r.Project, &r.Tool, &r.Subject, (*millis)(&r.CreatedAt), &r.Uses, (*millis)(&r.UsedAt)}
+		return []any{
+			&r.ID, &r.Home, &r.Project, &r.Tool, &r.Subject, &r.Repository, &r.Target,
+			(*millis)(&r.CreatedAt), &r.Uses, (*millis)(&r.UsedAt),
+		}
 	}
-	return all(ctx, v, columns, `SELECT id, home, project, tool, subject, created_at, uses, used_at FROM rules ORDER BY id DESC`)
+	return all(ctx, v, columns, `
+		SELECT id, home, project, tool, subject, repository, target, created_at, uses, used_at FROM rules ORDER BY id DESC`)
 }
 
-// AddRule stores a rule, unless there is one like it.
+// AddRule stores a rule. If there is one like it, that is bound to the new repository and target.
 func (t *Tx) AddRule(r Rule) error {
-	_, err := t.exec(`INSERT OR IGNORE INTO rules (home, project, tool, subject, created_at) VALUES (?, ?, ?, ?, ?)`, r.Home, r.Project, r.Tool, r.Subject, millis(time.Now()))
+	_, err := t.exec(`
+		INSERT INTO rules (home, project, tool, subject, repository, target, created_at) VALUES (?, ?, ?, ?, ?, ?, ?)
+		ON CONFLICT DO UPDATE SET project = excluded.project, repository = excluded.repository, target = excluded.target`,
+		r.Home, r.Project, r.Tool, r.Subject, r.Repository, r.Target, millis(time.Now()))
 	return err
 }
 
-// UseRule counts a use of the stored rule that is like this one, and returns its id.
+// UseRule counts a use of the stored rule that is like this one, and returns its id. A rule that is not bound yet
+// is bound by this use.
 func (t *Tx) UseRule(like Rule) (id int64, err error) {
-	err = t.scan(`UPDATE rules SET uses = uses + 1, used_at = ? WHERE home = ? AND tool = ? AND subject = ? RETURNING id`,
-		[]any{millis(time.Now()), like.Home, like.Tool, like.Subject}, &id)
+	err = t.scan(`
+		UPDATE rules SET uses = uses + 1, used_at = ?1, repository = ?2, target = ?3
+		WHERE home = ?4 AND tool = ?5 AND subject = ?6 AND (repository = '' OR repository = ?2 AND target = ?3)
+		RETURNING id`,
+		[]any{millis(time.Now()), like.Repository, like.Target, like.Home, like.Tool, like.Subject}, &id)
 	return id, err
 }
 

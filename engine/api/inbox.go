@@ -140,6 +140,18 @@ func (in ToolInput) Path() (name, path string) {
 	return in.Text("file_path", "target_file", "notebook_path", "path")
 }
 
+// Subject returns the absolute path that a call in a folder acts on: its file, or else the folder.
+func (in ToolInput) Subject(folder string) string {
+	name, path := in.Path()
+	switch {
+	case name == "" || in["command"] != nil:
+		return folder
+	case filepath.IsAbs(path):
+		return path
+	}
+	return folder + "/" + path // not cleaned, since .. after a link leads elsewhere
+}
+
 // asides are arguments that describe a command, and change nothing of what it does.
 var asides = []string{"description", "justification", "timeout"}
 
@@ -155,8 +167,9 @@ func Offers(request store.Request) []Rule {
 		return nil
 	}
 	ask, input := request.Ask, InputOf(request.Value)
-	rule := func(home string, subject ToolInput) Rule {
-		r := Rule{Home: home, Project: ask.Project, Tool: ask.Tool}
+	// A rule for the whole repository has no target, unless it names a path.
+	rule := func(home string, subject ToolInput, target string) Rule {
+		r := Rule{Home: home, Project: ask.Project, Tool: ask.Tool, Repository: ask.Repository, Target: target}
 		if subject != nil {
 			r.Subject = string(graph.Encode(subject))
 		}
@@ -168,16 +181,20 @@ func Offers(request store.Request) []Rule {
 		if !strings.HasPrefix(ask.Tool, "mcp__") {
 			maps.DeleteFunc(exact, func(name string, _ any) bool { return slices.Contains(asides, name) })
 		}
-		// What is harmless in a subfolder, such as rm -r *, may not be at the top.
-		return slices.Compact([]Rule{rule(ask.Folder, exact), rule(ask.Home, exact)})
-	}
-	if name, path := input.Path(); name != "" && IsFileTool(ask.Tool) {
-		if !filepath.IsAbs(path) {
-			path = ask.Folder + "/" + path // not cleaned, since .. after a link leads elsewhere
+		if ask.Folder == ask.Home {
+			return []Rule{rule(ask.Home, exact, "")}
 		}
-		return []Rule{rule(ask.Home, ToolInput{name: path})}
+		// What is harmless in a subfolder, such as rm -r *, may not be at the top.
+		return []Rule{rule(ask.Folder, exact, ask.Target), rule(ask.Home, exact, "")}
 	}
-	return []Rule{rule(ask.Home, exact), rule(ask.Home, nil)}
+	name, _ := input.Path()
+	switch {
+	case name == "":
+		return []Rule{rule(ask.Home, exact, ""), rule(ask.Home, nil, "")}
+	case IsFileTool(ask.Tool):
+		return []Rule{rule(ask.Home, ToolInput{name: input.Subject(ask.Folder)}, ask.Target)}
+	}
+	return []Rule{rule(ask.Home, exact, ask.Target), rule(ask.Home, nil, "")}
 }
 
 // Covers says what a rule allows.

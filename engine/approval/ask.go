@@ -16,6 +16,7 @@ import (
 // answers it at once. With none, and no console open, one that the agent can
 // ask itself is not stored, and has no id.
 func (q *Queue) Put(ctx context.Context, request store.Request, expiresAt time.Time, call store.Call) (id string, err error) {
+	request = bind(ctx, request)
 	a, waits := newRow(Question{Request: request, ExpiresAt: expiresAt}), false
 	err = q.store.Write(ctx, func(tx *store.Tx) (err error) {
 		if id, err = tx.Repeat(ctx, call); !errors.Is(err, store.ErrNotFound) {

@@ -109,6 +109,7 @@ func newRow(question Question) store.ApprovalRow {
 }
 
 func (q *Queue) create(ctx context.Context, question Question) (id string, err error) {
+	question.Request = bind(ctx, question.Request)
 	by, err := q.grantOf(ctx, question)
 	if err != nil {
 		return "", err

@@ -3,8 +3,6 @@ package memory
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -14,6 +12,7 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/op"
+	"mimir/engine/repository"
 	"mimir/store"
 )
 
@@ -61,17 +60,17 @@ func (m *Memory) Project(ctx context.Context, from op.Origin, name string) (stri
 	return place.Project, err
 }
 
-// Place is Project with the reason. A caller with no folder has no project.
+// Place is Project with the reason. A caller with no folder, or in the home folder, has no project.
 func (m *Memory) Place(ctx context.Context, from op.Origin, name string) (place Place, err error) {
 	switch {
 	case Clean(name) != "":
 		place = Place{Project: name, Source: Explicit}
 	case from.Project != "":
 		place = Place{Project: from.Project, Source: "process_override"}
-	case !filepath.IsAbs(from.Folder) || from.Folder == "/":
+	case !repository.IsWorkFolder(from.Folder):
 		return Place{Source: "none"}, nil
 	default:
-		if place, err = m.placeOf(ctx, inspect(from.Folder)); err != nil {
+		if place, err = m.placeOf(ctx, from.Folder); err != nil {
 			return place, err
 		}
 	}
@@ -84,90 +83,22 @@ func (m *Memory) Home(folder string) string {
 	if !filepath.IsAbs(folder) || folder == "/" {
 		return ""
 	}
-	f := inspect(folder)
-	return cmp.Or(f.repository.Path, f.root)
+	return Clean(repository.Find(folder).Path)
 }
 
-func (m *Memory) placeOf(ctx context.Context, f folder) (Place, error) {
-	place := Place{Source: "git_root", Path: f.root}
-	switch name, err := f.configured(); {
-	case name != "" || err != nil:
-		return Place{name, "config", f.root}, err
-	case f.repository.Path == "":
-		return Place{filepath.Base(f.root), "dir_basename", f.root}, nil
-	case f.repository.Remote != "":
-		place.Source = "git_remote"
+func (m *Memory) placeOf(ctx context.Context, folder string) (Place, error) {
+	checkout := repository.Find(folder)
+	if name, err := configuredProject(folder, checkout); name != "" || err != nil {
+		return Place{name, "config", checkout.Root}, err
 	}
-	known, err := m.store.Repositories(ctx)
-	if i := slices.IndexFunc(known, func(r store.Repository) bool { return r.Path == f.repository.Path && r.Remote == f.repository.Remote }); i >= 0 {
-		place.Project = known[i].Project
-	} else if err == nil {
-		err = m.write(ctx, op.Origin{}, func(w writer) (err error) {
-			place.Project, err = w.adopt(f.repository)
-			return err
-		})
+	known, err := m.projectOf(ctx, checkout)
+	source := "git_root"
+	if checkout.GitDir == "" {
+		source = "dir_basename"
+	} else if known.Remote != "" {
+		source = "git_remote"
 	}
-	return place, err
-}
-
-// adopt gives a repository its project for good: that of another clone, or else
-// a name that no other repository has.
-func (w writer) adopt(repo store.Repository) (string, error) {
-	known, err := w.Repositories(w.ctx)
-	if err != nil {
-		return "", err
-	}
-	if own := slices.IndexFunc(known, func(r store.Repository) bool { return r.Path == repo.Path }); own > 0 {
-		known[0], known[own] = known[own], known[0] // its own notes come before another clone's
-	}
-	taken := map[string]bool{}
-	for _, other := range known {
-		if sameRepository(other, repo) {
-			repo.Project = other.Project
-			return repo.Project, w.PutRepository(repo)
-		}
-		// One with no remote that has gone from its place may be this one, moved.
-		if _, err := os.Stat(other.Path); err == nil || other.Remote != "" {
-			taken[other.Project] = true
-		}
-	}
-	name, err := w.nameFor(repo, taken)
-	if err == nil {
-		repo.Project, err = w.register(name)
-	}
-	if err != nil {
-		return "", err
-	}
-	return repo.Project, w.PutRepository(repo)
-}
-
-// sameRepository takes a remote that was added, or moved to another owner, for
-// the same, and one of another name for a new clone in an old one's place.
-func sameRepository(a, b store.Repository) bool {
-	if a.Path != b.Path {
-		return a.Remote != "" && strings.EqualFold(a.Remote, b.Remote)
-	}
-	return a.Remote == "" || b.Remote == "" || strings.EqualFold(filepath.Base(a.Remote), filepath.Base(b.Remote))
-}
-
-func (w writer) nameFor(repo store.Repository, taken map[string]bool) (string, error) {
-	address := strings.TrimSuffix(cmp.Or(repo.Remote, repo.Path), ".git")
-	short := filepath.Base(address)
-	// Engram named a project after its folder, and what was imported under that name is this repository's.
-	for _, name := range []string{short, filepath.Base(repo.Path)} {
-		if project, found, err := optional(w.ProjectNamed(w.ctx, nameKey(name))); err != nil || found && !taken[project] {
-			return project, err
-		}
-	}
-	qualified := filepath.Base(filepath.Dir(address)) + "/" + short
-	names := []string{short, qualified}
-	for n := 0; ; n++ {
-		project, err := canonical(w.ctx, w.View, names[n])
-		if err != nil || !taken[project] {
-			return project, err
-		}
-		names = append(names, fmt.Sprintf("%s-%d", qualified, n+2))
-	}
+	return Place{known.Project, source, checkout.Root}, err
 }
 
 // Labelled returns the project that a client means by the name of its folder,
@@ -180,17 +111,20 @@ func (m *Memory) Labelled(ctx context.Context, label string) (string, error) {
 	}
 	session, found, err := optional(m.store.SessionLabelled(ctx, Clean(label)))
 	if found && (!exists || stateOf(session) == api.SessionLive) {
-		return session.Project, nil
+		return cmp.Or(session.Project, store.NoProject), nil
 	}
 	return cmp.Or(named, Clean(label)), err
 }
 
-// standsAlone reports whether a name is that of a project which belongs to no repository.
-func (m *Memory) standsAlone(ctx context.Context, name string) (bool, error) {
-	project, exists, err := optional(m.store.ProjectNamed(ctx, nameKey(name)))
-	if !exists {
+// keepsItsName reports whether notes were kept under a folder's name, in a project that is no other folder's.
+// That is so after an import from Engram.
+func (m *Memory) keepsItsName(ctx context.Context, folder string) (bool, error) {
+	project, found, err := optional(m.store.ProjectNamed(ctx, nameKey(filepath.Base(folder))))
+	if !found {
 		return false, err
 	}
 	known, err := m.store.Repositories(ctx)
-	return !slices.ContainsFunc(known, func(r store.Repository) bool { return r.Project == project }), err
+	owners := slices.DeleteFunc(known, func(r store.Repository) bool { return r.Project != project })
+	isEarlierOwner := func(r store.Repository) bool { return r.Path == folder && r.Stamp == "" && r.Remote == "" }
+	return len(owners) == 0 || slices.ContainsFunc(owners, isEarlierOwner), err
 }

@@ -74,7 +74,7 @@ func (m *Memory) prepare(ctx context.Context, from op.Origin, kind store.RecordK
 	session, known, err := optional(m.store.Session(ctx, r.Session))
 	switch {
 	case err != nil:
-	case known && session.Project != "" && (r.Project == "" || r.Project == session.Label):
+	case known && r.Project == "" && session.Project != "", known && r.Project != "" && r.Project == session.Label:
 		r.Project = session.Project
 	default:
 		r.Project, err = m.Project(ctx, from, r.Project)

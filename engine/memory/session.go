@@ -35,9 +35,9 @@ func (m *Memory) StartSession(ctx context.Context, from op.Origin, s store.Sessi
 	}
 	s.Label, s.Directory = s.Project, cmp.Or(s.Directory, Clean(from.Folder))
 	if from.Folder = s.Directory; s.Agent == "" && filepath.IsAbs(s.Directory) && s.Project == filepath.Base(s.Directory) {
-		if alone, err := m.standsAlone(ctx, s.Project); err != nil {
+		if keeps, err := m.keepsItsName(ctx, s.Directory); err != nil {
 			return s, err
-		} else if !alone {
+		} else if !keeps {
 			s.Project = ""
 		}
 	}

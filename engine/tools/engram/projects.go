@@ -76,7 +76,7 @@ func (s Services) currentProject(ctx context.Context, from op.Origin, _ op.None)
 	all, err := s.totals(ctx, "")
 	current := currentProject{place.Project, place.Source, place.Path, from.Folder, all.Projects, ""}
 	if place.Project == "" {
-		current.Warning = "this connection has no working folder, so name the project in each call"
+		current.Warning = "this connection has no working folder, or only the home folder, so name the project in each call"
 	}
 	return current, err
 }

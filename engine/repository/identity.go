@@ -1,0 +1,67 @@
+package repository
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// gitTimeout allows for a history of a million commits.
+const gitTimeout = 30 * time.Second
+
+// RootCommits returns the commits that the local branches start from, sorted. Every full clone has them,
+// whatever its address. Only first parents count, since a merge can bring in the history of another repository.
+// There are none before the first commit, and none where git cannot be run.
+func (c Checkout) RootCommits(ctx context.Context) []string {
+	if c.GitDir == "" {
+		return nil
+	}
+	// The answer is stored, so a caller who gives up must not turn it into "none".
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), gitTimeout)
+	defer cancel()
+	git := exec.CommandContext(ctx, "git", "--git-dir", c.GitDir, "--no-replace-objects", //nolint:gosec // only a path varies
+		"rev-list", "--max-parents=0", "--first-parent", "--ignore-missing", "--branches", "HEAD", "--")
+	git.Dir = "/"
+	// With no protocol allowed, a partial clone cannot fetch, and so runs no command from its settings.
+	git.Env = []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1", "GIT_ALLOW_PROTOCOL=none"}
+	output, err := git.Output()
+	if err != nil {
+		return nil
+	}
+	return slices.Sorted(strings.FieldsSeq(string(output)))
+}
+
+// FileID tells this copy of a repository, or this plain folder, from any other that is put at its path, and stays
+// the same when it is renamed. It is empty where the file system keeps no time of creation, since inodes are reused.
+func (c Checkout) FileID() string {
+	inode, createdAt := creation(cmp.Or(c.GitDir, c.Root))
+	if createdAt <= 0 {
+		return ""
+	}
+	return fmt.Sprintf("%d-%d", inode, createdAt)
+}
+
+// Identity is FileID, or the best that stands in for it. It is never empty.
+func (c Checkout) Identity(ctx context.Context) string {
+	if c.Root != c.Path && !c.isListedWorktree() {
+		c.GitDir = "" // any folder can have a .git file that names a repository
+	}
+	if id := c.FileID(); id != "" {
+		return id
+	}
+	inode, _ := creation(cmp.Or(c.GitDir, c.Root))
+	return fmt.Sprint(inode, c.RootCommits(ctx))
+}
+
+// isListedWorktree reports whether the repository knows this folder as one of its linked work trees.
+func (c Checkout) isListedWorktree() bool {
+	own := relativeTo(c.Root, strings.TrimPrefix(readSmall(c.Root, ".git"), "gitdir: "))
+	listed := relativeTo(own, readSmall(own, "gitdir"))
+	return filepath.Dir(own) == filepath.Join(c.GitDir, "worktrees") && resolve(filepath.Dir(listed)) == c.Root
+}
