@@ -3,7 +3,6 @@ package mcp
 import (
 	"bytes"
 	"context"
-	"crypto/subtle"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,9 +10,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"net/url"
 	"slices"
-	"strings"
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -31,14 +28,15 @@ const (
 )
 
 // ListenHTTP serves agents over Streamable HTTP on a loopback port, and returns
-// the URL. An empty token lets in every program on this machine.
-func (s *Server) ListenHTTP(port int, token string) (string, error) {
+// the URL.
+func (s *Server) ListenHTTP(port int, access Access) (string, error) {
 	// No bridge resends these calls, so they answer as soon as the server closes.
 	tools := s.tools(s.accepting, op.Origin{Role: op.Agent}, nil, s.noter(op.ViaHTTP))
 	routes := http.NewServeMux()
-	routes.Handle("/mcp", bearing(token, s.counted(streamable(tools))))
-	routes.Handle("/api/", bearing(token, s.counted(s.ending(rest.Handler(s.options.Registry, true, func(*http.Request) bool { return true }, s.noter(op.ViaRoutes))))))
-	url, err := s.listenOnPort(port, routes, func() {
+	routes.Handle("/mcp", s.counted(streamable(tools)))
+	executions := rest.Handler(s.options.Registry, true, access.granted, s.noter(op.ViaRoutes))
+	routes.Handle("/api/", s.counted(s.ending(executions)))
+	url, err := s.listenOnPort(port, requiring(access.granted, routes), func() {
 		for session := range tools.Sessions() { // a session's open stream would hold up the shutdown
 			if session.ID() != "" {
 				s.goroutines.Go(func() { _ = session.Close() })
@@ -52,10 +50,21 @@ func (s *Server) ListenHTTP(port int, token string) (string, error) {
 }
 
 // ListenREST serves the operations that have a route on a loopback port, and
-// returns the URL. Only some of them ask for the token.
-func (s *Server) ListenREST(port int, token string) (string, error) {
-	routes := rest.Handler(s.options.Registry, false, func(r *http.Request) bool { return bears(r, token) }, s.noter(op.ViaRoutes))
-	return s.listenOnPort(port, s.counted(routes), func() {})
+// returns the URL. Mimir's own user needs the token for only some of them.
+func (s *Server) ListenREST(port int, access Access) (string, error) {
+	routes := rest.Handler(s.options.Registry, false, access.granted, s.noter(op.ViaRoutes))
+	return s.listenOnPort(port, requiring(access.admitted, s.counted(routes)), func() {})
+}
+
+// ListenRESTSocket serves the routes of ListenREST that need no token, on a Unix socket that only this user can open.
+func (s *Server) ListenRESTSocket(path string) error {
+	listener, err := s.listenOnSocket(path)
+	if err != nil {
+		return err
+	}
+	routes := rest.Handler(s.options.Registry, false, Access{}.granted, s.noter(op.ViaRoutes))
+	s.serveHTTP(listener, s.counted(routes), func() {})
+	return nil
 }
 
 func (s *Server) noter(via string) rest.Noter {
@@ -67,8 +76,13 @@ func (s *Server) listenOnPort(port int, handler http.Handler, onClose func()) (s
 	if err != nil {
 		return "", err
 	}
+	s.serveHTTP(listener, local(handler), onClose)
+	return "http://" + listener.Addr().String(), nil
+}
+
+func (s *Server) serveHTTP(listener net.Listener, handler http.Handler, onClose func()) {
 	server := &http.Server{
-		Handler: local(handler), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+		Handler: handler, ConnContext: withPeer, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
 		ErrorLog: slog.NewLogLogger(s.options.Log.Handler(), slog.LevelDebug),
 	}
 	s.goroutines.Go(func() {
@@ -80,11 +94,11 @@ func (s *Server) listenOnPort(port int, handler http.Handler, onClose func()) (s
 		<-s.accepting.Done()
 		ctx, cancel := context.WithTimeout(context.Background(), lastReplies)
 		defer cancel()
-		if onClose(); server.Shutdown(ctx) != nil {
+		onClose()
+		if server.Shutdown(ctx) != nil {
 			_ = server.Close()
 		}
 	})
-	return "http://" + listener.Addr().String(), nil
 }
 
 // streamable gives a session to a client that asks for one, which carries its
@@ -117,37 +131,6 @@ func initializes(r *http.Request) bool {
 	_ = json.NewDecoder(io.TeeReader(io.LimitReader(r.Body, maxHandshakeBytes), &start)).Decode(&message) // the SDK refuses what is not JSON
 	r.Body = io.NopCloser(io.MultiReader(&start, r.Body))
 	return message.Method == "initialize"
-}
-
-// local refuses what a web page sends, also one whose own name leads to this machine.
-func local(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		host := strings.ToLower((&url.URL{Host: r.Host}).Hostname())
-		switch origin := r.Header.Get("Origin"); {
-		case !slices.Contains([]string{"127.0.0.1", "localhost", "::1"}, host):
-			http.Error(w, "the Host must be 127.0.0.1 or localhost", http.StatusForbidden)
-		case origin != "" && !strings.EqualFold(origin, "http://"+r.Host):
-			http.Error(w, "a request from another Origin is refused", http.StatusForbidden)
-		default:
-			next.ServeHTTP(w, r)
-		}
-	})
-}
-
-func bears(r *http.Request, token string) bool {
-	scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	return token == "" || strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare([]byte(strings.TrimSpace(given)), []byte(token)) == 1
-}
-
-func bearing(token string, next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !bears(r, token) {
-			w.Header().Set("WWW-Authenticate", "Bearer")
-			http.Error(w, "send the header Authorization: Bearer TOKEN, with the token that `mimir-tui token` prints", http.StatusUnauthorized)
-			return
-		}
-		next.ServeHTTP(w, r)
-	})
 }
 
 // ending ends the requests that wait or stream once the server closes.

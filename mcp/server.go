@@ -67,19 +67,23 @@ func (s *Server) Clients() int {
 	return int(s.agents.Load())
 }
 
-// Listen serves one role on a Unix socket that only this user can open. It
-// replaces a dead socket, and nothing else.
-func (s *Server) Listen(path string, role op.Role) error {
+// listenOnSocket makes a Unix socket that only this user can open. It replaces a dead socket, and nothing else.
+func (s *Server) listenOnSocket(path string) (net.Listener, error) {
 	if info, err := os.Lstat(path); err == nil && info.Mode().Type() == fs.ModeSocket {
 		if conn, err := new(net.Dialer).DialContext(s.accepting, "unix", path); err == nil {
 			_ = conn.Close()
 		} else if err := os.Remove(path); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	umask := syscall.Umask(0o177) // a chmod afterwards would leave a moment in which others can connect
-	listener, err := new(net.ListenConfig).Listen(s.accepting, "unix", path)
-	syscall.Umask(umask)
+	defer syscall.Umask(umask)
+	return new(net.ListenConfig).Listen(s.accepting, "unix", path)
+}
+
+// Listen serves one role on a Unix socket that only this user can open.
+func (s *Server) Listen(path string, role op.Role) error {
+	listener, err := s.listenOnSocket(path)
 	if err != nil {
 		return err
 	}

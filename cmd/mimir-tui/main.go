@@ -96,6 +96,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(
 		runCommand(), runsCommand(), graphsCommand(), codeCommand(), preamblesCommand(), approvalsCommand(), rulesCommand(), memoryCommand(), foldersCommand(), sessionsCommand(), mcpCommand(), serveCommand(), workerCommand(),
 		setupCommand(), hookCommand(), doctorCommand(), clientsCommand(), statusCommand(), tokenCommand(), stopCommand(), restartCommand(), logsCommand(),
+		routesSocketCommand(),
 		backupCommand(), manualCommand(),
 	)
 	offerCompletions(root)

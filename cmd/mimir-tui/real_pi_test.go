@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -98,7 +99,6 @@ func piUser(t *testing.T) (*user, *piModel) {
 	u.write(".pi/agent/settings.json", `{"compaction":{"keepRecentTokens":1}}`)
 	u.write("harbor/.git/config", "")
 	u.folder, u.env = filepath.Dir(u.write("harbor/web/x", "")), append(u.env, "PI_OFFLINE=1", "PI_SKIP_VERSION_CHECK=1", "PI_TELEMETRY=0")
-	_ = u.holdPort().Close()
 	u.do("setup", "pi", "-y")
 	return u, model
 }
@@ -182,11 +182,7 @@ func TestRealPi(t *testing.T) {
 		p.exit()
 	})
 
-	t.Run("sends nothing to Engram, and no private span to Mimir", func(t *testing.T) {
-		for health, want := range map[string]string{`{"service":"engram"}`: "Engram holds port", `{"implementation":"mimir"}`: "refused"} {
-			t.Run(want, func(t *testing.T) { checkWhatPiSends(t, program, health, want) })
-		}
-	})
+	t.Run("sends no private span", func(t *testing.T) { checkWhatPiSends(t, program) })
 }
 
 func gatePi(t *testing.T, program string) {
@@ -234,9 +230,10 @@ func gatePi(t *testing.T, program string) {
 	u.pending(0)
 }
 
-func checkWhatPiSends(t *testing.T, program, health, want string) {
+func checkWhatPiSends(t *testing.T, program string) {
 	t.Helper()
 	u, model := piUser(t)
+	u.write(".pi/agent/mcp.json", `{}`) // or Pi starts the real Mimir
 	var (
 		mu   sync.Mutex
 		sent strings.Builder
@@ -252,17 +249,21 @@ func checkWhatPiSends(t *testing.T, program, health, want string) {
 			http.Error(w, `{"error":"refused"}`, http.StatusBadRequest)
 			return
 		}
-		_, _ = io.WriteString(w, health)
+		_, _ = io.WriteString(w, `{}`)
 	}))
 	_ = backend.Listener.Close()
-	backend.Listener = u.holdPort()
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "unix", u.do("routes-socket"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	backend.Listener = listener
 	backend.Start()
 	p := u.pi(program, model)
-	p.call("mem_save", `{"title":"a <private>x<private>y</private>hush</private> b","content":"c <PRIVATE>hush"}`, want)
+	p.call("mem_save", `{"title":"a <private>x<private>y</private>hush</private> b","content":"c <PRIVATE>hush"}`, "refused")
 	p.exit()
 	backend.Close()
 	all := sent.String()
-	if isMimir := want == "refused"; strings.Contains(all, "hush") || strings.Contains(all, `"a [REDACTED] b"`) != isMimir || !isMimir && all != "" {
+	if strings.Contains(all, "hush") || !strings.Contains(all, `"a [REDACTED] b"`) {
 		t.Errorf("Pi sent %s", all)
 	}
 }

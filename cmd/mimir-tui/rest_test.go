@@ -88,7 +88,7 @@ func (r reply) String() string { return graph.Text(r.value) }
 func TestEngramsRoutes(t *testing.T) {
 	u := newUser(t, echo)
 	p := u.serve()
-	for _, list := range []string{"/sessions/recent", "/observations/recent?limit=many", "/prompts/recent", "/search?q=", `/search?q=a"b`, "/prompts/search?q=x"} {
+	for _, list := range []string{"/sessions/recent", "/observations/recent?limit=", "/prompts/recent", "/search?q=", `/search?q=a"b`, "/prompts/search?q=x"} {
 		if got := p.expect("GET "+list, 200).String(); got != "[]" {
 			t.Errorf("%s gives %s", list, got)
 		}

@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	"github.com/charmbracelet/x/term"
@@ -43,7 +42,7 @@ func setupCommand() *cobra.Command {
 
 // setupOf names the data folder where an agent, which passes on few variables, would find another.
 func setupOf(s settings.Settings) hosts.Setup {
-	setup := hosts.Setup{Binary: ownPath(), Port: strconv.Itoa(s.EngramPort)}
+	setup := hosts.Setup{Binary: ownPath()}
 	if s.Overrides[settings.DataDir] != "" || os.Getenv("XDG_DATA_HOME") != "" {
 		setup.DataDir = s.DataDir
 	}
@@ -146,13 +145,10 @@ func apply(agent hosts.Agent, setup hosts.Setup) error {
 	return changes.Apply()
 }
 
-// rivalsOf sees to what only Pi needs: a port that it can find, and no second set of tools under the same names.
+// rivalsOf sees to what only Pi needs: no second set of tools under the same names.
 func rivalsOf(agent hosts.Agent, setup hosts.Setup) (none hosts.Rivals, _ error) {
 	if agent.Name != "pi" || setup.Remove {
 		return none, nil
-	}
-	if port, _ := strconv.Atoi(setup.Port); port <= 0 {
-		return none, usage(fmt.Errorf("the package for Pi needs a port that it can find; give --%s a number above 0", settings.EngramPort))
 	}
 	return hosts.FindRivals()
 }

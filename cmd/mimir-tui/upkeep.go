@@ -74,7 +74,7 @@ func describeListener(l api.Listener) string {
 	case l.URL == "":
 		return l.Problem
 	case l.Open:
-		return l.URL + ", open to every program on this machine"
+		return l.URL + ", open to your own programs without the token"
 	}
 	return l.URL + ", with the token that `mimir-tui token` prints"
 }
@@ -84,6 +84,24 @@ func describeEngram(l api.Listener) string {
 		return l.Problem
 	}
 	return l.URL + ", Engram's routes"
+}
+
+// routesSocketCommand is for the package for Pi.
+func routesSocketCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "routes-socket", Short: "Print the path of the socket for Engram's routes", Hidden: true, Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			folder, err := folderOf(command, "cli")
+			if err != nil {
+				return err
+			}
+			path, err := folder.RoutesSocket()
+			if err == nil {
+				printText(path)
+			}
+			return err
+		},
+	}
 }
 
 func tokenCommand() *cobra.Command {

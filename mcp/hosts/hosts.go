@@ -25,8 +25,6 @@ type Setup struct {
 	Binary string
 	// DataDir is empty where Mimir would find its folder by itself.
 	DataDir string
-	// Port is that of the routes that Pi uses.
-	Port string
 	// Allowed names the tools that the agent may call without asking, or with Remove no longer.
 	Allowed []string
 	// Gate says whether Pi asks before it runs a command or changes a file. Nil leaves that as it is.

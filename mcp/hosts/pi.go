@@ -15,7 +15,6 @@ var piPackage embed.FS
 // piConfig tells the package where Mimir is.
 type piConfig struct {
 	Binary  string `json:"binary"`
-	Port    string `json:"port"`
 	DataDir string `json:"dataDir,omitempty"`
 	Gate    bool   `json:"gate"`
 }
@@ -33,7 +32,7 @@ func pi() Agent {
 	}
 	a.binary = func() string { return saved().Binary }
 	a.plan = func(p *plan, s Setup) {
-		config := piConfig{s.Binary, s.Port, s.DataDir, saved().Gate}
+		config := piConfig{s.Binary, s.DataDir, saved().Gate}
 		if s.Gate != nil {
 			config.Gate = *s.Gate
 		}

@@ -71,11 +71,19 @@ func argumentsOf(w http.ResponseWriter, r *http.Request, entry *op.Entry) (json.
 	if err != nil && (!entry.Route.Lenient || !op.HasCode(err, op.CodeInvalidParams)) {
 		return nil, err
 	}
-	arguments, query := map[string]json.RawMessage{}, r.URL.Query()
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return nil, op.Errorf(op.CodeInvalidParams, "the query cannot be read (%v); percent-encode its values", err)
+	}
+	arguments := map[string]json.RawMessage{}
 	maps.Copy(arguments, members)
 	for name, schema := range entry.Input().Properties {
-		if value, fits := typed(query.Get(name), schema.Type); fits && query.Has(name) {
-			arguments[name] = value
+		value, err := typed(query, name, schema.Type)
+		if err != nil {
+			return nil, err
+		}
+		if value != nil {
+			arguments[name] = graph.Encode(value)
 		}
 		if value := r.PathValue(name); value != "" {
 			arguments[name] = graph.Encode(value)
@@ -84,17 +92,24 @@ func argumentsOf(w http.ResponseWriter, r *http.Request, entry *op.Entry) (json.
 	return graph.Encode(arguments), nil
 }
 
-// typed reads a value from a query. One that does not fit its type counts as not given.
-func typed(text, schemaType string) (_ json.RawMessage, fits bool) {
-	switch schemaType {
-	case "integer":
-		n, err := strconv.ParseInt(text, 10, 64)
-		return graph.Encode(n), err == nil
-	case "boolean":
-		yes, err := strconv.ParseBool(text)
-		return graph.Encode(yes), err == nil
+// typed reads a value from a query, or returns nil if it is not given. An empty number or switch is not given.
+func typed(query url.Values, name, schemaType string) (value any, err error) {
+	text, wanted := query.Get(name), ""
+	switch {
+	case !query.Has(name), text == "" && (schemaType == "integer" || schemaType == "boolean"):
+	case schemaType == "integer":
+		wanted = "a whole number"
+		value, err = strconv.ParseInt(text, 10, 64)
+	case schemaType == "boolean":
+		wanted = "true or false"
+		value, err = strconv.ParseBool(text)
+	default:
+		value = text
 	}
-	return graph.Encode(text), true
+	if err != nil {
+		return nil, op.Errorf(op.CodeInvalidParams, "%s must be %s, not %.40q", name, wanted, text)
+	}
+	return value, nil
 }
 
 func bodyOf(w http.ResponseWriter, r *http.Request) (members map[string]json.RawMessage, _ error) {

@@ -29,6 +29,11 @@ const (
 	startLock    = "start.lock"
 	handOverFile = "handover.json"
 	tokenFile    = "token"
+
+	agentSocket    = "mcp.sock"
+	operatorSocket = "operator.sock"
+	routesSocket   = "routes.sock"
+
 	// LogFile is the name of the log.
 	LogFile = "mimir.log"
 	// StderrFile takes what a background owner says when it cannot start, or crashes.
@@ -69,13 +74,24 @@ func (f Folder) Used() bool {
 	return err == nil
 }
 
-// socket returns where a role connects. A path that is too long for a socket
-// moves to a private folder under /tmp, which every process agrees on.
+// socket returns where a role connects.
 func (f Folder) socket(role op.Role) (string, error) {
-	name := "mcp.sock"
 	if role == op.Operator {
-		name = "operator.sock"
+		return f.socketNamed(operatorSocket)
 	}
+	return f.socketNamed(agentSocket)
+}
+
+// RoutesSocket returns where the package for Pi connects, whether or not Mimir is running.
+func (f Folder) RoutesSocket() (string, error) {
+	if err := os.MkdirAll(f.Settings.DataDir, 0o700); err != nil {
+		return "", err
+	}
+	return f.socketNamed(routesSocket)
+}
+
+// socketNamed moves a path that is too long for a socket to a private folder under /tmp, which every process agrees on.
+func (f Folder) socketNamed(name string) (string, error) {
 	folder, err := filepath.EvalSymlinks(f.Settings.DataDir)
 	if path := filepath.Join(folder, name); err != nil || len(path) <= maxSocketPath {
 		return path, err

@@ -14,6 +14,7 @@ import (
 
 	"mimir/cmd/mimir-tui/internal/settings"
 	"mimir/engine/api"
+	"mimir/mcp"
 )
 
 // Token returns the bearer token of the HTTP listener, which is made on first use.
@@ -62,24 +63,18 @@ func (o *Owner) listenHTTP() {
 	}
 	// Even a short-lived owner opens this one: while it holds the folder, no agent can start another that would.
 	if s.EngramPort != settings.NoPort {
-		engram = o.openPort("Memory over HTTP, which Pi uses, is off", settings.EngramPort, s.EngramPort, o.server.ListenREST)
+		engram = o.openPort("Memory over HTTP, which pi-engram uses, is off", settings.EngramPort, s.EngramPort, o.server.ListenREST)
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.http, o.engram = tools, engram
 }
 
-func (o *Owner) openPort(failure, flag string, port int, listen func(port int, token string) (string, error)) api.Listener {
-	var (
-		token string
-		err   error
-	)
+func (o *Owner) openPort(failure, flag string, port int, listen func(int, mcp.Access) (string, error)) api.Listener {
 	l := api.Listener{Open: o.folder.Settings.NoAuth}
-	if !l.Open {
-		token, err = o.folder.Token()
-	}
+	token, err := o.folder.Token()
 	if err == nil {
-		l.URL, err = listen(port, token)
+		l.URL, err = listen(port, mcp.Access{Token: token, TrustOwnUser: l.Open})
 	}
 	if err = ExplainPort(err, flag, port); err != nil {
 		l.Problem = failure + ": " + err.Error()

@@ -24,16 +24,14 @@ func (o *Owner) listen() error {
 	if err != nil {
 		return err
 	}
-	operator, err := o.folder.socket(op.Operator)
-	if err != nil {
-		return err
-	}
 	o.socket = cmp.Or(o.folder.Settings.Socket, agents)
 	if len(o.socket) > maxSocketPath {
 		return fmt.Errorf("--socket is longer than the %d bytes that a socket's path may be", maxSocketPath)
 	}
 	o.listenHTTP() // first, so that whoever finds a socket finds the ports too
-	err = errors.Join(o.server.Listen(operator, op.Operator), o.server.Listen(agents, op.Agent))
+	for _, name := range socketNames {
+		err = errors.Join(err, o.listenOn(name))
+	}
 	if err == nil && o.socket != agents {
 		err = errors.Join(os.MkdirAll(filepath.Dir(o.socket), 0o700), o.server.Listen(o.socket, op.Agent))
 	}
@@ -43,6 +41,21 @@ func (o *Owner) listen() error {
 		o.keeping.Go(func() { o.keepSockets(ctx) })
 	}
 	return err
+}
+
+var socketNames = []string{routesSocket, operatorSocket, agentSocket}
+
+func (o *Owner) listenOn(name string) error {
+	path, err := o.folder.socketNamed(name)
+	switch {
+	case err != nil:
+		return err
+	case name == routesSocket:
+		return o.server.ListenRESTSocket(path)
+	case name == operatorSocket:
+		return o.server.Listen(path, op.Operator)
+	}
+	return o.server.Listen(path, op.Agent)
 }
 
 // keepSockets makes the folder's sockets again when they are deleted, as by a cleaner of /tmp.
@@ -57,10 +70,10 @@ func (o *Owner) keepSockets(ctx context.Context) {
 		if there, _ := os.Stat(o.lock.Path()); !os.SameFile(held, there) { // a new folder in its place is not this owner's
 			continue
 		}
-		for _, role := range []op.Role{op.Operator, op.Agent} {
-			path, err := o.folder.socket(role)
+		for _, name := range socketNames {
+			path, err := o.folder.socketNamed(name)
 			if _, gone := os.Lstat(path); err == nil && errors.Is(gone, fs.ErrNotExist) {
-				o.log.Warn("a socket was deleted, and is made again", "path", path, "error", o.server.Listen(path, role))
+				o.log.Warn("a socket was deleted, and is made again", "path", path, "error", o.listenOn(name))
 			}
 		}
 	}

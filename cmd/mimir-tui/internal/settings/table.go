@@ -93,10 +93,10 @@ var all = []setting{
 	{MaxGraphs, "graphs that may be stored (default 64)", false, func(s *Settings, text string) error { return within(&s.MaxGraphs, text, 1, 1024) }},
 	{Tools, "toolsets or tools that agents are shown, parted by commas: " + strings.Join(api.Toolsets(), ", ") + ", lean; -NAME leaves one out (default all)", false, setToolsets},
 	{Port, "of MCP over HTTP, on 127.0.0.1; 0 for any, or off (default 9042)", false, func(s *Settings, text string) error { return port(&s.Port, text) }},
-	{EngramPort, "of Engram's HTTP routes, which Pi uses; 0 for any, or off (default 7437)", false, func(s *Settings, text string) error {
+	{EngramPort, "of Engram's HTTP routes, which pi-engram uses; 0 for any, or off (default 7437)", false, func(s *Settings, text string) error {
 		return port(&s.EngramPort, text)
 	}},
-	{noAuth, "let any program on this machine use the ports without the token", false, func(s *Settings, text string) error { return toggle(&s.NoAuth, text) }},
+	{noAuth, "let your own programs use the ports without the token", false, func(s *Settings, text string) error { return toggle(&s.NoAuth, text) }},
 	{IntegrityKey, "file of the key that signs receipts (default: one made in the data folder)", true, func(s *Settings, text string) error {
 		s.IntegrityKey = text
 		return nil

@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import { setTimeout as pause } from "node:timers/promises";
 import { withoutPrivate } from "./private.ts";
 import type { Settings } from "./settings.ts";
+import { type Call, callSocket, locateSocket } from "./socket.ts";
 
 const healthMs = 1_500;
 const callMs = 20_000;
@@ -16,21 +17,18 @@ export class Offline extends Error {}
 
 export type Fields = Record<string, string | number | boolean | undefined>;
 
-interface Health {
-  service?: string;
-  implementation?: string;
-}
-
-/** Mimir's HTTP routes. Nothing is sent before the port is known to be Mimir's. */
+/** Mimir's HTTP routes, over a socket that no other account can open or stand in for. */
 export class Backend {
-  readonly url: string;
+  /** The socket's path, once the program has been asked for it. */
+  socket: string | undefined;
+  private readonly env: NodeJS.ProcessEnv;
   private failedStart: { at: number; error: Offline } | undefined;
 
   constructor(
     readonly settings: Settings,
     private readonly folder: string,
   ) {
-    this.url = `http://127.0.0.1:${settings.port}`;
+    this.env = { ...process.env, MIMIR_DATA_DIR: settings.dataDir };
   }
 
   /** Returns once Mimir answers, having started it if need be. */
@@ -48,34 +46,31 @@ export class Backend {
     }
   }
 
-  /** Says whether Mimir is on the port, and throws if another program is. */
+  /** Says whether Mimir is running, and throws if its program cannot be run. */
   async answers(): Promise<boolean> {
-    const response = await fetch(`${this.url}/health`, { signal: AbortSignal.timeout(healthMs), redirect: "manual" }).catch(
+    const socket = await this.locate();
+    const answer = await callSocket(socket, { method: "GET", path: "/health", signal: AbortSignal.timeout(healthMs) }).catch(
       () => undefined,
     );
-    if (!response) {
-      return false;
-    }
-    const health = (await response.json().catch(() => null)) as Health | null;
-    if (health?.implementation === "mimir") {
-      return true;
-    }
-    const holder = health?.service === "engram" ? "Engram" : "another program";
-    throw new Offline(`${holder} holds port ${this.settings.port}, so nothing is sent there. Stop it, then run \`mimir-tui restart\`.`);
+    return answer?.status === 200;
+  }
+
+  private async locate(): Promise<string> {
+    const { binary } = this.settings;
+    this.socket ??= await locateSocket(binary, this.env).catch((error: NodeJS.ErrnoException & { stderr?: string }) => {
+      throw new Offline(error.stderr?.trim() || cannotRun(binary, error));
+    });
+    return this.socket;
   }
 
   /** Returns why Mimir could not be started, or nothing. */
   private async start(): Promise<string | undefined> {
-    const { binary, port, dataDir } = this.settings;
-    if (!/^[1-9]\d*$/.test(port)) {
-      return `Mimir's port for memory is set to ${port}. Give it a number in ENGRAM_PORT.`;
-    }
+    const { binary } = this.settings;
     let missing: string | undefined;
     let exited = false;
-    const env = { ...process.env, MIMIR_ENGRAM_PORT: port, MIMIR_DATA_DIR: dataDir };
-    spawn(binary, ["serve", "--background"], { cwd: "/", env, detached: true, stdio: "ignore" })
+    spawn(binary, ["serve", "--background"], { cwd: "/", env: this.env, detached: true, stdio: "ignore" })
       .on("error", (error: NodeJS.ErrnoException) => {
-        missing = `${binary} cannot be run (${error.code}). Install Mimir, then run \`mimir-tui setup pi\`.`;
+        missing = cannotRun(binary, error);
       })
       .on("exit", () => {
         exited = true;
@@ -89,7 +84,7 @@ export class Backend {
         return undefined;
       }
     }
-    return missing ?? `Mimir does not answer on port ${port}. \`mimir-tui status\` says why.`;
+    return missing ?? `Mimir does not answer at ${this.socket}. Run \`mimir-tui restart\`.`;
   }
 
   get<Reply>(path: string, query: Fields): Promise<Reply> {
@@ -107,18 +102,30 @@ export class Backend {
     return this.send(path, { method: "POST", body: JSON.stringify(request) }, signal, waitMs);
   }
 
-  private async send<Reply>(path: string, request: RequestInit, signal?: AbortSignal, limitMs = callMs): Promise<Reply> {
-    const response = await fetch(this.url + path, {
+  private async send<Reply>(path: string, request: Pick<Call, "method" | "body">, signal?: AbortSignal, limitMs = callMs): Promise<Reply> {
+    const response = await callSocket(await this.locate(), {
       ...request,
+      path,
       headers: { "Content-Type": "application/json", "Mimir-Client": "pi", "Mimir-Folder": encodeURIComponent(this.folder) },
       signal: AbortSignal.any([AbortSignal.timeout(limitMs), ...(signal ? [signal] : [])]),
     }).catch((error: Error) => {
       throw signal?.aborted ? error : new Offline(`Mimir did not answer (${error.message}). \`mimir-tui logs\` may say why.`);
     });
-    if (response.ok) {
-      return (await response.json()) as Reply;
+    if (response.status < 300) {
+      return JSON.parse(response.body) as Reply;
     }
-    const refusal = (await response.json().catch(() => null)) as { error?: string } | null;
-    throw new Error(refusal?.error ?? `Mimir answered ${response.status}. \`mimir-tui restart\` brings it up to date.`);
+    throw new Error(refusalIn(response.body) ?? `Mimir answered ${response.status}. \`mimir-tui restart\` brings it up to date.`);
+  }
+}
+
+function cannotRun(binary: string, error: NodeJS.ErrnoException): string {
+  return `${binary} cannot be run (${error.code}). Install Mimir, then run \`mimir-tui setup pi\`.`;
+}
+
+function refusalIn(body: string): string | undefined {
+  try {
+    return (JSON.parse(body) as { error?: string }).error;
+  } catch {
+    return undefined;
   }
 }

@@ -98,7 +98,7 @@ export class Session {
     await this.call(async () => this.status.rest()).catch(() => undefined); // the reason is shown below
     const { offline, project, lastSaved } = this.status;
     return [
-      offline ? `Mimir is offline: ${offline}` : `Mimir is online at ${this.backend.url}`,
+      offline ? `Mimir is offline: ${offline}` : `Mimir is online at ${this.backend.socket}`,
       `Project: ${project}`,
       `Folder: ${this.registration.directory}`,
       `Session: ${this.id}`,

@@ -4,7 +4,6 @@ import { basename } from "node:path";
 /** Where Mimir is, and how to start it. */
 export interface Settings {
   binary: string;
-  port: string;
   dataDir: string | undefined;
   project: string | undefined;
   /** Whether tools that change anything need the user's yes. */
@@ -18,7 +17,6 @@ export function readSettings(env: NodeJS.ProcessEnv): Settings {
   const engramBin = basename(env.ENGRAM_BIN ?? "").includes("mimir") ? env.ENGRAM_BIN : undefined;
   return {
     binary: env.MIMIR_BIN || engramBin || saved.binary || "mimir-tui",
-    port: env.MIMIR_ENGRAM_PORT || env.ENGRAM_PORT || saved.port || "7437",
     dataDir: env.MIMIR_DATA_DIR || saved.dataDir,
     project: env.MIMIR_PROJECT || env.ENGRAM_PROJECT,
     gate: env.MIMIR_GATE ? !/^(0|false|off)$/i.test(env.MIMIR_GATE) : saved.gate === true,
