@@ -143,7 +143,7 @@ func (t *conversation) hinted(said string) bool {
 	_, fault := model.Recover(said, t.request.Tools)
 	if fault != nil {
 		t.hints++
-		t.add(model.Turn{Role: model.User, Text: fmt.Sprintf("That tool call was not made: %.500v. Write it again.", fault)})
+		t.add(model.Turn{Role: model.User, Text: fmt.Sprintf("That tool call was not made: %v. Write it again.", fault)})
 	}
 	return fault != nil
 }
@@ -201,7 +201,8 @@ func (t *conversation) use(ctx context.Context, call model.ToolCall) (string, er
 	if err := t.gauge.beforeCall(call); err != nil {
 		return "", err
 	}
-	part := run.Part{Key: t.nextKey(), Name: call.Name, Kind: api.PartTool, Prompt: api.Display(call.Arguments), Note: subjectOf(call)}
+	part := run.Part{Key: t.nextKey(), Name: call.Name, Kind: api.PartTool, Prompt: api.Display(call.Arguments)}
+	part.Note = fmt.Sprintf("%.160s", subjectOf(call))
 	if !slices.ContainsFunc(t.request.Tools, func(known model.Tool) bool { return known.Name == call.Name }) {
 		part.Name, part.Note = "unknown tool", fmt.Sprintf("%.60s", call.Name)
 	}
@@ -227,5 +228,5 @@ func subjectOf(call model.ToolCall) string {
 	if call.Name == api.RunCodeTool {
 		subject = api.Headline(subject)
 	}
-	return fmt.Sprintf("%.160s", strings.TrimSpace(subject))
+	return strings.TrimSpace(subject)
 }

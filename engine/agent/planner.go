@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -15,7 +16,11 @@ import (
 	"mimir/engine/workspace"
 )
 
-const plannerHits, plannerTries = 8, 3
+const (
+	plannerHits     = 8
+	plannerHitBytes = 600
+	plannerTries    = 3
+)
 
 // plan is what a planner is held to. A person's list may say more.
 type plan struct {
@@ -62,22 +67,36 @@ func (c Crew) Plan(ctx context.Context, s *run.Step, request, named string) (any
 		} else if len(objects) > 0 {
 			list = objects[0]
 		}
-		if _, err = graph.CompileTasks(list); err == nil {
+		if err = checkPlan(list); err == nil || s.DryRun() {
 			return graph.Decode(list)
 		} else if try == plannerTries {
-			return nil, op.Errorf(api.CodeOffSchema, "%s gave no valid plan in %d tries (%.300v); use a larger --pm-model", name, try, err)
+			return nil, op.Errorf(api.CodeOffSchema,
+				"%s is too small a model to plan: it gave no valid plan in %d tries (%.300v); use a larger --pm-model",
+				name, try, err)
 		}
-		talk.add(model.Turn{Role: model.User, Text: fmt.Sprintf("That plan is not valid:\n%.2000v\nGive the whole plan again.", err)})
+		talk.add(model.Turn{Role: model.User, Text: fmt.Sprintf("That plan is not valid:\n%v\nGive the whole plan again.", err)})
 	}
+}
+
+func checkPlan(list json.RawMessage) error {
+	compiled, err := graph.CompileTasks(list)
+	if err != nil {
+		return err
+	}
+	if fault := fillerInPlan(compiled); fault != "" {
+		return errors.New(fault)
+	}
+	return nil
 }
 
 // ground returns what memory and the working folder say about a request.
 func (c Crew) ground(ctx context.Context, s *run.Step, request string) (string, error) {
 	var text strings.Builder
 	place, _ := c.Memory.Place(ctx, Origin(s, s.Path()), "") // with no project, all are searched
-	found, err := c.Memory.Search(ctx, api.Search{Query: fmt.Sprintf("%.1000s", request), Project: place.Project, Limit: plannerHits})
+	found, err := c.Memory.Search(ctx, api.Search{Query: request, Project: place.Project, Limit: plannerHits})
 	for _, hit := range found.Hits {
-		fmt.Fprintf(&text, "- %s: %.600s\n", api.Label(hit.Record), strings.Join(strings.Fields(cmp.Or(hit.Content, hit.Snippet)), " "))
+		content := strings.Join(strings.Fields(cmp.Or(hit.Content, hit.Snippet)), " ")
+		fmt.Fprintf(&text, "- %s: %s\n", api.Label(hit.Record), workspace.Shorten(content, plannerHitBytes))
 	}
 	ground := "Memory has nothing on this.\n\n"
 	if text.Len() > 0 {

@@ -15,11 +15,7 @@ import (
 	"mimir/engine/model"
 	"mimir/engine/op"
 	"mimir/engine/run"
-	"mimir/engine/workspace"
 )
-
-// How much of a worker's output, and of the list of its calls, its reviewer is given.
-const reviewedBytes, reviewedCalls = 10_000, 4000
 
 // Verdict is a reviewer's. Its JSON is a stored format.
 type Verdict struct {
@@ -86,7 +82,7 @@ func (t task) submission(attempt int, output string) string {
 			subject := subjectOf(model.ToolCall{Name: p.Name, Arguments: json.RawMessage(p.Prompt)})
 			fmt.Fprintf(&calls, "\n- %s %q", p.Name, subject)
 			if p.Failed {
-				calls.WriteString(", which failed: " + p.Note)
+				calls.WriteString(", which failed: " + failureOf(p.Outcome))
 			}
 		}
 	}
@@ -94,7 +90,15 @@ func (t task) submission(attempt int, output string) string {
 		calls.WriteString(" none.")
 	}
 	return fmt.Sprintf("<task>\n%s\n</task>\n\nThe worker's tool calls:%s\n\n<answer>\n%s\n</answer>\n\nReview this work.",
-		workspace.Shorten(t.assignment(), reviewedBytes), workspace.Shorten(calls.String(), reviewedCalls), workspace.Shorten(output, reviewedBytes))
+		t.assignment, &calls, output)
+}
+
+// failureOf returns the whole error of a call, of which its note has only the start.
+func failureOf(call run.Outcome) string {
+	if i := strings.LastIndex(call.Text, call.Note); i >= 0 {
+		return call.Text[i:]
+	}
+	return call.Note
 }
 
 func (t task) judge(ctx context.Context, within, submission string) (Verdict, error) {
@@ -121,15 +125,15 @@ func (t task) judge(ctx context.Context, within, submission string) (Verdict, er
 	if verdict, given := verdictIn(said); given || err != nil {
 		return verdict, err
 	}
-	return Verdict{Feedback: fmt.Sprintf("The reviewer gave no verdict that could be read. It said: %.1000s", said)}, nil
+	return Verdict{Feedback: fmt.Sprintf("The reviewer gave no verdict that could be read. It said: %s", said)}, nil
 }
 
-// verdictIn takes the last, since an earlier one may be quoted from the worker.
+// verdictIn takes the last, since an earlier one may be quoted from the worker. One with filler in it is no verdict.
 func verdictIn(said string) (verdict Verdict, given bool) {
 	for _, object := range slices.Backward(model.Objects(said)) {
 		if op.DecodeArguments(object, leastVerdict, &verdict) == nil && verdict.Score >= 0 && verdict.Score <= 100 {
 			verdict.Score = math.Floor(verdict.Score)
-			return verdict, true
+			return verdict, !verdict.hasFiller()
 		}
 		verdict = Verdict{}
 	}

@@ -14,7 +14,6 @@ import (
 	"mimir/engine/model"
 	"mimir/engine/op"
 	"mimir/engine/run"
-	"mimir/engine/workspace"
 )
 
 // The stages of a task. Their keys end in the number of the attempt.
@@ -22,9 +21,6 @@ const (
 	WorkStage   = "work"
 	ReviewStage = "review"
 )
-
-// passedOn is how much of a task's output goes into the prompt of another.
-const passedOn = 50_000
 
 // Result is what a task that completed leaves in the state. Its JSON is a stored format.
 type Result struct {
@@ -42,6 +38,8 @@ type task struct {
 	step *run.Step
 	// inputs is the result of each dependency.
 	inputs map[string]Result
+	// assignment is what its workers and reviewers are told to do.
+	assignment string
 }
 
 // Do runs a task node.
@@ -68,6 +66,9 @@ func (c Crew) Do(ctx context.Context, s *run.Step, config *graph.Task) (result R
 }
 
 func (t task) attempts(ctx context.Context) (result Result, err error) {
+	if t.assignment, err = t.writeAssignment(); err != nil {
+		return result, err
+	}
 	name, notice, err := t.workerModel(ctx)
 	if err != nil {
 		return result, err
@@ -75,11 +76,14 @@ func (t task) attempts(ctx context.Context) (result Result, err error) {
 	setback := ""
 	for attempt := 1; attempt <= t.Attempts; attempt++ {
 		work, err := t.stage(ctx, run.Part{Key: fmt.Sprint(WorkStage, attempt), Name: fmt.Sprint("attempt ", attempt), Note: map[int]string{1: notice}[attempt]}, func(within string) (run.Outcome, error) {
-			talk := t.converse(t.step, within, t.Reach, model.Request{Model: name, Prompt: t.assignment() + retry(setback)})
+			talk := t.converse(t.step, within, t.Reach, model.Request{Model: name, Prompt: t.assignment + retry(setback)})
 			if err := talk.brief(worker, t.Role); err != nil {
 				return run.Outcome{}, err
 			}
 			output, err := talk.answer(ctx)
+			if err == nil && filler.MatchString(output) {
+				err = op.Errorf(api.CodeEmptyReply, "the worker's whole answer was %q", output)
+			}
 			return run.Outcome{Text: output}, err
 		})
 		if setback = work.Note; err != nil {
@@ -143,25 +147,39 @@ func (c Crew) recommended(ctx context.Context, name string) string {
 	return "" // if nothing answers, the call will say so
 }
 
-// assignment is the prompt with the output of each dependency at its marker, or else before it.
-func (t task) assignment() string {
+// writeAssignment returns the prompt with the whole output of each dependency at its marker, or else before it.
+func (t task) writeAssignment() (string, error) {
 	var (
-		before  strings.Builder
-		markers []string
+		before       strings.Builder
+		replacements []string
 	)
 	prompt := cmp.Or(t.step.Amendment().Prompt, t.Prompt)
+	size := len(prompt)
+	replace := func(marker, text string) {
+		replacements = append(replacements, marker, text)
+		size += strings.Count(prompt, marker) * len(text)
+	}
 	if input, _ := t.step.Get(graph.InputKey); input != nil {
-		markers = []string{"{input}", graph.Text(input)}
+		replace("{input}", graph.Text(input))
 	}
 	for _, id := range t.Dependencies {
-		marker, output := "{Previous task output: "+id+"}", workspace.Shorten(graph.Pretty(t.inputs[id].Output.Any), passedOn)
-		if markers = append(markers, marker, output); !strings.Contains(prompt, marker) {
+		output := graph.Pretty(t.inputs[id].Output.Any)
+		if marker := graph.OutputMarker(id); strings.Contains(prompt, marker) {
+			replace(marker, output)
+		} else {
 			fmt.Fprintf(&before, "The output of %s:\n%s\n\n", id, output)
 		}
+		if size+before.Len() > graph.MaxBytes {
+			break
+		}
 	}
-	text := before.String() + "Task: " + t.Title + "\n\n" + strings.NewReplacer(markers...).Replace(prompt)
+	if size+before.Len() > graph.MaxBytes {
+		return "", op.Errorf(op.CodeTooLarge, "the prompt, with the input and the outputs of the dependencies, "+
+			"is over the limit of 4 MiB; have a transformer pick out what the task needs")
+	}
+	text := before.String() + "Task: " + t.Title + "\n\n" + strings.NewReplacer(replacements...).Replace(prompt)
 	if len(t.Criteria) > 0 {
 		text += "\n\nIt is done when:\n- " + strings.Join(t.Criteria, "\n- ")
 	}
-	return text
+	return text, nil
 }

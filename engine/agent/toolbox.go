@@ -79,6 +79,15 @@ func resultOf(text string, changed bool, err error) run.Outcome {
 	return outcome
 }
 
+// fitted shortens a result that is too long for a model, and says how to get at the rest.
+func fitted(result string) string {
+	if len(result) <= workspace.ShownBytes {
+		return result
+	}
+	return workspace.Shorten(result, workspace.ShownBytes) +
+		"\n[To see what is left out, ask for less at a time, or have a script return just that part.]"
+}
+
 // effect is the value of a call's outcome, if the call was about one file. Its JSON is a stored format.
 type effect struct {
 	Changed bool            `json:"changed,omitempty"`
@@ -118,7 +127,7 @@ func (t toolbox) use(ctx context.Context, call model.ToolCall, resumed bool) (ru
 	} else if isProse {
 		text = prose.Text()
 	}
-	return resultOf(workspace.Shorten(text, workspace.ShownBytes), entry.Changes && err == nil, err), nil
+	return resultOf(fitted(text), entry.Changes && err == nil, err), nil
 }
 
 // sweeping are the operations that erase for good or wholesale, which an agent has neither as tools nor in scripts.
@@ -138,7 +147,7 @@ func (t toolbox) runScript(ctx context.Context, from op.Origin, path string, ent
 		return resultOf("", false, err), nil
 	}
 	result := code.ResultOf(detail)
-	outcome := resultOf(workspace.Shorten(strings.TrimSpace(result.Text()+"\n"+result.Aside()), workspace.ShownBytes), result.Success, nil)
+	outcome := resultOf(fitted(strings.TrimSpace(result.Text()+"\n"+result.Aside())), result.Success, nil)
 	outcome.Failed, outcome.Note = result.Failed(), fmt.Sprintf("%.200s", result.Error)
 	return outcome, nil
 }

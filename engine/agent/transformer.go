@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"regexp"
 	"strings"
@@ -8,12 +9,39 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/graph"
+	"mimir/engine/op"
 	"mimir/engine/script"
 )
 
 const transformerTime = 30 * time.Second
 
-var declaresTransform = regexp.MustCompile(`\b(function|const|let|var)\s+transform\b`)
+// The ways in which a lambda gives its function. The sandbox itself calls a default export.
+var (
+	declaresTransform = regexp.MustCompile(`\b(function|const|let|var)\s+transform\b`)
+	exportsDefault    = regexp.MustCompile(`(?m)(^|[;}])\s*export\s+default\b`)
+	assignsExports    = regexp.MustCompile(`(?m)(^|[;}])\s*(module\.exports(\.\w+)?|exports\.\w+)\s*=`)
+)
+
+// TransformerOrder returns the script of a transformer, with no input yet. It has no source if the task only joins.
+func TransformerOrder(task *graph.Task) (script.Order, error) {
+	order := script.Order{Time: transformerTime, Here: true}
+	switch source := task.Script; {
+	case strings.TrimSpace(source) == "" && task.ScriptID != "":
+		return order, op.Errorf(api.CodeScriptInvalid,
+			"the lambda %q has no script; give the task a lambdaScript, or store the list again", task.ScriptID)
+	case strings.TrimSpace(source) == "":
+	case exportsDefault.MatchString(source):
+		order.Source = source
+	case assignsExports.MatchString(source): // on the first line, so that the others keep their numbers
+		order.Source = "const module = {exports: {}}, exports = module.exports; " + source +
+			"\nreturn (module.exports.transform ?? module.exports.default ?? module.exports)(input);"
+	case declaresTransform.MatchString(source):
+		order.Source = source + "\nreturn transform(input);"
+	default:
+		order.Source = source
+	}
+	return order, nil
+}
 
 // transformerInput is in the shape that M.I.M.I.R gives its lambdas.
 type transformerInput struct {
@@ -41,7 +69,10 @@ type transformed struct {
 
 func (t task) transform(ctx context.Context) (Result, error) {
 	input, outputs := transformerInput{Tasks: []transformed{}}, []string{}
-	input.Meta.ID, input.Meta.Name, input.Meta.Dependencies, input.Meta.Execution = t.step.Node().ID, t.ScriptName, len(t.Dependencies), api.ExecutionID(t.step.RunID())
+	input.Meta.ID = t.step.Node().ID
+	input.Meta.Name = cmp.Or(t.ScriptName, t.Title)
+	input.Meta.Dependencies = len(t.Dependencies)
+	input.Meta.Execution = api.ExecutionID(t.step.RunID())
 	for _, id := range t.Dependencies {
 		result := t.inputs[id]
 		earlier := t.step.Plan().Vertex(id).Config.(*graph.Task) // the plan has checked that
@@ -52,14 +83,17 @@ func (t task) transform(ctx context.Context) (Result, error) {
 		}
 		input.Tasks, outputs = append(input.Tasks, item), append(outputs, output)
 	}
-	if strings.TrimSpace(t.Task.Script) == "" {
+	order, err := TransformerOrder(t.Task)
+	if err != nil {
+		return Result{}, err
+	}
+	if order.Source == "" {
 		return Result{Output: graph.Value{Any: strings.Join(outputs, "\n\n")}}, nil
 	}
-	source := t.Task.Script
-	if declaresTransform.MatchString(source) && !strings.Contains(source, "export default") {
-		source += "\nreturn (transform as any)(input);"
-	}
-	order := script.Order{ScriptOrder: api.ScriptOrder{Source: source, Input: string(graph.Encode(input))}, Time: transformerTime, Here: true}
+	order.Input = string(graph.Encode(input))
 	value, err := t.Crew.Script(ctx, t.step, order)
+	if err == nil && value == nil {
+		err = op.Errorf(api.CodeScriptFailed, "the script returned nothing; define transform(input), and return the output")
+	}
 	return Result{Output: graph.Value{Any: value}}, err
 }

@@ -134,16 +134,22 @@ type Task struct {
 	// A Transformer runs its Script, or with none joins its inputs.
 	Transformer        bool
 	Script, ScriptName string
+	// ScriptID is the id by which its list named the script.
+	ScriptID string
 
 	group int // zero for a task that runs alone
 }
 
 var outputMarker = regexp.MustCompile(`\{Previous task output: ([\w.-]+)\}`)
 
+// OutputMarker is what stands for the output of a task in the prompt of another.
+func OutputMarker(id string) string { return "{Previous task output: " + id + "}" }
+
 func readTask(f field) *Task {
 	f.object("id", "title", "prompt", "agentRoleDescription", "recommendedModel", "dependencies", "parallelGroup", "qcRole", "verificationCriteria",
 		"maxRetries", "estimatedToolCalls", "estimatedDuration", "successCriteria", "context", "toolBasedExecution", "taskType",
-		"lambdaScript", "lambdaLanguage", "lambdaName", "lambdaId", "qcThreshold", "tools", "codeMode", "retry")
+		"lambdaScript", "lambdaLanguage", "lambdaName", "lambdaId", "qcThreshold", "tools", "codeMode", "retry",
+		"description", "position", "executionStatus")
 	t := &Task{
 		Title: cmp.Or(f.get("title").text(""), f.node), Prompt: f.get("prompt").text(""), Model: f.get("recommendedModel").text(""),
 		Role: f.get("agentRoleDescription").text(""), ReviewerRole: f.get("qcRole").text(""),
@@ -153,13 +159,14 @@ func readTask(f field) *Task {
 		Reach: UsualReach(), Transformer: oneOf(f.get("taskType"), "agent", "transformer") == "transformer",
 		Script: f.get("lambdaScript").text(""), ScriptName: f.get("lambdaName").text(""), group: f.get("parallelGroup").integer(-1, 0, 1e6) + 1,
 	}
+	t.ScriptID, _ = f.get("lambdaId").value.(string)
 	t.Tools = readTools(f.get("tools"), f.get("codeMode"))
 	t.MaxCalls = cmp.Or(10*f.get("estimatedToolCalls").integer(0, 0, maxToolCalls/10), t.MaxCalls)
 	if language := f.get("lambdaLanguage"); oneOf(language, "typescript", "javascript", "python") == "python" && t.Script != "" {
 		language.fail("Python cannot run in Mimir's sandbox; write transform(input) in TypeScript")
 	}
 	if !t.Transformer && strings.TrimSpace(t.Prompt) == "" {
-		f.get("prompt").fail("is required, and says what the worker is to do")
+		f.get("prompt").fail("is required, unless a transformer among the dependencies supplies it")
 	}
 	for _, marker := range outputMarker.FindAllStringSubmatch(t.Prompt, -1) {
 		if !slices.Contains(t.Dependencies, marker[1]) {

@@ -2,7 +2,6 @@ package graph
 
 import (
 	"bytes"
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -46,16 +45,19 @@ func isTaskList(root field) bool { return root.get("tasks").given() && !root.get
 
 // readTasks returns the spec that a task list stands for, unless it finds faults.
 func (c *compiler) readTasks(root field) Spec {
-	root.object("tasks", "name", "max_parallelism", "description", "overview", "reasoning", "parallelGroups")
+	root.object("tasks", "name", "max_parallelism", "description", "overview", "reasoning", "parallelGroups",
+		"version", "lambdas", "projectPlan")
 	spec := Spec{
-		Name: cmp.Or(root.get("name").identifier(), TasksName), OutputKey: new(ResultsKey), MaxIterations: maxTasks + 1,
+		Name: listName(root.get("name")), OutputKey: new(ResultsKey), MaxIterations: maxTasks + 1,
 		MaxParallelism: root.get("max_parallelism").integer(4, 1, maxParallelism),
 	}
 	var (
 		tasks []listed
 		ids   []string
 	)
-	for _, f := range root.get("tasks").items(1, maxTasks) {
+	items := root.get("tasks").items(1, maxTasks)
+	scripts, transformers := readLambdas(root.get("lambdas")), transformersIn(items)
+	for _, f := range items {
 		members, isObject := as(f, map[string]any{})
 		if !isObject {
 			continue
@@ -65,8 +67,12 @@ func (c *compiler) readTasks(root field) Spec {
 		if id == End || id != "" && slices.Contains(ids, id) {
 			f.get("id").fail("is taken; give each task an id of its own")
 		}
-		tasks, ids = append(tasks, listed{readTask(f), id, f}), append(ids, id)
 		members = maps.Clone(members)
+		scripts.fillIn(f, members)
+		fillInPrompt(members, transformers)
+		f.value = members
+		tasks = append(tasks, listed{readTask(f), id, f})
+		ids = append(ids, id)
 		delete(members, "id")
 		spec.Nodes = append(spec.Nodes, Node{ID: id, Type: TypeTask, Config: members})
 	}

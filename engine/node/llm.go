@@ -18,9 +18,6 @@ import (
 	"mimir/engine/run"
 )
 
-// contextFileCharacters is how much of a context_file goes before a prompt.
-const contextFileCharacters = 32768
-
 func (services Services) callModel(ctx context.Context, s *run.Step, config *graph.LLM) error {
 	request, err := services.prepare(ctx, s, config)
 	if err != nil {
@@ -97,11 +94,7 @@ func (services Services) readContext(s *run.Step, path string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("context_file: %w", err)
 	}
-	header := "Contents of " + path
-	if start := fmt.Sprintf("%.*s", contextFileCharacters, text); len(start) < len(text) {
-		header, text = "The start of "+path, start
-	}
-	return fmt.Sprintf("%s:\n\n%s\n\n---\n\n", header, strings.TrimRight(text, "\n")), nil
+	return fmt.Sprintf("Contents of %s:\n\n%s\n\n---\n\n", path, strings.TrimRight(text, "\n")), nil
 }
 
 var fenced = regexp.MustCompile("(?is)^```(?:json)?\\s*(.*?)\\s*```$")

@@ -55,7 +55,8 @@ func get(ctx context.Context, address string) (string, error) {
 		return "", fmt.Errorf("it has moved to %s; fetch that if you need it", moved)
 	}
 	kind := response.Header.Get("Content-Type")
-	body, err := charset.NewReader(io.LimitReader(response.Body, fetchedBytes), kind)
+	limited := &io.LimitedReader{R: response.Body, N: fetchedBytes}
+	body, err := charset.NewReader(limited, kind)
 	var page []byte
 	if err == nil {
 		page, err = io.ReadAll(body)
@@ -69,7 +70,7 @@ func get(ctx context.Context, address string) (string, error) {
 	case strings.Contains(kind, "html"):
 		text = visible(text)
 	}
-	if start := fmt.Sprintf("%.*s", shownCharacters, text); len(start) < len(text) {
+	if start := fmt.Sprintf("%.*s", shownCharacters, text); len(start) < len(text) || limited.N == 0 {
 		text = start + "\n[the rest is left out]"
 	}
 	if response.StatusCode >= http.StatusBadRequest {

@@ -71,8 +71,9 @@ func route[In, Out any](r *op.Registry, pattern string, body func(context.Contex
 }
 
 type order struct {
-	Tasks  []op.Object `json:"tasks" jsonschema:"Each has id, title, prompt and agentRoleDescription, and may have dependencies (ids), parallelGroup (equal numbers run together), verificationCriteria, qcRole, qcThreshold, maxRetries (attempts in all), estimatedToolCalls, recommendedModel, tools and codeMode; or taskType transformer with a lambdaScript that defines transform(input)."`
-	DryRun bool        `json:"dry_run,omitempty" jsonschema:"Rehearse, calling no model."`
+	Tasks   []op.Object `json:"tasks" jsonschema:"Each has id, title, prompt and agentRoleDescription, and may have dependencies (ids), parallelGroup (equal numbers run together), verificationCriteria, qcRole, qcThreshold, maxRetries (attempts in all), estimatedToolCalls, recommendedModel, tools and codeMode; or taskType transformer with a lambdaScript that defines transform(input)."`
+	Lambdas []op.Object `json:"lambdas,omitempty" jsonschema:"The scripts that tasks name by lambdaId, each with id and script."`
+	DryRun  bool        `json:"dry_run,omitempty" jsonschema:"Rehearse, calling no model."`
 }
 
 type acknowledgement struct {
@@ -84,7 +85,8 @@ type acknowledgement struct {
 }
 
 func (s Services) execute(ctx context.Context, from op.Origin, in order) (acknowledgement, error) {
-	plan, err := graph.CompileTasks(graph.Encode(append([]op.Object{}, in.Tasks...)))
+	list := map[string][]op.Object{"tasks": append([]op.Object{}, in.Tasks...), "lambdas": in.Lambdas}
+	plan, err := graph.CompileTasks(graph.Encode(list))
 	if err != nil {
 		return acknowledgement{}, catalog.Invalid(err, "")
 	}
