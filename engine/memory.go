@@ -63,7 +63,16 @@ func (e *Engine) registerMemoryOperations() {
 		return api.Audit{Redactions: entries}, err
 	}))
 
-	engram.Register(r, engram.Services{Memory: m, Recover: e.recoverSession, Version: func() string { return e.config.Host.Owner().Version }})
+	e.approvals.Eraser = m
+	m.AfterRestore = func(ctx context.Context) {
+		if err := e.approvals.WithdrawStaleErasures(ctx); err != nil {
+			e.config.Log.Error("requests to erase restored records could not be withdrawn", "error", err)
+		}
+	}
+	engram.Register(r, engram.Services{
+		Memory: m, Recover: e.recoverSession, RequestErasure: e.approvals.RequestErasure,
+		Version: func() string { return e.config.Host.Owner().Version },
+	})
 }
 
 func (e *Engine) listProjects(ctx context.Context, from op.Origin, _ op.None) (list api.Projects, err error) {
@@ -95,7 +104,7 @@ func (e *Engine) importMemory(ctx context.Context, from op.Origin, in api.Import
 	}
 	report, err := e.memory.Import(ctx, from, archive, in.DryRun)
 	if err != nil {
-		return api.Imported{}, fmt.Errorf("nothing was imported from %s: %w", in.Path, err)
+		return api.Imported{}, fmt.Errorf("%s: %w", in.Path, err)
 	}
 	return report, nil
 }

@@ -71,7 +71,7 @@ func TestBadMemoryCallsAreRefusedAndStoreNothing(t *testing.T) {
 	m.refused(op.CodeTooLarge, "mem_update", `{"id":1,"find":"é","replace":"éé"}`)
 }
 
-func TestOnlyTheOperatorRestoresAndAHardDeleteLeavesNoByte(t *testing.T) {
+func TestOnlyTheOperatorRestoresAndAnApprovedHardDeleteLeavesNoByte(t *testing.T) {
 	m := open(t, obedient)
 	m.note("Soft", "zanzibarite")
 	m.said("mem_delete", `{"id":1}`, "Memory #1 soft-deleted")
@@ -84,7 +84,8 @@ func TestOnlyTheOperatorRestoresAndAHardDeleteLeavesNoByte(t *testing.T) {
 	m.said("mem_search", `{"query":"zanzibarite"}`, "Found 1 memories:", "[1] #1 (manual) — Soft")
 	m.note("Long", strings.Repeat("filler ", 10_000)) // so that the first is in a segment
 	m.said("mem_update", `{"id":1,"content":"quartzite"}`)
-	m.said("mem_delete", `{"id":1,"hard_delete":true}`, "permanently deleted")
+	m.said("mem_delete", `{"id":1,"hard_delete":true}`, "asked to erase")
+	call(m, api.Decide, api.Decision{ID: m.waiting(1)[0].ID, Approve: true})
 	if files := m.filesHolding("zanzibarit", "quartzit"); files != nil {
 		t.Errorf("it is still in %v", files)
 	}

@@ -117,7 +117,8 @@ func TestProjectsOfAnEarlierVersionAreKept(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	d.rewriteStore(`DROP TABLE root_commits; DELETE FROM repositories WHERE project = 'app';
+	d.rewriteStore(`DROP TABLE root_commits; DROP TABLE reserved_ids; DROP INDEX undo_of_subject;
+		DELETE FROM repositories WHERE project = 'app';
 		ALTER TABLE repositories DROP COLUMN file_id; ALTER TABLE repositories DROP COLUMN stamp;
 		ALTER TABLE rules DROP COLUMN repository; ALTER TABLE rules DROP COLUMN target;` + string(migration))
 	d.expectProject("copy", "shop")

@@ -201,7 +201,7 @@ func TestAFailedScriptIsUndoneWhereNobodyElseHasWritten(t *testing.T) {
 		m.mustTool("memory_node", `{"operation":"update","id":"shared","properties":{"title":"Theirs"}}`)
 		end(m, id)
 		d := m.scriptUntil(id, ended)
-		if want := "Its changes to memory were undone (6). Not undone: #2, which another has changed since; #4, which was erased for good; what graphExecute did."; d.ErrorCode != how || d.Aftermath() != want {
+		if want := "Its changes to memory were undone (7). Not undone: #2, which another has changed since; what graphExecute did."; d.ErrorCode != how || d.Aftermath() != want {
 			t.Errorf("%s: %s", d.ErrorCode, d.Aftermath())
 		}
 		m.expect(m.mustTool("memory_edge", `{"operation":"subgraph","node_id":"kept"}`),

@@ -126,6 +126,7 @@ func TestTheIndexFollowsEveryChange(t *testing.T) {
 			delete(holds, id)
 		case step%100 == 1:
 			m.mustTool("mem_delete", `{"id":%d,"hard_delete":true}`, id)
+			call(m, api.Decide, api.Decision{ID: m.waiting(1)[0].ID, Approve: true})
 			delete(holds, id)
 		default:
 			holds[call(m, api.EditRecord, api.RecordEdit{ID: id, Content: new(word + filler)}).ID] = word

@@ -94,6 +94,14 @@ type Ask struct {
 	Again bool `json:"again,omitempty"`
 	// PIDs are the processes without which nobody wants the answer.
 	PIDs []int `json:"pids,omitempty"`
+	// Erasure is what a yes erases, if the agent asks for that.
+	Erasure *Erasure `json:"erasure,omitempty"`
+}
+
+// Erasure names a deleted record, and when it was deleted, in Unix milliseconds.
+type Erasure struct {
+	Record    int64 `json:"record"`
+	DeletedAt int64 `json:"deleted_at"`
 }
 
 // Answer is what the operator gave with a decision.

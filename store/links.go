@@ -82,8 +82,11 @@ func (v View) EveryLink(ctx context.Context) iter.Seq2[Link, error] {
 
 // RestoreLinks undoes the deleting of a record's links, and of whatever links were deleted with them.
 func (t *Tx) RestoreLinks(record int64) (count int64, err error) {
-	result, err := t.exec(`UPDATE links SET deleted_at = NULL WHERE deleted_at = (SELECT max(deleted_at) FROM links WHERE source = ?1 OR target = ?1)
-		AND (type != 'contains' OR NOT EXISTS (SELECT 1 FROM links twin WHERE (twin.source, twin.target, twin.type) = (links.source, links.target, links.type) AND twin.deleted_at IS NULL))`, record)
+	// A list contains each todo once.
+	const restorable = `(type != 'contains' OR NOT EXISTS (SELECT 1 FROM links twin
+		WHERE (twin.source, twin.target, twin.type) = (links.source, links.target, links.type) AND twin.deleted_at IS NULL))`
+	result, err := t.exec(`UPDATE links SET deleted_at = NULL WHERE `+restorable+`
+		AND deleted_at = (SELECT max(deleted_at) FROM links WHERE (source = ?1 OR target = ?1) AND `+restorable+`)`, record)
 	if err != nil {
 		return 0, err
 	}

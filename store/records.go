@@ -171,9 +171,30 @@ func (v View) WasPurged(ctx context.Context, uid string) (bool, error) {
 	return one(ctx, v, itself[bool], `SELECT EXISTS (SELECT 1 FROM purged WHERE uid = ?)`, uid)
 }
 
-// LastRecordID returns the highest id that a record has ever had.
-func (v View) LastRecordID(ctx context.Context) (int64, error) {
-	return one(ctx, v, itself[int64], `SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'records'`)
+// LastUnreservedID returns the highest id that a record has ever had, apart from the ids of an unfinished import.
+func (v View) LastUnreservedID(ctx context.Context) (int64, error) {
+	return one(ctx, v, itself[int64], `SELECT coalesce(
+		(SELECT after_id FROM reserved_ids), (SELECT seq FROM sqlite_sequence WHERE name = 'records'), 0)`)
+}
+
+// ReserveIDs sets the ids in a range aside for an import, so that a record with no id of its own gets a higher one.
+func (t *Tx) ReserveIDs(after, last int64) error {
+	if _, err := t.exec(`INSERT INTO reserved_ids SELECT ? WHERE NOT EXISTS (SELECT 1 FROM reserved_ids)`, after); err != nil {
+		return err
+	}
+	_, err := t.exec(`INSERT INTO sqlite_sequence (name, seq) SELECT 'records', 0
+		WHERE NOT EXISTS (SELECT 1 FROM sqlite_sequence WHERE name = 'records')`)
+	if err != nil {
+		return err
+	}
+	_, err = t.exec(`UPDATE sqlite_sequence SET seq = max(seq, ?) WHERE name = 'records'`, last)
+	return err
+}
+
+// ReleaseIDs ends the reservation. The ids that were not used stay unused.
+func (t *Tx) ReleaseIDs() error {
+	_, err := t.exec(`DELETE FROM reserved_ids`)
+	return err
 }
 
 // RecordsByID returns those of the records that exist, in no order.
@@ -216,6 +237,7 @@ type RecordFilter struct {
 	Run     string // that wrote it
 	Pinned  bool
 	Deleted bool // in place of the live ones
+	Offset  int
 	Limit   int
 }
 
@@ -244,7 +266,7 @@ func (v View) Records(ctx context.Context, f RecordFilter) ([]Record, error) {
 	if f.Project != "" {
 		query, args = query+` AND project = ?`, append(args, AsStored(f.Project))
 	}
-	return all(ctx, v, recordColumns, query+order, append(args, f.Limit)...)
+	return all(ctx, v, recordColumns, query+order+` OFFSET ?`, append(args, f.Limit, f.Offset)...)
 }
 
 // Neighbours returns the live records of r's kind and session just before it and

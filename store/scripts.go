@@ -137,6 +137,7 @@ func (v View) ScriptTotals(ctx context.Context) (ScriptTotals, error) {
 
 // Undo is one change that a script made: how its subject was, and what it became.
 type Undo struct {
+	Script      int64
 	Kind        string
 	Subject     int64
 	Was, Became string
@@ -148,10 +149,34 @@ func (t *Tx) AddUndo(script int64, u Undo) error {
 	return err
 }
 
-// Undos returns the changes of a script, in the order made.
-func (v View) Undos(ctx context.Context, script int64) ([]Undo, error) {
-	columns := func(u *Undo) []any { return []any{&u.Kind, &u.Subject, &u.Was, &u.Became} }
-	return all(ctx, v, columns, `SELECT kind, subject, was, became FROM undo WHERE script = ? ORDER BY id`, script)
+// UndoSubjects returns the first change that a script made to each subject, the latest first.
+// Changes that have no subject are told apart by Was.
+func (v View) UndoSubjects(ctx context.Context, script int64) ([]Undo, error) {
+	return all(ctx, v, undoColumns, selectUndos+`WHERE id IN (
+		SELECT min(id) FROM undo WHERE script = ? GROUP BY kind, subject, iif(subject = 0, was, '')) ORDER BY id DESC`, script)
+}
+
+// UndosOf returns the changes that all running scripts have made to a subject, in the order made.
+func (v View) UndosOf(ctx context.Context, kind string, subject int64) ([]Undo, error) {
+	return all(ctx, v, undoColumns, selectUndos+`WHERE kind = ? AND subject = ? ORDER BY id`, kind, subject)
+}
+
+const selectUndos = `SELECT script, kind, subject, was, became FROM undo `
+
+func undoColumns(u *Undo) []any { return []any{&u.Script, &u.Kind, &u.Subject, &u.Was, &u.Became} }
+
+// HandOverUndos gives another script all the changes that have the script and the subject of this one.
+func (t *Tx) HandOverUndos(like Undo, to int64) error {
+	_, err := t.exec(`UPDATE undo INDEXED BY undo_of_subject SET script = ? WHERE script = ? AND kind = ? AND subject = ?`,
+		to, like.Script, like.Kind, like.Subject)
+	return err
+}
+
+// DropUndos forgets all the changes that have the script and the subject of this one.
+func (t *Tx) DropUndos(like Undo) error {
+	_, err := t.exec(`DELETE FROM undo INDEXED BY undo_of_subject WHERE script = ? AND kind = ? AND subject = ?`,
+		like.Script, like.Kind, like.Subject)
+	return err
 }
 
 // Snippet is a script that is kept under a name.

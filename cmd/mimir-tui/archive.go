@@ -23,7 +23,8 @@ import (
 func importCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "import [file]", Short: "Import an Engram database, an Engram export or one of Mimir's", Args: cobra.MaximumNArgs(1),
-		Long: "Import all of a file, or none of it. The file is never changed, and what is here already is skipped.\nWith no file, import Engram's own database.",
+		Long: "Import what a file has and memory lacks. The file is never changed, and one with a fault imports nothing.\n" +
+			"If an import is interrupted, run it again. With no file, import Engram's own database.",
 	}
 	out, dryRun := outputOf(command), command.Flags().Bool("dry-run", false, "say what would be imported, and keep nothing")
 	command.RunE = looking(func(ctx context.Context, caller op.Caller, args []string) error {

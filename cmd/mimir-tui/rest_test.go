@@ -128,8 +128,13 @@ func TestEngramsRoutes(t *testing.T) {
 	_, export := p.send("GET /export", token...)
 	other := userOf(t, u.model.URL).serve("--no-auth")
 	other.expect("POST /import "+export.String(), 200, "sessions_imported", "2", "observations_imported", "1", "prompts_imported", "1")
-	if status, _ := p.send("DELETE /observations/1?hard=true", token...); status != 200 || u.try("memory", "show", "1").code == 0 {
+	if status, _ := p.send("DELETE /observations/1?hard=true", token...); status != 200 {
 		t.Errorf("a hard delete: status %d", status)
+	}
+	u.do("memory", "show", "1")
+	u.do("approvals", "approve", u.pending(1)[0].ID)
+	if u.try("memory", "show", "1").code == 0 {
+		t.Error("after the operator's approval: got the note, want it erased")
 	}
 }
 

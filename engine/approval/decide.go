@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -44,6 +45,11 @@ func (q *Queue) Decide(ctx context.Context, decision api.Decision, by string, ca
 	if err != nil {
 		return a, err
 	}
+	if won && o.erasure != nil {
+		if err := q.Eraser.Scrub(context.WithoutCancel(ctx)); err != nil {
+			return a, fmt.Errorf("the record is erased, but its bytes may remain on disk until Mimir restarts: %w", err)
+		}
+	}
 	if a, err = q.Get(context.WithoutCancel(ctx), a.ID); err != nil || won && o.status != store.ApprovalExpired {
 		return a, err
 	}
@@ -61,6 +67,7 @@ func judge(a api.Approval, decision api.Decision) (o outcome, err error) {
 	o, word := outcome{status: store.ApprovalRejected}, graph.Reject
 	if o.answer.Note = decision.Note; decision.Approve {
 		o.status, word = store.ApprovalApproved, graph.Approve
+		o.erasure = erasureOf(a.Request)
 	}
 	switch {
 	case !slices.Contains(a.Allowed, word):

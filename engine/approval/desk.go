@@ -91,6 +91,9 @@ func (d *desk) attended() bool {
 
 func (d *desk) expect(id string, request store.Request) {
 	ask := *request.Ask
+	if ask.Erasure != nil { // it stands whatever becomes of its agent
+		return
+	}
 	subject := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %s", ask.Agent, ask.Folder, ask.Tool, request.Value))
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -37,6 +37,8 @@ type Queue struct {
 	Announce func(api.Approval)
 	// Vet says why an edit could not be acted on, while the operator can still mend it.
 	Vet func(a api.Approval, edited json.RawMessage) error
+	// Eraser carries out the approved requests to erase.
+	Eraser Eraser
 
 	mu      sync.Mutex
 	waiters map[string]chan struct{}
@@ -197,11 +199,12 @@ func (q *Queue) List(ctx context.Context, history int) (api.Approvals, error) {
 
 // outcome is how an approval leaves pending.
 type outcome struct {
-	status store.ApprovalStatus
-	by     string
-	answer store.Answer
-	call   store.Call
-	rule   *store.Rule // that is to stand from now on
+	status  store.ApprovalStatus
+	by      string
+	answer  store.Answer
+	call    store.Call
+	rule    *store.Rule    // that is to stand from now on
+	erasure *store.Erasure // that is to be carried out
 }
 
 // settle is the one way out of pending. The step is woken before it returns, so
@@ -218,6 +221,9 @@ func (q *Queue) settle(ctx context.Context, id string, o outcome) (won bool, err
 		}
 		if err == nil && o.rule != nil {
 			err = tx.AddRule(*o.rule)
+		}
+		if err == nil && o.erasure != nil {
+			err = q.erase(ctx, tx, *o.erasure, o.by)
 		}
 		return err
 	})

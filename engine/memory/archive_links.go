@@ -3,7 +3,6 @@ package memory
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	"mimir/store"
@@ -27,32 +26,37 @@ func (m *Memory) exportLinks(ctx context.Context, ends map[int64]string) (links 
 	return links, nil
 }
 
-// addLinks knows a link that is here, even a deleted one, by its ends, its type and its time.
-func (im *importer) addLinks(links []ArchivedLink) error {
-	g, added := Graph{im.ctx, im.View}, map[int64]bool{}
-	for i, l := range links {
-		source, hasSource, err := g.Find(l.From)
-		target, hasTarget, failed := g.Find(l.To)
-		properties, unfit := cleanProperties(l.Properties)
-		if err := cmp.Or(err, failed, unfit, checkNames(l.Type, l.Author)); err != nil {
-			return fmt.Errorf("link %d of the file: %w", i+1, err)
-		}
-		if !hasSource || !hasTarget {
-			im.report.Unlinked++
-			continue
-		}
-		link := store.Link{Source: source.ID, Target: target.ID, Type: Clean(l.Type), Author: Clean(l.Author), CreatedAt: cmp.Or(l.CreatedAt, source.CreatedAt), Properties: properties}
-		here, err := g.LinksOf(store.LinkFilter{Type: link.Type, NotOut: true, WithDeleted: true, Limit: -1}, target.ID)
-		if err == nil && !slices.ContainsFunc(here, func(h store.Link) bool {
-			return !added[h.ID] && h.Source == link.Source && h.CreatedAt.Unix() == link.CreatedAt.Unix()
-		}) {
-			err = im.PutLink(&link)
-			added[link.ID] = true
-			im.report.Links++
-		}
-		if err != nil {
-			return err
-		}
+// addLink knows a link that is here, even a deleted one, by its ends, its type and its time.
+func (im *importer) addLink(archived ArchivedLink) error {
+	g := Graph{im.ctx, im.View}
+	source, hasSource, err := g.Find(archived.From)
+	if err != nil {
+		return err
 	}
-	return nil
+	target, hasTarget, err := g.Find(archived.To)
+	switch {
+	case err != nil:
+		return err
+	case !hasSource && !im.rehearsed[archived.From] || !hasTarget && !im.rehearsed[archived.To]:
+		im.report.Unlinked++
+		return nil
+	}
+	link := archived.Link
+	link.Source = source.ID
+	link.Target = target.ID
+	link.CreatedAt = cmp.Or(link.CreatedAt, source.CreatedAt)
+	here, err := g.LinksOf(store.LinkFilter{Type: link.Type, NotOut: true, WithDeleted: true, Limit: -1}, target.ID)
+	isSame := func(other store.Link) bool {
+		return !im.addedLinks[other.ID] && other.Source == link.Source && other.CreatedAt.Unix() == link.CreatedAt.Unix()
+	}
+	if err != nil || slices.ContainsFunc(here, isSame) {
+		return err
+	}
+	im.report.Links++
+	if im.report.DryRun {
+		return nil
+	}
+	err = im.PutLink(&link)
+	im.addedLinks[link.ID] = true
+	return err
 }

@@ -2,7 +2,6 @@ package memory
 
 import (
 	"context"
-	"fmt"
 	"strings"
 	"time"
 
@@ -73,6 +72,13 @@ func edited(r store.Record, e api.RecordEdit) (store.Record, error) {
 // Change does one thing to each of some records. It returns the last, and counts
 // what it reached. Only the operator can reach one that is deleted.
 func (m *Memory) Change(ctx context.Context, from op.Origin, change api.RecordChange) (_ api.Record, count int, _ error) {
+	if change.Action == api.Restore || change.Action == api.RestoreAll {
+		defer m.AfterRestore(context.WithoutCancel(ctx))
+	}
+	if change.Action == api.RestoreAll {
+		count, err := m.restoreAll(ctx, from, change.IDs)
+		return api.Record{}, count, err
+	}
 	find := live
 	if from.Role == op.Operator {
 		find = stored
@@ -101,8 +107,6 @@ func (w writer) act(r *store.Record, action api.Action) (reached int, _ error) {
 	case api.Restore:
 		*r = w.displaced(*r)
 		r.DeletedAt = time.Time{}
-	case api.RestoreAll:
-		return w.restoreAll(r.DeletedAt)
 	case api.Relink:
 		count, err := w.RestoreLinks(r.ID)
 		return int(count), err
@@ -130,42 +134,6 @@ func (w writer) displaced(r store.Record) store.Record {
 		r.Name = ""
 	}
 	return r
-}
-
-func (w writer) restoreAll(deletedAt time.Time) (int, error) {
-	ids, err := w.DeletedAt(w.ctx, deletedAt)
-	for i := 0; i < len(ids) && err == nil; i++ {
-		var r store.Record
-		if r, err = w.Record(w.ctx, ids[i]); err == nil {
-			_, err = w.act(&r, api.Restore)
-		}
-	}
-	return len(ids), err
-}
-
-// Purge removes a record, live or deleted, with its revisions. Once it returns
-// nil, no byte of them is left in the store's files.
-func (m *Memory) Purge(ctx context.Context, from op.Origin, id int64) error {
-	_, err := m.writeOnce(ctx, from, func(w writer) (api.Saved, error) {
-		r, err := stored(ctx, w.View, id)
-		if err == nil {
-			err = Changeable(r)
-		}
-		if err == nil {
-			err = w.PurgeRecord(r)
-		}
-		if err == nil {
-			err = search.Expunge(ctx, w.Tx)
-		}
-		if err == nil {
-			err = w.AddRedaction(w.author, []string{fmt.Sprintf("%s #%d", r.Kind, id)})
-		}
-		return api.Saved{Record: r}, err
-	})
-	if err != nil {
-		return err
-	}
-	return m.Scrub(context.WithoutCancel(ctx))
 }
 
 // Scrub rids the store's files, and what is held in memory, of whatever was erased.

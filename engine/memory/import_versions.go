@@ -23,6 +23,9 @@ func (im *importer) mergeVersions(local store.Record, file Archived) error {
 		return nil
 	}
 	im.report.Updated++
+	if im.report.DryRun {
+		return nil
+	}
 	versions := append(slices.Clone(added), current)
 	if replaces {
 		versions = slices.Insert(added, 0, current)

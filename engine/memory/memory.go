@@ -7,6 +7,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -24,11 +25,15 @@ type Memory struct {
 	feed      *op.Feed
 	embedder  *embedding.Embedder
 	importing atomic.Pointer[api.Progress]
+	// oneImport lets one import run at a time.
+	oneImport sync.Mutex
+	// AfterRestore is called once records may have been restored.
+	AfterRestore func(context.Context)
 }
 
 // New returns the memory of a store.
 func New(s *store.Store, feed *op.Feed, embedder *embedding.Embedder) *Memory {
-	return &Memory{store: s, feed: feed, embedder: embedder}
+	return &Memory{store: s, feed: feed, embedder: embedder, AfterRestore: func(context.Context) {}}
 }
 
 // writer is one atomic change to memory, made for somebody.

@@ -59,47 +59,81 @@ func (m *Memory) Merge(ctx context.Context, from op.Origin, merge api.Merge) (mo
 	} else if SameName(to, store.NoProject) {
 		return moved, op.Errorf(op.CodeInvalidParams, "%s is not a project, but where notes that have none are listed; name a project to merge into", store.NoProject)
 	}
-	err = m.write(ctx, from, func(w writer) error {
-		for i, name := range append(slices.Clone(merge.From), to) {
-			project, found, err := optional(w.ProjectNamed(ctx, nameKey(name)))
-			found = found || SameName(name, store.NoProject)
-			if err == nil && !found && i < len(merge.From) {
-				err = op.Errorf(api.CodeProjectNotFound, "there is no project %q", Clean(name))
-			}
-			if err == nil && found && project != to {
-				err = w.move(project, to, &moved)
-			}
-			if err != nil {
-				return err
-			}
+	if err := checkNames(to); err != nil {
+		return moved, err
+	}
+	sources, err := m.mergeSources(ctx, merge.From, to)
+	if err != nil {
+		return moved, err
+	}
+	ctx = context.WithoutCancel(ctx) // half a merge would serve nobody
+	if err := m.write(ctx, from, func(w writer) error { return w.NameProject(nameKey(to), to) }); err != nil {
+		return moved, err
+	}
+	for _, source := range sources {
+		if err := m.move(ctx, from, source, to, &moved); err != nil {
+			return moved, err
 		}
-		return cmp.Or(checkNames(to), w.NameProject(nameKey(to), to))
-	})
-	return moved, err
+	}
+	return moved, nil
 }
 
-func (w writer) move(from, to string, moved *api.Moved) error {
-	ids, err := w.RecordIDs(w.ctx, from)
+// mergeSources returns the projects that the names stand for, with the target's if that is spelt otherwise so far.
+func (m *Memory) mergeSources(ctx context.Context, names []string, to string) (sources []string, _ error) {
+	for i, name := range append(slices.Clone(names), to) {
+		project, found, err := optional(m.store.ProjectNamed(ctx, nameKey(name)))
+		found = found || SameName(name, store.NoProject)
+		switch {
+		case err != nil:
+			return nil, err
+		case !found && i < len(names):
+			return nil, op.Errorf(api.CodeProjectNotFound, "there is no project %q", Clean(name))
+		case found && project != to && !slices.Contains(sources, project):
+			sources = append(sources, project)
+		}
+	}
+	return sources, nil
+}
+
+// move takes the records first and the name last, so that after a crash the same merge finds what is left.
+func (m *Memory) move(ctx context.Context, from op.Origin, source, to string, moved *api.Moved) error {
+	ids, err := m.store.RecordIDs(ctx, source)
 	if err != nil {
 		return err
 	}
-	for _, id := range ids {
-		r, err := w.Record(w.ctx, id)
-		if r.Project = to; err == nil {
-			err = w.replace(r)
-		}
-		switch {
-		case err != nil:
-			return err
-		case r.Kind == store.KindNote:
-			moved.Notes++
-		case r.Kind == store.KindPrompt:
-			moved.Prompts++
-		}
+	err = m.inBatches(ctx, from, len(ids), func(w writer, i int) error { return w.moveRecord(ids[i], source, to, moved) })
+	if err != nil {
+		return err
 	}
-	sessions, err := w.MoveProject(from, to)
-	moved.Sessions += int(sessions)
-	return err
+	return m.write(ctx, from, func(w writer) error {
+		savedMeanwhile, err := w.RecordIDs(ctx, source)
+		if err != nil {
+			return err
+		}
+		for _, id := range savedMeanwhile {
+			if err := w.moveRecord(id, source, to, moved); err != nil {
+				return err
+			}
+		}
+		sessions, err := w.MoveProject(source, to)
+		moved.Sessions += int(sessions)
+		return err
+	})
+}
+
+func (w writer) moveRecord(id int64, source, to string, moved *api.Moved) error {
+	r, found, err := optional(w.Record(w.ctx, id))
+	if !found || r.Project != source {
+		return err
+	}
+	switch r.Kind {
+	case store.KindNote:
+		moved.Notes++
+	case store.KindPrompt:
+		moved.Prompts++
+	}
+	r.Project = to
+	return w.replace(r)
 }
 
 // SetCapture says whether a project's prompts are kept from now on, and returns which project that is.

@@ -13,8 +13,8 @@ import (
 
 const (
 	usualHits = 10
-	// deletedSearched is how many of the latest deleted records a search looks at, since they are not indexed.
-	deletedSearched = 2000
+	// browsePage is how many records are read at a time, where a search cannot use the index.
+	browsePage = 2000
 )
 
 // Search ranks records against a question. With a blank one it lists the latest.
@@ -44,19 +44,28 @@ func (m *Memory) Search(ctx context.Context, in api.Search) (found api.Found, er
 func (m *Memory) browse(ctx context.Context, in api.Search) ([]api.Hit, error) {
 	filter := store.RecordFilter{Kind: store.KindNote, Project: in.Project, Scope: in.Scope, Type: in.Type, Deleted: in.Deleted, Limit: in.Limit}
 	if filter.Session, filter.Run = in.Session, in.Run; in.Query != "" {
-		filter.Limit = deletedSearched
+		filter.Limit = browsePage
 	}
 	switch {
 	case in.Deleted:
-		filter.Kind, filter.Limit = "", deletedSearched
+		filter.Kind, filter.Limit = "", browsePage
 	case in.Prompts:
 		filter.Kind = store.KindPrompt
 	case in.Files:
 		filter = store.RecordFilter{Kind: store.KindFile, Limit: in.Limit}
 	}
-	records, err := m.store.Records(ctx, filter)
-	hits := search.Among(records, in.Query)
-	return hits[:min(len(hits), in.Limit)], err
+	hits := []api.Hit{}
+	for ; len(hits) < in.Limit; filter.Offset += filter.Limit {
+		records, err := m.store.Records(ctx, filter)
+		if err != nil {
+			return nil, err
+		}
+		hits = append(hits, search.Among(records, in.Query)...)
+		if len(records) < filter.Limit {
+			break
+		}
+	}
+	return hits[:min(len(hits), in.Limit)], nil
 }
 
 // Ask ranks records by their words and, where it can, by their meaning.

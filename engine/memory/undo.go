@@ -96,10 +96,6 @@ func (w writer) ReplaceRecord(r store.Record, index store.Index) error {
 	return w.noted(undoRecord, &r.ID, func() error { return w.Tx.ReplaceRecord(r, index) })
 }
 
-func (w writer) PurgeRecord(r store.Record) error {
-	return w.noted(undoRecord, &r.ID, func() error { return w.Tx.PurgeRecord(r) })
-}
-
 func (w writer) PutLink(l *store.Link) error {
 	return w.noted(undoLink, &l.ID, func() error { return w.Tx.PutLink(l) })
 }
@@ -113,59 +109,100 @@ func (m *Memory) NoteLasting(ctx context.Context, script int64, what string) err
 	return m.store.Write(ctx, func(tx *store.Tx) error { return tx.AddUndo(script, store.Undo{Kind: undoNothing, Was: what}) })
 }
 
-// Undo puts back what a script changed, where that is still as the script left it. Then it calls end in
-// the same write, with how many things were put back and a line for each that stays.
+// Undo puts back what a script changed, where that is still as the script left it. Then it calls end in the
+// last write, with how many things were put back and a line for each that stays.
 func (m *Memory) Undo(ctx context.Context, script int64, end func(tx *store.Tx, undone int, stay []string) error) error {
-	return m.write(ctx, op.Origin{Client: "undo"}, func(w writer) error {
-		changes, err := w.Undos(ctx, script)
-		if err != nil {
-			return err
+	subjects, err := m.store.UndoSubjects(ctx, script)
+	if err != nil {
+		return err
+	}
+	defer m.AfterRestore(ctx)
+	var (
+		undone int
+		stay   []string
+	)
+	return m.inBatches(ctx, op.Origin{Client: "undo"}, len(subjects)+1, func(w writer, i int) error {
+		if i == len(subjects) {
+			slices.Reverse(stay)
+			return end(w.Tx, undone, shortened(stay))
 		}
-		undone, stay := 0, []string(nil)
-		for _, u := range slices.Backward(merged(changes)) {
-			why, err := w.undo(u)
-			switch {
-			case err != nil:
-				return err
-			case why == "":
-				undone++
-			case !slices.Contains(stay, why):
-				stay = append(stay, why)
-			}
+		why, err := w.undoSubject(script, subjects[i])
+		if why == "" {
+			undone++
+		} else {
+			stay = append(stay, why)
 		}
-		const named = 20
-		if slices.Reverse(stay); len(stay) > named {
-			stay = append(stay[:named], fmt.Sprintf("%d more", len(stay)-named))
-		}
-		return end(w.Tx, undone, stay)
+		return err
 	})
 }
 
-// merged makes one change of all to each subject. Where another writer came between, it has no Became.
-func merged(changes []store.Undo) (all []store.Undo) {
-	at := map[store.Undo]int{}
-	for _, u := range changes {
-		subject := store.Undo{Kind: u.Kind, Subject: u.Subject}
-		switch i, met := at[subject]; {
-		case !met || u.Kind == undoNothing:
-			at[subject], all = len(all), append(all, u)
-		case all[i].Became == u.Was:
-			all[i].Became = u.Became
-		default:
-			all[i].Became = ""
+func shortened(lines []string) []string {
+	const named = 20
+	if len(lines) <= named {
+		return lines
+	}
+	return append(lines[:named], fmt.Sprintf("%d more", len(lines)-named))
+}
+
+// undoSubject undoes all that a script did to one subject, or returns why that stays.
+//
+// Several running scripts may have changed the subject, and if they all fail it must end as it began, whichever
+// fails first. So a script whose change lies under another's hands its changes to that one, to be undone with its
+// own. And a script that is undone tells the one before it that the subject is as that one left it.
+func (w writer) undoSubject(script int64, subject store.Undo) (why string, _ error) {
+	if subject.Kind == undoNothing {
+		return subject.Was, nil
+	}
+	changes, err := w.UndosOf(w.ctx, subject.Kind, subject.Subject)
+	if err != nil {
+		return "", err
+	}
+	first := slices.IndexFunc(changes, func(u store.Undo) bool { return u.Script == script })
+	if first < 0 {
+		return "", nil
+	}
+	for _, later := range changes[first:] {
+		if later.Script != script {
+			why = nameOf(subject) + ", which another script has changed since, and undoes if it fails too"
+			return why, w.HandOverUndos(changes[first], later.Script)
 		}
 	}
-	return all
+	whole := merged(changes[first:])
+	if why, err = w.undo(whole); why != "" || err != nil {
+		return why, err
+	}
+	if err := w.DropUndos(whole); err != nil || first == 0 {
+		return "", err
+	}
+	if whole.Became, err = w.marksOf(whole.Kind, whole.Subject); err != nil {
+		return "", err
+	}
+	return "", w.AddUndo(changes[first-1].Script, whole)
+}
+
+// merged makes one change of several to one subject. Where another writer came between, it has no Became.
+func merged(changes []store.Undo) store.Undo {
+	whole := changes[0]
+	for _, next := range changes[1:] {
+		if whole.Became != next.Was {
+			whole.Became = ""
+			break
+		}
+		whole.Became = next.Became
+	}
+	return whole
+}
+
+func nameOf(u store.Undo) string {
+	formats := map[string]string{undoRecord: "#%d", undoLink: "edge-%d", undoLock: "the lock on #%d"}
+	return fmt.Sprintf(formats[u.Kind], u.Subject)
 }
 
 // undo returns why a change stays, if it does.
 func (w writer) undo(u store.Undo) (why string, _ error) {
-	if u.Kind == undoNothing {
-		return u.Was, nil
-	}
 	var was marks
 	now, err := w.marksOf(u.Kind, u.Subject)
-	name := fmt.Sprintf(map[string]string{undoRecord: "#%d", undoLink: "edge-%d", undoLock: "the lock on #%d"}[u.Kind], u.Subject)
+	name := nameOf(u)
 	switch {
 	case err != nil:
 		return "", err

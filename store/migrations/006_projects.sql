@@ -19,3 +19,8 @@ WHERE name = project
 -- A rule is bound to the repository that was at its home, and to the file that its path led to.
 ALTER TABLE rules ADD COLUMN repository TEXT NOT NULL DEFAULT '';
 ALTER TABLE rules ADD COLUMN target TEXT NOT NULL DEFAULT '';
+
+CREATE INDEX undo_of_subject ON undo (subject, kind);
+
+-- The ids that an unfinished import has set aside for its notes: the free ones above after_id.
+CREATE TABLE reserved_ids (after_id INTEGER NOT NULL) STRICT;

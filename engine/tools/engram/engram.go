@@ -17,6 +17,8 @@ type Services struct {
 	Memory  *memory.Memory
 	Recover func(ctx context.Context, from op.Origin, session string, maxBytes int) (api.Brief, error)
 	Version func() string
+	// RequestErasure asks the operator to erase a deleted record.
+	RequestErasure func(ctx context.Context, from op.Origin, r api.Record) (asked bool, err error)
 }
 
 // Register adds every tool and route.
@@ -28,7 +30,7 @@ func Register(r *op.Registry, s Services) {
 	shared(r, reads, "mem_context", "Recall where a project stands: pinned notes, the last sessions and recent notes. Call it as work starts, and after a compaction.", s.context)
 	shared(r, reads, "mem_get_observation", "Read a note in full, by its id.", s.get)
 	tool(r, writes, "mem_update", "Change the given fields of a note. What it said is kept as a revision.", s.update)
-	tool(r, removes, "mem_delete", "Delete a note. The operator can restore it, unless hard_delete erases it for good.", s.delete)
+	tool(r, removes, "mem_delete", "Delete a note. The operator can restore it; hard_delete also asks them to erase it.", s.delete)
 	tool(r, reads, "mem_suggest_topic_key", "Suggest a topic_key, under which later saves revise one note.", s.suggestTopic)
 	tool(r, sets, "mem_pin", "Keep a note at the top of mem_context.", s.pin(api.Pin))
 	tool(r, sets, "mem_unpin", "Undo mem_pin.", s.pin(api.Unpin))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 
 	"mimir/engine/api"
@@ -176,14 +177,17 @@ type deleteQuery struct {
 type deletedReply struct {
 	ID     int64  `json:"id"`
 	Status string `json:"status"`
-	Hard   bool   `json:"hard_delete"`
+	// Hard is always false, since only the operator erases.
+	Hard    bool   `json:"hard_delete"`
+	Message string `json:"message"`
 }
 
 func (s Services) deleteObservation(ctx context.Context, from op.Origin, in deleteQuery) (deletedReply, error) {
 	if err := requireToken(from, "delete for good"); in.Hard && err != nil {
 		return deletedReply{}, err
 	}
-	return deletedReply{in.ID, "deleted", in.Hard}, s.remove(ctx, from, in.ID, in.Hard)
+	outcome, err := s.remove(ctx, from, in.ID, in.Hard)
+	return deletedReply{ID: in.ID, Status: "deleted", Message: fmt.Sprintf("Memory #%d %s", in.ID, outcome)}, err
 }
 
 func (s Services) getExport(ctx context.Context, from op.Origin, in projectArguments) (json.RawMessage, error) {

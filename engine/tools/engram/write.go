@@ -141,12 +141,24 @@ type deleteArguments struct {
 	Hard bool  `json:"hard_delete,omitempty"`
 }
 
-func (s Services) remove(ctx context.Context, from op.Origin, id int64, hard bool) error {
-	if hard {
-		return s.Memory.Purge(ctx, from, id)
+// remove hides a record, and says what became of it. Only the operator erases.
+func (s Services) remove(ctx context.Context, from op.Origin, id int64, hard bool) (outcome string, _ error) {
+	if !hard {
+		_, _, err := s.Memory.Change(ctx, from, api.RecordChange{IDs: []int64{id}, Action: api.Delete})
+		return "soft-deleted", err
 	}
-	_, _, err := s.Memory.Change(ctx, from, api.RecordChange{IDs: []int64{id}, Action: api.Delete})
-	return err
+	record, err := s.Memory.Hide(ctx, from, id)
+	if err != nil {
+		return "", err
+	}
+	asked, err := s.RequestErasure(ctx, from, record)
+	if err != nil && !op.HasCode(err, api.CodeApprovalCapacity) {
+		return "", fmt.Errorf("memory #%d is hidden, but the operator could not be asked to erase it: %w", id, err)
+	}
+	if !asked {
+		return "is hidden and not erased: too many requests wait for the operator, so ask again later", nil
+	}
+	return "is hidden, and the operator has been asked to erase it for good", nil
 }
 
 func (s Services) delete(ctx context.Context, from op.Origin, in deleteArguments) (envelope, error) {
@@ -154,11 +166,8 @@ func (s Services) delete(ctx context.Context, from op.Origin, in deleteArguments
 	if err != nil {
 		return envelope{}, err
 	}
-	done := "soft-deleted"
-	if in.Hard {
-		done = "permanently deleted"
-	}
-	return replyAt(place, fmt.Sprintf("Memory #%d %s", in.ID, done)), s.remove(ctx, from, in.ID, in.Hard)
+	outcome, err := s.remove(ctx, from, in.ID, in.Hard)
+	return replyAt(place, fmt.Sprintf("Memory #%d %s", in.ID, outcome)), err
 }
 
 type pinned struct {

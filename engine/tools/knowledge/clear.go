@@ -1,7 +1,6 @@
 package knowledge
 
 import (
-	"cmp"
 	"slices"
 
 	"mimir/engine/memory"
@@ -55,13 +54,13 @@ func (c call) clear(in clearArguments) (any, error) {
 		}
 		return previewOf(c.tokens, shown, "clear", in.Type)
 	}
-	effect, err := c.apply(func(e memory.Editor) (memory.Effect, error) {
-		ids, shown, err := in.doomed(e.Graph())
-		err = cmp.Or(err, c.tokens.spend(in.confirmation, "clear", in.Type))
-		for i := 0; i < len(ids) && err == nil; i++ {
-			err = e.Delete(ids[i])
-		}
-		return memory.Effect{NodeCount: shown.Nodes, LinkCount: shown.Edges}, err
+	ids, shown, err := in.doomed(c.Graph)
+	if err != nil {
+		return nil, err
+	}
+	effect, err := c.Memory.Clear(c.ctx, c.from, ids, func() (memory.Effect, error) {
+		effect := memory.Effect{NodeCount: shown.Nodes, LinkCount: shown.Edges}
+		return effect, c.tokens.spend(in.confirmation, "clear", in.Type)
 	})
 	return struct {
 		envelope

@@ -1,0 +1,108 @@
+package approval
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"mimir/engine/api"
+	"mimir/engine/graph"
+	"mimir/engine/op"
+	"mimir/store"
+)
+
+// maxErasures keeps requests to erase from filling the queue that runs need.
+const maxErasures = 100
+
+const restoredSince = "the record was restored or erased meanwhile"
+
+// Eraser removes records from memory for good.
+type Eraser interface {
+	// Erase removes a record within a write, and Scrub then rids the store's files of its bytes.
+	Erase(ctx context.Context, tx *store.Tx, id int64, by string) error
+	Scrub(ctx context.Context) error
+}
+
+// RequestErasure asks the operator to erase a record that an agent has deleted, unless too many such requests wait.
+// The request outlasts the agent, and holds none of the record's text, which would outlast the record.
+func (q *Queue) RequestErasure(ctx context.Context, from op.Origin, r store.Record) (asked bool, _ error) {
+	pending, err := q.pendingErasures(ctx)
+	erasure := &store.Erasure{Record: r.ID, DeletedAt: r.DeletedAt.UnixMilli()}
+	if slices.Contains(slices.Collect(maps.Values(pending)), *erasure) {
+		return true, nil
+	}
+	if err != nil || len(pending) >= maxErasures {
+		return false, err
+	}
+	request := store.Request{
+		Question: fmt.Sprintf("Erase %s #%d for good, with its revisions? It is hidden already.\n\n"+
+			"`mimir-tui memory show %[2]d` shows it, and `mimir-tui memory restore %[2]d` brings it back.", r.Kind, r.ID),
+		Allowed: []string{graph.Approve, graph.Reject},
+		Ask: &store.Ask{
+			Kind: store.AskConfirm, Agent: from.Client, Project: r.Project, Folder: from.Folder, Erasure: erasure,
+		},
+	}
+	_, err = q.Put(ctx, request, time.Time{}, store.Call{})
+	return err == nil, err
+}
+
+func erasureOf(request store.Request) *store.Erasure {
+	if request.Ask == nil {
+		return nil
+	}
+	return request.Ask.Erasure
+}
+
+func (q *Queue) pendingErasures(ctx context.Context) (map[string]store.Erasure, error) {
+	pending, err := q.store.Approvals(ctx, store.ApprovalFilter{Status: store.ApprovalPending, Outside: true, Limit: -1})
+	byApproval := map[string]store.Erasure{}
+	for _, a := range pending {
+		if erasure := erasureOf(a.Request); erasure != nil {
+			byApproval[a.ID] = *erasure
+		}
+	}
+	return byApproval, err
+}
+
+// stillDeleted reports whether the record has stayed deleted since the request was made.
+func stillDeleted(ctx context.Context, view store.View, erasure store.Erasure) (bool, error) {
+	r, err := view.Record(ctx, erasure.Record)
+	if errors.Is(err, store.ErrNotFound) {
+		return false, nil
+	}
+	return err == nil && r.DeletedAt.UnixMilli() == erasure.DeletedAt, err
+}
+
+// erase carries out an approved request, in the write that records the approval.
+func (q *Queue) erase(ctx context.Context, tx *store.Tx, erasure store.Erasure, by string) error {
+	deleted, err := stillDeleted(ctx, tx.View, erasure)
+	if err != nil {
+		return err
+	}
+	if !deleted {
+		return op.Errorf(api.CodeNotAllowed, "nothing was erased, because %s; reject this request", restoredSince)
+	}
+	return q.Eraser.Erase(ctx, tx, erasure.Record, by)
+}
+
+// WithdrawStaleErasures withdraws the requests to erase records that have been restored.
+func (q *Queue) WithdrawStaleErasures(ctx context.Context) error {
+	pending, err := q.pendingErasures(ctx)
+	if err != nil {
+		return err
+	}
+	reasons := map[string]string{}
+	for id, erasure := range pending {
+		deleted, err := stillDeleted(ctx, q.store.View, erasure)
+		if err != nil {
+			return err
+		}
+		if !deleted {
+			reasons[id] = restoredSince
+		}
+	}
+	return q.withdraw(ctx, reasons)
+}

@@ -1,0 +1,42 @@
+package memory
+
+import (
+	"context"
+	"time"
+
+	"mimir/engine/op"
+)
+
+// One transaction of a long job ends after batchTime or batchSteps, so that other writes get their turn.
+// Shorter ones would rebuild the search index more often.
+const (
+	batchTime  = 100 * time.Millisecond
+	batchSteps = 2000
+)
+
+// inBatches calls step for each number below count, in as many short transactions as that takes. Each step is
+// atomic and the whole is not, so a job must be safe to run again. It stops between transactions when ctx is done.
+func (m *Memory) inBatches(ctx context.Context, from op.Origin, count int, step func(w writer, i int) error) error {
+	for next := 0; next < count; {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		err := m.write(ctx, from, func(w writer) error {
+			deadline := time.Now().Add(batchTime)
+			for end := min(count, next+batchSteps); next < end; {
+				if err := step(w, next); err != nil {
+					return err
+				}
+				next++
+				if time.Now().After(deadline) {
+					break
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
