@@ -65,7 +65,7 @@ func firstReaderOfInput(plan *graph.Plan) string {
 // visit checks what the nodes reach for. within names the subgraphs that lead to plan.
 func (i *inspection) visit(ctx context.Context, plan *graph.Plan, within []string) {
 	for v := range plan.Everywhere() {
-		err := i.needs(v)
+		err := cmp.Or(i.needs(v), i.engine.checkScript(ctx, v))
 		switch name := v.Subgraph(); {
 		case name == "" || err != nil:
 		case slices.Contains(within, name):
@@ -87,10 +87,6 @@ func (i *inspection) needs(v *graph.Vertex) (err error) {
 	switch config := v.Config.(type) {
 	case *graph.Call:
 		_, err = i.engine.operation(config.Operation)
-	case *graph.Code:
-		if i.engine.config.Code.Off {
-			err = op.Errorf(api.CodeCodeModeOff, "code mode is switched off")
-		}
 	case *graph.Agent:
 		i.calls(config.Model, i.engine.crew.WorkerModel)
 		i.works(config.Reach)

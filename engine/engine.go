@@ -268,6 +268,9 @@ func (e *Engine) start(ctx context.Context, from op.Origin, order run.Order) (ap
 	if err := e.admit(order.Plan); err != nil {
 		return api.Run{}, err
 	}
+	if err := e.checkScripts(ctx, order.Plan, map[string]bool{}); err != nil {
+		return api.Run{}, err
+	}
 	order.Client, order.DryRun = from.Client, order.DryRun || from.DryRun
 	order.Request.Model, order.Request.Folder, order.Request.Nesting = from.Model, from.Folder, from.Nesting
 	started, err := e.runs.Start(ctx, order)

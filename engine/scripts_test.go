@@ -70,7 +70,7 @@ func TestEveryFormOfScriptRunsOnce(t *testing.T) {
 	m.script(`Mimir.todo({operation: "create", title: "not awaited"})`)
 	m.expect(m.mustTool("todo", `{"operation":"list"}`), "count", fmt.Sprint(len(forms)+2))
 	m.expect(m.script("console.log('a', {b: new Set([1n])}); console.error(new Error('c')); return `\nexport x\nMimir.nothing()`"),
-		"stdout", `a {"b":["1"]}`, "stderr", "Error: c", "result", "\nexport x\nMimir.nothing()")
+		"stdout", `a {"b":[1]}`, "stderr", "Error: c", "result", "\nexport x\nMimir.nothing()")
 }
 
 func TestAFaultNamesItsLine(t *testing.T) {

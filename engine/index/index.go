@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"path"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -47,6 +48,8 @@ type Index struct {
 	// addWatch and poll let a test run out of watches.
 	addWatch func(*fsnotify.Watcher, string) error
 	poll     time.Duration
+	// kqueue says that the watcher has to open each entry of a directory, as on macOS.
+	kqueue bool
 
 	// changing is held while folders come and go, and running lasts from Run on.
 	changing sync.Mutex
@@ -58,7 +61,7 @@ type Index struct {
 
 // New returns an index that reads no file until Run.
 func New(options Options) *Index {
-	return &Index{Options: options, addWatch: addWatch, keepers: map[int64]*keeper{}}
+	return &Index{Options: options, addWatch: addWatch, kqueue: runtime.GOOS != "linux", keepers: map[int64]*keeper{}}
 }
 
 // Run reconciles every folder with the disk, and keeps it so until ctx is done.

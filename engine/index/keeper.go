@@ -8,12 +8,14 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
+	"golang.org/x/sys/unix"
 
 	"mimir/engine/api"
 	"mimir/engine/op"
@@ -36,6 +38,8 @@ type keeper struct {
 
 	watcher *fsnotify.Watcher
 	watched map[string]bool
+	// polled has the directories in which the watcher would miss new files.
+	polled map[string]bool
 	// directory is the one that was at the path when the watching began.
 	directory fs.FileInfo
 	// blind is why some changes will not be heard of.
@@ -72,7 +76,9 @@ func (k *keeper) keep(ctx context.Context) {
 
 // follow scans all once and then whatever changes, until that fails.
 func (k *keeper) follow(ctx context.Context) (err error) {
-	k.watched, k.blind = map[string]bool{}, nil
+	k.watched = map[string]bool{}
+	k.polled = map[string]bool{}
+	k.blind = nil
 	k.directory, _ = os.Stat(k.Path) // the scan says what is wrong
 	if k.watcher, err = fsnotify.NewWatcher(); err != nil {
 		k.goBlind(err)
@@ -139,11 +145,7 @@ func (k *keeper) listen(ctx context.Context) (dirs, touched map[string]bool) {
 	for check := time.Tick(retry); ; {
 		select {
 		case <-check:
-			if k.displaced() {
-				return dirs, touched
-			}
-			if k.ignored.Changed(ctx) {
-				dirs["."] = true
+			if k.checkUnwatched(ctx, dirs) {
 				return dirs, touched
 			}
 			continue
@@ -164,6 +166,33 @@ func (k *keeper) listen(ctx context.Context) (dirs, touched map[string]bool) {
 		if quiet = time.After(debounce); last == nil { // a file that is written all the time must not hold up the rest
 			last = time.After(debounce + usualDebounce)
 		}
+	}
+}
+
+// checkUnwatched looks for the changes of which no event tells. It adds the directories to scan, and reports whether to.
+func (k *keeper) checkUnwatched(ctx context.Context, dirs map[string]bool) bool {
+	if k.ignored.Changed(ctx) {
+		dirs["."] = true
+		return true
+	}
+	for dir := range k.polled {
+		if _, listed := dirs[dir]; !listed {
+			dirs[dir] = false
+		}
+	}
+	due := len(k.polled) > 0
+	clear(k.polled) // the scan adds those again that still need it
+	return due || k.displaced()
+}
+
+// pollIfNeeded makes up for kqueue's watcher. That stops reading a directory at the first entry which it cannot
+// open, such as a dangling link, and so tells of no new file whose name comes later.
+func (k *keeper) pollIfNeeded(dir string, entries []fs.DirEntry) {
+	cannotOpen := func(entry fs.DirEntry) bool {
+		return unix.Access(filepath.Join(k.Path, dir, entry.Name()), unix.R_OK) != nil
+	}
+	if k.index.kqueue && slices.ContainsFunc(entries, cannotOpen) {
+		k.polled[dir] = true
 	}
 }
 

@@ -71,6 +71,7 @@ func (s *survey) visit(ctx context.Context, dir string, scope ignore.Scope, deep
 	if err != nil {
 		return unreadable(err), nil
 	}
+	s.pollIfNeeded(dir, entries)
 	seen, err := s.index.Store.FilesIn(ctx, s.ID, dir)
 	known := make(map[string]store.File, len(seen))
 	for _, entry := range seen {

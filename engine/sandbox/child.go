@@ -33,7 +33,8 @@ func ServeIfChild() {
 	if os.Getenv(childVariable) == "" {
 		return
 	}
-	_ = syscall.Setrlimit(syscall.RLIMIT_DATA, &syscall.Rlimit{Cur: processBytes, Max: processBytes}) // it fails only where a lower one holds
+	// Where the system refuses this limit, as macOS does, the parent still watches the memory.
+	_ = syscall.Setrlimit(syscall.RLIMIT_DATA, &syscall.Rlimit{Cur: processBytes, Max: processBytes})
 	_ = syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{})
 	debug.SetMaxStack(stackBytes)
 	requests := make(chan message)
@@ -55,7 +56,10 @@ func ServeIfChild() {
 	}
 }
 
-func say(m message) { _, _ = os.Stdout.Write(append(graph.Encode(m), '\n')) } // with the parent gone, the reader exits
+func say(m message) {
+	m.CPU = ownCPU()
+	_, _ = os.Stdout.Write(append(graph.Encode(m), '\n')) // with the parent gone, the reader exits
+}
 
 // interpret runs a script to its end, and returns the message that says how that was.
 func interpret(order message, replies <-chan message) (end message) {

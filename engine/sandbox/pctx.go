@@ -16,6 +16,7 @@ import (
 	"mimir/engine/api"
 	"mimir/engine/graph"
 	"mimir/engine/op"
+	"mimir/engine/workspace"
 )
 
 // A pctx has this long to answer, and then that long for a script.
@@ -78,9 +79,9 @@ func (p *Pctx) Run(ctx context.Context, source string, input json.RawMessage, lo
 	}
 	outcome := outcomeOf(reply)
 	if text := strings.TrimSpace(outcome.Stdout); text != "" {
-		log(api.LogLine{Text: fmt.Sprintf("%.1000000s", text)})
+		log(api.LogLine{Text: workspace.Shorten(text, outputBytes)})
 	}
-	switch text := fmt.Sprintf("%.1000000s", strings.TrimSpace(outcome.Stderr)); {
+	switch text := workspace.Shorten(strings.TrimSpace(outcome.Stderr), outputBytes); {
 	case outcome.Success == nil || !*outcome.Success:
 		return nil, op.Errorf(api.CodeScriptFailed, "%s", cmp.Or(text, "pctx gave no reason"))
 	case text != "":

@@ -4,18 +4,14 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
-	"fmt"
 	"io"
 	"os"
 	"os/exec"
-	"slices"
-	"sync"
 	"syscall"
 	"time"
 
 	"mimir/engine/api"
 	"mimir/engine/graph"
-	"mimir/engine/op"
 )
 
 // message is a line of JSON between the parent and the child.
@@ -32,6 +28,8 @@ type message struct {
 	Code      string `json:"code,omitempty"`
 	Stack     string `json:"stack,omitempty"`
 	Line      int    `json:"line,omitempty"`
+	// CPU is how long the child has computed since it started.
+	CPU time.Duration `json:"cpu,omitempty"`
 }
 
 type messageKind string
@@ -51,10 +49,9 @@ const (
 const (
 	// Escapes can make a message several times as long as its text.
 	maxMessageBytes = 8 * argumentBytes
-	// A child takes longer to start than most scripts to run, so one that ended well is kept for a while.
-	keptChildren, keptFor = 2, 30 * time.Second
-	maxChildren           = 32
-	niceness              = 10
+	// usagePoll is how often a child that is computing is held against its limits.
+	usagePoll = 100 * time.Millisecond
+	niceness  = 10
 )
 
 // child is a process that runs one script at a time, each in a fresh interpreter.
@@ -62,10 +59,14 @@ type child struct {
 	command *exec.Cmd
 	in      io.Writer
 	out     *bufio.Scanner
-	// allowed is how long it may compute for its script, of which spent is gone.
-	allowed, spent time.Duration
-	clean          bool // nothing is left of its script
-	expiry         *time.Timer
+	// allowed is how much CPU time it may take for its script.
+	allowed time.Duration
+	// cpu is its CPU time as it last reported it, and cpuBefore what that was when the script began.
+	cpu, cpuBefore time.Duration
+	// maxBytes bounds its resident memory. macOS lets no process set such a limit for itself.
+	maxBytes int64
+	clean    bool // nothing is left of its script
+	expiry   *time.Timer
 }
 
 func startChild() (*child, error) {
@@ -86,7 +87,7 @@ func startChild() (*child, error) {
 		return nil, err
 	}
 	_ = syscall.Setpriority(syscall.PRIO_PGRP, command.Process.Pid, niceness) // its limits hold without this
-	c := &child{command: command, in: in, out: bufio.NewScanner(out)}
+	c := &child{command: command, in: in, out: bufio.NewScanner(out), maxBytes: processBytes}
 	c.out.Buffer(nil, maxMessageBytes)
 	return c, nil
 }
@@ -96,13 +97,21 @@ func (c *child) kill() {
 	_ = c.command.Wait()
 }
 
+var errMemory = fault(api.CodeScriptLimit, 0,
+	"the script took more memory than it may, or is nested too deeply; work on less at a time")
+
 // exchange sends a message, and hands on what the child says until its turn ends.
 func (c *child) exchange(ctx context.Context, m message, hear func(message) error) error {
-	began := time.Now()
-	defer func() { c.spent += time.Since(began) }()
-	ctx, cancel := context.WithTimeoutCause(ctx, c.allowed-c.spent,
-		fault(api.CodeScriptLimit, 0, "the script computed for over %s, which is the limit; look for a loop that never ends, or a regular expression that backtracks", c.allowed))
-	defer cancel()
+	ctx, cancel := context.WithCancelCause(ctx)
+	watched := make(chan struct{})
+	go func() {
+		defer close(watched)
+		cancel(c.watch(ctx))
+	}()
+	defer func() {
+		cancel(nil)
+		<-watched
+	}()
 	spare := context.AfterFunc(ctx, func() { _ = c.command.Process.Kill() }) // some built-ins heed no other request
 	defer spare()
 	_, _ = c.in.Write(append(graph.Encode(m), '\n')) // a child that has died says nothing more
@@ -110,6 +119,10 @@ func (c *child) exchange(ctx context.Context, m message, hear func(message) erro
 		var said message
 		if err := json.Unmarshal(c.out.Bytes(), &said); err != nil {
 			break
+		}
+		c.cpu = said.CPU
+		if err := c.checkUsage(usage{cpu: said.CPU}); err != nil {
+			return err
 		}
 		if err := hear(said); err != nil {
 			return err
@@ -121,64 +134,37 @@ func (c *child) exchange(ctx context.Context, m message, hear func(message) erro
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	return fault(api.CodeScriptLimit, 0, "the script took more memory than it may, or is nested too deeply; work on less at a time")
+	return errMemory
 }
 
-// pool keeps the children.
-type pool struct {
-	mu     sync.Mutex
-	idle   []*child
-	busy   int
-	closed bool
-}
-
-func (p *pool) take(allowed time.Duration) (c *child, err error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.busy >= maxChildren {
-		return nil, op.Transientf(api.CodeScriptLimit, "%d scripts are running, which is the limit; try again when one has ended", maxChildren)
-	}
-	if last := len(p.idle) - 1; last >= 0 {
-		c, p.idle = p.idle[last], p.idle[:last]
-		c.expiry.Stop()
-	} else if c, err = startChild(); err != nil {
-		return nil, fmt.Errorf("the sandbox cannot be started: %w; if Mimir was moved or removed, run `mimir-tui restart`", err)
-	}
-	p.busy, c.allowed, c.spent, c.clean = p.busy+1, allowed, 0, false
-	return c, nil
-}
-
-func (p *pool) put(c *child) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.busy--; !c.clean || p.closed || len(p.idle) == keptChildren {
-		c.kill()
-		return
-	}
-	p.idle = append(p.idle, c)
-	c.expiry = time.AfterFunc(keptFor, func() {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		if i := slices.Index(p.idle, c); i >= 0 {
-			p.idle = slices.Delete(p.idle, i, i+1)
-			c.kill()
+// watch returns the limit that the child has passed, or nil once ctx is done.
+// It counts CPU time, so that a script is not blamed for a busy machine.
+func (c *child) watch(ctx context.Context) error {
+	ticker := time.NewTicker(usagePoll)
+	defer ticker.Stop()
+	for began := time.Now(); ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticker.C:
 		}
-	})
-}
-
-func (p *pool) empty() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, c := range p.idle {
-		c.expiry.Stop()
-		c.kill()
+		used, err := usageOf(ctx, c.command.Process.Pid)
+		if err != nil { // where the system does not tell, the clock has to do
+			used = usage{cpu: c.cpuBefore + time.Since(began)}
+		}
+		if err := c.checkUsage(used); err != nil {
+			return err
+		}
 	}
-	p.idle = nil
 }
 
-func (p *pool) close() {
-	p.mu.Lock()
-	p.closed = true
-	p.mu.Unlock()
-	p.empty()
+func (c *child) checkUsage(used usage) error {
+	switch {
+	case used.residentBytes > c.maxBytes:
+		return errMemory
+	case used.cpu-c.cpuBefore > c.allowed:
+		return fault(api.CodeScriptLimit, 0, "the script computed for over %s, which is the limit; "+
+			"look for a loop that never ends, or a regular expression that backtracks", c.allowed)
+	}
+	return nil
 }

@@ -41,7 +41,7 @@ type Sandbox struct {
 // Library is what scripts may call.
 type Library struct {
 	Names []string
-	// Types declares Mimir, in TypeScript.
+	// Types declares Mimir, in TypeScript. With none, no types are checked.
 	Types string
 }
 
@@ -68,14 +68,19 @@ func (s *Sandbox) Compile(ctx context.Context, source string, library Library) (
 	}
 	checker := Checker()
 	key := sha256.Sum256(fmt.Appendf(nil, "%q %q %s", checker, library.Types, source))
-	s.mu.Lock()
-	program := s.programs[key]
-	s.mu.Unlock()
-	if program != nil {
+	if program := s.cached(key); program != nil {
+		return program, nil
+	}
+	leave, err := s.pool.enter(ctx, compiling)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
+	if program := s.cached(key); program != nil { // the items of a map all come with one script
 		return program, nil
 	}
 	program, err := s.translate(ctx, source, library)
-	if err == nil && checker != "" {
+	if err == nil && checker != "" && library.Types != "" {
 		err = program.checkTypes(ctx, checker, library.Types)
 	}
 	if err != nil {
@@ -91,6 +96,12 @@ func (s *Sandbox) Compile(ctx context.Context, source string, library Library) (
 	}
 	s.programs[key] = program
 	return program, nil
+}
+
+func (s *Sandbox) cached(key [sha256.Size]byte) *Program {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.programs[key]
 }
 
 func (s *Sandbox) translate(ctx context.Context, source string, library Library) (*Program, error) {
@@ -124,9 +135,23 @@ func (s *Sandbox) Forget() {
 // Close ends the children that are idle. The others end with their scripts.
 func (s *Sandbox) Close() { s.pool.close() }
 
-// Run returns a program's result as JSON. No call of the host's outlasts it.
-func (s *Sandbox) Run(ctx context.Context, program *Program, input json.RawMessage, computing time.Duration, host Host) (json.RawMessage, error) {
-	child, err := s.pool.take(cmp.Or(computing, usualTime))
+// Job is one run of a program.
+type Job struct {
+	Input json.RawMessage
+	// CPU is how long it may compute, or zero for the usual time.
+	CPU time.Duration
+	// Nesting is how many runs it is nested in.
+	Nesting int
+}
+
+// Run waits its turn, and returns a program's result as JSON. No call of the host's outlasts it.
+func (s *Sandbox) Run(ctx context.Context, program *Program, job Job, host Host) (json.RawMessage, error) {
+	leave, err := s.pool.enter(ctx, queue(job.Nesting))
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
+	child, err := s.pool.take(cmp.Or(job.CPU, usualTime))
 	if err != nil {
 		return nil, err
 	}
@@ -135,8 +160,8 @@ func (s *Sandbox) Run(ctx context.Context, program *Program, input json.RawMessa
 	e := execution{program: program, host: host, places: make(chan struct{}, callsAtOnce), replies: make(chan message, maxCalls)}
 	defer e.calls.Wait()
 	defer cancel()
-	// The child is sent one thing at a time and says when it rests, so its computing is timed apart from its waiting.
-	for next := (message{Kind: runMessage, Text: program.code, Value: input, Names: program.names}); ; {
+	// The child is sent one thing at a time and says when it rests, so it is watched only while it computes.
+	for next := (message{Kind: runMessage, Text: program.code, Value: job.Input, Names: program.names}); ; {
 		if err := child.exchange(ctx, next, func(m message) error { return e.hear(ctx, m) }); err != nil {
 			return nil, err
 		}

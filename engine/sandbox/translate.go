@@ -13,6 +13,8 @@ const (
 	tail = "\n;" + `return __enter(typeof run === "function" ? run : globalThis.__default) })`
 )
 
+const roundedLiteral = "JavaScript would round this integer; end it in n to make it a BigInt, or put it in quotes"
+
 const noImports = "a script cannot import anything; Mimir, console and input are there already"
 
 var (
@@ -32,6 +34,9 @@ func translate(source string) message {
 			LegalComments: esbuild.LegalCommentsNone, Define: map[string]string{"Mimir": "__Mimir"},            // which marks its uses, and no mention in a string
 		})
 		if len(out.Errors) == 0 {
+			if line := lineOfRoundedLiteral(head + source + tail); line > 0 {
+				return message{Kind: faultMessage, Line: line, Text: roundedLiteral}
+			}
 			return message{Kind: doneMessage, Text: string(out.Code), Source: source, SourceMap: string(out.Map)}
 		}
 		first := out.Errors[0]

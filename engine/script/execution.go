@@ -106,8 +106,8 @@ func tokens(bytes int) int { return framing + int(float64(bytes)/bytesPerToken) 
 
 func (e *execution) execute(ctx context.Context) (json.RawMessage, error) {
 	r, request := e.runner, e.record.ScriptRequest
-	// A pctx calls Mimir as itself, so it would not be held to what this caller is.
-	if r.PctxURL != "" && !e.order.Here && !e.from.ReadOnly && !e.from.DryRun {
+	// A pctx calls Mimir as itself, so it would not be held to what this caller is. It also rounds large integers.
+	if r.PctxURL != "" && !e.order.Here && !e.from.ReadOnly && !e.from.DryRun && !sandbox.HoldsUnsafeInteger(request.Input) {
 		pctx, err := r.dial(ctx)
 		if err == nil {
 			defer pctx.Close()
@@ -116,12 +116,13 @@ func (e *execution) execute(ctx context.Context) (json.RawMessage, error) {
 		}
 		e.change(func() { e.trace.Notice = fmt.Sprintf("It ran in Mimir's own sandbox, since %v.", err) })
 	}
-	program, err := r.sandbox.Compile(ctx, request.Source, r.functions().library)
+	program, err := r.sandbox.Compile(ctx, request.Source, r.libraryFor(e.order))
 	if err != nil {
 		return nil, err
 	}
 	e.change(func() { e.trace.Checked = program.Checked })
-	return r.sandbox.Run(ctx, program, request.Input, cmp.Or(r.Time, e.order.Time), e)
+	job := sandbox.Job{Input: request.Input, CPU: cmp.Or(r.Time, e.order.Time), Nesting: e.from.Nesting}
+	return r.sandbox.Run(ctx, program, job, e)
 }
 
 func (r *Runner) dial(ctx context.Context) (*sandbox.Pctx, error) {

@@ -64,6 +64,7 @@ func tool[In, Out any](r *op.Registry, info op.Info, body func(context.Context, 
 
 var statuses = map[string]int{
 	api.CodeRunNotFound: http.StatusNotFound, api.CodeGraphInvalid: http.StatusBadRequest, api.CodeNotCancellable: http.StatusBadRequest,
+	api.CodeScriptInvalid: http.StatusBadRequest,
 }
 
 func route[In, Out any](r *op.Registry, pattern string, body func(context.Context, op.Origin, In) (Out, error)) {

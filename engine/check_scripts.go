@@ -1,0 +1,47 @@
+package engine
+
+import (
+	"context"
+
+	"mimir/engine/agent"
+	"mimir/engine/api"
+	"mimir/engine/graph"
+	"mimir/engine/op"
+	"mimir/engine/script"
+)
+
+// checkScript returns why a node's script cannot run, if the node has one.
+func (e *Engine) checkScript(ctx context.Context, v *graph.Vertex) error {
+	switch config := v.Config.(type) {
+	case *graph.Code:
+		order := api.ScriptOrder{Source: config.Source, Template: config.Template}
+		return e.scripts.Check(ctx, script.Order{ScriptOrder: order})
+	case *graph.Task:
+		if !config.Transformer {
+			return nil
+		}
+		order, err := agent.TransformerOrder(config)
+		if err != nil || order.Source == "" {
+			return err
+		}
+		return e.scripts.Check(ctx, order)
+	}
+	return nil
+}
+
+// checkScripts refuses a plan with a script that cannot run, also in a subgraph, before any call is paid for.
+func (e *Engine) checkScripts(ctx context.Context, plan *graph.Plan, visited map[string]bool) error {
+	for v := range plan.Everywhere() {
+		err := e.checkScript(ctx, v)
+		if name := v.Subgraph(); name != "" && !visited[name] {
+			visited[name] = true
+			if inner, lookupErr := e.subgraph(ctx, name); lookupErr == nil { // it may yet be stored while the run goes on
+				err = e.checkScripts(ctx, inner, visited)
+			}
+		}
+		if err != nil {
+			return op.Errorf(op.AsError(err, api.CodeScriptInvalid).Code, "node %q: %v", v.ID, err)
+		}
+	}
+	return nil
+}
