@@ -121,6 +121,7 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 	if e.store, err = store.Open(ctx, config.DataDir); err != nil {
 		return nil, err
 	}
+	e.removeUnfinishedBackups()
 	e.embedder = &embedding.Embedder{Store: e.store, Feed: &e.feed, Model: config.EmbedModel, Embed: e.local.Embed}
 	e.notary, e.graphs, e.memory = receipt.New(e.store, keys), catalog.New(e.store, &e.feed), memory.New(e.store, &e.feed, e.embedder)
 	secrets := workspace.NewSecrets(config.Sensitive)

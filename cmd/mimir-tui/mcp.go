@@ -11,6 +11,7 @@ import (
 	"mimir/cmd/mimir-tui/internal/owner"
 	"mimir/cmd/mimir-tui/internal/settings"
 	"mimir/engine/op"
+	"mimir/engine/scratch"
 	"mimir/mcp"
 )
 
@@ -51,10 +52,12 @@ func serveDirectly(ctx context.Context, folder owner.Folder, throwAway bool) (se
 	mode := owner.Direct
 	if throwAway {
 		mode = owner.ThrowAway
-		if folder.Settings.DataDir, err = os.MkdirTemp("", "mimir-"); err != nil {
+		temporary, err := scratch.New(os.TempDir(), "mimir-throw-away-")
+		if err != nil {
 			return false, err
 		}
-		defer os.RemoveAll(folder.Settings.DataDir)
+		defer temporary.Close()
+		folder.Settings.DataDir = temporary.Path
 	}
 	seat, err := folder.Sit(ctx, mode)
 	if err != nil {
