@@ -51,6 +51,8 @@ func (h Hello) Origin(role op.Role) op.Origin {
 type Welcome struct {
 	Role op.Role `json:"role"`
 	PID  int     `json:"pid"`
+	// DataDir is the folder that it owns.
+	DataDir string `json:"data_dir,omitempty"`
 	// Notice is something that the client's user should be told.
 	Notice  string    `json:"notice,omitempty"`
 	Refusal *op.Error `json:"refusal,omitempty"`
@@ -90,6 +92,20 @@ func Dial(ctx context.Context, socket string, role op.Role, hello Hello) (*Link,
 	}
 	_ = w.Close()
 	return nil, err
+}
+
+// Identify asks who listens on a socket of either role.
+func Identify(ctx context.Context, socket string) (Welcome, error) {
+	ctx, cancel := context.WithTimeout(ctx, helloTimeout)
+	defer cancel()
+	conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
+	if err != nil {
+		return Welcome{}, err
+	}
+	w := newWire(conn, conn, maxRequestBytes)
+	defer w.Close()
+	defer context.AfterFunc(ctx, func() { _ = w.Close() })()
+	return introduce(ctx, w, Hello{Brief: true})
 }
 
 // Close ends a link that was put to no use.

@@ -23,6 +23,7 @@ const lastReplies = 2 * time.Second
 type Options struct {
 	Registry *op.Registry
 	Version  string
+	DataDir  string
 	Log      *slog.Logger
 	// Toolsets are listed for an agent that asks for none. Empty is all of them.
 	Toolsets []string

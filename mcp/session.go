@@ -96,7 +96,7 @@ func (s *session) awaitFirstCall(ctx context.Context) (*jsonrpc.Request, error) 
 
 func (s *session) greet(ctx context.Context, request *jsonrpc.Request) error {
 	var hello Hello
-	welcome := Welcome{Role: s.from.Role, PID: os.Getpid()}
+	welcome := Welcome{Role: s.from.Role, PID: os.Getpid(), DataDir: s.server.options.DataDir}
 	refusal := json.Unmarshal(request.Params, &hello)
 	if refusal == nil {
 		welcome.Notice, refusal = s.server.options.Greet(hello)

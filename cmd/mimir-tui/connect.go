@@ -18,14 +18,28 @@ import (
 
 // folderOf returns the data folder that a command's settings name.
 func folderOf(command *cobra.Command, client string) (owner.Folder, error) {
+	isOperator := client == "cli" || client == "console"
 	loaded, err := settings.Load(command.Flags())
 	// This keeps an agent from the operator's seat by accident. It is no barrier to one that means to take it.
-	if (client == "cli" || client == "console") && os.Getenv(owner.AgentVariable) == loaded.DataDir {
+	if isOperator && os.Getenv(owner.AgentVariable) == loaded.DataDir {
 		err = errors.New("this is a command of an agent, which may not act as the operator of the Mimir that runs it")
 	}
 	working, _ := os.Getwd() // without one, graphs read only the configured roots
 	hello := mcp.Hello{Version: owner.Version(), Client: client, Folder: working, Project: cmp.Or(os.Getenv("MIMIR_PROJECT"), os.Getenv("ENGRAM_PROJECT"))}
-	return owner.Folder{Settings: loaded, Notify: warn, Hello: hello}, usage(err)
+	folder := owner.Folder{Settings: loaded, Notify: warn, Hello: hello}
+	if err == nil && isOperator {
+		err = folder.CheckSocket(command.Context())
+	}
+	return folder, usage(err)
+}
+
+// existingFolder is folderOf for a command that starts no Mimir, so that its --socket can only name a running one.
+func existingFolder(command *cobra.Command) (owner.Folder, error) {
+	folder, err := folderOf(command, "cli")
+	if err != nil || !command.Flags().Changed(settings.Socket) {
+		return folder, err
+	}
+	return folder, usage(folder.RequireSocket(command.Context()))
 }
 
 // insistOnEndpoint makes it an error for the owner to have another endpoint than the one
@@ -58,7 +72,7 @@ type action func(ctx context.Context, caller op.Caller, args []string) error
 // looking runs an action against the owner, or else against the store, with no run set going.
 func looking(act action) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
-		folder, err := folderOf(command, "cli")
+		folder, err := existingFolder(command)
 		if err != nil {
 			return err
 		}

@@ -122,7 +122,7 @@ func stopCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "stop", Short: "End the running Mimir; its runs go on when it next starts", Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			folder, err := folderOf(command, "cli")
+			folder, err := existingFolder(command)
 			if err != nil {
 				return err
 			}

@@ -81,7 +81,7 @@ func (f Folder) own(ctx context.Context, lock *flock.Flock, mode Mode) (_ *Owner
 	}
 	o.server = mcp.NewServer(mcp.Options{
 		Registry: o.engine.Registry, Version: f.Hello.Version, Log: log, Toolsets: f.Settings.Toolsets,
-		Greet: o.greet, OnClients: o.engine.StatusChanged,
+		DataDir: f.Settings.DataDir, Greet: o.greet, OnClients: o.engine.StatusChanged,
 	})
 	if mode == Looking {
 		return o, nil
