@@ -98,12 +98,13 @@ type call struct {
 	request  Request
 	observe  Observer
 
-	text, reasoning strings.Builder
-	pieces          []callPiece
-	usage           api.Usage
-	chunks, size    int
-	done, cutShort  bool
-	generating      time.Duration
+	text           thinkSplitter
+	reasoning      trimmedText
+	pieces         []callPiece
+	usage          api.Usage
+	chunks, size   int
+	done, cutShort bool
+	generating     time.Duration
 
 	// The times are guarded by the endpoint's lock.
 	sent, first, last time.Time
@@ -154,8 +155,8 @@ func (c *call) receive(next chunk) error {
 	if c.size += len(next.text) + len(next.reasoning); c.size > graph.MaxBytes {
 		return op.Errorf(op.CodeTooLarge, "the reply passed the limit of 4 MiB")
 	}
-	c.text.WriteString(next.text)
-	c.reasoning.WriteString(next.reasoning)
+	c.text.write(next.text)
+	c.reasoning.write(next.reasoning)
 	c.done, c.cutShort = c.done || next.done, c.cutShort || next.cutShort
 	c.usage.PromptTokens = cmp.Or(next.promptTokens, c.usage.PromptTokens)
 	c.usage.CompletionTokens = cmp.Or(next.replyTokens, c.usage.CompletionTokens)
@@ -171,9 +172,10 @@ func (c *call) receive(next chunk) error {
 }
 
 func (c *call) reply() Reply {
-	answer, thought := splitThinking(c.text.String(), c.done)
-	reply := Reply{Answer: answer, Reasoning: strings.TrimSpace(c.reasoning.String() + thought), Usage: c.usage}
-	if c.done {
+	answer, thought := c.text.split(c.done)
+	reply := Reply{Answer: answer, Reasoning: cmp.Or(thought, c.reasoning.String()), Usage: c.usage}
+	if c.done { // joining these at each chunk would copy all that came before
+		reply.Reasoning = strings.TrimSpace(c.reasoning.untrimmed() + thought)
 		reply.Calls = assemble(c.pieces)
 	}
 	// Until the server counts them, a chunk stands for a token in the speed alone.

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -80,12 +81,20 @@ type callPiece struct {
 // whole is the index of a call that comes in one piece.
 const whole = -1
 
+// follows reports whether some arguments are complete, so that the piece starts others.
+// It looks at the two ends first, since reading all of them at each piece takes time with the square of their length.
+func (p callPiece) follows(arguments []byte) bool {
+	next := strings.TrimSpace(p.arguments)
+	mayStart := next == "" || next[0] == '{'
+	return mayStart && bytes.HasSuffix(bytes.TrimSpace(arguments), []byte("}")) && json.Valid(arguments)
+}
+
 func assemble(pieces []callPiece) (calls []ToolCall) {
 	at := map[int]int{}
 	for _, piece := range pieces {
 		i, begun := at[piece.index]
 		// Some servers give every call the index 0, and some repeat the name in every piece.
-		if !begun || piece.index == whole || piece.name != "" && (piece.name != calls[i].Name || json.Valid(calls[i].Arguments)) {
+		if !begun || piece.index == whole || piece.name != "" && (piece.name != calls[i].Name || piece.follows(calls[i].Arguments)) {
 			i, at[piece.index], calls = len(calls), len(calls), append(calls, ToolCall{Name: piece.name})
 		}
 		calls[i].Arguments = append(calls[i].Arguments, piece.arguments...)
