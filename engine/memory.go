@@ -42,8 +42,7 @@ func (e *Engine) registerMemoryOperations() {
 	op.Handle(r, api.SetCapture, m.SetCapture)
 	op.Handle(r, api.ImportMemory, e.importMemory)
 	op.Handle(r, api.ExportMemory, forAnyone(func(ctx context.Context, in api.Export) (api.Exported, error) {
-		archive, err := m.Export(ctx, in.Project)
-		return engram.Export(archive), err
+		return engram.ExportPiece(ctx, m, in)
 	}))
 
 	op.Handle(r, api.ListSessions, forAnyone(e.listSessions))

@@ -1,10 +1,9 @@
 package main
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"sync"
@@ -17,6 +16,7 @@ import (
 	"mimir/engine/api"
 	"mimir/engine/op"
 	"mimir/ui/memory"
+	"mimir/ui/safe"
 	"mimir/ui/widget"
 )
 
@@ -76,25 +76,53 @@ func exportMemoryCommand() *cobra.Command {
 	project := flags.String("project", "", "only this project")
 	declareForce(command, "replace the file if it exists")
 	command.RunE = looking(func(ctx context.Context, caller op.Caller, args []string) error {
-		exported, err := api.ExportMemory.Call(ctx, caller, api.Export{Project: *project})
-		if err != nil {
-			return err
-		}
-		if *project != "" && exported.Notes+exported.Prompts+exported.Sessions == 0 {
-			return usage(fmt.Errorf("the project %q has nothing to export; `mimir-tui memory projects` lists the names", *project))
-		}
-		var text bytes.Buffer
-		if err := json.Indent(&text, exported.Document, "", "  "); err != nil {
+		var total api.Exported
+		write := func(file io.Writer) (err error) {
+			total, err = exportMemory(ctx, caller, *project, file)
 			return err
 		}
 		if len(args) == 0 || args[0] == "-" {
-			printText(text.String())
-			return nil
+			return write(safeStdout{})
 		}
-		exported.Document = nil
-		return out.show(exported, writeExport(command, args[0], text.String()), func() {
-			fmt.Printf("Wrote %s, %s and %s.\n", widget.Count(exported.Notes, "note"), widget.Count(exported.Prompts, "prompt"), widget.Count(exported.Sessions, "session"))
+		if err := streamExport(command, args[0], write); err != nil {
+			return err
+		}
+		return out.show(total, nil, func() {
+			fmt.Printf("Wrote %s, %s and %s.\n", widget.Count(total.Notes, "note"),
+				widget.Count(total.Prompts, "prompt"), widget.Count(total.Sessions, "session"))
 		})
 	})
 	return command
+}
+
+// exportMemory writes an export piece by piece, and counts what it holds.
+func exportMemory(ctx context.Context, caller op.Caller, project string, file io.Writer) (total api.Exported, _ error) {
+	for in := (api.Export{Project: project}); ; {
+		piece, err := api.ExportMemory.Call(ctx, caller, in)
+		if err != nil {
+			return total, err
+		}
+		total.Notes += piece.Notes
+		total.Prompts += piece.Prompts
+		total.Sessions += piece.Sessions
+		if project != "" && total.Notes+total.Prompts+total.Sessions == 0 {
+			return total, usage(fmt.Errorf(
+				"the project %q has nothing to export; `mimir-tui memory projects` lists the names", project))
+		}
+		if _, err := file.Write(piece.Document); err != nil || piece.Next == nil {
+			return total, err
+		}
+		in.From = piece.Next
+	}
+}
+
+// safeStdout is stdout, with control characters left out if that is a terminal.
+type safeStdout struct{}
+
+func (safeStdout) Write(text []byte) (int, error) {
+	if !term.IsTerminal(os.Stdout.Fd()) {
+		return os.Stdout.Write(text)
+	}
+	_, err := fmt.Print(safe.Text(string(text)))
+	return len(text), err
 }

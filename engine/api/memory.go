@@ -1,8 +1,6 @@
 package api
 
 import (
-	"encoding/json"
-
 	"mimir/engine/op"
 	"mimir/store"
 )
@@ -18,7 +16,7 @@ var (
 	MergeProjects = changes[Merge, Moved]("project_merge", "Move projects into another, and keep their names as aliases.")
 	SetCapture    = changes[Capture, Capture]("project_capture", "Say whether a project's prompts are kept.")
 	ImportMemory  = changes[Import, Imported]("memory_import", "Import an Engram database, or an export.")
-	ExportMemory  = reads[Export, Exported]("memory_export", "Return memory as a document that can be imported.")
+	ExportMemory  = reads[Export, Exported]("memory_export", "Return a piece of a document that can be imported.")
 )
 
 // MaxNoteBytes is the most that a record's title or content may hold.
@@ -298,11 +296,24 @@ type Progress struct {
 // Export names the project to export, or none for all.
 type Export struct {
 	Project string `json:"project,omitempty"`
+	// From is the Next of the piece before, and nil for the first.
+	From *ExportPosition `json:"from,omitempty"`
 }
 
-// Exported is an export, with counts of what it holds.
+// ExportPosition is where a piece of an export ended: in which list, and after which item of it.
+type ExportPosition struct {
+	List     int    `json:"list,omitempty"`
+	HasItems bool   `json:"has_items,omitempty"`
+	ID       int64  `json:"id,omitempty"`
+	Session  string `json:"session,omitempty"`
+	// Revision is the last that was written, while a record has more.
+	Revision int64 `json:"revision,omitempty"`
+}
+
+// Exported is a piece of an export's text, with counts of what the piece holds. Next is nil in the last.
 type Exported struct {
-	Document json.RawMessage `json:"document,omitempty"`
+	Document []byte          `json:"document,omitempty"`
+	Next     *ExportPosition `json:"next,omitempty"`
 	Notes    int             `json:"notes"`
 	Prompts  int             `json:"prompts"`
 	Sessions int             `json:"sessions"`

@@ -1,9 +1,7 @@
 package memory
 
 import (
-	"cmp"
 	"context"
-	"slices"
 
 	"mimir/store"
 )
@@ -12,7 +10,7 @@ import (
 type Archive struct {
 	Sessions []store.Session
 	Records  []Archived
-	Links    []ArchivedLink
+	Links    []store.NamedLink
 	// Source is the file, if there is one.
 	Source string
 	// Relations counts what the file has and Mimir does not keep.
@@ -27,38 +25,8 @@ type Archived struct {
 	cleaned bool
 }
 
-// Export returns the live records of a project, or with none named of all.
-func (m *Memory) Export(ctx context.Context, name string) (archive Archive, err error) {
-	project, err := canonical(ctx, m.store.View, name)
-	if err != nil {
-		return archive, err
-	}
-	left := func(of string) bool { return project != "" && of != store.AsStored(project) }
-	used, ends := map[string]bool{}, map[int64]string{}
-	for r, err := range m.store.EveryRecord(ctx) {
-		if err != nil {
-			return archive, err
-		}
-		if r.Live() && r.Kind == store.KindFile {
-			ends[r.ID] = r.Name
-		}
-		if !r.Live() || r.Kind == store.KindFile || left(r.Project) {
-			continue
-		}
-		ends[r.ID] = r.UID
-		archived := Archived{Record: r}
-		if r.Revision > 1 {
-			if archived.Revisions, err = m.store.Revisions(ctx, r.ID); err != nil {
-				return archive, err
-			}
-		}
-		archive.Records, used[r.Session] = append(archive.Records, archived), true
-	}
-	if archive.Links, err = m.exportLinks(ctx, ends); err != nil {
-		return archive, err
-	}
-	sessions, err := m.store.Sessions(ctx, "", -1)
-	archive.Sessions = slices.DeleteFunc(sessions, func(s store.Session) bool { return left(s.Project) && !used[s.ID] })
-	slices.SortFunc(archive.Sessions, func(a, b store.Session) int { return cmp.Or(a.StartedAt.Compare(b.StartedAt), cmp.Compare(a.ID, b.ID)) })
-	return archive, err
+// ForExport returns the project that a name stands for, and the view to read it from.
+func (m *Memory) ForExport(ctx context.Context, name string) (project string, _ store.View, err error) {
+	project, err = canonical(ctx, m.store.View, name)
+	return project, m.store.View, err
 }

@@ -70,7 +70,7 @@ func cleanRevisions(revisions []store.Revision) error {
 	return nil
 }
 
-func cleanLinks(links []ArchivedLink) (err error) {
+func cleanLinks(links []store.NamedLink) (err error) {
 	for i := range links {
 		link := &links[i]
 		link.Type = Clean(link.Type)

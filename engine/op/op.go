@@ -2,7 +2,10 @@
 // commands and console actions share. It imports nothing else of Mimir's.
 package op
 
-import "context"
+import (
+	"context"
+	"io"
+)
 
 // Role says how much a caller may do. The listener sets it, never a message.
 type Role int
@@ -51,8 +54,6 @@ type Route struct {
 	Lenient bool
 	// Guarded serves it beside MCP, behind the token, and not on the port that has none.
 	Guarded bool
-	// Attachment names the file that the reply is to be saved as.
-	Attachment string
 }
 
 // Prose is a reply that models should read as this text, and not as its JSON.
@@ -69,6 +70,12 @@ type Outcome interface {
 type File struct {
 	Name, MediaType string
 	Body            []byte
+}
+
+// Download is a File that is written as it is sent.
+type Download struct {
+	Name, MediaType string
+	Write           func(io.Writer) error
 }
 
 // Stream is the reply of a route that sends events as they happen.

@@ -142,17 +142,21 @@ type failure struct {
 
 func respond(w http.ResponseWriter, route *op.Route, reply any, err error) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
+	if download, ok := reply.(op.Download); ok && err == nil {
+		send(w, download)
+		return
+	}
 	status := cmp.Or(route.Status, http.StatusOK)
 	file, isFile := reply.(op.File)
 	switch stream, isStream := reply.(op.Stream); {
 	case err != nil:
 		refusal := op.AsError(err, op.CodeInternal)
-		file, status = asJSON("", failure{refusal.Message, refusal.Code}), cmp.Or(route.Statuses[refusal.Code], statuses[refusal.Code], http.StatusInternalServerError)
+		file, status = asJSON(failure{refusal.Message, refusal.Code}), cmp.Or(route.Statuses[refusal.Code], statuses[refusal.Code], http.StatusInternalServerError)
 	case isStream:
 		relay(w, stream)
 		return
 	case !isFile:
-		file = asJSON(route.Attachment, reply)
+		file = asJSON(reply)
 	}
 	if status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", "Bearer")
@@ -165,8 +169,16 @@ func respond(w http.ResponseWriter, route *op.Route, reply any, err error) {
 	_, _ = w.Write(file.Body) // a client that has gone misses nothing
 }
 
-func asJSON(name string, reply any) op.File {
-	return op.File{Name: name, MediaType: "application/json", Body: append(graph.Encode(reply), '\n')}
+func asJSON(reply any) op.File {
+	return op.File{MediaType: "application/json", Body: append(graph.Encode(reply), '\n')}
+}
+
+func send(w http.ResponseWriter, download op.Download) {
+	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": download.Name}))
+	w.Header().Set("Content-Type", download.MediaType)
+	if err := download.Write(w); err != nil {
+		panic(http.ErrAbortHandler) // which breaks the connection, so that no client takes a part for the whole
+	}
 }
 
 // relay sends server-sent events.

@@ -2,134 +2,211 @@ package engram
 
 import (
 	"bytes"
-	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
+	"io"
 	"time"
 
 	"mimir/engine/api"
 	"mimir/engine/graph"
 	"mimir/engine/memory"
-	"mimir/engine/tools/internal/dialect"
+	"mimir/engine/op"
 	"mimir/store"
 )
 
-const (
-	// exportVersion is the one that both generations of Engram import.
-	exportVersion = "0.1.0"
-	// ownFormat numbers what Mimir adds to an export: every summary, revisions, authors, nodes and links.
-	ownFormat = 1
-)
+// pieceBytes is where a piece of an export ends. It is exceeded by one record or one revision at most.
+const pieceBytes = 2 << 20
 
-type document struct {
-	Version      string        `json:"version"`
-	Mimir        int           `json:"mimir,omitempty"`
-	ExportedAt   moment        `json:"exported_at"`
-	Sessions     []session     `json:"sessions"`
-	Observations []observation `json:"observations"`
-	Prompts      []prompt      `json:"prompts"`
-	Summaries    []observation `json:"summaries"`
-	Links        []link        `json:"links,omitempty"`
-	// Relations are only counted, to say that they are left behind.
-	Relations []struct{} `json:"relations,omitempty"`
+// The lists of an export, in order.
+var exportLists = []string{"sessions", "observations", "prompts", "summaries", "links"}
+
+// ExportPiece returns the next piece of a document that Engram can import too. Nothing is kept between two pieces,
+// so memory stays bounded and a slow reader holds nothing up.
+func ExportPiece(ctx context.Context, m *memory.Memory, in api.Export) (api.Exported, error) {
+	project, view, err := m.ForExport(ctx, in.Project)
+	if err != nil {
+		return api.Exported{}, err
+	}
+	e := exporter{view: view, project: project}
+	if in.From != nil {
+		e.at = *in.From
+	} else {
+		fmt.Fprintf(&e.text, "{\n  \"version\": %q,\n  \"mimir\": %d,\n  \"exported_at\": %q",
+			exportVersion, ownFormat, moment(time.Now()))
+	}
+	if e.at.List < 0 {
+		return api.Exported{}, op.Errorf(op.CodeInvalidParams, "give from as the last piece returned it")
+	}
+	for e.at.List < len(exportLists) && !e.full() {
+		if err := e.writeList(ctx, exportLists[e.at.List]); err != nil {
+			return api.Exported{}, err
+		}
+	}
+	if e.at.List < len(exportLists) {
+		e.piece.Next = &e.at
+	} else {
+		e.text.WriteString("\n}\n")
+	}
+	e.piece.Document = e.text.Bytes()
+	return e.piece, nil
 }
 
-type link struct {
-	Source     string           `json:"source"`
-	Target     string           `json:"target"`
-	Type       string           `json:"type"`
-	Author     string           `json:"author,omitempty"`
-	CreatedAt  moment           `json:"created_at"`
-	Properties store.Properties `json:"properties,omitempty"`
+func writeExport(ctx context.Context, m *memory.Memory, project string, out io.Writer) error {
+	for in := (api.Export{Project: project}); ; {
+		piece, err := ExportPiece(ctx, m, in)
+		if err != nil {
+			return err
+		}
+		if _, err := out.Write(piece.Document); err != nil || piece.Next == nil {
+			return err
+		}
+		in.From = piece.Next
+	}
 }
 
-// Export returns an archive as a document that Engram can import too.
-func Export(archive memory.Archive) api.Exported {
-	d := document{Version: exportVersion, Mimir: ownFormat, ExportedAt: moment(time.Now()), Observations: []observation{}, Prompts: []prompt{}, Summaries: []observation{}}
-	latest := map[string]string{}
-	for _, r := range archive.Records {
-		o := observationOf(r.Record)
-		o.History = dialect.ListOf(r.Revisions, func(r store.Revision) revision {
-			return revision{r.Number, moment(r.WrittenAt), r.Author, r.Type, r.Title, r.Content, r.Properties}
-		})
-		switch r.Kind {
-		case store.KindNote:
-			d.Observations = append(d.Observations, o)
+// exporter writes one piece.
+type exporter struct {
+	view    store.View
+	project string
+	at      api.ExportPosition
+	text    bytes.Buffer
+	piece   api.Exported
+}
+
+func (e *exporter) full() bool { return e.text.Len() >= pieceBytes }
+
+// writeList writes until the piece is full or the list has ended, and then moves on to the next list.
+func (e *exporter) writeList(ctx context.Context, name string) (err error) {
+	if !e.at.HasItems { // a piece never ends before the first item of a list
+		fmt.Fprintf(&e.text, ",\n  %q: [", name)
+	}
+	switch name {
+	case "sessions":
+		err = e.writeSessions(ctx)
+	case "observations":
+		err = e.writeRecords(ctx, store.KindNote)
+	case "prompts":
+		err = e.writeRecords(ctx, store.KindPrompt)
+	case "summaries":
+		err = e.writeRecords(ctx, store.KindSummary)
+	default:
+		err = e.writeLinks(ctx)
+	}
+	if !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	if e.at.HasItems {
+		e.text.WriteString("\n  ")
+	}
+	e.text.WriteString("]")
+	e.at = api.ExportPosition{List: e.at.List + 1}
+	return nil
+}
+
+func (e *exporter) writeItem(item any) {
+	if e.at.HasItems {
+		e.text.WriteString(",")
+	}
+	e.at.HasItems = true
+	e.writeIndented("    ", item)
+}
+
+func (e *exporter) writeIndented(indent string, value any) {
+	e.text.WriteString("\n" + indent)
+	_ = json.Indent(&e.text, graph.Encode(value), indent, "  ") // Encode gives valid JSON
+}
+
+// writeSessions, writeLinks and writeRecords return store.ErrNotFound at the end of their list.
+
+func (e *exporter) writeSessions(ctx context.Context) error {
+	for {
+		s, err := e.view.SessionAfter(ctx, e.project, e.at.Session)
+		if err != nil {
+			return err
+		}
+		e.writeItem(sessionOf(s.Session, s.Summary))
+		e.at.Session = s.ID
+		e.piece.Sessions++
+		if e.full() {
+			return nil
+		}
+	}
+}
+
+func (e *exporter) writeLinks(ctx context.Context) error {
+	for {
+		l, err := e.view.LinkAfter(ctx, e.project, e.at.ID)
+		if err != nil {
+			return err
+		}
+		e.writeItem(link{l.From, l.To, l.Type, l.Author, moment(l.CreatedAt), l.Properties})
+		e.at.ID = l.ID
+		if e.full() {
+			return nil
+		}
+	}
+}
+
+func (e *exporter) writeRecords(ctx context.Context, kind store.RecordKind) error {
+	if e.at.Revision != 0 {
+		if err := e.writeRevisions(ctx); err != nil || e.full() {
+			return err
+		}
+	}
+	for r, err := range e.view.LiveRecordsAfter(ctx, e.project, kind, e.at.ID) {
+		if err != nil {
+			return err
+		}
+		e.at.ID = r.ID
+		switch kind {
 		case store.KindPrompt:
-			d.Prompts = append(d.Prompts, promptOf(r.Record))
-		case store.KindSummary:
-			d.Summaries, latest[r.Session] = append(d.Summaries, o), r.Content
+			e.piece.Prompts++
+			e.writeItem(promptOf(r))
+		case store.KindNote:
+			e.piece.Notes++
+			e.writeItem(observationOf(r))
+		default:
+			e.writeItem(observationOf(r))
+		}
+		if kind != store.KindPrompt && r.Revision > 1 {
+			err = e.writeRevisions(ctx)
+		}
+		if err != nil || e.full() {
+			return err
 		}
 	}
-	d.Links = dialect.ListOf(archive.Links, func(l memory.ArchivedLink) link {
-		return link{l.From, l.To, l.Type, l.Author, moment(l.CreatedAt), l.Properties}
-	})
-	d.Sessions = dialect.ListOf(archive.Sessions, func(s store.Session) session { return sessionOf(s, latest[s.ID]) })
-	return api.Exported{Document: graph.Encode(d), Notes: len(d.Observations), Prompts: len(d.Prompts), Sessions: len(d.Sessions)}
+	return store.ErrNotFound
 }
 
-var errForeign = errors.New("it is not an export of Engram or of Mimir")
-
-func readExport(text []byte) (memory.Archive, error) {
-	var d document
-	err := json.Unmarshal(text, &d)
-	if fault, broken := errors.AsType[*json.SyntaxError](err); broken {
-		switch {
-		case !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")):
-			return memory.Archive{}, errors.New("it is neither an Engram database nor an export, which is JSON")
-		case strings.HasPrefix(fault.Error(), "unexpected end"):
-			return memory.Archive{}, errors.New("it is cut short; copy or export it again")
+// writeRevisions adds its revisions to the record that was written last, or goes on with them in a new piece.
+func (e *exporter) writeRevisions(ctx context.Context) error {
+	const recordEnd = "\n    }"
+	for {
+		r, err := e.view.RevisionBefore(ctx, e.at.ID, e.at.Revision)
+		if errors.Is(err, store.ErrNotFound) {
+			break
 		}
-		return memory.Archive{}, fmt.Errorf("its JSON is broken at line %d: %w", 1+bytes.Count(text[:fault.Offset], []byte("\n")), err)
-	}
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return memory.Archive{}, fmt.Errorf("%w, in which %s cannot be a JSON %s", errForeign, cmp.Or(mismatch.Field, "the whole"), mismatch.Value)
-	}
-	empty := d.Version != "" && !d.ExportedAt.IsZero() // Engram writes null for a list of nothing
-	switch {
-	case err != nil:
-		return memory.Archive{}, err
-	case d.Sessions == nil && d.Observations == nil && d.Prompts == nil && !empty:
-		return memory.Archive{}, fmt.Errorf("%w: it has no sessions, observations or prompts", errForeign)
-	case d.Mimir > ownFormat:
-		return memory.Archive{}, errors.New("a newer Mimir wrote it; upgrade this one")
-	}
-	return d.archive()
-}
-
-func (d document) archive() (memory.Archive, error) {
-	archive := memory.Archive{Relations: len(d.Relations)}
-	archive.Links = dialect.ListOf(d.Links, func(l link) memory.ArchivedLink {
-		return memory.ArchivedLink{From: l.Source, To: l.Target, Link: store.Link{Type: l.Type, Author: l.Author, CreatedAt: time.Time(l.CreatedAt), Properties: l.Properties}}
-	})
-	for kind, observations := range map[store.RecordKind][]observation{store.KindNote: d.Observations, store.KindSummary: d.Summaries} {
-		for i, o := range observations {
-			if o.SessionID+o.Title+o.Content == "" {
-				return archive, fmt.Errorf("%w: its observation %d has no session, title or content", errForeign, i+1)
-			}
-			history := dialect.ListOf(o.History, func(r revision) store.Revision {
-				return store.Revision{Number: r.Number, WrittenAt: time.Time(r.WrittenAt), Author: r.Author, Type: r.Type, Title: r.Title, Content: r.Content, Properties: r.Properties}
-			})
-			archive.Records = append(archive.Records, memory.Archived{Record: o.record(kind), Revisions: history})
+		if err != nil {
+			return err
+		}
+		if e.at.Revision == 0 {
+			e.text.Truncate(e.text.Len() - len(recordEnd))
+			e.text.WriteString(",\n      \"revisions\": [")
+		} else {
+			e.text.WriteString(",")
+		}
+		e.writeIndented("        ",
+			revision{r.Number, moment(r.WrittenAt), r.Author, r.Type, r.Title, r.Content, r.Properties})
+		e.at.Revision = r.ID
+		if e.full() {
+			return nil
 		}
 	}
-	for i, p := range d.Prompts {
-		if p.SessionID+p.Content == "" {
-			return archive, fmt.Errorf("%w: its prompt %d has no session or content", errForeign, i+1)
-		}
-		archive.Records = append(archive.Records, memory.Archived{Record: p.record()})
+	if e.at.Revision != 0 {
+		e.text.WriteString("\n      ]" + recordEnd)
 	}
-	for _, s := range d.Sessions {
-		archive.Sessions = append(archive.Sessions, store.Session{
-			ID: s.ID, Project: s.Project, Directory: s.Directory, Agent: s.Agent, AgentRef: s.AgentRef, StartedAt: time.Time(s.StartedAt), EndedAt: time.Time(s.EndedAt),
-		})
-		if d.Mimir == 0 && memory.IsSummary(memory.Clean(s.Summary)) {
-			archive.Records = append(archive.Records, memory.Archived{Record: store.Record{
-				Kind: store.KindSummary, Session: s.ID, Project: s.Project, Content: s.Summary, CreatedAt: time.Time(cmp.Or(s.EndedAt, s.StartedAt)),
-			}})
-		}
-	}
-	return archive, nil
+	e.at.Revision = 0
+	return nil
 }

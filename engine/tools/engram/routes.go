@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 
 	"mimir/engine/api"
@@ -39,7 +40,7 @@ func (s Services) registerRoutes(r *op.Registry) {
 	route(r, at("GET /context"), s.getContext)
 	route(r, at("GET /context/compaction"), s.getBrief)
 	route(r, at("GET /stats"), s.getStats)
-	route(r, op.Route{Pattern: "GET /export", Attachment: "engram-export.json"}, s.getExport)
+	route(r, at("GET /export"), s.getExport)
 	route(r, at("POST /import"), s.postImport)
 }
 
@@ -190,12 +191,9 @@ func (s Services) deleteObservation(ctx context.Context, from op.Origin, in dele
 	return deletedReply{ID: in.ID, Status: "deleted", Message: fmt.Sprintf("Memory #%d %s", in.ID, outcome)}, err
 }
 
-func (s Services) getExport(ctx context.Context, from op.Origin, in projectArguments) (json.RawMessage, error) {
-	if err := requireToken(from, "export"); err != nil {
-		return nil, err
-	}
-	archive, err := s.Memory.Export(ctx, in.Project)
-	return Export(archive).Document, err
+func (s Services) getExport(ctx context.Context, from op.Origin, in projectArguments) (op.Download, error) {
+	write := func(out io.Writer) error { return writeExport(ctx, s.Memory, in.Project, out) }
+	return op.Download{Name: "engram-export.json", MediaType: "application/json", Write: write}, requireToken(from, "export")
 }
 
 type importedReply struct {

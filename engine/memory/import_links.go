@@ -2,32 +2,13 @@ package memory
 
 import (
 	"cmp"
-	"context"
 	"slices"
 
 	"mimir/store"
 )
 
-// ArchivedLink names each end of a link by its uid, or by its path if it is a file.
-type ArchivedLink struct {
-	store.Link
-	From, To string
-}
-
-func (m *Memory) exportLinks(ctx context.Context, ends map[int64]string) (links []ArchivedLink, _ error) {
-	for link, err := range m.store.EveryLink(ctx) {
-		if err != nil {
-			return nil, err
-		}
-		if from, to := ends[link.Source], ends[link.Target]; link.DeletedAt.IsZero() && from != "" && to != "" {
-			links = append(links, ArchivedLink{link, from, to})
-		}
-	}
-	return links, nil
-}
-
 // addLink knows a link that is here, even a deleted one, by its ends, its type and its time.
-func (im *importer) addLink(archived ArchivedLink) error {
+func (im *importer) addLink(archived store.NamedLink) error {
 	g := Graph{im.ctx, im.View}
 	source, hasSource, err := g.Find(archived.From)
 	if err != nil {

@@ -1,0 +1,53 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// peakMiB returns the most memory that a process has held.
+func (u *user) peakMiB(pid int) int {
+	u.Helper()
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	_, line, _ := strings.Cut(string(status), "VmHWM:")
+	var kib int
+	if _, err := fmt.Sscan(line, &kib); err != nil {
+		u.Fatal(err)
+	}
+	return kib >> 10
+}
+
+func TestALargeExportIsStreamed(t *testing.T) {
+	const notes, revisions, mostGrowthMiB = 2, 30, 60
+	u := newUser(t, echo)
+	revision := `{"content":"` + strings.Repeat("=", 1<<20) + `"}`
+	note := `{"title":"t","content":"c","revision_count":30,"revisions":[` +
+		strings.Repeat(revision+",", revisions-2) + revision + `]}`
+	u.do("memory", "import", u.write("large.json", `{"observations":[`+note+","+note+`]}`))
+	u.agent()
+	owner := u.status().PID
+	before := u.peakMiB(owner)
+	path := filepath.Join(u.home, "all.json")
+	u.do("memory", "export", path)
+	if growth := u.peakMiB(owner) - before; growth > mostGrowthMiB {
+		t.Errorf("the owner grew by %d MiB for an export of 58 MiB, want at most %d", growth, mostGrowthMiB)
+	}
+	var export struct {
+		Observations []struct{ Revisions []struct{ Number int } }
+	}
+	text, _ := os.ReadFile(path)
+	if err := json.Unmarshal(text, &export); err != nil {
+		t.Fatal(err)
+	}
+	versions := 0
+	for _, note := range export.Observations {
+		versions += 1 + len(note.Revisions)
+	}
+	if versions != notes*revisions {
+		t.Errorf("got %d versions, want %d", versions, notes*revisions)
+	}
+}
