@@ -135,6 +135,7 @@ func (t *Tx) DropFileRecord(id int64) (parts int, err error) {
 	for _, statement := range []string{
 		`DELETE FROM records WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM links WHERE source = ?1 OR target = ?1)`,
 		`UPDATE records SET deleted_at = unixepoch() * 1000, content = '', digest = x'' WHERE id = ?1`, `DELETE FROM vectors WHERE record = ?1`,
+		`DELETE FROM file_pieces WHERE record = ?1`,
 	} {
 		if _, err := t.exec(statement, id); err != nil {
 			return 0, err

@@ -76,7 +76,7 @@ const (
 	recordHead = `uid, kind, project, scope, type, topic, session, author, tool, pinned, revision, duplicates,
 		created_at, updated_at, seen_at, deleted_at, class, name, title, properties`
 	recordFields  = recordHead + `, content`
-	selectRecords = `SELECT id, position, ` + recordFields + ` FROM records `
+	selectRecords = `SELECT id, position, ` + recordHead + `, ` + wholeContent + ` FROM records `
 )
 
 // recordColumns serves for writing too, since a driver follows pointers.
@@ -95,26 +95,41 @@ func (t *Tx) AddRecord(r *Record, index Index) error {
 	if err != nil {
 		return err
 	}
-	values := append(recordColumns(r), index.Digest)[1:]
+	row, pieces := splitContent(*r)
+	values := append(recordColumns(&row), index.Digest)[1:]
 	r.ID, err = t.insert(`INSERT INTO records (id, position, `+recordFields+`, digest) VALUES (nullif(?, 0), `+placeholders(values)+`)`,
 		slices.Insert(values, 0, any(r.ID))...)
+	if err == nil && pieces != nil {
+		err = t.putPieces(r.ID, pieces)
+	}
 	if err != nil {
 		return err
 	}
 	return t.index(*r, index)
 }
 
-// ReplaceRecord stores a record in place of the one with its id.
+// ReplaceRecord stores a record in place of the one with its id. Of a file, it writes only what has changed.
 func (t *Tx) ReplaceRecord(r Record, index Index) error {
-	if _, err := t.unindex(r.ID); err != nil {
+	unchanged, err := t.unchangedParts(r, index)
+	if err != nil {
 		return err
 	}
-	values := append(recordColumns(&r), index.Digest)[2:]
+	index = index.without(unchanged)
+	if _, err := t.unindex(r.ID, unchanged...); err != nil {
+		return err
+	}
+	row, pieces := splitContent(r)
+	if r.Kind == KindFile {
+		if err := t.putPieces(r.ID, pieces); err != nil {
+			return err
+		}
+	}
+	values := append(recordColumns(&row), index.Digest)[2:]
 	if _, err := t.exec(`UPDATE records SET (`+recordFields+`, digest) = (`+placeholders(values)+`) WHERE id = ?`, append(values, r.ID)...); err != nil {
 		return err
 	}
-	if !r.Live() || index.Queue == Unqueued { // no queue will come to tidy them
-		if _, err := t.exec(`DELETE FROM vectors WHERE record = ?`, r.ID); err != nil {
+	if !r.Live() || index.Queue == Unqueued || len(index.Parts) == 0 { // no queue will come to tidy them
+		if _, err := t.exec(`DELETE FROM vectors WHERE record = ? AND `+orphaned, r.ID); err != nil {
 			return err
 		}
 	}

@@ -44,7 +44,7 @@ type Terms struct {
 const leastSize = 512
 
 func (t *Tx) index(r Record, index Index) error {
-	if !r.Live() {
+	if !r.Live() || len(index.Parts) == 0 {
 		return nil
 	}
 	const columns, partsAtOnce = 11, 8
@@ -66,18 +66,23 @@ func (t *Tx) index(r Record, index Index) error {
 	return err
 }
 
-// unindex takes back what index did for the record as it is stored, and counts its parts.
-func (t *Tx) unindex(id int64) (int, error) {
+// unindex takes back what index did for the record as it is stored, except for the parts to keep.
+// It counts the parts that it took.
+func (t *Tx) unindex(id int64, keep ...int) (int, error) {
+	const notKept = ` AND part NOT IN (SELECT value FROM json_each(?))`
+	kept := jsonList(keep)
 	var was Total
-	err := t.scan(`SELECT r.project, r.kind, r.type, count(*), sum(t.words) FROM terms t JOIN records r ON r.id = t.record WHERE t.record = ? GROUP BY r.id`,
-		[]any{id}, &was.Project, &was.Kind, &was.Type, &was.Records, &was.Words)
+	err := t.scan(`
+		SELECT r.project, r.kind, r.type, count(*), sum(t.words) FROM terms t JOIN records r ON r.id = t.record
+		WHERE t.record = ?`+notKept+` GROUP BY r.id`,
+		[]any{id, kept}, &was.Project, &was.Kind, &was.Type, &was.Records, &was.Words)
 	if errors.Is(err, ErrNotFound) {
 		return 0, nil
 	}
 	const row = ` WHERE project = ? AND kind = ? AND type = ?`
 	for _, step := range [][]any{
-		{`INSERT INTO stale_slots (slot) SELECT slot FROM terms WHERE record = ? AND +slot <= ` + lastSealed, id},
-		{`DELETE FROM terms WHERE record = ?`, id},
+		{`INSERT INTO stale_slots (slot) SELECT slot FROM terms WHERE record = ? AND +slot <= ` + lastSealed + notKept, id, kept},
+		{`DELETE FROM terms WHERE record = ?` + notKept, id, kept},
 		{`UPDATE totals SET records = records - ?, words = words - ?` + row, was.Records, was.Words, was.Project, was.Kind, was.Type},
 		{`DELETE FROM totals` + row + ` AND records = 0`, was.Project, was.Kind, was.Type},
 	} {
