@@ -81,6 +81,9 @@ type console struct {
 	// sawMemory says that the user has been to that pane, so its notices can stay there.
 	sawMemory bool
 
+	// held is the keys that wait for a read, oldest first.
+	held []keystroke
+
 	width, height int
 	painter       painter
 	revision      int64
@@ -164,6 +167,8 @@ func (c *console) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		}
 	}
 	c.noteView()
+	c.dropStaleKeys()
+	next = tea.Batch(next, c.releaseKeys())
 	return c, tea.Batch(next, c.painter.request(stirring))
 }
 

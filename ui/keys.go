@@ -11,29 +11,16 @@ import (
 	"mimir/ui/widget"
 )
 
-// longestBurst is how many characters fingers can get into one read of the
-// terminal. More is text pasted where pastes are not marked.
-const longestBurst = 3
-
-func (c *console) press(pressed tea.KeyMsg) tea.Cmd {
-	if pressed.Type != tea.KeyRunes || pressed.Paste || len(pressed.Runes) == 1 {
-		return c.pressOne(pressed, false)
+// interrupt is ctrl+c. The second one takes the safe answer.
+func (c *console) interrupt() tea.Cmd {
+	if c.quitting && c.shell.Dialog != nil {
+		return tea.Quit
 	}
-	var commands []tea.Cmd
-	for _, r := range pressed.Runes {
-		commands = append(commands, c.pressOne(tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune{r}}, len(pressed.Runes) > longestBurst))
-	}
-	return tea.Batch(commands...)
+	return c.quit()
 }
 
 func (c *console) pressOne(pressed tea.KeyMsg, pasted bool) tea.Cmd {
 	s := c.shell
-	if pressed.Type == tea.KeyCtrlC {
-		if c.quitting && s.Dialog != nil { // the second one takes the safe answer
-			return tea.Quit
-		}
-		return c.quit()
-	}
 	if c.cramped() { // nothing can be read, so nothing is done
 		return nil
 	}
@@ -53,6 +40,8 @@ func (c *console) act(matches func(widget.Key) bool, pasted bool) tea.Cmd {
 	keys := slices.DeleteFunc(c.keys(), func(k widget.Key) bool { return !matches(k) })
 	i := slices.IndexFunc(keys, func(k widget.Key) bool { return k.Refusal == "" })
 	switch c.shell.Hush(); {
+	case i >= 0 && keys[i].Waits: // chosen in the palette, since a key is held until then
+		c.shell.Say(c.shell.Warn, stillLoading)
 	case i >= 0 && (!pasted || !keys[i].Risky):
 		return keys[i].Do()
 	case i < 0 && len(keys) > 0:

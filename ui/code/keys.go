@@ -25,7 +25,7 @@ func (p *Pane) Keys() []widget.Key {
 	if p.call > 0 {
 		back = widget.Set("esc", "back", func() { p.call = 0 })
 	}
-	return slices.Concat([]widget.Key{
+	return slices.Concat(widget.WaitWhile(p.loading,
 		widget.Set("] l right", "next call", func() { p.call = min(p.call+1, len(d.Calls)) }).Unless(len(d.Calls) == 0, noCalls),
 		widget.Set("[ h left", "previous call", func() { p.call-- }).Unless(p.call == 0, "] steps into its calls"),
 		widget.Set("r", "run", func() { p.askForInput(again, string(d.Input)) }).Changing().Unless(source == "", none),
@@ -45,6 +45,7 @@ func (p *Pane) Keys() []widget.Key {
 		widget.Bind("o", "open run", func() tea.Cmd { return s.Go.Run(selected.RunID) }).Unless(selected.RunID == "", "no run started it"),
 		widget.Set("Y", "copy the source", func() { s.Copy(source) }).Quietly().Unless(source == "", none),
 		widget.Set("y", "copy the id", func() { s.Copy(selected.name()) }).Quietly().Unless(source == "", none),
+	), []widget.Key{
 		back, s.FilterKey(p.filter, p.setFilter), p.list.Zoom(&p.zoomed),
 	}, p.pager.Keys(s), p.list.Keys(p.move))
 }

@@ -52,6 +52,7 @@ type Pane struct {
 	moved  bool
 
 	shown     api.ScriptDetail
+	loading   bool // shown is not yet the selected execution
 	reads     int
 	stopWatch context.CancelFunc
 	// call is the one on show, from 1, or zero for the whole.
@@ -116,6 +117,7 @@ func (p *Pane) move() tea.Cmd {
 func (p *Pane) read() tea.Cmd {
 	p.stopWatch()
 	selected, _ := p.list.Selected()
+	p.loading = selected.ID != "" && selected.ID != p.shown.ID
 	if selected.ID != p.shown.ID {
 		p.shown, p.call = api.ScriptDetail{}, 0
 	}
@@ -129,6 +131,7 @@ func (p *Pane) read() tea.Cmd {
 
 func (p *Pane) watch(ctx context.Context, want api.Watch) tea.Cmd {
 	return widget.DoIn(ctx, p.shell, api.WatchScript, want, func(detail api.ScriptDetail, err error) tea.Cmd {
+		p.loading = false
 		if err != nil {
 			return nil // it was pruned, or the owner is lost, and the list says so
 		}

@@ -18,15 +18,18 @@ func (p *Pane) Keys() []widget.Key {
 	const none = "no graph is selected"
 	unread := p.shown == nil || p.named != g.Name || p.flaw != nil
 	spec := func() string { return api.Display([]byte(p.shown.Spec)) + "\n" }
-	return slices.Concat([]widget.Key{
+	listLoading := p.readers.list.Busy() && len(p.all) == 0
+	graphLoading := listLoading || p.readers.graph.Busy() && p.named != g.Name
+	return slices.Concat(widget.WaitWhile(graphLoading,
 		widget.Bind("n", "run it", func() tea.Cmd { return s.Go.NewRun(g) }).Changing().Unless(len(chosen) == 0, none),
 		widget.Bind("e", "edit and store", func() tea.Cmd { return p.edit(spec(), spec()) }).Changing().Unless(unread, none),
 		widget.Set("d", "delete", func() { p.askToDelete(chosen) }).Changing().Unless(len(chosen) == 0, none).
 			Unless(slices.ContainsFunc(chosen, func(g api.GraphChoice) bool { return g.Template }), "a template cannot be deleted"),
 		widget.Set("f", "check a file", p.askForFile),
 		widget.Set("Y", "copy the spec", func() { s.Copy(spec()) }).Quietly().Unless(unread, none),
+	), []widget.Key{
 		p.list.Back(&p.zoomed, true, s.ClearOrReturn(p.filter, p.setFilter)), s.FilterKey(p.filter, p.setFilter), p.list.Zoom(&p.zoomed).Quietly(),
-	}, p.pager.Keys(s), p.list.MarkKeys(s, p.read), p.list.Keys(p.read))
+	}, p.pager.Keys(s), widget.WaitWhile(listLoading, append(p.list.MarkKeys(s, p.read), p.list.Keys(p.read)...)...))
 }
 
 func (p *Pane) edit(stored, draft string) tea.Cmd {

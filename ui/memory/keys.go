@@ -21,14 +21,33 @@ func (p *Pane) Keys() []widget.Key {
 	back, moved := p.list.Back(&p.zoomed, len(p.trail) > 0 || p.narrowed(), p.back), p.moved
 	importing := widget.Set("I", "import", p.askWhatToImport).Changing().Unless(p.busy != "", p.busy)
 	importing.Quiet = p.projects.Engram == "" && len(p.list.Items) > 0
-	return slices.Concat([]widget.Key{
-		widget.Set("/", "search", p.askQuestion), widget.Set("f", "filter", p.pickFilter).Unless(p.tab != notesTab, "only notes have filters"), back,
-	}, p.linkKeys(), p.tabKeys(), p.changeKeys(), []widget.Key{
-		widget.Set("X", "redact a text", p.askWhatToRedact).Changing().Unless(p.busy != "", p.busy),
-		widget.Bind("!", "scan for secrets", p.scan).Unless(p.busy != "", p.busy),
-		importing,
-		widget.Bind("L", "list redactions", p.showAudit).Quietly(),
-	}, p.list.MarkKeys(p.shell, moved), p.pager.Keys(p.shell), p.readingKeys(), p.list.Keys(moved))
+	listLoading := p.listLoading()
+	recordLoading := listLoading || p.readers.record.Busy() && p.record.ID != p.wanted()
+	return slices.Concat(
+		[]widget.Key{
+			widget.Set("/", "search", p.askQuestion),
+			widget.Set("f", "filter", p.pickFilter).Unless(p.tab != notesTab, "only notes have filters"),
+			back,
+		},
+		widget.WaitWhile(recordLoading, p.linkKeys()...),
+		p.tabKeys(),
+		widget.WaitWhile(listLoading || recordLoading && len(p.trail) > 0, p.changeKeys()...),
+		[]widget.Key{
+			widget.Set("X", "redact a text", p.askWhatToRedact).Changing().Unless(p.busy != "", p.busy),
+			widget.Bind("!", "scan for secrets", p.scan).Unless(p.busy != "", p.busy),
+			importing,
+			widget.Bind("L", "list redactions", p.showAudit).Quietly(),
+		},
+		widget.WaitWhile(listLoading, p.list.MarkKeys(p.shell, moved)...),
+		p.pager.Keys(p.shell),
+		widget.WaitWhile(recordLoading, p.readingKeys()...),
+		widget.WaitWhile(listLoading, p.list.Keys(moved)...),
+	)
+}
+
+// listLoading reports that the list does not yet answer what was last asked.
+func (p *Pane) listLoading() bool {
+	return p.readers.hits.Busy() && (p.search != p.shown || len(p.list.Items) == 0)
 }
 
 // FolderKeys returns the keys of the tab of folders, unless Keys has them.

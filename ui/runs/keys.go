@@ -21,7 +21,7 @@ func (p *Pane) Keys() []widget.Key {
 				keys[i].Refusal = "no run is selected"
 			}
 		}
-		return keys
+		return widget.WaitWhile(p.reader.Busy() && (p.wanted != "" || !p.loaded), keys...)
 	}
 	sample := widget.Bind("s", "sample run", p.rehearse).Changing()
 	sample.Quiet = p.all.Total > 0
@@ -31,7 +31,7 @@ func (p *Pane) Keys() []widget.Key {
 	if p.opened {
 		filter, marks = p.shell.FilterKey(w.filter, w.setFilter), marks[2:]
 	}
-	return slices.Concat(ofRun(p.runKeys(w)), []widget.Key{back}, ofRun(p.historyKeys(w)), []widget.Key{widget.Bind("n", "new run", p.pickGraph).Changing()},
+	return slices.Concat(ofRun(p.runKeys(w)), []widget.Key{back}, ofRun(widget.WaitWhile(w.loading, p.historyKeys(w)...)), []widget.Key{widget.Bind("n", "new run", p.pickGraph).Changing()},
 		ofRun(p.viewKeys(w)), ofRun(p.jumpKeys(w)), ofRun(p.ratingKeys()), []widget.Key{sample, filter}, marks)
 }
 
@@ -107,6 +107,7 @@ func (p *Pane) runKeys(w *watch) []widget.Key {
 		return s.Go.Approval(approval)
 	})
 	approvals.Quiet = approval == ""
+	approvals.Waits = w.loading
 	return []widget.Key{
 		approvals,
 		retry.Riskily().Unless(len(failed) == 0, "only a failed or cancelled run can be retried").
@@ -139,11 +140,13 @@ func (p *Pane) historyKeys(w *watch) []widget.Key {
 
 func (p *Pane) jumpKeys(w *watch) []widget.Key {
 	s := p.shell
+	copyText := widget.Set("Y", "copy the text", func() { s.Copy(w.text) }).Quietly()
+	copyText.Waits = w.loading || w.reader.Busy() && w.subject != w.wanted()
 	return []widget.Key{
 		widget.Bind("u", "go to the parent run", func() tea.Cmd { return p.Show(w.detail.Parent) }).Quietly().Unless(w.detail.Parent == "", "this run is no fork"),
 		widget.Bind("O", "open session", func() tea.Cmd { return s.Go.SessionOfRun(w.id) }).Quietly(),
 		widget.Bind("M", "show what it saved", func() tea.Cmd { return s.Go.Memories(api.Search{Run: w.id}) }).Quietly(),
-		widget.Set("Y", "copy the text", func() { s.Copy(w.text) }).Quietly(),
+		copyText,
 	}
 }
 
@@ -171,7 +174,7 @@ func (p *Pane) viewKeys(w *watch) []widget.Key {
 	}
 	moving := p.list.Keys(p.moved)
 	if p.opened {
-		moving = w.steps.Keys(w.moved)
+		moving = widget.WaitWhile(w.loading, w.steps.Keys(w.moved)...)
 	}
 	step, _ := w.steps.Selected()
 	isMap := p.opened && !p.zoomed && (step.Items != nil || step.Folded > 0)

@@ -28,6 +28,7 @@ type watch struct {
 	stopPoll context.CancelFunc
 
 	detail   api.RunDetail
+	loading  bool // until the first reply
 	received time.Time
 	fault    error
 	verdict  api.Verdict
@@ -52,7 +53,7 @@ type watch struct {
 func newWatch(shell *widget.Shell, r api.Run, current *tab) *watch {
 	w := &watch{
 		shell: shell, id: r.ID, detail: api.RunDetail{Run: r}, received: time.Now(), following: true, tab: current, theme: shell.Name,
-		want: api.Watch{ID: r.ID}, stopPoll: func() {},
+		loading: true, want: api.Watch{ID: r.ID}, stopPoll: func() {},
 		steps: widget.List[api.Step]{ID: func(s api.Step) string { return s.Path }},
 	}
 	w.context, w.stop = context.WithCancel(shell.Context)
@@ -71,6 +72,7 @@ func (w *watch) poll(ctx context.Context, seen int64) tea.Cmd {
 	want := w.want
 	want.Seen = seen
 	return widget.DoIn(ctx, w.shell, api.WatchRun, want, func(detail api.RunDetail, err error) tea.Cmd {
+		w.loading = false
 		if w.fault = err; err != nil {
 			// With no revision seen, the next reply comes at once and clears the fault.
 			return tea.Batch(w.verify(), widget.After(time.Second, func() tea.Cmd { return w.poll(ctx, 0) }))

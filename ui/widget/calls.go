@@ -79,6 +79,9 @@ type Reader struct {
 	next func() tea.Cmd
 }
 
+// Busy reports whether a read is in flight.
+func (r *Reader) Busy() bool { return r.busy }
+
 // Read is Do through a Reader.
 func Read[In, Out any](s *Shell, r *Reader, o op.Op[In, Out], in In, then func(Out, error) tea.Cmd) tea.Cmd {
 	if r.busy {

@@ -60,6 +60,11 @@ func (s *Shell) Open(form *Form) {
 	form.Fields[0].area.Focus()
 }
 
+// Waits implements LoadingDialog. A second enter is not kept, since it was meant for the form.
+func (f *Form) Waits(pressed tea.KeyMsg) bool {
+	return f.sending && pressed.Type != tea.KeyEsc && pressed.Type != tea.KeyEnter
+}
+
 // Update implements Dialog.
 func (f *Form) Update(pressed tea.KeyMsg) tea.Cmd {
 	field := f.Fields[f.focus]

@@ -20,6 +20,8 @@ type Key struct {
 	Risky bool
 	// Changes marks what a read-only console refuses, and Shared what every list or text has.
 	Changes, Shared bool
+	// Waits says that what it acts on is being read, so a press is held until then.
+	Waits bool
 }
 
 // Bind declares an action on keys parted by spaces. The first is the one shown.
@@ -63,6 +65,14 @@ func (k Key) Changing() Key {
 func (k Key) Riskily() Key {
 	k.Changes, k.Risky = true, true
 	return k
+}
+
+// WaitWhile holds presses of the keys for as long as what they act on is loading.
+func WaitWhile(loading bool, keys ...Key) []Key {
+	for i := range keys {
+		keys[i].Waits = keys[i].Waits || loading
+	}
+	return keys
 }
 
 func everywhere(keys []Key) []Key {

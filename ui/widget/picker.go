@@ -27,6 +27,7 @@ type picker struct {
 	shell     *Shell
 	title     string
 	choices   []Choice
+	filled    bool
 	shown     List[Choice]
 	filter    textinput.Model
 	cancelled func() tea.Cmd
@@ -39,6 +40,7 @@ func (s *Shell) Pick(title string) (fill func([]Choice)) {
 	s.Dialog = p
 	return func(choices []Choice) {
 		p.choices = choices
+		p.filled = true
 		p.narrow()
 		p.shown.Jump(func(c Choice) bool { return c.Current && p.filter.Value() == "" })
 	}
@@ -79,6 +81,9 @@ func Matches(typed string, fields ...string) bool {
 	return !slices.ContainsFunc(strings.Fields(strings.ToLower(typed)), func(word string) bool { return !strings.Contains(text, word) })
 }
 
+// Waits implements LoadingDialog.
+func (p *picker) Waits(pressed tea.KeyMsg) bool { return !p.filled && pressed.Type != tea.KeyEsc }
+
 func (p *picker) Update(pressed tea.KeyMsg) tea.Cmd {
 	switch pressed.String() {
 	case "esc":
@@ -114,7 +119,7 @@ func (p *picker) View(width, height int) string {
 	detail := "Nothing matches."
 	if choice, ok := p.shown.Selected(); ok {
 		detail = safe.Line(choice.Detail)
-	} else if p.choices == nil {
+	} else if !p.filled {
 		detail = "Loading…"
 	}
 	if len(p.choices) == 0 || slices.ContainsFunc(p.choices, func(c Choice) bool { return c.Detail != "" }) {

@@ -94,6 +94,16 @@ type Dialog interface {
 	View(width, height int) string
 }
 
+// LoadingDialog is a dialog that cannot take some keys until a call has returned.
+type LoadingDialog interface {
+	Dialog
+	// Waits reports whether a key has to be held for now.
+	Waits(tea.KeyMsg) bool
+}
+
+// TakesText reports whether a dialog is open in which keys are typed as text.
+func (s *Shell) TakesText() bool { return s.Dialog != nil && !s.Asking() }
+
 // Report shows an error in the status line, or else that something was done.
 func (s *Shell) Report(done string, err error) {
 	if err != nil {
