@@ -28,7 +28,7 @@ func (p *Pane) moved() tea.Cmd {
 }
 
 func (p *Pane) decisionKeys() []widget.Key {
-	chosen := p.list.Chosen()
+	chosen := p.list.ChosenActionable()
 	a, _ := p.list.Selected()
 	ask, several := askOf(a), p.list.Marks() > 0
 	some := func(holds func(api.Approval) bool) bool { return slices.ContainsFunc(chosen, holds) }
@@ -42,7 +42,7 @@ func (p *Pane) decisionKeys() []widget.Key {
 			return act()
 		}).Riskily().Unless(len(chosen) == 0, "nothing waits for you").
 			Unless(!several && !pending(a), "this one is already "+string(a.Status)).
-			Unless(some(func(a api.Approval) bool { return !pending(a) }), "one of those marked is decided already").
+			Unless(some(func(a api.Approval) bool { return !pending(a) }), "all that is marked is decided already").
 			Unless(some(func(a api.Approval) bool { return !slices.Contains(a.Allowed, word) }), "this gate does not allow that; cancel its run to stop it")
 	}
 	repeatable := ask.Kind == api.AskPermission && ask.Home != "" && !ask.Again

@@ -45,7 +45,7 @@ type Pane struct {
 func New(shell *widget.Shell, announce func(pending int, arrived []api.Approval) tea.Cmd) *Pane {
 	return &Pane{
 		shell: shell, announce: announce, drafts: map[string]string{},
-		list: widget.List[api.Approval]{ID: func(a api.Approval) string { return a.ID }},
+		list: widget.List[api.Approval]{ID: func(a api.Approval) string { return a.ID }, Actionable: pending},
 	}
 }
 

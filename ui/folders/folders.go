@@ -164,18 +164,21 @@ func (t *Tab) skipped(f api.Folder, width int) string {
 func (t *Tab) Keys() []widget.Key {
 	s, chosen := t.shell, t.list.Chosen()
 	const none = "no folder is selected"
-	removed := slices.ContainsFunc(chosen, func(f api.Folder) bool { return f.State == api.FolderRemoved })
-	again := func(keys, help string) widget.Key {
+	isRemoved := func(f api.Folder) bool { return f.State == api.FolderRemoved }
+	indexed := slices.DeleteFunc(slices.Clone(chosen), isRemoved)
+	removed := slices.DeleteFunc(slices.Clone(chosen), func(f api.Folder) bool { return !isRemoved(f) })
+	again := func(keys, help string, folders []api.Folder) widget.Key {
 		return widget.Bind(keys, help, func() tea.Cmd {
 			order := func(f api.Folder) api.FolderOrder {
 				return api.FolderOrder{Path: f.Path, FolderOptions: f.FolderOptions}
 			}
-			return widget.ActOnEach(s, api.AddFolder, chosen, order, "scanning "+widget.Count(len(chosen), "folder"))
+			return widget.ActOnEach(s, api.AddFolder, folders, order, "scanning "+widget.Count(len(folders), "folder"))
 		}).Changing().Unless(len(chosen) == 0, none)
 	}
 	return slices.Concat([]widget.Key{
 		widget.Set("n", "index a folder", t.askWhich).Changing(),
-		again("r", "scan again").Unless(removed, "it was removed; u restores it"), again("u", "restore the folder").Unless(!removed, "it was not removed"),
+		again("r", "scan again", indexed).Unless(len(indexed) == 0, "it was removed; u restores it"),
+		again("u", "restore the folder", removed).Unless(len(removed) == 0, "it was not removed"),
 		widget.Set("d", "remove the folder", func() { t.askToRemove(chosen) }).Changing().Unless(len(chosen) == 0, none),
 		t.list.Back(&t.zoomed, t.filter != "", func() tea.Cmd { return t.setFilter("") }), s.FilterKey(t.filter, t.setFilter), t.list.Zoom(&t.zoomed).Quietly(),
 	}, t.pager.Keys(s), t.list.MarkKeys(s, t.readSkips), t.list.Keys(t.readSkips))

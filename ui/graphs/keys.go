@@ -13,7 +13,7 @@ import (
 
 // Keys implements widget.Pane.
 func (p *Pane) Keys() []widget.Key {
-	s, chosen := p.shell, p.list.Chosen()
+	s, chosen := p.shell, p.list.ChosenActionable()
 	g, _ := p.list.Selected()
 	const none = "no graph is selected"
 	unread := p.shown == nil || p.named != g.Name || p.flaw != nil

@@ -36,7 +36,10 @@ type Pane struct {
 
 // New returns the view.
 func New(shell *widget.Shell) *Pane {
-	return &Pane{shell: shell, list: widget.List[api.GraphChoice]{ID: func(g api.GraphChoice) string { return g.Name }}}
+	return &Pane{shell: shell, list: widget.List[api.GraphChoice]{
+		ID:         func(g api.GraphChoice) string { return g.Name },
+		Actionable: func(g api.GraphChoice) bool { return !g.Template },
+	}}
 }
 
 // Title implements widget.Pane.

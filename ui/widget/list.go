@@ -16,6 +16,8 @@ type List[T any] struct {
 	// ID tells items apart.
 	ID    func(T) string
 	Items []T
+	// Actionable, unless it is nil, says which items "mark all" takes. If there is none, it takes all.
+	Actionable func(T) bool
 
 	cursor, top int
 	marked      map[string]bool

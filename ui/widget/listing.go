@@ -2,6 +2,7 @@ package widget
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	tea "github.com/charmbracelet/bubbletea"
@@ -14,6 +15,8 @@ type Listing struct {
 	Title, Filter string
 	// Count is shown in the corner, and Above in the first line.
 	Count, Above string
+	// Notice is a line of its own under that.
+	Notice string
 	// Tabs, unless it is nil, returns a line that goes before that.
 	Tabs      func(width int) string
 	Unfocused bool
@@ -39,6 +42,9 @@ func (l *List[T]) Box(s *Shell, how Listing, width, height int) string {
 	}
 	if how.Above != "" {
 		section.Lines = append(section.Lines, how.Above)
+	}
+	if how.Notice != "" {
+		section.Lines = append(section.Lines, how.Notice)
 	}
 	if how.Fault != nil {
 		fault := Wrap(s.Bad.Render("✗ Cannot be read: ")+safe.Line(how.Fault.Error()), inside)
@@ -116,6 +122,22 @@ func (l *List[T]) mark(item T, on bool) {
 	}
 }
 
+func (l *List[T]) markAll() {
+	for _, item := range l.actionableOf(l.Items) {
+		l.mark(item, true)
+	}
+}
+
+// ChosenActionable is Chosen without the items that cannot be acted on, unless that leaves none.
+func (l *List[T]) ChosenActionable() []T { return l.actionableOf(l.Chosen()) }
+
+func (l *List[T]) actionableOf(items []T) []T {
+	if l.Actionable == nil || !slices.ContainsFunc(items, l.Actionable) {
+		return items
+	}
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !l.Actionable(item) })
+}
+
 // MarkKeys returns the keys that mark items, and the one that copies their ids.
 func (l *List[T]) MarkKeys(s *Shell, moved func() tea.Cmd) []Key {
 	selected, chosen := l.Selected()
@@ -126,11 +148,7 @@ func (l *List[T]) MarkKeys(s *Shell, moved func() tea.Cmd) []Key {
 			l.Move(1)
 			return moved()
 		}).Unless(!chosen, empty),
-		Set("A", "mark all", func() {
-			for _, item := range l.Items {
-				l.mark(item, true)
-			}
-		}).Quietly().Unless(!chosen, empty),
+		Set("A", "mark all", l.markAll).Quietly().Unless(!chosen, empty),
 		Set("y", "copy the id", func() { s.Copy(Lines(l.Chosen(), l.ID)) }).Quietly().Unless(!chosen, empty),
 	})
 }
