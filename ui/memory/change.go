@@ -1,7 +1,6 @@
 package memory
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -125,12 +124,4 @@ func (p *Pane) editEach(ids []int64, edit api.RecordEdit, done func(error)) tea.
 		done(err)
 		return nil
 	})
-}
-
-func (p *Pane) switchCapture(name string) tea.Cmd {
-	name = cmp.Or(name, p.projects.Current)
-	if slices.ContainsFunc(p.projects.Projects, func(project api.Project) bool { return project.Name == name && project.Uncaptured }) {
-		return widget.Act(p.shell, api.SetCapture, api.Capture{Project: name, On: true}, "the prompts of "+name+" are kept from now on")
-	}
-	return widget.Act(p.shell, api.SetCapture, api.Capture{Project: name}, "the prompts of "+name+" are no longer kept")
 }

@@ -105,7 +105,7 @@ func (p *Pane) changeKeys() []widget.Key {
 		widget.Bind("u", "undo delete", func() tea.Cmd { return p.change(p.deleted, api.Restore) }).Changing().Unless(len(p.deleted) == 0 || deleted, "nothing was just deleted"),
 		on(widget.Bind("x", "redact", func() tea.Cmd { return p.preview(api.Redaction{Records: ids}) })).Unless(p.busy != "", p.busy),
 		live(widget.Set("E", "set type, project, scope", func() { p.refile(records) })).Quietly(),
-		on(widget.Bind("c", "prompt capture on, off", func() tea.Cmd { return p.switchCapture(records[0].Project) })).Quietly(),
+		p.captureKey(),
 	}
 }
 

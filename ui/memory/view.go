@@ -36,6 +36,7 @@ func (p *Pane) View(width, height int) string {
 	if len(p.found.Elsewhere) > 0 {
 		listing.Above += s.Dim.Render(Elsewhere(p.found))
 	}
+	listing.Notice = p.captureNotice()
 	return p.list.Beside(p.zoomed, min(max(width*2/5, 27), 64), width,
 		func(width int) string { return p.list.Box(s, listing, width, height) }, func(width int) string { return p.viewRecord(width, height) })
 }
