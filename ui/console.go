@@ -39,6 +39,8 @@ type Seat interface {
 	Needed(context.Context) bool
 	// Claim starts the engine in this process, if no other has it.
 	Claim(context.Context) error
+	// Release stops the engine in this process, and reports whether it ran here. What depends on it is handed over.
+	Release(context.Context) (bool, error)
 }
 
 // Options is what the console is opened with.
@@ -95,6 +97,8 @@ type console struct {
 	lost          error // why no owner answers
 	quitting      bool
 	stop          bool
+	// suspending lasts from ctrl+z until the console is continued. released says that it gave up the engine for that.
+	suspending, released bool
 }
 
 func newConsole(ctx context.Context, options Options) *console {
@@ -158,6 +162,8 @@ func (c *console) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		next = msg()
 	case tea.KeyMsg:
 		next, c.painter.due = tea.Batch(c.touch(), c.press(msg)), true
+	case tea.ResumeMsg:
+		next = c.resume()
 	case tea.MouseMsg:
 		next, c.painter.due = tea.Batch(c.touch(), c.point(msg)), true
 	case tea.WindowSizeMsg: // also once another program has had the terminal

@@ -25,6 +25,9 @@ func (c *console) pressOne(pressed tea.KeyMsg, pasted bool) tea.Cmd {
 		return nil
 	}
 	defer c.noteView()
+	if isForeignLetter(pressed) && !pasted && !s.TakesText() {
+		return c.pressForeign(pressed.Runes[0])
+	}
 	if s.Dialog != nil {
 		if pasted && s.Asking() {
 			return nil
@@ -95,6 +98,7 @@ func (c *console) globalKeys() []widget.Key {
 		widget.Set("T", "choose the theme", c.pickTheme).Quietly(),
 		widget.Bind("ctrl+r", "read again", func() tea.Cmd { return tea.Batch(c.switchTheme(c.shell.Name), c.refresh(op.Topics())) }).Quietly(),
 		widget.Bind("S", "start a stopped Mimir", c.claim).Quietly().Changing().Unless(c.lost == nil, "Mimir is running"),
+		widget.Bind("ctrl+z", "suspend", c.suspend).Quietly(),
 		widget.Bind("q", "quit", c.quit),
 		c.helpKey().Quietly(),
 	)

@@ -32,6 +32,10 @@ func (c *console) press(pressed tea.KeyMsg) tea.Cmd {
 		c.held = nil
 		return c.interrupt()
 	}
+	if pressed.Type == tea.KeyCtrlZ {
+		c.held = nil
+		return c.suspend()
+	}
 	c.held = append(c.held, c.keystrokes(pressed)...)
 	return c.releaseKeys()
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"regexp"
 	"strings"
 	"sync"
@@ -43,7 +44,12 @@ func (u *user) console(width, height uint16, flags ...string) *terminal {
 
 func (u *user) launch(width, height uint16, flags ...string) *terminal {
 	u.Helper()
-	command := u.command(flags...)
+	return u.attach(u.command(flags...), width, height)
+}
+
+// attach starts a command on a terminal of its own.
+func (u *user) attach(command *exec.Cmd, width, height uint16) *terminal {
+	u.Helper()
 	keyboard, err := pty.StartWithSize(command, &pty.Winsize{Cols: width, Rows: height})
 	if err != nil {
 		u.Fatal(err)

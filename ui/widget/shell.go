@@ -3,10 +3,12 @@ package widget
 
 import (
 	"context"
+	"os"
 	"strings"
 	"time"
 
 	tea "github.com/charmbracelet/bubbletea"
+	"github.com/charmbracelet/x/ansi"
 	"github.com/muesli/termenv"
 
 	"mimir/engine/api"
@@ -75,8 +77,18 @@ func (s *Shell) Copy(text string) {
 		s.Say(s.Warn, "that is over the 512 KiB that terminals take; the command line prints it")
 		return
 	}
-	termenv.Copy(text)
+	setClipboard(text)
 	s.Report("sent "+Count(strings.Count(strings.TrimRight(text, "\n"), "\n")+1, "line")+" to the terminal's clipboard", nil)
+}
+
+// setClipboard sends OSC 52. GNU screen passes that on only in small wrapped pieces, which tmux would cut
+// after the first. Both may set TERM to screen, so they are told apart by their own variables.
+func setClipboard(text string) {
+	if os.Getenv("STY") != "" && os.Getenv("TMUX") == "" {
+		termenv.Copy(text)
+		return
+	}
+	_, _ = os.Stdout.WriteString(ansi.SetSystemClipboard(text)) // a terminal that has gone ends the input too
 }
 
 // Pane is one of the console's screens.

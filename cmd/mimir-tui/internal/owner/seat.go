@@ -177,6 +177,19 @@ func (s *Seat) Needed(ctx context.Context) bool {
 // done, and with handOver it then starts a successor in the background.
 func (s *Seat) Leave(drain context.Context, handOver bool) error {
 	s.client.Close()
+	return s.stepDown(drain, handOver)
+}
+
+// Release stops this process from being the owner, and reports whether it was. Calls go on over the
+// socket: if runs or clients depend on the engine, a successor is started in the background.
+func (s *Seat) Release(ctx context.Context) (released bool, err error) {
+	if !s.Owns() {
+		return false, nil
+	}
+	return true, s.stepDown(ctx, s.Needed(ctx))
+}
+
+func (s *Seat) stepDown(drain context.Context, handOver bool) error {
 	s.mu.Lock()
 	t := s.term
 	s.mu.Unlock()
