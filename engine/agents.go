@@ -15,7 +15,7 @@ func (e *Engine) registerAgentOperations() {
 		return api.Preambles{Preambles: agent.Preambles(e.config.ConfigDir)}, nil
 	}))
 	workflow.Register(e.Registry, workflow.Services{
-		Store: e.store, Runs: e.runs, Start: e.start,
+		Store: e.store, Graphs: e.graphs, Runs: e.runs, Start: e.start,
 		Warnings: func(ctx context.Context, from op.Origin, plan *graph.Plan) (warnings []string) {
 			for _, finding := range e.inspect(ctx, from, plan, "", nil).findings {
 				warnings = append(warnings, finding.Message)

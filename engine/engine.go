@@ -26,9 +26,11 @@ import (
 	"mimir/engine/node"
 	"mimir/engine/op"
 	"mimir/engine/receipt"
+	"mimir/engine/redact"
 	"mimir/engine/remote"
 	"mimir/engine/run"
 	"mimir/engine/script"
+	"mimir/engine/secret"
 	"mimir/engine/tools"
 	"mimir/engine/tools/inbox"
 	"mimir/engine/workspace"
@@ -90,6 +92,7 @@ type Engine struct {
 	config Config
 	feed   op.Feed
 	store  *store.Store
+	filter secret.Filter
 	// models takes the calls of runs, and local those for embeddings. They differ only with Temporal.
 	models, local *model.Pool
 	notary        *receipt.Notary
@@ -100,6 +103,7 @@ type Engine struct {
 	embedder      *embedding.Embedder
 	folders       *index.Index
 	scripts       *script.Runner
+	redactor      *redact.Redactor
 	crew          agent.Crew
 
 	closed     atomic.Bool
@@ -123,16 +127,18 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 	}
 	e.removeUnfinishedBackups()
 	e.embedder = &embedding.Embedder{Store: e.store, Feed: &e.feed, Model: config.EmbedModel, Embed: e.local.Embed}
-	e.notary, e.graphs, e.memory = receipt.New(e.store, keys), catalog.New(e.store, &e.feed), memory.New(e.store, &e.feed, e.embedder)
+	e.notary = receipt.New(e.store, keys)
+	e.graphs = catalog.New(e.store, &e.feed, &e.filter)
+	e.memory = memory.New(e.store, &e.feed, e.embedder, &e.filter)
 	secrets := workspace.NewSecrets(config.Sensitive)
 	e.folders = index.New(index.Options{
 		Store: e.store, Memory: e.memory, Feed: &e.feed, Log: config.Log, Private: e.ownFolders(), Secrets: secrets, Passive: config.Passive,
 	})
 	e.scripts = script.New(script.Options{
-		Config: config.Code, Store: e.store, Feed: &e.feed, Log: config.Log, Memory: e.memory, Registry: e.Registry,
+		Config: config.Code, Store: e.store, Feed: &e.feed, Log: config.Log, Memory: e.memory, Registry: e.Registry, Filter: &e.filter,
 		CancelRun: func(ctx context.Context, id string) error { _, err := e.runs.Cancel(ctx, id); return err },
 	})
-	e.approvals = approval.New(e.store, &e.feed, e.notary, func(ctx context.Context, id string, why *op.Error) { e.runs.Fail(ctx, id, why) })
+	e.approvals = approval.New(e.store, &e.feed, e.notary, &e.filter, func(ctx context.Context, id string, why *op.Error) { e.runs.Fail(ctx, id, why) })
 	e.crew = agent.Crew{
 		Config: config.Agents, ConfigDir: config.ConfigDir, Models: e.models, Registry: e.Registry, Memory: e.memory, Scripts: e.scripts,
 		Roots: e.rootsFor, Secrets: secrets, KeyedDigest: keys.Digest,
@@ -142,17 +148,24 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 		Models: e.models, Approvals: e.approvals, Graph: e.subgraph, ReadFile: e.readFile, Operation: e.operation, Witness: e.notary.Witness,
 	})
 	e.runs = run.NewManager(run.Options{
-		Store: e.store, Feed: &e.feed, Log: config.Log, Notary: e.notary, Kinds: kinds, Plan: e.graphs.Plan, Clearance: e.approvals.Clearance,
+		Store: e.store, Feed: &e.feed, Log: config.Log, Notary: e.notary, Filter: &e.filter, Kinds: kinds, Plan: e.graphs.Plan, Clearance: e.approvals.Clearance,
 		MaxRuns: config.MaxRuns, Passive: config.Passive, Endpoint: e.models.Status().URL,
 	})
 	if config.Temporary {
 		e.Registry.Admit = refuseToRemember
 	}
+	e.redactor = &redact.Redactor{
+		Store: e.store, Feed: &e.feed, Notary: e.notary, Filter: &e.filter, Memory: e.memory, Runs: e.runs,
+		Forget: e.forget, RewriteLogs: config.Host.RewriteLogs,
+	}
+	if err := e.redactor.LoadFilter(ctx); err != nil {
+		return nil, errors.Join(err, e.store.Close())
+	}
 	e.registerOperations()
 	e.registerModelOperations()
 	e.registerGraphOperations()
 	tools.Register(e.Registry, tools.Services{
-		Store: e.store, Notary: e.notary, Graphs: e.graphs, Runs: e.runs, Approvals: e.approvals,
+		Store: e.store, Notary: e.notary, Filter: &e.filter, Graphs: e.graphs, Runs: e.runs, Approvals: e.approvals,
 		Start: e.start, Admit: e.admit, Check: e.check, Status: e.status, MaxGraphs: e.maxGraphs,
 		Temporary: config.Temporary, HasAPIKey: config.Model.APIKey != "", NodeTypes: slices.Sorted(maps.Keys(kinds)),
 	})
@@ -204,6 +217,12 @@ func (e *Engine) Start() {
 			e.config.Log.Warn("no model can be called", "error", err)
 		}
 	})
+}
+
+// forget erases from the text that is held in memory, beside that of runs.
+func (e *Engine) forget(erase func(text string) string) {
+	e.scripts.Forget()
+	e.approvals.Forget(erase)
 }
 
 // StatusChanged tells watchers to read the status again.

@@ -49,7 +49,7 @@ func (e *Engine) read(ctx context.Context, in api.Source) (plan *graph.Plan, inp
 		return nil, nil, op.Errorf(op.CodeInvalidParams, "the input is not JSON: %v", err)
 	}
 	if in.Graph == "" {
-		plan, err = catalog.Compile([]byte(in.Spec), in.File)
+		plan, err = e.graphs.Compile([]byte(in.Spec), in.File)
 	} else {
 		plan, err = e.graphs.Find(ctx, in.Graph)
 	}

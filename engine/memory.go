@@ -11,7 +11,6 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/op"
-	"mimir/engine/redact"
 	"mimir/engine/tools/engram"
 )
 
@@ -54,9 +53,8 @@ func (e *Engine) registerMemoryOperations() {
 	})
 	op.Handle(r, api.SessionOfRun, byID(e.sessionOfRun))
 
-	redactor := redact.Redactor{Store: e.store, Feed: &e.feed, Notary: e.notary, Memory: m, Runs: e.runs, Forget: e.scripts.Forget, RewriteLogs: e.config.Host.RewriteLogs}
-	op.Handle(r, api.Redact, redactor.Redact)
-	op.Handle(r, api.ScanForSecrets, forAnyone(func(ctx context.Context, _ op.None) (api.Suspects, error) { return redactor.Scan(ctx) }))
+	op.Handle(r, api.Redact, e.redactor.Redact)
+	op.Handle(r, api.ScanForSecrets, forAnyone(func(ctx context.Context, _ op.None) (api.Suspects, error) { return e.redactor.Scan(ctx) }))
 	op.Handle(r, api.ListRedactions, forAnyone(func(ctx context.Context, in api.Limit) (api.Audit, error) {
 		entries, err := e.store.Redactions(ctx, bounded(in.Limit))
 		return api.Audit{Redactions: entries}, err

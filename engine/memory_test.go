@@ -139,7 +139,7 @@ func TestPromptsAreMaskedOrNotKeptAtAll(t *testing.T) {
 		t.Errorf("stored %q", m.record(2).Content)
 	}
 	m.refused(op.CodeInvalidParams, "mem_update", `{"id":2,"content":"delete production"}`)
-	m.said("mem_session_summary", `{"content":"It used `+githubToken+` and PKey<Private> keys"}`, "never closed")
+	m.said("mem_session_summary", `{"content":"It used `+githubToken+` and <private> keys"}`, "never closed")
 	call(m, api.SetCapture, api.Capture{Project: "P"})
 	m.said("mem_save_prompt", `{"content":"unheard","project":"p"}`, "Prompt not saved")
 	m.said("mem_save_prompt", `{"content":"elsewhere","project":"q"}`, "Prompt saved")

@@ -113,6 +113,9 @@ func (e *Engine) startRun(ctx context.Context, from op.Origin, in api.Start) (ap
 			started.Warnings = append(started.Warnings, finding.Message)
 		}
 	}
+	if warning := e.filter.ExplainValue(input); warning != "" {
+		started.Warnings = append(started.Warnings, warning)
+	}
 	priced := slices.ContainsFunc(e.config.Endpoints, func(c model.Config) bool { return c.Prices != nil })
 	if in.Budgets.Cost > 0 && !priced && e.config.Temporal.Address == "" {
 		started.Warnings = append(started.Warnings, "no endpoint in config.toml has prices, so the budget of cost caps nothing")

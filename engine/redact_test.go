@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"mimir/engine/api"
 	"mimir/engine/model/modeltest"
@@ -17,10 +18,13 @@ import (
 // githubToken is in two parts so that no scanner takes this file for a leak.
 const githubToken = "ghp_" + "R7mXq2Lw9ZtB4nVc8KdY3sHf6JpA1eUg5TiO"
 
+// grepPath is looked up before any test empties PATH.
+var grepPath, _ = exec.LookPath("grep")
+
 // filesHolding looks from another process, since closing the store's file would drop this one's locks.
 func (m *mimir) filesHolding(texts ...string) []string {
 	m.Helper()
-	grep := exec.CommandContext(m.Context(), "grep", "-rliaF", "-e", strings.Join(texts, "\n"), m.config.DataDir)
+	grep := exec.CommandContext(m.Context(), grepPath, "-rliaF", "-e", strings.Join(texts, "\n"), m.config.DataDir)
 	grep.Env = append(os.Environ(), "LC_ALL=C")
 	files, err := grep.Output()
 	if grep.ProcessState.ExitCode() == 1 {
@@ -165,7 +169,8 @@ func TestARedactionThatACrashCutShortIsFinishedAtTheNextStart(t *testing.T) {
 
 func TestAScanFindsSecretsInNotesRevisionsAndRuns(t *testing.T) {
 	m := open(t, obedient)
-	m.note("Deploy", "use "+githubToken)
+	m.note("Deploy", "use the old key")
+	m.tamper(`UPDATE records SET content = 'use ` + githubToken + `'`) // as an earlier version stored it
 	m.said("mem_update", `{"id":1,"content":"use the vault"}`)
 	clean, run := m.signedRun(), m.start(spec(""), `{"note":"first line\n`+githubToken+`","api_key":"9fQ2xLr7Vb3Nw8Kd"}`)
 	m.finish(run)
@@ -176,4 +181,19 @@ func TestAScanFindsSecretsInNotesRevisionsAndRuns(t *testing.T) {
 	if m.redact(suspects[0].Text, suspects[1].Text); len(call(m, api.ScanForSecrets, op.None{}).Suspects) > 0 {
 		t.Error("a scan still finds something")
 	}
+}
+
+func TestTheOperatorCanAllowARedactedTextAgain(t *testing.T) {
+	m := open(t, obedient)
+	m.redact("marrowgate")
+	call(m, api.Redact, api.Redaction{Texts: []string{"Marrowgate"}, Confirm: true, AllowAgain: true})
+	m.wantContent(m.note("Road", "Marrowgate is open."), "Marrowgate is open.")
+}
+
+func TestPruningARunRemovesTheChunksThatOnlyItHeld(t *testing.T) {
+	m := open(t, obedient)
+	m.run(spec(""), fmt.Sprintf("%q", strings.Repeat("wolverine ", 5000)))
+	call(m, api.PruneRuns, api.Prune{Before: time.Now().Add(time.Hour), Delete: true})
+	m.redact("nothing more")
+	m.wantNowhereOnDisk("wolverine")
 }

@@ -50,13 +50,13 @@ type Request struct {
 	// KeepLength says that each item of the value is a node's reply, so an edit may not add or remove any.
 	KeepLength bool     `json:"keep_length,omitempty"`
 	Audience   []string `json:"audience"`
-	Allowed    []string `json:"allowed_decisions"`
+	Allowed    []string `json:"allowed_decisions" layout:"structure"`
 	// OnApprove names the nodes that follow a yes, nearest first.
-	OnApprove []string `json:"on_approve"`
+	OnApprove []string `json:"on_approve" layout:"structure"`
 	// OnReject names the node that follows a no; with none, the run fails.
-	OnReject string `json:"on_reject,omitempty"`
+	OnReject string `json:"on_reject,omitempty" layout:"structure"`
 	// CheckpointDigest binds the approval of a checkpoint to all of its state.
-	CheckpointDigest string `json:"checkpoint_digest,omitempty"`
+	CheckpointDigest string `json:"checkpoint_digest,omitempty" layout:"structure"`
 	// Ask is nil unless an agent asks: one from outside, or one in a run that wants to use a tool.
 	Ask *Ask `json:"ask,omitempty"`
 }
@@ -74,7 +74,7 @@ const (
 
 // Ask says which agent asks.
 type Ask struct {
-	Kind    AskKind `json:"type"`
+	Kind    AskKind `json:"type" layout:"structure"`
 	Agent   string  `json:"agent"`
 	Project string  `json:"project,omitempty"`
 	Folder  string  `json:"folder,omitempty"`
@@ -112,6 +112,8 @@ type Answer struct {
 	Reply string `json:"reply,omitempty"`
 	// ForRun allows the same call for the rest of the run.
 	ForRun bool `json:"for_run,omitempty"`
+	// Masked says that the edit or the reply held a secret, and so is whole only in the memory of the owner that took it.
+	Masked bool `json:"masked,omitempty"`
 }
 
 // ApprovalFilter narrows a list. Empty fields match everything.

@@ -54,7 +54,7 @@ func (t *Tx) putPayload(text Text) (sql.NullInt64, error) {
 }
 
 func textFields(table string) string {
-	return fmt.Sprintf("%s.body, %[1]s.salt, %[1]s.was, %[1]s.tag", table)
+	return bodyOf(table) + fmt.Sprintf(", %s.salt, %[1]s.was, %[1]s.tag", table)
 }
 
 func textColumns(t *Text) []any {

@@ -21,7 +21,7 @@ func (s *Store) EndedBefore(ctx context.Context, cutoff time.Time) ([]Backlog, e
 	columns := func(b *Backlog) []any { return []any{&b.Graph, &b.Runs, &b.Rated, &b.Bytes} }
 	return all(ctx, s, columns, `
 		SELECT r.graph, count(*), sum(r.rating != ''), coalesce(sum((
-			SELECT sum(octet_length(p.body)) FROM entries e JOIN payloads p ON p.id = e.payload WHERE e.run = r.number)), 0)
+			SELECT sum(octet_length(`+bodyOf("p")+`)) FROM entries e JOIN payloads p ON p.id = e.payload WHERE e.run = r.number)), 0)
 		FROM runs r WHERE r.ended_at < ? GROUP BY r.graph ORDER BY r.graph`, millis(cutoff))
 }
 

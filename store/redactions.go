@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"time"
 )
@@ -12,16 +13,35 @@ type Payload struct {
 	Text
 }
 
-// EveryPayload yields all payloads, by id.
-func (v View) EveryPayload(ctx context.Context) iter.Seq2[Payload, error] {
+// PayloadsAfter yields the payloads whose ids are higher than this, by id.
+func (v View) PayloadsAfter(ctx context.Context, id int64) iter.Seq2[Payload, error] {
 	columns := func(p *Payload) []any { return append([]any{&p.ID}, textColumns(&p.Text)...) }
-	return every(ctx, v, columns, func(p Payload) int64 { return p.ID }, `SELECT p.id, `+textFields("p")+` FROM payloads p WHERE p.id > ? ORDER BY p.id LIMIT ?`)
+	return every(ctx, v, columns, func(p Payload) int64 { return p.ID },
+		`SELECT p.id, `+textFields("p")+` FROM payloads p WHERE p.id > max(?1, ?3) ORDER BY p.id LIMIT ?2`, id)
 }
 
-// ReplacePayload stores a redacted text.
+// ReplacePayload stores a redacted text, in chunks if the old one was.
 func (t *Tx) ReplacePayload(p Payload) error {
-	_, err := t.exec(`UPDATE payloads SET body = ?, salt = ?, was = ?, tag = ? WHERE id = ?`, p.Body, p.Salt, p.Was, p.Tag, p.ID)
-	return err
+	var chunked bool
+	err := t.scan(`SELECT body = '' FROM payloads WHERE id = ?`, []any{p.ID}, &chunked)
+	if errors.Is(err, ErrNotFound) { // it has been pruned
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	body := p.Body
+	if chunked {
+		body = inlineBody(p.Body)
+	}
+	_, err = t.exec(`UPDATE payloads SET body = ?, salt = ?, was = ?, tag = ? WHERE id = ?`, body, p.Salt, p.Was, p.Tag, p.ID)
+	if err != nil || !chunked {
+		return err
+	}
+	if _, err := t.exec(`DELETE FROM payload_chunks WHERE payload = ?`, p.ID); err != nil {
+		return err
+	}
+	return t.putChunks(p.ID, p.Body)
 }
 
 // Holder says what a payload is part of.
@@ -31,6 +51,7 @@ type Holder struct {
 	// ID is that of a run or a witness, the version of a spec, or the name of a template.
 	ID   string
 	Part string // the step, for an entry or an approval
+	Run  string // the run in which a script ran, if any
 }
 
 // HolderKind is a sort of record that holds payloads.
@@ -40,29 +61,34 @@ type HolderKind string
 const (
 	HeldByInput    HolderKind = "run input"
 	HeldByStep     HolderKind = "run step"
-	HeldByApproval HolderKind = "approval"
+	HeldByRequest  HolderKind = "approval"
+	HeldByAnswer   HolderKind = "answer to an approval"
 	HeldByWitness  HolderKind = "witness"
 	HeldBySpec     HolderKind = "spec"
 	HeldByTemplate HolderKind = "template"
 	HeldByScript   HolderKind = "script"
+	HeldByTrace    HolderKind = "calls and output of script"
+	HeldBySnippet  HolderKind = "script template"
 )
 
 // Holders returns the holder of each payload.
 func (v View) Holders(ctx context.Context, payloads []int64) ([]Holder, error) {
-	columns := func(h *Holder) []any { return []any{&h.Payload, &h.Kind, &h.ID, &h.Part} }
+	const approvals = `coalesce(r.id, substr(a.id, 1, 21)), a.step, '' FROM approvals a LEFT JOIN runs r ON r.number = a.run`
+	columns := func(h *Holder) []any { return []any{&h.Payload, &h.Kind, &h.ID, &h.Part, &h.Run} }
 	return all(ctx, v, columns, `
 		WITH wanted AS (SELECT value FROM json_each(?))
-		SELECT request, ?, id, '' FROM runs WHERE request IN wanted
-		UNION ALL SELECT e.payload, ?, r.id, e.step FROM entries e JOIN runs r ON r.number = e.run WHERE e.payload IN wanted
-		UNION ALL SELECT a.request, ?4, coalesce(r.id, substr(a.id, 1, 21)), a.step FROM approvals a LEFT JOIN runs r ON r.number = a.run WHERE a.request IN wanted
-		UNION ALL SELECT a.answer, ?4, coalesce(r.id, substr(a.id, 1, 21)), a.step FROM approvals a LEFT JOIN runs r ON r.number = a.run WHERE a.answer IN wanted
-		UNION ALL SELECT payload, ?, id, '' FROM witnesses WHERE payload IN wanted
-		UNION ALL SELECT payload, ?, version, '' FROM specs WHERE payload IN wanted
-		UNION ALL SELECT description, ?, name, '' FROM templates WHERE description IN wanted
-		UNION ALL SELECT request, ?8, id, '' FROM scripts WHERE request IN wanted
-		UNION ALL SELECT trace, ?8, id, '' FROM scripts WHERE trace IN wanted
-		UNION ALL SELECT source, ?8, name, '' FROM snippets WHERE source IN wanted`,
-		jsonList(payloads), HeldByInput, HeldByStep, HeldByApproval, HeldByWitness, HeldBySpec, HeldByTemplate, HeldByScript)
+		SELECT request, ?, id, '', '' FROM runs WHERE request IN wanted
+		UNION ALL SELECT e.payload, ?, r.id, e.step, '' FROM entries e JOIN runs r ON r.number = e.run WHERE e.payload IN wanted
+		UNION ALL SELECT a.request, ?, `+approvals+` WHERE a.request IN wanted
+		UNION ALL SELECT a.answer, ?, `+approvals+` WHERE a.answer IN wanted
+		UNION ALL SELECT payload, ?, id, '', '' FROM witnesses WHERE payload IN wanted
+		UNION ALL SELECT payload, ?, version, '', '' FROM specs WHERE payload IN wanted
+		UNION ALL SELECT description, ?, name, '', '' FROM templates WHERE description IN wanted
+		UNION ALL SELECT request, ?, id, '', run FROM scripts WHERE request IN wanted
+		UNION ALL SELECT trace, ?, id, '', run FROM scripts WHERE trace IN wanted
+		UNION ALL SELECT source, ?, name, '', '' FROM snippets WHERE source IN wanted`,
+		jsonList(payloads), HeldByInput, HeldByStep, HeldByRequest, HeldByAnswer, HeldByWitness, HeldBySpec,
+		HeldByTemplate, HeldByScript, HeldByTrace, HeldBySnippet)
 }
 
 // ReplaceSpec gives whatever used one version another spec, and removes the first.
@@ -85,80 +111,6 @@ func (t *Tx) DeleteWitness(id string) error {
 		return err
 	}
 	_, err := t.exec(`DELETE FROM witnesses WHERE id = ?`, id)
-	return err
-}
-
-// Name is a short text in a column of its own.
-type Name struct {
-	Table, Column string
-	// Place says what it is, for people.
-	Place string
-	// Mend, where it is signed, or logs or scans rest on it, says what to do in place of rewriting it.
-	Mend string
-	Text string
-}
-
-// ImportedFile is the Place of the path of a file that was imported.
-const ImportedFile = "imported file"
-
-const dropGraph, dropFolder = "delete that graph and prune its runs", "rename it, or remove its folder from the index"
-
-var nameColumns = []Name{
-	{Table: "sessions", Column: "id", Place: "session"},
-	{Table: "sessions", Column: "project", Place: "session"},
-	{Table: "sessions", Column: "label", Place: "session"},
-	{Table: "sessions", Column: "directory", Place: "session"},
-	{Table: "sessions", Column: "agent", Place: "session"},
-	{Table: "sessions", Column: "agent_ref", Place: "session"},
-	{Table: "project_names", Column: "key", Place: "project"},
-	{Table: "project_names", Column: "project", Place: "project"},
-	{Table: "uncaptured_projects", Column: "project", Place: "project"},
-	{Table: "repositories", Column: "path", Place: "repository"},
-	{Table: "repositories", Column: "remote", Place: "repository"},
-	{Table: "repositories", Column: "project", Place: "repository"},
-	{Table: "root_commits", Column: "project", Place: "repository"},
-	{Table: "imported_files", Column: "path", Place: ImportedFile},
-	{Table: "rules", Column: "home", Place: "standing rule"},
-	{Table: "rules", Column: "project", Place: "standing rule"},
-	{Table: "rules", Column: "target", Place: "standing rule"},
-	{Table: "rules", Column: "tool", Place: "standing rule"},
-	{Table: "rules", Column: "subject", Place: "standing rule"},
-	{Table: "scripts", Column: "client", Place: "script"},
-	{Table: "snippets", Column: "name", Place: "the name of a script", Mend: "delete that template"},
-	{Table: "undo", Column: "was", Place: "what a running script changed"},
-	{Table: "undo", Column: "became", Place: "what a running script changed"},
-	{Table: "locks", Column: "holder", Place: "lock"},
-	{Table: "folders", Column: "path", Place: "the path of an indexed folder", Mend: dropFolder},
-	{Table: "folders", Column: "options", Place: "the patterns of an indexed folder", Mend: "index it with others"},
-	{Table: "files", Column: "directory || '/' || name", Place: "the path of a file in an indexed folder", Mend: dropFolder},
-	{Table: "embedding", Column: "model", Place: "embedding model"},
-	{Table: "redactions", Column: "author", Place: "audit entry"},
-	{Table: "calls", Column: "id", Place: "idempotency key"},
-	{Table: "graph_versions", Column: "name", Place: "the name of a graph", Mend: dropGraph},
-	{Table: "templates", Column: "name", Place: "the name of a template", Mend: dropGraph},
-	{Table: "runs", Column: "graph", Place: "the name of a run's graph", Mend: dropGraph},
-	{Table: "runs", Column: "client", Place: "the name of the client that started a run", Mend: dropGraph},
-	{Table: "entries", Column: "facts ->> 'model'", Place: "the name of a model that a run called", Mend: dropGraph},
-}
-
-// Names returns every distinct Name.
-func (v View) Names(ctx context.Context) (names []Name, err error) {
-	for _, name := range nameColumns {
-		texts, err := all(ctx, v, itself[nullableText], `SELECT DISTINCT `+name.Column+` FROM `+name.Table)
-		if err != nil {
-			return nil, err
-		}
-		for _, text := range texts {
-			name.Text = string(text)
-			names = append(names, name)
-		}
-	}
-	return names, nil
-}
-
-// Rename rewrites a Name that came from Names. Two rows that become one are merged.
-func (t *Tx) Rename(name Name, to string) error {
-	_, err := t.exec(`UPDATE OR REPLACE `+name.Table+` SET `+name.Column+` = ? WHERE `+name.Column+` = ?`, to, name.Text)
 	return err
 }
 
@@ -197,4 +149,45 @@ func (v View) Redactions(ctx context.Context, limit int) ([]Redaction, error) {
 		return []any{&r.ID, (*millis)(&r.At), &r.Author, jsonColumn{&r.Places}, &r.Scrubbed}
 	}
 	return all(ctx, v, columns, `SELECT id, at, author, places, scrubbed FROM redactions ORDER BY id DESC LIMIT ?`, limit)
+}
+
+// RedactedText is the keyed digest of a text that was redacted.
+type RedactedText struct {
+	Key    []byte // the id of the key
+	Sum    []byte
+	Length int
+	Hint   uint16
+}
+
+// RedactedTexts lists the digests by which writes are filtered.
+func (v View) RedactedTexts(ctx context.Context) ([]RedactedText, error) {
+	columns := func(t *RedactedText) []any { return []any{&t.Key, &t.Sum, &t.Length, &t.Hint} }
+	return all(ctx, v, columns, `SELECT key, sum, length, hint FROM redacted_texts`)
+}
+
+// KeepOut stores a digest.
+func (t *Tx) KeepOut(text RedactedText) error {
+	_, err := t.exec(`INSERT OR IGNORE INTO redacted_texts (key, sum, length, hint) VALUES (?, ?, ?, ?)`,
+		text.Key, text.Sum, text.Length, text.Hint)
+	return err
+}
+
+// LetIn removes a digest, if it is stored.
+func (t *Tx) LetIn(text RedactedText) error {
+	_, err := t.exec(`DELETE FROM redacted_texts WHERE sum = ?`, text.Sum)
+	return err
+}
+
+// RewriteRevision replaces the texts of a revision, if it is still stored.
+func (t *Tx) RewriteRevision(r Revision) error {
+	_, err := t.exec(`UPDATE revisions SET author = ?, type = ?, title = ?, properties = ?, content = ? WHERE id = ?`,
+		r.Author, r.Type, r.Title, r.Properties, r.Content, r.ID)
+	return err
+}
+
+// RewriteLink replaces the texts of a link, if they are still the old ones.
+func (t *Tx) RewriteLink(old, left Link) error {
+	_, err := t.exec(`UPDATE links SET type = ?, author = ?, properties = ? WHERE id = ? AND type = ? AND properties = ?`,
+		left.Type, left.Author, left.Properties, old.ID, old.Type, old.Properties)
+	return err
 }

@@ -97,7 +97,7 @@ func (t *Tx) CreateRun(run Run, spec Spec, request Text) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	requestID, err := t.putPayload(request)
+	requestID, err := t.putLongPayload(request)
 	if err != nil {
 		return 0, err
 	}
@@ -139,7 +139,7 @@ func (t *Tx) insertEntries(run int64, entries []Entry) (err error) {
 	texts, rows := make([]any, 0, 2*len(entries)), make([]any, 0, 8*len(entries))
 	for _, e := range entries {
 		if e.Payload.Body != "" {
-			texts = append(texts, e.Payload.Body, e.Payload.Salt)
+			texts = append(texts, inlineBody(e.Payload.Body), e.Payload.Salt)
 		}
 	}
 	var id int64
@@ -154,6 +154,9 @@ func (t *Tx) insertEntries(run int64, entries []Entry) (err error) {
 		if e.Payload.Body != "" {
 			id++
 			payload = id
+			if err := t.putChunks(id, e.Payload.Body); err != nil {
+				return err
+			}
 		}
 		rows = append(rows, run, int64(e.Seq), e.Kind, e.Step, e.At.UnixMilli(), e.Facts, payload, []byte(e.Tag))
 	}

@@ -65,14 +65,14 @@ func scriptColumns(s *Script) []any {
 	}
 }
 
-// AddScript stores an execution that begins, and gives it its number.
-func (t *Tx) AddScript(s *Script) error {
-	request, err := t.putPayload(NewText([]byte(jsonText(s.ScriptRequest))))
-	if err == nil {
-		s.Number, err = t.insert(`INSERT INTO scripts (id, run, step, client, created_at, request, status) VALUES (?, ?, ?, ?, ?, ?, ?)`,
-			s.ID, s.RunID, s.Step, s.Client, millis(s.CreatedAt), request, s.Status)
+// AddScript stores an execution that begins, with its ScriptRequest as JSON, and returns its number.
+func (t *Tx) AddScript(s Script, request []byte) (int64, error) {
+	payload, err := t.putPayload(NewText(request))
+	if err != nil {
+		return 0, err
 	}
-	return err
+	return t.insert(`INSERT INTO scripts (id, run, step, client, created_at, request, status) VALUES (?, ?, ?, ?, ?, ?, ?)`,
+		s.ID, s.RunID, s.Step, s.Client, millis(s.CreatedAt), payload, s.Status)
 }
 
 // EndScript stores how an execution ended, and forgets how to undo it.

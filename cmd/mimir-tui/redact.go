@@ -18,14 +18,16 @@ import (
 func redactCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "redact [text]", Short: "Erase a text wherever it is stored, or records, after a preview", Args: cobra.MaximumNArgs(1),
-		Long: "List every copy of a text in memory, runs and logs, whatever its case. With --yes, erase them for good.\n" +
+		Long: "List every copy of a text in memory, runs and logs, whatever its case. With --yes, erase them for good,\n" +
+			"and keep the text out of whatever is stored later.\n" +
 			"The text - is read from stdin, which keeps it out of your shell's history.",
 		Example: "  mimir-tui memory redact 'hunter2-staging'\n  pbpaste | mimir-tui memory redact - --yes\n  mimir-tui memory redact --id 12,13 --yes",
 	}
 	out, flags := outputOf(command), command.Flags()
 	ids, yes := flags.StringSlice("id", nil, "records to remove, with their revisions and their content elsewhere"), flags.BoolP("yes", "y", false, "erase them")
+	allowAgain := flags.Bool("allow-again", false, "let later writes hold the text, and keep no digest of it")
 	command.RunE = looking(func(ctx context.Context, caller op.Caller, args []string) (err error) {
-		in := api.Redaction{Texts: args, Confirm: *yes}
+		in := api.Redaction{Texts: args, Confirm: *yes, AllowAgain: *allowAgain}
 		if len(args) == 1 && args[0] == "-" {
 			in.Texts[0], err = readFileOrStdin("-")
 		}

@@ -21,6 +21,8 @@ type Redaction struct {
 	// Records are removed with their revisions, and their content wherever else it is.
 	Records []int64 `json:"records,omitempty"`
 	Confirm bool    `json:"confirm,omitempty"`
+	// AllowAgain keeps no digest of the texts, and removes any that was kept, so later writes may hold them.
+	AllowAgain bool `json:"allow_again,omitempty"`
 }
 
 // Copies is where something is stored, or was until it was erased.

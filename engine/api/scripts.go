@@ -67,7 +67,7 @@ type ScriptRequest = store.ScriptRequest
 
 // ScriptTrace is what an execution did. Its JSON is a stored format.
 type ScriptTrace struct {
-	Checked Checked         `json:"checked,omitempty"`
+	Checked Checked         `json:"checked,omitempty" layout:"structure"`
 	Calls   []ScriptCall    `json:"calls"`
 	Logs    []LogLine       `json:"logs"`
 	Value   json.RawMessage `json:"value,omitempty"`

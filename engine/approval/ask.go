@@ -17,7 +17,8 @@ import (
 // ask itself is not stored, and has no id.
 func (q *Queue) Put(ctx context.Context, request store.Request, expiresAt time.Time, call store.Call) (id string, err error) {
 	request = bind(ctx, request)
-	a, waits := newRow(Question{Request: request, ExpiresAt: expiresAt}), false
+	a := q.newRow(Question{Request: request, ExpiresAt: expiresAt})
+	waits := false
 	err = q.store.Write(ctx, func(tx *store.Tx) (err error) {
 		if id, err = tx.Repeat(ctx, call); !errors.Is(err, store.ErrNotFound) {
 			return err
@@ -37,6 +38,9 @@ func (q *Queue) Put(ctx context.Context, request store.Request, expiresAt time.T
 		}
 		return err
 	})
+	if err != nil || !waits {
+		q.originals.settled(a.ID)
+	}
 	if err != nil || id != a.ID {
 		return id, err
 	}

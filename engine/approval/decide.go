@@ -21,7 +21,10 @@ const maxNoteBytes = 16 << 10
 // Decide records the operator's answer. The first one wins, and a later one is
 // told so, unless it is the same call sent again.
 func (q *Queue) Decide(ctx context.Context, decision api.Decision, by string, call store.Call) (api.Approval, error) {
-	a, err := q.Outcome(ctx, decision.ID)
+	a, err := q.Get(ctx, decision.ID)
+	if err == nil {
+		err = q.notary.CheckApproval(ctx, a.ID)
+	}
 	if err != nil {
 		return a, err
 	}
@@ -36,10 +39,14 @@ func (q *Queue) Decide(ctx context.Context, decision api.Decision, by string, ca
 		if o, err = judge(a, decision); err == nil && o.answer.Edited != nil {
 			err = q.Vet(a, o.answer.Edited)
 		}
+		if err == nil {
+			o, err = q.storable(a, o)
+		}
 		if err != nil {
 			return a, err
 		}
-		o.by, o.call = by, call
+		o.by = by
+		o.call = call
 	}
 	won, err := q.settle(ctx, a.ID, o)
 	if err != nil {

@@ -17,6 +17,7 @@ import (
 	"mimir/engine/graph"
 	"mimir/engine/op"
 	"mimir/engine/receipt"
+	"mimir/engine/secret"
 	"mimir/store"
 )
 
@@ -27,12 +28,14 @@ type Queue struct {
 	store  *store.Store
 	feed   *op.Feed
 	notary *receipt.Notary
+	filter *secret.Filter
 	// refused is told of each approval of a checkpoint that was rejected or expired.
 	refused func(ctx context.Context, runID string, why *op.Error)
 	// deadlines changes when an approval that can expire is made.
 	deadlines   op.Signal
 	settlements op.Signal
 	desk        desk
+	originals   originals
 	// Announce, unless it is nil, is told of each approval that begins to wait.
 	Announce func(api.Approval)
 	// Vet says why an edit could not be acted on, while the operator can still mend it.
@@ -46,8 +49,14 @@ type Queue struct {
 
 // New returns the queue of a store. No step waits for the approval of a
 // checkpoint, so refused is called to end its run.
-func New(s *store.Store, feed *op.Feed, notary *receipt.Notary, refused func(ctx context.Context, runID string, why *op.Error)) *Queue {
-	return &Queue{store: s, feed: feed, notary: notary, refused: refused, waiters: map[string]chan struct{}{}, desk: desk{askers: map[string]*asker{}}}
+func New(
+	s *store.Store, feed *op.Feed, notary *receipt.Notary, filter *secret.Filter,
+	refused func(ctx context.Context, runID string, why *op.Error),
+) *Queue {
+	return &Queue{
+		store: s, feed: feed, notary: notary, filter: filter, refused: refused,
+		waiters: map[string]chan struct{}{}, desk: desk{askers: map[string]*asker{}},
+	}
 }
 
 // Question is what a step asks, or what an agent asks about a checkpoint.
@@ -72,6 +81,8 @@ func (q *Queue) Ask(ctx context.Context, question Question) (*Ticket, error) {
 	a, err := q.store.ApprovalOfStep(ctx, question.RunID, question.Step)
 	if errors.Is(err, store.ErrNotFound) {
 		a.ID, err = q.create(ctx, question)
+	} else if err == nil && a.Ask != nil {
+		q.restoreRequest(a, question)
 	}
 	if err != nil {
 		return nil, err
@@ -101,12 +112,13 @@ func (t *Ticket) Withdraw(ctx context.Context) error {
 	return err
 }
 
-func newRow(question Question) store.ApprovalRow {
+func (q *Queue) newRow(question Question) store.ApprovalRow {
 	random := make([]byte, 32)
 	_, _ = rand.Read(random) // it never fails
+	id := store.ApprovalPrefix + hex.EncodeToString(random)
 	return store.ApprovalRow{
-		ID: store.ApprovalPrefix + hex.EncodeToString(random), RunID: question.RunID, Step: question.Step, Checkpoint: question.Checkpoint,
-		CreatedAt: time.Now(), ExpiresAt: question.ExpiresAt, Request: store.NewText(graph.Encode(question.Request)),
+		ID: id, RunID: question.RunID, Step: question.Step, Checkpoint: question.Checkpoint,
+		CreatedAt: time.Now(), ExpiresAt: question.ExpiresAt, Request: q.storableRequest(id, question),
 	}
 }
 
@@ -116,7 +128,7 @@ func (q *Queue) create(ctx context.Context, question Question) (id string, err e
 	if err != nil {
 		return "", err
 	}
-	a := newRow(question)
+	a := q.newRow(question)
 	err = q.store.Write(ctx, func(tx *store.Tx) error {
 		if rule, err := useRule(tx, question.Request); err != nil {
 			return err
@@ -128,6 +140,9 @@ func (q *Queue) create(ctx context.Context, question Question) (id string, err e
 		}
 		return q.pass(ctx, tx, a, by)
 	})
+	if err != nil || by != "" {
+		q.originals.settled(a.ID)
+	}
 	if err == nil {
 		q.created(ctx, a, by == "")
 	}
@@ -171,7 +186,10 @@ func (q *Queue) Outcome(ctx context.Context, id string) (api.Approval, error) {
 	if err != nil {
 		return a, err
 	}
-	return a, q.notary.CheckApproval(ctx, a.ID)
+	if err := q.notary.CheckApproval(ctx, a.ID); err != nil {
+		return a, err
+	}
+	return q.asDecided(a)
 }
 
 // Get returns the approval whose id starts as given.
@@ -183,7 +201,7 @@ func (q *Queue) Get(ctx context.Context, id string) (api.Approval, error) {
 	case errors.Is(err, store.ErrAmbiguous):
 		err = op.Errorf(api.CodeApprovalNotFound, "several approvals start with %q; give more of the id", id)
 	}
-	return a, err
+	return q.asShown(a), err
 }
 
 // List returns every pending approval and the newest of the others.
@@ -193,6 +211,9 @@ func (q *Queue) List(ctx context.Context, history int) (api.Approvals, error) {
 		return api.Approvals{}, err
 	}
 	slices.Reverse(pending)
+	for i, a := range pending {
+		pending[i] = q.asShown(a)
+	}
 	decided, err := q.store.SettledApprovals(ctx, history)
 	return api.Approvals{Pending: pending, Decided: decided}, err
 }
@@ -202,6 +223,7 @@ type outcome struct {
 	status  store.ApprovalStatus
 	by      string
 	answer  store.Answer
+	whole   []byte // the answer before it was masked, if it was
 	call    store.Call
 	rule    *store.Rule    // that is to stand from now on
 	erasure *store.Erasure // that is to be carried out
@@ -216,6 +238,9 @@ func (q *Queue) settle(ctx context.Context, id string, o outcome) (won bool, err
 			return err
 		}
 		won = true
+		if o.whole != nil {
+			q.originals.change(id, func(kept *original) { kept.answer = o.whole })
+		}
 		if _, err = q.notary.Settle(tx, a, o.status, o.by, store.NewText(graph.Encode(o.answer))); err == nil {
 			_, _, err = tx.Claim(o.call, id)
 		}
@@ -233,6 +258,7 @@ func (q *Queue) settle(ctx context.Context, id string, o outcome) (won bool, err
 	if why := refusal(o.status, o.answer); won && why != nil && a.Checkpoint != "" {
 		q.refused(context.WithoutCancel(ctx), a.RunID, why)
 	}
+	q.originals.settled(id)
 	q.wake(id)
 	q.desk.forget(id)
 	q.settlements.Notify()

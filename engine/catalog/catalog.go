@@ -11,6 +11,7 @@ import (
 	"mimir/engine/api"
 	"mimir/engine/graph"
 	"mimir/engine/op"
+	"mimir/engine/secret"
 	"mimir/store"
 )
 
@@ -19,16 +20,17 @@ const cachedPlans = 64
 
 // Catalog is the stored graphs.
 type Catalog struct {
-	store *store.Store
-	feed  *op.Feed
+	store  *store.Store
+	feed   *op.Feed
+	filter *secret.Filter
 
 	mu    sync.Mutex
 	plans map[string]*graph.Plan // by version
 }
 
 // New returns the catalog of a store.
-func New(s *store.Store, feed *op.Feed) *Catalog {
-	return &Catalog{store: s, feed: feed, plans: map[string]*graph.Plan{}}
+func New(s *store.Store, feed *op.Feed, filter *secret.Filter) *Catalog {
+	return &Catalog{store: s, feed: feed, filter: filter, plans: map[string]*graph.Plan{}}
 }
 
 // DefaultMaxGraphs is how many graphs may be stored unless a setting says otherwise.
@@ -185,10 +187,37 @@ func (c *Catalog) Plan(ctx context.Context, version string) (*graph.Plan, error)
 	return plan, nil
 }
 
-// Compile reads a spec. Messages give the lines of file, if it has a name.
-func Compile(spec []byte, file string) (*graph.Plan, error) {
+// Compile reads a spec that is to be stored or run. Messages give the lines of file, if it has a name.
+func (c *Catalog) Compile(spec []byte, file string) (*graph.Plan, error) {
 	plan, err := graph.Compile(spec)
-	return plan, Invalid(err, file)
+	if err != nil {
+		return nil, Invalid(err, file)
+	}
+	return c.Filtered(plan)
+}
+
+// Filtered returns a new plan less its private spans and redacted texts, with a warning that says so.
+func (c *Catalog) Filtered(plan *graph.Plan) (*graph.Plan, error) {
+	if !c.filter.MayChange(plan.JSON) {
+		return plan, nil
+	}
+	var lost []string
+	spec := plan.Layout().Rewrite(plan.JSON, func(text string) string {
+		left := c.filter.Typed(text)
+		if left != text {
+			lost = append(lost, text)
+		}
+		return left
+	})
+	if lost == nil {
+		return plan, nil
+	}
+	filtered, err := graph.Compile([]byte(spec))
+	if err != nil {
+		return nil, op.Errorf(api.CodeGraphInvalid, "%s The spec is not valid without it: %v", c.filter.Explain(lost...), err)
+	}
+	filtered.Warnings = append(filtered.Warnings, graph.Problem{Message: c.filter.Explain(lost...)})
+	return filtered, nil
 }
 
 // Gate returns the plan with a gate before the node, or as it is when none is named.

@@ -84,7 +84,7 @@ func (c *Catalog) Promote(ctx context.Context, in api.Promotion) error {
 			in.Name, api.GoodRunsToPromote, record.Good, record.Bad)
 	}
 	description := cmp.Or(in.Description, fmt.Sprintf("Promoted by the operator, with %d of %d runs rated good.", record.Good, record.Runs))
-	return c.putTemplate(ctx, store.Template{Name: in.Name, Description: description, Spec: specOf(plan)})
+	return c.putTemplate(ctx, store.Template{Name: in.Name, Description: c.filter.Typed(description), Spec: specOf(plan)})
 }
 
 // Demote withdraws a promoted template.

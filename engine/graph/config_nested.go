@@ -65,7 +65,7 @@ func (v *Vertex) readBody(node field) *Plan {
 	c.plan.Spec = Spec{Name: v.ID, Entry: v.ID, MaxIterations: 1, MaxParallelism: 1, Edges: []Edge{{v.ID, End}}}
 	members = maps.Clone(members)
 	members["id"] = v.ID
-	c.readNode(field{c, node.path, node.node, members})
+	c.readNode(field{c: c, path: node.path, node: node.node, value: members, layout: node.layout})
 	for _, target := range c.targets {
 		target.fail("an item cannot lead to another node; remove this")
 	}

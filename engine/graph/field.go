@@ -7,6 +7,7 @@ import (
 	"math"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -18,6 +19,8 @@ type field struct {
 	path  string
 	node  string
 	value any
+	// layout, unless it is nil, records which parts of the field are read as structure.
+	layout *Layout
 }
 
 func memberPath(path, name string) string {
@@ -53,7 +56,14 @@ func (f field) given() bool { return f.value != nil }
 
 func (f field) get(name string) field {
 	members, _ := f.value.(map[string]any)
-	return field{f.c, memberPath(f.path, name), f.node, members[name]}
+	return field{c: f.c, path: memberPath(f.path, name), node: f.node, value: members[name], layout: f.layout.member(name)}
+}
+
+// declareFixed records that the field's value is structure, which redaction leaves alone.
+func (f field) declareFixed() {
+	if f.layout != nil {
+		f.layout.fixed = true
+	}
 }
 
 func (f field) need(name string) field {
@@ -86,6 +96,8 @@ func (f field) object(known ...string) bool {
 	for name, member := range f.members() {
 		if !slices.Contains(known, name) {
 			member.warn("is not a field that Mimir knows here, and is ignored%s", f.c.suggest(name, known))
+		} else if member.layout != nil {
+			member.layout.named = true
 		}
 	}
 	return true
@@ -111,7 +123,8 @@ func (f field) items(least, most int) []field {
 	}
 	items := make([]field, len(values))
 	for i, value := range values {
-		items[i] = field{f.c, itemPath(f.path, i), f.node, value}
+		items[i] = field{c: f.c, path: itemPath(f.path, i), node: f.node, value: value}
+		items[i].layout = f.layout.member(strconv.Itoa(i))
 		if value == nil {
 			items[i].fail("must not be null")
 		}
@@ -139,6 +152,7 @@ func (f field) flag() bool {
 }
 
 func (f field) number(fallback, least, most float64) float64 {
+	f.declareFixed()
 	if _, ok := as(f, Int(0)); !ok {
 		return fallback
 	}
@@ -172,6 +186,7 @@ func (f field) key(fallback string) string {
 }
 
 func (f field) identifier() string {
+	f.declareFixed()
 	text, ok := as(f, "")
 	if ok && !identifier.MatchString(text) {
 		f.fail("must be 1 to 64 of the characters A-Z a-z 0-9 _ . -")
@@ -181,6 +196,7 @@ func (f field) identifier() string {
 
 // target reads the id of a node, or END.
 func (f field) target() string {
+	f.declareFixed()
 	f.c.targets = append(f.c.targets, f)
 	return f.text("")
 }
@@ -188,6 +204,7 @@ func (f field) target() string {
 var modelName = regexp.MustCompile(`^[A-Za-z0-9_.:-][A-Za-z0-9_.:/-]{0,127}$`)
 
 func (f field) model() string {
+	f.declareFixed()
 	name, ok := as(f, "")
 	if ok && (!modelName.MatchString(name) || strings.Contains(name, "://") || strings.Contains(name, "..")) {
 		f.fail("must be the name of a model, such as llama3.2:3b, not an address or a path")
@@ -197,6 +214,7 @@ func (f field) model() string {
 
 // oneOf reads one of the choices, of which the first is the default.
 func oneOf[T ~string](f field, choices ...T) T {
+	f.declareFixed()
 	text := f.text(string(choices[0]))
 	if slices.Contains(choices, T(text)) {
 		return T(text)

@@ -153,6 +153,7 @@ func (c *compiler) readSpec(root field) {
 
 // resolve returns the node that a field names, and reports one that is unknown.
 func (c *compiler) resolve(f field) *Vertex {
+	f.declareFixed()
 	id, isText := f.value.(string)
 	v := c.plan.byID[id]
 	if v == nil && isText && len(c.plan.Vertices) > 0 {
@@ -171,6 +172,7 @@ func (c *compiler) readNode(f field) {
 		"system", "temperature", "schema") {
 		return
 	}
+	f.get("type").declareFixed()
 	node := Node{
 		ID:               f.need("id").identifier(),
 		Type:             NodeType(f.need("type").text("")),

@@ -14,6 +14,7 @@ import (
 	"mimir/engine/memory"
 	"mimir/engine/memory/embedding"
 	"mimir/engine/op"
+	"mimir/engine/secret"
 	"mimir/store"
 )
 
@@ -24,7 +25,7 @@ func TestAFileBehindADanglingLinkIsFoundWithNoEvent(t *testing.T) {
 	}
 	defer s.Close()
 	feed := &op.Feed{}
-	notes := memory.New(s, feed, &embedding.Embedder{})
+	notes := memory.New(s, feed, &embedding.Embedder{}, &secret.Filter{})
 	ix := New(Options{Store: s, Feed: feed, Memory: notes, Log: slog.New(slog.DiscardHandler)})
 	ix.kqueue = true
 	ix.addWatch = func(*fsnotify.Watcher, string) error { return nil }

@@ -8,6 +8,7 @@ import (
 	"mimir/engine/graph"
 	"mimir/engine/memory/search"
 	"mimir/engine/op"
+	"mimir/engine/secret"
 	"mimir/store"
 )
 
@@ -20,7 +21,8 @@ type File struct {
 // NewFile does the slow part of storing a file, which needs no write. The title is its path within its folder.
 func NewFile(path, title, text string, properties map[string]any, wordsOnly bool) File {
 	r := store.Record{Kind: store.KindFile, Class: api.ClassFile, Type: api.ClassFile, Scope: store.ScopeGlobal, Name: path, Title: title}
-	if r.Content = withoutClosedSpans(text); wordsOnly {
+	r.Content = secret.CleanFile(text)
+	if wordsOnly {
 		r.Tool = search.WordsOnly
 	}
 	index := search.Index(r)
@@ -55,9 +57,9 @@ func (f Files) Put(file File, had int64) (int64, error) {
 	}
 	r := f.w.fresh(file.record)
 	if !found || old.Kind != store.KindFile {
-		err = f.AddRecord(&r, file.index)
+		err = f.w.AddRecord(&r, file.index)
 		return r.ID, err
 	}
 	r.ID, r.UID, r.CreatedAt = old.ID, old.UID, old.CreatedAt
-	return r.ID, f.ReplaceRecord(r, file.index)
+	return r.ID, f.w.ReplaceRecord(r, file.index)
 }

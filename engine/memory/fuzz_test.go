@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf8"
+
+	filter "mimir/engine/secret"
 )
 
 func FuzzPrivateSpans(f *testing.F) {
@@ -15,8 +17,8 @@ func FuzzPrivateSpans(f *testing.F) {
 			return
 		}
 		cleaned := Clean(before + "<private>" + secret + "</private>" + after)
-		if strings.Contains(cleaned, secret) || !utf8.ValidString(cleaned) || strings.Count(withoutClosedSpans(before), "\n") != strings.Count(before, "\n") {
-			t.Errorf("%q, and as a file %q", cleaned, withoutClosedSpans(before))
+		if strings.Contains(cleaned, secret) || !utf8.ValidString(cleaned) || strings.Count(filter.CleanFile(before), "\n") != strings.Count(before, "\n") {
+			t.Errorf("%q, and as a file %q", cleaned, filter.CleanFile(before))
 		}
 	})
 }

@@ -16,6 +16,7 @@ import (
 	"mimir/engine/memory/embedding"
 	"mimir/engine/memory/search"
 	"mimir/engine/op"
+	"mimir/engine/secret"
 	"mimir/store"
 )
 
@@ -24,6 +25,7 @@ type Memory struct {
 	store     *store.Store
 	feed      *op.Feed
 	embedder  *embedding.Embedder
+	filter    *secret.Filter
 	importing atomic.Pointer[api.Progress]
 	// oneImport lets one import run at a time.
 	oneImport sync.Mutex
@@ -32,13 +34,13 @@ type Memory struct {
 }
 
 // New returns the memory of a store.
-func New(s *store.Store, feed *op.Feed, embedder *embedding.Embedder) *Memory {
-	return &Memory{store: s, feed: feed, embedder: embedder, AfterRestore: func(context.Context) {}}
+func New(s *store.Store, feed *op.Feed, embedder *embedding.Embedder, filter *secret.Filter) *Memory {
+	return &Memory{store: s, feed: feed, embedder: embedder, filter: filter, AfterRestore: func(context.Context) {}}
 }
 
 // writer is one atomic change to memory, made for somebody.
 type writer struct {
-	*store.Tx
+	filteredTx
 	ctx    context.Context
 	author string
 	now    time.Time
@@ -51,7 +53,11 @@ func (m *Memory) write(ctx context.Context, from op.Origin, change func(writer) 
 	}
 	defer m.feed.Publish(op.TopicMemory)
 	return m.store.Write(ctx, func(tx *store.Tx) error {
-		if err := change(writer{tx, ctx, Clean(from.Client), time.Now().UTC().Truncate(time.Millisecond), from.Script}); err != nil {
+		w := writer{
+			filteredTx: filteredTx{Tx: tx, filter: m.filter}, ctx: ctx, author: Clean(from.Client),
+			now: time.Now().UTC().Truncate(time.Millisecond), script: from.Script,
+		}
+		if err := change(w); err != nil {
 			return err
 		}
 		return search.Tidy(ctx, tx)

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"mimir/engine/api"
 	"mimir/engine/memory/search"
@@ -15,6 +16,7 @@ import (
 const (
 	passiveType        = "passive"
 	learningTitleBytes = 60
+	titleCutMark       = "..."
 )
 
 // boldWords matches bold text, and no pattern such as **/*.go.
@@ -86,5 +88,11 @@ func learningTitle(item string) string {
 	if len(title) <= learningTitleBytes {
 		return title
 	}
-	return cut(title, learningTitleBytes) + "..."
+	return cut(title, learningTitleBytes) + titleCutMark
+}
+
+// CutTitle returns what is left of a title that Mimir made by cutting a learning short.
+func CutTitle(recordType, title string) (start string, isCut bool) {
+	start, isCut = strings.CutSuffix(title, titleCutMark)
+	return start, isCut && recordType == passiveType && len(start) > learningTitleBytes-utf8.UTFMax
 }

@@ -7,6 +7,7 @@ import (
 	"mimir/engine/api"
 	"mimir/engine/graph"
 	"mimir/engine/op"
+	"mimir/engine/secret"
 	"mimir/store"
 )
 
@@ -61,24 +62,7 @@ func cleanProperties(p store.Properties) (store.Properties, error) {
 	return encodeProperties(cleanValue(members).(map[string]any))
 }
 
-// cleanValue is Clean for every string and name at any depth, but trims none.
+// cleanValue takes private spans and providers' tokens out of every string and name, at any depth.
 func cleanValue(value any) any {
-	switch value := value.(type) {
-	case string:
-		kept, _ := withoutPrivate(value, false)
-		return kept
-	case []any:
-		items := make([]any, len(value))
-		for i, item := range value {
-			items[i] = cleanValue(item)
-		}
-		return items
-	case map[string]any:
-		members := make(map[string]any, len(value))
-		for name, member := range value {
-			members[cleanValue(name).(string)] = cleanValue(member)
-		}
-		return members
-	}
-	return value
+	return graph.RewriteData(value, func(text string) string { return secret.WithoutTokens(withoutPrivate(text)) })
 }

@@ -82,12 +82,15 @@ func (m *Memory) prepare(ctx context.Context, from op.Origin, kind store.RecordK
 	if err == nil && r.Session == "" {
 		r.Session = m.usualSession(ctx, from, r.Project)
 	}
+	// The write filters it too. Here it is so that a repeat of a filtered note is known as one.
+	r.Title = m.filter.WithoutRedacted(r.Title)
+	r.Content = m.filter.WithoutRedacted(r.Content)
 	return masked(r), err
 }
 
 func (m *Memory) writeDraft(ctx context.Context, from op.Origin, draft api.Draft, change func(writer) (api.Saved, error)) (api.Saved, error) {
 	saved, err := m.writeOnce(ctx, from, change)
-	saved.Warning = Warning(draft.Title, draft.Content)
+	saved.Warning = m.Warning(draft.Title, draft.Content, draft.Topic, draft.Type)
 	return saved, err
 }
 
@@ -165,6 +168,7 @@ func (w writer) replace(r store.Record) error { return w.ReplaceRecord(r, search
 // revise stores the next revision of a record, and keeps what the old one said.
 func (w writer) revise(old, next store.Record) (store.Record, error) {
 	next.Revision, next.Author, next.UpdatedAt, next.SeenAt = old.Revision+1, w.author, w.now, w.now
+	next = w.withoutRedacted(next)
 	return next, w.supersede(old, next)
 }
 

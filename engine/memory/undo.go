@@ -89,19 +89,19 @@ func (w writer) noted(kind string, subject *int64, change func() error) (err err
 // These hide the store's own, so that no write of a script's goes unnoted.
 
 func (w writer) AddRecord(r *store.Record, index store.Index) error {
-	return w.noted(undoRecord, &r.ID, func() error { return w.Tx.AddRecord(r, index) })
+	return w.noted(undoRecord, &r.ID, func() error { return w.filteredTx.AddRecord(r, index) })
 }
 
 func (w writer) ReplaceRecord(r store.Record, index store.Index) error {
-	return w.noted(undoRecord, &r.ID, func() error { return w.Tx.ReplaceRecord(r, index) })
+	return w.noted(undoRecord, &r.ID, func() error { return w.filteredTx.ReplaceRecord(r, index) })
 }
 
 func (w writer) PutLink(l *store.Link) error {
-	return w.noted(undoLink, &l.ID, func() error { return w.Tx.PutLink(l) })
+	return w.noted(undoLink, &l.ID, func() error { return w.filteredTx.PutLink(l) })
 }
 
 func (w writer) PutLock(l store.Lock) error {
-	return w.noted(undoLock, &l.Record, func() error { return w.Tx.PutLock(l) })
+	return w.noted(undoLock, &l.Record, func() error { return w.filteredTx.PutLock(l) })
 }
 
 // NoteLasting records that a script is about to do something that cannot be undone.

@@ -182,3 +182,15 @@ func (k *Keys) Digest(canonical []byte) string { return k.ring[0].digest(canonic
 func (k key) digest(canonical []byte) string {
 	return digestPrefix + hex.EncodeToString(mac(k.secret, canonical))
 }
+
+// Subkey is a key for one purpose, derived from an integrity key, whose id it has.
+type Subkey struct{ ID, Secret []byte }
+
+// Subkeys returns a key for a purpose from each key at hand, that of the signing key first.
+func (k *Keys) Subkeys(purpose string) []Subkey {
+	var subkeys []Subkey
+	for _, key := range k.ring {
+		subkeys = append(subkeys, Subkey{ID: key.id, Secret: mac(key.secret, []byte("subkey for "+purpose))})
+	}
+	return subkeys
+}

@@ -18,12 +18,15 @@ const WitnessPrefix = "witness-"
 // Source is text that a caller vouches for. Its fields are in the order of
 // their JSON names, which makes its encoding canonical.
 type Source struct {
-	AuthorityClass string `json:"authority_class"`
+	AuthorityClass string `json:"authority_class" layout:"structure"`
 	Content        string `json:"content"`
 	Locator        string `json:"locator"`
-	MediaType      string `json:"media_type"`
-	RetrievedAt    string `json:"retrieved_at"`
+	MediaType      string `json:"media_type" layout:"structure"`
+	RetrievedAt    string `json:"retrieved_at" layout:"structure"`
 }
+
+// SourceLayout is the layout of a stored Source.
+var SourceLayout = graph.LayoutOf[Source]()
 
 // Capture stores a source and returns the id of its witness.
 func (n *Notary) Capture(ctx context.Context, source Source, call store.Call) (id string, err error) {

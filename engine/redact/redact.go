@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode/utf8"
+	"sync"
 
 	"mimir/engine/api"
 	"mimir/engine/memory"
@@ -16,14 +16,13 @@ import (
 	"mimir/engine/op"
 	"mimir/engine/receipt"
 	"mimir/engine/run"
+	"mimir/engine/secret"
 	"mimir/store"
 )
 
 const (
-	// minLetters keeps a slip of the hand from erasing half of every note.
-	minLetters = 4
-	// minContent is the length from which a record's content is its own, and is looked for elsewhere too.
-	minContent = 20
+	// maxRounds is how often the store is rewritten before what is still there is reported.
+	maxRounds = 3
 	// auditedPlaces is how many places an audit entry names.
 	auditedPlaces = 200
 )
@@ -33,92 +32,139 @@ type Redactor struct {
 	Store  *store.Store
 	Feed   *op.Feed
 	Notary *receipt.Notary
+	Filter *secret.Filter
 	Memory *memory.Memory
 	Runs   *run.Manager
-	// Forget is told, within the write, that text which is held elsewhere may be out of date.
-	Forget func()
+	// Forget is told, within the write, to erase from the text that is held in memory elsewhere.
+	Forget func(erase func(text string) string)
 	// RewriteLogs gives each log file what rewrite returns for it.
 	RewriteLogs func(rewrite func(name, text string) string) error
+
+	erasing sync.Mutex // one redaction at a time sets the filter
 }
 
 // Redact lists every copy of what is named, and once that is confirmed erases them.
-func (r Redactor) Redact(ctx context.Context, from op.Origin, in api.Redaction) (api.Copies, error) {
-	needles, purged, err := r.targets(ctx, in)
+func (r *Redactor) Redact(ctx context.Context, from op.Origin, in api.Redaction) (api.Copies, error) {
+	t, err := r.targetsOf(ctx, in)
 	if err != nil {
 		return api.Copies{}, err
 	}
-	var s *survey
-	look := func(view store.View) error {
-		s = &survey{eraser: eraser{needles: needles, renamed: map[string]string{}}, view: view, notary: r.Notary, purged: purged, listed: map[string]bool{}}
-		return s.cover(ctx)
+	q := newQuarry(r.keys()[0].Secret, t)
+	if in.Confirm {
+		return r.erase(ctx, q, job{author: from.Client, texts: t.texts, allowAgain: in.AllowAgain})
 	}
+	inLogs, err := r.coverLogs(q, false)
+	if err != nil {
+		return api.Copies{}, err
+	}
+	s, err := r.survey(ctx, q)
+	if err != nil {
+		return api.Copies{}, err
+	}
+	copies := append(append([]api.Copy{}, s.copies...), inLogs...)
+	return api.Copies{Copies: copies, Stuck: append([]string{}, s.stuck...), OutOfReach: r.outOfReach(ctx, s)}, nil
+}
+
+// job is what the first write of a redaction stores beside its changes.
+type job struct {
+	author     string
+	texts      []string
+	allowAgain bool
+	inLogs     []api.Copy
+}
+
+// erase starts by filtering new writes, so that the store can be searched while it is in use. It then rewrites
+// what it found, and searches again, until a search finds nothing more to rewrite.
+func (r *Redactor) erase(ctx context.Context, q *quarry, j job) (report api.Copies, err error) {
+	r.erasing.Lock()
+	defer r.erasing.Unlock()
+	if err := r.setFilter(ctx, q.texts.whole); err != nil {
+		return report, err
+	}
+	defer func() { err = cmp.Or(err, r.finish(context.WithoutCancel(ctx))) }()
+
 	// The logs go first: after a crash, nothing could say what to take out of them.
-	inLogs, err := r.coverLogs(needles, in.Confirm)
-	switch {
-	case err != nil:
-	case !in.Confirm:
-		err = look(r.Store.View)
-	default:
-		// It looks again inside the write, so that no copy can be made in between.
-		err = r.Runs.Rewrite(ctx, func(tx *store.Tx, still func([]string) error) error {
-			if err := look(tx.View); err != nil {
-				return err
-			}
-			if err := still(s.runs); err != nil {
-				return err
-			}
-			r.Forget()
-			return s.apply(ctx, tx, from.Client, inLogs)
-		})
-		err = cmp.Or(err, r.finish(context.WithoutCancel(ctx)))
+	if j.inLogs, err = r.coverLogs(q, true); err != nil {
+		return report, err
 	}
+	s, err := r.survey(ctx, q)
 	if err != nil {
-		return api.Copies{}, err
+		return report, err
 	}
-	return api.Copies{
-		Copies: append(inOrder(s.copies), inLogs...), Stuck: append([]string{}, s.stuck...), OutOfReach: r.outOfReach(ctx, s), Erased: in.Confirm,
-	}, nil
+	if err := r.apply(ctx, s, &j); err != nil {
+		return report, err
+	}
+	ctx = context.WithoutCancel(ctx) // what has begun is seen through
+	report = api.Copies{Erased: true, OutOfReach: r.outOfReach(ctx, s)}
+	report.Copies = append(append([]api.Copy{}, s.copies...), j.inLogs...)
+	report.Stuck, err = r.verify(ctx, q)
+	return report, err
 }
 
-func (r Redactor) targets(ctx context.Context, in api.Redaction) (needles []needle, purged []store.Record, _ error) {
-	if len(in.Texts)+len(in.Records) == 0 {
-		return nil, nil, op.Errorf(op.CodeInvalidParams, "name a text or a record to redact")
-	}
-	for _, text := range in.Texts {
-		switch text = strings.TrimSpace(strings.ToValidUTF8(text, "\uFFFD")); {
-		case utf8.RuneCountInString(text) < minLetters:
-			return nil, nil, op.Errorf(op.CodeInvalidParams, "the text to redact needs at least %d characters; give it with what stands beside it", minLetters)
-		case len(text) > api.MaxNoteBytes:
-			return nil, nil, op.Errorf(op.CodeTooLarge, "the text to redact is over the limit of 1 MiB")
-		case strings.Contains(api.RedactedMark, strings.ToUpper(text)): //nolint:gocritic // that is the order meant
-			return nil, nil, op.Errorf(op.CodeInvalidParams, "that is part of %s, the mark that stands for what was redacted", api.RedactedMark)
-		}
-		needles = append(needles, newNeedle(text))
-	}
-	for _, id := range in.Records {
-		record, err := r.Memory.Detail(ctx, id, 0, 0)
+// verify erases what was written while the store was searched, and returns the places that still hold a copy.
+func (r *Redactor) verify(ctx context.Context, q *quarry) ([]string, error) {
+	for round := 1; ; round++ {
+		s, err := r.survey(ctx, q)
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
-		purged = append(purged, record.Record)
-		for _, said := range append(record.Revisions, store.Revision{Content: record.Content, Properties: record.Properties}) {
-			description, _ := api.Members(said.Properties)["description"].(string)
-			for _, text := range []string{said.Content, description} {
-				if text = strings.TrimSpace(text); utf8.RuneCountInString(text) >= minContent {
-					needles = append(needles, newNeedle(text))
-				}
+		if len(s.changes) == 0 || round == maxRounds {
+			survivors := append([]string{}, s.stuck...)
+			for _, found := range s.copies {
+				survivors = append(survivors, found.Place()+", where it came back; redact it again")
+			}
+			return survivors, nil
+		}
+		if err := r.apply(ctx, s, nil); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// apply makes the changes of a survey in one write, whose time depends on the copies and not on the store.
+func (r *Redactor) apply(ctx context.Context, s *survey, first *job) error {
+	return r.Runs.Rewrite(ctx, func(tx *store.Tx, still func([]string) error) error {
+		if err := s.coverPayloads(ctx, tx.View); err != nil {
+			return err
+		}
+		if err := still(s.runs); err != nil {
+			return err
+		}
+		r.Forget(s.hide)
+		for _, change := range s.changes {
+			if err := change(tx); err != nil {
+				return err
 			}
 		}
-	}
-	return needles, purged, nil
+		if err := search.Expunge(ctx, tx); err != nil || first == nil {
+			return err
+		}
+		if err := r.storeDigests(tx, first.texts, first.allowAgain); err != nil {
+			return err
+		}
+		// There is an entry even where nothing was found: text that was deleted earlier may still lie in the
+		// files, and the entry is what has them scrubbed.
+		return tx.AddRedaction(first.author, placesOf(slices.Concat(s.copies, first.inLogs)))
+	})
 }
 
-func (r Redactor) coverLogs(needles []needle, erase bool) (copies []api.Copy, err error) {
-	e := eraser{needles: needles}
+func placesOf(copies []api.Copy) []string {
+	places := []string{}
+	for _, found := range copies[:min(len(copies), auditedPlaces)] {
+		places = append(places, found.Place())
+	}
+	if more := len(copies) - auditedPlaces; more > 0 {
+		places = append(places, fmt.Sprintf("%d more", more))
+	}
+	return places
+}
+
+func (r *Redactor) coverLogs(q *quarry, erase bool) (copies []api.Copy, err error) {
 	err = r.RewriteLogs(func(name, text string) string {
-		left := e.text(text)
+		e := q.plainEraser()
+		left := e.rewrite(text)
 		if left != text {
-			copies = append(copies, api.Copy{Kind: "log file", Where: name, Excerpt: e.take()})
+			copies = append(copies, api.Copy{Kind: "log file", Where: name, Excerpt: e.excerpt})
 		}
 		if erase {
 			return left
@@ -128,64 +174,42 @@ func (r Redactor) coverLogs(needles []needle, erase bool) (copies []api.Copy, er
 	return copies, err
 }
 
-// apply leaves an audit entry even where it found nothing: text that was deleted
-// earlier may still lie in the files, and the entry is what has them scrubbed.
-func (s *survey) apply(ctx context.Context, tx *store.Tx, author string, inLogs []api.Copy) error {
-	for _, change := range s.changes {
-		if err := change(tx); err != nil {
-			return err
-		}
-	}
-	if err := search.Expunge(ctx, tx); err != nil {
-		return err
-	}
-	places := []string{}
-	for _, found := range append(inOrder(s.copies), inLogs...) {
-		places = append(places, found.Place())
-	}
-	if more := len(places) - auditedPlaces; more > 0 {
-		places = append(places[:auditedPlaces], fmt.Sprintf("%d more", more))
-	}
-	return tx.AddRedaction(author, places)
-}
-
-// inOrder puts memory first, which is where people look.
-func inOrder(copies []api.Copy) []api.Copy {
-	inMemory := func(c api.Copy) int { return strings.Count(c.Where, "#") }
-	ordered := append([]api.Copy{}, copies...)
-	slices.SortStableFunc(ordered, func(a, b api.Copy) int { return cmp.Compare(min(inMemory(b), 1), min(inMemory(a), 1)) })
-	return ordered
-}
-
-func (r Redactor) finish(ctx context.Context) error {
+func (r *Redactor) finish(ctx context.Context) error {
 	defer func() {
 		for _, topic := range op.Topics() {
 			r.Feed.Publish(topic)
 		}
 	}()
+	if err := r.LoadFilter(ctx); err != nil {
+		return err
+	}
 	if err := r.Memory.Scrub(ctx); err != nil {
-		return fmt.Errorf("every copy was rewritten, but old bytes may remain in the store's files: %w. Redact it again, or restart Mimir, to finish", err)
+		return fmt.Errorf("every copy was rewritten, but old bytes may remain in the store's files: %w. "+
+			"Redact it again, or restart Mimir, to finish", err)
 	}
 	return nil
 }
 
-func (r Redactor) outOfReach(ctx context.Context, s *survey) []string {
+func (r *Redactor) outOfReach(ctx context.Context, s *survey) []string {
+	const shownFiles, shownTranscripts = 20, 5
 	places := []string{"backups and snapshots of the data folder", "exports of memory and of runs"}
-	for _, path := range s.sources {
+	for _, path := range s.imports {
 		places = append(places, "the imported file "+path)
 	}
-	for _, path := range s.files[:min(len(s.files), 20)] {
-		places = append(places, "the file "+s.erase(path)+", which is indexed again when it changes, moves or is added anew")
+	for _, path := range s.files[:min(len(s.files), shownFiles)] {
+		places = append(places, "the file "+s.hide(path)+" itself")
 	}
 	places = append(places, "source files, your shell's history, and the model server's own log")
-	transcripts := "the agents' own transcripts"
+
 	slices.Sort(s.sessions)
 	var known []string
 	for _, id := range slices.Compact(s.sessions) {
-		if session, err := r.Store.Session(ctx, s.erase(id)); err == nil && session.AgentRef != "" && len(known) < 5 {
-			known = append(known, s.erase(session.AgentRef))
+		session, err := r.Store.Session(ctx, s.hide(id))
+		if err == nil && session.AgentRef != "" && len(known) < shownTranscripts {
+			known = append(known, s.hide(session.AgentRef))
 		}
 	}
+	transcripts := "the agents' own transcripts"
 	if len(known) > 0 {
 		transcripts += ", such as " + strings.Join(known, ", ")
 	}

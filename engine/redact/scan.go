@@ -39,16 +39,14 @@ func hint(text string) string {
 	return string(letters[:min(6, len(letters)/6)]) + "…" + string(letters[len(letters)-min(3, len(letters)/12):])
 }
 
-// Scan finds the likely keys and tokens in memory, runs and logs.
-func (r Redactor) Scan(ctx context.Context) (api.Suspects, error) {
+// Scan finds the likely keys and tokens in memory, indexed files, rules, runs and logs.
+func (r *Redactor) Scan(ctx context.Context) (api.Suspects, error) {
 	s := suspects{found: []api.Suspect{}, at: map[string]int{}}
 	for record, err := range r.Store.EveryRecord(ctx) {
 		if err != nil {
 			return api.Suspects{}, err
 		}
-		if record.Kind != store.KindFile { // those are for a scanner of source code, which can mend them where they lie
-			s.look(kindOf(record), recordPlace(record.ID), record.Title+"\n"+search.Body(record))
-		}
+		s.look(kindOf(record), recordPlace(record.ID), record.Title+"\n"+search.Body(record))
 	}
 	for revision, err := range r.Store.EveryRevision(ctx) {
 		if err != nil {
@@ -62,7 +60,15 @@ func (r Redactor) Scan(ctx context.Context) (api.Suspects, error) {
 		}
 		s.look("link", linkPlace(link), search.Body(store.Record{Properties: link.Properties}))
 	}
-	payloads, err := payloadsWhere(ctx, r.Store.View, func(body string) bool { return len(secret.Find(unescape.Replace(body))) > 0 })
+	names, err := r.Store.Names(ctx, func(name store.Name) bool { return name.Table == "rules" })
+	if err != nil {
+		return api.Suspects{}, err
+	}
+	for _, name := range names {
+		s.look(name.Place, "", unescape.Replace(name.Text))
+	}
+	hasSecret := func(body string) bool { return len(secret.Find(unescape.Replace(body))) > 0 }
+	payloads, _, err := payloadsWhere(ctx, r.Store.View, 0, hasSecret)
 	if err != nil {
 		return api.Suspects{}, err
 	}

@@ -47,7 +47,7 @@ func (r *run) edit(s *step, in api.Fork) error {
 	if s == nil || !s.open() {
 		return op.Errorf(api.CodeStepNotFound, "step %q cannot be reached again by itself; fork from the step before it", in.Step)
 	}
-	e := entry{kind: entryAmend, step: s.path, facts: facts{Usage: api.Usage{Model: strings.TrimSpace(in.Model)}}, text: &text{Prompt: in.Prompt}}
+	e := entry{kind: entryAmend, step: s.path, facts: facts{Usage: api.Usage{Model: strings.TrimSpace(in.Model)}}, text: &text{Prompt: r.manager.Filter.Typed(in.Prompt)}}
 	switch _, _, callsModel := s.asks(); {
 	case !callsModel && (e.Model != "" || in.Prompt != ""):
 		return op.Errorf(op.CodeInvalidParams, "step %q is a %s and calls no model, so only its values can be edited", s.path, s.vertex.Type)
@@ -55,6 +55,7 @@ func (r *run) edit(s *step, in api.Fork) error {
 		return op.Errorf(op.CodeTooLarge, "the prompt is over the limit of 4 MiB")
 	}
 	for _, edit := range in.Values {
+		edit.Text = r.manager.Filter.Typed(edit.Text)
 		w, err := s.parse(edit)
 		if err != nil {
 			return err

@@ -42,6 +42,7 @@ func (r *run) launch(s *step, kind Kind) {
 	r.manager.goroutines.Go(func() {
 		defer cancel(nil)
 		err := r.attempt(ctx, kind, live)
+		live.filterWrites()
 		r.ending.Add(1)
 		r.mu.Lock()
 		defer r.mu.Unlock()

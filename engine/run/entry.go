@@ -9,6 +9,7 @@ import (
 	"mimir/engine/graph"
 	"mimir/engine/op"
 	"mimir/engine/receipt"
+	"mimir/engine/secret"
 	"mimir/store"
 )
 
@@ -81,6 +82,9 @@ type text struct {
 
 var noText = &text{}
 
+// EntryLayout is the layout of an entry's payload.
+var EntryLayout = graph.LayoutOf[text]()
+
 func (e entry) failure() *op.Error {
 	if e.Code == "" {
 		return nil
@@ -97,11 +101,12 @@ func (e entry) size() int {
 	return size
 }
 
-func (e entry) encode(seq int) store.Entry {
+// encode returns the entry as it is stored, less any private span or redacted text.
+func (e entry) encode(seq int, filter *secret.Filter) store.Entry {
 	stored := store.Entry{Seq: seq, Kind: string(e.kind), Step: e.step, At: e.at, Facts: string(graph.Encode(e.facts))}
 	if e.text != noText {
 		if payload := graph.Encode(e.text.plain()); string(payload) != "{}" {
-			stored.Payload = store.NewText(payload)
+			stored.Payload = store.NewText(filter.PassedJSON(payload, EntryLayout))
 		}
 	}
 	return stored

@@ -8,6 +8,7 @@ import (
 	"mimir/engine/graph"
 	"mimir/engine/op"
 	"mimir/engine/receipt"
+	"mimir/engine/secret"
 	"mimir/store"
 )
 
@@ -78,6 +79,7 @@ func (r *run) pauseAfterFault() bool {
 // batch is the part of a log that goes into one write.
 type batch struct {
 	notary    *receipt.Notary
+	filter    *secret.Filter
 	record    store.Run
 	entries   []entry
 	subgraphs map[string]*graph.Plan
@@ -89,7 +91,7 @@ type batch struct {
 
 func (r *run) nextBatch() *batch {
 	b := &batch{
-		notary: r.manager.Notary, record: r.record, entries: r.entries[r.journal.written:], subgraphs: map[string]*graph.Plan{},
+		notary: r.manager.Notary, filter: r.manager.Filter, record: r.record, entries: r.entries[r.journal.written:], subgraphs: map[string]*graph.Plan{},
 		length: len(r.entries), last: r.journal.last,
 	}
 	b.record.Progress = r.progress()
@@ -105,7 +107,7 @@ func (r *run) nextBatch() *batch {
 func (b *batch) sign() {
 	b.signed = make([]store.Entry, len(b.entries))
 	for i, e := range b.entries {
-		b.signed[i] = e.encode(b.length - len(b.entries) + i)
+		b.signed[i] = e.encode(b.length-len(b.entries)+i, b.filter)
 	}
 	b.last = b.notary.Link(b.last, b.signed)
 }

@@ -17,6 +17,7 @@ import (
 	"mimir/engine/graph"
 	"mimir/engine/op"
 	"mimir/engine/receipt"
+	"mimir/engine/secret"
 	"mimir/store"
 )
 
@@ -36,6 +37,7 @@ type Options struct {
 	Feed   *op.Feed
 	Log    *slog.Logger
 	Notary *receipt.Notary
+	Filter *secret.Filter
 	Kinds  map[graph.NodeType]Kind
 	// Clearance returns why a checkpoint's approvals keep its run from going on, if they do.
 	Clearance func(ctx context.Context, runID, checkpoint string) error
@@ -107,7 +109,9 @@ func (m *Manager) newRun(order Order) (*run, error) {
 	if order.Request.Nesting > maxNesting {
 		return nil, op.Errorf(api.CodeRunCapacity, "runs are started by runs more than %d deep; does a graph call itself?", maxNesting)
 	}
-	order.Request.Endpoint, order.Request.Version = m.Endpoint, order.Plan.Version
+	order.Request.Endpoint = m.Endpoint
+	order.Request.Version = order.Plan.Version
+	order.Request.Input.Any = m.Filter.TypedValue(order.Request.Input.Any)
 	id := make([]byte, 6)
 	_, _ = rand.Read(id) // it never fails
 	record := store.Run{
@@ -155,7 +159,7 @@ func (m *Manager) admit(ctx context.Context, r *run, call store.Call) (first str
 	defer r.mu.Unlock()
 	m.list(r)
 	r.record.Progress = r.progress()
-	request := store.NewText(graph.Encode(r.request))
+	request := store.NewText(m.Filter.PassedJSON(graph.Encode(r.request), RequestLayout))
 	r.record.Tag = m.Notary.Begin(r.record, request)
 	r.journal.last = r.record.Tag
 	b := r.nextBatch()

@@ -15,6 +15,7 @@ import (
 	"mimir/engine/graph"
 	"mimir/engine/op"
 	"mimir/engine/receipt"
+	"mimir/engine/secret"
 	"mimir/store"
 )
 
@@ -32,8 +33,9 @@ func openManager(t *testing.T, dir string, maxRuns int, do work) (m *Manager, st
 		t.Fatal(err)
 	}
 	feed := &op.Feed{}
+	filter := &secret.Filter{}
 	m = NewManager(Options{
-		Store: s, Notary: receipt.New(s, keys), Feed: feed, Log: slog.New(slog.DiscardHandler), Plan: catalog.New(s, feed).Plan, MaxRuns: maxRuns,
+		Store: s, Notary: receipt.New(s, keys), Feed: feed, Log: slog.New(slog.DiscardHandler), Filter: filter, Plan: catalog.New(s, feed, filter).Plan, MaxRuns: maxRuns,
 		Kinds: map[graph.NodeType]Kind{graph.TypeLLM: {Run: do, Limited: true}},
 	})
 	stop = sync.OnceFunc(func() {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"mimir/engine/graph"
+	"mimir/engine/secret"
 )
 
 // randomPlan makes a graph whose routers lead anywhere, backwards too, so that
@@ -106,7 +107,7 @@ func replayed(t *testing.T, h *history) *history {
 	t.Helper()
 	again := newHistory(h.root.plan, "input", time.Time{})
 	for seq, logged := range h.entries {
-		e, err := decodeEntry(logged.encode(seq))
+		e, err := decodeEntry(logged.encode(seq, &secret.Filter{}))
 		if err == nil {
 			err = again.apply(e)
 		}

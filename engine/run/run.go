@@ -34,8 +34,11 @@ type Request struct {
 	// Nesting counts the runs that lie between this one and a client.
 	Nesting int `json:"nesting,omitempty"`
 	// Kept has, by path, the results of tasks that a fork need not do again, although they come after one that it does.
-	Kept map[string]graph.Value `json:"kept,omitempty"`
+	Kept map[string]graph.Value `json:"kept,omitempty" layout:"names"`
 }
+
+// RequestLayout is the layout of a stored Request.
+var RequestLayout = graph.LayoutOf[Request]()
 
 // run is a history with the goroutines that extend it.
 type run struct {

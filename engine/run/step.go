@@ -158,6 +158,13 @@ func (s *Step) Change(verb graph.Verb, key string, value any) {
 	s.writes = append(s.writes, w)
 }
 
+// filterWrites makes the state hold what the log will, so that a run goes on the same with or without a restart.
+func (s *Step) filterWrites() {
+	for i, w := range s.writes {
+		s.writes[i].Value.Any = s.run.manager.Filter.PassedValue(w.Value.Any)
+	}
+}
+
 // Route sends the run to these targets in place of the node's edges.
 func (s *Step) Route(targets ...string) { s.routes = s.Plan().Follow(s.Node(), targets) }
 

@@ -13,7 +13,7 @@ import (
 
 // write is one change to one key, as it is logged.
 type write struct {
-	Verb  graph.Verb  `json:"op"` // set, delete, or one of the deltas: append, increment, merge
+	Verb  graph.Verb  `json:"op" layout:"structure"` // set, delete, or one of the deltas: append, increment, merge
 	Key   string      `json:"key"`
 	Value graph.Value `json:"value"`
 	// Alias is a second key that takes the same value, which is stored once.

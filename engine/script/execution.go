@@ -152,7 +152,7 @@ func (e *execution) end(ctx context.Context, result json.RawMessage, failure err
 		if e.outdated {
 			stored = api.ScriptTrace{Checked: stored.Checked, Undone: undone, NotUndone: stay, Notice: "A redaction was made while it ran, so its calls, its output and its result were not kept."}
 		}
-		return tx.EndScript(ended.Script, graph.Encode(stored))
+		return tx.EndScript(ended.Script, e.runner.storable(stored, TraceLayout))
 	}
 	var err error
 	if failure == nil {
@@ -203,6 +203,9 @@ func (e *execution) Call(function string, arguments json.RawMessage, line int) f
 }
 
 func (e *execution) keep(value json.RawMessage) json.RawMessage {
+	// It is filtered before it is cut, since the start of a secret would no longer be known.
+	var allData *graph.Layout
+	value = e.runner.Filter.TypedJSON(value, allData)
 	room := keptBytes
 	if e.kept > traceBytes {
 		room = keptAfter

@@ -20,6 +20,7 @@ import (
 	"mimir/engine/op"
 	"mimir/engine/run"
 	"mimir/engine/sandbox"
+	"mimir/engine/secret"
 	"mimir/store"
 )
 
@@ -40,6 +41,7 @@ type Options struct {
 	Log      *slog.Logger
 	Memory   *memory.Memory
 	Registry *op.Registry
+	Filter   *secret.Filter
 	// CancelRun ends a run that a cancelled script had started.
 	CancelRun func(ctx context.Context, id string) error
 }
@@ -103,7 +105,8 @@ func (r *Runner) Start(ctx context.Context, from op.Origin, order Order) (api.Sc
 		if first, _, err = tx.Claim(call, record.ID); err != nil || first != record.ID {
 			return err
 		}
-		return tx.AddScript(&record)
+		record.Number, err = tx.AddScript(record, r.storable(request, RequestLayout))
+		return err
 	})
 	if err != nil || first != record.ID {
 		r.unlist(e)
@@ -119,6 +122,17 @@ func (r *Runner) Start(ctx context.Context, from op.Origin, order Order) (api.Sc
 		e.run(life)
 	}()
 	return record, nil
+}
+
+// The layouts of an execution's two payloads.
+var (
+	RequestLayout = graph.LayoutOf[api.ScriptRequest]()
+	TraceLayout   = graph.LayoutOf[api.ScriptTrace]()
+)
+
+// storable returns a record of a script less its private spans and redacted texts. The script runs as it was given.
+func (r *Runner) storable(record any, layout *graph.Layout) []byte {
+	return r.Filter.TypedJSON(graph.Encode(record), layout)
 }
 
 func (r *Runner) list(e *execution) bool {
@@ -169,6 +183,12 @@ func (r *Runner) requestOf(ctx context.Context, from op.Origin, order Order) (re
 		err = op.Errorf(op.CodeTooLarge, "a script may have 256 KiB and its input 4 MiB")
 	case request.Input != nil && !json.Valid(request.Input):
 		err = op.Errorf(op.CodeInvalidParams, "the input is not valid JSON")
+	case request.Input != nil:
+		var input any
+		input, err = graph.Decode(request.Input) // which undoes any escapes that hide a tag
+		if graph.AnyText(input, r.Filter.MayChange) {
+			request.Input = graph.Encode(r.Filter.PassedValue(input))
+		}
 	}
 	return request, err
 }

@@ -84,7 +84,7 @@ func (s Services) compile(ctx context.Context, in createArguments) (*graph.Plan,
 	if json.Unmarshal(spec, &quoted) == nil {
 		spec = []byte(quoted)
 	}
-	return catalog.Compile(spec, "")
+	return s.Graphs.Compile(spec, "")
 }
 
 type listArguments struct {

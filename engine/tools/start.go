@@ -53,6 +53,23 @@ type heldRun struct {
 	ResumeCapability string           `json:"resume_capability"`
 }
 
+func (l launch) input() json.RawMessage { return l.Input }
+
+// warnOfInput makes a tool that starts a run say what was taken out of the input.
+func warnOfInput[In interface{ input() json.RawMessage }](
+	s Services, start func(context.Context, op.Origin, In) (envelope, error),
+) func(context.Context, op.Origin, In) (envelope, error) {
+	return func(ctx context.Context, from op.Origin, in In) (envelope, error) {
+		started, err := start(ctx, from, in)
+		if err != nil {
+			return started, err
+		}
+		input, err := graph.Decode(in.input())
+		started.Warning = s.Filter.ExplainValue(input)
+		return started, err
+	}
+}
+
 func (s Services) execute(ctx context.Context, from op.Origin, in executeArguments) (envelope, error) {
 	if err := in.check(); err != nil {
 		return envelope{}, err

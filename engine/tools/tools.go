@@ -12,6 +12,7 @@ import (
 	"mimir/engine/op"
 	"mimir/engine/receipt"
 	"mimir/engine/run"
+	"mimir/engine/secret"
 	"mimir/store"
 )
 
@@ -19,6 +20,7 @@ import (
 type Services struct {
 	Store     *store.Store
 	Notary    *receipt.Notary
+	Filter    *secret.Filter
 	Graphs    *catalog.Catalog
 	Runs      *run.Manager
 	Approvals *approval.Queue
@@ -44,8 +46,8 @@ func Register(r *op.Registry, s Services) {
 	add(r, asksServer, "graph_policy_check", "Say what would go wrong in a run, without starting one: keys that nothing supplies, "+
 		"unreachable nodes, missing subgraphs or models, an oversize input.", s.checkPolicy)
 
-	add(r, starts, "graph_execute", "Run a graph or template and wait for its result, data.final_state. "+waitPrimer, s.execute)
-	add(r, starts, "graph_run_start", "Start a run of a graph or template and return its run_id at once.", s.startRun)
+	add(r, starts, "graph_execute", "Run a graph or template and wait for its result, data.final_state. "+waitPrimer, warnOfInput(s, s.execute))
+	add(r, starts, "graph_run_start", "Start a run of a graph or template and return its run_id at once.", warnOfInput(s, s.startRun))
 	add(r, reads, "graph_run_wait", "Wait for a run. "+waitPrimer, s.waitForRun)
 	add(r, reads, "graph_run_get", "Show a run as it stands: status, state, steps and result.", plain(s.getRun))
 	add(r, reads, "graph_run_state", "Read a run's state, or one part of it.", plain(s.getState))
@@ -96,7 +98,7 @@ const (
 	approvalPrimer = "Only the operator can decide one, in the Mimir console."
 )
 
-// envelope is the reply of every tool. All its members are always present.
+// envelope is the reply of every tool. All of the peer's members are always present.
 type envelope struct {
 	OK           bool   `json:"ok"`
 	Status       orNull `json:"status"` // always null; the real one is in data
@@ -106,6 +108,8 @@ type envelope struct {
 	GraphID      orNull `json:"graph_id"`
 	GraphVersion orNull `json:"graph_version"`
 	RunID        orNull `json:"run_id"`
+	// Warning, which the peer does not have, says what was taken out of the call's text.
+	Warning string `json:"warning,omitempty"`
 }
 
 // orNull is a string that is null when it is empty.

@@ -85,7 +85,8 @@ func (s Services) captureWitness(ctx context.Context, from op.Origin, in capture
 		return envelope{}, err
 	}
 	id, err := s.Notary.Capture(ctx, receipt.Source{
-		AuthorityClass: in.AuthorityClass, Content: in.Content, Locator: in.Locator, MediaType: in.MediaType,
+		AuthorityClass: in.AuthorityClass, MediaType: in.MediaType,
+		Content: s.Filter.Passed(in.Content), Locator: s.Filter.Passed(in.Locator),
 		RetrievedAt: cmp.Or(in.RetrievedAt, time.Now().UTC().Format(time.RFC3339)),
 	}, callOf(from, "", in))
 	if errors.Is(err, store.ErrCallConflict) {
@@ -95,8 +96,14 @@ func (s Services) captureWitness(ctx context.Context, from op.Origin, in capture
 		return envelope{}, op.AsError(err, "WITNESS_STORE_ERROR")
 	}
 	record, err := s.witness(ctx, id)
-	record.Locator, record.Content = "", ""
-	return reply(record), err
+	captured := reply(witnessRecord{})
+	if record.Content != in.Content || record.Locator != in.Locator {
+		captured.Warning = "A private span or a redacted text was taken out, so read the witness again before you quote it."
+	}
+	record.Locator = ""
+	record.Content = ""
+	captured.Data = record
+	return captured, err
 }
 
 type witnessReference struct {

@@ -101,5 +101,7 @@ func Shorten(text string, most int) string {
 	if len(text) <= most {
 		return text
 	}
-	return strings.ToValidUTF8(fmt.Sprintf("%s\n[%d bytes left out]\n%s", text[:most/2], len(text)-most, text[len(text)-most/2:]), "")
+	// The ellipses are how a redaction knows the pieces of a secret that the cut went through.
+	shortened := fmt.Sprintf("%s…\n[%d bytes left out]\n…%s", text[:most/2], len(text)-most, text[len(text)-most/2:])
+	return strings.ToValidUTF8(shortened, "")
 }

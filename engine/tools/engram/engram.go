@@ -35,13 +35,13 @@ func Register(r *op.Registry, s Services) {
 	tool(r, sets, "mem_pin", "Keep a note at the top of mem_context.", s.pin(api.Pin))
 	tool(r, sets, "mem_unpin", "Undo mem_pin.", s.pin(api.Unpin))
 	tool(r, reads, "mem_timeline", "Show the notes that were saved just before and after one, in its session.", s.timeline)
-	tool(r, writes, "mem_capture_passive", "Save each item under the heading '## Key Learnings' in a text as a note of its own.", s.capture)
+	tool(r, writes, "mem_capture_passive", "Save each item under the heading '## Key Learnings' in a text as a note of its own.", warning(s, s.capture))
 
 	shared(r, writes, "mem_save_prompt", "Remember what the user asked. Likely keys and tokens are masked.", s.savePrompt)
 	shared(r, writes, "mem_session_summary", "Sum up this session for the next: its goal, what was found and done, the next steps and the files that matter. "+
 		"Call it before you finish. Earlier summaries are kept.", s.summarise)
 	tool(r, sets, "mem_session_start", "Register a session, or take one up again.", s.startSession)
-	tool(r, sets, "mem_session_end", "End a session, with a summary if there is one.", s.endSession)
+	tool(r, sets, "mem_session_end", "End a session, with a summary if there is one.", warning(s, s.endSession))
 
 	tool(r, reads, "mem_current_project", "Name the project of the working folder, which is used where none is given.", s.currentProject)
 	tool(r, reads, "mem_list_projects", "List the projects, largest first.", s.listProjects)
@@ -66,6 +66,18 @@ func tool[In, Out any](r *op.Registry, info op.Info, name, description string, b
 	op.Handle(r, op.Op[In, Out](info), body)
 }
 
+// warning makes a tool say what was taken out of its text before that was stored.
+func warning[In, Out any, Reply interface {
+	*Out
+	warn(warning string)
+}](s Services, body handler[In, Out]) handler[In, Out] {
+	return func(ctx context.Context, from op.Origin, in In) (Out, error) {
+		out, err := body(ctx, from, in)
+		Reply(&out).warn(s.Memory.WarningFor(in))
+		return out, err
+	}
+}
+
 // shared adds a tool that is also a route, for the Pi package.
 func shared[In, Out any](r *op.Registry, info op.Info, name, description string, body handler[In, Out]) {
 	tool(r, info, name, description, body)
@@ -82,6 +94,8 @@ type envelope struct {
 }
 
 func (e envelope) Text() string { return e.Result }
+
+func (e *envelope) warn(warning string) { e.Result = strings.TrimSpace(e.Result + "\n" + warning) }
 
 func replyAt(place memory.Place, lines ...string) envelope {
 	return envelope{place.Project, place.Source, place.Path, strings.Join(lines, "\n")}

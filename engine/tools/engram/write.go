@@ -132,7 +132,7 @@ func (s Services) update(ctx context.Context, from op.Origin, in updateArguments
 		return savedNote{}, err
 	}
 	given := dialect.ListOf([]*string{in.Title, in.Content, in.Replace}, func(text *string) string { return *cmp.Or(text, new("")) })
-	return s.savedNote(ctx, from, api.Saved{Record: r, Outcome: api.Updated, Warning: memory.Warning(given...)}, fmt.Sprintf("Memory updated: #%d %q (%s, scope=%s), now revision %d",
+	return s.savedNote(ctx, from, api.Saved{Record: r, Outcome: api.Updated, Warning: s.Memory.Warning(given...)}, fmt.Sprintf("Memory updated: #%d %q (%s, scope=%s), now revision %d",
 		r.ID, search.Line(r.Title, titleBytes), search.Line(r.Type, nameBytes), r.Scope, r.Revision)), nil
 }
 

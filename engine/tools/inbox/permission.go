@@ -10,8 +10,8 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/graph"
-	"mimir/engine/memory"
 	"mimir/engine/op"
+	"mimir/engine/secret"
 	"mimir/store"
 )
 
@@ -61,7 +61,7 @@ func (s Services) putPermission(ctx context.Context, from op.Origin, in api.Perm
 		return "", op.Errorf(op.CodeTooLarge, "the tool's input is over the limit of 4 MiB")
 	}
 	// It could be shown whole only by storing it.
-	if text := string(graph.Encode(input)); memory.Clean(text) != text {
+	if secret.HasPrivate(string(graph.Encode(input))) {
 		if in.OwnPrompt {
 			return "", nil
 		}

@@ -90,12 +90,19 @@ func tool[In, Out any](t toolset, info op.Info, name, description string, body f
 	info.Returns = replies[name]
 	info.Refusal = func(err *op.Error) any { return refuse(name, err) }
 	op.Handle(t.registry, op.Op[In, Out](info), func(ctx context.Context, from op.Origin, in In) (Out, error) {
-		return body(call{t.services, t.services.Memory.Graph(ctx), ctx, from, t.tokens}, in)
+		out, err := body(call{t.services, t.services.Memory.Graph(ctx), ctx, from, t.tokens}, in)
+		if written, isReply := any(out).(reply); isReply && info.Changes && err == nil {
+			written.warn(t.services.Memory.WarningFor(in))
+		}
+		return out, err
 	})
 }
 
 // reply is any tool's, once its envelope is filled in.
-type reply interface{ seal(operation string) }
+type reply interface {
+	seal(operation string)
+	warn(warning string)
+}
 
 // envelope has the marks of success of both of the peer's forms.
 type envelope struct {
@@ -105,7 +112,11 @@ type envelope struct {
 	// Truncated says that a limit left something out, and Message which.
 	Truncated bool   `json:"truncated,omitempty"`
 	Message   string `json:"message,omitempty"`
+	// Warning says what was taken out of the call's text before it was stored.
+	Warning string `json:"warning,omitempty"`
 }
+
+func (e *envelope) warn(warning string) { e.Warning = warning }
 
 var succeeded = envelope{Success: true, Status: "success"}
 

@@ -18,9 +18,10 @@ import (
 
 // Services is what the tools work through.
 type Services struct {
-	Store *store.Store
-	Runs  *run.Manager
-	Start func(context.Context, op.Origin, run.Order) (api.Run, error)
+	Graphs *catalog.Catalog
+	Store  *store.Store
+	Runs   *run.Manager
+	Start  func(context.Context, op.Origin, run.Order) (api.Run, error)
 	// Warnings says what would go wrong in a run.
 	Warnings func(context.Context, op.Origin, *graph.Plan) []string
 }
@@ -90,6 +91,9 @@ func (s Services) execute(ctx context.Context, from op.Origin, in order) (acknow
 	plan, err := graph.CompileTasks(graph.Encode(list))
 	if err != nil {
 		return acknowledgement{}, catalog.Invalid(err, "")
+	}
+	if plan, err = s.Graphs.Filtered(plan); err != nil {
+		return acknowledgement{}, err
 	}
 	var call store.Call
 	if from.CallID != "" {

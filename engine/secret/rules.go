@@ -1,6 +1,8 @@
-// Package secret finds likely keys and tokens in text, by the rules of gitleaks.
-// It takes only their data: the library's detector needs a WebAssembly runtime
-// and archive readers, and compiles all of its rules before it looks at a byte.
+// Package secret knows what must stay out of the store: keys and tokens, private spans, and the texts that the
+// operator has redacted.
+//
+// Keys and tokens are found by the rules of gitleaks. It takes only their data: the library's detector needs a
+// WebAssembly runtime and archive readers, and compiles all of its rules before it looks at a byte.
 package secret
 
 import (
@@ -84,7 +86,7 @@ func Find(text string) (found []Finding) {
 	}
 	lower, seen := strings.ToLower(text), map[string]bool{}
 	for _, r := range rules() {
-		if !slices.ContainsFunc(r.Keywords, func(keyword string) bool { return strings.Contains(lower, keyword) }) {
+		if !r.hasKeywordIn(lower) {
 			continue
 		}
 		for _, groups := range pattern(r.Regex).FindAllStringSubmatch(text, -1) {

@@ -1,0 +1,134 @@
+package secret
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"mimir/engine/graph"
+)
+
+// Filter takes out of text that is about to be stored what must never be: private spans, and the texts that
+// were redacted. Its zero value knows no redacted text. It is safe for concurrent use.
+type Filter struct {
+	matchers atomic.Pointer[[]*Matcher]
+}
+
+// SetRedacted replaces the texts that count as redacted.
+func (f *Filter) SetRedacted(matchers []*Matcher) { f.matchers.Store(&matchers) }
+
+func (f *Filter) redacted() []*Matcher {
+	if matchers := f.matchers.Load(); matchers != nil {
+		return *matchers
+	}
+	return nil
+}
+
+func (f *Filter) redactedSpans(text string) []Span {
+	var spans []Span
+	for _, matcher := range f.redacted() {
+		spans = append(spans, matcher.Find(text)...)
+	}
+	return spans
+}
+
+// WithoutRedacted takes out only the texts that were redacted.
+func (f *Filter) WithoutRedacted(text string) string { return Erase(text, f.redactedSpans(text)) }
+
+// Typed filters a text that somebody wrote for Mimir.
+func (f *Filter) Typed(text string) string { return f.WithoutRedacted(WithoutPrivate(text)) }
+
+// Passed filters a text that Mimir only passes on, such as a model's reply.
+func (f *Filter) Passed(text string) string { return f.WithoutRedacted(WithoutClosedSpans(text)) }
+
+// WithoutRedactedInFile is WithoutRedacted for the text of a file, whose lines keep their numbers.
+func (f *Filter) WithoutRedactedInFile(text string) string {
+	return erase(text, f.redactedSpans(text), true)
+}
+
+// CleanFile takes the private spans and providers' tokens out of the text of a file, whose lines keep their numbers.
+func CleanFile(text string) string {
+	return erase(text, slices.Concat(pairTags(text).closed, tokenSpans(text)), true)
+}
+
+// MayChange is false only for a text, or a JSON document, that Typed and Passed would leave alone.
+func (f *Filter) MayChange(text string) bool {
+	return mentionsPrivate(text) || slices.ContainsFunc(f.redacted(), func(m *Matcher) bool { return m.Holds(text) })
+}
+
+// TypedValue is Typed for every piece of a value. A value in which nothing changes is not copied.
+func (f *Filter) TypedValue(value any) any { return f.rewriteValue(value, f.Typed) }
+
+// PassedValue is TypedValue for a value that Mimir only passes on.
+func (f *Filter) PassedValue(value any) any { return f.rewriteValue(value, f.Passed) }
+
+func (f *Filter) rewriteValue(value any, rewrite func(string) string) any {
+	if !graph.AnyText(value, f.MayChange) {
+		return value
+	}
+	return graph.RewriteData(value, rewrite)
+}
+
+// TypedJSON is Typed for the data of a JSON document.
+func (f *Filter) TypedJSON(document []byte, layout *graph.Layout) []byte {
+	return f.rewriteJSON(document, layout, f.Typed)
+}
+
+// PassedJSON is Passed for the data of a JSON document.
+func (f *Filter) PassedJSON(document []byte, layout *graph.Layout) []byte {
+	return f.rewriteJSON(document, layout, f.Passed)
+}
+
+func (f *Filter) rewriteJSON(document []byte, layout *graph.Layout, rewrite func(string) string) []byte {
+	text := string(document)
+	if !f.MayChange(text) {
+		return document
+	}
+	return []byte(layout.Rewrite(text, rewrite))
+}
+
+// ExplainNote tells a writer what memory takes out of these texts, which is what Typed does, and providers' tokens. It is empty if they are kept whole.
+func (f *Filter) ExplainNote(texts ...string) string {
+	var rules []string
+	for _, text := range texts {
+		for _, found := range findTokens(WithoutPrivate(text)) {
+			if !slices.Contains(rules, found.rule) {
+				rules = append(rules, found.rule)
+			}
+		}
+	}
+	if rules == nil {
+		return f.Explain(texts...)
+	}
+	masked := fmt.Sprintf("A key or token (%s) was masked as %s; note where it is kept instead.", strings.Join(rules, ", "), Mark)
+	return strings.TrimSpace(f.Explain(texts...) + " " + masked)
+}
+
+// Explain tells a writer what Typed takes out of these texts. It is empty if they are kept whole.
+func (f *Filter) Explain(texts ...string) string {
+	var sentences []string
+	if slices.ContainsFunc(texts, func(text string) bool { return pairTags(text).unclosed >= 0 }) {
+		sentences = append(sentences, "A private tag was never closed, so nothing after it was stored. "+
+			"If that was not meant, write it without its angle brackets and save again.")
+	} else if slices.ContainsFunc(texts, HasPrivate) {
+		sentences = append(sentences, "A private span was taken out, and "+Mark+" stands in its place.")
+	}
+	if slices.ContainsFunc(texts, func(text string) bool { return len(f.redactedSpans(WithoutPrivate(text))) > 0 }) {
+		sentences = append(sentences, "A text that the operator has redacted was replaced by "+Mark+".")
+	}
+	return strings.Join(sentences, " ")
+}
+
+// ExplainValue is Explain for every string in a value.
+func (f *Filter) ExplainValue(value any) string { return f.Explain(Strings(value)...) }
+
+// Strings lists every piece of data in a value: its strings, its numbers and the names of its members.
+func Strings(value any) []string {
+	var texts []string
+	graph.AnyText(value, func(text string) bool {
+		texts = append(texts, text)
+		return false
+	})
+	return texts
+}

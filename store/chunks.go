@@ -1,0 +1,117 @@
+package store
+
+import (
+	"crypto/sha256"
+	"database/sql"
+	"errors"
+	"fmt"
+	"iter"
+	"unicode/utf8"
+)
+
+// A payload of chunkedBytes or more is stored in chunks, so that a document which many prompts quote is stored
+// once. A chunk ends where the bytes just before say so, wherever in a payload they stand.
+const (
+	chunkedBytes  = 16 << 10
+	minChunkBytes = 2 << 10
+	maxChunkBytes = 12 << 10
+	// boundaryBits of the rolling hash are zero at a boundary, which is every 4 KiB on average.
+	boundaryBits = 12
+)
+
+// bodyOf is the SQL for the body of a row of payloads, chunked or not.
+func bodyOf(payload string) string {
+	return fmt.Sprintf(`iif(%s.body = '', (
+		SELECT group_concat(c.body, '' ORDER BY pc.position)
+		FROM payload_chunks pc JOIN chunks c ON c.id = pc.chunk WHERE pc.payload = %[1]s.id), %[1]s.body)`, payload)
+}
+
+// inlineBody is what the payload's own row holds.
+func inlineBody(body string) string {
+	if len(body) >= chunkedBytes {
+		return ""
+	}
+	return body
+}
+
+// putChunks stores the body of a payload, unless its own row holds it.
+func (t *Tx) putChunks(payload int64, body string) error {
+	if len(body) < chunkedBytes {
+		return nil
+	}
+	position := 0
+	for chunk := range chunksOf(body) {
+		id, err := t.putChunk(chunk)
+		if err != nil {
+			return err
+		}
+		_, err = t.exec(`INSERT INTO payload_chunks (payload, position, chunk) VALUES (?, ?, ?)`, payload, position, id)
+		if err != nil {
+			return err
+		}
+		position++
+	}
+	return nil
+}
+
+func (t *Tx) putChunk(body string) (int64, error) {
+	digest := sha256.Sum256([]byte(body))
+	var id int64
+	err := t.scan(`SELECT id FROM chunks WHERE digest = ?`, []any{digest[:]}, &id)
+	if errors.Is(err, ErrNotFound) {
+		return t.insert(`INSERT INTO chunks (digest, body) VALUES (?, ?)`, digest[:], body)
+	}
+	return id, err
+}
+
+// putLongPayload is putPayload for a text that is only ever read through bodyOf.
+func (t *Tx) putLongPayload(text Text) (sql.NullInt64, error) {
+	id, err := t.insert(`INSERT INTO payloads (body, salt) VALUES (?, ?)`, inlineBody(text.Body), text.Salt)
+	if err != nil {
+		return sql.NullInt64{}, err
+	}
+	return sql.NullInt64{Int64: id, Valid: true}, t.putChunks(id, text.Body)
+}
+
+// chunksOf cuts a text between characters.
+func chunksOf(text string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for text != "" {
+			end := chunkEnd(text)
+			for end < len(text) && !utf8.RuneStart(text[end]) {
+				end++
+			}
+			if !yield(text[:end]) {
+				return
+			}
+			text = text[end:]
+		}
+	}
+}
+
+// chunkEnd rolls a hash in which a byte counts for 64 steps. Text that repeats itself may never give a boundary;
+// it is cut where the hash was lowest, which also depends on the text alone.
+func chunkEnd(text string) int {
+	const mixer = 0x9e3779b97f4a7c15
+	limit := min(len(text), maxChunkBytes)
+	var hash uint64
+	lowest, lowestAt := ^uint64(0), limit
+	for at := range limit {
+		letter := (uint64(text[at]) + 1) * mixer
+		hash = hash<<1 + (letter^letter>>29)*mixer
+		if at < minChunkBytes {
+			continue
+		}
+		if hash>>(64-boundaryBits) == 0 {
+			return at + 1
+		}
+		if hash <= lowest {
+			lowest = hash
+			lowestAt = at + 1
+		}
+	}
+	if limit == len(text) {
+		return limit
+	}
+	return lowestAt
+}

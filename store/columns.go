@@ -1,0 +1,161 @@
+package store
+
+import "context"
+
+// Treatment is what redaction does with a column of text.
+type Treatment int
+
+// The treatments.
+const (
+	// Structure holds only ids, keywords and signatures that Mimir made up.
+	Structure Treatment = iota + 1
+	// Content is rewritten with its record, revision, link or payload.
+	Content
+	// Derived is made from Content, and made again whenever that changes.
+	Derived
+	// Renamed holds a short text that is rewritten in place.
+	Renamed
+	// Reported holds a short text that is signed, or that logs or scans rest on. The operator is told how to remove it.
+	Reported
+)
+
+// Column is a column of text. A test fails for any in the schema that Columns does not list.
+type Column struct {
+	Table, Name string
+	Treatment   Treatment
+	// Place says, for people, what a Renamed or a Reported column holds, and Fix how to remove what is Reported.
+	Place, Fix string
+	// texts is the SQL for what to search, where that is not the whole column.
+	texts string
+}
+
+// ImportedFile is the Place of the path of a file that was imported.
+const ImportedFile = "imported file"
+
+const (
+	dropGraph  = "delete that graph and prune its runs"
+	dropRuns   = "prune those runs"
+	dropFolder = "rename it, or remove its folder from the index"
+)
+
+// Columns says how redaction treats each column of text.
+func Columns() []Column {
+	var columns []Column
+	add := func(like Column, table string, names ...string) {
+		for _, name := range names {
+			like.Table = table
+			like.Name = name
+			columns = append(columns, like)
+		}
+	}
+	structure := Column{Treatment: Structure}
+	add(structure, "payloads", "was")
+	add(structure, "specs", "version", "shape")
+	add(structure, "runs", "id", "parent", "rating", "status", "hold", "error_code")
+	add(structure, "entries", "kind")
+	add(structure, "receipts", "seal") // its steps and deciders are those of the approvals
+	add(structure, "witnesses", "id")
+	add(structure, "approvals", "id", "status")
+	add(structure, "calls", "subject")
+	add(structure, "records", "kind", "scope")
+	add(structure, "totals", "kind")
+	add(structure, "files", "skipped")
+	add(structure, "scripts", "id", "run", "status", "error_code")
+	add(structure, "undo", "kind")
+	add(structure, "repositories", "file_id", "stamp")
+	add(structure, "root_commits", "hash")
+
+	content := Column{Treatment: Content}
+	add(content, "payloads", "body")
+	add(content, "chunks", "body")
+	add(content, "records", "project", "type", "topic", "session", "author", "tool", "class", "name")
+	add(content, "records", "title", "properties", "content")
+	add(content, "revisions", "author", "type", "title", "properties", "content")
+	add(content, "links", "type", "author", "properties")
+
+	derived := Column{Treatment: Derived}
+	add(derived, "terms", "facets", "title", "body")
+	add(derived, "postings", "term")
+	add(derived, "totals", "project", "type")
+
+	renamed := func(place string) Column { return Column{Treatment: Renamed, Place: place} }
+	add(renamed("the sync id of a record"), "records", "uid")
+	add(renamed("the sync id of a record"), "purged", "uid")
+	add(renamed("session"), "sessions", "id", "project", "label", "directory", "agent", "agent_ref")
+	add(renamed("project"), "project_names", "key", "project")
+	add(renamed("project"), "uncaptured_projects", "project")
+	add(renamed("repository"), "repositories", "path", "remote", "project")
+	add(renamed(ImportedFile), "imported_files", "path")
+	add(renamed("standing rule"), "rules", "home", "project", "tool", "subject", "repository", "target")
+	add(renamed("project"), "root_commits", "project")
+	add(renamed("script"), "scripts", "client", "step")
+	add(renamed("what a running script changed"), "undo", "was", "became")
+	add(renamed("lock"), "locks", "holder")
+	add(renamed("embedding model"), "embedding", "model")
+	add(renamed("audit entry"), "redactions", "author", "places")
+	add(renamed("idempotency key"), "calls", "id")
+
+	reported := func(place, fix string) Column { return Column{Treatment: Reported, Place: place, Fix: fix} }
+	add(reported("the name of a script", "delete that template"), "snippets", "name")
+	add(reported("the path of an indexed folder", dropFolder), "folders", "path")
+	add(reported("the patterns of an indexed folder", "index it with others"), "folders", "options")
+	add(reported("the name of a graph", dropGraph), "graph_versions", "name")
+	add(reported("the name of a template", dropGraph), "templates", "name")
+	add(reported("the name of a run's graph", dropGraph), "runs", "graph")
+	add(reported("the name of the client that started a run", dropRuns), "runs", "client")
+	add(reported("the name of a step", dropGraph), "entries", "step")
+	add(reported("the name of a step", dropGraph), "approvals", "step", "checkpoint")
+	add(reported("who decided an approval", dropRuns), "approvals", "decided_by")
+
+	path := reported("the path of a file in an indexed folder", dropFolder)
+	path.texts = `directory || '/' || name`
+	add(path, "files", "directory")
+	add(Column{Treatment: Derived}, "files", "name") // it is searched as part of the path
+
+	facts := reported("a model, a server or a call that a run's log names", dropRuns)
+	facts.texts = `concat_ws(' ', facts ->> 'model', facts ->> 'where', facts ->> 'endpoint', facts ->> 'call')`
+	add(facts, "entries", "facts")
+	return columns
+}
+
+// Name is a text in a Renamed or a Reported column.
+type Name struct {
+	Column
+	Text string
+}
+
+// Names returns the distinct texts that are wanted, of every Renamed and Reported column.
+func (v View) Names(ctx context.Context, wanted func(Name) bool) ([]Name, error) {
+	var names []Name
+	for _, column := range Columns() {
+		if column.Treatment != Renamed && column.Treatment != Reported {
+			continue
+		}
+		expression := column.Name
+		if column.texts != "" {
+			expression = column.texts
+		}
+		texts, err := all(ctx, v, itself[nullableText], `SELECT DISTINCT `+expression+` FROM `+column.Table)
+		if err != nil {
+			return nil, err
+		}
+		for _, text := range texts {
+			if name := (Name{Column: column, Text: string(text)}); wanted(name) {
+				names = append(names, name)
+			}
+		}
+	}
+	return names, nil
+}
+
+// Rename rewrites a text of a Renamed column. Two rows that become one are merged, except that each record
+// keeps a sync id of its own.
+func (t *Tx) Rename(name Name, to string) error {
+	value := `?`
+	if name.Table == "records" {
+		value = `? || '-' || id`
+	}
+	statement := `UPDATE OR REPLACE ` + name.Table + ` SET ` + name.Name + ` = ` + value + ` WHERE ` + name.Name + ` = ?`
+	_, err := t.exec(statement, to, name.Text)
+	return err
+}

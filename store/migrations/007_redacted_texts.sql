@@ -1,0 +1,33 @@
+-- What was redacted, as keyed digests, by which later writes are filtered. key is the id of the integrity key.
+CREATE TABLE redacted_texts (
+    sum    BLOB PRIMARY KEY,
+    key    BLOB NOT NULL,
+    length INTEGER NOT NULL,
+    hint   INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+-- A long payload has an empty body, and is its chunks end to end. Payloads that quote the same document share them.
+CREATE TABLE chunks (
+    id     INTEGER PRIMARY KEY,
+    digest BLOB NOT NULL UNIQUE,
+    body   TEXT NOT NULL
+) STRICT;
+CREATE TABLE payload_chunks (
+    payload  INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    chunk    INTEGER NOT NULL,
+    PRIMARY KEY (payload, position)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX payload_chunks_by_chunk ON payload_chunks (chunk);
+
+-- A chunk goes with the last payload that has it.
+CREATE TRIGGER release_chunks AFTER DELETE ON payloads WHEN old.body = '' BEGIN
+    DELETE FROM payload_chunks WHERE payload = old.id;
+END;
+CREATE TRIGGER drop_unused_chunk AFTER DELETE ON payload_chunks
+WHEN NOT EXISTS (SELECT 1 FROM payload_chunks WHERE chunk = old.chunk) BEGIN
+    DELETE FROM chunks WHERE id = old.chunk;
+END;
+
+-- How many items of maps, and branches, failed without failing the run.
+ALTER TABLE runs ADD COLUMN failures INTEGER NOT NULL DEFAULT 0;
