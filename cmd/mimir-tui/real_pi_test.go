@@ -182,6 +182,20 @@ func TestRealPi(t *testing.T) {
 		p.exit()
 	})
 
+	t.Run("saves the prompts that were typed while Mimir was away", func(t *testing.T) {
+		u, model := piUser(t)
+		self, _ := os.Executable()
+		link := u.home + "/not-yet-installed"
+		u.env = append(u.env, "MIMIR_BIN="+link)
+		u.write(".pi/agent/mcp.json", `{}`)
+		p := u.pi(program, model)
+		p.prompt("typed while it was away")
+		p.see("web · offline")
+		_ = os.Symlink(self, link)
+		p.call("mem_context", `{}`, "typed while it was away")
+		p.exit()
+	})
+
 	t.Run("sends no private span", func(t *testing.T) { checkWhatPiSends(t, program) })
 }
 
@@ -259,11 +273,11 @@ func checkWhatPiSends(t *testing.T, program string) {
 	backend.Listener = listener
 	backend.Start()
 	p := u.pi(program, model)
-	p.call("mem_save", `{"title":"a <private>x<private>y</private>hush</private> b","content":"c <PRIVATE>hush"}`, "refused")
+	p.call("mem_save", `{"title":"a <private>x<private>y</private>hush</private> b","content":"PKey<Private> c <PRIVATE>hush"}`, "refused")
 	p.exit()
 	backend.Close()
 	all := sent.String()
-	if strings.Contains(all, "hush") || !strings.Contains(all, `"a [REDACTED] b"`) {
+	if strings.Contains(all, "hush") || !containsInOrder(all, `"a [REDACTED] b"`, `"PKey<Private> c [REDACTED]"`) {
 		t.Errorf("Pi sent %s", all)
 	}
 }

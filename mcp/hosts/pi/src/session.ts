@@ -29,6 +29,8 @@ export class Session {
   private readonly heartbeat: NodeJS.Timeout;
   private queue: Promise<unknown> = Promise.resolve();
   private registered = false;
+  /** The prompts that wait for Mimir to be reached, oldest first. */
+  private readonly unsent: string[] = [];
 
   constructor(ctx: ExtensionContext, settings: Settings) {
     const file = ctx.sessionManager.getSessionFile();
@@ -54,7 +56,8 @@ export class Session {
   }
 
   savePrompt(content: string): void {
-    this.inBackground(() => this.backend.post("/prompts", { session_id: this.id, content }));
+    this.unsent.push(content);
+    this.inBackground(() => Promise.resolve()); // every call first sends what is unsent
   }
 
   callTool(name: string, params: Fields, signal?: AbortSignal): Promise<ToolReply> {
@@ -120,6 +123,19 @@ export class Session {
     this.registered = true;
   }
 
+  /** Keeps a prompt until Mimir has answered it. One that Mimir refuses is reported, and holds up no other. */
+  private async sendPrompts(): Promise<void> {
+    while (this.unsent.length > 0) {
+      await this.backend.post("/prompts", { session_id: this.id, content: this.unsent[0] }).catch((error: Error) => {
+        if (error instanceof Offline) {
+          throw error;
+        }
+        this.status.notify(`Mimir: ${error.message}`, "warning");
+      });
+      this.unsent.shift();
+    }
+  }
+
   private inTurn<T>(work: () => Promise<T>): Promise<T> {
     const done = this.queue.then(work).catch((error: Error) => {
       if (error instanceof Offline) {
@@ -139,6 +155,7 @@ export class Session {
         await this.register();
         this.status.rest();
       }
+      await this.sendPrompts();
       return work();
     });
   }
@@ -153,6 +170,14 @@ export class Session {
 
   /** For what is not worth starting a Mimir that the user has stopped. */
   private async ifUp(work: () => Promise<unknown>): Promise<void> {
-    await this.inTurn(async () => (await this.backend.answers()) && work()).catch(() => undefined);
+    await this.inTurn(async () => {
+      if (await this.backend.answers()) {
+        if (this.unsent.length > 0) {
+          await this.register();
+          await this.sendPrompts();
+        }
+        await work();
+      }
+    }).catch(() => undefined);
   }
 }

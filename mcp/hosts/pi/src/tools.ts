@@ -2,7 +2,7 @@ import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-a
 import { Text } from "@earendil-works/pi-tui";
 import { type TObject, type TOptional, type TString, Type } from "typebox";
 import { type Fields, Offline } from "./backend.ts";
-import { hasUnclosedSpan, withoutPrivate } from "./private.ts";
+import { hasPrivateSpan, hasUnclosedSpan, withoutPrivate } from "./private.ts";
 import type { Session, ToolReply } from "./session.ts";
 import { printable } from "./status.ts";
 
@@ -128,9 +128,9 @@ export function registerTools(pi: ExtensionAPI, sessionOf: (ctx: ExtensionContex
       parameters: tool.parameters,
       async execute(_callId, params, signal, _onUpdate, ctx) {
         const reply = await run(tool, sessionOf(ctx), params as Fields, signal);
-        const cut = Object.values(params).some((value) => hasUnclosedSpan(`${value}`));
+        const notice = noticeOfSpans(Object.values(params).map((value) => `${value}`));
         return {
-          content: [{ type: "text", text: cut ? `${reply.result}\n${unclosedWarning}` : reply.result }],
+          content: [{ type: "text", text: notice ? `${reply.result}\n${notice}` : reply.result }],
           details: { outcome: tool.outcome(reply) },
         };
       },
@@ -147,4 +147,12 @@ export function registerTools(pi: ExtensionAPI, sessionOf: (ctx: ExtensionContex
       },
     });
   }
+}
+
+/** Mimir never sees the spans, so it is for the package to say that they were taken out. */
+function noticeOfSpans(texts: string[]): string | undefined {
+  if (texts.some(hasUnclosedSpan)) {
+    return unclosedWarning;
+  }
+  return texts.some(hasPrivateSpan) ? "A private span was taken out." : undefined;
 }
