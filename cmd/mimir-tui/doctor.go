@@ -205,6 +205,7 @@ func (c *checkup) checkAgents(s settings.Settings) {
 		mend, binary := "run `mimir-tui setup "+agent.Name+"`", agent.Binary()
 		changes, err := agent.Plan(setupOf(s))
 		_, missing := exec.LookPath(binary)
+		obstacles := agent.Obstacles()
 		switch {
 		case err != nil:
 			c.note(agent.Title, fault, "%s", strings.TrimPrefix(err.Error(), "nothing was changed, because of "))
@@ -212,6 +213,10 @@ func (c *checkup) checkAgents(s settings.Settings) {
 			c.note(agent.Title, advice, "is not connected; %s", mend)
 		case missing != nil:
 			c.note(agent.Title, fault, "is set up to run %s, which is not there; %s", binary, mend)
+		case len(obstacles) > 0:
+			for _, obstacle := range obstacles {
+				c.note(agent.Title, fault, "%s", obstacle)
+			}
 		case len(changes) > 0:
 			c.note(agent.Title, advice, "is set up otherwise than this Mimir would; %s to see how", mend)
 		default:

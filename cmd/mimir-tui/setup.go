@@ -42,7 +42,7 @@ func setupCommand() *cobra.Command {
 
 // setupOf names the data folder where an agent, which passes on few variables, would find another.
 func setupOf(s settings.Settings) hosts.Setup {
-	setup := hosts.Setup{Binary: ownPath()}
+	setup := hosts.Setup{Binary: ownPath(), KeyVariables: s.KeyVariables(), SettingVariables: settings.SettingVariables()}
 	if s.Overrides[settings.DataDir] != "" || os.Getenv("XDG_DATA_HOME") != "" {
 		setup.DataDir = s.DataDir
 	}
@@ -92,7 +92,13 @@ func setupAgentCommand(agent hosts.Agent) *cobra.Command {
 		if allow || *remove || offerToAllow(agent, setup, !*yes && !*dryRun) {
 			setup.Allowed = preAllowed
 		}
-		return showAndApply(agent, setup, rivals, *yes, *dryRun)
+		if err := showAndApply(agent, setup, rivals, *yes, *dryRun); err != nil {
+			return err
+		}
+		for _, obstacle := range agent.Obstacles() {
+			warn(agent.Title + " " + obstacle)
+		}
+		return nil
 	}
 	return command
 }

@@ -86,6 +86,11 @@ func (e *Endpoint) explainStatus(status *statusError, model string) error {
 		return throttled{op.Transientf(api.CodeRateLimited, "%v from %s; a lower --concurrency may help", status, e.shown), 0}
 	case code >= http.StatusInternalServerError || code == http.StatusRequestTimeout:
 		return throttled{op.Transientf(api.CodeProvider, "%v from %s", status, e.shown), status.retryAfter}
+	case code == http.StatusUnauthorized && e.transport.key == "":
+		return misconfigured{op.Errorf(api.CodeProvider,
+			"%s wants a key (%v), and Mimir was started without one; set %s and run `mimir-tui restart`. "+
+				"If an agent started Mimir, it may have withheld the variable: `mimir-tui setup` has it passed on",
+			e.shown, status, e.keyMend)}
 	case code == http.StatusUnauthorized || code == http.StatusForbidden:
 		return misconfigured{op.Errorf(api.CodeProvider, "%s refused the key (%v); set %s, and if Mimir is running, `mimir-tui restart`", e.shown, status, e.keyMend)}
 	case code == http.StatusNotFound && model != "" && mentionsModel.MatchString(status.message):

@@ -19,6 +19,7 @@ func claudeCode() Agent {
 		servers = filepath.Join(a.Dir, ".claude.json")
 	}
 	a.binary = func() string { return commandIn(servers) }
+	a.obstacles = func() []string { return claudeObstacles(a.Dir, servers) }
 	a.plan = func(p *plan, s Setup) {
 		p.editJSON(servers, func(root node) { setServer(root, s, "lean") })
 		p.editJSON(filepath.Join(a.Dir, "settings.json"), func(root node) {

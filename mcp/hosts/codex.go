@@ -6,10 +6,19 @@ import (
 	"path/filepath"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 )
+
+var codexEvents = []string{"SessionStart", "UserPromptSubmit", "PermissionRequest", "SessionEnd"}
+
+// codexHTTPKeys belong to a server over HTTP. Codex refuses its whole file if a server with a command has one.
+var codexHTTPKeys = []string{
+	"url", "bearer_token", "bearer_token_env_var", "http_headers", "env_http_headers", "http_headers_helper",
+	"auth", "oauth", "oauth_resource",
+}
 
 func codex() Agent {
 	a := Agent{
@@ -22,10 +31,11 @@ func codex() Agent {
 		command, _ := server["command"].(string)
 		return command
 	}
+	a.obstacles = func() []string { return codexObstacles(a.Dir, a.binary()) }
 	a.plan = func(p *plan, s Setup) {
 		p.edit(config, func(text string) (string, error) { return setCodexServer(text, s) })
 		p.editJSON(filepath.Join(a.Dir, "hooks.json"), func(root node) {
-			setHooks(root, s, a.Name, "SessionStart", "UserPromptSubmit", "PermissionRequest", "SessionEnd")
+			setHooks(root, s, a.Name, codexEvents...)
 		})
 		p.edit(filepath.Join(a.Dir, "AGENTS.md"), func(text string) (string, error) { return setGuidance(text, s.Remove), nil })
 	}
@@ -59,6 +69,26 @@ func inner(outer table, name string) table {
 	return outer[name].(table)
 }
 
+// updateCodexServer keeps whatever else the user gave the entry.
+func updateCodexServer(server table, s Setup) {
+	for _, key := range codexHTTPKeys {
+		delete(server, key)
+	}
+	server["command"] = s.Binary
+	server["args"] = s.serverArguments(server["args"], "lean")
+	// Codex gives a server only the variables that are listed.
+	passed, _ := server["env_vars"].([]any)
+	for _, name := range slices.Concat(s.KeyVariables, s.SettingVariables) {
+		if !slices.Contains(passed, any(name)) {
+			passed = append(passed, name)
+		}
+	}
+	server["env_vars"] = passed
+	for _, tool := range s.Allowed {
+		inner(inner(server, "tools"), tool)["approval_mode"] = "approve"
+	}
+}
+
 // setCodexServer writes Mimir's tables anew, and checks that nothing else has changed.
 func setCodexServer(text string, s Setup) (string, error) {
 	rest, old, err := splitConfig(text)
@@ -75,11 +105,7 @@ func setCodexServer(text string, s Setup) (string, error) {
 		if server == nil {
 			server = table{}
 		}
-		delete(server, "url")
-		server["command"], server["args"] = s.Binary, s.serverArguments(server["args"], "lean")
-		for _, tool := range s.Allowed {
-			inner(inner(server, "tools"), tool)["approval_mode"] = "approve"
-		}
+		updateCodexServer(server, s)
 		tables, err := toml.Marshal(table{"mcp_servers": table{serverName: server}})
 		if err != nil {
 			return "", err

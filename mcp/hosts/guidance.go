@@ -13,7 +13,11 @@ func paragraphs(text, added string) string {
 	return strings.TrimRight(text, "\n") + "\n\n" + added
 }
 
-const guidanceStart, guidanceEnd = "<!-- mimir: start -->\n", "<!-- mimir: end -->\n"
+const (
+	guidanceMark  = "<!-- mimir: start -->"
+	guidanceStart = guidanceMark + "\n"
+	guidanceEnd   = "<!-- mimir: end -->\n"
+)
 
 var guidanceBlock = regexp.MustCompile(`(?s)(\n?)` + guidanceStart + `.*?` + guidanceEnd + `?`)
 

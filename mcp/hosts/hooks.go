@@ -18,15 +18,19 @@ const shellWord = `(?:[\w./~-]|'[^']*'|\\')+`
 
 var bareHook = regexp.MustCompile(`^` + shellWord + ` hook [\w-]+(?: --data-dir ` + shellWord + `)?$`)
 
+// callsMimir reports whether a hook's command line runs Mimir's hook for an agent.
+func callsMimir(command, agent, binary string) bool {
+	namesMimir := strings.Contains(command, "mimir") || strings.Contains(command, binary)
+	return namesMimir && strings.Contains(command+" ", " hook "+agent+" ")
+}
+
 // setHooks serves Codex too, which keeps its hooks in the same form.
 func setHooks(root node, s Setup, agent string, events ...string) {
 	commandOf := func(hooks node, e entry) string {
 		command, _ := hooks.at(e).find("command").plain().(string)
 		return command
 	}
-	callsUs := func(command string) bool {
-		return strings.Contains(command+" ", " hook "+agent+" ") && (strings.Contains(command, "mimir") || strings.Contains(command, s.Binary))
-	}
+	callsUs := func(command string) bool { return callsMimir(command, agent, s.Binary) }
 	// A line in which the user has wrapped the call is theirs.
 	isOurs := func(hooks node, e entry) bool {
 		return callsUs(commandOf(hooks, e)) && bareHook.MatchString(commandOf(hooks, e))

@@ -25,6 +25,8 @@ type Setup struct {
 	Binary string
 	// DataDir is empty where Mimir would find its folder by itself.
 	DataDir string
+	// KeyVariables and SettingVariables name the environment variables that a Mimir needs if the agent starts it.
+	KeyVariables, SettingVariables []string
 	// Allowed names the tools that the agent may call without asking, or with Remove no longer.
 	Allowed []string
 	// Gate says whether Pi asks before it runs a command or changes a file. Nil leaves that as it is.
@@ -85,9 +87,10 @@ type Agent struct {
 	// Next says what its user has to do afterwards.
 	Next string
 
-	program string
-	plan    func(*plan, Setup)
-	binary  func() string
+	program   string
+	plan      func(*plan, Setup)
+	binary    func() string
+	obstacles func() []string
 }
 
 // Agents lists them, with the folders that they would use now.
@@ -107,6 +110,15 @@ func (a Agent) Found() bool {
 
 // Binary returns the Mimir that the agent is set up to run, or nothing.
 func (a Agent) Binary() string { return a.binary() }
+
+// Obstacles names each setting of the agent that keeps it from using what was set up, with its fix.
+// Each is a sentence that goes on from the agent's title.
+func (a Agent) Obstacles() []string {
+	if a.obstacles == nil || a.Binary() == "" {
+		return nil
+	}
+	return a.obstacles()
+}
 
 // Plan returns what would change, and changes nothing.
 func (a Agent) Plan(setup Setup) (Changes, error) {

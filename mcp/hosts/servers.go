@@ -1,5 +1,7 @@
 package hosts
 
+import "slices"
+
 func commandIn(path string) string {
 	var file struct {
 		Servers map[string]struct{ Command string } `json:"mcpServers"`
@@ -7,6 +9,9 @@ func commandIn(path string) string {
 	readJSON(path, &file)
 	return file.Servers[serverName].Command
 }
+
+// httpMembers belong to a server over HTTP.
+var httpMembers = []string{"url", "headers", "headersHelper", "auth", "oauth", "bearerToken", "bearerTokenEnv"}
 
 // setServer keeps whatever else the user gave an entry of that name, and returns the entry.
 func setServer(root node, s Setup, tools string) node {
@@ -20,7 +25,7 @@ func setServer(root node, s Setup, tools string) node {
 	}
 	server := root.object("mcpServers").object(serverName)
 	server.drop(func(e entry) bool {
-		return e.named("url") || e.named("headers") || e.named("type") && !server.at(e).equals("stdio")
+		return slices.ContainsFunc(httpMembers, e.named) || e.named("type") && !server.at(e).equals("stdio")
 	})
 	server.set("command", s.Binary)
 	server.set("args", s.serverArguments(server.find("args").plain(), tools))

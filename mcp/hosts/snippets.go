@@ -26,7 +26,7 @@ func Snippets() []Snippet {
 		{"opencode", "OpenCode", "~/.config/opencode/opencode.json", func(s Setup) string {
 			return indented(table{"mcp": table{serverName: table{"type": "local", "command": append([]string{s.Binary}, s.lean()...), "enabled": true}}})
 		}},
-		{"gemini", "Gemini CLI", "~/.gemini/settings.json", usualSnippet},
+		{"gemini", "Gemini CLI", "~/.gemini/settings.json", geminiSnippet},
 		{"cursor", "Cursor", "~/.cursor/mcp.json", usualSnippet},
 		{"claude-desktop", "Claude Desktop", desktop, usualSnippet},
 		{"hermes", "Hermes", "~/.hermes/config.yaml", func(s Setup) string {
@@ -39,6 +39,15 @@ func (s Setup) lean() []string { return s.arguments("mcp", "--tools", "lean") }
 
 func usualSnippet(s Setup) string {
 	return indented(table{"mcpServers": table{serverName: table{"command": s.Binary, "args": s.lean()}}})
+}
+
+// geminiSnippet names the keys, since Gemini CLI withholds from a server any variable that looks like one.
+func geminiSnippet(s Setup) string {
+	keys := table{}
+	for _, name := range s.KeyVariables {
+		keys[name] = "$" + name
+	}
+	return indented(table{"mcpServers": table{serverName: table{"command": s.Binary, "args": s.lean(), "env": keys}}})
 }
 
 func indented(value table) string {

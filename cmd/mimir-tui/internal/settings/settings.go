@@ -141,6 +141,27 @@ func keyVariables(pool []model.Config) []string {
 	return names
 }
 
+// KeyVariables names the variables that may hold a key.
+func (s Settings) KeyVariables() []string {
+	names := slices.DeleteFunc(slices.Clone(s.keyVariables), func(name string) bool { return name == "" })
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// SettingVariables names the other variables that a Mimir started by an agent should get: those that are set now,
+// and always those that choose the model server, so that no key is sent to another server than it is meant for.
+func SettingVariables() []string {
+	names := []string{variableOf(BaseURL), variableOf(Provider), variableOf(Model), "OLLAMA_HOST", "XDG_CONFIG_HOME"}
+	for _, s := range all {
+		for _, name := range []string{variableOf(s.name), peerVariables[s.name]} {
+			if os.Getenv(name) != "" && !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}
+
 // Keyless returns this process's environment without any of Mimir's keys.
 func (s Settings) Keyless() []string {
 	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
