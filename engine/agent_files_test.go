@@ -79,13 +79,13 @@ func TestOfTwoWorkersThatReadOneFileOnlyTheFirstWritesIt(t *testing.T) {
 }
 
 func TestAFileThatAppearsWhileItsCreationWaitsIsKept(t *testing.T) {
-	f := crew(t, modeltest.Play(writeFile("a.txt", "theirs"), say("Done.")), nil)
+	f := crew(t, modeltest.Play(writeFile("new.txt", "theirs"), say("Done.")), nil)
 	id := f.start(agentSpec(), `"Go."`)
 	f.asked(id, "a#2")
-	f.write("a.txt", "own")
+	f.write("new.txt", "own")
 	f.decide(id, "a#2", api.Decision{Approve: true})
 	f.finish(id)
-	f.holds("a.txt", "own")
+	f.holds("new.txt", "own")
 }
 
 func TestAnAgentThatNeverAsksStillDestroysNothingUnread(t *testing.T) {
@@ -153,4 +153,16 @@ func TestOneTestOfSecrecyServesTheIndexTheToolsAndContextFiles(t *testing.T) {
 			f.expect(f.mustTool("list_folders", `{}`), "watches.0.files_indexed", "1")
 		})
 	}
+}
+
+func TestAFileThatTheLogHoldsMaskedMustBeReadAgainAfterARestart(t *testing.T) {
+	const text = "Call <private>Ann</private> today."
+	script := modeltest.Play(readFile("a.txt"), writeFile("a.txt", "Call [REDACTED] tomorrow."), say("Done."))
+	f := crew(t, script, map[string]string{"a.txt": text})
+	id := f.start(agentSpec(), `"Go."`)
+	f.asked(id, "a#4")
+	f.restart()
+	f.decide(id, "a#4", api.Decision{Approve: true})
+	f.finish(id)
+	f.holds("a.txt", text)
 }

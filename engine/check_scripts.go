@@ -35,7 +35,8 @@ func (e *Engine) checkScripts(ctx context.Context, plan *graph.Plan, visited map
 		err := e.checkScript(ctx, v)
 		if name := v.Subgraph(); name != "" && !visited[name] {
 			visited[name] = true
-			if inner, lookupErr := e.subgraph(ctx, name); lookupErr == nil { // it may yet be stored while the run goes on
+			// A subgraph that is missing may yet be stored while the run goes on.
+			if inner, lookupErr := e.subgraph(ctx, name); lookupErr == nil {
 				err = e.checkScripts(ctx, inner, visited)
 			}
 		}

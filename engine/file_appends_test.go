@@ -54,7 +54,8 @@ func TestALongFileStaysWholeAsItGrowsAndShrinks(t *testing.T) {
 		previous = version.word
 
 		hit := f.mustTool("vector_search_nodes", `{"query":%q,"types":["file"]}`, version.word)
-		if chunk := at(hit, "results.0.chunk_text"); !strings.Contains(chunk, version.word) || !strings.Contains(text, chunk) {
+		chunk := at(hit, "results.0.chunk_text")
+		if !strings.Contains(chunk, version.word) || !strings.Contains(text, chunk) {
 			t.Errorf("got the part %q, want one of the file that holds %s", chunk, version.word)
 		}
 	}

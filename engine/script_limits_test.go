@@ -10,8 +10,8 @@ import (
 	"mimir/engine/op"
 )
 
-func codeNode(id, source string, config ...string) string {
-	return node(id, "code", strings.Join(append(config, `"code":`+string(graph.Encode(source))), ","))
+func codeNode(id, source string) string {
+	return node(id, "code", `"code":`+string(graph.Encode(source)))
 }
 
 func TestMoreScriptsThanPlacesWaitTheirTurn(t *testing.T) {
@@ -61,7 +61,8 @@ func TestALargeIntegerThroughAScriptStaysExactOrIsRefused(t *testing.T) {
 			t.Errorf("%s: got %s (%s), want %s", source, got, at(ended, "error"), want)
 		}
 	}
-	for _, source := range []string{"return Number(input.id)", "return input.id + 1", "return 2 ** 53 + 1", "return [0 / 0]"} {
+	inexact := []string{"return Number(input.id)", "return input.id + 1", "return 2 ** 53 + 1", "return [0 / 0]"}
+	for _, source := range inexact {
 		m.expect(m.run(spec("a>END", codeNode("a", source)), input), "error_code", api.CodeScriptFailed)
 	}
 	m.expect(m.mustTool(api.RunCodeTool, `{"code":"return input.id","input":%s}`, input), "result", id)

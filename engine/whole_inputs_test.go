@@ -48,7 +48,8 @@ func TestAnAnswerReachesItsReviewerAndItsDependantWhole(t *testing.T) {
 func TestAnAssignmentThatIsTooLargeIsNotBuilt(t *testing.T) {
 	f := crew(t, passing(strings.Repeat("0123456789", 6000)), nil)
 	prompt := strings.Repeat("{Previous task output: a}", 100)
-	id, _ := f.workflow(`{"id":"a","prompt":"Write."}`, fmt.Sprintf(`{"id":"b","prompt":%q,"dependencies":["a"]}`, prompt))
+	id, _ := f.workflow(`{"id":"a","prompt":"Write."}`,
+		fmt.Sprintf(`{"id":"b","prompt":%q,"dependencies":["a"]}`, prompt))
 	f.expect(f.finish(api.RunID(id)), "error_code", op.CodeTooLarge)
 }
 
@@ -92,7 +93,8 @@ func TestTheClassifierGoesByTheLabelAndNotByAWordWithinIt(t *testing.T) {
 	for label, want := range map[string]string{
 		"question about debugging": "question", "feature (not a bug)": "feature", "**Bug**": "bug", "bug_report": "bug",
 		"A question about a bug": "question", "It is not a bug but a feature.": "feature", "Probably a bug": "bug",
-		"Other (not a bug)": "general", "This isn't a bug": "general", "debugging": "general", `{"label":"feature"}`: "feature",
+		"Other (not a bug)": "general", "This isn't a bug": "general", "debugging": "general",
+		`{"label":"feature"}`: "feature",
 	} {
 		source := api.Source{Graph: "classifier_router", Input: string(graph.Encode(label))}
 		ended := m.finish(call(m, api.StartRun, api.Start{Source: source}).Run.ID)

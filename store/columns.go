@@ -70,6 +70,7 @@ func Columns() []Column {
 	add(content, "chunks", "body")
 	add(content, "records", "project", "type", "topic", "session", "author", "tool", "class", "name")
 	add(content, "records", "title", "properties", "content")
+	add(content, "file_pieces", "body")
 	add(content, "revisions", "author", "type", "title", "properties", "content")
 	add(content, "links", "type", "author", "properties")
 

@@ -10,8 +10,9 @@ import (
 const pieceBytes = 16 << 10
 
 // wholeContent is the SQL for a record's content, wherever that is kept.
-const wholeContent = `iif(kind != 'file' OR content != '', content,
-	(SELECT coalesce(group_concat(body, '' ORDER BY file_pieces.position), '') FROM file_pieces WHERE record = records.id))`
+const wholeContent = `iif(kind != 'file' OR content != '', content, (
+	SELECT coalesce(group_concat(body, '' ORDER BY file_pieces.position), '')
+	FROM file_pieces WHERE record = records.id))`
 
 // splitContent returns a record as its row holds it, and the pieces that are kept apart.
 func splitContent(r Record) (row Record, pieces []string) {

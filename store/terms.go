@@ -81,7 +81,8 @@ func (t *Tx) unindex(id int64, keep ...int) (int, error) {
 	}
 	const row = ` WHERE project = ? AND kind = ? AND type = ?`
 	for _, step := range [][]any{
-		{`INSERT INTO stale_slots (slot) SELECT slot FROM terms WHERE record = ? AND +slot <= ` + lastSealed + notKept, id, kept},
+		{`INSERT INTO stale_slots (slot)
+			SELECT slot FROM terms WHERE record = ? AND +slot <= ` + lastSealed + notKept, id, kept},
 		{`DELETE FROM terms WHERE record = ?` + notKept, id, kept},
 		{`UPDATE totals SET records = records - ?, words = words - ?` + row, was.Records, was.Words, was.Project, was.Kind, was.Type},
 		{`DELETE FROM totals` + row + ` AND records = 0`, was.Project, was.Kind, was.Type},

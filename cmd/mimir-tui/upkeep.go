@@ -89,7 +89,8 @@ func describeEngram(l api.Listener) string {
 // routesSocketCommand is for the package for Pi.
 func routesSocketCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "routes-socket", Short: "Print the path of the socket for Engram's routes", Hidden: true, Args: cobra.NoArgs,
+		Use: "routes-socket", Short: "Print the path of the socket for Engram's routes",
+		Hidden: true, Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			folder, err := folderOf(command, "cli")
 			if err != nil {

@@ -143,7 +143,8 @@ func (t *conversation) hinted(said string) bool {
 	_, fault := model.Recover(said, t.request.Tools)
 	if fault != nil {
 		t.hints++
-		t.add(model.Turn{Role: model.User, Text: fmt.Sprintf("That tool call was not made: %v. Write it again.", fault)})
+		hint := fmt.Sprintf("That tool call was not made: %v. Write it again.", fault)
+		t.add(model.Turn{Role: model.User, Text: hint})
 	}
 	return fault != nil
 }
@@ -214,6 +215,11 @@ func (t *conversation) use(ctx context.Context, call model.ToolCall) (string, er
 	})
 	effect := effectOf(outcome)
 	if effect.Seen != nil {
+		// The log masks secrets. A model that now has a mark for a part of the file would write the mark over it.
+		masked := replayed && strings.Contains(outcome.Text+string(call.Arguments), api.RedactedMark)
+		if masked && effect.Seen.Digest != "" {
+			effect.Seen.UnreadFrom = 1
+		}
 		t.tools.workspace.Remember(*effect.Seen)
 	}
 	result := outcome.Text + t.gauge.afterCall(call, outcome.Text, effect.Changed)

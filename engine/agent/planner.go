@@ -74,7 +74,8 @@ func (c Crew) Plan(ctx context.Context, s *run.Step, request, named string) (any
 				"%s is too small a model to plan: it gave no valid plan in %d tries (%.300v); use a larger --pm-model",
 				name, try, err)
 		}
-		talk.add(model.Turn{Role: model.User, Text: fmt.Sprintf("That plan is not valid:\n%v\nGive the whole plan again.", err)})
+		hint := fmt.Sprintf("That plan is not valid:\n%v\nGive the whole plan again.", err)
+		talk.add(model.Turn{Role: model.User, Text: hint})
 	}
 }
 

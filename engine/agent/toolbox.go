@@ -155,7 +155,9 @@ func (t toolbox) runScript(ctx context.Context, from op.Origin, path string, ent
 const cutOff = "an earlier try of this call was cut off, and may have had its effect"
 
 // work uses a workspace tool, once the operator agrees where that is needed.
-func (t toolbox) work(ctx context.Context, tool workspace.Tool, call model.ToolCall, resumed bool) (run.Outcome, error) {
+func (t toolbox) work(
+	ctx context.Context, tool workspace.Tool, call model.ToolCall, resumed bool,
+) (run.Outcome, error) {
 	_, tries := t.step.Acted()
 	refused := func(err error) (run.Outcome, error) {
 		if tries > 0 {
@@ -188,6 +190,13 @@ func (t toolbox) work(ctx context.Context, tool workspace.Tool, call model.ToolC
 			return refused(err)
 		}
 	}
+	return t.perform(ctx, tool, action, remark)
+}
+
+// perform makes a call that needs no more approval. The remark goes before its result.
+func (t toolbox) perform(
+	ctx context.Context, tool workspace.Tool, action workspace.Action, remark string,
+) (run.Outcome, error) {
 	if tool.Acts {
 		if err := t.step.Act(ctx); err != nil {
 			return run.Outcome{}, err

@@ -93,7 +93,7 @@ func (t task) transform(ctx context.Context) (Result, error) {
 	order.Input = string(graph.Encode(input))
 	value, err := t.Crew.Script(ctx, t.step, order)
 	if err == nil && value == nil {
-		err = op.Errorf(api.CodeScriptFailed, "the script returned nothing; define transform(input), and return the output")
+		err = op.Errorf(api.CodeScriptFailed, "the script returned nothing; have transform(input) return the output")
 	}
 	return Result{Output: graph.Value{Any: value}}, err
 }

@@ -169,7 +169,8 @@ func (k *keeper) listen(ctx context.Context) (dirs, touched map[string]bool) {
 	}
 }
 
-// checkUnwatched looks for the changes of which no event tells. It adds the directories to scan, and reports whether to.
+// checkUnwatched looks for the changes of which no event tells.
+// It adds the directories to scan, and reports whether a scan is due.
 func (k *keeper) checkUnwatched(ctx context.Context, dirs map[string]bool) bool {
 	if k.ignored.Changed(ctx) {
 		dirs["."] = true

@@ -15,7 +15,7 @@ import (
 // splitThinking feeds a text to a splitter one character at a time.
 func splitThinking(text string, complete bool) (answer, reasoning string) {
 	var splitter thinkSplitter
-	for _, piece := range strings.Split(text, "") {
+	for piece := range strings.SplitSeq(text, "") {
 		splitter.write(piece)
 	}
 	return splitter.split(complete)
@@ -71,7 +71,9 @@ func TestAnEndlessResponseIsRefusedEarly(t *testing.T) {
 	const mebibytes, mostRead = 400, 64
 	mebibyte := strings.Repeat("x", 1<<20)
 	for name, c := range map[string]struct{ provider, piece string }{
-		"a line from Ollama": {Ollama, mebibyte}, "a line from OpenAI": {OpenAI, mebibyte}, "lines that are no events": {OpenAI, mebibyte + "\n"},
+		"a line from Ollama":       {Ollama, mebibyte},
+		"a line from OpenAI":       {OpenAI, mebibyte},
+		"lines that are no events": {OpenAI, mebibyte + "\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			sent := 0

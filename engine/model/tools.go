@@ -94,7 +94,8 @@ func assemble(pieces []callPiece) (calls []ToolCall) {
 	for _, piece := range pieces {
 		i, begun := at[piece.index]
 		// Some servers give every call the index 0, and some repeat the name in every piece.
-		if !begun || piece.index == whole || piece.name != "" && (piece.name != calls[i].Name || piece.follows(calls[i].Arguments)) {
+		startsAnother := begun && piece.name != "" && (piece.name != calls[i].Name || piece.follows(calls[i].Arguments))
+		if !begun || piece.index == whole || startsAnother {
 			i, at[piece.index], calls = len(calls), len(calls), append(calls, ToolCall{Name: piece.name})
 		}
 		calls[i].Arguments = append(calls[i].Arguments, piece.arguments...)

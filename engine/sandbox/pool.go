@@ -62,7 +62,8 @@ func (p *pool) take(allowed time.Duration) (c *child, err error) {
 		c, err = startChild()
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the sandbox cannot be started: %w; if Mimir was moved or removed, run `mimir-tui restart`", err)
+		return nil, fmt.Errorf("the sandbox cannot be started: %w; "+
+			"if Mimir was moved or removed, run `mimir-tui restart`", err)
 	}
 	c.allowed = allowed
 	c.cpuBefore = c.cpu

@@ -42,7 +42,8 @@ func usageInProc(pid int) (usage, error) {
 }
 
 func usageByPS(ctx context.Context, pid int) (usage, error) {
-	command := exec.CommandContext(ctx, "/bin/ps", "-o", "rss=", "-o", "time=", "-p", strconv.Itoa(pid)) //nolint:gosec // a number
+	arguments := []string{"-o", "rss=", "-o", "time=", "-p", strconv.Itoa(pid)}
+	command := exec.CommandContext(ctx, "/bin/ps", arguments...) //nolint:gosec // a number
 	command.Env = []string{"LC_ALL=C"}
 	listed, err := command.Output()
 	if err != nil {

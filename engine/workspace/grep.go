@@ -169,16 +169,17 @@ func around(line string, match int) string {
 	end := min(start+longestMatch, len(line))
 	part := strings.ToValidUTF8(line[start:end], "")
 	if start > 0 {
-		part = fmt.Sprintf("[%d bytes left out]%s", start, part)
+		part = fmt.Sprintf("[%d bytes left out]…%s", start, part)
 	}
 	if end < len(line) {
-		part += fmt.Sprintf("[%d bytes left out]", len(line)-end)
+		part += fmt.Sprintf("…[%d bytes left out]", len(line)-end)
 	}
 	return part
 }
 
 func (s *searcher) result() string {
-	const nothing = "Nothing matches. Hidden and ignored files, node_modules and files that may hold secrets are left out."
+	const nothing = "Nothing matches. " +
+		"Hidden and ignored files, node_modules and files that may hold secrets are left out."
 	result := cmp.Or(strings.TrimSpace(s.found.String()), nothing)
 	if s.isFull() {
 		result += "\n[there is more; narrow the search]"

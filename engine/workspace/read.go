@@ -37,7 +37,7 @@ func (w *Workspace) read(in *reading) (Action, error) {
 			return "", err
 		}
 		if !asksFirst && w.Secrets.Reason(in.Path, contents) != "" {
-			return "", fmt.Errorf("%s has just come to hold secrets; call again, and the operator is asked", place.Inside)
+			return "", fmt.Errorf("%s now holds secrets; call again, and the operator is asked", place.Inside)
 		}
 		return w.show(place, contents, max(in.Offset, 1), in.Limit)
 	}}, nil

@@ -86,7 +86,7 @@ func (w *Workspace) checkUnchanged(place Place) error {
 	case digest == seen.Digest:
 		return nil
 	case !known:
-		return fmt.Errorf("nothing was done: %s exists, and you have not read it; read it, and call again", place.Inside)
+		return fmt.Errorf("nothing was done: %s exists and you have not read it; read it and call again", place.Inside)
 	}
 	return changedError(place)
 }
@@ -97,8 +97,8 @@ func (w *Workspace) checkReadWhole(place Place) error {
 		return err
 	}
 	if line := w.seen[place.Path()].UnreadFrom; line != 0 {
-		return fmt.Errorf("nothing was done: you have not read all of %s; read on with offset %d, or use search_replace",
-			place.Inside, line)
+		return fmt.Errorf("nothing was done: you have not read all of %s; "+
+			"read on with offset %d, or use search_replace", place.Inside, line)
 	}
 	return nil
 }

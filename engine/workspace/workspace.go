@@ -63,7 +63,8 @@ func Tools() []Tool {
 		tool("write", acts, "Create a file, or replace all of one that you have read.", (*Workspace).write),
 		tool("search_replace", acts, "Replace the first occurrence of an exact text in a file.", (*Workspace).replace),
 		tool("list_dir", reads, "List one folder, without its hidden entries.", (*Workspace).list),
-		tool("grep", reads, "Search files, but not hidden or ignored ones, with a regular expression.", (*Workspace).grep),
+		tool("grep", reads, "Search files with a regular expression, except hidden and ignored ones.",
+			(*Workspace).grep),
 		tool("delete_file", acts, "Delete one file that you have read.", (*Workspace).remove),
 		tool("web_search", acts, "Fetch the text of one http or https URL. It cannot search the web.", (*Workspace).fetch),
 	}

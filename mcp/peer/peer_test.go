@@ -39,7 +39,9 @@ func TestASocketIsThisUsersOnlyWhileItIsOpen(t *testing.T) {
 		"this system": func(client, server netip.AddrPort) bool { return IsOwnUser(t.Context(), client, server) },
 	}
 	if lsof, err := exec.LookPath("lsof"); err == nil {
-		lookups["lsof"] = func(client, server netip.AddrPort) bool { return lsofLists(t.Context(), lsof, client, server) }
+		lookups["lsof"] = func(client, server netip.AddrPort) bool {
+			return lsofLists(t.Context(), lsof, client, server)
+		}
 	}
 	for name, isOwn := range lookups {
 		for version, family := range map[string]int{"IPv4": syscall.AF_INET, "IPv6": syscall.AF_INET6} {

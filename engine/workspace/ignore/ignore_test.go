@@ -97,7 +97,9 @@ func (h home) compare(root, dir string) {
 
 func newHomeWithFiles(t *testing.T) home {
 	h := newHome(t)
-	names := []string{"a1", "A1", "ab", "b", "1", "é", "a b", "a ", "a\t", "#a", "!a", "[", "]", "-", "{a,b}", `a\`, "a.b"}
+	names := []string{
+		"a1", "A1", "ab", "b", "1", "é", "a b", "a ", "a\t", "#a", "!a", "[", "]", "-", "{a,b}", `a\`, "a.b",
+	}
 	for _, dir := range []string{"repo", "repo/a", "repo/a/a", "repo/c/a", "repo/c/c/c"} {
 		for _, name := range names {
 			h.write("", dir+"/"+name)
@@ -110,8 +112,9 @@ func TestPatternsMeanWhatTheyDoToGit(t *testing.T) {
 	h := newHomeWithFiles(t)
 	for _, rules := range []string{
 		"a[[:digit:]]", "[[:upper:][:digit:]]*", "[![:alpha:]]", "[[:nothing:]]*", "[[:digit:]", "[]]", "[a-]", "[^a]",
-		"[b-a]", `[\]]`, "[", "?", "??", "a ", `a\ `, "a\t", `\#a`, "#a", `\!a`, "{a,b}", `a\`, `a\\`, "a/", "/a", "a/a",
-		"a/**", "**/a", "c/**/b", "c/***/b", "c/*/b", "**", "*\n!*/\n!b", "a/\n!a/b", "a/*\n!a/b", "\ufeffb\r\n1\r\n",
+		"[b-a]", `[\]]`, "[", "?", "??", "a ", `a\ `, "a\t", `\#a`, "#a", `\!a`, "{a,b}", `a\`, `a\\`, "a/", "/a",
+		"a/a", "a/**", "**/a",
+		"c/**/b", "c/***/b", "c/*/b", "**", "*\n!*/\n!b", "a/\n!a/b", "a/*\n!a/b", "\ufeffb\r\n1\r\n",
 		"a[/]b", "/", "!", "a//", "./b", "a**b", "**/", "c/**/",
 	} {
 		h.write(rules, "repo/.gitignore")
