@@ -19,7 +19,7 @@ type input struct{ typed, file *string }
 func inputOf(command *cobra.Command) input {
 	in := input{
 		command.Flags().String("input", "", "the input: a JSON object or array, or any text"),
-		command.Flags().String("input-file", "", "read the input from a file; - is stdin"),
+		command.Flags().String("input-file", "", "read the input from a file: JSON, JSON Lines or text; - is stdin"),
 	}
 	command.MarkFlagsMutuallyExclusive("input", "input-file")
 	return in
@@ -35,21 +35,37 @@ func (in input) read() (text string, err error) {
 	return text, usage(err)
 }
 
-// readInputFile returns a file as an input. One named .json is never taken for text.
+// readInputFile returns a file as an input. Its name says whether it must be JSON, or may be any text.
 func readInputFile(name string) (string, error) {
 	text, err := readFileOrStdin(name)
-	switch {
-	case err != nil:
+	if err != nil {
 		return "", err
-	case strings.TrimSpace(text) == "":
+	}
+	if strings.TrimSpace(text) == "" {
 		return "", fmt.Errorf("the input file %s is empty; to run with no input, leave --input-file out", name)
-	case !strings.EqualFold(filepath.Ext(name), ".json"):
-		return api.ParseInput(text)
 	}
-	if err := json.Unmarshal([]byte(text), new(json.RawMessage)); err != nil {
-		return "", fmt.Errorf("%s is not valid JSON (%w); mend it, or rename it to pass it as text", name, err)
+	switch strings.ToLower(filepath.Ext(name)) {
+	case ".json":
+		if json.Valid([]byte(text)) {
+			return text, nil
+		}
+		return readJSONLines(name, text)
+	case ".jsonl", ".ndjson":
+		return readJSONLines(name, text)
+	case ".txt", ".log", ".md":
+		if !json.Valid([]byte(text)) {
+			return api.TextInput(text), nil
+		}
 	}
-	return text, nil
+	return api.ParseInput(text)
+}
+
+func readJSONLines(name, text string) (string, error) {
+	list, err := api.JSONLines(text)
+	if err != nil {
+		return "", fmt.Errorf("%s is not valid JSON (%w); fix it, or name it .txt to pass it as text", name, err)
+	}
+	return list, nil
 }
 
 func readFileOrStdin(name string) (string, error) {

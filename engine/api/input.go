@@ -2,6 +2,8 @@ package api
 
 import (
 	"encoding/json"
+	"errors"
+	"fmt"
 	"io"
 	"os"
 	"regexp"
@@ -45,7 +47,7 @@ func ReadFile(path string) (string, error) {
 var startsAsJSON = regexp.MustCompile(`^\s*(\{\s*(["']|\w+\s*:)|\[\s*[{"])`)
 
 // ParseInput returns the JSON of an input as a person types it. An object, an
-// array or a quoted string is taken as JSON, and anything else as text. What
+// array or a quoted string is taken as JSON, JSON Lines as an array, and anything else as text. What
 // starts like JSON and is broken is refused, since it could be either.
 func ParseInput(typed string) (string, error) {
 	trimmed := strings.TrimSpace(typed)
@@ -56,11 +58,54 @@ func ParseInput(typed string) (string, error) {
 	switch {
 	case err == nil && strings.ContainsAny(trimmed[:1], `{["`):
 		return trimmed, nil
-	case startsAsJSON.MatchString(trimmed):
-		return "", op.Errorf(op.CodeInvalidParams, "the input starts like JSON but is not valid (%v); mend it, or pass it as a JSON string", err)
+	case !startsAsJSON.MatchString(trimmed):
+		return TextInput(typed), nil
 	}
-	return string(graph.Encode(strings.TrimRight(typed, "\n"))), nil
+	list, linesErr := JSONLines(typed)
+	if linesErr != nil {
+		return "", op.Errorf(op.CodeInvalidParams,
+			"the input starts like JSON but is not valid (%v); fix it, or pass it as a JSON string or a .txt file", linesErr)
+	}
+	if json.Valid([]byte(trimmed)) { // one value, which is over a limit
+		return "", op.Errorf(op.CodeInvalidParams, "the input cannot be used: %v", err)
+	}
+	return list, nil
 }
+
+// TextInput returns the JSON of an input that is text.
+func TextInput(text string) string { return string(graph.Encode(strings.TrimRight(text, "\n"))) }
+
+// JSONLines returns, as one JSON array, values that each start on a new line. An error names the line.
+func JSONLines(text string) (string, error) {
+	var values []string
+	decoder := json.NewDecoder(strings.NewReader(text))
+	for {
+		rest := text[decoder.InputOffset():]
+		start := len(text) - len(strings.TrimLeft(rest, " \t\r\n"))
+		if start == len(text) {
+			return "[" + strings.Join(values, ",") + "]", nil
+		}
+		if len(values) > 0 && !strings.Contains(text[decoder.InputOffset():start], "\n") {
+			return "", fmt.Errorf("line %d: more follows a whole value", lineAt(text, start))
+		}
+		var value json.RawMessage
+		if decoder.Decode(&value) != nil {
+			return "", syntaxErrorFrom(text, start)
+		}
+		values = append(values, string(value))
+	}
+}
+
+// syntaxErrorFrom says what is wrong with the value that starts at an offset. A Decoder's own offsets leave out blanks.
+func syntaxErrorFrom(text string, start int) error {
+	err := json.Unmarshal([]byte(strings.TrimRight(text[start:], " \t\r\n")), new(json.RawMessage))
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		start += max(int(syntax.Offset)-1, 0)
+	}
+	return fmt.Errorf("line %d: %w", lineAt(text, start), err)
+}
+
+func lineAt(text string, offset int) int { return 1 + strings.Count(text[:offset], "\n") }
 
 // Display returns JSON for reading: a string bare, anything else indented.
 func Display(raw json.RawMessage) string {
