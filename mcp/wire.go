@@ -46,6 +46,9 @@ func (w *wire) Close() error                                    { return w.close
 
 func (w *wire) Read(context.Context) (jsonrpc.Message, error) {
 	for {
+		if length := w.nextFrameLength(); length > 0 {
+			return nil, w.refuseFrame(length)
+		}
 		line, whole, err := w.readLine()
 		if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))); len(line) == 0 {
 			if err != nil {
@@ -99,14 +102,17 @@ var (
 	trailingID = regexp.MustCompile(`"id"\s*:\s*(\d+|"[\w.:/-]*")[^{}\[\]]*\}$`)
 )
 
-// refuse answers a line under its own id where that can be made out, so that
+// refusal is the answer to a message that could not be read.
+type refusal struct {
+	Version string          `json:"jsonrpc"`
+	ID      json.RawMessage `json:"id"`
+	Error   *jsonrpc.Error  `json:"error"`
+}
+
+// refusalOf answers a line under its own id where that can be made out, so that
 // its sender does not wait for nothing.
-func (w *wire) refuse(line []byte, fault *jsonrpc.Error) error {
-	reply := struct {
-		Version string          `json:"jsonrpc"`
-		ID      json.RawMessage `json:"id"`
-		Error   *jsonrpc.Error  `json:"error"`
-	}{Version: "2.0", Error: fault}
+func refusalOf(line []byte, fault *jsonrpc.Error) refusal {
+	reply := refusal{Version: "2.0", Error: fault}
 	match := leadingID.FindSubmatch(line[:min(len(line), idWindow)])
 	if match == nil {
 		match = trailingID.FindSubmatch(line[max(len(line)-idWindow, 0):])
@@ -114,7 +120,11 @@ func (w *wire) refuse(line []byte, fault *jsonrpc.Error) error {
 	if match != nil && json.Valid(match[1]) {
 		reply.ID = match[1]
 	}
-	encoded, err := json.Marshal(reply)
+	return reply
+}
+
+func (w *wire) refuse(line []byte, fault *jsonrpc.Error) error {
+	encoded, err := json.Marshal(refusalOf(line, fault))
 	if err != nil {
 		return err
 	}

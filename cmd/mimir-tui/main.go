@@ -59,7 +59,9 @@ func execute() int {
 	if err == nil {
 		return 0
 	}
-	if !started {
+	if flag := misplacedMCPFlag(os.Args[1:]); !started && command == root && flag != "" {
+		err = usage(fmt.Errorf("%s is a flag of `mimir-tui mcp`; put `mcp` before the other arguments", flag))
+	} else if !started {
 		err = usage(fmt.Errorf("%w\nRun `%s --help` for how to use it", err, command.CommandPath()))
 	}
 	warn(err.Error())

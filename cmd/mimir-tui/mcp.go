@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -67,4 +69,15 @@ func serveDirectly(ctx context.Context, folder owner.Folder, throwAway bool) (se
 		seat.ServeAgent(ctx, os.Stdin, os.Stdout)
 	}
 	return served, leave(seat, seat.Needed(context.WithoutCancel(ctx)))
+}
+
+// misplacedMCPFlag returns the first argument that is a flag of agent-graph-mcp which only `mcp` has, if any is.
+func misplacedMCPFlag(args []string) string {
+	for _, arg := range args {
+		name, _, _ := strings.Cut(arg, "=")
+		if slices.Contains([]string{"--direct", "--ephemeral", "--connect-timeout-ms"}, name) {
+			return name
+		}
+	}
+	return ""
 }
