@@ -17,6 +17,8 @@ const (
 // inBatches calls step for each number below count, in as many short transactions as that takes. Each step is
 // atomic and the whole is not, so a job must be safe to run again. It stops between transactions when ctx is done.
 func (m *Memory) inBatches(ctx context.Context, from op.Origin, count int, step func(w writer, i int) error) error {
+	m.longJobs.Add(1)
+	defer m.longJobs.Add(-1)
 	for next := 0; next < count; {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)

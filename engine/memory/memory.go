@@ -27,6 +27,8 @@ type Memory struct {
 	embedder  *embedding.Embedder
 	filter    *secret.Filter
 	importing atomic.Pointer[api.Progress]
+	// longJobs counts the jobs that are being written in several transactions.
+	longJobs atomic.Int32
 	// oneImport lets one import run at a time.
 	oneImport sync.Mutex
 	// AfterRestore is called once records may have been restored.
@@ -60,7 +62,7 @@ func (m *Memory) write(ctx context.Context, from op.Origin, change func(writer) 
 		if err := change(w); err != nil {
 			return err
 		}
-		return search.Tidy(ctx, tx)
+		return search.Tidy(ctx, tx, m.longJobs.Load() > 0)
 	})
 }
 

@@ -19,24 +19,32 @@ const (
 	bulkSize = 640 << 10
 	// mostStale is how many of a segment's slots may be stale before it is rebuilt.
 	mostStale = 256
+	// mostStaleInBulk takes its place during a long job, which would rebuild one segment many times over.
+	mostStaleInBulk = 4096
 )
 
 // Tidy indexes the latest records once there are enough, and is called at the
 // end of each write. A new segment takes in those before it that are not much
 // larger, so there are few, and a record is indexed only a few times.
-func Tidy(ctx context.Context, tx *store.Tx) error { return tidy(ctx, tx, mostStale) }
+// It rebuilds one stale segment at most, so that no write takes long.
+func Tidy(ctx context.Context, tx *store.Tx, inBulk bool) error {
+	if inBulk {
+		return tidy(ctx, tx, mostStaleInBulk, 1)
+	}
+	return tidy(ctx, tx, mostStale, 1)
+}
 
 // Expunge is Tidy that leaves no term and no vector of any text which was changed or removed.
 func Expunge(ctx context.Context, tx *store.Tx) error {
 	if err := tx.DropOldVectors(); err != nil {
 		return err
 	}
-	return tidy(ctx, tx, 1)
+	return tidy(ctx, tx, 1, math.MaxInt)
 }
 
-func tidy(ctx context.Context, tx *store.Tx, stale int) error {
+func tidy(ctx context.Context, tx *store.Tx, stale, mostRebuilt int) error {
 	worn, err := tx.StaleSegments(ctx, stale)
-	for i := 0; i < len(worn) && err == nil; i++ {
+	for i := 0; i < min(len(worn), mostRebuilt) && err == nil; i++ {
 		err = build(ctx, tx, worn[i])
 	}
 	for err == nil {
