@@ -116,7 +116,7 @@ func (e *Engine) listSessions(ctx context.Context, in api.SessionFilter) (list a
 	return list, err
 }
 
-// recoverSession names all open work, since a run does not say which session asked for it.
+// recoverSession names the open work of the session's project, since a run does not say which session asked for it.
 func (e *Engine) recoverSession(ctx context.Context, from op.Origin, id string, maxBytes int) (api.Brief, error) {
 	session, err := e.memory.FindSession(ctx, from, id)
 	if err != nil {
@@ -130,6 +130,12 @@ func (e *Engine) recoverSession(ctx context.Context, from op.Origin, id string, 
 	if err != nil {
 		return api.Brief{}, err
 	}
+	elsewhere := map[string]bool{}
+	for _, r := range going.Runs {
+		elsewhere[r.ID] = e.isOfAnotherProject(ctx, r.ID, session.Project)
+	}
+	going.Runs = slices.DeleteFunc(going.Runs, func(r api.Run) bool { return elsewhere[r.ID] })
+	waiting.Pending = slices.DeleteFunc(waiting.Pending, func(a api.Approval) bool { return elsewhere[a.RunID] })
 	var approvals, runs []string
 	for _, a := range slices.Backward(waiting.Pending) {
 		if a.RunID != "" {
@@ -142,6 +148,16 @@ func (e *Engine) recoverSession(ctx context.Context, from op.Origin, id string, 
 		runs = append(runs, fmt.Sprintf("%s (%s), started by %s, is %s with %d of %d nodes done", r.ID, r.Graph, r.Client, r.Status, r.NodesDone, r.NodesTotal))
 	}
 	return e.memory.Brief(ctx, session, newest(approvals), newest(runs), maxBytes)
+}
+
+// isOfAnotherProject reports whether a run was started in the folder of another project, or that cannot be ruled out.
+func (e *Engine) isOfAnotherProject(ctx context.Context, runID, project string) bool {
+	report, err := e.runs.Report(ctx, runID)
+	if err != nil {
+		return true
+	}
+	own, err := e.memory.Project(ctx, op.Origin{Folder: report.Request.Folder}, "")
+	return err != nil || own != "" && own != project
 }
 
 func (e *Engine) sessionOfRun(ctx context.Context, id string) (api.Ref, error) {

@@ -186,3 +186,17 @@ func TestARuleHoldsInAWorktreeAndNotInAFolderThatClaimsToBeOne(t *testing.T) {
 	d.expectRuling("fix", "Bash", `{"command":"make"}`, api.Allow)
 	d.expectRuling("copy", "Bash", `{"command":"make"}`, api.AskThere)
 }
+
+func TestABriefLeavesOutTheRunsOfOtherProjects(t *testing.T) {
+	d := newDisk(t)
+	d.sh("mkdir shop bank")
+	for _, folder := range []string{"bank", "shop"} {
+		d.origin.Folder = filepath.Join(d.root, folder)
+		d.asked(d.start(spec("a>ask", gate("ask", `"prompt":"Ship the `+folder+`?"`)), `"x"`), "ask")
+	}
+	d.hookPrompt("Go on")
+	brief := call(d.mimir, api.RecoverSession, api.Ref{}).Text
+	if !strings.Contains(brief, "Ship the shop?") || strings.Contains(brief, "Ship the bank?") {
+		t.Errorf("want the shop's approval alone, got:\n%s", brief)
+	}
+}
