@@ -8,8 +8,6 @@ import (
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
-
-	"mimir/engine/repository"
 )
 
 const (
@@ -24,6 +22,8 @@ const (
 // home folder. It asks once, and again after the client has said that its roots changed. A nil one never asks:
 // over HTTP, a client must not choose the folder that its runs may read.
 type clientRoots struct {
+	isWorkFolder func(path string) bool
+
 	mu     sync.Mutex
 	known  bool
 	folder string
@@ -33,7 +33,9 @@ type clientRoots struct {
 // that is the call's result, and the client sends the call again with the answer.
 //
 //nolint:staticcheck // roots are deprecated, and still how editors name their folder
-func (r *clientRoots) folderFor(ctx context.Context, call *sdk.CallToolRequest, started string) (string, *sdk.CallToolResult) {
+func (r *clientRoots) folderFor(
+	ctx context.Context, call *sdk.CallToolRequest, started string,
+) (string, *sdk.CallToolResult) {
 	capabilities := call.ClientCapabilities()
 	if r == nil || capabilities == nil || capabilities.RootsV2 == nil {
 		return started, nil
@@ -54,12 +56,12 @@ func (r *clientRoots) folderFor(ctx context.Context, call *sdk.CallToolRequest, 
 		answer, _ = call.Session.ListRoots(ctx, nil) // a client that does not answer has no roots
 	}
 	r.known = true
-	r.folder = firstFolder(answer)
+	r.folder = r.firstFolder(answer)
 	return cmp.Or(r.folder, started), nil
 }
 
 //nolint:staticcheck // as above
-func firstFolder(answer *sdk.ListRootsResult) string {
+func (r *clientRoots) firstFolder(answer *sdk.ListRootsResult) string {
 	if answer == nil {
 		return ""
 	}
@@ -68,7 +70,7 @@ func firstFolder(answer *sdk.ListRootsResult) string {
 			continue
 		}
 		uri, err := url.Parse(root.URI)
-		if err == nil && (uri.Scheme == "file" || uri.Scheme == "") && repository.IsWorkFolder(uri.Path) {
+		if err == nil && (uri.Scheme == "file" || uri.Scheme == "") && r.isWorkFolder(uri.Path) {
 			return uri.Path
 		}
 	}

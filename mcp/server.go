@@ -31,6 +31,8 @@ type Options struct {
 	Greet func(Hello) (notice string, err error)
 	// OnClients is called when the number of connected agents changes.
 	OnClients func()
+	// IsWorkFolder says whether a client works in a folder. One that started elsewhere is asked for its roots.
+	IsWorkFolder func(path string) bool
 }
 
 // Server publishes a registry's operations as MCP tools.

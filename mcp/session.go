@@ -13,7 +13,6 @@ import (
 
 	"mimir/engine/graph"
 	"mimir/engine/op"
-	"mimir/engine/repository"
 )
 
 // A connection may have mostFresh calls that began within freshFor. Older ones
@@ -61,8 +60,8 @@ func (s *session) run() error {
 		}
 	}
 	var roots *clientRoots
-	if s.from.Role == op.Agent && !s.brief && !repository.IsWorkFolder(s.from.Folder) {
-		roots = &clientRoots{}
+	if s.from.Role == op.Agent && !s.brief && !s.server.options.IsWorkFolder(s.from.Folder) {
+		roots = &clientRoots{isWorkFolder: s.server.options.IsWorkFolder}
 	}
 	connected, err := s.server.tools(s.server.calls, s.from, roots, note).Connect(ctx, s, &options)
 	if err != nil {

@@ -57,7 +57,7 @@ func (s *Server) tools(calls context.Context, from op.Origin, roots *clientRoots
 	entries, instructions := s.shown(from)
 	server := sdk.NewServer(&sdk.Implementation{Name: "mimir", Title: "Mimir", Version: s.options.Version}, &sdk.ServerOptions{
 		Instructions: strings.Join(instructions, "\n\n"), Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}},
-		RootsListChangedHandler: roots.forget, //nolint:staticcheck // see clientRoots
+		RootsListChangedHandler: roots.forget,
 	})
 	for _, entry := range entries {
 		tool := &sdk.Tool{Name: entry.Name, Description: entry.Description, InputSchema: entry.Input(), Annotations: &sdk.ToolAnnotations{

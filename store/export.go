@@ -10,7 +10,9 @@ import (
 // The walks in this file read one large row at a time, and can start after any row. An empty project is all.
 
 // LiveRecordsAfter yields a project's live records of one kind, by id.
-func (v View) LiveRecordsAfter(ctx context.Context, project string, kind RecordKind, after int64) iter.Seq2[Record, error] {
+func (v View) LiveRecordsAfter(
+	ctx context.Context, project string, kind RecordKind, after int64,
+) iter.Seq2[Record, error] {
 	ids := every(ctx, v, itself[int64], func(id int64) int64 { return id }, `
 		SELECT id FROM records NOT INDEXED
 		WHERE id > max(?1, ?3) AND kind = ?4 AND deleted_at IS NULL AND (?5 OR project = ?6) ORDER BY id LIMIT ?2`,
@@ -67,7 +69,8 @@ func (v View) SessionAfter(ctx context.Context, project, after string) (Summaris
 		WHERE r.session = sessions.id AND r.deleted_at IS NULL AND (?2 OR r.project = ?3)`
 	columns := func(s *SummarisedSession) []any { return append(sessionColumns(&s.Session), &s.Summary) }
 	return one(ctx, v, columns, `
-		SELECT `+sessionFields+`, coalesce((SELECT r.content `+records+` AND r.kind = ?4 ORDER BY r.position DESC LIMIT 1), '')
+		SELECT `+sessionFields+`,
+			coalesce((SELECT r.content `+records+` AND r.kind = ?4 ORDER BY r.position DESC LIMIT 1), '')
 		FROM sessions WHERE id > ?1 AND (?2 OR project = ?3 OR EXISTS (SELECT 1 `+records+`)) ORDER BY id LIMIT 1`,
 		after, project == "", AsStored(project), KindSummary)
 }

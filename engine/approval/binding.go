@@ -79,7 +79,8 @@ func earlierTarget(rule store.Rule) string {
 		return ""
 	}
 	target := followLinks(path)
-	if strings.HasPrefix(filepath.Clean(path), rule.Home+"/") && !strings.HasPrefix(target, followLinks(rule.Home)+"/") {
+	namedInside := strings.HasPrefix(filepath.Clean(path), rule.Home+"/")
+	if namedInside && !strings.HasPrefix(target, followLinks(rule.Home)+"/") {
 		return filepath.Clean(path)
 	}
 	return target

@@ -39,7 +39,8 @@ func (q *Queue) RequestErasure(ctx context.Context, from op.Origin, r store.Reco
 	}
 	request := store.Request{
 		Question: fmt.Sprintf("Erase %s #%d for good, with its revisions? It is hidden already.\n\n"+
-			"`mimir-tui memory show %[2]d` shows it, and `mimir-tui memory restore %[2]d` brings it back.", r.Kind, r.ID),
+			"`mimir-tui memory show %[2]d` shows it, and `mimir-tui memory restore %[2]d` brings it back.",
+			r.Kind, r.ID),
 		Allowed: []string{graph.Approve, graph.Reject},
 		Ask: &store.Ask{
 			Kind: store.AskConfirm, Agent: from.Client, Project: r.Project, Folder: from.Folder, Erasure: erasure,
@@ -57,7 +58,8 @@ func erasureOf(request store.Request) *store.Erasure {
 }
 
 func (q *Queue) pendingErasures(ctx context.Context) (map[string]store.Erasure, error) {
-	pending, err := q.store.Approvals(ctx, store.ApprovalFilter{Status: store.ApprovalPending, Outside: true, Limit: -1})
+	filter := store.ApprovalFilter{Status: store.ApprovalPending, Outside: true, Limit: -1}
+	pending, err := q.store.Approvals(ctx, filter)
 	byApproval := map[string]store.Erasure{}
 	for _, a := range pending {
 		if erasure := erasureOf(a.Request); erasure != nil {

@@ -74,7 +74,8 @@ func (m *Memory) sightEarlier(ctx context.Context) (sightings []sighting, _ erro
 		}
 		s := sight(ctx, c)
 		s.Project = old.Project
-		if s.Path == old.Path || !slices.ContainsFunc(known, func(r store.Repository) bool { return r.Path == s.Path }) {
+		listed := slices.ContainsFunc(known, func(r store.Repository) bool { return r.Path == s.Path })
+		if s.Path == old.Path || !listed {
 			sightings = append(sightings, s)
 		}
 	}

@@ -28,7 +28,8 @@ func (im *importer) addLink(archived store.NamedLink) error {
 	link.CreatedAt = cmp.Or(link.CreatedAt, source.CreatedAt)
 	here, err := g.LinksOf(store.LinkFilter{Type: link.Type, NotOut: true, WithDeleted: true, Limit: -1}, target.ID)
 	isSame := func(other store.Link) bool {
-		return !im.addedLinks[other.ID] && other.Source == link.Source && other.CreatedAt.Unix() == link.CreatedAt.Unix()
+		sameTime := other.CreatedAt.Unix() == link.CreatedAt.Unix()
+		return sameTime && other.Source == link.Source && !im.addedLinks[other.ID]
 	}
 	if err != nil || slices.ContainsFunc(here, isSame) {
 		return err

@@ -89,7 +89,8 @@ func (w writer) checkTopicIsFree(old, next store.Record) error {
 		return err
 	}
 	return op.Errorf(api.CodeTopicTaken,
-		"memory #%d already has the topic key %.200q there; update that note, or choose another key", other.ID, next.Topic)
+		"memory #%d already has the topic key %.200q there; update that note, or choose another key",
+		other.ID, next.Topic)
 }
 
 func familyOf(noteType string, words []string) string {

@@ -13,7 +13,8 @@ const hostTags = `task-notification|system-reminder|teammate-message|cross-sessi
 var (
 	hostMessageStart = regexp.MustCompile(`(?m)^[ \t]*<(` + hostTags + `)(?:\s[^<>]*)?>`)
 	// outputPointer is the line that Claude Code puts after a task's notification.
-	outputPointer = regexp.MustCompile(`^\s*(?:Read the output file to retrieve the result|Full transcript available at):.*`)
+	outputPointer = regexp.MustCompile(
+		`^\s*(?:Read the output file to retrieve the result|Full transcript available at):.*`)
 )
 
 // TypedText returns what the user typed of a prompt. It leaves out the messages that the agent's host put before

@@ -111,7 +111,9 @@ func (m *Memory) NoteLasting(ctx context.Context, script int64, what string) err
 
 // Undo puts back what a script changed, where that is still as the script left it. Then it calls end in the
 // last write, with how many things were put back and a line for each that stays.
-func (m *Memory) Undo(ctx context.Context, script int64, end func(tx *store.Tx, undone int, stay []string) error) error {
+func (m *Memory) Undo(
+	ctx context.Context, script int64, end func(tx *store.Tx, undone int, stay []string) error,
+) error {
 	subjects, err := m.store.UndoSubjects(ctx, script)
 	if err != nil {
 		return err

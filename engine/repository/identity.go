@@ -25,7 +25,8 @@ func (c Checkout) RootCommits(ctx context.Context) []string {
 	// The answer is stored, so a caller who gives up must not turn it into "none".
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), gitTimeout)
 	defer cancel()
-	git := exec.CommandContext(ctx, "git", "--git-dir", c.GitDir, "--no-replace-objects", //nolint:gosec // only a path varies
+	//nolint:gosec // only a path varies
+	git := exec.CommandContext(ctx, "git", "--git-dir", c.GitDir, "--no-replace-objects",
 		"rev-list", "--max-parents=0", "--first-parent", "--ignore-missing", "--branches", "HEAD", "--")
 	git.Dir = "/"
 	// With no protocol allowed, a partial clone cannot fetch, and so runs no command from its settings.

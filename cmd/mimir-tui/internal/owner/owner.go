@@ -15,6 +15,7 @@ import (
 	"mimir/engine"
 	"mimir/engine/api"
 	"mimir/engine/op"
+	"mimir/engine/repository"
 	"mimir/mcp"
 )
 
@@ -82,6 +83,7 @@ func (f Folder) own(ctx context.Context, lock *flock.Flock, mode Mode) (_ *Owner
 	o.server = mcp.NewServer(mcp.Options{
 		Registry: o.engine.Registry, Version: f.Hello.Version, Log: log, Toolsets: f.Settings.Toolsets,
 		DataDir: f.Settings.DataDir, Greet: o.greet, OnClients: o.engine.StatusChanged,
+		IsWorkFolder: repository.IsWorkFolder,
 	})
 	if mode == Looking {
 		return o, nil
