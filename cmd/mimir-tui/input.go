@@ -51,6 +51,9 @@ func readInputFile(name string) (string, error) {
 		}
 		return readJSONLines(name, text)
 	case ".jsonl", ".ndjson":
+		if strings.HasPrefix(strings.TrimSpace(text), "[") && json.Valid([]byte(text)) { // it is the array already
+			return text, nil
+		}
 		return readJSONLines(name, text)
 	case ".txt", ".log", ".md":
 		if !json.Valid([]byte(text)) {

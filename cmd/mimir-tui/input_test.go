@@ -15,6 +15,7 @@ func TestAnInputFileIsReadAsItsNameSays(t *testing.T) {
 		{"events", events, list},
 		{"pretty", "{\n\"a\": 1\n}\n{\n\"a\": 2\n}", "[{\n\"a\": 1\n},{\n\"a\": 2\n}]"},
 		{"one.jsonl", `{"a":1}`, `[{"a":1}]`},
+		{"array.jsonl", list, list},
 		{"scalars.jsonl", "1\n\"two\"\nnull", `[1,"two",null]`},
 		{"app.log", "{\"a\":1}\npanic: no", `"{\"a\":1}\npanic: no"`},
 		{"object.txt", `{"a":1}`, `{"a":1}`},
