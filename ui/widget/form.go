@@ -1,6 +1,7 @@
 package widget
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/charmbracelet/bubbles/cursor"
@@ -10,6 +11,13 @@ import (
 
 	"mimir/themes"
 	"mimir/ui/safe"
+)
+
+const (
+	// tabSign stands for a tab in a field, since the text area would turn a tab into spaces.
+	tabSign = "␉"
+	// maxFieldLines is where the text area would cut a paste.
+	maxFieldLines = 10_000
 )
 
 // Field is an entry of a form: text of some lines, or with none, a switch.
@@ -49,7 +57,7 @@ func (s *Shell) Open(form *Form) {
 		area.Cursor.SetMode(cursor.CursorStatic)
 		area.SetHeight(field.Lines)
 		area.CharLimit = 0
-		area.SetValue(field.Text)
+		area.SetValue(strings.ReplaceAll(field.Text, "\t", tabSign))
 		if area.Focus(); field.Lines > 1 { // a long text shows its start
 			area, _ = area.Update(tea.KeyMsg{Type: tea.KeyCtrlHome})
 		}
@@ -82,12 +90,25 @@ func (f *Form) Update(pressed tea.KeyMsg) tea.Cmd {
 	case field.Lines == 0:
 		field.On = field.On != (pressed.Type == tea.KeySpace)
 	default:
-		if pressed.Paste { // the text area would make two line breaks of each pair
-			pressed.Runes = []rune(strings.ReplaceAll(string(pressed.Runes), "\r\n", "\n"))
+		if err := field.edit(pressed); err != nil {
+			f.fault = err
 		}
-		field.area, _ = field.area.Update(pressed)
-		field.Text, field.Changed = field.area.Value(), field.area.Value() != field.first
 	}
+	return nil
+}
+
+func (f *Field) edit(pressed tea.KeyMsg) error {
+	if pressed.Paste {
+		// The text area would make two line breaks of each pair. Terminals send a lone \r for a line break.
+		pasted := strings.NewReplacer("\r\n", "\n", "\r", "\n", "\t", tabSign).Replace(string(pressed.Runes))
+		if f.area.LineCount()+strings.Count(pasted, "\n") > maxFieldLines {
+			return fmt.Errorf("nothing was pasted, since a field holds %d lines; the command line takes a file", maxFieldLines)
+		}
+		pressed.Runes = []rune(pasted)
+	}
+	f.area, _ = f.area.Update(pressed)
+	f.Text = strings.ReplaceAll(f.area.Value(), tabSign, "\t")
+	f.Changed = f.area.Value() != f.first
 	return nil
 }
 
