@@ -39,8 +39,9 @@ type Seat interface {
 	Needed(context.Context) bool
 	// Claim starts the engine in this process, if no other has it.
 	Claim(context.Context) error
-	// Release stops the engine in this process, and reports whether it ran here. What depends on it is handed over.
-	Release(context.Context) (bool, error)
+	// Suspend hands over or stops the engine in this process, so that the process can be stopped. Resume undoes that.
+	Suspend(context.Context) error
+	Resume(context.Context) error
 }
 
 // Options is what the console is opened with.
@@ -97,8 +98,7 @@ type console struct {
 	lost          error // why no owner answers
 	quitting      bool
 	stop          bool
-	// suspending lasts from ctrl+z until the console is continued. released says that it gave up the engine for that.
-	suspending, released bool
+	suspending    bool // from ctrl+z until the console is continued
 }
 
 func newConsole(ctx context.Context, options Options) *console {

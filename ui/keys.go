@@ -113,7 +113,7 @@ func (c *console) claim() tea.Cmd {
 		err := c.options.Seat.Claim(c.shell.Context)
 		return widget.Then(func() tea.Cmd {
 			c.shell.Report("Mimir is running again", err)
-			return c.refresh(op.Topics()) // the feed cannot tell a new engine in this process from the last one
+			return c.refresh(op.Topics())
 		})
 	}
 }

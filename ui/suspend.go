@@ -7,6 +7,7 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 	"golang.org/x/sys/unix"
 
+	"mimir/engine/op"
 	"mimir/ui/widget"
 )
 
@@ -23,9 +24,8 @@ func (c *console) suspend() tea.Cmd {
 	c.suspending = true
 	s.Say(s.Dim, "suspending, once any model calls in flight have finished…")
 	return func() tea.Msg {
-		released, err := c.options.Seat.Release(s.Context)
+		err := c.options.Seat.Suspend(s.Context)
 		return widget.Then(func() tea.Cmd {
-			c.released = released
 			if err != nil {
 				c.suspending = false
 				s.Report("", err)
@@ -37,16 +37,19 @@ func (c *console) suspend() tea.Cmd {
 	}
 }
 
-// resume takes the engine back, if this console let go of it and no other process has it.
 func (c *console) resume() tea.Cmd {
-	c.suspending = false
 	c.shell.Hush()
 	fmt.Print(pushTitle)
-	title := tea.SetWindowTitle(c.title)
-	if !c.released {
-		return title
-	}
-	return tea.Batch(title, c.claim())
+	return tea.Batch(tea.SetWindowTitle(c.title), func() tea.Msg {
+		err := c.options.Seat.Resume(c.shell.Context)
+		return widget.Then(func() tea.Cmd {
+			c.suspending = false
+			if err != nil {
+				c.shell.Report("", err)
+			}
+			return c.refresh(op.Topics()) // the feed cannot tell a new engine in this process from the last one
+		})
+	})
 }
 
 // hasJobControl reports whether a shell can continue this process. In the group of its

@@ -19,6 +19,11 @@ type Seat struct {
 	mode   Mode
 	client *mcp.Client
 
+	// attaching is read-locked during an attach, which holds the folder's lock for a moment,
+	// and write-locked from Suspend to Resume.
+	attaching          sync.RWMutex
+	ownedBeforeSuspend bool
+
 	mu   sync.Mutex
 	term *term // nil while this process is not the owner
 }
@@ -45,6 +50,10 @@ func (f Folder) Sit(ctx context.Context, mode Mode) (*Seat, error) {
 
 // attach connects to an owner, and starts none: somebody may have stopped it on purpose.
 func (s *Seat) attach(ctx context.Context) (*mcp.Link, error) {
+	if !s.attaching.TryRLock() {
+		return nil, op.Transientf(op.CodeUnavailable, "the console is suspended")
+	}
+	defer s.attaching.RUnlock()
 	link, lock, err := s.folder.reach(ctx, op.Operator)
 	if lock != nil {
 		return nil, errors.Join(op.Transientf(op.CodeUnavailable, "Mimir has stopped"), lock.Unlock())
@@ -180,13 +189,28 @@ func (s *Seat) Leave(drain context.Context, handOver bool) error {
 	return s.stepDown(drain, handOver)
 }
 
-// Release stops this process from being the owner, and reports whether it was. Calls go on over the
-// socket: if runs or clients depend on the engine, a successor is started in the background.
-func (s *Seat) Release(ctx context.Context) (released bool, err error) {
-	if !s.Owns() {
-		return false, nil
+// Suspend readies this process to be stopped: until Resume it is not the owner, and takes no lock that
+// others would wait for. If runs or clients depend on its engine, a successor is started in the background.
+func (s *Seat) Suspend(ctx context.Context) error {
+	owned := s.Owns()
+	if owned {
+		if err := s.stepDown(ctx, s.Needed(ctx)); err != nil {
+			return err
+		}
 	}
-	return true, s.stepDown(ctx, s.Needed(ctx))
+	s.attaching.Lock()
+	s.ownedBeforeSuspend = owned
+	return nil
+}
+
+// Resume follows a Suspend that succeeded. A process that was the owner is so again, if no other has become it.
+func (s *Seat) Resume(ctx context.Context) error {
+	owned := s.ownedBeforeSuspend
+	s.attaching.Unlock()
+	if !owned {
+		return nil
+	}
+	return s.Claim(ctx)
 }
 
 func (s *Seat) stepDown(drain context.Context, handOver bool) error {
