@@ -91,5 +91,6 @@ func (c *console) mustWait(pressed tea.KeyMsg) bool {
 		dialog, loads := c.shell.Dialog.(widget.LoadingDialog)
 		return loads && dialog.Waits(pressed)
 	}
-	return slices.ContainsFunc(c.paneKeys(), func(k widget.Key) bool { return k.Waits && key.Matches(pressed, k.Binding) })
+	waits := func(k widget.Key) bool { return k.Waits && key.Matches(pressed, k.Binding) }
+	return slices.ContainsFunc(c.paneKeys(), waits)
 }

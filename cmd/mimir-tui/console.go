@@ -17,7 +17,8 @@ import (
 
 func openConsole(command *cobra.Command, _ []string) error {
 	if !term.IsTerminal(os.Stdin.Fd()) || !term.IsTerminal(os.Stdout.Fd()) {
-		return usage(errors.New("the console needs a terminal; an MCP client should run `mimir-tui mcp`, with any flags after it. " +
+		return usage(errors.New("the console needs a terminal; " +
+			"an MCP client should run `mimir-tui mcp`, with any flags after it. " +
 			"A service runs `mimir-tui serve`, and a script `mimir-tui run`"))
 	}
 	folder, err := folderOf(command, "console")

@@ -23,7 +23,8 @@ func mcpCommand() *cobra.Command {
 		Long:    "Serve MCP on stdio by way of the running Mimir, which is started in the background if there is none.",
 		Version: owner.Version(),
 	}
-	direct := command.Flags().Bool("direct", false, "serve in this process; with no data-dir set, from a throw-away store")
+	direct := command.Flags().Bool("direct", false,
+		"serve in this process; with no data-dir set, from a throw-away store")
 	ephemeral := command.Flags().Bool("ephemeral", false, "serve in this process, from a throw-away store")
 	command.Flags().Uint("connect-timeout-ms", 0, "") // agent-graph-mcp's; Mimir starts an owner in place of giving up
 	command.Flags().Lookup("connect-timeout-ms").Hidden = true

@@ -27,7 +27,8 @@ func TestEveryApprovalOfABurstIsAnnouncedUnlessItIsDecidedFirst(t *testing.T) {
 	release()
 	u.eventually("each approval that waits is announced", func() bool {
 		told := u.read("told")
-		return !slices.ContainsFunc(u.pending(29), func(a api.Approval) bool { return !strings.Contains(told, a.Question) })
+		untold := func(a api.Approval) bool { return !strings.Contains(told, a.Question) }
+		return !slices.ContainsFunc(u.pending(29), untold)
 	})
 	if told := u.read("told"); strings.Contains(told, decided.Question) {
 		t.Errorf("got %q, want no notice of %q", told, decided.Question)

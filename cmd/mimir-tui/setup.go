@@ -42,7 +42,9 @@ func setupCommand() *cobra.Command {
 
 // setupOf names the data folder where an agent, which passes on few variables, would find another.
 func setupOf(s settings.Settings) hosts.Setup {
-	setup := hosts.Setup{Binary: ownPath(), KeyVariables: s.KeyVariables(), SettingVariables: settings.SettingVariables()}
+	setup := hosts.Setup{
+		Binary: ownPath(), KeyVariables: s.KeyVariables(), SettingVariables: settings.SettingVariables(),
+	}
 	if s.Overrides[settings.DataDir] != "" || os.Getenv("XDG_DATA_HOME") != "" {
 		setup.DataDir = s.DataDir
 	}

@@ -62,7 +62,8 @@ trusted_hash = "sha256:04090f9b3be97620ee0da4d8503cbaa95e80770fdb457bd51dcd1b726
 func TestDoctorKnowsWhichHooksCodexTrusts(t *testing.T) {
 	u := newUser(t, echo)
 	u.do("setup", "codex", "-y")
-	if got := u.try("doctor"); got.code != exitFailed || !containsInOrder(got.stdout, "✗  Codex", "not trusted", "/hooks") {
+	got := u.try("doctor")
+	if got.code != exitFailed || !containsInOrder(got.stdout, "✗  Codex", "not trusted", "/hooks") {
 		t.Errorf("got %+v, want the untrusted hooks named", got)
 	}
 	trust := strings.ReplaceAll(codexTrust, "FILE", u.write(".codex/hooks.json", codexHooks))
@@ -93,8 +94,11 @@ func TestDoctorNamesEachSettingThatKeepsAnAgentFromUsingMimir(t *testing.T) {
 			u.do("setup", c.agent, "-y")
 			u.write(c.file, strings.Replace(u.read(c.file), c.old, c.replacement, 1))
 			got := u.try("doctor")
-			if got.code != exitFailed || !strings.Contains(got.stdout, c.want) || strings.Contains(got.stdout, "is set up") {
+			if got.code != exitFailed || !strings.Contains(got.stdout, c.want) {
 				t.Errorf("got %+v, want a fault with %q", got, c.want)
+			}
+			if strings.Contains(got.stdout, "is set up") {
+				t.Errorf("got %s, want the agent not called set up", got.stdout)
 			}
 		})
 	}
@@ -103,7 +107,8 @@ func TestDoctorNamesEachSettingThatKeepsAnAgentFromUsingMimir(t *testing.T) {
 func TestSetupHasAnAgentPassOnTheKeysAndTheirServer(t *testing.T) {
 	u := newUser(t, echo)
 	u.env = append(u.env, "MIMIR_API_KEY=swordfish", "MIMIR_CONCURRENCY=2")
-	u.write("config/mimir/config.toml", fmt.Sprintf("[endpoints.desk]\nurl = %q\nkey-variable = 'DESK_KEY'", u.model.URL))
+	u.write("config/mimir/config.toml",
+		fmt.Sprintf("[endpoints.desk]\nurl = %q\nkey-variable = 'DESK_KEY'", u.model.URL))
 	u.write(".codex/config.toml", "[mcp_servers.mimir]\ncommand = 'old'\nenv_vars = ['MINE']\n")
 	u.do("setup", "codex", "-y")
 	passed := u.parsed(".codex/config.toml").at("mcp_servers.mimir.env_vars")

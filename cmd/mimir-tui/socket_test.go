@@ -13,7 +13,7 @@ func TestACommandNeverAnswersForAnotherMimirThanTheOneOnItsSocket(t *testing.T) 
 	u.do("restart", "--socket", socket, "--data-dir", other)
 	defer u.do("stop", "--data-dir", other)
 	u.agent("--socket", socket).say("ask_operator", `{"question":"Ship it?","timeout_ms":0}`)
-	for _, command := range []string{"approvals list", "approvals approve a", "status", "stop", "token", "memory search x"} {
+	for _, command := range []string{"approvals list", "approvals approve a", "status", "stop", "token", "runs list"} {
 		u.refuses("--data-dir "+other, append(strings.Fields(command), "--socket", socket)...)
 	}
 	if got := u.do("approvals", "list", "--socket", socket, "--data-dir", other); !strings.Contains(got, "Ship it?") {

@@ -64,7 +64,8 @@ func ParseInput(typed string) (string, error) {
 	list, linesErr := JSONLines(typed)
 	if linesErr != nil {
 		return "", op.Errorf(op.CodeInvalidParams,
-			"the input starts like JSON but is not valid (%v); fix it, or pass it as a JSON string or a .txt file", linesErr)
+			"the input starts like JSON but is not valid (%v); fix it, or pass it as a JSON string or a .txt file",
+			linesErr)
 	}
 	if json.Valid([]byte(trimmed)) { // one value, which is over a limit
 		return "", op.Errorf(op.CodeInvalidParams, "the input cannot be used: %v", err)

@@ -41,7 +41,8 @@ func claudeObstacles(dir, serversFile string) (obstacles []string) {
 		}
 		for _, rule := range settings.Permissions.Deny {
 			if rule == "mcp__"+serverName || rule == toolPrefix+"*" {
-				obstacles = append(obstacles, fmt.Sprintf("may call no tool of Mimir; remove %q from deny in %s", rule, path))
+				obstacles = append(obstacles,
+					fmt.Sprintf("may call no tool of Mimir; remove %q from deny in %s", rule, path))
 			}
 		}
 	}

@@ -34,8 +34,8 @@ func codexObstacles(dir, binary string) (obstacles []string) {
 	server := config.Servers[serverName]
 	for _, key := range codexHTTPKeys {
 		if server[key] != nil {
-			obstacles = append(obstacles,
-				fmt.Sprintf("cannot load %s, where Mimir has both a command and %s; run `mimir-tui setup codex`", path, key))
+			obstacles = append(obstacles, fmt.Sprintf(
+				"cannot load %s, where Mimir has both a command and %s; run `mimir-tui setup codex`", path, key))
 		}
 	}
 	if server["enabled"] == false {
@@ -47,7 +47,8 @@ func codexObstacles(dir, binary string) (obstacles []string) {
 		feature = "codex_hooks" // its earlier name
 	}
 	if config.Features[feature] == false {
-		obstacles = append(obstacles, fmt.Sprintf("runs no hooks; remove `%s = false` under [features] in %s", feature, path))
+		obstacles = append(obstacles,
+			fmt.Sprintf("runs no hooks; remove `%s = false` under [features] in %s", feature, path))
 	}
 	obstacles = append(obstacles, config.skippedHooks(dir, binary)...)
 	override := filepath.Join(dir, "AGENTS.override.md")
@@ -75,7 +76,8 @@ func (c codexConfig) skippedHooks(dir, binary string) (obstacles []string) {
 	}
 	if len(untrusted) > 0 {
 		obstacles = append(obstacles, fmt.Sprintf(
-			"has not trusted Mimir's hooks as they are now (%s); trust them under /hooks", strings.Join(untrusted, ", ")))
+			"has not trusted Mimir's hooks as they are now (%s); trust them under /hooks",
+			strings.Join(untrusted, ", ")))
 	}
 	if len(disabled) > 0 {
 		obstacles = append(obstacles, fmt.Sprintf(

@@ -23,7 +23,8 @@ func (p *Pane) askToSwitchCapture(project string) {
 	name := projectLabel(project)
 	answer := func(help string, on bool, done string) widget.Key {
 		return widget.Bind("y", help, func() tea.Cmd {
-			return widget.Act(p.shell, api.SetCapture, api.Capture{Project: project, On: on}, "the prompts of "+name+done)
+			capture := api.Capture{Project: project, On: on}
+			return widget.Act(p.shell, api.SetCapture, capture, "the prompts of "+name+done)
 		})
 	}
 	if slices.Contains(p.uncaptured(), project) {

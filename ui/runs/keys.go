@@ -31,7 +31,9 @@ func (p *Pane) Keys() []widget.Key {
 	if p.opened {
 		filter, marks = p.shell.FilterKey(w.filter, w.setFilter), marks[2:]
 	}
-	return slices.Concat(ofRun(p.runKeys(w)), []widget.Key{back}, ofRun(widget.WaitWhile(w.loading, p.historyKeys(w)...)), []widget.Key{widget.Bind("n", "new run", p.pickGraph).Changing()},
+	return slices.Concat(ofRun(p.runKeys(w)), []widget.Key{back},
+		ofRun(widget.WaitWhile(w.loading, p.historyKeys(w)...)),
+		[]widget.Key{widget.Bind("n", "new run", p.pickGraph).Changing()},
 		ofRun(p.viewKeys(w)), ofRun(p.jumpKeys(w)), ofRun(p.ratingKeys()), []widget.Key{sample, filter}, marks)
 }
 

@@ -102,7 +102,8 @@ func (f *Field) edit(pressed tea.KeyMsg) error {
 		// The text area would make two line breaks of each pair. Terminals send a lone \r for a line break.
 		pasted := strings.NewReplacer("\r\n", "\n", "\r", "\n", "\t", tabSign).Replace(string(pressed.Runes))
 		if f.area.LineCount()+strings.Count(pasted, "\n") > maxFieldLines {
-			return fmt.Errorf("nothing was pasted, since a field holds %d lines; the command line takes a file", maxFieldLines)
+			return fmt.Errorf("nothing was pasted, since a field holds %d lines; the command line takes a file",
+				maxFieldLines)
 		}
 		pressed.Runes = []rune(pasted)
 	}

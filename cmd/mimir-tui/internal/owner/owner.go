@@ -67,7 +67,10 @@ func (f Folder) own(ctx context.Context, lock *flock.Flock, mode Mode) (_ *Owner
 	}
 	logFile := newLogFile(f.path(LogFile))
 	log := slog.New(slog.NewTextHandler(logFile, &slog.HandlerOptions{Level: f.Settings.LogLevel}))
-	o := &Owner{folder: f, mode: mode, lock: lock, logFile: logFile, log: log, asked: make(chan bool, 1), stopKeeping: func() {}}
+	o := &Owner{
+		folder: f, mode: mode, lock: lock, logFile: logFile, log: log, asked: make(chan bool, 1),
+		stopKeeping: func() {},
+	}
 	o.announcer = o.newAnnouncer()
 	agents := f.Settings.Agents
 	agents.Environment = append(f.Settings.Keyless(), AgentVariable+"="+f.Settings.DataDir)
