@@ -10,6 +10,7 @@ import (
 	"mimir/engine/api"
 	"mimir/engine/graph"
 	"mimir/engine/op"
+	"mimir/engine/run"
 )
 
 // inspection looks for what would go wrong in a run, before any model call is spent.
@@ -29,37 +30,42 @@ func (i *inspection) find(code, format string, args ...any) {
 // inspect asks no server. Messages give the lines of file, if it has a name.
 func (e *Engine) inspect(ctx context.Context, from op.Origin, plan *graph.Plan, file string, input any) *inspection {
 	i := &inspection{engine: e, from: from, findings: []api.Finding{}, visited: map[string]bool{}}
+	refusals := plan.Refusals(input)
+	for n, line := range graph.Lines(refusals, file) {
+		i.find(codeOf(refusals[n]), "%s", line)
+	}
 	members, _ := input.(map[string]any)
 	for n, line := range graph.Lines(plan.Warnings, file) {
-		key := plan.Warnings[n].Unfed
-		_, _, _, supplied := graph.Locate(key, func(key string) (any, bool) { return graph.Member(members, key) })
-		if key == "" {
+		warning := plan.Warnings[n]
+		_, _, _, supplied := graph.Locate(warning.Unfed, func(key string) (any, bool) { return graph.Member(members, key) })
+		isRefused := slices.ContainsFunc(refusals, func(refusal graph.Problem) bool {
+			return refusal == warning || warning.Unfed != "" && refusal.Unfed == warning.Unfed
+		})
+		switch {
+		case isRefused:
+		case warning.Unfed == "":
 			i.find(api.CodeSpecWarning, "%s", line)
-		} else if !supplied {
+		case !supplied:
 			i.find(api.CodeKeyUnfed, "%s", line)
 		}
 	}
-	if len(graph.Encode(input)) > graph.MaxBytes {
+	if graph.Measure(input, graph.MaxBytes).Bytes > graph.MaxBytes {
 		i.find(op.CodeTooLarge, "the input is over the limit of 4 MiB")
-	}
-	if reader := firstReaderOfInput(plan); reader != "" && input == nil {
-		i.find(api.CodeKeyUnfed, "no input was given, so node %q reads {input} as null", reader)
 	}
 	i.visit(ctx, plan, nil)
 	return i
 }
 
-// firstReaderOfInput names the first llm node, if its prompt has the run's own input in it.
-func firstReaderOfInput(plan *graph.Plan) string {
-	for _, unit := range plan.Root.Units {
-		if llm, ok := unit.Vertex.Config.(*graph.LLM); ok {
-			if llm.InputKey == graph.InputKey && !plan.Writes(graph.InputKey) && strings.Contains(llm.Prompt, "{input}") {
-				return unit.Vertex.ID
-			}
-			break
-		}
+func codeOf(refusal graph.Problem) string {
+	if refusal.Unfed != "" {
+		return api.CodeKeyUnfed
 	}
-	return ""
+	return api.CodeGraphInvalid
+}
+
+// refusalOf is the error of a run that would go wrong.
+func refusalOf(refusals []graph.Problem, file string) error {
+	return &op.Error{Code: codeOf(refusals[0]), Message: strings.Join(graph.Lines(refusals, file), "\n")}
 }
 
 // visit checks what the nodes reach for. within names the subgraphs that lead to plan.
@@ -139,4 +145,27 @@ func (e *Engine) check(ctx context.Context, from op.Origin, plan *graph.Plan, fi
 		}
 	}
 	return i.findings, models
+}
+
+// checkCaller refuses a run that would not be held to its caller's bars, or to its budget of cost.
+func (e *Engine) checkCaller(ctx context.Context, from op.Origin, order run.Order) error {
+	for v := range order.Plan.Everywhere() {
+		if call, isCall := v.Config.(*graph.Call); isCall {
+			if entry, err := e.operation(call.Operation); err == nil && from.Bars(entry.Info) {
+				return op.Errorf(op.CodeForbidden, "node %q calls %s, which is not open to whoever starts this run", v.ID, entry.Name)
+			}
+		}
+	}
+	if order.Request.Budgets.Cost == 0 || order.DryRun {
+		return nil
+	}
+	for _, name := range e.inspect(ctx, from, order.Plan, "", order.Request.Input.Any).models {
+		if name == "" {
+			name, _ = e.models.DefaultModel(ctx) // with none, the first call says so
+		}
+		if err := e.models.RequirePrice(name); name != "" && err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -12,8 +12,8 @@ import (
 // inYear2000 opens the same store under the clock of a synctest bubble, and then under the real one again.
 func (m *mimir) inYear2000(do func(*mimir)) {
 	m.stop()
-	synctest.Test(m.T, func(t *testing.T) {
-		past := &mimir{T: t, config: m.config, origin: m.origin, stop: func() {}}
+	synctest.Test(m.TB.(*testing.T), func(t *testing.T) {
+		past := &mimir{TB: t, config: m.config, origin: m.origin, stop: func() {}}
 		past.config.Model = model.Config{URL: m.model.URL}
 		past.restart()
 		do(past)

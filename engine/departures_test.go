@@ -121,10 +121,10 @@ func TestASpecPicksNoProgramAndGetsNoInventedToolResult(t *testing.T) {
 func TestOutcomesComeFromRealRunsAndOnlyTheOperatorPromotes(t *testing.T) {
 	m := open(t, obedient)
 	m.mustTool("graph_create", `{"template":{"id":"parallel_council","name":"mine"},"approve_before":"judge"}`)
-	gated := at(m.mustTool("graph_execute", `{"graph_id":"mine"}`), "run_id")
+	gated := at(m.mustTool("graph_execute", `{"graph_id":"mine","input":"x"}`), "run_id")
 	call(m, api.Decide, api.Decision{ID: m.asked(gated, "approve_judge").ID})
 	m.finish(gated)
-	plain := at(m.mustTool("graph_execute", `{"graph_id":"parallel_council"}`), "run_id")
+	plain := at(m.mustTool("graph_execute", `{"graph_id":"parallel_council","input":"x"}`), "run_id")
 	call(m, api.RateRun, api.Rate{ID: plain, Rating: api.RatedGood})
 	m.expect(m.mustTool("graph_template_outcomes", `{"template_id":"parallel_council"}`), "data.total", "2",
 		"data.outcomes.0.disposition", "good", "data.outcomes.1.disposition", "failed",

@@ -5,6 +5,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"log/slog"
 	"maps"
@@ -31,6 +32,7 @@ import (
 	"mimir/engine/run"
 	"mimir/engine/script"
 	"mimir/engine/secret"
+	"mimir/engine/spool"
 	"mimir/engine/tools"
 	"mimir/engine/tools/inbox"
 	"mimir/engine/workspace"
@@ -103,6 +105,7 @@ type Engine struct {
 	embedder      *embedding.Embedder
 	folders       *index.Index
 	scripts       *script.Runner
+	events        *inbox.Events
 	redactor      *redact.Redactor
 	crew          agent.Crew
 
@@ -156,7 +159,7 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 	}
 	e.redactor = &redact.Redactor{
 		Store: e.store, Feed: &e.feed, Notary: e.notary, Filter: &e.filter, Memory: e.memory, Runs: e.runs,
-		Forget: e.forget, RewriteLogs: config.Host.RewriteLogs,
+		DrainSpool: func(ctx context.Context) { e.events.Drain(ctx) }, Forget: e.forget, RewriteLogs: config.Host.RewriteLogs,
 	}
 	if err := e.redactor.LoadFilter(ctx); err != nil {
 		return nil, errors.Join(err, e.store.Close())
@@ -173,9 +176,14 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 	e.registerKnowledgeOperations()
 	e.registerAgentOperations()
 	e.registerScriptOperations()
-	inbox.Register(e.Registry, inbox.Services{Approvals: e.approvals, Memory: e.memory, Recover: e.recoverSession, Temporary: config.Temporary})
-	e.approvals.Announce, e.approvals.Vet = config.Host.Announce, e.crew.Vet
+	e.events = &inbox.Events{Memory: e.memory, Filter: &e.filter, Spool: spool.In(config.DataDir), Log: config.Log, IsBusy: e.isBusy}
+	inbox.Register(e.Registry, inbox.Services{
+		Approvals: e.approvals, Memory: e.memory, Events: e.events, Recover: e.recoverSession, Temporary: config.Temporary,
+	})
+	e.approvals.Announce = config.Host.Announce
+	e.approvals.Vet = e.checkEdit
 	if config.Passive {
+		e.events.Drain(ctx)
 		return e, nil
 	}
 	if err := cmp.Or(e.approvals.TakeUp(ctx), e.approvals.BindEarlierRules(ctx), e.scripts.Recover(ctx)); err != nil {
@@ -205,6 +213,7 @@ func (e *Engine) Start() {
 	e.chores.Go(func() {
 		e.approvals.Watch(ctx, cmp.Or(e.config.Patience, approval.DefaultPatience), func(err error) { e.config.Log.Error("a request could not be withdrawn", "error", err) })
 	})
+	e.chores.Go(func() { e.events.Watch(ctx) })
 	e.chores.Go(func() { e.local.Watch(ctx) })
 	e.chores.Go(func() { e.embedder.Run(ctx) })
 	e.chores.Go(func() {
@@ -217,6 +226,23 @@ func (e *Engine) Start() {
 			e.config.Log.Warn("no model can be called", "error", err)
 		}
 	})
+}
+
+// isBusy reports that long work may hold up the store's writes.
+func (e *Engine) isBusy() bool {
+	return e.memory.Importing() != nil || e.redactor.IsErasing() || e.store.IsScrubbing()
+}
+
+// checkEdit refuses an edit of an approval's value that its run could not go on with.
+func (e *Engine) checkEdit(ctx context.Context, a api.Approval, edited json.RawMessage) error {
+	if err := e.crew.Vet(a, edited); err != nil || a.RunID == "" || a.Ask != nil {
+		return err
+	}
+	value, err := graph.Decode(edited)
+	if err != nil {
+		return err
+	}
+	return e.runs.CheckEdit(ctx, a.RunID, a.Step, value)
 }
 
 // forget erases from the text that is held in memory, beside that of runs.
@@ -241,6 +267,7 @@ func (e *Engine) Close() error {
 	e.chores.Wait()
 	e.runs.Close()
 	e.scripts.Close()
+	e.events.Drain(context.Background())
 	e.closeModels()
 	return e.store.Close()
 }
@@ -288,11 +315,23 @@ func (e *Engine) start(ctx context.Context, from op.Origin, order run.Order) (ap
 	if err := e.admit(order.Plan); err != nil {
 		return api.Run{}, err
 	}
+	if refusals := order.Plan.Refusals(order.Request.Input.Any); len(refusals) > 0 {
+		return api.Run{}, refusalOf(refusals, "")
+	}
 	if err := e.checkScripts(ctx, order.Plan, map[string]bool{}); err != nil {
 		return api.Run{}, err
 	}
-	order.Client, order.DryRun = from.Client, order.DryRun || from.DryRun
-	order.Request.Model, order.Request.Folder, order.Request.Nesting = from.Model, from.Folder, from.Nesting
+	order.Client = from.Client
+	order.DryRun = order.DryRun || from.DryRun
+	order.Request.Starter = from.Run
+	order.Environment = from.Environment
+	order.Request.Model = from.Model
+	order.Request.Folder = from.Folder
+	order.Request.Nesting = from.Nesting
+	order.Request.Barred = slices.Compact(slices.Sorted(slices.Values(from.Barred)))
+	if err := e.checkCaller(ctx, from, order); err != nil {
+		return api.Run{}, err
+	}
 	started, err := e.runs.Start(ctx, order)
 	if err == nil && from.Script != 0 {
 		e.scripts.Started(from.Script, started.ID)

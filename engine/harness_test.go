@@ -41,7 +41,7 @@ func (host) RewriteLogs(func(name, text string) string) error { return nil }
 
 // mimir is a real engine and store in front of a scripted model.
 type mimir struct {
-	*testing.T
+	testing.TB
 	config engine.Config
 	engine *engine.Engine
 	model  *modeltest.Server
@@ -62,9 +62,9 @@ func obedient(ctx context.Context, call modeltest.Call) modeltest.Reply {
 	return modeltest.Say("re: " + call.Prompt)
 }
 
-func open(t *testing.T, script modeltest.Script) *mimir {
+func open(t testing.TB, script modeltest.Script) *mimir {
 	t.Helper()
-	m := &mimir{T: t, model: modeltest.Start(t, script), origin: op.Origin{Role: op.Operator, Client: "test"}, stop: func() {}}
+	m := &mimir{TB: t, model: modeltest.Start(t, script), origin: op.Origin{Role: op.Operator, Client: "test"}, stop: func() {}}
 	m.config = engine.Config{DataDir: t.TempDir(), Model: model.Config{URL: m.model.URL}, Log: slog.New(slog.DiscardHandler), Host: host{}}
 	m.restart()
 	return m

@@ -3,12 +3,16 @@ package engine_test
 import (
 	"context"
 	"fmt"
+	"runtime"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
 
 	"mimir/engine/api"
+	"mimir/engine/graph"
 	"mimir/engine/model/modeltest"
+	"mimir/engine/op"
 )
 
 func each(id, prompt string, config ...string) string {
@@ -53,7 +57,7 @@ func TestAMapsPolicyForFailedItems(t *testing.T) {
 	m.expect(partial, "final_state", `["a",null,"c"]`, "state.__failures__.0.index", "1")
 	m.expect(m.run(with("ignore"), `["fail"]`), "status", "failed")
 	m.expect(m.run(with("ignore"), `[]`), "final_state", "[]")
-	m.expect(m.run(with("ignore"), `"text"`), "error", `node "a": "__input__" holds a string, and a map needs an array; input_key may be a path, as in plan.steps`)
+	m.wantRefusal(with("ignore"), `"text"`, "a map needs an array, and the input is a string")
 
 	folded := call(m, api.WatchRun, api.Watch{ID: at(partial, "run_id")}).Steps
 	unfolded := call(m, api.WatchRun, api.Watch{ID: at(partial, "run_id"), Unfold: []string{"a"}}).Steps
@@ -121,5 +125,101 @@ func TestAnLLMNodeTakesASystemPromptATemperatureAndASchema(t *testing.T) {
 		if sent := m.model.Calls()[0]; sent.System != "You are terse." || sent.Temperature != 0.25 || sent.Schema != schema {
 			t.Errorf("%q was sent %+v", path, sent)
 		}
+	}
+}
+
+func numbers(count int) string {
+	items := make([]int, count)
+	for i := range items {
+		items[i] = i
+	}
+	return string(graph.Encode(items))
+}
+
+func TestEveryGateOfAMapAsksAndApprovedItemsKeepToTheLimit(t *testing.T) {
+	var working, most atomic.Int32
+	m := open(t, func(context.Context, modeltest.Call) modeltest.Reply {
+		most.Store(max(most.Load(), working.Add(1)))
+		defer working.Add(-1)
+		runtime.Gosched()
+		return say("ok")
+	})
+	id := m.start(testdata(t, "thirty-gates.yaml"), numbers(30))
+	m.waiting(30)
+	m.await(id, "run:paused")
+	call(m, api.CancelRun, api.Ref{ID: id})
+
+	m.store("each", spec("a>z", gate("a", ""), llm("z", "go")))
+	id = m.start(spec("", node("a", "map", `"graph_name":"each","max_parallelism":1`)), numbers(12))
+	m.waiting(12)
+	m.restart()
+	for _, asked := range m.waiting(12) {
+		call(m, api.Decide, api.Decision{ID: asked.ID, Approve: true})
+	}
+	m.expect(m.finish(id), "status", "completed")
+	if most.Load() != 1 {
+		t.Errorf("got %d calls at once, want 1", most.Load())
+	}
+}
+
+func TestGatesWaitForRoomAmongThePendingApprovals(t *testing.T) {
+	m := open(t, obedient)
+	id := m.start(spec("", node("a", "map", `"node":{"type":"human_approval"},"max_parallelism":64`)), numbers(1002))
+	first := m.waiting(1000)
+	call(m, api.Decide, api.Decision{ID: first[0].ID, Approve: true})
+	m.waiting(1000)
+	m.await(id, "run:paused")
+}
+
+func TestARejectionFailsOnlyItsItem(t *testing.T) {
+	m := open(t, obedient)
+	for policy, want := range map[string]string{"collect_partial": "[0,null,2]", "ignore": "[0,2]"} {
+		id := m.start(spec("", node("a", "map", `"node":{"type":"human_approval"},"fail_policy":"`+policy+`"`)), numbers(3))
+		m.decide(id, "a[1]", api.Decision{})
+		m.decide(id, "a[0]", api.Decision{Approve: true})
+		m.decide(id, "a[2]", api.Decision{Approve: true})
+		m.expect(m.finish(id), "final_state", want)
+	}
+}
+
+func TestARunThatLostAnItemSaysSoAndARetryDoesOnlyThat(t *testing.T) {
+	var broken atomic.Bool
+	broken.Store(true)
+	m := open(t, func(_ context.Context, call modeltest.Call) modeltest.Reply {
+		if call.Prompt == "item 1" && broken.Load() {
+			return modeltest.Reply{Status: 400, Error: "no"}
+		}
+		return say("re " + call.Prompt)
+	})
+	id := m.start(spec("a>z", node("a", "map", `"node":{"type":"llm","prompt":"item {item}"},"fail_policy":"collect_partial"`),
+		llm("z", "all {a}")), numbers(3))
+	m.expect(m.finish(id), "status", "completed", "failures", "1")
+	m.restart()
+	if listed := string(graph.Encode(call(m, api.ListRuns, api.Limit{Limit: 1}).Runs[0])); !strings.Contains(listed, `"failures":1`) {
+		t.Errorf("the list has %s, want one failure", listed)
+	}
+	broken.Store(false)
+	retry := call(m, api.RetryRun, api.Ref{ID: id}).ID
+	m.expect(m.finish(retry), "final_state", `re all ["re item 0","re item 1","re item 2"]`, "failures", "(absent)")
+	m.wantCalls(4 + 2)
+	if _, err := try(m, api.RetryRun, api.Ref{ID: retry}); !op.HasCode(err, api.CodeWrongRunStatus) {
+		t.Errorf("a retry of a run with no failure: got %v, want a refusal", err)
+	}
+}
+
+func TestAMapsResultIsBoundedByTheStateAndStopsOnceThatIsPassed(t *testing.T) {
+	m := open(t, obedient)
+	each := func(count int) any {
+		input := fmt.Sprintf(`{"items":%s,"text":%q}`, numbers(count), strings.Repeat("x", 1<<20))
+		id := m.start(spec("a>z", node("a", "map", `"input_key":"items","max_parallelism":2,"node":{"type":"state_transform",
+			"config":{"operations":[{"op":"format","path":"__input__","template":"{item}{text}","values":["item","text"]}]}}`),
+			edit("z", `"op":"copy","path":"__input__","from":"items"`, `"op":"delete","path":"a"`)), input)
+		return m.finish(id)
+	}
+	m.expect(each(12), "status", "completed")
+	doomed := each(500)
+	m.wantFailure(doomed, op.CodeTooLarge, "64 MiB")
+	if nodes, _ := strconv.Atoi(at(doomed, "budget_counters.nodes")); nodes > 70 {
+		t.Errorf("got %d nodes run, want it to stop at about 64", nodes)
 	}
 }

@@ -16,7 +16,7 @@ import (
 
 func TestPlaceholdersAreFilledInOnePass(t *testing.T) {
 	m := open(t, obedient)
-	run := m.run(spec("a>b>c", llm("a", "say {topic}"), llm("b", `{input}|{a}|{n}|{o}|{unknown}|{"json": 1}`, `"output_key":"b_out"`), llm("c", "{input}")),
+	run := m.run(spec("a>b>c", llm("a", "say {topic}"), llm("b", `{input}|{a}|{n}|{o}|\{unknown}|{"json": 1}`, `"output_key":"b_out"`), llm("c", "{input}")),
 		`{"topic":"a \"quoted\" {n}","n":1.50,"o":{"k":[1]}}`)
 	m.expect(run, "state.b_out", `re: a "quoted" {n}|a "quoted" {n}|1.50|{"k":[1]}|{unknown}|{"json": 1}`, "final_state", `re: a "quoted" {n}`)
 }
@@ -49,17 +49,17 @@ func TestTransforms(t *testing.T) {
 		`"op":"format","path":"text","template":"{s} {list} {n}","values":["s","list"]`, `"op":"delete","path":"s"`,
 	)), `{"o":{"k":1},"s":"hi"}`),
 		"state.list", "[1,[2]]", "state.n", "3.0", "state.deep", "1", "state.o", `{"j":2,"k":1}`, "state.some", `{"n":3.0}`,
-		"state.same", "true", "state.text", "hi [1,[2]] {n}", "state.s", "(absent)")
+		"state.same", "true", "state.text", "hi [1,[2]] 3.0", "state.s", "(absent)")
 }
 
 func TestRouterRules(t *testing.T) {
 	m := open(t, obedient)
 	for rule, want := range map[string]string{
-		`"path":"n","op":"eq","value":3`: "yes", `"path":"n","op":"eq","value":"3"`: "no",
+		`"path":"n","op":"eq","value":3`: "yes", `"path":"n","op":"eq","value":"3"`: "yes",
 		`"path":"o.k","op":"exists"`: "yes", `"path":"null","op":"exists"`: "no", `"path":"a.b","op":"equals","value":"literal"`: "yes",
 		`"path":"s","op":"contains","value":"ell"`: "yes", `"path":"s","op":"contains","value":"ELL"`: "no",
 		`"path":"n","op":"lt","value":3`: "no", `"path":"n","op":"lte","value":3`: "yes", `"path":"n","op":"gt","value":2.5`: "yes",
-		`"path":"s","op":"gte","value":0`: "no", `"path":"s","op":"regex","value":"^h.*o$"`: "yes", `"path":"s","op":"regex","value":"("`: "no",
+		`"path":"s","op":"regex","value":"^h.*o$"`: "yes", `"path":"absent","op":"contains","value":"null"`: "no",
 	} {
 		run := m.run(spec("yes no", node("a", "router", `"rules":[{`+rule+`,"targets":["yes"]}],"default":["no"]`)),
 			`{"n":3.0,"s":"hello","o":{"k":0},"null":null,"a.b":"literal","a":{"b":"nested"}}`)
@@ -76,18 +76,18 @@ func TestJoinModes(t *testing.T) {
 		mode, settings, input string
 		want                  []string
 	}{
-		{"collect_array", "", `{"x":[1],"z":3}`, []string{"", "[[1],null,3]"}},
+		{"collect_array", "", `{"x":[1],"y":null,"z":3}`, []string{"", "[[1],null,3]"}},
 		{"collect_object", "", `{"x":1,"y":2,"z":3}`, []string{"", `{"x":1,"y":2,"z":3}`}},
 		{"merge_objects", "", `{"x":{"k":1,"j":1},"y":{"k":2},"z":3}`, []string{"", `{"j":1,"k":2,"z":3}`}},
 		{"first_non_null", "", `{"x":null,"z":false}`, []string{"", "false"}},
 		{"all_success", "", `{"x":true,"y":{"success":true},"z":true}`, []string{".all_success", "true"}},
-		{"all_success", "", `{"x":true,"y":{"success":true}}`, []string{".all_success", "false"}},
+		{"all_success", "", `{"x":true,"y":{"success":true},"z":null}`, []string{".all_success", "false"}},
 		{"quorum", `,"required":2`, `{"x":true,"y":"true","z":[true]}`, []string{"", `{"approvals":1,"met":false,"required":2}`}},
 		{"dedupe_by_identity", `,"identity_path":"m.id"`, `{"x":{"m":{"id":"1"},"n":1},"y":{"m":{"id":"1"}},"z":{"m":{"id":"2"}}}`,
 			[]string{".value", `[{"m":{"id":"1"},"n":1},{"m":{"id":"2"}}]`, ".certification", "pass"}},
 		{"contradiction_matrix", `,"strict":true`, `{"x":{"scope":"s","time":1,"claim":"up"},"y":{"scope":"s","time":2,"claim":"flat"},"z":{"scope":"s","time":1,"claim":"down"}}`,
 			[]string{".contradictions", `[{"left":"x","left_claim":"up","right":"z","right_claim":"down","scope":"s","time":1}]`, ".certification", "quarantine"}},
-		{"minority_report", "", `{"x":{"dissent":true},"y":{"dissent":false}}`, []string{".minority_report", `[{"dissent":true}]`, ".value", `[{"dissent":false}]`}},
+		{"minority_report", "", `{"x":{"dissent":true},"y":{"dissent":false},"z":null}`, []string{".minority_report", `[{"dissent":true}]`, ".value", `[{"dissent":false}]`}},
 		{"proof_carrying_join", "", `{"x":` + proven + `,"y":{"evidence":[],"checks":[],"receipt":1},"z":{}}`,
 			[]string{".value", "[" + proven + "]", ".certification", "quarantine", ".notes.1", "z: it lacks evidence"}},
 	} {
@@ -96,7 +96,7 @@ func TestJoinModes(t *testing.T) {
 			m.expect(run, "state.out"+c.want[i], c.want[i+1])
 		}
 	}
-	m.expect(m.run(spec("", node("a", "join", `"inputs":["x"],"output":"out"`)), ""), "status", "failed")
+	m.expect(m.run(spec("", node("a", "join", `"inputs":["x"],"output":"out"`)), `{"x":null}`), "status", "failed")
 }
 
 func TestEachBranchCountsOnceUnderAReducer(t *testing.T) {
@@ -128,9 +128,12 @@ func TestACycleWithNoWayOutFails(t *testing.T) {
 
 func TestSubgraphs(t *testing.T) {
 	m := open(t, obedient)
-	m.store("child", spec("", llm("a", "say child saw {input} and {secret}")))
+	m.store("child", spec("", llm("a", "say child saw {input}")))
+	m.store("prying", spec("", llm("a", "say {secret}")))
+	m.expect(m.run(spec("", node("a", "subgraph", `"graph_name":"prying","input_key":"part"`)), `{"part":"p","secret":"s"}`),
+		"status", "failed", "budget_counters.llm_calls", "0")
 	m.expect(m.run(spec("", node("a", "subgraph", `"graph_name":"child","input_key":"part","output_key":"out"`)), `{"part":"p","secret":"s"}`),
-		"state.out", "child saw p and {secret}", "budget_counters.llm_calls", "1")
+		"state.out", "child saw p", "budget_counters.llm_calls", "1")
 	m.expect(m.run(spec("", node("a", "subgraph", `"graph_name":"chold"`)), ""), "error", `node "a": subgraph chold: there is no graph "chold"; did you mean "child"?`)
 
 	endless := spec("", node("a", "subgraph", `"graph_name":"g"`))

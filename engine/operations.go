@@ -2,12 +2,10 @@ package engine
 
 import (
 	"context"
-	"slices"
 
 	"mimir/engine/api"
 	"mimir/engine/catalog"
 	"mimir/engine/graph"
-	"mimir/engine/model"
 	"mimir/engine/op"
 	"mimir/engine/run"
 	"mimir/store"
@@ -35,7 +33,9 @@ func (e *Engine) registerOperations() {
 	}))
 	op.Handle(r, api.GetStep, forAnyone(e.runs.Step))
 	op.Handle(r, api.PauseRun, byID(e.runs.Pause))
-	op.Handle(r, api.ResumeRun, byID(e.runs.Resume))
+	op.Handle(r, api.ResumeRun, func(ctx context.Context, from op.Origin, ref api.Ref) (api.Run, error) {
+		return e.runs.Resume(ctx, ref.ID, from.Environment)
+	})
 	op.Handle(r, api.CancelRun, byID(e.runs.Cancel))
 	op.Handle(r, api.RateRun, forAnyone(e.runs.Rate))
 	op.Handle(r, api.PruneRuns, forAnyone(e.prune))
@@ -107,6 +107,9 @@ func (e *Engine) startRun(ctx context.Context, from op.Origin, in api.Start) (ap
 	if err != nil {
 		return api.Started{}, err
 	}
+	if refusals := plan.Refusals(input); len(refusals) > 0 { // here, they have the lines of the file
+		return api.Started{}, refusalOf(refusals, in.File)
+	}
 	started := api.Started{Warnings: []string{}}
 	for _, finding := range e.inspect(ctx, from, plan, in.File, input).findings {
 		if finding.Code != api.CodeNoOperation && finding.Code != op.CodeTooLarge { // those refuse the run
@@ -115,10 +118,6 @@ func (e *Engine) startRun(ctx context.Context, from op.Origin, in api.Start) (ap
 	}
 	if warning := e.filter.ExplainValue(input); warning != "" {
 		started.Warnings = append(started.Warnings, warning)
-	}
-	priced := slices.ContainsFunc(e.config.Endpoints, func(c model.Config) bool { return c.Prices != nil })
-	if in.Budgets.Cost > 0 && !priced && e.config.Temporal.Address == "" {
-		started.Warnings = append(started.Warnings, "no endpoint in config.toml has prices, so the budget of cost caps nothing")
 	}
 	if plan, err = catalog.Gate(plan, in.ApproveBefore); err != nil {
 		return api.Started{}, err

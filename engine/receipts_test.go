@@ -204,7 +204,7 @@ func TestEvidenceMustLieInAWitness(t *testing.T) {
 		}
 	}
 	skipping := strings.Replace(spec("", node("r", "router", `"rules":[{"path":"x","op":"exists","targets":["a"]}],"default":["END"]`), citing), `"entry":"a"`, `"entry":"r"`, 1)
-	m.expect(m.run(skipping, ""), "error", "WITNESS_EVIDENCE_MISSING")
+	m.expect(m.run(skipping, "{}"), "error", "WITNESS_EVIDENCE_MISSING")
 	for field, code := range map[string]string{
 		`"locator":"a\nb"`: "WITNESS_INVALID_LOCATOR", `"content":""`: "WITNESS_INVALID_CONTENT", `"media_type":"text/html"`: "WITNESS_INVALID_MEDIA_TYPE",
 		`"authority_class":"x"`: "WITNESS_INVALID_AUTHORITY_CLASS", `"retrieved_at":"today"`: "WITNESS_INVALID_TIMESTAMP",

@@ -63,7 +63,7 @@ func planted(random *rand.Rand, secret string) string {
 
 func TestNoByteOfASecretOutlivesItsRedactionInAnyPayload(t *testing.T) {
 	for seed := range uint64(6) {
-		random := rand.New(rand.NewPCG(seed, 13)) //nolint:gosec // the test must repeat
+		random := rand.New(rand.NewPCG(seed, 13))
 		const secret = "zanzibarquokka"
 		hidden := func() string { return planted(random, secret) }
 		quoted := func() string { return string(graph.Encode(hidden())) }
@@ -262,7 +262,7 @@ func TestOnlyMimirsOwnCutsAreTakenForCopies(t *testing.T) {
 }
 
 func TestADocumentThatManyCallsShareIsStoredAboutOnce(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // the test must repeat
+	random := rand.New(rand.NewPCG(1, 2))
 	var varied strings.Builder
 	for varied.Len() < 500_000 {
 		fmt.Fprintf(&varied, "word%d é ", random.IntN(100_000))

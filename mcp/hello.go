@@ -36,6 +36,8 @@ type Hello struct {
 	// BaseURL and Provider are what the client was told to use, if anything.
 	BaseURL  string `json:"base_url,omitempty"`
 	Provider string `json:"provider,omitempty"`
+	// Environment is the client's, for the commands of the runs that it starts.
+	Environment []string `json:"environment,omitempty"`
 	// Wishes has a fingerprint of each other setting that it was given.
 	Wishes map[string]string `json:"wishes,omitempty"`
 }
@@ -43,7 +45,8 @@ type Hello struct {
 // Origin returns a caller of that role with these preferences.
 func (h Hello) Origin(role op.Role) op.Origin {
 	return op.Origin{
-		Role: role, Client: h.Client, Folder: h.Folder, Project: h.Project, Model: h.Model, DryRun: h.DryRun, Toolsets: h.Toolsets, MaxGraphs: h.MaxGraphs, PIDs: h.PIDs,
+		Role: role, Client: h.Client, Folder: h.Folder, Project: h.Project, Model: h.Model, DryRun: h.DryRun,
+		Toolsets: h.Toolsets, MaxGraphs: h.MaxGraphs, PIDs: h.PIDs, Environment: h.Environment,
 	}
 }
 

@@ -28,10 +28,7 @@ var guidance = map[string]string{
 
 // shown returns what the caller may call and wants to see, by toolset or by name, with the guidance for that.
 func (s *Server) shown(from op.Origin) (entries []*op.Entry, instructions []string) {
-	wanted := from.Toolsets
-	if len(wanted) == 0 {
-		wanted = s.options.Toolsets
-	}
+	wanted := s.wantedBy(from)
 	for _, entry := range s.options.Registry.For(from.Role) {
 		if !isWanted(entry, wanted) && (from.Role == op.Agent || entry.Unlisted) {
 			continue
@@ -41,6 +38,24 @@ func (s *Server) shown(from op.Origin) (entries []*op.Entry, instructions []stri
 		}
 	}
 	return entries, instructions
+}
+
+func (s *Server) wantedBy(from op.Origin) []string {
+	if len(from.Toolsets) == 0 {
+		return s.options.Toolsets
+	}
+	return from.Toolsets
+}
+
+// barredTo returns what an agent's toolsets leave out by name, which it may not reach by a script or a run either.
+func (s *Server) barredTo(from op.Origin) []string {
+	var barred []string
+	for _, name := range s.wantedBy(from) {
+		if leftOut, isLeftOut := strings.CutPrefix(name, "-"); isLeftOut && from.Role == op.Agent {
+			barred = append(barred, leftOut)
+		}
+	}
+	return barred
 }
 
 // isWanted takes a name after a minus sign for one to leave out.
@@ -54,6 +69,7 @@ func isWanted(entry *op.Entry, wanted []string) bool {
 
 // tools returns an SDK server for one caller. The calls that wait reply with what they have once calls is done.
 func (s *Server) tools(calls context.Context, from op.Origin, roots *clientRoots, note rest.Noter) *sdk.Server {
+	from.Barred = s.barredTo(from)
 	entries, instructions := s.shown(from)
 	server := sdk.NewServer(&sdk.Implementation{Name: "mimir", Title: "Mimir", Version: s.options.Version}, &sdk.ServerOptions{
 		Instructions: strings.Join(instructions, "\n\n"), Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}},

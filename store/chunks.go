@@ -1,11 +1,13 @@
 package store
 
 import (
+	"context"
 	"crypto/sha256"
 	"database/sql"
 	"errors"
 	"fmt"
 	"iter"
+	"strings"
 	"unicode/utf8"
 )
 
@@ -19,11 +21,59 @@ const (
 	boundaryBits = 12
 )
 
-// bodyOf is the SQL for the body of a row of payloads, chunked or not.
+// bodyOf is the SQL for the body of a row of payloads, chunked or not. The inner query gives the order, since
+// an ORDER BY in the aggregate would copy the whole body to sort it.
 func bodyOf(payload string) string {
 	return fmt.Sprintf(`iif(%s.body = '', (
-		SELECT group_concat(c.body, '' ORDER BY pc.position)
-		FROM payload_chunks pc JOIN chunks c ON c.id = pc.chunk WHERE pc.payload = %[1]s.id), %[1]s.body)`, payload)
+		SELECT group_concat(body, '') FROM (
+			SELECT c.body FROM payload_chunks pc CROSS JOIN chunks c ON c.id = pc.chunk
+			WHERE pc.payload = %[1]s.id ORDER BY pc.position)), %[1]s.body)`, payload)
+}
+
+// piecesOf is the SQL to select a Text from the payloads p, with a row for each chunk. joinPieces goes
+// after the other joins, and the rows must be ordered by pc.position last.
+const (
+	piecesOf = `coalesce(c.body, p.body), p.salt, p.was, p.tag,
+		iif(pc.position = 0, (
+			SELECT sum(octet_length(body)) FROM payload_chunks JOIN chunks ON id = chunk WHERE payload = p.id), 0)`
+	joinPieces = ` LEFT JOIN payload_chunks pc ON pc.payload = p.id AND p.body = '' LEFT JOIN chunks c ON c.id = pc.chunk `
+)
+
+// assembled yields the records of a query on piecesOf, each with its whole Text. Unlike bodyOf, it has SQLite
+// hold no copy of a long body.
+func assembled[T any](
+	ctx context.Context, s source, columns func(*T) []any, textOf func(*T) *Text, query string, args ...any,
+) iter.Seq2[T, error] {
+	type row struct {
+		record T
+		total  int // the bytes of a chunked body, on its first row
+	}
+	rowColumns := func(r *row) []any {
+		return append(append(columns(&r.record), textColumns(textOf(&r.record))...), &r.total)
+	}
+	return func(yield func(T, error) bool) {
+		var body strings.Builder
+		missing := 0
+		for r, err := range each(ctx, s, rowColumns, query, args...) {
+			text := textOf(&r.record)
+			if err == nil && r.total > 0 {
+				missing = r.total
+				body.Grow(r.total)
+			}
+			if err == nil && missing > 0 {
+				body.WriteString(text.Body)
+				missing -= len(text.Body)
+				if missing > 0 {
+					continue
+				}
+				text.Body = body.String()
+				body.Reset()
+			}
+			if !yield(r.record, err) {
+				return
+			}
+		}
+	}
 }
 
 // inlineBody is what the payload's own row holds.

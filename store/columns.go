@@ -62,6 +62,7 @@ func Columns() []Column {
 	add(structure, "files", "skipped")
 	add(structure, "scripts", "id", "run", "status", "error_code")
 	add(structure, "undo", "kind")
+	add(structure, "spending", "owner", "run")
 	add(structure, "repositories", "file_id", "stamp")
 	add(structure, "root_commits", "hash")
 

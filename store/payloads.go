@@ -20,7 +20,7 @@ type Text struct {
 }
 
 // NewText gives a body a fresh salt.
-func NewText(body []byte) Text {
+func NewText[Body string | []byte](body Body) Text {
 	salt := make([]byte, 16)
 	_, _ = rand.Read(salt) // it never fails
 	return Text{Body: string(body), Salt: salt}
@@ -35,12 +35,15 @@ func (t Text) BodyDigest() string {
 	if t.Body == "" {
 		return ""
 	}
-	return hex.EncodeToString(saltedDigest(t.Salt, []byte(t.Body)))
+	return hex.EncodeToString(saltedDigest(t.Salt, t.Body))
 }
 
-func saltedDigest(salt, body []byte) []byte {
+func saltedDigest[Body string | []byte](salt []byte, body Body) []byte {
+	const piece = 32 << 10 // so that a long string is not copied whole
 	mac := hmac.New(sha256.New, salt)
-	mac.Write(body)
+	for from := 0; from < len(body); from += piece {
+		mac.Write([]byte(body[from:min(len(body), from+piece)]))
+	}
 	return mac.Sum(nil)
 }
 

@@ -93,5 +93,8 @@ func (t *Tx) dropLeftovers(cutoff time.Time) error {
 	if err != nil {
 		return err
 	}
+	if err := t.dropSpentBudgets(); err != nil {
+		return err
+	}
 	return t.dropUnusedSpecs()
 }

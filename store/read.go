@@ -30,6 +30,11 @@ func uninterrupted(ask querier) querier {
 func (s *Store) Snapshot(ctx context.Context, read func(View) error) error {
 	ctx, cancel := context.WithTimeout(ctx, readDeadline)
 	defer cancel()
+	return s.LongSnapshot(ctx, read)
+}
+
+// LongSnapshot is Snapshot for a read whose time grows with what it reads, and so has no deadline.
+func (s *Store) LongSnapshot(ctx context.Context, read func(View) error) error {
 	tx, err := s.reader.BeginTx(ctx, nil)
 	if err != nil {
 		return explain(err)
@@ -55,20 +60,37 @@ func few[T any](ctx context.Context, s source, columns func(*T) []any, query str
 }
 
 func scanAll[T any](ctx context.Context, s source, columns func(*T) []any, query string, args []any) ([]T, error) {
-	rows, err := s.view().query(ctx, query, args...)
-	if err != nil {
-		return nil, explain(err)
-	}
-	defer rows.Close()
 	found := []T{}
-	for rows.Next() {
-		var record T
-		if err := rows.Scan(columns(&record)...); err != nil {
+	for row, err := range each(ctx, s, columns, query, args...) {
+		if err != nil {
 			return nil, err
 		}
-		found = append(found, record)
+		found = append(found, row)
 	}
-	return found, explain(rows.Err())
+	return found, nil
+}
+
+// each yields the rows of a query as they are read. An error is the last thing that it yields.
+func each[T any](ctx context.Context, s source, columns func(*T) []any, query string, args ...any) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		var none T
+		rows, err := s.view().query(ctx, query, args...)
+		if err != nil {
+			yield(none, explain(err))
+			return
+		}
+		defer rows.Close()
+		for rows.Next() {
+			var row T
+			err := rows.Scan(columns(&row)...)
+			if !yield(row, err) || err != nil {
+				return
+			}
+		}
+		if err := rows.Err(); err != nil {
+			yield(none, explain(err))
+		}
+	}
 }
 
 // one is all for a query that must match exactly one row.

@@ -13,11 +13,26 @@ type Payload struct {
 	Text
 }
 
-// PayloadsAfter yields the payloads whose ids are higher than this, by id.
+// PayloadsAfter yields the payloads whose ids are higher than this, by id. The caller may not query meanwhile.
 func (v View) PayloadsAfter(ctx context.Context, id int64) iter.Seq2[Payload, error] {
-	columns := func(p *Payload) []any { return append([]any{&p.ID}, textColumns(&p.Text)...) }
-	return every(ctx, v, columns, func(p Payload) int64 { return p.ID },
-		`SELECT p.id, `+textFields("p")+` FROM payloads p WHERE p.id > max(?1, ?3) ORDER BY p.id LIMIT ?2`, id)
+	columns := func(p *Payload) []any { return []any{&p.ID} }
+	query := `SELECT p.id, ` + piecesOf + ` FROM payloads p` + joinPieces + `WHERE p.id > ? ORDER BY p.id, pc.position`
+	// It takes a new reader for each page, so that none is held for long.
+	return func(yield func(Payload, error) bool) {
+		for count := pageSize; count == pageSize; {
+			count = 0
+			for p, err := range assembled(ctx, v, columns, func(p *Payload) *Text { return &p.Text }, query, id) {
+				if !yield(p, err) || err != nil {
+					return
+				}
+				id = p.ID
+				count++
+				if count == pageSize {
+					break
+				}
+			}
+		}
+	}
 }
 
 // ReplacePayload stores a redacted text, in chunks if the old one was.

@@ -2,6 +2,8 @@ package store
 
 import (
 	"context"
+	"iter"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -77,6 +79,8 @@ type Progress struct {
 	CompletionTokens int       `json:"completion_tokens"`
 	ClockMS          int64     `json:"clock_ms"`
 	EndedAt          time.Time `json:"ended_at,omitzero"`
+	// Failures counts the items of maps, and the branches, that failed without failing the run.
+	Failures int `json:"failures,omitempty"`
 }
 
 // Entry is one line of a run's log. Facts is JSON that holds only structure;
@@ -126,9 +130,9 @@ func (t *Tx) AppendEntries(run int64, entries []Entry, p Progress) error {
 	}
 	_, err := t.exec(`
 		UPDATE runs SET status = ?, hold = ?, error_code = ?, nodes_done = ?,
-			prompt_tokens = ?, completion_tokens = ?, clock_ms = ?, ended_at = ?
+			prompt_tokens = ?, completion_tokens = ?, clock_ms = ?, ended_at = ?, failures = ?
 		WHERE number = ?`,
-		p.Status, p.Hold, p.ErrorCode, p.NodesDone, p.PromptTokens, p.CompletionTokens, p.ClockMS, millis(p.EndedAt), run)
+		p.Status, p.Hold, p.ErrorCode, p.NodesDone, p.PromptTokens, p.CompletionTokens, p.ClockMS, millis(p.EndedAt), p.Failures, run)
 	return err
 }
 
@@ -174,13 +178,13 @@ func (t *Tx) RateRun(run int64, rating Rating) error {
 
 const selectRuns = `
 	SELECT r.number, r.id, r.graph, s.version, r.parent, r.client, r.dry_run, r.created_at, r.rating, r.tag, r.status, r.hold,
-		r.error_code, r.nodes_done, r.nodes_total, r.prompt_tokens, r.completion_tokens, r.clock_ms, r.ended_at
+		r.error_code, r.nodes_done, r.nodes_total, r.prompt_tokens, r.completion_tokens, r.clock_ms, r.ended_at, r.failures
 	FROM runs r JOIN specs s ON s.id = r.spec `
 
 func runColumns(r *Run) []any {
 	return []any{
 		&r.Number, &r.ID, &r.Graph, &r.Version, &r.Parent, &r.Client, &r.DryRun, (*millis)(&r.CreatedAt), &r.Rating, &r.Tag, &r.Status, &r.Hold,
-		&r.ErrorCode, &r.NodesDone, &r.NodesTotal, &r.PromptTokens, &r.CompletionTokens, &r.ClockMS, (*millis)(&r.EndedAt),
+		&r.ErrorCode, &r.NodesDone, &r.NodesTotal, &r.PromptTokens, &r.CompletionTokens, &r.ClockMS, (*millis)(&r.EndedAt), &r.Failures,
 	}
 }
 
@@ -232,15 +236,36 @@ func (v View) RunRequest(ctx context.Context, run int64) (Text, error) {
 	return one(ctx, v, textColumns, `SELECT `+textFields("p")+` FROM runs r LEFT JOIN payloads p ON p.id = r.request WHERE r.number = ?`, run)
 }
 
-// Entries returns a run's whole log, in order.
-func (v View) Entries(ctx context.Context, run int64) ([]Entry, error) {
-	columns := func(e *Entry) []any {
-		return append([]any{&e.Seq, &e.Kind, &e.Step, (*millis)(&e.At), &e.Facts, &e.Tag}, textColumns(&e.Payload)...)
+// entriesFrom yields a run's log from a place on.
+func (v View) entriesFrom(ctx context.Context, run int64, seq int) iter.Seq2[Entry, error] {
+	columns := func(e *Entry) []any { return []any{&e.Seq, &e.Kind, &e.Step, (*millis)(&e.At), &e.Facts, &e.Tag} }
+	return assembled(ctx, v, columns, func(e *Entry) *Text { return &e.Payload }, `
+		SELECT e.seq, e.kind, e.step, e.at, e.facts, e.tag, `+piecesOf+`
+		FROM entries e LEFT JOIN payloads p ON p.id = e.payload`+joinPieces+`
+		WHERE e.run = ? AND e.seq >= ? ORDER BY e.seq, pc.position`, run, seq)
+}
+
+// Entries yields a run's whole log, in order, and holds one entry at a time. The caller may not query meanwhile,
+// since that could wait for a reader that only its end would free.
+func (v View) Entries(ctx context.Context, run int64) iter.Seq2[Entry, error] {
+	return v.entriesFrom(ctx, run, math.MinInt)
+}
+
+// EntriesFrom returns the next entries of a run's log: at least one, and about so many bytes.
+func (v View) EntriesFrom(ctx context.Context, run int64, seq, bytes int) ([]Entry, error) {
+	const entryBytes = 300
+	var page []Entry
+	for e, err := range v.entriesFrom(ctx, run, seq) {
+		if err != nil {
+			return nil, err
+		}
+		page = append(page, e)
+		bytes -= entryBytes + len(e.Payload.Body)
+		if bytes <= 0 {
+			break
+		}
 	}
-	return all(ctx, v, columns, `
-		SELECT e.seq, e.kind, e.step, e.at, e.facts, e.tag, `+textFields("p")+`
-		FROM entries e LEFT JOIN payloads p ON p.id = e.payload
-		WHERE e.run = ? ORDER BY e.seq`, run)
+	return page, nil
 }
 
 // RunsOfGraph lists a page of the ids of a graph's runs, newest first.

@@ -18,6 +18,8 @@ func (s *Store) Scrub(ctx context.Context) error {
 	if err != nil || last == 0 {
 		return err
 	}
+	s.isScrubbing.Store(true)
+	defer s.isScrubbing.Store(false)
 	if err = s.vacuum(ctx); err == nil {
 		err = s.truncateLog(ctx)
 	}
@@ -29,6 +31,9 @@ func (s *Store) Scrub(ctx context.Context) error {
 		return err
 	})
 }
+
+// IsScrubbing reports that writes wait for the database to be rebuilt.
+func (s *Store) IsScrubbing() bool { return s.isScrubbing.Load() }
 
 // vacuum rebuilds every page. Secure deletion zeroes a row where it lies, and
 // misses the copies that were left behind when rows moved between pages.

@@ -55,7 +55,8 @@ type Store struct {
 	drained    chan struct{}
 	lastCommit atomic.Pointer[error]
 
-	scrubbing sync.Mutex
+	scrubbing   sync.Mutex
+	isScrubbing atomic.Bool
 }
 
 // Open opens the database in dir, creating or migrating it as needed.

@@ -31,8 +31,8 @@ func TestRunPrintsItsResultAndTellsTheTruthInItsExitCode(t *testing.T) {
 		want result
 	}{
 		{[]string{"run", file, "--input-file", input}, result{"re: two\nlines\n", "✓ a", 0}},
-		{[]string{"run", file, "--model", "gone"}, result{"", "`ollama pull gone`", exitFailed}},
-		{[]string{"run", file, "--base-url", modeltest.DeadURL(t)}, result{"", "`ollama serve`", exitFailed}},
+		{[]string{"run", file, "--input", "x", "--model", "gone"}, result{"", "`ollama pull gone`", exitFailed}},
+		{[]string{"run", file, "--input", "x", "--base-url", modeltest.DeadURL(t)}, result{"", "`ollama serve`", exitFailed}},
 		{[]string{"run", u.write("bad.json", oneNode(`"timeout_ms":"soon"`))}, result{"", `bad.json:2: node "a": config.timeout_ms`, exitUsage}},
 		{[]string{"run", "parallel_counil"}, result{"", `did you mean "parallel_council"`, exitUsage}},
 		{[]string{"run", "absent.json"}, result{"", "no such file", exitUsage}},
@@ -61,7 +61,7 @@ func TestRunWaitsForADecisionFromAnotherTerminal(t *testing.T) {
 	if r := wait(); r.stdout != "re: better\n" || r.code != 0 {
 		t.Errorf("approved: %+v", r)
 	}
-	_, wait = u.begin("", "run", file, "--approve-before", "a")
+	_, wait = u.begin("", "run", file, "--input", "x", "--approve-before", "a")
 	id := u.pending(1)[0].ID
 	u.do("approvals", "reject", id, "--note", "not today")
 	if r := wait(); r.code != exitFailed || !strings.Contains(r.stderr, "not today") {
@@ -74,7 +74,7 @@ func TestRunWaitsForADecisionFromAnotherTerminal(t *testing.T) {
 
 func TestInterruptingRunCancelsIt(t *testing.T) {
 	u := newUser(t, hangs)
-	process, wait := u.begin("", "run", "parallel_council")
+	process, wait := u.begin("", "run", "parallel_council", "--input", "x")
 	u.eventually("both branches have begun", func() bool { return len(u.model.Calls()) == 2 })
 	_ = process.Signal(os.Interrupt)
 	if r, runs := wait(), query[api.Runs](u, "runs", "list").Runs; r.code != exitInterrupted || runs[0].Status != api.RunCancelled {
@@ -84,7 +84,7 @@ func TestInterruptingRunCancelsIt(t *testing.T) {
 
 func TestLookingAtAnInterruptedRunDoesNotResumeIt(t *testing.T) {
 	u := newUser(t, hangs)
-	id := u.do("run", u.write("one.json", oneNode("")), "--detach")
+	id := u.do("run", u.write("one.json", oneNode("")), "--input", "x", "--detach")
 	u.eventually("the call has begun", func() bool { return len(u.model.Calls()) == 1 })
 	u.kill(u.status().PID)
 	if shown := u.do("runs", "show", id); !strings.Contains(shown, "interrupted") {
@@ -107,7 +107,7 @@ func TestRestartDrainsAndPassesTheSettingsOn(t *testing.T) {
 		t.Errorf("a second serve: %+v", r)
 	}
 	finished := make(chan reply)
-	go func() { finished <- a.call("graph_execute", `{"graph_id":"plan_critique_refine"}`) }()
+	go func() { finished <- a.call("graph_execute", `{"graph_id":"plan_critique_refine","input":"x"}`) }()
 	u.eventually("the first call has begun", func() bool { return len(u.model.Calls()) == 1 })
 	_, restarted := u.begin("", "restart")
 	u.eventually("the owner drains", func() bool { return strings.Contains(u.do("logs"), "owner draining") })

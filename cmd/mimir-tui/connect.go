@@ -26,6 +26,7 @@ func folderOf(command *cobra.Command, client string) (owner.Folder, error) {
 	}
 	working, _ := os.Getwd() // without one, graphs read only the configured roots
 	hello := mcp.Hello{Version: owner.Version(), Client: client, Folder: working, Project: cmp.Or(os.Getenv("MIMIR_PROJECT"), os.Getenv("ENGRAM_PROJECT"))}
+	hello.Environment = loaded.Keyless()
 	folder := owner.Folder{Settings: loaded, Notify: warn, Hello: hello}
 	if err == nil && isOperator {
 		err = folder.CheckSocket(command.Context())

@@ -79,7 +79,7 @@ func TestAnAttachedConsoleEditsOneApprovalAndRejectsAnother(t *testing.T) {
 
 func TestPastedTextApprovesNothing(t *testing.T) {
 	u := newUser(t, echo)
-	u.do("run", "parallel_council", "--approve-before", "fanout", "--detach")
+	u.do("run", "parallel_council", "--input", "x", "--approve-before", "fanout", "--detach")
 	c := u.console(80, 24)
 	c.press("2", "If approved")
 	c.insist("d", "Reject approve_fanout") // so the approval has been on show long enough
@@ -104,7 +104,7 @@ func TestQuittingWithAClientCarriesOnInTheBackground(t *testing.T) {
 	u := newUser(t, echo)
 	c := u.console(80, 24)
 	a := u.agent()
-	id := a.call("graph_execute", `{"graph_id":"parallel_council","approve_before":"judge"}`).at("run_id")
+	id := a.call("graph_execute", `{"graph_id":"parallel_council","input":"x","approve_before":"judge"}`).at("run_id")
 	c.see("1 client", "needs you")
 	c.press("q", "carry on in the background")
 	c.press("b")
@@ -123,6 +123,6 @@ func TestTheConsoleOutlivesAStopAndARestart(t *testing.T) {
 	c.see("Mimir has stopped")
 	c.press("S", "running again")
 	u.do("restart")
-	u.do("run", "plan_critique_refine")
+	u.do("run", "plan_critique_refine", "--input", "x")
 	c.see("completed", "zzz")
 }

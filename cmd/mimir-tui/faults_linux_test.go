@@ -158,7 +158,7 @@ func TestAModelServerThatSendsRubbishFailsTheNodeAndNoMore(t *testing.T) {
 		for _, body := range []string{"", "<html>\x1b]0;hello\a</html>", "\x00\xff\xfe", `{"message":{"content":7}}`, "data: [1]\n\n", strings.Repeat("x", 9<<20)} {
 			rubbish.Store(&body)
 			r := u.try("run", spec, "--input", "x", "--base-url", server.URL, "--provider", provider, "--model", "m")
-			if r.code != exitFailed || !regexp.MustCompile(api.CodeProvider+"|"+api.CodeStreamBroken).MatchString(r.stderr) || len(r.stderr) > 2000 || strings.Contains(r.stderr, "\x1b") {
+			if r.code != exitFailed || !regexp.MustCompile(api.CodeProvider+"|"+api.CodeStreamBroken+"|TOO_LARGE").MatchString(r.stderr) || len(r.stderr) > 2000 || strings.Contains(r.stderr, "\x1b") {
 				t.Errorf("%s, %.30q: %.600v", provider, body, r)
 			}
 		}

@@ -3,7 +3,9 @@ package main
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -16,6 +18,7 @@ import (
 	"mimir/engine/api"
 	"mimir/engine/graph"
 	"mimir/engine/op"
+	"mimir/engine/spool"
 	"mimir/mcp"
 )
 
@@ -120,7 +123,16 @@ func askPermission(ctx context.Context, folder owner.Folder, agent string, in ho
 func recordEvent(ctx context.Context, folder owner.Folder, agent string, in hookInput) (brief string, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	event := api.AgentEvent{Agent: agent, Session: in.Session, Transcript: in.Transcript, Prompt: in.Prompt, Summary: in.Summary, Ended: in.Event == "SessionEnd"}
+	event := api.AgentEvent{
+		ID: rand.Text(), Agent: agent, Session: in.Session, Transcript: in.Transcript,
+		Prompt: in.Prompt, Summary: in.Summary, Ended: in.Event == "SessionEnd",
+	}
+	spoolIt := func() error {
+		return spool.In(folder.Settings.DataDir).Put(spool.Event{AgentEvent: event, Folder: folder.Hello.Folder, Project: folder.Hello.Project})
+	}
+	if folder.IsBeingLookedAt() && in.Source != "compact" {
+		return "", spoolIt()
+	}
 	if in.Event == "SessionStart" && in.Source == "compact" {
 		event.BriefBytes = briefBytes
 	}
@@ -131,5 +143,10 @@ func recordEvent(ctx context.Context, folder owner.Folder, agent string, in hook
 	client := mcp.NewClient(dial)
 	defer client.Close()
 	reply, err := api.RecordEvent.Call(ctx, client, event)
+	refusal, isRefusal := errors.AsType[*op.Error](err)
+	isUnheard := err != nil && (!isRefusal || refusal.Transient || refusal.Code == op.CodeUnavailable || refusal.Code == op.CodeInternal)
+	if isUnheard && (event.Prompt != "" || event.Summary != "") {
+		return "", spoolIt()
+	}
 	return reply.Text, err
 }

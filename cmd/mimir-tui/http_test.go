@@ -114,7 +114,7 @@ func TestAWaitReportsRisingProgressOverStdioAndHTTP(t *testing.T) {
 			t.Fatal(err)
 		}
 		result, err := session.CallTool(t.Context(), &sdk.CallToolParams{
-			Name: "graph_execute", Arguments: map[string]any{"graph_id": "plan_critique_refine"}, Meta: sdk.Meta{"progressToken": 7},
+			Name: "graph_execute", Arguments: map[string]any{"graph_id": "plan_critique_refine", "input": "x"}, Meta: sdk.Meta{"progressToken": 7},
 		})
 		_ = session.Close()
 		if mu.Lock(); err != nil || (reply{result.StructuredContent}).at("data.status") != "completed" || fmt.Sprint(news) != "[0/3 1/3 2/3]" {
@@ -135,7 +135,7 @@ func TestAnHTTPClientIsKnownByNameAndOutlivesARestart(t *testing.T) {
 	}
 	defer session.Close()
 	a := agent{session, t}
-	id := a.call("graph_execute", `{"graph_id":"plan_critique_refine"}`).at("run_id")
+	id := a.call("graph_execute", `{"graph_id":"plan_critique_refine","input":"x"}`).at("run_id")
 	u.do("restart", "--port", address.Port())
 	if run := a.call("graph_run_get", `{"run_id":%q}`, id); run.at("data.success") != "true" || u.show(id).Client != "web-agent" {
 		t.Error(run, u.show(id).Client)

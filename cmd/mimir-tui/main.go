@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -28,6 +29,10 @@ const (
 	exitInterrupted = 130
 )
 
+// softMemoryLimit has Go collect garbage sooner as the heap nears it, in place of letting the heap double. It is a
+// little over what runs may hold together, so that the process stays within 1 GB.
+const softMemoryLimit = 600 << 20
+
 // exitError gives an error its exit code.
 type exitError struct {
 	error
@@ -46,6 +51,9 @@ func usage(err error) error {
 func main() {
 	sandbox.ServeIfChild()
 	quiet.Undo()
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(softMemoryLimit)
+	}
 	os.Exit(execute())
 }
 

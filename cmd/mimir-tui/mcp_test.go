@@ -60,7 +60,7 @@ func TestKillingTheOwnerRepeatsNoCommittedCallAndAsksOnce(t *testing.T) {
 	a.create(sweepFile)
 	finished := make(chan reply)
 	go func() {
-		finished <- a.call("graph_execute", `{"graph_id":"sweep","approve_before":"report","until":"finished"}`)
+		finished <- a.call("graph_execute", `{"graph_id":"sweep","input":"x","approve_before":"report","until":"finished"}`)
 	}()
 	var id string
 	u.eventually("six of the eight are on disk", func() bool {
@@ -99,7 +99,7 @@ func TestTenClientsAtOnceShareOneOwnerAndNoneCanDecide(t *testing.T) {
 				t.Error(err)
 				return
 			}
-			ids[i] = agents[i].call("graph_execute", `{"graph_id":"parallel_council","approve_before":"fanout"}`).at("run_id")
+			ids[i] = agents[i].call("graph_execute", `{"graph_id":"parallel_council","input":"x","approve_before":"fanout"}`).at("run_id")
 		})
 	}
 	if starting.Wait(); t.Failed() {
@@ -156,7 +156,7 @@ func TestBadLinesGetErrorsAndTheConnectionLives(t *testing.T) {
 		`{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":`,
 		`{"method":"tools/call","params":{"name":"` + strings.Repeat("x", 33<<20) + `"},"jsonrpc":"2.0","id":3}`,
 		`{"jsonrpc":"2.0","id":4,"method":"no/such"}`,
-		`{"jsonrpc":"2.0","id":5,"method":"tools/call","params":{"name":"graph_execute","arguments":{"graph_id":"parallel_council"}}}`,
+		`{"jsonrpc":"2.0","id":5,"method":"tools/call","params":{"name":"graph_execute","arguments":{"graph_id":"parallel_council","input":"x"}}}`,
 	}, "\n")
 	for _, args := range [][]string{{"mcp"}, {"mcp", "--direct"}} {
 		_, wait := u.begin(lines, args...)
@@ -216,7 +216,7 @@ func TestSchemasKeepToWhatEveryClientReads(t *testing.T) {
 func TestDirectModeLeavesNothingAndRefusesAGate(t *testing.T) {
 	u := newUser(t, echo)
 	a := u.agent("--direct")
-	if refused := a.call("graph_execute", `{"graph_id":"parallel_council","approve_before":"judge"}`); !strings.Contains(refused.at("error"), "--data-dir") {
+	if refused := a.call("graph_execute", `{"graph_id":"parallel_council","input":"x","approve_before":"judge"}`); !strings.Contains(refused.at("error"), "--data-dir") {
 		t.Error(refused)
 	}
 	_ = a.Close()
@@ -224,7 +224,7 @@ func TestDirectModeLeavesNothingAndRefusesAGate(t *testing.T) {
 		t.Errorf("it left %v", left)
 	}
 	kept := u.agent("--direct", "--data-dir", u.home+"/data/mimir")
-	id := kept.call("graph_execute", `{"graph_id":"parallel_council","approve_before":"judge"}`).at("run_id")
+	id := kept.call("graph_execute", `{"graph_id":"parallel_council","input":"x","approve_before":"judge"}`).at("run_id")
 	u.do("approvals", "approve", u.pending(1)[0].ID)
 	if run := kept.call("graph_run_wait", `{"run_id":%q}`, id); run.at("data.status") != "completed" || u.status().Command != "mcp" {
 		t.Error(run)
@@ -234,8 +234,8 @@ func TestDirectModeLeavesNothingAndRefusesAGate(t *testing.T) {
 func TestAClientsModelIsForItsOwnRunsAndItsAddressIsNeverIgnored(t *testing.T) {
 	u := newUser(t, echo)
 	u.model.SetModels("large", "small")
-	u.agent("--model", "large").call("graph_execute", `{"graph_id":"plan_critique_refine"}`)
-	u.agent().call("graph_execute", `{"graph_id":"plan_critique_refine"}`)
+	u.agent("--model", "large").call("graph_execute", `{"graph_id":"plan_critique_refine","input":"x"}`)
+	u.agent().call("graph_execute", `{"graph_id":"plan_critique_refine","input":"x"}`)
 	if calls := u.model.Calls(); len(calls) != 6 || calls[2].Model != "large" || calls[3].Model != "small" {
 		t.Errorf("got %+v", calls)
 	}

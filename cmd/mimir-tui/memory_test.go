@@ -92,7 +92,7 @@ func TestARedactedSecretIsInNoFileWhileTheServerIsRead(t *testing.T) {
 	for _, c := range preview.Copies {
 		kinds = append(kinds, c.Kind)
 	}
-	want := "approval,deleted note,graph,idempotency key,imported file,log file,note,project,prompt,revision,run input,run step,session,summary,witness"
+	want := "answer to an approval,approval,deleted note,graph,idempotency key,imported file,log file,note,project,prompt,revision,run input,run step,session,summary,witness"
 	if got := strings.Join(slices.Compact(slices.Sorted(slices.Values(kinds))), ","); got != want || strings.Contains(fmt.Sprint(preview), start) || u.filesHolding(secret) == nil {
 		t.Errorf("the preview lists %s: %+v", got, preview)
 	}
@@ -128,14 +128,14 @@ func TestTheCommandLineSavesFindsScansAndExportsWithNoOwner(t *testing.T) {
 	u := newUser(t, echo)
 	u.write("shop/.git/config", "")
 	u.folder = u.home + "/shop"
-	const token = "ghp_" + "R7mXq2Lw9ZtB4nVc8KdY3sHf6JpA1eUg5TiO"
+	const password = "R7mXq2Lw9ZtB4nVc8KdY3sHf6JpA1eUg5TiO"
 	for _, step := range [][]string{
-		{"Saved #1 (created · shop)", "save", "Deploys", "Use \x1b[2J" + token, "--topic", "ops/deploy"},
+		{"Saved #1 (created · shop)", "save", "Deploys", "Use \x1b[2J postgres://app:" + password + "@db", "--topic", "ops/deploy"},
 		{"updated", "save", "Deploys", "--file", u.write("note.md", "\ufeffUse the\r\nvault."), "--topic", "ops/deploy"},
 		{"#1 Deploys\n    Use the vault.", "search", "how", "do", "we", "deploy?"},
 		{"Other projects have some: shop", "search", "vault", "--project", "other"},
 		{"Use the\nvault.\n\n── revision 1", "show", "#1"},
-		{"github-pat  ghp_R7…TiO  revision 1 of #1", "scan"},
+		{"url-password  R7mXq2…TiO  revision 1 of #1", "scan"},
 		{"Nothing was changed", "scan", "1"},
 		{"Erased from 1 place", "scan", "--redact", "--yes"},
 		{"Prompt capture is off for shop", "capture", "off"},

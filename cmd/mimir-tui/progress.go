@@ -102,7 +102,7 @@ func (p progress) report(ctx context.Context, caller op.Caller, d api.RunDetail)
 	case d.Hold != "":
 		p.say(os.Stderr, "", runs.HoldAdvice(d.Run)+"; `mimir-tui runs resume "+d.ID+"` lets it go on")
 	case d.Status == api.RunCompleted:
-		p.say(p.out, "", widget.Join("completed in "+widget.Took(d.ClockMS), widget.Count(d.PromptTokens+d.CompletionTokens, "token"), widget.Cost(d.Spent.Cost)))
+		p.say(p.out, "", widget.Join(api.StatusText(d.Run)+" in "+widget.Took(d.ClockMS), widget.Count(d.PromptTokens+d.CompletionTokens, "token"), widget.Cost(d.Spent.Cost)))
 	}
 }
 

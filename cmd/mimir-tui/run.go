@@ -132,6 +132,9 @@ func (o *following) await(ctx context.Context, caller op.Caller, started api.Run
 			printText(api.Display(detail.Result))
 		}
 	})
+	if detail.Status == api.RunCompleted && detail.Failures > 0 {
+		warn(fmt.Sprintf("%s %s; `mimir-tui runs retry %[1]s` does only what failed", started.ID, api.StatusText(detail.Run)))
+	}
 	switch detail.Status {
 	case api.RunFailed:
 		return exitError{fmt.Errorf("%s failed (%s): %w", started.ID, detail.Error.Code, detail.Error), exitFailed}

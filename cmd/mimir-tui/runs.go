@@ -46,7 +46,7 @@ func listRunsCommand() *cobra.Command {
 }
 
 func describeStatus(r api.Run) string {
-	status := string(r.Status)
+	status := api.StatusText(r)
 	if r.Status == api.RunPaused && r.Hold == "" {
 		status += " for approval"
 	}

@@ -191,7 +191,7 @@ func TestThePaletteTheMouseAndTheSearchOfLongText(t *testing.T) {
 
 func TestAReadOnlyConsoleChangesNothing(t *testing.T) {
 	u := newUser(t, echo)
-	u.do("run", "parallel_council", "--approve-before", "fanout", "--detach")
+	u.do("run", "parallel_council", "--input", "x", "--approve-before", "fanout", "--detach")
 	u.do("memory", "save", "Kept", "as it is")
 	c := u.console(100, 30, "--read-only")
 	for _, keys := range []string{"1c", "1n", "2a", "2d", "3d", "3x", "3X", "Bn", "2:approve\r", "m"} {

@@ -50,7 +50,7 @@ func TestThePeersFlagsWork(t *testing.T) {
 	if full := a.call("graph_create", `{"template":{"id":"parallel_council"}}`); full.at("error_code") != "CAPACITY_EXHAUSTED" {
 		t.Error(full)
 	}
-	id := a.call("graph_execute", `{"graph_id":"sweep"}`).at("run_id")
+	id := a.call("graph_execute", `{"graph_id":"sweep","input":"x"}`).at("run_id")
 	_ = a.Close()
 	if verdict := u.do("runs", "verify", id, "--data-dir", u.home+"/kept", "--integrity-key", key); !strings.Contains(verdict, "verified") {
 		t.Error(verdict)

@@ -20,6 +20,7 @@ import (
 	"mimir/engine/op"
 	"mimir/engine/run"
 	"mimir/engine/script"
+	"mimir/engine/textual"
 	"mimir/engine/workspace"
 )
 
@@ -28,8 +29,8 @@ type Config struct {
 	WorkerModel, ReviewerModel, PlannerModel string
 	// Allowed names the workspace tools that need no approval.
 	Allowed []string
-	// Environment is that of commands.
-	Environment []string
+	// Environment is added to that of every command, and KeyVariables are taken out of it.
+	Environment, KeyVariables []string
 }
 
 // Crew is what agents work with.
@@ -181,7 +182,17 @@ func Ask(ctx context.Context, s *run.Step, models *model.Pool, request model.Req
 	if request.Run, request.Step = s.RunID(), s.CallID(); s.DryRun() {
 		return model.Rehearse(ctx, s.Node().ID, request, observe)
 	}
-	return models.Chat(ctx, request, observe)
+	if !s.HasCostBudget() {
+		return models.Chat(ctx, request, observe)
+	}
+	if err := models.RequirePrice(request.Model); err != nil {
+		return model.Reply{}, err
+	}
+	reply, err := models.Chat(ctx, request, observe)
+	if err == nil && !reply.Priced { // as only a worker's reply can be
+		return reply, model.NoPrice(reply.Where, request.Model)
+	}
+	return reply, err
 }
 
 func (t *conversation) ask(ctx context.Context) (outcome run.Outcome, err error) {
@@ -203,12 +214,12 @@ func (t *conversation) use(ctx context.Context, call model.ToolCall) (string, er
 		return "", err
 	}
 	part := run.Part{Key: t.nextKey(), Name: call.Name, Kind: api.PartTool, Prompt: api.Display(call.Arguments)}
-	part.Note = fmt.Sprintf("%.160s", subjectOf(call))
+	part.Note = textual.Shorten(subjectOf(call), 160)
 	if !slices.ContainsFunc(t.request.Tools, func(known model.Tool) bool { return known.Name == call.Name }) {
 		part.Name, part.Note = "unknown tool", fmt.Sprintf("%.60s", call.Name)
 	}
 	replayed := true
-	resumed := slices.ContainsFunc(t.step.Parts(), func(begun run.PartReport) bool { return begun.Key == part.Key })
+	resumed := t.step.HasBegun(part.Key)
 	outcome, err := t.step.Part(ctx, part, func() (run.Outcome, error) {
 		replayed = false
 		return t.tools.use(ctx, call, resumed)

@@ -15,7 +15,9 @@ import (
 // Script runs a step's script and returns its value. One that was cut off is
 // run again only if all that it did was undone.
 func (c Crew) Script(ctx context.Context, s *run.Step, order script.Order) (any, error) {
-	order.RunID, order.Step = s.RunID(), s.Path()
+	order.RunID = s.RunID()
+	order.Step = s.Path()
+	order.HasBudgets = s.Request().Budgets != api.Budgets{} || s.Request().Shares != nil
 	outcome, err := s.Part(ctx, run.Part{Key: "script", Name: "script", Kind: api.PartTool, Prompt: order.Source + order.Template}, func() (run.Outcome, error) {
 		if err := s.Act(ctx); err != nil {
 			return run.Outcome{}, err

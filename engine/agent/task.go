@@ -14,6 +14,7 @@ import (
 	"mimir/engine/model"
 	"mimir/engine/op"
 	"mimir/engine/run"
+	"mimir/engine/textual"
 )
 
 // The stages of a task. Their keys end in the number of the attempt.
@@ -97,7 +98,8 @@ func (t task) attempts(ctx context.Context) (result Result, err error) {
 			return Result{Output: graph.Value{Any: work.Text}, Attempts: attempt, Review: &verdict, Notice: notice}, err
 		}
 	}
-	return result, op.Errorf(api.CodeTaskFailed, "attempt %d of %[1]d failed: %.500s", t.Attempts, strings.Join(strings.Fields(setback), " "))
+	return result, op.Errorf(api.CodeTaskFailed, "attempt %d of %[1]d failed: %s", t.Attempts,
+		textual.Shorten(strings.Join(strings.Fields(setback), " "), 500))
 }
 
 func retry(setback string) string {

@@ -16,6 +16,7 @@ import (
 	"mimir/engine/op"
 	"mimir/engine/run"
 	"mimir/engine/script"
+	"mimir/engine/textual"
 	"mimir/engine/tools/code"
 	"mimir/engine/workspace"
 	"mimir/store"
@@ -40,14 +41,13 @@ func (c Crew) toolbox(s *run.Step, reach graph.Reach) toolbox {
 		Crew: c, step: s, readOnly: reach.ReadOnly, local: map[string]workspace.Tool{}, entries: map[string]*op.Entry{},
 		workspace: c.workspaceIn(s.Request().Folder),
 	}
-	t.workspace.Environment = c.Environment
 	for _, tool := range workspace.Tools() {
 		if slices.Contains(reach.Tools, tool.Name) && (!reach.ReadOnly || !tool.Acts) {
 			t.local[tool.Name], t.declared = tool, append(t.declared, model.Tool{Name: tool.Name, Description: tool.Description, Schema: tool.Schema})
 		}
 	}
 	for _, entry := range c.Registry.For(op.Agent) {
-		if slices.Contains(reach.Tools, entry.Name) && (!reach.ReadOnly || !slices.Contains(writesOnly, entry.Name)) {
+		if slices.Contains(reach.Tools, entry.Name) && !Origin(s, "").Bars(entry.Info) && (!reach.ReadOnly || !slices.Contains(writesOnly, entry.Name)) {
 			t.entries[entry.Name], t.declared = entry, append(t.declared, model.Tool{Name: entry.Name, Description: entry.Description, Schema: entry.Input()})
 		}
 	}
@@ -64,6 +64,7 @@ func Origin(s *run.Step, id string) op.Origin {
 	return op.Origin{
 		Role: op.Agent, Client: s.RunID(), Folder: request.Folder, Model: request.Model, DryRun: s.DryRun(),
 		CallID: s.RunID() + "/" + id, Nesting: request.Nesting + 1,
+		Run: s.RunID(), Barred: request.Barred, Environment: s.Environment(),
 	}
 }
 
@@ -74,7 +75,7 @@ func resultOf(text string, changed bool, err error) run.Outcome {
 		outcome.Value = true
 	}
 	if err != nil {
-		outcome.Text, outcome.Failed, outcome.Note = strings.TrimSpace(text+"\nError: "+err.Error()), true, fmt.Sprintf("%.200s", err)
+		outcome.Text, outcome.Failed, outcome.Note = strings.TrimSpace(text+"\nError: "+err.Error()), true, textual.Shorten(err.Error(), 200)
 	}
 	return outcome
 }
@@ -117,7 +118,9 @@ func (t toolbox) use(ctx context.Context, call model.ToolCall, resumed bool) (ru
 	}
 	path, _ := t.step.Acted()
 	from := Origin(t.step, path)
-	if from.ReadOnly = t.readOnly; call.Name == api.RunCodeTool {
+	from.ReadOnly = t.readOnly
+	from.Barred = slices.Concat(from.Barred, sweeping)
+	if call.Name == api.RunCodeTool {
 		return t.runScript(ctx, from, path, entry, call)
 	}
 	reply, err := entry.Invoke(ctx, from, call.Arguments)
@@ -130,7 +133,8 @@ func (t toolbox) use(ctx context.Context, call model.ToolCall, resumed bool) (ru
 	return resultOf(fitted(text), entry.Changes && err == nil, err), nil
 }
 
-// sweeping are the operations that erase for good or wholesale, which an agent has neither as tools nor in scripts.
+// sweeping are the operations that erase for good or wholesale, which an agent has neither as tools, nor in the
+// scripts and runs that it starts.
 var sweeping = []string{"memory_clear", "mem_delete", "mem_merge_projects", "remove_folder"}
 
 // runScript runs none twice: one that was cut off is reported as that, and the model decides.
@@ -142,13 +146,13 @@ func (t toolbox) runScript(ctx context.Context, from op.Origin, path string, ent
 	if err := t.step.Act(ctx); err != nil {
 		return run.Outcome{}, err
 	}
-	detail, err := t.Scripts.Run(ctx, from, script.Order{ScriptOrder: in.Order(), RunID: t.step.RunID(), Step: path, Barred: sweeping})
+	detail, err := t.Scripts.Run(ctx, from, script.Order{ScriptOrder: in.Order(), RunID: t.step.RunID(), Step: path})
 	if err != nil {
 		return resultOf("", false, err), nil
 	}
 	result := code.ResultOf(detail)
 	outcome := resultOf(fitted(strings.TrimSpace(result.Text()+"\n"+result.Aside())), result.Success, nil)
-	outcome.Failed, outcome.Note = result.Failed(), fmt.Sprintf("%.200s", result.Error)
+	outcome.Failed, outcome.Note = result.Failed(), textual.Shorten(result.Error, 200)
 	return outcome, nil
 }
 
@@ -202,7 +206,11 @@ func (t toolbox) perform(
 			return run.Outcome{}, err
 		}
 	}
+	t.workspace.Environment = t.environment(t.step.Environment()) // a resume may have brought one
 	text, err := action.Do(ctx)
+	if err != nil && t.lacksEnvironment(tool.Name) {
+		remark += minimalNotice + "\n"
+	}
 	if err != nil && tool.Name != "run_terminal_cmd" && tool.Name != "web_search" { // whose output says why
 		text = ""
 	}
@@ -262,5 +270,12 @@ func (t toolbox) question(ctx context.Context, tool string, action workspace.Act
 	if ask.Again {
 		path, request.Question = fmt.Sprint(path, "~", tries), "Do this again? It was cut off when Mimir stopped, and may have had its effect."
 	}
+	if t.lacksEnvironment(tool) {
+		request.Question += " " + minimalNotice
+	}
 	return approval.Question{RunID: t.step.RunID(), Step: path, Request: request}
+}
+
+func (t toolbox) lacksEnvironment(tool string) bool {
+	return tool == "run_terminal_cmd" && t.step.Environment() == nil
 }

@@ -83,6 +83,8 @@ const (
 
 // AgentEvent is something that happened in a session. Any event registers it.
 type AgentEvent struct {
+	// ID is the same for an event that arrives twice.
+	ID      string `json:"id,omitempty"`
 	Agent   string `json:"agent"`
 	Session string `json:"session"`
 	// Transcript is the agent's own record of the session.

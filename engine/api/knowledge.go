@@ -2,11 +2,11 @@ package api
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
 
 	"mimir/engine/graph"
 	"mimir/engine/op"
+	"mimir/engine/textual"
 	"mimir/store"
 )
 
@@ -101,7 +101,7 @@ func Label(r Record) string {
 	members := Members(r.Properties)
 	name, _ := members["name"].(string)
 	description, _ := members["description"].(string)
-	return fmt.Sprintf("%.200s", cmp.Or(name, r.Name, description, r.Content, NodeID(r)))
+	return textual.Shorten(cmp.Or(name, r.Name, description, r.Content, NodeID(r)), 200)
 }
 
 // Embedding is how the embedding of memory stands. It is zero when no model is set.

@@ -2,6 +2,7 @@ package api
 
 import (
 	"encoding/json"
+	"fmt"
 	"time"
 
 	"mimir/engine/op"
@@ -329,3 +330,14 @@ type Event struct {
 	Message string          `json:"message,omitempty"`
 	Updates json.RawMessage `json:"updates,omitempty"`
 }
+
+// StatusText is a run's status in words, which say what failed in one that completed.
+func StatusText(r Run) string {
+	if r.Status == RunCompleted && r.Failures > 0 {
+		return fmt.Sprintf("completed, %d failed", r.Failures)
+	}
+	return string(r.Status)
+}
+
+// CanRetry reports whether a run has ended with something to do again.
+func CanRetry(r Run) bool { return r.Status.Ended() && (r.Status != RunCompleted || r.Failures > 0) }

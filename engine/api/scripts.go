@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"mimir/engine/op"
+	"mimir/engine/textual"
 	"mimir/store"
 )
 
@@ -163,7 +164,7 @@ type Snippets struct {
 func Headline(source string) string {
 	for line := range strings.Lines(source) {
 		if line = strings.Trim(line, "/* \t\r\n"); line != "" && !strings.HasSuffix(line, "run() {") {
-			return fmt.Sprintf("%.160s", line)
+			return textual.Shorten(line, 160)
 		}
 	}
 	return ""

@@ -37,7 +37,7 @@ func (q *Queue) Decide(ctx context.Context, decision api.Decision, by string, ca
 	o := outcome{status: store.ApprovalExpired} // its timer may be late, after a restart or a sleep
 	if a.ExpiresAt.IsZero() || time.Now().Before(a.ExpiresAt) {
 		if o, err = judge(a, decision); err == nil && o.answer.Edited != nil {
-			err = q.Vet(a, o.answer.Edited)
+			err = q.Vet(ctx, a, o.answer.Edited)
 		}
 		if err == nil {
 			o, err = q.storable(a, o)
@@ -145,6 +145,9 @@ func ruleOf(a api.Approval, decision api.Decision) (rule *store.Rule, err error)
 func parseEdit(shown store.Request, edited string) (json.RawMessage, error) {
 	if strings.TrimSpace(edited) == "" {
 		return nil, op.Errorf(op.CodeInvalidParams, "the edited value is empty; to refuse it, reject the approval")
+	}
+	if graph.IsTooDeep(edited) {
+		return nil, op.Errorf(op.CodeTooLarge, "the edited value is over the limit on depth: %v", graph.ErrTooDeep)
 	}
 	before, err := graph.Decode(shown.Value)
 	if err != nil {

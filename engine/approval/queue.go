@@ -38,13 +38,14 @@ type Queue struct {
 	originals   originals
 	// Announce, unless it is nil, is told of each approval that begins to wait.
 	Announce func(api.Approval)
-	// Vet says why an edit could not be acted on, while the operator can still mend it.
-	Vet func(a api.Approval, edited json.RawMessage) error
+	// Vet says why an edit could not be acted on, while the operator can still fix it.
+	Vet func(ctx context.Context, a api.Approval, edited json.RawMessage) error
 	// Eraser carries out the approved requests to erase.
 	Eraser Eraser
 
 	mu      sync.Mutex
 	waiters map[string]chan struct{}
+	room    chan struct{} // closed when there may be room in the queue
 }
 
 // New returns the queue of a store. No step waits for the approval of a
@@ -101,6 +102,16 @@ func (q *Queue) Ask(ctx context.Context, question Question) (*Ticket, error) {
 		q.wake(a.ID)
 	}
 	return ticket, nil
+}
+
+// NextRoom returns a channel that is closed when the next approval leaves the queue.
+func (q *Queue) NextRoom() <-chan struct{} {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.room == nil {
+		q.room = make(chan struct{})
+	}
+	return q.room
 }
 
 // Close stops following the approval, and leaves it as it is.
@@ -272,5 +283,9 @@ func (q *Queue) wake(id string) {
 	if settled := q.waiters[id]; settled != nil {
 		close(settled)
 		delete(q.waiters, id)
+	}
+	if q.room != nil {
+		close(q.room)
+		q.room = nil
 	}
 }

@@ -99,19 +99,23 @@ func (q *Queue) storableRequest(id string, question Question) store.Text {
 	return store.NewText([]byte(masked))
 }
 
-// restoreRequest keeps the original again, for a step that comes back to its question long after the decision.
+// restoreRequest is for a step that comes back to its question after a restart or a hold. It keeps the original
+// value again, and the question as it now reads.
 func (q *Queue) restoreRequest(stored api.Approval, question Question) {
 	var allData *graph.Layout
-	whole := question.Request.Value
-	masked := allData.Rewrite(string(whole), q.maskFor(question.RunID))
-	if masked == string(whole) || masked != string(stored.Value) {
+	now := stored.Request
+	now.Question = question.Request.Question
+	if allData.Rewrite(string(question.Request.Value), q.maskFor(question.RunID)) == string(stored.Value) {
+		now.Value = question.Request.Value
+	}
+	if now.Question == stored.Question && bytes.Equal(now.Value, stored.Value) {
 		return
 	}
-	stored.Value = whole
-	q.originals.change(stored.ID, func(kept *original) { kept.request = graph.Encode(stored.Request) })
+	q.originals.change(stored.ID, func(kept *original) { kept.request = graph.Encode(now) })
 	if stored.Status != store.ApprovalPending {
 		q.originals.settled(stored.ID)
 	}
+	q.feed.Publish(op.TopicApprovals)
 }
 
 // storable returns an outcome as it may be stored. A gate's run goes on with that. An agent, which acts on the

@@ -15,8 +15,11 @@ import (
 	"mimir/store"
 )
 
-// cachedPlans bounds how many compiled specs stay in memory.
-const cachedPlans = 64
+// These bound the compiled specs that stay in memory, by their number and by the size of their JSON.
+const (
+	cachedPlans     = 64
+	cachedPlanBytes = 4 << 20
+)
 
 // Catalog is the stored graphs.
 type Catalog struct {
@@ -24,8 +27,9 @@ type Catalog struct {
 	feed   *op.Feed
 	filter *secret.Filter
 
-	mu    sync.Mutex
-	plans map[string]*graph.Plan // by version
+	mu        sync.Mutex
+	plans     map[string]*graph.Plan // by version
+	planBytes int
 }
 
 // New returns the catalog of a store.
@@ -174,14 +178,16 @@ func (c *Catalog) Plan(ctx context.Context, version string) (*graph.Plan, error)
 	if err != nil {
 		return nil, err
 	}
-	if plan, err = graph.Compile([]byte(spec.JSON)); err != nil || plan.Version != version {
+	if plan, err = graph.Load([]byte(spec.JSON)); err != nil || plan.Version != version {
 		return nil, op.Errorf(api.CodeReceiptAltered, "the spec %s was altered in the store", version)
 	}
 	plan.Shape = spec.Shape // that of the spec before any gate was put into it
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if len(c.plans) >= cachedPlans {
+	c.planBytes += len(plan.JSON)
+	if len(c.plans) >= cachedPlans || c.planBytes > cachedPlanBytes {
 		clear(c.plans)
+		c.planBytes = len(plan.JSON)
 	}
 	c.plans[version] = plan
 	return plan, nil
@@ -212,7 +218,7 @@ func (c *Catalog) Filtered(plan *graph.Plan) (*graph.Plan, error) {
 	if lost == nil {
 		return plan, nil
 	}
-	filtered, err := graph.Compile([]byte(spec))
+	filtered, err := graph.Load([]byte(spec))
 	if err != nil {
 		return nil, op.Errorf(api.CodeGraphInvalid, "%s The spec is not valid without it: %v", c.filter.Explain(lost...), err)
 	}

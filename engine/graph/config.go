@@ -2,7 +2,6 @@ package graph
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -12,9 +11,6 @@ const (
 	Approve = "approve"
 	Reject  = "reject"
 )
-
-// Placeholder matches {key} in a prompt.
-var Placeholder = regexp.MustCompile(`\{([^{}\n]+)\}`)
 
 var deniedKeys = []string{"command", "shell", "script", "filesystem", "secret", "env", "environment", "base_url", "provider_url"}
 
@@ -74,8 +70,17 @@ func alone[Config any](read func(*Vertex, field) Config) reader {
 	return func(v *Vertex, config field, _ Node) any { return read(v, config) }
 }
 
-// read returns the key that f names, and notes that the node reads it.
+// read returns the key that f names, and notes that the node needs it.
 func (v *Vertex) read(f field, fallback string) string {
+	key := v.readIfPresent(f, fallback)
+	if key != "" && key != InputKey {
+		v.reads[len(v.reads)-1].needed = true
+	}
+	return key
+}
+
+// readIfPresent is read for a key that the node can do without.
+func (v *Vertex) readIfPresent(f field, fallback string) string {
 	key := f.key(fallback)
 	if key != "" {
 		v.reads = append(v.reads, keyUse{key: key, at: f})
@@ -98,16 +103,18 @@ func (v *Vertex) output(config field) string {
 	key := v.write(config.get("output_key"), "")
 	if key == "" {
 		v.writes = append(v.writes, keyUse{key: v.ID, at: v.at.get("id"), shared: true})
+		v.writes = append(v.writes, keyUse{key: InputKey, at: v.at.get("id"), shared: true})
 	}
 	return key
 }
 
-// readPlaceholders notes the keys that a prompt reads. Braces around anything
-// but a plain name are most likely an example of JSON.
-func (v *Vertex) readPlaceholders(f field, prompt string) {
-	for _, match := range Placeholder.FindAllStringSubmatch(prompt, -1) {
-		if key := match[1]; key != "input" && identifier.MatchString(key) {
-			v.reads = append(v.reads, keyUse{key: key, at: f})
+// readPlaceholders notes the keys that a template reads.
+func (v *Vertex) readPlaceholders(f field, template string) {
+	for piece := range Pieces(template) {
+		use := keyUse{key: piece.Name, at: f, needed: true, isPlaceholder: true}
+		isRepeat := len(v.reads) > 0 && v.reads[len(v.reads)-1].key == use.key && v.reads[len(v.reads)-1].needed
+		if piece.IsPlaceholder && !isRepeat {
+			v.reads = append(v.reads, use)
 		}
 	}
 }
@@ -119,6 +126,9 @@ func (v *Vertex) prompt(config field, node Node, fallback string) string {
 		f, prompt = v.at.get("prompt"), *node.Prompt
 	} else {
 		prompt = f.text(fallback)
+	}
+	if strings.TrimSpace(prompt) == "" && v.Type != TypeGate && !config.get("context_file").given() {
+		f.refuse("is empty; write one, or leave it out to send the node's input")
 	}
 	v.readPlaceholders(f, prompt)
 	return prompt

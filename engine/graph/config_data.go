@@ -1,6 +1,6 @@
 package graph
 
-import "cmp"
+import "slices"
 
 // Transform is the settings of a node that edits the state.
 type Transform struct{ Operations []Operation }
@@ -46,23 +46,35 @@ func (v *Vertex) readOperation(f field) Operation {
 		Path:  v.write(f.need("path"), ""),
 		Value: f.get("value").value,
 	}
-	readKey := func(f field) string { return v.read(f, "") }
+	readKey := func(f field) string { return v.readIfPresent(f, "") }
 	switch o.Verb {
 	case VerbCopy:
-		o.From = readKey(f.need("from"))
+		o.From = v.read(f.need("from"), "")
 	case VerbIncrement:
-		if _, isNumber := Number(o.Value); !isNumber && o.Value != nil {
-			f.get("value").warn("is %s and not a number, so 1 is added", Describe(o.Value))
-			o.Value = nil
+		if o.Value == nil {
+			o.Value = Int(1)
 		}
-		o.Value = cmp.Or(o.Value, any(Int(1)))
+		if _, err := Exact(o.Value); err != nil {
+			f.get("value").refuse("cannot be added: it is %v", err)
+		}
 	case VerbMerge, "merge_object":
 		o.Verb = VerbMerge
 		as(f.need("value"), map[string]any{})
 	case VerbSelect:
 		o.Keys = list(f.get("values"), 0, readKey)
 	case VerbFormat:
-		o.Keys, o.Template = list(f.get("values"), 0, readKey), f.need("template").text("")
+		o.Keys = list(f.get("values"), 0, readKey)
+		o.Template = f.need("template").text("")
+		first := len(v.reads)
+		v.readPlaceholders(f.get("template"), o.Template)
+		for i := first; i < len(v.reads); i++ { // a key named input is that key, once it is listed
+			v.reads[i].isPlaceholder = v.reads[i].key != InputName || !slices.Contains(o.Keys, InputName)
+		}
+	}
+	if o.Path != "" {
+		_, setsList := o.Value.([]any)
+		mayBeList := o.Verb == VerbCopy || o.Verb == VerbAppend || o.Verb == VerbSet && setsList
+		v.writes[len(v.writes)-1].isNoList = !mayBeList
 	}
 	if o.Path != "" && (o.Verb == VerbIncrement || o.Verb == VerbAppend || o.Verb == VerbMerge) {
 		v.writes[len(v.writes)-1].shared = true // each delta counts once, whoever else writes
@@ -109,7 +121,6 @@ func (v *Vertex) readJoin(config field) *Join {
 	join := &Join{
 		Mode: oneOf(config.get("mode"), JoinArray, JoinObject, JoinMerge, JoinFirst, JoinAllSuccess, JoinQuorum,
 			JoinDedupe, JoinContradictions, JoinMinority, JoinProof),
-		Inputs:         list(config.need("inputs"), 0, func(f field) string { return v.read(f, "") }),
 		Output:         v.write(config.need("output"), ""),
 		Required:       config.get("required").integer(1, 0, maxNodes),
 		IdentityPath:   config.get("identity_path").key(""),
@@ -120,6 +131,11 @@ func (v *Vertex) readJoin(config field) *Join {
 		DissentPath:    config.get("dissent_path").key("dissent"),
 		RequiredFields: []string{"evidence", "checks", "receipt"},
 	}
+	readInput := v.read
+	if join.Mode == JoinFirst { // whose point is that some are absent
+		readInput = v.readIfPresent
+	}
+	join.Inputs = list(config.need("inputs"), 0, func(f field) string { return readInput(f, "") })
 	if f := config.get("required_fields"); f.given() {
 		join.RequiredFields = list(f, 0, func(f field) string { return f.key("") })
 	}

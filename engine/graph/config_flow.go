@@ -18,7 +18,7 @@ type Rule struct {
 	Path    string
 	Test    Test
 	Value   any
-	Pattern *regexp.Regexp // for TestRegex; nil never matches
+	Pattern *regexp.Regexp // for TestRegex; nil if it is not valid
 	Targets []string
 }
 
@@ -65,7 +65,7 @@ func (v *Vertex) readRule(f field) Rule {
 		return Rule{}
 	}
 	rule := Rule{
-		Path:    v.read(f.need("path"), ""),
+		Path:    v.readIfPresent(f.need("path"), ""),
 		Test:    oneOf(f.need("op"), TestEqual, "equals", TestExists, TestContains, TestLess, TestAtMost, TestMore, TestAtLeast, TestRegex),
 		Value:   f.get("value").value,
 		Targets: list(f.need("targets"), 0, field.target),
@@ -76,7 +76,16 @@ func (v *Vertex) readRule(f field) Rule {
 	case TestRegex:
 		var err error
 		if rule.Pattern, err = regexp.Compile(Text(rule.Value)); err != nil {
-			f.get("value").warn("the rule never matches: %v", err)
+			f.get("value").refuse("is no regular expression: %v", err)
+		}
+	case TestExists:
+		f.c.plan.optional[rule.Path] = true
+	case TestLess, TestAtMost, TestMore, TestAtLeast:
+		if rule.Path != "" {
+			v.reads[len(v.reads)-1].needed = true
+		}
+		if _, err := Exact(rule.Value); err != nil {
+			f.get("value").refuse("cannot be compared: it is %v", err)
 		}
 	}
 	return rule
@@ -151,6 +160,7 @@ func (v *Vertex) readBranch(f field) string {
 	}
 	f.c.add(&Vertex{
 		ID: name, Type: TypeTransform, at: f, choices: [][]string{{entry}},
+		writes: []keyUse{{key: InputKey, at: input, shared: true}},
 		Config: &Transform{Operations: []Operation{{Verb: VerbSet, Path: InputKey, Value: input.value}}},
 	})
 	return name

@@ -2,7 +2,10 @@ package graph
 
 import (
 	"encoding/json"
+	"errors"
 	"time"
+
+	"mimir/engine/textual"
 
 	"github.com/google/jsonschema-go/jsonschema"
 )
@@ -54,6 +57,11 @@ func (v *Vertex) readLLM(config field, node Node) *LLM {
 		MaxTokens:      2048,
 	}
 	v.readPlaceholders(config.get("system"), llm.System)
+	if kind, isText := config.get("schema").get("type").value.(string); isText && kind != "array" {
+		for i := range v.writes {
+			v.writes[i].isNoList = true
+		}
+	}
 	if node.Model != nil {
 		llm.Model = *node.Model
 	}
@@ -61,6 +69,21 @@ func (v *Vertex) readLLM(config field, node Node) *LLM {
 		llm.MaxTokens = *node.MaxTokens
 	}
 	return llm
+}
+
+// Check returns why a value does not fit the node's schema, if it has one.
+func (llm *LLM) Check(value any) error {
+	if llm.Schema == nil {
+		return nil
+	}
+	var plain any // the validator takes a json.Number for a string
+	if err := json.Unmarshal(Encode(value), &plain); err != nil {
+		return err
+	}
+	if err := llm.Schema.Validate(plain); err != nil {
+		return errors.New(textual.Shorten(err.Error(), 500))
+	}
+	return nil
 }
 
 func readSchema(f field) *jsonschema.Resolved {

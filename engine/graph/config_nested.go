@@ -40,6 +40,10 @@ func (v *Vertex) readMap(config field) *Map {
 		MaxParallelism: config.get("max_parallelism").integer(config.c.plan.MaxParallelism, 1, maxParallelism),
 		Policy:         oneOf(config.get("fail_policy"), FailFast, CollectPartial, IgnoreFailures),
 	}
+	if len(v.reads) > 0 {
+		v.reads[0].needed = true
+		v.reads[0].isList = true
+	}
 	switch node := config.get("node"); {
 	case node.given() == config.get("graph_name").given():
 		config.fail("needs either a node or a graph_name, to run for each item")
@@ -82,6 +86,7 @@ func (v *Vertex) readBody(node field) *Plan {
 		c.plan.ResultKey = sub.OutputKey
 	}
 	maps.Copy(outer.plan.read, c.plan.read)
+	outer.plan.refusals = append(outer.plan.refusals, c.plan.refusals...)
 	c.plan.release()
 	return c.plan
 }
@@ -105,6 +110,9 @@ func (v *Vertex) readCall(config field) *Call {
 		ResultPath: config.get("result_path").key(""),
 	}
 	call.Arguments, _ = as(config.get("arguments"), map[string]any{})
-	v.readPlaceholders(config.get("arguments"), string(Encode(call.Arguments)))
+	AnyText(call.Arguments, func(text string) bool {
+		v.readPlaceholders(config.get("arguments"), text)
+		return false
+	})
 	return call
 }

@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"encoding/json"
 	"fmt"
 	"iter"
 	"maps"
@@ -153,6 +154,12 @@ func (f field) flag() bool {
 
 func (f field) number(fallback, least, most float64) float64 {
 	f.declareFixed()
+	if text, isText := f.value.(string); isText { // as YAML's .5 and 1_000 are
+		if exact, err := Exact(strings.ReplaceAll(text, "_", "")); err == nil {
+			n, _ := exact.Float64()
+			f.value = json.Number(strconv.FormatFloat(n, 'g', -1, 64))
+		}
+	}
 	if _, ok := as(f, Int(0)); !ok {
 		return fallback
 	}

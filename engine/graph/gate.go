@@ -34,7 +34,7 @@ func (p *Plan) ApproveBefore(id string) (*Plan, error) {
 	}
 	spec.Nodes = slices.Insert(spec.Nodes, at, gate)
 	spec.Edges = append(spec.Edges, Edge{gate.ID, id})
-	gated, err := Compile(Encode(spec))
+	gated, err := Load(Encode(spec))
 	if err == nil {
 		gated.Shape = p.Shape
 	}
@@ -49,11 +49,12 @@ func (p *Plan) SubjectOf(v *Vertex) string {
 		return v.inputKey()
 	}
 	subject := ""
-	for _, match := range Placeholder.FindAllStringSubmatch(llm.Prompt, -1) {
-		if key := match[1]; key == "input" || key == llm.InputKey {
+	for piece := range Pieces(llm.Prompt) {
+		if KeyOf(piece.Name, llm.InputKey) == llm.InputKey {
 			return llm.InputKey
-		} else if p.Writes(key) {
-			subject = cmp.Or(subject, key)
+		}
+		if p.Writes(piece.Name) {
+			subject = cmp.Or(subject, piece.Name)
 		}
 	}
 	return cmp.Or(subject, llm.InputKey)

@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"fmt"
 	"maps"
 	"math/big"
 	"slices"
@@ -36,22 +37,57 @@ func (c *compiler) checkKeys() {
 	for _, v := range p.Vertices {
 		unit := p.Root.UnitOf(v)
 		for _, use := range v.reads {
-			if p.read[use.key] = true; unit != nil && !fed(use.key, v, unit, writers, after) {
-				warning := use.at.problem("no earlier node writes %q, so it must come from the run's input%s", use.key, c.suggest(use.key, keys))
-				warning.Unfed = use.key
-				c.warnings = append(c.warnings, warning)
+			if use.isPlaceholder {
+				use.key = KeyOf(use.key, v.inputKey())
+			}
+			p.read[use.key] = true
+			if unit != nil {
+				c.checkRead(use, feeders(use.key, v, unit, writers, after), keys)
 			}
 		}
 	}
 	p.checkRaces(p.Root, keys, writers, field.fail)
 }
 
+// checkRead notes what a read needs of the run's input, given the writes that may come before it.
+func (c *compiler) checkRead(use keyUse, feeders []keyWrite, keys []string) {
+	p := c.plan
+	if len(feeders) > 0 {
+		mayBeList := func(w keyWrite) bool { return !w.isNoList || w.key != use.key }
+		if use.isList && !slices.ContainsFunc(feeders, mayBeList) {
+			use.at.refuse("a map needs an array, and node %q writes none to %q; input_key may be a path, as in plan.steps",
+				feeders[0].by.ID, use.key)
+		}
+		return
+	}
+	first, _, _ := strings.Cut(use.key, ".")
+	if first == RouteKey {
+		return
+	}
+	suggestion := c.suggest(use.key, keys)
+	if first != InputKey {
+		warning := use.at.problem("no earlier node writes %q, so it must come from the run's input%s", use.key, suggestion)
+		warning.Unfed = use.key
+		c.warnings = append(c.warnings, warning)
+	}
+	if !use.needed || p.isOptional(use.key) {
+		return
+	}
+	if use.isPlaceholder && suggestion == "" {
+		suggestion = fmt.Sprintf(`; if it is meant as text, write \{%s}`, use.key)
+	}
+	p.needs = append(p.needs, need{at: use.at.problem(""), key: use.key, hint: suggestion, isList: use.isList})
+}
+
 // checkRaces reports the keys that two units of a region may set at once. Inside
-// a cycle that is only a warning, because agent-graph-mcp accepts such a spec.
+// a cycle that is a warning, and the run fails if they do, because agent-graph-mcp accepts such a spec.
 func (p *Plan) checkRaces(r *Region, keys []string, writers map[string][]keyWrite, report func(field, string, ...any)) {
 	after := r.descendants()
 	beside := p.concurrent(r, after)
 	for _, key := range keys {
+		if !slices.ContainsFunc(writers[key], func(w keyWrite) bool { return !w.shared }) {
+			continue
+		}
 		var writes []keyWrite
 		for _, w := range writers[key] {
 			if w.unit = r.UnitOf(w.by); w.unit != nil {
@@ -59,6 +95,7 @@ func (p *Plan) checkRaces(r *Region, keys []string, writers map[string][]keyWrit
 			}
 		}
 		if a, b, found := findRace(writes, after, beside); found && p.Reducers[key] == "" {
+			p.colliding[key] = true
 			report(a.at, "node %q writes %q at the same time, so one value would be lost; give each its own key, or declare a reducer for it", b.by.ID, key)
 		}
 	}
@@ -79,21 +116,23 @@ func (v *Vertex) collectsFailures() bool {
 	return false
 }
 
-// fed reports whether something before v writes the key, or the key that a
-// dotted path starts with.
-func fed(key string, v *Vertex, unit *Unit, writers map[string][]keyWrite, after []big.Int) bool {
-	for ; key != ""; key = key[:max(strings.LastIndex(key, "."), 0)] {
-		if key == InputKey || key == RouteKey {
-			return true
-		}
+// feeders returns writes that may come before v, of the key or of a key that a dotted path starts with. It stops at
+// the first that may be an array, since no caller needs more.
+func feeders(path string, v *Vertex, unit *Unit, writers map[string][]keyWrite, after []big.Int) []keyWrite {
+	var found []keyWrite
+	for key := range Prefixes(path) {
 		for _, w := range writers[key] {
 			own := w.by == v && unit.Cycle == nil && v.Type != TypeTransform
-			if !own && after[w.unit.Index].Bit(unit.Index) == 1 {
-				return true
+			if own || after[w.unit.Index].Bit(unit.Index) == 0 {
+				continue
+			}
+			found = append(found, w)
+			if !w.isNoList {
+				return found
 			}
 		}
 	}
-	return false
+	return found
 }
 
 // descendants returns, for each unit, itself and the units that it leads to.

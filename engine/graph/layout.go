@@ -67,6 +67,7 @@ func layoutOfStruct(t reflect.Type) *Layout {
 // of fields, and the values that are ids of nodes, keywords or numbers.
 func (p *Plan) Layout() *Layout {
 	c := newCompiler()
+	c.isNormal = true
 	root, _ := c.read([]byte(p.JSON)) // it has compiled before
 	root.layout = &Layout{}
 	c.readSpec(root)

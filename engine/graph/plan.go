@@ -82,6 +82,12 @@ type Plan struct {
 	byID    map[string]*Vertex
 	written map[string]bool
 	read    map[string]bool
+	// colliding holds the keys that two nodes of a cycle may set at the same time.
+	colliding map[string]bool
+	// optional holds the keys of which a router asks whether they exist.
+	optional map[string]bool
+	needs    []need
+	refusals []Problem // whatever the input
 }
 
 // Vertex returns the node with that id, or nil.
@@ -109,6 +115,9 @@ func (p *Plan) Everywhere() iter.Seq[*Vertex] {
 
 // Writes reports whether any node may write the key.
 func (p *Plan) Writes(key string) bool { return p.written[key] }
+
+// MayCollide reports whether two nodes may set the key at the same time, with no reducer to combine their values.
+func (p *Plan) MayCollide(key string) bool { return p.colliding[key] }
 
 // Mentions reports whether any node reads or writes the key.
 func (p *Plan) Mentions(key string) bool { return p.written[key] || p.read[key] }
@@ -162,6 +171,8 @@ func (v *Vertex) Tools() []string {
 
 func (v *Vertex) inputKey() string {
 	switch config := v.Config.(type) {
+	case *LLM:
+		return config.InputKey
 	case *Subgraph:
 		return config.InputKey
 	case *Map:
@@ -190,6 +201,11 @@ type keyUse struct {
 	at  field
 	// shared marks a write that concurrent nodes may make without a reducer.
 	shared bool
+	// isNoList marks a write of what is never an array.
+	isNoList bool
+	// needed marks a read that the node cannot do without, and isList one of which it needs an array.
+	needed, isList bool
+	isPlaceholder  bool
 }
 
 // Retry is how a node is tried again after an error that may pass.

@@ -3,8 +3,11 @@ package graph
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
+
+	"mimir/engine/textual"
 
 	"github.com/agnivade/levenshtein"
 )
@@ -94,4 +97,15 @@ func Suggest(typed string, known []string) string {
 		return ""
 	}
 	return fmt.Sprintf("; did you mean %q?", nearest)
+}
+
+// SuggestMember is Suggest among the members of a value. With none near, it names the first few.
+func SuggestMember(typed string, value any) string {
+	const named = 10
+	members, _ := value.(map[string]any)
+	names := slices.Sorted(maps.Keys(members))
+	if len(names) == 0 {
+		return ""
+	}
+	return cmp.Or(Suggest(typed, names), "; it has "+textual.Shorten(strings.Join(names[:min(len(names), named)], ", "), 300))
 }

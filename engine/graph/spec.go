@@ -49,8 +49,16 @@ var Schema string
 
 // Compile reads and checks a spec or a task list, in JSON or YAML. Its error is an *Invalid that
 // holds every fault found.
-func Compile(text []byte) (*Plan, error) {
+func Compile(text []byte) (*Plan, error) { return newCompiler().compile(text) }
+
+// Load is Compile for the JSON of a plan, which it takes exactly as it is.
+func Load(text []byte) (*Plan, error) {
 	c := newCompiler()
+	c.isNormal = true
+	return c.compile(text)
+}
+
+func (c *compiler) compile(text []byte) (*Plan, error) {
 	if root, ok := c.read(text); ok && isTaskList(root) {
 		return c.compileTasks(root)
 	} else if ok {
@@ -87,13 +95,18 @@ func (p *Plan) release() {
 }
 
 func newCompiler() *compiler {
-	return &compiler{plan: &Plan{byID: map[string]*Vertex{}, written: map[string]bool{}, read: map[string]bool{}}, lines: map[string]int{}}
+	plan := &Plan{
+		byID: map[string]*Vertex{}, written: map[string]bool{}, read: map[string]bool{},
+		colliding: map[string]bool{}, optional: map[string]bool{},
+	}
+	return &compiler{plan: plan, lines: map[string]int{}}
 }
 
 // compiler carries a plan in the making and what is wrong with it.
 type compiler struct {
 	plan     *Plan
 	isYAML   bool
+	isNormal bool           // the text is the normal form of a spec
 	lines    map[string]int // by the path of a field
 	targets  []field        // every mention of a node, checked once all are known
 	needed   []field        // every dependency of a task

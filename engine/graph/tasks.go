@@ -34,7 +34,7 @@ func (c *compiler) compileTasks(root field) (*Plan, error) {
 	if len(c.errors) > 0 {
 		return nil, &Invalid{Problems: byLine(c.errors)}
 	}
-	plan, err := Compile(Encode(spec))
+	plan, err := Load(Encode(spec))
 	if err == nil {
 		plan.Warnings = byLine(c.warnings)
 	}

@@ -53,11 +53,11 @@ func FindTemplate(templates []Template, id string) (Template, error) {
 
 // Plan returns the template as a graph with the given name.
 func (t Template) Plan(name string) (*Plan, error) {
-	plan, err := Compile(t.Spec)
+	plan, err := Load(t.Spec)
 	if err != nil {
 		return nil, err
 	}
 	spec := plan.Spec
 	spec.Name = name
-	return Compile(Encode(spec))
+	return Load(Encode(spec))
 }

@@ -51,6 +51,37 @@ func Encode(value any) []byte {
 	return text
 }
 
+// EncodeTo is Encode into a buffer. It takes a large array or object a member at a time, and so needs no more memory
+// of its own than the largest of those.
+func EncodeTo(out *strings.Builder, value any) {
+	items, isArray := value.([]any)
+	members, isObject := value.(map[string]any)
+	if !isArray && !isObject || Measure(value, MaxBytes).Bytes <= MaxBytes {
+		out.Write(Encode(value))
+		return
+	}
+	before := "["
+	after := "]"
+	names := slices.Sorted(maps.Keys(members))
+	if isObject {
+		before = "{"
+		after = "}"
+		for _, name := range names {
+			items = append(items, members[name])
+		}
+	}
+	for i, item := range items {
+		out.WriteString(before)
+		if isObject {
+			out.Write(Encode(names[i]))
+			out.WriteByte(':')
+		}
+		EncodeTo(out, item)
+		before = ","
+	}
+	out.WriteString(after)
+}
+
 // separators undoes two escapes that encoding/json insists on, and that digests
 // made elsewhere do not have.
 var separators = strings.NewReplacer(`\\`, `\\`, `\u2028`, "\u2028", `\u2029`, "\u2029")
@@ -63,39 +94,12 @@ func Text(value any) string {
 	return string(Encode(value))
 }
 
-// Float returns a finite number that keeps its fraction, as in 3.0.
-func Float(f float64) json.Number {
-	text := string(Encode(f))
-	if !strings.ContainsAny(text, ".e") {
-		text += ".0"
-	}
-	return json.Number(text)
-}
-
-// Int returns a whole number.
-func Int(n int) json.Number { return json.Number(strconv.Itoa(n)) }
-
-// Number returns a value as a float, if it is a number that fits one.
-func Number(value any) (float64, bool) {
-	number, ok := value.(json.Number)
-	if !ok {
-		return 0, false
-	}
-	f, err := number.Float64()
-	return f, err == nil
-}
-
 // Equal compares two values, and numbers by value: 3 equals 3.0.
 func Equal(a, b any) bool {
 	switch a := a.(type) {
 	case json.Number:
 		b, ok := b.(json.Number)
-		if !ok || a == b || !strings.ContainsAny(string(a+b), ".eE") {
-			return ok && a == b // whole numbers may be too long for a float
-		}
-		x, xFits := Number(a)
-		y, yFits := Number(b)
-		return xFits && yFits && x == y
+		return ok && (a == b || sameNumber(a, b))
 	case []any:
 		b, ok := b.([]any)
 		return ok && slices.EqualFunc(a, b, Equal)
@@ -185,6 +189,11 @@ func Describe(value any) string {
 func Pretty(value any) string {
 	if text, ok := value.(string); ok {
 		return text
+	}
+	// Indenting takes about the depth times the size.
+	const most = 16 * MaxBytes
+	if size := Measure(value, most); size.Bytes*size.Depth > most {
+		return string(Encode(value))
 	}
 	var out bytes.Buffer
 	_ = json.Indent(&out, Encode(value), "", "  ") // Encode gives valid JSON

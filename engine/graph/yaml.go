@@ -1,19 +1,23 @@
 package graph
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
 
-var yamlFault = regexp.MustCompile(`^(?:yaml: )?(?:line (\d+): )?`)
+var (
+	yamlFault  = regexp.MustCompile(`^(?:yaml: )?(?:line (\d+): )?`)
+	jsonNumber = regexp.MustCompile(`^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?$`)
+)
 
 // readYAML is read for a spec that is not JSON.
 func (c *compiler) readYAML(text string) (root field, ok bool) {
@@ -36,6 +40,9 @@ func (c *compiler) readYAML(text string) (root field, ok bool) {
 	value := w.value(document.Content[0], "", 0)
 	if w.room < 0 {
 		return c.refuse(0, "with its aliases written out, the spec is over the limit of 4 MiB")
+	}
+	if Measure(value, 2*MaxBytes).Depth > MaxDepth {
+		return c.refuse(0, "the spec is over the limit on depth: %v", ErrTooDeep)
 	}
 	return field{c: c, value: value}, true
 }
@@ -62,23 +69,50 @@ func (w *yamlWalker) value(node *yaml.Node, path string, depth int) any {
 	case yaml.SequenceNode:
 		items := make([]any, len(node.Content))
 		for i, item := range node.Content {
+			w.checkComment(&yaml.Node{}, item, path)
 			items[i] = w.value(item, within(path, itemPath(path, i), depth), depth+1)
 		}
 		return items
 	}
-	var scalar any
-	_ = node.Decode(&scalar) // whatever is not one of the kinds below is its text
-	switch scalar := scalar.(type) {
-	case int, int64, uint64:
-		return json.Number(fmt.Sprint(scalar))
-	case float64:
-		if !math.IsInf(scalar, 0) && !math.IsNaN(scalar) {
-			return Float(scalar)
+	return scalarOf(node)
+}
+
+// scalarOf keeps a scalar as it was typed. What JSON would not write as a number, such as 02134 or +49151, is text.
+func scalarOf(node *yaml.Node) any {
+	switch node.ShortTag() {
+	case "!!null":
+		return nil
+	case "!!bool":
+		var flag bool
+		if node.Decode(&flag) == nil {
+			return flag
 		}
-	case bool, nil:
-		return scalar
+	case "!!int", "!!float":
+		if jsonNumber.MatchString(node.Value) {
+			return json.Number(node.Value)
+		}
 	}
 	return node.Value
+}
+
+// proseFields hold sentences, in which a # may well be meant as text.
+var proseFields = []string{"prompt", "system", "template", "code", "lambdaScript", "agentRoleDescription", "qcRole"}
+
+// checkComment refuses a value that YAML ends at a # where the writer may not have meant a comment.
+func (w *yamlWalker) checkComment(name, value *yaml.Node, path string) {
+	comment := cmp.Or(value.LineComment, name.LineComment)
+	if value.Kind != yaml.ScalarNode || value.Style != 0 || comment == "" {
+		return
+	}
+	isGlued := len(comment) > 1 && comment[1] != ' ' && comment[1] != '#' // as in #12
+	isText := value.ShortTag() == "!!str"
+	isSentence := isText && (slices.Contains(proseFields, name.Value) || strings.Contains(value.Value, " "))
+	isMissing := value.ShortTag() == "!!null" && value.Value == ""
+	if isSentence || isMissing && isGlued {
+		message := fmt.Sprintf("YAML ends this text at %.20q, and takes the rest for a comment; "+
+			"put the text in quotes, or the comment on a line of its own", comment)
+		w.errors = append(w.errors, Problem{Line: value.Line, Field: path, Message: message})
+	}
 }
 
 func (w *yamlWalker) mapping(node *yaml.Node, path string, depth int) map[string]any {
@@ -93,6 +127,7 @@ func (w *yamlWalker) mapping(node *yaml.Node, path string, depth int) map[string
 			continue
 		}
 		at := w.member(members, path, name.Value, name.Line, depth)
+		w.checkComment(name, value, at)
 		members[name.Value] = w.value(value, at, depth+1)
 	}
 	for _, parent := range inherited {

@@ -47,6 +47,9 @@ func encodeProperties(members map[string]any) (store.Properties, error) {
 		return "", nil
 	}
 	text := graph.Encode(members)
+	if graph.IsTooDeep(text) {
+		return "", op.Errorf(op.CodeTooLarge, "the properties are over the limit on depth: %v", graph.ErrTooDeep)
+	}
 	if len(text) > api.MaxNoteBytes {
 		return "", op.Errorf(op.CodeTooLarge, "the properties have %d bytes, and the limit is 1 MiB", len(text))
 	}

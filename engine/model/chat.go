@@ -41,6 +41,8 @@ type Reply struct {
 	Calls     []ToolCall `json:"calls,omitempty"`
 	// Note says what the call waits for, where that is not plain.
 	Note string `json:"note,omitempty"`
+	// Priced says that Cost is known, even if it is zero.
+	Priced bool `json:"priced,omitempty"`
 	api.Usage
 }
 

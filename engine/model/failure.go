@@ -14,6 +14,7 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/op"
+	"mimir/engine/textual"
 )
 
 // contextFull matches how Ollama, OpenAI, llama.cpp, vLLM and others say it.
@@ -67,7 +68,7 @@ func (e *Endpoint) explain(err error, model string) error {
 	case garbled != nil:
 		return op.Transientf(api.CodeProvider, "%s sent something that is not JSON (%v); check that it is a model server, or %s", e.shown, garbled, e.urlMend)
 	}
-	return op.Transientf(api.CodeProvider, "%s failed: %.300s", e.shown, e.transport.scrub(err.Error()))
+	return op.Transientf(api.CodeProvider, "%s failed: %s", e.shown, textual.Shorten(e.transport.scrub(err.Error()), 300))
 }
 
 func (e *Endpoint) unreachable(why string) error {

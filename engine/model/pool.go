@@ -166,16 +166,50 @@ func (p *Pool) chatAt(ctx context.Context, m *member, request Request, observe O
 // stamp says where a reply is from, and what it cost.
 func (m *member) stamp(reply Reply, model string) Reply {
 	reply.Where = cmp.Or(reply.Where, m.Name)
-	var price Price
-	for _, name := range []string{anyModel, strings.TrimSuffix(model, ":latest"), model + ":latest", model} {
-		if named, priced := m.Prices[name]; priced {
-			price = named
-		}
-	}
-	if price != (Price{}) {
+	if price, isPriced := m.priceOf(model); isPriced {
+		reply.Priced = true
 		reply.Cost = (price.Input*float64(reply.PromptTokens) + price.Output*float64(reply.CompletionTokens)) / 1e6
 	}
 	return reply
+}
+
+func (m *member) priceOf(model string) (Price, bool) {
+	for _, name := range []string{model, model + ":latest", strings.TrimSuffix(model, ":latest"), anyModel} {
+		if price, isPriced := m.Prices[name]; isPriced {
+			return price, true
+		}
+	}
+	isFree := m.Prices == nil && m.APIKey == "" // no server bills a caller that it cannot tell
+	return Price{}, isFree && m.isEndpoint()
+}
+
+// isEndpoint is false of Temporal, whose workers have the prices.
+func (m *member) isEndpoint() bool {
+	_, isEndpoint := m.Server.(*Endpoint)
+	return isEndpoint
+}
+
+// RequirePrice returns an error unless every endpoint that may get a call of the model has a price for it.
+func (p *Pool) RequirePrice(model string) error {
+	if !slices.ContainsFunc(p.members, func(m *member) bool { return m.Prices != nil || !m.isEndpoint() }) {
+		return NoPrice("", model)
+	}
+	for _, m := range p.members {
+		_, isPriced := m.priceOf(model)
+		mayGetIt := m.Config.Models == nil || slices.ContainsFunc(m.Config.Models, func(name string) bool {
+			return strings.TrimSuffix(name, ":latest") == strings.TrimSuffix(model, ":latest")
+		})
+		if m.isEndpoint() && mayGetIt && !isPriced {
+			return NoPrice(m.Name, model)
+		}
+	}
+	return nil
+}
+
+// NoPrice is the error for a call that a budget of cost could not count.
+func NoPrice(server, model string) error {
+	return op.Errorf(api.CodeInvalidBudgets, "the budget max_cost cannot be kept, since %s has no price for %s; "+
+		"give its endpoint prices in config.toml, or use max_tokens", cmp.Or(server, "the model server"), model)
 }
 
 // Movable tells the fault of a server from that of a request, or of the node's own time limit.

@@ -18,7 +18,13 @@ func (services Services) call(ctx context.Context, s *run.Step, config *graph.Ca
 	if err != nil {
 		return err
 	}
-	arguments := expand(config.Arguments, resolver(s, config.InputKey))
+	tooLarge := op.Errorf(op.CodeTooLarge, "the arguments would pass the limit of 4 MiB")
+	arguments := filler{step: s, inputKey: config.InputKey, tooLarge: tooLarge}.expand(config.Arguments)
+	size := graph.Measure(arguments, graph.MaxBytes)
+	if size.Bytes > graph.MaxBytes {
+		return tooLarge
+	}
+	s.Fail(s.Reserve(2 * size.Bytes)) // for the log and for the call
 	if err := s.Invoke(ctx, config.Operation+" "+graph.Pretty(arguments)); err != nil {
 		return err
 	}
@@ -39,31 +45,4 @@ func (services Services) call(ctx context.Context, s *run.Step, config *graph.Ca
 	}
 	answer(s, config.OutputKey, value)
 	return err
-}
-
-// expand fills the placeholders in every string of a value. A string that is
-// one placeholder and no more becomes that value, whatever its type.
-func expand(value any, resolve func(key string) (any, bool)) any {
-	switch value := value.(type) {
-	case string:
-		if value != "" && graph.Placeholder.FindString(value) == value {
-			if whole, known := resolve(value[1 : len(value)-1]); known {
-				return whole
-			}
-		}
-		return fill(value, resolve)
-	case []any:
-		items := make([]any, len(value))
-		for i, item := range value {
-			items[i] = expand(item, resolve)
-		}
-		return items
-	case map[string]any:
-		members := make(map[string]any, len(value))
-		for name, member := range value {
-			members[name] = expand(member, resolve)
-		}
-		return members
-	}
-	return value
 }

@@ -2,17 +2,25 @@ package node
 
 import (
 	"context"
-	"slices"
 	"strings"
 
+	"mimir/engine/api"
 	"mimir/engine/graph"
+	"mimir/engine/op"
 	"mimir/engine/run"
 )
 
 func route(_ context.Context, s *run.Step, config *graph.Router) error {
 	targets := config.Default
-	if i := slices.IndexFunc(config.Rules, func(rule graph.Rule) bool { return passes(s, rule) }); i >= 0 {
-		targets = config.Rules[i].Targets
+	for _, rule := range config.Rules {
+		passed, err := passes(s, rule)
+		if err != nil {
+			return err
+		}
+		if passed {
+			targets = rule.Targets
+			break
+		}
 	}
 	s.Route(targets...)
 	switch len(targets) {
@@ -30,34 +38,64 @@ func route(_ context.Context, s *run.Step, config *graph.Router) error {
 	return nil
 }
 
-func passes(s *run.Step, rule graph.Rule) bool {
-	value, _ := lookUp(s, rule.Path)
-	left, isNumber := graph.Number(value)
-	right, againstNumber := graph.Number(rule.Value)
-	numeric := isNumber && againstNumber
+func passes(s *run.Step, rule graph.Rule) (bool, error) {
+	value, present := lookUp(s, rule.Path)
 	switch rule.Test {
 	case graph.TestEqual:
-		return graph.Equal(value, rule.Value)
+		return graph.Matches(value, rule.Value), nil
 	case graph.TestExists:
-		return value != nil
+		return value != nil, nil
 	case graph.TestContains:
-		return strings.Contains(graph.Text(value), graph.Text(rule.Value))
+		return present && strings.Contains(graph.Text(value), graph.Text(rule.Value)), nil
 	case graph.TestRegex:
-		return rule.Pattern != nil && rule.Pattern.MatchString(graph.Text(value))
-	case graph.TestLess:
-		return numeric && left < right
-	case graph.TestAtMost:
-		return numeric && left <= right
-	case graph.TestMore:
-		return numeric && left > right
+		if rule.Pattern == nil {
+			return false, op.Errorf(api.CodeGraphInvalid, "the rule on %q has no valid regular expression", rule.Path)
+		}
+		return present && rule.Pattern.MatchString(graph.Text(value)), nil
 	default:
-		return numeric && left >= right
+		return compares(s, rule)
+	}
+}
+
+// compares is passes for a rule on numbers. A key that is not written yet passes none.
+func compares(s *run.Step, rule graph.Rule) (bool, error) {
+	value, present := read(s, rule.Path)
+	if !present {
+		return false, s.Err()
+	}
+	left, err := graph.Exact(value)
+	if err != nil && s.DryRun() { // in which no model gives a number
+		return false, nil
+	}
+	if err != nil {
+		return false, op.Errorf(api.CodeNodeFailed, "%q cannot be compared with %s: it is %v; "+
+			"give the node that writes it a schema", rule.Path, graph.Text(rule.Value), err)
+	}
+	right, err := graph.Exact(rule.Value)
+	if err != nil {
+		return false, op.Errorf(api.CodeGraphInvalid, "the value of the rule on %q is %v", rule.Path, err)
+	}
+	switch order := left.Cmp(right); rule.Test {
+	case graph.TestLess:
+		return order < 0, nil
+	case graph.TestAtMost:
+		return order <= 0, nil
+	case graph.TestMore:
+		return order > 0, nil
+	default:
+		return order >= 0, nil
 	}
 }
 
 func loop(_ context.Context, s *run.Step, config *graph.Loop) error {
-	counter, _ := s.Get(config.CounterKey)
-	laps, _ := graph.Number(counter)
+	var laps float64
+	if counter, _ := s.Get(config.CounterKey); counter != nil {
+		exact, err := graph.Exact(counter)
+		if err != nil {
+			return op.Errorf(api.CodeNodeFailed, "the loop counts in %q, which is %v; give it another counter_key", config.CounterKey, err)
+		}
+		laps, _ = exact.Float64()
+	}
 	if laps < float64(config.Laps) {
 		s.Set(config.CounterKey, graph.Int(int(max(laps, 0))+1))
 		s.Route(config.Entry)

@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"time"
 
@@ -36,7 +37,7 @@ func (services Services) decision(ctx context.Context, s *run.Step, question app
 	if err := s.Sync(ctx); err != nil {
 		return api.Approval{}, err
 	}
-	ticket, err := services.Approvals.Ask(context.WithoutCancel(ctx), question)
+	ticket, err := services.ask(ctx, s, question)
 	if err != nil {
 		return api.Approval{}, err
 	}
@@ -49,8 +50,29 @@ func (services Services) decision(ctx context.Context, s *run.Step, question app
 	return services.Approvals.Outcome(ctx, ticket.ID)
 }
 
+// ask puts a question in the queue, and waits for room there if it must. The step keeps its item's place meanwhile,
+// so that a map begins no more items than the queue can take.
+func (services Services) ask(ctx context.Context, s *run.Step, question approval.Question) (*approval.Ticket, error) {
+	for {
+		room := services.Approvals.NextRoom()
+		ticket, err := services.Approvals.Ask(context.WithoutCancel(ctx), question)
+		if !op.HasCode(err, api.CodeApprovalCapacity) {
+			return ticket, err
+		}
+		s.Observe(api.StepQueued, "", "", "waits for room among the pending approvals", api.Usage{})
+		if err := s.Await(ctx, "", room); err != nil {
+			return nil, err
+		}
+	}
+}
+
 func gateRequest(s *run.Step, config *graph.Gate) store.Request {
-	key, inside, value, _ := graph.Locate(config.ValueKey, s.Get)
+	key, inside, _, _ := graph.Locate(config.ValueKey, s.Get)
+	value, _ := read(s, config.ValueKey)
+	s.Fail(s.Reserve(graph.Measure(value, math.MaxInt).Bytes))
+	if s.Err() != nil {
+		return store.Request{}
+	}
 	request := store.Request{
 		Question: render(s, config.Prompt, config.ValueKey), ValueKey: config.ValueKey, Value: graph.Encode(value),
 		Audience: config.Audience, Allowed: config.Allowed, OnApprove: []string{}, OnReject: config.OnReject,

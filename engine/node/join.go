@@ -19,13 +19,20 @@ type input struct {
 }
 
 func join(_ context.Context, s *run.Step, config *graph.Join) error {
+	get := read
+	if config.Mode == graph.JoinFirst {
+		get = lookUp
+	}
 	inputs := make([]input, len(config.Inputs))
 	for i, key := range config.Inputs {
 		inputs[i].key = key
-		inputs[i].value, _ = lookUp(s, key)
+		inputs[i].value, _ = get(s, key)
+	}
+	if err := s.Err(); err != nil {
+		return err
 	}
 	if len(inputs) > 0 && len(present(inputs)) == 0 {
-		return op.Errorf(api.CodeNodeFailed, "none of the join's inputs has a value: %s; the nodes that write them failed, were skipped, or do not exist", strings.Join(config.Inputs, ", "))
+		return op.Errorf(api.CodeNodeFailed, "none of the join's inputs has a value: %s; the nodes that write them failed or were skipped", strings.Join(config.Inputs, ", "))
 	}
 	joined, err := combine(config, inputs)
 	if err != nil {

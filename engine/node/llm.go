@@ -3,12 +3,9 @@ package node
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"regexp"
 	"strings"
-
-	"github.com/google/jsonschema-go/jsonschema"
 
 	"mimir/engine/agent"
 	"mimir/engine/api"
@@ -37,7 +34,7 @@ func (services Services) callModel(ctx context.Context, s *run.Step, config *gra
 	if answer(s, config.OutputKey, value); s.DryRun() {
 		return nil // a placeholder has neither the shape nor the evidence
 	}
-	if err := fits(value, config.Schema); err != nil || !config.Evidence {
+	if err := fits(value, config); err != nil || !config.Evidence {
 		return err
 	}
 	witnesses, err := services.checkEvidence(ctx, value)
@@ -46,19 +43,20 @@ func (services Services) callModel(ctx context.Context, s *run.Step, config *gra
 }
 
 // fits checks a reply itself, since not every server holds its model to a schema.
-func fits(value any, schema *jsonschema.Resolved) error {
-	if schema == nil {
-		return nil
-	}
-	var plain any // the validator takes a json.Number for a string
-	err := json.Unmarshal(graph.Encode(value), &plain)
-	if err == nil {
-		err = schema.Validate(plain)
-	}
-	if err != nil {
-		return op.Transientf(api.CodeOffSchema, "the reply does not fit the node's schema (%.500v); describe the shape in the prompt, or give the node a config.retry", err)
+func fits(value any, config *graph.LLM) error {
+	if err := config.Check(value); err != nil {
+		return op.Transientf(api.CodeOffSchema,
+			"the reply does not fit the node's schema (%v); describe the shape in the prompt, or give the node a config.retry", err)
 	}
 	return nil
+}
+
+// checkPrompt refuses a prompt that could not be filled, or that came out empty.
+func checkPrompt(s *run.Step, prompt string) error {
+	if s.Err() == nil && strings.TrimSpace(prompt) == "" {
+		return op.Errorf(api.CodeNodeFailed, "the prompt is empty once it is filled, so no model was asked")
+	}
+	return s.Err()
 }
 
 func (services Services) prepare(ctx context.Context, s *run.Step, config *graph.LLM) (request model.Request, err error) {
@@ -78,7 +76,8 @@ func (services Services) prepare(ctx context.Context, s *run.Step, config *graph
 		}
 		request.Prompt = graph.Text(text) + request.Prompt
 	}
-	switch {
+	switch err = checkPrompt(s, request.Prompt); {
+	case err != nil:
 	case len(request.System)+len(request.Prompt) > graph.MaxBytes:
 		err = op.Errorf(api.CodePromptTooLong, "the prompt is over the limit of 4 MiB")
 	case s.DryRun():
@@ -104,6 +103,9 @@ func parseAnswer(answer string, config *graph.LLM) (any, error) {
 	body := answer
 	if match := fenced.FindStringSubmatch(answer); match != nil {
 		body = match[1]
+	}
+	if graph.IsTooDeep(body) {
+		return nil, op.Errorf(op.CodeTooLarge, "the reply is over the limit on depth: %v", graph.ErrTooDeep)
 	}
 	value, err := graph.Decode([]byte(body))
 	switch {

@@ -16,7 +16,7 @@ const (
 )
 
 func (services Services) runSubgraph(ctx context.Context, s *run.Step, config *graph.Subgraph) error {
-	input, _ := lookUp(s, config.InputKey)
+	input, _ := read(s, config.InputKey)
 	result, err := s.Nest(ctx, services.loader(ctx, config.Graph), input)
 	if err != nil {
 		return within("subgraph "+config.Graph, err)
@@ -45,7 +45,7 @@ func (services Services) runMap(ctx context.Context, s *run.Step, config *graph.
 		return err
 	}
 	results, err := s.NestEach(ctx, run.Each{
-		Load: services.loader(ctx, config.Graph), Items: items, AtOnce: config.MaxParallelism, FailFast: config.Policy == graph.FailFast,
+		Load: services.loader(ctx, config.Graph), Items: items, FailFast: config.Policy == graph.FailFast,
 	})
 	if err != nil {
 		return err
@@ -58,7 +58,7 @@ func (services Services) runMap(ctx context.Context, s *run.Step, config *graph.
 		}
 		failure := op.AsError(result.Err, api.CodeNodeFailed)
 		switch failed++; {
-		case config.Policy == graph.FailFast || !run.Tolerable(failure):
+		case config.Policy == graph.FailFast || !run.TolerableInItem(failure):
 			return within("item "+string(graph.Int(i)), failure)
 		case failed == len(items):
 			return within("every item failed; the last", failure)

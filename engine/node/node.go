@@ -43,15 +43,15 @@ func Kinds(services Services) map[graph.NodeType]run.Kind {
 		graph.TypeRouter:      kind(route),
 		graph.TypeJoin:        kind(join),
 		graph.TypeLoop:        kind(loop),
-		graph.TypeSubgraph:    kind(services.runSubgraph),
-		graph.TypeGate:        kind(services.askOperator),
-		graph.TypeMap:         kind(services.runMap),
+		graph.TypeSubgraph:    waiting(services.runSubgraph),
+		graph.TypeGate:        waiting(services.askOperator),
+		graph.TypeMap:         waiting(services.runMap),
 		graph.TypeCall:        work(services.call),
 		graph.TypeCode:        work(services.runCode),
 		graph.TypeAgent:       work(services.runAgent),
 		graph.TypeTask:        work(services.runTask),
 		graph.TypePlanner:     work(services.plan),
-		graph.TypeTaskList:    kind(runTaskList),
+		graph.TypeTaskList:    waiting(runTaskList),
 	}
 }
 
@@ -66,10 +66,9 @@ func work[Config any](body func(context.Context, *run.Step, *Config) error) run.
 	return run.Kind{Run: kind(body).Run, Limited: true}
 }
 
-// lookUp reads a key, or failing that, a dotted path into the value of one.
-func lookUp(s *run.Step, path string) (value any, present bool) {
-	_, _, value, present = graph.Locate(path, s.Get)
-	return value, present
+// waiting is kind for a node that only waits for a person or for other steps.
+func waiting[Config any](body func(context.Context, *run.Step, *Config) error) run.Kind {
+	return run.Kind{Run: kind(body).Run, Waits: true}
 }
 
 // answer writes a node's result. With no output key, it is passed on as the
@@ -79,31 +78,5 @@ func answer(s *run.Step, outputKey string, value any) {
 		s.SetBoth(graph.InputKey, s.Node().ID, value)
 	} else {
 		s.Set(outputKey, value)
-	}
-}
-
-// fill replaces each {key} that resolve knows, in one pass, so that braces in
-// the values stay text.
-func fill(template string, resolve func(key string) (any, bool)) string {
-	return graph.Placeholder.ReplaceAllStringFunc(template, func(placeholder string) string {
-		if value, known := resolve(placeholder[1 : len(placeholder)-1]); known {
-			return graph.Text(value)
-		}
-		return placeholder
-	})
-}
-
-// render fills a prompt from the state.
-func render(s *run.Step, prompt, inputKey string) string { return fill(prompt, resolver(s, inputKey)) }
-
-// resolver reads placeholders from the state, with {input} standing for inputKey.
-func resolver(s *run.Step, inputKey string) func(key string) (any, bool) {
-	return func(key string) (any, bool) {
-		if key == "input" || key == inputKey {
-			value, _ := lookUp(s, inputKey)
-			return value, true
-		}
-		value, present := lookUp(s, key)
-		return value, present || s.Plan().Writes(key)
 	}
 }

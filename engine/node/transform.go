@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -8,31 +9,42 @@ import (
 	"mimir/engine/run"
 )
 
-func transform(_ context.Context, s *run.Step, config *graph.Transform) error {
+func transform(ctx context.Context, s *run.Step, config *graph.Transform) error {
 	for _, o := range config.Operations {
-		switch o.Verb {
-		case graph.VerbCopy:
-			value, _ := lookUp(s, o.From)
-			s.Set(o.Path, value)
-		case graph.VerbSelect:
-			selected := map[string]any{}
-			for _, key := range o.Keys {
-				if value, present := lookUp(s, key); present {
-					selected[key] = value
-				}
-			}
-			s.Set(o.Path, selected)
-		case graph.VerbCompare:
-			value, _ := s.Get(o.Path)
-			s.Set(o.Path, graph.Equal(value, o.Value))
-		case graph.VerbFormat:
-			s.Set(o.Path, fill(o.Template, func(key string) (any, bool) {
-				value, _ := lookUp(s, key)
-				return value, slices.Contains(o.Keys, key)
-			}))
-		default:
-			s.Change(o.Verb, o.Path, o.Value)
+		operate(s, o)
+		if err := cmp.Or(s.Err(), context.Cause(ctx)); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+func operate(s *run.Step, o graph.Operation) {
+	switch o.Verb {
+	case graph.VerbCopy:
+		value, _ := read(s, o.From)
+		s.Set(o.Path, value)
+	case graph.VerbSelect:
+		selected := map[string]any{}
+		for _, key := range o.Keys {
+			if value, present := lookUp(s, key); present {
+				selected[key] = value
+			}
+		}
+		if graph.Measure(selected, graph.MaxBytes).Bytes > graph.MaxBytes {
+			s.Fail(run.ValueTooLarge(o.Path))
+		}
+		s.Set(o.Path, selected)
+	case graph.VerbCompare:
+		value, _ := s.Get(o.Path)
+		s.Set(o.Path, graph.Matches(value, o.Value))
+	case graph.VerbFormat:
+		f := filler{step: s, inputKey: graph.InputKey, tooLarge: run.ValueTooLarge(o.Path)}
+		if slices.Contains(o.Keys, graph.InputName) {
+			f.inputKey = graph.InputName
+		}
+		s.Set(o.Path, f.fill(o.Template))
+	default:
+		s.Change(o.Verb, o.Path, o.Value)
+	}
 }

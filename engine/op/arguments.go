@@ -2,13 +2,16 @@ package op
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"math"
 	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
 )
@@ -70,6 +73,45 @@ func DecodeArguments(args json.RawMessage, schema *jsonschema.Schema, into any) 
 		return Errorf(CodeInvalidParams, "the arguments are not valid: %v", err)
 	}
 	return nil
+}
+
+// RefuseUnknown returns an error for an argument that a schema does not have, at any depth that it describes.
+func RefuseUnknown(args json.RawMessage, schema *jsonschema.Schema) error {
+	var (
+		quoted  string
+		members map[string]json.RawMessage
+	)
+	if json.Unmarshal(args, &quoted) == nil {
+		args = json.RawMessage(quoted)
+	}
+	if schema.Properties == nil || json.Unmarshal(args, &members) != nil {
+		return nil //nolint:nilerr // decoding says what is wrong with it
+	}
+	known := slices.Sorted(maps.Keys(schema.Properties))
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		if !slices.Contains(known, name) {
+			return Errorf(CodeInvalidParams, "there is no argument %.40q, so nothing was done%s", name, adviceOn(name, schema))
+		}
+		if err := RefuseUnknown(members[name], schema.Properties[name]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// adviceOn says what an unknown argument was most likely meant as.
+func adviceOn(name string, schema *jsonschema.Schema) string {
+	plain := func(name string) string { return strings.ToLower(strings.NewReplacer("_", "", "-", "").Replace(name)) }
+	known := slices.Sorted(maps.Keys(schema.Properties))
+	for _, other := range known {
+		if plain(other) == plain(name) {
+			return fmt.Sprintf("; did you mean %q?", other)
+		}
+		if strings.Contains(name, "_") && strings.Contains(schema.Properties[other].Description, " "+name) {
+			return fmt.Sprintf("; does it belong in %q?", other)
+		}
+	}
+	return "; the arguments are " + cmp.Or(strings.Join(known, ", "), "none")
 }
 
 // FitArguments returns arguments as DecodeArguments would read them, or why they do not fit.

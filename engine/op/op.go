@@ -5,6 +5,7 @@ package op
 import (
 	"context"
 	"io"
+	"slices"
 )
 
 // Role says how much a caller may do. The listener sets it, never a message.
@@ -33,6 +34,8 @@ type Info struct {
 	Unlisted bool
 	// Hidden keeps it from all, since a setting has switched it off.
 	Hidden bool
+	// Strict refuses an argument that it does not know, since a misspelt limit or gate must not go unnoticed.
+	Strict bool
 	// TextOnly is for a caller that refuses a reply with structured content beside its text.
 	TextOnly bool
 	// Returns describes the reply, in TypeScript, where its type cannot.
@@ -122,10 +125,21 @@ type Origin struct {
 	Nesting int
 	// Script is the number of the execution that makes the call, whose writes may have to be undone.
 	Script int64
+	// Run is the run whose step makes the call, if one does. Whatever the call starts draws on its budgets.
+	Run string
+	// Barred names the operations and toolsets that it may not call, itself or through a script or a run.
+	Barred []string
+	// Environment is the caller's own, for the commands of the runs that it starts. It is nil where it is not known.
+	Environment []string
 	// ReadOnly says that it may change nothing.
 	ReadOnly bool
 	// Progress, unless it is nil, tells the caller how a long call is going.
 	Progress func(done, total float64, message string)
+}
+
+// Bars reports whether the caller may not call an operation.
+func (o Origin) Bars(info Info) bool {
+	return slices.Contains(o.Barred, info.Name) || slices.Contains(o.Barred, info.Toolset)
 }
 
 // None is the input or output of an operation that has none.

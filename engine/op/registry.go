@@ -49,6 +49,9 @@ func Handle[In, Out any](r *Registry, o Op[In, Out], fn func(context.Context, Or
 		if from.Role < o.Role {
 			return out, Errorf(CodeForbidden, "only the operator may call %s, from the console or the command line", o.Name)
 		}
+		if from.Bars(Info(o)) {
+			return out, Errorf(CodeForbidden, "%s is not open to this caller, nor to the scripts and runs that it starts", o.Name)
+		}
 		if r.Admit != nil {
 			if err := r.Admit(Info(o)); err != nil {
 				return out, err
@@ -73,6 +76,11 @@ func Handle[In, Out any](r *Registry, o Op[In, Out], fn func(context.Context, Or
 		return err
 	}
 	entry.untyped = func(ctx context.Context, from Origin, args json.RawMessage) (any, error) {
+		if o.Strict {
+			if err := RefuseUnknown(args, entry.Input()); err != nil {
+				return nil, err
+			}
+		}
 		var in In
 		if err := DecodeArguments(args, entry.Input(), &in); err != nil {
 			return nil, err

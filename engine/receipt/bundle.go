@@ -14,31 +14,66 @@ import (
 
 // Bundle gathers all that is stored of a run at one moment, unchecked.
 func (n *Notary) Bundle(ctx context.Context, runID string) (api.Bundle, error) {
-	b := api.Bundle{Schema: api.BundleSchema, Witnesses: []store.Witness{}}
-	err := n.store.Snapshot(ctx, func(v store.View) error {
-		var faults [6]error
-		b.Run, faults[0] = v.Run(ctx, runID)
-		b.Request, faults[1] = v.RunRequest(ctx, b.Run.Number)
-		b.Entries, faults[2] = v.Entries(ctx, b.Run.Number)
-		b.Specs, faults[3] = v.RunSpecs(ctx, b.Run.Number)
-		b.Approvals, faults[4] = v.ApprovalRows(ctx, b.Run.Number)
-		if b.Receipt, faults[5] = v.Receipt(ctx, b.Run.Number); errors.Is(faults[5], store.ErrNotFound) {
-			faults[5] = nil
-		}
-		return cmp.Or(faults[:]...)
-	})
-	if b.RunTag = b.Run.Tag; err != nil {
-		return b, err
+	a := &audit{keys: n.Keys}
+	entries := []store.Entry{}
+	err := n.gather(ctx, runID, a, func(e store.Entry) { entries = append(entries, e) })
+	a.Entries = entries
+	return a.Bundle, err
+}
+
+// VerifyStored is Verify for a run in the store. It holds one entry of the log at a time.
+func (n *Notary) VerifyStored(ctx context.Context, runID string) (api.Verdict, error) {
+	a := &audit{keys: n.Keys}
+	if err := n.gather(ctx, runID, a, a.checkEntry); err != nil {
+		return api.Verdict{}, err
 	}
-	for _, id := range dependenciesOf(b).witnesses {
+	return a.verdict(), nil
+}
+
+// gather reads a run into an audit's bundle, but for its entries, which it passes on.
+func (n *Notary) gather(ctx context.Context, runID string, a *audit, take func(store.Entry)) error {
+	a.Bundle = api.Bundle{Schema: api.BundleSchema, Witnesses: []store.Witness{}}
+	err := n.store.LongSnapshot(ctx, func(v store.View) error {
+		if err := readHead(ctx, v, runID, &a.Bundle); err != nil {
+			return err
+		}
+		a.checkHead()
+		for e, err := range v.Entries(ctx, a.Run.Number) {
+			if err != nil {
+				return err
+			}
+			a.named.add(e)
+			take(e)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for _, id := range sortedSet(a.named.witnesses) {
 		switch w, err := n.store.Witness(ctx, id); {
 		case err == nil:
-			b.Witnesses = append(b.Witnesses, w)
+			a.Witnesses = append(a.Witnesses, w)
 		case !errors.Is(err, store.ErrNotFound):
-			return b, err
+			return err
 		}
 	}
-	return b, nil
+	return nil
+}
+
+// readHead reads all of a bundle but its entries and its witnesses.
+func readHead(ctx context.Context, v store.View, runID string, b *api.Bundle) error {
+	var faults [5]error
+	b.Run, faults[0] = v.Run(ctx, runID)
+	b.RunTag = b.Run.Tag
+	b.Request, faults[1] = v.RunRequest(ctx, b.Run.Number)
+	b.Specs, faults[2] = v.RunSpecs(ctx, b.Run.Number)
+	b.Approvals, faults[3] = v.ApprovalRows(ctx, b.Run.Number)
+	b.Receipt, faults[4] = v.Receipt(ctx, b.Run.Number)
+	if errors.Is(faults[4], store.ErrNotFound) {
+		faults[4] = nil
+	}
+	return cmp.Or(faults[:]...)
 }
 
 // Citations is the part of a run's request, or of an entry's text, that names
@@ -63,24 +98,20 @@ func citationsOf(text store.Text) (cited Citations) {
 	return cited
 }
 
-// dependencies is the records that a run's log names, each once.
+// dependencies is the records that a run's log names.
 type dependencies struct{ versions, witnesses, approvals []string }
 
-func dependenciesOf(b api.Bundle) dependencies {
-	d := dependencies{versions: []string{b.Run.Version}}
-	for _, e := range b.Entries {
-		var named References
-		_ = json.Unmarshal([]byte(e.Facts), &named) // facts that are not JSON fail their own check
-		cited := citationsOf(e.Payload)
-		if d.witnesses = append(d.witnesses, cited.Witnesses...); cited.Version != "" {
-			d.versions = append(d.versions, cited.Version)
-		}
-		if named.Approval != "" && !named.Reused {
-			d.approvals = append(d.approvals, named.Approval)
-		}
+func (d *dependencies) add(e store.Entry) {
+	var named References
+	_ = json.Unmarshal([]byte(e.Facts), &named) // facts that are not JSON fail their own check
+	cited := citationsOf(e.Payload)
+	d.witnesses = append(d.witnesses, cited.Witnesses...)
+	if cited.Version != "" {
+		d.versions = append(d.versions, cited.Version)
 	}
-	slices.Sort(d.versions)
-	slices.Sort(d.witnesses)
-	d.versions, d.witnesses = slices.Compact(d.versions), slices.Compact(d.witnesses)
-	return d
+	if named.Approval != "" && !named.Reused {
+		d.approvals = append(d.approvals, named.Approval)
+	}
 }
+
+func sortedSet(ids []string) []string { return slices.Compact(slices.Sorted(slices.Values(ids))) }

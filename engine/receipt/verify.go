@@ -23,24 +23,46 @@ type audit struct {
 	findings   []string
 	missingKey error
 	redacted   int
+
+	// These sum up the entries so far, which the bundle need not hold.
+	named   dependencies
+	entries int
+	nextSeq int
+	lastTag store.Tag
+	hasEnd  bool
 }
 
 // Verify checks every part of a bundle, and names each that was altered.
 func (k *Keys) Verify(b api.Bundle) api.Verdict {
 	a := &audit{Bundle: b, keys: k}
+	a.checkHead()
+	for _, e := range b.Entries {
+		a.named.add(e)
+		a.checkEntry(e)
+	}
+	return a.verdict()
+}
+
+func (a *audit) checkHead() {
 	const head = "the run's identity or its input"
-	if a.checkSigned(head, b.RunTag, headMessage(b.Run, b.Request), b.Request) && citationsOf(b.Request).Version != b.Run.Version {
+	isSigned := a.checkSigned(head, a.RunTag, headMessage(a.Run, a.Request), a.Request)
+	if isSigned && citationsOf(a.Request).Version != a.Run.Version {
 		a.report("%s was altered", head)
 	}
-	last := a.checkChain()
+	a.lastTag = a.RunTag
+}
+
+// verdict checks the rest, once the head and every entry are checked.
+func (a *audit) verdict() api.Verdict {
+	b := a.Bundle
 	for _, approval := range b.Approvals {
 		a.checkSigned(describeApproval(decisionOf(approval)), approval.Tag, approvalMessage(approval), approval.Request, approval.Answer)
 	}
-	a.checkReceipt(last)
+	a.checkReceipt()
 	a.checkReferences()
 	verdict := api.Verdict{
 		RunID: b.Run.ID, Standing: api.Verified, Outcome: b.Run.Status, Key: keyID(b.RunTag), Receipt: b.Receipt.Tag.String(),
-		Entries: len(b.Entries), Approvals: len(b.Approvals), Witnesses: len(b.Witnesses), Redacted: a.redacted, Findings: []string{},
+		Entries: a.entries, Approvals: len(b.Approvals), Witnesses: len(b.Witnesses), Redacted: a.redacted, Findings: []string{},
 	}
 	if more := len(a.findings) - maxFindings; more > 0 {
 		a.findings = append(a.findings[:maxFindings], fmt.Sprintf("and %d more", more))
@@ -79,22 +101,21 @@ func (a *audit) checkSigned(part string, tag store.Tag, message []byte, texts ..
 	return true
 }
 
-// checkChain checks each entry against the stored tag before it, so that a
+// checkEntry checks an entry against the stored tag before it, so that a
 // fault shows where it is and not at every entry after.
-func (a *audit) checkChain() (last store.Tag) {
-	last, next := a.RunTag, 0
-	for _, e := range a.Entries {
-		switch {
-		case e.Seq > next:
-			a.report("log entry %d is missing, before %s", next, describeEntry(e))
-		case e.Seq < next:
-			a.report("%s is out of order", describeEntry(e))
-		default:
-			a.checkSigned(describeEntry(e), e.Tag, appendEntryMessage(nil, last, e), e.Payload)
-		}
-		last, next = e.Tag, e.Seq+1
+func (a *audit) checkEntry(e store.Entry) {
+	switch {
+	case e.Seq > a.nextSeq:
+		a.report("log entry %d is missing, before %s", a.nextSeq, describeEntry(e))
+	case e.Seq < a.nextSeq:
+		a.report("%s is out of order", describeEntry(e))
+	default:
+		a.checkSigned(describeEntry(e), e.Tag, appendEntryMessage(nil, a.lastTag, e), e.Payload)
 	}
-	return last
+	a.entries++
+	a.nextSeq = e.Seq + 1
+	a.lastTag = e.Tag
+	a.hasEnd = a.hasEnd || e.Kind == "end"
 }
 
 func describeEntry(e store.Entry) string {
@@ -106,9 +127,9 @@ func describeEntry(e store.Entry) string {
 
 func describeApproval(d decision) string { return fmt.Sprintf("%.17s (at step %q)", d.ID, d.Step) }
 
-func (a *audit) checkReceipt(last store.Tag) {
+func (a *audit) checkReceipt() {
 	if a.Receipt.Tag == nil && a.Receipt.Seal == nil {
-		if a.Run.Status.Ended() || slices.ContainsFunc(a.Entries, func(e store.Entry) bool { return e.Kind == "end" }) {
+		if a.Run.Status.Ended() || a.hasEnd {
 			a.report("the receipt is missing")
 		}
 		return
@@ -124,9 +145,9 @@ func (a *audit) checkReceipt(last store.Tag) {
 	if sealed.Outcome != outcomeOf(a.Run.Progress) || a.Run.Hold != "" {
 		a.report("the run's outcome or its totals were altered; the receipt says that it %s", sealed.Outcome.Status)
 	}
-	if sealed.Entries != len(a.Entries) {
-		a.report("the log has %d entries, and the receipt says %d", len(a.Entries), sealed.Entries)
-	} else if !bytes.Equal(sealed.LastTag, last) {
+	if sealed.Entries != a.entries {
+		a.report("the log has %d entries, and the receipt says %d", a.entries, sealed.Entries)
+	} else if !bytes.Equal(sealed.LastTag, a.lastTag) {
 		a.report("the log does not end where the receipt says")
 	}
 	a.compareApprovals(sealed.Approvals)
@@ -152,7 +173,9 @@ func (a *audit) compareApprovals(sealed []decision) {
 }
 
 func (a *audit) checkReferences() {
-	named := dependenciesOf(a.Bundle)
+	named := a.named
+	named.versions = sortedSet(append(named.versions, a.Run.Version))
+	named.witnesses = sortedSet(named.witnesses)
 	for _, id := range named.approvals {
 		if !slices.ContainsFunc(a.Approvals, func(row store.ApprovalRow) bool { return row.ID == id }) {
 			a.report("%.17s is missing", id)

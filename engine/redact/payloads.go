@@ -222,13 +222,13 @@ func shortID(id string) string { return "…" + id[max(0, len(id)-8):] }
 func (s *survey) coverSpec(p held) {
 	const fix = "; delete that graph and prune its runs"
 	version := p.holder.ID
-	before, err := graph.Compile([]byte(p.Body))
+	before, err := graph.Load([]byte(p.Body))
 	if err != nil || before.Version != version { // as for a witness
 		s.coverText(p)
 		return
 	}
 	e := s.eraserFor(p.holder)
-	plan, err := graph.Compile([]byte(before.Layout().Rewrite(p.Body, e.rewrite)))
+	plan, err := graph.Load([]byte(before.Layout().Rewrite(p.Body, e.rewrite)))
 	if err != nil {
 		s.cannot("the graph %s, which would not be valid without it"+fix, before.Name)
 		return

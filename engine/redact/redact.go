@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"mimir/engine/api"
 	"mimir/engine/memory"
@@ -37,11 +38,17 @@ type Redactor struct {
 	Runs   *run.Manager
 	// Forget is told, within the write, to erase from the text that is held in memory elsewhere.
 	Forget func(erase func(text string) string)
+	// DrainSpool stores the events of hooks that wait in files, where they could not be searched.
+	DrainSpool func(context.Context)
 	// RewriteLogs gives each log file what rewrite returns for it.
 	RewriteLogs func(rewrite func(name, text string) string) error
 
-	erasing sync.Mutex // one redaction at a time sets the filter
+	erasing   sync.Mutex // one redaction at a time sets the filter
+	isErasing atomic.Bool
 }
+
+// IsErasing reports that a redaction is under way.
+func (r *Redactor) IsErasing() bool { return r.isErasing.Load() }
 
 // Redact lists every copy of what is named, and once that is confirmed erases them.
 func (r *Redactor) Redact(ctx context.Context, from op.Origin, in api.Redaction) (api.Copies, error) {
@@ -78,11 +85,14 @@ type job struct {
 func (r *Redactor) erase(ctx context.Context, q *quarry, j job) (report api.Copies, err error) {
 	r.erasing.Lock()
 	defer r.erasing.Unlock()
+	r.isErasing.Store(true)
+	defer r.isErasing.Store(false)
 	if err := r.setFilter(ctx, q.texts.whole); err != nil {
 		return report, err
 	}
 	defer func() { err = cmp.Or(err, r.finish(context.WithoutCancel(ctx))) }()
 
+	r.DrainSpool(ctx)
 	// The logs go first: after a crash, nothing could say what to take out of them.
 	if j.inLogs, err = r.coverLogs(q, true); err != nil {
 		return report, err

@@ -17,12 +17,16 @@ type Amendment struct {
 
 	made     bool
 	versions []*version
+	source   *text // of the last edit
 }
 
 func (s *step) amend(e entry) {
 	a := &s.amendment
-	a.Prompt, a.Model, a.made = cmp.Or(e.text.Prompt, a.Prompt), cmp.Or(e.Model, a.Model), true
-	a.versions = append(a.versions, s.flow.state.commit(s, e.text.Writes)...)
+	a.Prompt = cmp.Or(s.flow.state.cache.load(e.text).Prompt, a.Prompt)
+	a.Model = cmp.Or(e.Model, a.Model)
+	a.made = true
+	a.source = e.text
+	a.versions = append(a.versions, s.flow.state.commit(s, e.text)...)
 }
 
 // Amendment returns what a fork changed about the step.
@@ -48,7 +52,7 @@ func (r *run) edit(s *step, in api.Fork) error {
 		return op.Errorf(api.CodeStepNotFound, "step %q cannot be reached again by itself; fork from the step before it", in.Step)
 	}
 	e := entry{kind: entryAmend, step: s.path, facts: facts{Usage: api.Usage{Model: strings.TrimSpace(in.Model)}}, text: &text{Prompt: r.manager.Filter.Typed(in.Prompt)}}
-	switch _, _, callsModel := s.asks(); {
+	switch _, _, callsModel := s.modelCall(); {
 	case !callsModel && (e.Model != "" || in.Prompt != ""):
 		return op.Errorf(op.CodeInvalidParams, "step %q is a %s and calls no model, so only its values can be edited", s.path, s.vertex.Type)
 	case len(in.Prompt) > graph.MaxBytes:
@@ -84,11 +88,12 @@ func (s *step) parse(edit api.Edit) ([]write, error) {
 		return nil, op.Errorf(op.AsError(err, "").Code, "%s: %v", edit.Key, err)
 	}
 	whole, _ := s.get(key)
-	return s.revision(key, graph.Replace(whole, inside, value)), nil
+	whole = graph.Replace(whole, inside, value)
+	return s.revision(key, whole), s.checkEdit(key, whole)
 }
 
-// asks returns what the step sends to which model, itself or for each item.
-func (s *step) asks() (prompt, model string, callsModel bool) {
+// modelCall returns what the step sends to which model, itself or for each item.
+func (s *step) modelCall() (prompt, model string, callsModel bool) {
 	v := s.vertex
 	if config, isMap := v.Config.(*graph.Map); isMap && config.Body != nil {
 		v = config.Body.Start
@@ -110,14 +115,14 @@ func (s *step) editable() *api.Editable {
 	key := s.flow.plan.SubjectOf(s.vertex)
 	// What it read is its ancestors' writes and its edits, and none of what it then wrote.
 	_, _, value, _ := graph.Locate(key, func(key string) (any, bool) {
-		v := s.flow.state.read(key, upTo(s))
+		v := s.flow.state.find(key, upTo(s))
 		for v.by == s && !slices.ContainsFunc(s.amendment.versions, func(edit *version) bool { return edit.number == v.number && edit.write.Key == key }) {
 			v = v.parents[0]
 		}
-		return v.value, v.present
+		return s.flow.state.load(v).value, v.present
 	})
 	editable := &api.Editable{Key: key, Value: graph.Encode(value)}
-	if prompt, model, callsModel := s.asks(); callsModel {
+	if prompt, model, callsModel := s.modelCall(); callsModel {
 		a := s.amended()
 		editable.CallsModel, editable.Prompt, editable.Model = true, cmp.Or(a.Prompt, prompt), cmp.Or(s.usage.Model, a.Model, model)
 	}

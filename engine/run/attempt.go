@@ -34,6 +34,11 @@ var alwaysFatal = []string{api.CodeRejected, api.CodeExpired, api.CodeApprovalAl
 // Tolerable reports whether a fail_policy may pass over the failure.
 func Tolerable(failure *op.Error) bool { return !slices.Contains(alwaysFatal, failure.Code) }
 
+// TolerableInItem is Tolerable for an item of a map, where the operator's no is an answer about that item alone.
+func TolerableInItem(failure *op.Error) bool {
+	return Tolerable(failure) || failure.Code == api.CodeRejected || failure.Code == api.CodeExpired
+}
+
 func (r *run) launch(s *step, kind Kind) {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	live := &Step{run: r, step: s, cancel: cancel, routes: s.vertex.Next, phase: api.StepRunning}
@@ -47,9 +52,10 @@ func (r *run) launch(s *step, kind Kind) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		s.live = nil
+		r.reserved -= live.reserved
 		live.place(false)
 		if s.open() && !errors.Is(context.Cause(ctx), errSuspended) {
-			r.conclude(live, cmp.Or(live.readErr, err))
+			r.conclude(live, cmp.Or(live.fault, err))
 		}
 		if r.unsettled = r.ending.Add(-1) > 0; !r.unsettled {
 			r.settle()
@@ -97,7 +103,7 @@ func (r *run) fail(s *step, failure *op.Error, known facts, said *text) {
 		known.Tolerated, known.Routes = true, ids(s.vertex.Next)
 	} else if known.Tolerated && block.Policy == graph.CollectPartial {
 		report := map[string]any{"node": s.vertex.ID, "code": failure.Code, "error": failure.Message}
-		said.Writes = []write{{Verb: graph.VerbAppend, Key: graph.FailuresKey, Value: graph.Value{Any: report}}}
+		said.Writes = []write{newWrite(graph.VerbAppend, graph.FailuresKey, report)}
 		known.Routes = ids(s.flow.plan.Follow(s.vertex, nil))
 	}
 	r.manager.Log.Warn("a step failed", "run", r.record.ID, "step", s.path, "code", failure.Code)

@@ -171,7 +171,7 @@ func (m *Manager) Guard(ctx context.Context, ref CheckpointRef, ask func(Checkpo
 			return r.consumed(i)
 		}
 		approval, err := ask(r.describeCheckpoint(i))
-		if err == nil && !slices.ContainsFunc(r.entries, func(e entry) bool { return e.Approval == approval }) {
+		if err == nil && !slices.Contains(r.guards, approval) {
 			r.log(entry{kind: entryGuard, facts: facts{References: receipt.References{Approval: approval}}})
 		}
 		return err
@@ -179,7 +179,7 @@ func (m *Manager) Guard(ctx context.Context, ref CheckpointRef, ask func(Checkpo
 }
 
 // Release lets a run go on from a checkpoint, once. The same call again does no harm.
-func (m *Manager) Release(ctx context.Context, ref CheckpointRef, call string) (Checkpoint, error) {
+func (m *Manager) Release(ctx context.Context, ref CheckpointRef, call string, environment []string) (Checkpoint, error) {
 	return m.withCheckpoint(ctx, ref, func(r *run, i int) error {
 		switch c := r.checkpoints[i]; {
 		case call != "" && c.consumedBy == call:
@@ -192,6 +192,7 @@ func (m *Manager) Release(ctx context.Context, ref CheckpointRef, call string) (
 		if err := r.clearance(ctx); err != nil {
 			return err
 		}
+		r.adopt(environment)
 		r.log(entry{kind: entryRelease, facts: facts{Call: call}})
 		r.holdIfMoved()
 		return nil

@@ -10,8 +10,24 @@ import (
 	"mimir/store"
 )
 
-// Cancel ends a run now. Finished steps stay, and open approvals are withdrawn.
+// Cancel ends a run now, with the runs that it started. Finished steps stay, and open approvals are withdrawn.
 func (m *Manager) Cancel(ctx context.Context, id string) (api.Run, error) {
+	cancelled, err := m.cancelOne(ctx, id)
+	if err != nil {
+		return cancelled, err
+	}
+	for _, r := range m.liveRuns() {
+		r.mu.Lock()
+		isChild := r.request.Starter == cancelled.ID
+		r.mu.Unlock()
+		if isChild {
+			_, _ = m.Cancel(ctx, r.record.ID) // it may have ended
+		}
+	}
+	return cancelled, nil
+}
+
+func (m *Manager) cancelOne(ctx context.Context, id string) (api.Run, error) {
 	if _, err := m.find(ctx, id); errors.Is(err, errDamaged) {
 		return m.bury(ctx, id)
 	}
@@ -53,8 +69,8 @@ func (m *Manager) Pause(ctx context.Context, id string) (api.Run, error) {
 	})
 }
 
-// Resume lifts a run's hold.
-func (m *Manager) Resume(ctx context.Context, id string) (api.Run, error) {
+// Resume lifts a run's hold. Its commands get the caller's environment, unless it still has one.
+func (m *Manager) Resume(ctx context.Context, id string, environment []string) (api.Run, error) {
 	if err := m.requireIntact(ctx, id, api.CodeReceiptAltered); err != nil {
 		return api.Run{}, err
 	}
@@ -66,12 +82,20 @@ func (m *Manager) Resume(ctx context.Context, id string) (api.Run, error) {
 			if err := r.clearance(ctx); err != nil {
 				return err
 			}
+			r.adopt(environment)
 			r.log(entry{kind: entryRelease, facts: facts{Endpoint: m.Endpoint}})
 		case r.progress().Status == store.RunPaused:
 			return op.Errorf(api.CodeWrongRunStatus, "%s waits for an approval; decide that and it goes on", r.record.ID)
 		}
 		return nil
 	})
+}
+
+// adopt gives the run an environment, if a restart has taken that of its starter.
+func (r *run) adopt(environment []string) {
+	if r.environment == nil {
+		r.environment = environment
+	}
 }
 
 // steer changes a run, and returns it once the change is on disk.

@@ -2,7 +2,7 @@ package run
 
 import (
 	"encoding/json"
-	"errors"
+	"strings"
 	"time"
 
 	"mimir/engine/api"
@@ -78,6 +78,12 @@ type text struct {
 	Reasoning string      `json:"reasoning,omitempty"`
 	Partial   string      `json:"partial,omitempty"` // a reply that was not accepted, or a part's text
 	Message   string      `json:"message,omitempty"`
+
+	// A heavy text may be dropped once it has a place on disk. All but its Citations and its Message must then be
+	// read through cache.load.
+	place         logPlace
+	dropped       bool
+	bytes, memory int
 }
 
 var noText = &text{}
@@ -92,48 +98,95 @@ func (e entry) failure() *op.Error {
 	return &op.Error{Code: e.Code, Message: e.text.Message}
 }
 
-// size is roughly how many bytes the entry stores.
-func (e entry) size() int {
-	size := 64 + len(e.text.System) + len(e.text.Prompt) + len(e.text.Reasoning) + len(e.text.Partial) + sizeOf(e.text.Value.Any)
-	for _, w := range e.text.Writes {
-		size += sizeOf(w.Value.Any)
+// measure notes roughly how many bytes the text takes on disk and in memory.
+func (t *text) measure() {
+	t.bytes = len(t.System) + len(t.Prompt) + len(t.Reasoning) + len(t.Partial)
+	t.memory = t.bytes
+	add := func(size graph.Size) {
+		t.bytes += size.Bytes
+		t.memory += size.Memory
 	}
-	return size
+	if t.Value.Any != nil {
+		add(measure(t.Value.Any))
+	}
+	for i, w := range t.Writes {
+		if w.size.Bytes == 0 {
+			t.Writes[i].size = measure(w.Value.Any)
+		}
+		add(t.Writes[i].size)
+	}
 }
 
 // encode returns the entry as it is stored, less any private span or redacted text.
 func (e entry) encode(seq int, filter *secret.Filter) store.Entry {
 	stored := store.Entry{Seq: seq, Kind: string(e.kind), Step: e.step, At: e.at, Facts: string(graph.Encode(e.facts))}
 	if e.text != noText {
-		if payload := graph.Encode(e.text.plain()); string(payload) != "{}" {
+		if payload := e.text.encode(); payload != "{}" {
 			stored.Payload = store.NewText(filter.PassedJSON(payload, EntryLayout))
 		}
 	}
 	return stored
 }
 
-// plain returns what encodes as the text does, less the second pass that a graph.Value costs.
-func (t *text) plain() any {
-	type plainWrite struct {
-		write
-		Value any `json:"value"`
+// encode returns the text as JSON. Its values may have many megabytes, so they go straight into a buffer of the
+// right size, which encoding/json would grow and then copy.
+func (t *text) encode() string {
+	rest := *t
+	rest.Writes = nil
+	rest.Value = graph.Value{}
+	head := graph.Encode(rest)
+
+	var out strings.Builder
+	const framing = 64
+	out.Grow(len(head) + t.bytes - len(t.System) - len(t.Prompt) + framing*(1+len(t.Writes)))
+	out.Write(head[:len(head)-len("}")])
+	member := func(name string) {
+		if out.Len() > len("{") {
+			out.WriteByte(',')
+		}
+		out.WriteString(`"` + name + `":`)
 	}
-	writes := make([]plainWrite, len(t.Writes))
-	for i, w := range t.Writes {
-		writes[i] = plainWrite{w, w.Value.Any}
+	if t.Value.Any != nil {
+		member("value")
+		graph.EncodeTo(&out, t.Value.Any)
 	}
-	return struct {
-		*text
-		Writes []plainWrite `json:"writes,omitempty"`
-	}{t, writes}
+	if len(t.Writes) > 0 {
+		member("writes")
+		encodeWrites(&out, t.Writes)
+	}
+	out.WriteByte('}')
+	return out.String()
+}
+
+func encodeWrites(out *strings.Builder, writes []write) {
+	before := "["
+	for _, w := range writes {
+		out.WriteString(before + `{"op":"` + string(w.Verb) + `","key":`)
+		graph.EncodeTo(out, w.Key)
+		if w.Alias != "" {
+			out.WriteString(`,"alias":`)
+			graph.EncodeTo(out, w.Alias)
+		}
+		out.WriteString(`,"value":`)
+		graph.EncodeTo(out, w.Value.Any)
+		out.WriteByte('}')
+		before = ","
+	}
+	out.WriteByte(']')
 }
 
 func decodeEntry(stored store.Entry) (entry, error) {
 	e := entry{kind: entryKind(stored.Kind), step: stored.Step, at: stored.At, text: noText}
 	err := json.Unmarshal([]byte(stored.Facts), &e.facts)
-	if stored.Payload.Body != "" {
-		e.text = &text{}
-		err = errors.Join(err, json.Unmarshal([]byte(stored.Payload.Body), e.text))
+	if err == nil && stored.Payload.Body != "" {
+		e.text, err = decodeText(stored.Payload.Body)
 	}
 	return e, err
+}
+
+func decodeText(payload string) (*text, error) {
+	t := &text{}
+	err := json.Unmarshal([]byte(payload), t)
+	t.measure()
+	return t, err
 }

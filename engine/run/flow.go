@@ -1,7 +1,9 @@
 package run
 
 import (
+	"maps"
 	"math/big"
+	"slices"
 	"strconv"
 
 	"mimir/engine/api"
@@ -34,7 +36,8 @@ type flow struct {
 	abandoned bool // it ended with steps to go
 	failure   *op.Error
 
-	working   int // steps that count against max_parallelism
+	placed    bool // it is an item, and holds one of its map's places
+	working   int  // steps that count against max_parallelism
 	workingIn map[*graph.Block]int
 }
 
@@ -94,7 +97,10 @@ func (u *unit) precedes(other *unit) bool {
 
 func (f *flow) begin() {
 	f.counts = make([]int, len(f.plan.Vertices))
-	f.openedAt, f.workingIn = map[*graph.Vertex]int64{}, map[*graph.Block]int{}
+	if slices.ContainsFunc(f.plan.Vertices, func(v *graph.Vertex) bool { return v.Type == graph.TypeParallel }) {
+		f.openedAt = map[*graph.Vertex]int64{}
+		f.workingIn = map[*graph.Block]int{}
+	}
 	f.openTurn(f.plan.Root, nil, []*graph.Vertex{f.plan.Start}, reach{})
 }
 
@@ -213,7 +219,9 @@ func (f *flow) closeTurn(t *turn) {
 }
 
 func (f *flow) end() {
-	if f.over = true; f.parent != nil {
+	f.over = true
+	f.state.close()
+	if f.parent != nil {
 		f.parent.children.ended(f)
 	}
 }
@@ -239,20 +247,16 @@ func (f *flow) result() (any, error) {
 			return nil, op.Errorf(api.CodeEvidenceMissing, "node %q requires evidence, and no route led to it", v.ID)
 		}
 	}
-	values, err := f.state.snapshot(everything)
-	if err != nil {
-		return nil, err
+	for _, key := range slices.Sorted(maps.Keys(f.state.keys)) {
+		if err := f.state.find(key, everything).err; err != nil {
+			return nil, err
+		}
 	}
-	value, written := values[f.plan.ResultKey]
-	if f.inline && !written {
-		v := f.state.read(f.plan.ResultKey, everything)
-		value, written = v.value, v.present
+	if v := f.state.read(f.plan.ResultKey, everything); v.present {
+		return v.value, nil
 	}
-	switch {
-	case written:
-		return value, nil
-	case f.plan.OutputKey == nil:
-		return values[graph.InputKey], nil
+	if f.plan.OutputKey == nil {
+		return f.state.read(graph.InputKey, everything).value, nil
 	}
 	return nil, op.Errorf(api.CodeOutputMissing, "no node that ran wrote %q, which is the output_key of %s", f.plan.ResultKey, f.plan.Name)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -14,15 +15,33 @@ import (
 	"mimir/store"
 )
 
-// Retry starts a run that reuses the finished steps of a failed or cancelled
-// one. The caller's model, if it has one, replaces the run's.
+// Retry starts a run that reuses the finished steps of a failed or cancelled one. Of one that completed with
+// failures, it does those again, and what depends on them. The caller's model, if it has one, replaces the run's.
 func (m *Manager) Retry(ctx context.Context, id string, from op.Origin, call store.Call) (api.Run, error) {
 	return m.derive(ctx, id, call, func(r *run) (*run, error) {
-		if r.outcome != store.RunFailed && r.outcome != store.RunCancelled {
-			return nil, op.Errorf(api.CodeWrongRunStatus, "%s is %s; only a failed or cancelled run can be retried, and any can be forked", r.record.ID, r.summary().Status)
+		switch {
+		case !api.CanRetry(api.Run{Progress: r.progress()}):
+			return nil, op.Errorf(api.CodeWrongRunStatus,
+				"%s is %s; only a run that was cancelled, or in which something failed, can be retried, and any can be forked",
+				r.record.ID, r.summary().Status)
+		case r.units > maxUnits || r.bytes > maxLogBytes || r.failedAtMemoryLimit():
+			return nil, op.Errorf(op.CodeTooLarge, "a retry would stop at the same limit: %s", r.failure)
 		}
-		return r.copyBefore(ctx, nil, from)
+		return r.copyBefore(ctx, reuse{redoFailures: r.outcome == store.RunCompleted}, from)
 	})
+}
+
+// failedAtMemoryLimit reports that the run as a whole was too large, and no one step of it.
+func (r *run) failedAtMemoryLimit() bool {
+	return r.failure != nil && r.failure.Code == op.CodeTooLarge && r.root.abandoned && !r.root.failedWithin()
+}
+
+// reuse says which steps a new run takes over from its parent.
+type reuse struct {
+	// chosen is the step to do again. With none, those that failed the run are done again.
+	chosen *step
+	// redoFailures also does again the items and branches whose failures the run went on from.
+	redoFailures bool
 }
 
 // Fork starts a run that does one step again, with edits, and reuses every
@@ -36,7 +55,7 @@ func (m *Manager) Fork(ctx context.Context, in api.Fork, from op.Origin, call st
 			return nil, op.Errorf(api.CodeStepNotFound, "no step %q has run in %s%s", in.Step, r.record.ID,
 				cmp.Or(graph.Suggest(in.Step, slices.Sorted(maps.Keys(r.steps))), "; `mimir-tui runs show` lists its steps"))
 		}
-		fork, err := r.copyBefore(ctx, chosen, from)
+		fork, err := r.copyBefore(ctx, reuse{chosen: chosen}, from)
 		if err != nil {
 			return nil, err
 		}
@@ -59,18 +78,26 @@ func (m *Manager) derive(ctx context.Context, id string, call store.Call, from f
 
 // copyBefore returns a new run with the finished steps that do not depend on
 // the chosen one. With none chosen, it leaves out those that failed.
-func (r *run) copyBefore(ctx context.Context, chosen *step, from op.Origin) (*run, error) {
+func (r *run) copyBefore(ctx context.Context, rule reuse, from op.Origin) (*run, error) {
 	request := r.request
-	request.Model, request.Nesting = cmp.Or(from.Model, request.Model), 0
-	fork, err := r.manager.newRun(Order{Plan: r.root.plan, Request: request, Client: from.Client, DryRun: r.record.DryRun})
+	request.Model = cmp.Or(from.Model, request.Model)
+	request.Nesting = 0
+	request.Starter = "" // the operator starts it, and no run
+	request.Shares = nil
+	fork, err := r.manager.newRun(Order{
+		Plan: r.root.plan, Request: request, Client: from.Client, DryRun: r.record.DryRun, Environment: from.Environment,
+	})
 	if err != nil {
 		return nil, err
 	}
 	fork.record.Parent = r.record.ID
 	maps.Copy(fork.plans, r.plans)
-	for _, e := range r.entries {
+	for e, err := range r.wholeLog(ctx) {
+		if err != nil {
+			return nil, err
+		}
 		// A step that depends on one that was left out never becomes ready, and so is left out too.
-		if s := fork.steps[e.step]; s == nil || !s.open() || !reusable(e, r.steps[e.step], chosen) {
+		if s := fork.steps[e.step]; s == nil || !s.open() || !rule.keeps(e, r.steps[e.step]) {
 			continue
 		}
 		if e.Approval != "" && !e.Reused {
@@ -79,10 +106,49 @@ func (r *run) copyBefore(ctx context.Context, chosen *step, from op.Origin) (*ru
 			}
 		}
 		e.Reused = true
+		if r.memory()+fork.memory() > maxTotalMemory {
+			return nil, op.Errorf(op.CodeTooLarge, "%s is too large to copy within the runs' limit of 480 MiB of memory", r.record.ID)
+		}
+		place := e.text.place
+		if e.text != noText {
+			e.text.place = logPlace{}
+		}
 		fork.log(e)
+		if place != (logPlace{}) { // until the fork is stored, its parent's copy stands for it
+			fork.cache.stored(e.text, place)
+		}
 	}
-	fork.request.Kept = r.keptTasks(fork, chosen)
-	return fork, nil
+	fork.request.Kept = r.keptTasks(fork, rule.chosen)
+	return fork, fork.cache.fault
+}
+
+// wholeLog yields every entry with a text of its own, which has its place if it is stored.
+func (r *run) wholeLog(ctx context.Context) iter.Seq2[entry, error] {
+	return func(yield func(entry, error) bool) {
+		for stored, err := range r.manager.storedLog(ctx, r.record.Number) {
+			var e entry
+			if err == nil && stored.Seq >= r.journal.written { // it is being committed, and is still among the pending
+				break
+			}
+			if err == nil {
+				e, err = decodeEntry(stored)
+			}
+			if err == nil && e.text != noText {
+				e.text.place = placeOf(r.record.Number, stored.Seq, stored.Payload.Body)
+			}
+			if !yield(e, err) {
+				return
+			}
+		}
+		for _, e := range r.journal.pending {
+			if e.text != noText {
+				e.text = new(*e.text)
+			}
+			if !yield(e, nil) {
+				return
+			}
+		}
+	}
 }
 
 // inheritedKey is the memo under which a fork keeps the approval of a gate that it reuses. That of a part has the part's key after it.
@@ -113,7 +179,7 @@ func (h *history) inherited() (approvals []api.Approval) {
 		}
 		for _, key := range keys {
 			var a api.Approval
-			if memo, kept := s.memos[key]; kept && json.Unmarshal(graph.Encode(memo), &a) == nil {
+			if memo, kept := s.memos[key]; kept && json.Unmarshal(graph.Encode(h.cache.load(memo).Value.Any), &a) == nil {
 				approvals = append(approvals, a)
 			}
 		}
@@ -121,16 +187,19 @@ func (h *history) inherited() (approvals []api.Approval) {
 	return approvals
 }
 
-// reusable reports whether a fork keeps an entry of step s. A subgraph or a map
+// keeps reports whether a fork keeps an entry of step s. A subgraph or a map
 // that runs again keeps its start, and so the steps inside it that finished.
-func reusable(e entry, s, chosen *step) bool {
+func (rule reuse) keeps(e entry, s *step) bool {
 	switch e.kind {
 	case entryAmend:
 		return true
 	case entryNest:
-		return s != chosen
+		return s != rule.chosen
 	case entryCall, entryInvoke, entryMemo, entryPart, entryAct, entryDone, entryFinish:
-		return s.stands(chosen)
+		if rule.redoFailures {
+			return s.status == api.StepCompleted && s.failures == 0
+		}
+		return s.stands(rule.chosen)
 	default:
 		return false
 	}

@@ -15,9 +15,11 @@ import (
 // history is what a log adds up to. A live run and a replay both build it by
 // apply, so they cannot disagree.
 type history struct {
-	entries []entry
-	root    *flow
-	steps   map[string]*step
+	length   int // of the log
+	lastKind entryKind
+	cache    *cache
+	root     *flow
+	steps    map[string]*step
 	// plans holds the subgraphs that the log names, by version.
 	plans map[string]*graph.Plan
 	// ready holds the steps that are open, and some that have ended since.
@@ -27,10 +29,12 @@ type history struct {
 	invocations []Invocation
 	witnesses   []string
 	checkpoints []checkpoint
+	guards      []string // the approvals of checkpoints
 
 	spent     api.Spent
 	tokens    api.Usage
 	nodesDone int
+	failures  int // that the run went on from
 	units     int
 	bytes     int
 
@@ -66,11 +70,13 @@ type step struct {
 	text       *text // of the last attempt that ended
 	failure    *op.Error
 	versions   []*version
-	memos      map[string]any
+	memos      map[string]*text
 	children   children
 	parts      []*part
 	partsByKey map[string]*part
 	finishedAt int // its place in the log
+	endedAt    time.Time
+	failures   int // its own and those inside it, that the run went on from
 
 	live    *Step     // while a goroutine runs it
 	retryAt time.Time // when its next attempt is due
@@ -81,19 +87,26 @@ func (s *step) open() bool {
 	return s.status != api.StepCompleted && s.status != api.StepFailed && s.status != api.StepCancelled
 }
 
-func newHistory(plan *graph.Plan, input any, at time.Time) *history {
-	nodes := len(plan.Vertices) // of which most run once, with two entries and three events
-	h := &history{entries: make([]entry, 0, 2*nodes+1), steps: make(map[string]*step, nodes), plans: map[string]*graph.Plan{}}
+// newHistory begins a history. read returns the stored payload at a place.
+func newHistory(plan *graph.Plan, input any, at time.Time, read func(logPlace) (string, error)) *history {
+	nodes := len(plan.Vertices) // of which most run once, with three events
+	h := &history{steps: make(map[string]*step, nodes), plans: map[string]*graph.Plan{}}
+	h.cache = &cache{read: read, budget: maxCacheMemory}
 	h.timeline.events = make([]event, 0, 3*nodes+8)
 	h.timeline.begin(at)
-	h.root = &flow{plan: plan, state: newState(plan.Reducers, input)}
+	h.root = &flow{plan: plan, state: newState(plan.Reducers, h.cache, input, nil)}
 	h.begin(h.root)
 	return h
 }
 
 func (h *history) begin(f *flow) {
-	f.onTurn = func(units int) { h.units += units }
+	h.cache.held += flowMemory + 8*len(f.plan.Vertices)
+	f.onTurn = func(units int) {
+		h.units += units
+		h.cache.held += units * unitMemory
+	}
 	f.onReady = func(s *step) {
+		h.cache.held += stepMemory + len(s.path) + 8*len(s.unit.ancestors.Bits())
 		s.text, s.sent = noText, noText
 		h.steps[s.path], h.ready = s, append(h.ready, s)
 		h.timeline.expect(s)
@@ -105,9 +118,9 @@ func (h *history) begin(f *flow) {
 func (h *history) apply(e entry) error {
 	s := h.steps[e.step]
 	if h.outcome != "" || e.step != "" && (s == nil || !s.open()) {
-		return fmt.Errorf("entry %d (%s %s) does not follow from those before it", len(h.entries), e.kind, e.step)
+		return fmt.Errorf("entry %d (%s %s) does not follow from those before it", h.length, e.kind, e.step)
 	}
-	h.bytes += e.size()
+	h.count(e.text)
 	h.spent.WallClockMS = e.ClockMS
 	h.timeline.now = e.at
 	var err error
@@ -116,8 +129,23 @@ func (h *history) apply(e entry) error {
 	} else {
 		err = h.applyToStep(s, e)
 	}
-	h.entries = append(h.entries, e)
+	h.length++
+	h.lastKind = e.kind
+	h.cache.trim()
 	return err
+}
+
+// count adds an entry to the size of the log, and to the memory that cannot be dropped.
+func (h *history) count(t *text) {
+	const entryBytes = 64
+	h.bytes += entryBytes + t.bytes
+	if t == noText {
+		return
+	}
+	h.cache.held += textMemory + len(t.Message)
+	if t.memory < heavyBytes {
+		h.cache.held += t.memory
+	}
 }
 
 func (h *history) applyToRun(e entry) {
@@ -127,12 +155,14 @@ func (h *history) applyToRun(e entry) {
 		h.timeline.add(event{kind: api.EventRunHeld, message: string(e.Hold)})
 	case entryCheckpoint:
 		h.addCheckpoint(e)
+	case entryGuard:
+		h.guards = append(h.guards, e.Approval)
 	case entryRelease:
 		h.consumeCheckpoint(e)
 		h.hold, h.strikes, h.endpoint = "", 0, cmp.Or(e.Endpoint, h.endpoint)
 		h.timeline.add(event{kind: api.EventRunResumed})
 	case entryRecover:
-		if len(h.entries) == 0 || h.entries[len(h.entries)-1].kind != entrySuspend {
+		if h.lastKind != entrySuspend {
 			h.strikes++
 		}
 		h.timeline.add(event{kind: api.EventRunResumed, message: "after a restart"})
@@ -164,9 +194,9 @@ func (h *history) applyToStep(s *step, e entry) error {
 		s.amend(e)
 	case entryMemo:
 		if s.memos == nil {
-			s.memos = map[string]any{}
+			s.memos = map[string]*text{}
 		}
-		s.memos[e.Key] = e.text.Value.Any
+		s.memos[e.Key] = e.text
 	case entryNest:
 		return h.nest(s, e)
 	case entryRetry:
@@ -231,7 +261,7 @@ func (h *history) finish(s *step, e entry) error {
 	next := make([]*graph.Vertex, len(e.Routes))
 	for i, id := range e.Routes {
 		if next[i] = f.plan.Vertex(id); !slices.Contains(s.vertex.Routes, next[i]) {
-			return fmt.Errorf("entry %d takes a route from %s to %s, which the spec does not have", len(h.entries), s.path, id)
+			return fmt.Errorf("entry %d takes a route from %s to %s, which the spec does not have", h.length, s.path, id)
 		}
 	}
 	if len(s.attempts) == 0 {
@@ -241,7 +271,10 @@ func (h *history) finish(s *step, e entry) error {
 	if s.live != nil {
 		s.live.cancel(ErrAbandoned)
 	}
-	h.strikes, h.finished, s.finishedAt = 0, append(h.finished, s), len(h.entries)
+	h.strikes = 0
+	h.finished = append(h.finished, s)
+	s.finishedAt = h.length
+	s.endedAt = e.at
 	s.point, h.witnesses = len(h.finished), append(h.witnesses, e.text.Witnesses...)
 	s.status, s.reused, s.tolerated = api.StepCompleted, e.Reused, e.Tolerated
 	if s.failure != nil {
@@ -250,7 +283,11 @@ func (h *history) finish(s *step, e entry) error {
 	for _, child := range s.children.flows {
 		h.abandon(child, s.failure)
 	}
-	s.versions = f.state.commit(s, e.text.Writes)
+	s.versions = f.state.commit(s, e.text)
+	s.countFailures()
+	if f == h.root {
+		h.failures += s.failures
+	}
 	h.timeline.finish(s)
 	if s.failure != nil && !s.tolerated {
 		h.abandon(f, f.blame(s))
@@ -265,6 +302,25 @@ func (h *history) finish(s *step, e entry) error {
 	f.advance(s, next)
 	h.timeline.closeSupersteps()
 	return nil
+}
+
+// countFailures counts what failed in a step that has just finished, without failing its flow.
+func (s *step) countFailures() {
+	if s.failure != nil {
+		if s.tolerated && s.vertex.Type != graph.TypeTask { // a task that fails fails its run in the end
+			s.failures = 1
+		}
+		return
+	}
+	for _, child := range s.children.flows {
+		if child.failure != nil {
+			s.failures++
+			continue
+		}
+		for _, inner := range child.steps {
+			s.failures += inner.failures
+		}
+	}
 }
 
 // abandon ends a flow that is not over, and cancels its open steps.

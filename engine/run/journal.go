@@ -18,7 +18,12 @@ const faultPause = time.Second
 // journal is how much of a run is on disk. The log is written behind the
 // scheduler, so that entries made during one commit share the next.
 type journal struct {
-	written  int
+	written int
+	// pending holds the entries after those.
+	pending       []entry
+	pendingMemory int
+	// due is how much must be written before any step starts.
+	due      int
 	last     store.Tag // the end of its chain
 	progress store.Progress
 	closure  *receipt.Closure // if this process sealed it
@@ -26,8 +31,10 @@ type journal struct {
 	fault    error // of the last write
 }
 
+func (j *journal) isBehind() bool { return j.written < j.due || j.pendingMemory > maxUnwrittenMemory }
+
 func (r *run) unwritten() bool {
-	return r.journal.written < len(r.entries) || r.driven && r.journal.progress != r.progress()
+	return r.journal.written < r.length || r.driven && r.journal.progress != r.progress()
 }
 
 func (r *run) flush() {
@@ -42,16 +49,20 @@ func (r *run) writeBehind() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for r.unwritten() {
-		b := r.nextBatch()
+		b := r.nextBatch(0, r.journal.last)
 		r.mu.Unlock()
-		b.sign()
-		err := r.manager.Store.Write(context.Background(), b.write)
+		err := r.manager.store(b)
 		r.mu.Lock()
 		if err != nil && r.journal.fault == nil {
 			r.manager.Log.Error("cannot write a run's log", "run", r.record.ID, "error", err)
 		}
-		if r.journal.fault = err; err == nil {
-			r.journal.written, r.journal.last, r.journal.progress, r.journal.closure = b.length, b.last, b.record.Progress, b.closure
+		r.journal.fault = err
+		if err == nil {
+			r.noteWritten(b)
+		}
+		if r.stalled && !r.journal.isBehind() {
+			r.stalled = false
+			r.settle()
 		}
 		r.notify()
 		r.manager.Feed.Publish(op.TopicRuns)
@@ -62,6 +73,16 @@ func (r *run) writeBehind() {
 	if r.journal.flushing = false; r.journal.progress.Status.Ended() {
 		r.manager.retire(r)
 	}
+}
+
+// store signs and writes a batch. Encoding takes several times a text's size, so only one large batch is at it.
+func (m *Manager) store(b *batch) error {
+	if b.memory > 2*batchMemory {
+		m.largeBatch.Lock()
+		defer m.largeBatch.Unlock()
+	}
+	b.sign()
+	return m.Store.Write(context.Background(), b.write)
 }
 
 // pauseAfterFault reports whether to try again, which a stopping owner does not.
@@ -76,29 +97,48 @@ func (r *run) pauseAfterFault() bool {
 	}
 }
 
+// batchMemory is about how much text goes into one write, so that other writers get their turn.
+const batchMemory = 4 << 20
+
 // batch is the part of a log that goes into one write.
 type batch struct {
 	notary    *receipt.Notary
 	filter    *secret.Filter
 	record    store.Run
-	entries   []entry
+	entries   []entry // until they are signed
 	subgraphs map[string]*graph.Plan
+	memory    int
 	length    int // of the log after it
 	last      store.Tag
 	signed    []store.Entry
+	places    []logPlace // of the entries, but for the run's number
 	closure   *receipt.Closure
+	shares    []Share
+	spending  store.Spending
 }
 
-func (r *run) nextBatch() *batch {
+// nextBatch takes pending entries, from an index on. last is the end of the chain before them.
+func (r *run) nextBatch(from int, last store.Tag) *batch {
 	b := &batch{
-		notary: r.manager.Notary, filter: r.manager.Filter, record: r.record, entries: r.entries[r.journal.written:], subgraphs: map[string]*graph.Plan{},
-		length: len(r.entries), last: r.journal.last,
+		notary: r.manager.Notary, filter: r.manager.Filter, record: r.record, subgraphs: map[string]*graph.Plan{}, last: last,
+		shares: r.drawsOn, spending: r.spending(),
 	}
-	b.record.Progress = r.progress()
-	for _, e := range b.entries {
+	pending := r.journal.pending[from:]
+	for len(b.entries) < len(pending) && b.memory < batchMemory {
+		e := pending[len(b.entries)]
+		if e.text.place != (logPlace{}) { // a fork's, which its parent has stored
+			e.text = new(r.cache.load(e.text))
+		}
 		if e.text.Version != "" {
 			b.subgraphs[e.text.Version] = r.plans[e.text.Version]
 		}
+		b.entries = append(b.entries, e)
+		b.memory += textMemory + max(e.text.memory, e.text.bytes)
+	}
+	b.length = r.journal.written + from + len(b.entries)
+	b.record.Progress = r.journal.progress
+	if b.length == r.length {
+		b.record.Progress = r.progress()
 	}
 	return b
 }
@@ -106,16 +146,41 @@ func (r *run) nextBatch() *batch {
 // sign needs no lock, and keeps the encoding and the hashing off the store's one writer.
 func (b *batch) sign() {
 	b.signed = make([]store.Entry, len(b.entries))
+	b.places = make([]logPlace, len(b.entries))
 	for i, e := range b.entries {
-		b.signed[i] = e.encode(b.length-len(b.entries)+i, b.filter)
+		seq := b.length - len(b.entries) + i
+		b.signed[i] = e.encode(seq, b.filter)
+		b.places[i] = placeOf(0, seq, b.signed[i].Payload.Body)
 	}
+	b.entries = nil
 	b.last = b.notary.Link(b.last, b.signed)
+}
+
+// noteWritten moves the journal past a batch that is on disk.
+func (r *run) noteWritten(b *batch) {
+	j := &r.journal
+	for i, place := range b.places {
+		place.run = r.record.Number
+		r.cache.stored(j.pending[i].text, place)
+		j.pendingMemory -= j.pending[i].text.memory
+	}
+	clear(j.pending[:len(b.places)])
+	j.pending = j.pending[len(b.places):]
+	j.written = b.length
+	j.last = b.last
+	j.progress = b.record.Progress
+	j.closure = b.closure
 }
 
 // write stores the batch. A run that ends gets its receipt in the same commit.
 func (b *batch) write(tx *store.Tx) (err error) {
 	for _, plan := range b.subgraphs {
 		if err := tx.PinSpec(b.record.Number, specOf(plan)); err != nil {
+			return err
+		}
+	}
+	for _, share := range b.shares {
+		if err := tx.PutSpending(share.RunID, b.record.ID, b.spending); err != nil {
 			return err
 		}
 	}
@@ -133,7 +198,7 @@ func specOf(plan *graph.Plan) store.Spec {
 // sync returns once the log so far is on disk, however long a fault lasts.
 func (r *run) sync(ctx context.Context) error {
 	r.mu.Lock()
-	length := len(r.entries)
+	length := r.length
 	r.mu.Unlock()
 	return r.await(ctx, func() bool { return r.journal.written >= length })
 }
@@ -141,7 +206,7 @@ func (r *run) sync(ctx context.Context) error {
 // confirm is sync for a caller who would rather hear of a fault than wait it out.
 func (r *run) confirm(ctx context.Context) error {
 	r.mu.Lock()
-	length := len(r.entries)
+	length := r.length
 	r.mu.Unlock()
 	var fault error
 	err := r.await(ctx, func() bool {

@@ -27,8 +27,6 @@ const (
 	maxQueued      = 1000
 	// maxNested is how many runs that other runs started may be unfinished at once.
 	maxNested = 1000
-	// keptEnded is how many ended runs stay in memory, to spare their replay.
-	keptEnded = 16
 )
 
 // Options is what a Manager works with.
@@ -61,18 +59,23 @@ type Manager struct {
 
 	// admission is held for reading while a run is made or loaded, and for
 	// writing to close, so that Close meets every run.
-	admission sync.RWMutex
-	loading   sync.Mutex
-	rewriting sync.Mutex
+	admission  sync.RWMutex
+	loading    sync.Mutex
+	rewriting  sync.Mutex
+	largeBatch sync.Mutex
+	ledgers    ledgers
 
 	mu    sync.Mutex // taken after a run's lock, never before
 	live  map[string]*run
-	ended []*run
+	ended []*endedRun
+	// liveCount is the length of live, and memory what those runs hold.
+	liveCount, memory atomic.Int64
 }
 
 // NewManager returns a manager with no run going. Recover takes up the old ones.
 func NewManager(o Options) *Manager {
 	m := &Manager{Options: o, live: map[string]*run{}, stopping: make(chan struct{}), staleAfter: staleAfter}
+	m.ledgers.byOwner = map[string]*ledger{}
 	m.capacity.free = cmp.Or(o.MaxRuns, defaultMaxRuns)
 	return m
 }
@@ -83,6 +86,8 @@ type Order struct {
 	Request Request
 	Client  string
 	DryRun  bool
+	// Environment is that of the commands of its agents. It may be nil.
+	Environment []string
 	// Checkpoint stores the run and holds it before its first node.
 	Checkpoint bool
 	// Call makes a repeated order return the run that the first one started.
@@ -91,6 +96,11 @@ type Order struct {
 
 // Start stores a run and sets it going.
 func (m *Manager) Start(ctx context.Context, order Order) (api.Run, error) {
+	if order.Request.Starter != "" {
+		if err := m.inheritBudgets(ctx, &order.Request); err != nil {
+			return api.Run{}, err
+		}
+	}
 	r, err := m.newRun(order)
 	if err != nil {
 		return api.Run{}, err
@@ -103,8 +113,12 @@ func (m *Manager) Start(ctx context.Context, order Order) (api.Run, error) {
 }
 
 func (m *Manager) newRun(order Order) (*run, error) {
-	if sizeOf(order.Request.Input.Any) > graph.MaxBytes {
+	size := graph.Measure(order.Request.Input.Any, graph.MaxBytes)
+	if size.Bytes > graph.MaxBytes {
 		return nil, op.Errorf(op.CodeTooLarge, "the input is over the limit of 4 MiB")
+	}
+	if err := checkDepth("the input", size); err != nil {
+		return nil, err
 	}
 	if order.Request.Nesting > maxNesting {
 		return nil, op.Errorf(api.CodeRunCapacity, "runs are started by runs more than %d deep; does a graph call itself?", maxNesting)
@@ -118,8 +132,8 @@ func (m *Manager) newRun(order Order) (*run, error) {
 		ID: store.RunPrefix + hex.EncodeToString(id), Graph: order.Plan.Name, Version: order.Plan.Version,
 		Client: order.Client, DryRun: order.DryRun, CreatedAt: time.Now().UTC().Truncate(time.Millisecond),
 	}
-	history := newHistory(order.Plan, order.Request.Input.Any, record.CreatedAt)
-	return &run{manager: m, record: record, request: order.Request, history: history, driven: true}, nil
+	history := newHistory(order.Plan, order.Request.Input.Any, record.CreatedAt, m.readPayload)
+	return &run{manager: m, record: record, request: order.Request, history: history, environment: order.Environment, driven: true}, nil
 }
 
 func (m *Manager) create(ctx context.Context, r *run, call store.Call) (api.Run, error) {
@@ -157,33 +171,62 @@ func (m *Manager) admit(ctx context.Context, r *run, call store.Call) (first str
 	// It is listed before it is stored, so that nobody finds it unowned and recovers it.
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	m.list(r)
+	if err := m.list(ctx, r); err != nil {
+		return "", err
+	}
 	r.record.Progress = r.progress()
-	request := store.NewText(m.Filter.PassedJSON(graph.Encode(r.request), RequestLayout))
+	request := store.NewText(m.Filter.PassedJSON(string(graph.Encode(r.request)), RequestLayout))
 	r.record.Tag = m.Notary.Begin(r.record, request)
 	r.journal.last = r.record.Tag
-	b := r.nextBatch()
-	b.sign()
+	r.journal.progress = r.record.Progress
+	batches := []*batch{r.nextBatch(0, r.record.Tag)}
+	batches[0].sign()
+	var number int64
 	err = m.Store.Write(ctx, func(tx *store.Tx) (err error) {
 		var repeat bool
 		if first, repeat, err = tx.Claim(call, r.record.ID); err != nil || repeat {
 			return err
 		}
-		if b.record.Number, err = tx.CreateRun(r.record, specOf(r.root.plan), request); err != nil || b.length == 0 {
+		if number, err = tx.CreateRun(r.record, specOf(r.root.plan), request); err != nil || r.length == 0 {
 			return err
 		}
-		return b.write(tx)
+		batches, err = r.writeWholeLog(tx, number, batches[0])
+		return err
 	})
 	if err != nil || first != r.record.ID {
 		m.unlist(r)
 		return first, err
 	}
-	r.record.Number, r.journal = b.record.Number, journal{written: b.length, last: b.last, progress: r.record.Progress}
+	r.record.Number = number
+	for _, b := range batches {
+		r.noteWritten(b)
+	}
 	r.settle()
 	return first, nil
 }
 
+// writeWholeLog stores all that a new run begins with, which for a fork may be long, in the write that makes the run.
+func (r *run) writeWholeLog(tx *store.Tx, number int64, b *batch) ([]*batch, error) {
+	var written []*batch
+	for {
+		b.record.Number = number
+		if err := cmp.Or(r.cache.fault, b.write(tx)); err != nil {
+			return nil, err
+		}
+		b.signed = nil
+		written = append(written, b)
+		if b.length == r.length {
+			return written, nil
+		}
+		b = r.nextBatch(b.length, b.last)
+		b.sign()
+	}
+}
+
 func (m *Manager) room(r *run) error {
+	if r.memory() > smallRunMemory && int(m.memory.Load())+r.memory() > maxTotalMemory {
+		return errMemoryShared()
+	}
 	if !r.nested() && m.capacity.waiting() >= maxQueued {
 		return op.Transientf(api.CodeRunCapacity, "%d runs are already queued; wait for some to end, or raise --max-runs", maxQueued)
 	}
@@ -197,44 +240,29 @@ func errStopping() error {
 	return op.Transientf(op.CodeUnavailable, "Mimir is stopping; try again in a moment")
 }
 
-func (m *Manager) list(r *run) {
+// list and unlist are called under the run's lock.
+func (m *Manager) list(ctx context.Context, r *run) error {
+	if err := r.openLedgers(ctx); err != nil {
+		r.closeLedgers()
+		return err
+	}
+	r.listed = true
+	r.account()
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.live[r.record.ID] = r
+	m.liveCount.Store(int64(len(m.live)))
+	return nil
 }
 
 func (m *Manager) unlist(r *run) {
+	r.closeLedgers()
+	r.listed = false
+	r.account()
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	delete(m.live, r.record.ID)
-}
-
-// retire moves a run whose end is on disk out of the live ones.
-func (m *Manager) retire(r *run) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.live[r.record.ID] != nil {
-		m.Log.Info("run ended", "run", r.record.ID, "status", r.outcome)
-	}
-	delete(m.live, r.record.ID)
-	if m.ended = append(m.ended, r); len(m.ended) > keptEnded {
-		m.ended = slices.Delete(m.ended, 0, 1)
-	}
-}
-
-func (m *Manager) forgetEnded() {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.ended = nil
-}
-
-func (m *Manager) inMemory(id string) *run {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if i := slices.IndexFunc(m.ended, func(r *run) bool { return r.record.ID == id }); i >= 0 {
-		return m.ended[i]
-	}
-	return m.live[id]
+	m.liveCount.Store(int64(len(m.live)))
 }
 
 func (m *Manager) liveRuns() []*run {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -180,7 +181,7 @@ func TestRunsBeyondCapacityQueueAndAPausedOneHoldsNoPlace(t *testing.T) {
 	if report := settled(t, m, first, api.RunPaused); report.NodesDone != 1 {
 		t.Errorf("%d nodes ran while it was paused", report.NodesDone)
 	}
-	if _, err := m.Resume(t.Context(), first); err != nil {
+	if _, err := m.Resume(t.Context(), first, nil); err != nil {
 		t.Fatal(err)
 	}
 	settled(t, m, first, api.RunCompleted)
@@ -272,5 +273,37 @@ func TestARecordedResultIsNotWorkedOutAgainAfterARestart(t *testing.T) {
 	m, _ = openManager(t, dir, 0, remember("second", blockAt(nil, "")))
 	if report := settled(t, m, id, api.RunCompleted); report.Result != "first" {
 		t.Errorf("got %v", report.Result)
+	}
+}
+
+// A step that takes the process down must not be begun again at every start.
+func TestAHeldRunBeginsNoStepAgainAfterARestart(t *testing.T) {
+	dir := t.TempDir()
+	var launches atomic.Int32
+	reopen := func() (*Manager, func()) {
+		m, stop := openManager(t, dir, 0, nil)
+		m.Kinds[graph.TypeLLM] = Kind{Run: func(ctx context.Context, _ *Step) error { // as a transform is: not limited
+			launches.Add(1)
+			<-ctx.Done()
+			return context.Cause(ctx)
+		}}
+		return m, stop
+	}
+	m, stop := reopen()
+	id := start(t, m, chains(t, 8, "a"))
+	if _, err := m.Pause(t.Context(), id); err != nil {
+		t.Fatal(err)
+	}
+	stop()
+	m, stop = reopen()
+	if err := m.Recover(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := m.Report(t.Context(), id); err != nil {
+		t.Fatal(err)
+	}
+	stop()
+	if got := launches.Load(); got != 1 {
+		t.Errorf("the step was begun %d times, want once", got)
 	}
 }

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -18,11 +19,15 @@ type children struct {
 	flows     []*flow
 	items     int // how many a map has in all; zero for a subgraph
 	open      int
+	placed    int // items that hold a place
 	abandoned int
 	failed    int
 	// fatal says that one failed in a way that no fail_policy passes over.
 	fatal bool
-	wake  chan struct{} // closed when the next one ends
+	wake  chan struct{} // closed when the next one ends, or leaves its place
+	// unmeasured holds the items that have ended since resultBytes was last added to.
+	unmeasured  []*flow
+	resultBytes int
 }
 
 func (c *children) ended(f *flow) {
@@ -30,8 +35,15 @@ func (c *children) ended(f *flow) {
 		c.abandoned++
 	}
 	if f.failure != nil && f.failedWithin() {
-		c.failed, c.fatal = c.failed+1, c.fatal || !Tolerable(f.failure)
+		c.failed++
+		c.fatal = c.fatal || !TolerableInItem(f.failure)
 	}
+	c.unmeasured = append(c.unmeasured, f)
+	f.leavePlace()
+	c.wakeMap()
+}
+
+func (c *children) wakeMap() {
 	if c.wake != nil {
 		close(c.wake)
 		c.wake = nil
@@ -55,13 +67,17 @@ func (h *history) nest(s *step, e entry) error {
 		f.plan, f.inline, f.nesting = config.Body, true, s.flow.nesting
 	}
 	if f.plan == nil {
-		return fmt.Errorf("entry %d begins a subgraph that it does not name", len(h.entries))
+		return fmt.Errorf("entry %d begins a subgraph that it does not name", h.length)
 	}
-	f.state = newState(f.plan.Reducers, e.text.Value.Any)
+	source := e.text
+	input := func() any { return h.cache.load(source).Value.Any }
+	f.state = newState(f.plan.Reducers, h.cache, input(), input)
 	if c := &s.children; e.Items > 0 {
-		c.items, f.name = e.Items, fmt.Sprintf("%s[%d]", s.path, len(c.flows))
-		f.state.seed(graph.ItemKey, e.text.Value.Any)
-		f.state.seed(graph.IndexKey, graph.Int(len(c.flows)))
+		c.items = e.Items
+		f.name = fmt.Sprintf("%s[%d]", s.path, len(c.flows))
+		whole := f.state.keys[graph.InputKey].origin
+		f.state.seed(graph.ItemKey, whole.cell, true).reload = whole.reload
+		f.state.seed(graph.IndexKey, cellOf(graph.Int(len(c.flows))), false)
 	}
 	if f.inline {
 		f.state.outer = func(key string) cell { return s.flow.state.read(key, upTo(s)).borrowed() }
@@ -78,7 +94,7 @@ type Loader func() (*graph.Plan, error)
 
 // Nest runs another graph inside the step and returns its result.
 func (s *Step) Nest(ctx context.Context, load Loader, input any) (any, error) {
-	results, err := s.nest(ctx, Each{Load: load, Items: []any{input}, AtOnce: 1}, 0)
+	results, err := s.nest(ctx, Each{Load: load, Items: []any{input}}, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -87,9 +103,8 @@ func (s *Step) Nest(ctx context.Context, load Loader, input any) (any, error) {
 
 // Each is the work of a map.
 type Each struct {
-	Load   Loader // nil for the map's own node
-	Items  []any
-	AtOnce int
+	Load  Loader // nil for the map's own node
+	Items []any
 	// FailFast gives up at the first item that fails.
 	FailFast bool
 }
@@ -106,22 +121,23 @@ func (s *Step) NestEach(ctx context.Context, each Each) ([]Result, error) {
 }
 
 func (s *Step) nest(ctx context.Context, each Each, items int) (results []Result, err error) {
+	if s.fault != nil {
+		return nil, s.fault
+	}
 	plan, err := s.pin(each.Load)
-	for c := &s.step.children; err == nil && results == nil; {
+	for err == nil && results == nil {
 		wake := make(chan struct{})
-		err = s.locked(ctx, func(r *run) {
-			givenUp := c.fatal || each.FailFast && c.failed > 0
-			for !givenUp && len(c.flows) < len(each.Items) && c.open < each.AtOnce {
-				e := entry{kind: entryNest, step: s.Path(), facts: facts{Items: items}, text: &text{Value: graph.Value{Any: each.Items[len(c.flows)]}}}
-				if plan != nil {
-					e.text.Version, r.plans[plan.Version] = plan.Version, plan
-				}
-				r.log(e)
-			}
-			if c.wake, s.parked = wake, wake; givenUp || c.open == 0 {
-				results, s.parked = c.results(), nil
+		var doomed error
+		err = s.locked(ctx, func(*run) {
+			results, doomed = s.tendChildren(each, plan, items)
+			if results == nil && doomed == nil {
+				s.step.children.wake = wake
+				s.parked = wake
+			} else {
+				s.parked = nil
 			}
 		})
+		err = cmp.Or(err, doomed)
 		if err == nil && results == nil {
 			select {
 			case <-wake:
@@ -130,6 +146,57 @@ func (s *Step) nest(ctx context.Context, each Each, items int) (results []Result
 		}
 	}
 	return results, err
+}
+
+// tendChildren begins the flows that there is a place for. It returns their results once none is left to wait for.
+func (s *Step) tendChildren(each Each, plan *graph.Plan, items int) ([]Result, error) {
+	r := s.run
+	c := &s.step.children
+	if c.fatal || each.FailFast && c.failed > 0 {
+		return c.results(), nil
+	}
+	if err := s.checkRoomFor(each, plan); err != nil {
+		return nil, err
+	}
+	for len(c.flows) < len(each.Items) && s.step.hasFreePlace() && r.hold == "" && r.passedLimit() == nil {
+		e := entry{kind: entryNest, step: s.Path(), facts: facts{Items: items}}
+		e.text = &text{Value: graph.Value{Any: each.Items[len(c.flows)]}}
+		if plan != nil {
+			e.text.Version = plan.Version
+			r.plans[plan.Version] = plan
+		}
+		r.log(e)
+		c.flows[len(c.flows)-1].takePlace()
+	}
+	if c.open == 0 && len(c.flows) == len(each.Items) {
+		return c.results(), nil
+	}
+	return nil, nil
+}
+
+// checkRoomFor stops a map as soon as it is sure to pass a limit, so that it pays for no more items.
+func (s *Step) checkRoomFor(each Each, plan *graph.Plan) error {
+	c := &s.step.children
+	unitsEach := 1
+	if plan != nil {
+		unitsEach = len(plan.Root.Units)
+	}
+	if s.run.units+(len(each.Items)-len(c.flows))*unitsEach > maxUnits {
+		return op.Errorf(op.CodeTooLarge, "its items would take the run past its limit of 500,000 steps; "+
+			"split the work into several runs")
+	}
+	for _, f := range c.unmeasured {
+		if value, err := f.result(); err == nil {
+			c.resultBytes += measure(value).Bytes
+		}
+		s.run.cache.trim()
+	}
+	c.unmeasured = nil
+	if c.resultBytes > maxStateBytes {
+		return op.Errorf(op.CodeTooLarge, "the results of its first %d items pass the state's limit of 64 MiB; "+
+			"split the list, or have each item return less", len(c.flows)-c.open)
+	}
+	return nil
 }
 
 // pin returns the plan that the step's flows have begun with, or else loads it.

@@ -154,9 +154,15 @@ func describe(row *api.Step, s *step) {
 // rejected reports that the step is a gate that sent the work back, which completes it as an approval does.
 func (s *step) rejected() bool {
 	gate, isGate := s.vertex.Config.(*graph.Gate)
-	return isGate && s.status == api.StepCompleted && slices.ContainsFunc(s.text.Writes, func(w write) bool {
-		decided, _ := w.Value.Any.(map[string]any)
-		return w.Key == gate.OutputKey && decided["decision"] == graph.Reject
+	if !isGate || s.status != api.StepCompleted {
+		return false
+	}
+	return slices.ContainsFunc(s.versions, func(v *version) bool {
+		if v.write.Key != gate.OutputKey {
+			return false
+		}
+		decision, _ := graph.Member(s.flow.state.workOut(v).value, "decision")
+		return decision == graph.Reject
 	})
 }
 

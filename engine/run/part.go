@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -45,11 +46,11 @@ func (p *part) open() bool { return p.end.kind == "" }
 // settled tells an outcome, even a bad one, from an error that another attempt may get past.
 func (p *part) settled() bool { return !p.open() && (p.end.Code == "" || p.end.Tolerated) }
 
-func (p *part) outcome() Outcome {
+func (p *part) outcome(c *cache) Outcome {
 	if p.open() {
 		return Outcome{}
 	}
-	said := p.end.text
+	said := c.load(p.end.text)
 	return Outcome{Text: said.Partial, Value: said.Value.Any, Note: said.Message, Failed: p.end.Code != "", Usage: p.end.Usage}
 }
 
@@ -63,7 +64,8 @@ func (h *history) applyToPart(s *step, e entry) {
 		if s.partsByKey == nil {
 			s.partsByKey = map[string]*part{}
 		}
-		p = &part{begin: e, beganAt: len(h.entries)}
+		p = &part{begin: e, beganAt: h.length}
+		h.cache.held += partMemory
 		s.parts, s.partsByKey[e.Key] = append(s.parts, p), p
 	}
 	switch e.kind {
@@ -74,7 +76,7 @@ func (h *history) applyToPart(s *step, e entry) {
 	case entryAct:
 		p.acts++
 	case entryDone:
-		if p.end, p.endedAt = e, len(h.entries); p.settled() {
+		if p.end, p.endedAt = e, h.length; p.settled() {
 			h.strikes = 0
 		}
 		h.charge(s, e)
@@ -84,13 +86,16 @@ func (h *history) applyToPart(s *step, e entry) {
 // Part returns the outcome of a part, and does the work only if it has none. An
 // error is no outcome. Between parts, a pause or a stop takes the step away.
 func (s *Step) Part(ctx context.Context, about Part, work func() (Outcome, error)) (Outcome, error) {
+	if err := cmp.Or(s.fault, s.Reserve(len(about.System)+len(about.Prompt))); err != nil {
+		return Outcome{}, err
+	}
 	var (
 		p     *part
 		known *Outcome
 	)
 	err := s.locked(ctx, func(r *run) {
 		if p = s.step.partsByKey[about.Key]; p != nil && p.settled() {
-			known = new(p.outcome())
+			known = new(p.outcome(r.cache))
 		} else if s.mayGoOn() && (about.Kind != api.PartTurn || r.mayCall()) {
 			p = s.begin(about)
 		}
@@ -107,10 +112,17 @@ func (s *Step) Part(ctx context.Context, about Part, work func() (Outcome, error
 	if ctx.Err() != nil {
 		return outcome, context.Cause(ctx)
 	}
-	if lost := s.locked(ctx, func(*run) { s.end(p, outcome, err); outcome = p.outcome() }); lost != nil {
-		err = lost
+	if err == nil {
+		err = checkDepth("the result of "+about.Name, measure(outcome.Value))
 	}
-	return outcome, err
+	if err != nil {
+		outcome.Value = nil
+	}
+	lost := s.locked(ctx, func(r *run) {
+		s.end(p, outcome, err)
+		outcome = p.outcome(r.cache)
+	})
+	return outcome, cmp.Or(lost, err)
 }
 
 func (s *Step) begin(about Part) *part {
@@ -152,7 +164,7 @@ func (s *Step) current() *part {
 // no new work is wanted, it hands the step back to the scheduler.
 func (s *Step) mayGoOn() bool {
 	r := s.run
-	if r.hold != "" || r.manager.draining.Load() || !r.enter() || !s.placed && !s.step.hasRoom() {
+	if r.hold != "" || r.manager.draining.Load() || !r.enter() || !s.placed && !s.step.hasRoom() || !s.step.flow.takePlaces() {
 		s.step.yielded = true
 		s.cancel(errSuspended)
 		return false
@@ -203,11 +215,19 @@ type PartReport struct {
 	Began, Ended     time.Time
 }
 
-func (p *part) report() PartReport {
+func (p *part) report(c *cache) PartReport {
 	return PartReport{
-		Key: p.begin.Key, Name: p.begin.Name, Prompt: p.begin.text.Prompt, Kind: p.begin.Part, Outcome: p.outcome(), Done: p.settled(),
+		Key: p.begin.Key, Name: p.begin.Name, Kind: p.begin.Part,
+		Prompt: c.load(p.begin.text).Prompt, Outcome: p.outcome(c), Done: p.settled(),
 		BeganAt: p.beganAt, EndedAt: p.endedAt, Began: p.begin.at, Ended: p.end.at,
 	}
+}
+
+// HasBegun reports whether a part has begun, in this attempt or an earlier one.
+func (s *Step) HasBegun(key string) bool {
+	s.run.mu.Lock()
+	defer s.run.mu.Unlock()
+	return s.step.partsByKey[key] != nil
 }
 
 // Parts returns the step's parts so far, in order.
@@ -220,18 +240,19 @@ func (s *Step) Parts() []PartReport {
 func (s *step) partReports() []PartReport {
 	reports := make([]PartReport, len(s.parts))
 	for i, p := range s.parts {
-		reports[i] = p.report()
+		reports[i] = p.report(s.flow.state.cache)
 	}
 	return reports
 }
 
-func (p *part) detail(live *Step) api.StepDetail {
-	detail := api.StepDetail{System: p.begin.text.System, Prompt: p.begin.text.Prompt}
+func (p *part) detail(c *cache, live *Step) api.StepDetail {
+	sent := c.load(p.begin.text)
+	detail := api.StepDetail{System: sent.System, Prompt: sent.Prompt}
 	switch {
 	case p.open() && live != nil && live.current() == p:
 		detail.Output, detail.Reasoning = live.output, live.reasoning
 	case !p.open():
-		said := p.end.text
+		said := c.load(p.end.text)
 		if detail.Output, detail.Reasoning = said.Partial, said.Reasoning; !p.settled() {
 			detail.Error = p.end.failure()
 		} else if said.Value.Any != nil && (p.begin.Part == api.PartTurn || said.Partial == "") {

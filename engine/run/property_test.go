@@ -5,6 +5,7 @@ import (
 	"hash/crc32"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -62,8 +63,9 @@ func outcomeOf(s *step) entry {
 	digest := int(crc32.ChecksumIEEE(append(graph.Encode(seen), s.path...)))
 	value := func(v any) graph.Value { return graph.Value{Any: v} }
 	writes := []write{
-		{Verb: graph.VerbIncrement, Key: "steps", Value: value(graph.Int(1))},
+		{Verb: verbAdd, Key: "steps", Value: value(graph.Int(1))},
 		{Verb: graph.VerbIncrement, Key: s.vertex.ID, Value: value(graph.Int(1))},
+		{Verb: graph.VerbMerge, Key: "heavy", Value: value(map[string]any{s.vertex.ID: strings.Repeat("x", heavyBytes+digest%9)})},
 		{Verb: graph.VerbAppend, Key: "trail", Value: value(s.path)},
 		{Verb: graph.VerbSet, Key: []string{"list", "last", graph.InputKey}[digest%3], Value: value(graph.Int(digest))},
 	}
@@ -79,19 +81,23 @@ func outcomeOf(s *step) entry {
 }
 
 // play finishes the ready steps in a random order until none is left.
-func play(t *testing.T, plan *graph.Plan, order *rand.Rand) *history {
+func play(t *testing.T, plan *graph.Plan, order *rand.Rand) (*history, []entry) {
 	t.Helper()
-	h := newHistory(plan, "input", time.Time{})
+	h := newHistory(plan, "input", time.Time{}, nil)
+	var log []entry
 	for !h.root.over {
 		open := slices.DeleteFunc(slices.Clone(h.ready), func(s *step) bool { return !s.open() })
 		if len(open) == 0 {
 			t.Fatalf("deadlock in %s", plan.JSON)
 		}
-		if err := h.apply(outcomeOf(open[order.IntN(len(open))])); err != nil {
+		e := outcomeOf(open[order.IntN(len(open))])
+		e.text.measure()
+		log = append(log, e)
+		if err := h.apply(e); err != nil {
 			t.Fatal(err)
 		}
 	}
-	return h
+	return h, log
 }
 
 func finalState(t *testing.T, h *history) string {
@@ -103,10 +109,13 @@ func finalState(t *testing.T, h *history) string {
 	return string(graph.Encode(values))
 }
 
-func replayed(t *testing.T, h *history) *history {
+// replayed keeps nothing that it can drop, so every old value is worked out again from the stored log.
+func replayed(t *testing.T, plan *graph.Plan, log []entry) *history {
 	t.Helper()
-	again := newHistory(h.root.plan, "input", time.Time{})
-	for seq, logged := range h.entries {
+	payload := func(seq int) string { return log[seq].encode(seq, &secret.Filter{}).Payload.Body }
+	again := newHistory(plan, "input", time.Time{}, func(place logPlace) (string, error) { return payload(place.seq), nil })
+	again.cache.budget = 0
+	for seq, logged := range log {
 		e, err := decodeEntry(logged.encode(seq, &secret.Filter{}))
 		if err == nil {
 			err = again.apply(e)
@@ -114,18 +123,30 @@ func replayed(t *testing.T, h *history) *history {
 		if err != nil {
 			t.Fatal(err)
 		}
+		again.cache.stored(e.text, placeOf(1, seq, payload(seq)))
 	}
 	return again
+}
+
+// statesSoFar returns the state after each step, in the order of finishing.
+func statesSoFar(h *history) []string {
+	var states []string
+	for point := range len(h.finished) + 1 {
+		values, _ := h.root.state.snapshot(until(point))
+		states = append(states, string(graph.Encode(values)))
+		h.cache.trim()
+	}
+	return states
 }
 
 func TestRandomGraphsEndInOneStateWhateverTheOrder(t *testing.T) {
 	nested, reordered := 0, 0
 	for seed := range uint64(400) {
 		plan := randomPlan(t, rand.New(rand.NewPCG(seed, 0)))
-		first := play(t, plan, rand.New(rand.NewPCG(seed, 1)))
+		first, log := play(t, plan, rand.New(rand.NewPCG(seed, 1)))
 		want := finalState(t, first)
 		for order := range uint64(4) {
-			h := play(t, plan, rand.New(rand.NewPCG(seed, 2+order)))
+			h, _ := play(t, plan, rand.New(rand.NewPCG(seed, 2+order)))
 			if got := finalState(t, h); got != want {
 				t.Fatalf("seed %d, order %d:\n got %s\nwant %s\n%s", seed, order, got, want, plan.JSON)
 			}
@@ -133,7 +154,11 @@ func TestRandomGraphsEndInOneStateWhateverTheOrder(t *testing.T) {
 				reordered++
 			}
 		}
-		if got := finalState(t, replayed(t, first)); got != want {
+		again := replayed(t, plan, log)
+		if seed%8 == 0 && !slices.Equal(statesSoFar(again), statesSoFar(first)) {
+			t.Fatalf("seed %d: the earlier states differ once they were dropped", seed)
+		}
+		if got := finalState(t, again); got != want {
 			t.Fatalf("seed %d: the replay differs:\n got %s\nwant %s", seed, got, want)
 		}
 		if slices.ContainsFunc(first.finished, func(s *step) bool { return s.unit.turn.nesting > 1 && s.unit.turn.number > 0 }) {

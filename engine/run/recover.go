@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
+	"math"
 	"slices"
 	"time"
 
@@ -27,7 +29,7 @@ var errDamaged = errors.New("its log is damaged")
 func (m *Manager) Recover(ctx context.Context) error {
 	records, err := m.Store.UnfinishedRuns(ctx)
 	for _, record := range slices.Backward(records) {
-		_, failed := m.open(ctx, record)
+		_, failed := m.open(ctx, record, maxRunMemory+maxStateBytes)
 		err = errors.Join(err, failed)
 	}
 	return err
@@ -42,7 +44,7 @@ func (m *Manager) find(ctx context.Context, id string) (*run, error) {
 	if err != nil {
 		return nil, err
 	}
-	return m.open(ctx, record)
+	return m.open(ctx, record, math.MaxInt)
 }
 
 func (m *Manager) record(ctx context.Context, id string) (store.Run, error) {
@@ -56,8 +58,9 @@ func (m *Manager) record(ctx context.Context, id string) (store.Run, error) {
 	return record, err
 }
 
-// open brings a run into memory, and drives it if it has not ended.
-func (m *Manager) open(ctx context.Context, record store.Run) (*run, error) {
+// open brings a run into memory, and drives it if it has not ended. It gives up on one that needs more memory
+// than most, which only a version with no limit on that can have left.
+func (m *Manager) open(ctx context.Context, record store.Run, most int) (*run, error) {
 	m.admission.RLock()
 	defer m.admission.RUnlock()
 	m.loading.Lock()
@@ -65,7 +68,8 @@ func (m *Manager) open(ctx context.Context, record store.Run) (*run, error) {
 	if r := m.inMemory(record.ID); r != nil {
 		return r, nil
 	}
-	r, err := m.replay(ctx, record)
+	m.forgetLarge(0)
+	r, err := m.replay(ctx, record, most)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w; `mimir-tui runs verify %[1]s` says whether it was altered", record.ID, err)
 	}
@@ -82,14 +86,16 @@ func (m *Manager) open(ctx context.Context, record store.Run) (*run, error) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	m.list(r)
+	if err := m.list(ctx, r); err != nil {
+		return nil, err
+	}
 	if !m.Passive {
 		r.resume(verdict.Sound())
 	}
 	return r, nil
 }
 
-func (m *Manager) replay(ctx context.Context, record store.Run) (*run, error) {
+func (m *Manager) replay(ctx context.Context, record store.Run, most int) (*run, error) {
 	plan, err := m.Plan(ctx, record.Version)
 	if op.HasCode(err, api.CodeReceiptAltered) {
 		return nil, fmt.Errorf("%w: %w", errDamaged, err)
@@ -104,32 +110,76 @@ func (m *Manager) replay(ctx context.Context, record store.Run) (*run, error) {
 	if err := json.Unmarshal([]byte(request.Body), &r.request); err != nil {
 		return nil, fmt.Errorf("%w: %w", errDamaged, err)
 	}
-	log, err := m.Store.Entries(ctx, record.Number)
-	if err != nil {
-		return nil, err
-	}
-	r.history = newHistory(plan, r.request.Input.Any, record.CreatedAt)
+	r.history = newHistory(plan, r.request.Input.Any, record.CreatedAt, m.readPayload)
 	r.redacted = request.Was != ""
-	for _, stored := range log {
-		r.redacted = r.redacted || stored.Payload.Was != ""
-		e, err := decodeEntry(stored)
-		if version := e.text.Version; err == nil && version != "" && r.plans[version] == nil {
-			if r.plans[version], err = m.Plan(ctx, version); err != nil && !op.HasCode(err, api.CodeReceiptAltered) {
-				return nil, err
-			}
-		}
+	r.journal = journal{last: record.Tag, progress: record.Progress}
+	for stored, err := range m.storedLog(ctx, record.Number) {
 		if err == nil {
-			err = r.apply(e)
+			err = r.replayEntry(ctx, stored)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%w: %w", errDamaged, err)
+			return nil, err
+		}
+		if r.memory() > most {
+			return nil, errors.New("it needs more memory than a run may have, so it is read only when it is asked for")
 		}
 	}
 	r.clock.before = time.Duration(r.spent.WallClockMS) * time.Millisecond
-	if r.journal = (journal{written: len(log), last: record.Tag, progress: record.Progress}); len(log) > 0 {
-		r.journal.last = log[len(log)-1].Tag
+	return r, r.cache.fault
+}
+
+func (r *run) replayEntry(ctx context.Context, stored store.Entry) error {
+	e, err := decodeEntry(stored)
+	if version := e.text.Version; err == nil && version != "" && r.plans[version] == nil {
+		r.plans[version], err = r.manager.Plan(ctx, version)
+		if err != nil && !op.HasCode(err, api.CodeReceiptAltered) {
+			return err
+		}
 	}
-	return r, nil
+	if err == nil {
+		err = r.apply(e)
+	}
+	if err != nil {
+		return fmt.Errorf("%w: %w", errDamaged, err)
+	}
+	r.cache.stored(e.text, placeOf(r.record.Number, stored.Seq, stored.Payload.Body))
+	r.redacted = r.redacted || stored.Payload.Was != ""
+	r.journal.written = r.length
+	r.journal.last = stored.Tag
+	return nil
+}
+
+// storedLog yields a run's log, which it reads a page at a time.
+func (m *Manager) storedLog(ctx context.Context, number int64) iter.Seq2[store.Entry, error] {
+	const pageBytes = 2 << 20
+	return func(yield func(store.Entry, error) bool) {
+		for next := 0; ; {
+			page, err := m.Store.EntriesFrom(ctx, number, next, pageBytes)
+			if err != nil {
+				yield(store.Entry{}, err)
+			}
+			if len(page) == 0 {
+				return
+			}
+			for _, stored := range page {
+				if !yield(stored, nil) {
+					return
+				}
+				next = stored.Seq + 1
+			}
+		}
+	}
+}
+
+func (m *Manager) readPayload(place logPlace) (string, error) {
+	page, err := m.Store.EntriesFrom(context.Background(), place.run, place.seq, 0)
+	if err != nil {
+		return "", err
+	}
+	if len(page) == 0 {
+		return "", errors.New("the run has been pruned")
+	}
+	return page[0].Payload.Body, nil
 }
 
 func (r *run) resume(intact bool) {
@@ -146,6 +196,8 @@ func (r *run) resume(intact bool) {
 		case r.strikes >= maxStrikes:
 			r.log(entry{kind: entryHold, facts: facts{Hold: store.HoldCrashing}})
 		}
+		// Should a step end the process at once, the next owner must still count this try.
+		r.journal.due = r.length
 		r.manager.Log.Info("run recovered", "run", r.record.ID, "hold", r.hold)
 	}
 	r.holdIfMoved()

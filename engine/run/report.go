@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -102,12 +103,14 @@ func (r *run) report(ctx context.Context) Report {
 	}
 	report.Changes, report.ChangesCut = r.changes()
 	for _, s := range r.ready {
-		if s.open() && s.live != nil && s.live.idle() && s.live.approval != "" {
+		if s.open() && s.asks() {
 			report.Approvals = append(report.Approvals, s.live.approval)
 		}
 	}
+	r.cache.trim()
+	fault := r.cache.fault
 	r.mu.Unlock()
-	report.StorageError = r.confirm(ctx)
+	report.StorageError = cmp.Or(fault, r.confirm(ctx))
 	return report
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"slices"
 
 	"mimir/engine/op"
@@ -87,7 +88,7 @@ func (r *run) reload(ctx context.Context) error {
 	var fresh *run
 	record, err := m.record(ctx, r.record.ID)
 	if err == nil {
-		fresh, err = m.replay(ctx, record)
+		fresh, err = m.replay(ctx, record, math.MaxInt)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -96,7 +97,7 @@ func (r *run) reload(ctx context.Context) error {
 		m.unlist(r) // whoever next asks for it loads it again, or hears why not
 		return err
 	}
-	if len(fresh.entries) == len(r.entries) { // or else its log could not be written, and nothing was changed
+	if fresh.length == r.length { // or else its log could not be written, and nothing was changed
 		r.history, r.request, r.redacted, r.record.Version = fresh.history, fresh.request, fresh.redacted, record.Version
 	}
 	r.suspended = isClosed(m.stopping)

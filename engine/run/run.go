@@ -15,12 +15,6 @@ import (
 	"mimir/store"
 )
 
-// Limits that stop a runaway run before it fills the memory or the disk.
-const (
-	maxUnits    = 500_000
-	maxLogBytes = 512 << 20
-)
-
 // Request is what a run is started with. Its JSON is a stored format.
 type Request struct {
 	Version string      `json:"version,omitempty"` // of the spec
@@ -33,6 +27,12 @@ type Request struct {
 	Thread   string `json:"thread,omitempty"` // the caller's own label
 	// Nesting counts the runs that lie between this one and a client.
 	Nesting int `json:"nesting,omitempty"`
+	// Starter is the run whose step started this one, if any did.
+	Starter string `json:"starter,omitempty" layout:"structure"`
+	// Shares are the budgets of the runs that started this one.
+	Shares []Share `json:"shares,omitempty"`
+	// Barred names the tools and toolsets that its starter may not call, and so no step of it may.
+	Barred []string `json:"barred,omitempty" layout:"structure"`
 	// Kept has, by path, the results of tasks that a fork need not do again, although they come after one that it does.
 	Kept map[string]graph.Value `json:"kept,omitempty" layout:"names"`
 }
@@ -55,9 +55,16 @@ type run struct {
 	mu sync.Mutex
 	*history
 	journal journal
-	clock   clock
-	alarm   *time.Timer
+	drawsOn []Share // whose ledgers are open
+	// environment is that of whoever started or resumed the run, or nil. It holds their keys, and is never stored.
+	environment []string
+	// reserved is the memory that the steps under way are using, and accounted what the manager knows of.
+	reserved, accounted int
+	clock               clock
+	alarm               *time.Timer
 
+	listed    bool // it is among the manager's live runs
+	stalled   bool // a step waits for the log to be written
 	driven    bool // false when it is only looked at
 	admitted  bool // it holds one of the places for running runs
 	queued    bool
@@ -90,8 +97,16 @@ func (r *run) log(e entry) {
 		e.text = noText
 	}
 	e.at, e.ClockMS = time.Now().UTC().Truncate(time.Millisecond), r.clock.now().Milliseconds()
+	if e.text != noText && e.text.bytes == 0 {
+		e.text.measure()
+	}
+	length := r.length
 	if err := r.apply(e); err != nil {
 		r.manager.Log.Error("a log entry was refused", "run", r.record.ID, "error", err)
+	}
+	if r.length > length {
+		r.journal.pending = append(r.journal.pending, e)
+		r.journal.pendingMemory += e.text.memory
 	}
 }
 
@@ -101,10 +116,6 @@ func (r *run) end(status store.RunStatus, cause *op.Error, budget string) {
 		e.Code, e.text = cause.Code, &text{Message: cause.Message}
 	}
 	r.log(e)
-}
-
-func (r *run) exhaust(budget string, limit any) {
-	r.end(store.RunFailed, op.Errorf(api.CodeBudgetExhausted, "the run used up its budget %s of %v", budget, limit), budget)
 }
 
 // settle does whatever the history now calls for, and tells the watchers.
@@ -124,6 +135,7 @@ func (r *run) notify() {
 // concludeIfDue ends a run that is complete, has failed or has passed a limit.
 func (r *run) concludeIfDue() {
 	wall := r.request.Budgets.WallClockMS
+	overspent := r.draw(store.Spending{})
 	switch {
 	case r.outcome != "":
 	case r.root.over:
@@ -133,34 +145,14 @@ func (r *run) concludeIfDue() {
 			r.end(store.RunCompleted, nil, "")
 		}
 	case wall > 0 && r.clock.now().Milliseconds() >= wall:
-		r.exhaust("max_wall_clock_ms", wall)
-	case r.overspent() != "" && slices.ContainsFunc(r.ready, func(s *step) bool { return s.open() && s.invocation > 0 }):
-		r.mayCall() // which ends it, and so the calls that are under way
-	case r.units > maxUnits || r.bytes > maxLogBytes:
-		r.end(store.RunFailed, op.Errorf(op.CodeTooLarge, "the run passed its limit of 500,000 steps or 512 MiB of log; split the work into several runs"), "")
+		r.exhaust(exhaustion{budget: "max_wall_clock_ms", limit: wall, owner: r.record.ID})
+	case overspent != nil && slices.ContainsFunc(r.ready, func(s *step) bool { return s.open() && s.invocation > 0 }):
+		r.exhaust(*overspent) // and so the calls that are under way
+	default:
+		if limit := r.passedLimit(); limit != nil {
+			r.end(store.RunFailed, limit, "")
+		}
 	}
-}
-
-// overspent names the budget of tokens or of cost that is used up, if one is.
-func (r *run) overspent() string {
-	switch b := r.request.Budgets; {
-	case b.Tokens > 0 && r.spent.Tokens >= b.Tokens:
-		return "max_tokens"
-	case b.Cost > 0 && r.spent.Cost >= b.Cost:
-		return "max_cost"
-	}
-	return ""
-}
-
-// mayCall ends a run that has no budget left for a model call.
-func (r *run) mayCall() bool {
-	b := r.request.Budgets
-	if budget := r.overspent(); budget != "" {
-		r.exhaust(budget, map[string]any{"max_tokens": b.Tokens, "max_cost": b.Cost}[budget])
-	} else if b.LLMCalls > 0 && r.spent.LLMCalls >= b.LLMCalls {
-		r.exhaust("max_llm_calls", b.LLMCalls)
-	}
-	return r.outcome == ""
 }
 
 // busy reports whether the run has anything to do without the operator.
@@ -178,7 +170,7 @@ func (r *run) progress() store.Progress {
 	p := store.Progress{
 		Status: r.outcome, Hold: r.hold, NodesDone: r.nodesDone, NodesTotal: r.root.plan.Root.Size(),
 		PromptTokens: r.tokens.PromptTokens, CompletionTokens: r.tokens.CompletionTokens,
-		ClockMS: r.spent.WallClockMS, EndedAt: r.endedAt,
+		ClockMS: r.spent.WallClockMS, EndedAt: r.endedAt, Failures: r.failures,
 	}
 	if r.failure != nil {
 		p.ErrorCode = r.failure.Code
@@ -203,7 +195,7 @@ func (r *run) summary() api.Run {
 	summary.Progress = r.progress()
 	if r.outcome == "" {
 		summary.ClockMS = r.clock.now().Milliseconds()
-	} else if r.journal.written < len(r.entries) {
+	} else if r.journal.written < r.length {
 		summary.Status, summary.EndedAt = store.RunRunning, time.Time{}
 	}
 	if !r.driven {

@@ -8,6 +8,7 @@ import (
 	"mimir/engine/api"
 	"mimir/engine/graph"
 	"mimir/engine/op"
+	"mimir/store"
 )
 
 // schedule starts every step that may start, and sets the alarm for the next
@@ -15,17 +16,19 @@ import (
 func (r *run) schedule() {
 	var next soonest
 	r.concludeIfDue()
-	// A step that fails here may make others ready, so the list can grow.
-	for i := 0; i < len(r.ready) && r.outcome == ""; i++ {
-		if s := r.ready[i]; s.open() {
-			r.consider(s, &next)
-		}
+	r.considerAll(&next)
+	if r.freePlaces() {
+		r.considerAll(&next)
 	}
-	r.ready = slices.DeleteFunc(r.ready, func(s *step) bool { return !s.open() })
 	r.concludeIfDue()
+	r.cache.budget = min(maxCacheMemory, cacheMemory/max(1, int(r.manager.liveCount.Load())))
 	if !r.busy() {
 		r.leave()
 		r.checkpointIfDue()
+		if r.outcome == "" {
+			r.cache.budget = min(r.cache.budget, restingCacheMemory)
+			r.cache.trim()
+		}
 	}
 	if wall := r.request.Budgets.WallClockMS; wall > 0 {
 		next.offer(time.Duration(wall)*time.Millisecond - r.clock.now())
@@ -36,6 +39,16 @@ func (r *run) schedule() {
 	if next.known && r.admitted {
 		r.alarm = time.AfterFunc(next.in, r.wake)
 	}
+}
+
+func (r *run) considerAll(next *soonest) {
+	// A step that fails here may make others ready, so the list can grow.
+	for i := 0; i < len(r.ready) && r.outcome == ""; i++ {
+		if s := r.ready[i]; s.open() {
+			r.consider(s, next)
+		}
+	}
+	r.ready = slices.DeleteFunc(r.ready, func(s *step) bool { return !s.open() })
 }
 
 func (r *run) wake() {
@@ -62,10 +75,17 @@ func (r *run) consider(s *step, next *soonest) {
 		return
 	}
 	if s.live != nil {
+		if s.children.wake != nil && s.hasFreePlace() && len(s.children.flows) < max(1, s.children.items) && r.hold == "" {
+			s.children.wakeMap() // it began no more items while the run was held
+		}
+		return
+	}
+	if r.journal.isBehind() {
+		r.stalled = true
 		return
 	}
 	kind := r.manager.Kinds[s.vertex.Type]
-	if s.underway && !kind.Limited {
+	if s.underway && kind.Waits && r.hold != store.HoldCrashing {
 		r.launch(s, kind) // it only goes back to waiting, so nothing holds it up
 		return
 	}
@@ -76,13 +96,13 @@ func (r *run) consider(s *step, next *soonest) {
 		next.offer(time.Until(s.retryAt))
 		return
 	}
-	switch budget := r.request.Budgets.Nodes; {
+	switch {
 	case s.unit.reach.cost > s.flow.plan.MaxIterations:
 		r.fail(s, op.Errorf(api.CodeIterationLimit, "the run needs more than %d iterations; raise max_iterations, or give the cycle a way out",
 			s.flow.plan.MaxIterations), facts{}, &text{})
 	case kind.Limited && !s.hasRoom():
-	case budget > 0 && r.spent.Nodes >= budget && !s.underway:
-		r.exhaust("max_nodes", budget)
+	case !s.flow.takePlaces():
+	case !s.underway && !r.afford(store.Spending{Nodes: 1}):
 	default:
 		r.log(entry{kind: entryStart, step: s.path, facts: facts{Resumed: s.underway}})
 		r.launch(s, kind)

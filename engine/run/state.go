@@ -7,10 +7,7 @@ import (
 	"strconv"
 
 	"mimir/engine/graph"
-	"mimir/engine/op"
 )
-
-const maxStateBytes = 64 << 20
 
 // state is every value that each key has had. A step reads the versions that
 // its ancestors wrote, so what it sees never depends on timing.
@@ -18,6 +15,7 @@ type state struct {
 	reducers map[string]graph.Reducer
 	keys     map[string]*lineage
 	size     int
+	cache    *cache
 	// outer gives the keys that it has no value for. It may be nil.
 	outer func(key string) cell
 }
@@ -31,36 +29,60 @@ type lineage struct {
 	size     int
 }
 
-// version is a write on top of one parent, or the meeting of several writes.
+// version is a write on top of one parent, or the meeting of several writes, or the origin of a lineage.
 type version struct {
+	// cell has no value while the version is dropped. state.load brings that back.
 	cell
+	dropped bool
+	pinned  bool // it is part of the live state
+	shared  bool // its memory is counted with another version's
+
 	number   int // higher than those of its parents
 	parents  []*version
 	by       *step // nil for the origin and for a meeting
-	write    write
-	gathered []*version // the items of a meeting that is an array of its writes
-	err      error      // why a meeting has no value
+	write    write // less its value, which is at index among the writes of source
+	source   *text
+	index    int
+	gathered []*version  // the items of a meeting that is an array of its writes
+	err      error       // why a meeting has no value
+	reload   func() cell // gives an origin its value again; with none, the origin is never dropped
 }
 
-func newState(reducers map[string]graph.Reducer, input any) *state {
-	s := &state{reducers: reducers, keys: map[string]*lineage{}}
+// newState starts from an input. Unless it is nil, reload returns that input again.
+func newState(reducers map[string]graph.Reducer, c *cache, input any, reload func() any) *state {
+	s := &state{reducers: reducers, keys: map[string]*lineage{}, cache: c}
 	members, _ := input.(map[string]any)
 	for key, value := range members {
-		s.seed(key, value)
+		origin := s.seed(key, cellOf(value), true)
+		if reload != nil {
+			origin.reload = func() cell {
+				member, _ := graph.Member(reload(), key)
+				return cellOf(member)
+			}
+		}
 	}
-	s.seed(graph.InputKey, input)
+	origin := s.seed(graph.InputKey, cellOf(input), false)
+	if reload != nil {
+		origin.reload = func() cell { return cellOf(reload()) }
+	}
 	return s
 }
 
-func (s *state) seed(key string, value any) { s.lineage(key).origin.cell = cellOf(value) }
+// seed gives a key its origin.
+func (s *state) seed(key string, c cell, shared bool) *version {
+	origin := &version{cell: c, shared: shared}
+	s.keys[key] = &lineage{origin: origin}
+	s.cache.held += versionMemory
+	s.cache.pin(origin)
+	return origin
+}
 
 func (s *state) lineage(key string) *lineage {
-	l := s.keys[key]
-	if l == nil {
-		l = &lineage{origin: s.inherited(key)}
-		s.keys[key] = l
+	if s.keys[key] == nil {
+		origin := s.seed(key, s.inherited(key).cell, true)
+		origin.reload = func() cell { return s.inherited(key).cell }
 	}
-	return l
+	return s.keys[key]
 }
 
 func (s *state) inherited(key string) *version {
@@ -68,6 +90,18 @@ func (s *state) inherited(key string) *version {
 		return &version{}
 	}
 	return &version{cell: s.outer(key)}
+}
+
+// close lets go of the values of a flow that is over.
+func (s *state) close() {
+	for _, l := range s.keys {
+		if l.origin.reload != nil {
+			s.cache.unpin(l.origin)
+		}
+		for _, head := range l.heads {
+			s.cache.unpin(head)
+		}
+	}
 }
 
 // visible reports whether a step's writes can be seen.
@@ -87,7 +121,10 @@ func upTo(reader *step) visible {
 }
 
 // read returns the version of a key that results from the visible writes.
-func (s *state) read(key string, sees visible) *version {
+func (s *state) read(key string, sees visible) *version { return s.load(s.find(key, sees)) }
+
+// find is read for a caller that does not need the value.
+func (s *state) find(key string, sees visible) *version {
 	l := s.keys[key]
 	if l == nil {
 		return s.inherited(key)
@@ -98,14 +135,14 @@ func (s *state) read(key string, sees visible) *version {
 	case 1:
 		return latest[0]
 	default:
-		return l.meet(key, s.reducers[key], latest)
+		return s.meet(key, latest)
 	}
 }
 
 // seenBy returns the version of a key that a step which has not finished reads.
 func (s *state) seenBy(reader *step, key string) *version {
 	if v := s.keys[key].shortcut(reader, key); v != nil {
-		return v
+		return s.load(v)
 	}
 	return s.read(key, upTo(reader))
 }
@@ -182,7 +219,8 @@ func (l *lineage) latest(sees visible) []*version {
 func byNumber(a, b *version) int { return cmp.Compare(a.number, b.number) }
 
 // meet returns the one version in which these concurrent writes come together.
-func (l *lineage) meet(key string, reducer graph.Reducer, writes []*version) *version {
+func (s *state) meet(key string, writes []*version) *version {
+	l := s.keys[key]
 	var name []byte
 	for _, v := range writes {
 		name = append(strconv.AppendInt(name, int64(v.number), 36), ' ')
@@ -191,37 +229,42 @@ func (l *lineage) meet(key string, reducer graph.Reducer, writes []*version) *ve
 		return known
 	}
 	l.count++
-	meeting := &version{number: l.count, parents: writes}
-	if key == graph.InputKey && reducer == "" && !slices.ContainsFunc(writes, func(v *version) bool { return v.write.Verb != graph.VerbSet }) {
-		meeting.gather()
-	} else {
-		meeting.cell, meeting.err = fold(reducer, writes)
+	meeting := &version{number: l.count, parents: writes, write: write{Key: key}}
+	allSet := !slices.ContainsFunc(writes, func(v *version) bool { return v.write.Verb != graph.VerbSet })
+	if key == graph.InputKey && s.reducers[key] == "" && allSet {
+		meeting.gathered = slices.SortedFunc(slices.Values(writes), func(a, b *version) int {
+			return cmp.Compare(a.by.vertex.Position, b.by.vertex.Position)
+		})
 	}
-	if meeting.size > graph.MaxBytes {
-		meeting.err = tooLarge(key)
-	}
+	meeting.cell, meeting.err = s.combine(meeting)
 	if l.meetings == nil {
 		l.meetings = map[string]*version{}
 	}
 	l.meetings[string(name)] = meeting
+	s.cache.held += versionMemory + len(name) + 16*len(writes)
+	s.cache.pin(meeting)
+	s.cache.unpin(meeting)
 	return meeting
 }
 
-// gather makes a meeting the array of its writes, in spec order.
-func (v *version) gather() {
-	v.gathered = slices.SortedFunc(slices.Values(v.parents), func(a, b *version) int {
-		return cmp.Compare(a.by.vertex.Position, b.by.vertex.Position)
-	})
-	values := make([]any, len(v.gathered))
-	for i, item := range v.gathered {
-		values[i] = item.value
+// combine works out the value of a meeting.
+func (s *state) combine(meeting *version) (cell, error) {
+	if meeting.gathered == nil {
+		return s.fold(s.reducers[meeting.write.Key], meeting.parents)
 	}
-	v.cell = cellOf(values)
+	array := cellOf([]any{})
+	for _, item := range meeting.gathered {
+		if array.size+item.size > maxStateBytes {
+			return cell{}, errStateTooLarge()
+		}
+		array = array.apply(write{Verb: graph.VerbAppend, Value: graph.Value{Any: s.workOut(item).value}, size: item.write.size})
+	}
+	return array, nil
 }
 
 // fold goes back to the last version that all the writes share, and reduces
 // everything since onto it, by depth and then spec order.
-func fold(reducer graph.Reducer, writes []*version) (cell, error) {
+func (s *state) fold(reducer graph.Reducer, writes []*version) (cell, error) {
 	var since []*version
 	frontier := slices.Clone(writes)
 	for len(frontier) > 1 {
@@ -238,70 +281,69 @@ func fold(reducer graph.Reducer, writes []*version) (cell, error) {
 	slices.SortFunc(since, func(a, b *version) int {
 		return cmp.Or(cmp.Compare(a.by.depth, b.by.depth), cmp.Compare(a.by.vertex.Position, b.by.vertex.Position), byNumber(a, b))
 	})
-	c, err := frontier[0].borrowed(), frontier[0].err
+	c := s.workOut(frontier[0])
+	err := frontier[0].err
 	for i := 0; i < len(since) && err == nil; i++ {
-		c, err = c.reduce(reducer, since[i].write)
+		c, err = c.reduce(reducer, s.writeOf(since[i]))
+		if c.size > maxStateBytes {
+			return cell{}, errStateTooLarge()
+		}
 	}
 	return c, err
 }
 
-// check reports why a step's writes cannot be committed.
-func (s *state) check(by *step, writes []write) error {
-	total, sizes := s.size, map[string]int{} // as the writes so far leave them
-	for _, w := range writes {
-		size, again := sizes[w.Key]
-		base, before := cell{size: size}, size
-		if !again {
-			before = s.lineage(w.Key).size
-		}
-		if !again && w.isDelta() {
-			seen := s.seenBy(by, w.Key)
-			if base = seen.cell; seen.err != nil {
-				return seen.err
-			}
-		}
-		if sizes[w.Key] = base.sizeAfter(w); sizes[w.Key] > graph.MaxBytes {
-			return tooLarge(w.Key)
-		}
-		if total += sizes[w.Key] - before; total > maxStateBytes {
-			return op.Errorf(op.CodeTooLarge, "the state would pass its limit of 64 MiB; delete the keys that are no longer needed")
-		}
-	}
-	return nil
-}
-
-func tooLarge(key string) error {
-	return op.Errorf(op.CodeTooLarge, "the value of %q would pass the limit of 4 MiB", key)
-}
-
-// commit adds a step's writes and returns their versions.
-func (s *state) commit(by *step, writes []write) []*version {
+// commit adds the writes of a step's text, and returns their versions.
+func (s *state) commit(by *step, source *text) []*version {
 	var versions []*version
-	for _, w := range writes {
-		versions = append(versions, s.add(by, w))
+	for i, w := range s.cache.load(source).Writes {
+		// A value with an alias is counted there, where it stays when the next node replaces the input.
+		versions = append(versions, s.add(&version{by: by, write: w, source: source, index: i, shared: w.Alias != ""}))
 		if w.Alias != "" {
-			s.add(by, write{Verb: w.Verb, Key: w.Alias, Value: w.Value, Alias: w.Key})
+			twin := w
+			twin.Key = w.Alias
+			twin.Alias = w.Key
+			s.add(&version{by: by, write: twin, source: source, index: i})
 		}
 	}
 	return versions
 }
 
-func (s *state) add(by *step, w write) *version {
-	l := s.lineage(w.Key)
-	base := l.shortcut(by, w.Key) // which is then the only head that this step can see
+// add puts a version on top of the one that its step sees.
+func (s *state) add(v *version) *version {
+	l := s.lineage(v.write.Key)
+	base := l.shortcut(v.by, v.write.Key) // which is then the only head that this step can see
 	if base == nil {
-		sees := upTo(by)
-		base = s.read(w.Key, sees)
+		sees := upTo(v.by)
+		base = s.find(v.write.Key, sees)
+		for _, head := range l.heads {
+			if sees(head.by) {
+				s.cache.unpin(head)
+			}
+		}
 		l.heads = slices.DeleteFunc(l.heads, func(head *version) bool { return sees(head.by) })
 	} else if at, isHead := slices.BinarySearchFunc(l.heads, base, byNumber); isHead {
+		s.cache.unpin(base)
 		l.heads = slices.Delete(l.heads, at, at+1)
 	}
+	if v.write.isDelta() {
+		s.load(base)
+	}
 	l.count++
-	v := &version{cell: base.apply(w), number: l.count, parents: []*version{base}, by: by, write: w}
+	v.number = l.count
+	v.parents = []*version{base}
+	v.cell = base.apply(v.write)
+	v.write.Value = graph.Value{}
 	base.growable = false
 	l.heads = append(l.heads, v)
-	s.size += v.size - l.size
+	s.cache.held += versionMemory
+	s.cache.pin(v)
+
+	s.size -= l.size
 	l.size = v.size
+	if v.shared {
+		l.size = 0
+	}
+	s.size += l.size
 	return v
 }
 

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/graph"
+	"mimir/engine/op"
 )
 
 // ErrAbandoned is the cause of a step's context once its result is no longer
@@ -23,6 +25,9 @@ type Kind struct {
 	// Limited marks real work: it counts against max_parallelism, and an
 	// attempt that a restart cut off begins again.
 	Limited bool
+	// Waits marks a node that only waits for a person or for other steps. After a restart it goes back to
+	// waiting, even while its run is held.
+	Waits bool
 }
 
 // Step is one attempt at a node, as its Kind sees it.
@@ -34,7 +39,10 @@ type Step struct {
 	writes    []write
 	routes    []*graph.Vertex
 	witnesses []string
-	readErr   error // fails the attempt, which keeps reading free of errors
+	// fault is the first read or write that went wrong. It fails the attempt, which keeps those free of errors.
+	fault error
+	// written and unreserved count the bytes of the writes, and the memory that is too little to reserve yet.
+	written, unreserved int
 
 	// The rest is guarded by the run's lock.
 	phase     api.StepStatus
@@ -45,6 +53,7 @@ type Step struct {
 	note      string
 	usage     api.Usage
 	waitedMS  int64
+	reserved  int
 	placed    bool    // it counts against max_parallelism
 	within    []*part // those under way, the innermost last
 	acting    bool
@@ -62,6 +71,9 @@ func (s *Step) Path() string { return s.step.path }
 // RunID identifies the run.
 func (s *Step) RunID() string { return s.run.record.ID }
 
+// IsNested reports whether the step is part of a subgraph or of an item of a map.
+func (s *Step) IsNested() bool { return s.step.flow.parent != nil }
+
 // DryRun reports whether the run is a rehearsal.
 func (s *Step) DryRun() bool { return s.run.record.DryRun }
 
@@ -72,15 +84,20 @@ func (s *Step) Request() Request {
 	return s.run.request
 }
 
+// Environment returns that of whoever started or resumed the run, or nil if that is not known.
+func (s *Step) Environment() []string {
+	s.run.mu.Lock()
+	defer s.run.mu.Unlock()
+	return s.run.environment
+}
+
 // Get returns a key's value as the step's ancestors, and the step so far, left it.
 func (s *Step) Get(key string) (value any, present bool) {
 	s.run.mu.Lock()
 	v := s.step.flow.state.seenBy(s.step, key)
 	c := v.borrowed()
+	s.Fail(cmp.Or(v.err, s.run.cache.fault))
 	s.run.mu.Unlock()
-	if v.err != nil && s.readErr == nil {
-		s.readErr = v.err
-	}
 	for _, w := range s.writes {
 		if w.Key == key {
 			c = c.apply(w)
@@ -89,13 +106,34 @@ func (s *Step) Get(key string) (value any, present bool) {
 	return c.value, c.present
 }
 
+// Fail makes the attempt fail with an error, unless that is nil or the attempt has failed already. Nothing is then
+// written, called or asked.
+func (s *Step) Fail(err error) { s.fault = cmp.Or(s.fault, err) }
+
+// Err returns why the attempt will fail, if a read or a write has gone wrong.
+func (s *Step) Err() error { return s.fault }
+
+// MayHave reports whether a node writes the key, in the step's graph or in one whose state it can read.
+func (s *Step) MayHave(key string) bool {
+	for f := s.step.flow; ; f = f.outer() {
+		if f.plan.MayHave(key) {
+			return true
+		}
+		if !f.inline {
+			return false
+		}
+	}
+}
+
 // Set gives a key a value.
 func (s *Step) Set(key string, value any) { s.Change(graph.VerbSet, key, value) }
 
 // SetBoth gives two keys one value, which is stored once.
 func (s *Step) SetBoth(key, alias string, value any) {
 	s.Set(key, value)
-	s.writes[len(s.writes)-1].Alias = alias
+	if s.fault == nil {
+		s.writes[len(s.writes)-1].Alias = alias
+	}
 }
 
 // Revise is Set for a correction. It also corrects the value under the other
@@ -112,20 +150,21 @@ func (s *Step) Revise(key string, value any) {
 func (s *step) revision(key string, value any) []write {
 	state := s.flow.state
 	twin := func(v *version) string {
-		if alias := v.write.Alias; alias != "" && state.read(alias, upTo(s)).by == v.by {
+		if alias := v.write.Alias; alias != "" && state.find(alias, upTo(s)).by == v.by {
 			return alias
 		}
 		return ""
 	}
-	current := state.read(key, upTo(s))
-	writes := []write{{Verb: graph.VerbSet, Key: key, Value: graph.Value{Any: value}, Alias: twin(current)}}
+	current := state.find(key, upTo(s))
+	writes := []write{newWrite(graph.VerbSet, key, value)}
+	writes[0].Alias = twin(current)
 	if s.flow.inline && current.by == nil {
 		writes[0].Alias = map[string]string{graph.InputKey: graph.ItemKey, graph.ItemKey: graph.InputKey}[key]
 	}
 	if items, _ := value.([]any); len(items) == len(current.gathered) {
 		for i, v := range current.gathered {
 			if alias := twin(v); alias != "" {
-				writes = append(writes, write{Verb: graph.VerbSet, Key: alias, Value: graph.Value{Any: items[i]}})
+				writes = append(writes, newWrite(graph.VerbSet, alias, items[i]))
 			}
 		}
 	}
@@ -141,20 +180,45 @@ func (s *step) get(key string) (value any, present bool) {
 func (s *Step) Gathered(key string) bool {
 	s.run.mu.Lock()
 	defer s.run.mu.Unlock()
-	return len(s.step.flow.state.read(key, upTo(s.step)).gathered) > 0
+	return len(s.step.flow.state.find(key, upTo(s.step)).gathered) > 0
 }
 
 // Change sets or deletes a key, or appends to it, increments it or merges into
 // it. The last three are logged as deltas, so each counts once in a fan-out.
 func (s *Step) Change(verb graph.Verb, key string, value any) {
-	w := write{Verb: verb, Key: key, Value: graph.Value{Any: value}}
+	if verb == graph.VerbIncrement {
+		verb = verbAdd
+		current, _ := s.Get(key)
+		if _, err := graph.Add(current, value); err != nil && !s.DryRun() {
+			s.Fail(op.Errorf(api.CodeNodeFailed, "%q cannot be incremented: it is %v", key, err))
+		}
+	}
+	if s.fault != nil {
+		return
+	}
+	w := newWrite(verb, key, value)
 	sameKey := func(other write) bool { return other.Key == key }
 	if i := slices.IndexFunc(s.writes, sameKey); i >= 0 && w.isDelta() && !s.writes[i].isDelta() {
-		w.Verb, w.Value.Any = graph.VerbSet, cell{}.apply(s.writes[i]).apply(w).value
+		base := cell{}.apply(s.writes[i])
+		s.Fail(checkGrowth(s.step, base, w))
+		w = newWrite(graph.VerbSet, key, base.apply(w).value)
 	}
 	if !w.isDelta() {
+		for _, replaced := range s.writes {
+			if sameKey(replaced) {
+				s.written -= replaced.size.Bytes
+				s.unreserved -= replaced.size.Memory
+			}
+		}
 		s.writes = slices.DeleteFunc(s.writes, sameKey)
 	}
+	s.written += w.size.Bytes
+	if s.written > maxStateBytes {
+		s.Fail(errStateTooLarge())
+		return
+	}
+	s.Fail(checkDepth("the value of "+key, w.size))
+	s.Fail(s.Reserve(w.size.Memory))
 	s.writes = append(s.writes, w)
 }
 
@@ -171,8 +235,8 @@ func (s *Step) Route(targets ...string) { s.routes = s.Plan().Follow(s.Node(), t
 // Call charges a model call to the budget. It returns once everything that the
 // prompt depends on is on disk.
 func (s *Step) Call(ctx context.Context, model, system, prompt string) error {
-	if s.readErr != nil {
-		return s.readErr
+	if err := cmp.Or(s.fault, s.Reserve(2*(len(system)+len(prompt)))); err != nil { // for the log and for the server
+		return err
 	}
 	err := s.locked(ctx, func(r *run) {
 		if r.mayCall() {
@@ -198,6 +262,9 @@ func (s *Step) CallID() string {
 
 // Invoke records the intent to call an operation, and returns once that is on disk.
 func (s *Step) Invoke(ctx context.Context, description string) error {
+	if s.fault != nil {
+		return s.fault
+	}
 	err := s.locked(ctx, func(r *run) { r.log(entry{kind: entryInvoke, step: s.Path(), text: &text{Prompt: description}}) })
 	if err != nil {
 		return err
@@ -211,8 +278,8 @@ func (s *Step) Cite(witnesses []string) { s.witnesses = witnesses }
 // Sync returns once it is safe to act on what the step has read: it was read
 // without fault, and it is on disk.
 func (s *Step) Sync(ctx context.Context) error {
-	if s.readErr != nil {
-		return s.readErr
+	if s.fault != nil {
+		return s.fault
 	}
 	return s.run.sync(ctx)
 }
@@ -236,12 +303,17 @@ func (s *Step) Observe(phase api.StepStatus, output, reasoning, note string, usa
 // attempts and restarts.
 func (s *Step) Do(ctx context.Context, key string, work func() (any, error)) (any, error) {
 	s.run.mu.Lock()
-	value, done := s.step.memos[key]
-	s.run.mu.Unlock()
+	memo, done := s.step.memos[key]
 	if done {
-		return value, nil
+		defer s.run.mu.Unlock()
+		value := s.run.cache.load(memo).Value.Any
+		return value, s.run.cache.fault
 	}
+	s.run.mu.Unlock()
 	value, err := work()
+	if err == nil {
+		err = s.Reserve(measure(value).Memory)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 	"mimir/engine/api"
 	"mimir/engine/graph"
 	"mimir/engine/op"
+	"mimir/engine/textual"
 )
 
 // lacksNeeds reports that v is a task, and that one which it depends on did not complete.
@@ -54,7 +55,7 @@ func (f *flow) failedTasks() error {
 	if failures == nil {
 		return nil
 	}
-	return op.Errorf(api.CodeTaskFailed, "%.2000s", strings.Join(failures, "; "))
+	return op.Errorf(api.CodeTaskFailed, "%s", textual.Shorten(strings.Join(failures, "; "), 2000))
 }
 
 // Tasks is a run with the tasks in it.
@@ -116,7 +117,7 @@ func (h *history) describeTask(report *TaskReport, s *step) {
 	}
 	if s.point > 0 {
 		report.Result = s.taskResult()
-		report.Error, report.EndedAt, report.Ended = s.failure, s.finishedAt, h.entries[s.finishedAt].at
+		report.Error, report.EndedAt, report.Ended = s.failure, s.finishedAt, s.endedAt
 	} else if !s.open() {
 		report.Ended = h.endedAt
 	}
@@ -124,10 +125,10 @@ func (h *history) describeTask(report *TaskReport, s *step) {
 
 // taskResult returns what a task that completed wrote, and for any other step nil.
 func (s *step) taskResult() any {
-	if s.vertex.Type != graph.TypeTask || s.failure != nil || len(s.text.Writes) != 1 {
+	if s.vertex.Type != graph.TypeTask || s.failure != nil || len(s.versions) != 1 {
 		return nil
 	}
-	result, _ := graph.Member(s.text.Writes[0].Value.Any, s.vertex.ID)
+	result, _ := graph.Member(s.flow.state.writeOf(s.versions[0]).Value.Any, s.vertex.ID)
 	return result
 }
 

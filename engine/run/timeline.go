@@ -129,7 +129,7 @@ func (t *timeline) page(cursor, limit int) api.Events {
 func (s *step) updates() map[string]any {
 	updates := make(map[string]any, len(s.versions))
 	for _, v := range s.versions {
-		updates[v.write.Key] = v.value
+		updates[v.write.Key] = s.flow.state.load(v).value
 	}
 	return updates
 }

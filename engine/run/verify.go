@@ -21,11 +21,11 @@ func (m *Manager) Export(ctx context.Context, id string) (api.Bundle, error) {
 
 // Verify checks what is stored of a run against its signatures.
 func (m *Manager) Verify(ctx context.Context, id string) (api.Verdict, error) {
-	bundle, err := m.Export(ctx, id)
+	record, err := m.record(ctx, id)
 	if err != nil {
 		return api.Verdict{}, err
 	}
-	return m.Notary.Verify(bundle), nil
+	return m.Notary.VerifyStored(ctx, record.ID)
 }
 
 // requireIntact keeps what may have been altered from being built on, and so signed anew.

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -20,7 +21,9 @@ func inspect[T any](ctx context.Context, m *Manager, id string, read func(*run) 
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return read(r)
+	defer r.cache.trim()
+	result, err := read(r)
+	return result, cmp.Or(err, r.cache.fault)
 }
 
 // Summary returns a run's identity and progress.
@@ -109,7 +112,7 @@ func (m *Manager) Step(ctx context.Context, ref api.StepRef) (api.StepDetail, er
 				sees = until(s.point)
 			}
 			if p := s.partsByKey[key]; p != nil {
-				detail = p.detail(s.live)
+				detail = p.detail(r.cache, s.live)
 			}
 			if ref.Changes {
 				detail.Changes = s.changes()
@@ -127,7 +130,10 @@ func (m *Manager) Step(ctx context.Context, ref api.StepRef) (api.StepDetail, er
 }
 
 func (s *step) detail() api.StepDetail {
-	detail := api.StepDetail{Output: s.text.Partial, Reasoning: s.text.Reasoning, System: s.sent.System, Prompt: s.sent.Prompt, Error: s.failure}
+	state := s.flow.state
+	sent := state.cache.load(s.sent)
+	said := state.cache.load(s.text)
+	detail := api.StepDetail{Output: said.Partial, Reasoning: said.Reasoning, System: sent.System, Prompt: sent.Prompt, Error: s.failure}
 	switch {
 	case s.live != nil:
 		detail.Output, detail.Reasoning, detail.Error = s.live.output, s.live.reasoning, nil
@@ -135,7 +141,7 @@ func (s *step) detail() api.StepDetail {
 		output, _ := graph.Member(s.taskResult(), "output")
 		detail.Output = graph.Pretty(output)
 	case s.failure == nil && len(s.versions) == 1:
-		detail.Output = graph.Pretty(s.versions[0].value)
+		detail.Output = graph.Pretty(state.load(s.versions[0]).value)
 	case s.failure == nil && len(s.versions) > 1:
 		detail.Output = graph.Pretty(s.updates())
 	}
@@ -144,15 +150,15 @@ func (s *step) detail() api.StepDetail {
 
 // changes returns what each key that the step wrote held before and after.
 func (s *step) changes() (changes []api.Change) {
-	show := func(c cell) json.RawMessage {
-		if !c.present {
+	show := func(v *version) json.RawMessage {
+		if !v.present {
 			return nil
 		}
-		return graph.Encode(c.value)
+		return graph.Encode(s.flow.state.workOut(v).value)
 	}
 	for _, v := range slices.Concat(s.amendment.versions, s.versions) {
 		changes = append(changes, api.Change{
-			Key: v.write.Key, Before: show(v.parents[0].cell), After: show(v.cell), Edit: slices.Contains(s.amendment.versions, v),
+			Key: v.write.Key, Before: show(v.parents[0]), After: show(v), Edit: slices.Contains(s.amendment.versions, v),
 		})
 	}
 	return changes

@@ -1,7 +1,6 @@
 package run
 
 import (
-	"encoding/json"
 	"maps"
 	"math"
 	"slices"
@@ -11,27 +10,44 @@ import (
 	"mimir/engine/op"
 )
 
+// verbAdd is how an increment is logged. The logs of format 5 have graph.VerbIncrement, which replays as it ran
+// then: as a sum of floats, in which anything but a number is zero.
+const verbAdd graph.Verb = "add"
+
 // write is one change to one key, as it is logged.
 type write struct {
-	Verb  graph.Verb  `json:"op" layout:"structure"` // set, delete, or one of the deltas: append, increment, merge
+	Verb  graph.Verb  `json:"op" layout:"structure"` // set, delete, or one of the deltas: append, add, merge
 	Key   string      `json:"key"`
 	Value graph.Value `json:"value"`
 	// Alias is a second key that takes the same value, which is stored once.
 	Alias string `json:"alias,omitempty"`
+
+	size graph.Size // of the value
 }
+
+func newWrite(verb graph.Verb, key string, value any) write {
+	return write{Verb: verb, Key: key, Value: graph.Value{Any: value}, size: measure(value)}
+}
+
+func measure(value any) graph.Size { return graph.Measure(value, maxStateBytes) }
 
 func (w write) isDelta() bool { return w.Verb != graph.VerbSet && w.Verb != graph.VerbDelete }
 
 // cell is what a key holds.
 type cell struct {
 	value   any
-	present bool
 	size    int // roughly its bytes as JSON
+	memory  int
+	present bool
 	// growable says that the array's spare capacity is this cell's to give away, once.
 	growable bool
 }
 
-func cellOf(value any) cell { return cell{value: value, present: true, size: sizeOf(value)} }
+func cellOf(value any) cell { return sizedCell(value, measure(value)) }
+
+func sizedCell(value any, size graph.Size) cell {
+	return cell{value: value, present: true, size: size.Bytes, memory: size.Memory}
+}
 
 // apply returns what the key holds after w.
 func (c cell) apply(w write) cell {
@@ -43,29 +59,58 @@ func (c cell) apply(w write) cell {
 		if !c.growable {
 			items = slices.Clip(items)
 		}
-		return cell{value: append(items, w.Value.Any), present: true, size: c.sizeAfter(w), growable: true}
+		items = append(items, w.Value.Any)
+		return cell{value: items, present: true, size: c.sizeAfter(w), memory: c.memory + w.size.Memory, growable: true}
+	case verbAdd:
+		sum, err := graph.Add(c.value, w.Value.Any)
+		if err != nil { // the step has checked it, so the number has been redacted since
+			return c.borrowed()
+		}
+		return cellOf(sum)
 	case graph.VerbIncrement:
 		current, _ := graph.Number(c.value)
 		by, _ := graph.Number(w.Value.Any)
-		return cellOf(sum(current, by))
+		return cellOf(graph.Float(max(-math.MaxFloat64, min(current+by, math.MaxFloat64))))
 	case graph.VerbMerge:
-		merged := map[string]any{}
-		for _, side := range []any{c.value, w.Value.Any} {
-			members, _ := side.(map[string]any)
-			maps.Copy(merged, members)
-		}
-		return cellOf(merged)
+		return c.copyOfObject().mergeInPlace(w)
 	default:
-		return cellOf(w.Value.Any)
+		return sizedCell(w.Value.Any, w.size)
 	}
+}
+
+// copyOfObject returns a cell whose object may be changed. Any other value counts as an empty object.
+func (c cell) copyOfObject() cell {
+	members, isObject := c.value.(map[string]any)
+	if !isObject {
+		return cellOf(map[string]any{})
+	}
+	c.value = maps.Clone(members)
+	return c
+}
+
+func (c cell) mergeInPlace(w write) cell {
+	merged, _ := c.value.(map[string]any)
+	members, _ := w.Value.Any.(map[string]any)
+	for name, member := range members {
+		if old, replaced := merged[name]; replaced {
+			gone := graph.MeasureMember(name, old, maxStateBytes)
+			c.size -= gone.Bytes
+			c.memory -= gone.Memory
+		}
+		added := graph.MeasureMember(name, member, maxStateBytes)
+		c.size += added.Bytes
+		c.memory += added.Memory
+		merged[name] = member
+	}
+	return c
 }
 
 // sizeAfter bounds the size of apply's result without making it.
 func (c cell) sizeAfter(w write) int {
 	if w.Verb == graph.VerbAppend || w.Verb == graph.VerbMerge {
-		return c.size + sizeOf(w.Value.Any) + 1
+		return c.size + w.size.Bytes + 1
 	}
-	return sizeOf(w.Value.Any)
+	return w.size.Bytes
 }
 
 // borrowed returns the cell for a reader that must leave its array alone.
@@ -81,28 +126,23 @@ func (c cell) reduce(reducer graph.Reducer, w write) (cell, error) {
 	}
 	switch reducer {
 	case graph.ReduceAppend:
-		c.value, c.present = asArray(c.value), true
+		c.value = asArray(c.value)
+		c.present = true
 		for _, item := range asItems(w.Value.Any) {
-			c = c.apply(write{Verb: graph.VerbAppend, Value: graph.Value{Any: item}})
+			c = c.apply(newWrite(graph.VerbAppend, w.Key, item))
 		}
 		return c, nil
 	case graph.ReduceAdd:
-		current, fits := graph.Number(c.value)
-		by, byFits := graph.Number(w.Value.Any)
-		if !byFits || !fits && c.value != nil {
-			return c, op.Errorf(api.CodeNodeFailed, "the add reducer of %q takes numbers, and was given %s and %s",
-				w.Key, graph.Describe(c.value), graph.Describe(w.Value.Any))
+		sum, err := graph.Add(c.value, w.Value.Any)
+		if err != nil {
+			return c, op.Errorf(api.CodeNodeFailed, "the add reducer of %q takes numbers, and was given %v", w.Key, err)
 		}
-		return cellOf(sum(current, by)), nil
+		return cellOf(sum), nil
 	case graph.ReduceMerge:
 		return cellOf(mergeDeeply(c.value, w.Value.Any)), nil
 	default:
 		return c.apply(w), nil
 	}
-}
-
-func sum(a, b float64) json.Number {
-	return graph.Float(max(-math.MaxFloat64, min(a+b, math.MaxFloat64)))
 }
 
 // asArray is asItems, except that null is empty.
@@ -131,28 +171,4 @@ func mergeDeeply(old, update any) any {
 		merged[name] = mergeDeeply(merged[name], member)
 	}
 	return merged
-}
-
-// sizeOf is the length of a value as JSON, leaving out escapes.
-func sizeOf(value any) int {
-	switch value := value.(type) {
-	case string:
-		return len(value) + 2
-	case json.Number:
-		return len(value)
-	case []any:
-		size := 1
-		for _, item := range value {
-			size += sizeOf(item) + 1
-		}
-		return size
-	case map[string]any:
-		size := 1
-		for name, member := range value {
-			size += len(name) + 4 + sizeOf(member)
-		}
-		return size
-	default:
-		return len("null")
-	}
 }

@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"mimir/engine/api"
+	"mimir/engine/textual"
 )
 
 // Checker returns the path of tsc, or nothing.
@@ -57,7 +58,7 @@ func (p *Program) checkTypes(ctx context.Context, checker, types string) error {
 		case name != nil && (absent.MatchString(name[1]+" is not defined") || naming.MatchString(strings.ToLower(name[1]))):
 			faults = append(faults, fault(api.CodeScriptInvalid, line, "%s", nothingOutside))
 		default:
-			faults = append(faults, fault(api.CodeScriptInvalid, line, "%.500s (TS%s)", d[3], d[2]))
+			faults = append(faults, fault(api.CodeScriptInvalid, line, "%s (TS%s)", textual.Shorten(d[3], 500), d[2]))
 		}
 	}
 	p.Checked = api.CheckedTypes

@@ -67,6 +67,10 @@ func (e *execution) run(ctx context.Context) {
 	timed, cancel := context.WithTimeoutCause(ctx, longest, op.Errorf(api.CodeScriptLimit, "the script passed the limit of an hour"))
 	defer cancel()
 	result, failure := e.execute(timed)
+	if graph.IsTooDeep(result) {
+		result = nil
+		failure = op.Errorf(op.CodeTooLarge, "the result is over the limit on depth: %v", graph.ErrTooDeep)
+	}
 	e.dealWithRuns(context.WithoutCancel(ctx), failure)
 	e.change(func() {
 		e.record.TookMS = time.Since(e.record.CreatedAt).Milliseconds()
@@ -107,7 +111,8 @@ func tokens(bytes int) int { return framing + int(float64(bytes)/bytesPerToken) 
 func (e *execution) execute(ctx context.Context) (json.RawMessage, error) {
 	r, request := e.runner, e.record.ScriptRequest
 	// A pctx calls Mimir as itself, so it would not be held to what this caller is. It also rounds large integers.
-	if r.PctxURL != "" && !e.order.Here && !e.from.ReadOnly && !e.from.DryRun && !sandbox.HoldsUnsafeInteger(request.Input) {
+	isLimited := e.from.ReadOnly || e.from.DryRun || len(e.from.Barred) > 0 || e.order.HasBudgets
+	if r.PctxURL != "" && !e.order.Here && !isLimited && !sandbox.HoldsUnsafeInteger(request.Input) {
 		pctx, err := r.dial(ctx)
 		if err == nil {
 			defer pctx.Close()
@@ -210,7 +215,9 @@ func (e *execution) keep(value json.RawMessage) json.RawMessage {
 	if e.kept > traceBytes {
 		room = keptAfter
 	}
-	if e.kept += min(len(value), room); len(value) > room {
+	room = min(room, len(value))
+	e.kept += room
+	if room < len(value) || graph.IsTooDeep(value) {
 		return graph.Encode(strings.ToValidUTF8(string(value[:room]), "") + "…")
 	}
 	return json.RawMessage(cmp.Or(string(value), "null"))
@@ -226,8 +233,10 @@ func (e *execution) invoke(ctx context.Context, function string, arguments json.
 		return nil, err
 	case e.runner.Off:
 		return nil, errOff
-	case slices.Contains(e.order.Barred, entry.Name):
-		return nil, op.Errorf(op.CodeForbidden, "that is not open to the agents of a run")
+	case e.from.Bars(entry.Info):
+		return nil, op.Errorf(op.CodeForbidden, "that is not open to whoever runs this script")
+	case graph.IsTooDeep(arguments):
+		return nil, op.Errorf(op.CodeTooLarge, "the arguments are over the limit on depth: %v", graph.ErrTooDeep)
 	case entry.Changes && e.from.DryRun && entry.Toolset != api.ToolsetGraph && entry.Toolset != api.ToolsetAgents: // whose runs are rehearsals
 		return map[string]bool{"dry_run": true}, nil
 	case isLasting(entry) && e.from.ReadOnly:

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -59,13 +58,7 @@ func (f functions) check(function string, arguments json.RawMessage) (*op.Entry,
 	if json.Unmarshal(arguments, &given) != nil {
 		return nil, op.Errorf(op.CodeInvalidParams, "it takes one object of named arguments")
 	}
-	known := slices.Sorted(maps.Keys(entry.Input().Properties))
-	for _, name := range slices.Sorted(maps.Keys(given)) {
-		if !slices.Contains(known, name) {
-			return nil, op.Errorf(op.CodeInvalidParams, "it has no argument %.40q%s", name, cmp.Or(graph.Suggest(name, known), "; it has "+cmp.Or(strings.Join(known, ", "), "none")))
-		}
-	}
-	return entry, nil
+	return entry, op.RefuseUnknown(arguments, entry.Input())
 }
 
 func (f functions) declare(names []string) string {

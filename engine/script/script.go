@@ -71,8 +71,8 @@ type Order struct {
 	// Time holds unless there is a setting. Here is for a transformer, which goes to no pctx, and runs even while code mode is off.
 	Time time.Duration
 	Here bool
-	// Barred names the operations that it may not call.
-	Barred []string
+	// HasBudgets says that its run has budgets, on which any run that it starts must draw.
+	HasBudgets bool
 }
 
 var errOff = op.Errorf(api.CodeCodeModeOff, "code mode is switched off, by the setting code-mode or by PCTX_ENABLED; call the tools one by one")
@@ -181,6 +181,8 @@ func (r *Runner) requestOf(ctx context.Context, from op.Origin, order Order) (re
 		err = op.Errorf(op.CodeInvalidParams, "the script is empty; give its code, or the name of a template")
 	case len(request.Source) > sandbox.MaxSourceBytes || len(request.Input) > graph.MaxBytes:
 		err = op.Errorf(op.CodeTooLarge, "a script may have 256 KiB and its input 4 MiB")
+	case graph.IsTooDeep(request.Input):
+		err = op.Errorf(op.CodeTooLarge, "the input is over the limit on depth: %v", graph.ErrTooDeep)
 	case request.Input != nil && !json.Valid(request.Input):
 		err = op.Errorf(op.CodeInvalidParams, "the input is not valid JSON")
 	case request.Input != nil:

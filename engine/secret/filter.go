@@ -72,20 +72,18 @@ func (f *Filter) rewriteValue(value any, rewrite func(string) string) any {
 
 // TypedJSON is Typed for the data of a JSON document.
 func (f *Filter) TypedJSON(document []byte, layout *graph.Layout) []byte {
-	return f.rewriteJSON(document, layout, f.Typed)
+	if !f.MayChange(string(document)) {
+		return document
+	}
+	return []byte(layout.Rewrite(string(document), f.Typed))
 }
 
 // PassedJSON is Passed for the data of a JSON document.
-func (f *Filter) PassedJSON(document []byte, layout *graph.Layout) []byte {
-	return f.rewriteJSON(document, layout, f.Passed)
-}
-
-func (f *Filter) rewriteJSON(document []byte, layout *graph.Layout, rewrite func(string) string) []byte {
-	text := string(document)
-	if !f.MayChange(text) {
+func (f *Filter) PassedJSON(document string, layout *graph.Layout) string {
+	if !f.MayChange(document) {
 		return document
 	}
-	return []byte(layout.Rewrite(text, rewrite))
+	return layout.Rewrite(document, f.Passed)
 }
 
 // ExplainNote tells a writer what memory takes out of these texts, which is what Typed does, and providers' tokens. It is empty if they are kept whole.

@@ -69,3 +69,12 @@ func CommandLine(words []string) string {
 	}
 	return strings.Join(quoted, " ")
 }
+
+// Shorten returns at most so many characters of a text. A text that it cuts ends in an ellipsis, by which a
+// redaction knows the start of a secret.
+func Shorten(text string, most int) string {
+	if start := fmt.Sprintf("%.*s", most, text); len(start) < len(text) {
+		return start + "…"
+	}
+	return text
+}

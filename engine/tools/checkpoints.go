@@ -165,7 +165,7 @@ func (s Services) resume(ctx context.Context, from op.Origin, in checkpointRefer
 	if err != nil {
 		return envelope{}, err
 	}
-	c, err := s.Runs.Release(ctx, ref, from.CallID)
+	c, err := s.Runs.Release(ctx, ref, from.CallID, from.Environment)
 	if err != nil {
 		return envelope{}, err
 	}

@@ -2,6 +2,7 @@ package tools
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -35,9 +36,11 @@ type runRecord struct {
 	Error        orNull `json:"error"`
 	ErrorCode    orNull `json:"error_code"`
 	ErrorDetail  string `json:"error_detail,omitempty"`
-	TimedOut     bool   `json:"timed_out,omitempty"`
-	DryRun       bool   `json:"dry_run,omitempty"`
-	// Next tells a model what to do about a run that has not ended.
+	// Failures counts the items and branches that failed without failing the run.
+	Failures int  `json:"failures,omitempty"`
+	TimedOut bool `json:"timed_out,omitempty"`
+	DryRun   bool `json:"dry_run,omitempty"`
+	// Next tells a model what to do about a run that has not ended, or in which something failed.
 	Next      string   `json:"next,omitempty"`
 	Approvals []string `json:"pending_approvals,omitempty"`
 
@@ -110,6 +113,7 @@ func (s Services) describeRun(r run.Report) runRecord {
 	record := runRecord{
 		RunID: r.ID, Trace: traceOf(r.ID), GraphID: r.Graph, GraphVersion: r.Version, ThreadID: orNull(r.Request.Thread),
 		Status: statusOf(r.Run), ParentRunID: r.Parent, DryRun: r.DryRun, Next: advice(r), Approvals: r.Approvals,
+		Failures:   r.Failures,
 		FinalState: r.Result, State: r.State, Steps: []stepRecord{}, StepsCut: r.ChangesCut,
 		BudgetCounters: r.Spent, BudgetExhausted: orNull(r.Budget), StartedAt: r.CreatedAt, FinishedAt: timestamp(r.EndedAt),
 		Usage: api.Usage{PromptTokens: r.PromptTokens, CompletionTokens: r.CompletionTokens}, Budgets: budgetsOrNull(r.Request.Budgets),
@@ -149,6 +153,9 @@ func (s Services) persistence(r run.Report) (status, class string) {
 
 func advice(r run.Report) string {
 	switch {
+	case r.Status == api.RunCompleted && r.Failures > 0:
+		return fmt.Sprintf("It %s, so the result lacks those items or branches. "+
+			"The user can redo just them with `mimir-tui runs retry %s`.", api.StatusText(r.Run), r.ID)
 	case r.Status.Ended():
 		return ""
 	case len(r.Approvals) > 0:

@@ -59,8 +59,8 @@ func Register(r *op.Registry, s Services) {
 	add(r, reads, "graph_run_receipt", "Verify a run against its signatures, and return its receipt.", plain(s.getReceipt))
 
 	add(r, adds, "graph_approval_request", "Ask the operator whether a checkpointed run may be resumed. "+approvalPrimer, plain(s.requestApproval))
-	add(r, reads, "graph_approval_list", "List approvals, newest first. "+approvalPrimer, plain(s.listApprovals))
-	add(r, reads, "graph_approval_get", "Show an approval. "+approvalPrimer, plain(s.getApproval))
+	add(r, readsGates, "graph_approval_list", "List approvals, newest first. "+approvalPrimer, plain(s.listApprovals))
+	add(r, readsGates, "graph_approval_get", "Show an approval. "+approvalPrimer, plain(s.getApproval))
 
 	add(r, captures, "graph_source_witness_capture", "Store a source text under a signed id, which the claims of an evidence_required node must cite.", s.captureWitness)
 	add(r, reads, "graph_source_witness_get", "Verify a witness and return its text.", plain(s.getWitness))
@@ -77,10 +77,11 @@ func Register(r *op.Registry, s Services) {
 var (
 	reads      = op.Info{}
 	asksServer = op.Info{OpenWorld: true}
-	adds       = op.Info{Changes: true, Idempotent: true}
-	captures   = op.Info{Changes: true}
-	starts     = op.Info{Changes: true, OpenWorld: true}
-	resumes    = op.Info{Changes: true, Idempotent: true, OpenWorld: true}
+	readsGates = op.Info{Strict: true}
+	adds       = op.Info{Changes: true, Idempotent: true, Strict: true}
+	captures   = op.Info{Changes: true, Strict: true}
+	starts     = op.Info{Changes: true, OpenWorld: true, Strict: true}
+	resumes    = op.Info{Changes: true, Idempotent: true, OpenWorld: true, Strict: true}
 	ends       = op.Info{Changes: true, Idempotent: true, Destructive: true}
 )
 

@@ -90,7 +90,7 @@ func CancelKey(s *widget.Shell, going []api.Run) widget.Key {
 func (p *Pane) runKeys(w *watch) []widget.Key {
 	s := p.shell
 	free := p.chosen(w, func(r api.Run) bool { return !r.Status.Ended() && r.Hold == "" })
-	failed := p.chosen(w, func(r api.Run) bool { return r.Status == api.RunFailed || r.Status == api.RunCancelled })
+	failed := p.chosen(w, api.CanRetry)
 	const retrying = "retrying; the finished steps are reused"
 	retry := widget.Bind("r", "retry", func() tea.Cmd {
 		if p.list.Unmark(); len(failed) > 1 {
@@ -112,7 +112,7 @@ func (p *Pane) runKeys(w *watch) []widget.Key {
 	approvals.Waits = w.loading
 	return []widget.Key{
 		approvals,
-		retry.Riskily().Unless(len(failed) == 0, "only a failed or cancelled run can be retried").
+		retry.Riskily().Unless(len(failed) == 0, "nothing in it failed, and it was not cancelled").
 			Unless(p.list.Unsettled(), "the selection has just changed; look, then press again"),
 		widget.Bind("p", "pause", func() tea.Cmd {
 			return widget.ActOnEach(s, api.PauseRun, free, refOf, "pausing: the steps under way finish, and no more start")

@@ -35,6 +35,9 @@ func stepStyle(s *widget.Shell, status api.StepStatus) themes.Style {
 
 // Look returns the mark of a run, and its colour.
 func Look(s *widget.Shell, r api.Run) (sign string, style themes.Style) {
+	if r.Status == api.RunCompleted && r.Failures > 0 {
+		return "!", stepStyle(s, api.StepRetrying)
+	}
 	like := api.StepStatus(r.Status) // every other status of a run is one of a step too
 	if r.Hold != "" {
 		like = api.StepInterrupted

@@ -95,7 +95,7 @@ func (p *Pane) Show(id string) tea.Cmd {
 
 func (p *Pane) narrow() {
 	p.list.Replace(slices.DeleteFunc(slices.Clone(p.all.Runs), func(r api.Run) bool {
-		return !widget.Matches(p.filter, r.Graph, r.ID, string(r.Status), r.Client, r.ErrorCode, string(r.Rating), r.Parent)
+		return !widget.Matches(p.filter, r.Graph, r.ID, api.StatusText(r), r.Client, r.ErrorCode, string(r.Rating), r.Parent)
 	}))
 }
 
@@ -179,6 +179,8 @@ func summary(r api.Run) string {
 	switch {
 	case r.Status == api.RunRunning:
 		return widget.Bar(r.NodesDone, r.NodesTotal, cells)
+	case r.Status == api.RunCompleted && r.Failures > 0:
+		return fmt.Sprintf("%d failed", r.Failures)
 	case r.Rating != "":
 		return "rated " + string(r.Rating)
 	case r.Status == api.RunCompleted:
@@ -201,5 +203,5 @@ func StatusWord(r api.Run) string {
 	case r.Status == api.RunPaused:
 		return "needs you"
 	}
-	return string(r.Status)
+	return api.StatusText(r)
 }

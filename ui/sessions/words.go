@@ -45,7 +45,7 @@ func Fate(r api.Run) string {
 	case r.Status == api.RunCancelled:
 		return "it was cancelled"
 	case r.Status.Ended():
-		return "it went on, and " + string(r.Status)
+		return "it went on, and " + api.StatusText(r)
 	}
 	return "it went on, and is " + string(r.Status)
 }

@@ -19,6 +19,7 @@ import (
 type Services struct {
 	Approvals *approval.Queue
 	Memory    *memory.Memory
+	Events    *Events
 	Recover   func(ctx context.Context, from op.Origin, session string, maxBytes int) (api.Brief, error)
 	// Temporary says that no operator can reach the store.
 	Temporary bool
@@ -31,6 +32,7 @@ func Register(r *op.Registry, s Services) {
 	op.Handle(r, op.Op[wait, answer](tool("ask_operator_wait", false, "Go on waiting for the answer to ask_operator.")), s.wait)
 	promptTool := tool("permission_prompt", true, "For Claude Code's --permission-prompt-tool. Do not call it yourself.")
 	promptTool.TextOnly = true
+	promptTool.Strict = false // its arguments are Claude Code's, which may add to them
 	op.Handle(r, op.Op[prompt, behaviour](promptTool), s.prompt)
 
 	op.Handle(r, api.RequestPermission, s.permission)
@@ -40,7 +42,7 @@ func Register(r *op.Registry, s Services) {
 }
 
 func tool(name string, changes bool, description string) op.Info {
-	return op.Info{Name: name, Description: description, Toolset: api.ToolsetInbox, Role: op.Agent, Changes: changes}
+	return op.Info{Name: name, Description: description, Toolset: api.ToolsetInbox, Role: op.Agent, Changes: changes, Strict: true}
 }
 
 // put says who asks, and from where.

@@ -55,6 +55,8 @@ func (s Services) putPermission(ctx context.Context, from op.Origin, in api.Perm
 	switch {
 	case strings.TrimSpace(in.Tool) == "" || len(in.Tool) > 256:
 		return "", op.Errorf(op.CodeInvalidParams, "name the tool, in at most 256 bytes")
+	case graph.IsTooDeep(in.Input.RawMessage):
+		return "", op.Errorf(op.CodeTooLarge, "the tool's input is over the limit on depth: %v", graph.ErrTooDeep)
 	case input == nil:
 		return "", op.Errorf(op.CodeInvalidParams, "the tool's input must be an object")
 	case len(in.Input.RawMessage) > graph.MaxBytes:

@@ -25,7 +25,9 @@ import (
 // The files of a data folder, beside the store. A lock file is never deleted:
 // two processes could then each lock a file of that name.
 const (
-	ownerLock    = "owner.lock"
+	ownerLock = "owner.lock"
+	// lookLock is held by an owner that only serves its own command, and so does not listen.
+	lookLock     = "look.lock"
 	startLock    = "start.lock"
 	handOverFile = "handover.json"
 	tokenFile    = "token"
@@ -72,6 +74,14 @@ func (f Folder) path(name string) string { return filepath.Join(f.Settings.DataD
 func (f Folder) Used() bool {
 	_, err := os.Stat(f.path(ownerLock))
 	return err == nil
+}
+
+// IsBeingLookedAt reports that a command has the store to itself, so that no Mimir can answer until it ends.
+func (f Folder) IsBeingLookedAt() bool {
+	lock := flock.New(f.path(lookLock))
+	isFree, err := lock.TryRLock()
+	_ = lock.Unlock() // it only looked
+	return err == nil && !isFree
 }
 
 // socket returns where a role connects.

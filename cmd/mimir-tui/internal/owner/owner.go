@@ -38,6 +38,7 @@ type Owner struct {
 	folder  Folder
 	mode    Mode
 	lock    *flock.Flock
+	looking *flock.Flock // locked in the mode Looking
 	logFile *logFile
 	log     *slog.Logger
 	engine  *engine.Engine
@@ -69,11 +70,12 @@ func (f Folder) own(ctx context.Context, lock *flock.Flock, mode Mode) (_ *Owner
 	log := slog.New(slog.NewTextHandler(logFile, &slog.HandlerOptions{Level: f.Settings.LogLevel}))
 	o := &Owner{
 		folder: f, mode: mode, lock: lock, logFile: logFile, log: log, asked: make(chan bool, 1),
-		stopKeeping: func() {},
+		looking: flock.New(f.path(lookLock)), stopKeeping: func() {},
 	}
 	o.announcer = o.newAnnouncer()
 	agents := f.Settings.Agents
-	agents.Environment = append(f.Settings.Keyless(), AgentVariable+"="+f.Settings.DataDir)
+	agents.Environment = []string{AgentVariable + "=" + f.Settings.DataDir}
+	agents.KeyVariables = f.Settings.KeyVariables()
 	o.engine, err = engine.Open(ctx, engine.Config{
 		DataDir: f.Settings.DataDir, ConfigDir: settings.Folder(), Roots: f.Settings.Roots, Model: f.Settings.Endpoint,
 		MaxRuns: f.Settings.MaxRuns, MaxGraphs: f.Settings.MaxGraphs, IntegrityKey: f.Settings.IntegrityKey, EngramDir: settings.EngramFolder(),
@@ -89,6 +91,7 @@ func (f Folder) own(ctx context.Context, lock *flock.Flock, mode Mode) (_ *Owner
 		IsWorkFolder: repository.IsWorkFolder,
 	})
 	if mode == Looking {
+		_ = o.looking.Lock() // without it a hook waits a while before it spools, and loses nothing
 		return o, nil
 	}
 	if err := o.listen(); err != nil {
@@ -196,5 +199,5 @@ func (o *Owner) close(handOver bool) (err error) {
 	if o.mode != Looking {
 		o.log.Info("owner stopped", "hand_over", handOver)
 	}
-	return errors.Join(err, o.engine.Close(), o.logFile.Close(), o.lock.Unlock())
+	return errors.Join(err, o.looking.Unlock(), o.engine.Close(), o.logFile.Close(), o.lock.Unlock())
 }

@@ -31,3 +31,14 @@ END;
 
 -- How many items of maps, and branches, failed without failing the run.
 ALTER TABLE runs ADD COLUMN failures INTEGER NOT NULL DEFAULT 0;
+
+-- What each run has used of the budgets of their owner, which is that run or one that started it.
+CREATE TABLE spending (
+    owner     TEXT NOT NULL,
+    run       TEXT NOT NULL,
+    nodes     INTEGER NOT NULL,
+    llm_calls INTEGER NOT NULL,
+    tokens    INTEGER NOT NULL,
+    cost      REAL NOT NULL,
+    PRIMARY KEY (owner, run)
+) STRICT, WITHOUT ROWID;

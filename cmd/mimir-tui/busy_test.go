@@ -1,0 +1,96 @@
+package main
+
+import (
+	"flag"
+	"fmt"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"mimir/engine/api"
+	"mimir/engine/graph"
+)
+
+var busyNotes = flag.Int("notes", 3000, "how many notes are imported and redacted while prompts arrive by hook")
+
+func (u *user) prompt(text string) {
+	u.Helper()
+	_, reply := u.hook("claude-code", "UserPromptSubmit", fmt.Sprintf(`,"prompt":%q`, text))
+	reply()
+}
+
+// prompts returns those that the hooks' session has, oldest first, once there are so many.
+func (u *user) prompts(count int) []string {
+	u.Helper()
+	var texts []string
+	u.eventually(fmt.Sprint(count, " prompts are stored"), func() bool {
+		texts = nil
+		for _, record := range query[api.SessionDetail](u, "sessions", "show", agentSession).Records {
+			texts = append(texts, record.Content)
+		}
+		return len(texts) >= count
+	})
+	return texts
+}
+
+func TestNoPromptIsLostThroughAnImportAndARedaction(t *testing.T) {
+	u := newUser(t, echo)
+	u.patience = 10 * time.Minute
+	notes := make([]map[string]any, *busyNotes)
+	for i := range notes {
+		notes[i] = map[string]any{
+			"id": i + 1, "sync_id": fmt.Sprint("obs-", i), "session_id": "old", "type": "manual", "project": "p", "scope": "project",
+			"title": fmt.Sprint("Note ", i), "content": fmt.Sprintf("Note %d says that room%d has the code swordfish%d.", i, i%977, i%50),
+			"created_at": "2026-01-01 00:00:00", "updated_at": "2026-01-01 00:00:00",
+		}
+	}
+	file := u.write("export.json", string(graph.Encode(map[string]any{"version": "0.1.0", "observations": notes})))
+	u.prompt("prompt 0")
+
+	var work sync.WaitGroup
+	done := make(chan struct{})
+	work.Go(func() {
+		defer close(done)
+		for _, args := range [][]string{{"import", file}, {"redact", "swordfish7", "--yes"}} {
+			if r := u.try(append([]string{"memory"}, args...)...); r.code != 0 {
+				t.Errorf("%v: got %.500v", args, r)
+			}
+		}
+	})
+	sent := 1
+	var slowest time.Duration
+	for tick, working := time.Tick(100*time.Millisecond), true; working; sent++ {
+		began := time.Now()
+		u.prompt(fmt.Sprint("prompt ", sent))
+		slowest = max(slowest, time.Since(began))
+		select {
+		case <-tick:
+		case <-done:
+			working = false
+		}
+	}
+	work.Wait()
+	stored := u.prompts(min(sent, 1000))
+	if last := fmt.Sprint("prompt ", sent-1); len(stored) != min(sent, 1000) || stored[len(stored)-1] != last {
+		t.Errorf("got %d prompts that end with %q, want %d that end with %q", len(stored), stored[len(stored)-1], sent, last)
+	}
+	t.Logf("%d prompts; the slowest hook took %s", sent, slowest)
+}
+
+func TestAHookSpoolsItsPromptWhileNoMimirCanTakeIt(t *testing.T) {
+	u := newUser(t, echo)
+	u.prompt("first")
+	stopped := u.status().PID
+	_ = syscall.Kill(stopped, syscall.SIGSTOP)
+	u.prompt("second, with <private>swordfish</private>")
+	if files := u.filesHolding("swordfish"); files != nil {
+		t.Errorf("got the private span in %v, want it nowhere", files)
+	}
+	_ = syscall.Kill(stopped, syscall.SIGCONT)
+	u.prompt("third")
+	if got, want := strings.Join(u.prompts(3), "|"), "first|second, with [REDACTED]|third"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

@@ -1,0 +1,140 @@
+package engine_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+
+	"mimir/engine/api"
+	"mimir/engine/graph"
+	"mimir/engine/model"
+	"mimir/engine/model/modeltest"
+	"mimir/engine/op"
+)
+
+func fiveCalls() string {
+	return spec("a>b>c>d>e", llm("a", "say 1"), llm("b", "say 2"), llm("c", "say 3"), llm("d", "say 4"), llm("e", "say 5"))
+}
+
+func (m *mimir) startWith(budgets api.Budgets, spec string) string {
+	m.Helper()
+	return call(m, api.StartRun, api.Start{Source: api.Source{Spec: spec}, Budgets: budgets}).Run.ID
+}
+
+func TestTheRunsThatARunStartsShareItsBudgets(t *testing.T) {
+	byCall := node("a", "call", `"operation":"graph_execute","arguments":{"graph_id":"five"}`)
+	byScript := node("a", "code", `"code":"return await Mimir.graphExecute({graph_id: 'five', budgets: {max_llm_calls: 99}})"`)
+	for _, starter := range []string{byCall, byScript} {
+		m := coder(t, obedient)
+		m.store("five", fiveCalls())
+		ended := m.finish(m.startWith(api.Budgets{LLMCalls: 1}, spec("", starter)))
+		m.expect(ended, "final_state.data.error_code", api.CodeBudgetExhausted)
+		m.wantCalls(1)
+	}
+
+	// What a child has spent still counts after a restart.
+	m := open(t, obedient)
+	m.store("five", fiveCalls())
+	id := m.startWith(api.Budgets{LLMCalls: 6}, spec("a>ask>y>z", byCall, gate("ask", ""), llm("y", "say 6"), llm("z", "say 7")))
+	m.asked(id, "ask")
+	m.restart()
+	m.decide(id, "ask", api.Decision{Approve: true})
+	m.expect(m.finish(id), "budget_exhausted", "max_llm_calls")
+	m.wantCalls(6)
+}
+
+func TestABudgetOfCostNeedsAPrice(t *testing.T) {
+	m := open(t, obedient)
+	start := api.Start{Source: api.Source{Spec: fiveCalls()}, Budgets: api.Budgets{Cost: 1}}
+	if _, err := try(m, api.StartRun, start); !op.HasCode(err, api.CodeInvalidBudgets) {
+		t.Errorf("with no price: got %v, want a refusal", err)
+	}
+	m.store("five", fiveCalls())
+	m.refused(api.CodeInvalidBudgets, "graph_execute", `{"graph_id":"five","budgets":{"max_cost":1}}`)
+	m.wantCalls(0)
+
+	m.config.Endpoints = []model.Config{{Name: "free", URL: m.model.URL, Prices: map[string]model.Price{"*": {}}}}
+	m.restart()
+	m.expect(m.finish(call(m, api.StartRun, start).Run.ID), "status", "completed")
+}
+
+func TestAnAgentCannotReachABarredToolThroughARunThatItStarts(t *testing.T) {
+	inner := strings.Replace(spec("", node("a", "call", `"operation":"mem_delete","arguments":{"id":1}`)), `"g"`, `"inner"`, 1)
+	outer := spec("", node("a", "subgraph", `"graph_name":"inner"`))
+	source := fmt.Sprintf(`await Mimir.graphCreate({spec: %s}); await Mimir.graphCreate({spec: %s});
+		return (await Mimir.graphExecute({graph_id: "g"})).data.error`, inner, outer)
+	m := coder(t, modeltest.Play(use(api.RunCodeTool, `{"code":`+string(graph.Encode(source))+`}`), say("Done.")))
+	m.note("Keep", "This stays.")
+	m.run(agentSpec(), `"Go."`)
+	if !m.record(1).Live() {
+		t.Error("the note was deleted")
+	}
+	m.told("not open")
+}
+
+func TestCommandsGetTheEnvironmentOfWhoeverStartedOrResumedTheRun(t *testing.T) {
+	t.Setenv("DATABASE_URL", "of-the-owner")
+	f := crew(t, func(ctx context.Context, call modeltest.Call) modeltest.Reply {
+		return modeltest.Play(use("run_terminal_cmd", `{"command":"echo \"<$DATABASE_URL> <$VIRTUAL_ENV>\""}`), say("Done."))(ctx, call)
+	}, nil)
+	approve := func(id string, isMinimal bool, want string) {
+		t.Helper()
+		f.eventually(func() bool { return strings.Contains(f.asked(id, "a#2").Question, "minimal") == isMinimal })
+		f.decide(id, "a#2", api.Decision{Approve: true})
+		f.finish(id)
+		f.told(want)
+	}
+	f.origin.Environment = []string{"VIRTUAL_ENV=zanzibar"}
+	approve(f.start(agentSpec(), `"Go."`), false, "<> <zanzibar>")
+
+	restarted := f.start(agentSpec(), `"Go."`)
+	f.asked(restarted, "a#2")
+	f.restart()
+	approve(restarted, true, "<> <>")
+
+	resumed := f.start(agentSpec(), `"Go."`)
+	f.asked(resumed, "a#2")
+	call(f.mimir, api.PauseRun, api.Ref{ID: resumed})
+	f.restart()
+	f.origin.Environment = []string{"VIRTUAL_ENV=other", "UNUSED=wolverine"}
+	call(f.mimir, api.ResumeRun, api.Ref{ID: resumed})
+	approve(resumed, false, "<> <other>")
+	f.wantNowhereOnDisk("wolverine")
+}
+
+func TestABarredCallerGetsNoFurtherByAScriptOrARun(t *testing.T) {
+	m := coder(t, obedient)
+	m.store("saver", spec("", node("a", "code", `"code":"await Mimir.memSave({title: 't', content: 'c'})"`)))
+	invoke := func(name, arguments string) string {
+		for _, entry := range m.engine.Registry.For(op.Agent) {
+			if entry.Name == name {
+				reply, err := entry.Invoke(t.Context(), op.Origin{Role: op.Agent, Barred: []string{"memory"}}, json.RawMessage(arguments))
+				return fmt.Sprint(string(graph.Encode(reply)), err)
+			}
+		}
+		return "no such tool"
+	}
+	for name, arguments := range map[string]string{
+		api.RunCodeTool: `{"code":"await Mimir.memSave({title: 't', content: 'c'})"}`, "graph_execute": `{"graph_id":"saver"}`,
+	} {
+		if got := invoke(name, arguments); !strings.Contains(got, "not open") {
+			t.Errorf("%s: got %.300s, want a refusal", name, got)
+		}
+	}
+	m.refused(api.CodeRecordNotFound, "mem_get_observation", `{"id":1}`)
+}
+
+func TestCancellingARunCancelsTheRunsThatItStarted(t *testing.T) {
+	m := open(t, obedient)
+	m.store("slow", spec("", llm("a", "hang")))
+	id := m.start(spec("", node("a", "call", `"operation":"graph_execute","arguments":{"graph_id":"slow"}`)), "")
+	m.eventually(func() bool { return len(m.model.Calls()) == 1 })
+	call(m, api.CancelRun, api.Ref{ID: id})
+	for _, run := range call(m, api.ListRuns, api.Limit{Limit: 9}).Runs {
+		if run.Status != api.RunCancelled {
+			t.Errorf("%s is %s, want it cancelled", run.Graph, run.Status)
+		}
+	}
+}

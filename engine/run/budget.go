@@ -1,0 +1,182 @@
+package run
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"mimir/engine/api"
+	"mimir/engine/op"
+	"mimir/store"
+)
+
+// Share is the budgets of a run that started this one, itself or through others. All that it started draw on them.
+type Share struct {
+	RunID   string      `json:"run_id" layout:"structure"`
+	Budgets api.Budgets `json:"budgets"`
+}
+
+// shares returns every budget that the run draws on, its own last.
+func (r *run) shares() []Share {
+	if r.request.Budgets == (api.Budgets{}) {
+		return r.request.Shares
+	}
+	return append(slices.Clip(r.request.Shares), Share{RunID: r.record.ID, Budgets: r.request.Budgets})
+}
+
+// inheritBudgets makes a request draw on the budgets of the run that makes it.
+func (m *Manager) inheritBudgets(ctx context.Context, request *Request) error {
+	_, err := inspect(ctx, m, request.Starter, func(r *run) (op.None, error) {
+		request.Shares = r.shares()
+		if wall := r.request.Budgets.WallClockMS; wall > 0 {
+			left := max(1, wall-r.clock.now().Milliseconds())
+			if request.Budgets.WallClockMS == 0 || left < request.Budgets.WallClockMS {
+				request.Budgets.WallClockMS = left
+			}
+		}
+		return op.None{}, nil
+	})
+	return err
+}
+
+// ledgers knows what has been spent of the budgets that unfinished runs draw on. Its lock is taken after a run's.
+type ledgers struct {
+	mu      sync.Mutex
+	byOwner map[string]*ledger
+}
+
+// ledger is the spending of one run's budgets.
+type ledger struct {
+	byRun map[string]store.Spending
+	total store.Spending
+	users int // unfinished runs
+}
+
+func (l *ledger) set(runID string, now store.Spending) {
+	before := l.byRun[runID]
+	l.byRun[runID] = now
+	l.total.Nodes += now.Nodes - before.Nodes
+	l.total.LLMCalls += now.LLMCalls - before.LLMCalls
+	l.total.Tokens += now.Tokens - before.Tokens
+	l.total.Cost += now.Cost - before.Cost
+}
+
+func (r *run) spending() store.Spending {
+	return store.Spending{Nodes: r.spent.Nodes, LLMCalls: r.spent.LLMCalls, Tokens: r.spent.Tokens, Cost: r.spent.Cost}
+}
+
+// openLedgers is called before the run is driven, and closeLedgers once it no longer is.
+func (r *run) openLedgers(ctx context.Context) error {
+	all := &r.manager.ledgers
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	for _, share := range r.shares() {
+		l := all.byOwner[share.RunID]
+		if l == nil {
+			stored, err := r.manager.Store.SpendingOf(ctx, share.RunID)
+			if err != nil {
+				return err
+			}
+			l = &ledger{byRun: map[string]store.Spending{}}
+			for runID, spending := range stored {
+				l.set(runID, spending)
+			}
+			all.byOwner[share.RunID] = l
+		}
+		l.users++
+		r.drawsOn = append(r.drawsOn, share)
+	}
+	return nil
+}
+
+func (r *run) closeLedgers() {
+	all := &r.manager.ledgers
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	for _, share := range r.drawsOn {
+		l := all.byOwner[share.RunID]
+		l.users--
+		if l.users == 0 {
+			delete(all.byOwner, share.RunID)
+		}
+	}
+	r.drawsOn = nil
+}
+
+// exhaustion is a budget that is used up.
+type exhaustion struct {
+	budget string
+	limit  any
+	owner  string
+}
+
+// draw notes what the run has spent, and what it is about to. It returns the budget that has no room for that.
+// Tokens and cost are known only afterwards, so they stop a run once they are reached.
+func (r *run) draw(next store.Spending) *exhaustion {
+	if r.drawsOn == nil {
+		return nil
+	}
+	all := &r.manager.ledgers
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	spent := r.spending()
+	var first *exhaustion
+	for _, share := range slices.Backward(r.drawsOn) {
+		l := all.byOwner[share.RunID]
+		l.set(r.record.ID, spent)
+		if first == nil {
+			first = share.lacks(l.total, next)
+		}
+	}
+	if first != nil {
+		return first
+	}
+	spent.Nodes += next.Nodes
+	spent.LLMCalls += next.LLMCalls
+	for _, share := range r.drawsOn {
+		all.byOwner[share.RunID].set(r.record.ID, spent)
+	}
+	return nil
+}
+
+func (s Share) lacks(total, next store.Spending) *exhaustion {
+	switch b := s.Budgets; {
+	case next.Nodes > 0 && b.Nodes > 0 && total.Nodes >= b.Nodes:
+		return &exhaustion{budget: "max_nodes", limit: b.Nodes, owner: s.RunID}
+	case next.Nodes > 0:
+		return nil
+	case b.Tokens > 0 && total.Tokens >= b.Tokens:
+		return &exhaustion{budget: "max_tokens", limit: b.Tokens, owner: s.RunID}
+	case b.Cost > 0 && total.Cost >= b.Cost:
+		return &exhaustion{budget: "max_cost", limit: b.Cost, owner: s.RunID}
+	case next.LLMCalls > 0 && b.LLMCalls > 0 && total.LLMCalls >= b.LLMCalls:
+		return &exhaustion{budget: "max_llm_calls", limit: b.LLMCalls, owner: s.RunID}
+	}
+	return nil
+}
+
+// afford ends a run that has no budget left for what it is about to do, and reports whether it goes on.
+func (r *run) afford(next store.Spending) bool {
+	if used := r.draw(next); used != nil {
+		r.exhaust(*used)
+	}
+	return r.outcome == ""
+}
+
+func (r *run) mayCall() bool { return r.afford(store.Spending{LLMCalls: 1}) }
+
+func (r *run) exhaust(used exhaustion) {
+	cause := op.Errorf(api.CodeBudgetExhausted, "the run used up its budget %s of %v", used.budget, used.limit)
+	if used.owner != r.record.ID {
+		cause = op.Errorf(api.CodeBudgetExhausted, "the run used up the budget %s of %v, which it shares with %s",
+			used.budget, used.limit, used.owner)
+	}
+	r.end(store.RunFailed, cause, used.budget)
+}
+
+// HasCostBudget reports whether the step's model calls count against a budget of cost.
+func (s *Step) HasCostBudget() bool {
+	s.run.mu.Lock()
+	defer s.run.mu.Unlock()
+	return slices.ContainsFunc(s.run.drawsOn, func(share Share) bool { return share.Budgets.Cost > 0 })
+}

@@ -1,0 +1,97 @@
+package run
+
+import (
+	"runtime/debug"
+	"slices"
+	"time"
+)
+
+// Runs that have ended stay in memory for a while, to spare their replay.
+const (
+	keptEnded       = 16
+	keptEndedMemory = 32 << 20
+	// keptLarge is how long a run that is larger than all that stays after it was last used.
+	keptLarge = 10 * time.Second
+)
+
+// endedRun is a run in that cache.
+type endedRun struct {
+	*run
+	memory int
+	usedAt time.Time
+}
+
+// retire moves a run whose end is on disk out of the live ones. The caller holds its lock, or is its only user.
+func (m *Manager) retire(r *run) {
+	r.cache.budget = keptEndedMemory / 8
+	r.cache.trim()
+	r.account()
+	r.closeLedgers()
+	r.environment = nil
+	memory := r.cache.held + r.cache.texts.memory + r.cache.versions.memory
+
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.live[r.record.ID] != nil {
+		m.Log.Info("run ended", "run", r.record.ID, "status", r.outcome)
+	}
+	delete(m.live, r.record.ID)
+	m.liveCount.Store(int64(len(m.live)))
+	m.ended = append(m.ended, &endedRun{run: r, memory: memory, usedAt: time.Now()})
+	m.shrinkEnded()
+	if memory > keptEndedMemory || r.bytes > keptEndedMemory {
+		time.AfterFunc(keptLarge, m.dropLargeRun)
+	}
+}
+
+// shrinkEnded drops the oldest runs until the rest fit, and keeps the newest whatever its size.
+func (m *Manager) shrinkEnded() {
+	total := 0
+	for i, ended := range slices.Backward(m.ended) {
+		total += ended.memory
+		kept := len(m.ended) - i
+		if kept > 1 && (kept > keptEnded || total > keptEndedMemory) {
+			m.ended = slices.Delete(m.ended, 0, i+1)
+			return
+		}
+	}
+}
+
+// dropLargeRun gives the memory of a large run back to the system, once nobody looks at that run.
+func (m *Manager) dropLargeRun() {
+	if isClosed(m.stopping) {
+		return
+	}
+	if m.forgetLarge(keptLarge) {
+		time.AfterFunc(keptLarge, m.dropLargeRun)
+		return
+	}
+	debug.FreeOSMemory()
+}
+
+// forgetLarge drops any run that is too large to keep and has been idle for so long. It reports whether one stays.
+func (m *Manager) forgetLarge(idle time.Duration) (stays bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	isLarge := func(ended *endedRun) bool { return ended.memory > keptEndedMemory }
+	m.ended = slices.DeleteFunc(m.ended, func(ended *endedRun) bool {
+		return isLarge(ended) && time.Since(ended.usedAt) >= idle
+	})
+	return slices.ContainsFunc(m.ended, isLarge)
+}
+
+func (m *Manager) forgetEnded() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.ended = nil
+}
+
+func (m *Manager) inMemory(id string) *run {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if i := slices.IndexFunc(m.ended, func(ended *endedRun) bool { return ended.record.ID == id }); i >= 0 {
+		m.ended[i].usedAt = time.Now()
+		return m.ended[i].run
+	}
+	return m.live[id]
+}

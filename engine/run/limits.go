@@ -1,0 +1,198 @@
+package run
+
+import (
+	"slices"
+
+	"mimir/engine/api"
+	"mimir/engine/graph"
+	"mimir/engine/op"
+)
+
+// Limits that stop a runaway run before it fills the memory or the disk.
+const (
+	maxStateBytes = 64 << 20
+	maxUnits      = 500_000
+	maxLogBytes   = 512 << 20
+	// maxRunMemory bounds what one run cannot drop: its steps, its live state, and what its steps are making.
+	maxRunMemory = 400 << 20
+	// maxTotalMemory bounds that of all unfinished runs. A run of less than smallRunMemory goes on past it.
+	maxTotalMemory = 480 << 20
+	smallRunMemory = 1 << 20
+	// maxUnwrittenMemory is how far the log may be ahead of the disk before no more steps start.
+	maxUnwrittenMemory = 32 << 20
+	// cacheMemory is shared among the unfinished runs, for each of their two queues, and maxCacheMemory is the
+	// largest share. A run that is paused keeps restingCacheMemory.
+	cacheMemory        = 48 << 20
+	maxCacheMemory     = 12 << 20
+	restingCacheMemory = 256 << 10
+)
+
+// About how many bytes the structure of a history takes, as BenchmarkHistory shows.
+const (
+	stepMemory    = 1100
+	unitMemory    = 150
+	flowMemory    = 900
+	versionMemory = 400
+	textMemory    = 250
+	partMemory    = 800
+)
+
+// memory is what the run holds and cannot drop.
+func (r *run) memory() int { return r.cache.held + r.reserved }
+
+// account tells the manager how much memory the run holds, and returns that of all runs.
+func (r *run) account() int {
+	memory := r.memory()
+	if r.outcome != "" || !r.listed {
+		memory = 0
+	}
+	if memory > keptEndedMemory && r.accounted <= keptEndedMemory {
+		r.manager.forgetLarge(0)
+	}
+	total := r.manager.memory.Add(int64(memory - r.accounted))
+	r.accounted = memory
+	return int(total)
+}
+
+// passedLimit returns the limit on a whole run that this one has passed, if any.
+func (r *run) passedLimit() *op.Error {
+	const fix = "; split the work into several runs"
+	total := r.account()
+	switch {
+	case r.cache.fault != nil:
+		return op.Errorf(op.CodeInternal, "the run cannot go on: %v", r.cache.fault)
+	case r.units > maxUnits:
+		return op.Errorf(op.CodeTooLarge, "the run passed its limit of 500,000 steps"+fix)
+	case r.bytes > maxLogBytes:
+		return op.Errorf(op.CodeTooLarge, "the run passed its limit of 512 MiB of log"+fix)
+	case r.memory() > maxRunMemory:
+		return op.Errorf(op.CodeTooLarge, "the run passed its limit of 400 MiB of memory, for its steps and their values; "+
+			"lower max_parallelism, or split the work into several runs")
+	case total > maxTotalMemory && r.memory() > smallRunMemory:
+		return errMemoryShared()
+	}
+	return nil
+}
+
+func errMemoryShared() *op.Error {
+	return op.Transientf(api.CodeRunCapacity,
+		"the unfinished runs together passed their limit of 480 MiB of memory; try again once some have ended")
+}
+
+// Reserve counts memory that the step is about to use, until its attempt ends. If that is past a limit, it ends
+// the run.
+func (s *Step) Reserve(bytes int) error {
+	const negligible = 4 << 10
+	s.unreserved += bytes
+	if s.unreserved < negligible {
+		return nil
+	}
+	r := s.run
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s.reserved += s.unreserved
+	r.reserved += s.unreserved
+	s.unreserved = 0
+	if r.outcome != "" {
+		return ErrAbandoned
+	}
+	if limit := r.passedLimit(); limit != nil {
+		r.settle()
+		return limit
+	}
+	return nil
+}
+
+func errStateTooLarge() *op.Error {
+	return op.Errorf(op.CodeTooLarge, "the state would pass its limit of 64 MiB; delete the keys that are no longer needed")
+}
+
+// ValueTooLarge is the error for a value that a transform would make too large.
+func ValueTooLarge(key string) error {
+	return op.Errorf(op.CodeTooLarge, "the value of %q would pass the limit of 4 MiB", key)
+}
+
+// checkGrowth refuses a transform's delta that takes a value past the limit. What a map or a join has put together
+// is bounded by the state's limit alone.
+func checkGrowth(by *step, base cell, w write) error {
+	passes := base.size <= graph.MaxBytes && base.sizeAfter(w) > graph.MaxBytes
+	if passes && w.isDelta() && by.vertex.Type == graph.TypeTransform {
+		return ValueTooLarge(w.Key)
+	}
+	return nil
+}
+
+// checkDepth refuses a value that the log could not be read with.
+func checkDepth(what string, size graph.Size) error {
+	if size.Depth > graph.MaxDepth {
+		return op.Errorf(op.CodeTooLarge, "%s is over the limit on depth: %v", what, graph.ErrTooDeep)
+	}
+	return nil
+}
+
+// check reports why a step's writes cannot be committed.
+func (s *state) check(by *step, writes []write) error {
+	total := s.size
+	sizes := map[string]int{} // as the writes so far leave them
+	for _, w := range writes {
+		if err := checkDepth("the value of "+w.Key, w.size); err != nil {
+			return err
+		}
+		if err := s.checkCollision(by, w); err != nil {
+			return err
+		}
+		before, again := sizes[w.Key]
+		base := cell{size: before}
+		if !again {
+			before = s.sizeOf(w.Key) + s.sizeOf(w.Alias)
+		}
+		if !again && w.isDelta() {
+			seen := s.seenBy(by, w.Key)
+			if seen.err != nil {
+				return seen.err
+			}
+			base = seen.cell
+		}
+		if err := checkGrowth(by, base, w); err != nil {
+			return err
+		}
+		after := base.sizeAfter(w)
+		sizes[w.Key] = after
+		total += after - before
+		if total > maxStateBytes {
+			return errStateTooLarge()
+		}
+	}
+	return nil
+}
+
+func (s *state) sizeOf(key string) int {
+	if l := s.keys[key]; l != nil {
+		return l.size
+	}
+	return 0
+}
+
+// checkCollision refuses a write that would lose, or be lost to, one that was made beside it. A spec is refused for
+// that where it is certain. Inside a cycle it depends on the routes taken, and so is found here.
+func (s *state) checkCollision(by *step, w write) error {
+	l := s.keys[w.Key]
+	if l == nil || !by.flow.plan.MayCollide(w.Key) {
+		return nil
+	}
+	sees := upTo(by)
+	collides := func(other *version) bool {
+		if sees(other.by) {
+			return false
+		}
+		if w.isDelta() {
+			return !other.write.isDelta()
+		}
+		return other.write.Verb != w.Verb || !graph.Equal(s.load(other).value, w.Value.Any)
+	}
+	if at := slices.IndexFunc(l.heads, collides); at >= 0 {
+		return op.Errorf(api.CodeNodeFailed, "node %q wrote %q at the same time, so one value would be lost; "+
+			"give each its own key, or declare a reducer for it", l.heads[at].by.vertex.ID, w.Key)
+	}
+	return nil
+}
