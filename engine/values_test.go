@@ -48,8 +48,8 @@ func testdata(t *testing.T, name string) string {
 	return string(text)
 }
 
-func router(id, rule string) string {
-	return node(id, "router", `"rules":[{`+rule+`,"targets":["yes"]}],"default":["no"]`)
+func router(rule string) string {
+	return node("a", "router", `"rules":[{`+rule+`,"targets":["yes"]}],"default":["no"]`)
 }
 
 func TestNumbersAreExactAndANumericStringCounts(t *testing.T) {
@@ -61,7 +61,7 @@ func TestNumbersAreExactAndANumericStringCounts(t *testing.T) {
 		{`9007199254740993`, `"op":"eq","value":9007199254740992.0`, "no"},
 		{`"007"`, `"op":"eq","value":"7"`, "no"},
 	} {
-		m.expect(m.run(spec("yes no", router("a", `"path":"n",`+c.rule)), `{"n":`+c.value+`}`), "state.__route__", c.want)
+		m.expect(m.run(spec("yes no", router(`"path":"n",`+c.rule)), `{"n":`+c.value+`}`), "state.__route__", c.want)
 	}
 	increment := spec("", edit("a", `"op":"increment","path":"n"`))
 	for value, want := range map[string]string{`"41"`: "42.0", `9007199254740992`: "9007199254740993", `"1234567890123456789"`: "1234567890123456790"} {
@@ -71,11 +71,11 @@ func TestNumbersAreExactAndANumericStringCounts(t *testing.T) {
 		m.expect(m.finish(id), "state.n", want)
 	}
 	for _, value := range []string{`"high"`, `true`, `[1]`, `1e999999999`} {
-		m.wantFailure(m.run(spec("yes no", router("a", `"path":"n","op":"gte","value":80`)), `{"n":`+value+`}`), api.CodeNodeFailed, "cannot be compared")
+		m.wantFailure(m.run(spec("yes no", router(`"path":"n","op":"gte","value":80`)), `{"n":`+value+`}`), api.CodeNodeFailed, "cannot be compared")
 		m.wantFailure(m.run(increment, `{"n":`+value+`}`), api.CodeNodeFailed, "cannot be incremented")
 	}
 	m.wantRefusal(spec("", edit("a", `"op":"increment","path":"n","value":"two"`)), "", "cannot be added")
-	m.wantRefusal(spec("yes no", router("a", `"path":"n","op":"regex","value":"("`)), `{"n":1}`, "no regular expression")
+	m.wantRefusal(spec("yes no", router(`"path":"n","op":"regex","value":"("`)), `{"n":1}`, "no regular expression")
 }
 
 func TestNoModelIsSentAPlaceholderThatCouldNotBeFilled(t *testing.T) {
@@ -88,7 +88,7 @@ func TestNoModelIsSentAPlaceholderThatCouldNotBeFilled(t *testing.T) {
 	m.wantRefusal(spec("a>z", llm("a", "say 1", `"output_key":"left"`), node("z", "join", `"inputs":["left","lefty"],"output":"o"`)), "", `did you mean "left"?`)
 	m.wantRefusal(spec("a>z", edit("a", `"op":"format","path":"list","template":"1, 2"`),
 		node("z", "map", `"input_key":"list","node":{"type":"llm"}`)), "", "a map needs an array")
-	m.wantFailure(m.run(spec("", node("a", "map", `"node":{"type":"llm","prompt":"{nmae}"}`)), `[{"name":"x"}]`), api.CodeNodeFailed, `"nmae"`)
+	m.wantFailure(m.run(spec("", node("a", "map", `"node":{"type":"llm","prompt":"{nme}"}`)), `[{"name":"x"}]`), api.CodeNodeFailed, `"nme"`)
 	m.wantCalls(0)
 
 	missing := m.run(spec("a>z", llm("a", `say {"why":1}`, `"output_key":"r"`), llm("z", "{r.reason}")), "")
@@ -98,7 +98,7 @@ func TestNoModelIsSentAPlaceholderThatCouldNotBeFilled(t *testing.T) {
 	m.expect(m.run(spec("", llm("a", `say {{input}} \{input} {input.0}`)), `["x"]`), "final_state", `["x"] {input} x`)
 	firstTurn := spec("b>a", node("a", "loop", `"entry":"b","exit":"END","max_iterations":2`), llm("b", "say <{b}>"))
 	m.expect(m.run(firstTurn, ""), "state.b", "<<>>")
-	optional := spec("yes no", router("a", `"path":"note","op":"exists"`), llm("yes", "say {note}"), llm("no", "say none{note}"))
+	optional := spec("yes no", router(`"path":"note","op":"exists"`), llm("yes", "say {note}"), llm("no", "say none{note}"))
 	m.expect(m.run(optional, "{}"), "final_state", "none")
 }
 

@@ -43,6 +43,12 @@ func (c *children) ended(f *flow) {
 	c.wakeMap()
 }
 
+// canBeginChild reports that a subgraph or a map waits, although it has a flow to begin and a place for it.
+func (s *step) canBeginChild() bool {
+	c := &s.children
+	return c.wake != nil && len(c.flows) < max(1, c.items) && s.hasFreePlace()
+}
+
 func (c *children) wakeMap() {
 	if c.wake != nil {
 		close(c.wake)

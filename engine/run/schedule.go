@@ -75,8 +75,8 @@ func (r *run) consider(s *step, next *soonest) {
 		return
 	}
 	if s.live != nil {
-		if s.children.wake != nil && s.hasFreePlace() && len(s.children.flows) < max(1, s.children.items) && r.hold == "" {
-			s.children.wakeMap() // it began no more items while the run was held
+		if r.hold == "" && s.canBeginChild() {
+			s.children.wakeMap() // it began none while the run was held
 		}
 		return
 	}

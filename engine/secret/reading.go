@@ -59,7 +59,7 @@ func plainReading(text string, withOrigins bool) reading {
 	if withOrigins {
 		r.origins = make([]int32, len(text)+1)
 		for i := range r.origins {
-			r.origins[i] = int32(i) //nolint:gosec // no stored text nears 2 GiB
+			r.origins[i] = int32(i)
 		}
 	}
 	return r

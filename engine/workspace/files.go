@@ -93,7 +93,7 @@ func (w *Workspace) remove(in *removing) (Action, error) {
 		if place.isLink() {
 			return nil
 		}
-		if _, err := place.regular(); err != nil {
+		if err := place.regular(); err != nil {
 			return err
 		}
 		return w.checkUnchanged(place)

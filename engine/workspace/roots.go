@@ -84,15 +84,15 @@ func (p Place) in(use func(*os.Root) error) error {
 }
 
 // regular refuses a folder, and a pipe, which would never be read to its end.
-func (p Place) regular() (fs.FileInfo, error) {
+func (p Place) regular() error {
 	info, err := os.Lstat(p.Path())
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, missing{p.Path()}
+		return missing{p.Path()}
 	case err == nil && !info.Mode().IsRegular():
-		return nil, fmt.Errorf("%s is not a regular file", p.Path())
+		return fmt.Errorf("%s is not a regular file", p.Path())
 	}
-	return info, err
+	return err
 }
 
 type missing struct{ path string }
@@ -101,14 +101,14 @@ func (m missing) Error() string { return "there is no file " + m.path }
 func (missing) Unwrap() error   { return fs.ErrNotExist }
 
 func (p Place) regularOrAbsent() error {
-	if _, err := p.regular(); !errors.Is(err, fs.ErrNotExist) {
+	if err := p.regular(); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil
 }
 
 func (p Place) open() (*os.File, error) {
-	if _, err := p.regular(); err != nil {
+	if err := p.regular(); err != nil {
 		return nil, err
 	}
 	return os.OpenInRoot(p.Root, p.Inside)
