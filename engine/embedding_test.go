@@ -251,3 +251,24 @@ func TestALongNoteDoesNotHoldBackThoseBeforeIt(t *testing.T) {
 	m.restart()
 	m.until(func(s api.Status) bool { return s.Embedding.Backlog == 1 })
 }
+
+func TestAChangeOfModelDeletesVectorsInShortWritesAndSurvivesAnInterruption(t *testing.T) {
+	m := open(t, obedient)
+	m.embedWith("topics")
+	car := m.note("Parking", "The car is on level two.")
+	m.means("automobile", car)
+	// The last of 2,001 vectors cannot be deleted, which stands for a crash near the end.
+	m.tamper(`
+		WITH RECURSIVE copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < 2000)
+		INSERT INTO vectors (record, slot, digest, vector) SELECT record, slot, digest, vector FROM vectors, copies;
+		CREATE TRIGGER interrupt BEFORE DELETE ON vectors WHEN old.id = 2001 BEGIN SELECT raise(ABORT, 'cut'); END`)
+	m.embedWith("other")
+	m.until(func(s api.Status) bool { return s.Embedding.Problem != "" })
+
+	m.config.EmbedModel = "topics"
+	m.tamper(`DROP TRIGGER interrupt; UPDATE embedding SET model = model`)
+	m.means("automobile", car)
+	if got := strings.Count(fmt.Sprint(m.model.Embedded()), "level two"); got != 2 {
+		t.Errorf("the note was embedded %d times, want 2, since an earlier write had deleted its vector", got)
+	}
+}

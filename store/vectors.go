@@ -31,18 +31,20 @@ func (v View) Embedding(ctx context.Context) (Embedding, error) {
 	return one(ctx, v, embeddingColumns, `SELECT model, dimensions, notes_done, files_done FROM embedding`)
 }
 
-// SetEmbedding stores it, and removes the vectors of any other model or size.
+// SetEmbedding stores it. The caller has deleted the vectors of any other model or size.
 func (t *Tx) SetEmbedding(e Embedding) error {
-	// As a condition of the DELETE, this would be asked again for each vector.
-	var other bool
-	err := t.scan(`SELECT model != ? OR dimensions != ? FROM embedding`, []any{e.Model, e.Dimensions}, &other)
-	if other {
-		_, err = t.exec(`DELETE FROM vectors`)
-	}
-	if err == nil {
-		_, err = t.exec(`UPDATE embedding SET (model, dimensions, notes_done, files_done) = (?, ?, ?, ?)`, embeddingColumns(&e)...)
-	}
+	_, err := t.exec(`UPDATE embedding SET (model, dimensions, notes_done, files_done) = (?, ?, ?, ?)`,
+		embeddingColumns(&e)...)
 	return err
+}
+
+// DeleteVectors deletes up to limit vectors, and reports whether any are left.
+func (t *Tx) DeleteVectors(limit int) (more bool, _ error) {
+	if _, err := t.exec(`DELETE FROM vectors WHERE id IN (SELECT id FROM vectors ORDER BY id LIMIT ?)`, limit); err != nil {
+		return false, err
+	}
+	err := t.scan(`SELECT EXISTS (SELECT 1 FROM vectors)`, nil, &more)
+	return more, err
 }
 
 // Backlog counts the slots that wait to be embedded, up to a limit unless that is negative.

@@ -22,6 +22,8 @@ const (
 	// A batch is sized to take about this long, since Ollama makes a question wait behind it.
 	batchTime = 400 * time.Millisecond
 	mostBatch = 64
+	// deletedPerWrite keeps a change of model from holding up other writes.
+	deletedPerWrite = 1000
 	// callTimeout leaves room to load a model.
 	callTimeout           = 2 * time.Minute
 	resweep               = 10 * time.Minute
@@ -105,9 +107,7 @@ func (e *Embedder) step(ctx context.Context) (worked bool, _ error) {
 			return true, err
 		}
 		e.stale.Store(true)
-		return true, e.Store.Write(ctx, func(tx *store.Tx) error {
-			return tx.SetEmbedding(store.Embedding{Model: e.identity(), Dimensions: size})
-		})
+		return true, e.switchModel(ctx, size)
 	}
 	if err := e.sketches.Sync(ctx, e.Store.View, e.stale.Swap(false)); err != nil {
 		e.stale.Store(true)
@@ -125,6 +125,21 @@ func (e *Embedder) step(ctx context.Context) (worked bool, _ error) {
 		}
 	}
 	return e.sweep(ctx, state)
+}
+
+// switchModel deletes some of the old vectors, and names the new model once none is left. Until then the store
+// names no model, so that no search uses the rest, and whichever model comes after a crash starts afresh.
+func (e *Embedder) switchModel(ctx context.Context, dimensions int) error {
+	return e.Store.Write(ctx, func(tx *store.Tx) error {
+		more, err := tx.DeleteVectors(deletedPerWrite)
+		if err != nil {
+			return err
+		}
+		if more {
+			return tx.SetEmbedding(store.Embedding{})
+		}
+		return tx.SetEmbedding(store.Embedding{Model: e.identity(), Dimensions: dimensions})
+	})
 }
 
 // sweep tries again the next few slots that were passed with no vector. It goes through them at the start, and then now and again.
