@@ -24,7 +24,10 @@ type change struct {
 
 // apply stores what a survey found. One core reads and analyses while another writes.
 func (s *survey) apply(ctx context.Context) error {
-	changes := s.matchRenames()
+	changes, err := s.matchMoves(ctx)
+	if err != nil {
+		return err
+	}
 	if _, err := s.index.drop(ctx, s.gone); err != nil {
 		return err
 	}
@@ -39,7 +42,8 @@ func (s *survey) apply(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	batches, done, err := make(chan []change, 1), 0, error(nil)
+	batches := make(chan []change, 1)
+	done := 0
 	go s.readAll(ctx, changes, batches)
 	for batch := range batches {
 		if err = cmp.Or(err, ctx.Err()); err == nil {
@@ -56,25 +60,6 @@ func (s *survey) apply(ctx context.Context) error {
 		})
 	}
 	return cmp.Or(err, ctx.Err())
-}
-
-// matchRenames lets a file that was moved keep its record, and so its links.
-func (s *survey) matchRenames() []change {
-	left := map[store.Stamp]store.File{}
-	for _, old := range s.gone {
-		if old.Record != 0 {
-			left[old.Stamp] = old
-		}
-	}
-	changes, moved := make([]change, len(s.unread)), map[int64]bool{}
-	for i, entry := range s.unread {
-		changes[i].entry = entry
-		if was := left[entry.Stamp]; entry.Record == 0 && was.Record != 0 && !moved[was.Record] {
-			changes[i].entry.Record, changes[i].was, moved[was.Record] = was.Record, was, true
-		}
-	}
-	s.gone = slices.DeleteFunc(s.gone, func(old store.File) bool { return moved[old.Record] })
-	return changes
 }
 
 func (s *survey) readAll(ctx context.Context, changes []change, batches chan<- []change) {
