@@ -111,3 +111,56 @@ func TestScriptsThatAllFailLeaveTheOriginalNode(t *testing.T) {
 		}
 	}
 }
+
+func (m *mimir) approveHardDelete(id int64) {
+	m.Helper()
+	m.mustTool("mem_delete", `{"id":%d,"hard_delete":true}`, id)
+	call(m, api.Decide, api.Decision{ID: m.pendingApprovals()[0].ID, Approve: true})
+}
+
+const address = "She lives at 12 Quillfeather Lane."
+
+func TestAnApprovedHardDeleteErasesTheCopiesInRunsAndScripts(t *testing.T) {
+	m := coder(t, obedient)
+	id := m.note("Address", address)
+	run := m.start(spec("", node("a", "call", `"operation":"mem_get_observation","arguments":{"id":1}`)), "")
+	m.finish(run)
+	m.script(`return await Mimir.memGetObservation({id: 1})`)
+	m.approveHardDelete(id)
+	if files := m.filesHolding("quillfeath"); files != nil {
+		t.Errorf("got the text in %v, want it nowhere", files)
+	}
+	m.verifiesAsRedacted(run)
+	m.wantContent(m.note("Again", address), address)
+}
+
+func TestAnApprovedHardDeleteLeavesADuplicateNoteWhole(t *testing.T) {
+	m := open(t, obedient)
+	original := m.note("Address", address)
+	m.approveHardDelete(m.note("Her address", address))
+	m.wantContent(original, address)
+}
+
+func TestAnApprovedHardDeleteRemovesNoDigest(t *testing.T) {
+	m := open(t, obedient)
+	m.redact(address)
+	id := m.note("Address", "To be replaced.")
+	m.tamper(`UPDATE records SET content = '` + address + `'`)
+	m.approveHardDelete(id)
+	m.wantContent(m.note("Again", address), api.RedactedMark)
+}
+
+func TestAnErasureThatIsInterruptedLeavesItsRequestPending(t *testing.T) {
+	m := open(t, obedient)
+	id := m.note("Address", address)
+	m.mustTool("mem_delete", `{"id":%d,"hard_delete":true}`, id)
+	m.tamper(`CREATE TRIGGER interrupt BEFORE INSERT ON redactions BEGIN SELECT raise(ABORT, 'cut'); END;
+		UPDATE embedding SET model = model`)
+	if _, err := try(m, api.Decide, api.Decision{ID: m.pendingApprovals()[0].ID, Approve: true}); err == nil {
+		t.Error("got no error from the approval, want the store's")
+	}
+	m.wantContent(id, address)
+	if pending := m.pendingApprovals(); len(pending) != 1 {
+		t.Errorf("got %d pending approvals, want 1", len(pending))
+	}
+}

@@ -60,7 +60,7 @@ func (e *Engine) registerMemoryOperations() {
 		return api.Audit{Redactions: entries}, err
 	}))
 
-	e.approvals.Eraser = m
+	e.approvals.Eraser = e.redactor
 	m.AfterRestore = func(ctx context.Context) {
 		if err := e.approvals.WithdrawStaleErasures(ctx); err != nil {
 			e.config.Log.Error("requests to erase restored records could not be withdrawn", "error", err)

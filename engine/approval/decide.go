@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -51,11 +50,6 @@ func (q *Queue) Decide(ctx context.Context, decision api.Decision, by string, ca
 	won, err := q.settle(ctx, a.ID, o)
 	if err != nil {
 		return a, err
-	}
-	if won && o.erasure != nil {
-		if err := q.Eraser.Scrub(context.WithoutCancel(ctx)); err != nil {
-			return a, fmt.Errorf("the record is erased, but its bytes may remain on disk until Mimir restarts: %w", err)
-		}
 	}
 	if a, err = q.Get(context.WithoutCancel(ctx), a.ID); err != nil || won && o.status != store.ApprovalExpired {
 		return a, err

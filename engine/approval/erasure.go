@@ -1,6 +1,7 @@
 package approval
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,9 +22,8 @@ const restoredSince = "the record was restored or erased meanwhile"
 
 // Eraser removes records from memory for good.
 type Eraser interface {
-	// Erase removes a record within a write, and Scrub then rids the store's files of its bytes.
-	Erase(ctx context.Context, tx *store.Tx, id int64, by string) error
-	Scrub(ctx context.Context) error
+	// EraseRecord calls approve within the write that removes the record, and removes nothing if that fails.
+	EraseRecord(ctx context.Context, id int64, by string, approve func(*store.Tx) error) error
 }
 
 // RequestErasure asks the operator to erase a record that an agent has deleted, unless too many such requests wait.
@@ -38,7 +38,8 @@ func (q *Queue) RequestErasure(ctx context.Context, from op.Origin, r store.Reco
 		return false, err
 	}
 	request := store.Request{
-		Question: fmt.Sprintf("Erase %s #%d for good, with its revisions? It is hidden already.\n\n"+
+		Question: fmt.Sprintf("Erase %s #%d for good, with its revisions and its copies in runs and scripts? "+
+			"It is hidden already.\n\n"+
 			"`mimir-tui memory show %[2]d` shows it, and `mimir-tui memory restore %[2]d` brings it back.",
 			r.Kind, r.ID),
 		Allowed: []string{graph.Approve, graph.Reject},
@@ -78,16 +79,47 @@ func stillDeleted(ctx context.Context, view store.View, erasure store.Erasure) (
 	return err == nil && r.DeletedAt.UnixMilli() == erasure.DeletedAt, err
 }
 
-// erase carries out an approved request, in the write that records the approval.
-func (q *Queue) erase(ctx context.Context, tx *store.Tx, erasure store.Erasure, by string) error {
-	deleted, err := stillDeleted(ctx, tx.View, erasure)
-	if err != nil {
-		return err
-	}
-	if !deleted {
+func checkStillDeleted(ctx context.Context, view store.View, erasure store.Erasure) error {
+	deleted, err := stillDeleted(ctx, view, erasure)
+	if err == nil && !deleted {
 		return op.Errorf(api.CodeNotAllowed, "nothing was erased, because %s; reject this request", restoredSince)
 	}
-	return q.Eraser.Erase(ctx, tx, erasure.Record, by)
+	return err
+}
+
+var errNotPending = errors.New("the request is no longer pending")
+
+// approveErasure is settle for an approved request to erase. The approval commits with the erasure, so a crash
+// leaves either both or the request pending.
+func (q *Queue) approveErasure(ctx context.Context, id string, o outcome) (won bool, _ error) {
+	approve := func(tx *store.Tx) error {
+		a, err := tx.ApprovalRow(ctx, id)
+		if err != nil {
+			return err
+		}
+		won = a.Status == store.ApprovalPending
+		if !won {
+			return errNotPending
+		}
+		if err := checkStillDeleted(ctx, tx.View, *o.erasure); err != nil {
+			return err
+		}
+		return q.storeOutcome(tx, a, o)
+	}
+	// It is checked first too, since log files are rewritten before the write.
+	failure := checkStillDeleted(ctx, q.store.View, *o.erasure)
+	if failure == nil {
+		failure = q.Eraser.EraseRecord(ctx, o.erasure.Record, o.by, approve)
+	}
+	a, err := q.store.ApprovalRow(context.WithoutCancel(ctx), id)
+	if err != nil || a.Status == store.ApprovalPending {
+		return false, cmp.Or(failure, err)
+	}
+	if !won { // another decision came first
+		return false, nil
+	}
+	q.announceSettled(id)
+	return true, failure
 }
 
 // WithdrawStaleErasures withdraws the requests to erase records that have been restored.

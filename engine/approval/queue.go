@@ -243,25 +243,16 @@ type outcome struct {
 // settle is the one way out of pending. The step is woken before it returns, so
 // a caller who looks next never finds the run still paused.
 func (q *Queue) settle(ctx context.Context, id string, o outcome) (won bool, err error) {
+	if o.erasure != nil {
+		return q.approveErasure(ctx, id, o)
+	}
 	var a store.ApprovalRow
 	err = q.store.Write(ctx, func(tx *store.Tx) (err error) {
 		if a, err = tx.ApprovalRow(ctx, id); err != nil || a.Status != store.ApprovalPending {
 			return err
 		}
 		won = true
-		if o.whole != nil {
-			q.originals.change(id, func(kept *original) { kept.answer = o.whole })
-		}
-		if _, err = q.notary.Settle(tx, a, o.status, o.by, store.NewText(graph.Encode(o.answer))); err == nil {
-			_, _, err = tx.Claim(o.call, id)
-		}
-		if err == nil && o.rule != nil {
-			err = tx.AddRule(*o.rule)
-		}
-		if err == nil && o.erasure != nil {
-			err = q.erase(ctx, tx, *o.erasure, o.by)
-		}
-		return err
+		return q.storeOutcome(tx, a, o)
 	})
 	if err != nil {
 		return false, err
@@ -269,12 +260,29 @@ func (q *Queue) settle(ctx context.Context, id string, o outcome) (won bool, err
 	if why := refusal(o.status, o.answer); won && why != nil && a.Checkpoint != "" {
 		q.refused(context.WithoutCancel(ctx), a.RunID, why)
 	}
+	q.announceSettled(id)
+	return won, nil
+}
+
+func (q *Queue) storeOutcome(tx *store.Tx, a store.ApprovalRow, o outcome) error {
+	if o.whole != nil {
+		q.originals.change(a.ID, func(kept *original) { kept.answer = o.whole })
+	}
+	if _, err := q.notary.Settle(tx, a, o.status, o.by, store.NewText(graph.Encode(o.answer))); err != nil {
+		return err
+	}
+	if _, _, err := tx.Claim(o.call, a.ID); err != nil || o.rule == nil {
+		return err
+	}
+	return tx.AddRule(*o.rule)
+}
+
+func (q *Queue) announceSettled(id string) {
 	q.originals.settled(id)
 	q.wake(id)
 	q.desk.forget(id)
 	q.settlements.Notify()
 	q.feed.Publish(op.TopicApprovals)
-	return won, nil
 }
 
 func (q *Queue) wake(id string) {

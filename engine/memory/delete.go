@@ -2,12 +2,10 @@ package memory
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
 	"mimir/engine/api"
-	"mimir/engine/memory/search"
 	"mimir/engine/op"
 	"mimir/store"
 )
@@ -88,19 +86,4 @@ func (m *Memory) restoreAll(ctx context.Context, from op.Origin, named []int64) 
 		return err
 	})
 	return count, err
-}
-
-// Erase removes a record with its revisions, for the operator. Its bytes stay in the store's files until Scrub.
-func (m *Memory) Erase(ctx context.Context, tx *store.Tx, id int64, by string) error {
-	r, err := stored(ctx, tx.View, id)
-	if err != nil {
-		return err
-	}
-	if err := tx.PurgeRecord(r); err != nil {
-		return err
-	}
-	if err := search.Expunge(ctx, tx); err != nil {
-		return err
-	}
-	return tx.AddRedaction(Clean(by), []string{fmt.Sprintf("%s #%d", r.Kind, id)})
 }

@@ -72,12 +72,31 @@ func (r *Redactor) Redact(ctx context.Context, from op.Origin, in api.Redaction)
 	return api.Copies{Copies: copies, Stuck: append([]string{}, s.stuck...), OutOfReach: r.outOfReach(ctx, s)}, nil
 }
 
+// EraseRecord removes a record, and erases its copies from runs, scripts and log files. Nobody has seen a preview,
+// so other records stay as they are, even a duplicate, and no digest is kept or removed. It calls approve within
+// the write that removes the record, perhaps more than once, so the two commit together or not at all.
+func (r *Redactor) EraseRecord(ctx context.Context, id int64, by string, approve func(*store.Tx) error) error {
+	t, err := r.targetsOf(ctx, api.Redaction{Records: []int64{id}})
+	if err != nil {
+		return err
+	}
+	q := newQuarry(r.keys()[0].Secret, t)
+	q.sparesOtherRecords = true
+	report, err := r.erase(ctx, q, job{author: memory.Clean(by), approve: approve})
+	if err == nil && len(report.Stuck) > 0 {
+		return fmt.Errorf("the record is erased, but a copy is left in %s", strings.Join(report.Stuck, "; "))
+	}
+	return err
+}
+
 // job is what the first write of a redaction stores beside its changes.
 type job struct {
 	author     string
 	texts      []string
 	allowAgain bool
 	inLogs     []api.Copy
+	// approve, unless it is nil, is called before the changes, and can refuse them.
+	approve func(*store.Tx) error
 }
 
 // erase starts by filtering new writes, so that the store can be searched while it is in use. It then rewrites
@@ -87,8 +106,10 @@ func (r *Redactor) erase(ctx context.Context, q *quarry, j job) (report api.Copi
 	defer r.erasing.Unlock()
 	r.isErasing.Store(true)
 	defer r.isErasing.Store(false)
-	if err := r.setFilter(ctx, q.texts.whole); err != nil {
-		return report, err
+	if !q.sparesOtherRecords { // the filter would take the text out of a note that is saved meanwhile
+		if err := r.setFilter(ctx, q.texts.whole); err != nil {
+			return report, err
+		}
 	}
 	defer func() { err = cmp.Or(err, r.finish(context.WithoutCancel(ctx))) }()
 
@@ -139,6 +160,11 @@ func (r *Redactor) apply(ctx context.Context, s *survey, first *job) error {
 		}
 		if err := still(s.runs); err != nil {
 			return err
+		}
+		if first != nil && first.approve != nil {
+			if err := first.approve(tx); err != nil {
+				return err
+			}
 		}
 		r.Forget(s.hide)
 		for _, change := range s.changes {

@@ -21,6 +21,8 @@ type quarry struct {
 	citation               *regexp.Regexp
 	// citing holds the ids of the runs and scripts that name one of the records.
 	citing map[string]bool
+	// sparesOtherRecords leaves the texts in the records that are not removed, and in their revisions and links.
+	sparesOtherRecords bool
 }
 
 func newQuarry(key []byte, t targets) *quarry {
@@ -65,6 +67,9 @@ func (r *Redactor) survey(ctx context.Context, q *quarry) (*survey, error) {
 	parts := []func(context.Context, store.View) error{
 		s.coverRecords, s.coverRevisions, s.coverLinks, s.coverPayloads, s.coverNames,
 	}
+	if q.sparesOtherRecords {
+		parts = []func(context.Context, store.View) error{s.coverRemovedRecords, s.coverPayloads, s.coverNames}
+	}
 	for _, cover := range parts {
 		if err := cover(ctx, r.Store.View); err != nil {
 			return nil, err
@@ -98,20 +103,36 @@ func (s *survey) coverRecords(ctx context.Context, view store.View) error {
 		if err != nil {
 			return err
 		}
-		e := s.plainEraser()
-		if s.removes(record.ID) {
-			e.excerpt = "removed, with its revisions"
-		} else if s.eraseRecord(e, record) == record {
-			continue
-		}
-		s.found(kindOf(record), recordPlace(record.ID), e.excerpt)
-		s.sessions = append(s.sessions, record.Session)
-		if record.Kind == store.KindFile && record.Live() {
-			s.files = append(s.files, record.Name)
-		}
-		s.change(func(tx *store.Tx) error { return s.rewriteRecord(ctx, tx, record.ID) })
+		s.coverRecord(ctx, record)
 	}
 	return nil
+}
+
+func (s *survey) coverRemovedRecords(ctx context.Context, view store.View) error {
+	var ids []int64
+	for _, record := range s.records {
+		ids = append(ids, record.ID)
+	}
+	left, err := view.RecordsByID(ctx, ids)
+	for _, record := range left {
+		s.coverRecord(ctx, record)
+	}
+	return err
+}
+
+func (s *survey) coverRecord(ctx context.Context, record store.Record) {
+	e := s.plainEraser()
+	if s.removes(record.ID) {
+		e.excerpt = "removed, with its revisions"
+	} else if s.eraseRecord(e, record) == record {
+		return
+	}
+	s.found(kindOf(record), recordPlace(record.ID), e.excerpt)
+	s.sessions = append(s.sessions, record.Session)
+	if record.Kind == store.KindFile && record.Live() {
+		s.files = append(s.files, record.Name)
+	}
+	s.change(func(tx *store.Tx) error { return s.rewriteRecord(ctx, tx, record.ID) })
 }
 
 // rewriteRecord reads the record again, since it may have been edited or removed after the survey.
