@@ -89,3 +89,24 @@ func TestARedactionReachesTheRunThatIsOnShow(t *testing.T) {
 	u.do("memory", "redact", "swordfish", "--yes")
 	c.press("", "the code is [REDACTED]")
 }
+
+func TestTheRedactionPreviewLetsTheOperatorAllowTheTextAgain(t *testing.T) {
+	u := newUser(t, echo)
+	p := u.serve()
+	save := func(title string) string {
+		const request = `POST /observations {"session_id":"s","title":%q,"content":"swordfish and marrowgate"}`
+		id := p.expect(fmt.Sprintf(request, title), 201).at("id")
+		return p.expect("GET /observations/"+id, 200).at("content")
+	}
+	save("Before")
+	c := u.console(80, 24)
+	c.press("3", "Before")
+	c.press("Xswordfish\r", "Erase it from 1 place?", "keeps this text out of", "o erase only")
+	c.insist("o", "erased from 1 place")
+	c.press("Xmarrowgate\r", "Erase it from 1 place?")
+	c.insist("y", "erased from 1 place")
+	c.see("[REDACTED] and [REDACTED]")
+	if got, want := save("After"), "swordfish and [REDACTED]"; got != want {
+		t.Errorf("a later note: got %q, want %q", got, want)
+	}
+}

@@ -60,18 +60,40 @@ func (p *Pane) confirm(in api.Redaction, found api.Copies) {
 		body.WriteString("No copy was found. Erasing still clears what deleted text may have left in the store's files.\n")
 	}
 	title := fmt.Sprintf("Erase it from %s? This cannot be undone", widget.Count(len(found.Copies), "place"))
+	text := explainKeepingOut(in) + "\n\n" + body.String() + "\n" + Limits(found)
+	s.Confirm(title, text,
+		widget.Bind("y", "erase and keep out", func() tea.Cmd { return p.erase(in) }),
+		widget.Bind("o", "erase only", func() tea.Cmd {
+			in.AllowAgain = true
+			return p.erase(in)
+		}),
+	)
+}
+
+// explainKeepingOut says how the two answers to a preview differ.
+func explainKeepingOut(in api.Redaction) string {
+	subject := "this text"
+	switch {
+	case len(in.Records) > 0:
+		subject = "its content (if 20 characters or more)"
+	case len(in.Texts) > 1:
+		subject = "each text"
+	}
+	return "With y, Mimir also keeps " + subject + " out of all that is saved later. With o, it can be saved again."
+}
+
+func (p *Pane) erase(in api.Redaction) tea.Cmd {
 	in.Confirm = true
-	s.Confirm(title, body.String()+"\n"+Limits(found), widget.Bind("y", "erase for good", func() tea.Cmd {
-		return atLength(p, "Erasing…", api.Redact, in, func(erased api.Copies) tea.Cmd {
-			if s.Report("erased from "+widget.Count(len(erased.Copies), "place"), nil); len(erased.Stuck) > 0 {
-				s.Ask("Erased, but not everywhere", Limits(erased))
-			}
-			if len(in.Texts) > 0 { // it may be what was searched for
-				p.search.Query = ""
-			}
-			return p.find()
-		})
-	}))
+	return atLength(p, "Erasing…", api.Redact, in, func(erased api.Copies) tea.Cmd {
+		p.shell.Report("erased from "+widget.Count(len(erased.Copies), "place"), nil)
+		if len(erased.Stuck) > 0 {
+			p.shell.Ask("Erased, but not everywhere", Limits(erased))
+		}
+		if len(in.Texts) > 0 { // it may be what was searched for
+			p.search.Query = ""
+		}
+		return p.find()
+	})
 }
 
 func (p *Pane) scan() tea.Cmd {
