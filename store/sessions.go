@@ -50,9 +50,12 @@ func (v View) SessionLike(ctx context.Context, part string) (Session, error) {
 	return one(ctx, v, sessionColumns, selectSessions+`WHERE instr(id, ?) LIMIT 2`, part)
 }
 
-// SessionLabelled returns the latest session whose agent calls its project so.
-func (v View) SessionLabelled(ctx context.Context, label string) (Session, error) {
-	return one(ctx, v, sessionColumns, selectSessions+`WHERE label = ? AND label != '' ORDER BY seen_at DESC LIMIT 1`, label)
+// SessionsLabelled returns the sessions whose agents call their projects so: of each folder and project the last
+// active, and the latest of those first.
+func (v View) SessionsLabelled(ctx context.Context, label string) ([]Session, error) {
+	return all(ctx, v, sessionColumns, selectSessions+`WHERE id IN (SELECT id FROM (
+			SELECT id, max(seen_at) FROM sessions WHERE label = ? AND label != '' GROUP BY directory, project))
+		ORDER BY seen_at DESC`, label)
 }
 
 // Sessions lists the sessions of a project, or with none named of all, the last active first.

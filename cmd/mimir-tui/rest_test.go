@@ -189,7 +189,7 @@ func TestAFoldersNameTakesOverNoProject(t *testing.T) {
 	p.expect(start("chosen", "web", "mono/web", `,"agent":"pi"`), 201, "project", "web")
 	p.expect(start("real", "api", "api", ""), 201, "project", "api")
 	p.expect(start("namesake", "api", "mono/api", ""), 201, "project", "mono")
-	p.expect("GET /sessions/recent?project=api", 200, "0.id", "namesake")
+	p.expect("GET /sessions/recent?project=api", 400)
 	if _, own := p.send("GET /sessions/recent?project=api", "Mimir-Folder", u.home+"/api"); own.at("0.id") != "real" {
 		t.Errorf("Mimir's own package got %v", own)
 	}
@@ -270,5 +270,33 @@ func TestTheConsoleOffersTheImportAndSaysThatEngramHoldsThePort(t *testing.T) {
 	c.eventually("the offer is gone", func() bool { return !c.shows("I imports them") })
 	if off := userOf(t, u.model.URL).serve("--engram-port", "off"); off.url != "" {
 		t.Errorf("it listens on %s", off.url)
+	}
+}
+
+func TestTwoFoldersOfOneNameEachReadTheirOwnProject(t *testing.T) {
+	curl, err := exec.LookPath("curl")
+	if err != nil {
+		t.Skip("it needs curl, as a client with a working folder of its own")
+	}
+	u := newUser(t, echo)
+	p := u.serve()
+	projects := []string{"harbor", "shop"}
+	for _, project := range projects {
+		u.write(project+"/.git/config", "")
+		u.write(project+"/web/x", "")
+		p.expect(fmt.Sprintf(`POST /sessions {"id":%q,"project":"web","directory":"%s/%[1]s/web"}`, project, u.home), 201)
+		p.expect(fmt.Sprintf(`POST /observations {"session_id":%q,"project":"web","title":"Of %[1]s","content":"A note."}`, project), 201)
+	}
+	p.expect(`POST /sessions/harbor/end {"summary":"pi-engram sends this at a compaction, and goes on."}`, 200)
+	for _, project := range projects {
+		client := exec.CommandContext(t.Context(), curl, "-q", "-s", "--noproxy", "*", p.url+"/search?q=note&project=web")
+		client.Dir = u.home + "/" + project + "/web"
+		found, err := client.Output()
+		if err != nil || strings.Count(string(found), `"title":"Of `) != 1 || !strings.Contains(string(found), "Of "+project) {
+			t.Errorf("in %s: got %s (%v), want only the note of that project", project, found, err)
+		}
+	}
+	if refusal := p.expect("GET /context?project=web", 400).at("error"); !strings.Contains(refusal, "setup pi") {
+		t.Errorf("got the refusal %q, want one that names the fix", refusal)
 	}
 }

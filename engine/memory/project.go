@@ -10,7 +10,6 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"mimir/engine/api"
 	"mimir/engine/op"
 	"mimir/engine/repository"
 	"mimir/store"
@@ -99,21 +98,6 @@ func (m *Memory) placeOf(ctx context.Context, folder string) (Place, error) {
 		source = "git_remote"
 	}
 	return Place{known.Project, source, checkout.Root}, err
-}
-
-// Labelled returns the project that a client means by the name of its folder,
-// which it registered its session under. Where a project has that very name,
-// only a session that is live can stand for another.
-func (m *Memory) Labelled(ctx context.Context, label string) (string, error) {
-	named, exists, err := optional(m.store.ProjectNamed(ctx, nameKey(label)))
-	if err != nil {
-		return "", err
-	}
-	session, found, err := optional(m.store.SessionLabelled(ctx, Clean(label)))
-	if found && (!exists || stateOf(session) == api.SessionLive) {
-		return cmp.Or(session.Project, store.NoProject), nil
-	}
-	return cmp.Or(named, Clean(label)), err
 }
 
 // keepsItsName reports whether notes were kept under a folder's name, in a project that is no other folder's.

@@ -119,6 +119,9 @@ type Origin struct {
 	MaxGraphs int
 	// PIDs are the caller's process and its parent, where those are known.
 	PIDs []int
+	// FindFolder, unless it is nil, looks up the working folder of an HTTP client that did not send it. That is
+	// slow, and gives nothing where it cannot be told.
+	FindFolder func() string `json:"-"`
 	// HasToken says that an HTTP request came with the bearer token.
 	HasToken bool
 	// Nesting counts the runs through which the call came.

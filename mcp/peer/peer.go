@@ -1,4 +1,5 @@
-// Package peer tells whether the other end of a loopback connection belongs to this process's user.
+// Package peer tells whether the other end of a loopback connection belongs to this process's user, and in which
+// folder its process works.
 package peer
 
 import (
@@ -20,44 +21,54 @@ const (
 	// tableReads is how often Linux's table is read, since a row can be missed while others come and go.
 	tableReads  = 3
 	lsofTimeout = 5 * time.Second
+	systemLsof  = "/usr/sbin/lsof"
 )
 
 // IsOwnUser reports whether this user holds the socket that is connected from client to server.
 // It is false whenever that cannot be told.
 func IsOwnUser(ctx context.Context, client, server netip.AddrPort) bool {
 	if runtime.GOOS != "linux" {
-		return lsofLists(ctx, "/usr/sbin/lsof", client, server)
+		return lsofProcess(ctx, systemLsof, client, server) != ""
 	}
-	for range tableReads {
-		if uid, found := ownerInProc(client, server); found {
-			return uid == os.Geteuid()
-		}
-	}
-	return false
+	_, isOwn := ownSocket(client, server)
+	return isOwn
 }
 
-// ownerInProc also looks among the IPv6 sockets, through which Java and others connect to an IPv4 address.
-func ownerInProc(client, server netip.AddrPort) (uid int, found bool) {
-	if uid, found := ownerInFile("/proc/net/tcp", client, server); found {
-		return uid, true
+// socket is a row of Linux's table.
+type socket struct {
+	uid   int
+	inode string
+}
+
+// ownSocket returns the client's socket, if it is this user's. It also looks among the IPv6 sockets, through which
+// Java and others connect to an IPv4 address.
+func ownSocket(client, server netip.AddrPort) (_ socket, isOwn bool) {
+	for range tableReads {
+		s, found := socketInFile("/proc/net/tcp", client, server)
+		if !found {
+			s, found = socketInFile("/proc/net/tcp6", asIPv6(client), asIPv6(server))
+		}
+		if found {
+			return s, s.uid == os.Geteuid()
+		}
 	}
-	return ownerInFile("/proc/net/tcp6", asIPv6(client), asIPv6(server))
+	return socket{}, false
 }
 
 func asIPv6(address netip.AddrPort) netip.AddrPort {
 	return netip.AddrPortFrom(netip.AddrFrom16(address.Addr().As16()), address.Port())
 }
 
-func ownerInFile(path string, client, server netip.AddrPort) (uid int, found bool) {
+func socketInFile(path string, client, server netip.AddrPort) (_ socket, found bool) {
 	table, err := os.Open(path)
 	if err != nil {
-		return 0, false
+		return socket{}, false
 	}
 	defer table.Close()
-	return ownerInTable(table, client, server)
+	return socketInTable(table, client, server)
 }
 
-func ownerInTable(table io.Reader, client, server netip.AddrPort) (uid int, found bool) {
+func socketInTable(table io.Reader, client, server netip.AddrPort) (_ socket, found bool) {
 	const uidColumn, inodeColumn = 7, 9
 	ends := ": " + procAddress(client) + " " + procAddress(server) + " "
 	for rows := bufio.NewScanner(table); rows.Scan(); {
@@ -68,10 +79,10 @@ func ownerInTable(table io.Reader, client, server netip.AddrPort) (uid int, foun
 		columns := strings.Fields(rows.Text())
 		if len(columns) > inodeColumn && columns[inodeColumn] != "0" {
 			uid, err := strconv.Atoi(columns[uidColumn])
-			return uid, err == nil
+			return socket{uid: uid, inode: columns[inodeColumn]}, err == nil
 		}
 	}
-	return 0, false
+	return socket{}, false
 }
 
 // procAddress writes an address as Linux does: in words of the machine's byte order, and then the port.
@@ -86,12 +97,27 @@ func procAddress(address netip.AddrPort) string {
 
 var withoutIPv6Prefix = strings.NewReplacer("[::ffff:", "", "[::", "", "]", "")
 
-// lsofLists looks for the client's end among this user's sockets. macOS has no public call that does so.
-func lsofLists(ctx context.Context, lsof string, client, server netip.AddrPort) bool {
+// lsofProcess returns the id of this user's process that has the client's end, or nothing. macOS has no public call
+// that does so.
+func lsofProcess(ctx context.Context, lsof string, client, server netip.AddrPort) (pid string) {
+	listed := runLsof(ctx, lsof, "-u", strconv.Itoa(os.Geteuid()), fmt.Sprint("-iTCP:", client.Port()))
+	for line := range strings.SplitSeq(withoutIPv6Prefix.Replace(listed), "\n") {
+		if id, isProcess := strings.CutPrefix(line, "p"); isProcess {
+			pid = id
+		}
+		if line == fmt.Sprintf("n%s->%s", client, server) {
+			return pid
+		}
+	}
+	return ""
+}
+
+// runLsof lists the open files that meet all of the conditions: a line "pID" for each process, and then "nNAME"
+// for each of its files.
+func runLsof(ctx context.Context, lsof string, conditions ...string) string {
 	ctx, cancel := context.WithTimeout(ctx, lsofTimeout)
 	defer cancel()
-	user, port := strconv.Itoa(os.Geteuid()), fmt.Sprint("-iTCP:", client.Port())
-	command := exec.CommandContext(ctx, lsof, "-nPbw", "-Fn", "-a", "-u", user, port) //nolint:gosec // two numbers
-	listed, _ := command.Output()                                                     // it fails when it finds nothing
-	return strings.Contains(withoutIPv6Prefix.Replace(string(listed)), fmt.Sprintf("\nn%s->%s\n", client, server))
+	arguments := append([]string{"-nPbw", "-Fn", "-a"}, conditions...)
+	listed, _ := exec.CommandContext(ctx, lsof, arguments...).Output() //nolint:gosec // it fails when it finds nothing
+	return string(listed)
 }

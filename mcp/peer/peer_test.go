@@ -4,6 +4,7 @@ import (
 	"net"
 	"net/netip"
 	"os/exec"
+	"path/filepath"
 	"syscall"
 	"testing"
 )
@@ -40,7 +41,7 @@ func TestASocketIsThisUsersOnlyWhileItIsOpen(t *testing.T) {
 	}
 	if lsof, err := exec.LookPath("lsof"); err == nil {
 		lookups["lsof"] = func(client, server netip.AddrPort) bool {
-			return lsofLists(t.Context(), lsof, client, server)
+			return lsofProcess(t.Context(), lsof, client, server) != ""
 		}
 	}
 	for name, isOwn := range lookups {
@@ -55,6 +56,21 @@ func TestASocketIsThisUsersOnlyWhileItIsOpen(t *testing.T) {
 					t.Error("a closed socket: got true, want false")
 				}
 			})
+		}
+	}
+}
+
+func TestTheWorkingFolderOfAConnectionsProcess(t *testing.T) {
+	want, _ := filepath.EvalSymlinks(t.TempDir())
+	t.Chdir(want)
+	socket, client, server := connect(t, syscall.AF_INET)
+	defer syscall.Close(socket)
+	if got := WorkingFolder(t.Context(), client, server); got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	if lsof, err := exec.LookPath("lsof"); err == nil {
+		if got := lsofFolder(t.Context(), lsof, client, server); got != want {
+			t.Errorf("by lsof: got %q, want %q", got, want)
 		}
 	}
 }

@@ -12,11 +12,13 @@ import (
 	"maps"
 	"mime"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"strconv"
 
 	"mimir/engine/graph"
 	"mimir/engine/op"
+	"mimir/mcp/peer"
 )
 
 // maxBodyBytes leaves room for the images that come with a prompt, and for an import.
@@ -49,6 +51,7 @@ func Handler(registry *op.Registry, guarded bool, hasToken func(*http.Request) b
 			from := op.Origin{Role: op.Agent, Client: fmt.Sprintf("%.64s", cmp.Or(r.Header.Get(clientHeader), op.Anonymous)), HasToken: hasToken(r)}
 			if !guarded { // there a folder would be opened to agents, and not just name a project
 				from.Folder, _ = url.PathUnescape(r.Header.Get(folderHeader)) // a broken one names no folder
+				from.FindFolder = func() string { return clientFolder(r) }
 			}
 			var reply any
 			arguments, err := argumentsOf(w, r, entry)
@@ -64,6 +67,15 @@ func Handler(registry *op.Registry, guarded bool, hasToken func(*http.Request) b
 		})
 	}
 	return routes
+}
+
+func clientFolder(r *http.Request) string {
+	client, clientErr := netip.ParseAddrPort(r.RemoteAddr)
+	server, serverErr := netip.ParseAddrPort(fmt.Sprint(r.Context().Value(http.LocalAddrContextKey)))
+	if clientErr != nil || serverErr != nil { // it came by a Unix socket
+		return ""
+	}
+	return peer.WorkingFolder(r.Context(), client, server)
 }
 
 func argumentsOf(w http.ResponseWriter, r *http.Request, entry *op.Entry) (json.RawMessage, error) {

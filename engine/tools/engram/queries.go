@@ -21,7 +21,7 @@ func (s Services) covered(ctx context.Context, from op.Origin, in reach) (string
 	if from.Folder != "" { // Mimir's own clients know their project's real name
 		return s.Memory.Project(ctx, op.Origin{}, in.Project)
 	}
-	return s.Memory.Labelled(ctx, in.Project)
+	return s.Memory.Labelled(ctx, from, in.Project)
 }
 
 type listQuery struct {
