@@ -94,3 +94,23 @@ func TestAHookSpoolsItsPromptWhileNoMimirCanTakeIt(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestThePromptsThatPiHandsOverAreStoredOnceAtTheNextStart(t *testing.T) {
+	u := newUser(t, echo)
+	u.write("shop/.git/config", "")
+	handOver := func(members string) {
+		t.Helper()
+		_, wait := u.begin(fmt.Sprintf(`{"session":%q,"folder":%q,%s}`, agentSession, u.home+"/shop", members), "hook", "pi")
+		if r := wait(); r.code != 0 {
+			t.Fatalf("got %+v, want success", r)
+		}
+	}
+	u.serve().expect(fmt.Sprintf(`POST /prompts {"session_id":%q,"event_id":"a","content":"first"}`, agentSession), 201)
+	u.do("stop")
+	handOver(`"id":"a","prompt":"first"`) // whose reply Pi never got
+	handOver(`"id":"b","prompt":"second"`)
+	u.do("restart")
+	if got, want := strings.Join(u.prompts(2), "|"), "first|second"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

@@ -72,7 +72,25 @@ func hookCommand() *cobra.Command {
 			},
 		})
 	}
+	command.AddCommand(&cobra.Command{
+		Use: "pi", Short: "Keep an event of the Pi package until Mimir runs", Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error { return spoolPiEvent(command) },
+	})
 	return command
+}
+
+// spoolPiEvent fails unless the event is on disk, so that the package keeps it and tries again.
+func spoolPiEvent(command *cobra.Command) error {
+	var event spool.Event
+	if err := json.NewDecoder(io.LimitReader(os.Stdin, maxHookBytes)).Decode(&event); err != nil {
+		return fmt.Errorf("stdin is not an event's JSON of at most 8 MiB: %w", err)
+	}
+	event.Agent = "pi"
+	folder, err := folderOf(command, event.Agent)
+	if err != nil {
+		return err
+	}
+	return spool.In(folder.Settings.DataDir).Put(event)
 }
 
 func answerHook(command *cobra.Command, agent string) (output hookOutput, _ error) {

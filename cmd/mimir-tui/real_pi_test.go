@@ -196,7 +196,32 @@ func TestRealPi(t *testing.T) {
 		p.exit()
 	})
 
+	t.Run("saves the prompts of a Pi that exits while Mimir is away", func(t *testing.T) { exitOffline(t, program) })
+
 	t.Run("sends no private span", func(t *testing.T) { checkWhatPiSends(t, program) })
+}
+
+func exitOffline(t *testing.T, program string) {
+	t.Helper()
+	u, model := piUser(t)
+	self, _ := os.Executable()
+	cannotServe := u.write("cannot-serve", "#!/bin/sh\n[ \"$1\" != serve ] && exec '"+self+"' \"$@\"\n")
+	if err := os.Chmod(cannotServe, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	u.env = append(u.env, "MIMIR_BIN="+cannotServe)
+	u.write(".pi/agent/mcp.json", `{}`)
+	p := u.pi(program, model)
+	p.prompt("typed first")
+	p.prompt("typed second")
+	p.exit()
+	u.do("restart")
+	u.eventually("the session has its prompts and has ended", func() bool {
+		return containsInOrder(u.try("sessions", "show").stdout, "ended", "typed first", "typed second")
+	})
+	if session := query[api.SessionDetail](u, "sessions", "show"); session.Project != "harbor" || session.Prompts != 2 {
+		t.Errorf("got %+v, want 2 prompts in harbor", session.Session)
+	}
 }
 
 func gatePi(t *testing.T, program string) {

@@ -96,6 +96,14 @@ type AgentEvent struct {
 	BriefBytes int `json:"brief_bytes,omitempty"`
 }
 
+// EventCallID is the call id that keeps an event from being stored twice. An event with no id has none.
+func EventCallID(eventID string) string {
+	if eventID == "" {
+		return ""
+	}
+	return "event:" + eventID
+}
+
 // Clients is the agents, the last heard first.
 type Clients struct {
 	Clients []op.Visitor `json:"clients"`

@@ -158,7 +158,14 @@ func (s Services) postPassive(ctx context.Context, from op.Origin, in textBody) 
 	return s.Memory.Capture(ctx, s.author(ctx, from, in.SessionID), api.Draft{Content: in.Content, Tool: in.Source, Project: in.Project, Session: in.SessionID})
 }
 
-func (s Services) postPrompt(ctx context.Context, from op.Origin, in textBody) (savedReply, error) {
+type promptBody struct {
+	textBody
+	// EventID is the id that the prompt also has in the spool, if its sender gets no reply and puts it there.
+	EventID string `json:"event_id,omitempty"`
+}
+
+func (s Services) postPrompt(ctx context.Context, from op.Origin, in promptBody) (savedReply, error) {
+	from.CallID = api.EventCallID(in.EventID)
 	return replyTo(s.Memory.SavePrompt(ctx, s.author(ctx, from, in.SessionID), api.Draft{Content: in.Content, Project: in.Project, Session: in.SessionID}))
 }
 

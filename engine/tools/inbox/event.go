@@ -52,8 +52,8 @@ func (v *Events) take(ctx context.Context, e spool.Event) error {
 func (v *Events) store(ctx context.Context, e spool.Event) error {
 	from := op.Origin{Role: op.Agent, Client: e.Agent, Folder: e.Folder, Project: e.Project}
 	session, err := v.Memory.StartSession(ctx, from, store.Session{ID: e.Session, Agent: e.Agent, AgentRef: e.Transcript})
-	if e.ID != "" && (e.Prompt != "" || e.Summary != "") {
-		from.CallID = "event:" + e.ID
+	if e.Prompt != "" || e.Summary != "" {
+		from.CallID = api.EventCallID(e.ID)
 	}
 	switch prompt := memory.TypedText(e.Prompt); {
 	case err != nil:

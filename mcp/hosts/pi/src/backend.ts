@@ -1,4 +1,4 @@
-import { spawn } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
 import { setTimeout as pause } from "node:timers/promises";
 import { withoutPrivate } from "./private.ts";
 import type { Settings } from "./settings.ts";
@@ -9,6 +9,7 @@ const callMs = 20_000;
 /** Mimir answers a request for permission every 2 s, if only to say that it is pending. */
 const waitMs = 5_000;
 const startMs = 5_000;
+const spoolMs = 5_000;
 /** How long a start that failed is not tried again. */
 const restMs = 30_000;
 
@@ -93,8 +94,17 @@ export class Backend {
   }
 
   post<Reply>(path: string, fields: Fields, signal?: AbortSignal): Promise<Reply> {
-    const body = JSON.stringify(fields, (_name, value: unknown) => (typeof value === "string" ? withoutPrivate(value) : value));
-    return this.send(path, { method: "POST", body }, signal);
+    return this.send(path, { method: "POST", body: encode(fields) }, signal);
+  }
+
+  /** Has the program keep an event on disk until Mimir runs, and says whether it did. */
+  spool(event: Fields): Promise<boolean> {
+    const { binary, project } = this.settings;
+    return new Promise((resolve) => {
+      const program = execFile(binary, ["hook", "pi"], { cwd: "/", env: this.env, timeout: spoolMs }, (error) => resolve(!error));
+      program.stdin?.on("error", () => undefined); // a program that reads nothing also fails
+      program.stdin?.end(encode({ ...event, folder: this.folder, project }));
+    });
   }
 
   /** Sends a request as it is, since the user must see all that they allow. */
@@ -116,6 +126,10 @@ export class Backend {
     }
     throw new Error(refusalIn(response.body) ?? `Mimir answered ${response.status}. \`mimir-tui restart\` brings it up to date.`);
   }
+}
+
+function encode(fields: Fields): string {
+  return JSON.stringify(fields, (_name, value: unknown) => (typeof value === "string" ? withoutPrivate(value) : value));
 }
 
 function cannotRun(binary: string, error: NodeJS.ErrnoException): string {

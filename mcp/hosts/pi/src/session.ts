@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { basename } from "node:path";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { Backend, type Fields, Offline } from "./backend.ts";
@@ -20,6 +21,12 @@ export interface Ruling {
   message?: string;
 }
 
+interface Prompt {
+  /** Keeps a prompt that is sent twice from being stored twice. */
+  id: string;
+  text: string;
+}
+
 /** One of Pi's sessions, as Mimir knows it. Its calls are made in order, so that a prompt is saved before what it led to. */
 export class Session {
   readonly id: string;
@@ -29,8 +36,9 @@ export class Session {
   private readonly heartbeat: NodeJS.Timeout;
   private queue: Promise<unknown> = Promise.resolve();
   private registered = false;
-  /** The prompts that wait for Mimir to be reached, oldest first. */
-  private readonly unsent: string[] = [];
+  /** The prompts that neither Mimir nor its spool has yet, oldest first. */
+  private readonly unsent: Prompt[] = [];
+  private hasSpooled = false;
 
   constructor(ctx: ExtensionContext, settings: Settings) {
     const file = ctx.sessionManager.getSessionFile();
@@ -55,8 +63,8 @@ export class Session {
     });
   }
 
-  savePrompt(content: string): void {
-    this.unsent.push(content);
+  savePrompt(text: string): void {
+    this.unsent.push({ id: randomUUID(), text });
     this.inBackground(() => Promise.resolve()); // every call first sends what is unsent
   }
 
@@ -114,6 +122,10 @@ export class Session {
     clearInterval(this.heartbeat);
     this.status.close();
     await this.ifUp(() => this.backend.post(`/sessions/${encodeURIComponent(this.id)}/end`, {}));
+    await this.inTurn(() => this.spoolPrompts());
+    if (this.hasSpooled) {
+      await this.spool({ ended: true }); // or a prompt that is stored later would leave the session live
+    }
   }
 
   private async register(): Promise<void> {
@@ -125,8 +137,8 @@ export class Session {
 
   /** Keeps a prompt until Mimir has answered it. One that Mimir refuses is reported, and holds up no other. */
   private async sendPrompts(): Promise<void> {
-    while (this.unsent.length > 0) {
-      await this.backend.post("/prompts", { session_id: this.id, content: this.unsent[0] }).catch((error: Error) => {
+    for (let prompt = this.unsent[0]; prompt; prompt = this.unsent[0]) {
+      await this.backend.post("/prompts", { session_id: this.id, event_id: prompt.id, content: prompt.text }).catch((error: Error) => {
         if (error instanceof Offline) {
           throw error;
         }
@@ -136,11 +148,26 @@ export class Session {
     }
   }
 
+  /** Hands the unsent prompts to the program, so that they outlast this Pi. Those that it cannot take stay unsent. */
+  private async spoolPrompts(): Promise<void> {
+    for (const prompt of [...this.unsent]) {
+      if (await this.spool({ id: prompt.id, prompt: prompt.text })) {
+        this.unsent.splice(this.unsent.indexOf(prompt), 1);
+        this.hasSpooled = true;
+      }
+    }
+  }
+
+  private spool(event: Fields): Promise<boolean> {
+    return this.backend.spool({ ...event, session: this.id, transcript: this.registration.agent_ref });
+  }
+
   private inTurn<T>(work: () => Promise<T>): Promise<T> {
-    const done = this.queue.then(work).catch((error: Error) => {
+    const done = this.queue.then(work).catch(async (error: Error) => {
       if (error instanceof Offline) {
         this.registered = false;
         this.status.goOffline(error.message);
+        await this.spoolPrompts();
       }
       throw error;
     });
