@@ -40,10 +40,11 @@ func (t *Tx) SetEmbedding(e Embedding) error {
 
 // DeleteVectors deletes up to limit vectors, and reports whether any are left.
 func (t *Tx) DeleteVectors(limit int) (more bool, _ error) {
-	if _, err := t.exec(`DELETE FROM vectors WHERE id IN (SELECT id FROM vectors ORDER BY id LIMIT ?)`, limit); err != nil {
+	_, err := t.exec(`DELETE FROM vectors WHERE id IN (SELECT id FROM vectors ORDER BY id LIMIT ?)`, limit)
+	if err != nil {
 		return false, err
 	}
-	err := t.scan(`SELECT EXISTS (SELECT 1 FROM vectors)`, nil, &more)
+	err = t.scan(`SELECT EXISTS (SELECT 1 FROM vectors)`, nil, &more)
 	return more, err
 }
 

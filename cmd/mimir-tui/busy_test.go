@@ -100,7 +100,8 @@ func TestThePromptsThatPiHandsOverAreStoredOnceAtTheNextStart(t *testing.T) {
 	u.write("shop/.git/config", "")
 	handOver := func(members string) {
 		t.Helper()
-		_, wait := u.begin(fmt.Sprintf(`{"session":%q,"folder":%q,%s}`, agentSession, u.home+"/shop", members), "hook", "pi")
+		event := fmt.Sprintf(`{"session":%q,"folder":%q,%s}`, agentSession, u.home+"/shop", members)
+		_, wait := u.begin(event, "hook", "pi")
 		if r := wait(); r.code != 0 {
 			t.Fatalf("got %+v, want success", r)
 		}

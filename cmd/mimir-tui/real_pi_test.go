@@ -353,6 +353,9 @@ func livePiSession(t *testing.T, program string) {
 	if reopened.prompt("again"); !slices.Contains(model.received("user"), "go on") {
 		t.Errorf("%v did not reopen the session", session.Reopen)
 	}
+	u.eventually("the session is live again", func() bool {
+		return query[api.SessionDetail](u, "sessions", "show", session.ID).State == api.SessionLive
+	})
 	_, _ = reopened.process.Process.Kill(), reopened.process.Wait()
 	if state := query[api.SessionDetail](u, "sessions", "show", session.ID).State; state != api.SessionAbandoned {
 		t.Errorf("after a kill the session is %s", state)

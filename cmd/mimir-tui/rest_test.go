@@ -284,15 +284,19 @@ func TestTwoFoldersOfOneNameEachReadTheirOwnProject(t *testing.T) {
 	for _, project := range projects {
 		u.write(project+"/.git/config", "")
 		u.write(project+"/web/x", "")
-		p.expect(fmt.Sprintf(`POST /sessions {"id":%q,"project":"web","directory":"%s/%[1]s/web"}`, project, u.home), 201)
-		p.expect(fmt.Sprintf(`POST /observations {"session_id":%q,"project":"web","title":"Of %[1]s","content":"A note."}`, project), 201)
+		const start = `POST /sessions {"id":%q,"project":"web","directory":"%s/%[1]s/web"}`
+		const save = `POST /observations {"session_id":%q,"project":"web","title":"Of %[1]s","content":"A note."}`
+		p.expect(fmt.Sprintf(start, project, u.home), 201)
+		p.expect(fmt.Sprintf(save, project), 201)
 	}
 	p.expect(`POST /sessions/harbor/end {"summary":"pi-engram sends this at a compaction, and goes on."}`, 200)
 	for _, project := range projects {
-		client := exec.CommandContext(t.Context(), curl, "-q", "-s", "--noproxy", "*", p.url+"/search?q=note&project=web")
+		search := p.url + "/search?q=note&project=web"
+		client := exec.CommandContext(t.Context(), curl, "-q", "-s", "--noproxy", "*", search)
 		client.Dir = u.home + "/" + project + "/web"
-		found, err := client.Output()
-		if err != nil || strings.Count(string(found), `"title":"Of `) != 1 || !strings.Contains(string(found), "Of "+project) {
+		output, err := client.Output()
+		found := string(output)
+		if strings.Count(found, `"title":"Of `) != 1 || !strings.Contains(found, "Of "+project) {
 			t.Errorf("in %s: got %s (%v), want only the note of that project", project, found, err)
 		}
 	}

@@ -50,7 +50,8 @@ func (m *Memory) Labelled(ctx context.Context, from op.Origin, label string) (st
 	if isProject && folder != "" && !slices.ContainsFunc(sessions, isLiveElsewhere) {
 		return named, nil
 	}
-	return "", op.Errorf(op.CodeInvalidParams, "%q stands for several projects (%s), and Mimir cannot tell which is yours. "+
-		"For Pi, run `mimir-tui setup pi`. Otherwise send the project's own name, with your folder in the header Mimir-Folder",
+	return "", op.Errorf(op.CodeInvalidParams,
+		"%q stands for several projects (%s), and Mimir cannot tell which is yours. For Pi, run "+
+			"`mimir-tui setup pi`. Otherwise send the project's own name, with your folder in the header Mimir-Folder",
 		Clean(label), strings.Join(projects, ", "))
 }

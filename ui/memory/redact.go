@@ -75,7 +75,7 @@ func explainKeepingOut(in api.Redaction) string {
 	subject := "this text"
 	switch {
 	case len(in.Records) > 0:
-		subject = "its content (if 20 characters or more)"
+		subject = "the record's content (if 20 characters or more)"
 	case len(in.Texts) > 1:
 		subject = "each text"
 	}
