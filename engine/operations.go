@@ -132,7 +132,8 @@ func (e *Engine) story(ctx context.Context, id string) (api.Story, error) {
 	if err != nil {
 		return api.Story{}, err
 	}
-	approvals, err := e.runs.Approvals(ctx, report)
+	own, err := e.store.Approvals(ctx, store.ApprovalFilter{RunID: report.ID, Limit: -1, OldestFirst: true})
+	approvals := append(append([]api.Approval{}, report.Inherited...), own...)
 	return api.Story{Input: graph.Encode(report.Request.Input), Approvals: approvals}, err
 }
 

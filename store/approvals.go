@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"iter"
 	"slices"
 	"time"
 )
@@ -37,6 +38,8 @@ type Approval struct {
 	DecidedBy    string         `json:"decided_by,omitempty"`
 	DecidedAt    time.Time      `json:"decided_at,omitzero"`
 	Tag          Tag            `json:"tag"`
+	// Abridged says that a list had no room for it, so it lacks its values and the end of a long question.
+	Abridged bool `json:"abridged,omitempty"`
 	Request
 	Answer
 }
@@ -124,6 +127,7 @@ type ApprovalFilter struct {
 	// Outside leaves out those of runs, and OfRuns all others.
 	Outside, OfRuns bool
 	Limit           int
+	OldestFirst     bool
 }
 
 // ApprovalRow is an approval as it is stored and signed, with its texts unread.
@@ -150,7 +154,7 @@ func (t *Tx) CreateApproval(a ApprovalRow) error {
 			return err
 		}
 	}
-	request, err := t.putPayload(a.Request)
+	request, err := t.putLongPayload(a.Request)
 	if err != nil {
 		return err
 	}
@@ -162,7 +166,7 @@ func (t *Tx) CreateApproval(a ApprovalRow) error {
 
 // SettleApproval stores the outcome of an approval that was pending.
 func (t *Tx) SettleApproval(a ApprovalRow) error {
-	answer, err := t.putPayload(a.Answer)
+	answer, err := t.putLongPayload(a.Answer)
 	if err != nil {
 		return err
 	}
@@ -190,65 +194,67 @@ func (v View) ApprovalRow(ctx context.Context, id string) (ApprovalRow, error) {
 	return one(ctx, v, approvalRowColumns, selectApprovalRows+`WHERE a.id = ?`, id)
 }
 
-// ApprovalRows returns a run's approvals, oldest first.
-func (v View) ApprovalRows(ctx context.Context, run int64) ([]ApprovalRow, error) {
-	// This is far cheaper than the list, and most runs have none.
-	if found, err := only(few(ctx, v, itself[bool], `SELECT EXISTS (SELECT 1 FROM approvals WHERE run = ?)`, run)); err != nil || !found {
-		return []ApprovalRow{}, err
+// ApprovalRows yields a run's approvals, oldest first. It holds one at a time, and the caller may write meanwhile.
+func (v View) ApprovalRows(ctx context.Context, run int64) iter.Seq2[ApprovalRow, error] {
+	return func(yield func(ApprovalRow, error) bool) {
+		ids, err := few(ctx, v, itself[string], `SELECT id FROM approvals WHERE run = ? ORDER BY number`, run)
+		if err != nil {
+			yield(ApprovalRow{}, err)
+		}
+		for _, id := range ids {
+			if row, err := v.ApprovalRow(ctx, id); !yield(row, err) || err != nil {
+				return
+			}
+		}
 	}
-	return all(ctx, v, approvalRowColumns, selectApprovalRows+`WHERE a.run = ? ORDER BY a.number`, run)
 }
 
-const selectApprovals = `
+// selectApprovalsBy is the query for storedApproval. body gives the SQL for the text of a payload.
+func selectApprovalsBy(body func(payload string) string) string {
+	return `
 	SELECT a.id, coalesce(r.id, ''), coalesce(r.graph, ''), coalesce(s.version, ''), a.step, a.checkpoint,
-		 a.created_at, a.expires_at, a.status, a.decided_by, a.decided_at, a.tag,
-		request.body, answer.body
+		a.created_at, a.expires_at, a.status, a.decided_by, a.decided_at, a.tag,
+		` + body("request") + `, ` + body("answer") + `, a.status || hex(request.salt) || hex(answer.salt),
+		` + isLong("request") + ` OR coalesce(` + isLong("answer") + `, false)
 	FROM approvals a
 	LEFT JOIN runs r ON r.number = a.run
 	LEFT JOIN specs s ON s.id = r.spec
 	JOIN payloads request ON request.id = a.request
 	LEFT JOIN payloads answer ON answer.id = a.answer `
+}
 
-func approvalColumns(a *Approval) []any {
+var selectApprovals = selectApprovalsBy(bodyOf)
+
+// storedApproval is an approval with what a list needs to know of its payloads.
+type storedApproval struct {
+	Approval
+	version string // changes whenever its status or a text does
+	isLong  bool
+}
+
+func approvalColumns(a *storedApproval) []any {
 	return []any{
-		&a.ID, &a.RunID, &a.Graph, &a.GraphVersion, &a.Step, &a.Checkpoint, (*millis)(&a.CreatedAt), (*millis)(&a.ExpiresAt),
-		&a.Status, &a.DecidedBy, (*millis)(&a.DecidedAt), &a.Tag, jsonColumn{&a.Request}, jsonColumn{&a.Answer},
+		&a.ID, &a.RunID, &a.Graph, &a.GraphVersion, &a.Step, &a.Checkpoint,
+		(*millis)(&a.CreatedAt), (*millis)(&a.ExpiresAt), &a.Status, &a.DecidedBy, (*millis)(&a.DecidedAt), &a.Tag,
+		jsonColumn{&a.Request}, jsonColumn{&a.Answer}, &a.version, &a.isLong,
 	}
 }
 
 // Approval returns the one approval whose id starts as given.
 func (s *Store) Approval(ctx context.Context, id string) (Approval, error) {
 	from, to := idRange(ApprovalPrefix, id)
-	return one(ctx, s, approvalColumns, selectApprovals+`WHERE a.id >= ? AND a.id < ? LIMIT 2`, from, to)
+	a, err := one(ctx, s, approvalColumns, selectApprovals+`WHERE a.id >= ? AND a.id < ? LIMIT 2`, from, to)
+	if a.isLong {
+		s.abridged.keep(a)
+	}
+	return a.Approval, err
 }
 
 // ApprovalOfStep returns the approval that a step asked for.
 func (s *Store) ApprovalOfStep(ctx context.Context, runID, step string) (Approval, error) {
-	return one(ctx, s, approvalColumns, selectApprovals+`WHERE r.id = ? AND a.step = ? AND a.checkpoint = ''`, runID, step)
-}
-
-// Approvals lists approvals, newest first.
-func (s *Store) Approvals(ctx context.Context, f ApprovalFilter) ([]Approval, error) {
-	query, args := selectApprovals+`WHERE true`, []any{}
-	if f.RunID != "" {
-		query, args = query+` AND r.id = ?`, append(args, f.RunID)
-	}
-	if f.Checkpoint != "" {
-		query, args = query+` AND a.checkpoint = ?`, append(args, f.Checkpoint)
-	}
-	if f.Status != "" {
-		query, args = query+` AND a.status = ?`, append(args, f.Status)
-	}
-	if f.Outside || f.OfRuns {
-		query, args = query+` AND (a.run IS NULL) = ?`, append(args, f.Outside)
-	}
-	// SQLite would plan the query anew for each bare number.
-	return all(ctx, s, approvalColumns, query+` ORDER BY a.number DESC LIMIT CAST(? AS INTEGER)`, append(args, f.Limit)...)
-}
-
-// SettledApprovals lists the approvals that left pending most recently.
-func (s *Store) SettledApprovals(ctx context.Context, limit int) ([]Approval, error) {
-	return all(ctx, s, approvalColumns, selectApprovals+`WHERE a.decided_at IS NOT NULL ORDER BY a.decided_at DESC, a.number DESC LIMIT ?`, limit)
+	query := selectApprovals + `WHERE r.id = ? AND a.step = ? AND a.checkpoint = ''`
+	a, err := one(ctx, s, approvalColumns, query, runID, step)
+	return a.Approval, err
 }
 
 // CountPendingApprovals counts the approvals that wait for the operator.

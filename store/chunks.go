@@ -30,6 +30,11 @@ func bodyOf(payload string) string {
 			WHERE pc.payload = %[1]s.id ORDER BY pc.position)), %[1]s.body)`, payload)
 }
 
+// isLong is the SQL for whether a row of payloads has chunkedBytes or more. Format 5 stored those unchunked.
+func isLong(payload string) string {
+	return fmt.Sprintf(`octet_length(%s.body) NOT BETWEEN 1 AND %d`, payload, chunkedBytes-1)
+}
+
 // piecesOf is the SQL to select a Text from the payloads p, with a row for each chunk. joinPieces goes
 // after the other joins, and the rows must be ordered by pc.position last.
 const (
@@ -116,6 +121,9 @@ func (t *Tx) putChunk(body string) (int64, error) {
 
 // putLongPayload is putPayload for a text that is only ever read through bodyOf.
 func (t *Tx) putLongPayload(text Text) (sql.NullInt64, error) {
+	if text.Body == "" {
+		return sql.NullInt64{}, nil
+	}
 	id, err := t.insert(`INSERT INTO payloads (body, salt) VALUES (?, ?)`, inlineBody(text.Body), text.Salt)
 	if err != nil {
 		return sql.NullInt64{}, err

@@ -56,7 +56,13 @@ type ScriptRequest struct {
 
 const scriptFields = `s.number, s.id, s.run, s.step, s.client, s.created_at, s.status, s.error_code, s.took_ms, s.calls, s.direct_tokens, s.script_tokens`
 
-const selectScripts = `SELECT ` + scriptFields + `, p.body FROM scripts s JOIN payloads p ON p.id = s.request `
+const fromScripts = ` FROM scripts s JOIN payloads p ON p.id = s.request `
+
+var (
+	selectScripts = `SELECT ` + scriptFields + `, ` + bodyOf("p") + fromScripts
+	// listScripts leaves out the inputs, each of which may have megabytes.
+	listScripts = `SELECT ` + scriptFields + `, json_remove(` + bodyOf("p") + `, '$.input')` + fromScripts
+)
 
 func scriptColumns(s *Script) []any {
 	return []any{
@@ -67,7 +73,7 @@ func scriptColumns(s *Script) []any {
 
 // AddScript stores an execution that begins, with its ScriptRequest as JSON, and returns its number.
 func (t *Tx) AddScript(s Script, request []byte) (int64, error) {
-	payload, err := t.putPayload(NewText(request))
+	payload, err := t.putLongPayload(NewText(request))
 	if err != nil {
 		return 0, err
 	}
@@ -77,7 +83,7 @@ func (t *Tx) AddScript(s Script, request []byte) (int64, error) {
 
 // EndScript stores how an execution ended, and forgets how to undo it.
 func (t *Tx) EndScript(s Script, trace []byte) error {
-	payload, err := t.putPayload(NewText(trace))
+	payload, err := t.putLongPayload(NewText(trace))
 	if err == nil {
 		_, err = t.exec(`UPDATE scripts SET (status, error_code, took_ms, calls, direct_tokens, script_tokens, trace) = (?, ?, ?, ?, ?, ?, ?) WHERE number = ?`,
 			s.Status, s.ErrorCode, s.TookMS, s.CallCount, s.DirectTokens, s.ScriptTokens, payload, s.Number)
@@ -97,24 +103,27 @@ func (v View) Script(ctx context.Context, id string) (Script, error) {
 // ScriptTrace decodes what an execution did, if it has ended.
 func (v View) ScriptTrace(ctx context.Context, number int64, into any) error {
 	columns := func(*struct{}) []any { return []any{jsonColumn{into}} }
-	_, err := one(ctx, v, columns, `SELECT p.body FROM scripts s LEFT JOIN payloads p ON p.id = s.trace WHERE s.number = ?`, number)
+	query := `SELECT ` + bodyOf("p") + ` FROM scripts s LEFT JOIN payloads p ON p.id = s.trace WHERE s.number = ?`
+	_, err := one(ctx, v, columns, query, number)
 	return err
 }
 
 // Scripts lists the newest executions, with only the start of each source and no input.
 func (v View) Scripts(ctx context.Context, limit int) ([]Script, error) {
-	return all(ctx, v, scriptColumns, `SELECT `+scriptFields+`, json_object('source', substr(p.body ->> 'source', 1, 400), 'template', p.body ->> 'template')
-		FROM scripts s JOIN payloads p ON p.id = s.request ORDER BY s.number DESC LIMIT ?`, limit)
+	return all(ctx, v, scriptColumns, `SELECT `+scriptFields+`, (
+			SELECT json_object('source', substr(body ->> 'source', 1, 400), 'template', body ->> 'template')
+			FROM (SELECT `+bodyOf("p")+` AS body))
+		`+fromScripts+`ORDER BY s.number DESC LIMIT ?`, limit)
 }
 
-// ScriptsOfRun lists the executions of a run, oldest first.
+// ScriptsOfRun lists the executions of a run, oldest first, without their inputs.
 func (v View) ScriptsOfRun(ctx context.Context, id string) ([]Script, error) {
-	return all(ctx, v, scriptColumns, selectScripts+`WHERE s.run = ? AND s.run != '' ORDER BY s.number`, id)
+	return all(ctx, v, scriptColumns, listScripts+`WHERE s.run = ? AND s.run != '' ORDER BY s.number`, id)
 }
 
-// RunningScripts lists the executions that have not ended, newest first.
+// RunningScripts lists the executions that have not ended, newest first, without their inputs.
 func (v View) RunningScripts(ctx context.Context) ([]Script, error) {
-	return all(ctx, v, scriptColumns, selectScripts+`WHERE s.status = 'running' ORDER BY s.number DESC`)
+	return all(ctx, v, scriptColumns, listScripts+`WHERE s.status = 'running' ORDER BY s.number DESC`)
 }
 
 // ScriptTotals sums up the executions that have ended.

@@ -54,6 +54,7 @@ type Store struct {
 	queue      chan write
 	drained    chan struct{}
 	lastCommit atomic.Pointer[error]
+	abridged   abridgments
 
 	scrubbing   sync.Mutex
 	isScrubbing atomic.Bool

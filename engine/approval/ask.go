@@ -76,6 +76,11 @@ func (q *Queue) grantOf(ctx context.Context, question Question) (string, error) 
 	}
 	earlier, err := q.store.Approvals(ctx, store.ApprovalFilter{RunID: question.RunID, Status: store.ApprovalApproved, Limit: -1})
 	for _, a := range earlier {
+		if a.ForRun && a.Abridged {
+			if a, err = q.store.Approval(ctx, a.ID); err != nil {
+				return "", err
+			}
+		}
 		if a.ForRun && slices.Contains(api.Offers(a.Request), wanted[0]) {
 			return fmt.Sprintf("%.17s, for the run", a.ID), q.notary.CheckApproval(ctx, a.ID)
 		}

@@ -35,8 +35,17 @@ func (q *Queue) Request(ctx context.Context, question Question) (api.Approval, e
 	return q.Get(ctx, id)
 }
 
+// ofCheckpoint returns a checkpoint's approvals with their whole questions, and no values.
 func (q *Queue) ofCheckpoint(ctx context.Context, runID, checkpoint string) ([]api.Approval, error) {
-	return q.store.Approvals(ctx, store.ApprovalFilter{RunID: runID, Checkpoint: checkpoint, Limit: -1})
+	var asked []api.Approval
+	for a, err := range q.store.WholeApprovals(ctx, store.ApprovalFilter{RunID: runID, Checkpoint: checkpoint, Limit: -1}) {
+		if err != nil {
+			return nil, err
+		}
+		a.Value = nil
+		asked = append(asked, a)
+	}
+	return asked, nil
 }
 
 // Clearance returns an error unless every approval of a checkpoint was granted.

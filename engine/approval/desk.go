@@ -165,13 +165,16 @@ func (d *desk) due(patience time.Duration) (reasons map[string]string, open bool
 
 // TakeUp watches again for the askers of an earlier owner. Call it before any call is served.
 func (q *Queue) TakeUp(ctx context.Context) error {
-	pending, err := q.store.Approvals(ctx, store.ApprovalFilter{Status: store.ApprovalPending, Outside: true, Limit: -1})
-	for _, a := range pending {
+	filter := store.ApprovalFilter{Status: store.ApprovalPending, Outside: true, Limit: -1}
+	for a, err := range q.store.WholeApprovals(ctx, filter) {
+		if err != nil {
+			return err
+		}
 		if a.Ask != nil {
 			q.desk.expect(a.ID, a.Request)
 		}
 	}
-	return err
+	return nil
 }
 
 // Watch withdraws what nobody waits for, and what a forgotten console would hold up, until ctx is done.

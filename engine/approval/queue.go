@@ -9,7 +9,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -217,11 +216,11 @@ func (q *Queue) Get(ctx context.Context, id string) (api.Approval, error) {
 
 // List returns every pending approval and the newest of the others.
 func (q *Queue) List(ctx context.Context, history int) (api.Approvals, error) {
-	pending, err := q.store.Approvals(ctx, store.ApprovalFilter{Status: store.ApprovalPending, Limit: maxPending})
+	filter := store.ApprovalFilter{Status: store.ApprovalPending, Limit: maxPending, OldestFirst: true}
+	pending, err := q.store.Approvals(ctx, filter)
 	if err != nil {
 		return api.Approvals{}, err
 	}
-	slices.Reverse(pending)
 	for i, a := range pending {
 		pending[i] = q.asShown(a)
 	}

@@ -150,7 +150,7 @@ func (q *Queue) withWholeRequest(a api.Approval) api.Approval {
 
 // asShown is an approval for the operator, who sees its secrets only while it waits.
 func (q *Queue) asShown(a api.Approval) api.Approval {
-	if a.Status != store.ApprovalPending {
+	if a.Status != store.ApprovalPending || a.Abridged {
 		return a
 	}
 	return q.withWholeRequest(a)

@@ -16,22 +16,28 @@ import (
 func (n *Notary) Bundle(ctx context.Context, runID string) (api.Bundle, error) {
 	a := &audit{keys: n.Keys}
 	entries := []store.Entry{}
-	err := n.gather(ctx, runID, a, func(e store.Entry) { entries = append(entries, e) })
+	approvals := []store.ApprovalRow{}
+	err := n.gather(ctx, runID, a,
+		func(e store.Entry) { entries = append(entries, e) },
+		func(row store.ApprovalRow) { approvals = append(approvals, row) })
+	a.Approvals = approvals
 	a.Entries = entries
 	return a.Bundle, err
 }
 
-// VerifyStored is Verify for a run in the store. It holds one entry of the log at a time.
+// VerifyStored is Verify for a run in the store. It holds one entry or approval at a time.
 func (n *Notary) VerifyStored(ctx context.Context, runID string) (api.Verdict, error) {
 	a := &audit{keys: n.Keys}
-	if err := n.gather(ctx, runID, a, a.checkEntry); err != nil {
+	if err := n.gather(ctx, runID, a, a.checkEntry, a.checkApproval); err != nil {
 		return api.Verdict{}, err
 	}
 	return a.verdict(), nil
 }
 
-// gather reads a run into an audit's bundle, but for its entries, which it passes on.
-func (n *Notary) gather(ctx context.Context, runID string, a *audit, take func(store.Entry)) error {
+// gather reads a run into an audit's bundle, but for its entries and approvals, which it passes on.
+func (n *Notary) gather(
+	ctx context.Context, runID string, a *audit, takeEntry func(store.Entry), takeApproval func(store.ApprovalRow),
+) error {
 	a.Bundle = api.Bundle{Schema: api.BundleSchema, Witnesses: []store.Witness{}}
 	err := n.store.LongSnapshot(ctx, func(v store.View) error {
 		if err := readHead(ctx, v, runID, &a.Bundle); err != nil {
@@ -43,7 +49,13 @@ func (n *Notary) gather(ctx context.Context, runID string, a *audit, take func(s
 				return err
 			}
 			a.named.add(e)
-			take(e)
+			takeEntry(e)
+		}
+		for row, err := range v.ApprovalRows(ctx, a.Run.Number) {
+			if err != nil {
+				return err
+			}
+			takeApproval(row)
 		}
 		return nil
 	})
@@ -61,17 +73,16 @@ func (n *Notary) gather(ctx context.Context, runID string, a *audit, take func(s
 	return nil
 }
 
-// readHead reads all of a bundle but its entries and its witnesses.
+// readHead reads all of a bundle but its entries, approvals and witnesses.
 func readHead(ctx context.Context, v store.View, runID string, b *api.Bundle) error {
-	var faults [5]error
+	var faults [4]error
 	b.Run, faults[0] = v.Run(ctx, runID)
 	b.RunTag = b.Run.Tag
 	b.Request, faults[1] = v.RunRequest(ctx, b.Run.Number)
 	b.Specs, faults[2] = v.RunSpecs(ctx, b.Run.Number)
-	b.Approvals, faults[3] = v.ApprovalRows(ctx, b.Run.Number)
-	b.Receipt, faults[4] = v.Receipt(ctx, b.Run.Number)
-	if errors.Is(faults[4], store.ErrNotFound) {
-		faults[4] = nil
+	b.Receipt, faults[3] = v.Receipt(ctx, b.Run.Number)
+	if errors.Is(faults[3], store.ErrNotFound) {
+		faults[3] = nil
 	}
 	return cmp.Or(faults[:]...)
 }

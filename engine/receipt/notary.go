@@ -60,12 +60,11 @@ type Closure struct {
 // Seal closes a run whose log has this many entries and ends in last. It
 // withdraws the approvals that are still open, and stores the receipt.
 func (n *Notary) Seal(tx *store.Tx, r store.Run, entries int, last store.Tag) (*Closure, error) {
-	approvals, err := tx.ApprovalRows(context.Background(), r.Number)
-	if err != nil {
-		return nil, err
-	}
 	statement := seal{Schema: sealSchema, RunID: r.ID, Outcome: outcomeOf(r.Progress), Entries: entries, LastTag: last, Approvals: []decision{}}
-	for _, a := range approvals {
+	for a, err := range tx.ApprovalRows(context.Background(), r.Number) {
+		if err != nil {
+			return nil, err
+		}
 		if a.Status == store.ApprovalPending {
 			if a, err = n.Settle(tx, a, store.ApprovalWithdrawn, "", store.Text{}); err != nil {
 				return nil, err
@@ -75,7 +74,7 @@ func (n *Notary) Seal(tx *store.Tx, r store.Run, entries int, last store.Tag) (*
 	}
 	text := graph.Encode(statement)
 	tag := n.sign(sealMessage(text))
-	return &Closure{tag, len(approvals)}, tx.PutReceipt(r.Number, store.Receipt{Seal: text, Tag: tag})
+	return &Closure{tag, len(statement.Approvals)}, tx.PutReceipt(r.Number, store.Receipt{Seal: text, Tag: tag})
 }
 
 // Ask stores a pending approval.

@@ -30,6 +30,8 @@ type audit struct {
 	nextSeq int
 	lastTag store.Tag
 	hasEnd  bool
+	// decisions does the same for the approvals.
+	decisions []decision
 }
 
 // Verify checks every part of a bundle, and names each that was altered.
@@ -56,13 +58,13 @@ func (a *audit) checkHead() {
 func (a *audit) verdict() api.Verdict {
 	b := a.Bundle
 	for _, approval := range b.Approvals {
-		a.checkSigned(describeApproval(decisionOf(approval)), approval.Tag, approvalMessage(approval), approval.Request, approval.Answer)
+		a.checkApproval(approval)
 	}
 	a.checkReceipt()
 	a.checkReferences()
 	verdict := api.Verdict{
 		RunID: b.Run.ID, Standing: api.Verified, Outcome: b.Run.Status, Key: keyID(b.RunTag), Receipt: b.Receipt.Tag.String(),
-		Entries: a.entries, Approvals: len(b.Approvals), Witnesses: len(b.Witnesses), Redacted: a.redacted, Findings: []string{},
+		Entries: a.entries, Approvals: len(a.decisions), Witnesses: len(b.Witnesses), Redacted: a.redacted, Findings: []string{},
 	}
 	if more := len(a.findings) - maxFindings; more > 0 {
 		a.findings = append(a.findings[:maxFindings], fmt.Sprintf("and %d more", more))
@@ -76,6 +78,12 @@ func (a *audit) verdict() api.Verdict {
 		verdict.Standing = api.IntactSoFar
 	}
 	return verdict
+}
+
+func (a *audit) checkApproval(row store.ApprovalRow) {
+	decided := decisionOf(row)
+	a.decisions = append(a.decisions, decided)
+	a.checkSigned(describeApproval(decided), row.Tag, approvalMessage(row), row.Request, row.Answer)
 }
 
 func (a *audit) report(format string, args ...any) {
@@ -157,8 +165,8 @@ func (a *audit) checkReceipt() {
 // removed, added, or put back as it once was.
 func (a *audit) compareApprovals(sealed []decision) {
 	stored := map[string]decision{}
-	for _, approval := range a.Approvals {
-		stored[approval.ID] = decisionOf(approval)
+	for _, approval := range a.decisions {
+		stored[approval.ID] = approval
 	}
 	for _, want := range sealed {
 		if have, found := stored[want.ID]; !found {
@@ -167,8 +175,8 @@ func (a *audit) compareApprovals(sealed []decision) {
 			a.report("%s was altered", describeApproval(want))
 		}
 	}
-	if len(a.Approvals) > len(sealed) {
-		a.report("there are %d approvals, and the receipt says %d", len(a.Approvals), len(sealed))
+	if len(a.decisions) > len(sealed) {
+		a.report("there are %d approvals, and the receipt says %d", len(a.decisions), len(sealed))
 	}
 }
 
@@ -177,7 +185,7 @@ func (a *audit) checkReferences() {
 	named.versions = sortedSet(append(named.versions, a.Run.Version))
 	named.witnesses = sortedSet(named.witnesses)
 	for _, id := range named.approvals {
-		if !slices.ContainsFunc(a.Approvals, func(row store.ApprovalRow) bool { return row.ID == id }) {
+		if !slices.ContainsFunc(a.decisions, func(d decision) bool { return d.ID == id }) {
 			a.report("%.17s is missing", id)
 		}
 	}

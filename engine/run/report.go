@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"iter"
 	"slices"
 
 	"mimir/engine/api"
@@ -132,15 +133,18 @@ func (h *history) changes() (changes []Change, cut int) {
 	return changes, cut
 }
 
-// Approvals returns every approval that a run rests on or has asked for, oldest first.
-func (m *Manager) Approvals(ctx context.Context, r Report) ([]api.Approval, error) {
-	var own []api.Approval
-	var err error
-	if r.closure == nil || r.closure.Approvals > 0 {
-		own, err = m.Store.Approvals(ctx, store.ApprovalFilter{RunID: r.ID, Limit: -1})
+// Approvals yields every approval that a run rests on or has asked for, oldest first.
+func (m *Manager) Approvals(ctx context.Context, r Report) iter.Seq2[api.Approval, error] {
+	return func(yield func(api.Approval, error) bool) {
+		for _, a := range r.Inherited {
+			if !yield(a, nil) {
+				return
+			}
+		}
+		if r.closure == nil || r.closure.Approvals > 0 {
+			m.Store.WholeApprovals(ctx, store.ApprovalFilter{RunID: r.ID, Limit: -1, OldestFirst: true})(yield)
+		}
 	}
-	slices.Reverse(own)
-	return append(append([]api.Approval{}, r.Inherited...), own...), err
 }
 
 // Seal returns the tag of a run's receipt, if it has one.

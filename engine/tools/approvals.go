@@ -10,9 +10,13 @@ import (
 	"mimir/engine/graph"
 	"mimir/engine/op"
 	"mimir/engine/receipt"
+	"mimir/engine/textual"
 	"mimir/engine/tools/internal/dialect"
 	"mimir/store"
 )
+
+// maxPromptBytes bounds the prompt that an agent gives, and each prompt in a list.
+const maxPromptBytes = 16 << 10
 
 type approvalRecord struct {
 	ApprovalID       string   `json:"approval_id"`
@@ -73,12 +77,17 @@ func (s Services) listApprovals(ctx context.Context, in approvalQuery) (envelope
 	if r, err := s.Store.Run(ctx, in.RunID); err == nil {
 		filter.RunID = r.ID // the start of an id works here as it does everywhere
 	}
-	approvals, err := s.Store.Approvals(ctx, filter)
-	list := approvalList{Approvals: []approvalRecord{}, Count: len(approvals), StorageClass: s.storageClass("sqlite_durable_approval_metadata")}
-	for _, a := range approvals {
-		list.Approvals = append(list.Approvals, describeApproval(a))
+	list := approvalList{Approvals: []approvalRecord{}, StorageClass: s.storageClass("sqlite_durable_approval_metadata")}
+	for a, err := range s.Store.WholeApprovals(ctx, filter) {
+		if err != nil {
+			return envelope{}, err
+		}
+		record := describeApproval(a)
+		record.Prompt = strings.Clone(textual.Shorten(record.Prompt, maxPromptBytes)) // graph_approval_get has all
+		list.Approvals = append(list.Approvals, record)
 	}
-	return reply(list), err
+	list.Count = len(list.Approvals)
+	return reply(list), nil
 }
 
 type approvalReference struct {

@@ -197,7 +197,7 @@ func (in requestArguments) check() (expiry time.Time, err error) {
 		err = op.Errorf(op.CodeInvalidParams, "expiration must be a time such as %s", time.Now().UTC().Add(time.Hour).Format(time.RFC3339))
 	case strings.TrimSpace(in.Audience) == "" || len(in.Audience) > 256:
 		err = op.Errorf(op.CodeInvalidParams, `audience must be a label of up to 256 bytes, such as "operator"`)
-	case len(in.Prompt) > 16<<10:
+	case len(in.Prompt) > maxPromptBytes:
 		err = op.Errorf(op.CodeInvalidParams, "prompt is over the limit of 16 KiB")
 	case len(in.AllowedDecisions) == 0 || slices.ContainsFunc(in.AllowedDecisions, unknown):
 		err = op.Errorf(op.CodeInvalidParams, `allowed_decisions must hold "approve", "reject" or both`)

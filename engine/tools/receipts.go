@@ -180,9 +180,11 @@ func (s Services) addEvidence(ctx context.Context, receipt *receiptRecord, r run
 }
 
 func (s Services) addApprovals(ctx context.Context, receipt *receiptRecord, r run.Report) error {
-	approvals, err := s.Runs.Approvals(ctx, r)
 	receipt.Approvals = []approvalReceipt{}
-	for _, a := range approvals {
+	for a, err := range s.Runs.Approvals(ctx, r) {
+		if err != nil {
+			return err
+		}
 		shown := approvalReceipt{
 			ApprovalID: a.ID, RunID: a.RunID, Step: a.Step, Status: string(a.Status), Decision: decisions[a.Status],
 			DecidedBy: orNull(a.DecidedBy), DecidedAt: timestamp(a.DecidedAt), ProposedDigest: graph.DigestOf(a.Value),
@@ -194,7 +196,7 @@ func (s Services) addApprovals(ctx context.Context, receipt *receiptRecord, r ru
 		}
 		receipt.Approval, receipt.Approvals = &shown, append(receipt.Approvals, shown)
 	}
-	return err
+	return nil
 }
 
 type bundleRecord struct {

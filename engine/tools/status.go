@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"mimir/engine/graph"
 	"mimir/engine/op"
@@ -182,13 +183,21 @@ func (s Services) listRuns(ctx context.Context, limit int) (envelope, error) {
 		return envelope{}, err
 	}
 	list := runList{Runs: []runRecord{}, Total: runs.Total}
+	room := graph.MaxBytes // for the results
 	for _, r := range runs.Runs[:min(len(runs.Runs), limit)] {
 		report, err := s.Runs.Report(ctx, r.ID)
 		if err != nil {
 			return envelope{}, err
 		}
 		report.State, report.Changes = nil, nil
-		list.Runs = append(list.Runs, s.describeRun(report))
+		record := s.describeRun(report)
+		if size := graph.Measure(record.FinalState, room).Bytes; size <= room {
+			room -= size
+		} else if record.FinalState != nil {
+			record.FinalState = nil
+			record.Next = strings.TrimSpace("This list has no room for its final_state; call graph_run_get. " + record.Next)
+		}
+		list.Runs = append(list.Runs, record)
 	}
 	return reply(list), nil
 }

@@ -34,7 +34,7 @@ func (p *Pane) approve(chosen []api.Approval) tea.Cmd {
 	if p.list.Marks() == 0 {
 		return yes()
 	}
-	all := widget.Lines(chosen, func(a api.Approval) string { return s.Strong.Render(Heading(a)) + "\n" + Plain(a) + "\n" })
+	all := widget.Lines(chosen, func(a api.Approval) string { return s.Strong.Render(Heading(a)) + "\n" + p.plainOf(a) + "\n" })
 	s.Confirm("Approve "+p.nameOf(chosen)+"?", strings.TrimSpace(all), widget.Bind("y", "approve", yes))
 	return nil
 }

@@ -13,23 +13,25 @@ import (
 func (p *Pane) Keys() []widget.Key {
 	s := p.shell
 	return slices.Concat(p.decisionKeys(), p.jumpKeys(), []widget.Key{
-		widget.Set("Y", "copy the text", func() { s.Copy(widget.Lines(p.list.Chosen(), Plain)) }).Quietly().Unless(len(p.list.Items) == 0, nothingSelected),
+		widget.Set("Y", "copy the text", func() { s.Copy(widget.Lines(p.list.Chosen(), p.plainOf)) }).Quietly().Unless(len(p.list.Items) == 0, nothingSelected),
 		widget.Set("v", "Markdown or as typed", func() { p.plain = !p.plain }),
 		p.list.Back(&p.zoomed, p.filter != "", func() tea.Cmd { return p.setFilter("") }),
 	}, p.pager.Keys(s), []widget.Key{p.list.Zoom(&p.zoomed), s.FilterKey(p.filter, p.setFilter)}, p.list.MarkKeys(s, p.moved), p.list.Keys(p.moved))
 }
+
+func (p *Pane) plainOf(a api.Approval) string { return Plain(p.wholeOf(a)) }
 
 const nothingSelected = "no approval is selected"
 
 func (p *Pane) moved() tea.Cmd {
 	selected, _ := p.list.Selected()
 	p.browsing = !pending(selected)
-	return nil
+	return p.readWhole()
 }
 
 func (p *Pane) decisionKeys() []widget.Key {
 	chosen := p.list.ChosenActionable()
-	a, _ := p.list.Selected()
+	a := p.selected()
 	ask, several := askOf(a), p.list.Marks() > 0
 	some := func(holds func(api.Approval) bool) bool { return slices.ContainsFunc(chosen, holds) }
 	decision := func(keys, help, word string, act func() tea.Cmd) widget.Key {
@@ -41,6 +43,7 @@ func (p *Pane) decisionKeys() []widget.Key {
 			}
 			return act()
 		}).Riskily().Unless(len(chosen) == 0, "nothing waits for you").
+			Unless(!several && a.Abridged, "this one is still being read").
 			Unless(!several && !pending(a), "this one is already "+string(a.Status)).
 			Unless(some(func(a api.Approval) bool { return !pending(a) }), "all that is marked is decided already").
 			Unless(some(func(a api.Approval) bool { return !slices.Contains(a.Allowed, word) }), "this gate does not allow that; cancel its run to stop it")

@@ -33,6 +33,10 @@ type Pane struct {
 	// browsing says that the user went into the history, and is not to be pulled out of it.
 	browsing bool
 
+	// whole is the selected approval, read by itself since the list has it abridged.
+	whole       api.Approval
+	wholeReader widget.Reader
+
 	zoomed bool
 	pager  widget.Pager
 	plain  bool
@@ -77,13 +81,44 @@ func (p *Pane) Refresh(topic op.Topic) tea.Cmd {
 		})
 		p.all, p.reads, p.gists = all, p.reads+1, map[string][2]string{}
 		p.narrow()
-		return p.announce(len(all.Pending), arrived)
+		return tea.Batch(p.announce(len(all.Pending), arrived), p.readWhole())
 	})
+}
+
+// readWhole reads the selected approval, if the list has it abridged.
+func (p *Pane) readWhole() tea.Cmd {
+	a, _ := p.list.Selected()
+	if !a.Abridged {
+		p.whole = api.Approval{}
+		return nil
+	}
+	return widget.Read(p.shell, &p.wholeReader, api.GetApproval, api.Ref{ID: a.ID}, p.showWhole)
+}
+
+func (p *Pane) showWhole(a api.Approval, err error) tea.Cmd {
+	p.whole = a
+	p.fault = err
+	p.reads++
+	return nil
+}
+
+// wholeOf returns a listed approval whole, if it has been read.
+func (p *Pane) wholeOf(a api.Approval) api.Approval {
+	if a.Abridged && a.ID == p.whole.ID && a.Status == p.whole.Status {
+		return p.whole
+	}
+	return a
+}
+
+func (p *Pane) selected() api.Approval {
+	a, _ := p.list.Selected()
+	return p.wholeOf(a)
 }
 
 // Show selects an approval.
 func (p *Pane) Show(id string) tea.Cmd {
-	p.setFilter("")
+	p.filter = ""
+	p.narrow()
 	p.list.Jump(func(a api.Approval) bool { return a.ID == id })
 	return p.moved()
 }
@@ -109,7 +144,7 @@ func (p *Pane) Enter() {
 func (p *Pane) setFilter(typed string) tea.Cmd {
 	p.filter = typed
 	p.narrow()
-	return nil
+	return p.readWhole()
 }
 
 func (p *Pane) narrow() {
@@ -133,7 +168,7 @@ func (p *Pane) View(width, height int) string {
 		Title: "Approvals", Filter: p.filter, Fault: p.fault, Rows: 2, Spare: 1, Draw: p.row, Moved: p.moved,
 		Empty: "Nothing waits for you.\n\n" + s.Dim.Render("Agents' questions and permission prompts land here, and so do runs that reach a human_approval node. C connects an agent."),
 	}
-	a, _ := p.list.Selected()
+	a := p.selected()
 	return p.list.Beside(p.zoomed, min(max(width/3, 27), 60), width,
 		func(width int) string { return p.list.Box(s, listing, width, height) }, func(width int) string { return p.viewApproval(a, width, height) })
 }

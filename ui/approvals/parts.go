@@ -52,6 +52,10 @@ func partsOf(a api.Approval) (p parts) {
 	if a.Note != "" {
 		p.add("Note", a.Note, verbatim)
 	}
+	if a.Abridged {
+		p.add("", "Its text is too long for a list. Select it to read all of it.", verbatim)
+		return p
+	}
 	if a.Edited != nil {
 		p.addValue("Approved as edited", a.Edited)
 	}

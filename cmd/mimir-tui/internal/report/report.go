@@ -84,6 +84,9 @@ func (p *page) approvals(approvals []api.Approval) {
 			p.line("By %s, at %s, in %s.\n", code(a.DecidedBy), a.DecidedAt.UTC().Format(time.RFC3339), code(a.RunID))
 		}
 		p.block("Question:", a.Question)
+		if a.Abridged {
+			p.line("It is too long for this report; `mimir-tui approvals show %.17s` has all of it.\n", a.ID)
+		}
 		p.value("Proposed:", a.Value)
 		p.value("Went on in its place:", a.Edited)
 		p.block("Note:", a.Note)
