@@ -138,3 +138,47 @@ func TestCancellingARunCancelsTheRunsThatItStarted(t *testing.T) {
 		}
 	}
 }
+
+func (m *mimir) checkpointOf(graphID string) (runID, checkpointID string) {
+	m.Helper()
+	held := m.mustTool("graph_run_start", `{"graph_id":%q,"checkpoint":true}`, graphID)
+	return at(held, "run_id"), at(held, "checkpoint_id")
+}
+
+func TestAResumedRunIsHeldToTheBarsOfWhoeverResumedIt(t *testing.T) {
+	m := coder(t, obedient)
+	m.store("saver", spec("", node("a", "call", `"operation":"mem_save","arguments":{"title":"t","content":"c"}`)))
+	m.store("later", spec("ask>a", gate("ask", ""), node("a", "subgraph", `"graph_name":"saver"`)))
+	resume := func(checkpoint string) (err error) {
+		from := op.Origin{Role: op.Agent, Barred: []string{"memory"}}
+		for _, entry := range m.engine.Registry.For(op.Agent) {
+			if entry.Name == "graph_run_resume" {
+				_, err = entry.Invoke(t.Context(), from, graph.Encode(map[string]string{"checkpoint_id": checkpoint}))
+			}
+		}
+		return err
+	}
+	_, direct := m.checkpointOf("saver")
+	if err := resume(direct); !op.HasCode(err, op.CodeForbidden) {
+		t.Errorf("got %v, want a refusal", err)
+	}
+	id, indirect := m.checkpointOf("later")
+	if err := resume(indirect); err != nil {
+		t.Fatal(err)
+	}
+	m.asked(id, "ask")
+	m.restart()
+	m.decide(id, "ask", api.Decision{Approve: true})
+	m.expect(m.finish(id), "error_code", op.CodeForbidden)
+	m.refused(api.CodeRecordNotFound, "mem_get_observation", `{"id":1}`)
+}
+
+func TestAResumedRunDrawsOnTheBudgetsOfTheRunThatResumedIt(t *testing.T) {
+	m := open(t, obedient)
+	m.store("five", fiveCalls())
+	id, checkpoint := m.checkpointOf("five")
+	resume := node("a", "call", fmt.Sprintf(`"operation":"graph_run_resume","arguments":{"checkpoint_id":%q}`, checkpoint))
+	m.finish(m.startWith(api.Budgets{LLMCalls: 1}, spec("", resume)))
+	m.expect(m.finish(id), "budget_exhausted", "max_llm_calls")
+	m.wantCalls(1)
+}

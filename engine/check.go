@@ -152,7 +152,7 @@ func (e *Engine) checkCaller(ctx context.Context, from op.Origin, order run.Orde
 	for v := range order.Plan.Everywhere() {
 		if call, isCall := v.Config.(*graph.Call); isCall {
 			if entry, err := e.operation(call.Operation); err == nil && from.Bars(entry.Info) {
-				return op.Errorf(op.CodeForbidden, "node %q calls %s, which is not open to whoever starts this run", v.ID, entry.Name)
+				return op.Errorf(op.CodeForbidden, "node %q calls %s, which is not open to whoever starts or resumes this run", v.ID, entry.Name)
 			}
 		}
 	}

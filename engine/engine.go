@@ -169,7 +169,7 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 	e.registerGraphOperations()
 	tools.Register(e.Registry, tools.Services{
 		Store: e.store, Notary: e.notary, Filter: &e.filter, Graphs: e.graphs, Runs: e.runs, Approvals: e.approvals,
-		Start: e.start, Admit: e.admit, Check: e.check, Status: e.status, MaxGraphs: e.maxGraphs,
+		Start: e.start, CheckCaller: e.checkCaller, Admit: e.admit, Check: e.check, Status: e.status, MaxGraphs: e.maxGraphs,
 		Temporary: config.Temporary, HasAPIKey: config.Model.APIKey != "", NodeTypes: slices.Sorted(maps.Keys(kinds)),
 	})
 	e.registerMemoryOperations()

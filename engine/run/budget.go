@@ -14,25 +14,42 @@ import (
 type Share struct {
 	RunID   string      `json:"run_id" layout:"structure"`
 	Budgets api.Budgets `json:"budgets"`
+
+	// before is what the run had spent when the owner of the budgets resumed it, which does not count.
+	before store.Spending
+}
+
+// charged returns how much of a run's spending counts against the share.
+func (s Share) charged(spent store.Spending) store.Spending {
+	spent.Nodes -= s.before.Nodes
+	spent.LLMCalls -= s.before.LLMCalls
+	spent.Tokens -= s.before.Tokens
+	spent.Cost -= s.before.Cost
+	return spent
+}
+
+func hasShare(shares []Share, runID string) bool {
+	return slices.ContainsFunc(shares, func(share Share) bool { return share.RunID == runID })
 }
 
 // shares returns every budget that the run draws on, its own last.
 func (r *run) shares() []Share {
+	shares := r.limitedRequest().Shares
 	if r.request.Budgets == (api.Budgets{}) {
-		return r.request.Shares
+		return shares
 	}
-	return append(slices.Clip(r.request.Shares), Share{RunID: r.record.ID, Budgets: r.request.Budgets})
+	return append(slices.Clip(shares), Share{RunID: r.record.ID, Budgets: r.request.Budgets})
 }
 
 // inheritBudgets makes a request draw on the budgets of the run that makes it.
 func (m *Manager) inheritBudgets(ctx context.Context, request *Request) error {
 	_, err := inspect(ctx, m, request.Starter, func(r *run) (op.None, error) {
-		request.Shares = r.shares()
-		if wall := r.request.Budgets.WallClockMS; wall > 0 {
+		for _, share := range r.shares() {
+			request.Shares = append(request.Shares, Share{RunID: share.RunID, Budgets: share.Budgets})
+		}
+		if wall := r.wallClockBudget(); wall > 0 {
 			left := max(1, wall-r.clock.now().Milliseconds())
-			if request.Budgets.WallClockMS == 0 || left < request.Budgets.WallClockMS {
-				request.Budgets.WallClockMS = left
-			}
+			request.Budgets.WallClockMS = tighter(request.Budgets.WallClockMS, left)
 		}
 		return op.None{}, nil
 	})
@@ -61,16 +78,19 @@ func (l *ledger) set(runID string, now store.Spending) {
 	l.total.Cost += now.Cost - before.Cost
 }
 
-func (r *run) spending() store.Spending {
-	return store.Spending{Nodes: r.spent.Nodes, LLMCalls: r.spent.LLMCalls, Tokens: r.spent.Tokens, Cost: r.spent.Cost}
+func (h *history) spending() store.Spending {
+	return store.Spending{Nodes: h.spent.Nodes, LLMCalls: h.spent.LLMCalls, Tokens: h.spent.Tokens, Cost: h.spent.Cost}
 }
 
-// openLedgers is called before the run is driven, and closeLedgers once it no longer is.
+// openLedgers is called before the run is driven and when it gains a share, and closeLedgers once it no longer is.
 func (r *run) openLedgers(ctx context.Context) error {
 	all := &r.manager.ledgers
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	for _, share := range r.shares() {
+		if hasShare(r.drawsOn, share.RunID) {
+			continue
+		}
 		l := all.byOwner[share.RunID]
 		if l == nil {
 			stored, err := r.manager.Store.SpendingOf(ctx, share.RunID)
@@ -123,7 +143,7 @@ func (r *run) draw(next store.Spending) *exhaustion {
 	var first *exhaustion
 	for _, share := range slices.Backward(r.drawsOn) {
 		l := all.byOwner[share.RunID]
-		l.set(r.record.ID, spent)
+		l.set(r.record.ID, share.charged(spent))
 		if first == nil {
 			first = share.lacks(l.total, next)
 		}
@@ -134,7 +154,7 @@ func (r *run) draw(next store.Spending) *exhaustion {
 	spent.Nodes += next.Nodes
 	spent.LLMCalls += next.LLMCalls
 	for _, share := range r.drawsOn {
-		all.byOwner[share.RunID].set(r.record.ID, spent)
+		all.byOwner[share.RunID].set(r.record.ID, share.charged(spent))
 	}
 	return nil
 }

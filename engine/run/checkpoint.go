@@ -178,22 +178,33 @@ func (m *Manager) Guard(ctx context.Context, ref CheckpointRef, ask func(Checkpo
 	})
 }
 
-// Release lets a run go on from a checkpoint, once. The same call again does no harm.
-func (m *Manager) Release(ctx context.Context, ref CheckpointRef, call string, environment []string) (Checkpoint, error) {
+// Release lets a run go on from a checkpoint, once, within the caller's limits. The same call again does no harm.
+func (m *Manager) Release(ctx context.Context, ref CheckpointRef, from op.Origin) (Checkpoint, error) {
+	imposed, err := m.limitsOf(ctx, from)
+	if err != nil {
+		return Checkpoint{}, err
+	}
 	return m.withCheckpoint(ctx, ref, func(r *run, i int) error {
 		switch c := r.checkpoints[i]; {
-		case call != "" && c.consumedBy == call:
+		case from.CallID != "" && c.consumedBy == from.CallID:
 			return nil
 		case !c.consumedAt.IsZero():
 			return r.consumed(i)
 		case r.hold != store.HoldCheckpoint:
 			return op.Errorf(api.CodeResumeIneligible, "%s is on hold until the operator resumes it", r.record.ID)
+		case from.DryRun && !r.record.DryRun:
+			return op.Errorf(api.CodeResumeIneligible, "a dry run cannot resume %s, which is a real one", r.record.ID)
 		}
 		if err := r.clearance(ctx); err != nil {
 			return err
 		}
-		r.adopt(environment)
-		r.log(entry{kind: entryRelease, facts: facts{Call: call}})
+		imposed.Shares = slices.DeleteFunc(imposed.Shares, func(s Share) bool { return hasShare(r.shares(), s.RunID) })
+		r.adopt(from.Environment)
+		r.log(entry{kind: entryRelease, facts: facts{Call: from.CallID, Limits: imposed}})
+		if err := r.openLedgers(context.WithoutCancel(ctx)); err != nil {
+			r.end(store.RunFailed, op.AsError(err, op.CodeInternal), "") // it could not be held to the budgets
+			return nil
+		}
 		r.holdIfMoved()
 		return nil
 	})

@@ -66,6 +66,7 @@ type facts struct {
 	Status    store.RunStatus `json:"status,omitempty"`
 	Endpoint  string          `json:"endpoint,omitempty"` // that the operator let the run go on with
 	Budget    string          `json:"budget,omitempty"`
+	Limits    limits          `json:"limits,omitzero"` // of whoever lifted a hold
 }
 
 // text is the part of an entry that is stored as a payload.

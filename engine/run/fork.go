@@ -84,6 +84,7 @@ func (r *run) copyBefore(ctx context.Context, rule reuse, from op.Origin) (*run,
 	request.Nesting = 0
 	request.Starter = "" // the operator starts it, and no run
 	request.Shares = nil
+	request.Barred = r.limitedRequest().Barred
 	fork, err := r.manager.newRun(Order{
 		Plan: r.root.plan, Request: request, Client: from.Client, DryRun: r.record.DryRun, Environment: from.Environment,
 	})

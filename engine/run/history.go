@@ -38,6 +38,9 @@ type history struct {
 	units     int
 	bytes     int
 
+	// imposed is the limits of those who have resumed the run. Its time is one on the run's clock.
+	imposed limits
+
 	hold     store.Hold
 	endpoint string // the last that the operator accepted
 	strikes  int    // recoveries since a step last finished
@@ -158,6 +161,7 @@ func (h *history) applyToRun(e entry) {
 	case entryGuard:
 		h.guards = append(h.guards, e.Approval)
 	case entryRelease:
+		h.impose(e)
 		h.consumeCheckpoint(e)
 		h.hold, h.strikes, h.endpoint = "", 0, cmp.Or(e.Endpoint, h.endpoint)
 		h.timeline.add(event{kind: api.EventRunResumed})

@@ -180,7 +180,7 @@ func (b *batch) write(tx *store.Tx) (err error) {
 		}
 	}
 	for _, share := range b.shares {
-		if err := tx.PutSpending(share.RunID, b.record.ID, b.spending); err != nil {
+		if err := tx.PutSpending(share.RunID, b.record.ID, share.charged(b.spending)); err != nil {
 			return err
 		}
 	}

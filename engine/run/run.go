@@ -134,7 +134,7 @@ func (r *run) notify() {
 
 // concludeIfDue ends a run that is complete, has failed or has passed a limit.
 func (r *run) concludeIfDue() {
-	wall := r.request.Budgets.WallClockMS
+	wall := r.wallClockBudget()
 	overspent := r.draw(store.Spending{})
 	switch {
 	case r.outcome != "":

@@ -30,7 +30,7 @@ func (r *run) schedule() {
 			r.cache.trim()
 		}
 	}
-	if wall := r.request.Budgets.WallClockMS; wall > 0 {
+	if wall := r.wallClockBudget(); wall > 0 {
 		next.offer(time.Duration(wall)*time.Millisecond - r.clock.now())
 	}
 	if r.alarm != nil {

@@ -77,11 +77,11 @@ func (s *Step) IsNested() bool { return s.step.flow.parent != nil }
 // DryRun reports whether the run is a rehearsal.
 func (s *Step) DryRun() bool { return s.run.record.DryRun }
 
-// Request returns what the run was started with.
+// Request returns what the run was started with, and the limits of those who have resumed it.
 func (s *Step) Request() Request {
 	s.run.mu.Lock()
 	defer s.run.mu.Unlock()
-	return s.run.request
+	return s.run.limitedRequest()
 }
 
 // Environment returns that of whoever started or resumed the run, or nil if that is not known.

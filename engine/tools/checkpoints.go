@@ -165,7 +165,14 @@ func (s Services) resume(ctx context.Context, from op.Origin, in checkpointRefer
 	if err != nil {
 		return envelope{}, err
 	}
-	c, err := s.Runs.Release(ctx, ref, from.CallID, from.Environment)
+	c, err := s.Runs.Checkpoint(ctx, ref)
+	if err != nil {
+		return envelope{}, err
+	}
+	if err := s.CheckCaller(ctx, from, run.Order{Plan: c.Plan}); err != nil {
+		return envelope{}, err
+	}
+	c, err = s.Runs.Release(ctx, ref, from)
 	if err != nil {
 		return envelope{}, err
 	}

@@ -25,6 +25,8 @@ type Services struct {
 	Runs      *run.Manager
 	Approvals *approval.Queue
 	Start     func(context.Context, op.Origin, run.Order) (api.Run, error)
+	// CheckCaller refuses a run that would do what its caller may not.
+	CheckCaller func(context.Context, op.Origin, run.Order) error
 	// Admit refuses a plan that could never finish here.
 	Admit func(*graph.Plan) error
 	// Check says what would go wrong in a run, and which models it would call.

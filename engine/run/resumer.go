@@ -1,0 +1,58 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"mimir/engine/op"
+)
+
+// limits is what a caller is held to. A run that the caller resumes is held to the same from then on, as well as to
+// its own. Its JSON is a stored format.
+type limits struct {
+	Barred []string `json:"barred,omitempty"`
+	Shares []Share  `json:"shares,omitempty"`
+	// WallClockMS is how long the run may go on for.
+	WallClockMS int64 `json:"wall_clock_ms,omitempty"`
+}
+
+// limitsOf returns a caller's bars, and the budgets of the run that it is part of.
+func (m *Manager) limitsOf(ctx context.Context, from op.Origin) (limits, error) {
+	request := Request{Starter: from.Run}
+	if from.Run != "" {
+		if err := m.inheritBudgets(ctx, &request); err != nil {
+			return limits{}, err
+		}
+	}
+	return limits{Barred: from.Barred, Shares: request.Shares, WallClockMS: request.Budgets.WallClockMS}, nil
+}
+
+// impose adds the limits of whoever lifted a hold.
+func (h *history) impose(e entry) {
+	h.imposed.Barred = slices.Concat(h.imposed.Barred, e.Limits.Barred)
+	for _, share := range e.Limits.Shares {
+		share.before = h.spending()
+		h.imposed.Shares = append(h.imposed.Shares, share)
+	}
+	if left := e.Limits.WallClockMS; left > 0 {
+		h.imposed.WallClockMS = tighter(h.imposed.WallClockMS, e.ClockMS+left)
+	}
+}
+
+// tighter returns the lower of two limits, of which zero is none.
+func tighter(a, b int64) int64 { return cmp.Or(min(a, b), a, b) }
+
+// wallClockBudget is the time on the run's clock at which it ends, or zero.
+func (r *run) wallClockBudget() int64 {
+	return tighter(r.request.Budgets.WallClockMS, r.imposed.WallClockMS)
+}
+
+// limitedRequest is the run's request, with the limits of those who have resumed it.
+func (r *run) limitedRequest() Request {
+	request := r.request
+	request.Barred = append(slices.Clip(request.Barred), r.imposed.Barred...)
+	request.Shares = append(slices.Clip(request.Shares), r.imposed.Shares...)
+	request.Budgets.WallClockMS = r.wallClockBudget()
+	return request
+}
