@@ -3,6 +3,8 @@ package run
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strconv"
 
 	"mimir/engine/graph"
 	"mimir/engine/op"
@@ -28,35 +30,63 @@ func (m *Manager) CheckEdit(ctx context.Context, runID, path string, edited any)
 
 // checkEdit checks a new value for a key that the step reads.
 func (s *step) checkEdit(key string, value any) error {
-	if err := s.flow.fits(key, upTo(s), value); err != nil {
+	old, _ := s.get(key)
+	if err := new(editCheck).key(s.flow, key, upTo(s), deltaOf(old, value)); err != nil {
 		return op.Errorf(op.CodeInvalidParams, "the edit was not taken: %v", err)
 	}
 	return nil
 }
 
-// fits checks a value against the schema, if any, that a key's value was made under. It follows that value through
-// gates, edits, subgraphs and maps.
-func (f *flow) fits(key string, sees visible, value any) error {
+// maxTraced bounds a check, since a cycle of joins can reach one version in very many ways.
+const maxTraced = 50_000
+
+// editCheck follows an edit back through the steps that passed the value on, to the replies that it was made from.
+// Each of those must still fit its schema with the same change made to it.
+type editCheck struct{ traced int }
+
+func (c *editCheck) key(f *flow, key string, sees visible, d delta) error {
 	if f.state.keys[key] == nil && f.inline {
-		return f.outer().fits(key, upTo(f.parent), value)
+		return c.key(f.outer(), key, upTo(f.parent), d)
 	}
-	return f.fitsVersion(key, f.state.find(key, sees), value)
+	return c.version(f, key, f.state.find(key, sees), d)
 }
 
-func (f *flow) fitsVersion(key string, v *version, value any) error {
-	for v.by != nil && v.isEdit() {
-		v = v.parents[0]
+// path is key for a name that may lead into a value.
+func (c *editCheck) path(f *flow, path string, sees visible, d delta) error {
+	key, inside, _, _ := graph.Locate(path, f.reader(sees))
+	return c.key(f, key, sees, d.under(inside...))
+}
+
+func (f *flow) reader(sees visible) func(key string) (any, bool) {
+	return func(key string) (any, bool) {
+		v := f.state.read(key, sees)
+		return v.value, v.present
 	}
-	items, _ := value.([]any)
+}
+
+func (c *editCheck) version(f *flow, key string, v *version, d delta) error {
+	c.traced++
 	switch {
-	case v.gathered != nil:
-		return fitEach(items[:min(len(items), len(v.gathered))], func(i int) error { return f.fitsVersion(key, v.gathered[i], items[i]) })
-	case v.by != nil && v.write.Verb == graph.VerbSet:
-		return v.by.fitsResult(value)
-	case v.parents == nil && f.parent != nil && (key == graph.InputKey || key == graph.ItemKey):
-		return f.parent.fitsInput(value)
+	case d.isEmpty() || c.traced > maxTraced:
+		return nil
+	case v.parents == nil:
+		return c.origin(f, key, d)
+	case v.by == nil:
+		return c.meeting(f, key, v, d)
+	case v.isEdit():
+		edited := d.applyTo(f.state.workOut(v).value)
+		return c.version(f, key, v.parents[0], deltaOf(f.state.workOut(v.parents[0]).value, edited))
 	}
-	return nil
+	switch config := v.by.vertex.Config.(type) {
+	case *graph.Transform:
+		return c.operations(v.by, config.Operations, key, d)
+	case *graph.Join:
+		return c.join(v.by, config, d)
+	}
+	if v.write.Verb != graph.VerbSet {
+		return nil
+	}
+	return c.result(v, d)
 }
 
 // isEdit reports that the operator wrote the version, at a gate or in a fork.
@@ -66,55 +96,196 @@ func (v *version) isEdit() bool {
 	return isGate && !isDecision || v.source == v.by.amendment.source
 }
 
-// fitsResult checks a value that stands for the result of a step.
-func (s *step) fitsResult(value any) error {
-	switch config := s.vertex.Config.(type) {
-	case *graph.LLM:
-		if err := config.Check(value); err != nil {
-			return fmt.Errorf("it does not fit the schema of node %q (%w)", s.vertex.ID, err)
-		}
-	case *graph.Subgraph, *graph.Map:
-		fitsChild := func(value any) error {
-			for _, child := range s.children.flows {
-				if child.failure == nil {
-					return child.fits(child.plan.ResultKey, everything, value)
-				}
-			}
-			return nil
-		}
-		if items, _ := value.([]any); s.children.items > 0 {
-			return fitEach(items, func(i int) error { return fitsChild(items[i]) })
-		}
-		return fitsChild(value)
-	}
-	return nil
-}
-
-// fitsInput checks a value that stands for the input of a subgraph, or for one item of a map.
-func (s *step) fitsInput(value any) error {
-	key := s.flow.plan.SubjectOf(s.vertex)
-	if s.children.items == 0 {
-		return s.flow.fits(key, before(s), value)
-	}
-	list := s.flow.state.find(key, before(s))
-	if list.by == nil || list.by.children.items == 0 {
+// origin follows a value that a flow began with into the flow around it.
+func (c *editCheck) origin(f *flow, key string, d delta) error {
+	s := f.parent
+	if s == nil {
 		return nil
 	}
-	return list.by.fitsResult([]any{value})
+	input := f.state.workOut(f.state.keys[graph.InputKey].origin).value
+	_, isMember := graph.Member(input, key)
+	switch {
+	case key == graph.InputKey || key == graph.ItemKey && f.isItem():
+	case isMember:
+		d = d.under(key)
+	case f.inline:
+		return c.key(s.flow, key, upTo(s), d)
+	default:
+		return nil
+	}
+	if f.isItem() {
+		d = d.under(strconv.Itoa(slices.Index(s.children.flows, f)))
+	}
+	return c.path(s.flow, s.flow.plan.SubjectOf(s.vertex), before(s), d)
 }
 
 // before sees a step's ancestors alone.
 func before(reader *step) visible {
-	return func(writer *step) bool { return writer.unit.precedes(reader.unit) }
+	return func(writer *step) bool { return writer != reader && writer.unit.precedes(reader.unit) }
 }
 
-// fitEach passes over null, which stands for an item that failed or was dropped.
-func fitEach(items []any, fits func(index int) error) error {
-	for i, item := range items {
-		if item == nil {
+// meeting follows a value in which the writes of parallel steps came together.
+func (c *editCheck) meeting(f *flow, key string, v *version, d delta) error {
+	for i, item := range v.gathered {
+		if err := c.version(f, key, item, d.item(i)); err != nil {
+			return fmt.Errorf("item %d: %w", i, err)
+		}
+	}
+	if v.gathered != nil {
+		return nil
+	}
+	whole := f.state.workOut(v).value
+	for _, parent := range v.parents {
+		if err := c.version(f, key, parent, changeToPart(whole, f.state.workOut(parent).value, d)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// changeToPart returns what a change to a reduced value does to one of the values that went into it.
+func changeToPart(whole, part any, d delta) delta {
+	if graph.Equal(whole, part) {
+		return d
+	}
+	if items, isArray := whole.([]any); isArray {
+		return d.item(slices.IndexFunc(items, func(item any) bool { return graph.Equal(item, part) }))
+	}
+	return delta{inside: d.inside}.without(func(name string) bool {
+		kept, _ := graph.Member(whole, name)
+		given, has := graph.Member(part, name)
+		return !has || !graph.Equal(kept, given)
+	})
+}
+
+// operations follows a key back through some of the operations of a state_transform.
+func (c *editCheck) operations(s *step, done []graph.Operation, key string, d delta) error {
+	c.traced++
+	if d.isEmpty() || c.traced > maxTraced {
+		return nil
+	}
+	for i, o := range slices.Backward(done) {
+		if o.Path != key {
 			continue
 		}
-		if err := fits(i); err != nil {
+		switch o.Verb {
+		case graph.VerbMerge:
+			d = d.outside(o.Value)
+		case graph.VerbAppend:
+			d = delta{inside: d.inside}
+		case graph.VerbIncrement:
+		case graph.VerbCopy:
+			return c.operand(s, done[:i], o.From, d)
+		case graph.VerbSelect:
+			for _, name := range o.Keys {
+				if err := c.operand(s, done[:i], name, d.member(name)); err != nil {
+					return err
+				}
+			}
+			return nil
+		default:
+			return nil
+		}
+	}
+	return c.key(s.flow, key, before(s), d)
+}
+
+// operand follows a path that an operation read, after the operations that were done by then.
+func (c *editCheck) operand(s *step, done []graph.Operation, path string, d delta) error {
+	key, inside, _, found := graph.Locate(path, s.flow.reader(before(s)))
+	if !found {
+		key, inside, _, _ = graph.Locate(path, s.get)
+	}
+	return c.operations(s, done, key, d.under(inside...))
+}
+
+// join follows a joined value into each input.
+func (c *editCheck) join(s *step, config *graph.Join, d delta) error {
+	read := s.flow.reader(before(s))
+	for i, path := range slices.Backward(config.Inputs) { // since a later input wins a merge
+		_, _, value, _ := graph.Locate(path, read)
+		if value == nil {
+			continue
+		}
+		_, isObject := value.(map[string]any)
+		var change delta
+		switch mode := config.Mode; {
+		case mode == graph.JoinArray:
+			change = d.item(i)
+		case mode == graph.JoinAllSuccess:
+			change = d.member("values").item(i)
+		case mode == graph.JoinObject || mode == graph.JoinMerge && !isObject:
+			change = d.member(path)
+		case mode == graph.JoinMerge:
+			change = d.without(func(name string) bool { return isOnlyInOthers(name, value, config.Inputs[:i], read) })
+			d = d.outside(value)
+		case mode == graph.JoinFirst && i == firstPresent(config.Inputs, read):
+			change = d
+		}
+		if err := c.path(s.flow, path, before(s), change); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// isOnlyInOthers reports that a member of a merged object came from one of the other inputs.
+func isOnlyInOthers(name string, value any, others []string, read func(string) (any, bool)) bool {
+	_, isOwn := graph.Member(value, name)
+	return !isOwn && slices.ContainsFunc(others, func(other string) bool {
+		_, _, _, has := graph.Locate(other+"."+name, read)
+		return has || other == name
+	})
+}
+
+func firstPresent(paths []string, read func(string) (any, bool)) int {
+	return slices.IndexFunc(paths, func(path string) bool {
+		_, _, value, _ := graph.Locate(path, read)
+		return value != nil
+	})
+}
+
+// result checks a change to what a step gave as its result.
+func (c *editCheck) result(v *version, d delta) error {
+	s := v.by
+	switch config := s.vertex.Config.(type) {
+	case *graph.LLM:
+		if err := config.Check(d.applyTo(s.flow.state.workOut(v).value)); err != nil {
+			return fmt.Errorf("it does not fit the schema of node %q (%w)", s.vertex.ID, err)
+		}
+	case *graph.Subgraph:
+		return c.resultOf(s.children.flows[0], d)
+	case *graph.Map:
+		return c.results(s, config, d)
+	}
+	return nil
+}
+
+func (c *editCheck) resultOf(f *flow, d delta) error {
+	if d.isEmpty() {
+		return nil
+	}
+	return c.path(f, f.plan.ResultKey, everything, d)
+}
+
+// results checks a change to the list of a map. The first item that completed stands in for one that the edit adds.
+func (c *editCheck) results(s *step, config *graph.Map, d delta) error {
+	failed := func(f *flow) bool { return f.failure != nil }
+	listed := s.children.flows
+	completed := slices.DeleteFunc(slices.Clone(listed), failed)
+	if len(completed) == 0 {
+		return nil
+	}
+	if config.Policy == graph.IgnoreFailures {
+		listed = completed
+	}
+	items, _ := d.value.([]any)
+	for i := range max(len(listed), len(items)) {
+		item := completed[0]
+		if i < len(listed) && !failed(listed[i]) {
+			item = listed[i]
+		}
+		if err := c.resultOf(item, d.item(i)); err != nil {
 			return fmt.Errorf("item %d: %w", i, err)
 		}
 	}
