@@ -142,13 +142,13 @@ func TestCancellingARunCancelsTheRunsThatItStarted(t *testing.T) {
 func (m *mimir) checkpointOf(graphID string) (runID, checkpointID string) {
 	m.Helper()
 	held := m.mustTool("graph_run_start", `{"graph_id":%q,"checkpoint":true}`, graphID)
-	return at(held, "run_id"), at(held, "checkpoint_id")
+	return at(held, "run_id"), at(held, "data.checkpoint_id")
 }
 
 func TestAResumedRunIsHeldToTheBarsOfWhoeverResumedIt(t *testing.T) {
 	m := coder(t, obedient)
 	m.store("saver", spec("", node("a", "call", `"operation":"mem_save","arguments":{"title":"t","content":"c"}`)))
-	m.store("later", spec("ask>a", gate("ask", ""), node("a", "subgraph", `"graph_name":"saver"`)))
+	m.store("later", spec("a>ask>z", llm("a", "say 1"), gate("ask", ""), node("z", "subgraph", `"graph_name":"saver"`)))
 	resume := func(checkpoint string) (err error) {
 		from := op.Origin{Role: op.Agent, Barred: []string{"memory"}}
 		for _, entry := range m.engine.Registry.For(op.Agent) {

@@ -153,6 +153,7 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 	e.runs = run.NewManager(run.Options{
 		Store: e.store, Feed: &e.feed, Log: config.Log, Notary: e.notary, Filter: &e.filter, Kinds: kinds, Plan: e.graphs.Plan, Clearance: e.approvals.Clearance,
 		MaxRuns: config.MaxRuns, Passive: config.Passive, Endpoint: e.models.Status().URL,
+		Cancelled: e.approvals.WithdrawAskedBy,
 	})
 	if config.Temporary {
 		e.Registry.Admit = refuseToRemember

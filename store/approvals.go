@@ -88,6 +88,7 @@ type Ask struct {
 	Repository string   `json:"repository,omitempty"`
 	Target     string   `json:"target,omitempty"`
 	Session    string   `json:"session,omitempty"`
+	Run        string   `json:"run,omitempty" layout:"structure"` // whose step asks, if one does
 	Choices    []string `json:"choices,omitempty"`
 	Tool       string   `json:"tool,omitempty"`
 	// OwnPrompt says that the agent can ask its user itself, and Editable that it takes another input.

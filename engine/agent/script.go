@@ -23,7 +23,9 @@ func (c Crew) Script(ctx context.Context, s *run.Step, order script.Order) (any,
 			return run.Outcome{}, err
 		}
 		for try := 1; ; try++ { // an id that was used gives that execution back
-			detail, err := c.Scripts.Run(ctx, Origin(s, fmt.Sprint(s.Path(), "~", try)), order)
+			from := Origin(s, fmt.Sprint(s.Path(), "~", try))
+			from.Failed = s.NoteFailures
+			detail, err := c.Scripts.Run(ctx, from, order)
 			switch {
 			case err != nil:
 				return run.Outcome{}, err

@@ -196,6 +196,24 @@ func (q *Queue) Watch(ctx context.Context, patience time.Duration, report func(e
 	}
 }
 
+// WithdrawUnwanted takes back a question that nobody waits for any more.
+func (q *Queue) WithdrawUnwanted(ctx context.Context, id string) error {
+	return q.withdraw(ctx, map[string]string{id: askerGone})
+}
+
+// WithdrawAskedBy takes back the questions that the steps of a run put by way of a tool.
+func (q *Queue) WithdrawAskedBy(ctx context.Context, runID string) error {
+	reasons := map[string]string{}
+	q.desk.mu.Lock()
+	for id, a := range q.desk.askers {
+		if a.Run == runID {
+			reasons[id] = askerGone
+		}
+	}
+	q.desk.mu.Unlock()
+	return q.withdraw(ctx, reasons)
+}
+
 // withdraw settles them side by side, so that they share commits. One at a time
 // would fall behind many askers, whose questions do share them.
 func (q *Queue) withdraw(ctx context.Context, reasons map[string]string) error {

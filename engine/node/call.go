@@ -32,7 +32,10 @@ func (services Services) call(ctx context.Context, s *run.Step, config *graph.Ca
 		answer(s, config.OutputKey, map[string]any{"dry_run": true, "text": fmt.Sprintf("[dry run] %s was not called.", config.Operation)})
 		return nil
 	}
-	reply, err := operation.Invoke(ctx, agent.Origin(s, s.Path()), graph.Encode(arguments))
+	from := agent.Origin(s, s.Path())
+	from.Waiting = s.WaitForOperator
+	from.Failed = s.NoteFailures
+	reply, err := operation.Invoke(ctx, from, graph.Encode(arguments))
 	if err != nil {
 		return fmt.Errorf("%s: %w", config.Operation, err)
 	}

@@ -138,6 +138,11 @@ type Origin struct {
 	ReadOnly bool
 	// Progress, unless it is nil, tells the caller how a long call is going.
 	Progress func(done, total float64, message string)
+	// Waiting, unless it is nil, is told of the approval that is all that the call waits for, and "" when it goes on.
+	// Such a caller waits for as long as the operator takes.
+	Waiting func(approval string) `json:"-"`
+	// Failed, unless it is nil, is told how much failed in each run that the caller has waited for to its end.
+	Failed func(runID string, failures int) `json:"-"`
 }
 
 // Bars reports whether the caller may not call an operation.

@@ -81,6 +81,7 @@ func (r *run) conclude(live *Step, err error) {
 	}
 	if err == nil {
 		known.Routes, said.Witnesses, said.Writes = ids(live.routes), live.witnesses, live.writes
+		known.Failures = live.failuresElsewhere()
 		r.log(entry{kind: entryFinish, step: s.path, facts: known, text: said})
 		return
 	}

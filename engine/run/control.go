@@ -24,7 +24,10 @@ func (m *Manager) Cancel(ctx context.Context, id string) (api.Run, error) {
 			_, _ = m.Cancel(ctx, r.record.ID) // it may have ended
 		}
 	}
-	return cancelled, nil
+	if m.Cancelled == nil {
+		return cancelled, nil
+	}
+	return cancelled, m.Cancelled(ctx, cancelled.ID)
 }
 
 func (m *Manager) cancelOne(ctx context.Context, id string) (api.Run, error) {

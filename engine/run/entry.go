@@ -66,7 +66,8 @@ type facts struct {
 	Status    store.RunStatus `json:"status,omitempty"`
 	Endpoint  string          `json:"endpoint,omitempty"` // that the operator let the run go on with
 	Budget    string          `json:"budget,omitempty"`
-	Limits    limits          `json:"limits,omitzero"` // of whoever lifted a hold
+	Failures  int             `json:"failures,omitempty"` // in the runs that a step waited for
+	Limits    limits          `json:"limits,omitzero"`    // of whoever lifted a hold
 }
 
 // text is the part of an entry that is stored as a payload.

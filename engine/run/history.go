@@ -288,6 +288,7 @@ func (h *history) finish(s *step, e entry) error {
 		h.abandon(child, s.failure)
 	}
 	s.versions = f.state.commit(s, e.text)
+	s.failures = e.Failures
 	s.countFailures()
 	if f == h.root {
 		h.failures += s.failures

@@ -39,6 +39,8 @@ type Options struct {
 	Kinds  map[graph.NodeType]Kind
 	// Clearance returns why a checkpoint's approvals keep its run from going on, if they do.
 	Clearance func(ctx context.Context, runID, checkpoint string) error
+	// Cancelled, unless it is nil, is called for each run that is cancelled.
+	Cancelled func(ctx context.Context, runID string) error
 	// Plan returns the stored spec that has a version.
 	Plan    func(ctx context.Context, version string) (*graph.Plan, error)
 	MaxRuns int

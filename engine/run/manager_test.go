@@ -84,7 +84,7 @@ func settled(t *testing.T, m *Manager, id string, want api.RunStatus) Report {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	report, err := m.Wait(ctx, id, true)
+	report, err := m.Wait(ctx, id, true, nil)
 	if err != nil || report.Status != want {
 		t.Fatalf("the run is %s, want %s (%v, %v)", report.Status, want, report.Error, err)
 	}

@@ -167,8 +167,8 @@ func (s *step) rejected() bool {
 }
 
 func (s *Step) describe(row *api.Step) {
-	if s.approval != "" && (s.parked != nil || s.current() == nil) {
-		row.Status, row.Approval = api.StepAsking, s.approval
+	if s.asked() != "" && (s.parked != nil || s.current() == nil) {
+		row.Status, row.Approval = api.StepAsking, s.asked()
 		return
 	}
 	row.Status, row.Note = s.phase, cmp.Or(s.note, tail(cmp.Or(s.output, s.reasoning)), row.Note)
@@ -227,7 +227,7 @@ func heldUp(items []*flow) (why string) {
 // troubled returns the first items that the operator should see without asking.
 func troubled(items []*flow) (found []*flow) {
 	needsLook := func(s *step) bool {
-		return s.status == api.StepFailed || s.open() && (s.vertex.Type == graph.TypeGate || s.live != nil && s.live.approval != "")
+		return s.status == api.StepFailed || s.open() && (s.vertex.Type == graph.TypeGate || s.live != nil && s.live.asked() != "")
 	}
 	for _, item := range items {
 		if len(found) < shownTroubles && slices.ContainsFunc(item.steps, needsLook) {

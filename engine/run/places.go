@@ -56,7 +56,7 @@ func (f *flow) leavePlace() {
 }
 
 // asks reports that the step waits for the operator.
-func (s *step) asks() bool { return s.live != nil && s.live.idle() && s.live.approval != "" }
+func (s *step) asks() bool { return s.live != nil && s.live.idle() && s.live.asked() != "" }
 
 // freePlaces takes the places from the items that only wait for a person, and reports whether there were any.
 func (r *run) freePlaces() bool {

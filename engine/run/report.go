@@ -61,17 +61,33 @@ type Change struct {
 }
 
 // Wait returns a run's report once it has ended, or has paused if that counts,
-// or ctx is done.
-func (m *Manager) Wait(ctx context.Context, id string, untilPause bool) (Report, error) {
+// or ctx is done. Unless it is nil, waiting is told whenever the run stops for an approval, or goes on.
+func (m *Manager) Wait(ctx context.Context, id string, untilPause bool, waiting func(approval string)) (Report, error) {
 	lasting := context.WithoutCancel(ctx)
 	r, err := m.find(lasting, id)
 	if err != nil {
 		return Report{}, err
 	}
-	_ = r.await(ctx, func() bool { // at the deadline, the report shows the run still going
-		status := r.summary().Status
-		return status.Ended() || untilPause && status == store.RunPaused
-	})
+	told := ""
+	for isOver := false; !isOver; {
+		awaited := ""
+		err := r.await(ctx, func() bool {
+			status := r.summary().Status
+			isOver = status.Ended() || untilPause && status == store.RunPaused
+			if waiting != nil {
+				awaited = r.awaitedApproval()
+			}
+			return isOver || awaited != told
+		})
+		if isOver || err != nil { // at the deadline, the report shows the run still going
+			isOver = true
+			awaited = ""
+		}
+		if awaited != told {
+			told = awaited
+			waiting(awaited)
+		}
+	}
 	return r.report(lasting), nil
 }
 
@@ -105,7 +121,7 @@ func (r *run) report(ctx context.Context) Report {
 	report.Changes, report.ChangesCut = r.changes()
 	for _, s := range r.ready {
 		if s.open() && s.asks() {
-			report.Approvals = append(report.Approvals, s.live.approval)
+			report.Approvals = append(report.Approvals, s.live.asked())
 		}
 	}
 	r.cache.trim()

@@ -57,6 +57,9 @@ type Step struct {
 	placed    bool    // it counts against max_parallelism
 	within    []*part // those under way, the innermost last
 	acting    bool
+	// awaited is the approval, not of this run, that its call waits for.
+	awaited       string
+	failuresByRun map[string]int
 }
 
 // Node returns the node that the step executes.

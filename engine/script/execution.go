@@ -249,5 +249,6 @@ func (e *execution) invoke(ctx context.Context, function string, arguments json.
 	from := e.from
 	from.Role, from.Script, from.Folder, from.Project = op.Agent, e.record.Number, e.record.Folder, e.record.Project
 	from.CallID, from.Progress = "", nil
+	from.Waiting = nil // a script holds its process meanwhile
 	return entry.Invoke(ctx, from, arguments)
 }

@@ -222,9 +222,12 @@ func (s Services) waitForRun(ctx context.Context, from op.Origin, in waitArgumen
 	patient, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	stop := s.reportProgress(patient, from, in.RunID)
-	report, err := s.Runs.Wait(patient, in.RunID, untilPause)
+	report, err := s.Runs.Wait(patient, in.RunID, untilPause, from.Waiting)
 	if stop(); err != nil {
 		return envelope{}, err
+	}
+	if from.Failed != nil && report.Status.Ended() {
+		from.Failed(report.ID, failuresOf(report.Run))
 	}
 	record, err := s.withReceipt(context.WithoutCancel(ctx), report)
 	if reached := report.Status.Ended() || untilPause && report.Status == api.RunPaused; !reached {
@@ -232,6 +235,14 @@ func (s Services) waitForRun(ctx context.Context, from op.Origin, in waitArgumen
 		record.TimedOut, record.State, record.Steps = true, nil, []stepRecord{}
 	}
 	return reply(record).ofRun(report.Run), err
+}
+
+// failuresOf counts a run that did not complete as one failure.
+func failuresOf(ended api.Run) int {
+	if ended.Status != api.RunCompleted {
+		return 1
+	}
+	return ended.Failures
 }
 
 type stateArguments struct {

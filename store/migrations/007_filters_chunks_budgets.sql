@@ -31,6 +31,20 @@ END;
 
 -- How many items of maps, and branches, failed without failing the run.
 ALTER TABLE runs ADD COLUMN failures INTEGER NOT NULL DEFAULT 0;
+-- In a run that completed, those are the steps that failed, less those inside a map or a subgraph that failed too.
+WITH failed AS MATERIALIZED (
+    SELECT e.run, e.step FROM runs r JOIN entries e ON e.run = r.number
+    WHERE r.status = 'completed' AND e.kind = 'finish' AND iif(json_valid(e.facts), e.facts ->> 'code', NULL) IS NOT NULL
+), holders AS MATERIALIZED (
+    SELECT run, step FROM failed INTERSECT SELECT run, step FROM entries WHERE kind = 'nest'
+), counts AS (
+    SELECT run, count(*) AS failures FROM failed f
+    WHERE NOT EXISTS (
+        SELECT 1 FROM holders h
+        WHERE h.run = f.run AND substr(f.step, 1, length(h.step) + 1) IN (h.step || '[', h.step || '/'))
+    GROUP BY run
+)
+UPDATE runs SET failures = counts.failures FROM counts WHERE counts.run = runs.number;
 
 -- What each run has used of the budgets of their owner, which is that run or one that started it.
 CREATE TABLE spending (

@@ -4,6 +4,7 @@ package inbox
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"mimir/engine/approval"
 	"mimir/engine/memory"
 	"mimir/engine/op"
+	"mimir/engine/run"
 	"mimir/store"
 )
 
@@ -51,6 +53,7 @@ func (s Services) put(ctx context.Context, from op.Origin, request store.Request
 		return "", op.Errorf(api.CodeStoreRequired, "the operator cannot reach a throw-away store; drop --direct, or add --data-dir")
 	}
 	ask := request.Ask
+	ask.Run = from.Run
 	place, _ := s.Memory.Place(ctx, from, "") // with no project it is still asked, and no rule covers it
 	ask.Project, ask.Home, ask.Folder = place.Project, s.Memory.Home(from.Folder), from.Folder
 	if ask.Session == "" {
@@ -71,6 +74,9 @@ func (s Services) await(ctx context.Context, from op.Origin, id string, wait tim
 	const heartbeat = 10 * time.Second
 	for beats, deadline := 1.0, time.Now().Add(wait); ; beats++ {
 		a, err := s.Approvals.Await(ctx, id, min(time.Until(deadline), heartbeat))
+		if err == nil && errors.Is(context.Cause(ctx), run.ErrAbandoned) && a.Ask.Run == from.Run {
+			return a, s.Approvals.WithdrawUnwanted(context.WithoutCancel(ctx), id)
+		}
 		if err != nil || a.Status != store.ApprovalPending || ctx.Err() != nil || time.Until(deadline) <= 0 {
 			return a, err
 		}

@@ -17,6 +17,8 @@ const (
 	maxQuestionBytes = 64 << 10
 	maxChoices       = 50
 	maxChoiceBytes   = 500
+	// untilAnswered is the wait of a caller that cannot call again.
+	untilAnswered = 10 * 365 * 24 * time.Hour
 )
 
 type question struct {
@@ -80,8 +82,15 @@ func (s Services) ask(ctx context.Context, from op.Origin, in question) (answer,
 
 func (s Services) wait(ctx context.Context, from op.Origin, in wait) (answer, error) {
 	patience := dialect.UsualWait
+	if from.Waiting != nil {
+		patience = untilAnswered
+	}
 	if in.TimeoutMS != nil {
 		patience = time.Duration(min(max(*in.TimeoutMS, 0), (24*time.Hour).Milliseconds())) * time.Millisecond
+	}
+	if from.Waiting != nil && patience > 0 {
+		from.Waiting(in.ID)
+		defer from.Waiting("")
 	}
 	a, err := s.await(ctx, from, in.ID, patience)
 	if err != nil {
