@@ -12,7 +12,8 @@ import (
 // Keys implements widget.Pane.
 func (p *Pane) Keys() []widget.Key {
 	s := p.shell
-	return slices.Concat(p.decisionKeys(), p.jumpKeys(), []widget.Key{
+	decisions := widget.WaitWhile(p.selected().Abridged && p.wholeReader.Busy(), p.decisionKeys()...)
+	return slices.Concat(decisions, p.jumpKeys(), []widget.Key{
 		widget.Set("Y", "copy the text", func() { s.Copy(widget.Lines(p.list.Chosen(), p.plainOf)) }).Quietly().Unless(len(p.list.Items) == 0, nothingSelected),
 		widget.Set("v", "Markdown or as typed", func() { p.plain = !p.plain }),
 		p.list.Back(&p.zoomed, p.filter != "", func() tea.Cmd { return p.setFilter("") }),
