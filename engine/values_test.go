@@ -133,6 +133,11 @@ func TestTwoWritersThatCollideInACycleFailTheRun(t *testing.T) {
 	}
 	m.wantFailure(m.run(writers("1", "2"), ""), api.CodeNodeFailed, "one value would be lost")
 	m.expect(m.run(writers("1", "1"), ""), "status", "completed")
+
+	// A reply with no output_key is also written under its node's id.
+	besideReply := spec("fan>l>meet>a fan>r>meet", node("a", "loop", `"entry":"fan","exit":"END","max_iterations":2`),
+		node("l", "llm", `"prompt":"hello"`), edit("r", `"op":"set","path":"l","value":1`))
+	m.wantFailure(m.run(besideReply, ""), api.CodeNodeFailed, "one value would be lost")
 }
 
 func TestToolsThatStartRunsOrTouchApprovalsRefuseUnknownArguments(t *testing.T) {
@@ -214,4 +219,32 @@ func TestATransformOrAPromptThatWouldExplodeFailsAtOnce(t *testing.T) {
 	m.wantFailure(m.run(spec("", node("a", "call", `"operation":"mem_search","arguments":{"query":[`+strings.Repeat(`"{x}",`, 3000)+`1]}`)), megabyte),
 		op.CodeTooLarge, "4 MiB")
 	m.wantCalls(0)
+}
+
+func TestARuleOnAMemberThatIsMissingFailsTheRouter(t *testing.T) {
+	m := open(t, obedient)
+	const input = `{"r":{"Verdict":"unsafe"}}`
+	for _, test := range []string{"eq", "contains", "regex"} {
+		run := m.run(spec("yes no", router(`"path":"r.verdict","op":"`+test+`","value":"unsafe"`)), input)
+		m.wantFailure(run, api.CodeNodeFailed, `no member "verdict"`)
+	}
+	m.expect(m.run(spec("yes no", router(`"path":"r.verdict","op":"exists"`)), input), "state.__route__", "no")
+	m.expect(m.run(spec("yes no", router(`"path":"r.verdict","op":"eq","value":null`)), input), "state.__route__", "yes")
+}
+
+func TestNoOperationMissesOrDiscardsItsValue(t *testing.T) {
+	m := open(t, obedient)
+	const input = `{"r":{"n":41},"text":"keep me"}`
+	for operation, want := range map[string]string{
+		`"op":"increment","path":"r.n"`:              "member of another value",
+		`"op":"append","path":"r.n","value":1`:       "member of another value",
+		`"op":"delete","path":"r.n"`:                 "member of another value",
+		`"op":"merge","path":"text","value":{"a":1}`: "nothing can be merged",
+	} {
+		m.wantFailure(m.run(spec("", edit("a", operation)), input), api.CodeNodeFailed, want)
+	}
+	run := m.run(spec("", edit("a", `"op":"compare","path":"r.n","value":41`)), input)
+	if got := at(run, "state"); !strings.Contains(got, `"r.n":true`) {
+		t.Errorf("got the state %s, want r.n to be true", got)
+	}
 }

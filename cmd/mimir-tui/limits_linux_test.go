@@ -34,6 +34,9 @@ type cappedUser struct {
 // newCappedUser's model answers "reply N" with N bytes, and anything else with a word.
 func newCappedUser(t *testing.T) *cappedUser {
 	u := &cappedUser{user: newUser(t, func(_ context.Context, call modeltest.Call) modeltest.Reply {
+		if strings.HasPrefix(call.Prompt, "rows") {
+			return modeltest.Say("[" + strings.Repeat(`{"a":0},`, 400_000) + "1]")
+		}
 		size := 2
 		_, _ = fmt.Sscanf(call.Prompt, "reply %d", &size)
 		return modeltest.Say(strings.Repeat("r", size))
@@ -161,6 +164,26 @@ func TestMapsOfMapsAreStoppedInTimeAndNotRetried(t *testing.T) {
 	}
 	u.fails("the same limit", "runs", "retry", run.ID)
 	t.Logf("peak: %d MB", u.megabytes("VmHWM"))
+}
+
+func TestManyMergesIntoALargeObjectTakeLittleMemory(t *testing.T) {
+	u := newCappedUser(t)
+	var merges []object
+	for i := range 1500 {
+		merges = append(merges, object{"op": "merge", "path": "o", "value": object{fmt.Sprint("new", i): 1}})
+	}
+	node := object{"id": "a", "type": "state_transform", "config": object{"operations": merges}}
+	if run := u.run(chain("merges", node), object{"o": wideObject(20_000)}); run.ErrorCode != "" {
+		t.Errorf("got %+v, want it to complete", run)
+	}
+}
+
+func TestRepliesThatSwellWhenDecodedNameTheLimit(t *testing.T) {
+	u := newCappedUser(t)
+	each := mapOf("each", object{"input_key": "items", "node": object{"type": "llm", "prompt": "rows {item}"}})
+	if run := u.run(chain("rows", each), object{"items": counted(8)}); run.ErrorCode != "TOO_LARGE" {
+		t.Errorf("got %+v, want TOO_LARGE", run)
+	}
 }
 
 // randomValue is small, long, wide, deep, or made of many small parts.

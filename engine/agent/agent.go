@@ -203,7 +203,7 @@ func (t *conversation) ask(ctx context.Context) (outcome run.Outcome, err error)
 		}
 	}
 	if err == nil && reply.Calls != nil {
-		outcome.Value, err = graph.Decode(graph.Encode(reply.Calls))
+		outcome.Value, err = t.step.Decode(graph.Encode(reply.Calls))
 	}
 	return outcome, err
 }

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
 	"mimir/engine/op"
 	"mimir/engine/run"
 	"mimir/engine/script"
@@ -30,7 +29,7 @@ func (c Crew) Script(ctx context.Context, s *run.Step, order script.Order) (any,
 			case err != nil:
 				return run.Outcome{}, err
 			case detail.Status == api.ScriptCompleted:
-				value, err := graph.Decode(detail.Value)
+				value, err := s.Decode(detail.Value)
 				return run.Outcome{Value: value, Note: detail.ID}, err
 			case detail.ErrorCode != api.CodeScriptCutOff || len(detail.NotUndone) > 0 || detail.Checked == api.CheckedByPctx:
 				return run.Outcome{}, op.Errorf(detail.ErrorCode, "%s", strings.TrimSpace(detail.Message+"\n"+detail.Aftermath()))

@@ -120,3 +120,25 @@ func IsTooDeep[Text ~string | ~[]byte](text Text) bool {
 	}
 	return false
 }
+
+// MemoryOfJSON returns roughly how much memory a JSON text takes once it is decoded. It decodes nothing.
+func MemoryOfJSON(text []byte) int {
+	memory := len(text)
+	inString := false
+	for i := 0; i < len(text); i++ {
+		switch b := text[i]; {
+		case inString && b == '\\':
+			i++
+		case b == '"':
+			inString = !inString
+		case inString:
+		case b == '{':
+			memory += objectMemory
+		case b == '[':
+			memory += arrayMemory
+		case b == ',' || b == ':':
+			memory += scalarMemory
+		}
+	}
+	return memory
+}

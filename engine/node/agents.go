@@ -45,7 +45,7 @@ func (services Services) runAgent(ctx context.Context, s *run.Step, config *grap
 	if err != nil {
 		return err
 	}
-	value, err := parseAnswer(said, &graph.LLM{})
+	value, err := parseAnswer(s, said, &graph.LLM{})
 	if op.HasCode(err, op.CodeTooLarge) {
 		return err
 	}

@@ -39,7 +39,7 @@ func (services Services) call(ctx context.Context, s *run.Step, config *graph.Ca
 	if err != nil {
 		return fmt.Errorf("%s: %w", config.Operation, err)
 	}
-	value, err := graph.Decode(graph.Encode(reply))
+	value, err := s.Decode(graph.Encode(reply))
 	if config.ResultPath != "" && err == nil {
 		var found bool
 		if value, found = graph.Descend(value, config.ResultPath); !found {

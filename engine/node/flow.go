@@ -39,12 +39,18 @@ func route(_ context.Context, s *run.Step, config *graph.Router) error {
 }
 
 func passes(s *run.Step, rule graph.Rule) (bool, error) {
-	value, present := lookUp(s, rule.Path)
+	asksIfAbsent := rule.Test == graph.TestExists || rule.Test == graph.TestEqual && rule.Value == nil
+	if asksIfAbsent {
+		value, _ := lookUp(s, rule.Path)
+		return (value != nil) == (rule.Test == graph.TestExists), nil
+	}
+	value, present := readIfWritten(s, rule.Path)
+	if s.Err() != nil {
+		return false, s.Err()
+	}
 	switch rule.Test {
 	case graph.TestEqual:
 		return graph.Matches(value, rule.Value), nil
-	case graph.TestExists:
-		return value != nil, nil
 	case graph.TestContains:
 		return present && strings.Contains(graph.Text(value), graph.Text(rule.Value)), nil
 	case graph.TestRegex:

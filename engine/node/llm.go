@@ -27,7 +27,7 @@ func (services Services) callModel(ctx context.Context, s *run.Step, config *gra
 	if err != nil {
 		return err
 	}
-	value, err := parseAnswer(reply.Answer, config)
+	value, err := parseAnswer(s, reply.Answer, config)
 	if err != nil {
 		return err
 	}
@@ -99,7 +99,7 @@ func (services Services) readContext(s *run.Step, path string) (string, error) {
 var fenced = regexp.MustCompile("(?is)^```(?:json)?\\s*(.*?)\\s*```$")
 
 // parseAnswer returns a reply that is all JSON as a value, and prose as it is.
-func parseAnswer(answer string, config *graph.LLM) (any, error) {
+func parseAnswer(s *run.Step, answer string, config *graph.LLM) (any, error) {
 	body := answer
 	if match := fenced.FindStringSubmatch(answer); match != nil {
 		body = match[1]
@@ -107,8 +107,10 @@ func parseAnswer(answer string, config *graph.LLM) (any, error) {
 	if graph.IsTooDeep(body) {
 		return nil, op.Errorf(op.CodeTooLarge, "the reply is over the limit on depth: %v", graph.ErrTooDeep)
 	}
-	value, err := graph.Decode([]byte(body))
+	value, err := s.Decode([]byte(body))
 	switch {
+	case s.Err() != nil:
+		return nil, s.Err()
 	case err != nil && config.JSON:
 		return nil, op.Transientf(api.CodeNotJSON, "the node needs JSON and the reply is not (%v); ask for JSON in the prompt, or give the node a config.retry", err)
 	case err != nil:

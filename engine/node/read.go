@@ -18,9 +18,8 @@ func lookUp(s *run.Step, path string) (value any, present bool) {
 	return value, present
 }
 
-// read is lookUp for a value that the node needs. Only a key that is not written yet, in a first turn or by a branch
-// that was skipped, may be absent. Any other absence fails the step.
-func read(s *run.Step, path string) (value any, present bool) {
+// readIfWritten is lookUp for a key that may be absent. If its value exists and lacks the member, the step fails.
+func readIfWritten(s *run.Step, path string) (value any, present bool) {
 	if value, present = lookUp(s, path); present {
 		return value, true
 	}
@@ -35,7 +34,16 @@ func read(s *run.Step, path string) (value any, present bool) {
 		member, _, _ := strings.Cut(path[len(holder)+1:], ".")
 		s.Fail(op.Errorf(api.CodeNodeFailed, "%q cannot be read: %s is %s with no member %q%s",
 			path, holder, graph.Describe(whole), member, graph.SuggestMember(member, whole)))
-		return nil, false
+		break
+	}
+	return nil, false
+}
+
+// read is lookUp for a value that the node needs. Only a key that is not written yet, in a first turn or by a branch
+// that was skipped, may be absent. Any other absence fails the step.
+func read(s *run.Step, path string) (value any, present bool) {
+	if value, present = readIfWritten(s, path); present || s.Err() != nil {
+		return value, present
 	}
 	if s.DryRun() && s.IsNested() { // whose input is a stand-in itself
 		return standIn, true

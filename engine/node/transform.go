@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
+	"mimir/engine/api"
 	"mimir/engine/graph"
+	"mimir/engine/op"
 	"mimir/engine/run"
 )
 
@@ -36,7 +39,7 @@ func operate(s *run.Step, o graph.Operation) {
 		}
 		s.Set(o.Path, selected)
 	case graph.VerbCompare:
-		value, _ := s.Get(o.Path)
+		value, _ := readIfWritten(s, o.Path)
 		s.Set(o.Path, graph.Matches(value, o.Value))
 	case graph.VerbFormat:
 		f := filler{step: s, inputKey: graph.InputKey, tooLarge: run.ValueTooLarge(o.Path)}
@@ -44,7 +47,22 @@ func operate(s *run.Step, o graph.Operation) {
 			f.inputKey = graph.InputName
 		}
 		s.Set(o.Path, f.fill(o.Template))
+	case graph.VerbSet:
+		s.Set(o.Path, o.Value)
 	default:
+		if strings.Contains(o.Path, ".") {
+			s.Fail(checkIsNoMember(s, o))
+		}
 		s.Change(o.Verb, o.Path, o.Value)
 	}
+}
+
+// checkIsNoMember refuses an operation that is meant for a member, and would leave that member as it is.
+func checkIsNoMember(s *run.Step, o graph.Operation) error {
+	_, isKey := s.Get(o.Path)
+	if _, isMember := lookUp(s, o.Path); isKey || !isMember {
+		return nil
+	}
+	return op.Errorf(api.CodeNodeFailed, "%q is a member of another value, and %s works only on a whole key; "+
+		"copy the member to a key of its own first", o.Path, o.Verb)
 }

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"slices"
 
 	"mimir/engine/api"
@@ -103,6 +104,18 @@ func (s *Step) Reserve(bytes int) error {
 	return nil
 }
 
+// Decode is graph.Decode for JSON from outside the run, which may take fifty times its bytes once it is decoded.
+// It counts that memory first.
+func (s *Step) Decode(text []byte) (any, error) {
+	memory := graph.MemoryOfJSON(text)
+	if err := s.Reserve(memory); err != nil {
+		s.Fail(err)
+		return nil, err
+	}
+	s.unreserved -= memory // so that the value is not counted again when it is written
+	return graph.Decode(text)
+}
+
 func errStateTooLarge() *op.Error {
 	return op.Errorf(op.CodeTooLarge, "the state would pass its limit of 64 MiB; delete the keys that are no longer needed")
 }
@@ -138,7 +151,7 @@ func (s *state) check(by *step, writes []write) error {
 		if err := checkDepth("the value of "+w.Key, w.size); err != nil {
 			return err
 		}
-		if err := s.checkCollision(by, w); err != nil {
+		if err := cmp.Or(s.checkCollision(by, w.Key, w), s.checkCollision(by, w.Alias, w)); err != nil {
 			return err
 		}
 		before, again := sizes[w.Key]
@@ -175,9 +188,9 @@ func (s *state) sizeOf(key string) int {
 
 // checkCollision refuses a write that would lose, or be lost to, one that was made beside it. A spec is refused for
 // that where it is certain. Inside a cycle it depends on the routes taken, and so is found here.
-func (s *state) checkCollision(by *step, w write) error {
-	l := s.keys[w.Key]
-	if l == nil || !by.flow.plan.MayCollide(w.Key) {
+func (s *state) checkCollision(by *step, key string, w write) error {
+	l := s.keys[key]
+	if l == nil || !by.flow.plan.MayCollide(key) {
 		return nil
 	}
 	sees := upTo(by)
@@ -192,7 +205,7 @@ func (s *state) checkCollision(by *step, w write) error {
 	}
 	if at := slices.IndexFunc(l.heads, collides); at >= 0 {
 		return op.Errorf(api.CodeNodeFailed, "node %q wrote %q at the same time, so one value would be lost; "+
-			"give each its own key, or declare a reducer for it", l.heads[at].by.vertex.ID, w.Key)
+			"give each its own key, or declare a reducer for it", l.heads[at].by.vertex.ID, key)
 	}
 	return nil
 }

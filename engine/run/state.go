@@ -331,7 +331,13 @@ func (s *state) add(v *version) *version {
 	l.count++
 	v.number = l.count
 	v.parents = []*version{base}
-	v.cell = base.apply(v.write)
+	if base.source == v.source && !base.pinned && base.write.Verb == graph.VerbMerge && v.write.Verb == graph.VerbMerge {
+		// Nobody has seen the step's own earlier merge, so a copy of the object for each merge is not needed.
+		v.cell = base.mergeInPlace(v.write)
+		base.drop()
+	} else {
+		v.cell = base.apply(v.write)
+	}
 	v.write.Value = graph.Value{}
 	base.growable = false
 	l.heads = append(l.heads, v)

@@ -196,6 +196,9 @@ func (s *Step) Change(verb graph.Verb, key string, value any) {
 			s.Fail(op.Errorf(api.CodeNodeFailed, "%q cannot be incremented: it is %v", key, err))
 		}
 	}
+	if verb == graph.VerbMerge && !s.DryRun() {
+		s.Fail(s.checkIsObject(key))
+	}
 	if s.fault != nil {
 		return
 	}
@@ -223,6 +226,24 @@ func (s *Step) Change(verb graph.Verb, key string, value any) {
 	s.Fail(checkDepth("the value of "+key, w.size))
 	s.Fail(s.Reserve(w.size.Memory))
 	s.writes = append(s.writes, w)
+}
+
+// checkIsObject refuses a merge that would discard what the key holds.
+func (s *Step) checkIsObject(key string) error {
+	for _, w := range slices.Backward(s.writes) {
+		if w.Key == key && w.Verb == graph.VerbMerge {
+			return nil // and Get would copy the object for each merge so far
+		}
+		if w.Key == key {
+			break
+		}
+	}
+	current, _ := s.Get(key)
+	if _, isObject := current.(map[string]any); isObject || current == nil {
+		return nil
+	}
+	return op.Errorf(api.CodeNodeFailed, "nothing can be merged into %q, which is %s; use set to replace it",
+		key, graph.Describe(current))
 }
 
 // filterWrites makes the state hold what the log will, so that a run goes on the same with or without a restart.
