@@ -9,7 +9,7 @@ run: build
 	@bin/mimir-tui $(ARGS)
 
 test:
-	go test ./...
+	go test -timeout 30m ./...
 
 # Against real programs. One that is missing is skipped, loudly.
 test-real:

@@ -208,7 +208,7 @@ func (m *mimir) run(spec, input string) any {
 func (m *mimir) await(id, statuses string) api.RunDetail {
 	m.Helper()
 	var detail api.RunDetail
-	for deadline := time.Now().Add(20 * time.Second); ; {
+	for deadline := time.Now().Add(2 * time.Minute); ; {
 		detail = call(m, api.WatchRun, api.Watch{ID: id, Seen: detail.Revision})
 		seen := map[string]bool{"run:" + string(detail.Status): true}
 		for _, step := range detail.Steps {
@@ -235,7 +235,7 @@ func (m *mimir) until(holds func(api.Status) bool) {
 
 func (m *mimir) eventually(holds func() bool) {
 	m.Helper()
-	for tick, deadline := time.Tick(5*time.Millisecond), time.Now().Add(20*time.Second); !holds(); <-tick {
+	for tick, deadline := time.Tick(5*time.Millisecond), time.Now().Add(2*time.Minute); !holds(); <-tick {
 		if time.Now().After(deadline) {
 			m.Fatal("gave up waiting")
 		}

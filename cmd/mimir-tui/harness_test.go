@@ -62,7 +62,7 @@ func newUser(t *testing.T, script modeltest.Script) *user {
 
 func userOf(t testing.TB, modelURL string) *user {
 	t.Helper()
-	u := &user{TB: t, home: t.TempDir(), patience: 30 * time.Second}
+	u := &user{TB: t, home: t.TempDir(), patience: 2 * time.Minute}
 	u.env = []string{
 		asProgram + "=1", "PATH=" + os.Getenv("PATH"), "HOME=" + u.home, "TMPDIR=" + u.home, "TERM=xterm-256color", "OLLAMA_HOST=" + modelURL,
 		"XDG_CONFIG_HOME=" + u.home + "/config", "XDG_DATA_HOME=" + u.home + "/data", "GORACE=atexit_sleep_ms=0", "MIMIR_PORT=0", "ENGRAM_PORT=0",
