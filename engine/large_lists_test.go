@@ -14,7 +14,7 @@ import (
 
 // document returns a text of about so many bytes, in which no stretch repeats.
 func document(bytes int) string {
-	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // it is test data
+	random := rand.New(rand.NewPCG(1, 2))
 	var text strings.Builder
 	for text.Len() < bytes {
 		fmt.Fprint(&text, random.IntN(1e6), " ")

@@ -38,7 +38,8 @@ func (q *Queue) Request(ctx context.Context, question Question) (api.Approval, e
 // ofCheckpoint returns a checkpoint's approvals with their whole questions, and no values.
 func (q *Queue) ofCheckpoint(ctx context.Context, runID, checkpoint string) ([]api.Approval, error) {
 	var asked []api.Approval
-	for a, err := range q.store.WholeApprovals(ctx, store.ApprovalFilter{RunID: runID, Checkpoint: checkpoint, Limit: -1}) {
+	filter := store.ApprovalFilter{RunID: runID, Checkpoint: checkpoint, Limit: -1}
+	for a, err := range q.store.WholeApprovals(ctx, filter) {
 		if err != nil {
 			return nil, err
 		}

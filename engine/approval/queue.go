@@ -245,19 +245,22 @@ func (q *Queue) settle(ctx context.Context, id string, o outcome) (won bool, err
 	if o.erasure != nil {
 		return q.approveErasure(ctx, id, o)
 	}
-	var a store.ApprovalRow
-	err = q.store.Write(ctx, func(tx *store.Tx) (err error) {
-		if a, err = tx.ApprovalRow(ctx, id); err != nil || a.Status != store.ApprovalPending {
+	var runID, checkpoint string // the row is not kept, since hundreds of long ones may share a commit
+	err = q.store.Write(ctx, func(tx *store.Tx) error {
+		a, err := tx.ApprovalRow(ctx, id)
+		if err != nil || a.Status != store.ApprovalPending {
 			return err
 		}
 		won = true
+		runID = a.RunID
+		checkpoint = a.Checkpoint
 		return q.storeOutcome(tx, a, o)
 	})
 	if err != nil {
 		return false, err
 	}
-	if why := refusal(o.status, o.answer); won && why != nil && a.Checkpoint != "" {
-		q.refused(context.WithoutCancel(ctx), a.RunID, why)
+	if why := refusal(o.status, o.answer); won && why != nil && checkpoint != "" {
+		q.refused(context.WithoutCancel(ctx), runID, why)
 	}
 	q.announceSettled(id)
 	return won, nil

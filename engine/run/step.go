@@ -349,7 +349,7 @@ func (s *Step) Do(ctx context.Context, key string, work func() (any, error)) (an
 // Await waits for done, holding no capacity. approval names the approval that
 // the step waits for, if it is one.
 func (s *Step) Await(ctx context.Context, approval string, done <-chan struct{}) error {
-	if err := s.locked(ctx, func(*run) { s.parked, s.approval = done, approval; s.place(false) }); err != nil {
+	if err := s.locked(ctx, func(*run) { s.park(approval, done) }); err != nil {
 		return err
 	}
 	select {
@@ -357,6 +357,16 @@ func (s *Step) Await(ctx context.Context, approval string, done <-chan struct{})
 	case <-ctx.Done():
 	}
 	return s.locked(ctx, func(*run) { s.parked = nil })
+}
+
+func (s *Step) park(approval string, done <-chan struct{}) {
+	s.parked = done
+	s.approval = approval
+	s.place(false)
+	if approval != "" && s.Node().Type == graph.TypeGate { // the copy of the value that it made is stored by now
+		s.run.reserved -= s.reserved
+		s.reserved = 0
+	}
 }
 
 // locked changes the run on behalf of a step that is still wanted.

@@ -195,7 +195,7 @@ func (s Services) listRuns(ctx context.Context, limit int) (envelope, error) {
 			room -= size
 		} else if record.FinalState != nil {
 			record.FinalState = nil
-			record.Next = strings.TrimSpace("This list has no room for its final_state; call graph_run_get. " + record.Next)
+			record.Next = strings.TrimSpace("For its final_state, call graph_run_get. " + record.Next)
 		}
 		list.Runs = append(list.Runs, record)
 	}
