@@ -1,13 +1,10 @@
 package graph
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -30,13 +27,18 @@ func (c *compiler) readYAML(text string) (root field, ok bool) {
 	if err != nil {
 		place := yamlFault.FindStringSubmatch(err.Error())
 		line, _ := strconv.Atoi(place[1]) // some faults have no line
-		return c.refuse(line, "the spec is not valid YAML: %s; use plain spaces, not tabs or no-break ones, and quote text that holds a colon or starts with a brace", err.Error()[len(place[0]):])
+		return c.refuse(line, "the spec is not valid YAML: %s; use plain spaces, not tabs or no-break ones, "+
+			"and quote text that holds a colon or starts with a sign, such as {, * or @", err.Error()[len(place[0]):])
 	}
 	if second := new(yaml.Node); decoder.Decode(second) == nil && second.Content[0].ShortTag() != "!!null" {
 		return c.refuse(second.Line, "the file holds a second YAML document; keep one graph to a file")
 	}
 	c.isYAML = true
-	w := yamlWalker{compiler: c, room: MaxBytes}
+	w := yamlWalker{
+		compiler: c, room: MaxBytes, source: sourceLines(text),
+		aliased: map[*yaml.Node]bool{}, checked: map[*yaml.Node]bool{},
+	}
+	w.noteAliased(&document)
 	value := w.value(document.Content[0], "", 0)
 	if w.room < 0 {
 		return c.refuse(0, "with its aliases written out, the spec is over the limit of 4 MiB")
@@ -52,6 +54,9 @@ func (c *compiler) readYAML(text string) (root field, ok bool) {
 type yamlWalker struct {
 	*compiler
 	room int // bytes; aliases can multiply a small file without end
+
+	source           [][]rune
+	aliased, checked map[*yaml.Node]bool
 }
 
 func (w *yamlWalker) value(node *yaml.Node, path string, depth int) any {
@@ -69,7 +74,7 @@ func (w *yamlWalker) value(node *yaml.Node, path string, depth int) any {
 	case yaml.SequenceNode:
 		items := make([]any, len(node.Content))
 		for i, item := range node.Content {
-			w.checkComment(&yaml.Node{}, item, path)
+			w.checkNothingIsLost(yamlEntry{owner: node, value: item, path: path})
 			items[i] = w.value(item, within(path, itemPath(path, i), depth), depth+1)
 		}
 		return items
@@ -95,26 +100,6 @@ func scalarOf(node *yaml.Node) any {
 	return node.Value
 }
 
-// proseFields hold sentences, in which a # may well be meant as text.
-var proseFields = []string{"prompt", "system", "template", "code", "lambdaScript", "agentRoleDescription", "qcRole"}
-
-// checkComment refuses a value that YAML ends at a # where the writer may not have meant a comment.
-func (w *yamlWalker) checkComment(name, value *yaml.Node, path string) {
-	comment := cmp.Or(value.LineComment, name.LineComment)
-	if value.Kind != yaml.ScalarNode || value.Style != 0 || comment == "" {
-		return
-	}
-	isGlued := len(comment) > 1 && comment[1] != ' ' && comment[1] != '#' // as in #12
-	isText := value.ShortTag() == "!!str"
-	isSentence := isText && (slices.Contains(proseFields, name.Value) || strings.Contains(value.Value, " "))
-	isMissing := value.ShortTag() == "!!null" && value.Value == ""
-	if isSentence || isMissing && isGlued {
-		message := fmt.Sprintf("YAML ends this text at %.20q, and takes the rest for a comment; "+
-			"put the text in quotes, or the comment on a line of its own", comment)
-		w.errors = append(w.errors, Problem{Line: value.Line, Field: path, Message: message})
-	}
-}
-
 func (w *yamlWalker) mapping(node *yaml.Node, path string, depth int) map[string]any {
 	members, inherited := map[string]any{}, []any(nil)
 	for i := 0; i+1 < len(node.Content); i += 2 {
@@ -127,7 +112,9 @@ func (w *yamlWalker) mapping(node *yaml.Node, path string, depth int) map[string
 			continue
 		}
 		at := w.member(members, path, name.Value, name.Line, depth)
-		w.checkComment(name, value, at)
+		entry := yamlEntry{owner: name, value: value, path: at}
+		w.checkBraces(node, entry)
+		w.checkNothingIsLost(entry)
 		members[name.Value] = w.value(value, at, depth+1)
 	}
 	for _, parent := range inherited {
