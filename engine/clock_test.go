@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -24,7 +25,8 @@ func (m *mimir) inYear2000(do func(*mimir)) {
 func TestAClockThatJumpsEitherWayLosesNothing(t *testing.T) {
 	m := open(t, obedient)
 	remember := func(m *mimir, tool, content string) {
-		m.mustTool(tool, `{"session_id":"s","project":"p","title":"T","content":%q}`, content)
+		arguments := fmt.Sprintf(`{"session_id":"s","project":"p","title":"T","content":%q}`, content)
+		m.mustTool(tool, "%s", m.onlyKnown(tool, arguments))
 	}
 	brief := func(m *mimir) string { return call(m, api.RecoverSession, api.Ref{ID: "s"}).Text }
 	remember(m, "mem_session_summary", "the first summary")

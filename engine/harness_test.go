@@ -127,6 +127,23 @@ func (m *mimir) refused(code, name, arguments string, values ...any) {
 	}
 }
 
+// onlyKnown returns those of the arguments that a tool has, for a test that calls several tools alike.
+func (m *mimir) onlyKnown(name, arguments string) []byte {
+	m.Helper()
+	var members map[string]json.RawMessage
+	if err := json.Unmarshal([]byte(arguments), &members); err != nil {
+		m.Fatal(err)
+	}
+	for _, entry := range m.engine.Registry.For(op.Agent) {
+		for member := range members {
+			if entry.Name == name && entry.Input().Properties[member] == nil {
+				delete(members, member)
+			}
+		}
+	}
+	return graph.Encode(members)
+}
+
 // store keeps a spec under another name.
 func (m *mimir) store(name, spec string) {
 	m.Helper()

@@ -60,7 +60,7 @@ func TestBadMemoryCallsAreRefusedAndStoreNothing(t *testing.T) {
 	m.refused(op.CodeInvalidParams, "mem_session_summary", `{"content":" "}`)
 	m.refused(api.CodeSessionNotFound, "mem_session_end", `{"id":"nobody"}`)
 	for _, tool := range []string{"mem_get_observation", "mem_delete", "mem_pin", "mem_update", "mem_timeline"} {
-		m.refused(api.CodeRecordNotFound, tool, `{"id":7,"observation_id":7,"title":"t"}`)
+		m.refused(api.CodeRecordNotFound, tool, "%s", m.onlyKnown(tool, `{"id":7,"observation_id":7,"title":"t"}`))
 	}
 	m.said("mem_stats", `{}`, "Sessions: 0", "Observations: 0")
 	if id := m.note("t", whole); m.record(id).Content != whole {
@@ -118,7 +118,8 @@ func TestAPrivateSpanInAnyFieldIsNeitherStoredNorEchoed(t *testing.T) {
 		if tool == "mem_update" {
 			id = "1"
 		}
-		if reply := fmt.Sprint(m.mustTool(tool, arguments, id)); strings.Contains(reply, "hushword") {
+		known := m.onlyKnown(tool, fmt.Sprintf(arguments, id))
+		if reply := fmt.Sprint(m.mustTool(tool, "%s", known)); strings.Contains(reply, "hushword") {
 			t.Errorf("%s echoes it: %s", tool, reply)
 		}
 	}

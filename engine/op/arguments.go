@@ -76,7 +76,7 @@ func DecodeArguments(args json.RawMessage, schema *jsonschema.Schema, into any) 
 }
 
 // RefuseUnknown returns an error for an argument that a schema does not have, at any depth that it describes.
-func RefuseUnknown(args json.RawMessage, schema *jsonschema.Schema) error {
+func RefuseUnknown(args json.RawMessage, schema *jsonschema.Schema, ignored ...string) error {
 	var (
 		quoted  string
 		members map[string]json.RawMessage
@@ -89,6 +89,9 @@ func RefuseUnknown(args json.RawMessage, schema *jsonschema.Schema) error {
 	}
 	known := slices.Sorted(maps.Keys(schema.Properties))
 	for _, name := range slices.Sorted(maps.Keys(members)) {
+		if slices.Contains(ignored, name) {
+			continue
+		}
 		if !slices.Contains(known, name) {
 			return Errorf(CodeInvalidParams, "there is no argument %.40q, so nothing was done%s", name, adviceOn(name, schema))
 		}

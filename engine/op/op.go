@@ -34,8 +34,11 @@ type Info struct {
 	Unlisted bool
 	// Hidden keeps it from all, since a setting has switched it off.
 	Hidden bool
-	// Strict refuses an argument that it does not know, since a misspelt limit or gate must not go unnoticed.
-	Strict bool
+	// An agent's tool that Changes something refuses an argument that it does not know, since a misspelt limit or
+	// gate must not go unnoticed. Strict does so for any other operation, and Lenient lifts it.
+	Strict, Lenient bool
+	// Ignored names the arguments that a peer's clients send, and that need no effect here.
+	Ignored []string
 	// TextOnly is for a caller that refuses a reply with structured content beside its text.
 	TextOnly bool
 	// Returns describes the reply, in TypeScript, where its type cannot.
@@ -45,6 +48,10 @@ type Info struct {
 	Refusal func(*Error) any
 	// Route, unless it is nil, publishes it over HTTP in place of as a tool.
 	Route *Route
+}
+
+func (i Info) refusesUnknown() bool {
+	return i.Strict || i.Changes && i.Toolset != "" && i.Role == Agent && i.Route == nil && !i.Lenient
 }
 
 // Route is how an operation is reached over HTTP.

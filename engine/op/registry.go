@@ -76,8 +76,8 @@ func Handle[In, Out any](r *Registry, o Op[In, Out], fn func(context.Context, Or
 		return err
 	}
 	entry.untyped = func(ctx context.Context, from Origin, args json.RawMessage) (any, error) {
-		if o.Strict {
-			if err := RefuseUnknown(args, entry.Input()); err != nil {
+		if entry.refusesUnknown() {
+			if err := RefuseUnknown(args, entry.Input(), o.Ignored...); err != nil {
 				return nil, err
 			}
 		}

@@ -80,10 +80,10 @@ var (
 	reads      = op.Info{}
 	asksServer = op.Info{OpenWorld: true}
 	readsGates = op.Info{Strict: true}
-	adds       = op.Info{Changes: true, Idempotent: true, Strict: true}
-	captures   = op.Info{Changes: true, Strict: true}
-	starts     = op.Info{Changes: true, OpenWorld: true, Strict: true}
-	resumes    = op.Info{Changes: true, Idempotent: true, OpenWorld: true, Strict: true}
+	adds       = op.Info{Changes: true, Idempotent: true}
+	captures   = op.Info{Changes: true}
+	starts     = op.Info{Changes: true, OpenWorld: true}
+	resumes    = op.Info{Changes: true, Idempotent: true, OpenWorld: true}
 	ends       = op.Info{Changes: true, Idempotent: true, Destructive: true}
 )
 

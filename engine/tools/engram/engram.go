@@ -23,7 +23,7 @@ type Services struct {
 
 // Register adds every tool and route.
 func Register(r *op.Registry, s Services) {
-	shared(r, writes, "mem_save", "Remember something for later sessions: a decision, a fix and its cause, a discovery, a convention or a preference. "+
+	shared(r, saves, "mem_save", "Remember something for later sessions: a decision, a fix and its cause, a discovery, a convention or a preference. "+
 		"Give a title that can be searched for, and content that says what, why and where. A save with the topic_key of an earlier note revises that note. "+
 		"Text inside <private></private> is never stored.", s.save)
 	shared(r, reads, "mem_search", "Search memory with a question or some words. It returns ids and snippets, best first; mem_get_observation gives a whole note.", s.search)
@@ -37,8 +37,8 @@ func Register(r *op.Registry, s Services) {
 	tool(r, reads, "mem_timeline", "Show the notes that were saved just before and after one, in its session.", s.timeline)
 	tool(r, writes, "mem_capture_passive", "Save each item under the heading '## Key Learnings' in a text as a note of its own.", warning(s, s.capture))
 
-	shared(r, writes, "mem_save_prompt", "Remember what the user asked. Likely keys and tokens are masked.", s.savePrompt)
-	shared(r, writes, "mem_session_summary", "Sum up this session for the next: its goal, what was found and done, the next steps and the files that matter. "+
+	shared(r, saves, "mem_save_prompt", "Remember what the user asked. Likely keys and tokens are masked.", s.savePrompt)
+	shared(r, saves, "mem_session_summary", "Sum up this session for the next: its goal, what was found and done, the next steps and the files that matter. "+
 		"Call it before you finish. Earlier summaries are kept.", s.summarise)
 	tool(r, sets, "mem_session_start", "Register a session, or take one up again.", s.startSession)
 	tool(r, sets, "mem_session_end", "End a session, with a summary if there is one.", warning(s, s.endSession))
@@ -55,6 +55,7 @@ func Register(r *op.Registry, s Services) {
 var (
 	reads   = op.Info{}
 	writes  = op.Info{Changes: true}
+	saves   = op.Info{Changes: true, Ignored: []string{"capture_prompt", "project_choice_reason", "recovery_token"}}
 	sets    = op.Info{Changes: true, Idempotent: true}
 	removes = op.Info{Changes: true, Idempotent: true, Destructive: true}
 )

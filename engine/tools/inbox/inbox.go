@@ -34,7 +34,8 @@ func Register(r *op.Registry, s Services) {
 	op.Handle(r, op.Op[wait, answer](tool("ask_operator_wait", false, "Go on waiting for the answer to ask_operator.")), s.wait)
 	promptTool := tool("permission_prompt", true, "For Claude Code's --permission-prompt-tool. Do not call it yourself.")
 	promptTool.TextOnly = true
-	promptTool.Strict = false // its arguments are Claude Code's, which may add to them
+	promptTool.Strict = false
+	promptTool.Lenient = true // its arguments are Claude Code's, which may add to them
 	op.Handle(r, op.Op[prompt, behaviour](promptTool), s.prompt)
 
 	op.Handle(r, api.RequestPermission, s.permission)

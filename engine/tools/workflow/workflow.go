@@ -28,7 +28,7 @@ type Services struct {
 
 // Register adds the tools and the routes.
 func Register(r *op.Registry, s Services) {
-	tool(r, op.Info{Name: "execute_workflow", Changes: true, OpenWorld: true, Strict: true, Description: "Have agents carry out tasks in your folder, each checked by a reviewer and retried with its feedback. " +
+	tool(r, op.Info{Name: "execute_workflow", Changes: true, OpenWorld: true, Description: "Have agents carry out tasks in your folder, each checked by a reviewer and retried with its feedback. " +
 		"It returns at once. Their commands, writes and fetches wait for the user's approval."}, s.execute)
 	tool(r, op.Info{Name: "get_execution_status", Description: "Return how a workflow and each of its tasks stand, with scores and tokens."}, s.status)
 	tool(r, op.Info{Name: "get_execution_results", Description: "Return the outputs and failure reports of a workflow's tasks so far."}, s.results)
