@@ -67,6 +67,8 @@ type Holder struct {
 	ID   string
 	Part string // the step, for an entry or an approval
 	Run  string // the run in which a script ran, if any
+	// IsReply says that it is an entry with what a model answered.
+	IsReply bool
 }
 
 // HolderKind is a sort of record that holds payloads.
@@ -88,20 +90,24 @@ const (
 
 // Holders returns the holder of each payload.
 func (v View) Holders(ctx context.Context, payloads []int64) ([]Holder, error) {
-	const approvals = `coalesce(r.id, substr(a.id, 1, 21)), a.step, '' FROM approvals a LEFT JOIN runs r ON r.number = a.run`
-	columns := func(h *Holder) []any { return []any{&h.Payload, &h.Kind, &h.ID, &h.Part, &h.Run} }
+	const approvals = `coalesce(r.id, substr(a.id, 1, 21)), a.step, '', 0
+		FROM approvals a LEFT JOIN runs r ON r.number = a.run`
+	columns := func(h *Holder) []any { return []any{&h.Payload, &h.Kind, &h.ID, &h.Part, &h.Run, &h.IsReply} }
 	return all(ctx, v, columns, `
 		WITH wanted AS (SELECT value FROM json_each(?))
-		SELECT request, ?, id, '', '' FROM runs WHERE request IN wanted
-		UNION ALL SELECT e.payload, ?, r.id, e.step, '' FROM entries e JOIN runs r ON r.number = e.run WHERE e.payload IN wanted
+		SELECT request, ?, id, '', '', 0 FROM runs WHERE request IN wanted
+		UNION ALL SELECT e.payload, ?, r.id, e.step, '',
+			e.kind IN ('done', 'finish') AND e.facts ->> 'code' IS NULL
+				AND coalesce(e.facts ->> 'model', e.facts ->> 'completion_tokens') IS NOT NULL
+			FROM entries e JOIN runs r ON r.number = e.run WHERE e.payload IN wanted
 		UNION ALL SELECT a.request, ?, `+approvals+` WHERE a.request IN wanted
 		UNION ALL SELECT a.answer, ?, `+approvals+` WHERE a.answer IN wanted
-		UNION ALL SELECT payload, ?, id, '', '' FROM witnesses WHERE payload IN wanted
-		UNION ALL SELECT payload, ?, version, '', '' FROM specs WHERE payload IN wanted
-		UNION ALL SELECT description, ?, name, '', '' FROM templates WHERE description IN wanted
-		UNION ALL SELECT request, ?, id, '', run FROM scripts WHERE request IN wanted
-		UNION ALL SELECT trace, ?, id, '', run FROM scripts WHERE trace IN wanted
-		UNION ALL SELECT source, ?, name, '', '' FROM snippets WHERE source IN wanted`,
+		UNION ALL SELECT payload, ?, id, '', '', 0 FROM witnesses WHERE payload IN wanted
+		UNION ALL SELECT payload, ?, version, '', '', 0 FROM specs WHERE payload IN wanted
+		UNION ALL SELECT description, ?, name, '', '', 0 FROM templates WHERE description IN wanted
+		UNION ALL SELECT request, ?, id, '', run, 0 FROM scripts WHERE request IN wanted
+		UNION ALL SELECT trace, ?, id, '', run, 0 FROM scripts WHERE trace IN wanted
+		UNION ALL SELECT source, ?, name, '', '', 0 FROM snippets WHERE source IN wanted`,
 		jsonList(payloads), HeldByInput, HeldByStep, HeldByRequest, HeldByAnswer, HeldByWitness, HeldBySpec,
 		HeldByTemplate, HeldByScript, HeldByTrace, HeldBySnippet)
 }

@@ -112,6 +112,7 @@ func (s *survey) coverPayloads(ctx context.Context, view store.View) error {
 	}
 	s.lastPayload = last
 	for _, p := range payloads {
+		s.ellipses.note(p)
 		if s.cites(p.Body) {
 			s.citing[p.holder.ID] = true
 			s.citing[cmp.Or(p.holder.Run, p.holder.ID)] = true
@@ -162,7 +163,7 @@ func (s *survey) eraserFor(holder store.Holder) *eraser {
 	for _, n := range sought {
 		e.finders = append(e.finders, n.whole.Find)
 		if isRecorded {
-			e.finders = append(e.finders, n.pieces.Find)
+			e.finders = append(e.finders, s.ellipses.onlyAtCuts(n.pieces.Find))
 		}
 	}
 	return e

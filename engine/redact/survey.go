@@ -55,6 +55,7 @@ type survey struct {
 	// renamed maps the ids of the specs and witnesses that change to their new ones.
 	renamed     map[string]string
 	lastPayload int64
+	ellipses    ellipses
 
 	runs     []string // whose logs change
 	sessions []string // that hold a copy
@@ -64,6 +65,7 @@ type survey struct {
 
 func (r *Redactor) survey(ctx context.Context, q *quarry) (*survey, error) {
 	s := &survey{quarry: q, notary: r.Notary, listed: map[string]bool{}, renamed: map[string]string{}}
+	s.ellipses = ellipses{}
 	parts := []func(context.Context, store.View) error{
 		s.coverRecords, s.coverRevisions, s.coverLinks, s.coverPayloads, s.coverNames,
 	}
