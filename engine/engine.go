@@ -136,6 +136,7 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 	secrets := workspace.NewSecrets(config.Sensitive)
 	e.folders = index.New(index.Options{
 		Store: e.store, Memory: e.memory, Feed: &e.feed, Log: config.Log, Private: e.ownFolders(), Secrets: secrets, Passive: config.Passive,
+		Filter: &e.filter,
 	})
 	e.scripts = script.New(script.Options{
 		Config: config.Code, Store: e.store, Feed: &e.feed, Log: config.Log, Memory: e.memory, Registry: e.Registry, Filter: &e.filter,

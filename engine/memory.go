@@ -81,7 +81,7 @@ func (e *Engine) listProjects(ctx context.Context, from op.Origin, _ op.None) (l
 		return list, nil
 	}
 	path := filepath.Join(e.config.EngramDir, engram.DatabaseName)
-	imported, err := e.store.WasImported(ctx, path)
+	imported, err := e.store.WasImported(ctx, e.filter.WithoutRedacted(path))
 	if _, missing := os.Stat(path); missing == nil && !imported {
 		list.Engram = path
 	}

@@ -125,6 +125,10 @@ func (q *Queue) storable(a api.Approval, o outcome) (outcome, error) {
 	if o.rule != nil && secret.WithoutTokens(mask(o.rule.Subject)) != o.rule.Subject {
 		return o, op.Errorf(op.CodeInvalidParams, "this call holds a secret, which a rule would store; approve it without one")
 	}
+	if o.rule != nil && q.filter.CheckName("", o.rule.Home+" "+o.rule.Project+" "+o.rule.Tool+" "+o.rule.Target) != nil {
+		return o, op.Errorf(op.CodeInvalidParams,
+			"a rule would store a redacted text, as part of a path or a name; approve the call without one")
+	}
 	o.answer.Note = q.filter.Typed(o.answer.Note)
 	whole := graph.Encode(o.answer)
 	o.answer.Reply = mask(o.answer.Reply)

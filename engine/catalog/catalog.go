@@ -50,6 +50,9 @@ type Terms struct {
 
 // Put makes the plan the current version of its graph.
 func (c *Catalog) Put(ctx context.Context, plan *graph.Plan, terms Terms) error {
+	if err := c.checkStructure(plan); err != nil {
+		return err
+	}
 	err := c.store.Write(ctx, func(tx *store.Tx) error {
 		if _, repeat, err := tx.Claim(terms.Call, plan.Version); err != nil || repeat {
 			return err
@@ -216,14 +219,22 @@ func (c *Catalog) Filtered(plan *graph.Plan) (*graph.Plan, error) {
 		return left
 	})
 	if lost == nil {
-		return plan, nil
+		return plan, c.checkStructure(plan)
 	}
 	filtered, err := graph.Load([]byte(spec))
 	if err != nil {
 		return nil, op.Errorf(api.CodeGraphInvalid, "%s The spec is not valid without it: %v", c.filter.Explain(lost...), err)
 	}
 	filtered.Warnings = append(filtered.Warnings, graph.Problem{Message: c.filter.Explain(lost...)})
-	return filtered, nil
+	return filtered, c.checkStructure(filtered)
+}
+
+// checkStructure refuses a redacted text in the parts of a spec that the filter cannot rewrite.
+func (c *Catalog) checkStructure(plan *graph.Plan) error {
+	if err := c.filter.CheckName("an id, a name or a setting of the graph", plan.JSON); err != nil {
+		return op.Errorf(api.CodeGraphInvalid, "%v", err)
+	}
+	return nil
 }
 
 // Gate returns the plan with a gate before the node, or as it is when none is named.

@@ -19,6 +19,7 @@ import (
 	"mimir/engine/api"
 	"mimir/engine/memory"
 	"mimir/engine/op"
+	"mimir/engine/secret"
 	"mimir/engine/workspace"
 	"mimir/store"
 )
@@ -38,6 +39,8 @@ type Options struct {
 	// Private names Mimir's own folders.
 	Private []string
 	Secrets workspace.Secrets
+	// Filter knows the texts that were redacted.
+	Filter *secret.Filter
 	// Passive says that it will not be run.
 	Passive bool
 }
@@ -165,6 +168,10 @@ func (ix *Index) Add(ctx context.Context, order api.FolderOrder) (api.Folder, er
 	}
 	if why := ix.Secrets.ByPath(order.Path, true); why != "" {
 		return api.Folder{}, op.Errorf(api.CodeInvalidPath, "%s %s; only the setting sensitive-files lifts that", order.Path, why)
+	}
+	names := strings.Join(slices.Concat([]string{order.Path}, order.Include, order.Ignore), " ")
+	if err := ix.Filter.CheckName("the folder's path or a pattern", names); err != nil {
+		return api.Folder{}, op.Errorf(api.CodeInvalidPath, "%v", err)
 	}
 	folder := store.Folder{Path: order.Path, FolderOptions: order.FolderOptions}
 	err := ix.alter(ctx, order.Path, func(ctx context.Context, folders []store.Folder) error {

@@ -33,7 +33,7 @@ func scannedInTurn(t *testing.T, lack error) {
 	}
 	defer s.Close()
 	feed := &op.Feed{}
-	ix := New(Options{Store: s, Feed: feed, Memory: memory.New(s, feed, &embedding.Embedder{}, &secret.Filter{}), Log: slog.New(slog.DiscardHandler)})
+	ix := New(Options{Store: s, Feed: feed, Filter: &secret.Filter{}, Memory: memory.New(s, feed, &embedding.Embedder{}, &secret.Filter{}), Log: slog.New(slog.DiscardHandler)})
 	ix.poll, ix.addWatch = time.Millisecond, func(*fsnotify.Watcher, string) error { return lack }
 	ctx, stop := context.WithTimeout(t.Context(), 20*time.Second)
 	ended := make(chan error)

@@ -26,7 +26,7 @@ func TestAFileBehindADanglingLinkIsFoundWithNoEvent(t *testing.T) {
 	defer s.Close()
 	feed := &op.Feed{}
 	notes := memory.New(s, feed, &embedding.Embedder{}, &secret.Filter{})
-	ix := New(Options{Store: s, Feed: feed, Memory: notes, Log: slog.New(slog.DiscardHandler)})
+	ix := New(Options{Store: s, Feed: feed, Filter: &secret.Filter{}, Memory: notes, Log: slog.New(slog.DiscardHandler)})
 	ix.kqueue = true
 	ix.addWatch = func(*fsnotify.Watcher, string) error { return nil }
 	ctx, stop := context.WithTimeout(t.Context(), 20*time.Second)

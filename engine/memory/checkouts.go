@@ -20,32 +20,43 @@ type sighting struct {
 	rootCommits []string
 }
 
-func sight(ctx context.Context, c repository.Checkout) sighting {
+// asStored returns a path or a name as the store has it.
+func (m *Memory) asStored(name string) string { return m.filter.WithoutRedacted(Clean(name)) }
+
+func (m *Memory) sight(ctx context.Context, c repository.Checkout, known []store.Repository) sighting {
 	// The stamps are taken first, so that a commit made meanwhile is noticed next time.
 	stamp := c.Stamp(false)
 	stampUntilCommit := c.Stamp(true)
 	s := sighting{
-		Repository:  store.Repository{Path: Clean(c.Path), Remote: Clean(c.Remote()), FileID: c.FileID(), Stamp: stamp},
+		Repository: store.Repository{
+			Path: m.asStored(c.Path), Remote: m.asStored(c.Remote()), FileID: c.FileID(), Stamp: stamp,
+		},
 		rootCommits: c.RootCommits(ctx),
 	}
 	if len(s.rootCommits) == 0 {
 		s.Stamp = stampUntilCommit
 	}
+	var paths []string
+	for _, other := range known {
+		paths = append(paths, other.Path)
+	}
+	s.rootCommits = append(s.rootCommits, c.RootsBeyondShallow(ctx, s.rootCommits, paths)...)
 	return s
 }
 
 // projectOf returns the stored entry of a checkout, which names its project. One that is new or has changed is
 // looked at with git, and is given its project.
 func (m *Memory) projectOf(ctx context.Context, c repository.Checkout) (store.Repository, error) {
-	known, _, err := optional(m.store.Repository(ctx, Clean(c.Path)))
+	known, _, err := optional(m.store.Repository(ctx, m.asStored(c.Path)))
 	if err != nil || known.Stamp == c.Stamp(false) || known.Stamp == c.Stamp(true) {
 		return known, err
 	}
-	earlier, err := m.sightEarlier(ctx)
+	all, err := m.store.Repositories(ctx)
 	if err != nil {
 		return known, err
 	}
-	s := sight(ctx, c)
+	earlier := m.sightEarlier(ctx, all)
+	s := m.sight(ctx, c, all)
 	err = m.write(ctx, op.Origin{}, func(w writer) (err error) {
 		for _, old := range earlier {
 			if err := w.PutRepository(old.Repository, old.rootCommits); err != nil {
@@ -62,8 +73,7 @@ func (m *Memory) projectOf(ctx context.Context, c repository.Checkout) (store.Re
 
 // sightEarlier looks at the checkouts that an earlier version knew only by path and address, so that their clones
 // find them.
-func (m *Memory) sightEarlier(ctx context.Context) (sightings []sighting, _ error) {
-	known, err := m.store.Repositories(ctx)
+func (m *Memory) sightEarlier(ctx context.Context, known []store.Repository) (sightings []sighting) {
 	for _, old := range known {
 		if old.Stamp != "" || !exists(old.Path) {
 			continue
@@ -72,14 +82,14 @@ func (m *Memory) sightEarlier(ctx context.Context) (sightings []sighting, _ erro
 		if !sameFolder(c.Path, old.Path) || !compatibleRemotes(old.Remote, c.Remote()) {
 			continue
 		}
-		s := sight(ctx, c)
+		s := m.sight(ctx, c, known)
 		s.Project = old.Project
 		listed := slices.ContainsFunc(known, func(r store.Repository) bool { return r.Path == s.Path })
 		if s.Path == old.Path || !listed {
 			sightings = append(sightings, s)
 		}
 	}
-	return sightings, err
+	return sightings
 }
 
 func exists(path string) bool {

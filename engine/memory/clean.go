@@ -19,6 +19,16 @@ const maxNameBytes = 4096
 // of each private span.
 func Clean(text string) string { return strings.TrimSpace(withoutPrivate(text)) }
 
+// trimContent trims a text, but keeps the indentation of its first line if others follow, since it is relative to theirs.
+func trimContent(text string) string {
+	trimmed := strings.TrimSpace(text)
+	if !strings.Contains(trimmed, "\n") {
+		return trimmed
+	}
+	leading := text[:strings.Index(text, trimmed)]
+	return leading[len(strings.TrimRight(leading, " \t")):] + trimmed
+}
+
 func withoutPrivate(text string) string {
 	if !utf8.ValidString(text) {
 		text = string([]rune(text)) // one mark for each broken byte, as in an export of the same text
@@ -36,9 +46,11 @@ func texts(r *store.Record) []*string {
 
 // cleaned returns a record as it may be stored.
 func cleaned(r store.Record) (_ store.Record, err error) {
+	content := trimContent(withoutPrivate(r.Content))
 	for _, field := range texts(&r) {
 		*field = Clean(*field)
 	}
+	r.Content = content
 	for _, field := range []*string{&r.Title, &r.Content, &r.Topic} {
 		*field = secret.WithoutTokens(*field)
 	}

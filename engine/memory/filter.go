@@ -63,6 +63,27 @@ func (t filteredTx) NameProject(key, project string) error {
 	return t.Tx.NameProject(key, project)
 }
 
+// PutRepository filters a repository and stores it.
+func (t filteredTx) PutRepository(r store.Repository, rootCommits []string) error {
+	t.filterTexts(&r.Path, &r.Remote, &r.Project)
+	return t.Tx.PutRepository(r, rootCommits)
+}
+
+// MoveProject filters the name that the project takes.
+func (t filteredTx) MoveProject(from, to string) (sessions int64, err error) {
+	return t.Tx.MoveProject(from, t.filter.WithoutRedacted(to))
+}
+
+// CapturePrompts filters a project's name, and stores whether its prompts are kept.
+func (t filteredTx) CapturePrompts(project string, on bool) error {
+	return t.Tx.CapturePrompts(t.filter.WithoutRedacted(project), on)
+}
+
+// MarkImported filters the path of an imported file and stores it.
+func (t filteredTx) MarkImported(path string) error {
+	return t.Tx.MarkImported(t.filter.WithoutRedacted(path))
+}
+
 func (t filteredTx) withoutRedacted(r store.Record) store.Record {
 	if r.Kind == store.KindFile {
 		r.Content = t.filter.WithoutRedactedInFile(r.Content)

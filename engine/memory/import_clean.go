@@ -25,7 +25,7 @@ func cleanArchive(archive *Archive) (err error) {
 	seen := map[string]int{}
 	for i := range archive.Records {
 		r := &archive.Records[i]
-		before := strings.TrimSpace(r.Title) + strings.TrimSpace(r.Content)
+		before := strings.TrimSpace(r.Title) + trimContent(r.Content)
 		r.Record, err = cleaned(r.Record)
 		if err := cmp.Or(err, cleanRevisions(r.Revisions)); err != nil {
 			if r.ID == 0 {

@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -56,7 +57,7 @@ func (m *Memory) SavePrompt(ctx context.Context, from op.Origin, draft api.Draft
 		if err := w.attend(&prompt, from.Folder); err != nil {
 			return api.Saved{}, err
 		}
-		if off, err := w.Uncaptured(ctx); err != nil || slices.Contains(off, prompt.Project) {
+		if off, err := w.Uncaptured(ctx); err != nil || slices.Contains(off, m.asStored(prompt.Project)) {
 			return api.Saved{Record: store.Record{Project: prompt.Project, Session: prompt.Session}, Outcome: api.Skipped}, err
 		}
 		return w.add(prompt)
@@ -122,14 +123,16 @@ func isSameNote(old, note store.Record) bool {
 	if old.Topic != "" && note.Topic != "" {
 		return false
 	}
-	return old.Scope == note.Scope && old.Type == note.Type && old.Title == note.Title
+	sameTitle := bytes.Equal(search.Digest(old.Title), search.Digest(note.Title)) // in any case and spacing
+	return old.Scope == note.Scope && old.Type == note.Type && sameTitle
 }
 
 // saveAgain counts an exact repeat of a note. A change of case or spacing is a correction, and makes a revision.
 func (w writer) saveAgain(old, note store.Record) (api.Saved, error) {
 	next := old
 	next.Topic = cmp.Or(old.Topic, note.Topic)
-	if note.Content != old.Content {
+	if note.Content != old.Content || note.Title != old.Title {
+		next.Title = note.Title
 		next.Content = note.Content
 		next, err := w.revise(old, next)
 		return api.Saved{Record: next, Outcome: api.Updated}, err

@@ -19,15 +19,55 @@ const gitTimeout = 30 * time.Second
 // whatever its address. Only first parents count, since a merge can bring in the history of another repository.
 // There are none before the first commit, and none where git cannot be run.
 func (c Checkout) RootCommits(ctx context.Context) []string {
-	if c.GitDir == "" {
+	return rootsOf(ctx, c.GitDir, "--branches", "HEAD")
+}
+
+// RootsBeyondShallow returns the root commits that a shallow clone lacks, given those at which its history stops.
+// It asks the repository that it was cloned from, if that is on this machine, and then those at the other paths.
+func (c Checkout) RootsBeyondShallow(ctx context.Context, boundary, otherPaths []string) []string {
+	if len(boundary) == 0 || !isShallow(c.GitDir) {
+		return nil
+	}
+	var roots []string
+	origin := c.Remote()
+	for _, path := range append([]string{origin, origin + ".git"}, otherPaths...) {
+		gitDir := gitDirAt(path)
+		found := rootsOf(ctx, gitDir, boundary...)
+		if len(found) > 0 && !isShallow(gitDir) {
+			return found
+		}
+		roots = append(roots, found...)
+	}
+	return roots
+}
+
+func isShallow(gitDir string) bool { return gitDir != "" && readSmall(gitDir, "shallow") != "" }
+
+// gitDirAt is gitDirOf for a path that may be a bare repository, or the address of one elsewhere.
+func gitDirAt(path string) string {
+	if !filepath.IsAbs(path) {
+		return ""
+	}
+	gitDir := gitDirOf(path)
+	if gitDir == "" && readSmall(path, "HEAD") != "" {
+		return path
+	}
+	return gitDir
+}
+
+// rootsOf returns the root commits of those revisions that a repository has.
+func rootsOf(ctx context.Context, gitDir string, revisions ...string) []string {
+	if gitDir == "" {
 		return nil
 	}
 	// The answer is stored, so a caller who gives up must not turn it into "none".
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), gitTimeout)
 	defer cancel()
-	//nolint:gosec // only a path varies
-	git := exec.CommandContext(ctx, "git", "--git-dir", c.GitDir, "--no-replace-objects",
-		"rev-list", "--max-parents=0", "--first-parent", "--ignore-missing", "--branches", "HEAD", "--")
+	command := []string{
+		"--git-dir", gitDir, "--no-replace-objects", "rev-list", "--max-parents=0", "--first-parent", "--ignore-missing",
+	}
+	//nolint:gosec // only a path and hashes vary
+	git := exec.CommandContext(ctx, "git", slices.Concat(command, revisions, []string{"--"})...)
 	git.Dir = "/"
 	// With no protocol allowed, a partial clone cannot fetch, and so runs no command from its settings.
 	git.Env = []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1", "GIT_ALLOW_PROTOCOL=none"}

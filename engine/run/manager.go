@@ -125,6 +125,10 @@ func (m *Manager) newRun(order Order) (*run, error) {
 	if order.Request.Nesting > maxNesting {
 		return nil, op.Errorf(api.CodeRunCapacity, "runs are started by runs more than %d deep; does a graph call itself?", maxNesting)
 	}
+	if err := m.Filter.CheckName("the name of the graph or the model", order.Plan.Name+" "+order.Request.Model); err != nil {
+		return nil, op.Errorf(op.CodeInvalidParams, "%v", err)
+	}
+	order.Client = m.Filter.WithoutRedacted(order.Client)
 	order.Request.Endpoint = m.Endpoint
 	order.Request.Version = order.Plan.Version
 	order.Request.Input.Any = m.Filter.TypedValue(order.Request.Input.Any)

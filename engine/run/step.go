@@ -192,9 +192,14 @@ func (s *Step) Change(verb graph.Verb, key string, value any) {
 	if verb == graph.VerbIncrement {
 		verb = verbAdd
 		current, _ := s.Get(key)
-		if _, err := graph.Add(current, value); err != nil && !s.DryRun() {
+		sum, err := graph.Add(current, value)
+		if isRedacted(current) || isRedacted(value) {
+			err = errors.New("not known, since a number that goes into it was redacted")
+		}
+		if err != nil && !s.DryRun() {
 			s.Fail(op.Errorf(api.CodeNodeFailed, "%q cannot be incremented: it is %v", key, err))
 		}
+		s.checkNumbers(key, sum)
 	}
 	if verb == graph.VerbMerge && !s.DryRun() {
 		s.Fail(s.checkIsObject(key))
@@ -249,7 +254,15 @@ func (s *Step) checkIsObject(key string) error {
 // filterWrites makes the state hold what the log will, so that a run goes on the same with or without a restart.
 func (s *Step) filterWrites() {
 	for i, w := range s.writes {
+		s.checkNumbers(w.Key, w.Value.Any)
 		s.writes[i].Value.Any = s.run.manager.Filter.PassedValue(w.Value.Any)
+	}
+}
+
+// checkNumbers fails the attempt if the log could not hold a number of the key's value.
+func (s *Step) checkNumbers(key string, value any) {
+	if err := s.run.manager.Filter.CheckNumbers("the value of "+key, value); err != nil {
+		s.Fail(op.Errorf(api.CodeNodeFailed, "%v", err))
 	}
 }
 

@@ -4,10 +4,12 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	"mimir/engine/api"
 	"mimir/engine/graph"
 	"mimir/engine/op"
+	"mimir/engine/secret"
 )
 
 // verbAdd is how an increment is logged. The logs of format 5 have graph.VerbIncrement, which replays as it ran
@@ -51,6 +53,10 @@ func sizedCell(value any, size graph.Size) cell {
 
 // apply returns what the key holds after w.
 func (c cell) apply(w write) cell {
+	isSum := w.Verb == verbAdd || w.Verb == graph.VerbIncrement
+	if isSum && (isRedacted(c.value) || isRedacted(w.Value.Any)) {
+		return cellOf(secret.Mark) // the sum is no longer known, and whatever needs it as a number fails
+	}
 	switch w.Verb {
 	case graph.VerbDelete:
 		return cell{}
@@ -63,7 +69,7 @@ func (c cell) apply(w write) cell {
 		return cell{value: items, present: true, size: c.sizeAfter(w), memory: c.memory + w.size.Memory, growable: true}
 	case verbAdd:
 		sum, err := graph.Add(c.value, w.Value.Any)
-		if err != nil { // the step has checked it, so the number has been redacted since
+		if err != nil { // only a dry run lets that pass
 			return c.borrowed()
 		}
 		return cellOf(sum)
@@ -76,6 +82,11 @@ func (c cell) apply(w write) cell {
 	default:
 		return sizedCell(w.Value.Any, w.size)
 	}
+}
+
+func isRedacted(value any) bool {
+	text, _ := value.(string)
+	return strings.Contains(text, secret.Mark)
 }
 
 // copyOfObject returns a cell whose object may be changed. Any other value counts as an empty object.

@@ -71,6 +71,9 @@ func (e *execution) run(ctx context.Context) {
 		result = nil
 		failure = op.Errorf(op.CodeTooLarge, "the result is over the limit on depth: %v", graph.ErrTooDeep)
 	}
+	if failure == nil {
+		failure = e.checkNumbers(result)
+	}
 	e.dealWithRuns(context.WithoutCancel(ctx), failure)
 	e.change(func() {
 		e.record.TookMS = time.Since(e.record.CreatedAt).Milliseconds()
@@ -100,10 +103,12 @@ func (e *execution) dealWithRuns(ctx context.Context, failure error) {
 			_ = e.runner.CancelRun(ctx, id) // it may have ended
 		}
 	} else if failure != nil && runs != nil {
-		e.change(func() {
-			e.trace.Notice = strings.TrimSpace(e.trace.Notice + " It had started " + strings.Join(runs, ", ") + ".")
-		})
+		e.addNotice("It had started " + strings.Join(runs, ", ") + ".")
 	}
+}
+
+func (e *execution) addNotice(sentence string) {
+	e.change(func() { e.trace.Notice = strings.TrimSpace(e.trace.Notice + " " + sentence) })
 }
 
 func tokens(bytes int) int { return framing + int(float64(bytes)/bytesPerToken) }
@@ -119,7 +124,7 @@ func (e *execution) execute(ctx context.Context) (json.RawMessage, error) {
 			e.change(func() { e.trace.Checked = api.CheckedByPctx })
 			return pctx.Run(ctx, request.Source, request.Input, e.Log)
 		}
-		e.change(func() { e.trace.Notice = fmt.Sprintf("It ran in Mimir's own sandbox, since %v.", err) })
+		e.addNotice(fmt.Sprintf("It ran in Mimir's own sandbox, since %v.", err))
 	}
 	program, err := r.sandbox.Compile(ctx, request.Source, r.libraryFor(e.order))
 	if err != nil {

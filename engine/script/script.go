@@ -85,12 +85,20 @@ func (r *Runner) Start(ctx context.Context, from op.Origin, order Order) (api.Sc
 	if err != nil {
 		return api.Script{}, err
 	}
+	var trace api.ScriptTrace
+	if secret.HasPrivate(request.Source) {
+		trace.Notice = privateNotice
+		if request.Source, err = withoutPrivate(request.Source); err != nil {
+			return api.Script{}, err
+		}
+	}
 	var call store.Call
 	if from.CallID != "" {
 		call.ID = "script:" + from.CallID
 	}
-	e := &execution{runner: r, order: order, from: from, done: make(chan struct{}), record: store.Script{
-		ID: store.ScriptPrefix + strings.ToLower(rand.Text()[:12]), RunID: order.RunID, Step: order.Step, Client: from.Client,
+	e := &execution{runner: r, order: order, from: from, trace: trace, done: make(chan struct{}), record: store.Script{
+		ID: store.ScriptPrefix + strings.ToLower(rand.Text()[:12]), RunID: order.RunID, Step: order.Step,
+		Client:    r.Filter.WithoutRedacted(from.Client),
 		CreatedAt: time.Now().UTC(), Status: store.ScriptRunning, ScriptRequest: request,
 	}}
 	life, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
@@ -130,7 +138,7 @@ var (
 	TraceLayout   = graph.LayoutOf[api.ScriptTrace]()
 )
 
-// storable returns a record of a script less its private spans and redacted texts. The script runs as it was given.
+// storable returns a record of a script less its private spans and redacted texts.
 func (r *Runner) storable(record any, layout *graph.Layout) []byte {
 	return r.Filter.TypedJSON(graph.Encode(record), layout)
 }

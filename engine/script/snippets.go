@@ -65,6 +65,8 @@ func (r *Runner) SaveSnippet(ctx context.Context, s api.Snippet) (err error) {
 	case err != nil:
 	case !snippetName.MatchString(s.Name):
 		err = op.Errorf(op.CodeInvalidParams, "a name must be 1 to 64 of the characters A-Z a-z 0-9 _ -")
+	case s.Source != "" && r.Filter.CheckName("the name", s.Name) != nil:
+		err = op.Errorf(op.CodeInvalidParams, "%v", r.Filter.CheckName("the name", s.Name))
 	case r.Filter.Typed(s.Source) != s.Source:
 		err = op.Errorf(op.CodeInvalidParams, "the script holds a private span or a redacted text, which is never stored; "+
 			"pass that as its input instead")
