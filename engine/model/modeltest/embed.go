@@ -46,7 +46,7 @@ func (s *Server) embed(w http.ResponseWriter, r *http.Request) {
 		}
 		if vector == nil {
 			w.WriteHeader(cmp.Or(status, http.StatusInternalServerError))
-			send(w, "", object{"error": "model says no"})
+			send(w, object{"error": "model says no"})
 			return
 		}
 		vectors, data = append(vectors, vector), slices.Insert(data, 0, object{"index": i, "embedding": vector})
@@ -55,8 +55,8 @@ func (s *Server) embed(w http.ResponseWriter, r *http.Request) {
 	s.embedded = append(s.embedded, body.Input...)
 	s.mu.Unlock()
 	if r.URL.Path == "/api/embed" {
-		send(w, "", object{"embeddings": vectors})
+		send(w, object{"embeddings": vectors})
 	} else {
-		send(w, "", object{"data": data})
+		send(w, object{"data": data})
 	}
 }
