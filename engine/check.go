@@ -163,7 +163,7 @@ func (e *Engine) checkCaller(ctx context.Context, from op.Origin, order run.Orde
 		if name == "" {
 			name, _ = e.models.DefaultModel(ctx) // with none, the first call says so
 		}
-		if err := e.models.RequirePrice(name); name != "" && err != nil {
+		if err := e.models.RequirePrice(ctx, name); name != "" && err != nil {
 			return err
 		}
 	}

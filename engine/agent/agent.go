@@ -8,7 +8,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"hash/crc32"
 	"slices"
 	"strings"
 
@@ -61,6 +60,7 @@ type conversation struct {
 	request model.Request
 	tools   toolbox
 	gauge   gauge
+	callIDs map[string]bool
 
 	parts, turns, hints int
 }
@@ -71,7 +71,8 @@ func (c Crew) Work(ctx context.Context, s *run.Step, config graph.Agent) (string
 	if err != nil {
 		return "", err
 	}
-	talk := c.converse(s, "", config.Reach, model.Request{Model: name, System: config.System, Prompt: config.Prompt, Temperature: config.Temperature})
+	request := model.Request{Model: name, System: config.System, Prompt: config.Prompt}.With(config.ModelOptions)
+	talk := c.converse(s, "", config.Reach, request)
 	if config.System == "" {
 		if err := talk.brief(worker, ""); err != nil {
 			return "", err
@@ -93,7 +94,8 @@ func (c Crew) modelFor(ctx context.Context, s *run.Step, names ...string) (strin
 
 func (c Crew) converse(s *run.Step, within string, reach graph.Reach, request model.Request) *conversation {
 	talk := &conversation{Crew: c, step: s, within: within, request: request, tools: c.toolbox(s, reach), gauge: gauge{Reach: reach}}
-	talk.request.Tools, talk.request.MaxTokens = talk.tools.declared, reach.MaxReply
+	talk.callIDs = map[string]bool{}
+	talk.request.Tools = talk.tools.declared
 	return talk
 }
 
@@ -166,12 +168,26 @@ func (t *conversation) turn(ctx context.Context) (said string, calls []model.Too
 	if err == nil {
 		err = json.Unmarshal(graph.Encode(outcome.Value), &calls)
 	}
-	for i := range calls { // some servers take only nine letters and digits
-		calls[i].ID = fmt.Sprintf("c%08x", crc32.ChecksumIEEE(fmt.Append(nil, part.Key, "/", i)))
+	var carried model.Carryover
+	if json.Unmarshal(graph.Encode(outcome.Carryover), &carried) != nil { // as a redaction may leave it
+		carried = model.Carryover{}
+	}
+	for i := range calls {
+		calls[i].ID = t.callID(carried.Call(i).ID, fmt.Sprint(part.Key, "/", i))
 	}
 	t.gauge.afterTurn(t.request, outcome)
-	t.add(model.Turn{Role: model.Assistant, Text: outcome.Text, Calls: calls})
+	t.add(model.Turn{Role: model.Assistant, Text: outcome.Text, Calls: calls, Carryover: carried})
 	return outcome.Text, calls, err
+}
+
+// callID keeps the server's id, to which signed reasoning may refer, unless the server gave none or gave it before.
+func (t *conversation) callID(given, place string) string {
+	id := given
+	if given == "" || t.callIDs[given] {
+		id = model.ShortCallID(place)
+	}
+	t.callIDs[id] = true
+	return id
 }
 
 // Ask makes a step's model call, or in a dry run rehearses it, in view of whoever watches.
@@ -185,11 +201,11 @@ func Ask(ctx context.Context, s *run.Step, models *model.Pool, request model.Req
 	if !s.HasCostBudget() {
 		return models.Chat(ctx, request, observe)
 	}
-	if err := models.RequirePrice(request.Model); err != nil {
+	if err := models.RequirePrice(ctx, request.Model); err != nil {
 		return model.Reply{}, err
 	}
 	reply, err := models.Chat(ctx, request, observe)
-	if err == nil && !reply.Priced { // as only a worker's reply can be
+	if err == nil && !reply.Priced {
 		return reply, model.NoPrice(reply.Where, request.Model)
 	}
 	return reply, err
@@ -197,12 +213,23 @@ func Ask(ctx context.Context, s *run.Step, models *model.Pool, request model.Req
 
 func (t *conversation) ask(ctx context.Context) (outcome run.Outcome, err error) {
 	reply, err := Ask(ctx, t.step, t.Models, t.request)
-	if outcome.Text = reply.Answer; reply.Calls == nil {
-		if reply.Calls, _ = model.Recover(reply.Answer, t.request.Tools); reply.Calls != nil { // hinted deals with a fault
-			outcome.Text, outcome.Note = "", "its calls were written as text"
+	if err != nil {
+		return outcome, err
+	}
+	outcome.Text = reply.Answer
+	if reply.Calls == nil {
+		reply.Calls, _ = model.Recover(reply.Answer, t.request.Tools) // hinted deals with a fault
+		if reply.Calls != nil {
+			outcome.Text = ""
+			outcome.Note = "its calls were written as text"
 		}
 	}
-	if err == nil && reply.Calls != nil {
+	if carried := graph.Encode(reply.Carryover); string(carried) != "{}" {
+		if outcome.Carryover, err = t.step.Decode(carried); err != nil {
+			return outcome, err
+		}
+	}
+	if reply.Calls != nil {
 		outcome.Value, err = t.step.Decode(graph.Encode(reply.Calls))
 	}
 	return outcome, err

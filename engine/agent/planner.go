@@ -41,8 +41,8 @@ type plannedTask struct {
 }
 
 // Plan turns a request into a task list that is known to compile.
-func (c Crew) Plan(ctx context.Context, s *run.Step, request, named string) (any, error) {
-	name, err := c.modelFor(ctx, s, s.Amendment().Model, named, c.PlannerModel)
+func (c Crew) Plan(ctx context.Context, s *run.Step, request string, config *graph.Planner) (any, error) {
+	name, err := c.modelFor(ctx, s, s.Amendment().Model, config.Model, c.PlannerModel)
 	if err != nil {
 		return nil, err
 	}
@@ -51,8 +51,8 @@ func (c Crew) Plan(ctx context.Context, s *run.Step, request, named string) (any
 		return nil, err
 	}
 	talk := c.converse(s, "", graph.UsualReach(), model.Request{
-		Model: name, Prompt: graph.Text(ground) + "The request:\n" + request, Temperature: 0.2, JSON: true, Schema: graph.Encode(op.SchemaFor[plan]()),
-	})
+		Model: name, Prompt: graph.Text(ground) + "The request:\n" + request, JSON: true, Schema: graph.Encode(op.SchemaFor[plan]()),
+	}.With(config.ModelOptions))
 	if talk.request.System, err = c.preamble(planner, "", !c.Scripts.Off); err != nil {
 		return nil, err
 	}

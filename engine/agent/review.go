@@ -108,7 +108,7 @@ func (t task) judge(ctx context.Context, within, submission string) (Verdict, er
 	}
 	reach := t.Reach
 	reach.ReadOnly = true
-	talk := t.converse(t.step, within, reach, model.Request{Model: name, Prompt: submission})
+	talk := t.converse(t.step, within, reach, model.Request{Model: name, Prompt: submission}.With(t.ModelOptions))
 	if err := talk.brief(reviewer, t.ReviewerRole); err != nil {
 		return Verdict{}, err
 	}

@@ -77,7 +77,7 @@ func (t task) attempts(ctx context.Context) (result Result, err error) {
 	setback := ""
 	for attempt := 1; attempt <= t.Attempts; attempt++ {
 		work, err := t.stage(ctx, run.Part{Key: fmt.Sprint(WorkStage, attempt), Name: fmt.Sprint("attempt ", attempt), Note: map[int]string{1: notice}[attempt]}, func(within string) (run.Outcome, error) {
-			request := model.Request{Model: name, Prompt: t.assignment + retry(setback)}
+			request := model.Request{Model: name, Prompt: t.assignment + retry(setback)}.With(t.ModelOptions)
 			talk := t.converse(t.step, within, t.Reach, request)
 			if err := talk.brief(worker, t.Role); err != nil {
 				return run.Outcome{}, err

@@ -97,6 +97,8 @@ const (
 	CodeUnreachable    = "ENDPOINT_UNREACHABLE"
 	CodeNoModel        = "MODEL_NOT_FOUND"
 	CodeRateLimited    = "RATE_LIMITED"
+	CodeQuotaSpent     = "QUOTA_SPENT"
+	CodeRefused        = "MODEL_REFUSED"
 	CodeProvider       = "PROVIDER_FAILURE"
 	CodePromptTooLong  = "PROMPT_TOO_LONG"
 	CodeEmptyReply     = "EMPTY_REPLY"

@@ -239,6 +239,8 @@ type Usage struct {
 	// Where is the endpoint or the worker, if there is a choice. Cost needs prices.
 	Where string  `json:"where,omitempty"`
 	Cost  float64 `json:"cost,omitempty"`
+	// Adapted says what the spec asked for and the server would not take. It holds only Mimir's own words.
+	Adapted string `json:"adapted,omitempty"`
 }
 
 // StepRef names a step, and which of the larger parts of its detail are wanted.

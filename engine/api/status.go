@@ -108,7 +108,16 @@ type Server struct {
 	Concurrency int     `json:"concurrency"`
 	Traffic
 	Workers []Worker `json:"workers,omitempty"`
+	Learnt  []Learnt `json:"learnt,omitempty"`
 }
+
+// Learnt is what a server's refusals have shown about one of its models.
+type Learnt struct {
+	Model string   `json:"model"`
+	Facts []string `json:"facts"`
+}
+
+func (l Learnt) String() string { return l.Model + " " + strings.Join(l.Facts, "; ") }
 
 // Traffic is what some calls have come to since Mimir started.
 type Traffic struct {

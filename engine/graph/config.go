@@ -57,7 +57,7 @@ func init() {
 		TypeLLM: withNode((*Vertex).readLLM), TypeGate: withNode((*Vertex).readGate), TypeAgent: withNode((*Vertex).readAgent), TypePlanner: withNode((*Vertex).readPlanner),
 		TypeTransform: alone((*Vertex).readTransform), TypeJoin: alone((*Vertex).readJoin), TypeLoop: alone((*Vertex).readLoop),
 		TypeSubgraph: alone((*Vertex).readSubgraph), TypeParallel: alone((*Vertex).readParallel), TypeMap: alone((*Vertex).readMap), TypeCall: alone((*Vertex).readCall),
-		TypeCode: alone((*Vertex).readCode), TypeTask: alone((*Vertex).readTaskNode), TypeTaskList: alone((*Vertex).readTaskList),
+		TypeCode: alone((*Vertex).readCode), TypeTask: withNode((*Vertex).readTaskNode), TypeTaskList: alone((*Vertex).readTaskList),
 		TypeRouter: func(v *Vertex, config field, node Node) any { return v.readRouter(config, node.Routes) },
 	}
 }

@@ -38,13 +38,13 @@ type Reach struct {
 	ReadOnly bool
 	// MaxRepeats is how often one call may give one result while nothing is changed.
 	MaxCalls, MaxRepeats int
-	// MaxTokens is of all turns together, MaxContext of what one reads, and MaxReply of what one writes.
-	MaxTokens, MaxContext, MaxReply int
+	// MaxTokens is of all turns together, and MaxContext of what one reads.
+	MaxTokens, MaxContext int
 }
 
 // UsualReach has the default limits, and no tools.
 func UsualReach() Reach {
-	return Reach{MaxCalls: 100, MaxRepeats: 3, MaxTokens: 2_000_000, MaxContext: 80_000, MaxReply: 4096}
+	return Reach{MaxCalls: 100, MaxRepeats: 3, MaxTokens: 2_000_000, MaxContext: 80_000}
 }
 
 // readTools takes groups and single tools. With none named, an agent has all.
@@ -65,28 +65,28 @@ func readTools(tools, codeMode field) (chosen []string) {
 type Agent struct {
 	Prompt string
 	// System replaces the worker's preamble.
-	System      string
-	Model       string
-	Temperature float64
-	InputKey    string
-	OutputKey   string // empty as for an LLM
+	System string
+	Model  string
+	ModelOptions
+	InputKey  string
+	OutputKey string // empty as for an LLM
 	Reach
 }
 
 func (v *Vertex) readAgent(config field, node Node) *Agent {
 	config.object("retry", "prompt", "system", "temperature", "input_key", "output_key", "tools", "code_mode", "read_only",
-		"max_tool_calls", "max_repeats", "max_total_tokens", "max_context_tokens")
+		"max_tool_calls", "max_repeats", "max_total_tokens", "max_context_tokens", "reasoning_effort", "timeout_ms")
 	usual := UsualReach()
 	agent := &Agent{
 		Prompt: v.prompt(config, node, "{input}"), System: config.get("system").text(""), Model: *cmp.Or(node.Model, new("")),
-		Temperature: config.get("temperature").number(0, 0, 2), InputKey: v.read(config.get("input_key"), InputKey), OutputKey: v.output(config),
+		ModelOptions: readModelOptions(config, node.MaxTokens),
+		InputKey:     v.read(config.get("input_key"), InputKey), OutputKey: v.output(config),
 		Reach: Reach{
 			Tools: readTools(config.get("tools"), config.get("code_mode")), ReadOnly: config.get("read_only").flag(),
 			MaxCalls:   config.get("max_tool_calls").integer(usual.MaxCalls, 1, maxToolCalls),
 			MaxRepeats: config.get("max_repeats").integer(usual.MaxRepeats, 1, maxToolCalls),
 			MaxTokens:  config.get("max_total_tokens").integer(usual.MaxTokens, 1, 1e9),
 			MaxContext: config.get("max_context_tokens").integer(usual.MaxContext, 1, 1e7),
-			MaxReply:   *cmp.Or(node.MaxTokens, &usual.MaxReply),
 		},
 	}
 	v.readPlaceholders(config.get("system"), agent.System)
@@ -96,14 +96,16 @@ func (v *Vertex) readAgent(config field, node Node) *Agent {
 // Planner is the settings of a node that turns a request into a task list.
 type Planner struct {
 	Prompt, Model string
-	InputKey      string
-	OutputKey     string // empty as for an LLM
+	ModelOptions
+	InputKey  string
+	OutputKey string // empty as for an LLM
 }
 
 func (v *Vertex) readPlanner(config field, node Node) *Planner {
-	config.object("retry", "prompt", "input_key", "output_key")
+	config.object("retry", "prompt", "input_key", "output_key", "temperature", "reasoning_effort", "timeout_ms")
 	return &Planner{
-		Prompt: v.prompt(config, node, "{input}"), Model: *cmp.Or(node.Model, new("")),
+		ModelOptions: readModelOptions(config, node.MaxTokens),
+		Prompt:       v.prompt(config, node, "{input}"), Model: *cmp.Or(node.Model, new("")),
 		InputKey: v.read(config.get("input_key"), InputKey), OutputKey: v.output(config),
 	}
 }
@@ -130,6 +132,8 @@ type Task struct {
 	Attempts     int
 	// Threshold is the least score that passes.
 	Threshold int
+	// ModelOptions are for the worker and the reviewer alike.
+	ModelOptions
 	Reach
 	// A Transformer runs its Script, or with none joins its inputs.
 	Transformer        bool
@@ -149,7 +153,7 @@ func readTask(f field) *Task {
 	f.object("id", "title", "prompt", "agentRoleDescription", "recommendedModel", "dependencies", "parallelGroup", "qcRole", "verificationCriteria",
 		"maxRetries", "estimatedToolCalls", "estimatedDuration", "successCriteria", "context", "toolBasedExecution", "taskType",
 		"lambdaScript", "lambdaLanguage", "lambdaName", "lambdaId", "qcThreshold", "tools", "codeMode", "retry",
-		"description", "position", "executionStatus")
+		"description", "position", "executionStatus", "max_tokens", "timeout_ms", "temperature", "reasoning_effort")
 	t := &Task{
 		Title: cmp.Or(f.get("title").text(""), f.node), Prompt: f.get("prompt").text(""), Model: f.get("recommendedModel").text(""),
 		Role: f.get("agentRoleDescription").text(""), ReviewerRole: f.get("qcRole").text(""),
@@ -159,6 +163,7 @@ func readTask(f field) *Task {
 		Reach: UsualReach(), Transformer: oneOf(f.get("taskType"), "agent", "transformer") == "transformer",
 		Script: f.get("lambdaScript").text(""), ScriptName: f.get("lambdaName").text(""), group: f.get("parallelGroup").integer(-1, 0, 1e6) + 1,
 	}
+	t.ModelOptions = readModelOptions(f, readMaxTokens(f))
 	t.ScriptID, _ = f.get("lambdaId").value.(string)
 	t.Tools = readTools(f.get("tools"), f.get("codeMode"))
 	t.MaxCalls = cmp.Or(10*f.get("estimatedToolCalls").integer(0, 0, maxToolCalls/10), t.MaxCalls)
@@ -187,8 +192,11 @@ func texts(f field) []string {
 	return list(f, 0, func(f field) string { return Text(f.value) })
 }
 
-func (v *Vertex) readTaskNode(config field) *Task {
+func (v *Vertex) readTaskNode(config field, node Node) *Task {
 	task := readTask(config)
+	if node.MaxTokens != nil {
+		task.MaxReply = cmp.Or(task.MaxReply, *node.MaxTokens)
+	}
 	v.writes = append(v.writes, keyUse{key: ResultsKey, at: config, shared: true})
 	for _, f := range config.get("dependencies").items(0, maxNodes) {
 		f.c.needed = append(f.c.needed, f)

@@ -3,7 +3,6 @@ package graph
 import (
 	"encoding/json"
 	"errors"
-	"time"
 
 	"mimir/engine/textual"
 
@@ -12,9 +11,9 @@ import (
 
 // LLM is the settings of a node that calls a model.
 type LLM struct {
-	Prompt      string
-	System      string
-	Temperature float64
+	Prompt string
+	System string
+	ModelOptions
 	// Schema is what the reply must fit, or nil.
 	Schema *jsonschema.Resolved
 	// Evidence says that each claim in the reply must cite a witness.
@@ -24,16 +23,13 @@ type LLM struct {
 	OutputKey   string // empty when the reply goes to InputKey and under the node's id
 	ContextFile string
 	JSON        bool
-	MaxTokens   int
-	// AllowTruncated accepts a reply that MaxTokens cut short.
+	// AllowTruncated accepts a reply that its cap cut short.
 	AllowTruncated bool
-	// Timeout bounds a whole attempt. When it is zero, only silence is timed.
-	Timeout time.Duration
 }
 
 func (v *Vertex) readLLM(config field, node Node) *LLM {
 	config.object("retry", "input_key", "output_key", "timeout_ms", "prompt", "context_file", "allow_truncated",
-		"system", "temperature", "schema", "tools", "model", "max_tokens", "json_mode")
+		"system", "temperature", "reasoning_effort", "schema", "tools", "model", "max_tokens", "json_mode")
 	for _, name := range []string{"model", "max_tokens", "json_mode"} {
 		if f := config.get(name); f.given() {
 			f.warn("is ignored under config; put it on the node, beside its id")
@@ -47,14 +43,12 @@ func (v *Vertex) readLLM(config field, node Node) *LLM {
 		InputKey:       v.read(config.get("input_key"), InputKey),
 		OutputKey:      v.output(config),
 		System:         config.get("system").text(""),
-		Temperature:    config.get("temperature").number(0.7, 0, 2),
+		ModelOptions:   readModelOptions(config, node.MaxTokens),
 		Schema:         readSchema(config.get("schema")),
 		Evidence:       node.EvidenceRequired,
 		ContextFile:    config.get("context_file").text(""),
 		AllowTruncated: config.get("allow_truncated").flag(),
-		Timeout:        config.get("timeout_ms").millis(0, 1),
 		JSON:           node.JSONMode || config.get("schema").given(),
-		MaxTokens:      2048,
 	}
 	v.readPlaceholders(config.get("system"), llm.System)
 	if kind, isText := config.get("schema").get("type").value.(string); isText && kind != "array" {
@@ -64,9 +58,6 @@ func (v *Vertex) readLLM(config field, node Node) *LLM {
 	}
 	if node.Model != nil {
 		llm.Model = *node.Model
-	}
-	if node.MaxTokens != nil {
-		llm.MaxTokens = *node.MaxTokens
 	}
 	return llm
 }

@@ -182,7 +182,7 @@ func (c *compiler) resolve(f field) *Vertex {
 func (c *compiler) readNode(f field) {
 	f.node, _ = f.get("id").value.(string)
 	if !f.object("id", "type", "prompt", "model", "json_mode", "evidence_required", "max_tokens", "routes", "config", "description",
-		"system", "temperature", "schema") {
+		"system", "temperature", "reasoning_effort", "schema") {
 		return
 	}
 	f.get("type").declareFixed()
@@ -191,7 +191,7 @@ func (c *compiler) readNode(f field) {
 		Type:             NodeType(f.need("type").text("")),
 		Prompt:           optional(f.get("prompt"), func(f field) string { return f.text("") }),
 		Model:            optional(f.get("model"), field.model),
-		MaxTokens:        optional(f.get("max_tokens"), func(f field) int { return f.integer(0, 1, 1<<20) }),
+		MaxTokens:        readMaxTokens(f),
 		JSONMode:         f.get("json_mode").flag(),
 		EvidenceRequired: f.get("evidence_required").flag(),
 		Config:           f.get("config").value,
@@ -211,7 +211,7 @@ func (c *compiler) readNode(f field) {
 	if node.EvidenceRequired && (node.Type != TypeLLM || !node.JSONMode || !f.get("config").get("output_key").given()) {
 		f.get("evidence_required").fail("needs an llm node with json_mode and a config.output_key")
 	}
-	for _, name := range []string{"system", "temperature", "schema"} {
+	for _, name := range []string{"system", "temperature", "reasoning_effort", "schema"} {
 		if misplaced := f.get(name); misplaced.given() {
 			misplaced.warn("is ignored on the node; put it under config")
 		}

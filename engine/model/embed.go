@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	ollama "github.com/ollama/ollama/api"
-	"github.com/sashabaranov/go-openai"
 
 	"mimir/engine/api"
 	"mimir/engine/op"
@@ -51,7 +50,19 @@ func (p *ollamaProvider) embed(ctx context.Context, model string, texts []string
 }
 
 func (p *openAIProvider) embed(ctx context.Context, model string, texts []string) ([][]float32, error) {
-	reply, err := p.client.CreateEmbeddings(ctx, openai.EmbeddingRequestStrings{Model: openai.EmbeddingModel(model), Input: texts})
+	request := struct {
+		Model string   `json:"model"`
+		Input []string `json:"input"`
+	}{model, texts}
+	var reply struct {
+		Data []struct {
+			Index     int
+			Embedding []float32
+		}
+	}
+	if err := p.transport.fetch(ctx, route(p.root, "embeddings"), request, &reply); err != nil {
+		return nil, err
+	}
 	vectors := make([][]float32, len(reply.Data))
 	for _, item := range reply.Data {
 		if item.Index < 0 || item.Index >= len(vectors) {
@@ -59,5 +70,5 @@ func (p *openAIProvider) embed(ctx context.Context, model string, texts []string
 		}
 		vectors[item.Index] = item.Embedding
 	}
-	return vectors, err
+	return vectors, nil
 }

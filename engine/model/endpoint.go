@@ -42,7 +42,8 @@ type Config struct {
 	KeyVariable string
 	URL         string
 	Provider    string // found out from the server when empty
-	Model       string // the smallest chat model when empty
+	Model       string // when empty, the smallest on Ollama, or the only one elsewhere
+	Effort      string // the reasoning effort of a request that names none
 	APIKey      string
 	Concurrency int
 	Context     int
@@ -58,6 +59,7 @@ func Members(main Config, named []Config) (members []Config) {
 	}
 	for _, config := range named {
 		config.Model, config.Concurrency, config.Context = main.Model, cmp.Or(config.Concurrency, main.Concurrency), cmp.Or(config.Context, main.Context)
+		config.Effort = main.Effort
 		members = append(members, config)
 	}
 	return members
@@ -65,7 +67,7 @@ func Members(main Config, named []Config) (members []Config) {
 
 // provider is one wire protocol.
 type provider interface {
-	chat(ctx context.Context, request Request, emit func(chunk) error) error
+	chat(ctx context.Context, request wireRequest, emit func(chunk) error) error
 	embed(ctx context.Context, model string, texts []string) ([][]float32, error)
 	// models lists the chat models, the best default first.
 	models(ctx context.Context) ([]api.Model, error)
@@ -90,8 +92,9 @@ type Endpoint struct {
 	status   api.Endpoint
 	named    bool // the default model was chosen, not picked
 	turns    turns
-	toolless map[string]bool // the models that the server gives no tools
-	lastWord time.Time       // when any call last got a chunk
+	quirks   map[string]quirks // by model
+	inFlight map[*call]bool
+	lastWord time.Time // when any call last got a chunk
 }
 
 // newEndpoint returns an endpoint without contacting it. onChange is called whenever
@@ -103,14 +106,18 @@ func newEndpoint(config Config, onChange func()) (*Endpoint, error) {
 	}
 	e := &Endpoint{
 		shown: ShowURL(base), transport: newTransport(base, config.APIKey), patience: defaultPatience, onChange: onChange,
-		urlMend: "set --base-url", keyMend: "MIMIR_API_KEY", named: config.Model != "", toolless: map[string]bool{},
+		urlMend: "set --base-url", keyMend: "MIMIR_API_KEY", named: config.Model != "",
+		quirks: map[string]quirks{}, inFlight: map[*call]bool{},
 	}
 	if config.Name != "" && config.Name != "default" {
 		e.urlMend, e.keyMend = "mend its url in config.toml", cmp.Or(config.KeyVariable, "its key-variable in config.toml")
 	}
-	e.ollama = newOllama(base, e.transport, cmp.Or(config.Context, defaultContext))
+	e.ollama = newOllama(base, e.transport, config.Context)
 	e.openAI = newOpenAI(base, e.transport)
 	e.status = api.Endpoint{URL: e.shown, Provider: config.Provider, Model: config.Model}
+	if e.openAI.deployment != "" {
+		e.status.Provider = OpenAI
+	}
 	e.background, e.stop = context.WithCancel(context.Background())
 	return e, nil
 }
@@ -122,7 +129,7 @@ func ParseURL(address string) (*url.URL, error) {
 		return nil, fmt.Errorf("must be an http or https address, such as %s", DefaultURL)
 	}
 	base.Path = strings.TrimRight(base.Path, "/")
-	for _, suffix := range []string{"/chat/completions", "/v1/chat", "/v1", "/api/chat", "/api/generate"} {
+	for _, suffix := range []string{"/chat/completions", "/responses", "/v1/chat", "/v1", "/api/chat", "/api/generate"} {
 		base.Path = strings.TrimSuffix(base.Path, suffix)
 	}
 	// Some hosts serve OpenAI's API at /api/v1, so /api goes only where it was the end.
@@ -200,11 +207,14 @@ func (e *Endpoint) Models(ctx context.Context) ([]api.Model, error) {
 		switch {
 		case err != nil:
 			s.Problem = op.AsError(err, api.CodeProvider)
-		case e.named && s.Provider == Ollama && !Lists(models, s.Model):
+		case e.named && s.Provider == Ollama && !Lists(models, s.Model) && !isCloudModel(s.Model):
 			s.Problem = e.missing(s.Provider, s.Model)
 		case e.named:
 		case len(models) == 0:
 			s.Model, s.Problem = "", e.missing(s.Provider, "")
+		case len(models) > 1 && s.Provider != Ollama:
+			s.Model = ""
+			s.Problem = errNoDefault(e.shown, models)
 		default:
 			s.Model = models[0].Name
 		}
@@ -249,9 +259,24 @@ func (e *Endpoint) Resolve(ctx context.Context, name string) (string, error) {
 	models, err := e.Models(ctx)
 	status := e.Status()
 	name = cmp.Or(name, status.Model)
-	// An OpenAI-compatible server may serve models that it does not list, if it lists none.
-	if err == nil && (name == "" || !Lists(models, name) && (status.Provider == Ollama || len(models) > 0)) {
-		return name, e.missing(status.Provider, name)
+	switch {
+	case err != nil:
+		return name, err
+	case name == "" && status.Problem != nil:
+		return name, status.Problem
+	case name != "" && (Lists(models, name) || mayServeUnlisted(status.Provider, models, name)):
+		return name, nil
 	}
-	return name, err
+	return name, e.missing(status.Provider, name)
 }
+
+// mayServeUnlisted is true of Ollama's cloud models, and of an OpenAI-compatible server that lists nothing.
+func mayServeUnlisted(provider string, listed []api.Model, name string) bool {
+	if provider == Ollama {
+		return isCloudModel(name)
+	}
+	return provider == OpenAI && len(listed) == 0
+}
+
+// reportsCost is true of a server that says what each call cost.
+func (e *Endpoint) reportsCost() bool { return e.openAI.listsPrices.Load() }

@@ -9,16 +9,13 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"regexp"
+	"strings"
 	"time"
 
 	"mimir/engine/api"
 	"mimir/engine/op"
 	"mimir/engine/textual"
 )
-
-// contextFull matches how Ollama, OpenAI, llama.cpp, vLLM and others say it.
-var contextFull = regexp.MustCompile(`(?i)exceeds? the (available |model's |maximum )?context|maximum context length|context.length.exceeded|prompt is too long`)
 
 // throttled is a refusal that asks to be tried again.
 type throttled struct {
@@ -40,7 +37,7 @@ func (m misconfigured) Error() string { return m.cause.Message }
 func (m misconfigured) Unwrap() error { return m.cause }
 
 func errBrokenStream() error {
-	return op.Transientf(api.CodeStreamBroken, "the stream ended before the reply did; check the model server's log, or give the node a config.retry")
+	return op.Transientf(api.CodeStreamBroken, "the stream ended before the reply did; check the model server's log, or set retry")
 }
 
 // explain words a provider's error with its cause and its mend.
@@ -52,11 +49,16 @@ func (e *Endpoint) explain(err error, model string) error {
 	request, unsent := errors.AsType[*url.Error](err)
 	network, _ := errors.AsType[*net.OpError](err)
 	garbled, _ := errors.AsType[*json.SyntaxError](err)
+	_, isTooLarge := errors.AsType[*http.MaxBytesError](err)
+	_, isMisshapen := errors.AsType[*json.UnmarshalTypeError](err)
 	switch {
-	case contextFull.MatchString(err.Error()):
-		return op.Errorf(api.CodePromptTooLong, "the prompt is too long for the context of %s; shorten it, use a model that holds more, or restart Mimir with a larger --context", model)
 	case refused:
 		return e.explainStatus(status, model)
+	case isTooLarge:
+		return errResponseTooLarge
+	case isMisshapen:
+		return op.Errorf(api.CodeProvider, "%s sent JSON that is no reply of its API (%v); check its provider, or %s",
+			e.shown, err, e.urlMend)
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), network != nil && network.Op == "read":
 		return errBrokenStream()
 	case errors.Is(err, context.DeadlineExceeded):
@@ -81,28 +83,67 @@ func (e *Endpoint) unreachable(why string) error {
 
 func (e *Endpoint) explainStatus(status *statusError, model string) error {
 	switch code := status.code; {
+	case status.isOutOfCredit():
+		return misconfigured{op.Errorf(api.CodeQuotaSpent,
+			"%s has no credit left for this key (%v); add credit or raise the quota with its provider", e.shown, status)}
+	case status.isContextFull():
+		return op.Errorf(api.CodePromptTooLong, "the prompt is too long for the context of %s (%v); %s",
+			model, status, e.contextAdvice())
+	case code == 0:
+		return op.Transientf(api.CodeProvider, "%s failed during the reply: %v; try again, or set retry", e.shown, status)
 	case code == http.StatusTooManyRequests && status.retryAfter > 0:
 		return throttled{op.Transientf(api.CodeRateLimited, "%v, with a wait of %s, from %s", status, status.retryAfter.Round(time.Second), e.shown), status.retryAfter}
 	case code == http.StatusTooManyRequests:
 		return throttled{op.Transientf(api.CodeRateLimited, "%v from %s; a lower --concurrency may help", status, e.shown), 0}
 	case code >= http.StatusInternalServerError || code == http.StatusRequestTimeout:
 		return throttled{op.Transientf(api.CodeProvider, "%v from %s", status, e.shown), status.retryAfter}
-	case code == http.StatusUnauthorized && e.transport.key == "":
-		return misconfigured{op.Errorf(api.CodeProvider,
-			"%s wants a key (%v), and Mimir was started without one; set %s and run `mimir-tui restart`. "+
-				"If an agent started Mimir, it may have withheld the variable: `mimir-tui setup` has it passed on",
-			e.shown, status, e.keyMend)}
 	case code == http.StatusUnauthorized || code == http.StatusForbidden:
-		return misconfigured{op.Errorf(api.CodeProvider, "%s refused the key (%v); set %s, and if Mimir is running, `mimir-tui restart`", e.shown, status, e.keyMend)}
-	case code == http.StatusNotFound && model != "" && mentionsModel.MatchString(status.message):
+		return e.explainKey(status, model)
+	case status.isMissingModel() && model != "":
 		return e.missing(e.Status().Provider, model)
-	case code == http.StatusNotFound:
-		return misconfigured{op.Errorf(api.CodeProvider, "%s has no such route (%v); check its provider, or %s", e.shown, status, e.urlMend)}
+	case status.isMissingRoute():
+		return misconfigured{op.Errorf(api.CodeProvider, "%s has no such route (%v); check its provider, or %s",
+			e.shown, status, e.urlMend)}
 	}
 	return op.Errorf(api.CodeProvider, "%s refused the request: %v", e.shown, status)
 }
 
-var mentionsModel = regexp.MustCompile(`(?i)model`)
+func (e *Endpoint) contextAdvice() string {
+	if e.Status().Provider == Ollama {
+		return "shorten the prompt, use a model that holds more, or restart Mimir with a larger --context"
+	}
+	return "shorten the prompt, or use a model or a server that holds more"
+}
+
+func (e *Endpoint) explainKey(status *statusError, model string) error {
+	switch {
+	case e.Status().Provider == Ollama && e.transport.key == "" && isCloudModel(model):
+		return misconfigured{op.Errorf(api.CodeProvider,
+			"%s runs in Ollama's cloud, which refused the call (%v); run `ollama signin` on the machine of %s",
+			model, status, e.shown)}
+	case status.code == http.StatusUnauthorized && e.transport.key == "":
+		return misconfigured{op.Errorf(api.CodeProvider,
+			"%s wants a key (%v), and Mimir was started without one; set %s and run `mimir-tui restart`. "+
+				"If an agent started Mimir, it may have withheld the variable: `mimir-tui setup` has it passed on",
+			e.shown, status, e.keyMend)}
+	case status.code == http.StatusForbidden:
+		return misconfigured{op.Errorf(api.CodeProvider,
+			"%s forbids the call (%v); check that the key in %s may use this model", e.shown, status, e.keyMend)}
+	}
+	return misconfigured{op.Errorf(api.CodeProvider,
+		"%s refused the key (%v); set %s, and if Mimir is running, `mimir-tui restart`", e.shown, status, e.keyMend)}
+}
+
+// errNoDefault is for a server that has several models, which may differ a hundredfold in price.
+func errNoDefault(server string, models []api.Model) *op.Error {
+	const mostNamed = 5
+	var names []string
+	for _, m := range models[:min(len(models), mostNamed)] {
+		names = append(names, m.Name)
+	}
+	return op.Errorf(api.CodeNoModel, "%s has %d models, such as %s; choose one with --model, or as model in config.toml",
+		server, len(models), strings.Join(names, ", "))
+}
 
 // missing words the lack of a model, or with no name, of any model.
 func (e *Endpoint) missing(provider, model string) *op.Error {

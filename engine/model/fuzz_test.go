@@ -11,10 +11,10 @@ import (
 func FuzzThinkTags(f *testing.F) {
 	f.Add("so <b> </thin", "the <think>answer</think>", uint(9))
 	f.Fuzz(func(t *testing.T, thought, answer string, cut uint) {
-		if strings.Contains(thought, thinkClose) {
+		if strings.Contains(thought, "</think>") {
 			return
 		}
-		text := thinkOpen + thought + thinkClose + answer
+		text := "<think>" + thought + "</think>" + answer
 		if got, reasoning := splitThinking(text, true); got != strings.TrimSpace(answer) || reasoning != strings.TrimSpace(thought) {
 			t.Errorf("got %q after %q", got, reasoning)
 		}

@@ -32,8 +32,8 @@ func (m *member) models() []api.Model {
 
 // has is false of a member whose models are not known, so that no prompt goes where it has no business.
 func (m *member) has(model string) bool {
-	listsNone := m.known && len(m.models()) == 0 && m.Status().Provider == OpenAI // and so may serve any
-	return listsNone || Lists(m.models(), model) || Lists(m.models(), strings.TrimSuffix(model, ":latest"))
+	mayServe := m.known && m.Config.Models == nil && mayServeUnlisted(m.Status().Provider, m.listed, model)
+	return mayServe || Lists(m.models(), model) || Lists(m.models(), strings.TrimSuffix(model, ":latest"))
 }
 
 // Watch keeps what is known of several members up to date, until ctx is done.
@@ -136,8 +136,21 @@ func (p *Pool) pickDefault() (changed bool) {
 		return false
 	}
 	before := p.model
-	p.model = append(p.union(), api.Model{})[0].Name
+	p.model = p.guessDefault()
 	return p.model != before
+}
+
+// guessDefault takes a model that costs nothing, that the user has named, or that is its server's only one.
+func (p *Pool) guessDefault() string {
+	for _, model := range p.union() {
+		for _, m := range p.members {
+			mayGuess := m.Config.Models != nil || m.Status().Provider == Ollama || len(m.listed) == 1
+			if mayGuess && Lists(m.models(), model.Name) {
+				return model.Name
+			}
+		}
+	}
+	return ""
 }
 
 // Models asks every member for its chat models.
@@ -216,6 +229,9 @@ func (p *Pool) lackingLocked(model string) *op.Error {
 	}
 	if len(down) == len(p.members) {
 		return op.Transientf(api.CodeUnreachable, "no endpoint answers (%s)", strings.Join(down, "; "))
+	}
+	if all := p.union(); model == "" && len(all) > 0 {
+		return errNoDefault("the pool of endpoints", all)
 	}
 	unasked := ""
 	if down != nil {

@@ -3,7 +3,6 @@ package model
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"net/http"
 	"net/url"
@@ -15,26 +14,26 @@ import (
 	ollamamodel "github.com/ollama/ollama/types/model"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
 )
 
-// leastContext is Ollama's own default, so short prompts cause no reload.
-const leastContext = 4096
-
 type ollamaProvider struct {
-	client     *ollama.Client
-	maxContext int
+	client    *ollama.Client
+	transport *transport
+	chatURL   *url.URL
+	windows   windows
 
-	mu sync.Mutex
-	// windows only grow, because Ollama reloads a model whenever its window changes.
-	windows map[string]int
-	chats   map[string]bool // by digest
+	mu    sync.Mutex
+	chats map[string]bool // by digest
 }
 
-func newOllama(base *url.URL, t *transport, maxContext int) *ollamaProvider {
+func newOllama(base *url.URL, t *transport, chosenContext int) *ollamaProvider {
+	client := ollama.NewClient(base, &http.Client{Transport: t})
 	return &ollamaProvider{
-		client: ollama.NewClient(base, &http.Client{Transport: t}), maxContext: maxContext,
-		windows: map[string]int{}, chats: map[string]bool{},
+		client: client, transport: t, chatURL: route(base, "api/chat"), chats: map[string]bool{},
+		windows: windows{
+			client: client, largest: cmp.Or(chosenContext, defaultContext), isChosen: chosenContext > 0,
+			byModel: map[string]*window{},
+		},
 	}
 }
 
@@ -52,78 +51,6 @@ func (p *ollamaProvider) identify(ctx context.Context) (string, error) {
 		return OpenAI, nil
 	}
 	return Ollama, nil
-}
-
-// window returns a context size for the model that holds this many tokens, if allowed.
-func (p *ollamaProvider) window(model string, tokens int) int {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	size := max(p.windows[model], leastContext)
-	for size < tokens {
-		size *= 2
-	}
-	p.windows[model] = min(size, p.maxContext)
-	return p.windows[model]
-}
-
-func (p *ollamaProvider) chat(ctx context.Context, request Request, emit func(chunk) error) error {
-	// Prose takes about four bytes a token. Where three is too hopeful, Ollama says so.
-	size := request.Size()
-	window := p.window(request.Model, size/3+request.MaxTokens)
-	err := p.chatWithin(ctx, request, window, emit)
-	if err != nil && contextFull.MatchString(err.Error()) && window < p.maxContext {
-		return p.chatWithin(ctx, request, p.window(request.Model, size+request.MaxTokens), emit)
-	}
-	return err
-}
-
-func (p *ollamaProvider) chatWithin(ctx context.Context, request Request, window int, emit func(chunk) error) error {
-	chat := &ollama.ChatRequest{
-		Model:    request.Model,
-		Messages: []ollama.Message{{Role: "user", Content: request.Prompt}},
-		Options:  map[string]any{"temperature": request.Temperature, "num_predict": request.MaxTokens, "num_ctx": window},
-		// Left to itself, Ollama drops the start of a long prompt and says nothing.
-		Truncate: new(false), Shift: new(false),
-	}
-	if request.System != "" {
-		chat.Messages = slices.Insert(chat.Messages, 0, ollama.Message{Role: "system", Content: request.System})
-	}
-	if err := addOllamaTools(chat, request); err != nil {
-		return err
-	}
-	if chat.Format = request.Schema; request.JSON && request.Schema == nil {
-		chat.Format = json.RawMessage(`"json"`)
-	}
-	return p.client.Chat(ctx, chat, func(r ollama.ChatResponse) error {
-		var calls []callPiece
-		for _, call := range r.Message.ToolCalls {
-			calls = append(calls, callPiece{index: whole, name: call.Function.Name, arguments: call.Function.Arguments.String()})
-		}
-		return emit(chunk{
-			calls: calls,
-			text:  r.Message.Content, reasoning: r.Message.Thinking, done: r.Done, cutShort: r.DoneReason == "length",
-			promptTokens: r.PromptEvalCount, replyTokens: r.EvalCount, generating: r.EvalDuration,
-		})
-	})
-}
-
-// addOllamaTools goes through JSON, which is how the library builds its ordered maps.
-func addOllamaTools(chat *ollama.ChatRequest, request Request) (err error) {
-	for _, tool := range request.Tools {
-		function := ollama.ToolFunction{Name: tool.Name, Description: tool.Description}
-		err = errors.Join(err, json.Unmarshal(graph.Encode(tool.Schema), &function.Parameters))
-		chat.Tools = append(chat.Tools, ollama.Tool{Type: "function", Function: function})
-	}
-	for _, turn := range request.Turns {
-		message := ollama.Message{Role: string(turn.Role), Content: turn.Text, ToolName: turn.Tool, ToolCallID: turn.CallID}
-		for i, call := range turn.Calls {
-			function := ollama.ToolCallFunction{Index: i, Name: call.Name}
-			err = errors.Join(err, json.Unmarshal(call.object(), &function.Arguments))
-			message.ToolCalls = append(message.ToolCalls, ollama.ToolCall{ID: call.ID, Function: function})
-		}
-		chat.Messages = append(chat.Messages, message)
-	}
-	return err
 }
 
 func (p *ollamaProvider) models(ctx context.Context) ([]api.Model, error) {
@@ -162,9 +89,17 @@ func (p *ollamaProvider) canChat(ctx context.Context, m ollama.ListModelResponse
 	return chats
 }
 
-// Lists reports whether a model is among some, by any name that Ollama takes for it.
+// Lists reports whether a model is among some, by any name that its server takes for it.
 func Lists(models []api.Model, name string) bool {
-	return slices.ContainsFunc(models, func(m api.Model) bool {
-		return strings.EqualFold(m.Name, name) || strings.EqualFold(m.Name, name+":latest")
-	})
+	return slices.ContainsFunc(models, func(m api.Model) bool { return isNameOf(name, m.Name) })
+}
+
+func isNameOf(name, listed string) bool {
+	return strings.EqualFold(listed, name) || strings.EqualFold(listed, name+":latest") ||
+		listed == strings.TrimPrefix(name, geminiPrefix)
+}
+
+// isCloudModel reports whether Ollama passes a model's calls on to its cloud. Such a model needs no pull.
+func isCloudModel(name string) bool {
+	return strings.HasSuffix(name, ":cloud") || strings.Contains(name, ":") && strings.HasSuffix(name, "-cloud")
 }

@@ -120,6 +120,7 @@ func (p *Pool) Close() {
 // fails in a way that another might not, it goes to the next, and to each once.
 func (p *Pool) Chat(ctx context.Context, request Request, observe Observer) (Reply, error) {
 	observe(api.StepQueued, Reply{})
+	request.Effort = cmp.Or(request.Effort, p.members[0].Effort)
 	w := &waiter{model: request.Model, run: request.Run}
 	if _, alone := p.alone(); !alone {
 		p.refreshUnless(ctx, func() bool { return len(p.candidates(w)) > 0 })
@@ -163,10 +164,10 @@ func (p *Pool) chatAt(ctx context.Context, m *member, request Request, observe O
 	return reply, so, err
 }
 
-// stamp says where a reply is from, and what it cost.
+// stamp says where a reply is from, and what it cost, unless the server itself has said that.
 func (m *member) stamp(reply Reply, model string) Reply {
 	reply.Where = cmp.Or(reply.Where, m.Name)
-	if price, isPriced := m.priceOf(model); isPriced {
+	if price, isPriced := m.priceOf(model); isPriced && !(reply.Priced && m.isEndpoint()) {
 		reply.Priced = true
 		reply.Cost = (price.Input*float64(reply.PromptTokens) + price.Output*float64(reply.CompletionTokens)) / 1e6
 	}
@@ -190,8 +191,22 @@ func (m *member) isEndpoint() bool {
 }
 
 // RequirePrice returns an error unless every endpoint that may get a call of the model has a price for it.
-func (p *Pool) RequirePrice(model string) error {
-	if !slices.ContainsFunc(p.members, func(m *member) bool { return m.Prices != nil || !m.isEndpoint() }) {
+func (p *Pool) RequirePrice(ctx context.Context, model string) error {
+	if p.requirePrice(model) == nil {
+		return nil
+	}
+	_, _ = p.Models(ctx) // its list may show that a server reports the cost itself
+	return p.requirePrice(model)
+}
+
+// knowsCost is true of workers, and of a server that reports each call's cost.
+func (m *member) knowsCost() bool {
+	e, isEndpoint := m.Server.(*Endpoint)
+	return !isEndpoint || e.reportsCost()
+}
+
+func (p *Pool) requirePrice(model string) error {
+	if !slices.ContainsFunc(p.members, func(m *member) bool { return m.Prices != nil || m.knowsCost() }) {
 		return NoPrice("", model)
 	}
 	for _, m := range p.members {
@@ -199,7 +214,7 @@ func (p *Pool) RequirePrice(model string) error {
 		mayGetIt := m.Config.Models == nil || slices.ContainsFunc(m.Config.Models, func(name string) bool {
 			return strings.TrimSuffix(name, ":latest") == strings.TrimSuffix(model, ":latest")
 		})
-		if m.isEndpoint() && mayGetIt && !isPriced {
+		if !m.knowsCost() && mayGetIt && !isPriced {
 			return NoPrice(m.Name, model)
 		}
 	}
@@ -270,6 +285,9 @@ func (p *Pool) Servers() []api.Server {
 	servers := make([]api.Server, len(p.members))
 	for i, m := range p.members {
 		servers[i].Endpoint = m.Status()
+		if e, isEndpoint := m.Server.(*Endpoint); isEndpoint {
+			servers[i].Learnt = e.Learnt()
+		}
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()

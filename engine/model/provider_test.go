@@ -147,11 +147,22 @@ func TestATimeoutMeansWhatItSays(t *testing.T) {
 	})
 }
 
-func TestTheDefaultIsTheSmallestChatModel(t *testing.T) {
+func TestADefaultModelIsGuessedOnlyOnOllamaOrAmongOne(t *testing.T) {
 	eachProvider(t, Config{}, nil, func(t *testing.T, e *Endpoint, server *modeltest.Server) {
 		server.SetModels("big", "chat-mini", "tiny-embed")
-		if got, err := e.DefaultModel(t.Context()); got != "chat-mini" {
-			t.Errorf("got %q, %v", got, err)
+		got, err := e.DefaultModel(t.Context())
+		if e.Status().Provider == Ollama {
+			if got != "chat-mini" {
+				t.Errorf("got %q, %v, want the smallest chat model", got, err)
+			}
+			return
+		}
+		if !op.HasCode(err, api.CodeNoModel) || !strings.Contains(err.Error(), "big, chat-mini; choose one") {
+			t.Errorf("got %q, %v, want to be asked", got, err)
+		}
+		server.SetModels("big", "tiny-embed")
+		if got, err := e.DefaultModel(t.Context()); got != "big" {
+			t.Errorf("got %q, %v, want the only chat model", got, err)
 		}
 	})
 }
@@ -197,7 +208,7 @@ func TestCallsServedInTurnAreToldFromOnesThatOverlap(t *testing.T) {
 		at := func(ms int) time.Time { return time.UnixMilli(int64(ms)) }
 		for now := 0; now <= 5000; now += 50 {
 			for _, each := range c.calls {
-				heard := &call{sent: at(each.sent), first: at(each.first), last: at(now)}
+				heard := &call{clock: clock{sent: at(each.sent), first: at(each.first), last: at(now)}}
 				if each.first <= now && now <= each.last {
 					seen.hear(heard)
 				}

@@ -39,8 +39,6 @@ type written struct {
 	Function              *written
 }
 
-var opensCall = regexp.MustCompile(`<tool_call>\s*[{\[]`)
-
 // endsInCalls tells a call from a report that quotes one: only a short lead comes before it, and nothing after.
 func endsInCalls(answer string, objects []json.RawMessage) bool {
 	const longestLead = 200
@@ -55,10 +53,31 @@ func endsInCalls(answer string, objects []json.RawMessage) bool {
 // Recover returns the calls that a model wrote into its answer as text, if all
 // of them fit their tools. The error says what is wrong with one that was meant as a call.
 func Recover(answer string, tools []Tool) (calls []ToolCall, err error) {
-	tagged, objects := opensCall.MatchString(answer) && tools != nil, Objects(answer)
-	if !tagged && !endsInCalls(answer, objects) {
-		return nil, nil
+	isTagged := tools != nil && opensCall.MatchString(answer)
+	var found []ToolCall
+	if isTagged {
+		found = callsInMarkup(answer, tools)
 	}
+	if objects := Objects(answer); found == nil && (isTagged || endsInCalls(answer, objects)) {
+		found = callsInObjects(objects)
+	}
+	for _, call := range found {
+		schema := schemaOf(call.Name, tools)
+		if schema == nil || !json.Valid(call.Arguments) {
+			continue
+		}
+		if call.Arguments, err = op.FitArguments(call.Arguments, schema); err != nil {
+			return nil, fmt.Errorf("%s: %w", call.Name, err)
+		}
+		calls = append(calls, call)
+	}
+	if isTagged && calls == nil {
+		return nil, errors.New(`it must be valid JSON, with the "name" of one of your tools and its "arguments"`)
+	}
+	return calls, nil
+}
+
+func callsInObjects(objects []json.RawMessage) (calls []ToolCall) {
 	for _, object := range objects {
 		var w written
 		if json.Unmarshal(object, &w) != nil {
@@ -67,18 +86,7 @@ func Recover(answer string, tools []Tool) (calls []ToolCall, err error) {
 		if w.Function != nil {
 			w = *w.Function
 		}
-		call := ToolCall{Name: w.Name + w.Tool, Arguments: slices.Concat(w.Arguments, w.Parameters)}
-		i := slices.IndexFunc(tools, func(t Tool) bool { return t.Name == call.Name })
-		if i < 0 || !json.Valid(call.Arguments) {
-			continue
-		}
-		if call.Arguments, err = op.FitArguments(call.Arguments, tools[i].Schema); err != nil {
-			return nil, fmt.Errorf("%s: %w", call.Name, err)
-		}
-		calls = append(calls, call)
+		calls = append(calls, ToolCall{Name: w.Name + w.Tool, Arguments: slices.Concat(w.Arguments, w.Parameters)})
 	}
-	if tagged && calls == nil {
-		return nil, errors.New(`it must be valid JSON, with the "name" of one of your tools and its "arguments"`)
-	}
-	return calls, nil
+	return calls
 }

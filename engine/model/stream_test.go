@@ -24,9 +24,9 @@ func splitThinking(text string, complete bool) (answer, reasoning string) {
 // streams has each kind of stream by its first chunk and by all that follow.
 var streams = map[string][2]chunk{
 	"answer":      {{text: "a"}, {text: "word\n"}},
-	"tags":        {{text: thinkOpen}, {text: "word "}},
+	"tags":        {{text: "<think>"}, {text: "word "}},
 	"white space": {{text: "a"}, {text: " \n"}},
-	"reasoning":   {{text: thinkOpen + "a"}, {reasoning: "word "}},
+	"reasoning":   {{text: "<think>a"}, {reasoning: "word "}},
 	"call": {
 		{calls: []callPiece{{name: "write", arguments: `{"a":"`}}},
 		{calls: []callPiece{{name: "write", arguments: "word}"}}},

@@ -1,13 +1,9 @@
 package model
 
 import (
+	"slices"
 	"strings"
 	"unicode"
-)
-
-const (
-	thinkOpen  = "<think>"
-	thinkClose = "</think>"
 )
 
 // trimmedText collects a text, and gives it with no white space at either end at no further cost.
@@ -31,60 +27,115 @@ func (t *trimmedText) String() string { return t.text.String()[:t.end] }
 // untrimmed has the white space at the end too.
 func (t *trimmedText) untrimmed() string { return t.text.String() }
 
+// thinkTags is a pair of tags that models write round their reasoning.
+type thinkTags struct{ open, close string }
+
+var allThinkTags = []thinkTags{
+	{"<think>", "</think>"}, {"<thinking>", "</thinking>"}, {"<thought>", "</thought>"}, {"[THINK]", "[/THINK]"},
+}
+
+// longestTag is enough to look back for a tag that straddles two pieces, with a line end on each side.
+const longestTag = len("\n</thinking>\n")
+
+// mentionsThinkTags reports whether the conversation has a closing tag, which the answer may then well quote.
+func (r Request) mentionsThinkTags() bool {
+	return slices.ContainsFunc(allThinkTags, func(tags thinkTags) bool {
+		hasTag := func(turn Turn) bool { return strings.Contains(turn.Text, tags.close) }
+		return strings.Contains(r.Prompt, tags.close) || slices.ContainsFunc(r.Turns, hasTag)
+	})
+}
+
 // thinkSplitter separates a reply's answer from the reasoning that comes before it, and reads each piece only once.
 // A tag may straddle any number of pieces. Tags further on belong to the answer.
 type thinkSplitter struct {
+	// mayQuoteTags says that a closing tag with no opener counts only at the very start, or on a line of its own.
+	mayQuoteTags bool
 	// text is what has come since the last tag that counted.
 	text trimmedText
-	// opened says that text follows the opening tag, and closed that it is the answer.
-	opened, closed bool
-	reasoning      string
+	// closer is the tag that matches the opener, once there is one. closed says that text is the answer.
+	closer    string
+	closed    bool
+	reasoning string
 }
 
 func (s *thinkSplitter) write(piece string) {
-	searched := len(s.text.untrimmed())
+	searchFrom := max(len(s.text.untrimmed())-longestTag, 0)
 	s.text.write(piece)
-	if s.closed {
+	if s.closed || piece == "" {
 		return
 	}
 	text := s.text.untrimmed()
-	if rest, opens := strings.CutPrefix(text, thinkOpen); opens && !s.opened {
-		s.opened = true
-		s.text = trimmedText{}
-		s.write(rest)
+	if s.closer != "" {
+		if at := strings.Index(text[searchFrom:], s.closer); at >= 0 {
+			s.close(text, searchFrom+at, s.closer)
+		}
 		return
 	}
-	tag := thinkClose
-	if !s.opened { // some chat templates put the opening tag in the prompt
-		tag = "\n" + thinkClose + "\n"
+	for _, tags := range allThinkTags {
+		if rest, opens := strings.CutPrefix(text, tags.open); opens {
+			s.closer = tags.close
+			s.text = trimmedText{}
+			s.write(rest)
+			return
+		}
 	}
-	from := max(searched-len(tag), 0)
-	if at := strings.Index(text[from:], tag); at >= 0 {
-		s.close(text[:from+at], text[from+at+len(tag):])
+	s.closeWithoutOpener(text, searchFrom)
+}
+
+// closeWithoutOpener looks for a closing tag alone, since some chat templates put the opener in the prompt.
+func (s *thinkSplitter) closeWithoutOpener(text string, searchFrom int) {
+	for _, tags := range allThinkTags {
+		at := strings.Index(text[searchFrom:], tags.close)
+		if at < 0 {
+			continue
+		}
+		at += searchFrom
+		before := text[:at]
+		after := text[at+len(tags.close):]
+		if s.isQuoted(before, after) {
+			continue
+		}
+		if strings.Contains(before, tags.open) { // a whole pair in the middle of an answer
+			s.closed = true
+		} else {
+			s.close(text, at, tags.close)
+		}
+		return
 	}
 }
 
-func (s *thinkSplitter) close(before, after string) {
-	s.closed = true
-	if !s.opened && strings.Contains(before, thinkOpen) {
-		return
+// isQuoted tells a closing tag that the answer speaks of from one that ends the reasoning.
+func (s *thinkSplitter) isQuoted(before, after string) bool {
+	switch {
+	case before == "":
+		return false
+	case strings.HasPrefix(before, "{"), strings.HasPrefix(before, `["`), strings.HasPrefix(before, "[{"),
+		strings.HasPrefix(before, "```"), strings.HasSuffix(before, "`"):
+		return true // JSON or code
 	}
-	s.reasoning = strings.TrimSpace(before)
+	isOwnLine := strings.HasSuffix(before, "\n") && strings.HasPrefix(after, "\n")
+	return s.mayQuoteTags && !isOwnLine
+}
+
+func (s *thinkSplitter) close(text string, at int, tag string) {
+	s.closed = true
+	s.reasoning = strings.TrimSpace(text[:at])
 	s.text = trimmedText{}
-	s.text.write(after)
+	s.text.write(text[at+len(tag):])
 }
 
 // split returns both as they stand. Until the reply is complete, it holds back what may be the start of a tag.
 func (s *thinkSplitter) split(complete bool) (answer, reasoning string) {
 	text := s.text.String()
+	mayOpen := func(tags thinkTags) bool { return strings.HasPrefix(tags.open, text) }
 	switch {
 	case s.closed:
 		return text, s.reasoning
-	case s.opened && complete:
+	case s.closer != "" && complete:
 		return "", text
-	case s.opened:
-		return "", withoutStartOf(thinkClose, text)
-	case !complete && strings.HasPrefix(thinkOpen, text):
+	case s.closer != "":
+		return "", withoutStartOf(s.closer, text)
+	case !complete && slices.ContainsFunc(allThinkTags, mayOpen):
 		return "", ""
 	}
 	return text, ""

@@ -3,10 +3,7 @@ package model
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"encoding/json"
-	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -55,6 +52,8 @@ type Turn struct {
 	Calls  []ToolCall `json:"calls,omitempty"`
 	Tool   string     `json:"tool,omitempty"`
 	CallID string     `json:"call_id,omitempty"`
+	// Carryover is what came with the model's own turn.
+	Carryover Carryover `json:"carryover,omitzero"`
 }
 
 // Size returns roughly how many bytes the model has to read.
@@ -64,7 +63,7 @@ func (r Request) Size() int {
 		size += len(graph.Encode(r.Tools))
 	}
 	for _, turn := range r.Turns {
-		size += len(turn.Text)
+		size += len(turn.Text) + len(turn.Carryover.Reasoning)
 		for _, call := range turn.Calls {
 			size += len(call.Name) + len(call.Arguments)
 		}
@@ -74,8 +73,9 @@ func (r Request) Size() int {
 
 // callPiece is a streamed piece of a call. One with a name starts a call, which the others at its index continue.
 type callPiece struct {
-	index           int
-	name, arguments string
+	index               int
+	id, name, arguments string
+	extra               json.RawMessage
 }
 
 // whole is the index of a call that comes in one piece.
@@ -89,63 +89,31 @@ func (p callPiece) follows(arguments []byte) bool {
 	return mayStart && bytes.HasSuffix(bytes.TrimSpace(arguments), []byte("}")) && json.Valid(arguments)
 }
 
-func assemble(pieces []callPiece) (calls []ToolCall) {
-	at := map[int]int{}
+// assemble returns the calls that the pieces make up, and what the server attached to each.
+func assemble(pieces []callPiece) (calls []ToolCall, attached []CallCarryover) {
+	latestAt := map[int]int{}
 	for _, piece := range pieces {
-		i, begun := at[piece.index]
+		i, begun := latestAt[piece.index]
 		// Some servers give every call the index 0, and some repeat the name in every piece.
 		startsAnother := begun && piece.name != "" && (piece.name != calls[i].Name || piece.follows(calls[i].Arguments))
 		if !begun || piece.index == whole || startsAnother {
-			i, at[piece.index], calls = len(calls), len(calls), append(calls, ToolCall{Name: piece.name})
+			i = len(calls)
+			latestAt[piece.index] = i
+			calls = append(calls, ToolCall{Name: piece.name})
+			attached = append(attached, CallCarryover{})
 		}
 		calls[i].Arguments = append(calls[i].Arguments, piece.arguments...)
+		attached[i].ID = cmp.Or(attached[i].ID, piece.id)
+		if piece.extra != nil {
+			attached[i].Extra = piece.extra
+		}
 	}
 	for i, call := range calls {
 		text := cmp.Or(strings.TrimSpace(string(call.Arguments)), "{}")
-		if calls[i].Arguments = json.RawMessage(text); !json.Valid([]byte(text)) {
+		calls[i].Arguments = json.RawMessage(text)
+		if !json.Valid(calls[i].Arguments) {
 			calls[i].Arguments = graph.Encode(text)
 		}
 	}
-	return calls
-}
-
-// noTools matches how Ollama, vLLM and llama.cpp refuse tools for a model.
-var noTools = regexp.MustCompile(`(?i)does not support tools|enable-auto-tool-choice|--jinja`)
-
-// Chat makes one call and returns its whole answer. A model that its server
-// gives no tools is told of them in words, and Recover finds its calls.
-func (e *Endpoint) Chat(ctx context.Context, request Request, observe Observer) (Reply, error) {
-	e.mu.Lock()
-	toolless := e.toolless[request.Model]
-	e.mu.Unlock()
-	if toolless {
-		return e.chat(ctx, inWords(request), observe)
-	}
-	reply, err := e.chat(ctx, request, observe)
-	if err == nil || request.Tools == nil || !noTools.MatchString(err.Error()) {
-		return reply, err
-	}
-	e.mu.Lock()
-	e.toolless[request.Model] = true
-	e.mu.Unlock()
-	return e.chat(ctx, inWords(request), observe)
-}
-
-// inWords uses the tags that most open models were taught.
-func inWords(request Request) Request {
-	if request.Tools != nil {
-		request.System += fmt.Sprintf("\n\nYou have these tools:\n<tools>%s</tools>\n\nTo call one, write only this, and wait for its result:\n%s",
-			graph.Encode(request.Tools), `<tool_call>{"name": "the tool", "arguments": {"an argument": "its value"}}</tool_call>`)
-	}
-	turns := make([]Turn, len(request.Turns))
-	for i, turn := range request.Turns {
-		if turns[i] = (Turn{Role: turn.Role, Text: turn.Text}); turn.Role == Result {
-			turns[i] = Turn{Role: User, Text: fmt.Sprintf("<tool_response>\n%s\n</tool_response>", turn.Text)}
-		}
-		for _, call := range turn.Calls {
-			turns[i].Text += fmt.Sprintf("<tool_call>%s</tool_call>", graph.Encode(ToolCall{Name: call.Name, Arguments: call.Arguments}))
-		}
-	}
-	request.Tools, request.Turns = nil, turns
-	return request
+	return calls, attached
 }

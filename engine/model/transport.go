@@ -2,46 +2,76 @@ package model
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
 )
 
 // transport adds the key to requests, and turns a refusal into a statusError.
-// Neither client library keeps Retry-After, and Ollama's takes an empty 502 for
-// a success.
+// Ollama's client drops Retry-After, and takes an empty 502 for a success.
 type transport struct {
 	*http.Transport
 	host, key string
+	// isAzure says that the key goes in an api-key header too.
+	isAzure bool
 }
 
 func newTransport(base *url.URL, key string) *transport {
 	inner := http.DefaultTransport.(*http.Transport).Clone()
-	inner.MaxIdleConnsPerHost = inner.MaxIdleConns
-	return &transport{Transport: inner, host: base.Host, key: key}
+	inner.MaxIdleConns = maxIdleConnections
+	inner.MaxIdleConnsPerHost = maxIdleConnections
+	isAzure := azureDeployment.MatchString(base.Path) || base.Query().Has("api-version")
+	return &transport{Transport: inner, host: base.Host, key: key, isAzure: isAzure}
 }
+
+// maxIdleConnections lets a wide fan-out find its connections again.
+const maxIdleConnections = 512
+
+// streamedRoutes are read event by event, and have a limit for each event.
+var streamedRoutes = regexp.MustCompile(`/(api/chat|api/pull|chat/completions|responses)$`)
 
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if t.key != "" && request.URL.Host == t.host { // a redirect elsewhere does not get it
 		request = request.Clone(request.Context())
 		request.Header.Set("Authorization", "Bearer "+t.key)
+		if t.isAzure {
+			request.Header.Set("Api-Key", t.key)
+		}
 	}
 	response, err := t.Transport.RoundTrip(request)
 	if err != nil {
 		return nil, err
 	}
-	if response.StatusCode < http.StatusBadRequest {
-		response.Body = newBoundedBody(response.Body, request.URL.Path)
-		return response, nil
+	if response.StatusCode >= http.StatusBadRequest {
+		defer response.Body.Close()
+		body, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10)) // the status says enough without it
+		refusal := t.refusal(response.StatusCode, body)
+		refusal.retryAfter = retryAfter(response.Header)
+		return nil, refusal
 	}
-	defer response.Body.Close()
-	body, _ := io.ReadAll(io.LimitReader(response.Body, 4096)) // the status says enough without it
-	return nil, &statusError{code: response.StatusCode, message: t.scrub(errorMessage(body)), retryAfter: retryAfter(response.Header)}
+	if !streamedRoutes.MatchString(request.URL.Path) {
+		response.Body = http.MaxBytesReader(nil, response.Body, maxResponseBytes)
+	}
+	return response, nil
+}
+
+// refusal reads the body of an error, which may repeat the key. An error in a stream has no status, and may name one.
+func (t *transport) refusal(status int, body []byte) *statusError {
+	message, labels := describeError(body)
+	message = t.scrub(strings.Join(strings.Fields(message), " "))
+	refusal := &statusError{code: status, message: message, details: message + " " + strings.Join(labels, " ")}
+	if start := fmt.Sprintf("%.400s", message); start != message {
+		refusal.message = start + "…" // by which a redaction knows the start of a secret
+	}
+	for _, label := range labels {
+		refusal.code = cmp.Or(refusal.code, statusOfLabel(label))
+	}
+	return refusal
 }
 
 // scrub removes the key from a server's words, which are stored and shown.
@@ -50,29 +80,6 @@ func (t *transport) scrub(message string) string {
 		return message
 	}
 	return strings.ReplaceAll(message, t.key, "[key]")
-}
-
-// statusError is an HTTP status of 400 or above.
-type statusError struct {
-	code       int
-	message    string
-	retryAfter time.Duration
-}
-
-func (e *statusError) Error() string {
-	return fmt.Sprintf("%d %s", e.code, cmp.Or(e.message, http.StatusText(e.code)))
-}
-
-// errorMessage finds the message in Ollama's or OpenAI's form of an error.
-func errorMessage(body []byte) string {
-	var bare struct{ Error, Message string }
-	var nested struct{ Error struct{ Message string } }
-	_, _ = json.Unmarshal(body, &bare), json.Unmarshal(body, &nested) // one of them fits, or neither
-	whole := strings.Join(strings.Fields(cmp.Or(bare.Error, nested.Error.Message, bare.Message, string(body))), " ")
-	if start := fmt.Sprintf("%.300s", whole); start != whole {
-		return start + "…" // by which a redaction knows the start of a secret
-	}
-	return whole
 }
 
 func retryAfter(header http.Header) time.Duration {

@@ -78,7 +78,7 @@ func (services Services) plan(ctx context.Context, s *run.Step, config *graph.Pl
 	if err := checkPrompt(s, request); err != nil {
 		return err
 	}
-	list, err := services.Crew.Plan(ctx, s, request, config.Model)
+	list, err := services.Crew.Plan(ctx, s, request, config)
 	answer(s, config.OutputKey, list)
 	return err
 }

@@ -3,6 +3,7 @@ package node
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"regexp"
 	"strings"
@@ -62,10 +63,10 @@ func checkPrompt(s *run.Step, prompt string) error {
 func (services Services) prepare(ctx context.Context, s *run.Step, config *graph.LLM) (request model.Request, err error) {
 	edited := s.Amendment()
 	request = model.Request{
-		Model: cmp.Or(edited.Model, config.Model, s.Request().Model), Temperature: config.Temperature,
+		Model:  cmp.Or(edited.Model, config.Model, s.Request().Model),
 		System: render(s, config.System, config.InputKey), Prompt: render(s, cmp.Or(edited.Prompt, config.Prompt), config.InputKey),
-		JSON: config.JSON, MaxTokens: config.MaxTokens, AllowTruncated: config.AllowTruncated, Timeout: config.Timeout,
-	}
+		JSON: config.JSON, AllowTruncated: config.AllowTruncated,
+	}.With(config.ModelOptions)
 	if config.Schema != nil {
 		request.Schema = graph.Encode(config.Schema.Schema())
 	}
@@ -98,12 +99,26 @@ func (services Services) readContext(s *run.Step, path string) (string, error) {
 
 var fenced = regexp.MustCompile("(?is)^```(?:json)?\\s*(.*?)\\s*```$")
 
+var fencedAmongWords = regexp.MustCompile("(?is)```(?:json)?\\s*([{\\[].*?[}\\]])\\s*```")
+
+// jsonIn returns what is inside the fence, if the answer is one fenced block.
+// Where JSON is needed, words may stand round that block, so long as there is no second one.
+func jsonIn(answer string, needsJSON bool) string {
+	if match := fenced.FindStringSubmatch(answer); match != nil {
+		return match[1]
+	}
+	if !needsJSON || json.Valid([]byte(answer)) {
+		return answer
+	}
+	if blocks := fencedAmongWords.FindAllStringSubmatch(answer, 2); len(blocks) == 1 {
+		return blocks[0][1]
+	}
+	return answer
+}
+
 // parseAnswer returns a reply that is all JSON as a value, and prose as it is.
 func parseAnswer(s *run.Step, answer string, config *graph.LLM) (any, error) {
-	body := answer
-	if match := fenced.FindStringSubmatch(answer); match != nil {
-		body = match[1]
-	}
+	body := jsonIn(answer, config.JSON)
 	if graph.IsTooDeep(body) {
 		return nil, op.Errorf(op.CodeTooLarge, "the reply is over the limit on depth: %v", graph.ErrTooDeep)
 	}

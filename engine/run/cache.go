@@ -92,6 +92,7 @@ func (t *text) drop() {
 	t.Reasoning = ""
 	t.Partial = ""
 	t.Value = graph.Value{}
+	t.Carryover = graph.Value{}
 	t.Writes = nil
 	t.dropped = true
 }

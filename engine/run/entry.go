@@ -77,6 +77,7 @@ type text struct {
 	Prompt    string      `json:"prompt,omitempty"`
 	Writes    []write     `json:"writes,omitempty"`
 	Value     graph.Value `json:"value,omitzero"`
+	Carryover graph.Value `json:"carryover,omitzero"`
 	Reasoning string      `json:"reasoning,omitempty"`
 	Partial   string      `json:"partial,omitempty"` // a reply that was not accepted, or a part's text
 	Message   string      `json:"message,omitempty"`
@@ -110,6 +111,9 @@ func (t *text) measure() {
 	}
 	if t.Value.Any != nil {
 		add(measure(t.Value.Any))
+	}
+	if t.Carryover.Any != nil {
+		add(measure(t.Carryover.Any))
 	}
 	for i, w := range t.Writes {
 		if w.size.Bytes == 0 {

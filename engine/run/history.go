@@ -247,6 +247,7 @@ func (h *history) charge(s *step, e entry) {
 		call.Succeeded, call.Usage, s.invocation = e.Code == "", e.Usage, 0
 	}
 	s.usage.TokensPerSecond, s.usage.Model, s.usage.Where = e.TokensPerSecond, cmp.Or(e.Model, s.usage.Model), cmp.Or(e.Where, s.usage.Where)
+	s.usage.Adapted = cmp.Or(e.Adapted, s.usage.Adapted)
 	if !e.Reused {
 		h.tokens.PromptTokens += e.PromptTokens
 		h.tokens.CompletionTokens += e.CompletionTokens

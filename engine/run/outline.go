@@ -146,6 +146,7 @@ func describe(row *api.Step, s *step) {
 	case live.current() == nil: // or else that part's row says it
 		live.describe(row)
 	}
+	row.Note = cmp.Or(row.Note, row.Adapted)
 	if task, isTask := s.vertex.Config.(*graph.Task); isTask && row.Note == "" && !row.Reused {
 		row.Note = task.Title
 	}

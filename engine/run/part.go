@@ -26,10 +26,12 @@ type Part struct {
 
 // Outcome is what came of a part.
 type Outcome struct {
-	Text   string
-	Value  any
-	Note   string // replaces the part's
-	Failed bool
+	Text  string
+	Value any
+	// Carryover is what a model's server wants sent back with the turn.
+	Carryover any
+	Note      string // replaces the part's
+	Failed    bool
 	api.Usage
 }
 
@@ -51,7 +53,10 @@ func (p *part) outcome(c *cache) Outcome {
 		return Outcome{}
 	}
 	said := c.load(p.end.text)
-	return Outcome{Text: said.Partial, Value: said.Value.Any, Note: said.Message, Failed: p.end.Code != "", Usage: p.end.Usage}
+	return Outcome{
+		Text: said.Partial, Value: said.Value.Any, Carryover: said.Carryover.Any,
+		Note: said.Message, Failed: p.end.Code != "", Usage: p.end.Usage,
+	}
 }
 
 func (p *part) level() int { return strings.Count(p.begin.Key, ".") }
@@ -139,7 +144,10 @@ func (s *Step) begin(about Part) *part {
 func (s *Step) end(p *part, outcome Outcome, err error) {
 	e := entry{
 		kind: entryDone, step: s.Path(), facts: facts{Key: p.begin.Key, Usage: s.usage, WaitedMS: s.waitedMS, Tolerated: outcome.Failed},
-		text: &text{Partial: outcome.Text, Value: graph.Value{Any: outcome.Value}, Reasoning: s.reasoning, Message: outcome.Note},
+		text: &text{
+			Partial: outcome.Text, Value: graph.Value{Any: outcome.Value}, Carryover: graph.Value{Any: outcome.Carryover},
+			Reasoning: s.reasoning, Message: outcome.Note,
+		},
 	}
 	if e.Approval = s.approval; err != nil {
 		failure := op.AsError(err, api.CodeNodeFailed)

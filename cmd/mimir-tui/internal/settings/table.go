@@ -70,6 +70,14 @@ var all = []setting{
 	{"concurrency", "model calls at once at each endpoint (default 16; 64 through Temporal, and 1 on a worker)", false, func(s *Settings, text string) error {
 		return within(&s.Endpoint.Concurrency, text, 1, 4096)
 	}},
+	{"reasoning-effort", "how hard models reason: " + strings.Join(graph.Efforts, ", ") + " (default: the model's own)", false,
+		func(s *Settings, text string) error {
+			s.Endpoint.Effort = strings.ToLower(text)
+			if !slices.Contains(graph.Efforts, s.Endpoint.Effort) {
+				return errors.New("must be one of " + strings.Join(graph.Efforts, ", "))
+			}
+			return nil
+		}},
 	{"context", "largest context asked of Ollama, in tokens (default 32768)", false, func(s *Settings, text string) error {
 		return within(&s.Endpoint.Context, text, 256, 1<<24)
 	}},

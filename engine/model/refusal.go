@@ -1,0 +1,126 @@
+package model
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"mimir/engine/graph"
+)
+
+// statusError is a server's refusal: an HTTP status of 400 or above, or an error in the middle of a stream.
+type statusError struct {
+	// code is zero for an error in a stream that gave no status.
+	code    int
+	message string
+	// details has the message whole, with the error's type, code and parameter. It is matched, and never shown.
+	details    string
+	retryAfter time.Duration
+}
+
+func (e *statusError) Error() string {
+	if e.code == 0 {
+		return e.message
+	}
+	return fmt.Sprintf("%d %s", e.code, cmp.Or(e.message, http.StatusText(e.code)))
+}
+
+var (
+	contextFull = words(`exceed\w* (the )?(available |model's |max(imum)? )*(context|allowed input)|` +
+		`maximum (context|prompt) length|context.(length|window|size).{0,12}exceed|(prompt|input) (is )?too long|` +
+		`input token count.*exceeds|length of the messages|(greater|longer) than the .{0,10}context|` +
+		`context length (of|is) only|context overflow|request_too_large|model token limit`)
+	outOfCredit = words(`insufficient.(quota|balance|credit|funds)|credit balance|billing.(hard.limit|not.active)|` +
+		`exceeded your current quota`)
+	// Gemini words its limit for one minute as OpenAI words a spent quota.
+	passesSoon    = words(`RESOURCE_EXHAUSTED|retry in`)
+	mentionsModel = words(`model|deployment`)
+	unknownModel  = words(`model.not.(found|exist)|invalid.model\b|not a valid model`)
+)
+
+func (e *statusError) isContextFull() bool {
+	isRateLimit := e.code == http.StatusTooManyRequests
+	return e.code == http.StatusRequestEntityTooLarge || !isRateLimit && contextFull.MatchString(e.details)
+}
+
+func (e *statusError) isOutOfCredit() bool {
+	return e.code == http.StatusPaymentRequired || outOfCredit.MatchString(e.details) && !passesSoon.MatchString(e.details)
+}
+
+func (e *statusError) isMissingModel() bool {
+	switch e.code {
+	case http.StatusNotFound:
+		return mentionsModel.MatchString(e.details)
+	case http.StatusBadRequest:
+		return unknownModel.MatchString(e.details)
+	}
+	return false
+}
+
+func (e *statusError) isMissingRoute() bool {
+	return e.code == http.StatusMethodNotAllowed || e.code == http.StatusNotFound && !mentionsModel.MatchString(e.details)
+}
+
+// serverError is each form in which servers describe an error. Any of its members may be a text or a structure.
+type serverError struct {
+	Error, Message, Detail    json.RawMessage
+	Type, Code, Param, Status json.RawMessage
+	// Metadata.Raw is the error that OpenRouter got from the provider behind it.
+	Metadata struct{ Raw json.RawMessage }
+}
+
+// describeError returns an error's words, and its code, type and parameter.
+func describeError(body []byte) (message string, labels []string) {
+	body = bytes.TrimSpace(body)
+	var (
+		text    string
+		list    []json.RawMessage
+		members serverError
+	)
+	switch {
+	case graph.IsTooDeep(string(body)):
+		return string(body), nil
+	case isBlankJSON(body):
+		return "", nil
+	case json.Unmarshal(body, &text) == nil:
+		return describeError([]byte(text))
+	case json.Unmarshal(body, &list) == nil && len(list) == 1: // Gemini's form
+		return describeError(list[0])
+	case json.Unmarshal(body, &members) != nil:
+		return string(body), nil
+	}
+	for _, label := range []json.RawMessage{members.Code, members.Type, members.Status, members.Param} {
+		if !isBlankJSON(label) {
+			labels = append(labels, strings.Trim(string(label), `"`))
+		}
+	}
+	var messages []string
+	for _, nested := range []json.RawMessage{members.Error, members.Message, members.Detail, members.Metadata.Raw} {
+		nestedMessage, nestedLabels := describeError(nested)
+		labels = append(labels, nestedLabels...)
+		if nestedMessage != "" {
+			messages = append(messages, nestedMessage)
+		}
+	}
+	return cmp.Or(strings.Join(messages, ": "), string(body)), labels
+}
+
+func statusOfLabel(label string) int {
+	if status, err := strconv.Atoi(label); err == nil && status >= http.StatusBadRequest && status < 600 {
+		return status
+	}
+	switch label {
+	case "invalid_request_error":
+		return http.StatusBadRequest
+	case "rate_limit_error", "rate_limit_exceeded":
+		return http.StatusTooManyRequests
+	case "server_error", "overloaded_error", "api_error":
+		return http.StatusServiceUnavailable
+	}
+	return 0
+}
