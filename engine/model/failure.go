@@ -97,7 +97,7 @@ func (e *Endpoint) explainStatus(status *statusError, model string) error {
 		return throttled{op.Transientf(api.CodeRateLimited, "%v from %s; a lower --concurrency may help", status, e.shown), 0}
 	case code >= http.StatusInternalServerError || code == http.StatusRequestTimeout:
 		return throttled{op.Transientf(api.CodeProvider, "%v from %s", status, e.shown), status.retryAfter}
-	case code == http.StatusUnauthorized || code == http.StatusForbidden:
+	case status.isAboutKey():
 		return e.explainKey(status, model)
 	case status.isMissingModel() && model != "":
 		return e.missing(e.Status().Provider, model)
@@ -121,7 +121,7 @@ func (e *Endpoint) explainKey(status *statusError, model string) error {
 		return misconfigured{op.Errorf(api.CodeProvider,
 			"%s runs in Ollama's cloud, which refused the call (%v); run `ollama signin` on the machine of %s",
 			model, status, e.shown)}
-	case status.code == http.StatusUnauthorized && e.transport.key == "":
+	case status.code != http.StatusForbidden && e.transport.key == "":
 		return misconfigured{op.Errorf(api.CodeProvider,
 			"%s wants a key (%v), and Mimir was started without one; set %s and run `mimir-tui restart`. "+
 				"If an agent started Mimir, it may have withheld the variable: `mimir-tui setup` has it passed on",

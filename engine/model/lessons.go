@@ -36,7 +36,8 @@ var lessons = []lesson{
 		sent: func(r wireRequest) bool { return r.hasTools() && !r.usesResponses() },
 	},
 	{
-		quirk: needsResponses, words: namesResponses,
+		// OpenAI says "not a chat model" of its pro models, and points to the wrong API.
+		quirk: needsResponses, words: words(namesResponses.String() + `|not a chat model`),
 		sent: func(r wireRequest) bool { return !r.usesResponses() },
 	},
 	{

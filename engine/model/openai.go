@@ -3,6 +3,7 @@ package model
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"net/url"
 	"regexp"
 	"slices"
@@ -80,7 +81,11 @@ func (p *openAIProvider) models(ctx context.Context) ([]api.Model, error) {
 		return []api.Model{{Name: p.deployment}}, nil
 	}
 	var listed modelList
-	if err := p.transport.fetch(ctx, route(p.root, "models"), nil, &listed); err != nil {
+	err := p.transport.fetch(ctx, route(p.root, "models"), nil, &listed)
+	if refusal, refused := errors.AsType[*statusError](err); refused && refusal.wantsAnthropicHeaders() {
+		listed, err = p.listAsAnthropic(ctx)
+	}
+	if err != nil {
 		return nil, err
 	}
 	var models []api.Model

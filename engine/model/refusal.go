@@ -41,6 +41,10 @@ var (
 	passesSoon    = words(`RESOURCE_EXHAUSTED|retry in`)
 	mentionsModel = words(`model|deployment`)
 	unknownModel  = words(`model.not.(found|exist)|invalid.model\b|not a valid model`)
+	// Gemini refuses a key with a 400.
+	invalidKey = words(`valid API key|API key not valid|API_KEY_INVALID`)
+	// Anthropic's own API says this of a key that comes as a bearer token.
+	namesAnthropicHeaders = words(`invalid bearer token|x-api-key|anthropic-version`)
 )
 
 func (e *statusError) isContextFull() bool {
@@ -50,6 +54,17 @@ func (e *statusError) isContextFull() bool {
 
 func (e *statusError) isOutOfCredit() bool {
 	return e.code == http.StatusPaymentRequired || outOfCredit.MatchString(e.details) && !passesSoon.MatchString(e.details)
+}
+
+func (e *statusError) isAboutKey() bool {
+	if e.code == http.StatusBadRequest {
+		return invalidKey.MatchString(e.details)
+	}
+	return e.code == http.StatusUnauthorized || e.code == http.StatusForbidden
+}
+
+func (e *statusError) wantsAnthropicHeaders() bool {
+	return namesAnthropicHeaders.MatchString(e.details)
 }
 
 func (e *statusError) isMissingModel() bool {

@@ -38,10 +38,7 @@ var streamedRoutes = regexp.MustCompile(`/(api/chat|api/pull|chat/completions|re
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if t.key != "" && request.URL.Host == t.host { // a redirect elsewhere does not get it
 		request = request.Clone(request.Context())
-		request.Header.Set("Authorization", "Bearer "+t.key)
-		if t.isAzure {
-			request.Header.Set("Api-Key", t.key)
-		}
+		t.addKey(request.Header)
 	}
 	response, err := t.Transport.RoundTrip(request)
 	if err != nil {
@@ -58,6 +55,17 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		response.Body = http.MaxBytesReader(nil, response.Body, maxResponseBytes)
 	}
 	return response, nil
+}
+
+func (t *transport) addKey(header http.Header) {
+	if header.Get(anthropicVersion) != "" {
+		header.Set("X-Api-Key", t.key)
+		return
+	}
+	header.Set("Authorization", "Bearer "+t.key)
+	if t.isAzure {
+		header.Set("Api-Key", t.key)
+	}
 }
 
 // refusal reads the body of an error, which may repeat the key. An error in a stream has no status, and may name one.

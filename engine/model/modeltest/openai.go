@@ -15,11 +15,14 @@ var (
 	OpenAIToolsWithoutReasoning = openAIProfile("OpenAI, tools without reasoning", toolsWithoutReasoning)
 	// OpenAIToolsThroughResponses has no such effort, so it takes tools only through the Responses API.
 	OpenAIToolsThroughResponses = openAIProfile("OpenAI, tools through Responses", toolsThroughResponses)
+	// OpenAIResponsesOnly is not served through Chat Completions at all.
+	OpenAIResponsesOnly = openAIProfile("OpenAI, Responses only", responsesOnly)
 )
 
 const (
 	toolsWithoutReasoning = "gpt-5.6-luna"
 	toolsThroughResponses = "gpt-6-astra"
+	responsesOnly         = "gpt-5.5-pro"
 )
 
 func openAIProfile(name, model string) Profile {
@@ -30,7 +33,7 @@ func openAIProfile(name, model string) Profile {
 		path:        "/v1",
 		otherModels: []string{"whisper-1", "gpt-5-pro", "text-embedding-3-small", "gpt-4o-mini", "dall-e-3"},
 		thinks:      true,
-		rules:       slices.Concat([]rule{openAIModel}, reasoningModelRules),
+		rules:       slices.Concat([]rule{openAIModel, chatModel}, reasoningModelRules),
 		errorBody:   openAIError,
 		routes: func(s *Server, routes *http.ServeMux) {
 			handle := func(pattern string, handler http.HandlerFunc) {
@@ -53,6 +56,10 @@ func openAIError(r *refusal) any {
 
 var (
 	openAIModel = knownModel(http.StatusNotFound, "The model `%s` does not exist or you do not have access to it.")
+
+	chatModel = when(func(r *request) bool { return r.Model == responsesOnly }, badRequest(
+		"This is not a chat model and thus not supported in the v1/chat/completions endpoint. "+
+			"Did you mean to use v1/completions?").withStatus(http.StatusNotFound).about("model", ""))
 
 	openAICallsAreAnswered = callsAreAnswered(
 		"An assistant message with 'tool_calls' must be followed by tool messages responding to each 'tool_call_id'. "+

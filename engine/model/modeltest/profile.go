@@ -33,7 +33,7 @@ type Profile struct {
 // Profiles returns a profile of each product, and of each kind of model that has rules of its own.
 func Profiles() []Profile {
 	return []Profile{
-		OpenAI, OpenAIToolsWithoutReasoning, OpenAIToolsThroughResponses,
+		OpenAI, OpenAIToolsWithoutReasoning, OpenAIToolsThroughResponses, OpenAIResponsesOnly,
 		Azure, Anthropic, Gemini, DeepSeek, OpenRouter, Mistral, LMStudio, LlamaCpp, Ollama,
 	}
 }
