@@ -68,7 +68,7 @@ linters:
         mcp:
           files: ["**/mcp/**"]
           list-mode: lax
-          allow: [mimir/mcp, mimir/engine/op, mimir/engine/graph, mimir/engine/textual]
+          allow: [mimir/mcp, mimir/engine/op, mimir/engine/fit, mimir/engine/graph, mimir/engine/textual]
           deny: [{pkg: mimir/, desc: the server knows only the registry}]
         sql:
           files: ["!**/store/**", "!$test"]

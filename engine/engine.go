@@ -250,6 +250,7 @@ func (e *Engine) checkEdit(ctx context.Context, a api.Approval, edited json.RawM
 // forget erases from the text that is held in memory, beside that of runs.
 func (e *Engine) forget(erase func(text string) string) {
 	e.scripts.Forget()
+	e.Registry.Pages.Forget()
 	e.approvals.Forget(erase)
 }
 

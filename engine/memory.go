@@ -53,7 +53,7 @@ func (e *Engine) registerMemoryOperations() {
 	})
 	op.Handle(r, api.SessionOfRun, byID(e.sessionOfRun))
 
-	op.Handle(r, api.Redact, e.redactor.Redact)
+	op.Handle(r, api.Redact, e.redact)
 	op.Handle(r, api.ScanForSecrets, forAnyone(func(ctx context.Context, _ op.None) (api.Suspects, error) { return e.redactor.Scan(ctx) }))
 	op.Handle(r, api.ListRedactions, forAnyone(func(ctx context.Context, in api.Limit) (api.Audit, error) {
 		entries, err := e.store.Redactions(ctx, bounded(in.Limit))
@@ -179,4 +179,12 @@ func newest(lines []string) []string {
 		return lines
 	}
 	return append(lines[:briefed], fmt.Sprintf("and %d older ones", len(lines)-briefed))
+}
+
+// redact drops the held replies once more at its end, since a read that overlapped the erasing saw the old text.
+func (e *Engine) redact(ctx context.Context, from op.Origin, in api.Redaction) (api.Copies, error) {
+	if in.Confirm {
+		defer e.Registry.Pages.Forget()
+	}
+	return e.redactor.Redact(ctx, from, in)
 }

@@ -3,14 +3,12 @@ package mcp
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"mimir/engine/graph"
 	"mimir/engine/op"
 	"mimir/mcp/rest"
 )
@@ -76,7 +74,7 @@ func (s *Server) tools(calls context.Context, from op.Origin, roots *clientRoots
 		RootsListChangedHandler: roots.forget,
 	})
 	for _, entry := range entries {
-		tool := &sdk.Tool{Name: entry.Name, Description: entry.Description, InputSchema: entry.Input(), Annotations: &sdk.ToolAnnotations{
+		tool := &sdk.Tool{Name: entry.Name, Description: entry.Description, InputSchema: entry.Published(), Annotations: &sdk.ToolAnnotations{
 			ReadOnlyHint: !entry.Changes, IdempotentHint: !entry.Changes || entry.Idempotent,
 			DestructiveHint: &entry.Destructive, OpenWorldHint: &entry.OpenWorld,
 		}}
@@ -109,34 +107,4 @@ func originOf(ctx context.Context, from op.Origin, call *sdk.CallToolRequest) op
 		}
 	}
 	return from
-}
-
-func (s *Server) invoke(ctx context.Context, entry *op.Entry, from op.Origin, arguments json.RawMessage, note rest.Noter) *sdk.CallToolResult {
-	end := func(error) {}
-	if from.Role == op.Agent {
-		end = note(from, entry.Name)
-	}
-	reply, err := entry.Invoke(ctx, from, arguments)
-	if end(err); err != nil {
-		refusal := op.AsError(err, op.CodeInternal)
-		if reply = refusal; entry.Refusal != nil {
-			reply = entry.Refusal(refusal)
-		}
-		s.options.Log.Debug("a call was refused", "op", entry.Name, "code", refusal.Code)
-	}
-	encoded := graph.Encode(reply)
-	text := string(encoded)
-	if prose, ok := reply.(op.Prose); ok {
-		text = prose.Text()
-	}
-	result := &sdk.CallToolResult{IsError: err != nil, Content: []sdk.Content{&sdk.TextContent{Text: text}}}
-	if outcome, ok := reply.(op.Outcome); ok {
-		if result.IsError = outcome.Failed(); outcome.Aside() != "" {
-			result.Content = append(result.Content, &sdk.TextContent{Text: outcome.Aside()})
-		}
-	}
-	if entry.Role == op.Agent && !entry.TextOnly { // the console reads the text, and is spared the copy
-		result.StructuredContent = json.RawMessage(encoded)
-	}
-	return result
 }

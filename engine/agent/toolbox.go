@@ -11,6 +11,7 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/approval"
+	"mimir/engine/fit"
 	"mimir/engine/graph"
 	"mimir/engine/model"
 	"mimir/engine/op"
@@ -48,7 +49,7 @@ func (c Crew) toolbox(s *run.Step, reach graph.Reach) toolbox {
 	}
 	for _, entry := range c.Registry.For(op.Agent) {
 		if slices.Contains(reach.Tools, entry.Name) && !Origin(s, "").Bars(entry.Info) && (!reach.ReadOnly || !slices.Contains(writesOnly, entry.Name)) {
-			t.entries[entry.Name], t.declared = entry, append(t.declared, model.Tool{Name: entry.Name, Description: entry.Description, Schema: entry.Input()})
+			t.entries[entry.Name], t.declared = entry, append(t.declared, model.Tool{Name: entry.Name, Description: entry.Description, Schema: entry.Published()})
 		}
 	}
 	return t
@@ -80,15 +81,6 @@ func resultOf(text string, changed bool, err error) run.Outcome {
 	return outcome
 }
 
-// fitted shortens a result that is too long for a model, and says how to get at the rest.
-func fitted(result string) string {
-	if len(result) <= workspace.ShownBytes {
-		return result
-	}
-	return workspace.Shorten(result, workspace.ShownBytes) +
-		"\n[To see what is left out, ask for less at a time, or have a script return just that part.]"
-}
-
 // effect is the value of a call's outcome, if the call was about one file. Its JSON is a stored format.
 type effect struct {
 	Changed bool            `json:"changed,omitempty"`
@@ -116,21 +108,41 @@ func (t toolbox) use(ctx context.Context, call model.ToolCall, resumed bool) (ru
 		}
 		return resultOf("", false, fmt.Errorf("you have no tool %.60q; you have %s", call.Name, cmp.Or(strings.Join(names, ", "), "none"))), nil
 	}
+	return t.callOperation(ctx, entry, call.Arguments)
+}
+
+// callOperation calls one of Mimir's operations, or reads a page of an earlier reply.
+func (t toolbox) callOperation(ctx context.Context, entry *op.Entry, arguments json.RawMessage) (run.Outcome, error) {
+	call, err := fit.NewCall(t.Registry, entry, arguments)
+	if err != nil {
+		return resultOf("", false, err), nil
+	}
+	call.MarkCuts = true
+	if call.PageToken != "" {
+		page, err := call.Page()
+		return resultOf(page.Text, false, err), nil
+	}
 	path, _ := t.step.Acted()
 	from := Origin(t.step, path)
 	from.ReadOnly = t.readOnly
 	from.Barred = slices.Concat(from.Barred, sweeping)
-	if call.Name == api.RunCodeTool {
-		return t.runScript(ctx, from, path, entry, call)
+	if entry.Name == api.RunCodeTool {
+		return t.runScript(ctx, from, path, call)
 	}
-	reply, err := entry.Invoke(ctx, from, call.Arguments)
-	text := string(graph.Encode(reply))
-	if prose, isProse := reply.(op.Prose); err != nil {
-		text = ""
-	} else if isProse {
-		text = prose.Text()
+	reply, err := entry.Invoke(ctx, from, arguments)
+	if err != nil {
+		return refusalOf(call, err), nil
 	}
-	return resultOf(fitted(text), entry.Changes && err == nil, err), nil
+	return resultOf(call.Fit(reply).Text, entry.Changes, nil), nil
+}
+
+// refusalOf is resultOf for an error that may be too long for a model.
+func refusalOf(call fit.Call, err error) run.Outcome {
+	outcome := resultOf("", false, err)
+	if len(outcome.Text) > fit.MaxBytes {
+		outcome.Text = call.Fit(op.AsError(err, op.CodeInternal)).Text
+	}
+	return outcome
 }
 
 // sweeping are the operations that erase for good or wholesale, which an agent has neither as tools, nor in the
@@ -138,9 +150,9 @@ func (t toolbox) use(ctx context.Context, call model.ToolCall, resumed bool) (ru
 var sweeping = []string{"memory_clear", "mem_delete", "mem_merge_projects", "remove_folder"}
 
 // runScript runs none twice: one that was cut off is reported as that, and the model decides.
-func (t toolbox) runScript(ctx context.Context, from op.Origin, path string, entry *op.Entry, call model.ToolCall) (run.Outcome, error) {
+func (t toolbox) runScript(ctx context.Context, from op.Origin, path string, call fit.Call) (run.Outcome, error) {
 	var in code.Arguments
-	if err := op.DecodeArguments(call.Arguments, entry.Input(), &in); err != nil {
+	if err := op.DecodeArguments(call.Arguments, call.Tool.Input(), &in); err != nil {
 		return resultOf("", false, err), nil
 	}
 	if err := t.step.Act(ctx); err != nil {
@@ -148,10 +160,11 @@ func (t toolbox) runScript(ctx context.Context, from op.Origin, path string, ent
 	}
 	detail, err := t.Scripts.Run(ctx, from, script.Order{ScriptOrder: in.Order(), RunID: t.step.RunID(), Step: path})
 	if err != nil {
-		return resultOf("", false, err), nil
+		return refusalOf(call, err), nil
 	}
 	result := code.ResultOf(detail)
-	outcome := resultOf(fitted(strings.TrimSpace(result.Text()+"\n"+result.Aside())), result.Success, nil)
+	reply := call.Fit(result)
+	outcome := resultOf(strings.TrimSpace(reply.Text+"\n"+reply.Aside), result.Success, nil)
 	outcome.Failed, outcome.Note = result.Failed(), textual.Shorten(result.Error, 200)
 	return outcome, nil
 }

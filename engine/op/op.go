@@ -41,6 +41,8 @@ type Info struct {
 	Ignored []string
 	// TextOnly is for a caller that refuses a reply with structured content beside its text.
 	TextOnly bool
+	// Result names the member of the reply that a model gets first, when not all of the reply fits.
+	Result string
 	// Returns describes the reply, in TypeScript, where its type cannot.
 	Returns string
 	// Refusal gives an error the shape that the operation's dialect expects.
@@ -75,6 +77,9 @@ type Outcome interface {
 	Failed() bool
 	Aside() string
 }
+
+// Repeating is a reply that says some things twice for the sake of programs. A model reads it without the repeats.
+type Repeating interface{ WithoutRepeats() any }
 
 // File is the reply of a route that is not JSON.
 type File struct {

@@ -18,6 +18,8 @@ import (
 type Registry struct {
 	// Admit, unless it is nil, may refuse any call of an operation.
 	Admit func(Info) error
+	// Pages holds the replies of which a model has been given only a part.
+	Pages Pages
 
 	log     *slog.Logger
 	entries []*Entry
@@ -77,7 +79,7 @@ func Handle[In, Out any](r *Registry, o Op[In, Out], fn func(context.Context, Or
 	}
 	entry.untyped = func(ctx context.Context, from Origin, args json.RawMessage) (any, error) {
 		if entry.refusesUnknown() {
-			if err := RefuseUnknown(args, entry.Input(), o.Ignored...); err != nil {
+			if err := RefuseUnknown(args, entry.Published(), o.Ignored...); err != nil {
 				return nil, err
 			}
 		}

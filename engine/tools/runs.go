@@ -25,6 +25,8 @@ const (
 
 // runRecord is a run as agents see it.
 type runRecord struct {
+	FinalState any `json:"final_state"`
+
 	RunID        string `json:"run_id"`
 	Trace        string `json:"trace"`
 	GraphID      string `json:"graph_id"`
@@ -44,7 +46,6 @@ type runRecord struct {
 	Next      string   `json:"next,omitempty"`
 	Approvals []string `json:"pending_approvals,omitempty"`
 
-	FinalState any             `json:"final_state"`
 	State      map[string]any  `json:"state"`
 	Steps      []stepRecord    `json:"steps"`
 	StepsCut   int             `json:"steps_omitted,omitempty"`

@@ -139,6 +139,7 @@ func (e envelope) ofRun(r api.Run) envelope {
 
 func add[In any](r *op.Registry, info op.Info, name, description string, body func(context.Context, op.Origin, In) (envelope, error)) {
 	info.Name, info.Description, info.Toolset, info.Role = name, description, api.ToolsetGraph, op.Agent
+	info.Result = "final_state"
 	info.Refusal = func(err *op.Error) any { return envelope{Error: orNull(err.Message), ErrorCode: orNull(err.Code)} }
 	op.Handle(r, op.Op[In, envelope](info), body)
 }

@@ -13,11 +13,7 @@ import (
 	"mimir/engine/op"
 	"mimir/engine/script"
 	"mimir/engine/tools/internal/dialect"
-	"mimir/engine/workspace"
 )
-
-// shownOutput is how much of what a script printed a model is shown.
-const shownOutput = 8 << 10
 
 // Arguments is what a model gives to run a script.
 type Arguments struct {
@@ -49,6 +45,7 @@ func Register(r *op.Registry, runner *script.Runner) {
 		Description: "Run one script in place of three or more tool calls; only what it returns comes back. Each of Mimir's tools is an async function, " +
 			`such as Mimir.memoryNode({operation: "add", properties: {title}}); ` + api.FunctionsTool + " declares them. " +
 			"It has no files, network or imports. If it throws, its memory writes are undone.",
+		Result: "result",
 		Refusal: func(err *op.Error) any {
 			return Result{Status: string(api.ScriptFailed), Error: err.Message, Code: err.Code}
 		},
@@ -103,7 +100,7 @@ type Result struct {
 func ResultOf(d api.ScriptDetail) Result {
 	return Result{
 		Success: d.Status == api.ScriptCompleted, Status: string(d.Status), ID: d.ID, Value: d.Value, Error: d.Message, Code: d.ErrorCode,
-		Stdout: workspace.Shorten(d.Output(false), shownOutput), Stderr: workspace.Shorten(d.Output(true), shownOutput), Checked: d.Checked, Notice: d.Notice,
+		Stdout: d.Output(false), Stderr: d.Output(true), Checked: d.Checked, Notice: d.Notice,
 		Calls: d.CallCount, Undone: d.Undone, NotUndone: d.NotUndone, Saved: d.Saved(),
 	}
 }

@@ -64,6 +64,7 @@ type handler[In, Out any] = func(context.Context, op.Origin, In) (Out, error)
 
 func tool[In, Out any](r *op.Registry, info op.Info, name, description string, body handler[In, Out]) {
 	info.Name, info.Description, info.Toolset, info.Role, info.Refusal = name, description, api.ToolsetMemory, op.Agent, refuse
+	info.Result = "result"
 	op.Handle(r, op.Op[In, Out](info), body)
 }
 
@@ -88,10 +89,10 @@ func shared[In, Out any](r *op.Registry, info op.Info, name, description string,
 // envelope is what most tools return. The first generation's clients get its
 // result as their text, and the second's find their fields beside that.
 type envelope struct {
+	Result        string `json:"result"`
 	Project       string `json:"project"`
 	ProjectSource string `json:"project_source"`
 	ProjectPath   string `json:"project_path"`
-	Result        string `json:"result"`
 }
 
 func (e envelope) Text() string { return e.Result }
@@ -99,7 +100,7 @@ func (e envelope) Text() string { return e.Result }
 func (e *envelope) warn(warning string) { e.Result = strings.TrimSpace(e.Result + "\n" + warning) }
 
 func replyAt(place memory.Place, lines ...string) envelope {
-	return envelope{place.Project, place.Source, place.Path, strings.Join(lines, "\n")}
+	return envelope{strings.Join(lines, "\n"), place.Project, place.Source, place.Path}
 }
 
 // replyOn is the envelope of a call about a record or a session, whose project is its own.

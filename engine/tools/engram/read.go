@@ -66,7 +66,16 @@ type result struct {
 	Scope   string `json:"scope"`
 	Pinned  bool   `json:"pinned"`
 	Project string `json:"project,omitempty"`
-	Snippet string `json:"snippet"`
+	Snippet string `json:"snippet,omitempty"`
+}
+
+// WithoutRepeats implements op.Repeating. The snippets are in the text too.
+func (f found) WithoutRepeats() any {
+	f.Results = dialect.ListOf(f.Results, func(r result) result {
+		r.Snippet = ""
+		return r
+	})
+	return f
 }
 
 // find differs from Memory.Search in that a blank query finds nothing.

@@ -1,0 +1,285 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"maps"
+	"math/rand/v2"
+	"net"
+	"slices"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"mimir/engine"
+	"mimir/engine/fit"
+	"mimir/engine/graph"
+	"mimir/engine/model/modeltest"
+	"mimir/engine/op"
+	"mimir/mcp"
+)
+
+// fitting makes a call, checks that both forms of the reply fit a model, and returns the structured one.
+func (a agent) fitting(params *sdk.CallToolParams) reply {
+	a.t.Helper()
+	result, err := a.CallTool(a.t.Context(), params)
+	if err != nil {
+		a.t.Fatalf("%s: %v", params.Name, err)
+	}
+	text := ""
+	for _, content := range result.Content {
+		text += content.(*sdk.TextContent).Text
+	}
+	structured := string(graph.Encode(result.StructuredContent))
+	if size := max(len(text), len(structured)); size > fit.MaxBytes {
+		a.t.Fatalf("%s: got a reply of %d bytes, want at most %d", params.Name, size, fit.MaxBytes)
+	}
+	if strings.ContainsRune(text, utf8.RuneError) {
+		a.t.Fatalf("%s: got a broken character in %.200s", params.Name, text)
+	}
+	if strings.Contains(text, `"omitted_note"`) || strings.HasPrefix(text, `{"ok":`) {
+		structured = text // in which the client has rounded no number
+	}
+	value, _ := graph.Decode([]byte(structured))
+	return reply{value}
+}
+
+// paged makes a call and every call that its reply names, and puts the whole reply together.
+func (a agent) paged(params *sdk.CallToolParams) reply {
+	a.t.Helper()
+	members := a.fitting(params).value.(map[string]any)
+	omitted, _ := members["omitted"].([]any)
+	delete(members, "omitted")
+	delete(members, "omitted_note")
+	var whole any = members
+	for _, omission := range omitted {
+		named := reply{omission}
+		page := a.paged(toolCall(named.at("call.name"), "%s", named.at("call.arguments"))).value.(map[string]any)
+		var path []string
+		shown := whole
+		for _, name := range strings.Split(named.at("path"), "/")[1:] {
+			name = strings.NewReplacer("~1", "/", "~0", "~").Replace(name)
+			path = append(path, name)
+			shown, _ = graph.Member(shown, name)
+		}
+		whole = graph.Replace(whole, path, withPage(shown, page))
+	}
+	return reply{whole}
+}
+
+func withPage(shown any, page map[string]any) any {
+	rest := page["page"]
+	asJSON, isJSON := page["page_as_json"].(string)
+	switch shown := shown.(type) {
+	case []any:
+		if isJSON {
+			rest, _ = graph.Decode([]byte("[" + asJSON + "]"))
+		}
+		return slices.Concat(shown, rest.([]any))
+	case map[string]any:
+		if isJSON {
+			rest, _ = graph.Decode([]byte("{" + asJSON + "}"))
+		}
+		maps.Copy(shown, rest.(map[string]any))
+		return shown
+	}
+	if isJSON {
+		return shown.(string) + asJSON
+	}
+	return shown.(string) + rest.(string)
+}
+
+// agentOf is a real client of a server in this process.
+func agentOf(t *testing.T, registry *op.Registry, name string) agent {
+	t.Helper()
+	server := mcp.NewServer(mcp.Options{
+		Registry: registry, Log: slog.New(slog.DiscardHandler), OnClients: func() {},
+		IsWorkFolder: func(string) bool { return true },
+	})
+	near, far := net.Pipe()
+	go server.Serve(far, far, op.Origin{Role: op.Agent})
+	client := sdk.NewClient(&sdk.Implementation{Name: name}, nil)
+	options := &sdk.ClientSessionOptions{ProtocolVersion: "2025-06-18"}
+	session, err := client.Connect(t.Context(), &sdk.IOTransport{Reader: near, Writer: near}, options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = session.Close() })
+	return agent{session, t}
+}
+
+func wantSame(t *testing.T, what, got, want string) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s: got %d bytes (%.200s), want %d (%.200s)", what, len(got), got, len(want), want)
+	}
+}
+
+func TestTheSweepGivesItsAnswerFirstAndNothingTwice(t *testing.T) {
+	u := newUser(t, func(_ context.Context, call modeltest.Call) modeltest.Reply {
+		return modeltest.Say(fmt.Sprintf("<%.36s>%s", call.Prompt, strings.Repeat("word ", 490)))
+	})
+	a := u.agent("--tools", "graph")
+	a.create(sweepFile)
+	const arguments = `{"graph_id":"sweep","input":"a cache","idempotency_key":"once"%s}`
+	full := a.call("graph_execute", arguments, `,"full":true`)
+	answer := full.at("data.final_state")
+	wantSame(t, "the state, with full", full.at("data.state.report"), answer)
+
+	text := a.say("graph_execute", arguments, "")
+	if at := strings.Index(text, answer); at < 0 || at > 100 {
+		t.Errorf("got the answer at byte %d, want it within the first 100", at)
+	}
+	all := string(graph.Encode(a.paged(toolCall("graph_execute", arguments, "")).value))
+	for _, key := range []string{"report", "agent_0", "agent_7"} {
+		if copies := strings.Count(all, full.at("data.state."+key)); copies != 1 {
+			t.Errorf("got %d copies of %s, want 1", copies, key)
+		}
+	}
+	t.Logf("%d bytes with full, and %d without", len(graph.Encode(full.value)), len(text))
+	if calls := len(u.model.Calls()); calls != 9 {
+		t.Errorf("got %d calls of the model, want 9", calls)
+	}
+}
+
+func TestALoopOfAThousandAppendsFits(t *testing.T) {
+	u := newUser(t, echo)
+	a := u.agent()
+	a.call("graph_create", `{"spec":{"name":"laps","entry":"loop","output_key":"items","nodes":[
+		{"id":"loop","type":"loop","config":{"entry":"add","exit":"END","max_iterations":1000}},
+		{"id":"add","type":"state_transform","config":{"operations":[{"op":"append","path":"items","value":"one more item"}]}}
+	],"edges":[{"from":"add","to":"loop"}]}}`)
+	ran := a.fitting(toolCall("graph_execute", `{"graph_id":"laps"}`))
+	items := string(graph.Encode(slices.Repeat([]string{"one more item"}, 1000)))
+	wantSame(t, "the result", ran.at("data.final_state"), items)
+	wantSame(t, "the status", ran.at("data.status"), "completed")
+	wantSame(t, "what is left out", ran.at("omitted.0.path"), "/data/steps")
+
+	script := fmt.Sprintf(`const {data} = await Mimir.graphRunGet({run_id: %q}); return data.steps.length > 1000`,
+		ran.at("run_id"))
+	wantSame(t, "that a script gets the steps", a.say("execute_pctx_code", `{"code":%q}`, script), "true")
+	wantSame(t, "what the command reads", strings.Join(strings.Fields(string(u.show(ran.at("run_id")).Result)), ""),
+		strings.ReplaceAll(items, " ", ""))
+}
+
+func TestPagesGiveBackEveryByteAndRunNothingAgain(t *testing.T) {
+	long := strings.Repeat("é\"😀\\ 語\n", 20_000) + "The end."
+	u := newUser(t, func(context.Context, modeltest.Call) modeltest.Reply { return modeltest.Say(long) })
+	a := u.agent("--tools", "lean,graph_create")
+	a.call("graph_create", `{"spec":{"name":"long","entry":"a","nodes":[{"id":"a","type":"llm","prompt":"Go."}]}}`)
+	wantSame(t, "the result", a.paged(toolCall("graph_execute", `{"graph_id":"long"}`)).at("data.final_state"), long)
+	if calls := len(u.model.Calls()); calls != 1 {
+		t.Errorf("got %d calls of the model, want 1", calls)
+	}
+	printed := a.paged(toolCall("execute_pctx_code", `{"code":"console.log('x'.repeat(50000)); return 1"}`))
+	wantSame(t, "what a script printed", strings.TrimSpace(printed.at("stdout")), strings.Repeat("x", 50_000))
+}
+
+func TestARedactionReachesThePagesNotYetRead(t *testing.T) {
+	u := newUser(t, echo)
+	a := u.agent()
+	content := strings.Repeat("Some words. ", 3000) + "The code is heliotrope."
+	id := a.fitting(toolCall("mem_save", `{"title":"Long","content":%q,"project":"p"}`, content)).at("id")
+	if note := a.paged(toolCall("mem_get_observation", `{"id":%s}`, id)).at("result"); !strings.Contains(note, content) {
+		t.Errorf("got %d bytes of the note, want all %d", len(note), len(content))
+	}
+	next := a.fitting(toolCall("mem_get_observation", `{"id":%s}`, id)).at("omitted.0.call.arguments")
+	u.do("memory", "redact", "heliotrope", "--yes")
+	refused := a.fitting(toolCall("mem_get_observation", "%s", next))
+	if !strings.Contains(refused.at("message"), "call again without page_token") {
+		t.Errorf("got %.300v, want advice to call again", refused)
+	}
+}
+
+func TestEveryToolFitsItsReplyAndItsRefusal(t *testing.T) {
+	log := slog.New(slog.DiscardHandler)
+	config := engine.Config{DataDir: t.TempDir(), Log: log, Host: struct{ engine.Host }{}, Passive: true}
+	e, err := engine.Open(t.Context(), config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer e.Close()
+	long := strings.Repeat("long ", 12_000)
+	e.Registry.Admit = func(op.Info) error { return op.Errorf(op.CodeInternal, "%s", long) }
+	twins := op.NewRegistry(log) // each tool as it is declared, but with a long reply
+	for _, entry := range e.Registry.For(op.Agent) {
+		op.Handle(twins, op.Op[op.None, any](entry.Info), func(context.Context, op.Origin, op.None) (any, error) {
+			return map[string]string{"text": long}, nil
+		})
+	}
+	refusing := agentOf(t, e.Registry, "a model")
+	answering := agentOf(t, twins, "a model")
+	pctx := agentOf(t, twins, "pctx-client")
+	blanks := map[string]any{"string": "", "integer": 0, "array": []any{}, "object": map[string]any{}}
+	for _, entry := range e.Registry.For(op.Agent) {
+		if entry.Unlisted || entry.Name == "permission_prompt" { // hooks and Claude Code itself read those
+			continue
+		}
+		arguments := map[string]any{}
+		for _, name := range entry.Input().Required {
+			arguments[name] = blanks[entry.Input().Properties[name].Type]
+		}
+		refusal := refusing.paged(&sdk.CallToolParams{Name: entry.Name, Arguments: arguments})
+		if text := string(graph.Encode(refusal.value)); !strings.Contains(text, long) {
+			t.Errorf("%s: got %.200s, want the whole refusal", entry.Name, text)
+		}
+		wantSame(t, entry.Name, answering.paged(toolCall(entry.Name, `{}`)).at("text"), long)
+		wantSame(t, entry.Name+" with full", answering.say(entry.Name, `{"full":true}`), `{"text":"`+long+`"}`)
+		wantSame(t, entry.Name+" for a pctx", pctx.say(entry.Name, `{}`), `{"text":"`+long+`"}`)
+	}
+}
+
+// anyValue has about so many bytes, in any shape.
+func anyValue(random *rand.Rand, size int) any {
+	const letters = "a\"\\\n/~é😀\x01\u2028"
+	text := func(size int) string { return strings.Repeat(letters, size/len(letters)) }
+	count := []int{1, 2, 7, 30, 200}[random.IntN(5)]
+	switch kind := random.IntN(12); {
+	case kind == 0:
+		return []any{json.Number("0." + strings.Repeat("1", 1+size))}
+	case kind == 1:
+		return map[string]any{text(size): true}
+	case kind < 4 || size < 100:
+		return text(size)
+	case kind < 8:
+		items := make([]any, count)
+		for i := range items {
+			items[i] = anyValue(random, random.IntN(1+2*size/count))
+		}
+		return items
+	}
+	members := map[string]any{}
+	for i := range count {
+		members[fmt.Sprint(text(random.IntN(40)), i)] = anyValue(random, random.IntN(1+2*size/count))
+	}
+	return members
+}
+
+func TestAReplyOfAnyShapeIsPagedWhole(t *testing.T) {
+	var deep any = strings.Repeat("deep ", 6000)
+	for range 200 {
+		deep = []any{map[string]any{"in": deep}}
+	}
+	values := []any{deep, json.RawMessage(`"x` + strings.Repeat(`\ud83d\uDE00`, 9000) + `"`)}
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 30 {
+		values = append(values, anyValue(random, 60_000))
+	}
+	registry := op.NewRegistry(slog.New(slog.DiscardHandler))
+	type which struct {
+		Index int `json:"index"`
+	}
+	get := op.Op[which, any]{Name: "get", Role: op.Agent, Result: "result"}
+	op.Handle(registry, get, func(_ context.Context, _ op.Origin, in which) (any, error) {
+		return map[string]any{"ok": true, "result": values[in.Index]}, nil
+	})
+	a := agentOf(t, registry, "a model")
+	for i, value := range values {
+		want, _ := graph.Decode(graph.Encode(value))
+		wantSame(t, fmt.Sprint("value ", i), a.paged(toolCall("get", `{"index":%d}`, i)).at("result"), graph.Text(want))
+	}
+}
