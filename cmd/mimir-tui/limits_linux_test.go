@@ -132,7 +132,8 @@ func TestMemoryFollowsTheLiveStateOfALoop(t *testing.T) {
 		t.Errorf("got %s with a peak of %d MB, want it completed within 300", run.Status, peak)
 	}
 	u.restartCapped()
-	events := u.agent().call("graph_run_events", `{"run_id":%q,"cursor":25000,"limit":10}`, run.ID).at("data.events")
+	events := u.agent().call("graph_run_events", `{"run_id":%q,"cursor":25000,"limit":10,"full":true}`, run.ID).
+		at("data.events")
 	if !strings.Contains(events, "member2999") || u.megabytes("VmHWM") > 300 {
 		t.Errorf("got %.200s with a peak of %d MB, want the value after that lap", events, u.megabytes("VmHWM"))
 	}

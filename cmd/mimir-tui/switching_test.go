@@ -111,7 +111,7 @@ func TestTheAPIKeyIsSentInEveryModeAndAppearsNowhere(t *testing.T) {
 func TestAResultOfMegabytesArrives(t *testing.T) {
 	a := newUser(t, echo).agent()
 	a.call("graph_create", `{"spec":{"name":"echo","entry":"a","nodes":[{"id":"a","type":"passthrough"}]}}`)
-	if large := strings.Repeat("x", 2<<20); a.call("graph_execute", `{"graph_id":"echo","input":%q}`, large).at("data.final_state") != large {
-		t.Error("the result was cut")
-	}
+	large := strings.Repeat("x", 2<<20)
+	ran := a.call("graph_execute", `{"graph_id":"echo","input":%q,"full":true}`, large)
+	wantSame(t, "the result", ran.at("data.final_state"), large)
 }

@@ -10,7 +10,7 @@ import (
 
 const (
 	// maxHeldBytes bounds the replies that are held. The newest is held whatever its size.
-	maxHeldBytes = 64 << 20
+	maxHeldBytes = 32 << 20
 	// heldFor is how long a reply is held after it was last read.
 	heldFor = 30 * time.Minute
 )
