@@ -3,6 +3,7 @@
 package main
 
 import (
+	_ "embed"
 	"fmt"
 	"io"
 	"net/http"
@@ -20,16 +21,30 @@ import (
 	"mimir/engine/model/modeltest"
 )
 
-const realModel, realEmbedder = "smollm2:135m", "minilm"
+const (
+	realModel    = "smollm2:135m"
+	realToolUser = "smollm2:tools" // the same weights, with a template that has tools
+	realEmbedder = "minilm"
+
+	smolLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
+	// Threads that wait for each other are slower than one wherever the cores are busy.
+	smolLMParameters = "PARAMETER stop <|im_end|>\nPARAMETER num_thread 1\n"
+)
+
+//go:embed testdata/templates/tools.tmpl
+var toolsTemplate string
 
 // recipes say what each model is made of: a repository at Hugging Face, its files, and the rest of a Modelfile.
 var recipes = map[string]struct{ repository, files, modelfile string }{
-	realModel: {"HuggingFaceTB/SmolLM2-135M-Instruct", "generation_config.json", `TEMPLATE """{{- range .Messages }}<|im_start|>{{ .Role }}
+	realModel: {smolLM, "generation_config.json", `TEMPLATE """{{- range .Messages }}<|im_start|>{{ .Role }}
 {{ .Content }}<|im_end|>
 {{ end }}<|im_start|>assistant
 """
-PARAMETER stop <|im_end|>
-`},
+` + smolLMParameters},
+	// The usual penalty on repeats would keep the model from copying the examples in its template.
+	realToolUser: {smolLM, "generation_config.json", `TEMPLATE """` + toolsTemplate + `"""
+PARAMETER repeat_penalty 1
+` + smolLMParameters},
 	realEmbedder: {"sentence-transformers/all-MiniLM-L6-v2", "sentence_bert_config.json", ""},
 }
 
@@ -67,23 +82,31 @@ func flattenPooling(folder string) {
 	_ = os.WriteFile(filepath.Join(folder, "modules.json"), []byte(`[{"type":"sentence_transformers.models.Pooling","path":"."}]`), 0o600)
 }
 
+// cacheFolder is kept from one run of the tests to the next.
+func cacheFolder(name string) string {
+	cache, _ := os.UserCacheDir()
+	return filepath.Join(cache, "mimir-test", strings.ReplaceAll(name, ":", "-"))
+}
+
 // startOllama runs a server of its own with one small model, and returns its address.
 func startOllama(t *testing.T, model string) string {
 	t.Helper()
 	if _, err := exec.LookPath("ollama"); err != nil {
 		skipLoudly(t, "ollama is not on the PATH")
 	}
-	cache, _ := os.UserCacheDir()
-	cache, recipe := filepath.Join(cache, "mimir-test", strings.ReplaceAll(model, ":", "-")), recipes[model]
+	recipe := recipes[model]
+	cache := cacheFolder(model)
+	weights := cacheFolder(filepath.Base(recipe.repository))
 	for name := range strings.FieldsSeq(recipe.files + " config.json special_tokens_map.json tokenizer.json tokenizer_config.json model.safetensors") {
-		if err := download(t, recipe.repository, filepath.Join(cache, "weights"), name); err != nil {
+		if err := download(t, recipe.repository, weights, name); err != nil {
 			skipLoudly(t, "the model cannot be downloaded: "+err.Error())
 		}
 	}
 	if model == realEmbedder {
-		flattenPooling(filepath.Join(cache, "weights"))
+		flattenPooling(weights)
 	}
-	_ = os.WriteFile(filepath.Join(cache, "Modelfile"), []byte("FROM ./weights\n"+recipe.modelfile), 0o600)
+	_ = os.MkdirAll(cache, 0o700)
+	_ = os.WriteFile(filepath.Join(cache, "Modelfile"), []byte("FROM "+weights+"\n"+recipe.modelfile), 0o600)
 	address := modeltest.DeadURL(t)
 	ollama := func(args ...string) *exec.Cmd {
 		command := exec.CommandContext(t.Context(), "ollama", args...)
