@@ -35,7 +35,8 @@ func (s *Server) invoke(
 	if err != nil {
 		reply = call.Fit(s.refusalOf(entry, err))
 	}
-	result := &sdk.CallToolResult{IsError: failed || err != nil, Content: []sdk.Content{&sdk.TextContent{Text: reply.Text}}}
+	result := &sdk.CallToolResult{IsError: failed || err != nil}
+	result.Content = []sdk.Content{&sdk.TextContent{Text: reply.Text}}
 	if reply.Aside != "" {
 		result.Content = append(result.Content, &sdk.TextContent{Text: reply.Aside})
 	}

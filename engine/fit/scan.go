@@ -44,7 +44,8 @@ func entries(json string, span op.Span) iter.Seq[entry] {
 // inside returns the contents of an entry's value, unless that is a number, a boolean or null.
 func inside(json string, e entry) (span op.Span, hasContents bool) {
 	kind := json[e.value]
-	return op.Span{Start: e.value + 1, End: e.end - 1, Kind: kind}, kind == inString || kind == inArray || kind == inObject
+	hasContents = kind == inString || kind == inArray || kind == inObject
+	return op.Span{Start: e.value + 1, End: e.end - 1, Kind: kind}, hasContents
 }
 
 func endOfValue(json string, start int) int {
@@ -106,7 +107,8 @@ func firstCharacter(contents string) (length int) {
 		return len(`\n`)
 	}
 	code := strings.ToLower(contents[len(`\u`):escape])
-	if isHighSurrogate := code >= "d800" && code < "dc00"; isHighSurrogate && strings.HasPrefix(contents[escape:], `\u`) {
+	isHighSurrogate := code >= "d800" && code < "dc00"
+	if isHighSurrogate && strings.HasPrefix(contents[escape:], `\u`) {
 		return 2 * escape
 	}
 	return escape

@@ -40,11 +40,11 @@ var replySeed = maphash.MakeSeed()
 // Hold keeps a reply, and returns a token for each of its spans. The same reply gets the same tokens, so that
 // an agent that goes in circles is still noticed.
 func (p *Pages) Hold(operation, json string, spans []Span) []string {
+	id := fmt.Sprintf("%016x", maphash.Comparable(replySeed, [2]string{operation, json}))
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	reply := p.find(operation, json)
+	reply := p.find(id)
 	if reply == nil {
-		id := fmt.Sprintf("%016x", maphash.Comparable(replySeed, [2]string{operation, json}))
 		reply = &heldReply{id: id, operation: operation, json: json, spans: map[string]Span{}}
 		reply.expiry = time.AfterFunc(heldFor, func() { p.expire(id) })
 	}
@@ -83,9 +83,9 @@ func (p *Pages) Forget() {
 	p.held = nil
 }
 
-func (p *Pages) find(operation, json string) *heldReply {
+func (p *Pages) find(id string) *heldReply {
 	for _, reply := range p.held {
-		if reply.operation == operation && reply.json == json {
+		if reply.id == id {
 			return reply
 		}
 	}

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"mimir/engine/graph"
 )
 
 // minRepeatBytes is the size from which a value is worth a reference in place of a second copy.
@@ -41,7 +39,29 @@ type address struct {
 	length  int
 }
 
-func isSmall(value any) bool { return graph.Measure(value, minRepeatBytes).Bytes < minRepeatBytes }
+func isSmall(value any) bool { return roomAfter(value, minRepeatBytes) > 0 }
+
+// roomAfter takes about the size of a value from some room, and stops once none is left. It reads no text.
+func roomAfter(value any, room int) int {
+	switch value := value.(type) {
+	case string:
+		return room - len(value)
+	case []any:
+		for i := 0; i < len(value) && room > 0; i++ {
+			room = roomAfter(value[i], room-len(","))
+		}
+		return room
+	case map[string]any:
+		for name, member := range value {
+			if room <= 0 {
+				break
+			}
+			room = roomAfter(member, room-len(name)-len(`"":,`))
+		}
+		return room
+	}
+	return room - 1
+}
 
 // replace returns a value with a reference in place of each large part that was met before.
 func (seen firstPlaces) replace(value any, path string) any {
