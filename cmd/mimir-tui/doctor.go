@@ -20,6 +20,7 @@ import (
 	"mimir/mcp/hosts"
 	"mimir/themes"
 	"mimir/ui/folders"
+	"mimir/ui/safe"
 	"mimir/ui/widget"
 )
 
@@ -54,6 +55,7 @@ func doctorCommand() *cobra.Command {
 		Long: "Check the store, the model server, the ports and your agents, and name the mend for each fault.\nThe exit code is 1 if there is any.",
 	}
 	out := outputOf(command)
+	probe := command.Flags().Bool("probe", false, "also make five small real calls to the model, and report what works")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		var c checkup
 		folder, err := folderOf(command, "cli")
@@ -62,7 +64,7 @@ func doctorCommand() *cobra.Command {
 			if _, err := themes.Load(folder.Settings.Theme, settings.ThemeFolder()); err != nil {
 				c.note("Theme", fault, "%v", err)
 			}
-			c.checkEngine(command.Context(), folder)
+			c.checkEngine(command.Context(), folder, *probe)
 		}
 		c.checkAgents(folder.Settings)
 		err = out.show(c, nil, func() {
@@ -80,7 +82,7 @@ func doctorCommand() *cobra.Command {
 	return command
 }
 
-func (c *checkup) checkEngine(ctx context.Context, folder owner.Folder) {
+func (c *checkup) checkEngine(ctx context.Context, folder owner.Folder, probe bool) {
 	s := folder.Settings
 	seat, err := folder.Sit(ctx, owner.Looking)
 	if err != nil {
@@ -99,10 +101,16 @@ func (c *checkup) checkEngine(ctx context.Context, folder owner.Folder) {
 		c.note("Store", fault, "the last write failed: %s", status.WriteFault)
 	}
 	c.checkModel(status.Endpoint, len(models.Models))
+	if probe && status.Endpoint.Problem == nil {
+		c.probeModel(ctx, seat, status.Endpoint)
+	}
 	servers, _ := api.ListServers.Call(ctx, seat, op.None{}) // it fails only where the status has
 	for _, server := range servers.Servers {
 		if server.Problem != nil && status.Endpoint.Problem == nil {
 			c.note("Endpoint", fault, "%s: %s", server.Name, server.Problem.Message)
+		}
+		for _, learnt := range server.Learnt {
+			c.note("Learnt", ok, "%s", widget.Join(server.Name, learnt.String()))
 		}
 	}
 	for _, endpoint := range s.Endpoints {
@@ -148,6 +156,24 @@ func (c *checkup) checkModel(endpoint api.Endpoint, models int) {
 	}
 	if endpoint.InTurn {
 		c.note("Model", advice, "%s", api.InTurnAdvice)
+	}
+}
+
+func (c *checkup) probeModel(ctx context.Context, caller op.Caller, endpoint api.Endpoint) {
+	fmt.Fprintf(os.Stderr, "Making five small calls to %s at %s. A paid server bills them.\n", safe.Line(endpoint.Model), endpoint.URL)
+	probe, err := api.ProbeModel.Call(ctx, caller, op.None{})
+	if err != nil {
+		c.note("Probe", fault, "%v", err)
+	}
+	for _, result := range probe.Results {
+		switch {
+		case result.Problem != "":
+			c.note(result.Feature, fault, "%s", result.Problem)
+		case result.Caveat != "":
+			c.note(result.Feature, advice, "works, but %s", result.Caveat)
+		default:
+			c.note(result.Feature, ok, "works")
+		}
 	}
 }
 

@@ -16,6 +16,7 @@ var (
 	ListServers  = reads[op.None, Servers]("endpoint_list", "List where model calls go, with the health, load and speed of each.")
 	ChooseModel  = changes[ModelName, op.None]("model_choose", "Make a model the default, and save the choice.")
 	PullModel    = changes[ModelName, op.None]("model_pull", "Start to download a model through Ollama.")
+	ProbeModel   = changes[op.None, Probe]("model_probe", "Make five small calls to the default model, and report what works.")
 	CheckStore   = reads[op.None, StoreHealth]("store_check", "Look for damage in the store.")
 	BackUp       = changes[FolderPath, op.None]("store_backup", "Copy the store and its key into a new folder.")
 	Stop         = changes[StopRequest, op.None]("stop", "Drain the owner and end it.")
@@ -109,6 +110,19 @@ type Server struct {
 	Traffic
 	Workers []Worker `json:"workers,omitempty"`
 	Learnt  []Learnt `json:"learnt,omitempty"`
+}
+
+// Probe is what a few real calls showed of a model.
+type Probe struct {
+	Model   string        `json:"model"`
+	Results []ProbeResult `json:"results"`
+}
+
+// ProbeResult is how one feature fared. It works unless there is a Problem.
+type ProbeResult struct {
+	Feature string `json:"feature"`
+	Problem string `json:"problem,omitempty"`
+	Caveat  string `json:"caveat,omitempty"`
 }
 
 // Learnt is what a server's refusals have shown about one of its models.

@@ -63,10 +63,10 @@ func (p *ollamaProvider) exhaustedWindow(ctx context.Context, request wireReques
 	if used < min(cmp.Or(requested, leastWindow), leastWindow/2)-margin || isCloudModel(request.Model) {
 		return 0
 	}
-	// The model's own limit may be below what was asked for.
 	loaded := p.windows.loaded(ctx, request.Model)
 	window := cmp.Or(requested, loaded)
-	if 0 < loaded && loaded < requested && used > loaded {
+	// A smaller window than was asked for is the model's own limit, or that of another client which came since.
+	if 0 < loaded && loaded < min(requested, used) && loaded == p.trainedWindow(ctx, request.Model) {
 		last.finish = finishShifted
 		return 0
 	}
@@ -79,6 +79,17 @@ func (p *ollamaProvider) exhaustedWindow(ctx context.Context, request wireReques
 		return cmp.Or(window, leastWindow)
 	}
 	return 0
+}
+
+// trainedWindow returns the largest window that a model can have, or zero if Ollama does not say.
+func (p *ollamaProvider) trainedWindow(ctx context.Context, model string) int {
+	shown, err := p.client.Show(ctx, &ollama.ShowRequest{Model: model})
+	if err != nil {
+		return 0
+	}
+	architecture, _ := shown.ModelInfo["general.architecture"].(string)
+	tokens, _ := shown.ModelInfo[architecture+".context_length"].(float64)
+	return int(tokens)
 }
 
 // stream emits every chunk but the last, which it returns.

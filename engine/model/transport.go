@@ -71,9 +71,9 @@ func (t *transport) addKey(header http.Header) {
 // refusal reads the body of an error, which may repeat the key. An error in a stream has no status, and may name one.
 func (t *transport) refusal(status int, body []byte) *statusError {
 	message, labels := describeError(body)
-	message = t.scrub(strings.Join(strings.Fields(message), " "))
-	refusal := &statusError{code: status, message: message, details: message + " " + strings.Join(labels, " ")}
-	if start := fmt.Sprintf("%.400s", message); start != message {
+	message = strings.Join(strings.Fields(message), " ")
+	refusal := &statusError{code: status, message: t.scrub(message), details: message + " " + strings.Join(labels, " ")}
+	if start := fmt.Sprintf("%.400s", refusal.message); start != refusal.message {
 		refusal.message = start + "…" // by which a redaction knows the start of a secret
 	}
 	for _, label := range labels {
@@ -84,7 +84,8 @@ func (t *transport) refusal(status int, body []byte) *statusError {
 
 // scrub removes the key from a server's words, which are stored and shown.
 func (t *transport) scrub(message string) string {
-	if t.key == "" {
+	const shortestSecret = 6 // people give a local server a key such as "x" or "none"
+	if len(t.key) < shortestSecret {
 		return message
 	}
 	return strings.ReplaceAll(message, t.key, "[key]")

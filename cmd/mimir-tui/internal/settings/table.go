@@ -34,7 +34,7 @@ var all = []setting{
 	{Provider, "ollama or openai (default: ask the server)", false, func(s *Settings, text string) error {
 		return oneOf(&s.Endpoint.Provider, text, model.Ollama, model.OpenAI)
 	}},
-	{Model, "model for nodes that name none (default: the smallest)", false, func(s *Settings, text string) error { s.Endpoint.Model = text; return nil }},
+	{Model, "model for nodes that name none (default: the smallest on Ollama, or the only one)", false, func(s *Settings, text string) error { s.Endpoint.Model = text; return nil }},
 	{EmbedModel, "model that lets search go by meaning too, such as nomic-embed-text (default: none)", false, func(s *Settings, text string) error {
 		s.EmbedModel = text
 		return nil
