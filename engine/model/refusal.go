@@ -40,7 +40,6 @@ var (
 	// Gemini words its limit for one minute as OpenAI words a spent quota.
 	passesSoon    = words(`RESOURCE_EXHAUSTED|retry in`)
 	mentionsModel = words(`model|deployment`)
-	badKey        = words(`valid api key|api key not valid|missing.{0,20}authorization`)
 	unknownModel  = words(`model.not.(found|exist)|invalid.model\b|not a valid model`)
 	// Gemini refuses a key with a 400.
 	invalidKey = words(`valid API key|API key not valid|API_KEY_INVALID`)
@@ -57,20 +56,8 @@ func (e *statusError) isOutOfCredit() bool {
 	return e.code == http.StatusPaymentRequired || outOfCredit.MatchString(e.details) && !passesSoon.MatchString(e.details)
 }
 
-func (e *statusError) isAboutKey() bool {
-	if e.code == http.StatusBadRequest {
-		return invalidKey.MatchString(e.details)
-	}
-	return e.code == http.StatusUnauthorized || e.code == http.StatusForbidden
-}
-
 func (e *statusError) wantsAnthropicHeaders() bool {
 	return namesAnthropicHeaders.MatchString(e.details)
-}
-
-func (e *statusError) isAboutKey() bool {
-	isRefusedAsGeminiDoes := e.code == http.StatusBadRequest && badKey.MatchString(e.details)
-	return e.code == http.StatusUnauthorized || e.code == http.StatusForbidden || isRefusedAsGeminiDoes
 }
 
 func (e *statusError) isMissingModel() bool {
@@ -144,4 +131,11 @@ func statusOfLabel(label string) int {
 		return http.StatusServiceUnavailable
 	}
 	return 0
+}
+
+func (e *statusError) isAboutKey() bool {
+	if e.code == http.StatusBadRequest {
+		return invalidKey.MatchString(e.details)
+	}
+	return e.code == http.StatusUnauthorized || e.code == http.StatusForbidden
 }

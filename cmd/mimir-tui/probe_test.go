@@ -1,0 +1,25 @@
+package main
+
+import (
+	"strings"
+	"testing"
+
+	"mimir/engine/model/modeltest"
+)
+
+func TestDoctorProbesTheModelOnlyWhenAsked(t *testing.T) {
+	u := newUser(t, modeltest.Play(modeltest.Say(`{"city": "Paris"}`)))
+	u.try("doctor")
+	if got := len(u.model.Calls()); got != 0 {
+		t.Errorf("without --probe: got %d model calls, want none", got)
+	}
+	probed := u.try("doctor", "--probe")
+	if !strings.Contains(probed.stderr, "Making five small calls") {
+		t.Errorf("got %q, want a notice of the calls", probed.stderr)
+	}
+	for _, want := range []string{"✓  Streaming", "✓  JSON", "✓  Schema", "✗  Tool call"} {
+		if !strings.Contains(probed.stdout, want) {
+			t.Errorf("got %s, want %q", probed.stdout, want)
+		}
+	}
+}
