@@ -218,10 +218,10 @@ func randomTransform(random *rand.Rand, id string) object {
 		operations[i] = []object{
 			{"op": "format", "path": key(), "template": strings.Repeat("{"+key()+"}", 1+random.IntN(3))},
 			{"op": "select", "path": key(), "values": []string{key(), key()}},
-			{"op": "copy", "path": key(), "from": key()},
+			{"op": "copy", "path": key(), "from": []string{key(), "o"}[random.IntN(2)]},
 			{"op": "copy", "path": fmt.Sprint(id, i), "from": key()},
 			{"op": "append", "path": key(), "value": strings.Repeat("a", 1<<random.IntN(12))},
-			{"op": "merge", "path": key(), "value": wideObject(1 + random.IntN(20))},
+			{"op": "merge", "path": "o", "value": wideObject(1 + random.IntN(20))},
 		}[random.IntN(6)]
 	}
 	return transformOf(id, operations...)
@@ -257,9 +257,10 @@ func TestEveryRandomSpecCompletesOrNamesALimitAndTheOwnerLives(t *testing.T) {
 		u.do("graphs", "create", u.write("inner.json", string(graph.Encode(inner))))
 		rows := make([]object, 1<<random.IntN(6))
 		for i := range rows {
-			rows[i] = object{"items": counted(1 << random.IntN(7)), "x": "row", "y": i, "z": nil}
+			rows[i] = object{"items": counted(1 << random.IntN(7)), "x": "row", "y": i, "z": nil, "o": object{}}
 		}
 		input := object{"x": randomValue(random), "y": randomValue(random), "z": 0, "items": counted(1 << random.IntN(9)), "rows": rows}
+		input["o"] = wideObject(1 << random.IntN(13))
 		nodes := make([]object, 1+random.IntN(3))
 		for i := range nodes {
 			nodes[i] = randomNode(random, fmt.Sprint("n", i))
