@@ -142,7 +142,7 @@ func TestRealOllama(t *testing.T) {
 			capped := u.write("capped.json", strings.Replace(oneNode(""), `"type"`, `"max_tokens":2,"type"`, 1))
 			cases := map[string][]string{
 				api.CodeReplyTruncated: {"run", capped, "--input", "Write a long story about the sea."},
-				api.CodeNoModel:        {"run", capped, "--model", "absent"},
+				api.CodeNoModel:        {"run", capped, "--input", "x", "--model", "absent"},
 			}
 			if provider == "" { // through its OpenAI routes, Ollama cuts a long prompt and does not say so
 				cases[api.CodePromptTooLong] = []string{"run", capped, "--input", strings.Repeat("1 2 3 ", 5000)}
