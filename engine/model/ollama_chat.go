@@ -17,7 +17,7 @@ type ollamaEvent struct {
 	Error json.RawMessage `json:"error"`
 }
 
-// errRunaway ends the stream of a model that has written more than any window that it could get.
+// errRunaway ends the stream of a model that has written a whole window, so that Ollama has dropped the prompt.
 var errRunaway = errors.New("the reply outgrew the context window")
 
 func (p *ollamaProvider) chat(ctx context.Context, request wireRequest, emit func(chunk) error) error {
@@ -114,8 +114,10 @@ func (p *ollamaProvider) stream(
 			return nil
 		}
 		chunks++
-		if request.MaxTokens == 0 && chunks > max(window, p.windows.largest) && !isCloudModel(request.Model) {
-			return errRunaway
+		if chunks%leastWindow == 0 {
+			if loaded := p.windows.loaded(ctx, request.Model); 0 < loaded && loaded <= chunks {
+				return errRunaway
+			}
 		}
 		return emit(event.chunk())
 	})

@@ -232,6 +232,21 @@ func TestOllamaKeepsItsLoadedWindowUntilAReplyOutgrowsIt(t *testing.T) {
 	}
 }
 
+func TestAModelThatNeverStopsFailsAtTheLargestWindow(t *testing.T) {
+	server := serveRaw(t, Ollama, func(path, _ string) (int, string) {
+		if path == "/api/ps" {
+			return 200, `{"models":[{"name":"m:latest","context_length":4096}]}`
+		}
+		return 200, strings.Repeat(`{"message":{"content":"again "}}`+"\n", 5000) + `{"done":true,"done_reason":"stop"}`
+	})
+	if _, err := server.Chat(t.Context(), plain, unobserved); !op.HasCode(err, api.CodeReplyTruncated) {
+		t.Errorf("got %v, want %s", err, api.CodeReplyTruncated)
+	}
+	if posted := strings.Join(server.posted(), "\n"); !strings.Contains(posted, `"num_ctx":32768`) {
+		t.Errorf("got the requests %s, want one with the largest window", posted)
+	}
+}
+
 func TestTheTimeInOllamasQueueIsNotCounted(t *testing.T) {
 	longAgo := time.Now().Add(-time.Hour)
 	for name, c := range map[string]struct {
