@@ -96,6 +96,11 @@ func (r *run) consider(s *step, next *soonest) {
 		next.offer(time.Until(s.retryAt))
 		return
 	}
+	r.startIfAllowed(s, kind)
+}
+
+// startIfAllowed starts a step that is ready, if the run's limits leave room for it.
+func (r *run) startIfAllowed(s *step, kind Kind) {
 	switch {
 	case s.unit.reach.cost > s.flow.plan.MaxIterations:
 		r.fail(s, op.Errorf(api.CodeIterationLimit, "the run needs more than %d iterations; raise max_iterations, or give the cycle a way out",
