@@ -137,6 +137,7 @@ func TestTheRoutesOfExecutions(t *testing.T) {
 		return r
 	}
 	get(`POST /api/execute-workflow {"tasks":[]}`, http.StatusBadRequest)
+	get(`POST /api/execute-workflow {"tasks":[{"id":"a","prompt":"x"}],"dryRun":true}`, http.StatusBadRequest)
 	get("GET /api/execution-stream/exec-0", http.StatusNotFound)
 	id := get(start, http.StatusOK).at("executionId")
 	stream := get("GET /api/execution-stream/"+id, http.StatusOK).String()

@@ -34,7 +34,10 @@ func Register(r *op.Registry, s Services) {
 	tool(r, op.Info{Name: "get_execution_results", Description: "Return the outputs and failure reports of a workflow's tasks so far."}, s.results)
 	tool(r, op.Info{Name: "cancel_execution", Changes: true, Destructive: true, Description: "End a workflow now, and kill its commands."}, s.cancel)
 
-	route(r, "POST /api/execute-workflow", s.execute)
+	start := routeInfo("POST /api/execute-workflow")
+	start.Strict = true                                                                           // or a misspelt dry_run would start a real run
+	start.Ignored = []string{"projectPlan", "parallelGroups", "overview", "reasoning", "version"} // of a plan from M.I.M.I.R
+	op.Handle(r, op.Op[order, acknowledgement](start), s.execute)
 	route(r, "POST /api/cancel-execution/{execution_id}", s.cancel)
 	route(r, "GET /api/execution-state/{execution_id}", s.state)
 	route(r, "GET /api/execution-stream/{execution_id}", s.stream)
@@ -69,7 +72,12 @@ var statuses = map[string]int{
 }
 
 func route[In, Out any](r *op.Registry, pattern string, body func(context.Context, op.Origin, In) (Out, error)) {
-	op.Handle(r, op.Op[In, Out]{Name: pattern, Toolset: api.ToolsetAgents, Role: op.Agent, Route: &op.Route{Pattern: pattern, Statuses: statuses, Guarded: true}}, body)
+	op.Handle(r, op.Op[In, Out](routeInfo(pattern)), body)
+}
+
+func routeInfo(pattern string) op.Info {
+	route := &op.Route{Pattern: pattern, Statuses: statuses, Guarded: true}
+	return op.Info{Name: pattern, Toolset: api.ToolsetAgents, Role: op.Agent, Route: route}
 }
 
 type order struct {
