@@ -160,7 +160,8 @@ func (c *checkup) checkModel(endpoint api.Endpoint, models int) {
 }
 
 func (c *checkup) probeModel(ctx context.Context, caller op.Caller, endpoint api.Endpoint) {
-	fmt.Fprintf(os.Stderr, "Making five small calls to %s at %s. A paid server bills them.\n", safe.Line(endpoint.Model), endpoint.URL)
+	fmt.Fprintf(os.Stderr, "Making five small calls to %s at %s. A paid server bills them.\n",
+		safe.Line(endpoint.Model), endpoint.URL)
 	probe, err := api.ProbeModel.Call(ctx, caller, op.None{})
 	if err != nil {
 		c.note("Probe", fault, "%v", err)

@@ -51,7 +51,8 @@ func (c Crew) Plan(ctx context.Context, s *run.Step, request string, config *gra
 		return nil, err
 	}
 	talk := c.converse(s, "", graph.UsualReach(), model.Request{
-		Model: name, Prompt: graph.Text(ground) + "The request:\n" + request, JSON: true, Schema: graph.Encode(op.SchemaFor[plan]()),
+		Model: name, Prompt: graph.Text(ground) + "The request:\n" + request,
+		JSON: true, Schema: graph.Encode(op.SchemaFor[plan]()),
 	}.With(config.ModelOptions))
 	if talk.request.System, err = c.preamble(planner, "", !c.Scripts.Off); err != nil {
 		return nil, err

@@ -19,7 +19,7 @@ const maxNameBytes = 4096
 // of each private span.
 func Clean(text string) string { return strings.TrimSpace(withoutPrivate(text)) }
 
-// trimContent trims a text, but keeps the indentation of its first line if others follow, since it is relative to theirs.
+// trimContent trims a text. If it has several lines, the first keeps its indentation, which is relative to theirs.
 func trimContent(text string) string {
 	trimmed := strings.TrimSpace(text)
 	if !strings.Contains(trimmed, "\n") {

@@ -149,7 +149,8 @@ func (c *call) totalUsage() api.Usage {
 // progress is the reply as a watcher sees it. It copies no text until the reply is whole.
 func (c *call) progress() Reply {
 	answer, thought := c.text.split(c.done)
-	reply := Reply{Answer: answer, Reasoning: cmp.Or(thought, c.reasoning.String()), Priced: c.priced, Usage: c.totalUsage()}
+	reply := Reply{Answer: answer, Priced: c.priced, Usage: c.totalUsage()}
+	reply.Reasoning = cmp.Or(thought, c.reasoning.String())
 	if c.done {
 		reply.Reasoning = strings.TrimSpace(c.reasoning.untrimmed() + thought)
 	}

@@ -126,7 +126,8 @@ func (delta completionDelta) chunk() chunk {
 		next.reasoning = delta.Reasoning
 	}
 	for _, call := range delta.ToolCalls {
-		piece := callPiece{index: call.Index, id: call.ID, name: call.Function.Name, arguments: string(call.Function.Arguments)}
+		piece := callPiece{index: call.Index, id: call.ID, name: call.Function.Name}
+		piece.arguments = string(call.Function.Arguments)
 		if !isBlankJSON(call.ExtraContent) {
 			piece.extra = call.ExtraContent
 		}

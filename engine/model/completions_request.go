@@ -87,7 +87,8 @@ func newCompletionRequest(request wireRequest) completionRequest {
 	}
 	switch {
 	case request.Schema != nil:
-		body.ResponseFormat = responseFormat{Type: "json_schema", JSONSchema: namedSchema{Name: "reply", Schema: request.Schema}}
+		body.ResponseFormat.Type = "json_schema"
+		body.ResponseFormat.JSONSchema = namedSchema{Name: "reply", Schema: request.Schema}
 		if request.quirks.has(wantsStrictSchema) {
 			body.ResponseFormat.JSONSchema.Strict = new(true)
 		}

@@ -37,7 +37,8 @@ func (m misconfigured) Error() string { return m.cause.Message }
 func (m misconfigured) Unwrap() error { return m.cause }
 
 func errBrokenStream() error {
-	return op.Transientf(api.CodeStreamBroken, "the stream ended before the reply did; check the model server's log, or set retry")
+	return op.Transientf(api.CodeStreamBroken,
+		"the stream ended before the reply did; check the model server's log, or set retry")
 }
 
 // explain words a provider's error with its cause and its mend.

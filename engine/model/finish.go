@@ -58,10 +58,12 @@ func (c *call) checkCutShort(reply Reply) error {
 		return op.Errorf(api.CodeReplyTruncated,
 			"the model spent its cap of %d tokens on reasoning; raise or remove max_tokens, or lower reasoning_effort", limit)
 	}
-	return op.Errorf(api.CodeReplyTruncated, "the reply was cut at its cap of %d tokens; raise or remove max_tokens", limit)
+	return op.Errorf(api.CodeReplyTruncated,
+		"the reply was cut at its cap of %d tokens; raise or remove max_tokens", limit)
 }
 
 func (c *call) errContextFilled() error {
-	return op.Errorf(api.CodeReplyTruncated, "the reply was cut after %d tokens, when it and the prompt filled the context of %s; %s",
+	return op.Errorf(api.CodeReplyTruncated,
+		"the reply was cut after %d tokens, when it and the prompt filled the context of %s; %s",
 		c.usage.CompletionTokens, c.request.Model, c.endpoint.contextAdvice())
 }

@@ -22,7 +22,8 @@ var (
 	namesResponses = words(`v1/responses|responses (api|endpoint)`)
 	namesFormat    = words(`response.?format|text\.format|json.?(schema|object|mode)|structured.output|` +
 		`response.?(mime|schema)|grammar|schema`)
-	namesEffort = words(`reasoning[._ ]?effort|'reasoning'|think(ing)?.(value|level|budget)|not support (thinking|reasoning)`)
+	namesEffort = words(`reasoning[._ ]?effort|'reasoning'|think(ing)?.(value|level|budget)|` +
+		`not support (thinking|reasoning)`)
 )
 
 // lessons are tried in order, so a refusal that names several things meets its most exact lesson first.
@@ -71,8 +72,9 @@ var lessons = []lesson{
 		sent: wireRequest.hasCalls,
 	},
 	{
-		quirk: wantsReasoningBack, words: words(`reasoning_content.*(passed back|missing|required)|missing.*reasoning_content`),
-		sent: wireRequest.hasTurns,
+		quirk: wantsReasoningBack,
+		words: words(`reasoning_content.*(passed back|missing|required)|missing.*reasoning_content`),
+		sent:  wireRequest.hasTurns,
 	},
 	{
 		quirk: noReasoningBack, sent: wireRequest.hasTurns,
@@ -116,8 +118,9 @@ var lessons = []lesson{
 		sent: wireRequest.hasCalls,
 	},
 	{
-		quirk: noSystemPrompt, words: words(`not support 'system'|system (role|message|prompt)s? .{0,10}not|developer instruction`),
-		sent: func(r wireRequest) bool { return r.System != "" },
+		quirk: noSystemPrompt,
+		words: words(`not support 'system'|system (role|message|prompt)s? .{0,10}not|developer instruction`),
+		sent:  func(r wireRequest) bool { return r.System != "" },
 	},
 }
 

@@ -29,8 +29,11 @@ func (p *ollamaProvider) chat(ctx context.Context, request wireRequest, emit fun
 
 	last, err := p.stream(ctx, request, window, emit)
 	refusal, refused := errors.AsType[*statusError](err)
-	if refused && refusal.isContextFull() && p.windows.raise(request.Model, p.windowOf(ctx, request.Model, window), size+room) {
-		return errWindowRaised
+	if refused && refusal.isContextFull() {
+		tooSmall := p.windowOf(ctx, request.Model, window)
+		if p.windows.raise(request.Model, tooSmall, size+room) {
+			return errWindowRaised
+		}
 	}
 	if err != nil || !last.done {
 		return err

@@ -133,5 +133,6 @@ func (p *prober) tryToolCall(ctx context.Context) error {
 }
 
 func errUnexpected(wanted string, reply Reply) error {
-	return fmt.Errorf("the model should have given %s, and said %q; try a larger model", wanted, textual.Shorten(reply.Answer, 80))
+	return fmt.Errorf("the model should have given %s, and said %q; try a larger model",
+		wanted, textual.Shorten(reply.Answer, 80))
 }

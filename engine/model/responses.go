@@ -94,7 +94,8 @@ func responsesInput(request wireRequest) []any {
 			input = append(input, inputMessage{Role: turn.Role, Content: turn.Text})
 		}
 		for _, call := range turn.Calls {
-			input = append(input, inputCall{Type: "function_call", CallID: call.ID, Name: call.Name, Arguments: string(call.object())})
+			arguments := string(call.object())
+			input = append(input, inputCall{Type: "function_call", CallID: call.ID, Name: call.Name, Arguments: arguments})
 		}
 	}
 	return input

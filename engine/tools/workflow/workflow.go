@@ -35,8 +35,9 @@ func Register(r *op.Registry, s Services) {
 	tool(r, op.Info{Name: "cancel_execution", Changes: true, Destructive: true, Description: "End a workflow now, and kill its commands."}, s.cancel)
 
 	start := routeInfo("POST /api/execute-workflow")
-	start.Strict = true                                                                           // or a misspelt dry_run would start a real run
-	start.Ignored = []string{"projectPlan", "parallelGroups", "overview", "reasoning", "version"} // of a plan from M.I.M.I.R
+	start.Strict = true // or a misspelt dry_run would start a real run
+	// A plan from M.I.M.I.R has these beside its tasks.
+	start.Ignored = []string{"projectPlan", "parallelGroups", "overview", "reasoning", "version"}
 	op.Handle(r, op.Op[order, acknowledgement](start), s.execute)
 	route(r, "POST /api/cancel-execution/{execution_id}", s.cancel)
 	route(r, "GET /api/execution-state/{execution_id}", s.state)
