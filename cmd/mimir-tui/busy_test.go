@@ -72,9 +72,12 @@ func TestNoPromptIsLostThroughAnImportAndARedaction(t *testing.T) {
 		}
 	}
 	work.Wait()
-	stored := u.prompts(min(sent, 1000))
-	if last := fmt.Sprint("prompt ", sent-1); len(stored) != min(sent, 1000) || stored[len(stored)-1] != last {
-		t.Errorf("got %d prompts that end with %q, want %d that end with %q", len(stored), stored[len(stored)-1], sent, last)
+	// A prompt that was spooled is stored a little later. The count is of all, though the session shows only its latest.
+	u.patience = time.Minute
+	stored := func() int { return query[api.SessionDetail](u, "sessions", "show", agentSession).Prompts }
+	u.eventually(fmt.Sprint("all ", sent, " prompts are stored"), func() bool { return stored() >= sent })
+	if got := stored(); got != sent {
+		t.Errorf("got %d prompts, want %d", got, sent)
 	}
 	t.Logf("%d prompts; the slowest hook took %s", sent, slowest)
 }
