@@ -40,6 +40,14 @@ func TestARedactedTextDoesNotComeBackAsAPathOrAName(t *testing.T) {
 	if _, err := try(d.mimir, api.SaveSnippet, api.Snippet{Name: secret, Source: "return 1"}); err == nil {
 		t.Error("a template's name: got no error, want a refusal")
 	}
+	d.refused(op.CodeInvalidParams, "graph_create", `{"spec":%s,"idempotency_key":%q}`, spec("a>END"), secret)
+	d.store("plain", spec("a>END"))
+	d.refused(op.CodeInvalidParams, "graph_execute", `{"graph_id":"plain","idempotency_key":%q}`, secret)
+	id := d.start(spec("a>END", llm("a", "say yes")), `"x"`)
+	d.finish(id)
+	if _, err := try(d.mimir, api.ForkRun, api.Fork{RunID: id, Step: "a", Model: secret}); err == nil {
+		t.Error("a fork's model: got no error, want a refusal")
+	}
 	d.origin.Client = secret
 	d.run(spec(""), "")
 	d.wantNowhereOnDisk(secret)

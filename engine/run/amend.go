@@ -51,6 +51,9 @@ func (r *run) edit(s *step, in api.Fork) error {
 	if s == nil || !s.open() {
 		return op.Errorf(api.CodeStepNotFound, "step %q cannot be reached again by itself; fork from the step before it", in.Step)
 	}
+	if err := r.manager.Filter.CheckName("the name of the model", in.Model); err != nil {
+		return op.Errorf(op.CodeInvalidParams, "%v", err)
+	}
 	e := entry{kind: entryAmend, step: s.path, facts: facts{Usage: api.Usage{Model: strings.TrimSpace(in.Model)}}, text: &text{Prompt: r.manager.Filter.Typed(in.Prompt)}}
 	switch _, _, callsModel := s.modelCall(); {
 	case !callsModel && (e.Model != "" || in.Prompt != ""):

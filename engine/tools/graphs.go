@@ -55,7 +55,7 @@ func (s Services) createGraph(ctx context.Context, from op.Origin, in createArgu
 		in.ApproveBefore = cmp.Or(in.Template.ApproveBefore, in.ApproveBefore)
 	}
 	if plan, err = catalog.Gate(plan, in.ApproveBefore); err == nil {
-		err = s.Admit(plan)
+		err = cmp.Or(s.Admit(plan), s.checkIdempotencyKey(in.IdempotencyKey))
 	}
 	if err != nil {
 		return envelope{}, err

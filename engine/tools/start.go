@@ -114,6 +114,9 @@ func (s Services) launch(ctx context.Context, from op.Origin, in launch, checkpo
 	if len(in.Input) > graph.MaxBytes {
 		return api.Run{}, op.Errorf(op.CodeTooLarge, "the input is over the limit of 4 MiB")
 	}
+	if err := s.checkIdempotencyKey(in.IdempotencyKey); err != nil {
+		return api.Run{}, err
+	}
 	budgets, err := readBudgets(in.Budgets)
 	if err != nil {
 		return api.Run{}, err

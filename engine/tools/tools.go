@@ -158,6 +158,14 @@ func canonical(record any) any {
 // digest returns a record's keyed digest, which whoever has the key can work out again.
 func (s Services) digest(record any) string { return s.Notary.Digest(graph.Encode(canonical(record))) }
 
+// checkIdempotencyKey refuses a key that would bring a redacted text back into the store.
+func (s Services) checkIdempotencyKey(key string) error {
+	if err := s.Filter.CheckName("idempotency_key", key); err != nil {
+		return op.Errorf(op.CodeInvalidParams, "%v", err)
+	}
+	return nil
+}
+
 // callOf identifies a changing call by the agent's own key, or else by the id
 // that the bridge gave it.
 func callOf(from op.Origin, key string, request ...any) store.Call {
