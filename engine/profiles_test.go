@@ -127,7 +127,7 @@ func TestATemperatureAndASchemaWorkOnEveryServer(t *testing.T) {
 func TestThinkingIsCountedOnEveryServer(t *testing.T) {
 	forEachProfile(t, modeltest.Play(say("Two words.")), func(t *testing.T, f tree, _ modeltest.Profile) {
 		step := f.await(f.start(spec("a>END", llm("a", "Speak.")), `"x"`), "run:completed").Steps[0]
-		if got, want := int(step.CompletionTokens), modeltest.ThinkingTokens+2; got != want {
+		if got, want := step.CompletionTokens, modeltest.ThinkingTokens+2; got != want {
 			t.Errorf("counted %d tokens of reply, want %d", got, want)
 		}
 	})

@@ -30,10 +30,11 @@ func (a agent) fitting(params *sdk.CallToolParams) reply {
 	if err != nil {
 		a.t.Fatalf("%s: %v", params.Name, err)
 	}
-	text := ""
+	var texts []string
 	for _, content := range result.Content {
-		text += content.(*sdk.TextContent).Text
+		texts = append(texts, content.(*sdk.TextContent).Text)
 	}
+	text := strings.Join(texts, "")
 	structured := string(graph.Encode(result.StructuredContent))
 	if size := max(len(text), len(structured)); size > fit.MaxBytes {
 		a.t.Fatalf("%s: got a reply of %d bytes, want at most %d", params.Name, size, fit.MaxBytes)

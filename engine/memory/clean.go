@@ -25,7 +25,7 @@ func trimContent(text string) string {
 	if !strings.Contains(trimmed, "\n") {
 		return trimmed
 	}
-	leading := text[:strings.Index(text, trimmed)]
+	leading, _, _ := strings.Cut(text, trimmed)
 	return leading[len(strings.TrimRight(leading, " \t")):] + trimmed
 }
 

@@ -20,7 +20,7 @@ func (p *openAIProvider) listAsAnthropic(ctx context.Context) (listed modelList,
 		return nil, err
 	}
 	request.Header.Set(anthropicVersion, "2023-06-01")
-	response, err := (&http.Client{Transport: p.transport}).Do(request) //nolint:gosec // the address is the user's
+	response, err := (&http.Client{Transport: p.transport}).Do(request)
 	if err != nil {
 		return nil, err
 	}

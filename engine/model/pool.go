@@ -167,7 +167,10 @@ func (p *Pool) chatAt(ctx context.Context, m *member, request Request, observe O
 // stamp says where a reply is from, and what it cost, unless the server itself has said that.
 func (m *member) stamp(reply Reply, model string) Reply {
 	reply.Where = cmp.Or(reply.Where, m.Name)
-	if price, isPriced := m.priceOf(model); isPriced && !(reply.Priced && m.isEndpoint()) {
+	if reply.Priced && m.isEndpoint() {
+		return reply
+	}
+	if price, isPriced := m.priceOf(model); isPriced {
 		reply.Priced = true
 		reply.Cost = (price.Input*float64(reply.PromptTokens) + price.Output*float64(reply.CompletionTokens)) / 1e6
 	}

@@ -43,7 +43,7 @@ func (t *transport) send(ctx context.Context, address *url.URL, body any) (*http
 		return nil, err
 	}
 	request.Header.Set("Content-Type", "application/json")
-	return (&http.Client{Transport: t}).Do(request) //nolint:gosec // the address is the user's own setting
+	return (&http.Client{Transport: t}).Do(request)
 }
 
 // fetch is send for a response that is one JSON value.

@@ -118,8 +118,10 @@ func (p *Pane) row(i int, selected bool, width int) string {
 func (p *Pane) setOut(server api.Server, width int) string {
 	s := p.shell
 	text := s.Facts([][]string{{"Address", widget.Join(server.URL, server.Provider)}, {"State", Health(server)}, {"So far", Work(server.Traffic)}}, width)
-	for _, learnt := range server.Learnt {
-		text += "\n\n" + s.Rule("Learnt about "+safe.Line(learnt.Model), width) + "\n" + strings.Join(learnt.Facts, "\n")
+	if len(server.Learnt) > 0 {
+		text += "\n" + widget.Lines(server.Learnt, func(learnt api.Learnt) string {
+			return "\n" + s.Rule("Learnt about "+safe.Line(learnt.Model), width) + "\n" + strings.Join(learnt.Facts, "\n")
+		})
 	}
 	if len(server.Workers) > 0 {
 		text += "\n\n" + s.Rule("Workers that have answered", width) + "\n" + widget.Lines(server.Workers, func(w api.Worker) string {
