@@ -3,6 +3,7 @@ package graph
 import (
 	"encoding/json"
 	"fmt"
+	"iter"
 )
 
 // MaxDepth is how deep arrays and objects may nest in a value. JSON readers give up at some depth, so a value
@@ -96,17 +97,31 @@ func MeasureMember(name string, member any, limit int) Size {
 	return size
 }
 
+// outsideStrings yields the bytes of a JSON text that are no part of a string.
+func outsideStrings[Text ~string | ~[]byte](text Text) iter.Seq[byte] {
+	return func(yield func(byte) bool) {
+		inString := false
+		for i := 0; i < len(text); i++ {
+			switch b := text[i]; {
+			case inString && b == '\\':
+				i++
+			case b == '"':
+				inString = !inString
+			case !inString:
+				if !yield(b) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // IsTooDeep reports whether a text starts as JSON that is nested deeper than MaxDepth. It decodes nothing.
 func IsTooDeep[Text ~string | ~[]byte](text Text) bool {
 	depth := 0
-	inString := false
-	for i := 0; i < len(text); i++ {
-		switch b := text[i]; {
-		case inString && b == '\\':
-			i++
-		case b == '"':
-			inString = !inString
-		case inString, b <= ' ':
+	for b := range outsideStrings(text) {
+		switch {
+		case b <= ' ':
 		case b == '[' || b == '{':
 			depth++
 		case b == ']' || b == '}':
@@ -124,19 +139,13 @@ func IsTooDeep[Text ~string | ~[]byte](text Text) bool {
 // MemoryOfJSON returns roughly how much memory a JSON text takes once it is decoded. It decodes nothing.
 func MemoryOfJSON(text []byte) int {
 	memory := len(text)
-	inString := false
-	for i := 0; i < len(text); i++ {
-		switch b := text[i]; {
-		case inString && b == '\\':
-			i++
-		case b == '"':
-			inString = !inString
-		case inString:
-		case b == '{':
+	for b := range outsideStrings(text) {
+		switch b {
+		case '{':
 			memory += objectMemory
-		case b == '[':
+		case '[':
 			memory += arrayMemory
-		case b == ',' || b == ':':
+		case ',', ':':
 			memory += scalarMemory
 		}
 	}
