@@ -1,9 +1,12 @@
 package engine_test
 
 import (
+	"context"
+	"fmt"
 	"testing"
 
 	"mimir/engine/api"
+	"mimir/engine/model/modeltest"
 )
 
 const (
@@ -54,4 +57,37 @@ func TestARunCountsTheFailuresOfARunThatItWaitedFor(t *testing.T) {
 			t.Errorf("%s: got %q, want %q", run.Graph, got, want)
 		}
 	}
+}
+
+func TestChildRunsThatAreApprovedTogetherKeepToTheParallelismOfTheirMap(t *testing.T) {
+	const items, parallelism = 8, 2
+	release := make(chan struct{})
+	m := open(t, func(context.Context, modeltest.Call) modeltest.Reply {
+		return modeltest.Reply{Text: []string{"done"}, Hold: release}
+	})
+	m.store("inner", spec("a>b", gate("a", ""), llm("b", "{input}")))
+	config := fmt.Sprintf(`"max_parallelism":%d,"node":{"type":"call","config":{%s}}`, parallelism, executeInner)
+	id := m.start(spec("", node("a", "map", config)), numbers(items))
+	approvals := m.waiting(items)
+	m.await(id, "run:paused")
+	for _, asked := range approvals {
+		call(m, api.Decide, api.Decision{ID: asked.ID, Approve: true})
+	}
+	started := 0
+	for _, asked := range approvals {
+		m.await(asked.RunID, "a:completed")
+	}
+	m.eventually(func() bool { return len(m.model.Calls()) >= parallelism })
+	for _, asked := range approvals {
+		for _, step := range call(m, api.WatchRun, api.Watch{ID: asked.RunID}).Steps {
+			if step.Path == "b" && step.Status != api.StepQueued {
+				started++
+			}
+		}
+	}
+	close(release)
+	if started != parallelism {
+		t.Errorf("got %d child runs at work, want %d", started, parallelism)
+	}
+	m.expect(m.finish(id), "status", "completed")
 }

@@ -33,7 +33,7 @@ func (services Services) call(ctx context.Context, s *run.Step, config *graph.Ca
 		return nil
 	}
 	from := agent.Origin(s, s.Path())
-	from.Waiting = s.WaitForOperator
+	from.Waiting = func(approval string) { s.WaitForOperator(ctx, approval) }
 	from.Failed = s.NoteFailures
 	reply, err := operation.Invoke(ctx, from, graph.Encode(arguments))
 	if err != nil {

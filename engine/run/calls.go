@@ -11,24 +11,46 @@ import (
 const maxWaitingCalls = 500
 
 // WaitForOperator notes that the step's call only waits for an approval, which is not one of this run. The step
-// holds no place meanwhile. With no approval the call goes on, and takes its places back even if none is free, since
-// its work cannot be held up from here.
-func (s *Step) WaitForOperator(approval string) {
-	_ = s.locked(context.Background(), func(r *run) {
-		if approval != "" && (s.awaited != "" || r.waitingCalls() < maxWaitingCalls) {
+// holds no place meanwhile. With no approval, it returns once the step has its places back, and the call goes on.
+func (s *Step) WaitForOperator(ctx context.Context, approval string) {
+	gaveUpPlace := false
+	_ = s.locked(ctx, func(r *run) {
+		gaveUpPlace = s.awaited != "" || approval != "" && r.waitingCalls() < maxWaitingCalls
+		s.awaited = ""
+		if gaveUpPlace {
 			s.awaited = approval
 			s.parked = make(chan struct{})
 			s.place(false)
-			return
 		}
-		s.awaited = ""
+	})
+	if gaveUpPlace && approval == "" {
+		s.takePlacesBack(ctx)
+	}
+}
+
+func (s *Step) takePlacesBack(ctx context.Context) {
+	r := s.run
+	_ = r.await(ctx, func() bool { // the call fails with its context
+		if !s.step.open() || r.suspended {
+			return true
+		}
+		if !s.step.hasRoom() || !s.step.flow.takePlaces() {
+			return false
+		}
 		s.parked = nil
 		s.place(true)
-		for around := s.step.flow; around != nil; around = around.outer() {
-			around.takePlace()
-		}
 		r.enter()
+		r.settle()
+		return true
 	})
+}
+
+// unblock lets a run go on that was blocked until the step which waits for it had a place.
+func (r *run) unblock() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.blockedOnStarter = false
+	r.settle()
 }
 
 func (r *run) waitingCalls() (count int) {

@@ -77,6 +77,9 @@ func (m *Manager) Wait(ctx context.Context, id string, untilPause bool, waiting 
 			if waiting != nil {
 				awaited = r.awaitedApproval()
 			}
+			if awaited != "" && r.nested() {
+				r.blockedOnStarter = true
+			}
 			return isOver || awaited != told
 		})
 		if isOver || err != nil { // at the deadline, the report shows the run still going
@@ -86,6 +89,9 @@ func (m *Manager) Wait(ctx context.Context, id string, untilPause bool, waiting 
 		if awaited != told {
 			told = awaited
 			waiting(awaited)
+		}
+		if waiting != nil && awaited == "" {
+			r.unblock()
 		}
 	}
 	return r.report(lasting), nil

@@ -63,15 +63,18 @@ type run struct {
 	clock               clock
 	alarm               *time.Timer
 
-	listed    bool // it is among the manager's live runs
-	stalled   bool // a step waits for the log to be written
-	driven    bool // false when it is only looked at
-	admitted  bool // it holds one of the places for running runs
-	queued    bool
-	unsettled bool // an attempt has ended, and left the settling to another
-	suspended bool
-	halted    bool // it is suspended only while its text is rewritten
-	redacted  bool // some of its text was
+	listed   bool // it is among the manager's live runs
+	stalled  bool // a step waits for the log to be written
+	driven   bool // false when it is only looked at
+	admitted bool // it holds one of the places for running runs
+	queued   bool
+	// blockedOnStarter says that the step which waits for this run gave up its place while the run waited for the
+	// operator. No step starts here until that one has its place back, so its max_parallelism holds.
+	blockedOnStarter bool
+	unsettled        bool // an attempt has ended, and left the settling to another
+	suspended        bool
+	halted           bool // it is suspended only while its text is rewritten
+	redacted         bool // some of its text was
 }
 
 // nested reports that another run started this one. It needs no place among the

@@ -89,7 +89,7 @@ func (r *run) consider(s *step, next *soonest) {
 		r.launch(s, kind) // it only goes back to waiting, so nothing holds it up
 		return
 	}
-	if r.hold != "" || kind.Limited && r.manager.draining.Load() || !r.enter() {
+	if r.hold != "" || r.blockedOnStarter || kind.Limited && r.manager.draining.Load() || !r.enter() {
 		return
 	}
 	if !s.retryAt.IsZero() && time.Until(s.retryAt) > 0 {
