@@ -143,3 +143,13 @@ func TestAGraphThatAnotherRunsIsDeletedOnlyByForce(t *testing.T) {
 	call(m, api.DeleteGraph, api.Removal{Name: "child", Force: true})
 	m.refused(api.CodeGraphNotFound, "graph_inspect", `{"graph_id":"child"}`)
 }
+
+func TestAForkRefusesToCopyMoreApprovalsThanItsLimit(t *testing.T) {
+	m := open(t, obedient)
+	swellsWhenDecoded := "[" + strings.Repeat(`{"a":1},`, 30_000) + "1]"
+	id := m.runWithApprovals(8, swellsWhenDecoded)
+	if _, err := try(m, api.ForkRun, api.Fork{RunID: id, Step: "last"}); !op.HasCode(err, op.CodeTooLarge) {
+		t.Errorf("got %v, want %s", err, op.CodeTooLarge)
+	}
+	call(m, api.ForkRun, api.Fork{RunID: id, Step: "g2"})
+}

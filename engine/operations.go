@@ -40,7 +40,7 @@ func (e *Engine) registerOperations() {
 	op.Handle(r, api.RateRun, forAnyone(e.runs.Rate))
 	op.Handle(r, api.PruneRuns, forAnyone(e.prune))
 	op.Handle(r, api.VerifyRun, byID(e.runs.Verify))
-	op.Handle(r, api.ExportRun, byID(e.runs.Export))
+	op.Handle(r, api.ExportRun, forAnyone(e.runs.Export))
 	op.Handle(r, api.GetStory, byID(e.story))
 
 	op.Handle(r, api.ListApprovals, forAnyone(func(ctx context.Context, in api.Limit) (api.Approvals, error) {
@@ -48,7 +48,7 @@ func (e *Engine) registerOperations() {
 	}))
 	op.Handle(r, api.GetApproval, byID(e.approvals.Get))
 	op.Handle(r, api.Decide, func(ctx context.Context, from op.Origin, decision api.Decision) (api.Approval, error) {
-		return e.approvals.Decide(ctx, decision, from.Client, callOf(from, decision))
+		return e.approvals.Decide(ctx, decision, e.filter.WithoutRedacted(from.Client), callOf(from, decision))
 	})
 
 	op.Handle(r, api.Attend, withNoReply(func(ctx context.Context, _ op.None) error {

@@ -109,7 +109,7 @@ func TestChangingAnythingStoredFailsVerificationAndSaysWhere(t *testing.T) {
 
 func TestEveryByteThatABundleSignsCounts(t *testing.T) {
 	m := open(t, obedient)
-	exported := graph.Encode(call(m, api.ExportRun, api.Ref{ID: m.signedRun()}))
+	exported := graph.Encode(m.export(m.signedRun()))
 	keys, err := receipt.ReadKeys(m.config.DataDir, "")
 	if err != nil {
 		t.Fatal(err)
@@ -251,4 +251,51 @@ func TestAForksReceiptKeepsTheApprovalThatItRestsOn(t *testing.T) {
 	second, _ := m.fork(api.Fork{RunID: at(first, "run_id"), Step: "z"})
 	m.expect(second, "receipt.approval.run_id", parent, "receipt.approval.decided_by", "test",
 		"receipt.approval.approved_value_digest", graph.Digest("edited"), "receipt.approvals.1", "(absent)")
+}
+
+func (m *mimir) export(id string) api.Bundle {
+	m.Helper()
+	bundle, err := api.ReadBundle(m.Context(), m.engine.Registry.As(m.origin), id)
+	if err != nil {
+		m.Fatal(err)
+	}
+	return bundle
+}
+
+// runWithApprovals completes a run that has some approvals of one value.
+func (m *mimir) runWithApprovals(count int, value string) string {
+	m.Helper()
+	edges := "a"
+	gates := []string{gate("a", "")}
+	for i := 1; i < count; i++ {
+		edges += fmt.Sprint(">g", i)
+		gates = append(gates, gate(fmt.Sprint("g", i), ""))
+	}
+	id := m.start(spec(edges+">last", gates...), value)
+	for step := range strings.SplitSeq(edges, ">") {
+		m.decide(id, step, api.Decision{Approve: true})
+	}
+	m.await(id, "run:completed")
+	return id
+}
+
+func TestALargeRunIsExportedInPiecesThatVerifyTogether(t *testing.T) {
+	m := open(t, obedient)
+	id := m.runWithApprovals(10, `"`+strings.Repeat("word ", 200_000)+`"`)
+	first := call(m, api.ExportRun, api.BundleRequest{ID: id})
+	if size := len(graph.Encode(first)); first.Next == nil || size > 6<<20 {
+		t.Fatalf("got a first piece of %d bytes with the next at %v, want a part of the run", size, first.Next)
+	}
+	keys, err := receipt.ReadKeys(m.config.DataDir, "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := keys.Verify(m.export(id)); got.Standing != api.Verified {
+		t.Errorf("got %+v, want the pieces to verify", got)
+	}
+	m.redact("some other text")
+	_, err = try(m, api.ExportRun, api.BundleRequest{ID: id, From: *first.Next})
+	if !strings.Contains(fmt.Sprint(err), "export it again") {
+		t.Errorf("after a redaction: got %v, want the export refused", err)
+	}
 }

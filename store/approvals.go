@@ -195,14 +195,15 @@ func (v View) ApprovalRow(ctx context.Context, id string) (ApprovalRow, error) {
 	return one(ctx, v, approvalRowColumns, selectApprovalRows+`WHERE a.id = ?`, id)
 }
 
-// ApprovalRows yields a run's approvals, oldest first. It holds one at a time, and the caller may write meanwhile.
-func (v View) ApprovalRows(ctx context.Context, run int64) iter.Seq2[ApprovalRow, error] {
+// ApprovalRows yields a run's approvals, oldest first, after skipping some.
+// It holds one at a time, and the caller may write meanwhile.
+func (v View) ApprovalRows(ctx context.Context, run int64, skip int) iter.Seq2[ApprovalRow, error] {
 	return func(yield func(ApprovalRow, error) bool) {
 		ids, err := few(ctx, v, itself[string], `SELECT id FROM approvals WHERE run = ? ORDER BY number`, run)
 		if err != nil {
 			yield(ApprovalRow{}, err)
 		}
-		for _, id := range ids {
+		for _, id := range ids[min(max(0, skip), len(ids)):] {
 			if row, err := v.ApprovalRow(ctx, id); !yield(row, err) || err != nil {
 				return
 			}

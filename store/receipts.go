@@ -59,9 +59,9 @@ func (t *Tx) PutWitness(w Witness) error {
 }
 
 // Witness returns the witness with that id.
-func (s *Store) Witness(ctx context.Context, id string) (Witness, error) {
+func (v View) Witness(ctx context.Context, id string) (Witness, error) {
 	columns := func(w *Witness) []any { return []any{&w.ID, (*nullableText)(&w.JSON)} }
-	return one(ctx, s, columns, `SELECT w.id, p.body FROM witnesses w LEFT JOIN payloads p ON p.id = w.payload WHERE w.id = ?`, id)
+	return one(ctx, v, columns, `SELECT w.id, p.body FROM witnesses w LEFT JOIN payloads p ON p.id = w.payload WHERE w.id = ?`, id)
 }
 
 // RunTagPrefixes returns each distinct start, of this many bytes, of the tags of runs.

@@ -236,8 +236,8 @@ func (v View) RunRequest(ctx context.Context, run int64) (Text, error) {
 	return one(ctx, v, textColumns, `SELECT `+textFields("p")+` FROM runs r LEFT JOIN payloads p ON p.id = r.request WHERE r.number = ?`, run)
 }
 
-// entriesFrom yields a run's log from a place on.
-func (v View) entriesFrom(ctx context.Context, run int64, seq int) iter.Seq2[Entry, error] {
+// EntriesSince yields a run's log from a place on.
+func (v View) EntriesSince(ctx context.Context, run int64, seq int) iter.Seq2[Entry, error] {
 	columns := func(e *Entry) []any { return []any{&e.Seq, &e.Kind, &e.Step, (*millis)(&e.At), &e.Facts, &e.Tag} }
 	return assembled(ctx, v, columns, func(e *Entry) *Text { return &e.Payload }, `
 		SELECT e.seq, e.kind, e.step, e.at, e.facts, e.tag, `+piecesOf+`
@@ -248,14 +248,14 @@ func (v View) entriesFrom(ctx context.Context, run int64, seq int) iter.Seq2[Ent
 // Entries yields a run's whole log, in order, and holds one entry at a time. The caller may not query meanwhile,
 // since that could wait for a reader that only its end would free.
 func (v View) Entries(ctx context.Context, run int64) iter.Seq2[Entry, error] {
-	return v.entriesFrom(ctx, run, math.MinInt)
+	return v.EntriesSince(ctx, run, math.MinInt)
 }
 
 // EntriesFrom returns the next entries of a run's log: at least one, and about so many bytes.
 func (v View) EntriesFrom(ctx context.Context, run int64, seq, bytes int) ([]Entry, error) {
 	const entryBytes = 300
 	var page []Entry
-	for e, err := range v.entriesFrom(ctx, run, seq) {
+	for e, err := range v.EntriesSince(ctx, run, seq) {
 		if err != nil {
 			return nil, err
 		}

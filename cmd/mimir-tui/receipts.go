@@ -134,7 +134,7 @@ func export(ctx context.Context, caller op.Caller, ref api.Ref, format string) (
 	case "markdown", "md":
 		return report.Markdown(ctx, caller, ref)
 	case "", "bundle", "json":
-		bundle, err := api.ExportRun.Call(ctx, caller, ref)
+		bundle, err := api.ReadBundle(ctx, caller, ref.ID)
 		if err != nil {
 			return "", err
 		}

@@ -1,15 +1,19 @@
 package api
 
 import (
+	"context"
 	"encoding/json"
+	"maps"
+	"slices"
 
+	"mimir/engine/op"
 	"mimir/store"
 )
 
 // The operations on receipts.
 var (
 	VerifyRun = reads[Ref, Verdict]("run_verify", "Check that a stored run is as Mimir signed it.")
-	ExportRun = reads[Ref, Bundle]("run_export", "Return all that is stored of a run, with its signatures.")
+	ExportRun = reads[BundleRequest, BundlePiece]("run_export", "Return the next piece of all that is stored of a run.")
 	GetStory  = reads[Ref, Story]("run_story", "Return a run's input and its approvals.")
 )
 
@@ -33,6 +37,59 @@ type Bundle struct {
 	Entries   []store.Entry       `json:"entries"`
 	Approvals []store.ApprovalRow `json:"approvals"`
 	Witnesses []store.Witness     `json:"witnesses"`
+}
+
+// BundleRequest asks for a piece of a run's bundle, which may be too large for the owner to hold at once.
+type BundleRequest struct {
+	ID   string     `json:"id"`
+	From BundleMark `json:"from,omitzero"`
+}
+
+// BundleMark is a place in a bundle. The zero value is its start.
+type BundleMark struct {
+	// Entries is the number of the next entry, and Approvals counts the approvals before the mark.
+	Entries   int `json:"entries"`
+	Approvals int `json:"approvals"`
+	// Stamp changes when the run ends or a text is redacted. Earlier pieces would not fit later ones after that.
+	Stamp string `json:"stamp"`
+}
+
+// BundlePiece has some entries and approvals, and the witnesses that those entries cite. The last piece has no
+// Next, and has the rest of the bundle.
+type BundlePiece struct {
+	Bundle
+	Next *BundleMark `json:"next,omitempty"`
+}
+
+// ReadBundle puts the pieces of a run's bundle together.
+func ReadBundle(ctx context.Context, caller op.Caller, runID string) (Bundle, error) {
+	entries := []store.Entry{}
+	approvals := []store.ApprovalRow{}
+	witnesses := map[string]store.Witness{}
+	request := BundleRequest{ID: runID}
+	for {
+		piece, err := ExportRun.Call(ctx, caller, request)
+		if err != nil {
+			return Bundle{}, err
+		}
+		entries = append(entries, piece.Entries...)
+		approvals = append(approvals, piece.Approvals...)
+		for _, witness := range piece.Witnesses {
+			witnesses[witness.ID] = witness
+		}
+		if piece.Next != nil {
+			request.From = *piece.Next
+			continue
+		}
+		whole := piece.Bundle
+		whole.Entries = entries
+		whole.Approvals = approvals
+		whole.Witnesses = []store.Witness{}
+		for _, id := range slices.Sorted(maps.Keys(witnesses)) {
+			whole.Witnesses = append(whole.Witnesses, witnesses[id])
+		}
+		return whole, nil
+	}
 }
 
 // Standing is what a check of the signatures found.

@@ -12,33 +12,9 @@ import (
 	"mimir/store"
 )
 
-// Bundle gathers all that is stored of a run at one moment, unchecked.
-func (n *Notary) Bundle(ctx context.Context, runID string) (api.Bundle, error) {
-	a := &audit{keys: n.Keys}
-	entries := []store.Entry{}
-	approvals := []store.ApprovalRow{}
-	err := n.gather(ctx, runID, a,
-		func(e store.Entry) { entries = append(entries, e) },
-		func(row store.ApprovalRow) { approvals = append(approvals, row) })
-	a.Approvals = approvals
-	a.Entries = entries
-	return a.Bundle, err
-}
-
 // VerifyStored is Verify for a run in the store. It holds one entry or approval at a time.
 func (n *Notary) VerifyStored(ctx context.Context, runID string) (api.Verdict, error) {
 	a := &audit{keys: n.Keys}
-	if err := n.gather(ctx, runID, a, a.checkEntry, a.checkApproval); err != nil {
-		return api.Verdict{}, err
-	}
-	return a.verdict(), nil
-}
-
-// gather reads a run into an audit's bundle, but for its entries and approvals, which it passes on.
-func (n *Notary) gather(
-	ctx context.Context, runID string, a *audit, takeEntry func(store.Entry), takeApproval func(store.ApprovalRow),
-) error {
-	a.Bundle = api.Bundle{Schema: api.BundleSchema, Witnesses: []store.Witness{}}
 	err := n.store.LongSnapshot(ctx, func(v store.View) error {
 		if err := readHead(ctx, v, runID, &a.Bundle); err != nil {
 			return err
@@ -49,33 +25,44 @@ func (n *Notary) gather(
 				return err
 			}
 			a.named.add(e)
-			takeEntry(e)
+			a.checkEntry(e)
 		}
-		for row, err := range v.ApprovalRows(ctx, a.Run.Number) {
+		for row, err := range v.ApprovalRows(ctx, a.Run.Number, 0) {
 			if err != nil {
 				return err
 			}
-			takeApproval(row)
+			a.checkApproval(row)
 		}
-		return nil
+		witnesses, err := readWitnesses(ctx, v, a.named.witnesses)
+		a.Witnesses = witnesses
+		return err
 	})
 	if err != nil {
-		return err
+		return api.Verdict{}, err
 	}
-	for _, id := range sortedSet(a.named.witnesses) {
-		switch w, err := n.store.Witness(ctx, id); {
-		case err == nil:
-			a.Witnesses = append(a.Witnesses, w)
-		case !errors.Is(err, store.ErrNotFound):
-			return err
+	return a.verdict(), nil
+}
+
+// readWitnesses returns those of some witnesses that are stored, each once.
+func readWitnesses(ctx context.Context, v store.View, ids []string) ([]store.Witness, error) {
+	var witnesses []store.Witness
+	for _, id := range sortedSet(ids) {
+		witness, err := v.Witness(ctx, id)
+		if errors.Is(err, store.ErrNotFound) {
+			continue
 		}
+		if err != nil {
+			return nil, err
+		}
+		witnesses = append(witnesses, witness)
 	}
-	return nil
+	return witnesses, nil
 }
 
 // readHead reads all of a bundle but its entries, approvals and witnesses.
 func readHead(ctx context.Context, v store.View, runID string, b *api.Bundle) error {
 	var faults [4]error
+	b.Schema = api.BundleSchema
 	b.Run, faults[0] = v.Run(ctx, runID)
 	b.RunTag = b.Run.Tag
 	b.Request, faults[1] = v.RunRequest(ctx, b.Run.Number)

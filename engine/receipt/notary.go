@@ -61,7 +61,7 @@ type Closure struct {
 // withdraws the approvals that are still open, and stores the receipt.
 func (n *Notary) Seal(tx *store.Tx, r store.Run, entries int, last store.Tag) (*Closure, error) {
 	statement := seal{Schema: sealSchema, RunID: r.ID, Outcome: outcomeOf(r.Progress), Entries: entries, LastTag: last, Approvals: []decision{}}
-	for a, err := range tx.ApprovalRows(context.Background(), r.Number) {
+	for a, err := range tx.ApprovalRows(context.Background(), r.Number, 0) {
 		if err != nil {
 			return nil, err
 		}

@@ -93,6 +93,7 @@ func (r *run) copyBefore(ctx context.Context, rule reuse, from op.Origin) (*run,
 	}
 	fork.record.Parent = r.record.ID
 	maps.Copy(fork.plans, r.plans)
+	inheritedBytes := 0
 	for e, err := range r.wholeLog(ctx) {
 		if err != nil {
 			return nil, err
@@ -102,9 +103,11 @@ func (r *run) copyBefore(ctx context.Context, rule reuse, from op.Origin) (*run,
 			continue
 		}
 		if e.Approval != "" && !e.Reused {
-			if err := fork.inherit(ctx, e); err != nil {
+			bytes, err := fork.inherit(ctx, e, maxInheritedBytes-inheritedBytes)
+			if err != nil {
 				return nil, err
 			}
+			inheritedBytes += bytes
 		}
 		e.Reused = true
 		if r.memory()+fork.memory() > maxTotalMemory {
@@ -155,17 +158,24 @@ func (r *run) wholeLog(ctx context.Context) iter.Seq2[entry, error] {
 // inheritedKey is the memo under which a fork keeps the approval of a gate that it reuses. That of a part has the part's key after it.
 const inheritedKey = "approval"
 
-// inherit puts the approval that a gate passed on into the fork's own log, where
-// its receipt covers it and it outlasts the parent.
-func (r *run) inherit(ctx context.Context, finish entry) error {
-	a, err := r.manager.Store.Approval(ctx, finish.Approval)
+// inherit puts the approval that a gate passed on into the fork's own log, where its receipt covers it and it
+// outlasts the parent. It returns how many bytes that takes, and refuses more than there is room for.
+func (r *run) inherit(ctx context.Context, finish entry, room int) (bytes int, _ error) {
+	approval, err := r.manager.Store.Approval(ctx, finish.Approval)
 	if err != nil {
-		return err
+		return 0, err
 	}
-	a.Tag = nil // it signs the parent's row
-	value, err := graph.Decode(graph.Encode(a))
-	r.log(entry{kind: entryMemo, step: finish.step, facts: facts{Key: inheritedKey + finish.Key}, text: &text{Value: graph.Value{Any: value}}})
-	return err
+	approval.Tag = nil // it signs the parent's row
+	encoded := graph.Encode(approval)
+	bytes = graph.MemoryOfJSON(encoded)
+	if bytes > room {
+		return 0, op.Errorf(op.CodeTooLarge, "the approvals that the new run would reuse pass the limit of 64 MiB; "+
+			"fork at an earlier step, or start a new run")
+	}
+	value, err := graph.Decode(encoded)
+	memo := &text{Value: graph.Value{Any: value}}
+	r.log(entry{kind: entryMemo, step: finish.step, facts: facts{Key: inheritedKey + finish.Key}, text: memo})
+	return bytes, err
 }
 
 // inherited returns the approvals of the gates that were reused, oldest first.

@@ -14,6 +14,8 @@ const (
 	maxStateBytes = 64 << 20
 	maxUnits      = 500_000
 	maxLogBytes   = 512 << 20
+	// maxInheritedBytes bounds the approvals that a fork copies, since a report of the fork holds them all.
+	maxInheritedBytes = 64 << 20
 	// maxRunMemory bounds what one run cannot drop: its steps, its live state, and what its steps are making.
 	maxRunMemory = 400 << 20
 	// maxTotalMemory bounds that of all unfinished runs. A run of less than smallRunMemory goes on past it.

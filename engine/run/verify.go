@@ -9,14 +9,13 @@ import (
 	"mimir/store"
 )
 
-// Export returns a run as it is stored. It does not replay the log, so it works
-// on one that was damaged.
-func (m *Manager) Export(ctx context.Context, id string) (api.Bundle, error) {
-	record, err := m.record(ctx, id)
+// Export returns a piece of a run as it is stored. It does not replay the log, so it works on one that was damaged.
+func (m *Manager) Export(ctx context.Context, in api.BundleRequest) (api.BundlePiece, error) {
+	record, err := m.record(ctx, in.ID)
 	if err != nil {
-		return api.Bundle{}, err
+		return api.BundlePiece{}, err
 	}
-	return m.Notary.Bundle(ctx, record.ID)
+	return m.Notary.BundlePiece(ctx, record.ID, in.From)
 }
 
 // Verify checks what is stored of a run against its signatures.
