@@ -50,6 +50,10 @@ func TestARedactedTextDoesNotComeBackAsAPathOrAName(t *testing.T) {
 	}
 	d.origin.Client = secret
 	d.run(spec(""), "")
+	d.decide(d.start(spec("", gate("a", "")), `"x"`), "a", api.Decision{Approve: true})
+	files := d.tree(map[string]string{secret + ".txt": "walrus", secret + "/b.txt": "walrus", "c.txt": "walrus"})
+	files.index("")
+	files.holders("walrus", "c.txt")
 	d.wantNowhereOnDisk(secret)
 }
 

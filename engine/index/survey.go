@@ -12,6 +12,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"mimir/engine/secret"
 	"mimir/engine/workspace/ignore"
 	"mimir/store"
 )
@@ -78,6 +79,10 @@ func (s *survey) visit(ctx context.Context, dir string, scope ignore.Scope, deep
 		known[entry.Name] = entry
 	}
 	s.visited[dir] = true
+	entries, hasRedacted := s.withoutRedactedPaths(dir, entries)
+	if hasRedacted {
+		s.noteRedactedPaths(dir, known)
+	}
 	for i := 0; i < len(entries) && err == nil; i++ {
 		err = s.compare(ctx, dir, entries[i], known[entries[i].Name()], scope, deep)
 		delete(known, entries[i].Name())
@@ -89,6 +94,25 @@ func (s *survey) visit(ctx context.Context, dir string, scope ignore.Scope, deep
 		}
 	}
 	return "", err
+}
+
+// withoutRedactedPaths leaves out the entries whose paths would bring a redacted text back into the store.
+func (s *survey) withoutRedactedPaths(dir string, entries []fs.DirEntry) (kept []fs.DirEntry, hasRedacted bool) {
+	count := len(entries)
+	kept = slices.DeleteFunc(entries, func(entry fs.DirEntry) bool {
+		name := path.Join(dir, entry.Name())
+		return s.index.Filter.WithoutRedacted(name) != name
+	})
+	return kept, len(kept) < count
+}
+
+// noteRedactedPaths lists one skipped file, under the mark, for all such entries of a directory.
+func (s *survey) noteRedactedPaths(dir string, known map[string]store.File) {
+	standIn := store.File{Folder: s.ID, Directory: dir, Name: secret.Mark, Skipped: "its path holds a redacted text"}
+	if known[standIn.Name] != standIn {
+		s.noted = append(s.noted, standIn)
+	}
+	delete(known, standIn.Name)
 }
 
 func (s *survey) compare(ctx context.Context, dir string, entry fs.DirEntry, old store.File, scope ignore.Scope, deep bool) (err error) {
