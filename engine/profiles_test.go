@@ -182,3 +182,26 @@ func TestTheModelIsFoundOnEveryServer(t *testing.T) {
 		}
 	})
 }
+
+func TestARedactionDropsSealedReasoningAndTheAgentGoesOnOnEveryServer(t *testing.T) {
+	const secret = "hollowpine31"
+	script := modeltest.Play(use("write", `{"file_path":"d.txt","contents":"Four"}`), say(wholeAnswer))
+
+	forEachProfile(t, script, func(t *testing.T, f tree, _ modeltest.Profile) {
+		id := f.start(agentSpec(), `"Write a file. The password is `+secret+`."`)
+		f.asked(id, "a#2")
+		f.redact(secret)
+		for _, entry := range f.export(id).Entries {
+			for _, sealed := range []string{"signature", "encrypted"} {
+				if strings.Contains(entry.Payload.Body, sealed) {
+					t.Errorf("got the entry %s, want no %s reasoning", entry.Payload.Body, sealed)
+				}
+			}
+		}
+		f.decide(id, "a#2", api.Decision{Approve: true})
+		f.expect(f.finish(id), "final_state", wholeAnswer, "error", "null")
+		if !call(f.mimir, api.VerifyRun, api.Ref{ID: id}).Sound() {
+			t.Error("the run does not verify")
+		}
+	})
+}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -33,6 +34,25 @@ func (v View) PayloadsAfter(ctx context.Context, id int64) iter.Seq2[Payload, er
 			}
 		}
 	}
+}
+
+// PartPayloads returns the ids of the payloads of a run's finished parts, among which are its agents' turns.
+func (v View) PartPayloads(ctx context.Context, runID string) ([]int64, error) {
+	return all(ctx, v, itself[int64], `
+		SELECT e.payload FROM entries e JOIN runs r ON r.number = e.run
+		WHERE r.id = ? AND e.kind = 'done' AND e.payload IS NOT NULL`, runID)
+}
+
+// Payload returns a payload by its id.
+func (v View) Payload(ctx context.Context, id int64) (Payload, error) {
+	p := Payload{ID: id}
+	columns := func(p *Payload) []any { return textColumns(&p.Text) }
+	found, err := all(ctx, v, columns, `SELECT `+textFields("p")+` FROM payloads p WHERE p.id = ?`, id)
+	if err != nil || len(found) == 0 {
+		return p, cmp.Or(err, ErrNotFound)
+	}
+	p.Text = found[0].Text
+	return p, nil
 }
 
 // ReplacePayload stores a redacted text, in chunks if the old one was.

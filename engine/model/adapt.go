@@ -52,6 +52,7 @@ func (r *wireRequest) adaptConversation() {
 	if r.quirks.has(noTools) || r.quirks.has(callsNeedTools) && !r.hasTools() {
 		r.Request = inWords(r.Request)
 	}
+	r.Turns = withDroppedTurnsInWords(r.Turns)
 	if !r.quirks.has(noReasoningBack | wantsShortCallIDs) {
 		return
 	}
@@ -124,16 +125,39 @@ func inWords(request Request) Request {
 	}
 	turns := make([]Turn, len(request.Turns))
 	for i, turn := range request.Turns {
-		turns[i] = Turn{Role: turn.Role, Text: turn.Text}
-		if turn.Role == Result {
-			turns[i] = Turn{Role: User, Text: fmt.Sprintf("<tool_response>\n%s\n</tool_response>", turn.Text)}
-		}
-		for _, call := range turn.Calls {
-			written := graph.Encode(ToolCall{Name: call.Name, Arguments: call.Arguments})
-			turns[i].Text += fmt.Sprintf("<tool_call>%s</tool_call>", written)
-		}
+		turns[i] = turn.inWords()
 	}
 	request.Tools = nil
 	request.Turns = turns
 	return request
+}
+
+// withDroppedTurnsInWords puts into words each turn whose reasoning was dropped, with the results of its calls.
+func withDroppedTurnsInWords(turns []Turn) []Turn {
+	if !slices.ContainsFunc(turns, func(turn Turn) bool { return turn.Carryover.Dropped }) {
+		return turns
+	}
+	turns = slices.Clone(turns)
+	isDropped := false
+	for i, turn := range turns {
+		if turn.Role != Result {
+			isDropped = turn.Carryover.Dropped
+		}
+		if isDropped {
+			turns[i] = turn.inWords()
+		}
+	}
+	return turns
+}
+
+func (t Turn) inWords() Turn {
+	if t.Role == Result {
+		return Turn{Role: User, Text: fmt.Sprintf("<tool_response>\n%s\n</tool_response>", t.Text)}
+	}
+	text := t.Text
+	for _, call := range t.Calls {
+		written := graph.Encode(ToolCall{Name: call.Name, Arguments: call.Arguments})
+		text += fmt.Sprintf("<tool_call>%s</tool_call>", written)
+	}
+	return Turn{Role: t.Role, Text: text}
 }

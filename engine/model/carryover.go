@@ -21,6 +21,9 @@ type Carryover struct {
 	Items   []json.RawMessage `json:"items,omitempty"`
 	// Calls has an entry for each tool call of the turn.
 	Calls []CallCarryover `json:"calls,omitempty"`
+	// Dropped says that a redaction removed the rest. A server would refuse the turn's calls without it, so they go
+	// back as text.
+	Dropped bool `json:"dropped,omitempty"`
 }
 
 // CallCarryover is what a server attached to one tool call.
@@ -43,6 +46,12 @@ func (c Carryover) Call(index int) CallCarryover {
 		return CallCarryover{}
 	}
 	return c.Calls[index]
+}
+
+// IsSealed reports whether the provider may have signed or encrypted a part, in which nothing can be searched for.
+func (c Carryover) IsSealed() bool {
+	hasExtra := slices.ContainsFunc(c.Calls, func(call CallCarryover) bool { return call.Extra != nil })
+	return hasExtra || len(c.Details) > 0 || len(c.Items) > 0
 }
 
 // reasoningDetail keeps the members that Mimir does not know, since they must go back too.

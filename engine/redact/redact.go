@@ -172,6 +172,9 @@ func (r *Redactor) apply(ctx context.Context, s *survey, first *job) error {
 				return err
 			}
 		}
+		if err := s.dropSealedReasoning(ctx, tx); err != nil {
+			return err
+		}
 		if err := search.Expunge(ctx, tx); err != nil || first == nil {
 			return err
 		}
