@@ -38,11 +38,14 @@ func (p *ollamaProvider) chat(ctx context.Context, request wireRequest, emit fun
 	if err != nil || !last.done {
 		return err
 	}
-	exhausted := p.exhaustedWindow(ctx, request, window, &last)
+	overflow := p.overflowOf(ctx, request, window, last)
+	if overflow.droppedPrompt {
+		last.finish = finishShifted
+	}
 	if err := emit(last); err != nil {
 		return err
 	}
-	if exhausted > 0 && p.windows.raise(request.Model, exhausted, 4*exhausted) {
+	if overflow.window > 0 && p.windows.raise(request.Model, overflow.window, 4*overflow.window) {
 		return errWindowRaised
 	}
 	return nil
@@ -56,32 +59,43 @@ func (p *ollamaProvider) windowOf(ctx context.Context, model string, requested i
 	return cmp.Or(p.windows.loaded(ctx, model), leastWindow)
 }
 
-// exhaustedWindow returns the window that a reply ran out of, or zero.
-//
-// At the end of its window, Ollama either stops, or drops the start of the conversation and goes on. Forbidding the
-// second would make it load the model again whenever another client uses it, so Mimir tells it from the counts.
-func (p *ollamaProvider) exhaustedWindow(ctx context.Context, request wireRequest, requested int, last *chunk) int {
+// overflow says how a reply ran out of its context window. It is the zero value for a reply that fitted.
+type overflow struct {
+	// window is the size that was too small, or zero if the model can have no larger one.
+	window int
+	// droppedPrompt says that Ollama dropped the start of the conversation and went on. Otherwise it stopped.
+	droppedPrompt bool
+}
+
+// overflowOf tells from a reply's token counts whether it ran out of its window. Ollama can be forbidden to drop the
+// start of a conversation, but then loads the model again whenever another client uses it.
+func (p *ollamaProvider) overflowOf(ctx context.Context, request wireRequest, requested int, last chunk) overflow {
 	const margin = 16 // Ollama keeps a few tokens back
 	used := last.promptTokens + last.replyTokens
-	if used < min(cmp.Or(requested, leastWindow), leastWindow/2)-margin || isCloudModel(request.Model) {
-		return 0
+	smallestLikelyWindow := min(cmp.Or(requested, leastWindow), leastWindow/2)
+	if used < smallestLikelyWindow-margin || isCloudModel(request.Model) {
+		return overflow{}
 	}
+
 	loaded := p.windows.loaded(ctx, request.Model)
-	window := cmp.Or(requested, loaded)
 	// A smaller window than was asked for is the model's own limit, or that of another client which came since.
-	if 0 < loaded && loaded < min(requested, used) && loaded == p.trainedWindow(ctx, request.Model) {
-		last.finish = finishShifted
-		return 0
+	gotLessThanNeeded := loaded > 0 && loaded < min(requested, used)
+	if gotLessThanNeeded && loaded == p.trainedWindow(ctx, request.Model) {
+		return overflow{droppedPrompt: true}
 	}
-	isCapped := request.MaxTokens > 0 && last.replyTokens >= request.MaxTokens
-	switch {
-	case last.finish == finishShifted, loaded > 0 && used > window:
-		last.finish = finishShifted
-		return cmp.Or(window, p.windows.largest)
-	case last.finish == "length" && !isCapped && used >= cmp.Or(window, leastWindow)-margin:
-		return cmp.Or(window, leastWindow)
+
+	window := cmp.Or(requested, loaded)
+	passedWindow := loaded > 0 && used > window
+	if passedWindow || last.finish == finishShifted {
+		return overflow{window: cmp.Or(window, p.windows.largest), droppedPrompt: true}
 	}
-	return 0
+
+	window = cmp.Or(window, leastWindow)
+	reachedCap := request.MaxTokens > 0 && last.replyTokens >= request.MaxTokens
+	if last.finish == "length" && !reachedCap && used >= window-margin {
+		return overflow{window: window}
+	}
+	return overflow{}
 }
 
 // trainedWindow returns the largest window that a model can have, or zero if Ollama does not say.

@@ -26,8 +26,8 @@ const (
 var errResponseTooLarge = op.Errorf(op.CodeTooLarge,
 	"the model server sent an event of over 16 MiB, or a response of over 32 MiB; check that it is a model server")
 
-// send posts a body as JSON, or with none, gets the address. A refusal is a statusError.
-func (t *transport) send(ctx context.Context, address *url.URL, body any) (*http.Response, error) {
+// newRequest returns a request that posts a body as JSON, or with none, gets the address.
+func newRequest(ctx context.Context, address *url.URL, body any) (*http.Request, error) {
 	method := http.MethodGet
 	var encoded bytes.Buffer
 	if body != nil {
@@ -43,12 +43,25 @@ func (t *transport) send(ctx context.Context, address *url.URL, body any) (*http
 		return nil, err
 	}
 	request.Header.Set("Content-Type", "application/json")
+	return request, nil
+}
+
+// send makes a request. A refusal is a statusError.
+func (t *transport) send(request *http.Request) (*http.Response, error) {
 	return (&http.Client{Transport: t}).Do(request)
 }
 
-// fetch is send for a response that is one JSON value.
+// fetch makes a request whose response is one JSON value.
 func (t *transport) fetch(ctx context.Context, address *url.URL, body, into any) error {
-	response, err := t.send(ctx, address, body)
+	request, err := newRequest(ctx, address, body)
+	if err != nil {
+		return err
+	}
+	return t.decode(request, into)
+}
+
+func (t *transport) decode(request *http.Request, into any) error {
+	response, err := t.send(request)
 	if err != nil {
 		return err
 	}
@@ -56,10 +69,14 @@ func (t *transport) fetch(ctx context.Context, address *url.URL, body, into any)
 	return json.NewDecoder(response.Body).Decode(into)
 }
 
-// stream is send for a response of server-sent events, or of JSON values one after another.
+// stream makes a request whose response is server-sent events, or of JSON values one after another.
 // A server that ignores the wish for a stream sends one such value. The end of the response is no error here.
 func (t *transport) stream(ctx context.Context, address *url.URL, body any, handle func(event []byte) error) error {
-	response, err := t.send(ctx, address, body)
+	request, err := newRequest(ctx, address, body)
+	if err != nil {
+		return err
+	}
+	response, err := t.send(request)
 	if err != nil {
 		return err
 	}
