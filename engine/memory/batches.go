@@ -8,7 +8,6 @@ import (
 )
 
 // One transaction of a long job ends after batchTime or batchSteps, so that other writes get their turn.
-// Shorter ones would rebuild the search index more often.
 const (
 	batchTime  = 100 * time.Millisecond
 	batchSteps = 2000
@@ -18,7 +17,16 @@ const (
 // atomic and the whole is not, so a job must be safe to run again. It stops between transactions when ctx is done.
 func (m *Memory) inBatches(ctx context.Context, from op.Origin, count int, step func(w writer, i int) error) error {
 	m.longJobs.Add(1)
-	defer m.longJobs.Add(-1)
+	err := m.writeBatches(ctx, from, count, step)
+	m.longJobs.Add(-1)
+	if err != nil || count == 0 {
+		return err
+	}
+	// An empty write indexes the last records, which a long job leaves until there are many.
+	return m.write(ctx, from, func(writer) error { return nil })
+}
+
+func (m *Memory) writeBatches(ctx context.Context, from op.Origin, count int, step func(w writer, i int) error) error {
 	for next := 0; next < count; {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// tailSize is how much every search reads unindexed, at most: about a hundred notes.
+	// tailSize is how much a search reads unindexed, at most: about a hundred notes. During a long job it is bulkSize.
 	tailSize = 48 << 10
 	// fullSize is where a segment stops growing, which bounds how long a rebuild holds up other writes.
 	fullSize = 4 << 20
@@ -29,9 +29,9 @@ const (
 // It rebuilds one stale segment at most, so that no write takes long.
 func Tidy(ctx context.Context, tx *store.Tx, inBulk bool) error {
 	if inBulk {
-		return tidy(ctx, tx, mostStaleInBulk, 1)
+		return tidy(ctx, tx, tidiness{leastStale: mostStaleInBulk, mostRebuilt: 1, leastSealed: bulkSize})
 	}
-	return tidy(ctx, tx, mostStale, 1)
+	return tidy(ctx, tx, tidiness{leastStale: mostStale, mostRebuilt: 1, leastSealed: tailSize})
 }
 
 // Expunge is Tidy that leaves no term and no vector of any text which was changed or removed.
@@ -39,17 +39,25 @@ func Expunge(ctx context.Context, tx *store.Tx) error {
 	if err := tx.DropOldVectors(); err != nil {
 		return err
 	}
-	return tidy(ctx, tx, 1, math.MaxInt)
+	return tidy(ctx, tx, tidiness{leastStale: 1, mostRebuilt: math.MaxInt, leastSealed: tailSize})
 }
 
-func tidy(ctx context.Context, tx *store.Tx, stale, mostRebuilt int) error {
-	worn, err := tx.StaleSegments(ctx, stale)
-	for i := 0; i < min(len(worn), mostRebuilt) && err == nil; i++ {
+// tidiness says how much work one call of tidy does.
+type tidiness struct {
+	// A segment with leastStale stale slots is rebuilt, but no more than mostRebuilt segments are.
+	leastStale, mostRebuilt int
+	// leastSealed is the size from which the records that no segment covers get one.
+	leastSealed int
+}
+
+func tidy(ctx context.Context, tx *store.Tx, wanted tidiness) error {
+	worn, err := tx.StaleSegments(ctx, wanted.leastStale)
+	for i := 0; i < min(len(worn), wanted.mostRebuilt) && err == nil; i++ {
 		err = build(ctx, tx, worn[i])
 	}
 	for err == nil {
 		var next store.Segment
-		if next, err = tx.Tail(ctx, fullSize); next.Size < tailSize {
+		if next, err = tx.Tail(ctx, fullSize); next.Size < wanted.leastSealed {
 			break
 		}
 		err = seal(ctx, tx, next)
