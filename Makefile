@@ -1,6 +1,6 @@
 .PHONY: build run test test-real lint bench fuzz crash soak dist install keys capture
 
-PI = mcp/hosts/pi
+PI = engine/host/pi
 
 build:
 	go build -o bin/mimir-tui ./cmd/mimir-tui

@@ -2,7 +2,7 @@ module mimir
 
 go 1.26.0
 
-ignore ./mcp/hosts/pi/node_modules
+ignore ./engine/host/pi/node_modules
 
 require (
 	github.com/adrg/xdg v0.5.3

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"mimir/engine/api"
-	"mimir/engine/model/modeltest"
+	"mimir/engine/modeltest"
 )
 
 func readFile(name string) modeltest.Reply {

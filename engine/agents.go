@@ -3,11 +3,11 @@ package engine
 import (
 	"context"
 
-	"mimir/engine/agent"
 	"mimir/engine/api"
 	"mimir/engine/graph"
+	"mimir/engine/internal/agent"
+	"mimir/engine/internal/dialect/workflow"
 	"mimir/engine/op"
-	"mimir/engine/tools/workflow"
 )
 
 func (e *Engine) registerAgentOperations() {

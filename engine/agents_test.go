@@ -13,9 +13,9 @@ import (
 	"testing"
 
 	"mimir/engine/api"
-	"mimir/engine/approval"
 	"mimir/engine/graph"
-	"mimir/engine/model/modeltest"
+	"mimir/engine/internal/approval"
+	"mimir/engine/modeltest"
 	"mimir/engine/op"
 )
 

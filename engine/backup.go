@@ -12,8 +12,8 @@ import (
 	"syscall"
 
 	"mimir/engine/api"
+	"mimir/engine/internal/proc/scratch"
 	"mimir/engine/op"
-	"mimir/engine/scratch"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/graph"
-	"mimir/engine/model"
-	"mimir/engine/model/modeltest"
+	"mimir/engine/internal/model"
+	"mimir/engine/modeltest"
 	"mimir/engine/op"
 )
 

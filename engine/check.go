@@ -9,8 +9,8 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/graph"
+	"mimir/engine/internal/run"
 	"mimir/engine/op"
-	"mimir/engine/run"
 )
 
 // inspection looks for what would go wrong in a run, before any model call is spent.

@@ -3,11 +3,11 @@ package engine
 import (
 	"context"
 
-	"mimir/engine/agent"
 	"mimir/engine/api"
 	"mimir/engine/graph"
+	"mimir/engine/internal/agent"
+	"mimir/engine/internal/script"
 	"mimir/engine/op"
-	"mimir/engine/script"
 )
 
 // checkScript returns why a node's script cannot run, if the node has one.

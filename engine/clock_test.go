@@ -7,7 +7,7 @@ import (
 	"testing/synctest"
 
 	"mimir/engine/api"
-	"mimir/engine/model"
+	"mimir/engine/internal/model"
 )
 
 // inYear2000 opens the same store under the clock of a synctest bubble, and then under the real one again.

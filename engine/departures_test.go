@@ -10,7 +10,7 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/graph"
-	"mimir/engine/model/modeltest"
+	"mimir/engine/modeltest"
 	"mimir/engine/op"
 )
 

@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"mimir/engine/api"
-	"mimir/engine/memory/search"
-	"mimir/engine/model"
+	"mimir/engine/internal/memory/search"
+	"mimir/engine/internal/model"
 	"mimir/engine/op"
 )
 

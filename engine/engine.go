@@ -15,27 +15,27 @@ import (
 	"sync/atomic"
 	"time"
 
-	"mimir/engine/agent"
 	"mimir/engine/api"
-	"mimir/engine/approval"
-	"mimir/engine/catalog"
 	"mimir/engine/graph"
-	"mimir/engine/index"
-	"mimir/engine/memory"
-	"mimir/engine/memory/embedding"
-	"mimir/engine/model"
-	"mimir/engine/node"
+	"mimir/engine/internal/agent"
+	"mimir/engine/internal/approval"
+	"mimir/engine/internal/dialect/agentgraph"
+	"mimir/engine/internal/dialect/inbox"
+	"mimir/engine/internal/memory"
+	"mimir/engine/internal/memory/embedding"
+	"mimir/engine/internal/memory/index"
+	"mimir/engine/internal/model"
+	"mimir/engine/internal/model/remote"
+	"mimir/engine/internal/redact"
+	"mimir/engine/internal/redact/secret"
+	"mimir/engine/internal/run"
+	"mimir/engine/internal/run/catalog"
+	"mimir/engine/internal/run/node"
+	"mimir/engine/internal/run/receipt"
+	"mimir/engine/internal/script"
+	"mimir/engine/internal/session/spool"
+	"mimir/engine/internal/workspace"
 	"mimir/engine/op"
-	"mimir/engine/receipt"
-	"mimir/engine/redact"
-	"mimir/engine/remote"
-	"mimir/engine/run"
-	"mimir/engine/script"
-	"mimir/engine/secret"
-	"mimir/engine/spool"
-	"mimir/engine/tools"
-	"mimir/engine/tools/inbox"
-	"mimir/engine/workspace"
 	"mimir/store"
 )
 
@@ -169,7 +169,7 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 	e.registerOperations()
 	e.registerModelOperations()
 	e.registerGraphOperations()
-	tools.Register(e.Registry, tools.Services{
+	agentgraph.Register(e.Registry, agentgraph.Services{
 		Store: e.store, Notary: e.notary, Filter: &e.filter, Graphs: e.graphs, Runs: e.runs, Approvals: e.approvals,
 		Start: e.start, CheckCaller: e.checkCaller, Admit: e.admit, Check: e.check, Status: e.status, MaxGraphs: e.maxGraphs,
 		Temporary: config.Temporary, HasAPIKey: config.Model.APIKey != "", NodeTypes: slices.Sorted(maps.Keys(kinds)),

@@ -10,10 +10,10 @@ import (
 	"unicode"
 
 	"mimir/engine/api"
+	"mimir/engine/internal/dialect/knowledge"
+	"mimir/engine/internal/workspace"
 	"mimir/engine/op"
 	"mimir/engine/textual"
-	"mimir/engine/tools/knowledge"
-	"mimir/engine/workspace"
 )
 
 // shownSkips is how many of a folder's skipped files the operator is shown.

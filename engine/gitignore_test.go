@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"mimir/engine/model/modeltest"
+	"mimir/engine/modeltest"
 )
 
 func (t tree) git(arguments ...string) {

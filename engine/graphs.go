@@ -6,10 +6,10 @@ import (
 	"slices"
 
 	"mimir/engine/api"
-	"mimir/engine/catalog"
 	"mimir/engine/graph"
+	"mimir/engine/internal/run"
+	"mimir/engine/internal/run/catalog"
 	"mimir/engine/op"
-	"mimir/engine/run"
 	"mimir/store"
 )
 

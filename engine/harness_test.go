@@ -17,10 +17,10 @@ import (
 	"mimir/engine"
 	"mimir/engine/api"
 	"mimir/engine/graph"
-	"mimir/engine/model"
-	"mimir/engine/model/modeltest"
+	"mimir/engine/internal/model"
+	"mimir/engine/internal/script/sandbox"
+	"mimir/engine/modeltest"
 	"mimir/engine/op"
-	"mimir/engine/sandbox"
 )
 
 func TestMain(m *testing.M) {

@@ -16,9 +16,9 @@ import (
 	"mimir/engine"
 	"mimir/engine/api"
 	"mimir/engine/graph"
-	"mimir/engine/memory/search"
-	"mimir/engine/model"
-	"mimir/engine/model/modeltest"
+	"mimir/engine/internal/memory/search"
+	"mimir/engine/internal/model"
+	"mimir/engine/modeltest"
 	"mimir/engine/op"
 	"mimir/store"
 )

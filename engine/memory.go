@@ -10,8 +10,8 @@ import (
 	"slices"
 
 	"mimir/engine/api"
+	"mimir/engine/internal/dialect/engram"
 	"mimir/engine/op"
-	"mimir/engine/tools/engram"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"mimir/engine/api"
-	"mimir/engine/memory"
+	"mimir/engine/internal/memory"
 	"mimir/engine/op"
 )
 

@@ -6,10 +6,10 @@ import (
 	"fmt"
 
 	"mimir/engine/api"
-	"mimir/engine/model"
+	"mimir/engine/internal/model"
+	"mimir/engine/internal/model/remote"
+	"mimir/engine/internal/run"
 	"mimir/engine/op"
-	"mimir/engine/remote"
-	"mimir/engine/run"
 )
 
 // openModels leaves embeddings with this machine's endpoints, even where calls go to workers.

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"mimir/engine/api"
-	"mimir/engine/memory"
+	"mimir/engine/internal/memory"
 )
 
 // versions returns the contents that a record has had, newest first.

@@ -4,10 +4,10 @@ import (
 	"context"
 
 	"mimir/engine/api"
-	"mimir/engine/catalog"
 	"mimir/engine/graph"
+	"mimir/engine/internal/run"
+	"mimir/engine/internal/run/catalog"
 	"mimir/engine/op"
-	"mimir/engine/run"
 	"mimir/store"
 )
 

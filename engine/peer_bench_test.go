@@ -14,8 +14,8 @@ import (
 
 	"mimir/engine"
 	"mimir/engine/api"
-	"mimir/engine/model"
-	"mimir/engine/model/modeltest"
+	"mimir/engine/internal/model"
+	"mimir/engine/modeltest"
 	"mimir/engine/op"
 )
 

@@ -14,8 +14,8 @@ import (
 	"mimir/engine"
 	"mimir/engine/api"
 	"mimir/engine/graph"
+	"mimir/engine/internal/run/receipt"
 	"mimir/engine/op"
-	"mimir/engine/receipt"
 )
 
 const sourceText = "Café opens at 9."

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"mimir/engine/api"
-	"mimir/engine/model/modeltest"
+	"mimir/engine/modeltest"
 	"mimir/engine/op"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"mimir/engine/fit"
 	"mimir/engine/graph"
-	"mimir/engine/model/modeltest"
+	"mimir/engine/modeltest"
 )
 
 func TestAnAgentReadsALongResultInPages(t *testing.T) {

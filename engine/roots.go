@@ -4,7 +4,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"mimir/engine/workspace"
+	"mimir/engine/internal/workspace"
 )
 
 // readFile returns the text of a file under the roots, for a caller who works in folder.

@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"mimir/engine/api"
+	"mimir/engine/internal/dialect/code"
+	"mimir/engine/internal/script"
 	"mimir/engine/op"
-	"mimir/engine/script"
-	"mimir/engine/tools/code"
 )
 
 func (e *Engine) registerScriptOperations() {

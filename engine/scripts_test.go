@@ -17,7 +17,7 @@ import (
 	"mimir/engine"
 	"mimir/engine/api"
 	"mimir/engine/graph"
-	"mimir/engine/model/modeltest"
+	"mimir/engine/modeltest"
 	"mimir/engine/op"
 )
 

@@ -15,7 +15,7 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/graph"
-	"mimir/engine/model/modeltest"
+	"mimir/engine/modeltest"
 )
 
 var scale = flag.Int("scale", 1, "how many times their usual size the benchmarks' data is")

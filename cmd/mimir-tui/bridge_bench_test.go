@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"mimir/engine/model/modeltest"
+	"mimir/engine/modeltest"
 )
 
 // fanOutAndJoin is the graph "fan" of docs/benchmarks/langgraph.js, whose branches each append 1 KiB.

@@ -15,7 +15,7 @@ import (
 
 	uv "github.com/charmbracelet/ultraviolet"
 
-	"mimir/engine/model/modeltest"
+	"mimir/engine/modeltest"
 )
 
 // svg draws the screen cell by cell.

@@ -10,8 +10,8 @@ import (
 
 	"mimir/cmd/mimir-tui/internal/owner"
 	"mimir/cmd/mimir-tui/internal/settings"
+	"mimir/engine"
 	"mimir/engine/api"
-	"mimir/engine/model"
 	"mimir/engine/op"
 	"mimir/mcp"
 )
@@ -48,8 +48,8 @@ func existingFolder(command *cobra.Command) (owner.Folder, error) {
 func insistOnEndpoint(folder *owner.Folder) {
 	folder.Hello.Wishes = folder.Settings.Wishes()
 	folder.Hello.Provider = folder.Settings.Overrides[settings.Provider]
-	if base, err := model.ParseURL(folder.Settings.Overrides[settings.BaseURL]); err == nil && folder.Settings.Overrides[settings.BaseURL] != "" {
-		folder.Hello.BaseURL = model.ShowURL(base)
+	if base, err := engine.ParseBaseURL(folder.Settings.Overrides[settings.BaseURL]); err == nil && folder.Settings.Overrides[settings.BaseURL] != "" {
+		folder.Hello.BaseURL = engine.ShowBaseURL(base)
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"mimir/engine/api"
-	"mimir/engine/model/modeltest"
+	"mimir/engine/modeltest"
 )
 
 const escape = "\x1b"

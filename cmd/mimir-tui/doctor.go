@@ -16,8 +16,8 @@ import (
 	"mimir/cmd/mimir-tui/internal/owner"
 	"mimir/cmd/mimir-tui/internal/settings"
 	"mimir/engine/api"
+	"mimir/engine/host"
 	"mimir/engine/op"
-	"mimir/mcp/hosts"
 	"mimir/themes"
 	"mimir/ui/folders"
 	"mimir/ui/safe"
@@ -228,7 +228,7 @@ func (c *checkup) checkPort(ctx context.Context, status api.Status, check, flag 
 }
 
 func (c *checkup) checkAgents(s settings.Settings) {
-	for _, agent := range slices.DeleteFunc(hosts.Agents(), func(a hosts.Agent) bool { return !a.Found() }) {
+	for _, agent := range slices.DeleteFunc(host.Agents(), func(a host.Agent) bool { return !a.Found() }) {
 		mend, binary := "run `mimir-tui setup "+agent.Name+"`", agent.Binary()
 		changes, err := agent.Plan(setupOf(s))
 		_, missing := exec.LookPath(binary)
@@ -249,7 +249,7 @@ func (c *checkup) checkAgents(s settings.Settings) {
 		default:
 			c.note(agent.Title, ok, "is set up")
 		}
-		if rivals, _ := hosts.FindRivals(); agent.Name == "pi" && binary != "" && len(rivals.Sources) > 0 { // Plan reports unreadable settings
+		if rivals, _ := host.FindRivals(); agent.Name == "pi" && binary != "" && len(rivals.Sources) > 0 { // Plan reports unreadable settings
 			c.note(agent.Title, fault, "also has pi-engram, whose tools have the same names; %s", mend)
 		}
 	}

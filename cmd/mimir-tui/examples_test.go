@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"mimir/engine/api"
-	"mimir/engine/model/modeltest"
+	"mimir/engine/modeltest"
 )
 
 // listing returns the first block of a language in a page of the docs.

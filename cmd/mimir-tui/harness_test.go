@@ -16,10 +16,10 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"mimir/engine"
 	"mimir/engine/api"
 	"mimir/engine/graph"
-	"mimir/engine/model/modeltest"
-	"mimir/engine/sandbox"
+	"mimir/engine/modeltest"
 )
 
 const (
@@ -30,7 +30,7 @@ const (
 
 // TestMain lets the test binary stand in for mimir-tui, background owners included.
 func TestMain(m *testing.M) {
-	sandbox.ServeIfChild()
+	engine.ServeIfSandbox()
 	if os.Getenv(asProgram) != "" {
 		main()
 	}

@@ -15,10 +15,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"mimir/cmd/mimir-tui/internal/owner"
+	"mimir/engine"
 	"mimir/engine/api"
 	"mimir/engine/graph"
 	"mimir/engine/op"
-	"mimir/engine/spool"
 	"mimir/mcp"
 )
 
@@ -81,7 +81,7 @@ func hookCommand() *cobra.Command {
 
 // spoolPiEvent fails unless the event is on disk, so that the package keeps it and tries again.
 func spoolPiEvent(command *cobra.Command) error {
-	var event spool.Event
+	var event engine.SpooledEvent
 	if err := json.NewDecoder(io.LimitReader(os.Stdin, maxHookBytes)).Decode(&event); err != nil {
 		return fmt.Errorf("stdin is not an event's JSON of at most 8 MiB: %w", err)
 	}
@@ -90,7 +90,7 @@ func spoolPiEvent(command *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	return spool.In(folder.Settings.DataDir).Put(event)
+	return engine.SpoolEvent(folder.Settings.DataDir, event)
 }
 
 func answerHook(command *cobra.Command, agent string) (output hookOutput, _ error) {
@@ -146,7 +146,7 @@ func recordEvent(ctx context.Context, folder owner.Folder, agent string, in hook
 		Prompt: in.Prompt, Summary: in.Summary, Ended: in.Event == "SessionEnd",
 	}
 	spoolIt := func() error {
-		return spool.In(folder.Settings.DataDir).Put(spool.Event{AgentEvent: event, Folder: folder.Hello.Folder, Project: folder.Hello.Project})
+		return engine.SpoolEvent(folder.Settings.DataDir, engine.SpooledEvent{AgentEvent: event, Folder: folder.Hello.Folder, Project: folder.Hello.Project})
 	}
 	if folder.IsBeingLookedAt() && in.Source != "compact" {
 		return "", spoolIt()

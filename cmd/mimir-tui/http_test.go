@@ -12,7 +12,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"mimir/engine/model/modeltest"
+	"mimir/engine/modeltest"
 )
 
 type bearer string

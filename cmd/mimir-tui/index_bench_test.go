@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"mimir/engine/api"
-	"mimir/engine/model/modeltest"
+	"mimir/engine/modeltest"
 )
 
 func timed(do func()) time.Duration {

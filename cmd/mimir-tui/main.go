@@ -15,9 +15,9 @@ import (
 	"mimir/cmd/mimir-tui/internal/owner"
 	"mimir/cmd/mimir-tui/internal/quiet"
 	"mimir/cmd/mimir-tui/internal/settings"
+	"mimir/engine"
 	"mimir/engine/api"
 	"mimir/engine/op"
-	"mimir/engine/sandbox"
 	"mimir/ui/safe"
 )
 
@@ -49,7 +49,7 @@ func usage(err error) error {
 }
 
 func main() {
-	sandbox.ServeIfChild()
+	engine.ServeIfSandbox()
 	quiet.Undo()
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(softMemoryLimit)

@@ -12,8 +12,8 @@ import (
 
 	"mimir/cmd/mimir-tui/internal/owner"
 	"mimir/cmd/mimir-tui/internal/settings"
+	"mimir/engine"
 	"mimir/engine/op"
-	"mimir/engine/scratch"
 	"mimir/mcp"
 )
 
@@ -55,7 +55,7 @@ func serveDirectly(ctx context.Context, folder owner.Folder, throwAway bool) (se
 	mode := owner.Direct
 	if throwAway {
 		mode = owner.ThrowAway
-		temporary, err := scratch.New(os.TempDir(), "mimir-throw-away-")
+		temporary, err := engine.NewThrowAwayFolder()
 		if err != nil {
 			return false, err
 		}

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"mimir/engine/api"
-	"mimir/engine/model/modeltest"
+	"mimir/engine/modeltest"
 )
 
 const engramDatabase = "../../engine/testdata/engram/engram.db"

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"mimir/engine/model/modeltest"
+	"mimir/engine/modeltest"
 )
 
 func TestDoctorProbesTheModelOnlyWhenAsked(t *testing.T) {

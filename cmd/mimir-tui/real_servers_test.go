@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"mimir/engine/api"
-	"mimir/engine/model/modeltest"
+	"mimir/engine/modeltest"
 )
 
 // convertedWeights returns the GGUF file that Ollama makes of a model's weights.

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"mimir/engine/api"
-	"mimir/engine/model/modeltest"
+	"mimir/engine/modeltest"
 )
 
 // hub is a Temporal server whose history outlasts a restart.

@@ -18,7 +18,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"mimir/engine/api"
-	"mimir/engine/model/modeltest"
+	"mimir/engine/modeltest"
 )
 
 const (

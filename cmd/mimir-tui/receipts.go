@@ -14,9 +14,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"mimir/cmd/mimir-tui/internal/report"
+	"mimir/engine"
 	"mimir/engine/api"
 	"mimir/engine/op"
-	"mimir/engine/receipt"
 	"mimir/engine/textual"
 	"mimir/ui/runs"
 	"mimir/ui/safe"
@@ -67,11 +67,7 @@ func verifyFile(command *cobra.Command, caller op.Caller, path string) (verdict 
 	if err != nil {
 		return verdict, err
 	}
-	keys, err := receipt.ReadKeys(status.DataDir, cmp.Or(folder.Settings.IntegrityKey, status.IntegrityKey))
-	if err != nil {
-		return verdict, err
-	}
-	return keys.Verify(bundle), nil
+	return engine.VerifyBundle(bundle, status.DataDir, cmp.Or(folder.Settings.IntegrityKey, status.IntegrityKey))
 }
 
 func readBundle(path string) (bundle api.Bundle, err error) {

@@ -18,7 +18,7 @@ import (
 	"mimir/engine"
 	"mimir/engine/fit"
 	"mimir/engine/graph"
-	"mimir/engine/model/modeltest"
+	"mimir/engine/modeltest"
 	"mimir/engine/op"
 	"mimir/mcp"
 )

@@ -13,7 +13,7 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/graph"
-	"mimir/engine/model/modeltest"
+	"mimir/engine/modeltest"
 )
 
 const temporalKey = "MIMIR_TEMPORAL_KEY=a key of thirty-two characters or more"
@@ -123,7 +123,7 @@ func TestOnlyOnePackageImportsTemporal(t *testing.T) {
 		}
 		return nil
 	})
-	if fmt.Sprint(importers) != "[../../engine/remote]" {
+	if fmt.Sprint(importers) != "[../../engine/internal/model/remote]" {
 		t.Error(importers)
 	}
 }

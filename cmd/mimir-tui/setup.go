@@ -14,16 +14,16 @@ import (
 
 	"mimir/cmd/mimir-tui/internal/settings"
 	"mimir/engine/api"
-	"mimir/mcp/hosts"
+	"mimir/engine/host"
 	"mimir/ui"
 )
 
 func setupCommand() *cobra.Command {
 	command := group("setup", "Set a coding agent up to use Mimir")
-	for _, agent := range hosts.Agents() {
+	for _, agent := range host.Agents() {
 		command.AddCommand(setupAgentCommand(agent))
 	}
-	for _, snippet := range hosts.Snippets() {
+	for _, snippet := range host.Snippets() {
 		command.AddCommand(&cobra.Command{
 			Use: snippet.Name, Short: "Print what to add to the settings of " + snippet.Title, Args: cobra.NoArgs,
 			RunE: func(command *cobra.Command, _ []string) error {
@@ -41,8 +41,8 @@ func setupCommand() *cobra.Command {
 }
 
 // setupOf names the data folder where an agent, which passes on few variables, would find another.
-func setupOf(s settings.Settings) hosts.Setup {
-	setup := hosts.Setup{
+func setupOf(s settings.Settings) host.Setup {
+	setup := host.Setup{
 		Binary: ownPath(), KeyVariables: s.KeyVariables(), SettingVariables: settings.SettingVariables(),
 	}
 	if s.Overrides[settings.DataDir] != "" || os.Getenv("XDG_DATA_HOME") != "" {
@@ -63,7 +63,7 @@ func ownPath() string {
 
 var preAllowed = append([]string{"ask_operator", "ask_operator_wait"}, api.LeanMemory...)
 
-func setupAgentCommand(agent hosts.Agent) *cobra.Command {
+func setupAgentCommand(agent host.Agent) *cobra.Command {
 	command := &cobra.Command{
 		Use: agent.Name, Short: "Add Mimir to " + agent.Title + ", or bring that up to date", Args: cobra.NoArgs,
 		Long: "Add Mimir to what " + agent.Title + " has configured: memory, questions to you, permission prompts, and a\n" +
@@ -105,7 +105,7 @@ func setupAgentCommand(agent hosts.Agent) *cobra.Command {
 	return command
 }
 
-func offerToAllow(agent hosts.Agent, setup hosts.Setup, mayAsk bool) bool {
+func offerToAllow(agent host.Agent, setup host.Setup, mayAsk bool) bool {
 	without, _ := agent.Plan(setup) // a fault is reported when the change is shown
 	setup.Allowed = preAllowed
 	if with, err := agent.Plan(setup); err != nil || with.Diff() == without.Diff() {
@@ -118,7 +118,7 @@ func offerToAllow(agent hosts.Agent, setup hosts.Setup, mayAsk bool) bool {
 	return false
 }
 
-func showAndApply(agent hosts.Agent, setup hosts.Setup, rivals hosts.Rivals, yes, dryRun bool) error {
+func showAndApply(agent host.Agent, setup host.Setup, rivals host.Rivals, yes, dryRun bool) error {
 	changes, err := agent.Plan(setup)
 	if err != nil || len(changes)+len(rivals.Sources) == 0 {
 		return confirm(err, "There is nothing to change for %s.", agent.Title)
@@ -145,7 +145,7 @@ func showAndApply(agent hosts.Agent, setup hosts.Setup, rivals hosts.Rivals, yes
 }
 
 // apply plans afresh, since a running agent may have written its settings while the user read.
-func apply(agent hosts.Agent, setup hosts.Setup) error {
+func apply(agent host.Agent, setup host.Setup) error {
 	changes, err := agent.Plan(setup)
 	if err != nil {
 		return err
@@ -154,11 +154,11 @@ func apply(agent hosts.Agent, setup hosts.Setup) error {
 }
 
 // rivalsOf sees to what only Pi needs: no second set of tools under the same names.
-func rivalsOf(agent hosts.Agent, setup hosts.Setup) (none hosts.Rivals, _ error) {
+func rivalsOf(agent host.Agent, setup host.Setup) (none host.Rivals, _ error) {
 	if agent.Name != "pi" || setup.Remove {
 		return none, nil
 	}
-	return hosts.FindRivals()
+	return host.FindRivals()
 }
 
 func interactive() bool { return term.IsTerminal(os.Stdin.Fd()) }
@@ -174,7 +174,7 @@ func agree(question string) bool {
 // foundAgents is what the console offers to connect, by running this same command.
 func foundAgents(s settings.Settings) func() []ui.Agent {
 	return func() (found []ui.Agent) {
-		for _, agent := range hosts.Agents() {
+		for _, agent := range host.Agents() {
 			if agent.Found() {
 				setup := exec.Command(ownPath(), "setup", agent.Name) //nolint:noctx,gosec // our own binary, which the user ends
 				setup.Env = s.Overrides.Environment()

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"mimir/engine/graph"
-	"mimir/engine/model/modeltest"
+	"mimir/engine/modeltest"
 )
 
 func TestABareToolsListIsAnsweredWithExactlyThe25(t *testing.T) {

@@ -10,8 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"mimir/cmd/mimir-tui/internal/settings"
-	"mimir/engine/model"
-	"mimir/engine/remote"
+	"mimir/engine"
 )
 
 func workerCommand() *cobra.Command {
@@ -31,21 +30,15 @@ func workerCommand() *cobra.Command {
 			return usage(err)
 		}
 		s.Endpoint.Concurrency = cmp.Or(s.Endpoint.Concurrency, 1) // more than its server can do would keep calls from idle workers
-		pool, err := model.NewPool(model.Members(s.Endpoint, s.Endpoints), func() {})
-		if err != nil {
-			return usage(err)
-		}
-		defer pool.Close()
-		go pool.Watch(command.Context())
-		host, _ := os.Hostname() // without one, the process says enough
-		w := remote.Worker{
-			Config: s.Temporal, Name: fmt.Sprintf("%.48s", cmp.Or(*name, fmt.Sprint(host, ":", os.Getpid()))), Pool: pool,
+		host, _ := os.Hostname()                                   // without one, the process says enough
+		w := engine.WorkerConfig{
+			Temporal: s.Temporal, Endpoint: s.Endpoint, Endpoints: s.Endpoints, Name: fmt.Sprintf("%.48s", cmp.Or(*name, fmt.Sprint(host, ":", os.Getpid()))),
 			Log: slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: s.LogLevel})), Detail: slog.New(slog.DiscardHandler),
 		}
 		if s.LogLevel <= slog.LevelDebug {
 			w.Detail = w.Log
 		}
-		return w.Serve(command.Context())
+		return engine.ServeWorker(command.Context(), w)
 	}
 	return command
 }

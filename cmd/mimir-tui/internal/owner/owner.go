@@ -15,7 +15,6 @@ import (
 	"mimir/engine"
 	"mimir/engine/api"
 	"mimir/engine/op"
-	"mimir/engine/repository"
 	"mimir/mcp"
 )
 
@@ -88,7 +87,7 @@ func (f Folder) own(ctx context.Context, lock *flock.Flock, mode Mode) (_ *Owner
 	o.server = mcp.NewServer(mcp.Options{
 		Registry: o.engine.Registry, Version: f.Hello.Version, Log: log, Toolsets: f.Settings.Toolsets,
 		DataDir: f.Settings.DataDir, Greet: o.greet, OnClients: o.engine.StatusChanged,
-		IsWorkFolder: repository.IsWorkFolder,
+		IsWorkFolder: engine.IsWorkFolder,
 	})
 	if mode == Looking {
 		_ = o.looking.Lock() // without it a hook waits a while before it spools, and loses nothing

@@ -11,8 +11,8 @@ import (
 	"strconv"
 	"strings"
 
+	"mimir/engine"
 	"mimir/engine/graph"
-	"mimir/engine/model"
 )
 
 const (
@@ -27,13 +27,13 @@ var (
 )
 
 // readEndpoints reads the tables [endpoints.NAME], in the order of their names.
-func readEndpoints(value any) (configs []model.Config, err error) {
+func readEndpoints(value any) (configs []engine.EndpointConfig, err error) {
 	tables, isTable := value.(map[string]any)
 	if !isTable || len(tables) > maxEndpoints {
 		return nil, fmt.Errorf("each of up to %d endpoints is a table that starts with a line such as [endpoints.desk]", maxEndpoints)
 	}
 	for _, name := range slices.Sorted(maps.Keys(tables)) {
-		config := model.Config{Name: name}
+		config := engine.EndpointConfig{Name: name}
 		fields, isTable := tables[name].(map[string]any)
 		if !isTable || !endpointName.MatchString(name) {
 			return nil, fmt.Errorf("%q must be the name of an endpoint, of up to 32 of A-Z a-z 0-9 _ . -, as in [endpoints.desk]", name)
@@ -51,13 +51,13 @@ func readEndpoints(value any) (configs []model.Config, err error) {
 	return configs, err
 }
 
-func readEndpointField(config *model.Config, key string, value any) (err error) {
+func readEndpointField(config *engine.EndpointConfig, key string, value any) (err error) {
 	switch text := strings.TrimSpace(fmt.Sprint(value)); key {
 	case "url":
 		config.URL = text
-		_, err = model.ParseURL(cmp.Or(text, "none"))
+		_, err = engine.ParseBaseURL(cmp.Or(text, "none"))
 	case "provider":
-		err = oneOf(&config.Provider, text, model.Ollama, model.OpenAI)
+		err = oneOf(&config.Provider, text, engine.ProviderOllama, engine.ProviderOpenAI)
 	case "concurrency":
 		err = within(&config.Concurrency, text, 1, 4096)
 	case "context":
@@ -87,13 +87,13 @@ func readEndpointField(config *model.Config, key string, value any) (err error) 
 	return err
 }
 
-func readPrices(value any) (map[string]model.Price, error) {
+func readPrices(value any) (map[string]engine.Price, error) {
 	misshapen := errors.New(`must be for a million tokens, as in { "gpt-4o-mini" = { input = 0.15, output = 0.6 } }, with the name in quotes, or "*" for any model`)
 	byModel, isTable := value.(map[string]any)
 	if !isTable {
 		return nil, misshapen
 	}
-	prices := map[string]model.Price{}
+	prices := map[string]engine.Price{}
 	for name, entry := range byModel {
 		fields, _ := entry.(map[string]any)
 		input, badInput := strconv.ParseFloat(fmt.Sprint(fields["input"]), 64)
@@ -101,7 +101,7 @@ func readPrices(value any) (map[string]model.Price, error) {
 		if sane := min(input, output) >= 0 && max(input, output) < 1e9; badInput != nil || badOutput != nil || len(fields) != 2 || !sane {
 			return nil, misshapen
 		}
-		prices[name] = model.Price{Input: input, Output: output}
+		prices[name] = engine.Price{Input: input, Output: output}
 	}
 	return prices, nil
 }

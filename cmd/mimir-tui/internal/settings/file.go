@@ -16,9 +16,9 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/pelletier/go-toml/v2"
 
+	"mimir/engine"
 	"mimir/engine/api"
 	"mimir/engine/graph"
-	"mimir/engine/model"
 )
 
 // Folder returns Mimir's folder among the user's settings.
@@ -38,7 +38,7 @@ func readText(path string) (string, error) {
 	return text, err
 }
 
-func readFile(path string) (values Values, pool []model.Config, err error) {
+func readFile(path string) (values Values, pool []engine.EndpointConfig, err error) {
 	values = Values{}
 	text, err := readText(path)
 	if err != nil {

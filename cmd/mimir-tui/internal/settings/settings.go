@@ -19,10 +19,7 @@ import (
 	"github.com/ollama/ollama/envconfig"
 	"github.com/spf13/pflag"
 
-	"mimir/engine/agent"
-	"mimir/engine/model"
-	"mimir/engine/remote"
-	"mimir/engine/script"
+	"mimir/engine"
 	"mimir/engine/textual"
 )
 
@@ -84,12 +81,12 @@ type Settings struct {
 	Socket     string
 	Roots      []string
 	Sensitive  []string
-	Endpoint   model.Config
-	Endpoints  []model.Config
-	Temporal   remote.Config
+	Endpoint   engine.EndpointConfig
+	Endpoints  []engine.EndpointConfig
+	Temporal   engine.TemporalConfig
 	EmbedModel string
-	Code       script.Config
-	Agents     agent.Config
+	Code       engine.CodeConfig
+	Agents     engine.AgentConfig
 	MaxRuns    int
 	MaxGraphs  int
 	Toolsets   []string
@@ -133,7 +130,7 @@ func EngramFolder() string {
 	return cmp.Or(absolute, folder)
 }
 
-func keyVariables(pool []model.Config) []string {
+func keyVariables(pool []engine.EndpointConfig) []string {
 	names := []string{variableOf(APIKey), peerVariables[APIKey], variableOf(temporalKey), variableOf(temporalAPIKey)}
 	for _, endpoint := range pool {
 		names = append(names, endpoint.KeyVariable)

@@ -10,11 +10,9 @@ import (
 	"strings"
 	"time"
 
+	"mimir/engine"
 	"mimir/engine/api"
 	"mimir/engine/graph"
-	"mimir/engine/index"
-	"mimir/engine/model"
-	"mimir/engine/remote"
 	"mimir/themes"
 )
 
@@ -26,13 +24,13 @@ type setting struct {
 
 var all = []setting{
 	{DataDir, "folder of the store, the sockets and the log", true, func(s *Settings, text string) error { s.DataDir = text; return nil }},
-	{BaseURL, "address of the model server (default " + model.DefaultURL + ")", false, func(s *Settings, text string) error {
+	{BaseURL, "address of the model server (default " + engine.DefaultBaseURL + ")", false, func(s *Settings, text string) error {
 		s.Endpoint.URL = text
-		_, err := model.ParseURL(text)
+		_, err := engine.ParseBaseURL(text)
 		return err
 	}},
 	{Provider, "ollama or openai (default: ask the server)", false, func(s *Settings, text string) error {
-		return oneOf(&s.Endpoint.Provider, text, model.Ollama, model.OpenAI)
+		return oneOf(&s.Endpoint.Provider, text, engine.ProviderOllama, engine.ProviderOpenAI)
 	}},
 	{Model, "model for nodes that name none (default: the smallest on Ollama, or the only one)", false, func(s *Settings, text string) error { s.Endpoint.Model = text; return nil }},
 	{EmbedModel, "model that lets search go by meaning too, such as nomic-embed-text (default: none)", false, func(s *Settings, text string) error {
@@ -83,7 +81,7 @@ var all = []setting{
 	}},
 	{temporal, "address of a Temporal server, through which workers make the model calls; or off (default off)", false, func(s *Settings, text string) (err error) {
 		if s.Temporal.Address = ""; !strings.EqualFold(text, "off") {
-			s.Temporal.Address, err = remote.ParseAddress(text)
+			s.Temporal.Address, err = engine.ParseTemporalAddress(text)
 		}
 		return err
 	}},
@@ -113,7 +111,7 @@ var all = []setting{
 	{Roots, "more folders that agents may index and work in, parted by commas", true, func(s *Settings, text string) error { s.Roots = strings.Split(text, ","); return nil }},
 	{sensitive, "more patterns of files that are never indexed, parted by commas; !PATTERN lifts one", false, func(s *Settings, text string) error {
 		s.Sensitive = strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' })
-		return index.CheckPatterns(s.Sensitive)
+		return engine.CheckFilePatterns(s.Sensitive)
 	}},
 	{Socket, "another Unix socket for agents", true, func(s *Settings, text string) error { s.Socket = text; return nil }},
 	{notify, "shell command to run when an approval begins to wait", false, func(s *Settings, text string) error { s.Notify = text; return nil }},

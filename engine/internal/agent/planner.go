@@ -1,0 +1,113 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"mimir/engine/api"
+	"mimir/engine/graph"
+	"mimir/engine/internal/model"
+	"mimir/engine/internal/run"
+	"mimir/engine/internal/workspace"
+	"mimir/engine/op"
+)
+
+const (
+	plannerHits     = 8
+	plannerHitBytes = 600
+	plannerTries    = 3
+)
+
+// plan is what a planner is held to. A person's list may say more.
+type plan struct {
+	Overview struct {
+		Goal string `json:"goal"`
+	} `json:"overview"`
+	Tasks []plannedTask `json:"tasks"`
+}
+
+type plannedTask struct {
+	ID           string   `json:"id"`
+	Title        string   `json:"title"`
+	Role         string   `json:"agentRoleDescription"`
+	Prompt       string   `json:"prompt"`
+	Criteria     []string `json:"verificationCriteria"`
+	Dependencies []string `json:"dependencies"`
+	Group        int      `json:"parallelGroup,omitempty"`
+}
+
+// Plan turns a request into a task list that is known to compile.
+func (c Crew) Plan(ctx context.Context, s *run.Step, request string, config *graph.Planner) (any, error) {
+	name, err := c.modelFor(ctx, s, s.Amendment().Model, config.Model, c.PlannerModel)
+	if err != nil {
+		return nil, err
+	}
+	ground, err := s.Do(ctx, "ground", func() (any, error) { return c.ground(ctx, s, request) })
+	if err != nil {
+		return nil, err
+	}
+	talk := c.converse(s, "", graph.UsualReach(), model.Request{
+		Model: name, Prompt: graph.Text(ground) + "The request:\n" + request,
+		JSON: true, Schema: graph.Encode(op.SchemaFor[plan]()),
+	}.With(config.ModelOptions))
+	if talk.request.System, err = c.preamble(planner, "", !c.Scripts.Off); err != nil {
+		return nil, err
+	}
+	for try := 1; ; try++ {
+		said, _, err := talk.turn(ctx)
+		if err != nil {
+			return nil, err
+		}
+		list := json.RawMessage(said)
+		if objects := model.Objects(said); s.DryRun() {
+			list = graph.Encode(plan{Tasks: []plannedTask{{ID: "task-1", Title: "A dry run has no plan", Prompt: request}}})
+		} else if len(objects) > 0 {
+			list = objects[0]
+		}
+		if err = checkPlan(list); err == nil || s.DryRun() {
+			return graph.Decode(list)
+		} else if try == plannerTries {
+			return nil, op.Errorf(api.CodeOffSchema,
+				"%s is too small a model to plan: it gave no valid plan in %d tries (%.300v); use a larger --pm-model",
+				name, try, err)
+		}
+		hint := fmt.Sprintf("That plan is not valid:\n%v\nGive the whole plan again.", err)
+		talk.add(model.Turn{Role: model.User, Text: hint})
+	}
+}
+
+func checkPlan(list json.RawMessage) error {
+	compiled, err := graph.CompileTasks(list)
+	if err != nil {
+		return err
+	}
+	if fault := fillerInPlan(compiled); fault != "" {
+		return errors.New(fault)
+	}
+	return nil
+}
+
+// ground returns what memory and the working folder say about a request.
+func (c Crew) ground(ctx context.Context, s *run.Step, request string) (string, error) {
+	var text strings.Builder
+	place, _ := c.Memory.Place(ctx, Origin(s, s.Path()), "") // with no project, all are searched
+	found, err := c.Memory.Search(ctx, api.Search{Query: request, Project: place.Project, Limit: plannerHits})
+	for _, hit := range found.Hits {
+		content := strings.Join(strings.Fields(cmp.Or(hit.Content, hit.Snippet)), " ")
+		fmt.Fprintf(&text, "- %s: %s\n", api.Label(hit.Record), workspace.Shorten(content, plannerHitBytes))
+	}
+	ground := "Memory has nothing on this.\n\n"
+	if text.Len() > 0 {
+		ground = "From memory:\n" + text.String() + "\n"
+	}
+	tools := c.toolbox(s, graph.Reach{Tools: []string{"list_dir"}})
+	if action, unlisted := tools.local["list_dir"].Prepare(tools.workspace, []byte(`{"target_directory":"."}`)); unlisted == nil {
+		entries, _ := action.Do(ctx) // a plan can do without
+		ground += "In the working folder:\n" + workspace.Shorten(entries, 2000) + "\n\n"
+	}
+	return ground, err
+}

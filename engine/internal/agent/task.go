@@ -1,0 +1,188 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"mimir/engine/api"
+	"mimir/engine/graph"
+	"mimir/engine/internal/model"
+	"mimir/engine/internal/run"
+	"mimir/engine/op"
+	"mimir/engine/textual"
+)
+
+// The stages of a task. Their keys end in the number of the attempt.
+const (
+	WorkStage   = "work"
+	ReviewStage = "review"
+)
+
+// Result is what a task that completed leaves in the state. Its JSON is a stored format.
+type Result struct {
+	Output     graph.Value `json:"output"`
+	Attempts   int         `json:"attempts,omitempty"`
+	Review     *Verdict    `json:"review,omitempty"`
+	Notice     string      `json:"notice,omitempty"`
+	DurationMS int64       `json:"duration_ms"`
+}
+
+// task is a step of a task node.
+type task struct {
+	Crew
+	*graph.Task
+	step *run.Step
+	// inputs is the result of each dependency.
+	inputs map[string]Result
+	// assignment is what its workers and reviewers are told to do.
+	assignment string
+}
+
+// Do runs a task node.
+func (c Crew) Do(ctx context.Context, s *run.Step, config *graph.Task) (result Result, err error) {
+	t := task{Crew: c, Task: config, step: s, inputs: map[string]Result{}}
+	results, _ := s.Get(graph.ResultsKey)
+	for _, id := range config.Dependencies {
+		earlier, _ := graph.Member(results, id)
+		var input Result
+		if err := json.Unmarshal(graph.Encode(earlier), &input); err != nil {
+			return result, fmt.Errorf("the result of %s cannot be read: %w", id, err)
+		}
+		t.inputs[id] = input
+	}
+	if config.Transformer {
+		result, err = t.transform(ctx)
+	} else {
+		result, err = t.attempts(ctx)
+	}
+	if parts := s.Parts(); len(parts) > 0 {
+		result.DurationMS = time.Since(parts[0].Began).Milliseconds()
+	}
+	return result, err
+}
+
+func (t task) attempts(ctx context.Context) (result Result, err error) {
+	if t.assignment, err = t.writeAssignment(); err != nil {
+		return result, err
+	}
+	name, notice, err := t.workerModel(ctx)
+	if err != nil {
+		return result, err
+	}
+	setback := ""
+	for attempt := 1; attempt <= t.Attempts; attempt++ {
+		work, err := t.stage(ctx, run.Part{Key: fmt.Sprint(WorkStage, attempt), Name: fmt.Sprint("attempt ", attempt), Note: map[int]string{1: notice}[attempt]}, func(within string) (run.Outcome, error) {
+			request := model.Request{Model: name, Prompt: t.assignment + retry(setback)}.With(t.ModelOptions)
+			talk := t.converse(t.step, within, t.Reach, request)
+			if err := talk.brief(worker, t.Role); err != nil {
+				return run.Outcome{}, err
+			}
+			output, err := talk.answer(ctx)
+			if err == nil && filler.MatchString(output) {
+				err = op.Errorf(api.CodeEmptyReply, "the worker's whole answer was %q", output)
+			}
+			return run.Outcome{Text: output}, err
+		})
+		if setback = work.Note; err != nil {
+			return result, err
+		} else if work.Failed {
+			continue
+		}
+		verdict, err := t.review(ctx, attempt, work.Text)
+		if setback = verdict.String(); err != nil || verdict.Passed {
+			return Result{Output: graph.Value{Any: work.Text}, Attempts: attempt, Review: &verdict, Notice: notice}, err
+		}
+	}
+	return result, op.Errorf(api.CodeTaskFailed, "attempt %d of %[1]d failed: %s", t.Attempts,
+		textual.Shorten(strings.Join(strings.Fields(setback), " "), 500))
+}
+
+func retry(setback string) string {
+	if setback == "" {
+		return ""
+	}
+	return "\n\nAn earlier attempt at this task failed, and what it changed is still in place. Mend this:\n" + setback
+}
+
+// ownFaults are those of an agent, which spend an attempt. Any other, such as a server that is down, is the step's.
+var ownFaults = []string{api.CodeAgentLimit, api.CodeEmptyReply, api.CodeReplyTruncated, api.CodePromptTooLong, api.CodeStreamBroken, api.CodeTimeout}
+
+func (t task) stage(ctx context.Context, part run.Part, work func(within string) (run.Outcome, error)) (run.Outcome, error) {
+	part.Kind = api.PartStage
+	return t.step.Part(ctx, part, func() (run.Outcome, error) {
+		outcome, err := work(part.Key + ".")
+		if err != nil && slices.Contains(ownFaults, op.AsError(err, "").Code) {
+			return run.Outcome{Failed: true, Note: err.Error(), Text: err.Error()}, nil
+		}
+		return outcome, err
+	})
+}
+
+// workerModel follows the task's recommendation only if the server has that model.
+func (t task) workerModel(ctx context.Context) (name, notice string, err error) {
+	chosen := cmp.Or(t.step.Amendment().Model, t.WorkerModel)
+	if chosen == "" && t.Model != "" && !t.step.DryRun() {
+		found, err := t.step.Do(ctx, "model", func() (any, error) { return t.recommended(ctx, t.Model), nil })
+		if chosen = graph.Text(found); err != nil {
+			return "", "", err
+		}
+	}
+	name, err = t.modelFor(ctx, t.step, chosen)
+	if chosen == "" && t.Model != "" && !t.step.DryRun() {
+		notice = fmt.Sprintf("%.60s is not installed, so %s stands in", t.Model, name)
+	}
+	return name, notice, err
+}
+
+// recommended returns a model's name, with or without its provider, as the server has it; or else nothing.
+func (c Crew) recommended(ctx context.Context, name string) string {
+	_, bare, _ := strings.Cut(name, "/")
+	for _, candidate := range []string{name, cmp.Or(bare, name)} {
+		if _, err := c.Models.Resolve(ctx, candidate); err == nil {
+			return candidate
+		}
+	}
+	return "" // if nothing answers, the call will say so
+}
+
+// writeAssignment returns the prompt with the whole output of each dependency at its marker, or else before it.
+func (t task) writeAssignment() (string, error) {
+	var (
+		before       strings.Builder
+		replacements []string
+	)
+	prompt := cmp.Or(t.step.Amendment().Prompt, t.Prompt)
+	size := len(prompt)
+	replace := func(marker, text string) {
+		replacements = append(replacements, marker, text)
+		size += strings.Count(prompt, marker) * len(text)
+	}
+	if input, _ := t.step.Get(graph.InputKey); input != nil {
+		replace("{input}", graph.Text(input))
+	}
+	for _, id := range t.Dependencies {
+		output := graph.Pretty(t.inputs[id].Output.Any)
+		if marker := graph.OutputMarker(id); strings.Contains(prompt, marker) {
+			replace(marker, output)
+		} else {
+			fmt.Fprintf(&before, "The output of %s:\n%s\n\n", id, output)
+		}
+		if size+before.Len() > graph.MaxBytes {
+			break
+		}
+	}
+	if size+before.Len() > graph.MaxBytes {
+		return "", op.Errorf(op.CodeTooLarge, "the prompt, with the input and the outputs of the dependencies, "+
+			"is over the limit of 4 MiB; have a transformer pick out what the task needs")
+	}
+	text := before.String() + "Task: " + t.Title + "\n\n" + strings.NewReplacer(replacements...).Replace(prompt)
+	if len(t.Criteria) > 0 {
+		text += "\n\nIt is done when:\n- " + strings.Join(t.Criteria, "\n- ")
+	}
+	return text, nil
+}

@@ -1,0 +1,99 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"strings"
+	"time"
+
+	"mimir/engine/api"
+	"mimir/engine/graph"
+	"mimir/engine/internal/script"
+	"mimir/engine/op"
+)
+
+const transformerTime = 30 * time.Second
+
+// The ways in which a lambda gives its function. The sandbox itself calls a default export.
+var (
+	declaresTransform = regexp.MustCompile(`\b(function|const|let|var)\s+transform\b`)
+	exportsDefault    = regexp.MustCompile(`(?m)(^|[;}])\s*export\s+default\b`)
+	assignsExports    = regexp.MustCompile(`(?m)(^|[;}])\s*(module\.exports(\.\w+)?|exports\.\w+)\s*=`)
+)
+
+// TransformerOrder returns the script of a transformer, with no input yet. It has no source if the task only joins.
+func TransformerOrder(task *graph.Task) (script.Order, error) {
+	order := script.Order{Time: transformerTime, Here: true}
+	switch source := task.Script; {
+	case strings.TrimSpace(source) == "" && task.ScriptID != "":
+		return order, op.Errorf(api.CodeScriptInvalid,
+			"the lambda %q has no script; give the task a lambdaScript, or store the list again", task.ScriptID)
+	case strings.TrimSpace(source) == "":
+	case exportsDefault.MatchString(source):
+		order.Source = source
+	case assignsExports.MatchString(source): // on the first line, so that the others keep their numbers
+		order.Source = "const module = {exports: {}}, exports = module.exports; " + source +
+			"\nreturn (module.exports.transform ?? module.exports.default ?? module.exports)(input);"
+	case declaresTransform.MatchString(source):
+		order.Source = source + "\nreturn transform(input);"
+	default:
+		order.Source = source
+	}
+	return order, nil
+}
+
+// transformerInput is in the shape that M.I.M.I.R gives its lambdas.
+type transformerInput struct {
+	Tasks []transformed `json:"tasks"`
+	Meta  struct {
+		ID           string `json:"transformerId"`
+		Name         string `json:"lambdaName"`
+		Dependencies int    `json:"dependencyCount"`
+		Execution    string `json:"executionId"`
+	} `json:"meta"`
+}
+
+type transformed struct {
+	ID                string   `json:"taskId"`
+	Title             string   `json:"taskTitle"`
+	Type              string   `json:"taskType"`
+	Status            string   `json:"status"`
+	Duration          int64    `json:"duration"`
+	WorkerOutput      string   `json:"workerOutput,omitempty"`
+	Review            *Verdict `json:"qcResult,omitempty"`
+	Role              string   `json:"agentRole,omitempty"`
+	TransformerOutput string   `json:"transformerOutput,omitempty"`
+	Name              string   `json:"lambdaName,omitempty"`
+}
+
+func (t task) transform(ctx context.Context) (Result, error) {
+	input, outputs := transformerInput{Tasks: []transformed{}}, []string{}
+	input.Meta.ID = t.step.Node().ID
+	input.Meta.Name = cmp.Or(t.ScriptName, t.Title)
+	input.Meta.Dependencies = len(t.Dependencies)
+	input.Meta.Execution = api.ExecutionID(t.step.RunID())
+	for _, id := range t.Dependencies {
+		result := t.inputs[id]
+		earlier := t.step.Plan().Vertex(id).Config.(*graph.Task) // the plan has checked that
+		output := graph.Text(result.Output.Any)
+		item := transformed{ID: id, Title: earlier.Title, Type: "agent", Status: "success", Duration: result.DurationMS, Review: result.Review, Role: earlier.Role}
+		if item.WorkerOutput = output; earlier.Transformer {
+			item.Type, item.WorkerOutput, item.TransformerOutput, item.Name = "transformer", "", output, earlier.ScriptName
+		}
+		input.Tasks, outputs = append(input.Tasks, item), append(outputs, output)
+	}
+	order, err := TransformerOrder(t.Task)
+	if err != nil {
+		return Result{}, err
+	}
+	if order.Source == "" {
+		return Result{Output: graph.Value{Any: strings.Join(outputs, "\n\n")}}, nil
+	}
+	order.Input = string(graph.Encode(input))
+	value, err := t.Crew.Script(ctx, t.step, order)
+	if err == nil && value == nil {
+		err = op.Errorf(api.CodeScriptFailed, "the script returned nothing; have transform(input) return the output")
+	}
+	return Result{Output: graph.Value{Any: value}}, err
+}

@@ -1,0 +1,301 @@
+// Package approval is the queue of questions for the operator. An approval is a
+// row that leaves pending exactly once, whoever settles it.
+package approval
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"mimir/engine/api"
+	"mimir/engine/graph"
+	"mimir/engine/internal/redact/secret"
+	"mimir/engine/internal/run/receipt"
+	"mimir/engine/op"
+	"mimir/store"
+)
+
+const maxPending = 1000
+
+// Queue holds the approvals of a store.
+type Queue struct {
+	store  *store.Store
+	feed   *op.Feed
+	notary *receipt.Notary
+	filter *secret.Filter
+	// refused is told of each approval of a checkpoint that was rejected or expired.
+	refused func(ctx context.Context, runID string, why *op.Error)
+	// deadlines changes when an approval that can expire is made.
+	deadlines   op.Signal
+	settlements op.Signal
+	desk        desk
+	originals   originals
+	// Announce, unless it is nil, is told of each approval that begins to wait.
+	Announce func(api.Approval)
+	// Vet says why an edit could not be acted on, while the operator can still fix it.
+	Vet func(ctx context.Context, a api.Approval, edited json.RawMessage) error
+	// Eraser carries out the approved requests to erase.
+	Eraser Eraser
+
+	mu      sync.Mutex
+	waiters map[string]chan struct{}
+	room    chan struct{} // closed when there may be room in the queue
+}
+
+// New returns the queue of a store. No step waits for the approval of a
+// checkpoint, so refused is called to end its run.
+func New(
+	s *store.Store, feed *op.Feed, notary *receipt.Notary, filter *secret.Filter,
+	refused func(ctx context.Context, runID string, why *op.Error),
+) *Queue {
+	return &Queue{
+		store: s, feed: feed, notary: notary, filter: filter, refused: refused,
+		waiters: map[string]chan struct{}{}, desk: desk{askers: map[string]*asker{}},
+	}
+}
+
+// Question is what a step asks, or what an agent asks about a checkpoint.
+type Question struct {
+	RunID, Step string
+	Checkpoint  string
+	Request     store.Request
+	ExpiresAt   time.Time // zero for never
+}
+
+// Ticket follows an approval for the step that asked. Close it when done.
+type Ticket struct {
+	ID string
+	// Settled is closed once the approval has left pending.
+	Settled <-chan struct{}
+
+	queue *Queue
+}
+
+// Ask puts a step's question to the operator, unless the step has asked before.
+func (q *Queue) Ask(ctx context.Context, question Question) (*Ticket, error) {
+	a, err := q.store.ApprovalOfStep(ctx, question.RunID, question.Step)
+	if errors.Is(err, store.ErrNotFound) {
+		a.ID, err = q.create(ctx, question)
+	} else if err == nil && a.Ask != nil {
+		q.restoreRequest(a, question)
+	}
+	if err != nil {
+		return nil, err
+	}
+	settled := make(chan struct{})
+	q.mu.Lock()
+	q.waiters[a.ID] = settled
+	q.mu.Unlock()
+	ticket := &Ticket{ID: a.ID, Settled: settled, queue: q}
+	// It is read again, since a decision may have come before anybody waited.
+	if a, err = q.store.Approval(ctx, a.ID); err != nil {
+		ticket.Close()
+		return nil, err
+	}
+	if a.Status != store.ApprovalPending {
+		q.wake(a.ID)
+	}
+	return ticket, nil
+}
+
+// NextRoom returns a channel that is closed when the next approval leaves the queue.
+func (q *Queue) NextRoom() <-chan struct{} {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.room == nil {
+		q.room = make(chan struct{})
+	}
+	return q.room
+}
+
+// Close stops following the approval, and leaves it as it is.
+func (t *Ticket) Close() { t.queue.wake(t.ID) }
+
+// Withdraw takes back a question that nobody waits for any more.
+func (t *Ticket) Withdraw(ctx context.Context) error {
+	_, err := t.queue.settle(ctx, t.ID, outcome{status: store.ApprovalWithdrawn})
+	return err
+}
+
+func (q *Queue) newRow(question Question) store.ApprovalRow {
+	random := make([]byte, 32)
+	_, _ = rand.Read(random) // it never fails
+	id := store.ApprovalPrefix + hex.EncodeToString(random)
+	return store.ApprovalRow{
+		ID: id, RunID: question.RunID, Step: question.Step, Checkpoint: question.Checkpoint,
+		CreatedAt: time.Now(), ExpiresAt: question.ExpiresAt, Request: q.storableRequest(id, question),
+	}
+}
+
+func (q *Queue) create(ctx context.Context, question Question) (id string, err error) {
+	question.Request = bind(ctx, question.Request)
+	by, err := q.grantOf(ctx, question)
+	if err != nil {
+		return "", err
+	}
+	a := q.newRow(question)
+	err = q.store.Write(ctx, func(tx *store.Tx) error {
+		if rule, err := useRule(tx, question.Request); err != nil {
+			return err
+		} else if rule != 0 {
+			by = fmt.Sprint("rule ", rule)
+		}
+		if by == "" {
+			return q.enqueue(ctx, tx, a)
+		}
+		return q.pass(ctx, tx, a, by)
+	})
+	if err != nil || by != "" {
+		q.originals.settled(a.ID)
+	}
+	if err == nil {
+		q.created(ctx, a, by == "")
+	}
+	return a.ID, err
+}
+
+// pass stores an approval that was granted beforehand. It never waits, and so needs no room in the queue.
+func (q *Queue) pass(ctx context.Context, tx *store.Tx, a store.ApprovalRow, by string) error {
+	if err := q.notary.Ask(tx, a); err != nil {
+		return err
+	}
+	return q.allow(ctx, tx, a.ID, by)
+}
+
+func (q *Queue) enqueue(ctx context.Context, tx *store.Tx, a store.ApprovalRow) error {
+	pending, err := tx.CountPendingApprovals(ctx)
+	if err != nil {
+		return err
+	}
+	if pending >= maxPending {
+		return op.Transientf(api.CodeApprovalCapacity, "%d approvals are already pending; decide some, or cancel their runs", maxPending)
+	}
+	return q.notary.Ask(tx, a)
+}
+
+func (q *Queue) created(ctx context.Context, row store.ApprovalRow, waits bool) {
+	if q.feed.Publish(op.TopicApprovals); !row.ExpiresAt.IsZero() {
+		q.deadlines.Notify()
+	}
+	if !waits || q.Announce == nil {
+		return
+	}
+	if a, err := q.store.Approval(ctx, row.ID); err == nil { // whoever decides it meets any fault
+		q.Announce(a)
+	}
+}
+
+// Outcome is Get for an approval that is about to be acted on, and so must be as it was signed.
+func (q *Queue) Outcome(ctx context.Context, id string) (api.Approval, error) {
+	a, err := q.Get(ctx, id)
+	if err != nil {
+		return a, err
+	}
+	if err := q.notary.CheckApproval(ctx, a.ID); err != nil {
+		return a, err
+	}
+	return q.asDecided(a)
+}
+
+// Get returns the approval whose id starts as given.
+func (q *Queue) Get(ctx context.Context, id string) (api.Approval, error) {
+	a, err := q.store.Approval(ctx, id)
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		err = op.Errorf(api.CodeApprovalNotFound, "there is no approval %q", id)
+	case errors.Is(err, store.ErrAmbiguous):
+		err = op.Errorf(api.CodeApprovalNotFound, "several approvals start with %q; give more of the id", id)
+	}
+	return q.asShown(a), err
+}
+
+// List returns every pending approval and the newest of the others.
+func (q *Queue) List(ctx context.Context, history int) (api.Approvals, error) {
+	filter := store.ApprovalFilter{Status: store.ApprovalPending, Limit: maxPending, OldestFirst: true}
+	pending, err := q.store.Approvals(ctx, filter)
+	if err != nil {
+		return api.Approvals{}, err
+	}
+	for i, a := range pending {
+		pending[i] = q.asShown(a)
+	}
+	decided, err := q.store.SettledApprovals(ctx, history)
+	return api.Approvals{Pending: pending, Decided: decided}, err
+}
+
+// outcome is how an approval leaves pending.
+type outcome struct {
+	status  store.ApprovalStatus
+	by      string
+	answer  store.Answer
+	whole   []byte // the answer before it was masked, if it was
+	call    store.Call
+	rule    *store.Rule    // that is to stand from now on
+	erasure *store.Erasure // that is to be carried out
+}
+
+// settle is the one way out of pending. The step is woken before it returns, so
+// a caller who looks next never finds the run still paused.
+func (q *Queue) settle(ctx context.Context, id string, o outcome) (won bool, err error) {
+	if o.erasure != nil {
+		return q.approveErasure(ctx, id, o)
+	}
+	var runID, checkpoint string // the row is not kept, since hundreds of long ones may share a commit
+	err = q.store.Write(ctx, func(tx *store.Tx) error {
+		a, err := tx.ApprovalRow(ctx, id)
+		if err != nil || a.Status != store.ApprovalPending {
+			return err
+		}
+		won = true
+		runID = a.RunID
+		checkpoint = a.Checkpoint
+		return q.storeOutcome(tx, a, o)
+	})
+	if err != nil {
+		return false, err
+	}
+	if why := refusal(o.status, o.answer); won && why != nil && checkpoint != "" {
+		q.refused(context.WithoutCancel(ctx), runID, why)
+	}
+	q.announceSettled(id)
+	return won, nil
+}
+
+func (q *Queue) storeOutcome(tx *store.Tx, a store.ApprovalRow, o outcome) error {
+	if o.whole != nil {
+		q.originals.change(a.ID, func(kept *original) { kept.answer = o.whole })
+	}
+	if _, err := q.notary.Settle(tx, a, o.status, o.by, store.NewText(graph.Encode(o.answer))); err != nil {
+		return err
+	}
+	if _, _, err := tx.Claim(o.call, a.ID); err != nil || o.rule == nil {
+		return err
+	}
+	return tx.AddRule(*o.rule)
+}
+
+func (q *Queue) announceSettled(id string) {
+	q.originals.settled(id)
+	q.wake(id)
+	q.desk.forget(id)
+	q.settlements.Notify()
+	q.feed.Publish(op.TopicApprovals)
+}
+
+func (q *Queue) wake(id string) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if settled := q.waiters[id]; settled != nil {
+		close(settled)
+		delete(q.waiters, id)
+	}
+	if q.room != nil {
+		close(q.room)
+		q.room = nil
+	}
+}

@@ -1,0 +1,129 @@
+package engram
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"mimir/engine/api"
+	"mimir/engine/internal/dialect"
+	"mimir/engine/internal/memory"
+	"mimir/engine/internal/memory/search"
+	"mimir/engine/op"
+)
+
+type totals struct {
+	Sessions     int      `json:"total_sessions"`
+	Observations int      `json:"total_observations"`
+	Prompts      int      `json:"total_prompts"`
+	Projects     []string `json:"projects"`
+}
+
+// totals counts one project, or with none named all.
+func (s Services) totals(ctx context.Context, project string) (totals, error) {
+	projects, err := s.Memory.Projects(ctx)
+	sum := totals{Projects: []string{}}
+	for _, p := range projects {
+		if project != "" && p.Name != project {
+			continue
+		}
+		sum.Sessions, sum.Observations, sum.Prompts = sum.Sessions+p.Sessions, sum.Observations+p.Notes, sum.Prompts+p.Prompts
+		if p.Name != "" && p.Notes > 0 {
+			sum.Projects = append(sum.Projects, p.Name)
+		}
+	}
+	return sum, err
+}
+
+func without(names []string, name string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(other string) bool { return other == name })
+}
+
+type projectArguments struct {
+	Project string `json:"project,omitempty"`
+}
+
+type counted struct {
+	envelope
+	totals
+}
+
+func (s Services) stats(ctx context.Context, _ op.Origin, in projectArguments) (counted, error) {
+	place, err := s.Memory.Place(ctx, op.Origin{}, in.Project)
+	if err != nil {
+		return counted{}, err
+	}
+	sum, err := s.totals(ctx, place.Project)
+	return counted{replyAt(place, fmt.Sprintf("Memory%s:\n- Sessions: %d\n- Observations: %d\n- Prompts: %d\n- Projects: %s",
+		inProject(place.Project), sum.Sessions, sum.Observations, sum.Prompts, search.Line(strings.Join(sum.Projects, ", "), 4096))), sum}, err
+}
+
+type currentProject struct {
+	Project       string   `json:"project"`
+	ProjectSource string   `json:"project_source"`
+	ProjectPath   string   `json:"project_path"`
+	Folder        string   `json:"cwd"`
+	Available     []string `json:"available_projects"`
+	Warning       string   `json:"warning,omitempty"`
+}
+
+func (s Services) currentProject(ctx context.Context, from op.Origin, _ op.None) (currentProject, error) {
+	place, err := s.Memory.Place(ctx, from, "")
+	if err != nil {
+		return currentProject{}, err
+	}
+	all, err := s.totals(ctx, "")
+	current := currentProject{place.Project, place.Source, place.Path, from.Folder, all.Projects, ""}
+	if place.Project == "" {
+		current.Warning = "this connection has no working folder, or only the home folder, so name the project in each call"
+	}
+	return current, err
+}
+
+type projectList struct {
+	Projects []listedProject `json:"projects"`
+	Count    int             `json:"count"`
+}
+
+type listedProject struct {
+	Name         string   `json:"name"`
+	Observations int      `json:"observation_count"`
+	Sessions     int      `json:"session_count"`
+	Prompts      int      `json:"prompt_count"`
+	Directories  []string `json:"directories"`
+}
+
+func (s Services) listProjects(ctx context.Context, _ op.Origin, _ op.None) (projectList, error) {
+	projects, err := s.Memory.Projects(ctx)
+	projects = slices.DeleteFunc(projects, func(p api.Project) bool { return p.Name == "" })
+	return projectList{dialect.ListOf(projects, func(p api.Project) listedProject {
+		return listedProject{p.Name, p.Notes, p.Sessions, p.Prompts, p.Directories}
+	}), len(projects)}, err
+}
+
+type mergeArguments struct {
+	From string `json:"from" jsonschema:"Names parted by commas, which differ from to only in case, spacing, - and _."`
+	To   string `json:"to"`
+}
+
+type merged struct {
+	Result       string `json:"result"`
+	Project      string `json:"project"`
+	Observations int    `json:"observations_updated"`
+	Sessions     int    `json:"sessions_updated"`
+	Prompts      int    `json:"prompts_updated"`
+}
+
+// mergeProjects leaves the mixing of two real projects, which cannot be undone, to the operator.
+func (s Services) mergeProjects(ctx context.Context, from op.Origin, in mergeArguments) (merged, error) {
+	merge := api.Merge{From: without(dialect.ListOf(strings.Split(in.From, ","), memory.Clean), ""), To: memory.Clean(in.To)}
+	for _, name := range merge.From {
+		if !memory.SameName(name, merge.To) {
+			return merged{}, op.Errorf("INVALID_PROJECT", "%q is not another spelling of %q; the operator can merge them with `mimir-tui memory merge`", name, merge.To)
+		}
+	}
+	moved, err := s.Memory.Merge(ctx, from, merge)
+	result := fmt.Sprintf("Every spelling now stands for %q. Moved: %d observations, %d sessions, %d prompts", merge.To, moved.Notes, moved.Sessions, moved.Prompts)
+	return merged{result, merge.To, moved.Notes, moved.Sessions, moved.Prompts}, err
+}

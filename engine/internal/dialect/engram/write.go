@@ -1,0 +1,205 @@
+package engram
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"mimir/engine/api"
+	"mimir/engine/internal/dialect"
+	"mimir/engine/internal/memory"
+	"mimir/engine/internal/memory/search"
+	"mimir/engine/op"
+)
+
+// where is the arguments that place a record.
+type where struct {
+	SessionID string `json:"session_id,omitempty"`
+	Project   string `json:"project,omitempty" jsonschema:"Leave it out for the current project."`
+}
+
+type saveArguments struct {
+	Title       string `json:"title"`
+	Content     string `json:"content,omitempty" jsonschema:"Markdown, up to 1 MiB. It is required."`
+	Observation string `json:"observation,omitempty" jsonschema:"Another name for content."`
+	Type        string `json:"type,omitempty" jsonschema:"Such as decision, architecture, bugfix, pattern, config, discovery or preference."`
+	Scope       string `json:"scope,omitempty" jsonschema:"project (the default), personal, or global for every project."`
+	TopicKey    string `json:"topic_key,omitempty" jsonschema:"Such as architecture/auth, for a subject that changes."`
+	where
+}
+
+type savedNote struct {
+	envelope
+	ID      int64       `json:"id"`
+	SyncID  string      `json:"sync_id"`
+	Outcome api.Outcome `json:"outcome"`
+	// Mimir cuts nothing, and holds no note for review or judgment.
+	State            string     `json:"state"`
+	Truncation       truncation `json:"truncation"`
+	JudgmentRequired bool       `json:"judgment_required"`
+}
+
+type truncation struct {
+	OriginalBytes int  `json:"original_bytes"`
+	LimitBytes    int  `json:"limit_bytes"`
+	Truncated     bool `json:"truncated"`
+}
+
+const active = "active"
+
+func (s Services) savedNote(ctx context.Context, from op.Origin, saved api.Saved, lines ...string) savedNote {
+	if saved.Warning != "" {
+		lines = append(lines, saved.Warning)
+	}
+	return savedNote{
+		envelope: s.replyOn(ctx, from, saved.Project, lines...), ID: saved.ID, SyncID: saved.UID, Outcome: saved.Outcome, State: active,
+		Truncation: truncation{OriginalBytes: len(saved.Content), LimitBytes: api.MaxNoteBytes},
+	}
+}
+
+func (s Services) save(ctx context.Context, from op.Origin, in saveArguments) (savedNote, error) {
+	saved, err := s.Memory.Save(ctx, from, api.Draft{
+		Title: in.Title, Content: cmp.Or(in.Content, in.Observation), Type: in.Type, Scope: in.Scope, Topic: in.TopicKey, Session: in.SessionID, Project: in.Project,
+	})
+	if err != nil {
+		return savedNote{}, err
+	}
+	outcome := "created"
+	switch saved.Outcome {
+	case api.Updated:
+		outcome = fmt.Sprintf("updated to revision %d", saved.Revision)
+	case api.Duplicate:
+		outcome = "a duplicate of what it already said"
+	}
+	lines := []string{fmt.Sprintf("Memory saved: %q (%s) as #%d, %s", search.Line(saved.Title, titleBytes), search.Line(saved.Type, nameBytes), saved.ID, outcome)}
+	if saved.Project == "" {
+		lines = append(lines, "It is in no project. To save in one, name it in each call.")
+	}
+	if saved.Topic == "" {
+		lines = append(lines, suggestion(saved.Type, saved.Title, saved.Content))
+	}
+	return s.savedNote(ctx, from, saved, lines...), nil
+}
+
+func suggestion(noteType, title, content string) string {
+	return "Suggested topic_key: " + memory.SuggestTopic(noteType, title, content)
+}
+
+type suggestArguments struct {
+	Type    string `json:"type,omitempty"`
+	Title   string `json:"title,omitempty"`
+	Content string `json:"content,omitempty"`
+}
+
+type suggested struct {
+	envelope
+	TopicKey string `json:"topic_key"`
+}
+
+func (s Services) suggestTopic(ctx context.Context, from op.Origin, in suggestArguments) (suggested, error) {
+	if memory.Clean(in.Title+in.Content) == "" {
+		return suggested{}, op.Errorf(op.CodeInvalidParams, "give a title or content to make the key from")
+	}
+	place, err := s.Memory.Place(ctx, from, "")
+	return suggested{replyAt(place, suggestion(in.Type, in.Title, in.Content)), memory.SuggestTopic(in.Type, in.Title, in.Content)}, err
+}
+
+type updateArguments struct {
+	ID       int64   `json:"id"`
+	Title    *string `json:"title,omitempty"`
+	Content  *string `json:"content,omitempty"`
+	Type     *string `json:"type,omitempty"`
+	Project  *string `json:"project,omitempty"`
+	Scope    *string `json:"scope,omitempty"`
+	TopicKey *string `json:"topic_key,omitempty"`
+	Find     string  `json:"find,omitempty" jsonschema:"Exact text to replace wherever the content has it, in place of giving all of the content."`
+	Replace  *string `json:"replace,omitempty"`
+}
+
+func (s Services) edit(ctx context.Context, from op.Origin, in updateArguments) (api.Record, error) {
+	if replacement := *cmp.Or(in.Replace, new("")); in.Find != "" && in.Replace == nil || in.Find == "" && replacement != "" {
+		return api.Record{}, op.Errorf(op.CodeInvalidParams, "find and replace go together; to take the text out, give an empty replace")
+	}
+	return s.Memory.Edit(ctx, from, api.RecordEdit{
+		ID: in.ID, Title: in.Title, Content: in.Content, Type: in.Type, Project: in.Project, Scope: in.Scope, Topic: in.TopicKey,
+		Find: in.Find, Replace: *cmp.Or(in.Replace, new("")),
+	})
+}
+
+func (s Services) update(ctx context.Context, from op.Origin, in updateArguments) (savedNote, error) {
+	r, err := s.edit(ctx, from, in)
+	if err != nil {
+		return savedNote{}, err
+	}
+	given := dialect.ListOf([]*string{in.Title, in.Content, in.Replace}, func(text *string) string { return *cmp.Or(text, new("")) })
+	return s.savedNote(ctx, from, api.Saved{Record: r, Outcome: api.Updated, Warning: s.Memory.Warning(given...)}, fmt.Sprintf("Memory updated: #%d %q (%s, scope=%s), now revision %d",
+		r.ID, search.Line(r.Title, titleBytes), search.Line(r.Type, nameBytes), r.Scope, r.Revision)), nil
+}
+
+type deleteArguments struct {
+	ID   int64 `json:"id"`
+	Hard bool  `json:"hard_delete,omitempty"`
+}
+
+// remove hides a record, and says what became of it. Only the operator erases.
+func (s Services) remove(ctx context.Context, from op.Origin, id int64, hard bool) (outcome string, _ error) {
+	if !hard {
+		_, _, err := s.Memory.Change(ctx, from, api.RecordChange{IDs: []int64{id}, Action: api.Delete})
+		return "soft-deleted", err
+	}
+	record, err := s.Memory.Hide(ctx, from, id)
+	if err != nil {
+		return "", err
+	}
+	asked, err := s.RequestErasure(ctx, from, record)
+	if err != nil && !op.HasCode(err, api.CodeApprovalCapacity) {
+		return "", fmt.Errorf("memory #%d is hidden, but the operator could not be asked to erase it: %w", id, err)
+	}
+	if !asked {
+		return "is hidden and not erased: too many requests wait for the operator, so ask again later", nil
+	}
+	return "is hidden, and the operator has been asked to erase it for good", nil
+}
+
+func (s Services) delete(ctx context.Context, from op.Origin, in deleteArguments) (envelope, error) {
+	place, err := s.Memory.Place(ctx, from, "")
+	if err != nil {
+		return envelope{}, err
+	}
+	outcome, err := s.remove(ctx, from, in.ID, in.Hard)
+	return replyAt(place, fmt.Sprintf("Memory #%d %s", in.ID, outcome)), err
+}
+
+type pinned struct {
+	Result string `json:"result"`
+	ID     int64  `json:"id"`
+	SyncID string `json:"sync_id"`
+	Pinned bool   `json:"pinned"`
+}
+
+func (s Services) pin(action api.Action) handler[api.RecordRef, pinned] {
+	return func(ctx context.Context, from op.Origin, in api.RecordRef) (pinned, error) {
+		r, _, err := s.Memory.Change(ctx, from, api.RecordChange{IDs: []int64{in.ID}, Action: action})
+		return pinned{fmt.Sprintf("Memory #%d %s", r.ID, action.Done()), r.ID, r.UID, r.Pinned}, err
+	}
+}
+
+type captureArguments struct {
+	Content string `json:"content"`
+	Source  string `json:"source,omitempty"`
+	where
+}
+
+type captured struct {
+	envelope
+	memory.Captured
+}
+
+func (s Services) capture(ctx context.Context, from op.Origin, in captureArguments) (captured, error) {
+	place, err := s.Memory.Place(ctx, from, in.Project)
+	if err != nil {
+		return captured{}, err
+	}
+	counts, err := s.Memory.Capture(ctx, from, api.Draft{Content: in.Content, Tool: cmp.Or(in.Source, "mcp-passive"), Session: in.SessionID, Project: in.Project})
+	return captured{replyAt(place, fmt.Sprintf("Passive capture: extracted=%d saved=%d duplicates=%d", counts.Extracted, counts.Saved, counts.Duplicates)), counts}, err
+}

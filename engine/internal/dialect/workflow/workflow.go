@@ -1,0 +1,187 @@
+// Package workflow is task lists in the dialect of M.I.M.I.R: four tools, and
+// the routes of executions, their streams and their deliverables.
+package workflow
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"mimir/engine/api"
+	"mimir/engine/graph"
+	"mimir/engine/internal/dialect"
+	"mimir/engine/internal/run"
+	"mimir/engine/internal/run/catalog"
+	"mimir/engine/op"
+	"mimir/store"
+)
+
+// Services is what the tools work through.
+type Services struct {
+	Graphs *catalog.Catalog
+	Store  *store.Store
+	Runs   *run.Manager
+	Start  func(context.Context, op.Origin, run.Order) (api.Run, error)
+	// Warnings says what would go wrong in a run.
+	Warnings func(context.Context, op.Origin, *graph.Plan) []string
+}
+
+// Register adds the tools and the routes.
+func Register(r *op.Registry, s Services) {
+	tool(r, op.Info{Name: "execute_workflow", Changes: true, OpenWorld: true, Description: "Have agents carry out tasks in your folder, each checked by a reviewer and retried with its feedback. " +
+		"It returns at once. Their commands, writes and fetches wait for the user's approval."}, s.execute)
+	tool(r, op.Info{Name: "get_execution_status", Description: "Return how a workflow and each of its tasks stand, with scores and tokens."}, s.status)
+	tool(r, op.Info{Name: "get_execution_results", Description: "Return the outputs and failure reports of a workflow's tasks so far."}, s.results)
+	tool(r, op.Info{Name: "cancel_execution", Changes: true, Destructive: true, Description: "End a workflow now, and kill its commands."}, s.cancel)
+
+	start := routeInfo("POST /api/execute-workflow")
+	start.Strict = true // or a misspelt dry_run would start a real run
+	// A plan from M.I.M.I.R has these beside its tasks.
+	start.Ignored = []string{"projectPlan", "parallelGroups", "overview", "reasoning", "version"}
+	op.Handle(r, op.Op[order, acknowledgement](start), s.execute)
+	route(r, "POST /api/cancel-execution/{execution_id}", s.cancel)
+	route(r, "GET /api/execution-state/{execution_id}", s.state)
+	route(r, "GET /api/execution-stream/{execution_id}", s.stream)
+	route(r, "GET /api/executions", s.list)
+	route(r, "GET /api/executions/{execution_id}", s.status)
+	route(r, "GET /api/deliverables/{execution_id}", s.results)
+	route(r, "GET /api/deliverables/{execution_id}/download", s.archive)
+	route(r, "GET /api/execution-deliverables/{execution_id}", s.results)
+	route(r, "GET /api/execution-deliverable/{execution_id}/{filename}", s.file)
+
+	op.Handle(r, api.GetDeliverables, func(ctx context.Context, _ op.Origin, ref api.Ref) (api.Deliverables, error) {
+		_, files, err := s.deliverables(ctx, reference{ID: ref.ID})
+		return api.Deliverables{Files: files}, err
+	})
+}
+
+type refusal struct {
+	Success bool   `json:"success"`
+	Error   string `json:"error"`
+	Code    string `json:"error_code"`
+}
+
+func tool[In, Out any](r *op.Registry, info op.Info, body func(context.Context, op.Origin, In) (Out, error)) {
+	info.Toolset, info.Role = api.ToolsetAgents, op.Agent
+	info.Refusal = func(err *op.Error) any { return refusal{Error: err.Message, Code: err.Code} }
+	op.Handle(r, op.Op[In, Out](info), body)
+}
+
+var statuses = map[string]int{
+	api.CodeRunNotFound: http.StatusNotFound, api.CodeGraphInvalid: http.StatusBadRequest, api.CodeNotCancellable: http.StatusBadRequest,
+	api.CodeScriptInvalid: http.StatusBadRequest,
+}
+
+func route[In, Out any](r *op.Registry, pattern string, body func(context.Context, op.Origin, In) (Out, error)) {
+	op.Handle(r, op.Op[In, Out](routeInfo(pattern)), body)
+}
+
+func routeInfo(pattern string) op.Info {
+	route := &op.Route{Pattern: pattern, Statuses: statuses, Guarded: true}
+	return op.Info{Name: pattern, Toolset: api.ToolsetAgents, Role: op.Agent, Route: route}
+}
+
+type order struct {
+	Tasks   []op.Object `json:"tasks" jsonschema:"Each has id, title, prompt and agentRoleDescription, and may have dependencies (ids), parallelGroup (equal numbers run together), verificationCriteria, qcRole, qcThreshold, maxRetries (attempts in all), estimatedToolCalls, recommendedModel, tools and codeMode; or taskType transformer with a lambdaScript that defines transform(input)."`
+	Lambdas []op.Object `json:"lambdas,omitempty" jsonschema:"The scripts that tasks name by lambdaId, each with id and script."`
+	DryRun  bool        `json:"dry_run,omitempty" jsonschema:"Rehearse, calling no model."`
+}
+
+type acknowledgement struct {
+	Success  bool     `json:"success"`
+	ID       string   `json:"executionId"`
+	RunID    string   `json:"run_id"`
+	Message  string   `json:"message"`
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+func (s Services) execute(ctx context.Context, from op.Origin, in order) (acknowledgement, error) {
+	list := map[string][]op.Object{"tasks": append([]op.Object{}, in.Tasks...), "lambdas": in.Lambdas}
+	plan, err := graph.CompileTasks(graph.Encode(list))
+	if err != nil {
+		return acknowledgement{}, catalog.Invalid(err, "")
+	}
+	if plan, err = s.Graphs.Filtered(plan); err != nil {
+		return acknowledgement{}, err
+	}
+	var call store.Call
+	if from.CallID != "" {
+		call.ID = "workflow:" + from.CallID
+	}
+	started, err := s.Start(ctx, from, run.Order{Plan: plan, DryRun: in.DryRun, Call: call})
+	return acknowledgement{
+		Success: true, ID: api.ExecutionID(started.ID), RunID: started.ID, Warnings: s.Warnings(ctx, from, plan),
+		Message: "It has started. get_execution_status says how it stands, and with wait_ms waits for it.",
+	}, err
+}
+
+type reference struct {
+	ID string `json:"execution_id"`
+}
+
+func (s Services) cancel(ctx context.Context, _ op.Origin, in reference) (acknowledgement, error) {
+	e, err := s.find(ctx, in, 0)
+	if err == nil && e.Status.Ended() {
+		err = op.Errorf(api.CodeNotCancellable, "%s is already %s", in.ID, e.Status)
+	}
+	if err == nil {
+		_, err = s.Runs.Cancel(ctx, e.ID)
+	}
+	return acknowledgement{Success: true, ID: api.ExecutionID(e.ID), RunID: e.ID, Message: "It is cancelled."}, err
+}
+
+// find returns an execution once it is other than it was at the revision seen.
+func (s Services) find(ctx context.Context, in reference, seen int64) (execution, error) {
+	tasks, err := s.Runs.Tasks(ctx, api.RunID(in.ID), seen)
+	return execution{tasks}, err
+}
+
+type waiting struct {
+	reference
+	WaitMS int64 `json:"wait_ms,omitempty" jsonschema:"Wait this long, up to 50000, for it to end."`
+}
+
+func (s Services) status(ctx context.Context, _ op.Origin, in waiting) (report, error) {
+	timed, cancel := context.WithTimeout(ctx, min(time.Duration(min(in.WaitMS, 1e9))*time.Millisecond, dialect.UsualWait))
+	defer cancel()
+	e, err := s.find(ctx, in.reference, 0)
+	for err == nil && !e.Status.Ended() && timed.Err() == nil {
+		e, err = s.find(timed, in.reference, e.Revision)
+	}
+	if err != nil {
+		return report{}, err
+	}
+	status := e.report()
+	pending, err := s.Store.Approvals(context.WithoutCancel(ctx), store.ApprovalFilter{RunID: e.ID, Status: store.ApprovalPending, Limit: -1})
+	status.Approvals = len(pending)
+	return status, err
+}
+
+type page struct {
+	Limit  int `json:"limit,omitempty"`
+	Offset int `json:"offset,omitempty"`
+}
+
+type listing struct {
+	Executions []summary `json:"executions"`
+	Returned   int       `json:"returned"`
+	Offset     int       `json:"offset"`
+	Limit      int       `json:"limit"`
+}
+
+func (s Services) list(ctx context.Context, _ op.Origin, in page) (listing, error) {
+	const usual, most = 50, 200
+	l := listing{Executions: []summary{}, Offset: max(in.Offset, 0), Limit: dialect.PageSize(in.Limit, usual, most)}
+	ids, err := s.Store.RunsOfGraph(ctx, graph.TasksName, l.Limit, l.Offset)
+	for _, id := range ids {
+		e, files, err := s.deliverables(ctx, reference{id})
+		if err != nil {
+			return l, err
+		}
+		item := e.summary()
+		item.Deliverables = describe(e, files, false)
+		l.Executions = append(l.Executions, item)
+	}
+	l.Returned = len(l.Executions)
+	return l, err
+}

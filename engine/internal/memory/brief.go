@@ -1,0 +1,124 @@
+package memory
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"mimir/engine/api"
+	"mimir/engine/internal/memory/search"
+	"mimir/engine/textual"
+	"mimir/store"
+)
+
+const (
+	briefBytes     = 16 << 10
+	earlierPrompts = 3
+)
+
+// Brief returns what is needed to take a session up again: its last summary,
+// what was asked and saved since, and the lines given on the work that is open.
+func (m *Memory) Brief(ctx context.Context, s api.SessionDetail, approvals, runs []string, maxBytes int) (api.Brief, error) {
+	maxBytes = min(cmp.Or(maxBytes, briefBytes), briefBytes)
+	d := digest{head: fmt.Sprintf("## Recovery brief\n\nSession %s of %s, last active %s.\n%s",
+		search.Line(s.ID, 200), search.Line(whereabouts(s.Session), 400), moment(s.SeenAt), Caution)}
+	last, summarised, err := optional(m.store.LastSummary(ctx, s.ID))
+	if err != nil {
+		return api.Brief{}, err
+	}
+	saved := "Saved"
+	if summarised {
+		saved = "Saved since"
+		d.add("Last summary", 0, "("+Origin(last)+")\n"+quoteUpTo(last, maxBytes/2))
+	} else {
+		d.add("Last summary", 0, "None was saved.")
+	}
+	prompts, err := m.typedPrompts(ctx, s.ID)
+	if err != nil {
+		return api.Brief{}, err
+	}
+	d.addPrompts(prompts, last, maxBytes/8)
+	since := slices.DeleteFunc(slices.Clone(s.Records), func(r store.Record) bool {
+		return r.Kind != store.KindNote || r.Type == store.SummaryType || precedes(r, last)
+	})
+	for i, r := range since {
+		d.add(saved, 1+len(since)-i, noteLine(r, 300))
+	}
+	for i, line := range approvals {
+		d.add("Open approvals", 1+i, "- "+search.Line(line, 300))
+	}
+	for i, line := range runs {
+		d.add("Open runs", 1+i, "- "+search.Line(line, 300))
+	}
+	if s.Project != "" {
+		pinned, recent, err := m.pinnedAndRecent(ctx, Recall{Project: s.Project, Pinned: 10, Notes: 10 + len(since)})
+		if err != nil {
+			return api.Brief{}, err
+		}
+		for i, r := range without(append(pinned, recent...), append(since, last)) {
+			d.add("Also in this project", 5+2*i, noteLine(r, 200))
+		}
+	}
+	return api.Brief{Session: s.ID, Text: d.render(maxBytes)}, nil
+}
+
+// typedPrompts returns a session's first prompts and its latest, oldest first. Earlier versions stored the
+// messages of an agent's host as prompts, and those are left out.
+func (m *Memory) typedPrompts(ctx context.Context, session string) ([]store.Record, error) {
+	prompts, err := m.store.SessionPrompts(ctx, session, sessionRecords/2)
+	for i := range prompts {
+		prompts[i].Content = TypedText(prompts[i].Content)
+	}
+	return slices.DeleteFunc(prompts, func(r store.Record) bool { return r.Content == "" }), err
+}
+
+// addPrompts adds what the user asked since the summary, and the last few prompts before it, since a summary that
+// a model wrote may have lost what the user wanted. The first and the latest prompt are never left out.
+func (d *digest) addPrompts(prompts []store.Record, summary store.Record, requestBytes int) {
+	firstSince := slices.IndexFunc(prompts, func(r store.Record) bool { return !precedes(r, summary) })
+	if firstSince < 0 {
+		firstSince = len(prompts)
+	}
+	for i, prompt := range prompts {
+		section := "Asked since"
+		if summary.ID == 0 {
+			section = "Asked"
+		} else if i < firstSince {
+			section = "Asked before it"
+		}
+		switch {
+		case i == 0 || i == len(prompts)-1:
+			d.add(section, -1, promptLine(prompt, requestBytes))
+		case i >= firstSince:
+			d.add(section, 1+len(prompts)-i, promptLine(prompt, 600))
+		case i >= firstSince-earlierPrompts:
+			d.add(section, 4, promptLine(prompt, 300))
+		}
+	}
+}
+
+// precedes goes by ids where times say nothing: an import knows only seconds, and a clock may have been set back.
+func precedes(r, summary store.Record) bool {
+	if r.UpdatedAt.Equal(summary.UpdatedAt) || summary.UpdatedAt.After(time.Now()) {
+		return r.ID < summary.ID
+	}
+	return r.UpdatedAt.Before(summary.UpdatedAt)
+}
+
+func whereabouts(s api.Session) string {
+	place := "project " + s.Project
+	if s.Project == "" {
+		place = "no project"
+	}
+	return strings.TrimSuffix(place+", in "+s.Directory, ", in ")
+}
+
+func quoteUpTo(r store.Record, limit int) string {
+	if len(r.Content) <= limit {
+		return textual.Fenced("", r.Content)
+	}
+	return fmt.Sprintf("%s\n[truncated] Memory #%d has all of it.", textual.Fenced("", cut(r.Content, limit)), r.ID)
+}

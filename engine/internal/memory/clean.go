@@ -1,0 +1,102 @@
+package memory
+
+import (
+	"cmp"
+	"strings"
+	"unicode/utf8"
+
+	"mimir/engine/api"
+	"mimir/engine/graph"
+	"mimir/engine/internal/redact/secret"
+	"mimir/engine/op"
+	"mimir/store"
+)
+
+// maxNameBytes bounds the short fields, such as a project or a session's id.
+const maxNameBytes = 4096
+
+// Clean returns text as it may be stored, searched for or echoed: valid UTF-8, trimmed, and with a mark in place
+// of each private span.
+func Clean(text string) string { return strings.TrimSpace(withoutPrivate(text)) }
+
+// trimContent trims a text. If it has several lines, the first keeps its indentation, which is relative to theirs.
+func trimContent(text string) string {
+	trimmed := strings.TrimSpace(text)
+	if !strings.Contains(trimmed, "\n") {
+		return trimmed
+	}
+	leading, _, _ := strings.Cut(text, trimmed)
+	return leading[len(strings.TrimRight(leading, " \t")):] + trimmed
+}
+
+func withoutPrivate(text string) string {
+	if !utf8.ValidString(text) {
+		text = string([]rune(text)) // one mark for each broken byte, as in an export of the same text
+	}
+	return secret.WithoutPrivate(text)
+}
+
+// Warning tells a writer what memory takes out of these texts. It is empty if they are kept whole.
+func (m *Memory) Warning(texts ...string) string { return m.filter.ExplainNote(texts...) }
+
+// texts lists every field of a record that somebody wrote.
+func texts(r *store.Record) []*string {
+	return []*string{&r.Title, &r.Content, &r.Type, &r.Project, &r.Topic, &r.Session, &r.Tool, &r.Author, &r.Class, &r.Name}
+}
+
+// cleaned returns a record as it may be stored.
+func cleaned(r store.Record) (_ store.Record, err error) {
+	content := trimContent(withoutPrivate(r.Content))
+	for _, field := range texts(&r) {
+		*field = Clean(*field)
+	}
+	r.Content = content
+	for _, field := range []*string{&r.Title, &r.Content, &r.Topic} {
+		*field = secret.WithoutTokens(*field)
+	}
+	r.Scope, r.Topic = scopeOf(r.Scope), topicKey(r.Topic)
+	if size := max(len(r.Title), len(r.Content)); size > api.MaxNoteBytes {
+		return r, op.Errorf(op.CodeTooLarge, "the text has %d bytes and the limit is 1 MiB (%d bytes); split it into several notes", size, api.MaxNoteBytes)
+	}
+	if r.Kind != store.KindPrompt {
+		r.Class = cmp.Or(r.Class, api.ClassMemory)
+	}
+	r.Properties, err = cleanProperties(r.Properties)
+	return r, cmp.Or(err, checkNames(r.Type, r.Project, r.Session, r.Tool, r.Class, r.Name, r.Topic))
+}
+
+// masked takes likely secrets out of what nobody chose to have remembered word for word.
+func masked(r store.Record) store.Record {
+	if r.Kind != store.KindNote || r.Type == store.SummaryType {
+		r.Content = secret.Mask(r.Content, api.RedactedMark)
+	}
+	return r
+}
+
+func checkNames(names ...string) error {
+	for _, name := range names {
+		if len(name) > maxNameBytes {
+			return op.Errorf(op.CodeTooLarge, "%.20q… is over the limit of 4 KiB for a name, an id or a path", name)
+		}
+	}
+	return nil
+}
+
+// scopeOf takes any word that is not another scope for the usual one, as Engram does.
+func scopeOf(typed string) string {
+	if scope := strings.ToLower(strings.TrimSpace(typed)); scope == store.ScopePersonal || scope == store.ScopeGlobal {
+		return scope
+	}
+	return store.ScopeProject
+}
+
+// cut returns at most so many bytes of a text, and no part of a character.
+func cut(text string, limit int) string {
+	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
+}
+
+// WarningFor is Warning for all the texts in the arguments of a call.
+func (m *Memory) WarningFor(arguments any) string {
+	value, _ := graph.Decode(graph.Encode(arguments)) // Encode gives valid JSON
+	return m.Warning(secret.Strings(value)...)
+}

@@ -1,0 +1,114 @@
+package memory
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"mimir/engine/api"
+	"mimir/engine/internal/memory/search"
+	"mimir/store"
+)
+
+// Recall says how much of a project's memory is wanted.
+type Recall struct {
+	Project, Scope                   string
+	Pinned, Sessions, Notes, Prompts int
+	// Compact gives notes by their titles alone.
+	Compact  bool
+	MaxBytes int
+}
+
+// Context returns what an agent should know as it starts work, or nothing if
+// there is nothing. Pinned notes and the latest summary are the last to be left out.
+func (m *Memory) Context(ctx context.Context, in Recall) (string, error) {
+	pinned, notes, err := m.pinnedAndRecent(ctx, in)
+	if err != nil {
+		return "", err
+	}
+	sessions, err := m.recentSessions(ctx, in)
+	if err != nil {
+		return "", err
+	}
+	prompts, err := m.store.Records(ctx, store.RecordFilter{Kind: store.KindPrompt, Project: in.Project, Limit: in.Prompts})
+	if err != nil {
+		return "", err
+	}
+	d := digest{head: "## Memory from Previous Sessions\n\n" + Caution}
+	noteBytes := min(300, in.MaxBytes/8)
+	if in.Compact {
+		noteBytes = 0
+	}
+	for _, note := range pinned {
+		d.add("Pinned", 0, noteLine(note, 2*noteBytes))
+	}
+	latest := slices.IndexFunc(sessions, func(s api.Session) bool { return s.Summary != "" })
+	for i, s := range sessions {
+		if i == latest {
+			d.add("Recent Sessions", 1, sessionLine(s, max(200, in.MaxBytes/8)))
+		} else if s.Notes+s.Prompts > 0 || s.Summary != "" {
+			d.add("Recent Sessions", 8+3*i, sessionLine(s, 200))
+		}
+	}
+	for i, note := range notes {
+		d.add("Recent Observations", 2+i, noteLine(note, noteBytes))
+	}
+	for i, prompt := range prompts {
+		d.add("Recent User Prompts", 7+3*i, promptLine(prompt, 200))
+	}
+	if len(d.items) == 0 {
+		return "", nil
+	}
+	return d.render(in.MaxBytes), nil
+}
+
+// recentSessions adds the last that was summed up, if none of the recent ones was.
+func (m *Memory) recentSessions(ctx context.Context, in Recall) ([]api.Session, error) {
+	sessions, err := m.Sessions(ctx, api.SessionFilter{Project: in.Project, Limit: in.Sessions}, api.MaxNoteBytes)
+	if err != nil || len(sessions) == 0 || slices.ContainsFunc(sessions, func(s api.Session) bool { return s.Summary != "" }) {
+		return sessions, err
+	}
+	id, found, err := optional(m.store.LastSummarised(ctx, in.Project))
+	if !found {
+		return sessions, err
+	}
+	older, err := m.Session(ctx, id)
+	return append(sessions, older), err
+}
+
+// pinnedAndRecent gives no note twice. A global note that is pinned shows in every project.
+func (m *Memory) pinnedAndRecent(ctx context.Context, in Recall) (pinned, recent []store.Record, err error) {
+	filter := store.RecordFilter{Kind: store.KindNote, Project: in.Project, Pinned: true, Limit: in.Pinned}
+	if in.Scope != "" {
+		filter.Scope = scopeOf(in.Scope)
+	}
+	if pinned, err = m.store.Records(ctx, filter); err != nil {
+		return nil, nil, err
+	}
+	if in.Project != "" && in.Scope == "" {
+		global, err := m.store.Records(ctx, store.RecordFilter{Kind: store.KindNote, Scope: store.ScopeGlobal, Pinned: true, Limit: in.Pinned})
+		if err != nil {
+			return nil, nil, err
+		}
+		pinned = append(pinned, without(global, pinned)...)
+	}
+	filter.Pinned, filter.Limit = false, in.Notes+len(pinned)
+	recent, err = m.store.Records(ctx, filter)
+	recent = without(recent, pinned)
+	return pinned, recent[:min(len(recent), in.Notes)], err
+}
+
+func without(records, others []store.Record) []store.Record {
+	return slices.DeleteFunc(records, func(r store.Record) bool {
+		return slices.ContainsFunc(others, func(other store.Record) bool { return other.ID == r.ID })
+	})
+}
+
+func sessionLine(s api.Session, summaryBytes int) string {
+	line := fmt.Sprintf("- **%s** (%s)", search.Line(cmp.Or(s.Project, api.NoProject), 80), moment(s.StartedAt))
+	if s.Summary != "" {
+		line += ": " + search.Line(s.Summary, summaryBytes)
+	}
+	return fmt.Sprintf("%s [%d observations]", line, s.Notes)
+}

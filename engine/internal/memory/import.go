@@ -1,0 +1,259 @@
+package memory
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"mimir/engine/api"
+	"mimir/engine/internal/memory/search"
+	"mimir/engine/op"
+	"mimir/store"
+)
+
+const (
+	// progressStep is how many records are imported between two reports.
+	progressStep = 500
+	// importAuthor is the author of what a file names no author for.
+	importAuthor = "import"
+	// maxKeptID keeps a file from using up the ids, or passing what JavaScript can count.
+	maxKeptID = 1 << 40
+)
+
+// Importing returns how far an import has come, or nil when none is under way.
+func (m *Memory) Importing() *api.Progress { return m.importing.Load() }
+
+func (m *Memory) reportImport(progress *api.Progress) {
+	m.importing.Store(progress)
+	m.feed.Publish(op.TopicStatus)
+}
+
+// Import adds what an archive has and the store lacks. What was purged stays away. An archive with a fault changes
+// nothing. A sound one is written in short transactions, and if that is interrupted, the next import adds the rest.
+func (m *Memory) Import(ctx context.Context, from op.Origin, archive Archive, dryRun bool) (api.Imported, error) {
+	if err := cleanArchive(&archive); err != nil {
+		return api.Imported{}, fmt.Errorf("nothing was imported: %w", err)
+	}
+	m.oneImport.Lock()
+	defer m.oneImport.Unlock()
+	defer m.reportImport(nil)
+	im := importer{
+		report:   api.Imported{DryRun: dryRun, Relations: archive.Relations},
+		sessions: sessionsOf(archive),
+		projects: map[string]string{}, rehearsed: map[string]bool{}, addedLinks: map[int64]bool{},
+	}
+	// A session with records comes with the first of them that is new. If none is, it is here already,
+	// perhaps under a redacted name.
+	empty := maps.Clone(im.sessions)
+	for _, r := range archive.Records {
+		delete(empty, r.Session)
+	}
+	emptyIDs := slices.Sorted(maps.Keys(empty))
+	addRecord := func(i int) error {
+		if i%progressStep == 0 {
+			m.reportImport(&api.Progress{Done: i, Total: len(archive.Records)})
+		}
+		return im.addRecord(archive.Records[i])
+	}
+	for _, stage := range []struct {
+		count int
+		step  func(i int) error
+	}{
+		{1, func(int) error { return im.reserveIDs(archive.Records) }},
+		{len(archive.Records), addRecord},
+		{len(archive.Links), func(i int) error { return im.addLink(archive.Links[i]) }},
+		{len(emptyIDs), func(i int) error { return im.addSession(emptyIDs[i]) }},
+		{1, func(int) error { return im.finish(archive.Source) }},
+	} {
+		err := m.inBatches(ctx, from, stage.count, func(w writer, i int) error {
+			im.writer = w
+			return stage.step(i)
+		})
+		if err != nil {
+			return api.Imported{}, fmt.Errorf("the import stopped: %w. Import the file again to add the rest", err)
+		}
+	}
+	return im.report, nil
+}
+
+// importer writes an archive, by way of the writer of the current transaction. In a dry run it only counts.
+type importer struct {
+	writer
+	report api.Imported
+	// A note keeps its id if that is above lastID, which starts below the reserved ids.
+	lastID   int64
+	sessions map[string]store.Session // that are still to be added, by id
+	projects map[string]string        // by their names in the archive
+	// rehearsed has the uid of each record that a dry run would have added, and whether that is live.
+	rehearsed  map[string]bool
+	addedLinks map[int64]bool
+}
+
+// reserveIDs keeps other writes from taking the ids by which the notes cite each other.
+func (im *importer) reserveIDs(records []Archived) (err error) {
+	if im.lastID, err = im.LastUnreservedID(im.ctx); err != nil || im.report.DryRun {
+		return err
+	}
+	highest := im.lastID
+	for _, r := range records {
+		if r.Kind == store.KindNote && r.ID <= maxKeptID {
+			highest = max(highest, r.ID)
+		}
+	}
+	return im.ReserveIDs(im.lastID, highest)
+}
+
+func (im *importer) finish(source string) error {
+	if im.report.DryRun {
+		return nil
+	}
+	if err := im.ReleaseIDs(); err != nil || source == "" {
+		return err
+	}
+	return im.MarkImported(Clean(source))
+}
+
+func (im *importer) project(name string) (project string, err error) {
+	if im.projects[name] == "" {
+		im.projects[name], err = im.register(name)
+	}
+	return im.projects[name], err
+}
+
+// sessionsOf also makes the sessions that the records name and the archive lacks.
+func sessionsOf(archive Archive) map[string]store.Session {
+	sessions := map[string]store.Session{}
+	for _, s := range archive.Sessions {
+		sessions[s.ID] = s
+	}
+	for _, r := range archive.Records {
+		s, listed := sessions[r.Session]
+		if !listed {
+			s = store.Session{ID: r.Session, Project: r.Project, StartedAt: r.CreatedAt}
+		}
+		s.SeenAt = latest(s.SeenAt, r.CreatedAt)
+		sessions[s.ID] = s
+	}
+	return sessions
+}
+
+func (im *importer) addSession(id string) error {
+	s, waiting := im.sessions[id]
+	if !waiting {
+		return nil
+	}
+	delete(im.sessions, id)
+	_, known, err := optional(im.Session(im.ctx, id))
+	if known || err != nil {
+		return err
+	}
+	im.report.Sessions++
+	if im.report.DryRun {
+		return nil
+	}
+	s.StartedAt = cmp.Or(s.StartedAt, s.SeenAt, im.now)
+	s.SeenAt = im.plausible(latest(s.SeenAt, s.StartedAt, s.EndedAt))
+	if s.Project, err = im.project(s.Project); err != nil {
+		return err
+	}
+	return im.PutSession(s)
+}
+
+func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
+
+// plausible keeps a time far ahead from heading every list for good.
+func (im *importer) plausible(t time.Time) time.Time {
+	if t.Sub(im.now) > 24*time.Hour {
+		return im.now
+	}
+	return t
+}
+
+func (im *importer) addRecord(r Archived) error {
+	if purged, err := im.WasPurged(im.ctx, r.UID); purged || err != nil {
+		im.report.Purged++
+		return err
+	}
+	old, known, err := optional(im.RecordByUID(im.ctx, r.UID))
+	if err != nil {
+		return err
+	}
+	if known {
+		return im.mergeVersions(old, r)
+	}
+	if _, repeated := im.rehearsed[r.UID]; repeated {
+		im.report.Known++
+		return nil
+	}
+	if err := im.addSession(r.Session); err != nil {
+		return err
+	}
+	if err := im.number(&r.Record); err != nil {
+		return err
+	}
+	im.count(r)
+	if im.report.DryRun {
+		im.rehearsed[r.UID] = r.Live()
+		return nil
+	}
+	return im.insert(r)
+}
+
+// number drops a new record's id unless it can be kept.
+func (im *importer) number(r *store.Record) error {
+	if r.Kind != store.KindNote || r.ID == 0 {
+		r.ID = 0
+		return nil
+	}
+	_, taken, err := optional(im.Record(im.ctx, r.ID))
+	if taken || r.ID <= im.lastID || r.ID > maxKeptID {
+		r.ID = 0
+		im.report.Renumbered++
+	} else {
+		im.lastID = r.ID
+	}
+	return err
+}
+
+func (im *importer) count(r Archived) {
+	switch {
+	case r.Kind == store.KindPrompt:
+		im.report.Prompts++
+	case r.Kind == store.KindSummary:
+		im.report.Summaries++
+	case r.Live():
+		im.report.Notes++
+	default:
+		im.report.Deleted++
+	}
+	if r.cleaned {
+		im.report.Cleaned++
+	}
+}
+
+func (im *importer) insert(r Archived) (err error) {
+	if r.Project, err = im.project(r.Project); err != nil {
+		return err
+	}
+	r.Author = cmp.Or(r.Author, importAuthor)
+	r.CreatedAt = im.plausible(cmp.Or(r.CreatedAt, r.UpdatedAt, im.now))
+	r.UpdatedAt = im.plausible(cmp.Or(r.UpdatedAt, r.CreatedAt))
+	r.SeenAt = cmp.Or(r.SeenAt, r.UpdatedAt)
+	if _, taken, _ := (Graph{im.ctx, im.View}).Find(r.Name); taken { // a fault shows in the write
+		r.Name = ""
+	}
+	if err := im.AddRecord(&r.Record, search.Index(r.Record)); err != nil {
+		return err
+	}
+	for _, revision := range slices.Backward(r.Revisions) {
+		revision.Record = r.ID
+		revision.WrittenAt = cmp.Or(revision.WrittenAt, r.CreatedAt)
+		if err := im.PutRevision(revision); err != nil {
+			return err
+		}
+	}
+	return nil
+}

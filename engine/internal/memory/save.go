@@ -1,0 +1,197 @@
+package memory
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"slices"
+	"time"
+
+	"mimir/engine/api"
+	"mimir/engine/internal/memory/search"
+	"mimir/engine/op"
+	"mimir/store"
+)
+
+const (
+	defaultType = "manual"
+	// dedupeWindow is how long the same note again is taken for a repeat.
+	dedupeWindow = 15 * time.Minute
+)
+
+// Save stores a note: as a revision of the one on its topic, as a repeat of one
+// saved a moment ago, or else as a new one.
+func (m *Memory) Save(ctx context.Context, from op.Origin, draft api.Draft) (api.Saved, error) {
+	draft.Type = cmp.Or(Clean(draft.Type), defaultType)
+	note, err := m.prepare(ctx, from, store.KindNote, draft)
+	if err != nil {
+		return api.Saved{}, err
+	}
+	if note.Title == "" && note.Type == store.SummaryType {
+		note.Title = summaryTitle(note.Project)
+	}
+	if note.Title == "" || note.Content == "" {
+		return api.Saved{}, op.Errorf(op.CodeInvalidParams, "a note needs a title and content, and neither may be blank")
+	}
+	return m.writeDraft(ctx, from, draft, func(w writer) (api.Saved, error) {
+		if err := w.attend(&note, from.Folder); err != nil {
+			return api.Saved{}, err
+		}
+		return w.save(note)
+	})
+}
+
+// SavePrompt stores what a user asked, with likely keys and tokens masked,
+// unless the project keeps no prompts.
+func (m *Memory) SavePrompt(ctx context.Context, from op.Origin, draft api.Draft) (api.Saved, error) {
+	prompt, err := m.prepare(ctx, from, store.KindPrompt, draft)
+	if err != nil {
+		return api.Saved{}, err
+	}
+	if prompt.Content == "" {
+		return api.Saved{}, op.Errorf(op.CodeInvalidParams, "a prompt needs content, which may not be blank")
+	}
+	return m.writeDraft(ctx, from, draft, func(w writer) (api.Saved, error) {
+		if err := w.attend(&prompt, from.Folder); err != nil {
+			return api.Saved{}, err
+		}
+		if off, err := w.Uncaptured(ctx); err != nil || slices.Contains(off, m.asStored(prompt.Project)) {
+			return api.Saved{Record: store.Record{Project: prompt.Project, Session: prompt.Session}, Outcome: api.Skipped}, err
+		}
+		return w.add(prompt)
+	})
+}
+
+// prepare cleans a draft and settles its project and its session.
+func (m *Memory) prepare(ctx context.Context, from op.Origin, kind store.RecordKind, d api.Draft) (store.Record, error) {
+	r, err := cleaned(store.Record{
+		Kind: kind, Title: d.Title, Content: d.Content, Type: d.Type, Project: d.Project, Scope: d.Scope, Topic: d.Topic, Session: d.Session, Tool: d.Tool,
+	})
+	if err != nil {
+		return r, err
+	}
+	session, known, err := optional(m.store.Session(ctx, r.Session))
+	switch {
+	case err != nil:
+	case known && r.Project == "" && session.Project != "", known && r.Project != "" && r.Project == session.Label:
+		r.Project = session.Project
+	default:
+		r.Project, err = m.Project(ctx, from, r.Project)
+	}
+	if err == nil && r.Session == "" {
+		r.Session = m.usualSession(ctx, from, r.Project)
+	}
+	// The write filters it too. Here it is so that a repeat of a filtered note is known as one.
+	r.Title = m.filter.WithoutRedacted(r.Title)
+	r.Content = m.filter.WithoutRedacted(r.Content)
+	return masked(r), err
+}
+
+func (m *Memory) writeDraft(ctx context.Context, from op.Origin, draft api.Draft, change func(writer) (api.Saved, error)) (api.Saved, error) {
+	saved, err := m.writeOnce(ctx, from, change)
+	saved.Warning = m.Warning(draft.Title, draft.Content, draft.Topic, draft.Type)
+	return saved, err
+}
+
+func (w writer) save(note store.Record) (api.Saved, error) {
+	old, found, err := optional(w.NoteOnTopic(w.ctx, note.Project, note.Scope, note.Topic))
+	if err != nil {
+		return api.Saved{}, err
+	}
+	if found {
+		next := old
+		next.Type, next.Title, next.Content, next.Tool = note.Type, note.Title, note.Content, note.Tool
+		next, err = w.revise(old, next)
+		return api.Saved{Record: next, Outcome: api.Updated}, err
+	}
+	alike, err := w.RecordsLike(w.ctx, note.Project, note.Kind, search.Digest(note.Content))
+	if err != nil {
+		return api.Saved{}, err
+	}
+	for _, old := range alike {
+		if w.now.Sub(old.CreatedAt) <= dedupeWindow && isSameNote(old, note) {
+			return w.saveAgain(old, note)
+		}
+	}
+	return w.add(note)
+}
+
+// isSameNote compares all but the content. Two topic keys mean two notes, since save has dealt with equal keys.
+func isSameNote(old, note store.Record) bool {
+	if old.Topic != "" && note.Topic != "" {
+		return false
+	}
+	sameTitle := bytes.Equal(search.Digest(old.Title), search.Digest(note.Title)) // in any case and spacing
+	return old.Scope == note.Scope && old.Type == note.Type && sameTitle
+}
+
+// saveAgain counts an exact repeat of a note. A change of case or spacing is a correction, and makes a revision.
+func (w writer) saveAgain(old, note store.Record) (api.Saved, error) {
+	next := old
+	next.Topic = cmp.Or(old.Topic, note.Topic)
+	if note.Content != old.Content || note.Title != old.Title {
+		next.Title = note.Title
+		next.Content = note.Content
+		next, err := w.revise(old, next)
+		return api.Saved{Record: next, Outcome: api.Updated}, err
+	}
+	next.Duplicates++
+	next.UpdatedAt = w.now
+	next.SeenAt = w.now
+	return api.Saved{Record: next, Outcome: api.Duplicate}, w.replace(next)
+}
+
+func (w writer) add(r store.Record) (api.Saved, error) {
+	r = w.fresh(r)
+	err := w.AddRecord(&r, search.Index(r))
+	return api.Saved{Record: r, Outcome: api.Created}, err
+}
+
+// fresh returns a record as the first revision of a new one.
+func (w writer) fresh(r store.Record) store.Record {
+	id := make([]byte, 8)
+	_, _ = rand.Read(id) // it never fails
+	r.UID, r.Author, r.Revision, r.Duplicates = uid(r.Kind, id), w.author, 1, 1
+	r.CreatedAt, r.UpdatedAt, r.SeenAt = w.now, w.now, w.now
+	return r
+}
+
+// uid has the form of Engram's sync ids.
+func uid(kind store.RecordKind, id []byte) string {
+	if kind == store.KindNote {
+		kind = "obs"
+	}
+	return fmt.Sprintf("%s-%x", kind, id)
+}
+
+func (w writer) replace(r store.Record) error { return w.ReplaceRecord(r, search.Index(r)) }
+
+// revise stores the next revision of a record, and keeps what the old one said.
+func (w writer) revise(old, next store.Record) (store.Record, error) {
+	next.Revision, next.Author, next.UpdatedAt, next.SeenAt = old.Revision+1, w.author, w.now, w.now
+	next = w.withoutRedacted(next)
+	return next, w.supersede(old, next)
+}
+
+func (w writer) supersede(old, next store.Record) error {
+	if previous := versionOf(old); !sameText(previous, versionOf(next)) {
+		if err := w.PutRevision(previous); err != nil {
+			return err
+		}
+	}
+	return w.replace(next)
+}
+
+// versionOf returns what a record says now, in the form of a revision.
+func versionOf(r store.Record) store.Revision {
+	return store.Revision{
+		Record: r.ID, Number: r.Revision, WrittenAt: r.UpdatedAt, Author: r.Author,
+		Type: r.Type, Title: r.Title, Properties: r.Properties, Content: r.Content,
+	}
+}
+
+func sameText(a, b store.Revision) bool {
+	return a.Title == b.Title && a.Content == b.Content && a.Type == b.Type && a.Properties == b.Properties
+}

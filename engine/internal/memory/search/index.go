@@ -1,0 +1,125 @@
+// Package search ranks records against a question. An inverted index gives every
+// record a rough score by its words, and the best are then scored in full. Vectors
+// are ranked in the same two steps, and the two rankings are fused.
+//
+// The index is Mimir's own, in SQLite's rows. FTS4 takes about 0.2 µs for each
+// record that holds a word, which is 60 ms for a question to 100,000 notes.
+package search
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"strings"
+
+	"mimir/engine/internal/memory/words"
+	"mimir/store"
+)
+
+// No word starts with any of these marks, so no text can pose as a facet, or as a term of another shelf.
+const facetMark = "§"
+
+var shelfMarks = [...]string{store.NotesShelf: "", store.PromptsShelf: "¶", store.FilesShelf: "·"}
+
+// everything is the facet that every live slot has.
+var everything = facet("", "")
+
+// Index returns what a record is found by.
+func Index(r store.Record) store.Index {
+	title, titleExtras := termsOf(r.Title)
+	_, subject, _ := strings.Cut(r.Topic, "/") // its family is a type, which is for filtering
+	topic, _ := termsOf(subject)
+	shared := store.Terms{
+		Title:  inOrder(title, titleExtras),
+		Facets: strings.Join([]string{everything, facet("project", r.Project), facet("type", r.Type), facet("scope", r.Scope), facet("class", r.Class)}, " "),
+	}
+	text, index := Body(r), store.Index{Digest: []byte{}, Queue: queueOf(r)}
+	parts := []store.Span{{End: len(text)}}
+	if r.Kind == store.KindFile {
+		parts = split(text)
+	} else {
+		index.Digest = Digest(r.Content)
+	}
+	for _, part := range parts {
+		body, extras := termsOf(text[part.Start:part.End])
+		shared.Span, shared.Body, shared.Words = part, inOrder(body, append(extras, topic...)), len(title)+len(body)
+		index.Parts = append(index.Parts, shared)
+	}
+	return index
+}
+
+// WordsOnly is the Tool of a file that is not to be embedded.
+const WordsOnly = "words only"
+
+func queueOf(r store.Record) store.Queue {
+	switch {
+	case r.Kind == store.KindPrompt || r.Kind == store.KindFile && r.Tool == WordsOnly:
+		return store.Unqueued
+	case r.Kind == store.KindFile:
+		return store.FilesQueue
+	}
+	return store.NotesQueue
+}
+
+// Digest is the same for two contents that differ only in case and spacing.
+func Digest(content string) []byte {
+	sum := sha256.Sum256([]byte(strings.Join(strings.Fields(strings.ToLower(content)), " ")))
+	return sum[:]
+}
+
+func termsOf(text string) (ordered, extras []string) {
+	ordered = make([]string, 0, len(text)/5)
+	for token := range words.Scan(text) {
+		if token.Extra {
+			extras = append(extras, token.Term)
+		} else {
+			ordered = append(ordered, token.Term)
+		}
+	}
+	return ordered, extras
+}
+
+// inOrder puts the extras behind a mark, so that no phrase runs on into them.
+func inOrder(ordered, extras []string) string {
+	if len(extras) > 0 {
+		return strings.TrimLeft(strings.Join(ordered, " ")+" "+facetMark+" "+strings.Join(extras, " "), " ")
+	}
+	return strings.Join(ordered, " ")
+}
+
+func facet(name, value string) string {
+	sum := sha256.Sum256([]byte(name + " " + strings.ToLower(value)))
+	return fmt.Sprintf("%s%x", facetMark, sum[:6])
+}
+
+// Filter narrows a search. Empty fields match everything.
+type Filter struct {
+	// Project lets in the global notes of other projects too.
+	Project, Type, Scope string
+	Classes              []string
+	// EveryWord leaves out the records that lack any word of the query.
+	EveryWord bool
+}
+
+// facets returns groups of facets. A record passes if it has one of each group.
+// To be strict is to have a group in any case, which leaves out the slots that are dead or of another shelf.
+func (f Filter) facets(strict bool) (groups [][]string) {
+	if len(f.Classes) > 0 {
+		groups = [][]string{nil}
+		for _, class := range f.Classes {
+			groups[0] = append(groups[0], facet("class", class))
+		}
+	}
+	if f.Project != "" {
+		groups = append(groups, []string{facet("project", store.AsStored(f.Project)), facet("scope", store.ScopeGlobal)})
+	}
+	if f.Type != "" {
+		groups = append(groups, []string{facet("type", f.Type)})
+	}
+	if f.Scope != "" {
+		groups = append(groups, []string{facet("scope", f.Scope)})
+	}
+	if strict && groups == nil {
+		return [][]string{{everything}}
+	}
+	return groups
+}

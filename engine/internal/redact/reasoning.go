@@ -1,0 +1,51 @@
+package redact
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+
+	"mimir/engine/graph"
+	"mimir/engine/internal/model"
+	"mimir/store"
+)
+
+// dropSealedReasoning removes the signed or encrypted reasoning from each run whose log holds a copy. The model
+// that read the text may have repeated it there, where no search can find it and the provider can still read it.
+func (s *survey) dropSealedReasoning(ctx context.Context, tx *store.Tx) error {
+	for _, runID := range s.runs {
+		ids, err := tx.PartPayloads(ctx, runID)
+		if err != nil {
+			return err
+		}
+		for _, id := range ids {
+			payload, err := tx.Payload(ctx, id)
+			if err != nil {
+				return err
+			}
+			body := withoutSealedReasoning(payload.Body)
+			if body == payload.Body {
+				continue
+			}
+			if err := tx.ReplacePayload(store.Payload{ID: id, Text: s.notary.Redact(payload.Text, body)}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// withoutSealedReasoning returns the payload of an entry unchanged unless it has such reasoning.
+func withoutSealedReasoning(payload string) string {
+	const member = "carryover"
+	var members map[string]json.RawMessage
+	if !strings.Contains(payload, member) || json.Unmarshal([]byte(payload), &members) != nil || members[member] == nil {
+		return payload
+	}
+	var carried model.Carryover
+	if json.Unmarshal(members[member], &carried) == nil && !carried.IsSealed() {
+		return payload
+	}
+	members[member] = graph.Encode(model.Carryover{Dropped: true})
+	return string(graph.Encode(members))
+}

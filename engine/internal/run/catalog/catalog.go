@@ -1,0 +1,260 @@
+// Package catalog keeps the graphs that can be run by name, with their versions.
+package catalog
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+
+	"mimir/engine/api"
+	"mimir/engine/graph"
+	"mimir/engine/internal/redact/secret"
+	"mimir/engine/op"
+	"mimir/store"
+)
+
+// These bound the compiled specs that stay in memory, by their number and by the size of their JSON.
+const (
+	cachedPlans     = 64
+	cachedPlanBytes = 4 << 20
+)
+
+// Catalog is the stored graphs.
+type Catalog struct {
+	store  *store.Store
+	feed   *op.Feed
+	filter *secret.Filter
+
+	mu        sync.Mutex
+	plans     map[string]*graph.Plan // by version
+	planBytes int
+}
+
+// New returns the catalog of a store.
+func New(s *store.Store, feed *op.Feed, filter *secret.Filter) *Catalog {
+	return &Catalog{store: s, feed: feed, filter: filter, plans: map[string]*graph.Plan{}}
+}
+
+// DefaultMaxGraphs is how many graphs may be stored unless a setting says otherwise.
+const DefaultMaxGraphs = 64
+
+// Terms is how a graph is stored.
+type Terms struct {
+	// Overwrite lets a version that has run be replaced.
+	Overwrite bool
+	MaxGraphs int
+	Call      store.Call
+}
+
+// Put makes the plan the current version of its graph.
+func (c *Catalog) Put(ctx context.Context, plan *graph.Plan, terms Terms) error {
+	if err := c.checkStructure(plan); err != nil {
+		return err
+	}
+	err := c.store.Write(ctx, func(tx *store.Tx) error {
+		if _, repeat, err := tx.Claim(terms.Call, plan.Version); err != nil || repeat {
+			return err
+		}
+		switch current, used, err := tx.CurrentVersion(plan.Name); {
+		case errors.Is(err, store.ErrNotFound):
+			if err := room(tx, terms.MaxGraphs); err != nil {
+				return err
+			}
+		case err != nil || current == plan.Version:
+			return err
+		case used && !terms.Overwrite:
+			return op.Errorf(api.CodeVersionConflict, "%s has run with another spec; pass overwrite: true to add a version, or choose another name", plan.Name)
+		}
+		return tx.PutGraph(plan.Name, specOf(plan))
+	})
+	if errors.Is(err, store.ErrCallConflict) {
+		return api.CallConflict()
+	}
+	c.feed.Publish(op.TopicGraphs)
+	return err
+}
+
+func room(tx *store.Tx, limit int) error {
+	count, err := tx.CountGraphs()
+	if err == nil && count >= limit {
+		return op.Errorf(api.CodeGraphCapacity, "%d graphs are stored and the limit is %d; the operator can remove one with `mimir-tui graphs delete`, or raise --max-graphs", count, limit)
+	}
+	return err
+}
+
+func specOf(plan *graph.Plan) store.Spec {
+	return store.Spec{Version: plan.Version, Shape: plan.Shape, JSON: plan.JSON}
+}
+
+// Delete removes a graph with all its versions, unless another runs it.
+func (c *Catalog) Delete(ctx context.Context, in api.Removal) error {
+	graphs, err := c.List(ctx, "")
+	if err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(graphs, func(g store.Graph) bool { return g.Name == in.Name }) {
+		return c.notFound(ctx, in.Name)
+	}
+	for _, g := range graphs {
+		if g.Name == in.Name || in.Force {
+			continue
+		}
+		plan, err := c.Plan(ctx, g.Current())
+		if err != nil {
+			return err
+		}
+		for v := range plan.Everywhere() {
+			if v.Subgraph() == in.Name {
+				return op.Errorf(api.CodeGraphInUse, "node %q of %s runs %s; delete that graph first, or pass --force", v.ID, g.Name, in.Name)
+			}
+		}
+	}
+	defer c.feed.Publish(op.TopicGraphs)
+	return c.store.Write(ctx, func(tx *store.Tx) error { return tx.DeleteGraph(in.Name) })
+}
+
+// List returns the graphs whose name contains part, by name.
+func (c *Catalog) List(ctx context.Context, part string) ([]store.Graph, error) {
+	return c.store.Graphs(ctx, part)
+}
+
+// Get returns a graph with one of its versions: the current one unless another is named.
+func (c *Catalog) Get(ctx context.Context, name, version string) (store.Graph, *graph.Plan, error) {
+	g, err := c.store.Graph(ctx, name)
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		return g, nil, c.notFound(ctx, name)
+	case err != nil:
+		return g, nil, err
+	case version == "":
+		version = g.Current()
+	case !slices.Contains(g.Versions, version):
+		return g, nil, op.Errorf(api.CodeGraphNotFound, "%s has no version %q; it has %s", name, version, strings.Join(g.Versions, ", "))
+	}
+	plan, err := c.Plan(ctx, version)
+	return g, plan, err
+}
+
+// Find returns the current version of a stored graph, or else the template of that name.
+func (c *Catalog) Find(ctx context.Context, name string) (*graph.Plan, error) {
+	_, plan, err := c.Get(ctx, name, "")
+	if op.HasCode(err, api.CodeGraphNotFound) {
+		if template, unknown := c.Instantiate(ctx, name, ""); unknown == nil {
+			return template, nil
+		}
+	}
+	return plan, err
+}
+
+func (c *Catalog) notFound(ctx context.Context, name string) error {
+	graphs, err := c.store.Graphs(ctx, "")
+	if err != nil {
+		return err
+	}
+	var known []string
+	for _, g := range graphs {
+		known = append(known, g.Name)
+	}
+	templates, err := c.Templates(ctx)
+	if err != nil {
+		return err
+	}
+	for _, template := range templates {
+		if known = append(known, template.ID); template.ID == name {
+			return op.Errorf(api.CodeGraphNotFound, "%s is a template and not a stored graph; graph_create or `mimir-tui graphs create` stores it", name)
+		}
+	}
+	return op.Errorf(api.CodeGraphNotFound, "there is no graph %q%s", name, graph.Suggest(name, known))
+}
+
+// Plan returns the stored spec that has this version.
+func (c *Catalog) Plan(ctx context.Context, version string) (*graph.Plan, error) {
+	c.mu.Lock()
+	plan := c.plans[version]
+	c.mu.Unlock()
+	if plan != nil {
+		return plan, nil
+	}
+	spec, err := c.store.Spec(ctx, version)
+	if err != nil {
+		return nil, err
+	}
+	if plan, err = graph.Load([]byte(spec.JSON)); err != nil || plan.Version != version {
+		return nil, op.Errorf(api.CodeReceiptAltered, "the spec %s was altered in the store", version)
+	}
+	plan.Shape = spec.Shape // that of the spec before any gate was put into it
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.planBytes += len(plan.JSON)
+	if len(c.plans) >= cachedPlans || c.planBytes > cachedPlanBytes {
+		clear(c.plans)
+		c.planBytes = len(plan.JSON)
+	}
+	c.plans[version] = plan
+	return plan, nil
+}
+
+// Compile reads a spec that is to be stored or run. Messages give the lines of file, if it has a name.
+func (c *Catalog) Compile(spec []byte, file string) (*graph.Plan, error) {
+	plan, err := graph.Compile(spec)
+	if err != nil {
+		return nil, Invalid(err, file)
+	}
+	return c.Filtered(plan)
+}
+
+// Filtered returns a new plan less its private spans and redacted texts, with a warning that says so.
+func (c *Catalog) Filtered(plan *graph.Plan) (*graph.Plan, error) {
+	if !c.filter.MayChange(plan.JSON) {
+		return plan, nil
+	}
+	var lost []string
+	spec := plan.Layout().Rewrite(plan.JSON, func(text string) string {
+		left := c.filter.Typed(text)
+		if left != text {
+			lost = append(lost, text)
+		}
+		return left
+	})
+	if lost == nil {
+		return plan, c.checkStructure(plan)
+	}
+	filtered, err := graph.Load([]byte(spec))
+	if err != nil {
+		return nil, op.Errorf(api.CodeGraphInvalid, "%s The spec is not valid without it: %v", c.filter.Explain(lost...), err)
+	}
+	filtered.Warnings = append(filtered.Warnings, graph.Problem{Message: c.filter.Explain(lost...)})
+	return filtered, c.checkStructure(filtered)
+}
+
+// checkStructure refuses a redacted text in the parts of a spec that the filter cannot rewrite.
+func (c *Catalog) checkStructure(plan *graph.Plan) error {
+	if err := c.filter.CheckName("an id, a name or a setting of the graph", plan.JSON); err != nil {
+		return op.Errorf(api.CodeGraphInvalid, "%v", err)
+	}
+	return nil
+}
+
+// Gate returns the plan with a gate before the node, or as it is when none is named.
+func Gate(plan *graph.Plan, node string) (*graph.Plan, error) {
+	if node == "" {
+		return plan, nil
+	}
+	plan, err := plan.ApproveBefore(node)
+	return plan, Invalid(err, "")
+}
+
+// Invalid gives the faults of a spec their code.
+func Invalid(err error, file string) error {
+	invalid, ok := errors.AsType[*graph.Invalid](err)
+	if !ok {
+		return err
+	}
+	code := api.CodeGraphInvalid
+	if slices.ContainsFunc(invalid.Problems, func(p graph.Problem) bool { return p.Unsupported }) {
+		code = api.CodeUnsupportedNode
+	}
+	return &op.Error{Code: code, Message: strings.Join(graph.Lines(invalid.Problems, file), "\n")}
+}

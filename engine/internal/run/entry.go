@@ -1,0 +1,198 @@
+package run
+
+import (
+	"encoding/json"
+	"strings"
+	"time"
+
+	"mimir/engine/api"
+	"mimir/engine/graph"
+	"mimir/engine/internal/redact/secret"
+	"mimir/engine/internal/run/receipt"
+	"mimir/engine/op"
+	"mimir/store"
+)
+
+// entryKind names a line of the log. The names and the JSON of facts and text
+// are a stored format.
+type entryKind string
+
+const (
+	entryStart      entryKind = "start"      // an attempt begins
+	entryCall       entryKind = "call"       // a model is about to be called
+	entryInvoke     entryKind = "invoke"     // an operation is about to be called
+	entryAmend      entryKind = "amend"      // the operator edited what a step of a fork works with
+	entryMemo       entryKind = "memo"       // a result inside a step, never worked out again
+	entryNest       entryKind = "nest"       // a subgraph, or an item of a map, begins
+	entryPart       entryKind = "part"       // a part of a step begins
+	entryAct        entryKind = "act"        // a part is about to change the world
+	entryDone       entryKind = "done"       // a part's outcome
+	entryRetry      entryKind = "retry"      // an attempt failed and another follows
+	entryFinish     entryKind = "finish"     // a step's outcome, writes and routes
+	entryHold       entryKind = "hold"       // no step starts from here on
+	entryCheckpoint entryKind = "checkpoint" // a held run has come to rest
+	entryGuard      entryKind = "guard"      // an approval of the checkpoint was asked for
+	entryRelease    entryKind = "release"    // steps start again
+	entrySuspend    entryKind = "suspend"    // the owner stopped in good order
+	entryRecover    entryKind = "recover"    // another owner took the run up
+	entryEnd        entryKind = "end"
+)
+
+type entry struct {
+	kind entryKind
+	step string
+	at   time.Time
+	facts
+	text *text
+}
+
+// facts is the structure of an entry. It holds nothing that a person or a model
+// wrote, so a log replays the same after its text is redacted.
+type facts struct {
+	ClockMS int64 `json:"clock_ms,omitempty"`
+	api.Usage
+	receipt.References
+	WaitedMS  int64           `json:"waited_ms,omitempty"`
+	Routes    []string        `json:"routes,omitempty"`
+	Code      string          `json:"code,omitempty"`
+	Tolerated bool            `json:"tolerated,omitempty"` // the step failed and the run went on
+	Resumed   bool            `json:"resumed,omitempty"`   // the attempt had been cut off
+	Key       string          `json:"key,omitempty"`
+	Part      api.PartKind    `json:"part,omitempty"`
+	Name      string          `json:"name,omitempty"`  // of a part
+	Items     int             `json:"items,omitempty"` // of the map that an item belongs to
+	Call      string          `json:"call,omitempty"`  // that lifted a hold
+	Hold      store.Hold      `json:"hold,omitempty"`
+	Status    store.RunStatus `json:"status,omitempty"`
+	Endpoint  string          `json:"endpoint,omitempty"` // that the operator let the run go on with
+	Budget    string          `json:"budget,omitempty"`
+	Failures  int             `json:"failures,omitempty"` // in the runs that a step waited for
+	Limits    limits          `json:"limits,omitzero"`    // of whoever lifted a hold
+}
+
+// text is the part of an entry that is stored as a payload.
+type text struct {
+	receipt.Citations
+	System    string      `json:"system,omitempty"`
+	Prompt    string      `json:"prompt,omitempty"`
+	Writes    []write     `json:"writes,omitempty"`
+	Value     graph.Value `json:"value,omitzero"`
+	Carryover graph.Value `json:"carryover,omitzero"`
+	Reasoning string      `json:"reasoning,omitempty"`
+	Partial   string      `json:"partial,omitempty"` // a reply that was not accepted, or a part's text
+	Message   string      `json:"message,omitempty"`
+
+	// A heavy text may be dropped once it has a place on disk. All but its Citations and its Message must then be
+	// read through cache.load.
+	place         logPlace
+	dropped       bool
+	bytes, memory int
+}
+
+var noText = &text{}
+
+// EntryLayout is the layout of an entry's payload.
+var EntryLayout = graph.LayoutOf[text]()
+
+func (e entry) failure() *op.Error {
+	if e.Code == "" {
+		return nil
+	}
+	return &op.Error{Code: e.Code, Message: e.text.Message}
+}
+
+// measure notes roughly how many bytes the text takes on disk and in memory.
+func (t *text) measure() {
+	t.bytes = len(t.System) + len(t.Prompt) + len(t.Reasoning) + len(t.Partial)
+	t.memory = t.bytes
+	add := func(size graph.Size) {
+		t.bytes += size.Bytes
+		t.memory += size.Memory
+	}
+	if t.Value.Any != nil {
+		add(measure(t.Value.Any))
+	}
+	if t.Carryover.Any != nil {
+		add(measure(t.Carryover.Any))
+	}
+	for i, w := range t.Writes {
+		if w.size.Bytes == 0 {
+			t.Writes[i].size = measure(w.Value.Any)
+		}
+		add(t.Writes[i].size)
+	}
+}
+
+// encode returns the entry as it is stored, less any private span or redacted text.
+func (e entry) encode(seq int, filter *secret.Filter) store.Entry {
+	stored := store.Entry{Seq: seq, Kind: string(e.kind), Step: e.step, At: e.at, Facts: string(graph.Encode(e.facts))}
+	if e.text != noText {
+		if payload := e.text.encode(); payload != "{}" {
+			stored.Payload = store.NewText(filter.PassedJSON(payload, EntryLayout))
+		}
+	}
+	return stored
+}
+
+// encode returns the text as JSON. Its values may have many megabytes, so they go straight into a buffer of the
+// right size, which encoding/json would grow and then copy.
+func (t *text) encode() string {
+	rest := *t
+	rest.Writes = nil
+	rest.Value = graph.Value{}
+	head := graph.Encode(rest)
+
+	var out strings.Builder
+	const framing = 64
+	out.Grow(len(head) + t.bytes - len(t.System) - len(t.Prompt) + framing*(1+len(t.Writes)))
+	out.Write(head[:len(head)-len("}")])
+	member := func(name string) {
+		if out.Len() > len("{") {
+			out.WriteByte(',')
+		}
+		out.WriteString(`"` + name + `":`)
+	}
+	if t.Value.Any != nil {
+		member("value")
+		graph.EncodeTo(&out, t.Value.Any)
+	}
+	if len(t.Writes) > 0 {
+		member("writes")
+		encodeWrites(&out, t.Writes)
+	}
+	out.WriteByte('}')
+	return out.String()
+}
+
+func encodeWrites(out *strings.Builder, writes []write) {
+	before := "["
+	for _, w := range writes {
+		out.WriteString(before + `{"op":"` + string(w.Verb) + `","key":`)
+		graph.EncodeTo(out, w.Key)
+		if w.Alias != "" {
+			out.WriteString(`,"alias":`)
+			graph.EncodeTo(out, w.Alias)
+		}
+		out.WriteString(`,"value":`)
+		graph.EncodeTo(out, w.Value.Any)
+		out.WriteByte('}')
+		before = ","
+	}
+	out.WriteByte(']')
+}
+
+func decodeEntry(stored store.Entry) (entry, error) {
+	e := entry{kind: entryKind(stored.Kind), step: stored.Step, at: stored.At, text: noText}
+	err := json.Unmarshal([]byte(stored.Facts), &e.facts)
+	if err == nil && stored.Payload.Body != "" {
+		e.text, err = decodeText(stored.Payload.Body)
+	}
+	return e, err
+}
+
+func decodeText(payload string) (*text, error) {
+	t := &text{}
+	err := json.Unmarshal([]byte(payload), t)
+	t.measure()
+	return t, err
+}

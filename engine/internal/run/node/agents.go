@@ -1,0 +1,97 @@
+package node
+
+import (
+	"cmp"
+	"context"
+
+	"mimir/engine/api"
+	"mimir/engine/graph"
+	"mimir/engine/internal/agent"
+	"mimir/engine/internal/run"
+	"mimir/engine/internal/script"
+	"mimir/engine/op"
+)
+
+// requireOpen refuses a node that does the work of a tool which whoever started the run may not call.
+func requireOpen(s *run.Step, tool op.Info) error {
+	if agent.Origin(s, "").Bars(tool) {
+		return op.Errorf(op.CodeForbidden, "a %s node is not open to whoever started this run, as %s is not", s.Node().Type, tool.Name)
+	}
+	return nil
+}
+
+var (
+	codeTool   = op.Info{Name: api.RunCodeTool, Toolset: api.ToolsetCode}
+	agentsTool = op.Info{Name: "execute_workflow", Toolset: api.ToolsetAgents}
+)
+
+func (services Services) runCode(ctx context.Context, s *run.Step, config *graph.Code) error {
+	s.Fail(requireOpen(s, codeTool))
+	input, _ := read(s, config.InputKey)
+	order := api.ScriptOrder{Source: config.Source, Template: config.Template, Input: string(graph.Encode(input))}
+	value, err := services.Crew.Script(ctx, s, script.Order{ScriptOrder: order})
+	answer(s, config.OutputKey, value)
+	return err
+}
+
+func (services Services) runAgent(ctx context.Context, s *run.Step, config *graph.Agent) error {
+	s.Fail(requireOpen(s, agentsTool))
+	filled := *config
+	filled.System, filled.Prompt = render(s, config.System, config.InputKey), render(s, cmp.Or(s.Amendment().Prompt, config.Prompt), config.InputKey)
+	if err := checkPrompt(s, filled.Prompt); err != nil {
+		return err
+	}
+	said, err := services.Crew.Work(ctx, s, filled)
+	if err != nil {
+		return err
+	}
+	value, err := parseAnswer(s, said, &graph.LLM{})
+	if op.HasCode(err, op.CodeTooLarge) {
+		return err
+	}
+	if err != nil { // an empty list may well be the answer, and the work is done
+		value = said
+	}
+	answer(s, config.OutputKey, value)
+	return nil
+}
+
+func (services Services) runTask(ctx context.Context, s *run.Step, config *graph.Task) error {
+	if err := requireOpen(s, agentsTool); err != nil {
+		return err
+	}
+	if result, kept := s.Request().Kept[s.Path()]; kept {
+		s.Change(graph.VerbMerge, graph.ResultsKey, map[string]any{s.Node().ID: result.Any})
+		return nil
+	}
+	result, err := services.Crew.Do(ctx, s, config)
+	if err != nil {
+		return err
+	}
+	value, err := graph.Decode(graph.Encode(result))
+	s.Change(graph.VerbMerge, graph.ResultsKey, map[string]any{s.Node().ID: value})
+	return err
+}
+
+func (services Services) plan(ctx context.Context, s *run.Step, config *graph.Planner) error {
+	request := render(s, cmp.Or(s.Amendment().Prompt, config.Prompt), config.InputKey)
+	if err := checkPrompt(s, request); err != nil {
+		return err
+	}
+	list, err := services.Crew.Plan(ctx, s, request, config)
+	answer(s, config.OutputKey, list)
+	return err
+}
+
+func runTaskList(ctx context.Context, s *run.Step, config *graph.TaskList) error {
+	list, _ := read(s, config.InputKey)
+	results, err := s.Nest(ctx, func() (*graph.Plan, error) {
+		plan, err := graph.CompileTasks(graph.Encode(list))
+		if err != nil {
+			return nil, op.Errorf(api.CodeGraphInvalid, "%s is not a valid task list: %v", config.InputKey, err)
+		}
+		return plan, nil
+	}, nil)
+	answer(s, config.OutputKey, results)
+	return err
+}

@@ -1,0 +1,113 @@
+package node
+
+import (
+	"context"
+	"strings"
+
+	"mimir/engine/api"
+	"mimir/engine/graph"
+	"mimir/engine/internal/run"
+	"mimir/engine/op"
+)
+
+func route(_ context.Context, s *run.Step, config *graph.Router) error {
+	targets := config.Default
+	for _, rule := range config.Rules {
+		passed, err := passes(s, rule)
+		if err != nil {
+			return err
+		}
+		if passed {
+			targets = rule.Targets
+			break
+		}
+	}
+	s.Route(targets...)
+	switch len(targets) {
+	case 0:
+		s.Set(graph.RouteKey, graph.End)
+	case 1:
+		s.Set(graph.RouteKey, targets[0])
+	default:
+		taken := make([]any, len(targets))
+		for i, target := range targets {
+			taken[i] = target
+		}
+		s.Set(graph.RouteKey, taken)
+	}
+	return nil
+}
+
+func passes(s *run.Step, rule graph.Rule) (bool, error) {
+	asksIfAbsent := rule.Test == graph.TestExists || rule.Test == graph.TestEqual && rule.Value == nil
+	if asksIfAbsent {
+		value, _ := lookUp(s, rule.Path)
+		return (value != nil) == (rule.Test == graph.TestExists), nil
+	}
+	value, present := readIfWritten(s, rule.Path)
+	if s.Err() != nil {
+		return false, s.Err()
+	}
+	switch rule.Test {
+	case graph.TestEqual:
+		return graph.Matches(value, rule.Value), nil
+	case graph.TestContains:
+		return present && strings.Contains(graph.Text(value), graph.Text(rule.Value)), nil
+	case graph.TestRegex:
+		if rule.Pattern == nil {
+			return false, op.Errorf(api.CodeGraphInvalid, "the rule on %q has no valid regular expression", rule.Path)
+		}
+		return present && rule.Pattern.MatchString(graph.Text(value)), nil
+	default:
+		return compares(s, rule)
+	}
+}
+
+// compares is passes for a rule on numbers. A key that is not written yet passes none.
+func compares(s *run.Step, rule graph.Rule) (bool, error) {
+	value, present := read(s, rule.Path)
+	if !present {
+		return false, s.Err()
+	}
+	left, err := graph.Exact(value)
+	if err != nil && s.DryRun() { // in which no model gives a number
+		return false, nil
+	}
+	if err != nil {
+		return false, op.Errorf(api.CodeNodeFailed, "%q cannot be compared with %s: it is %v; "+
+			"give the node that writes it a schema", rule.Path, graph.Text(rule.Value), err)
+	}
+	right, err := graph.Exact(rule.Value)
+	if err != nil {
+		return false, op.Errorf(api.CodeGraphInvalid, "the value of the rule on %q is %v", rule.Path, err)
+	}
+	switch order := left.Cmp(right); rule.Test {
+	case graph.TestLess:
+		return order < 0, nil
+	case graph.TestAtMost:
+		return order <= 0, nil
+	case graph.TestMore:
+		return order > 0, nil
+	default:
+		return order >= 0, nil
+	}
+}
+
+func loop(_ context.Context, s *run.Step, config *graph.Loop) error {
+	var laps float64
+	if counter, _ := s.Get(config.CounterKey); counter != nil {
+		exact, err := graph.Exact(counter)
+		if err != nil {
+			return op.Errorf(api.CodeNodeFailed, "the loop counts in %q, which is %v; give it another counter_key", config.CounterKey, err)
+		}
+		laps, _ = exact.Float64()
+	}
+	if laps < float64(config.Laps) {
+		s.Set(config.CounterKey, graph.Int(int(max(laps, 0))+1))
+		s.Route(config.Entry)
+	} else {
+		s.Set(config.CounterKey, nil) // so that entering it again starts from nothing
+		s.Route(config.Exit)
+	}
+	return nil
+}

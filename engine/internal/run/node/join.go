@@ -1,0 +1,99 @@
+package node
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"mimir/engine/api"
+	"mimir/engine/graph"
+	"mimir/engine/internal/run"
+	"mimir/engine/op"
+)
+
+// input is one key that a join reads. Its value is nil when it is absent.
+type input struct {
+	key   string
+	value any
+}
+
+func join(_ context.Context, s *run.Step, config *graph.Join) error {
+	get := read
+	if config.Mode == graph.JoinFirst {
+		get = lookUp
+	}
+	inputs := make([]input, len(config.Inputs))
+	for i, key := range config.Inputs {
+		inputs[i].key = key
+		inputs[i].value, _ = get(s, key)
+	}
+	if err := s.Err(); err != nil {
+		return err
+	}
+	if len(inputs) > 0 && len(present(inputs)) == 0 {
+		return op.Errorf(api.CodeNodeFailed, "none of the join's inputs has a value: %s; the nodes that write them failed or were skipped", strings.Join(config.Inputs, ", "))
+	}
+	joined, err := combine(config, inputs)
+	if err != nil {
+		return err
+	}
+	s.Set(config.Output, joined)
+	return nil
+}
+
+func combine(config *graph.Join, inputs []input) (any, error) {
+	switch config.Mode {
+	case graph.JoinArray:
+		return values(inputs), nil
+	case graph.JoinObject:
+		object := map[string]any{}
+		for _, in := range inputs {
+			object[in.key] = in.value
+		}
+		return object, nil
+	case graph.JoinMerge:
+		return mergeObjects(present(inputs)), nil
+	case graph.JoinFirst:
+		return append(values(present(inputs)), nil)[0], nil
+	case graph.JoinAllSuccess:
+		failed := func(in input) bool { return in.value != true && !isTrueAt(in.value, "success") }
+		return map[string]any{"all_success": !slices.ContainsFunc(inputs, failed), "values": values(inputs)}, nil
+	case graph.JoinQuorum:
+		yes := len(slices.DeleteFunc(inputs, func(in input) bool { return in.value != true }))
+		return map[string]any{"met": yes >= config.Required, "approvals": graph.Int(yes), "required": graph.Int(config.Required)}, nil
+	default:
+		return certify(config, present(inputs))
+	}
+}
+
+func mergeObjects(inputs []input) map[string]any {
+	merged := map[string]any{}
+	for _, in := range inputs {
+		if members, isObject := in.value.(map[string]any); isObject {
+			maps.Copy(merged, members)
+		} else {
+			merged[in.key] = in.value
+		}
+	}
+	return merged
+}
+
+func present(inputs []input) []input {
+	return slices.DeleteFunc(slices.Clone(inputs), func(in input) bool { return in.value == nil })
+}
+
+func values(inputs []input) []any {
+	all := make([]any, len(inputs))
+	for i, in := range inputs {
+		all[i] = in.value
+	}
+	return all
+}
+
+func at(value any, path string) any {
+	found, _ := graph.Descend(value, path)
+	return found
+}
+
+func isTrueAt(value any, path string) bool { return at(value, path) == true }

@@ -1,0 +1,151 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"mimir/engine/api"
+	"mimir/engine/graph"
+	"mimir/engine/internal/agent"
+	"mimir/engine/internal/model"
+	"mimir/engine/internal/run"
+	"mimir/engine/op"
+)
+
+func (services Services) callModel(ctx context.Context, s *run.Step, config *graph.LLM) error {
+	request, err := services.prepare(ctx, s, config)
+	if err != nil {
+		return err
+	}
+	if err := s.Call(ctx, request.Model, request.System, request.Prompt); err != nil {
+		return err
+	}
+	reply, err := agent.Ask(ctx, s, services.Models, request)
+	if err != nil {
+		return err
+	}
+	value, err := parseAnswer(s, reply.Answer, config)
+	if err != nil {
+		return err
+	}
+	if answer(s, config.OutputKey, value); s.DryRun() {
+		return nil // a placeholder has neither the shape nor the evidence
+	}
+	if err := fits(value, config); err != nil || !config.Evidence {
+		return err
+	}
+	witnesses, err := services.checkEvidence(ctx, value)
+	s.Cite(witnesses)
+	return err
+}
+
+// fits checks a reply itself, since not every server holds its model to a schema.
+func fits(value any, config *graph.LLM) error {
+	if err := config.Check(value); err != nil {
+		return op.Transientf(api.CodeOffSchema,
+			"the reply does not fit the node's schema (%v); describe the shape in the prompt, or give the node a config.retry", err)
+	}
+	return nil
+}
+
+// checkPrompt refuses a prompt that could not be filled, or that came out empty.
+func checkPrompt(s *run.Step, prompt string) error {
+	if s.Err() == nil && strings.TrimSpace(prompt) == "" {
+		return op.Errorf(api.CodeNodeFailed, "the prompt is empty once it is filled, so no model was asked")
+	}
+	return s.Err()
+}
+
+func (services Services) prepare(ctx context.Context, s *run.Step, config *graph.LLM) (request model.Request, err error) {
+	edited := s.Amendment()
+	request = model.Request{
+		Model:  cmp.Or(edited.Model, config.Model, s.Request().Model),
+		System: render(s, config.System, config.InputKey), Prompt: render(s, cmp.Or(edited.Prompt, config.Prompt), config.InputKey),
+		JSON: config.JSON, AllowTruncated: config.AllowTruncated,
+	}.With(config.ModelOptions)
+	if config.Schema != nil {
+		request.Schema = graph.Encode(config.Schema.Schema())
+	}
+	if config.ContextFile != "" {
+		text, err := s.Do(ctx, "context_file", func() (any, error) { return services.readContext(s, config.ContextFile) })
+		if err != nil {
+			return request, err
+		}
+		request.Prompt = graph.Text(text) + request.Prompt
+	}
+	switch err = checkPrompt(s, request.Prompt); {
+	case err != nil:
+	case len(request.System)+len(request.Prompt) > graph.MaxBytes:
+		err = op.Errorf(api.CodePromptTooLong, "the prompt is over the limit of 4 MiB")
+	case s.DryRun():
+		request.Model = model.Rehearsal
+	case request.Model == "":
+		request.Model, err = services.Models.DefaultModel(ctx)
+	}
+	return request, err
+}
+
+func (services Services) readContext(s *run.Step, path string) (string, error) {
+	text, err := services.ReadFile(s.Request().Folder, path)
+	if err != nil {
+		return "", fmt.Errorf("context_file: %w", err)
+	}
+	return fmt.Sprintf("Contents of %s:\n\n%s\n\n---\n\n", path, strings.TrimRight(text, "\n")), nil
+}
+
+var fenced = regexp.MustCompile("(?is)^```(?:json)?\\s*(.*?)\\s*```$")
+
+var fencedAmongWords = regexp.MustCompile("(?is)```(?:json)?\\s*([{\\[].*?[}\\]])\\s*```")
+
+// jsonIn returns what is inside the fence, if the answer is one fenced block.
+// Where JSON is needed, words may stand round that block, so long as there is no second one.
+func jsonIn(answer string, needsJSON bool) string {
+	if match := fenced.FindStringSubmatch(answer); match != nil {
+		return match[1]
+	}
+	if !needsJSON || json.Valid([]byte(answer)) {
+		return answer
+	}
+	if blocks := fencedAmongWords.FindAllStringSubmatch(answer, 2); len(blocks) == 1 {
+		return blocks[0][1]
+	}
+	return answer
+}
+
+// parseAnswer returns a reply that is all JSON as a value, and prose as it is.
+func parseAnswer(s *run.Step, answer string, config *graph.LLM) (any, error) {
+	body := jsonIn(answer, config.JSON)
+	if graph.IsTooDeep(body) {
+		return nil, op.Errorf(op.CodeTooLarge, "the reply is over the limit on depth: %v", graph.ErrTooDeep)
+	}
+	value, err := s.Decode([]byte(body))
+	switch {
+	case s.Err() != nil:
+		return nil, s.Err()
+	case err != nil && config.JSON:
+		return nil, op.Transientf(api.CodeNotJSON, "the node needs JSON and the reply is not (%v); ask for JSON in the prompt, or give the node a config.retry", err)
+	case err != nil:
+		return answer, nil //nolint:nilerr // it is prose
+	case isBlank(value) && config.Schema == nil: // a schema says for itself whether nothing is an answer
+		return nil, op.Transientf(api.CodeEmptyReply, "the model's whole answer was %s; reword the prompt, or give the node a config.retry", answer)
+	}
+	return value, nil
+}
+
+func isBlank(value any) bool {
+	switch value := value.(type) {
+	case string:
+		return strings.TrimSpace(value) == ""
+	case []any:
+		return len(value) == 0
+	case map[string]any:
+		content, has := value["content"]
+		return len(value) == 0 || len(value) == 1 && has && isBlank(content)
+	default:
+		return value == nil
+	}
+}

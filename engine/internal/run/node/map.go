@@ -1,0 +1,91 @@
+package node
+
+import (
+	"context"
+
+	"mimir/engine/api"
+	"mimir/engine/graph"
+	"mimir/engine/internal/run"
+	"mimir/engine/op"
+)
+
+const (
+	maxItems = 10_000
+	// rehearsedItems is how many items stand in for a list that a model would have written.
+	rehearsedItems = 3
+)
+
+func (services Services) runSubgraph(ctx context.Context, s *run.Step, config *graph.Subgraph) error {
+	input, _ := read(s, config.InputKey)
+	result, err := s.Nest(ctx, services.loader(ctx, config.Graph), input)
+	if err != nil {
+		return within("subgraph "+config.Graph, err)
+	}
+	s.Set(config.OutputKey, result)
+	return nil
+}
+
+func (services Services) loader(ctx context.Context, name string) run.Loader {
+	if name == "" {
+		return nil
+	}
+	return func() (*graph.Plan, error) { return services.Graph(ctx, name) }
+}
+
+// within says where a nested failure was. Its nodes have had their own retries,
+// so it is never transient.
+func within(place string, err error) *op.Error {
+	failure := op.AsError(err, api.CodeNodeFailed)
+	return op.Errorf(failure.Code, "%s: %s", place, failure.Message)
+}
+
+func (services Services) runMap(ctx context.Context, s *run.Step, config *graph.Map) error {
+	items, err := itemsOf(s, config.InputKey)
+	if err != nil {
+		return err
+	}
+	results, err := s.NestEach(ctx, run.Each{
+		Load: services.loader(ctx, config.Graph), Items: items, FailFast: config.Policy == graph.FailFast,
+	})
+	if err != nil {
+		return err
+	}
+	values, failed := []any{}, 0
+	for i, result := range results {
+		if result.Err == nil {
+			values = append(values, result.Value)
+			continue
+		}
+		failure := op.AsError(result.Err, api.CodeNodeFailed)
+		switch failed++; {
+		case config.Policy == graph.FailFast || !run.TolerableInItem(failure):
+			return within("item "+string(graph.Int(i)), failure)
+		case failed == len(items):
+			return within("every item failed; the last", failure)
+		case config.Policy == graph.CollectPartial:
+			values = append(values, nil)
+			s.Change(graph.VerbAppend, graph.FailuresKey, map[string]any{"node": s.Node().ID, "index": graph.Int(i), "code": failure.Code, "error": failure.Message})
+		}
+	}
+	answer(s, config.OutputKey, values)
+	return nil
+}
+
+func itemsOf(s *run.Step, key string) ([]any, error) {
+	value, present := lookUp(s, key)
+	items, isList := value.([]any)
+	switch {
+	case len(items) > maxItems:
+		return nil, op.Errorf(op.CodeTooLarge, "%q has %d items, and a map takes at most 10,000; split the list", key, len(items))
+	case isList:
+		return items, nil
+	case s.DryRun() && s.Node() != s.Plan().Start:
+		for range rehearsedItems {
+			items = append(items, "[dry run] a stand-in for an item")
+		}
+		return items, nil
+	case !present:
+		return nil, op.Errorf(api.CodeNodeFailed, "the state has no %q; set input_key to the key that holds the list", key)
+	}
+	return nil, op.Errorf(api.CodeNodeFailed, "%q holds %s, and a map needs an array; input_key may be a path, as in plan.steps", key, graph.Describe(value))
+}

@@ -1,0 +1,259 @@
+package script
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"mimir/engine/api"
+	"mimir/engine/graph"
+	"mimir/engine/internal/script/sandbox"
+	"mimir/engine/op"
+	"mimir/store"
+)
+
+const (
+	// longest leaves time for the agents that a script starts, and for their approvals.
+	longest = time.Hour
+	// So much of each argument and result is recorded, until there is that much in all.
+	keptBytes, traceBytes, keptAfter = 32 << 10, 4 << 20, 200
+	// bytesPerToken is usual for JSON and code, and a call's framing takes about so many tokens.
+	bytesPerToken, framing = 3.5, 20
+)
+
+// execution is a script that is running. It is the sandbox's host.
+type execution struct {
+	runner *Runner
+	order  Order
+	from   op.Origin
+	cancel context.CancelCauseFunc
+	done   chan struct{}
+
+	changed op.Signal
+
+	mu     sync.Mutex
+	record store.Script
+	trace  api.ScriptTrace
+	kept   int
+	runs   []string // that it has started
+	// outdated says that a redaction came meanwhile, which storing the trace could undo.
+	outdated bool
+}
+
+func (e *execution) change(change func()) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	change()
+	e.changed.Notify()
+}
+
+func (e *execution) detail() api.ScriptDetail {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	detail := api.ScriptDetail{Script: e.record, ScriptTrace: e.trace, Revision: e.changed.Revision()}
+	if detail.Calls = slices.Clone(e.trace.Calls); detail.Status == store.ScriptRunning {
+		detail.TookMS = time.Since(detail.CreatedAt).Milliseconds()
+	}
+	return detail
+}
+
+func (e *execution) run(ctx context.Context) {
+	timed, cancel := context.WithTimeoutCause(ctx, longest, op.Errorf(api.CodeScriptLimit, "the script passed the limit of an hour"))
+	defer cancel()
+	result, failure := e.execute(timed)
+	if graph.IsTooDeep(result) {
+		result = nil
+		failure = op.Errorf(op.CodeTooLarge, "the result is over the limit on depth: %v", graph.ErrTooDeep)
+	}
+	if failure == nil {
+		failure = e.checkNumbers(result)
+	}
+	e.dealWithRuns(context.WithoutCancel(ctx), failure)
+	e.change(func() {
+		e.record.TookMS = time.Since(e.record.CreatedAt).Milliseconds()
+		read := len(result) + len(e.trace.Output(false)) + len(e.trace.Output(true))
+		if e.trace.Checked != api.CheckedByPctx { // whose calls are not seen
+			e.record.ScriptTokens = tokens(len(e.order.Source) + len(e.order.Input) + read)
+		}
+		if failure != nil { // its work is not done
+			e.record.DirectTokens = 0
+		}
+	})
+	if err := e.end(context.WithoutCancel(ctx), result, failure); err != nil {
+		e.runner.Log.Error("the end of a script cannot be stored", "script", e.record.ID, "error", err)
+		e.change(func() {
+			e.record.Status, e.record.ErrorCode = store.ScriptFailed, op.CodeInternal
+			e.trace.Message = fmt.Sprintf("its end cannot be stored (%v), so its writes are undone when Mimir next starts", err)
+		})
+	}
+}
+
+// dealWithRuns ends those of a script that was cancelled, and names those of one that failed.
+func (e *execution) dealWithRuns(ctx context.Context, failure error) {
+	var runs []string
+	e.change(func() { runs = e.runs })
+	if op.HasCode(failure, api.CodeScriptCancelled) {
+		for _, id := range runs {
+			_ = e.runner.CancelRun(ctx, id) // it may have ended
+		}
+	} else if failure != nil && runs != nil {
+		e.addNotice("It had started " + strings.Join(runs, ", ") + ".")
+	}
+}
+
+func (e *execution) addNotice(sentence string) {
+	e.change(func() { e.trace.Notice = strings.TrimSpace(e.trace.Notice + " " + sentence) })
+}
+
+func tokens(bytes int) int { return framing + int(float64(bytes)/bytesPerToken) }
+
+func (e *execution) execute(ctx context.Context) (json.RawMessage, error) {
+	r, request := e.runner, e.record.ScriptRequest
+	// A pctx calls Mimir as itself, so it would not be held to what this caller is. It also rounds large integers.
+	isLimited := e.from.ReadOnly || e.from.DryRun || len(e.from.Barred) > 0 || e.order.HasBudgets
+	if r.PctxURL != "" && !e.order.Here && !isLimited && !sandbox.HoldsUnsafeInteger(request.Input) {
+		pctx, err := r.dial(ctx)
+		if err == nil {
+			defer pctx.Close()
+			e.change(func() { e.trace.Checked = api.CheckedByPctx })
+			return pctx.Run(ctx, request.Source, request.Input, e.Log)
+		}
+		e.addNotice(fmt.Sprintf("It ran in Mimir's own sandbox, since %v.", err))
+	}
+	program, err := r.sandbox.Compile(ctx, request.Source, r.libraryFor(e.order))
+	if err != nil {
+		return nil, err
+	}
+	e.change(func() { e.trace.Checked = program.Checked })
+	job := sandbox.Job{Input: request.Input, CPU: cmp.Or(r.Time, e.order.Time), Nesting: e.from.Nesting}
+	return r.sandbox.Run(ctx, program, job, e)
+}
+
+func (r *Runner) dial(ctx context.Context) (*sandbox.Pctx, error) {
+	pctx, err := sandbox.DialPctx(ctx, r.PctxURL)
+	if err != nil {
+		return nil, fmt.Errorf("the pctx at %s does not answer (%.200s)", r.shownPctx(), strings.ReplaceAll(err.Error(), r.PctxURL, r.shownPctx()))
+	}
+	return pctx, nil
+}
+
+func (r *Runner) shownPctx() string {
+	address, _ := url.Parse(r.PctxURL) // the settings have checked it
+	return address.Redacted()
+}
+
+// end stores the outcome, and with a failure undoes the script's writes in the same commit.
+func (e *execution) end(ctx context.Context, result json.RawMessage, failure error) error {
+	var ended api.ScriptDetail
+	write := func(tx *store.Tx, undone int, stay []string) error {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		ended.Script, ended.ScriptTrace = e.record, e.trace
+		if ended.Status, ended.Value, ended.Undone, ended.NotUndone = store.ScriptCompleted, result, undone, stay; failure != nil {
+			ended.Status, ended.ErrorCode, ended.Message = store.ScriptFailed, op.AsError(failure, op.CodeInternal).Code, failure.Error()
+		}
+		stored := ended.ScriptTrace
+		if e.outdated {
+			stored = api.ScriptTrace{Checked: stored.Checked, Undone: undone, NotUndone: stay, Notice: "A redaction was made while it ran, so its calls, its output and its result were not kept."}
+		}
+		return tx.EndScript(ended.Script, e.runner.storable(stored, TraceLayout))
+	}
+	var err error
+	if failure == nil {
+		err = e.runner.Store.Write(ctx, func(tx *store.Tx) error { return write(tx, 0, nil) })
+	} else {
+		err = e.runner.Memory.Undo(ctx, e.record.Number, write)
+	}
+	if err == nil {
+		e.change(func() { e.record, e.trace = ended.Script, ended.ScriptTrace })
+	}
+	return err
+}
+
+// Log implements sandbox.Host.
+func (e *execution) Log(line api.LogLine) {
+	e.change(func() { e.trace.Logs = append(e.trace.Logs, line) })
+}
+
+// Call implements sandbox.Host.
+func (e *execution) Call(function string, arguments json.RawMessage, line int) func(context.Context) (json.RawMessage, error) {
+	var at int
+	e.change(func() {
+		at, e.record.CallCount = len(e.trace.Calls), e.record.CallCount+1
+		e.trace.Calls = append(e.trace.Calls, api.ScriptCall{Function: function, Line: line, Arguments: e.keep(arguments), Printed: len(e.trace.Logs)})
+	})
+	return func(ctx context.Context) (json.RawMessage, error) {
+		began := time.Now()
+		reply, err := e.invoke(ctx, function, arguments)
+		value := graph.Encode(reply)
+		read := len(value)
+		if prose, ok := reply.(op.Prose); ok && err == nil {
+			read = len(prose.Text())
+		}
+		if len(value) > 4*graph.MaxBytes {
+			err = op.Errorf(op.CodeTooLarge, "the reply is over 16 MiB; ask for less at a time")
+		}
+		e.change(func() {
+			call := &e.trace.Calls[at]
+			if call.TookMS = time.Since(began).Milliseconds(); err != nil {
+				call.Error, read = err.Error(), len(err.Error())
+			} else {
+				call.Value = e.keep(value)
+			}
+			e.record.DirectTokens += tokens(len(arguments) + read)
+		})
+		return value, err
+	}
+}
+
+func (e *execution) keep(value json.RawMessage) json.RawMessage {
+	// It is filtered before it is cut, since the start of a secret would no longer be known.
+	var allData *graph.Layout
+	value = e.runner.Filter.TypedJSON(value, allData)
+	room := keptBytes
+	if e.kept > traceBytes {
+		room = keptAfter
+	}
+	room = min(room, len(value))
+	e.kept += room
+	if room < len(value) || graph.IsTooDeep(value) {
+		return graph.Encode(strings.ToValidUTF8(string(value[:room]), "") + "…")
+	}
+	return json.RawMessage(cmp.Or(string(value), "null"))
+}
+
+// invoke calls as an agent, whoever started the script.
+func (e *execution) invoke(ctx context.Context, function string, arguments json.RawMessage) (any, error) {
+	entry, err := e.runner.functions().check(function, arguments)
+	switch {
+	case ctx.Err() != nil:
+		return nil, context.Cause(ctx)
+	case err != nil:
+		return nil, err
+	case e.runner.Off:
+		return nil, errOff
+	case e.from.Bars(entry.Info):
+		return nil, op.Errorf(op.CodeForbidden, "that is not open to whoever runs this script")
+	case graph.IsTooDeep(arguments):
+		return nil, op.Errorf(op.CodeTooLarge, "the arguments are over the limit on depth: %v", graph.ErrTooDeep)
+	case entry.Changes && e.from.DryRun && entry.Toolset != api.ToolsetGraph && entry.Toolset != api.ToolsetAgents: // whose runs are rehearsals
+		return map[string]bool{"dry_run": true}, nil
+	case isLasting(entry) && e.from.ReadOnly:
+		return nil, op.Errorf(op.CodeReadOnly, "you may only read here")
+	case isLasting(entry):
+		if err := e.runner.Memory.NoteLasting(ctx, e.record.Number, "what "+function+" did"); err != nil {
+			return nil, err
+		}
+	}
+	from := e.from
+	from.Role, from.Script, from.Folder, from.Project = op.Agent, e.record.Number, e.record.Folder, e.record.Project
+	from.CallID, from.Progress = "", nil
+	from.Waiting = nil // a script holds its process meanwhile
+	return entry.Invoke(ctx, from, arguments)
+}

@@ -1,0 +1,88 @@
+// Package spool keeps the events of agents' hooks in files while the store cannot take them, so that no agent
+// waits and no prompt is lost. Any process may put an event; the owner of the data folder drains them.
+package spool
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/google/renameio/v2"
+
+	"mimir/engine/api"
+	"mimir/engine/graph"
+	"mimir/engine/internal/redact/secret"
+)
+
+const suffix = ".json"
+
+// Spool is that of one data folder.
+type Spool struct{ folder string }
+
+// In returns the spool of a data folder.
+func In(dataDir string) Spool { return Spool{folder: filepath.Join(dataDir, "spool")} }
+
+// Event is an event with where it came from.
+type Event struct {
+	api.AgentEvent
+	Folder  string `json:"folder"`
+	Project string `json:"project,omitempty"`
+}
+
+// Put returns once an event is on disk, less its private spans and likely secrets.
+func (s Spool) Put(e Event) error {
+	e.Prompt = secret.Mask(secret.WithoutPrivate(e.Prompt), secret.Mark)
+	e.Summary = secret.Mask(secret.WithoutPrivate(e.Summary), secret.Mark)
+	if err := os.MkdirAll(s.folder, 0o700); err != nil {
+		return err
+	}
+	name := fmt.Sprintf("%020d-%d%s", time.Now().UnixNano(), os.Getpid(), suffix)
+	return renameio.WriteFile(filepath.Join(s.folder, name), graph.Encode(e), 0o600, renameio.WithTempDir(s.folder))
+}
+
+// IsEmpty reports that no event waits.
+func (s Spool) IsEmpty() bool {
+	files, _ := os.ReadDir(s.folder) // Drain reports any fault
+	return len(files) == 0
+}
+
+// Drain passes on each event, oldest first, and removes it. It stops at the first that take returns an error for.
+func (s Spool) Drain(take func(Event) error) error {
+	files, err := os.ReadDir(s.folder)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	for _, file := range files {
+		if err == nil {
+			err = s.drainFile(file, take)
+		}
+	}
+	return err
+}
+
+func (s Spool) drainFile(file fs.DirEntry, take func(Event) error) error {
+	path := filepath.Join(s.folder, file.Name())
+	if strings.HasPrefix(file.Name(), ".") || !strings.HasSuffix(file.Name(), suffix) {
+		// It is being written, unless its writer was killed long ago.
+		if info, err := file.Info(); err == nil && time.Since(info.ModTime()) > time.Minute {
+			return os.Remove(path)
+		}
+		return nil
+	}
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	var e Event
+	if json.Unmarshal(text, &e) == nil { // or else it is no file of Mimir's
+		if err := take(e); err != nil {
+			return err
+		}
+	}
+	return os.Remove(path)
+}

@@ -1,0 +1,67 @@
+package engine
+
+import (
+	"context"
+	"log/slog"
+	"os"
+
+	"mimir/engine/api"
+	"mimir/engine/internal/model"
+	"mimir/engine/internal/model/remote"
+	"mimir/engine/internal/proc/scratch"
+	"mimir/engine/internal/run/receipt"
+	"mimir/engine/internal/script/sandbox"
+	"mimir/engine/internal/session/spool"
+	"mimir/engine/internal/workspace/repository"
+	"mimir/engine/op"
+)
+
+// This file has what a process can do without opening a data folder's store.
+
+// ServeIfSandbox does not return if this process was started to run a script. Call it first in main.
+func ServeIfSandbox() { sandbox.ServeIfChild() }
+
+// WorkerConfig describes a worker, which answers another Mimir's model calls through Temporal.
+type WorkerConfig struct {
+	Name      string
+	Temporal  TemporalConfig
+	Endpoint  EndpointConfig
+	Endpoints []EndpointConfig
+	// Log gets the worker's own messages, and Detail those of Temporal's client.
+	Log, Detail *slog.Logger
+}
+
+// ServeWorker answers model calls until ctx is done.
+func ServeWorker(ctx context.Context, config WorkerConfig) error {
+	pool, err := model.NewPool(model.Members(config.Endpoint, config.Endpoints), func() {})
+	if err != nil {
+		return op.AsError(err, op.CodeInvalidParams)
+	}
+	defer pool.Close()
+	go pool.Watch(ctx)
+	worker := remote.Worker{Config: config.Temporal, Name: config.Name, Pool: pool, Log: config.Log, Detail: config.Detail}
+	return worker.Serve(ctx)
+}
+
+// VerifyBundle checks an exported run with the keys of a data folder, and with the key in keyFile if one is named.
+func VerifyBundle(bundle api.Bundle, dataDir, keyFile string) (api.Verdict, error) {
+	keys, err := receipt.ReadKeys(dataDir, keyFile)
+	if err != nil {
+		return api.Verdict{}, err
+	}
+	return keys.Verify(bundle), nil
+}
+
+// SpooledEvent is an event of an agent's hook, with the folder that it came from.
+type SpooledEvent = spool.Event
+
+// SpoolEvent keeps an event in a file, from which the owner of the data folder stores it later.
+func SpoolEvent(dataDir string, event SpooledEvent) error { return spool.In(dataDir).Put(event) }
+
+// NewThrowAwayFolder makes a temporary data folder. If this process is killed, a later one removes the folder.
+func NewThrowAwayFolder() (*scratch.Folder, error) {
+	return scratch.New(os.TempDir(), "mimir-throw-away-")
+}
+
+// IsWorkFolder reports whether a client's folder says anything about its work, as the home folder does not.
+func IsWorkFolder(folder string) bool { return repository.IsWorkFolder(folder) }
