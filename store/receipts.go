@@ -32,6 +32,18 @@ func (t *Tx) PutReceipt(run int64, r Receipt) error {
 	return err
 }
 
+// PutReceiptUnlessAsked stores a receipt if its run has no approvals, and reports whether it did.
+func (t *Tx) PutReceiptUnlessAsked(run int64, r Receipt) (bool, error) {
+	result, err := t.exec(`
+		INSERT INTO receipts (run, seal, tag) SELECT ?1, ?2, ?3 WHERE NOT EXISTS (SELECT 1 FROM approvals WHERE run = ?1)`,
+		run, string(r.Seal), r.Tag)
+	if err != nil {
+		return false, err
+	}
+	rows, err := result.RowsAffected()
+	return rows > 0, err
+}
+
 // Receipt returns a run's receipt.
 func (v View) Receipt(ctx context.Context, run int64) (Receipt, error) {
 	columns := func(r *Receipt) []any { return []any{(*[]byte)(&r.Seal), &r.Tag} }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 // A value in a spec or in a run's state is nil, a bool, a string, a
@@ -54,6 +55,12 @@ func Encode(value any) []byte {
 // EncodeTo is Encode into a buffer. It takes a large array or object a member at a time, and so needs no more memory
 // of its own than the largest of those.
 func EncodeTo(out *strings.Builder, value any) {
+	if text, isText := value.(string); isText && needsNoEscapes(text) {
+		out.WriteByte('"')
+		out.WriteString(text)
+		out.WriteByte('"')
+		return
+	}
 	items, isArray := value.([]any)
 	members, isObject := value.(map[string]any)
 	if !isArray && !isObject || Measure(value, MaxBytes).Bytes <= MaxBytes {
@@ -80,6 +87,15 @@ func EncodeTo(out *strings.Builder, value any) {
 		before = ","
 	}
 	out.WriteString(after)
+}
+
+func needsNoEscapes(text string) bool {
+	for i := range len(text) {
+		if text[i] >= utf8.RuneSelf || escapeBytes[text[i]] > 0 {
+			return false
+		}
+	}
+	return true
 }
 
 // separators undoes two escapes that encoding/json insists on, and that digests

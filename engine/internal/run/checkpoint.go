@@ -200,7 +200,7 @@ func (m *Manager) Release(ctx context.Context, ref CheckpointRef, from op.Origin
 		}
 		imposed.Shares = slices.DeleteFunc(imposed.Shares, func(s Share) bool { return hasShare(r.shares(), s.RunID) })
 		r.adopt(from.Environment)
-		r.log(entry{kind: entryRelease, facts: facts{Call: from.CallID, Limits: imposed}})
+		r.log(entry{kind: entryRelease, facts: facts{Call: from.CallID, Limits: &imposed}})
 		if err := r.openLedgers(context.WithoutCancel(ctx)); err != nil {
 			r.end(store.RunFailed, op.AsError(err, op.CodeInternal), "") // it could not be held to the budgets
 			return nil

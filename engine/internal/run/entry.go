@@ -67,7 +67,7 @@ type facts struct {
 	Endpoint  string          `json:"endpoint,omitempty"` // that the operator let the run go on with
 	Budget    string          `json:"budget,omitempty"`
 	Failures  int             `json:"failures,omitempty"` // in the runs that a step waited for
-	Limits    limits          `json:"limits,omitzero"`    // of whoever lifted a hold
+	Limits    *limits         `json:"limits,omitempty"`   // of whoever lifted a hold
 }
 
 // text is the part of an entry that is stored as a payload.
@@ -94,7 +94,7 @@ var noText = &text{}
 // EntryLayout is the layout of an entry's payload.
 var EntryLayout = graph.LayoutOf[text]()
 
-func (e entry) failure() *op.Error {
+func (e *entry) failure() *op.Error {
 	if e.Code == "" {
 		return nil
 	}
@@ -124,8 +124,8 @@ func (t *text) measure() {
 }
 
 // encode returns the entry as it is stored, less any private span or redacted text.
-func (e entry) encode(seq int, filter *secret.Filter) store.Entry {
-	stored := store.Entry{Seq: seq, Kind: string(e.kind), Step: e.step, At: e.at, Facts: string(graph.Encode(e.facts))}
+func (e *entry) encode(seq int, filter *secret.Filter) store.Entry {
+	stored := store.Entry{Seq: seq, Kind: string(e.kind), Step: e.step, At: e.at, Facts: string(graph.Encode(&e.facts))}
 	if e.text != noText {
 		if payload := e.text.encode(); payload != "{}" {
 			stored.Payload = store.NewText(filter.PassedJSON(payload, EntryLayout))
@@ -137,10 +137,7 @@ func (e entry) encode(seq int, filter *secret.Filter) store.Entry {
 // encode returns the text as JSON. Its values may have many megabytes, so they go straight into a buffer of the
 // right size, which encoding/json would grow and then copy.
 func (t *text) encode() string {
-	rest := *t
-	rest.Writes = nil
-	rest.Value = graph.Value{}
-	head := graph.Encode(rest)
+	head := t.encodeAllButValues()
 
 	var out strings.Builder
 	const framing = 64
@@ -162,6 +159,18 @@ func (t *text) encode() string {
 	}
 	out.WriteByte('}')
 	return out.String()
+}
+
+func (t *text) encodeAllButValues() []byte {
+	hasOnlyValues := t.Version == "" && t.Witnesses == nil && t.Carryover.Any == nil &&
+		len(t.System)+len(t.Prompt)+len(t.Reasoning)+len(t.Partial)+len(t.Message) == 0
+	if hasOnlyValues { // as after most steps that call no model
+		return []byte("{}")
+	}
+	rest := *t
+	rest.Writes = nil
+	rest.Value = graph.Value{}
+	return graph.Encode(rest)
 }
 
 func encodeWrites(out *strings.Builder, writes []write) {

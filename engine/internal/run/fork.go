@@ -144,7 +144,8 @@ func (r *run) wholeLog(ctx context.Context) iter.Seq2[entry, error] {
 				return
 			}
 		}
-		for _, e := range r.journal.pending {
+		for _, pending := range r.journal.pending {
+			e := *pending
 			if e.text != noText {
 				e.text = new(*e.text)
 			}

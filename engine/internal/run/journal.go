@@ -20,7 +20,7 @@ const faultPause = time.Second
 type journal struct {
 	written int
 	// pending holds the entries after those.
-	pending       []entry
+	pending       []*entry
 	pendingMemory int
 	// due is how much must be written before any step starts.
 	due      int
@@ -105,13 +105,14 @@ type batch struct {
 	notary    *receipt.Notary
 	filter    *secret.Filter
 	record    store.Run
-	entries   []entry // until they are signed
+	entries   []*entry // until they are signed
 	subgraphs map[string]*graph.Plan
 	memory    int
 	length    int // of the log after it
 	last      store.Tag
 	signed    []store.Entry
-	places    []logPlace // of the entries, but for the run's number
+	places    []logPlace    // of the entries, but for the run's number
+	draft     receipt.Draft // if the run ends with this batch
 	closure   *receipt.Closure
 	shares    []Share
 	spending  store.Spending
@@ -124,9 +125,11 @@ func (r *run) nextBatch(from int, last store.Tag) *batch {
 		shares: r.drawsOn, spending: r.spending(),
 	}
 	pending := r.journal.pending[from:]
+	b.entries = make([]*entry, 0, min(len(pending), batchMemory/textMemory))
 	for len(b.entries) < len(pending) && b.memory < batchMemory {
 		e := pending[len(b.entries)]
 		if e.text.place != (logPlace{}) { // a fork's, which its parent has stored
+			e = new(*e)
 			e.text = new(r.cache.load(e.text))
 		}
 		if e.text.Version != "" {
@@ -154,6 +157,9 @@ func (b *batch) sign() {
 	}
 	b.entries = nil
 	b.last = b.notary.Link(b.last, b.signed)
+	if b.record.Status.Ended() {
+		b.draft = b.notary.Draft(b.record, b.length, b.last)
+	}
 }
 
 // noteWritten moves the journal past a batch that is on disk.
@@ -187,7 +193,7 @@ func (b *batch) write(tx *store.Tx) (err error) {
 	if err := tx.AppendEntries(b.record.Number, b.signed, b.record.Progress); err != nil || !b.record.Status.Ended() {
 		return err
 	}
-	b.closure, err = b.notary.Seal(tx, b.record, b.length, b.last)
+	b.closure, err = b.notary.Seal(tx, b.record.Number, b.draft)
 	return err
 }
 

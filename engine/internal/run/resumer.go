@@ -30,6 +30,9 @@ func (m *Manager) limitsOf(ctx context.Context, from op.Origin) (limits, error) 
 
 // impose adds the limits of whoever lifted a hold.
 func (h *history) impose(e entry) {
+	if e.Limits == nil {
+		return
+	}
 	h.imposed.Barred = slices.Concat(h.imposed.Barred, e.Limits.Barred)
 	for _, share := range e.Limits.Shares {
 		share.before = h.spending()

@@ -108,7 +108,7 @@ func (r *run) log(e entry) {
 		r.manager.Log.Error("a log entry was refused", "run", r.record.ID, "error", err)
 	}
 	if r.length > length {
-		r.journal.pending = append(r.journal.pending, e)
+		r.journal.pending = append(r.journal.pending, &e)
 		r.journal.pendingMemory += e.text.memory
 	}
 }

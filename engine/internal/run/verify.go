@@ -49,5 +49,5 @@ func (m *Manager) bury(ctx context.Context, id string) (api.Run, error) {
 	record.Status, record.Hold, record.EndedAt = store.RunCancelled, "", time.Now()
 	defer m.Feed.Publish(op.TopicRuns)
 	defer m.Feed.Publish(op.TopicApprovals)
-	return record, m.Store.Write(ctx, (&batch{notary: m.Notary, record: record}).write)
+	return record, m.store(&batch{notary: m.Notary, record: record})
 }

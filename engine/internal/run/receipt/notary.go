@@ -57,11 +57,34 @@ type Closure struct {
 	Approvals int
 }
 
-// Seal closes a run whose log has this many entries and ends in last. It
-// withdraws the approvals that are still open, and stores the receipt.
-func (n *Notary) Seal(tx *store.Tx, r store.Run, entries int, last store.Tag) (*Closure, error) {
-	statement := seal{Schema: sealSchema, RunID: r.ID, Outcome: outcomeOf(r.Progress), Entries: entries, LastTag: last, Approvals: []decision{}}
-	for a, err := range tx.ApprovalRows(context.Background(), r.Number, 0) {
+// Draft is the receipt that a run has if it asked for no approval. Most do not, so making a draft first keeps the
+// encoding and the signing off the store's one writer.
+type Draft struct {
+	statement seal
+	receipt   store.Receipt
+}
+
+// Draft prepares the receipt of a run whose log has this many entries and ends in last.
+func (n *Notary) Draft(r store.Run, entries int, last store.Tag) Draft {
+	statement := seal{
+		Schema: sealSchema, RunID: r.ID, Outcome: outcomeOf(r.Progress), Entries: entries, LastTag: last,
+		Approvals: []decision{},
+	}
+	return Draft{statement: statement, receipt: n.receiptOf(statement)}
+}
+
+func (n *Notary) receiptOf(statement seal) store.Receipt {
+	text := graph.Encode(statement)
+	return store.Receipt{Seal: text, Tag: n.sign(sealMessage(text))}
+}
+
+// Seal closes the run of this number. It withdraws the approvals that are still open, and stores the receipt.
+func (n *Notary) Seal(tx *store.Tx, run int64, draft Draft) (*Closure, error) {
+	if stored, err := tx.PutReceiptUnlessAsked(run, draft.receipt); stored || err != nil {
+		return &Closure{Tag: draft.receipt.Tag}, err
+	}
+	statement := draft.statement
+	for a, err := range tx.ApprovalRows(context.Background(), run, 0) {
 		if err != nil {
 			return nil, err
 		}
@@ -72,9 +95,8 @@ func (n *Notary) Seal(tx *store.Tx, r store.Run, entries int, last store.Tag) (*
 		}
 		statement.Approvals = append(statement.Approvals, decisionOf(a))
 	}
-	text := graph.Encode(statement)
-	tag := n.sign(sealMessage(text))
-	return &Closure{tag, len(statement.Approvals)}, tx.PutReceipt(r.Number, store.Receipt{Seal: text, Tag: tag})
+	receipt := n.receiptOf(statement)
+	return &Closure{Tag: receipt.Tag, Approvals: len(statement.Approvals)}, tx.PutReceipt(run, receipt)
 }
 
 // Ask stores a pending approval.
