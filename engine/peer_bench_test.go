@@ -4,14 +4,13 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"mimir/docs/benchmarks"
 	"mimir/engine"
 	"mimir/engine/api"
 	"mimir/engine/internal/model"
@@ -90,22 +89,6 @@ func (m bench) median(runs int) float64 {
 	return slices.Sorted(slices.Values(times[3:]))[4]
 }
 
-func besidePeer(b *testing.B, mine float64, unit string, arguments ...string) {
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(mine, unit+"/mimir")
-	if _, err := os.Stat("../docs/benchmarks/node_modules"); err != nil {
-		b.Log("LangGraph is SKIPPED: `make bench` installs it")
-		return
-	}
-	said, err := exec.CommandContext(b.Context(), "node", slices.Concat([]string{"../docs/benchmarks/langgraph.js", arguments[0], b.TempDir()}, arguments[1:])...).Output()
-	theirs, _ := strconv.ParseFloat(strings.TrimSpace(string(said)), 64)
-	if err != nil || theirs == 0 {
-		b.Fatalf("%v: %s", err, said)
-	}
-	b.ReportMetric(theirs, unit+"/langgraph")
-	b.ReportMetric(theirs/mine, "times")
-}
-
 // BenchmarkBesideLangGraph gives the median of nine after three to warm up, for each. Run it with -benchtime 1x.
 func BenchmarkBesideLangGraph(b *testing.B) {
 	server := modeltest.Start(b, func(_ context.Context, call modeltest.Call) modeltest.Reply {
@@ -122,18 +105,18 @@ func BenchmarkBesideLangGraph(b *testing.B) {
 		width, depth, runs int
 	}{{"chain", 1, 100, 1}, {"fan", 256, 1, 1}, {"many", 8, 1, 100}} {
 		b.Run(work.name, func(b *testing.B) {
-			besidePeer(b, benchOf(b, openQuietly(b, engine.Config{}), branches(work.width, work.depth, writesKiB)).median(work.runs), "ms", work.name)
+			benchmarks.ReportBesideLangGraph(b, "..", benchOf(b, openQuietly(b, engine.Config{}), branches(work.width, work.depth, writesKiB)).median(work.runs), "ms", work.name)
 		})
 		for _, provider := range providers {
 			b.Run(work.name+"-"+provider.Provider, func(b *testing.B) {
 				e := openQuietly(b, engine.Config{Model: provider})
-				besidePeer(b, benchOf(b, e, branches(work.width, work.depth, asksModel)).median(work.runs), "ms", work.name, server.URL)
+				benchmarks.ReportBesideLangGraph(b, "..", benchOf(b, e, branches(work.width, work.depth, asksModel)).median(work.runs), "ms", work.name, server.URL)
 			})
 		}
 	}
 	for _, provider := range providers {
 		b.Run("uneven-"+provider.Provider, func(b *testing.B) {
-			besidePeer(b, benchOf(b, openQuietly(b, engine.Config{Model: provider}), branches(4, 4, waitsUnevenly)).median(1), "ms", "uneven")
+			benchmarks.ReportBesideLangGraph(b, "..", benchOf(b, openQuietly(b, engine.Config{Model: provider}), branches(4, 4, waitsUnevenly)).median(1), "ms", "uneven")
 		})
 	}
 	b.Run("disk", func(b *testing.B) {
@@ -146,7 +129,7 @@ func BenchmarkBesideLangGraph(b *testing.B) {
 			return float64(info.Size()) / 1000
 		}
 		before := sizeAfter(3)
-		besidePeer(b, (sizeAfter(9)-before)/9, "KB", "disk")
+		benchmarks.ReportBesideLangGraph(b, "..", (sizeAfter(9)-before)/9, "KB", "disk")
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"mimir/docs/benchmarks"
 	"mimir/engine/modeltest"
 )
 
@@ -32,17 +33,18 @@ func BenchmarkFanOutThroughTheBridge(b *testing.B) {
 	for _, full := range []bool{false, true} {
 		b.Run(fmt.Sprint("full=", full), func(b *testing.B) {
 			call := toolCall("graph_execute", `{"graph_id":"fan","full":%t}`, full)
-			var times []time.Duration
-			for b.Loop() {
+			const warmUps, timed = 3, 9
+			var times []float64
+			for range warmUps + timed {
 				began := time.Now()
 				result, err := a.CallTool(b.Context(), call)
-				times = append(times, time.Since(began))
+				times = append(times, time.Since(began).Seconds()*1000)
 				if err != nil || result.IsError {
 					b.Fatal(result, err)
 				}
 			}
-			slices.Sort(times)
-			b.ReportMetric(times[len(times)/2].Seconds()*1000, "ms/median")
+			median := slices.Sorted(slices.Values(times[warmUps:]))[timed/2]
+			benchmarks.ReportBesideLangGraph(b, "../..", median, "ms", "fan")
 		})
 	}
 }
