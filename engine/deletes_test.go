@@ -55,6 +55,7 @@ func TestARestoreWithdrawsTheRequestToErase(t *testing.T) {
 }
 
 func TestAnOldDeletionCanBeFoundBehindThousandsOfNewOnes(t *testing.T) {
+	skipIfShort(t)
 	m := open(t, obedient)
 	old := m.note("Old", "zanzibarite")
 	m.mustTool("mem_delete", `{"id":%d}`, old)

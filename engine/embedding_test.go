@@ -221,6 +221,7 @@ func TestRedactionRemovesTheVectors(t *testing.T) {
 }
 
 func TestALongBacklogIsCountedAndItsOneOutlierFound(t *testing.T) {
+	skipIfShort(t)
 	const notes = 5200
 	m := open(t, obedient)
 	file := filepath.Join(t.TempDir(), "notes.json")

@@ -20,6 +20,7 @@ func journal(lines int) string {
 }
 
 func TestAnAppendToAnIndexedFileWritesOnlyWhatChanged(t *testing.T) {
+	skipIfShort(t)
 	const mostWritten = 300 << 10
 	text := journal(15_000) // about 850 KB
 	f := open(t, obedient).tree(map[string]string{"journal.txt": text})

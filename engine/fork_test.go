@@ -145,6 +145,7 @@ func TestAGraphThatAnotherRunsIsDeletedOnlyByForce(t *testing.T) {
 }
 
 func TestAForkRefusesToCopyMoreApprovalsThanItsLimit(t *testing.T) {
+	skipIfShort(t)
 	m := open(t, obedient)
 	swellsWhenDecoded := "[" + strings.Repeat(`{"a":1},`, 30_000) + "1]"
 	id := m.runWithApprovals(8, swellsWhenDecoded)

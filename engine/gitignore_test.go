@@ -19,6 +19,7 @@ func (t tree) git(arguments ...string) {
 }
 
 func TestTheIndexAndGrepLeaveOutWhatGitIgnores(t *testing.T) {
+	skipIfShort(t)
 	home := t.TempDir()
 	t.Setenv("HOME", home)
 	t.Setenv("XDG_CONFIG_HOME", home)

@@ -281,3 +281,11 @@ func (m *mimir) file(name, text string) string {
 	}
 	return path
 }
+
+// skipIfShort is for a test of large sizes, which takes minutes under the race detector.
+func skipIfShort(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it tests large sizes")
+	}
+}

@@ -46,6 +46,7 @@ func TestAListOfApprovalsDoesNotGrowWithTheirValues(t *testing.T) {
 }
 
 func TestScriptsThatShareAnInputStoreItOnce(t *testing.T) {
+	skipIfShort(t)
 	m := coder(t, obedient)
 	text := document(500_000)
 	scripts := node("a", "map", `"input_key":"list","node":{"type":"code","config":{"input_key":"text","code":"return 1"}}`)

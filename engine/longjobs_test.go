@@ -43,6 +43,7 @@ func (m *mimir) expectWritesDuring(name, project string, job func() error) {
 }
 
 func TestOtherWritesGoOnDuringALongJob(t *testing.T) {
+	skipIfShort(t)
 	m := open(t, obedient)
 	file := m.manyNotes(longJobNotes)
 	m.expectWritesDuring("import", "old", func() error {

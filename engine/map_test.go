@@ -208,6 +208,7 @@ func TestARunThatLostAnItemSaysSoAndARetryDoesOnlyThat(t *testing.T) {
 }
 
 func TestAMapsResultIsBoundedByTheStateAndStopsOnceThatIsPassed(t *testing.T) {
+	skipIfShort(t)
 	m := open(t, obedient)
 	each := func(count int) any {
 		input := fmt.Sprintf(`{"items":%s,"text":%q}`, numbers(count), strings.Repeat("x", 1<<20))

@@ -108,6 +108,7 @@ func TestChangingAnythingStoredFailsVerificationAndSaysWhere(t *testing.T) {
 }
 
 func TestEveryByteThatABundleSignsCounts(t *testing.T) {
+	skipIfShort(t)
 	m := open(t, obedient)
 	exported := graph.Encode(m.export(m.signedRun()))
 	keys, err := receipt.ReadKeys(m.config.DataDir, "")
@@ -280,6 +281,7 @@ func (m *mimir) runWithApprovals(count int, value string) string {
 }
 
 func TestALargeRunIsExportedInPiecesThatVerifyTogether(t *testing.T) {
+	skipIfShort(t)
 	m := open(t, obedient)
 	id := m.runWithApprovals(10, `"`+strings.Repeat("word ", 200_000)+`"`)
 	first := call(m, api.ExportRun, api.BundleRequest{ID: id})

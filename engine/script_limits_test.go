@@ -15,6 +15,7 @@ func codeNode(id, source string) string {
 }
 
 func TestMoreScriptsThanPlacesWaitTheirTurn(t *testing.T) {
+	skipIfShort(t)
 	const scripts = 34
 	m := coder(t, obedient)
 	gate := m.start(spec("", node("a", "human_approval", "")), "")

@@ -262,6 +262,7 @@ func TestOnlyMimirsOwnCutsAreTakenForCopies(t *testing.T) {
 }
 
 func TestADocumentThatManyCallsShareIsStoredAboutOnce(t *testing.T) {
+	skipIfShort(t)
 	random := rand.New(rand.NewPCG(1, 2))
 	var varied strings.Builder
 	for varied.Len() < 500_000 {

@@ -98,6 +98,7 @@ func (b *bill) use(tool, arguments string) string {
 
 // TestAScriptCostsATenthOfTwentyCalls gives the figures of docs/benchmarks.md when run with -v.
 func TestAScriptCostsATenthOfTwentyCalls(t *testing.T) {
+	skipIfShort(t)
 	u := newUser(t, echo)
 	const list = `{"operation":"list","filters":{"status":"pending"}}`
 	seed := func(count int) {

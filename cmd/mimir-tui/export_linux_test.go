@@ -22,6 +22,7 @@ func (u *user) peakMiB(pid int) int {
 }
 
 func TestALargeExportIsStreamed(t *testing.T) {
+	skipIfShort(t)
 	const notes, revisions, mostGrowthMiB = 2, 30, 60
 	u := newUser(t, echo)
 	revision := `{"content":"` + strings.Repeat("=", 1<<20) + `"}`

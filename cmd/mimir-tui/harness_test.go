@@ -243,3 +243,11 @@ func (a agent) create(file string) {
 		a.t.Fatal(created)
 	}
 }
+
+// skipIfShort is for a test of large sizes, which takes minutes under the race detector.
+func skipIfShort(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it tests large sizes")
+	}
+}

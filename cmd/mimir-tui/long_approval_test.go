@@ -7,6 +7,7 @@ import (
 )
 
 func TestTheConsoleShowsAnApprovalThatItsListAbridges(t *testing.T) {
+	skipIfShort(t)
 	u := newUser(t, echo)
 	spec := u.write("long.json", `{"name":"long","entry":"a","edges":[{"from":"a","to":"END"}],"nodes":[{"id":"a","type":"map",
 		"config":{"input_key":"list","node":{"type":"human_approval","config":{"value_key":"text"}}}}]}`)

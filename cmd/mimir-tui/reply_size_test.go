@@ -148,6 +148,7 @@ func TestTheSweepGivesItsAnswerFirstAndNothingTwice(t *testing.T) {
 }
 
 func TestALoopOfAThousandAppendsFits(t *testing.T) {
+	skipIfShort(t)
 	u := newUser(t, echo)
 	a := u.agent()
 	a.call("graph_create", `{"spec":{"name":"laps","entry":"loop","output_key":"items","nodes":[
@@ -197,6 +198,7 @@ func TestARedactionReachesThePagesNotYetRead(t *testing.T) {
 }
 
 func TestEveryToolFitsItsReplyAndItsRefusal(t *testing.T) {
+	skipIfShort(t)
 	log := slog.New(slog.DiscardHandler)
 	config := engine.Config{DataDir: t.TempDir(), Log: log, Host: struct{ engine.Host }{}, Passive: true}
 	e, err := engine.Open(t.Context(), config)
@@ -261,6 +263,7 @@ func anyValue(random *rand.Rand, size int) any {
 }
 
 func TestAReplyOfAnyShapeIsPagedWhole(t *testing.T) {
+	skipIfShort(t)
 	var deep any = strings.Repeat("deep ", 6000)
 	for range 200 {
 		deep = []any{map[string]any{"in": deep}}

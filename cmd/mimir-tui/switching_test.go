@@ -109,6 +109,7 @@ func TestTheAPIKeyIsSentInEveryModeAndAppearsNowhere(t *testing.T) {
 }
 
 func TestAResultOfMegabytesArrives(t *testing.T) {
+	skipIfShort(t)
 	a := newUser(t, echo).agent()
 	a.call("graph_create", `{"spec":{"name":"echo","entry":"a","nodes":[{"id":"a","type":"passthrough"}]}}`)
 	large := strings.Repeat("x", 2<<20)
