@@ -39,12 +39,8 @@ func (e *Engine) registerModelOperations() {
 	op.Handle(r, api.ListServers, forAnyone(func(context.Context, op.None) (api.Servers, error) {
 		return api.Servers{Servers: e.models.Servers()}, nil
 	}))
-	op.Handle(r, api.ProbeModel, forAnyone(func(ctx context.Context, _ op.None) (api.Probe, error) {
-		name, err := e.models.DefaultModel(ctx)
-		if err != nil {
-			return api.Probe{}, err
-		}
-		return api.Probe{Model: name, Results: e.models.Probe(ctx, name)}, nil
+	op.Handle(r, api.ProbeModel, forAnyone(func(ctx context.Context, in api.ModelName) (api.Probe, error) {
+		return api.Probe{Model: in.Name, Results: e.models.Probe(ctx, in.Name)}, nil
 	}))
 	op.Handle(r, api.ChooseModel, withNoReply(e.chooseModel))
 	op.Handle(r, api.PullModel, withNoReply(func(ctx context.Context, in api.ModelName) error { return e.models.Pull(ctx, in.Name) }))

@@ -100,7 +100,13 @@ func (c *checkup) checkEngine(ctx context.Context, folder owner.Folder, probe bo
 	if status.WriteFault != "" {
 		c.note("Store", fault, "the last write failed: %s", status.WriteFault)
 	}
-	c.checkModel(status.Endpoint, len(models.Models))
+	if named := s.Overrides[settings.Model]; named != "" && named != status.Endpoint.Model {
+		status.Endpoint.Model = named
+		if problem := status.Endpoint.Problem; problem != nil && problem.Code == api.CodeNoModel {
+			status.Endpoint.Problem = nil // it was about the running Mimir's default
+		}
+	}
+	c.checkModel(status.Endpoint, models.Models)
 	if probe && status.Endpoint.Problem == nil {
 		c.probeModel(ctx, seat, status.Endpoint)
 	}
@@ -143,16 +149,22 @@ func (c *checkup) checkStore(ctx context.Context, caller op.Caller, folder strin
 	}
 }
 
-func (c *checkup) checkModel(endpoint api.Endpoint, models int) {
+func (c *checkup) checkModel(endpoint api.Endpoint, models []api.Model) {
 	if problem := endpoint.Problem; problem != nil && problem.Code != api.CodeNoModel {
 		c.note("Endpoint", fault, "%s. Only graphs need one", problem.Message)
 		return
 	}
 	c.note("Endpoint", ok, "%s", widget.Join(endpoint.URL, endpoint.Provider))
-	if endpoint.Problem != nil {
+	isListed := slices.ContainsFunc(models, func(listed api.Model) bool {
+		return listed.Name == endpoint.Model || listed.Name == endpoint.Model+":latest"
+	})
+	switch {
+	case endpoint.Problem != nil:
 		c.note("Model", fault, "%s", endpoint.Problem.Message)
-	} else {
-		c.note("Model", ok, "%s, of %s", endpoint.Model, widget.Count(models, "chat model"))
+	case isListed:
+		c.note("Model", ok, "%s, of %s", endpoint.Model, widget.Count(len(models), "chat model"))
+	default:
+		c.note("Model", advice, "the server does not list %s; `mimir-tui doctor --probe` shows whether it answers", endpoint.Model)
 	}
 	if endpoint.InTurn {
 		c.note("Model", advice, "%s", api.InTurnAdvice)
@@ -162,7 +174,7 @@ func (c *checkup) checkModel(endpoint api.Endpoint, models int) {
 func (c *checkup) probeModel(ctx context.Context, caller op.Caller, endpoint api.Endpoint) {
 	fmt.Fprintf(os.Stderr, "Making five small calls to %s at %s. A paid server bills them.\n",
 		safe.Line(endpoint.Model), endpoint.URL)
-	probe, err := api.ProbeModel.Call(ctx, caller, op.None{})
+	probe, err := api.ProbeModel.Call(ctx, caller, api.ModelName{Name: endpoint.Model})
 	if err != nil {
 		c.note("Probe", fault, "%v", err)
 	}

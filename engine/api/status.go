@@ -16,7 +16,7 @@ var (
 	ListServers  = reads[op.None, Servers]("endpoint_list", "List where model calls go, with the health, load and speed of each.")
 	ChooseModel  = changes[ModelName, op.None]("model_choose", "Make a model the default, and save the choice.")
 	PullModel    = changes[ModelName, op.None]("model_pull", "Start to download a model through Ollama.")
-	ProbeModel   = changes[op.None, Probe]("model_probe", "Make five small calls to the default model, and report what works.")
+	ProbeModel   = changes[ModelName, Probe]("model_probe", "Make five small calls to a model, and report what works.")
 	CheckStore   = reads[op.None, StoreHealth]("store_check", "Look for damage in the store.")
 	BackUp       = changes[FolderPath, op.None]("store_backup", "Copy the store and its key into a new folder.")
 	Stop         = changes[StopRequest, op.None]("stop", "Drain the owner and end it.")

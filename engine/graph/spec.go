@@ -211,7 +211,7 @@ func (c *compiler) readNode(f field) {
 	if node.EvidenceRequired && (node.Type != TypeLLM || !node.JSONMode || !f.get("config").get("output_key").given()) {
 		f.get("evidence_required").fail("needs an llm node with json_mode and a config.output_key")
 	}
-	for _, name := range []string{"system", "temperature", "reasoning_effort", "schema"} {
+	for _, name := range []string{"system", "temperature", "reasoning_effort", "schema", "retry", "timeout_ms"} {
 		if misplaced := f.get(name); misplaced.given() {
 			misplaced.warn("is ignored on the node; put it under config")
 		}

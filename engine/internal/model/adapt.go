@@ -11,7 +11,7 @@ import (
 
 const (
 	effortNone = "none"
-	// requiredCap goes to a server that refuses a request without a cap.
+	// requiredCap goes to a server that refuses a request without a cap, or has a lower cap of its own.
 	requiredCap = 16384
 )
 
@@ -21,6 +21,8 @@ type wireRequest struct {
 	quirks quirks
 	// changes says what was asked for and is not sent. Its words are Mimir's alone.
 	changes []string
+	// isCapOurs says that MaxTokens is requiredCap, and not the spec's.
+	isCapOurs bool
 }
 
 func (r wireRequest) hasTools() bool { return len(r.Tools) > 0 }
@@ -52,7 +54,7 @@ func (r *wireRequest) adaptConversation() {
 	if r.quirks.has(noTools) || r.quirks.has(callsNeedTools) && !r.hasTools() {
 		r.Request = inWords(r.Request)
 	}
-	r.Turns = withDroppedTurnsInWords(r.Turns)
+	r.Turns = withUserTurnsJoined(withDroppedTurnsInWords(r.Turns))
 	if !r.quirks.has(noReasoningBack | wantsShortCallIDs) {
 		return
 	}
@@ -75,6 +77,7 @@ func (r *wireRequest) adaptSampling() {
 	}
 	if r.quirks.has(needsCap) && r.MaxTokens == 0 {
 		r.MaxTokens = requiredCap
+		r.isCapOurs = true
 	}
 	switch {
 	case r.quirks.has(toolsNeedNoEffort) && r.hasTools() && !r.usesResponses() && r.Effort != effortNone:
@@ -148,6 +151,19 @@ func withDroppedTurnsInWords(turns []Turn) []Turn {
 		}
 	}
 	return turns
+}
+
+// withUserTurnsJoined is for the chat templates that refuse two of the user's turns in a row.
+func withUserTurnsJoined(turns []Turn) []Turn {
+	var joined []Turn
+	for i, turn := range turns {
+		if i > 0 && turn.Role == User && turns[i-1].Role == User {
+			joined[len(joined)-1].Text += "\n" + turn.Text
+		} else {
+			joined = append(joined, turn)
+		}
+	}
+	return joined
 }
 
 func (t Turn) inWords() Turn {

@@ -62,6 +62,8 @@ func (e *Endpoint) Chat(ctx context.Context, request Request, observe Observer) 
 	var (
 		tried, lasting quirks
 		spent          api.Usage
+		// cutShort is the call that met the server's own cap, if one did.
+		cutShort *call
 	)
 	for {
 		sent := adapt(request, e.quirksOf(request.Model)|tried)
@@ -81,6 +83,16 @@ func (e *Endpoint) Chat(ctx context.Context, request Request, observe Observer) 
 				}
 				continue
 			}
+		}
+		if cutShort != nil && !c.begun() && err != nil { // the server takes no higher cap
+			return e.finish(cutShort, nil)
+		}
+		if err == nil && c.metLowDefaultCap() {
+			cutShort = c
+			tried |= needsCap
+			lasting |= needsCap
+			spent = c.totalUsage()
+			continue
 		}
 		if errors.Is(err, errWindowRaised) {
 			spent = c.totalUsage()

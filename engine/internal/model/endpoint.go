@@ -5,6 +5,7 @@ package model
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"strings"
@@ -230,10 +231,19 @@ func (e *Endpoint) list(ctx context.Context) ([]api.Model, error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	models, err := p.models(ctx)
+	if refusal, refused := errors.AsType[*statusError](err); refused && p == e.openAI && refusal.withholdsList() && e.isNamed() {
+		return nil, nil // calls may work all the same
+	}
 	if err != nil {
 		return nil, e.explain(err, "")
 	}
 	return models, nil
+}
+
+func (e *Endpoint) isNamed() bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.named
 }
 
 // DefaultModel returns the model for a node that names none.
@@ -265,6 +275,8 @@ func (e *Endpoint) Resolve(ctx context.Context, name string) (string, error) {
 	case name == "" && status.Problem != nil:
 		return name, status.Problem
 	case name != "" && (Lists(models, name) || mayServeUnlisted(status.Provider, models, name)):
+		return name, nil
+	case status.Provider == OpenAI && name == status.Model: // the operator may have named a deployment or an alias
 		return name, nil
 	}
 	return name, e.missing(status.Provider, name)

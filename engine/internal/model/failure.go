@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -38,7 +39,7 @@ func (m misconfigured) Unwrap() error { return m.cause }
 
 func errBrokenStream() error {
 	return op.Transientf(api.CodeStreamBroken,
-		"the stream ended before the reply did; check the model server's log, or set retry")
+		"the stream ended before the reply did; check the model server's log, or give the node a config.retry")
 }
 
 // explain words a provider's error with its cause and its mend.
@@ -82,31 +83,58 @@ func (e *Endpoint) unreachable(why string) error {
 	return op.Transientf(api.CodeUnreachable, "no model server answers at %s (%s); %s", e.shown, why, mend)
 }
 
+// retryAdvice is for a failure that another attempt may not have.
+const retryAdvice = "try again, or give the node a config.retry"
+
 func (e *Endpoint) explainStatus(status *statusError, model string) error {
-	switch code := status.code; {
+	switch {
 	case status.isOutOfCredit():
-		return misconfigured{op.Errorf(api.CodeQuotaSpent,
-			"%s has no credit left for this key (%v); add credit or raise the quota with its provider", e.shown, status)}
+		return e.explainQuota(status)
+	case capTooLarge.MatchString(status.details):
+		return op.Errorf(api.CodeProvider, "%s refused the cap on the reply (%v); lower or remove max_tokens", e.shown, status)
 	case status.isContextFull():
 		return op.Errorf(api.CodePromptTooLong, "the prompt is too long for the context of %s (%v); %s",
 			model, status, e.contextAdvice())
-	case code == 0:
-		return op.Transientf(api.CodeProvider, "%s failed during the reply: %v; try again, or set retry", e.shown, status)
-	case code == http.StatusTooManyRequests && status.retryAfter > 0:
-		return throttled{op.Transientf(api.CodeRateLimited, "%v, with a wait of %s, from %s", status, status.retryAfter.Round(time.Second), e.shown), status.retryAfter}
-	case code == http.StatusTooManyRequests:
-		return throttled{op.Transientf(api.CodeRateLimited, "%v from %s; a lower --concurrency may help", status, e.shown), 0}
-	case code >= http.StatusInternalServerError || code == http.StatusRequestTimeout:
-		return throttled{op.Transientf(api.CodeProvider, "%v from %s", status, e.shown), status.retryAfter}
+	case status.code == 0:
+		return op.Transientf(api.CodeProvider, "%s failed during the reply: %v; %s", e.shown, status, retryAdvice)
+	case status.code == http.StatusTooManyRequests:
+		return e.explainRateLimit(status)
+	case status.code >= http.StatusInternalServerError, status.code == http.StatusRequestTimeout,
+		badGeneration.MatchString(status.details):
+		return throttled{op.Transientf(api.CodeProvider, "%v from %s; try again later", status, e.shown), status.retryAfter}
+	case filtered.MatchString(status.details):
+		return op.Errorf(api.CodeRefused, "%s refused the prompt (%v); reword it, or use another model", e.shown, status)
 	case status.isAboutKey():
 		return e.explainKey(status, model)
 	case status.isMissingModel() && model != "":
-		return e.missing(e.Status().Provider, model)
+		missing := e.missing(e.Status().Provider, model)
+		missing.Message += fmt.Sprintf(". The server said: %v", status)
+		return missing
 	case status.isMissingRoute():
 		return misconfigured{op.Errorf(api.CodeProvider, "%s has no such route (%v); check its provider, or %s",
 			e.shown, status, e.urlMend)}
 	}
 	return op.Errorf(api.CodeProvider, "%s refused the request: %v", e.shown, status)
+}
+
+func (e *Endpoint) explainQuota(status *statusError) error {
+	advice := "add credit or raise the quota with its provider"
+	if status.isLasting {
+		advice = "wait until the quota is renewed, raise it with its provider, or use another model"
+	} else if namesCap.MatchString(status.details) {
+		advice = "add credit with its provider, or give the node a lower max_tokens"
+	}
+	return misconfigured{op.Errorf(api.CodeQuotaSpent,
+		"%s has no credit or quota left for this key (%v); %s", e.shown, status, advice)}
+}
+
+func (e *Endpoint) explainRateLimit(status *statusError) error {
+	if status.retryAfter == 0 {
+		return throttled{cause: op.Transientf(api.CodeRateLimited, "%v from %s; a lower --concurrency may help", status, e.shown)}
+	}
+	wait := status.retryAfter.Round(time.Second)
+	cause := op.Transientf(api.CodeRateLimited, "%v, with a wait of %s, from %s", status, wait, e.shown)
+	return throttled{cause: cause, after: status.retryAfter}
 }
 
 func (e *Endpoint) contextAdvice() string {
@@ -118,7 +146,7 @@ func (e *Endpoint) contextAdvice() string {
 
 func (e *Endpoint) explainKey(status *statusError, model string) error {
 	switch {
-	case e.Status().Provider == Ollama && e.transport.key == "" && isCloudModel(model):
+	case e.Status().Provider == Ollama && isCloudModel(model):
 		return misconfigured{op.Errorf(api.CodeProvider,
 			"%s runs in Ollama's cloud, which refused the call (%v); run `ollama signin` on the machine of %s",
 			model, status, e.shown)}

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"slices"
 	"strings"
 
 	"mimir/engine/api"
@@ -18,15 +19,16 @@ func (c *call) check(reply Reply) error {
 	if refusal := strings.TrimSpace(c.refusal.String()); refusal != "" {
 		return op.Errorf(api.CodeRefused, "%s refused: %s; reword the prompt, or use another model", model, quote(refusal))
 	}
+	if c.wasCutShort() {
+		return c.checkCutShort(reply)
+	}
 	switch strings.ToLower(c.finish) {
 	case "", "stop", "completed", "complete", "end_turn", "eos", "eos_token", "stop_sequence",
 		"tool_calls", "tool_call", "tool_use", "function_call":
 		if reply.Answer == "" && reply.Calls == nil {
-			return op.Transientf(api.CodeEmptyReply, "%s gave an empty answer; reword the prompt, or set retry", model)
+			return op.Transientf(api.CodeEmptyReply, "%s gave an empty answer; reword the prompt, or give the node a config.retry", model)
 		}
 		return nil
-	case "length", "max_tokens", "max_output_tokens":
-		return c.checkCutShort(reply)
 	case "model_length", "model_context_window_exceeded":
 		if c.request.AllowTruncated && reply.Answer != "" {
 			return nil
@@ -39,7 +41,18 @@ func (c *call) check(reply Reply) error {
 			"the server stopped the reply of %s, for the reason %q; reword the prompt, or use another model", model, c.finish)
 	}
 	return op.Transientf(api.CodeProvider,
-		"the server stopped the reply of %s early, for the reason %q; try again, or set retry", model, quote(c.finish))
+		"the server stopped the reply of %s early, for the reason %q; %s", model, quote(c.finish), retryAdvice)
+}
+
+func (c *call) wasCutShort() bool {
+	return slices.Contains([]string{"length", "max_tokens", "max_output_tokens"}, strings.ToLower(c.finish))
+}
+
+// metLowDefaultCap reports that a server cut the reply at a cap which nobody asked for, and which a request can raise.
+func (c *call) metLowDefaultCap() bool {
+	written := c.usage.CompletionTokens
+	return c.wasCutShort() && c.request.MaxTokens == 0 && 0 < written && written < requiredCap &&
+		c.endpoint.Status().Provider != Ollama
 }
 
 func (c *call) checkCutShort(reply Reply) error {
@@ -53,7 +66,10 @@ func (c *call) checkCutShort(reply Reply) error {
 	case limit == 0:
 		return op.Errorf(api.CodeReplyTruncated,
 			"the server cut the reply after %d tokens, at its own cap or the end of the context; "+
-				"set a higher max_tokens, or shorten the prompt", written)
+				"ask for a shorter reply, or give the node a higher max_tokens", written)
+	case c.request.isCapOurs:
+		return op.Errorf(api.CodeReplyTruncated,
+			"the reply was cut after %d tokens; ask for a shorter reply, or give the node a higher max_tokens", limit)
 	case reply.Answer == "" && reply.Calls == nil && (reply.Reasoning != "" || written > 0):
 		return op.Errorf(api.CodeReplyTruncated,
 			"the model spent its cap of %d tokens on reasoning; raise or remove max_tokens, or lower reasoning_effort", limit)

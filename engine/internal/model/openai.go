@@ -27,6 +27,7 @@ type openAIProvider struct {
 var (
 	// versioned matches a path that already ends in a version of the API, as some hosts' do.
 	versioned       = regexp.MustCompile(`/v\d+[a-z]*(/openai)?$`)
+	datedVersion    = regexp.MustCompile(`^\d{4}-`)
 	azureDeployment = regexp.MustCompile(`/openai/deployments/([^/]+)$`)
 )
 
@@ -34,8 +35,18 @@ func newOpenAI(base *url.URL, t *transport) *openAIProvider {
 	p := &openAIProvider{transport: t, root: base}
 	if match := azureDeployment.FindStringSubmatch(base.Path); match != nil {
 		p.deployment = match[1]
-	} else if !versioned.MatchString(base.Path) {
-		p.root = route(base, "v1")
+		return p
+	}
+	if base.Path == "" && strings.HasSuffix(base.Hostname(), ".azure.com") {
+		p.root = route(p.root, "openai")
+	}
+	if !versioned.MatchString(base.Path) {
+		p.root = route(p.root, "v1")
+	}
+	if query := base.Query(); datedVersion.MatchString(query.Get("api-version")) && strings.HasSuffix(p.root.Path, "/openai/v1") {
+		query.Del("api-version") // Azure takes a date only at its classic addresses
+		p.root = new(*p.root)
+		p.root.RawQuery = query.Encode()
 	}
 	return p
 }

@@ -21,6 +21,8 @@ type statusError struct {
 	// details has the message whole, with the error's type, code and parameter. It is matched, and never shown.
 	details    string
 	retryAfter time.Duration
+	// isLasting says that the limit which was reached holds for a day or more.
+	isLasting bool
 }
 
 func (e *statusError) Error() string {
@@ -38,7 +40,14 @@ var (
 	outOfCredit = words(`insufficient.(quota|balance|credit|funds)|credit balance|billing.(hard.limit|not.active)|` +
 		`exceeded your current quota`)
 	// Gemini words its limit for one minute as OpenAI words a spent quota.
-	passesSoon    = words(`RESOURCE_EXHAUSTED|retry in`)
+	passesSoon   = words(`RESOURCE_EXHAUSTED|retry in`)
+	lastingLimit = words(`PerDay|limit: 0\b|reached your .{0,30}usage limit`)
+	namedWait    = words(`(?:(?:retry|try again) in |"retryDelay":\s*")([0-9][0-9.hms]*[hms])\b`)
+	capTooLarge  = words(`max_(completion_|output_)?tokens.{0,40}(too large|must be (less|at most)|greater than the max)`)
+	namesCap     = words(`max_tokens`)
+	filtered     = words(`content.filter|content.policy|content management policy`)
+	// Groq refuses a tool call that its own model wrote badly.
+	badGeneration = words(`tool_use_failed`)
 	mentionsModel = words(`model|deployment`)
 	unknownModel  = words(`model.not.(found|exist)|invalid.model\b|not a valid model`)
 	// Gemini refuses a key with a 400.
@@ -53,7 +62,20 @@ func (e *statusError) isContextFull() bool {
 }
 
 func (e *statusError) isOutOfCredit() bool {
-	return e.code == http.StatusPaymentRequired || outOfCredit.MatchString(e.details) && !passesSoon.MatchString(e.details)
+	if e.code == http.StatusPaymentRequired || e.isLasting {
+		return true
+	}
+	return outOfCredit.MatchString(e.details) && !passesSoon.MatchString(e.details)
+}
+
+// waitNamedIn returns the wait that the body of an error asks for, or zero. Gemini and Groq name it only there.
+func waitNamedIn(body []byte) time.Duration {
+	match := namedWait.FindSubmatch(body)
+	if match == nil {
+		return 0
+	}
+	wait, _ := time.ParseDuration(string(match[1])) // what is no duration is no wait
+	return wait
 }
 
 func (e *statusError) wantsAnthropicHeaders() bool {
@@ -72,6 +94,12 @@ func (e *statusError) isMissingModel() bool {
 
 func (e *statusError) isMissingRoute() bool {
 	return e.code == http.StatusMethodNotAllowed || e.code == http.StatusNotFound && !mentionsModel.MatchString(e.details)
+}
+
+// withholdsList reports that a server has no list of models, or none for this key.
+func (e *statusError) withholdsList() bool {
+	isMissing := e.code == http.StatusNotFound || e.code == http.StatusMethodNotAllowed
+	return isMissing || strings.Contains(e.details, "api.model.read")
 }
 
 // serverError is each form in which servers describe an error. Any of its members may be a text or a structure.

@@ -90,6 +90,19 @@ func TestAFailureHasTheServersWordsAndIsSentOnce(t *testing.T) {
 			429, `[{"error":{"message":"You exceeded your current quota","status":"RESOURCE_EXHAUSTED"}}]`,
 			api.CodeRateLimited, "current quota", true,
 		},
+		"Gemini's limit for a day": {
+			429, `[{"error":{"message":"Quota exceeded. Please retry in 20s.","details":[{"quotaId":"RequestsPerDay"}]}}]`,
+			api.CodeQuotaSpent, "renewed", false,
+		},
+		"a wait in the words": {429, `{"error":"Please retry in 20.04s."}`, api.CodeRateLimited, "a wait of 20s", true},
+		"a weekly limit":      {429, `{"error":"you have reached your weekly usage limit"}`, api.CodeQuotaSpent, "weekly", false},
+		"a model held back":   {404, `{"error":"Verify yourself to use the model"}`, api.CodeNoModel, "Verify yourself", false},
+		"Azure's filter":      {400, `{"error":{"message":"No","code":"content_filter"}}`, api.CodeRefused, "reword", false},
+		"a bad call at Groq":  {400, `{"error":{"message":"Failed","code":"tool_use_failed"}}`, api.CodeProvider, "Failed", true},
+		"a cap that is too large": {
+			400, `{"error":"'max_tokens' is too large: 9000. The maximum context length is 8192"}`,
+			api.CodeProvider, "lower or remove max_tokens", false,
+		},
 		"too long for Gemini": {
 			400, `[{"error":{"message":"The input token count (9) exceeds the maximum number of tokens allowed (8)."}}]`,
 			api.CodePromptTooLong, "token count (9)", false,
@@ -175,7 +188,10 @@ func TestReasoningInTagsOfAnyKindLeavesTheAnswer(t *testing.T) {
 	for text, want := range map[string]string{
 		"hmm</think>yes": "yes", "hmm </think>\n\nyes": "yes", "</think>yes": "yes", "<thinking>hmm</thinking>yes": "yes",
 		"<thought>hmm</thought> yes": "yes", "[THINK]hmm[/THINK]yes": "yes",
-		"End it with `</think>` there": "End it with `</think>` there", `{"tag":"</think>"}`: `{"tag":"</think>"}`,
+		"<think>a</think>\n<think>b</think>yes": "yes", "<|channel>thought\nhmm<channel|>yes": "yes",
+		"{a} is a set\n</think>\nyes": "yes", "I see. </think> yes": "yes",
+		"Strip all up to the </think> tag.": "Strip all up to the </think> tag.",
+		"End it with `</think>` there":      "End it with `</think>` there", `{"tag":"</think>"}`: `{"tag":"</think>"}`,
 	} {
 		if got, _ := splitThinking(text, true); got != want {
 			t.Errorf("%q: got %q, want %q", text, got, want)
@@ -294,5 +310,58 @@ func TestAProbeWorksAgainstEveryProfile(t *testing.T) {
 				t.Errorf("got %+v, want four features that work", results)
 			}
 		})
+	}
+}
+
+func TestAServersOwnCapIsRaisedOnce(t *testing.T) {
+	cut := events(half, finish("length"), `{"usage":{"completion_tokens":256}}`)
+	for name, c := range map[string]struct {
+		withCap func() (int, string)
+		want    string
+	}{
+		"a server that takes the cap":   {func() (int, string) { return 200, okay }, "ok"},
+		"a server that refuses the cap": {func() (int, string) { return 400, "max_tokens is too large" }, "its own cap"},
+	} {
+		server := serveRaw(t, OpenAI, func(_, request string) (int, string) {
+			if strings.Contains(request, "max_tokens") {
+				return c.withCap()
+			}
+			return 200, cut
+		})
+		reply, err := server.Chat(t.Context(), plain, unobserved)
+		if got := fmt.Sprint(reply.Answer, err); !strings.Contains(got, c.want) {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestResultsInWordsGoBackAsOneTurn(t *testing.T) {
+	request := plain
+	request.Turns = []Turn{{Role: Assistant}, {Role: Result, Text: "one"}, {Role: Result, Text: "two"}}
+	if got := adapt(request, noTools).Turns; len(got) != 2 || !strings.Contains(got[1].Text, "two") {
+		t.Errorf("got %+v, want the model's turn and one of the user's", got)
+	}
+}
+
+func TestEachFormOfAnAzureAddressLeadsToItsRoutes(t *testing.T) {
+	const resource = "https://shop.openai.azure.com"
+	for path, want := range map[string]string{
+		"":           "/openai/v1",
+		"/openai/v1": "/openai/v1",
+		"/openai/responses?api-version=2025-04-01-preview": "/openai/v1",
+		"/openai/deployments/d?api-version=2024-10-21":     "/openai/deployments/d?api-version=2024-10-21",
+	} {
+		base, _ := ParseURL(resource + path)
+		if got := newOpenAI(base, nil).root.String(); got != resource+want {
+			t.Errorf("%q: got %s, want %s", path, got, resource+want)
+		}
+	}
+}
+
+func TestANamedModelNeedsNoList(t *testing.T) {
+	server := serveBody(t, 404, "")
+	server.Choose("m")
+	if _, err := server.Resolve(t.Context(), ""); err != nil {
+		t.Errorf("got %v, want the named model taken on trust", err)
 	}
 }

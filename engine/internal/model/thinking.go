@@ -32,6 +32,7 @@ type thinkTags struct{ open, close string }
 
 var allThinkTags = []thinkTags{
 	{"<think>", "</think>"}, {"<thinking>", "</thinking>"}, {"<thought>", "</thought>"}, {"[THINK]", "[/THINK]"},
+	{"<|channel>thought", "<channel|>"},
 }
 
 // longestTag is enough to look back for a tag that straddles two pieces, with a line end on each side.
@@ -59,12 +60,16 @@ type thinkSplitter struct {
 }
 
 func (s *thinkSplitter) write(piece string) {
-	searchFrom := max(len(s.text.untrimmed())-longestTag, 0)
-	s.text.write(piece)
-	if s.closed || piece == "" {
+	if piece == "" {
 		return
 	}
+	searchFrom := max(len(s.text.untrimmed())-longestTag, 0)
+	s.text.write(piece)
 	text := s.text.untrimmed()
+	if s.closed {
+		s.reopen(text)
+		return
+	}
 	if s.closer != "" {
 		if at := strings.Index(text[searchFrom:], s.closer); at >= 0 {
 			s.close(text, searchFrom+at, s.closer)
@@ -80,6 +85,17 @@ func (s *thinkSplitter) write(piece string) {
 		}
 	}
 	s.closeWithoutOpener(text, searchFrom)
+}
+
+// reopen takes a block of reasoning that directly follows another for reasoning too.
+func (s *thinkSplitter) reopen(answer string) {
+	for _, tags := range allThinkTags {
+		if rest, opens := strings.CutPrefix(answer, tags.open); opens && tags.close == s.closer {
+			s.closed = false
+			s.text = trimmedText{}
+			s.write(rest)
+		}
+	}
 }
 
 // closeWithoutOpener looks for a closing tag alone, since some chat templates put the opener in the prompt.
@@ -104,24 +120,31 @@ func (s *thinkSplitter) closeWithoutOpener(text string, searchFrom int) {
 	}
 }
 
+// introducesTag matches the end of a text that is about to speak of a tag. Reasoning does not end in these words.
+var introducesTag = words(`(\b(the|an?|closing|literal|tag|token|with|to|of|by|as|at|and|or|after|before|until) ["'(]?|` +
+	` ["'(]|` + "`" + `)$`)
+
 // isQuoted tells a closing tag that the answer speaks of from one that ends the reasoning.
 func (s *thinkSplitter) isQuoted(before, after string) bool {
+	const longestIntroduction = 16
+	isOwnLine := strings.HasSuffix(before, "\n") && strings.HasPrefix(after, "\n")
+	isJSON := strings.HasPrefix(before, "{") || strings.HasPrefix(before, `["`) || strings.HasPrefix(before, "[{")
 	switch {
 	case before == "":
 		return false
-	case strings.HasPrefix(before, "{"), strings.HasPrefix(before, `["`), strings.HasPrefix(before, "[{"),
-		strings.HasPrefix(before, "```"), strings.HasSuffix(before, "`"):
-		return true // JSON or code
+	case strings.HasPrefix(before, "```"):
+		return true
+	case isOwnLine:
+		return false
 	}
-	isOwnLine := strings.HasSuffix(before, "\n") && strings.HasPrefix(after, "\n")
-	return s.mayQuoteTags && !isOwnLine
+	return s.mayQuoteTags || isJSON || introducesTag.MatchString(before[max(0, len(before)-longestIntroduction):])
 }
 
 func (s *thinkSplitter) close(text string, at int, tag string) {
 	s.closed = true
-	s.reasoning = strings.TrimSpace(text[:at])
+	s.reasoning = strings.TrimSpace(s.reasoning + "\n" + text[:at])
 	s.text = trimmedText{}
-	s.text.write(text[at+len(tag):])
+	s.write(text[at+len(tag):])
 }
 
 // split returns both as they stand. Until the reply is complete, it holds back what may be the start of a tag.

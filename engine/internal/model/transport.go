@@ -48,7 +48,7 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		defer response.Body.Close()
 		body, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10)) // the status says enough without it
 		refusal := t.refusal(response.StatusCode, body)
-		refusal.retryAfter = retryAfter(response.Header)
+		refusal.retryAfter = cmp.Or(retryAfter(response.Header), refusal.retryAfter)
 		return nil, refusal
 	}
 	if !streamedRoutes.MatchString(request.URL.Path) {
@@ -73,6 +73,8 @@ func (t *transport) refusal(status int, body []byte) *statusError {
 	message, labels := describeError(body)
 	message = strings.Join(strings.Fields(message), " ")
 	refusal := &statusError{code: status, message: t.scrub(message), details: message + " " + strings.Join(labels, " ")}
+	refusal.retryAfter = waitNamedIn(body)
+	refusal.isLasting = lastingLimit.Match(body)
 	if start := fmt.Sprintf("%.400s", refusal.message); start != refusal.message {
 		refusal.message = start + "…" // by which a redaction knows the start of a secret
 	}

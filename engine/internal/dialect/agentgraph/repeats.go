@@ -13,6 +13,10 @@ const minRepeatBytes = 256
 
 // WithoutRepeats implements op.Repeating. A run's result is also in its state, and its state in its steps.
 func (e envelope) WithoutRepeats() any {
+	if record, isState := e.Data.(stateRecord); isState {
+		record.State = firstPlaces{}.replace(record.State, "/data/state")
+		e.Data = record
+	}
 	record, isRun := e.Data.(runRecord)
 	if !isRun {
 		return e

@@ -99,21 +99,36 @@ func (services Services) readContext(s *run.Step, path string) (string, error) {
 
 var fenced = regexp.MustCompile("(?is)^```(?:json)?\\s*(.*?)\\s*```$")
 
-var fencedAmongWords = regexp.MustCompile("(?is)```(?:json)?\\s*([{\\[].*?[}\\]])\\s*```")
-
-// jsonIn returns what is inside the fence, if the answer is one fenced block.
-// Where JSON is needed, words may stand round that block, so long as there is no second one.
+// jsonIn returns what is inside the fence, if the answer is one fenced block. Where JSON is needed, words may stand
+// round the one fenced block that is JSON.
 func jsonIn(answer string, needsJSON bool) string {
+	body := answer
 	if match := fenced.FindStringSubmatch(answer); match != nil {
-		return match[1]
+		body = match[1]
 	}
-	if !needsJSON || json.Valid([]byte(answer)) {
-		return answer
+	if !needsJSON || json.Valid([]byte(body)) {
+		return body
 	}
-	if blocks := fencedAmongWords.FindAllStringSubmatch(answer, 2); len(blocks) == 1 {
-		return blocks[0][1]
+	if blocks := fencedJSON(answer); len(blocks) == 1 {
+		return blocks[0]
 	}
-	return answer
+	return body
+}
+
+var fenceBeforeJSON = regexp.MustCompile("(?i)```(?:json)?\\s*[{\\[]")
+
+// fencedJSON returns the arrays and objects that fill a fenced block, of the first few blocks that start like one.
+func fencedJSON(answer string) (blocks []string) {
+	const mostTried = 8
+	for _, fence := range fenceBeforeJSON.FindAllStringIndex(answer, mostTried) {
+		rest := answer[fence[1]-1:]
+		var value json.RawMessage
+		err := json.NewDecoder(strings.NewReader(rest)).Decode(&value)
+		if err == nil && strings.HasPrefix(strings.TrimSpace(rest[len(value):]), "```") {
+			blocks = append(blocks, string(value))
+		}
+	}
+	return blocks
 }
 
 // parseAnswer returns a reply that is all JSON as a value, and prose as it is.
