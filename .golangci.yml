@@ -49,9 +49,9 @@ linters:
           files: ["**/engine/op/**", "**/engine/textual/**", "**/themes/**", "!$test"]
           deny: [{pkg: mimir/, desc: it imports nothing of ours}]
         graph:
-          files: ["**/engine/graph/**", "!$test"]
+          files: ["**/engine/graph/**", "**/engine/jsonval/**", "!$test"]
           list-mode: lax
-          allow: [mimir/engine/textual]
+          allow: [mimir/engine/jsonval, mimir/engine/textual]
           deny: [{pkg: mimir/, desc: it only reads specs}]
         engine:
           files: ["**/engine/**"]
@@ -63,13 +63,18 @@ linters:
         ui:
           files: ["**/ui/**"]
           list-mode: lax
-          allow: [mimir/ui, mimir/themes, mimir/engine/api, mimir/engine/op, mimir/engine/graph, mimir/engine/textual]
+          allow: [mimir/ui, mimir/themes, mimir/engine/api, mimir/engine/op, mimir/engine/graph, mimir/engine/jsonval, mimir/engine/textual]
           deny: [{pkg: mimir/, desc: the console reaches the engine only through operations}]
         mcp:
           files: ["**/mcp/**"]
           list-mode: lax
-          allow: [mimir/mcp, mimir/engine/op, mimir/engine/fit, mimir/engine/graph, mimir/engine/textual]
+          allow: [mimir/mcp, mimir/engine/op, mimir/engine/fit, mimir/engine/jsonval, mimir/engine/textual]
           deny: [{pkg: mimir/, desc: the server knows only the registry}]
+        commands:
+          files: ["**/cmd/**", "!$test"]
+          list-mode: lax
+          allow: [mimir/ui$, mimir/ui/format, mimir/ui/safe]
+          deny: [{pkg: mimir/ui/, desc: wording that the commands share with a pane is in ui/format}]
         sql:
           files: ["!**/store/**", "!$test"]
           deny: [{pkg: database/sql, desc: all SQL is in the store}]

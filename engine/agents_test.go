@@ -13,8 +13,8 @@ import (
 	"testing"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
 	"mimir/engine/internal/approval"
+	"mimir/engine/jsonval"
 	"mimir/engine/modeltest"
 	"mimir/engine/op"
 )
@@ -247,7 +247,7 @@ func TestNoScriptOrAgentCanDecide(t *testing.T) {
 	f := crew(t, func(ctx context.Context, call modeltest.Call) modeltest.Reply {
 		arguments := fmt.Sprintf(`{"id":%q,"approve":true}`, asked.ID)
 		return modeltest.Play(use(api.Decide.Name, arguments),
-			use(api.RunCodeTool, `{"code":`+string(graph.Encode(`return (Mimir as any)["approval" + "Decide"](`+arguments+`)`))+`}`), say("Done."))(ctx, call)
+			use(api.RunCodeTool, `{"code":`+string(jsonval.Encode(`return (Mimir as any)["approval" + "Decide"](`+arguments+`)`))+`}`), say("Done."))(ctx, call)
 	}, nil)
 	asked = f.asked(f.start(spec("", node("a", "human_approval", "")), ""), "a")
 	f.run(agentSpec(), `"Go."`)
@@ -261,7 +261,7 @@ func TestACodeNodeRunsAgainOnlyIfAllWasUndone(t *testing.T) {
 	m := coder(t, obedient)
 	m.store("slow", spec("", llm("a", "hang")))
 	codeSpec := func(source string) string {
-		return spec("a>END", node("a", "code", `"code":`+string(graph.Encode(source))))
+		return spec("a>END", node("a", "code", `"code":`+string(jsonval.Encode(source))))
 	}
 	m.expect(m.run(codeSpec("return input.n * 2"), `{"n":21}`), "final_state", "42")
 	m.expect(m.run(codeSpec("\nthrow new Error('no')"), ""), "error_code", api.CodeScriptFailed)

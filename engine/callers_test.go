@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
 	"mimir/engine/internal/model"
+	"mimir/engine/jsonval"
 	"mimir/engine/modeltest"
 	"mimir/engine/op"
 )
@@ -65,7 +65,7 @@ func TestAnAgentCannotReachABarredToolThroughARunThatItStarts(t *testing.T) {
 	outer := spec("", node("a", "subgraph", `"graph_name":"inner"`))
 	source := fmt.Sprintf(`await Mimir.graphCreate({spec: %s}); await Mimir.graphCreate({spec: %s});
 		return (await Mimir.graphExecute({graph_id: "g"})).data.error`, inner, outer)
-	m := coder(t, modeltest.Play(use(api.RunCodeTool, `{"code":`+string(graph.Encode(source))+`}`), say("Done.")))
+	m := coder(t, modeltest.Play(use(api.RunCodeTool, `{"code":`+string(jsonval.Encode(source))+`}`), say("Done.")))
 	m.note("Keep", "This stays.")
 	m.run(agentSpec(), `"Go."`)
 	if !m.record(1).Live() {
@@ -111,7 +111,7 @@ func TestABarredCallerGetsNoFurtherByAScriptOrARun(t *testing.T) {
 		for _, entry := range m.engine.Registry.For(op.Agent) {
 			if entry.Name == name {
 				reply, err := entry.Invoke(t.Context(), op.Origin{Role: op.Agent, Barred: []string{"memory"}}, json.RawMessage(arguments))
-				return fmt.Sprint(string(graph.Encode(reply)), err)
+				return fmt.Sprint(string(jsonval.Encode(reply)), err)
 			}
 		}
 		return "no such tool"
@@ -153,7 +153,7 @@ func TestAResumedRunIsHeldToTheBarsOfWhoeverResumedIt(t *testing.T) {
 		from := op.Origin{Role: op.Agent, Barred: []string{"memory"}}
 		for _, entry := range m.engine.Registry.For(op.Agent) {
 			if entry.Name == "graph_run_resume" {
-				_, err = entry.Invoke(t.Context(), from, graph.Encode(map[string]string{"checkpoint_id": checkpoint}))
+				_, err = entry.Invoke(t.Context(), from, jsonval.Encode(map[string]string{"checkpoint_id": checkpoint}))
 			}
 		}
 		return err

@@ -10,6 +10,7 @@ import (
 	"mimir/engine/api"
 	"mimir/engine/graph"
 	"mimir/engine/internal/run"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 )
 
@@ -37,7 +38,7 @@ func (e *Engine) inspect(ctx context.Context, from op.Origin, plan *graph.Plan, 
 	members, _ := input.(map[string]any)
 	for n, line := range graph.Lines(plan.Warnings, file) {
 		warning := plan.Warnings[n]
-		_, _, _, supplied := graph.Locate(warning.Unfed, func(key string) (any, bool) { return graph.Member(members, key) })
+		_, _, _, supplied := jsonval.Locate(warning.Unfed, func(key string) (any, bool) { return jsonval.Member(members, key) })
 		isRefused := slices.ContainsFunc(refusals, func(refusal graph.Problem) bool {
 			return refusal == warning || warning.Unfed != "" && refusal.Unfed == warning.Unfed
 		})
@@ -49,7 +50,7 @@ func (e *Engine) inspect(ctx context.Context, from op.Origin, plan *graph.Plan, 
 			i.find(api.CodeKeyUnfed, "%s", line)
 		}
 	}
-	if graph.Measure(input, graph.MaxBytes).Bytes > graph.MaxBytes {
+	if jsonval.Measure(input, jsonval.MaxBytes).Bytes > jsonval.MaxBytes {
 		i.find(op.CodeTooLarge, "the input is over the limit of 4 MiB")
 	}
 	i.visit(ctx, plan, nil)

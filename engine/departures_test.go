@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/modeltest"
 	"mimir/engine/op"
 )
@@ -71,7 +71,7 @@ func TestThePolicyCheckHasRealFindings(t *testing.T) {
 	m.mustTool("graph_create", `{"spec":%s}`, spec("a>j>sub>other lost", llm("a", "on {topic}"),
 		node("j", "join", `"inputs":["a","nobody"],"output":"out"`), node("sub", "subgraph", `"graph_name":"absent"`),
 		`{"id":"other","type":"llm","model":"unpulled"}`))
-	checked := m.mustTool("graph_policy_check", `{"graph_id":"g","input":%q}`, strings.Repeat("x", graph.MaxBytes))
+	checked := m.mustTool("graph_policy_check", `{"graph_id":"g","input":%q}`, strings.Repeat("x", jsonval.MaxBytes))
 	m.expect(checked, "data.passed", "false", "data.capabilities.models", `["scripted:latest","unpulled"]`, "data.issues.6", "(absent)")
 	for _, want := range []string{`writes \"topic\"`, `writes \"nobody\"`, `\"lost\": no route leads here`, `no graph \"absent\"`, "TOO_LARGE", "MODEL_NOT_FOUND"} {
 		if !strings.Contains(at(checked, "data.issues"), want) {

@@ -35,7 +35,9 @@ import (
 	"mimir/engine/internal/script"
 	"mimir/engine/internal/session/spool"
 	"mimir/engine/internal/workspace"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
+	"mimir/engine/textual"
 	"mimir/store"
 )
 
@@ -240,7 +242,7 @@ func (e *Engine) checkEdit(ctx context.Context, a api.Approval, edited json.RawM
 	if err := e.crew.Vet(a, edited); err != nil || a.RunID == "" || a.Ask != nil {
 		return err
 	}
-	value, err := graph.Decode(edited)
+	value, err := jsonval.Decode(edited)
 	if err != nil {
 		return err
 	}
@@ -298,7 +300,7 @@ func (e *Engine) operation(name string) (*op.Entry, error) {
 			return entry, nil
 		}
 	}
-	return nil, op.Errorf(api.CodeNoOperation, "no operation %q is open to agents%s", name, cmp.Or(graph.Suggest(name, names), "; name one of the MCP tools"))
+	return nil, op.Errorf(api.CodeNoOperation, "no operation %q is open to agents%s", name, cmp.Or(textual.Suggest(name, names), "; name one of the MCP tools"))
 }
 
 func (e *Engine) maxGraphs(from op.Origin) int {

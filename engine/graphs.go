@@ -9,6 +9,7 @@ import (
 	"mimir/engine/graph"
 	"mimir/engine/internal/run"
 	"mimir/engine/internal/run/catalog"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/store"
 )
@@ -45,7 +46,7 @@ func (e *Engine) preview(ctx context.Context, from op.Origin, in api.Source) (ap
 
 // read returns the plan and the input that the operator means.
 func (e *Engine) read(ctx context.Context, in api.Source) (plan *graph.Plan, input any, err error) {
-	if input, err = graph.Decode([]byte(in.Input)); err != nil {
+	if input, err = jsonval.Decode([]byte(in.Input)); err != nil {
 		return nil, nil, op.Errorf(op.CodeInvalidParams, "the input is not JSON: %v", err)
 	}
 	if in.Graph == "" {

@@ -19,6 +19,7 @@ import (
 	"mimir/engine/graph"
 	"mimir/engine/internal/model"
 	"mimir/engine/internal/script/sandbox"
+	"mimir/engine/jsonval"
 	"mimir/engine/modeltest"
 	"mimir/engine/op"
 )
@@ -105,7 +106,7 @@ func (m *mimir) tool(name, arguments string, values ...any) (any, error) {
 			if err != nil {
 				return nil, err
 			}
-			return graph.Decode(graph.Encode(out))
+			return jsonval.Decode(jsonval.Encode(out))
 		}
 	}
 	return nil, fmt.Errorf("there is no tool %s", name)
@@ -141,7 +142,7 @@ func (m *mimir) onlyKnown(name, arguments string) []byte {
 			}
 		}
 	}
-	return graph.Encode(members)
+	return jsonval.Encode(members)
 }
 
 // store keeps a spec under another name.
@@ -152,11 +153,11 @@ func (m *mimir) store(name, spec string) {
 
 // at returns the part of a reply at a dotted path: a string bare, the rest as JSON.
 func at(reply any, path string) string {
-	value, found := graph.Descend(reply, path)
+	value, found := jsonval.Descend(reply, path)
 	if !found {
 		return "(absent)"
 	}
-	return graph.Text(value)
+	return jsonval.Text(value)
 }
 
 func (m *mimir) expect(reply any, pathsAndValues ...string) {
@@ -212,7 +213,7 @@ func (m *mimir) start(spec, input string) string {
 // finish waits for a run to end, and returns it as an agent sees it.
 func (m *mimir) finish(id string) any {
 	m.Helper()
-	data, _ := graph.Descend(m.mustTool("graph_run_wait", `{"run_id":%q,"until":"finished"}`, id), "data")
+	data, _ := jsonval.Descend(m.mustTool("graph_run_wait", `{"run_id":%q,"until":"finished"}`, id), "data")
 	return data
 }
 

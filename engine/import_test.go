@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 )
 
@@ -79,7 +79,7 @@ func TestAnExportImportsToTheSameAndBringsBackNothingRedacted(t *testing.T) {
 	m.said("mem_session_end", `{"id":"harbor-001","summary":"A second summary."}`)
 	export := m.file("own.json", string(call(m, api.ExportMemory, api.Export{}).Document))
 	if call(other, api.ImportMemory, api.Import{Path: export}); !reflect.DeepEqual(m.exported(), other.exported()) || len(other.record(2).Revisions) != 1 {
-		t.Errorf("before:\n%s\nafter:\n%s", graph.Pretty(m.exported()), graph.Pretty(other.exported()))
+		t.Errorf("before:\n%s\nafter:\n%s", jsonval.Pretty(m.exported()), jsonval.Pretty(other.exported()))
 	}
 	call(m, api.Redact, api.Redaction{Records: []int64{2}, Texts: []string{"harbour kiosks"}, Confirm: true})
 	for _, file := range []string{path, export} {

@@ -15,9 +15,9 @@ import (
 
 	"mimir/engine"
 	"mimir/engine/api"
-	"mimir/engine/graph"
 	"mimir/engine/internal/memory/search"
 	"mimir/engine/internal/model"
+	"mimir/engine/jsonval"
 	"mimir/engine/modeltest"
 	"mimir/engine/op"
 	"mimir/store"
@@ -64,7 +64,7 @@ func BenchmarkHybridSearchOf100000Notes(b *testing.B) {
 	tool := tools[slices.IndexFunc(tools, func(entry *op.Entry) bool { return entry.Name == "vector_search_nodes" })]
 	ask := func(question, more string) []byte {
 		reply, err := tool.Invoke(b.Context(), op.Origin{Role: op.Agent}, fmt.Appendf(nil, `{"query":%q%s}`, question, more))
-		if encoded := graph.Encode(reply); err == nil && strings.Contains(string(encoded), "rrf_hybrid") {
+		if encoded := jsonval.Encode(reply); err == nil && strings.Contains(string(encoded), "rrf_hybrid") {
 			return encoded
 		}
 		b.Fatal(reply, err)
@@ -88,7 +88,7 @@ func BenchmarkHybridSearchOf100000Notes(b *testing.B) {
 		}
 		for ; b.Loop(); asked += 10 {
 			question := p.text(2, 8)
-			reply, _ := graph.Decode(ask(question, `,"rrf_bm25_weight":0,"min_similarity":0`))
+			reply, _ := jsonval.Decode(ask(question, `,"rrf_bm25_weight":0,"min_similarity":0`))
 			for _, id := range exactNearest(scattered(question), vectors) {
 				if slices.Contains(column(reply, "results", "observation_id"), fmt.Sprint(id)) {
 					found++

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 )
 
@@ -272,7 +272,7 @@ func TestNodesAndLinksAreExportedAndRedacted(t *testing.T) {
 		"subgraph.nodes.0.properties", `{"n":1,"title":"B"}`, "subgraph.edges.0.source", a, "subgraph.edges.0.properties.why", "hunter2")
 
 	if erased := m.redact("hunter2"); m.filesHolding("hunter2") != nil {
-		t.Errorf("%s are left after %s", m.filesHolding("hunter2"), graph.Encode(erased))
+		t.Errorf("%s are left after %s", m.filesHolding("hunter2"), jsonval.Encode(erased))
 	}
 	m.expect(m.mustTool("memory_edge", `{"operation":"get","node_id":%q}`, b), "edges.0.properties.why", "[REDACTED]")
 }

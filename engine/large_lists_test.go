@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 )
 
 // document returns a text of about so many bytes, in which no stretch repeats.
@@ -28,7 +28,7 @@ func TestAListOfApprovalsDoesNotGrowWithTheirValues(t *testing.T) {
 	gates := node("a", "map", `"input_key":"list","node":{"type":"human_approval","config":{"value_key":"text"}}`)
 	id := m.start(spec("", gates), fmt.Sprintf(`{"text":%q,"list":%s}`, text, numbers(8)))
 	pending := m.waiting(8)
-	if got, want := len(graph.Encode(pending)), 6<<20; got > want {
+	if got, want := len(jsonval.Encode(pending)), 6<<20; got > want {
 		t.Errorf("the list has %d bytes, want at most %d", got, want)
 	}
 	if got := api.Display(call(m, api.GetApproval, api.Ref{ID: pending[7].ID}).Value); got != text {
@@ -37,7 +37,7 @@ func TestAListOfApprovalsDoesNotGrowWithTheirValues(t *testing.T) {
 	call(m, api.CancelRun, api.Ref{ID: id})
 	m.restart()
 	decided := call(m, api.ListApprovals, api.Limit{Limit: 100}).Decided
-	if got, want := len(graph.Encode(decided)), 6<<20; got > want {
+	if got, want := len(jsonval.Encode(decided)), 6<<20; got > want {
 		t.Errorf("the history has %d bytes, want at most %d", got, want)
 	}
 	if got := call(m, api.VerifyRun, api.Ref{ID: id}); got.Standing != api.Verified || got.Approvals != 8 {

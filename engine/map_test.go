@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/modeltest"
 	"mimir/engine/op"
 )
@@ -133,7 +133,7 @@ func numbers(count int) string {
 	for i := range items {
 		items[i] = i
 	}
-	return string(graph.Encode(items))
+	return string(jsonval.Encode(items))
 }
 
 func TestEveryGateOfAMapAsksAndApprovedItemsKeepToTheLimit(t *testing.T) {
@@ -195,7 +195,7 @@ func TestARunThatLostAnItemSaysSoAndARetryDoesOnlyThat(t *testing.T) {
 		llm("z", "all {a}")), numbers(3))
 	m.expect(m.finish(id), "status", "completed", "failures", "1")
 	m.restart()
-	if listed := string(graph.Encode(call(m, api.ListRuns, api.Limit{Limit: 1}).Runs[0])); !strings.Contains(listed, `"failures":1`) {
+	if listed := string(jsonval.Encode(call(m, api.ListRuns, api.Limit{Limit: 1}).Runs[0])); !strings.Contains(listed, `"failures":1`) {
 		t.Errorf("the list has %s, want one failure", listed)
 	}
 	broken.Store(false)

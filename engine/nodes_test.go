@@ -10,6 +10,7 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/modeltest"
 	"mimir/engine/op"
 )
@@ -35,7 +36,7 @@ func TestProseStaysWholeAndJSONModeYieldsJSONOrAnError(t *testing.T) {
 		{`{}`, true, "error_code", api.CodeEmptyReply},
 	} {
 		a := fmt.Sprintf(`{"id":"a","type":"llm","prompt":"say {input}","json_mode":%v}`, c.jsonMode)
-		m.expect(m.run(spec("", a), string(graph.Encode(c.reply))), c.path, c.want)
+		m.expect(m.run(spec("", a), string(jsonval.Encode(c.reply))), c.path, c.want)
 	}
 }
 

@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
 	"mimir/engine/internal/run"
 	"mimir/engine/internal/run/catalog"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/store"
 )
@@ -96,7 +96,7 @@ func callOf(from op.Origin, request any) store.Call {
 	if from.CallID == "" {
 		return store.Call{}
 	}
-	return store.Call{ID: "operator:" + from.CallID, Request: graph.Encode(request)}
+	return store.Call{ID: "operator:" + from.CallID, Request: jsonval.Encode(request)}
 }
 
 func (e *Engine) startRun(ctx context.Context, from op.Origin, in api.Start) (api.Started, error) {
@@ -122,7 +122,7 @@ func (e *Engine) startRun(ctx context.Context, from op.Origin, in api.Start) (ap
 	if plan, err = catalog.Gate(plan, in.ApproveBefore); err != nil {
 		return api.Started{}, err
 	}
-	request := run.Request{Input: graph.Value{Any: input}, Budgets: in.Budgets}
+	request := run.Request{Input: jsonval.Value{Any: input}, Budgets: in.Budgets}
 	started.Run, err = e.start(ctx, from, run.Order{Plan: plan, Request: request, DryRun: in.DryRun, Call: callOf(from, in)})
 	return started, err
 }
@@ -134,7 +134,7 @@ func (e *Engine) story(ctx context.Context, id string) (api.Story, error) {
 	}
 	own, err := e.store.Approvals(ctx, store.ApprovalFilter{RunID: report.ID, Limit: -1, OldestFirst: true})
 	approvals := append(append([]api.Approval{}, report.Inherited...), own...)
-	return api.Story{Input: graph.Encode(report.Request.Input), Approvals: approvals}, err
+	return api.Story{Input: jsonval.Encode(report.Request.Input), Approvals: approvals}, err
 }
 
 func (e *Engine) prune(ctx context.Context, in api.Prune) (pruned api.Pruned, err error) {

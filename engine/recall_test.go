@@ -14,7 +14,7 @@ import (
 
 	"mimir/engine"
 	"mimir/engine/api"
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 )
 
@@ -94,7 +94,7 @@ func (p prose) importNotes(b *testing.B, e *engine.Engine) (all []map[string]str
 			}
 		}
 		file := filepath.Join(b.TempDir(), "notes.json")
-		if err := os.WriteFile(file, graph.Encode(map[string]any{"observations": notes}), 0o600); err != nil {
+		if err := os.WriteFile(file, jsonval.Encode(map[string]any{"observations": notes}), 0o600); err != nil {
 			b.Fatal(err)
 		}
 		began := time.Now()
@@ -126,7 +126,7 @@ func BenchmarkSearchOf100000Notes(b *testing.B) {
 			for b.Loop() {
 				arguments, began := fmt.Sprintf(`{"q":"what about the %s?","project":%q}`, p.text(2, 8), project), time.Now()
 				hits, err := search.Invoke(b.Context(), op.Origin{Role: op.Agent}, json.RawMessage(arguments))
-				if graph.Encode(hits); err != nil {
+				if jsonval.Encode(hits); err != nil {
 					b.Fatal(err)
 				}
 				took = append(took, time.Since(began))

@@ -13,8 +13,8 @@ import (
 
 	"mimir/engine"
 	"mimir/engine/api"
-	"mimir/engine/graph"
 	"mimir/engine/internal/run/receipt"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 )
 
@@ -110,7 +110,7 @@ func TestChangingAnythingStoredFailsVerificationAndSaysWhere(t *testing.T) {
 func TestEveryByteThatABundleSignsCounts(t *testing.T) {
 	skipIfShort(t)
 	m := open(t, obedient)
-	exported := graph.Encode(m.export(m.signedRun()))
+	exported := jsonval.Encode(m.export(m.signedRun()))
 	keys, err := receipt.ReadKeys(m.config.DataDir, "")
 	if err != nil {
 		t.Fatal(err)
@@ -120,10 +120,10 @@ func TestEveryByteThatABundleSignsCounts(t *testing.T) {
 		if json.Unmarshal(text, &bundle) != nil || bundle.Schema != api.BundleSchema {
 			return false, false
 		}
-		return string(graph.Encode(bundle)) == string(exported), keys.Verify(bundle).Sound()
+		return string(jsonval.Encode(bundle)) == string(exported), keys.Verify(bundle).Sound()
 	}
-	value, _ := graph.Decode(exported)
-	if _, sound := verifies([]byte(graph.Pretty(value))); !sound {
+	value, _ := jsonval.Decode(exported)
+	if _, sound := verifies([]byte(jsonval.Pretty(value))); !sound {
 		t.Fatal("sorting and indenting a bundle broke it")
 	}
 	for i := 0; i < len(exported); i += 3 {
@@ -151,8 +151,8 @@ func TestTheReceiptRecordsWhoDecidedWhatAndSumsEveryCall(t *testing.T) {
 	m.restart()
 	m.expect(m.mustTool("graph_run_receipt", `{"run_id":%q}`, id),
 		"data.receipt.approval.decided_by", "test", "data.receipt.approval.decision", "approve",
-		"data.receipt.approval.proposed_value_digest", graph.Digest("proposed"), "data.receipt.approval.approved_value_digest", graph.Digest("edited"),
-		"data.receipt.terminal_output.value_digest", graph.Digest("edited"), "data.receipt.dependency_envelopes_complete", "true",
+		"data.receipt.approval.proposed_value_digest", jsonval.Digest("proposed"), "data.receipt.approval.approved_value_digest", jsonval.Digest("edited"),
+		"data.receipt.terminal_output.value_digest", jsonval.Digest("edited"), "data.receipt.dependency_envelopes_complete", "true",
 		"data.receipt.llm_invocations.1.node_id", "sub/a", "data.receipt.llm_invocations.1.usage.total_tokens", "3", "data.receipt.default_model", "scripted:latest",
 		"data.summary.status", "completed", "data.summary.llm_calls", "3", "data.summary.completion_tokens", "6", "data.summary.persistence_status", "durable_terminal")
 }
@@ -251,7 +251,7 @@ func TestAForksReceiptKeepsTheApprovalThatItRestsOn(t *testing.T) {
 	first, _ := m.fork(api.Fork{RunID: parent, Step: "z"})
 	second, _ := m.fork(api.Fork{RunID: at(first, "run_id"), Step: "z"})
 	m.expect(second, "receipt.approval.run_id", parent, "receipt.approval.decided_by", "test",
-		"receipt.approval.approved_value_digest", graph.Digest("edited"), "receipt.approvals.1", "(absent)")
+		"receipt.approval.approved_value_digest", jsonval.Digest("edited"), "receipt.approvals.1", "(absent)")
 }
 
 func (m *mimir) export(id string) api.Bundle {
@@ -285,7 +285,7 @@ func TestALargeRunIsExportedInPiecesThatVerifyTogether(t *testing.T) {
 	m := open(t, obedient)
 	id := m.runWithApprovals(10, `"`+strings.Repeat("word ", 200_000)+`"`)
 	first := call(m, api.ExportRun, api.BundleRequest{ID: id})
-	if size := len(graph.Encode(first)); first.Next == nil || size > 6<<20 {
+	if size := len(jsonval.Encode(first)); first.Next == nil || size > 6<<20 {
 		t.Fatalf("got a first piece of %d bytes with the next at %v, want a part of the run", size, first.Next)
 	}
 	keys, err := receipt.ReadKeys(m.config.DataDir, "")

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"mimir/engine/fit"
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/modeltest"
 )
 
@@ -16,9 +16,9 @@ func TestAnAgentReadsALongResultInPages(t *testing.T) {
 		if last.Role != "tool" {
 			return use("execute_pctx_code", `{"code":"return '語'.repeat(20000)"}`)
 		}
-		result, _ := graph.Decode([]byte(last.Content))
-		if next, found := graph.Descend(result, "omitted.0.call.arguments"); found {
-			return use("execute_pctx_code", graph.Text(next))
+		result, _ := jsonval.Decode([]byte(last.Content))
+		if next, found := jsonval.Descend(result, "omitted.0.call.arguments"); found {
+			return use("execute_pctx_code", jsonval.Text(next))
 		}
 		return say("Done.")
 	}, nil)

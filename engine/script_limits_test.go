@@ -6,12 +6,12 @@ import (
 	"testing"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 )
 
 func codeNode(id, source string) string {
-	return node(id, "code", `"code":`+string(graph.Encode(source)))
+	return node(id, "code", `"code":`+string(jsonval.Encode(source)))
 }
 
 func TestMoreScriptsThanPlacesWaitTheirTurn(t *testing.T) {

@@ -16,7 +16,7 @@ import (
 
 	"mimir/engine"
 	"mimir/engine/api"
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/modeltest"
 	"mimir/engine/op"
 )
@@ -29,7 +29,7 @@ func coder(t *testing.T, script modeltest.Script) *mimir {
 
 func (m *mimir) script(source string) any {
 	m.Helper()
-	return m.mustTool(api.RunCodeTool, `{"code":%s}`, graph.Encode(source))
+	return m.mustTool(api.RunCodeTool, `{"code":%s}`, jsonval.Encode(source))
 }
 
 func (m *mimir) fails(source, code string, parts ...string) any {
@@ -37,7 +37,7 @@ func (m *mimir) fails(source, code string, parts ...string) any {
 	reply := m.script(source)
 	for _, part := range parts {
 		if at(reply, "error_code") != code || !strings.Contains(at(reply, "error"), part) {
-			m.Errorf("%.60q: want %s with %q, got %.400s", source, code, part, graph.Encode(reply))
+			m.Errorf("%.60q: want %s with %q, got %.400s", source, code, part, jsonval.Encode(reply))
 		}
 	}
 	return reply
@@ -247,7 +247,7 @@ func pctx(t *testing.T, tool string) string {
 		var in struct{ Code string }
 		_ = json.Unmarshal(call.Params.Arguments, &in)
 		works := !strings.Contains(in.Code, "throw")
-		report := fmt.Sprintf("Code Executed Successfully: %t\n\n# Return Value\n```json\n%s\n```\n\n# STDOUT\nhello\n\n# STDERR\n%s", works, graph.Encode(in.Code), map[bool]string{false: "boom"}[works])
+		report := fmt.Sprintf("Code Executed Successfully: %t\n\n# Return Value\n```json\n%s\n```\n\n# STDOUT\nhello\n\n# STDERR\n%s", works, jsonval.Encode(in.Code), map[bool]string{false: "boom"}[works])
 		return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: report}}, IsError: !works && tool == "execute"}, nil
 	})
 	listener := httptest.NewServer(sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, &sdk.StreamableHTTPOptions{Stateless: tool != "execute"}))

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/modeltest"
 	"mimir/engine/op"
 )
@@ -58,7 +58,7 @@ func planted(random *rand.Rand, secret string) string {
 	for range 1 + random.IntN(3) {
 		value = map[string]any{structuralNames[random.IntN(len(structuralNames))]: value}
 	}
-	return string(graph.Encode(value))
+	return string(jsonval.Encode(value))
 }
 
 func TestNoByteOfASecretOutlivesItsRedactionInAnyPayload(t *testing.T) {
@@ -66,13 +66,13 @@ func TestNoByteOfASecretOutlivesItsRedactionInAnyPayload(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 13))
 		const secret = "zanzibarquokka"
 		hidden := func() string { return planted(random, secret) }
-		quoted := func() string { return string(graph.Encode(hidden())) }
+		quoted := func() string { return string(jsonval.Encode(hidden())) }
 		m := coder(t, modeltest.Play(use("memory_node", `{"operation":"add","properties":`+hidden()+`}`), say(hidden())))
 
 		m.mustTool("graph_source_witness_capture", `{"locator":%q,"content":%s,"media_type":"application/json",
 			"authority_class":"caller_supplied_unverified"}`, "https://example.com/"+secret, quoted())
 		m.mustTool(api.RunCodeTool, `{"code":%s,"input":%s}`,
-			graph.Encode("console.log(input); await Mimir.memoryNode({operation:'add',properties:input}); return "+hidden()), hidden())
+			jsonval.Encode("console.log(input); await Mimir.memoryNode({operation:'add',properties:input}); return "+hidden()), hidden())
 		call(m, api.SaveSnippet, api.Snippet{Name: "kept", Source: "return " + hidden()})
 		ruled := m.request(t.Context(), op.Origin{}, api.Permission{Tool: "Bash", Editable: true}, hidden())
 		call(m, api.Decide, api.Decision{ID: m.waiting(1)[0].ID, Approve: true, Edited: new(hidden()), Note: secret})
@@ -82,7 +82,7 @@ func TestNoByteOfASecretOutlivesItsRedactionInAnyPayload(t *testing.T) {
 			node("a", "agent", `"prompt":"Look at {input}","stray":`+hidden()),
 			edit("set", `"op":"set","path":"big","value":`+fmt.Sprintf(`[%s,%q]`, hidden(), strings.Repeat(secret+" and more ", 2000))),
 			gate("ask", `"value_key":"a"`),
-			node("z", "code", `"code":`+string(graph.Encode("throw new Error(JSON.stringify("+hidden()+"))"))))
+			node("z", "code", `"code":`+string(jsonval.Encode("throw new Error(JSON.stringify("+hidden()+"))"))))
 		m.store("stored", stored)
 		call(m, api.PromoteGraph, api.Promotion{Name: "stored", Description: hidden(), Force: true})
 		first := m.start(stored, hidden())
@@ -96,7 +96,7 @@ func TestNoByteOfASecretOutlivesItsRedactionInAnyPayload(t *testing.T) {
 		tasks := m.start(fmt.Sprintf(`{"tasks":[
 			{"id":"bad","taskType":"transformer","parallelGroup":1,"lambdaScript":"function transform(){throw 1}"},
 			{"id":"good","taskType":"transformer","parallelGroup":2,"lambdaScript":%s}]}`,
-			graph.Encode("function transform(){return "+hidden()+"}")), "")
+			jsonval.Encode("function transform(){return "+hidden()+"}")), "")
 		m.finish(tasks)
 		keptTasks := call(m, api.RetryRun, api.Ref{ID: tasks}).ID
 		m.finish(keptTasks)
@@ -180,7 +180,7 @@ func TestATokenInARequestIsShownWhileItWaitsAndNeverStored(t *testing.T) {
 	if got := (<-ruled).Edited; string(got) != edited {
 		t.Errorf("the agent got %s, want %s", got, edited)
 	}
-	if history := string(graph.Encode(call(m, api.ListApprovals, api.Limit{Limit: 9}))); strings.Contains(history, githubToken) {
+	if history := string(jsonval.Encode(call(m, api.ListApprovals, api.Limit{Limit: 9}))); strings.Contains(history, githubToken) {
 		t.Errorf("the history shows the token: %s", history)
 	}
 	m.wantNowhereOnDisk(githubToken)
@@ -203,7 +203,7 @@ func TestAPrivateSpanIsNeverOnDisk(t *testing.T) {
 
 func TestAnAgentWritesAFileWithAPrivateSpanAsItWasApproved(t *testing.T) {
 	const text = "<private>swordfish</private>\n"
-	f := crew(t, modeltest.Play(use("write", `{"file_path":"a.xml","contents":`+string(graph.Encode(text))+`}`), say("Done.")), nil)
+	f := crew(t, modeltest.Play(use("write", `{"file_path":"a.xml","contents":`+string(jsonval.Encode(text))+`}`), say("Done.")), nil)
 	id := f.start(agentSpec(), `"Go."`)
 	var shown struct{ Contents string }
 	if _ = json.Unmarshal(f.asked(id, "a#2").Value, &shown); shown.Contents != text {
@@ -275,7 +275,7 @@ func TestADocumentThatManyCallsShareIsStoredAboutOnce(t *testing.T) {
 			items[i] = i
 		}
 		id := m.start(spec("", node("a", "map", `"input_key":"items","node":{"type":"llm","prompt":"{item}: {doc} {item}?"}`)),
-			string(graph.Encode(map[string]any{"items": items, "doc": document})))
+			string(jsonval.Encode(map[string]any{"items": items, "doc": document})))
 		m.expect(m.finish(id), "status", "completed")
 		m.restart()
 		if step := call(m, api.GetStep, api.StepRef{RunID: id, Path: "a[7]"}); step.Prompt != "7: "+document+" 7?" {

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/modeltest"
 )
 
@@ -137,7 +137,7 @@ func TestARedactionReachesAConversationThatIsUnderWay(t *testing.T) {
 	f.redact(secret)
 	f.decide(id, "a#4", api.Decision{Approve: true})
 	f.expect(f.finish(id), "final_state", "Done.")
-	if told := graph.Encode(f.results()); strings.Contains(string(told), secret) || len(f.model.Calls()) != 3 || !call(f.mimir, api.VerifyRun, api.Ref{ID: id}).Sound() {
+	if told := jsonval.Encode(f.results()); strings.Contains(string(told), secret) || len(f.model.Calls()) != 3 || !call(f.mimir, api.VerifyRun, api.Ref{ID: id}).Sound() {
 		t.Errorf("%s", told)
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 )
 
@@ -64,8 +64,8 @@ func TestEventsComeInOrderPageByPageWithSecretsMasked(t *testing.T) {
 	var kinds []string
 	for cursor := "0"; ; {
 		page := m.mustTool("graph_run_events", `{"run_id":%q,"cursor":%s,"limit":4}`, id, cursor)
-		events, _ := graph.Descend(page, "data.events")
-		if cursor = at(page, "data.next_cursor"); graph.Text(events) == "[]" {
+		events, _ := jsonval.Descend(page, "data.events")
+		if cursor = at(page, "data.next_cursor"); jsonval.Text(events) == "[]" {
 			break
 		}
 		for _, entry := range events.([]any) {
@@ -85,19 +85,19 @@ func TestEventsComeInOrderPageByPageWithSecretsMasked(t *testing.T) {
 func TestRefusalsCarryTheirCodes(t *testing.T) {
 	m := open(t, obedient)
 	for call, code := range map[string]string{
-		`graph_create {}`:                                                                             op.CodeInvalidParams,
-		`graph_create {"action":"delete"}`:                                                            op.CodeForbidden,
-		`graph_create {"spec":"{oops"}`:                                                               api.CodeGraphInvalid,
-		`graph_create {"template":{"id":"nope"}}`:                                                     api.CodeGraphInvalid,
-		`graph_create {"spec":` + spec("", node("a", "tool", "")) + `}`:                               api.CodeUnsupportedNode,
-		`graph_execute {"graph_id":"nope"}`:                                                           api.CodeGraphNotFound,
-		`graph_run_start {"graph_id":"g","budgets":{}}`:                                               api.CodeInvalidBudgets,
-		`graph_run_start {"graph_id":"g","budgets":{"max_nodes":0}}`:                                  api.CodeInvalidBudgets,
-		`graph_run_start {"graph_id":"g","budgets":{"nodes":1}}`:                                      api.CodeInvalidBudgets,
-		`graph_run_get {"run_id":"run-0"}`:                                                            api.CodeRunNotFound,
-		`graph_approval_get {"approval_id":"x"}`:                                                      api.CodeApprovalNotFound,
-		`graph_status {"resource":"x"}`:                                                               "INVALID_RESOURCE",
-		fmt.Sprintf(`graph_execute {"graph_id":"g","input":%q}`, strings.Repeat("x", graph.MaxBytes)): op.CodeTooLarge,
+		`graph_create {}`:                                                                               op.CodeInvalidParams,
+		`graph_create {"action":"delete"}`:                                                              op.CodeForbidden,
+		`graph_create {"spec":"{oops"}`:                                                                 api.CodeGraphInvalid,
+		`graph_create {"template":{"id":"nope"}}`:                                                       api.CodeGraphInvalid,
+		`graph_create {"spec":` + spec("", node("a", "tool", "")) + `}`:                                 api.CodeUnsupportedNode,
+		`graph_execute {"graph_id":"nope"}`:                                                             api.CodeGraphNotFound,
+		`graph_run_start {"graph_id":"g","budgets":{}}`:                                                 api.CodeInvalidBudgets,
+		`graph_run_start {"graph_id":"g","budgets":{"max_nodes":0}}`:                                    api.CodeInvalidBudgets,
+		`graph_run_start {"graph_id":"g","budgets":{"nodes":1}}`:                                        api.CodeInvalidBudgets,
+		`graph_run_get {"run_id":"run-0"}`:                                                              api.CodeRunNotFound,
+		`graph_approval_get {"approval_id":"x"}`:                                                        api.CodeApprovalNotFound,
+		`graph_status {"resource":"x"}`:                                                                 "INVALID_RESOURCE",
+		fmt.Sprintf(`graph_execute {"graph_id":"g","input":%q}`, strings.Repeat("x", jsonval.MaxBytes)): op.CodeTooLarge,
 	} {
 		name, arguments, _ := strings.Cut(call, " ")
 		if _, err := m.tool(name, "%s", arguments); !op.HasCode(err, code) {

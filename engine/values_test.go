@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/modeltest"
 	"mimir/engine/op"
 )
@@ -214,7 +214,7 @@ func TestATransformOrAPromptThatWouldExplodeFailsAtOnce(t *testing.T) {
 	}
 	m.wantFailure(m.run(doubling(`"op":"format","path":"x","template":"{x}{x}","values":["x"]`), `{"x":"ab"}`), op.CodeTooLarge, "4 MiB")
 	m.wantFailure(m.run(doubling(`"op":"select","path":"x","values":["x","y"]},{"op":"copy","path":"y","from":"x"`), `{"x":"ab"}`), op.CodeTooLarge, "4 MiB")
-	megabyte := string(graph.Encode(map[string]string{"x": strings.Repeat("x", 1<<20)}))
+	megabyte := string(jsonval.Encode(map[string]string{"x": strings.Repeat("x", 1<<20)}))
 	m.wantFailure(m.run(spec("", llm("a", strings.Repeat("{x}", 3000))), megabyte), op.CodeTooLarge, "4 MiB")
 	m.wantFailure(m.run(spec("", node("a", "call", `"operation":"mem_search","arguments":{"query":[`+strings.Repeat(`"{x}",`, 3000)+`1]}`)), megabyte),
 		op.CodeTooLarge, "4 MiB")

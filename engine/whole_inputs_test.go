@@ -9,6 +9,7 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/modeltest"
 	"mimir/engine/op"
 )
@@ -96,7 +97,7 @@ func TestTheClassifierGoesByTheLabelAndNotByAWordWithinIt(t *testing.T) {
 		"Other (not a bug)": "general", "This isn't a bug": "general", "debugging": "general",
 		`{"label":"feature"}`: "feature",
 	} {
-		source := api.Source{Graph: "classifier_router", Input: string(graph.Encode(label))}
+		source := api.Source{Graph: "classifier_router", Input: string(jsonval.Encode(label))}
 		ended := m.finish(call(m, api.StartRun, api.Start{Source: source}).Run.ID)
 		if got := at(ended, "state.__route__"); got != want+"_handler" {
 			t.Errorf("%s: got %s, want %s_handler", label, got, want)

@@ -10,7 +10,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 )
 
 // maxSends stops a call that brings the owner down from doing so for ever.
@@ -182,9 +182,9 @@ func withCallID(params json.RawMessage) json.RawMessage {
 	if json.Unmarshal(members["_meta"], &meta) != nil || meta == nil {
 		meta = map[string]json.RawMessage{}
 	}
-	meta[callIDKey] = graph.Encode(rand.Text())
-	members["_meta"] = graph.Encode(meta)
-	return graph.Encode(members)
+	meta[callIDKey] = jsonval.Encode(rand.Text())
+	members["_meta"] = jsonval.Encode(meta)
+	return jsonval.Encode(members)
 }
 
 func cancelledID(params json.RawMessage) jsonrpc.ID {

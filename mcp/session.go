@@ -11,7 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 )
 
@@ -103,7 +103,7 @@ func (s *session) greet(ctx context.Context, request *jsonrpc.Request) error {
 	if s.from, s.brief = hello.Origin(s.from.Role), hello.Brief; refusal != nil {
 		welcome.Refusal = op.AsError(refusal, op.CodeInvalidParams)
 	}
-	return cmp.Or(s.wire.Write(ctx, &jsonrpc.Response{ID: request.ID, Result: graph.Encode(welcome)}), refusal)
+	return cmp.Or(s.wire.Write(ctx, &jsonrpc.Response{ID: request.ID, Result: jsonval.Encode(welcome)}), refusal)
 }
 
 func (s *session) Read(ctx context.Context) (message jsonrpc.Message, err error) {

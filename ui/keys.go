@@ -8,6 +8,7 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"mimir/engine/op"
+	"mimir/ui/format"
 	"mimir/ui/widget"
 )
 
@@ -130,7 +131,7 @@ func (c *console) quit() tea.Cmd {
 			c.shell.Ask("Quit",
 				fmt.Sprintf("This console is running the engine, for %s at work and %s. If it stops, the runs go on when Mimir next starts.\n\n"+
 					"Either way, model calls in flight get 30 s to finish, and a longer one is made again.",
-					widget.Count(status.Working, "run"), widget.Count(status.Clients, "connected agent")),
+					format.Count(status.Working, "run"), format.Count(status.Clients, "connected agent")),
 				widget.Bind("b enter q", "carry on in the background", func() tea.Cmd { return tea.Quit }),
 				widget.Bind("s", "stop", func() tea.Cmd {
 					c.stop = true

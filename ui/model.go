@@ -10,6 +10,7 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/op"
+	"mimir/ui/format"
 	"mimir/ui/safe"
 	"mimir/ui/widget"
 )
@@ -81,5 +82,5 @@ func (c *console) pullLine(pull *api.Pull) string {
 		return label + c.shell.Dim.Render(safe.Line(pull.Stage))
 	}
 	percent := int(100 * pull.Completed / pull.Total)
-	return fmt.Sprintf("%s%s %d%% of %s", label, c.shell.Accent.Render(widget.Bar(percent, 100, c.width/3)), percent, humanize.Bytes(uint64(pull.Total)))
+	return fmt.Sprintf("%s%s %d%% of %s", label, c.shell.Accent.Render(format.Bar(percent, 100, c.width/3)), percent, humanize.Bytes(uint64(pull.Total)))
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"mimir/engine/api"
+	"mimir/ui/format"
 	"mimir/ui/safe"
 	"mimir/ui/widget"
 )
@@ -80,9 +81,9 @@ func (c *console) header() string {
 	} else if endpoint.Checked {
 		sign = s.Good.Render("●")
 	}
-	left, model, right := strings.Join(labels, widget.If(c.width >= 100, " ")), safe.Line(cmp.Or(endpoint.Model, widget.If(endpoint.Provider == api.ProviderTemporal, "workers"), "no model")), " "+sign+" "
+	left, model, right := strings.Join(labels, format.If(c.width >= 100, " ")), safe.Line(cmp.Or(endpoint.Model, format.If(endpoint.Provider == api.ProviderTemporal, "workers"), "no model")), " "+sign+" "
 	room := c.width - lipgloss.Width(left) - 4
-	if clients := widget.Count(s.Status.Clients, "client"); s.Status.Clients > 0 && room >= min(len(model), 10)+len(clients)+2 {
+	if clients := format.Count(s.Status.Clients, "client"); s.Status.Clients > 0 && room >= min(len(model), 10)+len(clients)+2 {
 		right, room = right+s.Dim.Render(" "+clients+" "), room-len(clients)-2
 	}
 	return widget.Spread(left, ansi.Truncate(model, max(room, 0), "…")+right, c.width)

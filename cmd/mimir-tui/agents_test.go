@@ -106,18 +106,6 @@ func TestTheConsoleShowsADiffAndAnAgentsCallsAndNoCommandCanDecide(t *testing.T)
 	}
 }
 
-func TestProgressNamesEachTurnInFullAndBeforeItsTaskEnds(t *testing.T) {
-	var names []string
-	for name := range partsFirst([]api.Step{
-		{Path: "fan"}, {Path: "a", Level: 1}, {Name: "attempt 1", Level: 2}, {Name: "turn 1", Level: 3}, {Name: "review 1", Level: 2}, {Name: "turn 1", Level: 3}, {Path: "b", Level: 1},
-	}) {
-		names = append(names, name)
-	}
-	if got := strings.Join(names, ", "); got != "fan, a › attempt 1 › turn 1, a › attempt 1, a › review 1 › turn 1, a › review 1, a, b" {
-		t.Error(got)
-	}
-}
-
 func TestTheRoutesOfExecutions(t *testing.T) {
 	u := newUser(t, team)
 	engram := u.serve("--roots", u.home+"/shop", "--agent-allow", "write,run_terminal_cmd")

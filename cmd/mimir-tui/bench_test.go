@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/modeltest"
 )
 
@@ -34,7 +34,7 @@ func veteran(b *testing.B) *user {
 				"session_id": fmt.Sprint((first + i) / 20), "project": fmt.Sprint("project-", i%10), "title": fmt.Sprint("Note ", first+i), "content": strings.Repeat(fmt.Sprint("word", i%997, " "), 40),
 			}
 		}
-		u.do("memory", "import", u.write("notes.json", string(graph.Encode(map[string]any{"observations": notes}))))
+		u.do("memory", "import", u.write("notes.json", string(jsonval.Encode(map[string]any{"observations": notes}))))
 	}
 	a := u.agent()
 	a.call("graph_create", `{"spec":{"name":"past","entry":"a","nodes":[{"id":"a","type":"passthrough"}]}}`)

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 )
 
 var busyNotes = flag.Int("notes", 3000, "how many notes are imported and redacted while prompts arrive by hook")
@@ -46,7 +46,7 @@ func TestNoPromptIsLostThroughAnImportAndARedaction(t *testing.T) {
 			"created_at": "2026-01-01 00:00:00", "updated_at": "2026-01-01 00:00:00",
 		}
 	}
-	file := u.write("export.json", string(graph.Encode(map[string]any{"version": "0.1.0", "observations": notes})))
+	file := u.write("export.json", string(jsonval.Encode(map[string]any{"version": "0.1.0", "observations": notes})))
 	u.prompt("prompt 0")
 
 	var work sync.WaitGroup

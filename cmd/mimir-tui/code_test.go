@@ -10,7 +10,7 @@ import (
 	"github.com/tiktoken-go/tokenizer/codec"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 )
 
 func tokensOf(text string) int {
@@ -74,7 +74,7 @@ func (u *user) billed(toolset string) *bill {
 	a := u.agent("--tools", toolset)
 	b := &bill{agent: a, context: tokensOf(a.InitializeResult().Instructions + request)}
 	for tool := range a.Tools(u.Context(), nil) {
-		b.context += tokensOf(tool.Name + tool.Description + string(graph.Encode(tool.InputSchema)))
+		b.context += tokensOf(tool.Name + tool.Description + string(jsonval.Encode(tool.InputSchema)))
 	}
 	return b
 }
@@ -88,7 +88,7 @@ func (b *bill) use(tool, arguments string) string {
 	b.write(tool + arguments)
 	result, err := b.CallTool(b.t.Context(), toolCall(tool, "%s", arguments))
 	if err != nil || result.IsError {
-		b.t.Fatalf("%s: %v %s", tool, err, graph.Encode(result))
+		b.t.Fatalf("%s: %v %s", tool, err, jsonval.Encode(result))
 	}
 	for _, content := range result.Content {
 		b.context += tokensOf(content.(*sdk.TextContent).Text)
@@ -120,7 +120,7 @@ func TestAScriptCostsATenthOfTwentyCalls(t *testing.T) {
 		scripted := u.billed("code")
 		scripted.use(api.FunctionsTool, "{}")
 		scripted.use(api.FunctionsTool, `{"functions":["todo"]}`)
-		done := scripted.use(api.RunCodeTool, `{"code":`+string(graph.Encode("const { todos } = await Mimir.todo("+list+");\n"+
+		done := scripted.use(api.RunCodeTool, `{"code":`+string(jsonval.Encode("const { todos } = await Mimir.todo("+list+");\n"+
 			"for (const { id } of todos) await Mimir.todo({ operation: \"complete\", todo_id: id });\nreturn todos.length;"))+"}")
 		scripted.write("Done.")
 

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"mimir/engine/api"
-	"mimir/ui/widget"
+	"mimir/ui/format"
 )
 
 // completes checks what a shell is offered after each line.
@@ -31,7 +31,7 @@ func TestTheShellIsOfferedRunsApprovalsGraphsAndThemes(t *testing.T) {
 	}
 	u.do("graphs", "create", "parade.json")
 	id := strings.TrimSpace(u.do("run", "parallel_council", "--input", "x", "--approve-before", "judge", "--detach"))
-	approval := widget.ShortID(u.pending(1)[0].ID)
+	approval := format.ShortID(u.pending(1)[0].ID)
 	u.completes(map[string]string{
 		"runs cancel ":         id + "\tparallel_council · paused for approval\n:36",
 		"runs rate x ":         ":4",

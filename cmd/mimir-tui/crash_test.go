@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/modeltest"
 )
 
@@ -41,7 +41,7 @@ func (a agent) acknowledged(tool, arguments string, values ...any) (reply, bool)
 	if err != nil || result.IsError {
 		return reply{}, false
 	}
-	value, _ := graph.Decode(graph.Encode(result.StructuredContent))
+	value, _ := jsonval.Decode(jsonval.Encode(result.StructuredContent))
 	return reply{value}, true
 }
 

@@ -1,9 +1,6 @@
 package main
 
 import (
-	"errors"
-	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -46,17 +43,6 @@ func TestNoCommandReplacesAFileWithoutForce(t *testing.T) {
 		if u.read(name) == "mine" {
 			t.Errorf("%v --force: the file is untouched, want it replaced", args)
 		}
-	}
-}
-
-func TestAFileThatAppearsDuringAnExportIsKept(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "export.json")
-	err := writeFile(path, false, func(io.Writer) error { return os.WriteFile(path, []byte("mine"), 0o600) })
-	if !errors.Is(err, fs.ErrExist) {
-		t.Errorf("got %v, want %v", err, fs.ErrExist)
-	}
-	if got, _ := os.ReadFile(path); string(got) != "mine" {
-		t.Errorf("the file has %q, want it untouched", got)
 	}
 }
 

@@ -18,7 +18,7 @@ import (
 
 	"mimir/engine"
 	"mimir/engine/api"
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/modeltest"
 )
 
@@ -26,6 +26,13 @@ const (
 	sweepFile  = "../../docs/examples/sweep.json"
 	reviewFile = "../../docs/examples/review.json"
 	asProgram  = "RUN_AS_MIMIR"
+)
+
+// The exit codes that docs/commands.md promises.
+const (
+	exitFailed      = 1
+	exitUsage       = 2
+	exitInterrupted = 130
 )
 
 // TestMain lets the test binary stand in for mimir-tui, background owners included.
@@ -199,8 +206,8 @@ func (u *user) agent(args ...string) agent {
 type reply struct{ value any }
 
 func (r reply) at(path string) string {
-	value, _ := graph.Descend(r.value, path)
-	return graph.Text(value)
+	value, _ := jsonval.Descend(r.value, path)
+	return jsonval.Text(value)
 }
 
 func toolCall(tool, arguments string, values ...any) *sdk.CallToolParams {
@@ -214,7 +221,7 @@ func (a agent) call(tool, arguments string, values ...any) reply {
 		a.t.Errorf("%s: %v", tool, err)
 		return reply{}
 	}
-	value, _ := graph.Decode([]byte(result.Content[0].(*sdk.TextContent).Text))
+	value, _ := jsonval.Decode([]byte(result.Content[0].(*sdk.TextContent).Text))
 	if r := (reply{value}); result.IsError == (r.at("ok") == "true" || r.at("success") == "true") || result.StructuredContent == nil {
 		a.t.Errorf("%s: isError is %v with %v", tool, result.IsError, value)
 	}

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/modeltest"
 )
 
@@ -37,13 +37,13 @@ func TestAMapOfAThousandKilledHalfwayResumesWithOnlyTheUnfinishedItems(t *testin
 	for i := range items {
 		items[i] = i
 	}
-	id := u.do("run", u.write("each.yaml", mapInYAML), "--input", string(graph.Encode(items)), "--detach")
+	id := u.do("run", u.write("each.yaml", mapInYAML), "--input", string(jsonval.Encode(items)), "--detach")
 	// An item is sent only once the log before it is on disk, so by then the first 500 are.
 	u.eventually("eight items of the second half are in flight", func() bool { return len(u.model.Calls()) == 508 })
 	u.kill(u.status().PID)
 	resumed.Store(true)
 	run := u.agent().call("graph_run_wait", `{"run_id":%q}`, id)
-	if run.at("data.final_state") != string(graph.Encode(items)) {
+	if run.at("data.final_state") != string(jsonval.Encode(items)) {
 		t.Fatalf("%.500s", run.at("data"))
 	}
 	again := u.model.Calls()[508:]

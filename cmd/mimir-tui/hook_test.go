@@ -10,7 +10,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 )
 
 const agentSession = "0195f3a2-7c11-7e0b-9d55-3b1c2a4f6e80"
@@ -37,7 +37,7 @@ func (u *user) permission(agent, tool, input string) func() string {
 
 // runs has an agent ask to run a command.
 func (u *user) runs(agent, command string) func() string {
-	return u.permission(agent, "Bash", fmt.Sprintf(`{"command":%s}`, graph.Encode(command)))
+	return u.permission(agent, "Bash", fmt.Sprintf(`{"command":%s}`, jsonval.Encode(command)))
 }
 
 func decided(decision string) string {
@@ -162,7 +162,7 @@ func TestThePromptToolAllowsOnlyWhatWasApproved(t *testing.T) {
 		}
 	}
 	listed, err := a.ListTools(t.Context(), nil)
-	if size := tokensOf(string(graph.Encode(listed))); err != nil || len(listed.Tools) != 14 || size > 3000 {
+	if size := tokensOf(string(jsonval.Encode(listed))); err != nil || len(listed.Tools) != 14 || size > 3000 {
 		t.Errorf("lean has %d tools in %d tokens (%v)", len(listed.Tools), size, err)
 	}
 	a.say("ask_operator", `{"question":"Still there?","timeout_ms":0}`)
@@ -182,7 +182,7 @@ func TestHooksRecordASessionAndPushItsBrief(t *testing.T) {
 	if said != "" {
 		t.Errorf("the model would be told %s", said)
 	}
-	value, _ := graph.Decode([]byte(event("SessionStart", `,"source":"compact"`)))
+	value, _ := jsonval.Decode([]byte(event("SessionStart", `,"source":"compact"`)))
 	brief := reply{value}.at("hookSpecificOutput.additionalContext")
 	if (reply{value}).at("hookSpecificOutput.hookEventName") != "SessionStart" || len(brief) > 10_000 || !containsInOrder(brief, "half done", "fix the cart [REDACTED]") {
 		t.Errorf("%d bytes: %.2000s", len(brief), brief)

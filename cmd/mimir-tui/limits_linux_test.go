@@ -15,6 +15,7 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/modeltest"
 )
 
@@ -69,13 +70,13 @@ func (u *cappedUser) megabytes(name string) int {
 // run returns how a run ended, and fails the test if the owner did not live through it.
 func (u *cappedUser) run(spec, input object, flags ...string) api.Run {
 	u.Helper()
-	specFile := u.write("spec.json", string(graph.Encode(spec)))
-	inputFile := u.write("input.json", string(graph.Encode(input)))
+	specFile := u.write("spec.json", string(jsonval.Encode(spec)))
+	inputFile := u.write("input.json", string(jsonval.Encode(input)))
 	id := u.do(append([]string{"run", specFile, "--detach", "--input-file", inputFile}, flags...)...)
 	var run api.Run
 	u.eventually("the run ends", func() bool {
 		if u.megabytes("VmRSS") == 0 {
-			u.Fatalf("the owner died of %.2000s", graph.Encode(spec))
+			u.Fatalf("the owner died of %.2000s", jsonval.Encode(spec))
 		}
 		for _, listed := range query[api.Runs](u.user, "runs", "list").Runs {
 			if listed.ID == id {
@@ -154,7 +155,7 @@ func TestRunsThatHaveEndedGiveTheirMemoryBack(t *testing.T) {
 
 func TestMapsOfMapsAreStoppedInTimeAndNotRetried(t *testing.T) {
 	u := newCappedUser(t)
-	u.do("graphs", "create", u.write("row.json", string(graph.Encode(chain("row", mapOf("cells", object{"node": object{"type": "passthrough"}}))))))
+	u.do("graphs", "create", u.write("row.json", string(jsonval.Encode(chain("row", mapOf("cells", object{"node": object{"type": "passthrough"}}))))))
 	rows := make([][]int, 710)
 	for i := range rows {
 		rows[i] = counted(710)
@@ -254,7 +255,7 @@ func TestEveryRandomSpecCompletesOrNamesALimitAndTheOwnerLives(t *testing.T) {
 	for seed := range *randomSpecs {
 		random := rand.New(rand.NewPCG(uint64(seed), 7))
 		inner := chain("inner", mapOf("cells", object{"input_key": "items", "node": randomTransform(random, "cell")}))
-		u.do("graphs", "create", u.write("inner.json", string(graph.Encode(inner))))
+		u.do("graphs", "create", u.write("inner.json", string(jsonval.Encode(inner))))
 		rows := make([]object, 1<<random.IntN(6))
 		for i := range rows {
 			rows[i] = object{"items": counted(1 << random.IntN(7)), "x": "row", "y": i, "z": nil, "o": object{}}

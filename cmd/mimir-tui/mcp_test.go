@@ -15,7 +15,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/modeltest"
 )
 
@@ -162,7 +162,7 @@ func TestBadLinesGetErrorsAndTheConnectionLives(t *testing.T) {
 		_, wait := u.begin(lines, args...)
 		r, got := wait(), map[string]string{}
 		for line := range strings.Lines(r.stdout) {
-			value, _ := graph.Decode([]byte(line))
+			value, _ := jsonval.Decode([]byte(line))
 			answer := reply{value}
 			got[answer.at("id")] += answer.at("error.code") + " " + answer.at("result.tools.34.name") + " " + answer.at("result.structuredContent.data.status") + ";"
 		}

@@ -20,7 +20,7 @@ import (
 	"testing"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 )
 
 const compacted = "COMPACTED: the login was moved to tokens."
@@ -60,7 +60,7 @@ func (m *piModel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		delta = fmt.Sprintf(`{"content":%q}`, compacted)
 	} else if words[0] == "call" {
 		delta, finish = fmt.Sprintf(`{"tool_calls":[{"index":0,"id":"c%d","type":"function","function":{"name":%q,"arguments":%s}}]}`,
-			len(request.Messages), words[1], graph.Encode(words[2])), "tool_calls"
+			len(request.Messages), words[1], jsonval.Encode(words[2])), "tool_calls"
 	}
 	w.Header().Set("Content-Type", "text/event-stream")
 	_, _ = fmt.Fprintf(w, "data: {\"choices\":[{\"delta\":%s}]}\n\ndata: {\"choices\":[{\"delta\":{},\"finish_reason\":%q}]}\n\ndata: [DONE]\n\n", delta, finish)
@@ -147,7 +147,7 @@ func (p *pi) prompt(text string) {
 	if strings.HasPrefix(text, "/") {
 		until = `"type":"response"`
 	}
-	p.send(fmt.Sprintf(`{"type":"prompt","message":%s}`, graph.Encode(text)), until)
+	p.send(fmt.Sprintf(`{"type":"prompt","message":%s}`, jsonval.Encode(text)), until)
 }
 
 // call has the model call a tool, and checks what it receives.

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 )
 
 // conversation is a sample of LoCoMo, by Maharana, Lee, Tulyakov, Bansal, Barbieri and Fang.
@@ -47,7 +47,7 @@ func (c conversation) remember(p port) map[string]string {
 		}
 		for _, turn := range turns {
 			note := map[string]string{"session_id": fmt.Sprint(c.ID, "-", n), "project": c.ID, "title": turn.Speaker + ", " + date, "content": turn.Text + " " + turn.Caption}
-			turnOf[p.expect("POST /observations "+string(graph.Encode(note)), http.StatusCreated).at("id")] = turn.Name
+			turnOf[p.expect("POST /observations "+string(jsonval.Encode(note)), http.StatusCreated).at("id")] = turn.Name
 		}
 	}
 	return turnOf

@@ -17,7 +17,7 @@ import (
 
 	"mimir/engine"
 	"mimir/engine/fit"
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/modeltest"
 	"mimir/engine/op"
 	"mimir/mcp"
@@ -35,7 +35,7 @@ func (a agent) fitting(params *sdk.CallToolParams) reply {
 		texts = append(texts, content.(*sdk.TextContent).Text)
 	}
 	text := strings.Join(texts, "")
-	structured := string(graph.Encode(result.StructuredContent))
+	structured := string(jsonval.Encode(result.StructuredContent))
 	if size := max(len(text), len(structured)); size > fit.MaxBytes {
 		a.t.Fatalf("%s: got a reply of %d bytes, want at most %d", params.Name, size, fit.MaxBytes)
 	}
@@ -45,7 +45,7 @@ func (a agent) fitting(params *sdk.CallToolParams) reply {
 	if strings.Contains(text, `"omitted_note"`) || strings.HasPrefix(text, `{"ok":`) {
 		structured = text // in which the client has rounded no number
 	}
-	value, _ := graph.Decode([]byte(structured))
+	value, _ := jsonval.Decode([]byte(structured))
 	return reply{value}
 }
 
@@ -65,9 +65,9 @@ func (a agent) paged(params *sdk.CallToolParams) reply {
 		for _, name := range strings.Split(named.at("path"), "/")[1:] {
 			name = strings.NewReplacer("~1", "/", "~0", "~").Replace(name)
 			path = append(path, name)
-			shown, _ = graph.Member(shown, name)
+			shown, _ = jsonval.Member(shown, name)
 		}
-		whole = graph.Replace(whole, path, withPage(shown, page))
+		whole = jsonval.Replace(whole, path, withPage(shown, page))
 	}
 	return reply{whole}
 }
@@ -78,12 +78,12 @@ func withPage(shown any, page map[string]any) any {
 	switch shown := shown.(type) {
 	case []any:
 		if isJSON {
-			rest, _ = graph.Decode([]byte("[" + asJSON + "]"))
+			rest, _ = jsonval.Decode([]byte("[" + asJSON + "]"))
 		}
 		return slices.Concat(shown, rest.([]any))
 	case map[string]any:
 		if isJSON {
-			rest, _ = graph.Decode([]byte("{" + asJSON + "}"))
+			rest, _ = jsonval.Decode([]byte("{" + asJSON + "}"))
 		}
 		maps.Copy(shown, rest.(map[string]any))
 		return shown
@@ -135,13 +135,13 @@ func TestTheSweepGivesItsAnswerFirstAndNothingTwice(t *testing.T) {
 	if at := strings.Index(text, answer); at < 0 || at > 100 {
 		t.Errorf("got the answer at byte %d, want it within the first 100", at)
 	}
-	all := string(graph.Encode(a.paged(toolCall("graph_execute", arguments, "")).value))
+	all := string(jsonval.Encode(a.paged(toolCall("graph_execute", arguments, "")).value))
 	for _, key := range []string{"report", "agent_0", "agent_7"} {
 		if copies := strings.Count(all, full.at("data.state."+key)); copies != 1 {
 			t.Errorf("got %d copies of %s, want 1", copies, key)
 		}
 	}
-	t.Logf("%d bytes with full, and %d without", len(graph.Encode(full.value)), len(text))
+	t.Logf("%d bytes with full, and %d without", len(jsonval.Encode(full.value)), len(text))
 	if calls := len(u.model.Calls()); calls != 9 {
 		t.Errorf("got %d calls of the model, want 9", calls)
 	}
@@ -156,7 +156,7 @@ func TestALoopOfAThousandAppendsFits(t *testing.T) {
 		{"id":"add","type":"state_transform","config":{"operations":[{"op":"append","path":"items","value":"one more item"}]}}
 	],"edges":[{"from":"add","to":"loop"}]}}`)
 	ran := a.fitting(toolCall("graph_execute", `{"graph_id":"laps"}`))
-	items := string(graph.Encode(slices.Repeat([]string{"one more item"}, 1000)))
+	items := string(jsonval.Encode(slices.Repeat([]string{"one more item"}, 1000)))
 	wantSame(t, "the result", ran.at("data.final_state"), items)
 	wantSame(t, "the status", ran.at("data.status"), "completed")
 	wantSame(t, "what is left out", ran.at("omitted.0.path"), "/data/steps")
@@ -227,7 +227,7 @@ func TestEveryToolFitsItsReplyAndItsRefusal(t *testing.T) {
 			arguments[name] = blanks[entry.Input().Properties[name].Type]
 		}
 		refusal := refusing.paged(&sdk.CallToolParams{Name: entry.Name, Arguments: arguments})
-		if text := string(graph.Encode(refusal.value)); !strings.Contains(text, long) {
+		if text := string(jsonval.Encode(refusal.value)); !strings.Contains(text, long) {
 			t.Errorf("%s: got %.200s, want the whole refusal", entry.Name, text)
 		}
 		wantSame(t, entry.Name, answering.paged(toolCall(entry.Name, `{}`)).at("text"), long)
@@ -283,7 +283,7 @@ func TestAReplyOfAnyShapeIsPagedWhole(t *testing.T) {
 	})
 	a := agentOf(t, registry, "a model")
 	for i, value := range values {
-		want, _ := graph.Decode(graph.Encode(value))
-		wantSame(t, fmt.Sprint("value ", i), a.paged(toolCall("get", `{"index":%d}`, i)).at("result"), graph.Text(want))
+		want, _ := jsonval.Decode(jsonval.Encode(value))
+		wantSame(t, fmt.Sprint("value ", i), a.paged(toolCall("get", `{"index":%d}`, i)).at("result"), jsonval.Text(want))
 	}
 }

@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 )
 
 // port is Engram's routes, as a client of them sees them.
@@ -64,7 +64,7 @@ func (p port) send(request string, headers ...string) (int, reply) {
 	if !strings.Contains(response.Header.Get("Content-Type"), "application/json") || !json.Valid(body) {
 		return response.StatusCode, reply{string(body)}
 	}
-	value, _ := graph.Decode(body)
+	value, _ := jsonval.Decode(body)
 	return response.StatusCode, reply{value}
 }
 
@@ -83,7 +83,7 @@ func (p port) expect(request string, status int, pathsAndValues ...string) reply
 	return r
 }
 
-func (r reply) String() string { return graph.Text(r.value) }
+func (r reply) String() string { return jsonval.Text(r.value) }
 
 func TestEngramsRoutes(t *testing.T) {
 	u := newUser(t, echo)

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/modeltest"
 )
 
@@ -25,7 +25,7 @@ func (u *user) fanOut(items int) []string {
 		numbers[i] = i
 	}
 	spec := `{"name":"fan","entry":"each","max_parallelism":1024,"nodes":[{"id":"each","type":"map","config":{"node":{"type":"llm","prompt":"confidential item {item}."}}}]}`
-	return []string{"run", u.write("fan.json", spec), "--input", string(graph.Encode(numbers))}
+	return []string{"run", u.write("fan.json", spec), "--input", string(jsonval.Encode(numbers))}
 }
 
 // fannedOut waits for such a run, checks that each item has its own result and one only, and counts them by place.
@@ -36,10 +36,10 @@ func (u *user) fannedOut(id string, items int) map[string]int {
 		d = query[api.RunDetail](u, "runs", "show", id, "--all")
 		return d.Status.Ended()
 	})
-	results, _ := graph.Decode(d.Result)
+	results, _ := jsonval.Decode(d.Result)
 	places := map[string]int{}
 	for i := range items {
-		if result, _ := graph.Member(results, fmt.Sprint(i)); result != fmt.Sprintf("re: confidential item %d.", i) {
+		if result, _ := jsonval.Member(results, fmt.Sprint(i)); result != fmt.Sprintf("re: confidential item %d.", i) {
 			u.Fatalf("item %d has %v (%v)", i, result, d.Error)
 		}
 		places[d.Steps[i+1].Where]++

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/modeltest"
 )
 
@@ -19,26 +19,26 @@ const (
 
 // crowd fills every pane with text that is hard to draw.
 func crowd(u *user) agent {
-	text := string(graph.Encode(strings.Repeat(awkward+hostile+" ", 12) + "\n\t" + strings.Repeat("界", 300)))
+	text := string(jsonval.Encode(strings.Repeat(awkward+hostile+" ", 12) + "\n\t" + strings.Repeat("界", 300)))
 	u.write("shop/.git/config", "")
 	a := u.agent()
-	a.say("mem_session_start", `{"id":%s,"project":%[1]s}`, graph.Encode(awkward+hostile))
-	a.say("mem_save", `{"title":%s,"content":%[1]s,"type":%s,"session_id":%[2]s}`, text, graph.Encode(awkward+hostile))
+	a.say("mem_session_start", `{"id":%s,"project":%[1]s}`, jsonval.Encode(awkward+hostile))
+	a.say("mem_save", `{"title":%s,"content":%[1]s,"type":%s,"session_id":%[2]s}`, text, jsonval.Encode(awkward+hostile))
 	a.call("todo_list", `{"operation":"create","title":%s,"properties":{"id":"list",%[1]s:[%[1]s]}}`, text)
 	a.call("todo", `{"operation":"create","title":%s,"list_id":"list"}`, text)
-	a.call("memory_edge", `{"operation":"add","source":1,"target":"list","type":%s}`, graph.Encode(awkward+hostile))
-	a.call("memory_lock", `{"operation":"acquire","node_id":"list","agent_id":%s}`, graph.Encode(awkward+hostile))
-	a.say(api.RunCodeTool, `{"code":%s,"input":%s}`, graph.Encode("/* "+awkward+hostile+" */ console.log(input); await Mimir.memSearch({query: input}); return input"), graph.Encode(awkward+hostile))
+	a.call("memory_edge", `{"operation":"add","source":1,"target":"list","type":%s}`, jsonval.Encode(awkward+hostile))
+	a.call("memory_lock", `{"operation":"acquire","node_id":"list","agent_id":%s}`, jsonval.Encode(awkward+hostile))
+	a.say(api.RunCodeTool, `{"code":%s,"input":%s}`, jsonval.Encode("/* "+awkward+hostile+" */ console.log(input); await Mimir.memSearch({query: input}); return input"), jsonval.Encode(awkward+hostile))
 	name := "shop/" + strings.ReplaceAll(awkward+hostile, "/", "")
 	u.write(name+".txt", strings.Repeat(awkward+hostile+" plain text\n", 12))
 	u.write(name+".pem", "")
 	u.do("folders", "add", u.home+"/shop")
 	a.call("graph_execute", `{"graph_id":"parallel_council","input":%s,"approve_before":"judge"}`, text)
 	go func() {
-		_, _ = a.CallTool(u.Context(), toolCall("permission_prompt", `{"tool_name":%s,"input":{"command":%s,%[1]s:[1]}}`, graph.Encode(awkward+hostile), text))
+		_, _ = a.CallTool(u.Context(), toolCall("permission_prompt", `{"tool_name":%s,"input":{"command":%s,%[1]s:[1]}}`, jsonval.Encode(awkward+hostile), text))
 	}()
 	u.do("approvals", "approve", u.pending(2)[1].ID, "--always")
-	a.say("ask_operator", `{"question":%s,"choices":[%s,"b"],"timeout_ms":0}`, text, graph.Encode(awkward+hostile))
+	a.say("ask_operator", `{"question":%s,"choices":[%s,"b"],"timeout_ms":0}`, text, jsonval.Encode(awkward+hostile))
 	return a
 }
 
@@ -125,7 +125,7 @@ func TestQuestionsAreAnsweredOneAtATimeOrManyTogether(t *testing.T) {
 	c, a := u.console(100, 30), u.agent()
 	var ids []string
 	for _, question := range []string{`"Is __init__.py right?","choices":["Redis 2","Postgres"]`, `"Its name?","kind":"text"`, `"First?"`, `"Second?"`} {
-		value, _ := graph.Decode([]byte(a.say("ask_operator", `{"question":%s,"timeout_ms":0}`, question)))
+		value, _ := jsonval.Decode([]byte(a.say("ask_operator", `{"question":%s,"timeout_ms":0}`, question)))
 		ids = append(ids, reply{value}.at("id"))
 	}
 	c.press("2", "Approvals](4)", "│ Is __init__.py", "1. Redis")

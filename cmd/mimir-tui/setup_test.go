@@ -9,7 +9,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 	"github.com/tailscale/hujson"
 
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 )
 
 func (u *user) read(name string) string {
@@ -29,7 +29,7 @@ func (u *user) parsed(name string) reply {
 	if err != nil {
 		u.Fatalf("%s: %v\n%s", name, err, u.read(name))
 	}
-	value, _ = graph.Decode(graph.Encode(value))
+	value, _ = jsonval.Decode(jsonval.Encode(value))
 	return reply{value}
 }
 

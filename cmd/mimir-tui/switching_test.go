@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/modeltest"
 )
 
@@ -22,8 +22,8 @@ func TestABareToolsListIsAnsweredWithExactlyThe25(t *testing.T) {
 		template_candidates template_instantiate template_list template_outcomes`)
 	for _, args := range [][]string{{"mcp", "--direct", "--tools", "graph"}, {"mcp", "--tools", "graph"}} {
 		_, wait := u.begin(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`+"\n", args...)
-		answer, _ := graph.Decode([]byte(wait().stdout))
-		tools, _ := graph.Descend(answer, "result.tools")
+		answer, _ := jsonval.Decode([]byte(wait().stdout))
+		tools, _ := jsonval.Descend(answer, "result.tools")
 		var names, changing []string
 		for _, tool := range tools.([]any) {
 			name := strings.TrimPrefix((reply{tool}).at("name"), "graph_")

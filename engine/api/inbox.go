@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/store"
 )
@@ -127,7 +127,7 @@ type ToolInput map[string]any
 
 // InputOf returns the arguments that an approval asks about.
 func InputOf(raw json.RawMessage) ToolInput {
-	value, _ := graph.Decode(raw) // what is not an object has no arguments
+	value, _ := jsonval.Decode(raw) // what is not an object has no arguments
 	input, _ := value.(map[string]any)
 	return input
 }
@@ -181,7 +181,7 @@ func Offers(request store.Request) []Rule {
 	rule := func(home string, subject ToolInput, target string) Rule {
 		r := Rule{Home: home, Project: ask.Project, Tool: ask.Tool, Repository: ask.Repository, Target: target}
 		if subject != nil {
-			r.Subject = string(graph.Encode(subject))
+			r.Subject = string(jsonval.Encode(subject))
 		}
 		return r
 	}

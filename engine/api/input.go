@@ -9,7 +9,7 @@ import (
 	"regexp"
 	"strings"
 
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/engine/textual"
 )
@@ -17,11 +17,11 @@ import (
 // ReadText reads a spec or an input as people save it, whatever its byte-order
 // mark or line ends. It reads no further than the limit.
 func ReadText(name string, from io.Reader) (string, error) {
-	file, err := io.ReadAll(io.LimitReader(from, graph.MaxBytes+1))
+	file, err := io.ReadAll(io.LimitReader(from, jsonval.MaxBytes+1))
 	if err != nil {
 		return "", err
 	}
-	if len(file) > graph.MaxBytes {
+	if len(file) > jsonval.MaxBytes {
 		return "", op.Errorf(op.CodeTooLarge, "%s is over the limit of 4 MiB", name)
 	}
 	text, err := textual.Decode(file)
@@ -54,7 +54,7 @@ func ParseInput(typed string) (string, error) {
 	if trimmed == "" {
 		return "", nil
 	}
-	_, err := graph.Decode([]byte(trimmed))
+	_, err := jsonval.Decode([]byte(trimmed))
 	switch {
 	case err == nil && strings.ContainsAny(trimmed[:1], `{["`):
 		return trimmed, nil
@@ -74,7 +74,7 @@ func ParseInput(typed string) (string, error) {
 }
 
 // TextInput returns the JSON of an input that is text.
-func TextInput(text string) string { return string(graph.Encode(strings.TrimRight(text, "\n"))) }
+func TextInput(text string) string { return string(jsonval.Encode(strings.TrimRight(text, "\n"))) }
 
 // JSONLines returns, as one JSON array, values that each start on a new line. An error names the line.
 func JSONLines(text string) (string, error) {
@@ -110,29 +110,29 @@ func lineAt(text string, offset int) int { return 1 + strings.Count(text[:offset
 
 // Display returns JSON for reading: a string bare, anything else indented.
 func Display(raw json.RawMessage) string {
-	value, err := graph.Decode(raw)
+	value, err := jsonval.Decode(raw)
 	if err != nil {
 		return string(raw)
 	}
-	return graph.Pretty(value)
+	return jsonval.Pretty(value)
 }
 
 // ParseEdit reads text that replaces what Display showed of a value, as a value
 // of the same kind: bare for a string, and otherwise JSON.
 func ParseEdit(before any, edited string) (any, error) {
-	if len(edited) > graph.MaxBytes {
+	if len(edited) > jsonval.MaxBytes {
 		return nil, op.Errorf(op.CodeTooLarge, "the edited value is over the limit of 4 MiB")
 	}
 	if text, isText := before.(string); isText {
 		// Editors end a file with a line break, which is no edit.
 		return strings.TrimRight(edited, "\n") + text[len(strings.TrimRight(text, "\n")):], nil
 	}
-	after, err := graph.Decode([]byte(edited))
+	after, err := jsonval.Decode([]byte(edited))
 	switch {
 	case err == nil:
 		return after, nil
 	case before == nil && !startsAsJSON.MatchString(edited):
 		return strings.TrimRight(edited, "\n"), nil
 	}
-	return nil, op.Errorf(op.CodeInvalidParams, "the value was %s, so the edit must be JSON too: %v", graph.Describe(before), err)
+	return nil, op.Errorf(op.CodeInvalidParams, "the value was %s, so the edit must be JSON too: %v", jsonval.Describe(before), err)
 }

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"strings"
 
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/engine/textual"
 	"mimir/store"
@@ -76,7 +76,7 @@ type Entry struct {
 
 // Members returns a stored object's members, in a map that is the caller's own.
 func Members(p store.Properties) map[string]any {
-	decoded, _ := graph.Decode([]byte(cmp.Or(p, "{}"))) // the store holds only objects
+	decoded, _ := jsonval.Decode([]byte(cmp.Or(p, "{}"))) // the store holds only objects
 	members, _ := decoded.(map[string]any)
 	return members
 }

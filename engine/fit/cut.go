@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 )
 
@@ -42,14 +42,14 @@ type cutter struct {
 
 // least is the room for an empty value and its omission.
 func (c *cutter) least(path string) int {
-	return len(`""`) + 2*len(c.mark) + c.omissionBytes + len(graph.Encode(path))
+	return len(`""`) + 2*len(c.mark) + c.omissionBytes + len(jsonval.Encode(path))
 }
 
 // spent is the room that the omissions have taken, from the one with this index on.
 func (c *cutter) spent(first int) int {
 	bytes := 0
 	for _, path := range c.paths[first:] {
-		bytes += c.omissionBytes + len(graph.Encode(path))
+		bytes += c.omissionBytes + len(jsonval.Encode(path))
 	}
 	return bytes
 }
@@ -75,7 +75,7 @@ func (c *cutter) cut(span op.Span, path string, room int) string {
 			end--
 		}
 		c.omit(path, span, end)
-		return string(graph.Encode(c.marked(span, end)))
+		return string(jsonval.Encode(c.marked(span, end)))
 	case inArray:
 		return "[" + c.list(span, path, room) + "]"
 	}

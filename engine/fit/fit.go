@@ -7,7 +7,7 @@ import (
 	"math"
 	"strings"
 
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 )
 
@@ -28,7 +28,7 @@ type Reply struct {
 
 // Whole returns all of a reply.
 func Whole(value any) Reply {
-	reply := Reply{JSON: string(graph.Encode(value))}
+	reply := Reply{JSON: string(jsonval.Encode(value))}
 	reply.Text = reply.JSON
 	if prose, isProse := value.(op.Prose); isProse {
 		reply.Text = prose.Text()
@@ -141,12 +141,12 @@ type pageCall struct {
 
 // omissionsOf returns the end of a reply that has omissions.
 func omissionsOf(omitted []omission) string {
-	return `,"omitted":` + string(graph.Encode(omitted)) + `,"omitted_note":"` + note + `"}`
+	return `,"omitted":` + string(jsonval.Encode(omitted)) + `,"omitted_note":"` + note + `"}`
 }
 
 func (c Call) cutterOf(whole string) *cutter {
 	longest := omission{Bytes: math.MaxInt32, Call: c.callFor(strings.Repeat("0", op.MaxTokenBytes))}
-	cutter := &cutter{json: whole, omissionBytes: len(graph.Encode(longest))}
+	cutter := &cutter{json: whole, omissionBytes: len(jsonval.Encode(longest))}
 	if c.MarkCuts {
 		cutter.mark = cutMark
 	}

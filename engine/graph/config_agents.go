@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"mimir/engine/jsonval"
 )
 
 // Code is the settings of a node that runs a script, whose input is the value at InputKey.
@@ -179,7 +181,7 @@ func readTask(f field) *Task {
 		}
 	}
 	if context := f.get("context"); context.given() && context.value != "" {
-		t.Prompt += "\n\nContext:\n" + Pretty(context.value)
+		t.Prompt += "\n\nContext:\n" + jsonval.Pretty(context.value)
 	}
 	return t
 }
@@ -189,7 +191,7 @@ func texts(f field) []string {
 	if text, isText := f.value.(string); isText {
 		return slices.DeleteFunc([]string{text}, func(text string) bool { return text == "" })
 	}
-	return list(f, 0, func(f field) string { return Text(f.value) })
+	return list(f, 0, func(f field) string { return jsonval.Text(f.value) })
 }
 
 func (v *Vertex) readTaskNode(config field, node Node) *Task {

@@ -1,6 +1,10 @@
 package graph
 
-import "slices"
+import (
+	"slices"
+
+	"mimir/engine/jsonval"
+)
 
 // Transform is the settings of a node that edits the state.
 type Transform struct{ Operations []Operation }
@@ -52,9 +56,9 @@ func (v *Vertex) readOperation(f field) Operation {
 		o.From = v.read(f.need("from"), "")
 	case VerbIncrement:
 		if o.Value == nil {
-			o.Value = Int(1)
+			o.Value = jsonval.Int(1)
 		}
-		if _, err := Exact(o.Value); err != nil {
+		if _, err := jsonval.Exact(o.Value); err != nil {
 			f.get("value").refuse("cannot be added: it is %v", err)
 		}
 	case VerbMerge, "merge_object":

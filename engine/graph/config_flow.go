@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"time"
+
+	"mimir/engine/jsonval"
 )
 
 // Router is the settings of a node that picks its successors.
@@ -75,7 +77,7 @@ func (v *Vertex) readRule(f field) Rule {
 		rule.Test = TestEqual
 	case TestRegex:
 		var err error
-		if rule.Pattern, err = regexp.Compile(Text(rule.Value)); err != nil {
+		if rule.Pattern, err = regexp.Compile(jsonval.Text(rule.Value)); err != nil {
 			f.get("value").refuse("is no regular expression: %v", err)
 		}
 	case TestExists:
@@ -84,7 +86,7 @@ func (v *Vertex) readRule(f field) Rule {
 		if rule.Path != "" {
 			v.reads[len(v.reads)-1].needed = true
 		}
-		if _, err := Exact(rule.Value); err != nil {
+		if _, err := jsonval.Exact(rule.Value); err != nil {
 			f.get("value").refuse("cannot be compared: it is %v", err)
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"mimir/engine/textual"
 
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"mimir/engine/jsonval"
 )
 
 // LLM is the settings of a node that calls a model.
@@ -68,7 +70,7 @@ func (llm *LLM) Check(value any) error {
 		return nil
 	}
 	var plain any // the validator takes a json.Number for a string
-	if err := json.Unmarshal(Encode(value), &plain); err != nil {
+	if err := json.Unmarshal(jsonval.Encode(value), &plain); err != nil {
 		return err
 	}
 	if err := llm.Schema.Validate(plain); err != nil {
@@ -82,7 +84,7 @@ func readSchema(f field) *jsonschema.Resolved {
 		return nil
 	}
 	var schema jsonschema.Schema
-	err := json.Unmarshal(Encode(f.value), &schema)
+	err := json.Unmarshal(jsonval.Encode(f.value), &schema)
 	var resolved *jsonschema.Resolved
 	if err == nil {
 		resolved, err = schema.Resolve(nil) // with no loader, so that nothing is fetched

@@ -1,6 +1,10 @@
 package graph
 
-import "maps"
+import (
+	"maps"
+
+	"mimir/engine/jsonval"
+)
 
 // Keys that an item of a map finds in its state.
 const (
@@ -110,7 +114,7 @@ func (v *Vertex) readCall(config field) *Call {
 		ResultPath: config.get("result_path").key(""),
 	}
 	call.Arguments, _ = as(config.get("arguments"), map[string]any{})
-	AnyText(call.Arguments, func(text string) bool {
+	jsonval.AnyText(call.Arguments, func(text string) bool {
 		v.readPlaceholders(config.get("arguments"), text)
 		return false
 	})

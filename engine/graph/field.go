@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"mimir/engine/jsonval"
 )
 
 // field is a place in a spec. Reading one that is wrong reports the problem and
@@ -21,7 +23,7 @@ type field struct {
 	node  string
 	value any
 	// layout, unless it is nil, records which parts of the field are read as structure.
-	layout *Layout
+	layout *jsonval.Layout
 }
 
 func memberPath(path, name string) string {
@@ -57,13 +59,13 @@ func (f field) given() bool { return f.value != nil }
 
 func (f field) get(name string) field {
 	members, _ := f.value.(map[string]any)
-	return field{c: f.c, path: memberPath(f.path, name), node: f.node, value: members[name], layout: f.layout.member(name)}
+	return field{c: f.c, path: memberPath(f.path, name), node: f.node, value: members[name], layout: f.layout.Member(name)}
 }
 
 // declareFixed records that the field's value is structure, which redaction leaves alone.
 func (f field) declareFixed() {
 	if f.layout != nil {
-		f.layout.fixed = true
+		f.layout.Fixed = true
 	}
 }
 
@@ -81,9 +83,9 @@ func as[T any](f field, fallback T) (value T, ok bool) {
 		return value, true
 	}
 	if _, wantsText := any(fallback).(string); f.given() && wantsText && f.c.isYAML {
-		f.fail("must be a string, and YAML reads this as %s; put it in quotes", Describe(f.value))
+		f.fail("must be a string, and YAML reads this as %s; put it in quotes", jsonval.Describe(f.value))
 	} else if f.given() {
-		f.fail("must be %s, not %s", Describe(fallback), Describe(f.value))
+		f.fail("must be %s, not %s", jsonval.Describe(fallback), jsonval.Describe(f.value))
 	}
 	return fallback, false
 }
@@ -91,14 +93,14 @@ func as[T any](f field, fallback T) (value T, ok bool) {
 // object reports whether the field is an object, and warns of unknown members.
 func (f field) object(known ...string) bool {
 	if _, ok := f.value.(map[string]any); !ok {
-		f.fail("must be an object, not %s", Describe(f.value))
+		f.fail("must be an object, not %s", jsonval.Describe(f.value))
 		return false
 	}
 	for name, member := range f.members() {
 		if !slices.Contains(known, name) {
 			member.warn("is not a field that Mimir knows here, and is ignored%s", f.c.suggest(name, known))
 		} else if member.layout != nil {
-			member.layout.named = true
+			member.layout.Named = true
 		}
 	}
 	return true
@@ -125,7 +127,7 @@ func (f field) items(least, most int) []field {
 	items := make([]field, len(values))
 	for i, value := range values {
 		items[i] = field{c: f.c, path: itemPath(f.path, i), node: f.node, value: value}
-		items[i].layout = f.layout.member(strconv.Itoa(i))
+		items[i].layout = f.layout.Member(strconv.Itoa(i))
 		if value == nil {
 			items[i].fail("must not be null")
 		}
@@ -155,15 +157,15 @@ func (f field) flag() bool {
 func (f field) number(fallback, least, most float64) float64 {
 	f.declareFixed()
 	if text, isText := f.value.(string); isText { // as YAML's .5 and 1_000 are
-		if exact, err := Exact(strings.ReplaceAll(text, "_", "")); err == nil {
+		if exact, err := jsonval.Exact(strings.ReplaceAll(text, "_", "")); err == nil {
 			n, _ := exact.Float64()
 			f.value = json.Number(strconv.FormatFloat(n, 'g', -1, 64))
 		}
 	}
-	if _, ok := as(f, Int(0)); !ok {
+	if _, ok := as(f, jsonval.Int(0)); !ok {
 		return fallback
 	}
-	n, fits := Number(f.value)
+	n, fits := jsonval.Number(f.value)
 	if !fits || n < least || n > most {
 		f.fail("is %v; it must be from %.0f to %.0f", f.value, least, most)
 		return fallback

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"mimir/engine/jsonval"
 )
 
 // ApproveBefore returns a plan in which everything that led to the node leads
@@ -34,7 +36,7 @@ func (p *Plan) ApproveBefore(id string) (*Plan, error) {
 	}
 	spec.Nodes = slices.Insert(spec.Nodes, at, gate)
 	spec.Edges = append(spec.Edges, Edge{gate.ID, id})
-	gated, err := Load(Encode(spec))
+	gated, err := Load(jsonval.Encode(spec))
 	if err == nil {
 		gated.Shape = p.Shape
 	}

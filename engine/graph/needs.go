@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"mimir/engine/jsonval"
+	"mimir/engine/textual"
 )
 
 // need is something that only a run's input can give a node.
@@ -25,10 +28,10 @@ func (p *Plan) Refusals(input any) []Problem {
 			return input, input != nil
 		}
 		members, _ := input.(map[string]any)
-		return Member(members, key)
+		return jsonval.Member(members, key)
 	}
 	for _, n := range p.needs {
-		_, _, value, supplied := Locate(n.key, get)
+		_, _, value, supplied := jsonval.Locate(n.key, get)
 		_, isList := value.([]any)
 		problem := n.at
 		switch {
@@ -38,7 +41,7 @@ func (p *Plan) Refusals(input any) []Problem {
 			problem.Message = fmt.Sprintf("no earlier node writes %q, and the input does not have it%s", n.key, n.advice(input))
 		case n.isList && !isList:
 			problem.Message = fmt.Sprintf("a map needs an array, and %s is %s; give one, or set input_key to where it is",
-				describeKey(n.key), Describe(value))
+				describeKey(n.key), jsonval.Describe(value))
 		default:
 			continue
 		}
@@ -57,7 +60,7 @@ func (n need) advice(input any) string {
 		names = append(names, name)
 	}
 	slices.Sort(names)
-	if suggestion := Suggest(n.key, names); suggestion != "" {
+	if suggestion := textual.Suggest(n.key, names); suggestion != "" {
 		return strings.Replace(suggestion, "did you mean", "is it the input's", 1)
 	}
 	return n.hint

@@ -10,7 +10,6 @@ import (
 
 // Limits of a spec.
 const (
-	MaxBytes       = 4 << 20 // also of a run's input and of one value in its state
 	maxNodes       = 4096
 	maxEdges       = 16384
 	maxParallelism = 1024

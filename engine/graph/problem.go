@@ -3,13 +3,10 @@ package graph
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"mimir/engine/textual"
-
-	"github.com/agnivade/levenshtein"
 )
 
 // maxProblems is how many errors, and how many warnings, a message spells out.
@@ -78,34 +75,5 @@ func (c *compiler) suggest(typed string, known []string) string {
 	if len(c.errors)+len(c.warnings) > maxProblems {
 		return ""
 	}
-	return Suggest(typed, known)
-}
-
-// Suggest returns a clause that offers the known name nearest to a mistyped
-// one, or nothing when none is near.
-func Suggest(typed string, known []string) string {
-	nearest, least := "", min((len(typed)+1)/3, 3)+1
-	for _, name := range known {
-		if name == typed || len(typed) > len(name)+least {
-			continue
-		}
-		if distance := levenshtein.ComputeDistance(strings.ToLower(typed), strings.ToLower(name)); distance < least {
-			nearest, least = name, distance
-		}
-	}
-	if nearest == "" {
-		return ""
-	}
-	return fmt.Sprintf("; did you mean %q?", nearest)
-}
-
-// SuggestMember is Suggest among the members of a value. With none near, it names the first few.
-func SuggestMember(typed string, value any) string {
-	const named = 10
-	members, _ := value.(map[string]any)
-	names := slices.Sorted(maps.Keys(members))
-	if len(names) == 0 {
-		return ""
-	}
-	return cmp.Or(Suggest(typed, names), "; it has "+textual.Shorten(strings.Join(names[:min(len(names), named)], ", "), 300))
+	return textual.Suggest(typed, known)
 }

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 
+	"mimir/engine/jsonval"
 	"mimir/engine/textual"
 )
 
@@ -18,7 +19,7 @@ var meantAsJSON = regexp.MustCompile(`^\s*[{\[/]`)
 
 // read decodes a spec and notes the line of each field.
 func (c *compiler) read(file []byte) (root field, ok bool) {
-	if len(file) > MaxBytes && !c.isNormal { // whose defaults are written out
+	if len(file) > jsonval.MaxBytes && !c.isNormal { // whose defaults are written out
 		return c.refuse(0, "the spec is over the limit of 4 MiB; split it into subgraphs")
 	}
 	text, err := textual.Decode(file)
@@ -31,8 +32,8 @@ func (c *compiler) read(file []byte) (root field, ok bool) {
 	if !meantAsJSON.Match(text) {
 		return c.readYAML(string(text))
 	}
-	if !c.isNormal && IsTooDeep(text) {
-		return c.refuse(0, "the spec is over the limit on depth: %v", ErrTooDeep)
+	if !c.isNormal && jsonval.IsTooDeep(text) {
+		return c.refuse(0, "the spec is over the limit on depth: %v", jsonval.ErrTooDeep)
 	}
 	if fault, bad := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage))); bad {
 		at := max(int(fault.Offset)-1, 0)
@@ -129,9 +130,9 @@ func (w *walker) value(path string, depth int) any {
 		return items
 	}
 	// 1.50 and 1.5 give one version, as in agent-graph-mcp. A number that no float holds keeps its digits.
-	f, isNumber := Number(token)
-	if isNumber && !w.isNormal && strings.ContainsAny(fmt.Sprint(token), ".eE") && sameNumber(token, Float(f)) {
-		return Float(f)
+	f, isNumber := jsonval.Number(token)
+	if isNumber && !w.isNormal && strings.ContainsAny(fmt.Sprint(token), ".eE") && jsonval.SameNumber(token, jsonval.Float(f)) {
+		return jsonval.Float(f)
 	}
 	return token
 }

@@ -1,10 +1,10 @@
 package graph
 
 import (
-	"crypto/sha256"
 	_ "embed" // for the schema
-	"fmt"
 	"regexp"
+
+	"mimir/engine/jsonval"
 )
 
 // Spec is the normal form of a spec. The fields of these three types are in
@@ -72,20 +72,14 @@ func (c *compiler) compile(text []byte) (*Plan, error) {
 	}
 	plan := c.plan
 	plan.Warnings = byLine(c.warnings)
-	normal := Encode(plan.Spec)
-	plan.JSON, plan.Version = string(normal), DigestOf(normal)
+	normal := jsonval.Encode(plan.Spec)
+	plan.JSON, plan.Version = string(normal), jsonval.DigestOf(normal)
 	nameless := plan.Spec
 	nameless.Name = ""
-	plan.Shape = Digest(nameless)
+	plan.Shape = jsonval.Digest(nameless)
 	plan.release()
 	return plan, nil
 }
-
-// Digest returns the SHA-256 of a value's canonical JSON.
-func Digest(value any) string { return DigestOf(Encode(value)) }
-
-// DigestOf is Digest for JSON that is already canonical.
-func DigestOf(canonical []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(canonical)) }
 
 // release drops what would keep the compiler in memory.
 func (p *Plan) release() {
@@ -119,7 +113,7 @@ func (c *compiler) readSpec(root field) {
 		root.fail("the spec must be an object with a name, an entry and nodes, and this is an array; if these are tasks, put them under the key tasks")
 		return
 	} else if _, isObject := root.value.(map[string]any); !isObject {
-		root.fail("the spec must be an object with a name, an entry and nodes, and this is %s", Describe(root.value))
+		root.fail("the spec must be an object with a name, an entry and nodes, and this is %s", jsonval.Describe(root.value))
 		return
 	}
 	root.object("name", "entry", "nodes", "edges", "output_key", "max_iterations", "recursion_limit",

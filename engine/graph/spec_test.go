@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 )
 
 const echo = `{"name":"echo","entry":"a","nodes":[{"id":"a","type":"passthrough"}],"edges":[{"from":"a","to":"END"}]}`
@@ -59,7 +60,7 @@ func TestRefusals(t *testing.T) {
 	for name, c := range map[string]struct{ text, want string }{
 		"empty":          {"", "empty"},
 		"trailing comma": {`{"name":"g",}`, "JSON"},
-		"oversize":       {strings.Repeat(" ", graph.MaxBytes+1), "4 MiB"},
+		"oversize":       {strings.Repeat(" ", jsonval.MaxBytes+1), "4 MiB"},
 		"twin ids":       {spec(`{"id":"a","type":"llm"},{"id":"a","type":"llm"}`, ""), "id"},
 		"tool":           {spec(`{"id":"a","type":"tool"}`, ""), "not supported"},
 		"denied key":     {spec(`{"id":"a","type":"llm","config":{"Base_URL":"x"}}`, ""), "may not name"},
@@ -143,7 +144,7 @@ func FuzzCompile(f *testing.F) {
 }
 
 func TestCanonicalJSONEscapesNothingThatItNeedNot(t *testing.T) {
-	if got := string(graph.Encode("<é\u2028\\u2028")); got != "\"<é\u2028\\\\u2028\"" {
+	if got := string(jsonval.Encode("<é\u2028\\u2028")); got != "\"<é\u2028\\\\u2028\"" {
 		t.Error(got)
 	}
 }

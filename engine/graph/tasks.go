@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"mimir/engine/jsonval"
 )
 
 // TasksName is the name of the graph of a task list that has none of its own.
@@ -34,7 +36,7 @@ func (c *compiler) compileTasks(root field) (*Plan, error) {
 	if len(c.errors) > 0 {
 		return nil, &Invalid{Problems: byLine(c.errors)}
 	}
-	plan, err := Load(Encode(spec))
+	plan, err := Load(jsonval.Encode(spec))
 	if err == nil {
 		plan.Warnings = byLine(c.warnings)
 	}

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 )
 
 // taskList reads tasks written as id, id/group, or either with :dependency after it.
@@ -17,7 +18,7 @@ func taskList(tasks string) []byte {
 		if !grouped {
 			group = "null"
 		}
-		items = append(items, fmt.Sprintf(`{"id":%q,"prompt":"x","parallelGroup":%s,"dependencies":%s}`, id, group, graph.Encode(parts[1:])))
+		items = append(items, fmt.Sprintf(`{"id":%q,"prompt":"x","parallelGroup":%s,"dependencies":%s}`, id, group, jsonval.Encode(parts[1:])))
 	}
 	return []byte("{\"tasks\":[\n" + strings.Join(items, ",\n") + "]}")
 }

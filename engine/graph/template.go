@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"mimir/engine/jsonval"
 )
 
 //go:embed templates/*.json
@@ -59,5 +61,5 @@ func (t Template) Plan(name string) (*Plan, error) {
 	}
 	spec := plan.Spec
 	spec.Name = name
-	return Load(Encode(spec))
+	return Load(jsonval.Encode(spec))
 }

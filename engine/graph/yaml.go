@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"mimir/engine/jsonval"
 )
 
 var (
@@ -35,7 +37,7 @@ func (c *compiler) readYAML(text string) (root field, ok bool) {
 	}
 	c.isYAML = true
 	w := yamlWalker{
-		compiler: c, room: MaxBytes, source: sourceLines(text),
+		compiler: c, room: jsonval.MaxBytes, source: sourceLines(text),
 		aliased: map[*yaml.Node]bool{}, checked: map[*yaml.Node]bool{},
 	}
 	w.noteAliased(&document)
@@ -43,8 +45,8 @@ func (c *compiler) readYAML(text string) (root field, ok bool) {
 	if w.room < 0 {
 		return c.refuse(0, "with its aliases written out, the spec is over the limit of 4 MiB")
 	}
-	if Measure(value, 2*MaxBytes).Depth > MaxDepth {
-		return c.refuse(0, "the spec is over the limit on depth: %v", ErrTooDeep)
+	if jsonval.Measure(value, 2*jsonval.MaxBytes).Depth > jsonval.MaxDepth {
+		return c.refuse(0, "the spec is over the limit on depth: %v", jsonval.ErrTooDeep)
 	}
 	return field{c: c, value: value}, true
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 )
 
 // codexConfig is what decides, in Codex's config.toml, whether it uses what Mimir set up.
@@ -136,7 +136,7 @@ func (h codexHandler) trustHash(event string, matcher *string) string {
 	if matcher != nil && event != "UserPromptSubmit" { // which ignores one
 		identity["matcher"] = *matcher
 	}
-	return fmt.Sprintf("sha256:%x", sha256.Sum256(graph.Encode(identity)))
+	return fmt.Sprintf("sha256:%x", sha256.Sum256(jsonval.Encode(identity)))
 }
 
 var wordBoundary = regexp.MustCompile(`([a-z])([A-Z])`)

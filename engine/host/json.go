@@ -13,7 +13,7 @@ import (
 
 	"github.com/tailscale/hujson"
 
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 )
 
 // node is an object or an array in a JSON file that people keep by hand. Its
@@ -109,13 +109,13 @@ func (n node) find(name string) node {
 func (n node) plain() any {
 	copied := n.Clone()
 	copied.Standardize()
-	value, _ := graph.Decode(copied.Pack()) // it was parsed once
+	value, _ := jsonval.Decode(copied.Pack()) // it was parsed once
 	return value
 }
 
 func (n node) equals(value any) bool {
-	wanted, _ := graph.Decode(graph.Encode(value))
-	return graph.Equal(n.plain(), wanted)
+	wanted, _ := jsonval.Decode(jsonval.Encode(value))
+	return jsonval.Equal(n.plain(), wanted)
 }
 
 func (n node) object(name string) node { return n.container(name, "{}", "an object") }
@@ -139,7 +139,7 @@ func (n node) oneLine() bool {
 }
 
 func (n node) render(value any) hujson.ValueTrimmed {
-	text := bytes.NewBuffer(graph.Encode(value))
+	text := bytes.NewBuffer(jsonval.Encode(value))
 	if _, isList := value.([]string); !isList && !n.oneLine() {
 		compact := text.Bytes()
 		text = new(bytes.Buffer)

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"runtime"
 
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 )
 
 // Snippet is how to add Mimir by hand to an agent that it does not set up.
@@ -30,7 +30,7 @@ func Snippets() []Snippet {
 		{"cursor", "Cursor", "~/.cursor/mcp.json", usualSnippet},
 		{"claude-desktop", "Claude Desktop", desktop, usualSnippet},
 		{"hermes", "Hermes", "~/.hermes/config.yaml", func(s Setup) string {
-			return fmt.Sprintf("mcp_servers:\n  %s:\n    command: %s\n    args: %s", serverName, graph.Encode(s.Binary), graph.Encode(s.lean()))
+			return fmt.Sprintf("mcp_servers:\n  %s:\n    command: %s\n    args: %s", serverName, jsonval.Encode(s.Binary), jsonval.Encode(s.lean()))
 		}},
 	}
 }

@@ -78,3 +78,13 @@ func Shorten(text string, most int) string {
 	}
 	return text
 }
+
+// ShortenMiddle keeps the start and the end of a long text.
+func ShortenMiddle(text string, most int) string {
+	if len(text) <= most {
+		return text
+	}
+	// The ellipses are how a redaction knows the pieces of a secret that the cut went through.
+	shortened := fmt.Sprintf("%s…\n[%d bytes left out]\n…%s", text[:most/2], len(text)-most, text[len(text)-most/2:])
+	return strings.ToValidUTF8(shortened, "")
+}

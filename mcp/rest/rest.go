@@ -16,7 +16,7 @@ import (
 	"net/url"
 	"strconv"
 
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/mcp/peer"
 )
@@ -95,13 +95,13 @@ func argumentsOf(w http.ResponseWriter, r *http.Request, entry *op.Entry) (json.
 			return nil, err
 		}
 		if value != nil {
-			arguments[name] = graph.Encode(value)
+			arguments[name] = jsonval.Encode(value)
 		}
 		if value := r.PathValue(name); value != "" {
-			arguments[name] = graph.Encode(value)
+			arguments[name] = jsonval.Encode(value)
 		}
 	}
-	return graph.Encode(arguments), nil
+	return jsonval.Encode(arguments), nil
 }
 
 // typed reads a value from a query, or returns nil if it is not given. An empty number or switch is not given.
@@ -182,7 +182,7 @@ func respond(w http.ResponseWriter, route *op.Route, reply any, err error) {
 }
 
 func asJSON(reply any) op.File {
-	return op.File{MediaType: "application/json", Body: append(graph.Encode(reply), '\n')}
+	return op.File{MediaType: "application/json", Body: append(jsonval.Encode(reply), '\n')}
 }
 
 func send(w http.ResponseWriter, download op.Download) {
@@ -198,7 +198,7 @@ func relay(w http.ResponseWriter, stream op.Stream) {
 	w.Header().Set("Content-Type", "text/event-stream")
 	w.Header().Set("Cache-Control", "no-cache")
 	_ = stream(func(event string, data any) error { // a client that is cut off connects again
-		_, err := fmt.Fprintf(w, "event: %s\ndata: %s\n\n", event, graph.Encode(data))
+		_, err := fmt.Fprintf(w, "event: %s\ndata: %s\n\n", event, jsonval.Encode(data))
 		return cmp.Or(err, http.NewResponseController(w).Flush())
 	})
 }

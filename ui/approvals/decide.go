@@ -8,13 +8,14 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"mimir/engine/api"
+	"mimir/ui/format"
 	"mimir/ui/safe"
 	"mimir/ui/widget"
 )
 
 func (p *Pane) nameOf(chosen []api.Approval) string {
 	if len(chosen) > 1 {
-		return widget.Count(len(chosen), "approval")
+		return format.Count(len(chosen), "approval")
 	}
 	_, what := p.gist(chosen[0])
 	return fmt.Sprintf("%.50s", what)
@@ -34,7 +35,9 @@ func (p *Pane) approve(chosen []api.Approval) tea.Cmd {
 	if p.list.Marks() == 0 {
 		return yes()
 	}
-	all := widget.Lines(chosen, func(a api.Approval) string { return s.Strong.Render(Heading(a)) + "\n" + p.plainOf(a) + "\n" })
+	all := format.Lines(chosen, func(a api.Approval) string {
+		return s.Strong.Render(format.ApprovalHeading(a)) + "\n" + p.plainOf(a) + "\n"
+	})
 	s.Confirm("Approve "+p.nameOf(chosen)+"?", strings.TrimSpace(all), widget.Bind("y", "approve", yes))
 	return nil
 }
@@ -62,7 +65,7 @@ func (p *Pane) form(title, verb, done string, field *widget.Field, chosen []api.
 
 func (p *Pane) reject(chosen []api.Approval) tea.Cmd {
 	note := &widget.Field{Label: "Note", Lines: 4}
-	if _, no := Outcomes(chosen[0]); len(chosen) == 1 {
+	if _, no := format.ApprovalOutcomes(chosen[0]); len(chosen) == 1 {
 		note.Label += " (if rejected: " + no + ")"
 	}
 	return p.form("Reject "+p.nameOf(chosen), "reject", "rejected", note, chosen, func(text string) api.Decision { return api.Decision{Note: text} })
@@ -75,7 +78,7 @@ func (p *Pane) answer(a api.Approval) tea.Cmd {
 		return p.form("Answer", "send", "answered", field, one, func(text string) api.Decision { return api.Decision{Approve: true, Reply: text} })
 	}
 	var choices []widget.Choice
-	for i, name := range numbered(a.Ask.Choices) {
+	for i, name := range format.NumberedChoices(a.Ask.Choices) {
 		choices = append(choices, widget.Choice{Name: name, Aside: fmt.Sprint(i + 1), Choose: func() tea.Cmd {
 			return p.decide(one, api.Decision{Approve: true, Reply: a.Ask.Choices[i]}, "answered")
 		}})

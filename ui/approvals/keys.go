@@ -6,6 +6,7 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"mimir/engine/api"
+	"mimir/ui/format"
 	"mimir/ui/widget"
 )
 
@@ -14,19 +15,19 @@ func (p *Pane) Keys() []widget.Key {
 	s := p.shell
 	decisions := widget.WaitWhile(p.selected().Abridged && p.wholeReader.Busy(), p.decisionKeys()...)
 	return slices.Concat(decisions, p.jumpKeys(), []widget.Key{
-		widget.Set("Y", "copy the text", func() { s.Copy(widget.Lines(p.list.Chosen(), p.plainOf)) }).Quietly().Unless(len(p.list.Items) == 0, nothingSelected),
+		widget.Set("Y", "copy the text", func() { s.Copy(format.Lines(p.list.Chosen(), p.plainOf)) }).Quietly().Unless(len(p.list.Items) == 0, nothingSelected),
 		widget.Set("v", "Markdown or as typed", func() { p.plain = !p.plain }),
 		p.list.Back(&p.zoomed, p.filter != "", func() tea.Cmd { return p.setFilter("") }),
 	}, p.pager.Keys(s), []widget.Key{p.list.Zoom(&p.zoomed), s.FilterKey(p.filter, p.setFilter)}, p.list.MarkKeys(s, p.moved), p.list.Keys(p.moved))
 }
 
-func (p *Pane) plainOf(a api.Approval) string { return Plain(p.wholeOf(a)) }
+func (p *Pane) plainOf(a api.Approval) string { return format.ApprovalText(p.wholeOf(a)) }
 
 const nothingSelected = "no approval is selected"
 
 func (p *Pane) moved() tea.Cmd {
 	selected, _ := p.list.Selected()
-	p.browsing = !pending(selected)
+	p.browsing = !format.IsPending(selected)
 	return p.readWhole()
 }
 
@@ -45,8 +46,8 @@ func (p *Pane) decisionKeys() []widget.Key {
 			return act()
 		}).Riskily().Unless(len(chosen) == 0, "nothing waits for you").
 			Unless(!several && a.Abridged, "this one is still being read").
-			Unless(!several && !pending(a), "this one is already "+string(a.Status)).
-			Unless(some(func(a api.Approval) bool { return !pending(a) }), "all that is marked is decided already").
+			Unless(!several && !format.IsPending(a), "this one is already "+string(a.Status)).
+			Unless(some(func(a api.Approval) bool { return !format.IsPending(a) }), "all that is marked is decided already").
 			Unless(some(func(a api.Approval) bool { return !slices.Contains(a.Allowed, word) }), "this gate does not allow that; cancel its run to stop it")
 	}
 	repeatable := ask.Kind == api.AskPermission && ask.Home != "" && !ask.Again

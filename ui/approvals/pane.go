@@ -12,6 +12,7 @@ import (
 	"mimir/engine/api"
 	"mimir/engine/op"
 	"mimir/themes"
+	"mimir/ui/format"
 	"mimir/ui/safe"
 	"mimir/ui/widget"
 )
@@ -49,7 +50,7 @@ type Pane struct {
 func New(shell *widget.Shell, announce func(pending int, arrived []api.Approval) tea.Cmd) *Pane {
 	return &Pane{
 		shell: shell, announce: announce, drafts: map[string]string{},
-		list: widget.List[api.Approval]{ID: func(a api.Approval) string { return a.ID }, Actionable: pending},
+		list: widget.List[api.Approval]{ID: func(a api.Approval) string { return a.ID }, Actionable: format.IsPending},
 	}
 }
 
@@ -64,8 +65,6 @@ func (p *Pane) Title() string { return "Approvals" }
 
 // Pending counts the approvals that wait.
 func (p *Pane) Pending() int { return len(p.all.Pending) }
-
-func pending(a api.Approval) bool { return a.Status == api.ApprovalPending }
 
 // Refresh implements widget.Pane.
 func (p *Pane) Refresh(topic op.Topic) tea.Cmd {
@@ -156,8 +155,8 @@ func (p *Pane) narrow() {
 		decider := strings.Replace(a.DecidedBy, " ", "-", 1) + "." // so that rule-1. does not find rule 12
 		return !widget.Matches(p.filter, who, what, a.Question, string(a.Status), a.RunID, askOf(a).Project, askOf(a).Session, decider)
 	}))
-	if selected, _ := p.list.Selected(); !pending(selected) && !p.browsing {
-		p.list.Jump(pending)
+	if selected, _ := p.list.Selected(); !format.IsPending(selected) && !p.browsing {
+		p.list.Jump(format.IsPending)
 	}
 }
 
@@ -179,16 +178,16 @@ func (p *Pane) row(i int, selected bool, width int) string {
 	who, what := p.gist(a)
 	marker, name := s.Pointer(selected, what)
 	since, divider := a.CreatedAt, ""
-	if !pending(a) {
+	if !format.IsPending(a) {
 		since = a.DecidedAt
 	}
-	if !pending(a) && (i == p.list.Top() || pending(p.list.Items[i-1])) {
+	if !format.IsPending(a) && (i == p.list.Top() || format.IsPending(p.list.Items[i-1])) {
 		divider = s.Rule("decided", width) + "\n"
 	}
 	if project := askOf(a).Project; project != "" {
 		who += " · " + safe.VisibleLine(project)
 	}
-	return divider + widget.Spread(marker+style.Render(sign)+" "+name, s.Dim.Render(widget.Age(time.Since(since))), width) + "\n   " + s.Dim.Render(who)
+	return divider + widget.Spread(marker+style.Render(sign)+" "+name, s.Dim.Render(format.Age(time.Since(since))), width) + "\n   " + s.Dim.Render(who)
 }
 
 func look(s *widget.Shell, a api.Approval) (sign string, style themes.Style) {

@@ -12,6 +12,7 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/op"
+	"mimir/ui/format"
 	"mimir/ui/safe"
 	"mimir/ui/widget"
 )
@@ -65,7 +66,7 @@ func (p *Pane) Keys() []widget.Key {
 	s, chosen := p.shell, p.list.Chosen()
 	return slices.Concat([]widget.Key{
 		widget.Set("Y", "copy the calls", func() {
-			s.Copy(widget.Lines(chosen, func(v op.Visitor) string { return p.setOut(v, 200) }))
+			s.Copy(format.Lines(chosen, func(v op.Visitor) string { return p.setOut(v, 200) }))
 		}).Unless(len(chosen) == 0, "no client is selected"),
 		p.list.Back(&p.zoomed, true, s.ClearOrReturn(p.filter, p.setFilter)), s.FilterKey(p.filter, p.setFilter), p.list.Zoom(&p.zoomed).Quietly(),
 	}, p.pager.Keys(s), p.list.MarkKeys(s, widget.Nothing), p.list.Keys(widget.Nothing))
@@ -85,7 +86,7 @@ func (p *Pane) View(width, height int) string {
 				sign = s.Good.Render("●")
 			}
 			marker, name := s.Pointer(selected, nameOf(v))
-			return widget.Spread(marker+sign+" "+name+" "+s.Dim.Render(v.Via), s.Dim.Render(widget.Age(time.Since(v.SeenAt))), width)
+			return widget.Spread(marker+sign+" "+name+" "+s.Dim.Render(v.Via), s.Dim.Render(format.Age(time.Since(v.SeenAt))), width)
 		},
 	}
 	return p.list.Beside(p.zoomed, widget.ListWidth(width)+4, width, func(width int) string { return p.list.Box(s, listing, width, height) }, func(width int) string {
@@ -97,13 +98,13 @@ func (p *Pane) View(width, height int) string {
 }
 
 func (p *Pane) setOut(v op.Visitor, width int) string {
-	s, state := p.shell, "last heard "+widget.Age(time.Since(v.SeenAt))+" ago"
+	s, state := p.shell, "last heard "+format.Age(time.Since(v.SeenAt))+" ago"
 	if v.Connected {
-		state = "connected for " + widget.Age(time.Since(v.Since))
+		state = "connected for " + format.Age(time.Since(v.Since))
 	}
-	lines := []string{s.Facts([][]string{{"Via", widget.Join(v.Via, state)}, {"Folder", v.Folder}}, width), "", s.Rule(widget.Count(v.Total, "call"), width)}
+	lines := []string{s.Facts([][]string{{"Via", format.Join(v.Via, state)}, {"Folder", v.Folder}}, width), "", s.Rule(format.Count(v.Total, "call"), width)}
 	for _, call := range slices.Backward(v.Calls) {
-		sign, outcome := s.Good.Render("✓"), s.Dim.Render(widget.Took(call.TookMS))
+		sign, outcome := s.Good.Render("✓"), s.Dim.Render(format.Took(call.TookMS))
 		if call.Open {
 			sign, outcome = s.Accent.Render("●"), s.Dim.Render("under way")
 		} else if call.Code != "" {

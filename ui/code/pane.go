@@ -13,6 +13,7 @@ import (
 	"mimir/engine/api"
 	"mimir/engine/op"
 	"mimir/themes"
+	"mimir/ui/format"
 	"mimir/ui/safe"
 	"mimir/ui/widget"
 )
@@ -148,7 +149,7 @@ func (p *Pane) View(width, height int) string {
 	listing := widget.Listing{Title: "Code", Filter: p.filter, Fault: p.fault, Rows: 2, Spare: 1, Draw: p.row, Moved: p.move, Empty: "Loading…"}
 	if t := p.all.Totals; t.Count > 0 {
 		listing.Count = fmt.Sprintf("%d, %d%% failed", t.Count, 100*t.Failed/t.Count)
-		listing.Above = s.Dim.Render(widget.Join("est. "+Savings(t.Saved()), widget.Took(t.TookMS)))
+		listing.Above = s.Dim.Render(format.Join("est. "+format.Savings(t.Saved()), format.Took(t.TookMS)))
 	}
 	return p.list.Beside(p.zoomed, min(max(width/3, 27), 50), width,
 		func(width int) string { return p.list.Box(s, listing, width, height) }, func(width int) string { return p.viewItem(width, height) })
@@ -159,8 +160,8 @@ func (p *Pane) row(n int, selected bool, width int) string {
 	marker, name := s.Pointer(selected, i.headline())
 	if i.ID != "" {
 		sign, style := look(s, i.Status)
-		return widget.Spread(marker+style.Render(sign)+" "+name, s.Dim.Render(widget.Age(time.Since(i.CreatedAt))), width) +
-			"\n   " + s.Dim.Render(widget.Join(widget.Count(i.CallCount, "call"), safe.Line(i.Client)))
+		return widget.Spread(marker+style.Render(sign)+" "+name, s.Dim.Render(format.Age(time.Since(i.CreatedAt))), width) +
+			"\n   " + s.Dim.Render(format.Join(format.Count(i.CallCount, "call"), safe.Line(i.Client)))
 	}
 	divider := ""
 	if n == p.list.Top() || p.list.Items[n-1].ID != "" {
@@ -178,12 +179,4 @@ func look(s *widget.Shell, status api.ScriptStatus) (sign string, style themes.S
 	default:
 		return "●", s.Accent
 	}
-}
-
-// Savings words an estimate of tokens, which may be negative.
-func Savings(saved int) string {
-	if saved < 0 {
-		return widget.Amount(-saved) + " extra tokens"
-	}
-	return widget.Amount(saved) + " tokens saved"
 }

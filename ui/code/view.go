@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
-	"time"
 
 	"mimir/engine/api"
+	"mimir/ui/format"
 	"mimir/ui/safe"
 	"mimir/ui/widget"
 )
@@ -16,19 +16,6 @@ const (
 	shownBytes  = 128 << 10
 	listedCalls = 20
 )
-
-// Facts returns what is known of an execution, for a table.
-func Facts(d api.ScriptDetail) [][]string {
-	tokens := ""
-	if d.Status != api.ScriptRunning && d.ScriptTokens > 0 {
-		tokens = fmt.Sprintf("about %s (an estimate: %d as a script, %d as direct calls)", Savings(d.Saved()), d.ScriptTokens, d.DirectTokens)
-	}
-	return [][]string{
-		{"Status", widget.Join(string(d.Status), widget.Took(d.TookMS), widget.Count(len(d.Calls), "call"))},
-		{"From", widget.Join(d.Client, d.Step, d.CreatedAt.Local().Format(time.DateTime))},
-		{"Checked", d.Checked.Words()}, {"Notice", d.Notice}, {"Tokens", tokens},
-	}
-}
 
 func (p *Pane) viewItem(width, height int) string {
 	s, d, inside := p.shell, p.shown, widget.Inside(width)
@@ -63,12 +50,12 @@ func (p *Pane) setOut(selected item, width int) string {
 	case p.call > 0:
 		call := d.Calls[p.call-1]
 		add("Arguments", p.json(call.Arguments))
-		add("Result, after "+widget.Took(call.TookMS), p.json(call.Value))
+		add("Result, after "+format.Took(call.TookMS), p.json(call.Value))
 		add("Error", safe.Text(call.Error))
 		add("Printed before it", p.output(d.Logs[:min(call.Printed, len(d.Logs))]))
 		return strings.Join(texts, "\n\n")
 	}
-	texts = []string{s.Facts(Facts(d), width)}
+	texts = []string{s.Facts(format.ScriptFacts(d), width)}
 	add("Error", safe.Text(strings.TrimSpace(d.Message+"\n"+d.Aftermath())))
 	add("Result", p.json(d.Value))
 	add("Source", p.numbered(d.Source, 0))
@@ -87,7 +74,7 @@ func (p *Pane) json(value []byte) string {
 
 func (p *Pane) output(lines []api.LogLine) string {
 	const mostShown = 500
-	return widget.Lines(lines[max(len(lines)-mostShown, 0):], func(line api.LogLine) string {
+	return format.Lines(lines[max(len(lines)-mostShown, 0):], func(line api.LogLine) string {
 		text := safe.Text(fmt.Sprintf("%.2000s", line.Text))
 		if line.IsError {
 			return p.shell.Bad.Render("! ") + text
@@ -98,17 +85,17 @@ func (p *Pane) output(lines []api.LogLine) string {
 
 func (p *Pane) calls() string {
 	s, all := p.shell, p.shown.Calls
-	text := widget.Lines(all[max(len(all)-listedCalls, 0):], func(call api.ScriptCall) string {
+	text := format.Lines(all[max(len(all)-listedCalls, 0):], func(call api.ScriptCall) string {
 		sign, style := look(s, api.ScriptCompleted)
 		if call.Error != "" {
 			sign, style = look(s, api.ScriptFailed)
 		} else if call.Value == nil {
 			sign, style = look(s, api.ScriptRunning)
 		}
-		return style.Render(sign) + " " + call.Function + s.Dim.Render(fmt.Sprintf("  line %d, %s", call.Line, widget.Took(call.TookMS)))
+		return style.Render(sign) + " " + call.Function + s.Dim.Render(fmt.Sprintf("  line %d, %s", call.Line, format.Took(call.TookMS)))
 	})
 	if len(all) > listedCalls {
-		text = s.Dim.Render(widget.Count(len(all)-listedCalls, "earlier call")) + "\n" + text
+		text = s.Dim.Render(format.Count(len(all)-listedCalls, "earlier call")) + "\n" + text
 	}
 	return text
 }

@@ -12,6 +12,7 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/op"
+	"mimir/ui/format"
 	"mimir/ui/safe"
 	"mimir/ui/widget"
 )
@@ -64,33 +65,6 @@ func (p *Pane) Keys() []widget.Key {
 // nameOf is what a server goes by.
 func nameOf(server api.Server) string { return cmp.Or(server.Name, "default") }
 
-// Health words how a server stands.
-func Health(server api.Server) string {
-	switch {
-	case server.Problem != nil:
-		return server.Problem.Message
-	case !server.Checked:
-		return "not asked yet"
-	}
-	return fmt.Sprintf("%d of %d busy", server.Load, server.Concurrency)
-}
-
-func speed(t api.Traffic) string {
-	if t.TokensPerSecond == 0 {
-		return ""
-	}
-	return fmt.Sprintf("%.0f tok/s", t.TokensPerSecond)
-}
-
-// Work words what its calls have come to.
-func Work(t api.Traffic) string {
-	failures := ""
-	if t.Failures > 0 {
-		failures = fmt.Sprint(t.Failures, " failed")
-	}
-	return widget.Join(widget.Count(t.Calls, "call"), failures, widget.Amount(t.Tokens)+" tokens", speed(t), widget.Cost(t.Cost))
-}
-
 // View implements widget.Pane.
 func (p *Pane) View(width, height int) string {
 	s := p.shell
@@ -105,31 +79,31 @@ func (p *Pane) View(width, height int) string {
 
 func (p *Pane) row(i int, selected bool, width int) string {
 	s, server := p.shell, p.list.Items[i]
-	sign, load := s.Good.Render("●"), s.Accent.Render(widget.Bar(server.Load, server.Concurrency, 8))+fmt.Sprintf(" %d/%d", server.Load, server.Concurrency)
+	sign, load := s.Good.Render("●"), s.Accent.Render(format.Bar(server.Load, server.Concurrency, 8))+fmt.Sprintf(" %d/%d", server.Load, server.Concurrency)
 	if server.Problem != nil {
 		sign, load = s.Bad.Render("✗"), s.Bad.Render("down")
 	} else if !server.Checked {
 		sign = s.Dim.Render("○")
 	}
 	marker, name := s.Pointer(selected, nameOf(server))
-	return widget.Spread(marker+sign+" "+name, load, width) + "\n   " + s.Dim.Render(widget.Join(widget.Count(server.Calls, "call"), speed(server.Traffic), widget.Cost(server.Cost)))
+	return widget.Spread(marker+sign+" "+name, load, width) + "\n   " + s.Dim.Render(format.Join(format.Count(server.Calls, "call"), format.Speed(server.Traffic), format.Cost(server.Cost)))
 }
 
 func (p *Pane) setOut(server api.Server, width int) string {
 	s := p.shell
-	text := s.Facts([][]string{{"Address", widget.Join(server.URL, server.Provider)}, {"State", Health(server)}, {"So far", Work(server.Traffic)}}, width)
+	text := s.Facts([][]string{{"Address", format.Join(server.URL, server.Provider)}, {"State", format.ServerHealth(server)}, {"So far", format.Traffic(server.Traffic)}}, width)
 	if len(server.Learnt) > 0 {
-		text += "\n" + widget.Lines(server.Learnt, func(learnt api.Learnt) string {
+		text += "\n" + format.Lines(server.Learnt, func(learnt api.Learnt) string {
 			return "\n" + s.Rule("Learnt about "+safe.Line(learnt.Model), width) + "\n" + strings.Join(learnt.Facts, "\n")
 		})
 	}
 	if len(server.Workers) > 0 {
-		text += "\n\n" + s.Rule("Workers that have answered", width) + "\n" + widget.Lines(server.Workers, func(w api.Worker) string {
-			return safe.Line(w.Name) + "  " + s.Dim.Render(widget.Join(Work(w.Traffic), widget.Age(time.Since(w.LastAt))+" ago"))
+		text += "\n\n" + s.Rule("Workers that have answered", width) + "\n" + format.Lines(server.Workers, func(w api.Worker) string {
+			return safe.Line(w.Name) + "  " + s.Dim.Render(format.Join(format.Traffic(w.Traffic), format.Age(time.Since(w.LastAt))+" ago"))
 		})
 	}
 	if len(server.Models) > 0 {
-		text += "\n\n" + s.Rule("Models", width) + "\n" + widget.Lines(server.Models, func(m api.Model) string { return safe.Line(m.Name) })
+		text += "\n\n" + s.Rule("Models", width) + "\n" + format.Lines(server.Models, func(m api.Model) string { return safe.Line(m.Name) })
 	}
 	return strings.TrimSpace(text)
 }

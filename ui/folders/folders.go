@@ -13,6 +13,7 @@ import (
 	"mimir/engine/api"
 	"mimir/engine/op"
 	"mimir/engine/textual"
+	"mimir/ui/format"
 	"mimir/ui/safe"
 	"mimir/ui/widget"
 )
@@ -65,40 +66,12 @@ func (t *Tab) readSkips() tea.Cmd {
 	})
 }
 
-// Summary says in a line how a folder stands.
-func Summary(f api.Folder) string {
-	switch {
-	case f.State == api.FolderRemoved:
-		return "removed by an agent"
-	case f.State == api.FolderIndexing && f.Progress.Total > 0:
-		return fmt.Sprintf("indexing, %d of %d files", f.Progress.Done, f.Progress.Total)
-	case f.State == api.FolderIdle:
-		f.State = "not watched until Mimir runs"
-	}
-	return fmt.Sprintf("%s, %d skipped, %s", widget.Count(f.Indexed, "file"), f.Skipped, f.State)
-}
-
-// Embedding says in a line how the embedding of memory stands.
-func Embedding(e api.Embedding) string {
-	if e.Model == "" {
-		return "no model, so search is by words only; --embed-model names one"
-	}
-	state, refused := "up to date", ""
-	if e.Backlog > 0 {
-		state = fmt.Sprint(e.Backlog, " to go")
-	}
-	if e.Refused > 0 {
-		refused = fmt.Sprint(e.Refused, " refused by the model")
-	}
-	return widget.Join(e.Model, state, refused, e.Problem)
-}
-
 // View draws it, with a line of tabs at the head of the list.
 func (t *Tab) View(width, height int, tabs func(width int) string) string {
 	s := t.shell
 	listing := widget.Listing{
 		Title: "Folders", Filter: t.filter, Fault: t.fault, Tabs: tabs, Rows: 2, Draw: t.row, Moved: t.readSkips,
-		Empty: "No folder is indexed.\n\n" + s.Dim.Render("n indexes one, and agents can then search its files as they change.\n\nEmbedding: "+safe.Line(Embedding(s.Status.Embedding))+"."),
+		Empty: "No folder is indexed.\n\n" + s.Dim.Render("n indexes one, and agents can then search its files as they change.\n\nEmbedding: "+safe.Line(format.EmbeddingStatus(s.Status.Embedding))+"."),
 	}
 	return t.list.Beside(t.zoomed, min(max(width*2/5, 27), 64), width, func(width int) string { return t.list.Box(s, listing, width, height) }, func(width int) string {
 		f, _ := t.list.Selected()
@@ -113,11 +86,11 @@ func (t *Tab) View(width, height int, tabs func(width int) string) string {
 func (t *Tab) row(i int, selected bool, width int) string {
 	s, f := t.shell, t.list.Items[i]
 	marker, name := s.Pointer(selected, safe.Line(filepath.Base(f.Path)))
-	sign, below := s.Good.Render("✓"), s.Dim.Render(Summary(f))
+	sign, below := s.Good.Render("✓"), s.Dim.Render(format.FolderSummary(f))
 	switch {
 	case f.State == api.FolderIndexing:
 		count := fmt.Sprintf(" %d/%d", f.Progress.Done, f.Progress.Total)
-		sign, below = s.Accent.Render("●"), s.Accent.Render(widget.Bar(f.Progress.Done, f.Progress.Total, width-3-len(count)))+s.Dim.Render(count)
+		sign, below = s.Accent.Render("●"), s.Accent.Render(format.Bar(f.Progress.Done, f.Progress.Total, width-3-len(count)))+s.Dim.Render(count)
 	case f.State == api.FolderFailed:
 		sign = s.Bad.Render("✗")
 	case f.State == api.FolderRemoved:
@@ -129,9 +102,9 @@ func (t *Tab) row(i int, selected bool, width int) string {
 }
 
 func (t *Tab) facts(f api.Folder, width int) (text string) {
-	s, changed, embedding := t.shell, "", Embedding(t.shell.Status.Embedding)
+	s, changed, embedding := t.shell, "", format.EmbeddingStatus(t.shell.Status.Embedding)
 	if !f.ChangedAt.IsZero() {
-		changed = widget.Age(time.Since(f.ChangedAt)) + " ago"
+		changed = format.Age(time.Since(f.ChangedAt)) + " ago"
 	}
 	if f.WordsOnly {
 		embedding = "off for this folder"
@@ -140,7 +113,7 @@ func (t *Tab) facts(f api.Folder, width int) (text string) {
 		text = s.Warn.Render(safe.Line(f.Problem.Message)+".") + "\n\n"
 	}
 	return text + s.Facts([][]string{
-		{"Path", f.Path}, {"State", Summary(f)}, {"Reading", f.Current}, {"Changed", changed},
+		{"Path", f.Path}, {"State", format.FolderSummary(f)}, {"Reading", f.Current}, {"Changed", changed},
 		{"Only", strings.Join(f.Include, "  ")}, {"Ignores", strings.Join(f.Ignore, "  ")}, {"Vectors", embedding},
 	}, width)
 }
@@ -172,7 +145,7 @@ func (t *Tab) Keys() []widget.Key {
 			order := func(f api.Folder) api.FolderOrder {
 				return api.FolderOrder{Path: f.Path, FolderOptions: f.FolderOptions}
 			}
-			return widget.ActOnEach(s, api.AddFolder, folders, order, "scanning "+widget.Count(len(folders), "folder"))
+			return widget.ActOnEach(s, api.AddFolder, folders, order, "scanning "+format.Count(len(folders), "folder"))
 		}).Changing().Unless(len(chosen) == 0, none)
 	}
 	return slices.Concat([]widget.Key{
@@ -198,8 +171,8 @@ func (t *Tab) askWhich() {
 }
 
 func (t *Tab) askToRemove(chosen []api.Folder) {
-	s, count := t.shell, widget.Count(len(chosen), "folder")
-	paths := widget.Lines(chosen, func(f api.Folder) string { return safe.Line(f.Path) })
+	s, count := t.shell, format.Count(len(chosen), "folder")
+	paths := format.Lines(chosen, func(f api.Folder) string { return safe.Line(f.Path) })
 	s.Ask("Remove "+count+"?", paths+"\n\nAgents will no longer find its files. The disk is not touched.", widget.Bind("y", "remove", func() tea.Cmd {
 		return widget.ActOnEach(s, api.RemoveFolder, chosen, func(f api.Folder) api.FolderPath { return api.FolderPath{Path: f.Path} }, "removed "+count)
 	}))

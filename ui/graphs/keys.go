@@ -7,6 +7,7 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/textual"
+	"mimir/ui/format"
 	"mimir/ui/safe"
 	"mimir/ui/widget"
 )
@@ -51,8 +52,8 @@ func (p *Pane) edit(stored, draft string) tea.Cmd {
 }
 
 func (p *Pane) askToDelete(graphs []api.GraphChoice) {
-	s, count := p.shell, widget.Count(len(graphs), "graph")
-	s.Ask("Delete "+count+"?", widget.Lines(graphs, p.list.ID)+"\n\nEvery version goes. The runs stay.", widget.Bind("y", "delete", func() tea.Cmd {
+	s, count := p.shell, format.Count(len(graphs), "graph")
+	s.Ask("Delete "+count+"?", format.Lines(graphs, p.list.ID)+"\n\nEvery version goes. The runs stay.", widget.Bind("y", "delete", func() tea.Cmd {
 		return widget.ActOnEach(s, api.DeleteGraph, graphs, func(g api.GraphChoice) api.Removal { return api.Removal{Name: g.Name} }, "deleted "+count)
 	}))
 }

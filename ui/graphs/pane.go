@@ -11,7 +11,7 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/op"
-	"mimir/ui/runs"
+	"mimir/ui/format"
 	"mimir/ui/safe"
 	"mimir/ui/widget"
 )
@@ -115,7 +115,7 @@ func (p *Pane) setOut(g api.GraphChoice, width int) string {
 	}
 	about := safe.Line(g.Description)
 	if r := g.Record; r.Runs > 0 {
-		about += s.Dim.Render(fmt.Sprintf(" %s: %d good, %d bad.", widget.Count(r.Runs, "run"), r.Good, r.Bad))
+		about += s.Dim.Render(fmt.Sprintf(" %s: %d good, %d bad.", format.Count(r.Runs, "run"), r.Good, r.Bad))
 	}
 	return about + "\n\n" + p.drawn(*p.shown, width) + "\n\n" + s.Rule("Spec", width) + "\n" + s.Code(safe.Text(api.Display([]byte(p.shown.Spec))))
 }
@@ -128,7 +128,7 @@ func (p *Pane) drawn(preview api.Preview, width int) string {
 	}
 	var lines []string
 	for i, step := range preview.Outline {
-		node := widget.Fit(s.Border.Render(runs.Guides(preview.Outline, i))+s.Accent.Render("○ ")+step.Node, min(nameCells, width/2))
+		node := widget.Fit(s.Border.Render(format.TreeGuides(preview.Outline, i))+s.Accent.Render("○ ")+step.Node, min(nameCells, width/2))
 		lines = append(lines, widget.Fit(node+"  "+s.Dim.Render(widget.Fit(step.Type, typeCells))+s.Dim.Render(" → ")+cmp.Or(step.Note, "end"), width))
 	}
 	lines = append(lines, "", s.Rule("Check", width))

@@ -6,6 +6,7 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"mimir/engine/api"
+	"mimir/ui/format"
 	"mimir/ui/safe"
 	"mimir/ui/widget"
 )
@@ -62,7 +63,7 @@ func (p *Pane) summaryOf(project api.Project) string {
 	if project.Uncaptured {
 		capture = "prompt capture is off"
 	}
-	return widget.Join(widget.Count(project.Notes, "note"), widget.Count(project.Sessions, "session"), here, capture)
+	return format.Join(format.Count(project.Notes, "note"), format.Count(project.Sessions, "session"), here, capture)
 }
 
 // filters words the filters that are on.
@@ -71,5 +72,5 @@ func (p *Pane) filters() string {
 	if p.shown.Scope != "" {
 		scope = "scope " + p.shown.Scope
 	}
-	return safe.Line(widget.Join(p.shown.Project, p.shown.Type, scope, p.shown.Run, p.shown.Session))
+	return safe.Line(format.Join(p.shown.Project, p.shown.Type, scope, p.shown.Run, p.shown.Session))
 }

@@ -10,6 +10,7 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/textual"
+	"mimir/ui/format"
 	"mimir/ui/safe"
 	"mimir/ui/widget"
 )
@@ -47,7 +48,7 @@ func (p *Pane) askWhatToImport() {
 		}
 		done(nil)
 		return atLength(p, "Importing…", api.ImportMemory, api.Import{Path: path}, func(report api.Imported) tea.Cmd {
-			s.Ask("Import", Report(report))
+			s.Ask("Import", format.ImportReport(report))
 			return nil
 		})
 	}})

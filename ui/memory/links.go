@@ -4,41 +4,17 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	tea "github.com/charmbracelet/bubbletea"
 
 	"mimir/engine/api"
+	"mimir/ui/format"
 	"mimir/ui/safe"
 	"mimir/ui/widget"
 )
 
-// LinkLabel says which way a link leads from a record, and to what.
-func LinkLabel(from int64, l api.Linked) string {
-	arrow := "→"
-	if l.Source != from {
-		arrow = "←"
-	}
-	label := fmt.Sprintf("%s %.40s  #%d %s", arrow, l.Type, l.To.ID, l.To.Title)
-	if !l.DeletedAt.IsZero() {
-		label += " (this link was deleted)"
-	}
-	return safe.VisibleLine(label)
-}
-
-// LockLabel says who has a lock and for how long, or nothing if nobody has.
-func LockLabel(l api.Lock) string {
-	switch {
-	case l.Holder == "":
-		return ""
-	case l.Held():
-		return fmt.Sprintf("%s, for %s more", l.Holder, widget.Age(time.Until(l.ExpiresAt)))
-	}
-	return fmt.Sprintf("%s, expired %s ago", l.Holder, widget.Age(time.Since(l.ExpiresAt)))
-}
-
 func (p *Pane) progress(t api.Tally, cells int) string {
-	return p.shell.Good.Render(widget.Bar(t.Completed, t.Total, cells)) + fmt.Sprintf(" %d/%d", t.Completed, t.Total)
+	return p.shell.Good.Render(format.Bar(t.Completed, t.Total, cells)) + fmt.Sprintf(" %d/%d", t.Completed, t.Total)
 }
 
 // setOutLinks gives a list's todos with their state, and then every other link.
@@ -47,9 +23,9 @@ func (p *Pane) setOutLinks(r api.RecordDetail, width int) (parts []string) {
 	for _, l := range r.Links {
 		switch status := api.Members(l.To.Properties)["status"]; {
 		case !l.DeletedAt.IsZero():
-			others = append(others, s.Dim.Render(widget.Fit(LinkLabel(r.ID, l), width)))
+			others = append(others, s.Dim.Render(widget.Fit(format.LinkLabel(r.ID, l), width)))
 		case r.Class != api.ClassTodoList || l.Source != r.ID || l.Type != api.Contains:
-			others = append(others, widget.Fit(LinkLabel(r.ID, l), width))
+			others = append(others, widget.Fit(format.LinkLabel(r.ID, l), width))
 		case status == "completed":
 			todos = append(todos, s.Good.Render("✓ ")+s.Dim.Render(nameOf(l.To)))
 		case status == "in_progress":
@@ -78,8 +54,8 @@ func (p *Pane) linkKeys() []widget.Key {
 		widget.Bind("l right", "follow a link", p.pickLink).Unless(len(r.Links) == 0 || r.ID != p.wanted(), "it has no links"),
 		widget.Bind("h left", "back along the links", p.retrace).Unless(len(p.trail) == 0, "no link was followed"),
 		widget.Set("r", "release the lock", func() {
-			held := widget.Lines(locked, func(c api.Record) string { return nameOf(c) + "\n  " + safe.Line(LockLabel(p.lockOf(c.ID))) })
-			s.Ask("Release "+widget.Count(len(locked), "lock")+"?", held+"\n\nA holder is not told, and may still be at work.",
+			held := format.Lines(locked, func(c api.Record) string { return nameOf(c) + "\n  " + safe.Line(format.LockLabel(p.lockOf(c.ID))) })
+			s.Ask("Release "+format.Count(len(locked), "lock")+"?", held+"\n\nA holder is not told, and may still be at work.",
 				widget.Bind("y", "release", func() tea.Cmd { return p.change(idsOf(locked), api.Unlock) }))
 		}).Changing().Unless(len(locked) == 0, "it is not locked"),
 		widget.Bind("U", "restore all deleted with it", func() tea.Cmd { return p.restore(api.RestoreAll, "record") }).Riskily().Unless(r.Live(), "neither it nor a link of it was deleted"),
@@ -98,7 +74,7 @@ func (p *Pane) lockOf(id int64) api.Lock {
 
 func (p *Pane) restore(action api.Action, thing string) tea.Cmd {
 	return widget.Do(p.shell, api.ChangeRecords, api.RecordChange{IDs: []int64{p.record.ID}, Action: action}, func(changed api.Changed, err error) tea.Cmd {
-		p.shell.Report("restored "+widget.Count(changed.Count, thing), err)
+		p.shell.Report("restored "+format.Count(changed.Count, thing), err)
 		return nil
 	})
 }
@@ -106,7 +82,7 @@ func (p *Pane) restore(action api.Action, thing string) tea.Cmd {
 func (p *Pane) pickLink() tea.Cmd {
 	var choices []widget.Choice
 	for _, l := range p.record.Links {
-		choices = append(choices, widget.Choice{Name: LinkLabel(p.record.ID, l), Aside: safe.Line(Kind(l.To)), Detail: string(l.Properties), Choose: func() tea.Cmd {
+		choices = append(choices, widget.Choice{Name: format.LinkLabel(p.record.ID, l), Aside: safe.Line(format.RecordKind(l.To)), Detail: string(l.Properties), Choose: func() tea.Cmd {
 			p.trail = append(p.trail, l.To.ID)
 			return p.read()
 		}})

@@ -10,6 +10,7 @@ import (
 	"mimir/engine/api"
 	"mimir/engine/op"
 	"mimir/ui/folders"
+	"mimir/ui/format"
 	"mimir/ui/widget"
 )
 
@@ -174,5 +175,5 @@ func describe(ids []int64) string {
 	if len(ids) == 1 {
 		return fmt.Sprintf("#%d", ids[0])
 	}
-	return widget.Count(len(ids), "record")
+	return format.Count(len(ids), "record")
 }

@@ -8,6 +8,7 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/op"
+	"mimir/ui/format"
 	"mimir/ui/safe"
 	"mimir/ui/widget"
 )
@@ -59,8 +60,8 @@ func (p *Pane) confirm(in api.Redaction, found api.Copies) {
 	case len(found.Copies) == 0:
 		body.WriteString("No copy was found. Erasing still clears what deleted text may have left in the store's files.\n")
 	}
-	title := fmt.Sprintf("Erase it from %s? This cannot be undone", widget.Count(len(found.Copies), "place"))
-	text := explainKeepingOut(in) + "\n\n" + body.String() + "\n" + Limits(found)
+	title := fmt.Sprintf("Erase it from %s? This cannot be undone", format.Count(len(found.Copies), "place"))
+	text := explainKeepingOut(in) + "\n\n" + body.String() + "\n" + format.RedactionLimits(found)
 	s.Confirm(title, text,
 		widget.Bind("y", "erase and keep out", func() tea.Cmd { return p.erase(in) }),
 		widget.Bind("o", "erase only", func() tea.Cmd {
@@ -85,9 +86,9 @@ func explainKeepingOut(in api.Redaction) string {
 func (p *Pane) erase(in api.Redaction) tea.Cmd {
 	in.Confirm = true
 	return atLength(p, "Erasing…", api.Redact, in, func(erased api.Copies) tea.Cmd {
-		p.shell.Report("erased from "+widget.Count(len(erased.Copies), "place"), nil)
+		p.shell.Report("erased from "+format.Count(len(erased.Copies), "place"), nil)
 		if len(erased.Stuck) > 0 {
-			p.shell.Ask("Erased, but not everywhere", Limits(erased))
+			p.shell.Ask("Erased, but not everywhere", format.RedactionLimits(erased))
 		}
 		if len(in.Texts) > 0 { // it may be what was searched for
 			p.search.Query = ""
@@ -109,7 +110,7 @@ func (p *Pane) scan() tea.Cmd {
 		for i, suspect := range scan.Suspects {
 			all.Texts = append(all.Texts, suspect.Text)
 			choices = append(choices, widget.Choice{
-				Name: fmt.Sprintf("%d. %s %s", i+1, suspect.Rule, suspect.Hint), Detail: "In " + Some(suspect.Places),
+				Name: fmt.Sprintf("%d. %s %s", i+1, suspect.Rule, suspect.Hint), Detail: "In " + format.FirstPlaces(suspect.Places),
 				Choose: func() tea.Cmd { return p.preview(api.Redaction{Texts: []string{suspect.Text}}) },
 			})
 		}
@@ -129,7 +130,7 @@ func (p *Pane) showAudit() tea.Cmd {
 			lines = nil
 		}
 		for _, entry := range audit.Redactions {
-			lines = append(lines, s.Strong.Render(widget.Join(widget.Moment(entry.At), "by "+safe.Line(entry.Author))), "  "+Some(entry.Places))
+			lines = append(lines, s.Strong.Render(format.Join(format.Moment(entry.At), "by "+safe.Line(entry.Author))), "  "+format.FirstPlaces(entry.Places))
 		}
 		s.Ask("Redactions", strings.Join(lines, "\n"))
 		return nil

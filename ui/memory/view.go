@@ -11,8 +11,9 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/themes"
+	"mimir/ui/format"
 	"mimir/ui/safe"
 	"mimir/ui/widget"
 )
@@ -34,7 +35,7 @@ func (p *Pane) View(width, height int) string {
 		listing.Above += s.Dim.Render(strings.Repeat(" · ", min(len(listing.Above), 1)) + "by words only")
 	}
 	if len(p.found.Elsewhere) > 0 {
-		listing.Above += s.Dim.Render(Elsewhere(p.found))
+		listing.Above += s.Dim.Render(format.HitsElsewhere(p.found))
 	}
 	listing.Notice = p.captureNotice()
 	return p.list.Beside(p.zoomed, min(max(width*2/5, 27), 64), width,
@@ -56,7 +57,7 @@ func (p *Pane) count() string {
 	case n == 0:
 		return ""
 	case p.tab == todosTab || p.tab == locksTab:
-		return fmt.Sprint(n, widget.If(p.cut, "+"))
+		return fmt.Sprint(n, format.If(p.cut, "+"))
 	case n == mostListed:
 		return fmt.Sprintf("latest %d", n)
 	case n == mostFound && p.shown.Query != "":
@@ -96,7 +97,7 @@ func (p *Pane) row(i int, selected bool, width int) string {
 	if width >= 50 && p.shown.Project == "" {
 		facts = fmt.Sprintf("%.14s ", safe.Line(hit.Project))
 	}
-	facts += fmt.Sprintf("%3s", widget.Age(time.Since(hit.UpdatedAt)))
+	facts += fmt.Sprintf("%3s", format.Age(time.Since(hit.UpdatedAt)))
 	name := s.Highlight(safe.Line(cmp.Or(hit.Title, hit.Snippet, api.Label(hit.Record))), style, hit.Matched)
 	if over := lipgloss.Width(name) + len(facts) + 3 - width; over > 0 && hit.Kind == api.KindFile { // the end of a path tells most
 		name = ansi.TruncateLeft(name, over+1, "…")
@@ -104,11 +105,11 @@ func (p *Pane) row(i int, selected bool, width int) string {
 	row := widget.Spread(marker+name, s.Dim.Render(facts), width)
 	switch entry := p.entries[hit.ID]; {
 	case p.tab == todosTab && hit.Class == api.ClassTodo:
-		row += "\n   " + s.Dim.Render(safe.Line(widget.Join(graph.Text(api.Members(hit.Properties)["status"]), "in no list")))
+		row += "\n   " + s.Dim.Render(safe.Line(format.Join(jsonval.Text(api.Members(hit.Properties)["status"]), "in no list")))
 	case p.tab == todosTab:
-		row += "\n   " + p.progress(entry.Todos, min(width/3, 16)) + s.Dim.Render(widget.If(api.Members(hit.Properties)["archived"] == true, " archived"))
+		row += "\n   " + p.progress(entry.Todos, min(width/3, 16)) + s.Dim.Render(format.If(api.Members(hit.Properties)["archived"] == true, " archived"))
 	case p.tab == locksTab:
-		row += "\n   " + s.Dim.Render(safe.Line(LockLabel(entry.Lock)))
+		row += "\n   " + s.Dim.Render(safe.Line(format.LockLabel(entry.Lock)))
 	case p.shown.Query != "":
 		row += "\n   " + s.Highlight(fromFirstMatch(safe.Line(hit.Snippet), hit.Matched, width/2), s.Dim, hit.Matched)
 	}
@@ -138,7 +139,7 @@ func (p *Pane) viewRecord(width, height int) string {
 	if hit.ID != r.ID {
 		hit.Chunk = nil
 	}
-	text := p.body.Get(s, func() string { return p.setOut(r, hit, inside) }, p.reads, inside, p.plain, fmt.Sprint(hit.Matched), LockLabel(r.Lock))
+	text := p.body.Get(s, func() string { return p.setOut(r, hit, inside) }, p.reads, inside, p.plain, fmt.Sprint(hit.Matched), format.LockLabel(r.Lock))
 	section := p.pager.Section(s, fmt.Sprint(r.ID), text, false, inside, height-2)
 	var passed strings.Builder
 	for _, id := range append([]int64{hit.ID}, p.trail...)[max(len(p.trail)-3, 0):len(p.trail)] {
@@ -168,7 +169,7 @@ func (p *Pane) setOutFile(r api.RecordDetail, hit api.Hit, width int) string {
 		parts = append(parts, p.numbered(strings.Join(lines[skipped:], ""), c.FirstLine+skipped, hit.Matched))
 	}
 	parts = append(parts, p.setOutLinks(r, width)...)
-	parts = append(parts, s.Facts(append(Origin(r.Record), []string{"Lock", LockLabel(r.Lock)}), width),
+	parts = append(parts, s.Facts(append(format.RecordFacts(r.Record), []string{"Lock", format.LockLabel(r.Lock)}), width),
 		s.Rule("From its start", width)+"\n"+p.numbered(r.Content[:min(len(r.Content), mostShown)], 1, hit.Matched))
 	if len(r.Content) > mostShown {
 		parts = append(parts, s.Dim.Render("The rest is in the file."))
@@ -186,13 +187,13 @@ func (p *Pane) setOut(r api.RecordDetail, hit api.Hit, width int) string {
 		if !p.plain {
 			body = s.Markdown(content, width, matched)
 		}
-		parts := []string{s.Highlight(safe.Line(title), s.Strong, matched), body, widget.Lines(Properties(properties), func(row []string) string {
+		parts := []string{s.Highlight(safe.Line(title), s.Strong, matched), body, format.Lines(format.Properties(properties), func(row []string) string {
 			return s.Dim.Render(safe.Line(row[0])+": ") + s.Highlight(safe.Text(row[1]), themes.Style{}, matched)
 		})}
 		return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n\n")
 	}
 	parts := append([]string{text(r.Title, r.Content, r.Properties)}, p.setOutLinks(r, width)...)
-	parts = append(parts, s.Rule("Origin", width)+"\n"+s.Facts(append(Origin(r.Record), []string{"Lock", LockLabel(r.Lock)}), width))
+	parts = append(parts, s.Rule("Origin", width)+"\n"+s.Facts(append(format.RecordFacts(r.Record), []string{"Lock", format.LockLabel(r.Lock)}), width))
 	if len(r.Before)+len(r.After) > 0 {
 		lines := []string{s.Rule("Around it, in its session", width)}
 		for _, near := range slices.Concat(r.Before, []api.Record{r.Record}, r.After) {
@@ -203,7 +204,7 @@ func (p *Pane) setOut(r api.RecordDetail, hit api.Hit, width int) string {
 	}
 	const mostRevisions = 20
 	for _, old := range r.Revisions[:min(len(r.Revisions), mostRevisions)] {
-		parts = append(parts, s.Rule(safe.Line(RevisionLabel(old)), width)+"\n"+text(old.Title, old.Content, old.Properties))
+		parts = append(parts, s.Rule(safe.Line(format.RevisionLabel(old)), width)+"\n"+text(old.Title, old.Content, old.Properties))
 	}
 	if more := len(r.Revisions) - mostRevisions; more > 0 {
 		parts = append(parts, s.Dim.Render(fmt.Sprintf("`mimir-tui memory show %d` has %d older revisions.", r.ID, more)))

@@ -10,6 +10,7 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/op"
+	"mimir/ui/format"
 	"mimir/ui/safe"
 	"mimir/ui/widget"
 )
@@ -64,13 +65,13 @@ func (p *Pane) Keys() []widget.Key {
 		for _, r := range chosen {
 			in.IDs = append(in.IDs, r.ID)
 		}
-		count := widget.Count(len(chosen), "rule")
-		s.Ask("Revoke "+count+"?", widget.Lines(chosen, covers), widget.Bind("y", "revoke", func() tea.Cmd { return widget.Act(s, api.RevokeRules, in, "revoked "+count) }))
+		count := format.Count(len(chosen), "rule")
+		s.Ask("Revoke "+count+"?", format.Lines(chosen, covers), widget.Bind("y", "revoke", func() tea.Cmd { return widget.Act(s, api.RevokeRules, in, "revoked "+count) }))
 	})
 	return slices.Concat([]widget.Key{
 		revoke.Changing().Unless(len(chosen) == 0, none),
 		widget.Bind("a", "see its uses", func() tea.Cmd { return s.Go.Approvals(fmt.Sprintf("rule-%d.", chosen[0].ID)) }).Unless(len(chosen) == 0, none),
-		widget.Set("Y", "copy the rule", func() { s.Copy(widget.Lines(chosen, api.Covers)) }).Quietly().Unless(len(chosen) == 0, none),
+		widget.Set("Y", "copy the rule", func() { s.Copy(format.Lines(chosen, api.Covers)) }).Quietly().Unless(len(chosen) == 0, none),
 		p.list.Back(&p.zoomed, true, s.ClearOrReturn(p.filter, p.setFilter)), s.FilterKey(p.filter, p.setFilter), p.list.Zoom(&p.zoomed).Quietly(),
 	}, p.pager.Keys(s), p.list.MarkKeys(s, widget.Nothing), p.list.Keys(widget.Nothing))
 }
@@ -90,7 +91,7 @@ func (p *Pane) View(width, height int) string {
 		r, _ := p.list.Selected()
 		used := "never"
 		if r.Uses > 0 {
-			used = widget.Count(r.Uses, "time") + ", last " + widget.Age(time.Since(r.UsedAt)) + " ago"
+			used = format.Count(r.Uses, "time") + ", last " + format.Age(time.Since(r.UsedAt)) + " ago"
 		}
 		inside := widget.Inside(width)
 		text := safe.Visible(api.Covers(r)) + "\n\n" + s.Facts([][]string{{"In", r.Home}, {"Made", r.CreatedAt.Local().Format(time.DateTime)}, {"Used", used}}, inside)

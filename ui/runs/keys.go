@@ -6,6 +6,7 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"mimir/engine/api"
+	"mimir/ui/format"
 	"mimir/ui/widget"
 )
 
@@ -69,7 +70,7 @@ func nameOf(runs []api.Run) string {
 	if len(runs) == 1 {
 		return runs[0].Graph
 	}
-	return widget.Count(len(runs), "run")
+	return format.Count(len(runs), "run")
 }
 
 // ResumeKey returns the key that lifts the holds of some runs.
@@ -81,7 +82,7 @@ func ResumeKey(s *widget.Shell, held []api.Run) widget.Key {
 // CancelKey returns the key that ends some runs, after a question.
 func CancelKey(s *widget.Shell, going []api.Run) widget.Key {
 	return widget.Set("c", "cancel", func() {
-		s.Ask("Cancel "+nameOf(going)+"?", widget.Lines(going, func(r api.Run) string { return r.ID + " " + s.Dim.Render(r.Graph) })+
+		s.Ask("Cancel "+nameOf(going)+"?", format.Lines(going, func(r api.Run) string { return r.ID + " " + s.Dim.Render(r.Graph) })+
 			"\n\nModel calls are dropped, and approvals withdrawn. A retry can reuse the steps that have finished.",
 			widget.Bind("y", "cancel", func() tea.Cmd { return widget.ActOnEach(s, api.CancelRun, going, refOf, "cancelled") }))
 	}).Changing().Unless(len(going) == 0, "only a run that has not ended can be cancelled")

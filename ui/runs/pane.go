@@ -11,6 +11,7 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/op"
+	"mimir/ui/format"
 	"mimir/ui/widget"
 )
 
@@ -166,7 +167,7 @@ func (p *Pane) row(i int, selected bool, width int) string {
 	s, r := p.shell, p.list.Items[i]
 	sign, style := Look(s, r)
 	marker, name := s.Pointer(selected, r.Graph)
-	right := s.Dim.Render(fmt.Sprintf("%3s", widget.Age(time.Since(r.CreatedAt))))
+	right := s.Dim.Render(fmt.Sprintf("%3s", format.Age(time.Since(r.CreatedAt))))
 	if width >= 32 {
 		right = style.Render(summary(r)) + " " + right
 	}
@@ -178,30 +179,15 @@ func summary(r api.Run) string {
 	const cells = 5
 	switch {
 	case r.Status == api.RunRunning:
-		return widget.Bar(r.NodesDone, r.NodesTotal, cells)
+		return format.Bar(r.NodesDone, r.NodesTotal, cells)
 	case r.Status == api.RunCompleted && r.Failures > 0:
 		return fmt.Sprintf("%d failed", r.Failures)
 	case r.Rating != "":
 		return "rated " + string(r.Rating)
 	case r.Status == api.RunCompleted:
-		return widget.Took(r.ClockMS)
+		return format.Took(r.ClockMS)
 	case r.ErrorCode == api.CodeRejected:
 		return "rejected"
 	}
-	return StatusWord(r)
-}
-
-// StatusWord is a run's status, with the kinds of pause told apart.
-func StatusWord(r api.Run) string {
-	switch {
-	case r.Hold != "" && r.Status == api.RunRunning:
-		return "pausing"
-	case r.Hold == api.HoldCheckpoint:
-		return "checkpointed"
-	case r.Hold != "":
-		return "paused"
-	case r.Status == api.RunPaused:
-		return "needs you"
-	}
-	return api.StatusText(r)
+	return format.RunStatus(r)
 }

@@ -8,27 +8,10 @@ import (
 
 	"mimir/engine/api"
 	"mimir/themes"
+	"mimir/ui/format"
 	"mimir/ui/safe"
 	"mimir/ui/widget"
 )
-
-// Verdict words the outcome of a check, without its findings.
-func Verdict(v api.Verdict) string {
-	if !v.Sound() {
-		return string(v.Standing)
-	}
-	covered := []string{fmt.Sprintf("%d log entries", v.Entries)}
-	if v.Approvals > 0 {
-		covered = append(covered, widget.Count(v.Approvals, "approval"))
-	}
-	if v.Witnesses > 0 {
-		covered = append(covered, widget.Count(v.Witnesses, "cited source"))
-	}
-	if v.Redacted > 0 {
-		covered = append(covered, "content redacted in "+widget.Count(v.Redacted, "place"))
-	}
-	return fmt.Sprintf("%s (%s; key %s)", v.Standing, strings.Join(covered, ", "), v.Key)
-}
 
 // verify checks the run once the cursor has rested on it, so that scrolling past stays quick.
 func (w *watch) verify() tea.Cmd {
@@ -56,7 +39,7 @@ func (w *watch) receiptText(v api.Verdict) string {
 	s := w.shell
 	w.verdict = v
 	sign, style := w.verdictLook(v)
-	lines := []string{style.Render(sign + " " + Verdict(v))}
+	lines := []string{style.Render(sign + " " + format.Verdict(v))}
 	for _, finding := range v.Findings {
 		lines = append(lines, style.Render("  "+safe.Line(finding)))
 	}

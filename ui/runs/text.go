@@ -12,6 +12,7 @@ import (
 	"mimir/engine/api"
 	"mimir/engine/op"
 	"mimir/themes"
+	"mimir/ui/format"
 	"mimir/ui/safe"
 	"mimir/ui/widget"
 )
@@ -92,9 +93,9 @@ func (w *watch) stepText(step api.Step, detail api.StepDetail) string {
 	case step.Model == "":
 		return clip(detail.Prompt)
 	case detail.System != "":
-		return w.shell.Dim.Render("system") + "\n" + clip(detail.System) + "\n\n" + w.shell.Dim.Render("to "+widget.Join(safe.Line(step.Model), Where(step))) + "\n" + clip(detail.Prompt)
+		return w.shell.Dim.Render("system") + "\n" + clip(detail.System) + "\n\n" + w.shell.Dim.Render("to "+format.Join(safe.Line(step.Model), format.StepEndpoint(step))) + "\n" + clip(detail.Prompt)
 	}
-	return w.shell.Dim.Render("to "+widget.Join(safe.Line(step.Model), Where(step))) + "\n" + clip(detail.Prompt)
+	return w.shell.Dim.Render("to "+format.Join(safe.Line(step.Model), format.StepEndpoint(step))) + "\n" + clip(detail.Prompt)
 }
 
 func clip(text string) string {
@@ -134,20 +135,20 @@ func (w *watch) outputText(step api.Step, detail api.StepDetail) string {
 	case step.Status == api.StepAsking:
 		return "This step waits for your decision. " + s.Hint("a", "shows what it asks.")
 	case step.Items != nil && step.Status == api.StepRunning:
-		return s.Dim.Render(StatusNote(step) + " so far; the results come together at the end.")
+		return s.Dim.Render(format.StepNote(step) + " so far; the results come together at the end.")
 	case step.Status == api.StepCompleted:
 		return s.Dim.Render("This step wrote nothing.")
 	}
-	return s.Dim.Render("No output: " + safe.Line(cmp.Or(StatusNote(step), "it has not run")) + ".")
+	return s.Dim.Render("No output: " + safe.Line(cmp.Or(format.StepNote(step), "it has not run")) + ".")
 }
 
 func (w *watch) eventsText(page api.Events) string {
 	var lines []string
 	if earlier := page.Next - len(page.Events); earlier > 0 {
-		lines = append(lines, w.shell.Dim.Render(widget.Count(earlier, "earlier event")))
+		lines = append(lines, w.shell.Dim.Render(format.Count(earlier, "earlier event")))
 	}
 	for _, e := range page.Events {
-		about := widget.Join(e.Path, strings.Join(e.Nodes, ", "), e.Outcome, e.Message, ansi.Truncate(fmt.Sprintf("%.61s", e.Updates), 60, "…"))
+		about := format.Join(e.Path, strings.Join(e.Nodes, ", "), e.Outcome, e.Message, ansi.Truncate(fmt.Sprintf("%.61s", e.Updates), 60, "…"))
 		lines = append(lines, fmt.Sprintf("%s %-14s %s", w.shell.Dim.Render(e.At.Local().Format("15:04:05.000")), e.Kind, safe.Line(about)))
 	}
 	return strings.Join(lines, "\n")
@@ -176,6 +177,6 @@ func (w *watch) textSection(width, height int) widget.Section {
 		names = slices.Concat(names[*w.tab:], names[:*w.tab])
 	}
 	about := cmp.Or(w.subject.path, map[tab]string{outputTab: "result", eventsTab: "run"}[w.subject.tab])
-	section.Title, section.Aside = strings.Join(names, " "), widget.Join(about, w.pager.Position())
+	section.Title, section.Aside = strings.Join(names, " "), format.Join(about, w.pager.Position())
 	return section
 }

@@ -8,8 +8,8 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"mimir/engine/api"
+	"mimir/ui/format"
 	"mimir/ui/safe"
-	"mimir/ui/widget"
 )
 
 // travel moves to the step that finished just before the selected one, or with
@@ -89,7 +89,7 @@ func (w *watch) diff(change api.Change) string {
 		return clip(api.Display(raw)) + "\n"
 	}
 	if !bytes.Equal(change.Before, change.After) {
-		return w.shell.Diff(widget.Difference(side(change.Before), side(change.After)))
+		return w.shell.Diff(format.Difference(side(change.Before), side(change.After)))
 	}
 	return w.shell.Dim.Render("written again, with the same value")
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"mimir/engine/api"
+	"mimir/ui/format"
 	"mimir/ui/safe"
 	"mimir/ui/widget"
 )
@@ -41,28 +42,28 @@ func (w *watch) view(width, height int, focused, zoomed bool) string {
 
 func (w *watch) totals(rows int) string {
 	d := w.detail
-	facts := []string{fmt.Sprintf("%d/%d", d.NodesDone, d.NodesTotal), widget.Took(w.clock()), "", ""}
+	facts := []string{fmt.Sprintf("%d/%d", d.NodesDone, d.NodesTotal), format.Took(w.clock()), "", ""}
 	if tokens := d.PromptTokens + d.CompletionTokens; tokens > 0 {
-		facts[2] = widget.Join(widget.Amount(tokens)+" tokens", widget.Cost(d.Spent.Cost))
+		facts[2] = format.Join(format.Amount(tokens)+" tokens", format.Cost(d.Spent.Cost))
 	}
 	if hidden := len(w.steps.Items) - rows; hidden > 0 {
 		facts[3] = fmt.Sprintf("+%d ↕", hidden)
 	}
-	return widget.Join(facts...)
+	return format.Join(facts...)
 }
 
 // heading says how the run stands, and what is wrong if no step says so.
 func (w *watch) heading(width int) []string {
 	s, d := w.shell, w.detail
 	_, style := Look(s, d.Run)
-	status := style.Render(StatusWord(d.Run))
+	status := style.Render(format.RunStatus(d.Run))
 	if d.DryRun {
 		status += s.Warn.Render(" (dry run)")
 	}
 	if sign, style := w.verdictLook(w.verdict); w.verdict.Standing != "" && w.verdict.Standing != api.IntactSoFar {
 		status += " " + style.Render(sign+" "+string(w.verdict.Standing))
 	}
-	facts := widget.Join(w.lineage(), d.ID, "from "+safe.Line(d.Client))
+	facts := format.Join(w.lineage(), d.ID, "from "+safe.Line(d.Client))
 	lines := []string{status + s.Dim.Render(" · "+facts)}
 	trouble := ""
 	switch {
@@ -73,7 +74,7 @@ func (w *watch) heading(width int) []string {
 	case d.StorageError != "":
 		trouble = "The run waits, because its log cannot be written: " + d.StorageError
 	case d.Hold != "":
-		trouble = "It is " + HoldAdvice(d.Run) + "; p resumes it."
+		trouble = "It is " + format.HoldAdvice(d.Run) + "; p resumes it."
 	case d.Error != nil && !slices.ContainsFunc(d.Steps, func(step api.Step) bool { return step.Status == api.StepFailed }):
 		trouble = d.Error.Message
 	default:
@@ -92,14 +93,12 @@ type columns struct{ name, bar, note int }
 const (
 	tookCells  = 6
 	usageCells = 9
-	// deepestGuide bounds the indent, so that names stay in view.
-	deepestGuide = 6
 )
 
 func (w *watch) measure(width int) columns {
 	var c columns
 	for _, step := range w.steps.Items {
-		c.name = max(c.name, 3+2*min(step.Level, deepestGuide)+len(shortName(step)))
+		c.name = max(c.name, 3+2*min(step.Level, format.DeepestGuide)+len(shortName(step)))
 	}
 	c.name = min(c.name, width*2/5+2)
 	rest := width - c.name - tookCells - 3
@@ -124,14 +123,14 @@ func (w *watch) row(i int, selected bool, c columns) string {
 	s, step := w.shell, w.asOf(w.steps.Items[i])
 	style := stepStyle(s, step.Status)
 	marker, name := s.Pointer(selected, shortName(step))
-	label := marker + s.Border.Render(Guides(w.steps.Items, i)) + style.Render(Sign(step.Status)) + " " + name
+	label := marker + s.Border.Render(format.TreeGuides(w.steps.Items, i)) + style.Render(format.StepSign(step.Status)) + " " + name
 	spans, took := w.spans(step), ""
 	if len(spans) > 0 && step.Status != api.StepAsking {
-		took = widget.Took(spans[len(spans)-1].ToMS - spans[0].FromMS)
+		took = format.Took(spans[len(spans)-1].ToMS - spans[0].FromMS)
 	}
 	drawn := bar(spans, w.clock(), c.bar)
 	if items := step.Items; items != nil {
-		drawn = widget.Bar(items.Done+items.Failed, items.Total, c.bar)
+		drawn = format.Bar(items.Done+items.Failed, items.Total, c.bar)
 	}
 	return fmt.Sprintf("%s %s %*s %s", widget.Fit(label, c.name), style.Render(drawn), tookCells, took, w.note(step, c.note))
 }
@@ -152,18 +151,18 @@ func (w *watch) spans(step api.Step) []api.Span {
 }
 
 func (w *watch) note(step api.Step, width int) string {
-	s, note := w.shell, safe.Line(StatusNote(step))
+	s, note := w.shell, safe.Line(format.StepNote(step))
 	speed, tokens := "", ""
 	if step.TokensPerSecond > 0 {
 		speed = fmt.Sprintf("%.0f tok/s", step.TokensPerSecond)
 	}
 	if step.CompletionTokens > 0 {
-		tokens = widget.Amount(step.CompletionTokens) + " tok"
+		tokens = format.Amount(step.CompletionTokens) + " tok"
 	}
-	where := Where(step)
+	where := format.StepEndpoint(step)
 	if where != "" && width > 2*usageCells {
 		where = widget.Fit(where, min(ansi.StringWidth(where), width/2)) + " "
-		return s.Dim.Render(where) + w.note(api.Step{Status: step.Status, Note: StatusNote(step), Usage: withNoPlace(step.Usage)}, width-ansi.StringWidth(where))
+		return s.Dim.Render(where) + w.note(api.Step{Status: step.Status, Note: format.StepNote(step), Usage: withNoPlace(step.Usage)}, width-ansi.StringWidth(where))
 	}
 	switch step.Status {
 	case api.StepStreaming:
@@ -178,10 +177,10 @@ func (w *watch) note(step api.Step, width int) string {
 		}
 		return s.Accent.Render(widget.Fit(speed, usageCells)) + " " + s.Dim.Render(note)
 	case api.StepCompleted:
-		if full := widget.Join(note, tokens, widget.Cost(step.Cost), speed); ansi.StringWidth(full) <= width {
+		if full := format.Join(note, tokens, format.Cost(step.Cost), speed); ansi.StringWidth(full) <= width {
 			return s.Dim.Render(full)
 		}
-		return s.Dim.Render(widget.Join(note, tokens))
+		return s.Dim.Render(format.Join(note, tokens))
 	case api.StepWaiting:
 		if len(note) > width {
 			note = "waiting"
@@ -193,27 +192,6 @@ func (w *watch) note(step api.Step, width int) string {
 func withNoPlace(usage api.Usage) api.Usage {
 	usage.Where = ""
 	return usage
-}
-
-// Guides draws the lines that tie row i to its fork.
-func Guides(steps []api.Step, i int) string {
-	var drawn strings.Builder
-	for level := max(steps[i].Level-deepestGuide, 0) + 1; level <= steps[i].Level; level++ {
-		rest := steps[i+1:]
-		next := slices.IndexFunc(rest, func(s api.Step) bool { return s.Level < level || s.Level == level && s.Branch })
-		more, starts := next >= 0 && rest[next].Level == level, level == steps[i].Level && steps[i].Branch
-		switch {
-		case starts && more:
-			drawn.WriteString("├ ")
-		case starts:
-			drawn.WriteString("└ ")
-		case more:
-			drawn.WriteString("│ ")
-		default:
-			drawn.WriteString("  ")
-		}
-	}
-	return drawn.String()
 }
 
 // bar draws spans on a timeline of total milliseconds, dotted where the model had not begun.

@@ -9,6 +9,7 @@ import (
 	"github.com/charmbracelet/lipgloss"
 
 	"mimir/engine/api"
+	"mimir/ui/format"
 	"mimir/ui/runs"
 	"mimir/ui/safe"
 	"mimir/ui/widget"
@@ -28,7 +29,7 @@ func (p *Pane) View(width, height int) string {
 
 func (p *Pane) row(i int, selected bool, width int) string {
 	s, e := p.shell, p.list.Items[i]
-	sign, style, name, detail := "○", s.Dim, cmp.Or(e.session.Project, e.session.ID), widget.Join(e.session.Agent, e.session.Summary)
+	sign, style, name, detail := "○", s.Dim, cmp.Or(e.session.Project, e.session.ID), format.Join(e.session.Agent, e.session.Summary)
 	switch {
 	case e.isRun():
 		sign, style = runs.Look(s, e.run)
@@ -38,18 +39,18 @@ func (p *Pane) row(i int, selected bool, width int) string {
 	case e.session.State == api.SessionLive:
 		sign, style = "●", s.Good
 	case e.session.State == api.SessionAbandoned:
-		sign, style, detail = "!", s.Warn, widget.Join(string(e.session.State), detail)
+		sign, style, detail = "!", s.Warn, format.Join(string(e.session.State), detail)
 	}
 	if width-lipgloss.Width(name) < 18 { // too little for a word
 		detail = ""
 	}
 	marker, name := s.Pointer(selected, safe.Line(name))
-	return widget.Spread(fmt.Sprintf("%s%s %s %s", marker, style.Render(sign), name, s.Dim.Render(safe.Line(detail))), s.Dim.Render(widget.Age(time.Since(e.at()))), width)
+	return widget.Spread(fmt.Sprintf("%s%s %s %s", marker, style.Render(sign), name, s.Dim.Render(safe.Line(detail))), s.Dim.Render(format.Age(time.Since(e.at()))), width)
 }
 
 func (p *Pane) viewEntry(e entry, width, height int) string {
 	s, inside := p.shell, widget.Inside(width)
-	title, text := widget.Join(safe.Line(e.session.Project), string(e.session.State)), ""
+	title, text := format.Join(safe.Line(e.session.Project), string(e.session.State)), ""
 	switch {
 	case e.isRun():
 		title, text = e.run.Graph+" · interrupted", p.setOutRun(e.run, inside)
@@ -65,7 +66,7 @@ func (p *Pane) viewEntry(e entry, width, height int) string {
 
 func (p *Pane) setOutRun(r api.Run, width int) string {
 	text := p.shell.Facts([][]string{
-		{"Run", r.ID}, {"Started", widget.Join(widget.Moment(r.CreatedAt), "by "+r.Client)}, {"Done", fmt.Sprintf("%d of %d nodes", r.NodesDone, r.NodesTotal)}, {"Now", Fate(r)},
+		{"Run", r.ID}, {"Started", format.Join(format.Moment(r.CreatedAt), "by "+r.Client)}, {"Done", fmt.Sprintf("%d of %d nodes", r.NodesDone, r.NodesTotal)}, {"Now", format.InterruptedRunFate(r)},
 	}, width)
 	if r.Hold != "" {
 		text += "\n\nResuming it repeats no step that has finished."
@@ -77,11 +78,11 @@ func (p *Pane) setOutRun(r api.Run, width int) string {
 func (p *Pane) setOut(session api.SessionDetail, width int) string {
 	const promptLetters, noteLetters = 600, 200
 	s := p.shell
-	parts := []string{s.Facts(Facts(session.Session), width)}
+	parts := []string{s.Facts(format.SessionFacts(session.Session), width)}
 	for _, r := range session.Records {
-		label := safe.Line(Label(r))
+		label := safe.Line(format.SessionRecordLabel(r))
 		switch {
-		case isSummary(r):
+		case format.IsSummary(r):
 			parts = append(parts, s.Rule(label, width)+"\n"+s.Markdown(r.Content, width, nil))
 		case r.Kind == api.KindPrompt:
 			parts = append(parts, s.Accent.Render(label)+"\n"+opening(r.Content, promptLetters))

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/aymanbagabas/go-udiff"
 	"github.com/charmbracelet/lipgloss"
 
 	"mimir/themes"
@@ -57,30 +56,6 @@ func (s *Shell) Rich(text string, width int) string {
 		return s.Code(text)
 	}
 	return s.Markdown(text, width, nil)
-}
-
-// Difference returns the lines of a unified diff, without the names of files.
-func Difference(before, after string) string {
-	// A missing line end is worth a remark only where it is part of the change.
-	if !strings.HasSuffix(before, "\n") && !strings.HasSuffix(after, "\n") {
-		for _, text := range []*string{&before, &after} {
-			if *text != "" {
-				*text += "\n"
-			}
-		}
-	}
-	if before == after {
-		return "  (nothing)"
-	}
-	const header = 3 // the two names, and the place of the first hunk
-	lines := strings.Split(strings.TrimSuffix(udiff.Unified("before", "after", before, after), "\n"), "\n")
-	lines = lines[min(header, len(lines)):]
-	for i, line := range lines {
-		if !strings.HasPrefix(line, "@") {
-			lines[i] = line[:1] + " " + line[1:]
-		}
-	}
-	return strings.Join(lines, "\n")
 }
 
 // Diff colours the lines of a diff or a patch that is already safe to draw.

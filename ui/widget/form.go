@@ -10,6 +10,7 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"mimir/themes"
+	"mimir/ui/format"
 	"mimir/ui/safe"
 )
 
@@ -155,7 +156,7 @@ func (f *Form) View(width, height int) string {
 	if f.fault != nil {
 		fault := Wrap(safe.Text(f.fault.Error()), Inside(width))
 		if room := max(height-len(lines)-5, 2); len(fault) > room {
-			fault = append(fault[:room-1], "… and "+Count(len(fault)-room+1, "more line"))
+			fault = append(fault[:room-1], "… and "+format.Count(len(fault)-room+1, "more line"))
 		}
 		lines = append(lines, "")
 		for _, line := range fault {

@@ -7,6 +7,7 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
+	"mimir/ui/format"
 	"mimir/ui/safe"
 )
 
@@ -149,17 +150,8 @@ func (l *List[T]) MarkKeys(s *Shell, moved func() tea.Cmd) []Key {
 			return moved()
 		}).Unless(!chosen, empty),
 		Set("A", "mark all", l.markAll).Quietly().Unless(!chosen, empty),
-		Set("y", "copy the id", func() { s.Copy(Lines(l.Chosen(), l.ID)) }).Quietly().Unless(!chosen, empty),
+		Set("y", "copy the id", func() { s.Copy(format.Lines(l.Chosen(), l.ID)) }).Quietly().Unless(!chosen, empty),
 	})
-}
-
-// Lines words each item on a line of its own.
-func Lines[T any](items []T, word func(T) string) string {
-	lines := make([]string, len(items))
-	for i, item := range items {
-		lines[i] = word(item)
-	}
-	return strings.Join(lines, "\n")
 }
 
 // Back returns the key that undoes one level: a zoom, the marks, and then whatever else is given.

@@ -14,6 +14,7 @@ import (
 	"mimir/engine/api"
 	"mimir/engine/op"
 	"mimir/themes"
+	"mimir/ui/format"
 	"mimir/ui/safe"
 )
 
@@ -78,7 +79,7 @@ func (s *Shell) Copy(text string) {
 		return
 	}
 	setClipboard(text)
-	s.Report("sent "+Count(strings.Count(strings.TrimRight(text, "\n"), "\n")+1, "line")+" to the terminal's clipboard", nil)
+	s.Report("sent "+format.Count(strings.Count(strings.TrimRight(text, "\n"), "\n")+1, "line")+" to the terminal's clipboard", nil)
 }
 
 // setClipboard sends OSC 52. GNU screen passes that on only in small wrapped pieces, which tmux would cut

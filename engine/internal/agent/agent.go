@@ -18,7 +18,9 @@ import (
 	"mimir/engine/internal/model"
 	"mimir/engine/internal/run"
 	"mimir/engine/internal/script"
+	"mimir/engine/internal/tool/files"
 	"mimir/engine/internal/workspace"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/engine/textual"
 )
@@ -166,10 +168,10 @@ func (t *conversation) turn(ctx context.Context) (said string, calls []model.Too
 	}
 	outcome, err := t.step.Part(ctx, part, func() (run.Outcome, error) { return t.ask(ctx) })
 	if err == nil {
-		err = json.Unmarshal(graph.Encode(outcome.Value), &calls)
+		err = json.Unmarshal(jsonval.Encode(outcome.Value), &calls)
 	}
 	var carried model.Carryover
-	if json.Unmarshal(graph.Encode(outcome.Carryover), &carried) != nil { // as a redaction may leave it
+	if json.Unmarshal(jsonval.Encode(outcome.Carryover), &carried) != nil { // as a redaction may leave it
 		carried = model.Carryover{}
 	}
 	for i := range calls {
@@ -224,13 +226,13 @@ func (t *conversation) ask(ctx context.Context) (outcome run.Outcome, err error)
 			outcome.Note = "its calls were written as text"
 		}
 	}
-	if carried := graph.Encode(reply.Carryover); string(carried) != "{}" {
+	if carried := jsonval.Encode(reply.Carryover); string(carried) != "{}" {
 		if outcome.Carryover, err = t.step.Decode(carried); err != nil {
 			return outcome, err
 		}
 	}
 	if reply.Calls != nil {
-		outcome.Value, err = t.step.Decode(graph.Encode(reply.Calls))
+		outcome.Value, err = t.step.Decode(jsonval.Encode(reply.Calls))
 	}
 	return outcome, err
 }
@@ -261,7 +263,7 @@ func (t *conversation) use(ctx context.Context, call model.ToolCall) (string, er
 		t.tools.workspace.Remember(*effect.Seen)
 	}
 	result := outcome.Text + t.gauge.afterCall(call, outcome.Text, effect.Changed)
-	if replayed && call.Name == "run_terminal_cmd" && strings.Contains(outcome.Text, workspace.InBackground) {
+	if replayed && call.Name == "run_terminal_cmd" && strings.Contains(outcome.Text, files.InBackground) {
 		result += "\n[It has ended since, when the run was held or Mimir stopped. Start it again if you need it.]"
 	}
 	return result, err

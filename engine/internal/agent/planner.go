@@ -12,8 +12,9 @@ import (
 	"mimir/engine/graph"
 	"mimir/engine/internal/model"
 	"mimir/engine/internal/run"
-	"mimir/engine/internal/workspace"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
+	"mimir/engine/textual"
 )
 
 const (
@@ -51,8 +52,8 @@ func (c Crew) Plan(ctx context.Context, s *run.Step, request string, config *gra
 		return nil, err
 	}
 	talk := c.converse(s, "", graph.UsualReach(), model.Request{
-		Model: name, Prompt: graph.Text(ground) + "The request:\n" + request,
-		JSON: true, Schema: graph.Encode(op.SchemaFor[plan]()),
+		Model: name, Prompt: jsonval.Text(ground) + "The request:\n" + request,
+		JSON: true, Schema: jsonval.Encode(op.SchemaFor[plan]()),
 	}.With(config.ModelOptions))
 	if talk.request.System, err = c.preamble(planner, "", !c.Scripts.Off); err != nil {
 		return nil, err
@@ -64,12 +65,12 @@ func (c Crew) Plan(ctx context.Context, s *run.Step, request string, config *gra
 		}
 		list := json.RawMessage(said)
 		if objects := model.Objects(said); s.DryRun() {
-			list = graph.Encode(plan{Tasks: []plannedTask{{ID: "task-1", Title: "A dry run has no plan", Prompt: request}}})
+			list = jsonval.Encode(plan{Tasks: []plannedTask{{ID: "task-1", Title: "A dry run has no plan", Prompt: request}}})
 		} else if len(objects) > 0 {
 			list = objects[0]
 		}
 		if err = checkPlan(list); err == nil || s.DryRun() {
-			return graph.Decode(list)
+			return jsonval.Decode(list)
 		} else if try == plannerTries {
 			return nil, op.Errorf(api.CodeOffSchema,
 				"%s is too small a model to plan: it gave no valid plan in %d tries (%.300v); use a larger --pm-model",
@@ -98,7 +99,7 @@ func (c Crew) ground(ctx context.Context, s *run.Step, request string) (string, 
 	found, err := c.Memory.Search(ctx, api.Search{Query: request, Project: place.Project, Limit: plannerHits})
 	for _, hit := range found.Hits {
 		content := strings.Join(strings.Fields(cmp.Or(hit.Content, hit.Snippet)), " ")
-		fmt.Fprintf(&text, "- %s: %s\n", api.Label(hit.Record), workspace.Shorten(content, plannerHitBytes))
+		fmt.Fprintf(&text, "- %s: %s\n", api.Label(hit.Record), textual.ShortenMiddle(content, plannerHitBytes))
 	}
 	ground := "Memory has nothing on this.\n\n"
 	if text.Len() > 0 {
@@ -107,7 +108,7 @@ func (c Crew) ground(ctx context.Context, s *run.Step, request string) (string, 
 	tools := c.toolbox(s, graph.Reach{Tools: []string{"list_dir"}})
 	if action, unlisted := tools.local["list_dir"].Prepare(tools.workspace, []byte(`{"target_directory":"."}`)); unlisted == nil {
 		entries, _ := action.Do(ctx) // a plan can do without
-		ground += "In the working folder:\n" + workspace.Shorten(entries, 2000) + "\n\n"
+		ground += "In the working folder:\n" + textual.ShortenMiddle(entries, 2000) + "\n\n"
 	}
 	return ground, err
 }

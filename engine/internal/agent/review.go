@@ -11,9 +11,9 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
 	"mimir/engine/internal/model"
 	"mimir/engine/internal/run"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 )
 
@@ -47,7 +47,7 @@ func (v Verdict) String() string {
 
 // VerdictOf reads the outcome of a review. One that broke off fails with 0.
 func VerdictOf(review run.Outcome) (verdict Verdict) {
-	if review.Value == nil || json.Unmarshal(graph.Encode(review.Value), &verdict) != nil {
+	if review.Value == nil || json.Unmarshal(jsonval.Encode(review.Value), &verdict) != nil {
 		return Verdict{Feedback: "The review broke off: " + review.Note}
 	}
 	return verdict
@@ -65,7 +65,7 @@ func (t task) review(ctx context.Context, attempt int, output string) (Verdict, 
 		} else if verdict.Score < float64(t.Threshold) {
 			verdict.Passed, standing = false, fmt.Sprint("under the threshold of ", t.Threshold)
 		}
-		value, err := graph.Decode(graph.Encode(verdict))
+		value, err := jsonval.Decode(jsonval.Encode(verdict))
 		return run.Outcome{Text: verdict.String(), Value: value, Note: fmt.Sprintf("score %.0f, %s", verdict.Score, standing), Failed: !verdict.Passed}, err
 	})
 	if err == nil && outcome.Value == nil { // another worker would not mend the reviewer
@@ -119,7 +119,7 @@ func (t task) judge(ctx context.Context, within, submission string) (Verdict, er
 		return Verdict{Passed: true, Score: 100, Feedback: said}, nil
 	}
 	// A server cannot hold a model to a schema while it has tools.
-	talk.request.Tools, talk.request.Schema, talk.request.JSON = nil, graph.Encode(verdictSchema), true
+	talk.request.Tools, talk.request.Schema, talk.request.JSON = nil, jsonval.Encode(verdictSchema), true
 	talk.add(model.Turn{Role: model.User, Text: "Give your verdict as one JSON object, with passed, a score from 0 to 100, and feedback."})
 	said, _, err = talk.turn(ctx)
 	if verdict, given := verdictIn(said); given || err != nil {

@@ -13,6 +13,7 @@ import (
 	"mimir/engine/graph"
 	"mimir/engine/internal/model"
 	"mimir/engine/internal/run"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/engine/textual"
 )
@@ -25,11 +26,11 @@ const (
 
 // Result is what a task that completed leaves in the state. Its JSON is a stored format.
 type Result struct {
-	Output     graph.Value `json:"output"`
-	Attempts   int         `json:"attempts,omitempty"`
-	Review     *Verdict    `json:"review,omitempty"`
-	Notice     string      `json:"notice,omitempty"`
-	DurationMS int64       `json:"duration_ms"`
+	Output     jsonval.Value `json:"output"`
+	Attempts   int           `json:"attempts,omitempty"`
+	Review     *Verdict      `json:"review,omitempty"`
+	Notice     string        `json:"notice,omitempty"`
+	DurationMS int64         `json:"duration_ms"`
 }
 
 // task is a step of a task node.
@@ -48,9 +49,9 @@ func (c Crew) Do(ctx context.Context, s *run.Step, config *graph.Task) (result R
 	t := task{Crew: c, Task: config, step: s, inputs: map[string]Result{}}
 	results, _ := s.Get(graph.ResultsKey)
 	for _, id := range config.Dependencies {
-		earlier, _ := graph.Member(results, id)
+		earlier, _ := jsonval.Member(results, id)
 		var input Result
-		if err := json.Unmarshal(graph.Encode(earlier), &input); err != nil {
+		if err := json.Unmarshal(jsonval.Encode(earlier), &input); err != nil {
 			return result, fmt.Errorf("the result of %s cannot be read: %w", id, err)
 		}
 		t.inputs[id] = input
@@ -95,7 +96,7 @@ func (t task) attempts(ctx context.Context) (result Result, err error) {
 		}
 		verdict, err := t.review(ctx, attempt, work.Text)
 		if setback = verdict.String(); err != nil || verdict.Passed {
-			return Result{Output: graph.Value{Any: work.Text}, Attempts: attempt, Review: &verdict, Notice: notice}, err
+			return Result{Output: jsonval.Value{Any: work.Text}, Attempts: attempt, Review: &verdict, Notice: notice}, err
 		}
 	}
 	return result, op.Errorf(api.CodeTaskFailed, "attempt %d of %[1]d failed: %s", t.Attempts,
@@ -128,7 +129,7 @@ func (t task) workerModel(ctx context.Context) (name, notice string, err error) 
 	chosen := cmp.Or(t.step.Amendment().Model, t.WorkerModel)
 	if chosen == "" && t.Model != "" && !t.step.DryRun() {
 		found, err := t.step.Do(ctx, "model", func() (any, error) { return t.recommended(ctx, t.Model), nil })
-		if chosen = graph.Text(found); err != nil {
+		if chosen = jsonval.Text(found); err != nil {
 			return "", "", err
 		}
 	}
@@ -163,20 +164,20 @@ func (t task) writeAssignment() (string, error) {
 		size += strings.Count(prompt, marker) * len(text)
 	}
 	if input, _ := t.step.Get(graph.InputKey); input != nil {
-		replace("{input}", graph.Text(input))
+		replace("{input}", jsonval.Text(input))
 	}
 	for _, id := range t.Dependencies {
-		output := graph.Pretty(t.inputs[id].Output.Any)
+		output := jsonval.Pretty(t.inputs[id].Output.Any)
 		if marker := graph.OutputMarker(id); strings.Contains(prompt, marker) {
 			replace(marker, output)
 		} else {
 			fmt.Fprintf(&before, "The output of %s:\n%s\n\n", id, output)
 		}
-		if size+before.Len() > graph.MaxBytes {
+		if size+before.Len() > jsonval.MaxBytes {
 			break
 		}
 	}
-	if size+before.Len() > graph.MaxBytes {
+	if size+before.Len() > jsonval.MaxBytes {
 		return "", op.Errorf(op.CodeTooLarge, "the prompt, with the input and the outputs of the dependencies, "+
 			"is over the limit of 4 MiB; have a transformer pick out what the task needs")
 	}

@@ -17,7 +17,8 @@ import (
 	"mimir/engine/internal/model"
 	"mimir/engine/internal/run"
 	"mimir/engine/internal/script"
-	"mimir/engine/internal/workspace"
+	"mimir/engine/internal/tool/files"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/engine/textual"
 	"mimir/store"
@@ -29,8 +30,8 @@ type toolbox struct {
 	step      *run.Step
 	readOnly  bool
 	declared  []model.Tool
-	workspace *workspace.Workspace
-	local     map[string]workspace.Tool
+	workspace *files.Workspace
+	local     map[string]files.Tool
 	entries   map[string]*op.Entry
 }
 
@@ -39,10 +40,10 @@ var writesOnly = []string{"memory_batch", "memory_lock"}
 
 func (c Crew) toolbox(s *run.Step, reach graph.Reach) toolbox {
 	t := toolbox{
-		Crew: c, step: s, readOnly: reach.ReadOnly, local: map[string]workspace.Tool{}, entries: map[string]*op.Entry{},
+		Crew: c, step: s, readOnly: reach.ReadOnly, local: map[string]files.Tool{}, entries: map[string]*op.Entry{},
 		workspace: c.workspaceIn(s.Request().Folder),
 	}
-	for _, tool := range workspace.Tools() {
+	for _, tool := range files.Tools() {
 		if slices.Contains(reach.Tools, tool.Name) && (!reach.ReadOnly || !tool.Acts) {
 			t.local[tool.Name], t.declared = tool, append(t.declared, model.Tool{Name: tool.Name, Description: tool.Description, Schema: tool.Schema})
 		}
@@ -55,8 +56,8 @@ func (c Crew) toolbox(s *run.Step, reach graph.Reach) toolbox {
 	return t
 }
 
-func (c Crew) workspaceIn(folder string) *workspace.Workspace {
-	return &workspace.Workspace{Roots: c.Roots(folder), Secrets: c.Secrets, KeyedDigest: c.KeyedDigest}
+func (c Crew) workspaceIn(folder string) *files.Workspace {
+	return &files.Workspace{Roots: c.Roots(folder), Secrets: c.Secrets, KeyedDigest: c.KeyedDigest}
 }
 
 // Origin is who a step is when it calls an operation. With the same id, a change is made once.
@@ -83,15 +84,15 @@ func resultOf(text string, changed bool, err error) run.Outcome {
 
 // effect is the value of a call's outcome, if the call was about one file. Its JSON is a stored format.
 type effect struct {
-	Changed bool            `json:"changed,omitempty"`
-	Seen    *workspace.Seen `json:"seen,omitempty"`
+	Changed bool        `json:"changed,omitempty"`
+	Seen    *files.Seen `json:"seen,omitempty"`
 }
 
 func effectOf(outcome run.Outcome) (e effect) {
 	if changed, isBool := outcome.Value.(bool); isBool {
 		return effect{Changed: changed}
 	}
-	_ = json.Unmarshal(graph.Encode(outcome.Value), &e) // a value that was redacted leaves the file unread
+	_ = json.Unmarshal(jsonval.Encode(outcome.Value), &e) // a value that was redacted leaves the file unread
 	return e
 }
 
@@ -173,7 +174,7 @@ const cutOff = "an earlier try of this call was cut off, and may have had its ef
 
 // work uses a workspace tool, once the operator agrees where that is needed.
 func (t toolbox) work(
-	ctx context.Context, tool workspace.Tool, call model.ToolCall, resumed bool,
+	ctx context.Context, tool files.Tool, call model.ToolCall, resumed bool,
 ) (run.Outcome, error) {
 	_, tries := t.step.Acted()
 	refused := func(err error) (run.Outcome, error) {
@@ -212,7 +213,7 @@ func (t toolbox) work(
 
 // perform makes a call that needs no more approval. The remark goes before its result.
 func (t toolbox) perform(
-	ctx context.Context, tool workspace.Tool, action workspace.Action, remark string,
+	ctx context.Context, tool files.Tool, action files.Action, remark string,
 ) (run.Outcome, error) {
 	if tool.Acts {
 		if err := t.step.Act(ctx); err != nil {
@@ -232,11 +233,11 @@ func (t toolbox) perform(
 	if !known {
 		return outcome, nil
 	}
-	outcome.Value, err = graph.Decode(graph.Encode(effect{Changed: tool.Acts && err == nil, Seen: &seen}))
+	outcome.Value, err = jsonval.Decode(jsonval.Encode(effect{Changed: tool.Acts && err == nil, Seen: &seen}))
 	return outcome, err
 }
 
-func (t toolbox) approved(tool workspace.Tool, a api.Approval) (action workspace.Action, remark string, err error) {
+func (t toolbox) approved(tool files.Tool, a api.Approval) (action files.Action, remark string, err error) {
 	arguments := a.Value
 	if a.Edited != nil {
 		arguments, remark = a.Edited, "The operator changed the arguments to "+string(a.Edited)+"\n"
@@ -245,7 +246,7 @@ func (t toolbox) approved(tool workspace.Tool, a api.Approval) (action workspace
 		remark += "The operator's note: " + a.Note + "\n"
 	}
 	action, err = tool.Prepare(t.workspace, arguments)
-	if err == nil && a.Edited == nil && graph.Pretty(api.InputOf(action.Arguments)) != graph.Pretty(api.InputOf(a.Value)) {
+	if err == nil && a.Edited == nil && jsonval.Pretty(api.InputOf(action.Arguments)) != jsonval.Pretty(api.InputOf(a.Value)) {
 		err = errors.New("the path leads elsewhere than when it was approved; call again")
 	}
 	return action, remark, err
@@ -258,7 +259,7 @@ func (c Crew) Vet(a api.Approval, edited json.RawMessage) (err error) {
 			_, err = graph.CompileTasks(edited)
 		}
 	}
-	for _, tool := range workspace.Tools() {
+	for _, tool := range files.Tools() {
 		if a.RunID != "" && a.Ask != nil && a.Ask.Tool == tool.Name {
 			err = c.workspaceIn(a.Ask.Folder).Validate(tool, edited)
 		}
@@ -269,7 +270,7 @@ func (c Crew) Vet(a api.Approval, edited json.RawMessage) (err error) {
 	return nil
 }
 
-func (t toolbox) question(ctx context.Context, tool string, action workspace.Action) approval.Question {
+func (t toolbox) question(ctx context.Context, tool string, action files.Action) approval.Question {
 	path, tries := t.step.Acted()
 	ask := &api.Ask{Kind: api.AskPermission, Agent: t.step.Path(), Tool: tool, Editable: true, Again: tries > 0}
 	if open := t.workspace.Open; len(open) > 0 {

@@ -10,6 +10,7 @@ import (
 	"mimir/engine/api"
 	"mimir/engine/graph"
 	"mimir/engine/internal/script"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 )
 
@@ -76,7 +77,7 @@ func (t task) transform(ctx context.Context) (Result, error) {
 	for _, id := range t.Dependencies {
 		result := t.inputs[id]
 		earlier := t.step.Plan().Vertex(id).Config.(*graph.Task) // the plan has checked that
-		output := graph.Text(result.Output.Any)
+		output := jsonval.Text(result.Output.Any)
 		item := transformed{ID: id, Title: earlier.Title, Type: "agent", Status: "success", Duration: result.DurationMS, Review: result.Review, Role: earlier.Role}
 		if item.WorkerOutput = output; earlier.Transformer {
 			item.Type, item.WorkerOutput, item.TransformerOutput, item.Name = "transformer", "", output, earlier.ScriptName
@@ -88,12 +89,12 @@ func (t task) transform(ctx context.Context) (Result, error) {
 		return Result{}, err
 	}
 	if order.Source == "" {
-		return Result{Output: graph.Value{Any: strings.Join(outputs, "\n\n")}}, nil
+		return Result{Output: jsonval.Value{Any: strings.Join(outputs, "\n\n")}}, nil
 	}
-	order.Input = string(graph.Encode(input))
+	order.Input = string(jsonval.Encode(input))
 	value, err := t.Crew.Script(ctx, t.step, order)
 	if err == nil && value == nil {
 		err = op.Errorf(api.CodeScriptFailed, "the script returned nothing; have transform(input) return the output")
 	}
-	return Result{Output: graph.Value{Any: value}}, err
+	return Result{Output: jsonval.Value{Any: value}}, err
 }

@@ -11,6 +11,7 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/store"
 )
@@ -140,10 +141,10 @@ func parseEdit(shown store.Request, edited string) (json.RawMessage, error) {
 	if strings.TrimSpace(edited) == "" {
 		return nil, op.Errorf(op.CodeInvalidParams, "the edited value is empty; to refuse it, reject the approval")
 	}
-	if graph.IsTooDeep(edited) {
-		return nil, op.Errorf(op.CodeTooLarge, "the edited value is over the limit on depth: %v", graph.ErrTooDeep)
+	if jsonval.IsTooDeep(edited) {
+		return nil, op.Errorf(op.CodeTooLarge, "the edited value is over the limit on depth: %v", jsonval.ErrTooDeep)
 	}
-	before, err := graph.Decode(shown.Value)
+	before, err := jsonval.Decode(shown.Value)
 	if err != nil {
 		return nil, err
 	}
@@ -158,10 +159,10 @@ func parseEdit(shown store.Request, edited string) (json.RawMessage, error) {
 	if _, isObject := after.(map[string]any); shown.Ask != nil && !isObject {
 		return nil, op.Errorf(op.CodeInvalidParams, "a tool's input must stay a JSON object")
 	}
-	if graph.Equal(before, after) {
+	if jsonval.Equal(before, after) {
 		return nil, nil
 	}
-	return graph.Encode(after), nil
+	return jsonval.Encode(after), nil
 }
 
 func tooLate(a api.Approval) error {

@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
 	"mimir/engine/internal/redact/secret"
 	"mimir/engine/internal/run/receipt"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/store"
 )
@@ -270,7 +270,7 @@ func (q *Queue) storeOutcome(tx *store.Tx, a store.ApprovalRow, o outcome) error
 	if o.whole != nil {
 		q.originals.change(a.ID, func(kept *original) { kept.answer = o.whole })
 	}
-	if _, err := q.notary.Settle(tx, a, o.status, o.by, store.NewText(graph.Encode(o.answer))); err != nil {
+	if _, err := q.notary.Settle(tx, a, o.status, o.by, store.NewText(jsonval.Encode(o.answer))); err != nil {
 		return err
 	}
 	if _, _, err := tx.Claim(o.call, a.ID); err != nil || o.rule == nil {

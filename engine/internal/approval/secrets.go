@@ -7,16 +7,16 @@ import (
 	"time"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
 	"mimir/engine/internal/redact/secret"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/store"
 )
 
 // The layouts of an approval's two payloads.
 var (
-	RequestLayout = graph.LayoutOf[store.Request]()
-	AnswerLayout  = graph.LayoutOf[store.Answer]()
+	RequestLayout = jsonval.LayoutOf[store.Request]()
+	AnswerLayout  = jsonval.LayoutOf[store.Answer]()
 )
 
 // keptAfterDecision is how long an asker has to fetch an answer that is whole only in memory.
@@ -91,7 +91,7 @@ func (q *Queue) maskFor(runID string) func(text string) string {
 
 // storableRequest returns a question's request as it may be stored, and keeps the original if that differs.
 func (q *Queue) storableRequest(id string, question Question) store.Text {
-	whole := graph.Encode(question.Request)
+	whole := jsonval.Encode(question.Request)
 	masked := RequestLayout.Rewrite(string(whole), q.maskFor(question.RunID))
 	if masked != string(whole) {
 		q.originals.change(id, func(kept *original) { *kept = original{request: whole} })
@@ -102,7 +102,7 @@ func (q *Queue) storableRequest(id string, question Question) store.Text {
 // restoreRequest is for a step that comes back to its question after a restart or a hold. It keeps the original
 // value again, and the question as it now reads.
 func (q *Queue) restoreRequest(stored api.Approval, question Question) {
-	var allData *graph.Layout
+	var allData *jsonval.Layout
 	now := stored.Request
 	now.Question = question.Request.Question
 	if allData.Rewrite(string(question.Request.Value), q.maskFor(question.RunID)) == string(stored.Value) {
@@ -111,7 +111,7 @@ func (q *Queue) restoreRequest(stored api.Approval, question Question) {
 	if now.Question == stored.Question && bytes.Equal(now.Value, stored.Value) {
 		return
 	}
-	q.originals.change(stored.ID, func(kept *original) { kept.request = graph.Encode(now) })
+	q.originals.change(stored.ID, func(kept *original) { kept.request = jsonval.Encode(now) })
 	if stored.Status != store.ApprovalPending {
 		q.originals.settled(stored.ID)
 	}
@@ -130,13 +130,13 @@ func (q *Queue) storable(a api.Approval, o outcome) (outcome, error) {
 			"a rule would store a redacted text, as part of a path or a name; approve the call without one")
 	}
 	o.answer.Note = q.filter.Typed(o.answer.Note)
-	whole := graph.Encode(o.answer)
+	whole := jsonval.Encode(o.answer)
 	o.answer.Reply = mask(o.answer.Reply)
 	if o.answer.Edited != nil {
-		var allData *graph.Layout
+		var allData *jsonval.Layout
 		o.answer.Edited = json.RawMessage(allData.Rewrite(string(o.answer.Edited), mask))
 	}
-	if a.Ask != nil && !bytes.Equal(whole, graph.Encode(o.answer)) {
+	if a.Ask != nil && !bytes.Equal(whole, jsonval.Encode(o.answer)) {
 		o.answer.Masked = true
 		o.whole = whole
 	}

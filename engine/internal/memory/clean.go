@@ -6,8 +6,8 @@ import (
 	"unicode/utf8"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
 	"mimir/engine/internal/redact/secret"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/store"
 )
@@ -97,6 +97,6 @@ func cut(text string, limit int) string {
 
 // WarningFor is Warning for all the texts in the arguments of a call.
 func (m *Memory) WarningFor(arguments any) string {
-	value, _ := graph.Decode(graph.Encode(arguments)) // Encode gives valid JSON
+	value, _ := jsonval.Decode(jsonval.Encode(arguments)) // Encode gives valid JSON
 	return m.Warning(secret.Strings(value)...)
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/store"
 )
@@ -49,7 +49,7 @@ func (e Editor) Graph() Graph { return Graph{e.w.ctx, e.w.View} }
 func (e Editor) Add(class string, properties map[string]any) (store.Record, error) {
 	r, properties := e.blank, maps.Clone(properties)
 	if chosen := properties["id"]; chosen != nil {
-		r.Name = Clean(graph.Text(chosen))
+		r.Name = Clean(jsonval.Text(chosen))
 	}
 	delete(properties, "id")
 	r.Class = cmp.Or(Clean(class), api.ClassMemory)

@@ -5,9 +5,9 @@ import (
 	"maps"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
 	"mimir/engine/internal/memory/search"
 	"mimir/engine/internal/redact/secret"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/store"
 )
@@ -28,7 +28,7 @@ func NewFile(path, title, text string, properties map[string]any, wordsOnly bool
 	index := search.Index(r)
 	properties = maps.Clone(properties)
 	properties["has_chunks"], properties["total_chunks"] = len(index.Parts) > 1, len(index.Parts)
-	r.Properties = store.Properties(graph.Encode(properties))
+	r.Properties = store.Properties(jsonval.Encode(properties))
 	return File{r, index}
 }
 

@@ -1,9 +1,9 @@
 package memory
 
 import (
-	"mimir/engine/graph"
 	"mimir/engine/internal/memory/search"
 	"mimir/engine/internal/redact/secret"
+	"mimir/engine/jsonval"
 	"mimir/store"
 )
 
@@ -105,6 +105,6 @@ func (t filteredTx) filterProperties(properties store.Properties) store.Properti
 	if !t.filter.MayChange(string(properties)) {
 		return properties
 	}
-	var allData *graph.Layout
+	var allData *jsonval.Layout
 	return store.Properties(allData.Rewrite(string(properties), t.filter.WithoutRedacted))
 }

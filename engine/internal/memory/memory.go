@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
 	"mimir/engine/internal/memory/embedding"
 	"mimir/engine/internal/memory/search"
 	"mimir/engine/internal/redact/secret"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/store"
 )
@@ -82,7 +82,7 @@ func once[Effect any](ctx context.Context, m *Memory, from op.Origin, change fun
 		if effect, err = change(w); err != nil {
 			return err
 		}
-		_, _, err = w.Claim(call, string(graph.Encode(effect)))
+		_, _, err = w.Claim(call, string(jsonval.Encode(effect)))
 		return err
 	})
 	return effect, err

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
 	"mimir/engine/internal/redact/secret"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/store"
 )
@@ -46,9 +46,9 @@ func encodeProperties(members map[string]any) (store.Properties, error) {
 	if len(members) == 0 {
 		return "", nil
 	}
-	text := graph.Encode(members)
-	if graph.IsTooDeep(text) {
-		return "", op.Errorf(op.CodeTooLarge, "the properties are over the limit on depth: %v", graph.ErrTooDeep)
+	text := jsonval.Encode(members)
+	if jsonval.IsTooDeep(text) {
+		return "", op.Errorf(op.CodeTooLarge, "the properties are over the limit on depth: %v", jsonval.ErrTooDeep)
 	}
 	if len(text) > api.MaxNoteBytes {
 		return "", op.Errorf(op.CodeTooLarge, "the properties have %d bytes, and the limit is 1 MiB", len(text))
@@ -67,5 +67,5 @@ func cleanProperties(p store.Properties) (store.Properties, error) {
 
 // cleanValue takes private spans and providers' tokens out of every string and name, at any depth.
 func cleanValue(value any) any {
-	return graph.RewriteData(value, func(text string) string { return secret.WithoutTokens(withoutPrivate(text)) })
+	return jsonval.RewriteData(value, func(text string) string { return secret.WithoutTokens(withoutPrivate(text)) })
 }

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/store"
 )
@@ -65,7 +65,7 @@ func (w writer) marksOf(kind string, subject int64) (string, error) {
 		lock, err = Graph{w.ctx, w.View}.Lock(subject)
 		m.Revision, m.Holder, m.Since, m.ExpiresAt = lock.Version, lock.Holder, toMillis(lock.Since), toMillis(lock.ExpiresAt)
 	}
-	return string(graph.Encode(m)), err
+	return string(jsonval.Encode(m)), err
 }
 
 // noted makes a change, and if a script asked for it, notes how to undo it. A subject that is new gets its id from the change.

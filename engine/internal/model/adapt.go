@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 )
 
 const (
@@ -124,7 +124,7 @@ func inWords(request Request) Request {
 	if request.Tools != nil {
 		request.System += fmt.Sprintf(
 			"\n\nYou have these tools:\n<tools>%s</tools>\n\nTo call one, write only this, and wait for its result:\n%s",
-			graph.Encode(request.Tools), example)
+			jsonval.Encode(request.Tools), example)
 	}
 	turns := make([]Turn, len(request.Turns))
 	for i, turn := range request.Turns {
@@ -172,7 +172,7 @@ func (t Turn) inWords() Turn {
 	}
 	text := t.Text
 	for _, call := range t.Calls {
-		written := graph.Encode(ToolCall{Name: call.Name, Arguments: call.Arguments})
+		written := jsonval.Encode(ToolCall{Name: call.Name, Arguments: call.Arguments})
 		text += fmt.Sprintf("<tool_call>%s</tool_call>", written)
 	}
 	return Turn{Role: t.Role, Text: text}

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 )
 
@@ -91,7 +91,7 @@ func (c *call) begun() bool { return c.chunks > 0 || c.done }
 func (c *call) receive(next chunk) error {
 	c.size += next.size()
 	c.detailsSize += next.detailsSize()
-	if c.size > graph.MaxBytes || c.detailsSize > maxResponseBytes {
+	if c.size > jsonval.MaxBytes || c.detailsSize > maxResponseBytes {
 		return op.Errorf(op.CodeTooLarge, "the reply passed the limit of 4 MiB; set max_tokens to end it sooner")
 	}
 	c.reasoning.write(next.reasoning)

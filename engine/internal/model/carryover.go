@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 )
 
 // Carryover is what a server wants sent back with a turn, exactly as it came. Its JSON is a stored format.
@@ -77,7 +77,7 @@ func joinDetails(fragments []reasoningDetail) (details []reasoningDetail) {
 			text.WriteString(piece)
 		}
 		if member != "" && (i+1 == len(fragments) || !fragments[i+1].continues(detail)) {
-			detail[member] = graph.Encode(text.String())
+			detail[member] = jsonval.Encode(text.String())
 		}
 	}
 	return details

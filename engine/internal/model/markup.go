@@ -8,7 +8,7 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 )
 
 var (
@@ -45,7 +45,7 @@ func taggedArguments(body string, schema *jsonschema.Schema) json.RawMessage {
 	arguments := map[string]json.RawMessage{}
 	for _, parameter := range parameters {
 		name, value := parameter[1], parameter[2]
-		arguments[name] = graph.Encode(value)
+		arguments[name] = jsonval.Encode(value)
 		if schema == nil || schema.Properties[name] == nil {
 			continue
 		}
@@ -58,7 +58,7 @@ func taggedArguments(body string, schema *jsonschema.Schema) json.RawMessage {
 			arguments[name] = json.RawMessage(value)
 		}
 	}
-	return graph.Encode(arguments)
+	return jsonval.Encode(arguments)
 }
 
 func schemaOf(name string, tools []Tool) *jsonschema.Schema {

@@ -8,7 +8,7 @@ import (
 
 	ollama "github.com/ollama/ollama/api"
 
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 )
 
 // ollamaEvent is one line of a stream. Mimir posts the request itself, since Client.Chat allocates 8 MB for each call.
@@ -202,7 +202,7 @@ func ollamaThink(request wireRequest) *ollama.ThinkValue {
 func addOllamaTools(body *ollama.ChatRequest, request wireRequest) (err error) {
 	for _, tool := range request.Tools {
 		function := ollama.ToolFunction{Name: tool.Name, Description: tool.Description}
-		err = errors.Join(err, json.Unmarshal(graph.Encode(tool.Schema), &function.Parameters))
+		err = errors.Join(err, json.Unmarshal(jsonval.Encode(tool.Schema), &function.Parameters))
 		body.Tools = append(body.Tools, ollama.Tool{Type: "function", Function: function})
 	}
 	for _, turn := range request.Turns {

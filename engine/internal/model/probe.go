@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/engine/textual"
 )
@@ -89,7 +89,7 @@ func (p *prober) trySchema(ctx context.Context) error {
 	type answer struct {
 		City string `json:"city"`
 	}
-	reply, err := p.ask(ctx, Request{Prompt: cityPrompt, JSON: true, Schema: graph.Encode(op.SchemaFor[answer]())})
+	reply, err := p.ask(ctx, Request{Prompt: cityPrompt, JSON: true, Schema: jsonval.Encode(op.SchemaFor[answer]())})
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 )
 
 // statusError is a server's refusal: an HTTP status of 400 or above, or an error in the middle of a stream.
@@ -119,7 +119,7 @@ func describeError(body []byte) (message string, labels []string) {
 		members serverError
 	)
 	switch {
-	case graph.IsTooDeep(string(body)):
+	case jsonval.IsTooDeep(string(body)):
 		return string(body), nil
 	case isBlankJSON(body):
 		return "", nil

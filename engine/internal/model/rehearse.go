@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 )
 
 // Rehearsal is the name under which a dry run's calls are recorded.
@@ -19,7 +19,7 @@ const Rehearsal = "dry-run"
 func Rehearse(ctx context.Context, node string, request Request, observe Observer) (Reply, error) {
 	text := fmt.Sprintf("[dry run] No model was called. This stands in for the reply of %s to a prompt of %d bytes.", node, len(request.Prompt))
 	if request.JSON {
-		text = string(graph.Encode(map[string]any{"dry_run": true, "text": text}))
+		text = string(jsonval.Encode(map[string]any{"dry_run": true, "text": text}))
 	}
 	pace := time.Duration(15+crc32.ChecksumIEEE([]byte(node))%35) * time.Millisecond
 	observe(api.StepWaiting, Reply{})

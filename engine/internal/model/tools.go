@@ -8,7 +8,7 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 )
 
 // Tool is something that a model may call.
@@ -60,7 +60,7 @@ type Turn struct {
 func (r Request) Size() int {
 	size := len(r.System) + len(r.Prompt)
 	if r.Tools != nil {
-		size += len(graph.Encode(r.Tools))
+		size += len(jsonval.Encode(r.Tools))
 	}
 	for _, turn := range r.Turns {
 		size += len(turn.Text) + len(turn.Carryover.Reasoning)
@@ -112,7 +112,7 @@ func assemble(pieces []callPiece) (calls []ToolCall, attached []CallCarryover) {
 		text := cmp.Or(strings.TrimSpace(string(call.Arguments)), "{}")
 		calls[i].Arguments = json.RawMessage(text)
 		if !json.Valid(calls[i].Arguments) {
-			calls[i].Arguments = graph.Encode(text)
+			calls[i].Arguments = jsonval.Encode(text)
 		}
 	}
 	return calls, attached

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"unicode"
 
-	"mimir/engine/graph"
 	"mimir/engine/internal/redact/secret"
+	"mimir/engine/jsonval"
 )
 
 const ellipsis = "…"
@@ -22,7 +22,7 @@ func (known ellipses) note(p held) {
 		return
 	}
 	isWritten := !payloadKinds[p.holder.Kind].isRecorded || p.holder.IsReply
-	var allData *graph.Layout
+	var allData *jsonval.Layout
 	allData.Rewrite(p.Body, func(text string) string {
 		parts := strings.Split(text, ellipsis)
 		for i := 1; i < len(parts); i++ {

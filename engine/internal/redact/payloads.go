@@ -13,12 +13,13 @@ import (
 	"mimir/engine/internal/run"
 	"mimir/engine/internal/run/receipt"
 	"mimir/engine/internal/script"
+	"mimir/engine/jsonval"
 	"mimir/store"
 )
 
 // payloadKind is how the payloads of one kind of holder are rewritten.
 type payloadKind struct {
-	layout *graph.Layout
+	layout *jsonval.Layout
 	// isPlainText says that the payload is no JSON.
 	isPlainText bool
 	// isRecorded says that Mimir put the payload together, so that it may hold what Mimir cut short.
@@ -201,7 +202,7 @@ func withoutStateDigest(body string) string {
 		return body
 	}
 	request.CheckpointDigest = ""
-	return string(graph.Encode(request))
+	return string(jsonval.Encode(request))
 }
 
 func (s *survey) coverWitness(p held) {

@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"strings"
 
-	"mimir/engine/graph"
 	"mimir/engine/internal/model"
+	"mimir/engine/jsonval"
 	"mimir/store"
 )
 
@@ -46,6 +46,6 @@ func withoutSealedReasoning(payload string) string {
 	if json.Unmarshal(members[member], &carried) == nil && !carried.IsSealed() {
 		return payload
 	}
-	members[member] = graph.Encode(model.Carryover{Dropped: true})
-	return string(graph.Encode(members))
+	members[member] = jsonval.Encode(model.Carryover{Dropped: true})
+	return string(jsonval.Encode(members))
 }

@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
 	"mimir/engine/internal/memory"
 	"mimir/engine/internal/memory/search"
 	"mimir/engine/internal/run/receipt"
+	"mimir/engine/jsonval"
 	"mimir/store"
 )
 
@@ -178,7 +178,7 @@ func (q *quarry) eraseProperties(e *eraser, properties store.Properties) store.P
 	if !q.texts.whole.Holds(string(properties)) {
 		return properties
 	}
-	var allData *graph.Layout
+	var allData *jsonval.Layout
 	return store.Properties(allData.Rewrite(string(properties), e.rewrite))
 }
 

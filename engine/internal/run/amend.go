@@ -8,7 +8,9 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
+	"mimir/engine/textual"
 )
 
 // Amendment is what the operator changed about a step in a fork.
@@ -58,7 +60,7 @@ func (r *run) edit(s *step, in api.Fork) error {
 	switch _, _, callsModel := s.modelCall(); {
 	case !callsModel && (e.Model != "" || in.Prompt != ""):
 		return op.Errorf(op.CodeInvalidParams, "step %q is a %s and calls no model, so only its values can be edited", s.path, s.vertex.Type)
-	case len(in.Prompt) > graph.MaxBytes:
+	case len(in.Prompt) > jsonval.MaxBytes:
 		return op.Errorf(op.CodeTooLarge, "the prompt is over the limit of 4 MiB")
 	}
 	for _, edit := range in.Values {
@@ -79,19 +81,19 @@ func (r *run) edit(s *step, in api.Fork) error {
 }
 
 func (s *step) parse(edit api.Edit) ([]write, error) {
-	key, inside, before, present := graph.Locate(edit.Key, s.get)
+	key, inside, before, present := jsonval.Locate(edit.Key, s.get)
 	if !present && !s.flow.plan.Mentions(key) {
 		known, _ := s.flow.state.snapshot(upTo(s))
 		keys := slices.Sorted(maps.Keys(known))
 		return nil, op.Errorf(op.CodeInvalidParams, "the state at %q has no key %q, and no node uses one%s", s.path, edit.Key,
-			cmp.Or(graph.Suggest(edit.Key, keys), "; it has "+strings.Join(keys[:min(len(keys), 20)], ", ")))
+			cmp.Or(textual.Suggest(edit.Key, keys), "; it has "+strings.Join(keys[:min(len(keys), 20)], ", ")))
 	}
 	value, err := api.ParseEdit(before, edit.Text)
 	if err != nil {
 		return nil, op.Errorf(op.AsError(err, "").Code, "%s: %v", edit.Key, err)
 	}
 	whole, _ := s.get(key)
-	whole = graph.Replace(whole, inside, value)
+	whole = jsonval.Replace(whole, inside, value)
 	return s.revision(key, whole), s.checkEdit(key, whole)
 }
 
@@ -117,14 +119,14 @@ func (s *step) modelCall() (prompt, model string, callsModel bool) {
 func (s *step) editable() *api.Editable {
 	key := s.flow.plan.SubjectOf(s.vertex)
 	// What it read is its ancestors' writes and its edits, and none of what it then wrote.
-	_, _, value, _ := graph.Locate(key, func(key string) (any, bool) {
+	_, _, value, _ := jsonval.Locate(key, func(key string) (any, bool) {
 		v := s.flow.state.find(key, upTo(s))
 		for v.by == s && !slices.ContainsFunc(s.amendment.versions, func(edit *version) bool { return edit.number == v.number && edit.write.Key == key }) {
 			v = v.parents[0]
 		}
 		return s.flow.state.load(v).value, v.present
 	})
-	editable := &api.Editable{Key: key, Value: graph.Encode(value)}
+	editable := &api.Editable{Key: key, Value: jsonval.Encode(value)}
 	if prompt, model, callsModel := s.modelCall(); callsModel {
 		a := s.amended()
 		editable.CallsModel, editable.Prompt, editable.Model = true, cmp.Or(a.Prompt, prompt), cmp.Or(s.usage.Model, a.Model, model)

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 )
 
 // heavyBytes is the memory from which a text or a value is worth dropping. A lighter one is kept, and counted.
@@ -91,8 +92,8 @@ func (t *text) drop() {
 	t.Prompt = ""
 	t.Reasoning = ""
 	t.Partial = ""
-	t.Value = graph.Value{}
-	t.Carryover = graph.Value{}
+	t.Value = jsonval.Value{}
+	t.Carryover = jsonval.Value{}
 	t.Writes = nil
 	t.dropped = true
 }

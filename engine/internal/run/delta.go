@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strconv"
 
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 )
 
 // delta is how an edit changes a value. The zero delta changes nothing.
@@ -43,7 +43,7 @@ func deltaOf(old, edited any) delta {
 		for i, item := range items {
 			d.inside[strconv.Itoa(i)] = deltaOf(oldItems[i], item)
 		}
-	case !graph.Equal(old, edited):
+	case !jsonval.Equal(old, edited):
 		return replacement(edited)
 	}
 	return d.without(func(name string) bool { return d.inside[name].isEmpty() })
@@ -77,7 +77,7 @@ func (d delta) applyTo(value any) any {
 
 // member returns the change to one member. To leave a member out of a collection is no change to that member.
 func (d delta) member(name string) delta {
-	if member, has := graph.Member(d.value, name); has {
+	if member, has := jsonval.Member(d.value, name); has {
 		return replacement(member)
 	}
 	if d.inside[name].removes {

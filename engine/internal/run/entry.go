@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
 	"mimir/engine/internal/redact/secret"
 	"mimir/engine/internal/run/receipt"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/store"
 )
@@ -73,14 +73,14 @@ type facts struct {
 // text is the part of an entry that is stored as a payload.
 type text struct {
 	receipt.Citations
-	System    string      `json:"system,omitempty"`
-	Prompt    string      `json:"prompt,omitempty"`
-	Writes    []write     `json:"writes,omitempty"`
-	Value     graph.Value `json:"value,omitzero"`
-	Carryover graph.Value `json:"carryover,omitzero"`
-	Reasoning string      `json:"reasoning,omitempty"`
-	Partial   string      `json:"partial,omitempty"` // a reply that was not accepted, or a part's text
-	Message   string      `json:"message,omitempty"`
+	System    string        `json:"system,omitempty"`
+	Prompt    string        `json:"prompt,omitempty"`
+	Writes    []write       `json:"writes,omitempty"`
+	Value     jsonval.Value `json:"value,omitzero"`
+	Carryover jsonval.Value `json:"carryover,omitzero"`
+	Reasoning string        `json:"reasoning,omitempty"`
+	Partial   string        `json:"partial,omitempty"` // a reply that was not accepted, or a part's text
+	Message   string        `json:"message,omitempty"`
 
 	// A heavy text may be dropped once it has a place on disk. All but its Citations and its Message must then be
 	// read through cache.load.
@@ -92,7 +92,7 @@ type text struct {
 var noText = &text{}
 
 // EntryLayout is the layout of an entry's payload.
-var EntryLayout = graph.LayoutOf[text]()
+var EntryLayout = jsonval.LayoutOf[text]()
 
 func (e *entry) failure() *op.Error {
 	if e.Code == "" {
@@ -105,7 +105,7 @@ func (e *entry) failure() *op.Error {
 func (t *text) measure() {
 	t.bytes = len(t.System) + len(t.Prompt) + len(t.Reasoning) + len(t.Partial)
 	t.memory = t.bytes
-	add := func(size graph.Size) {
+	add := func(size jsonval.Size) {
 		t.bytes += size.Bytes
 		t.memory += size.Memory
 	}
@@ -125,7 +125,7 @@ func (t *text) measure() {
 
 // encode returns the entry as it is stored, less any private span or redacted text.
 func (e *entry) encode(seq int, filter *secret.Filter) store.Entry {
-	stored := store.Entry{Seq: seq, Kind: string(e.kind), Step: e.step, At: e.at, Facts: string(graph.Encode(&e.facts))}
+	stored := store.Entry{Seq: seq, Kind: string(e.kind), Step: e.step, At: e.at, Facts: string(jsonval.Encode(&e.facts))}
 	if e.text != noText {
 		if payload := e.text.encode(); payload != "{}" {
 			stored.Payload = store.NewText(filter.PassedJSON(payload, EntryLayout))
@@ -151,7 +151,7 @@ func (t *text) encode() string {
 	}
 	if t.Value.Any != nil {
 		member("value")
-		graph.EncodeTo(&out, t.Value.Any)
+		jsonval.EncodeTo(&out, t.Value.Any)
 	}
 	if len(t.Writes) > 0 {
 		member("writes")
@@ -169,21 +169,21 @@ func (t *text) encodeAllButValues() []byte {
 	}
 	rest := *t
 	rest.Writes = nil
-	rest.Value = graph.Value{}
-	return graph.Encode(rest)
+	rest.Value = jsonval.Value{}
+	return jsonval.Encode(rest)
 }
 
 func encodeWrites(out *strings.Builder, writes []write) {
 	before := "["
 	for _, w := range writes {
 		out.WriteString(before + `{"op":"` + string(w.Verb) + `","key":`)
-		graph.EncodeTo(out, w.Key)
+		jsonval.EncodeTo(out, w.Key)
 		if w.Alias != "" {
 			out.WriteString(`,"alias":`)
-			graph.EncodeTo(out, w.Alias)
+			jsonval.EncodeTo(out, w.Alias)
 		}
 		out.WriteString(`,"value":`)
-		graph.EncodeTo(out, w.Value.Any)
+		jsonval.EncodeTo(out, w.Value.Any)
 		out.WriteByte('}')
 		before = ","
 	}

@@ -11,7 +11,9 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
+	"mimir/engine/textual"
 	"mimir/store"
 )
 
@@ -53,7 +55,7 @@ func (m *Manager) Fork(ctx context.Context, in api.Fork, from op.Origin, call st
 		chosen := r.steps[in.Step]
 		if chosen == nil {
 			return nil, op.Errorf(api.CodeStepNotFound, "no step %q has run in %s%s", in.Step, r.record.ID,
-				cmp.Or(graph.Suggest(in.Step, slices.Sorted(maps.Keys(r.steps))), "; `mimir-tui runs show` lists its steps"))
+				cmp.Or(textual.Suggest(in.Step, slices.Sorted(maps.Keys(r.steps))), "; `mimir-tui runs show` lists its steps"))
 		}
 		fork, err := r.copyBefore(ctx, reuse{chosen: chosen}, from)
 		if err != nil {
@@ -167,14 +169,14 @@ func (r *run) inherit(ctx context.Context, finish entry, room int) (bytes int, _
 		return 0, err
 	}
 	approval.Tag = nil // it signs the parent's row
-	encoded := graph.Encode(approval)
-	bytes = graph.MemoryOfJSON(encoded)
+	encoded := jsonval.Encode(approval)
+	bytes = jsonval.MemoryOfJSON(encoded)
 	if bytes > room {
 		return 0, op.Errorf(op.CodeTooLarge, "the approvals that the new run would reuse pass the limit of 64 MiB; "+
 			"fork at an earlier step, or start a new run")
 	}
-	value, err := graph.Decode(encoded)
-	memo := &text{Value: graph.Value{Any: value}}
+	value, err := jsonval.Decode(encoded)
+	memo := &text{Value: jsonval.Value{Any: value}}
 	r.log(entry{kind: entryMemo, step: finish.step, facts: facts{Key: inheritedKey + finish.Key}, text: memo})
 	return bytes, err
 }
@@ -191,7 +193,7 @@ func (h *history) inherited() (approvals []api.Approval) {
 		}
 		for _, key := range keys {
 			var a api.Approval
-			if memo, kept := s.memos[key]; kept && json.Unmarshal(graph.Encode(h.cache.load(memo).Value.Any), &a) == nil {
+			if memo, kept := s.memos[key]; kept && json.Unmarshal(jsonval.Encode(h.cache.load(memo).Value.Any), &a) == nil {
 				approvals = append(approvals, a)
 			}
 		}

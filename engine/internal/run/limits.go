@@ -6,6 +6,7 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 )
 
@@ -109,13 +110,13 @@ func (s *Step) Reserve(bytes int) error {
 // Decode is graph.Decode for JSON from outside the run, which may take fifty times its bytes once it is decoded.
 // It counts that memory first.
 func (s *Step) Decode(text []byte) (any, error) {
-	memory := graph.MemoryOfJSON(text)
+	memory := jsonval.MemoryOfJSON(text)
 	if err := s.Reserve(memory); err != nil {
 		s.Fail(err)
 		return nil, err
 	}
 	s.unreserved -= memory // so that the value is not counted again when it is written
-	return graph.Decode(text)
+	return jsonval.Decode(text)
 }
 
 func errStateTooLarge() *op.Error {
@@ -130,7 +131,7 @@ func ValueTooLarge(key string) error {
 // checkGrowth refuses a transform's delta that takes a value past the limit. What a map or a join has put together
 // is bounded by the state's limit alone.
 func checkGrowth(by *step, base cell, w write) error {
-	passes := base.size <= graph.MaxBytes && base.sizeAfter(w) > graph.MaxBytes
+	passes := base.size <= jsonval.MaxBytes && base.sizeAfter(w) > jsonval.MaxBytes
 	if passes && w.isDelta() && by.vertex.Type == graph.TypeTransform {
 		return ValueTooLarge(w.Key)
 	}
@@ -138,9 +139,9 @@ func checkGrowth(by *step, base cell, w write) error {
 }
 
 // checkDepth refuses a value that the log could not be read with.
-func checkDepth(what string, size graph.Size) error {
-	if size.Depth > graph.MaxDepth {
-		return op.Errorf(op.CodeTooLarge, "%s is over the limit on depth: %v", what, graph.ErrTooDeep)
+func checkDepth(what string, size jsonval.Size) error {
+	if size.Depth > jsonval.MaxDepth {
+		return op.Errorf(op.CodeTooLarge, "%s is over the limit on depth: %v", what, jsonval.ErrTooDeep)
 	}
 	return nil
 }
@@ -203,7 +204,7 @@ func (s *state) checkCollision(by *step, key string, w write) error {
 		if w.isDelta() {
 			return !other.write.isDelta()
 		}
-		return other.write.Verb != w.Verb || !graph.Equal(s.load(other).value, w.Value.Any)
+		return other.write.Verb != w.Verb || !jsonval.Equal(s.load(other).value, w.Value.Any)
 	}
 	if at := slices.IndexFunc(l.heads, collides); at >= 0 {
 		return op.Errorf(api.CodeNodeFailed, "node %q wrote %q at the same time, so one value would be lost; "+

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 )
 
 // BenchmarkHistory compares the memory that a history is counted at with what it takes, for each item of a map.
@@ -31,7 +32,7 @@ func BenchmarkHistory(b *testing.B) {
 			}
 		}
 		for i := range items {
-			apply(entry{kind: entryNest, step: "a", facts: facts{Items: items}, text: &text{Value: graph.Value{Any: graph.Int(i)}}})
+			apply(entry{kind: entryNest, step: "a", facts: facts{Items: items}, text: &text{Value: jsonval.Value{Any: jsonval.Int(i)}}})
 			path := h.ready[len(h.ready)-1].path
 			apply(entry{kind: entryStart, step: path, text: &text{}})
 			apply(entry{kind: entryCall, step: path, text: &text{Prompt: "prompt"}})

@@ -17,6 +17,7 @@ import (
 	"mimir/engine/graph"
 	"mimir/engine/internal/redact/secret"
 	"mimir/engine/internal/run/receipt"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/store"
 )
@@ -115,8 +116,8 @@ func (m *Manager) Start(ctx context.Context, order Order) (api.Run, error) {
 }
 
 func (m *Manager) newRun(order Order) (*run, error) {
-	size := graph.Measure(order.Request.Input.Any, graph.MaxBytes)
-	if size.Bytes > graph.MaxBytes {
+	size := jsonval.Measure(order.Request.Input.Any, jsonval.MaxBytes)
+	if size.Bytes > jsonval.MaxBytes {
 		return nil, op.Errorf(op.CodeTooLarge, "the input is over the limit of 4 MiB")
 	}
 	if err := checkDepth("the input", size); err != nil {
@@ -181,7 +182,7 @@ func (m *Manager) admit(ctx context.Context, r *run, call store.Call) (first str
 		return "", err
 	}
 	r.record.Progress = r.progress()
-	request := store.NewText(m.Filter.PassedJSON(string(graph.Encode(r.request)), RequestLayout))
+	request := store.NewText(m.Filter.PassedJSON(string(jsonval.Encode(r.request)), RequestLayout))
 	r.record.Tag = m.Notary.Begin(r.record, request)
 	r.journal.last = r.record.Tag
 	r.journal.progress = r.record.Progress

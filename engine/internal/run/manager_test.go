@@ -16,6 +16,7 @@ import (
 	"mimir/engine/internal/redact/secret"
 	"mimir/engine/internal/run/catalog"
 	"mimir/engine/internal/run/receipt"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/store"
 )
@@ -64,7 +65,7 @@ func chains(t *testing.T, parallelism int, paths ...string) *graph.Plan {
 		}
 	}
 	spec.Entry = spec.Nodes[0].ID
-	plan, err := graph.Compile(graph.Encode(spec))
+	plan, err := graph.Compile(jsonval.Encode(spec))
 	if err != nil {
 		t.Fatal(err)
 	}

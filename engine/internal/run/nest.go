@@ -7,6 +7,7 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 )
 
@@ -83,7 +84,7 @@ func (h *history) nest(s *step, e entry) error {
 		f.name = fmt.Sprintf("%s[%d]", s.path, len(c.flows))
 		whole := f.state.keys[graph.InputKey].origin
 		f.state.seed(graph.ItemKey, whole.cell, true).reload = whole.reload
-		f.state.seed(graph.IndexKey, cellOf(graph.Int(len(c.flows))), false)
+		f.state.seed(graph.IndexKey, cellOf(jsonval.Int(len(c.flows))), false)
 	}
 	if f.inline {
 		f.state.outer = func(key string) cell { return s.flow.state.read(key, upTo(s)).borrowed() }
@@ -166,7 +167,7 @@ func (s *Step) tendChildren(each Each, plan *graph.Plan, items int) ([]Result, e
 	}
 	for len(c.flows) < len(each.Items) && s.step.hasFreePlace() && r.hold == "" && r.passedLimit() == nil {
 		e := entry{kind: entryNest, step: s.Path(), facts: facts{Items: items}}
-		e.text = &text{Value: graph.Value{Any: each.Items[len(c.flows)]}}
+		e.text = &text{Value: jsonval.Value{Any: each.Items[len(c.flows)]}}
 		if plan != nil {
 			e.text.Version = plan.Version
 			r.plans[plan.Version] = plan

@@ -9,6 +9,7 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 )
 
 const (
@@ -162,7 +163,7 @@ func (s *step) rejected() bool {
 		if v.write.Key != gate.OutputKey {
 			return false
 		}
-		decision, _ := graph.Member(s.flow.state.workOut(v).value, "decision")
+		decision, _ := jsonval.Member(s.flow.state.workOut(v).value, "decision")
 		return decision == graph.Reject
 	})
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 )
 
@@ -145,7 +145,7 @@ func (s *Step) end(p *part, outcome Outcome, err error) {
 	e := entry{
 		kind: entryDone, step: s.Path(), facts: facts{Key: p.begin.Key, Usage: s.usage, WaitedMS: s.waitedMS, Tolerated: outcome.Failed},
 		text: &text{
-			Partial: outcome.Text, Value: graph.Value{Any: outcome.Value}, Carryover: graph.Value{Any: outcome.Carryover},
+			Partial: outcome.Text, Value: jsonval.Value{Any: outcome.Value}, Carryover: jsonval.Value{Any: outcome.Carryover},
 			Reasoning: s.reasoning, Message: outcome.Note,
 		},
 	}
@@ -264,7 +264,7 @@ func (p *part) detail(c *cache, live *Step) api.StepDetail {
 		if detail.Output, detail.Reasoning = said.Partial, said.Reasoning; !p.settled() {
 			detail.Error = p.end.failure()
 		} else if said.Value.Any != nil && (p.begin.Part == api.PartTurn || said.Partial == "") {
-			detail.Output = strings.TrimSpace(said.Partial + "\n\n" + graph.Pretty(said.Value.Any))
+			detail.Output = strings.TrimSpace(said.Partial + "\n\n" + jsonval.Pretty(said.Value.Any))
 		}
 	}
 	return detail

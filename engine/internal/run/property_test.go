@@ -11,6 +11,7 @@ import (
 
 	"mimir/engine/graph"
 	"mimir/engine/internal/redact/secret"
+	"mimir/engine/jsonval"
 )
 
 // randomPlan makes a graph whose routers lead anywhere, backwards too, so that
@@ -49,7 +50,7 @@ func randomPlan(t *testing.T, random *rand.Rand) *graph.Plan {
 		spec.Nodes = append(spec.Nodes, node)
 	}
 	spec.Reducers = map[string]graph.Reducer{"list": graph.ReduceAppend, "last": graph.ReduceLast}
-	plan, err := graph.Compile(graph.Encode(spec))
+	plan, err := graph.Compile(jsonval.Encode(spec))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -60,19 +61,19 @@ func randomPlan(t *testing.T, random *rand.Rand) *graph.Plan {
 // leak of timing changes the rest of the run.
 func outcomeOf(s *step) entry {
 	seen, _ := s.flow.state.snapshot(upTo(s))
-	digest := int(crc32.ChecksumIEEE(append(graph.Encode(seen), s.path...)))
-	value := func(v any) graph.Value { return graph.Value{Any: v} }
+	digest := int(crc32.ChecksumIEEE(append(jsonval.Encode(seen), s.path...)))
+	value := func(v any) jsonval.Value { return jsonval.Value{Any: v} }
 	writes := []write{
-		{Verb: verbAdd, Key: "steps", Value: value(graph.Int(1))},
-		{Verb: graph.VerbIncrement, Key: s.vertex.ID, Value: value(graph.Int(1))},
+		{Verb: verbAdd, Key: "steps", Value: value(jsonval.Int(1))},
+		{Verb: graph.VerbIncrement, Key: s.vertex.ID, Value: value(jsonval.Int(1))},
 		{Verb: graph.VerbMerge, Key: "heavy", Value: value(map[string]any{s.vertex.ID: strings.Repeat("x", heavyBytes+digest%9)})},
 		{Verb: graph.VerbAppend, Key: "trail", Value: value(s.path)},
-		{Verb: graph.VerbSet, Key: []string{"list", "last", graph.InputKey}[digest%3], Value: value(graph.Int(digest))},
+		{Verb: graph.VerbSet, Key: []string{"list", "last", graph.InputKey}[digest%3], Value: value(jsonval.Int(digest))},
 	}
 	routes := s.vertex.Next
 	if router, ok := s.vertex.Config.(*graph.Router); ok {
 		targets := [][]string{router.Rules[1].Targets, router.Default}[digest/3%2]
-		if visits, _ := graph.Number(seen[s.vertex.ID]); visits < 2 && digest/6%3 > 0 {
+		if visits, _ := jsonval.Number(seen[s.vertex.ID]); visits < 2 && digest/6%3 > 0 {
 			targets = router.Rules[0].Targets
 		}
 		routes = s.flow.plan.Follow(s.vertex, targets)
@@ -103,10 +104,10 @@ func play(t *testing.T, plan *graph.Plan, order *rand.Rand) (*history, []entry) 
 func finalState(t *testing.T, h *history) string {
 	t.Helper()
 	values, err := h.root.state.snapshot(everything)
-	if trail, _ := values["trail"].([]any); err != nil || len(trail) != len(h.finished) || !graph.Equal(values["steps"], graph.Int(len(trail))) {
+	if trail, _ := values["trail"].([]any); err != nil || len(trail) != len(h.finished) || !jsonval.Equal(values["steps"], jsonval.Int(len(trail))) {
 		t.Fatalf("%d steps left %v as their count and %d in their trail (%v)", len(h.finished), values["steps"], len(trail), err)
 	}
-	return string(graph.Encode(values))
+	return string(jsonval.Encode(values))
 }
 
 // replayed keeps nothing that it can drop, so every old value is worked out again from the stored log.
@@ -133,7 +134,7 @@ func statesSoFar(h *history) []string {
 	var states []string
 	for point := range len(h.finished) + 1 {
 		values, _ := h.root.state.snapshot(until(point))
-		states = append(states, string(graph.Encode(values)))
+		states = append(states, string(jsonval.Encode(values)))
 		h.cache.trim()
 	}
 	return states

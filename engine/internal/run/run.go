@@ -10,18 +10,18 @@ import (
 	"time"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/store"
 )
 
 // Request is what a run is started with. Its JSON is a stored format.
 type Request struct {
-	Version string      `json:"version,omitempty"` // of the spec
-	Input   graph.Value `json:"input"`
-	Budgets api.Budgets `json:"budgets,omitzero"`
-	Model   string      `json:"model,omitempty"`  // for the nodes that name none
-	Folder  string      `json:"folder,omitempty"` // the caller's working folder
+	Version string        `json:"version,omitempty"` // of the spec
+	Input   jsonval.Value `json:"input"`
+	Budgets api.Budgets   `json:"budgets,omitzero"`
+	Model   string        `json:"model,omitempty"`  // for the nodes that name none
+	Folder  string        `json:"folder,omitempty"` // the caller's working folder
 	// Endpoint is the model server that the run began on.
 	Endpoint string `json:"endpoint,omitempty"`
 	Thread   string `json:"thread,omitempty"` // the caller's own label
@@ -34,11 +34,11 @@ type Request struct {
 	// Barred names the tools and toolsets that its starter may not call, and so no step of it may.
 	Barred []string `json:"barred,omitempty" layout:"structure"`
 	// Kept has, by path, the results of tasks that a fork need not do again, although they come after one that it does.
-	Kept map[string]graph.Value `json:"kept,omitempty" layout:"names"`
+	Kept map[string]jsonval.Value `json:"kept,omitempty" layout:"names"`
 }
 
 // RequestLayout is the layout of a stored Request.
-var RequestLayout = graph.LayoutOf[Request]()
+var RequestLayout = jsonval.LayoutOf[Request]()
 
 // run is a history with the goroutines that extend it.
 type run struct {

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 )
 
@@ -21,9 +22,9 @@ func (m *Manager) CheckEdit(ctx context.Context, runID, path string, edited any)
 		if !isGate {
 			return op.None{}, nil
 		}
-		key, inside, _, _ := graph.Locate(gate.ValueKey, s.get)
+		key, inside, _, _ := jsonval.Locate(gate.ValueKey, s.get)
 		whole, _ := s.get(key)
-		return op.None{}, s.checkEdit(key, graph.Replace(whole, inside, edited))
+		return op.None{}, s.checkEdit(key, jsonval.Replace(whole, inside, edited))
 	})
 	return err
 }
@@ -53,7 +54,7 @@ func (c *editCheck) key(f *flow, key string, sees visible, d delta) error {
 
 // path is key for a name that may lead into a value.
 func (c *editCheck) path(f *flow, path string, sees visible, d delta) error {
-	key, inside, _, _ := graph.Locate(path, f.reader(sees))
+	key, inside, _, _ := jsonval.Locate(path, f.reader(sees))
 	return c.key(f, key, sees, d.under(inside...))
 }
 
@@ -103,7 +104,7 @@ func (c *editCheck) origin(f *flow, key string, d delta) error {
 		return nil
 	}
 	input := f.state.workOut(f.state.keys[graph.InputKey].origin).value
-	_, isMember := graph.Member(input, key)
+	_, isMember := jsonval.Member(input, key)
 	switch {
 	case key == graph.InputKey || key == graph.ItemKey && f.isItem():
 	case isMember:
@@ -145,16 +146,16 @@ func (c *editCheck) meeting(f *flow, key string, v *version, d delta) error {
 
 // changeToPart returns what a change to a reduced value does to one of the values that went into it.
 func changeToPart(whole, part any, d delta) delta {
-	if graph.Equal(whole, part) {
+	if jsonval.Equal(whole, part) {
 		return d
 	}
 	if items, isArray := whole.([]any); isArray {
-		return d.item(slices.IndexFunc(items, func(item any) bool { return graph.Equal(item, part) }))
+		return d.item(slices.IndexFunc(items, func(item any) bool { return jsonval.Equal(item, part) }))
 	}
 	return delta{inside: d.inside}.without(func(name string) bool {
-		kept, _ := graph.Member(whole, name)
-		given, has := graph.Member(part, name)
-		return !has || !graph.Equal(kept, given)
+		kept, _ := jsonval.Member(whole, name)
+		given, has := jsonval.Member(part, name)
+		return !has || !jsonval.Equal(kept, given)
 	})
 }
 
@@ -192,9 +193,9 @@ func (c *editCheck) operations(s *step, done []graph.Operation, key string, d de
 
 // operand follows a path that an operation read, after the operations that were done by then.
 func (c *editCheck) operand(s *step, done []graph.Operation, path string, d delta) error {
-	key, inside, _, found := graph.Locate(path, s.flow.reader(before(s)))
+	key, inside, _, found := jsonval.Locate(path, s.flow.reader(before(s)))
 	if !found {
-		key, inside, _, _ = graph.Locate(path, s.get)
+		key, inside, _, _ = jsonval.Locate(path, s.get)
 	}
 	return c.operations(s, done, key, d.under(inside...))
 }
@@ -203,7 +204,7 @@ func (c *editCheck) operand(s *step, done []graph.Operation, path string, d delt
 func (c *editCheck) join(s *step, config *graph.Join, d delta) error {
 	read := s.flow.reader(before(s))
 	for i, path := range slices.Backward(config.Inputs) { // since a later input wins a merge
-		_, _, value, _ := graph.Locate(path, read)
+		_, _, value, _ := jsonval.Locate(path, read)
 		if value == nil {
 			continue
 		}
@@ -231,16 +232,16 @@ func (c *editCheck) join(s *step, config *graph.Join, d delta) error {
 
 // isOnlyInOthers reports that a member of a merged object came from one of the other inputs.
 func isOnlyInOthers(name string, value any, others []string, read func(string) (any, bool)) bool {
-	_, isOwn := graph.Member(value, name)
+	_, isOwn := jsonval.Member(value, name)
 	return !isOwn && slices.ContainsFunc(others, func(other string) bool {
-		_, _, _, has := graph.Locate(other+"."+name, read)
+		_, _, _, has := jsonval.Locate(other+"."+name, read)
 		return has || other == name
 	})
 }
 
 func firstPresent(paths []string, read func(string) (any, bool)) int {
 	return slices.IndexFunc(paths, func(path string) bool {
-		_, _, value, _ := graph.Locate(path, read)
+		_, _, value, _ := jsonval.Locate(path, read)
 		return value != nil
 	})
 }

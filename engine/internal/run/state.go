@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 )
 
 // state is every value that each key has had. A step reads the versions that
@@ -56,7 +57,7 @@ func newState(reducers map[string]graph.Reducer, c *cache, input any, reload fun
 		origin := s.seed(key, cellOf(value), true)
 		if reload != nil {
 			origin.reload = func() cell {
-				member, _ := graph.Member(reload(), key)
+				member, _ := jsonval.Member(reload(), key)
 				return cellOf(member)
 			}
 		}
@@ -257,7 +258,7 @@ func (s *state) combine(meeting *version) (cell, error) {
 		if array.size+item.size > maxStateBytes {
 			return cell{}, errStateTooLarge()
 		}
-		array = array.apply(write{Verb: graph.VerbAppend, Value: graph.Value{Any: s.workOut(item).value}, size: item.write.size})
+		array = array.apply(write{Verb: graph.VerbAppend, Value: jsonval.Value{Any: s.workOut(item).value}, size: item.write.size})
 	}
 	return array, nil
 }
@@ -338,7 +339,7 @@ func (s *state) add(v *version) *version {
 	} else {
 		v.cell = base.apply(v.write)
 	}
-	v.write.Value = graph.Value{}
+	v.write.Value = jsonval.Value{}
 	base.growable = false
 	l.heads = append(l.heads, v)
 	s.cache.held += versionMemory

@@ -9,6 +9,7 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 )
 
@@ -192,7 +193,7 @@ func (s *Step) Change(verb graph.Verb, key string, value any) {
 	if verb == graph.VerbIncrement {
 		verb = verbAdd
 		current, _ := s.Get(key)
-		sum, err := graph.Add(current, value)
+		sum, err := jsonval.Add(current, value)
 		if isRedacted(current) || isRedacted(value) {
 			err = errors.New("not known, since a number that goes into it was redacted")
 		}
@@ -248,7 +249,7 @@ func (s *Step) checkIsObject(key string) error {
 		return nil
 	}
 	return op.Errorf(api.CodeNodeFailed, "nothing can be merged into %q, which is %s; use set to replace it",
-		key, graph.Describe(current))
+		key, jsonval.Describe(current))
 }
 
 // filterWrites makes the state hold what the log will, so that a run goes on the same with or without a restart.
@@ -355,7 +356,7 @@ func (s *Step) Do(ctx context.Context, key string, work func() (any, error)) (an
 		return nil, err
 	}
 	return value, s.locked(ctx, func(r *run) {
-		r.log(entry{kind: entryMemo, step: s.Path(), facts: facts{Key: key}, text: &text{Value: graph.Value{Any: value}}})
+		r.log(entry{kind: entryMemo, step: s.Path(), facts: facts{Key: key}, text: &text{Value: jsonval.Value{Any: value}}})
 	})
 }
 

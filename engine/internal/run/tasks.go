@@ -8,6 +8,7 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/engine/textual"
 )
@@ -128,20 +129,20 @@ func (s *step) taskResult() any {
 	if s.vertex.Type != graph.TypeTask || s.failure != nil || len(s.versions) != 1 {
 		return nil
 	}
-	result, _ := graph.Member(s.flow.state.writeOf(s.versions[0]).Value.Any, s.vertex.ID)
+	result, _ := jsonval.Member(s.flow.state.writeOf(s.versions[0]).Value.Any, s.vertex.ID)
 	return result
 }
 
 // keptTasks returns the results that a fork has not copied, of the tasks that do not depend on the chosen step.
-func (r *run) keptTasks(fork *run, chosen *step) map[string]graph.Value {
-	kept, redone := map[string]graph.Value{}, map[string]bool{}
+func (r *run) keptTasks(fork *run, chosen *step) map[string]jsonval.Value {
+	kept, redone := map[string]jsonval.Value{}, map[string]bool{}
 	for _, s := range r.finished {
 		if s.taskResult() == nil || chosen != nil && (chosen.flow != s.flow || chosen.vertex.Type != graph.TypeTask) {
 			continue
 		}
 		redone[s.vertex.ID] = s == chosen || slices.ContainsFunc(s.vertex.Config.(*graph.Task).Dependencies, func(id string) bool { return redone[id] })
 		if copied := fork.steps[s.path]; !redone[s.vertex.ID] && (copied == nil || copied.open()) {
-			kept[s.path] = graph.Value{Any: s.taskResult()}
+			kept[s.path] = jsonval.Value{Any: s.taskResult()}
 		}
 	}
 	return kept

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/store"
 )
 
@@ -117,7 +117,7 @@ func (t *timeline) page(cursor, limit int) api.Events {
 			shown.Path, shown.Node, shown.Ordinal = e.step.path, e.step.vertex.ID, e.step.ordinal
 		}
 		if e.kind == api.EventStateUpdate {
-			shown.Updates = graph.Encode(e.step.updates())
+			shown.Updates = jsonval.Encode(e.step.updates())
 			size += len(shown.Updates)
 		}
 		page.Events = append(page.Events, shown)

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/store"
 )
 
@@ -93,7 +93,7 @@ func (m *Manager) Watch(ctx context.Context, want api.Watch) (api.RunDetail, err
 	detail.Spent.WallClockMS = detail.ClockMS
 	if detail.Status == store.RunCompleted {
 		result, _ := r.root.result() // it completed, so there is one
-		detail.Result = graph.Encode(result)
+		detail.Result = jsonval.Encode(result)
 	}
 	if r.journal.fault != nil {
 		detail.StorageError = r.journal.fault.Error()
@@ -123,7 +123,7 @@ func (m *Manager) Step(ctx context.Context, ref api.StepRef) (api.StepDetail, er
 		}
 		if ref.State {
 			values, _ := f.state.snapshot(sees) // a key in conflict is left out, and fails whatever reads it
-			detail.State = graph.Encode(values)
+			detail.State = jsonval.Encode(values)
 		}
 		return detail, nil
 	})
@@ -138,12 +138,12 @@ func (s *step) detail() api.StepDetail {
 	case s.live != nil:
 		detail.Output, detail.Reasoning, detail.Error = s.live.output, s.live.reasoning, nil
 	case s.taskResult() != nil:
-		output, _ := graph.Member(s.taskResult(), "output")
-		detail.Output = graph.Pretty(output)
+		output, _ := jsonval.Member(s.taskResult(), "output")
+		detail.Output = jsonval.Pretty(output)
 	case s.failure == nil && len(s.versions) == 1:
-		detail.Output = graph.Pretty(state.load(s.versions[0]).value)
+		detail.Output = jsonval.Pretty(state.load(s.versions[0]).value)
 	case s.failure == nil && len(s.versions) > 1:
-		detail.Output = graph.Pretty(s.updates())
+		detail.Output = jsonval.Pretty(s.updates())
 	}
 	return detail
 }
@@ -154,7 +154,7 @@ func (s *step) changes() (changes []api.Change) {
 		if !v.present {
 			return nil
 		}
-		return graph.Encode(s.flow.state.workOut(v).value)
+		return jsonval.Encode(s.flow.state.workOut(v).value)
 	}
 	for _, v := range slices.Concat(s.amendment.versions, s.versions) {
 		changes = append(changes, api.Change{

@@ -9,6 +9,7 @@ import (
 	"mimir/engine/api"
 	"mimir/engine/graph"
 	"mimir/engine/internal/redact/secret"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 )
 
@@ -18,20 +19,20 @@ const verbAdd graph.Verb = "add"
 
 // write is one change to one key, as it is logged.
 type write struct {
-	Verb  graph.Verb  `json:"op" layout:"structure"` // set, delete, or one of the deltas: append, add, merge
-	Key   string      `json:"key"`
-	Value graph.Value `json:"value"`
+	Verb  graph.Verb    `json:"op" layout:"structure"` // set, delete, or one of the deltas: append, add, merge
+	Key   string        `json:"key"`
+	Value jsonval.Value `json:"value"`
 	// Alias is a second key that takes the same value, which is stored once.
 	Alias string `json:"alias,omitempty"`
 
-	size graph.Size // of the value
+	size jsonval.Size // of the value
 }
 
 func newWrite(verb graph.Verb, key string, value any) write {
-	return write{Verb: verb, Key: key, Value: graph.Value{Any: value}, size: measure(value)}
+	return write{Verb: verb, Key: key, Value: jsonval.Value{Any: value}, size: measure(value)}
 }
 
-func measure(value any) graph.Size { return graph.Measure(value, maxStateBytes) }
+func measure(value any) jsonval.Size { return jsonval.Measure(value, maxStateBytes) }
 
 func (w write) isDelta() bool { return w.Verb != graph.VerbSet && w.Verb != graph.VerbDelete }
 
@@ -47,7 +48,7 @@ type cell struct {
 
 func cellOf(value any) cell { return sizedCell(value, measure(value)) }
 
-func sizedCell(value any, size graph.Size) cell {
+func sizedCell(value any, size jsonval.Size) cell {
 	return cell{value: value, present: true, size: size.Bytes, memory: size.Memory}
 }
 
@@ -68,15 +69,15 @@ func (c cell) apply(w write) cell {
 		items = append(items, w.Value.Any)
 		return cell{value: items, present: true, size: c.sizeAfter(w), memory: c.memory + w.size.Memory, growable: true}
 	case verbAdd:
-		sum, err := graph.Add(c.value, w.Value.Any)
+		sum, err := jsonval.Add(c.value, w.Value.Any)
 		if err != nil { // only a dry run lets that pass
 			return c.borrowed()
 		}
 		return cellOf(sum)
 	case graph.VerbIncrement:
-		current, _ := graph.Number(c.value)
-		by, _ := graph.Number(w.Value.Any)
-		return cellOf(graph.Float(max(-math.MaxFloat64, min(current+by, math.MaxFloat64))))
+		current, _ := jsonval.Number(c.value)
+		by, _ := jsonval.Number(w.Value.Any)
+		return cellOf(jsonval.Float(max(-math.MaxFloat64, min(current+by, math.MaxFloat64))))
 	case graph.VerbMerge:
 		return c.copyOfObject().mergeInPlace(w)
 	default:
@@ -104,11 +105,11 @@ func (c cell) mergeInPlace(w write) cell {
 	members, _ := w.Value.Any.(map[string]any)
 	for name, member := range members {
 		if old, replaced := merged[name]; replaced {
-			gone := graph.MeasureMember(name, old, maxStateBytes)
+			gone := jsonval.MeasureMember(name, old, maxStateBytes)
 			c.size -= gone.Bytes
 			c.memory -= gone.Memory
 		}
-		added := graph.MeasureMember(name, member, maxStateBytes)
+		added := jsonval.MeasureMember(name, member, maxStateBytes)
 		c.size += added.Bytes
 		c.memory += added.Memory
 		merged[name] = member
@@ -144,7 +145,7 @@ func (c cell) reduce(reducer graph.Reducer, w write) (cell, error) {
 		}
 		return c, nil
 	case graph.ReduceAdd:
-		sum, err := graph.Add(c.value, w.Value.Any)
+		sum, err := jsonval.Add(c.value, w.Value.Any)
 		if err != nil {
 			return c, op.Errorf(api.CodeNodeFailed, "the add reducer of %q takes numbers, and was given %v", w.Key, err)
 		}

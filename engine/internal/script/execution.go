@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
 	"mimir/engine/internal/script/sandbox"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/store"
 )
@@ -67,9 +67,9 @@ func (e *execution) run(ctx context.Context) {
 	timed, cancel := context.WithTimeoutCause(ctx, longest, op.Errorf(api.CodeScriptLimit, "the script passed the limit of an hour"))
 	defer cancel()
 	result, failure := e.execute(timed)
-	if graph.IsTooDeep(result) {
+	if jsonval.IsTooDeep(result) {
 		result = nil
-		failure = op.Errorf(op.CodeTooLarge, "the result is over the limit on depth: %v", graph.ErrTooDeep)
+		failure = op.Errorf(op.CodeTooLarge, "the result is over the limit on depth: %v", jsonval.ErrTooDeep)
 	}
 	if failure == nil {
 		failure = e.checkNumbers(result)
@@ -191,12 +191,12 @@ func (e *execution) Call(function string, arguments json.RawMessage, line int) f
 	return func(ctx context.Context) (json.RawMessage, error) {
 		began := time.Now()
 		reply, err := e.invoke(ctx, function, arguments)
-		value := graph.Encode(reply)
+		value := jsonval.Encode(reply)
 		read := len(value)
 		if prose, ok := reply.(op.Prose); ok && err == nil {
 			read = len(prose.Text())
 		}
-		if len(value) > 4*graph.MaxBytes {
+		if len(value) > 4*jsonval.MaxBytes {
 			err = op.Errorf(op.CodeTooLarge, "the reply is over 16 MiB; ask for less at a time")
 		}
 		e.change(func() {
@@ -214,7 +214,7 @@ func (e *execution) Call(function string, arguments json.RawMessage, line int) f
 
 func (e *execution) keep(value json.RawMessage) json.RawMessage {
 	// It is filtered before it is cut, since the start of a secret would no longer be known.
-	var allData *graph.Layout
+	var allData *jsonval.Layout
 	value = e.runner.Filter.TypedJSON(value, allData)
 	room := keptBytes
 	if e.kept > traceBytes {
@@ -222,8 +222,8 @@ func (e *execution) keep(value json.RawMessage) json.RawMessage {
 	}
 	room = min(room, len(value))
 	e.kept += room
-	if room < len(value) || graph.IsTooDeep(value) {
-		return graph.Encode(strings.ToValidUTF8(string(value[:room]), "") + "…")
+	if room < len(value) || jsonval.IsTooDeep(value) {
+		return jsonval.Encode(strings.ToValidUTF8(string(value[:room]), "") + "…")
 	}
 	return json.RawMessage(cmp.Or(string(value), "null"))
 }
@@ -240,8 +240,8 @@ func (e *execution) invoke(ctx context.Context, function string, arguments json.
 		return nil, errOff
 	case e.from.Bars(entry.Info):
 		return nil, op.Errorf(op.CodeForbidden, "that is not open to whoever runs this script")
-	case graph.IsTooDeep(arguments):
-		return nil, op.Errorf(op.CodeTooLarge, "the arguments are over the limit on depth: %v", graph.ErrTooDeep)
+	case jsonval.IsTooDeep(arguments):
+		return nil, op.Errorf(op.CodeTooLarge, "the arguments are over the limit on depth: %v", jsonval.ErrTooDeep)
 	case entry.Changes && e.from.DryRun && entry.Toolset != api.ToolsetGraph && entry.Toolset != api.ToolsetAgents: // whose runs are rehearsals
 		return map[string]bool{"dry_run": true}, nil
 	case isLasting(entry) && e.from.ReadOnly:

@@ -11,9 +11,9 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
 	"mimir/engine/internal/script/sandbox"
 	"mimir/engine/op"
+	"mimir/engine/textual"
 )
 
 // functions is the operations that a script may call, by their names in it.
@@ -149,7 +149,7 @@ func (r *Runner) Describe(wanted []string) (string, error) {
 		name = strings.TrimPrefix(strings.TrimSpace(name), "Mimir.")
 		i := slices.IndexFunc(f.library.Names, func(known string) bool { return known == name || f.entries[known].Name == name })
 		if i < 0 {
-			return "", op.Errorf(api.CodeNoOperation, "there is no function %.40q%s", name, cmp.Or(graph.Suggest(name, f.library.Names), "; name none, and all are listed"))
+			return "", op.Errorf(api.CodeNoOperation, "there is no function %.40q%s", name, cmp.Or(textual.Suggest(name, f.library.Names), "; name none, and all are listed"))
 		}
 		if !slices.Contains(names, f.library.Names[i]) {
 			names = append(names, f.library.Names[i])

@@ -5,8 +5,8 @@ import (
 	"regexp"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
 	"mimir/engine/internal/redact/secret"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 )
 
@@ -31,7 +31,7 @@ func (e *execution) checkNumbers(result json.RawMessage) error {
 	if !e.runner.Filter.MayChange(string(result)) {
 		return nil
 	}
-	value, _ := graph.Decode(result) // the sandbox gives valid JSON
+	value, _ := jsonval.Decode(result) // the sandbox gives valid JSON
 	err := e.runner.Filter.CheckNumbers("the result", value)
 	if err == nil {
 		return nil

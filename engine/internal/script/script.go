@@ -15,11 +15,11 @@ import (
 	"time"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
 	"mimir/engine/internal/memory"
 	"mimir/engine/internal/redact/secret"
 	"mimir/engine/internal/run"
 	"mimir/engine/internal/script/sandbox"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/store"
 )
@@ -134,13 +134,13 @@ func (r *Runner) Start(ctx context.Context, from op.Origin, order Order) (api.Sc
 
 // The layouts of an execution's two payloads.
 var (
-	RequestLayout = graph.LayoutOf[api.ScriptRequest]()
-	TraceLayout   = graph.LayoutOf[api.ScriptTrace]()
+	RequestLayout = jsonval.LayoutOf[api.ScriptRequest]()
+	TraceLayout   = jsonval.LayoutOf[api.ScriptTrace]()
 )
 
 // storable returns a record of a script less its private spans and redacted texts.
-func (r *Runner) storable(record any, layout *graph.Layout) []byte {
-	return r.Filter.TypedJSON(graph.Encode(record), layout)
+func (r *Runner) storable(record any, layout *jsonval.Layout) []byte {
+	return r.Filter.TypedJSON(jsonval.Encode(record), layout)
 }
 
 func (r *Runner) list(e *execution) bool {
@@ -187,17 +187,17 @@ func (r *Runner) requestOf(ctx context.Context, from op.Origin, order Order) (re
 	case err != nil:
 	case strings.TrimSpace(request.Source) == "":
 		err = op.Errorf(op.CodeInvalidParams, "the script is empty; give its code, or the name of a template")
-	case len(request.Source) > sandbox.MaxSourceBytes || len(request.Input) > graph.MaxBytes:
+	case len(request.Source) > sandbox.MaxSourceBytes || len(request.Input) > jsonval.MaxBytes:
 		err = op.Errorf(op.CodeTooLarge, "a script may have 256 KiB and its input 4 MiB")
-	case graph.IsTooDeep(request.Input):
-		err = op.Errorf(op.CodeTooLarge, "the input is over the limit on depth: %v", graph.ErrTooDeep)
+	case jsonval.IsTooDeep(request.Input):
+		err = op.Errorf(op.CodeTooLarge, "the input is over the limit on depth: %v", jsonval.ErrTooDeep)
 	case request.Input != nil && !json.Valid(request.Input):
 		err = op.Errorf(op.CodeInvalidParams, "the input is not valid JSON")
 	case request.Input != nil:
 		var input any
-		input, err = graph.Decode(request.Input) // which undoes any escapes that hide a tag
-		if graph.AnyText(input, r.Filter.MayChange) {
-			request.Input = graph.Encode(r.Filter.PassedValue(input))
+		input, err = jsonval.Decode(request.Input) // which undoes any escapes that hide a tag
+		if jsonval.AnyText(input, r.Filter.MayChange) {
+			request.Input = jsonval.Encode(r.Filter.PassedValue(input))
 		}
 	}
 	return request, err

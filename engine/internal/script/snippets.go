@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
 	"mimir/engine/op"
 	"mimir/engine/textual"
 	"mimir/store"
@@ -55,7 +54,7 @@ func (r *Runner) snippet(ctx context.Context, name string) (string, error) {
 			return s.Source, err
 		}
 	}
-	return "", cmp.Or(err, error(op.Errorf(api.CodeScriptNotFound, "there is no template %.64q%s", name, cmp.Or(graph.Suggest(name, names), "; there are "+strings.Join(names, ", ")))))
+	return "", cmp.Or(err, error(op.Errorf(api.CodeScriptNotFound, "there is no template %.64q%s", name, cmp.Or(textual.Suggest(name, names), "; there are "+strings.Join(names, ", ")))))
 }
 
 // SaveSnippet keeps a script that passes its checks, or with no source removes one.

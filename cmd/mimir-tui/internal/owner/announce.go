@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/ui/safe"
 )
@@ -143,7 +143,7 @@ func (n *announcer) notify(a api.Approval, others int) {
 	command.Env = slices.Concat(n.environment, []string{
 		"APPROVAL_ID=" + a.ID, "APPROVAL_FROM=" + asArgument(who), "APPROVAL_SUMMARY=" + summary,
 	})
-	command.Stdin = bytes.NewReader(graph.Encode(a))
+	command.Stdin = bytes.NewReader(jsonval.Encode(a))
 	command.WaitDelay = time.Second
 	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // away from the console's terminal
 	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }

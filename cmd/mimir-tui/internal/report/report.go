@@ -11,9 +11,8 @@ import (
 	"mimir/engine/api"
 	"mimir/engine/op"
 	"mimir/engine/textual"
-	"mimir/ui/runs"
+	"mimir/ui/format"
 	"mimir/ui/safe"
-	"mimir/ui/widget"
 )
 
 type page struct{ strings.Builder }
@@ -54,7 +53,7 @@ func Markdown(ctx context.Context, caller op.Caller, ref api.Ref) (string, error
 
 func (p *page) summary(d api.RunDetail, verdict api.Verdict) {
 	p.line("# Run of %s\n", code(d.Graph))
-	outcome := runs.StatusWord(d.Run)
+	outcome := format.RunStatus(d.Run)
 	if d.DryRun {
 		outcome += ", as a dry run with placeholder replies"
 	}
@@ -63,9 +62,9 @@ func (p *page) summary(d api.RunDetail, verdict api.Verdict) {
 		p.line("- Forked from: %s", code(d.Parent))
 	}
 	p.line("- Started: %s, from %s", d.CreatedAt.UTC().Format(time.RFC3339), code(d.Client))
-	p.line("- Outcome: %s, after %s", outcome, widget.Took(d.ClockMS))
+	p.line("- Outcome: %s, after %s", outcome, format.Took(d.ClockMS))
 	p.line("- Tokens: %d in, %d out", d.PromptTokens, d.CompletionTokens)
-	p.line("- Receipt, when this was written: %s", runs.Verdict(verdict))
+	p.line("- Receipt, when this was written: %s", format.Verdict(verdict))
 	for _, finding := range verdict.Findings {
 		p.line("  - %s", code(finding))
 	}
@@ -105,7 +104,7 @@ func (p *page) step(step api.Step, detail api.StepDetail) {
 	if step.Edited {
 		facts = append(facts, "edited by the operator")
 	}
-	p.line("%s\n", widget.Join(facts...))
+	p.line("%s\n", format.Join(facts...))
 	p.block("System prompt:", detail.System)
 	p.block("Prompt:", detail.Prompt)
 	if p.block("Output:", detail.Output); detail.Error != nil {

@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"mimir/engine"
-	"mimir/engine/graph"
+	"mimir/engine/textual"
 )
 
 const (
@@ -82,7 +82,7 @@ func readEndpointField(config *engine.EndpointConfig, key string, value any) (er
 		if _, isTable := value.(map[string]any); isTable {
 			return errors.New(`is not a field; a name with a dot in it needs quotes, as in [endpoints."desk.local"]`)
 		}
-		err = fmt.Errorf("is not a field of an endpoint%s", cmp.Or(graph.Suggest(key, endpointFields), "; they are "+strings.Join(endpointFields, ", ")+", and other settings go above the first table"))
+		err = fmt.Errorf("is not a field of an endpoint%s", cmp.Or(textual.Suggest(key, endpointFields), "; they are "+strings.Join(endpointFields, ", ")+", and other settings go above the first table"))
 	}
 	return err
 }

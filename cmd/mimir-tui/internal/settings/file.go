@@ -18,7 +18,8 @@ import (
 
 	"mimir/engine"
 	"mimir/engine/api"
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
+	"mimir/engine/textual"
 )
 
 // Folder returns Mimir's folder among the user's settings.
@@ -74,7 +75,7 @@ func readEntry(values Values, path, key string, value any) error {
 		for _, s := range all {
 			names = append(names, s.name)
 		}
-		return fmt.Errorf("%s: there is no setting %q%s", path, key, cmp.Or(graph.Suggest(name, names), "; `mimir-tui --help` lists them"))
+		return fmt.Errorf("%s: there is no setting %q%s", path, key, cmp.Or(textual.Suggest(name, names), "; `mimir-tui --help` lists them"))
 	}
 	if values[name] != "" {
 		return fmt.Errorf("%s: %s is set twice, in two spellings; keep one", path, name)
@@ -112,7 +113,7 @@ func Save(name, value string) error {
 	if err != nil {
 		return err
 	}
-	line := name + " = " + string(graph.Encode(value)) // a JSON string is a TOML one
+	line := name + " = " + string(jsonval.Encode(value)) // a JSON string is a TOML one
 	tables := ""
 	if at := firstTable.FindStringIndex(text); at != nil {
 		text, tables = text[:at[0]], text[at[0]:]

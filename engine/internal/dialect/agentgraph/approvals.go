@@ -10,6 +10,7 @@ import (
 	"mimir/engine/graph"
 	"mimir/engine/internal/dialect"
 	"mimir/engine/internal/run/receipt"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/engine/textual"
 	"mimir/store"
@@ -49,7 +50,7 @@ func describeApproval(a api.Approval) approvalRecord {
 	return approvalRecord{
 		ApprovalID: a.ID, RunID: a.RunID, GraphID: a.Graph, GraphVersion: a.GraphVersion, Step: a.Step,
 		Audience: strings.Join(a.Audience, ", "), AllowedDecisions: a.Allowed,
-		Prompt: a.Question, PromptDigest: graph.Digest(a.Question),
+		Prompt: a.Question, PromptDigest: jsonval.Digest(a.Question),
 		CheckpointID: orNull(a.Checkpoint), CheckpointDigest: orNull(a.CheckpointDigest), ApprovalDigest: orNull(receipt.Show(a.Tag)),
 		Status: string(a.Status), Decision: decisions[a.Status], Note: orNull(a.Note), DecidedBy: orNull(a.DecidedBy),
 		DecidedAt: timestamp(a.DecidedAt), ExpiresAt: timestamp(a.ExpiresAt), CreatedAt: timestamp(a.CreatedAt),

@@ -11,6 +11,7 @@ import (
 	"mimir/engine/internal/approval"
 	"mimir/engine/internal/dialect"
 	"mimir/engine/internal/run"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/store"
 )
@@ -81,8 +82,8 @@ func (s Services) describeCheckpoint(c run.Checkpoint) checkpointRecord {
 	dependencies := dependenciesOf(c.Plan)
 	signed := signedCheckpoint{
 		CheckpointID: c.ID, RunID: c.Run.ID, GraphID: c.Run.Graph, GraphVersion: c.Run.Version, NextNodes: append([]string{}, c.Next...),
-		State: c.State, StateDigest: graph.Digest(c.State), Budgets: budgetsOrNull(c.Budgets), BudgetCounters: c.Spent,
-		Dependencies: dependencies, DependencyDigest: graph.Digest(canonical(dependencies)),
+		State: c.State, StateDigest: jsonval.Digest(c.State), Budgets: budgetsOrNull(c.Budgets), BudgetCounters: c.Spent,
+		Dependencies: dependencies, DependencyDigest: jsonval.Digest(canonical(dependencies)),
 		TerminalCursor: c.Finished, EventCursor: c.Events, CreatedAt: timestamp(c.CreatedAt),
 	}
 	if len(c.Next) > 0 {
@@ -228,10 +229,10 @@ func (s Services) requestApproval(ctx context.Context, in requestArguments) (env
 	c, err := s.Runs.Guard(ctx, ref, func(c run.Checkpoint) (id string, err error) {
 		request := store.Request{
 			Question: in.Prompt, Audience: []string{in.Audience}, Allowed: slices.Compact(in.AllowedDecisions),
-			ValueKey: graph.InputKey, Value: graph.Encode(c.State[graph.InputKey]), OnApprove: append([]string{}, c.Next...),
+			ValueKey: graph.InputKey, Value: jsonval.Encode(c.State[graph.InputKey]), OnApprove: append([]string{}, c.Next...),
 			CheckpointDigest: s.describeCheckpoint(c).CheckpointDigest,
 		}
-		if state := graph.Encode(c.State); c.Finished > 0 && len(state) <= graph.MaxBytes {
+		if state := jsonval.Encode(c.State); c.Finished > 0 && len(state) <= jsonval.MaxBytes {
 			request.ValueKey, request.Value = "state", state
 		}
 		asked, err = s.Approvals.Request(ctx, approval.Question{RunID: c.Run.ID, Step: "checkpoint", Checkpoint: c.ID, Request: request, ExpiresAt: expiry})

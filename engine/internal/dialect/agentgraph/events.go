@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
 	"mimir/engine/internal/dialect"
 	"mimir/engine/internal/redact/secret"
+	"mimir/engine/jsonval"
 )
 
 type eventArguments struct {
@@ -91,7 +91,7 @@ func describeEvent(r api.Run, e api.Event) eventBody {
 		body.Attempt, body.Outcome = e.Ordinal, outcomes[api.StepStatus(e.Outcome)]
 		body.AttemptID, body.TrialID = fmt.Sprintf("attempt-%d", e.Ordinal), fmt.Sprintf("trial-%d-%d", e.Ordinal, e.Attempt)
 	case api.EventStateUpdate:
-		updates, _ := graph.Decode(e.Updates) // the engine has just encoded them
+		updates, _ := jsonval.Decode(e.Updates) // the engine has just encoded them
 		body.Updates = mask("", updates)
 	case api.EventCancellation:
 		body.Escaped = true

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 )
 
@@ -37,7 +37,7 @@ func (s Services) checkPolicy(ctx context.Context, from op.Origin, in policyArgu
 	if err != nil {
 		return envelope{}, err
 	}
-	input, err := graph.Decode(in.Input)
+	input, err := jsonval.Decode(in.Input)
 	if in.Input == nil {
 		input = map[string]any{} // to leave the input out of a check is not to say that a run has none
 	}

@@ -7,6 +7,7 @@ import (
 	"mimir/engine/api"
 	"mimir/engine/graph"
 	"mimir/engine/internal/run"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/store"
 )
@@ -115,8 +116,8 @@ func (s Services) receiptOf(ctx context.Context, r run.Report) (*receiptRecord, 
 	receipt := &receiptRecord{
 		Schema: "agent-graph-mcp-receipt-v2", RunID: r.ID, Trace: traceOf(r.ID), GraphID: r.Graph, GraphVersion: r.Version, ParentRunID: orNull(r.Parent),
 		Status: string(r.Status), Success: r.Status == api.RunCompleted, ErrorCode: orNull(r.ErrorCode), DryRun: r.DryRun, Redacted: r.Redacted, Seal: seal.String(),
-		InputDigest: graph.Digest(r.Request.Input), OutputDigest: graph.Digest(r.State),
-		TerminalOutput: terminalOutput{r.Plan.ResultKey, provenance(r.Plan), graph.Digest(r.Result)},
+		InputDigest: jsonval.Digest(r.Request.Input), OutputDigest: jsonval.Digest(r.State),
+		TerminalOutput: terminalOutput{r.Plan.ResultKey, provenance(r.Plan), jsonval.Digest(r.Result)},
 		StepCount:      len(r.Changes) + r.ChangesCut, Core: core{"run_log", "mimir", r.Steps, len(r.Invocations)},
 		Provider: r.Request.Endpoint, Budgets: budgetsOrNull(r.Request.Budgets), BudgetCounters: r.Spent, BudgetExhausted: orNull(r.Budget),
 	}
@@ -148,7 +149,7 @@ func (receipt *receiptRecord) addModels(r run.Report) {
 	for v := range r.Plan.Everywhere() {
 		if llm, ok := v.Config.(*graph.LLM); ok {
 			aliases[v.ID] = cmp.Or(llm.Model, unnamed)
-			receipt.Models = append(receipt.Models, modelUse{v.ID, aliases[v.ID], graph.Digest(llm.Prompt)})
+			receipt.Models = append(receipt.Models, modelUse{v.ID, aliases[v.ID], jsonval.Digest(llm.Prompt)})
 			receipt.ModelLabels = append(receipt.ModelLabels, aliases[v.ID])
 		}
 	}
@@ -187,11 +188,11 @@ func (s Services) addApprovals(ctx context.Context, receipt *receiptRecord, r ru
 		}
 		shown := approvalReceipt{
 			ApprovalID: a.ID, RunID: a.RunID, Step: a.Step, Status: string(a.Status), Decision: decisions[a.Status],
-			DecidedBy: orNull(a.DecidedBy), DecidedAt: timestamp(a.DecidedAt), ProposedDigest: graph.DigestOf(a.Value),
+			DecidedBy: orNull(a.DecidedBy), DecidedAt: timestamp(a.DecidedAt), ProposedDigest: jsonval.DigestOf(a.Value),
 		}
 		if a.Status == store.ApprovalApproved {
 			if shown.ApprovedDigest = orNull(shown.ProposedDigest); a.Edited != nil {
-				shown.ApprovedDigest = orNull(graph.DigestOf(a.Edited))
+				shown.ApprovedDigest = orNull(jsonval.DigestOf(a.Edited))
 			}
 		}
 		receipt.Approval, receipt.Approvals = &shown, append(receipt.Approvals, shown)
@@ -263,7 +264,7 @@ func (s Services) verifiedReceipt(ctx context.Context, id string) (signed signed
 		Schema: "agent-graph-mcp-bundle-v1", RunID: r.ID, GraphVersion: r.Version, Input: mask("", canonical(r.Request.Input)),
 		Output: mask("", canonical(r.State)), Receipt: receipt, ReplayCapability: receipt.ReplayCapability, DependenciesComplete: receipt.DependenciesComplete,
 	}
-	signed.Bundle = &bundleRecord{payload, graph.Digest(canonical(payload))}
+	signed.Bundle = &bundleRecord{payload, jsonval.Digest(canonical(payload))}
 	signed.Receipt, signed.ReceiptDigest, signed.BundleDigest = receipt, orNull(s.digest(receipt)), s.digest(signed.Bundle)
 	signed.StorageClass, signed.ReplayCapability = s.storageClass("sqlite_terminal_receipt"), receipt.ReplayCapability
 	signed.Summary = &receiptSummary{

@@ -11,6 +11,7 @@ import (
 	"mimir/engine/graph"
 	"mimir/engine/internal/dialect"
 	"mimir/engine/internal/run"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/store"
 )
@@ -273,7 +274,7 @@ func (s Services) getState(ctx context.Context, in stateArguments) (envelope, er
 	}
 	record := stateRecord{State: report.State, RunID: report.ID, Status: statusOf(report.Run)}
 	for _, name := range names[1:] {
-		record.State, _ = graph.Member(record.State, pointerEscapes.Replace(name))
+		record.State, _ = jsonval.Member(record.State, pointerEscapes.Replace(name))
 	}
 	return reply(record).ofRun(report.Run), err
 }

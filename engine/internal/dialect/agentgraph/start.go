@@ -11,6 +11,7 @@ import (
 	"mimir/engine/graph"
 	"mimir/engine/internal/run"
 	"mimir/engine/internal/run/catalog"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 )
 
@@ -64,7 +65,7 @@ func warnOfInput[In interface{ input() json.RawMessage }](
 		if err != nil {
 			return started, err
 		}
-		input, err := graph.Decode(in.input())
+		input, err := jsonval.Decode(in.input())
 		started.Warning = s.Filter.ExplainValue(input)
 		return started, err
 	}
@@ -111,7 +112,7 @@ func (s Services) acknowledge(started api.Run, status, thread string) startedRun
 
 // launch starts a run. how is what else makes the request differ from another.
 func (s Services) launch(ctx context.Context, from op.Origin, in launch, checkpoint bool, how ...any) (api.Run, error) {
-	if len(in.Input) > graph.MaxBytes {
+	if len(in.Input) > jsonval.MaxBytes {
 		return api.Run{}, op.Errorf(op.CodeTooLarge, "the input is over the limit of 4 MiB")
 	}
 	if err := s.checkIdempotencyKey(in.IdempotencyKey); err != nil {
@@ -121,7 +122,7 @@ func (s Services) launch(ctx context.Context, from op.Origin, in launch, checkpo
 	if err != nil {
 		return api.Run{}, err
 	}
-	input, err := graph.Decode(in.Input)
+	input, err := jsonval.Decode(in.Input)
 	if err != nil {
 		return api.Run{}, err
 	}
@@ -129,7 +130,7 @@ func (s Services) launch(ctx context.Context, from op.Origin, in launch, checkpo
 	if err != nil {
 		return api.Run{}, err
 	}
-	request := run.Request{Input: graph.Value{Any: input}, Budgets: budgets, Thread: in.ThreadID}
+	request := run.Request{Input: jsonval.Value{Any: input}, Budgets: budgets, Thread: in.ThreadID}
 	call := callOf(from, in.IdempotencyKey, how, plan.Version, request, in.DryRun, checkpoint)
 	return s.Start(ctx, from, run.Order{Plan: plan, Request: request, DryRun: in.DryRun, Checkpoint: checkpoint, Call: call})
 }
@@ -156,7 +157,7 @@ func readBudgets(given op.Object) (api.Budgets, error) {
 	}
 	var budgets api.Budgets
 	for _, name := range slices.Sorted(maps.Keys(limits)) {
-		limit, _ := graph.Number(limits[name])
+		limit, _ := jsonval.Number(limits[name])
 		if name == "max_cost" {
 			if budgets.Cost = limit; limit <= 0 {
 				return budgets, op.Errorf(api.CodeInvalidBudgets, "budgets.max_cost must be a positive number")

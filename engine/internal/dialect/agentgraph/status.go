@@ -8,6 +8,7 @@ import (
 
 	"mimir/engine/graph"
 	"mimir/engine/internal/dialect"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 )
 
@@ -183,7 +184,7 @@ func (s Services) listRuns(ctx context.Context, limit int) (envelope, error) {
 		return envelope{}, err
 	}
 	list := runList{Runs: []runRecord{}, Total: runs.Total}
-	room := graph.MaxBytes // for the results
+	room := jsonval.MaxBytes // for the results
 	for _, r := range runs.Runs[:min(len(runs.Runs), limit)] {
 		report, err := s.Runs.Report(ctx, r.ID)
 		if err != nil {
@@ -191,7 +192,7 @@ func (s Services) listRuns(ctx context.Context, limit int) (envelope, error) {
 		}
 		report.State, report.Changes = nil, nil
 		record := s.describeRun(report)
-		if size := graph.Measure(record.FinalState, room).Bytes; size <= room {
+		if size := jsonval.Measure(record.FinalState, room).Bytes; size <= room {
 			room -= size
 		} else if record.FinalState != nil {
 			record.FinalState = nil

@@ -10,6 +10,7 @@ import (
 	"mimir/engine/graph"
 	"mimir/engine/internal/dialect"
 	"mimir/engine/internal/run/catalog"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 )
 
@@ -168,7 +169,7 @@ func (s Services) listOutcomes(ctx context.Context, in outcomeQuery) (envelope, 
 		}
 		list.Outcomes = append(list.Outcomes, outcomeRecord{
 			TemplateID: in.TemplateID, RunID: r.ID, GraphID: r.Graph, ReceiptID: receipt.Seal, ReceiptDigest: s.digest(receipt),
-			Disposition: disposition(r), EvidenceDigest: graph.Digest(receipt.Dependencies), FinishedAt: r.EndedAt,
+			Disposition: disposition(r), EvidenceDigest: jsonval.Digest(receipt.Dependencies), FinishedAt: r.EndedAt,
 		})
 	}
 	return reply(list), nil

@@ -12,6 +12,7 @@ import (
 	"mimir/engine/internal/run"
 	"mimir/engine/internal/run/catalog"
 	"mimir/engine/internal/run/receipt"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/store"
 )
@@ -122,7 +123,7 @@ func (s orNull) MarshalJSON() ([]byte, error) {
 	if s == "" {
 		return []byte("null"), nil
 	}
-	return graph.Encode(string(s)), nil
+	return jsonval.Encode(string(s)), nil
 }
 
 func reply(data any) envelope { return envelope{OK: true, Data: data} }
@@ -151,12 +152,14 @@ func plain[In any](body func(context.Context, In) (envelope, error)) func(contex
 
 // canonical returns a copy of a record as plain values, whose encoding has sorted keys.
 func canonical(record any) any {
-	value, _ := graph.Decode(graph.Encode(record)) // Encode gives valid JSON
+	value, _ := jsonval.Decode(jsonval.Encode(record)) // Encode gives valid JSON
 	return value
 }
 
 // digest returns a record's keyed digest, which whoever has the key can work out again.
-func (s Services) digest(record any) string { return s.Notary.Digest(graph.Encode(canonical(record))) }
+func (s Services) digest(record any) string {
+	return s.Notary.Digest(jsonval.Encode(canonical(record)))
+}
 
 // checkIdempotencyKey refuses a key that would bring a redacted text back into the store.
 func (s Services) checkIdempotencyKey(key string) error {
@@ -171,9 +174,9 @@ func (s Services) checkIdempotencyKey(key string) error {
 func callOf(from op.Origin, key string, request ...any) store.Call {
 	switch {
 	case key != "":
-		return store.Call{ID: "key:" + key, Request: graph.Encode(request)}
+		return store.Call{ID: "key:" + key, Request: jsonval.Encode(request)}
 	case from.CallID != "":
-		return store.Call{ID: "agent:" + from.CallID, Request: graph.Encode(request)}
+		return store.Call{ID: "agent:" + from.CallID, Request: jsonval.Encode(request)}
 	}
 	return store.Call{}
 }

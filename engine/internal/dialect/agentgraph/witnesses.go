@@ -10,8 +10,8 @@ import (
 	"unicode"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
 	"mimir/engine/internal/run/receipt"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/store"
 )
@@ -58,7 +58,7 @@ type citation struct {
 }
 
 func cite(id string, source receipt.Source) citation {
-	return citation{id, strings.TrimPrefix(id, receipt.WitnessPrefix), graph.Digest(source.Locator)}
+	return citation{id, strings.TrimPrefix(id, receipt.WitnessPrefix), jsonval.Digest(source.Locator)}
 }
 
 type witnessRecord struct {

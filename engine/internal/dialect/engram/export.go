@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
 	"mimir/engine/internal/memory"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/store"
 )
@@ -115,7 +115,7 @@ func (e *exporter) writeItem(item any) {
 
 func (e *exporter) writeIndented(indent string, value any) {
 	e.text.WriteString("\n" + indent)
-	_ = json.Indent(&e.text, graph.Encode(value), indent, "  ") // Encode gives valid JSON
+	_ = json.Indent(&e.text, jsonval.Encode(value), indent, "  ") // Encode gives valid JSON
 }
 
 // writeSessions, writeLinks and writeRecords return store.ErrNotFound at the end of their list.

@@ -11,6 +11,7 @@ import (
 	"mimir/engine/api"
 	"mimir/engine/graph"
 	"mimir/engine/internal/redact/secret"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/store"
 )
@@ -55,22 +56,22 @@ func (s Services) putPermission(ctx context.Context, from op.Origin, in api.Perm
 	switch {
 	case strings.TrimSpace(in.Tool) == "" || len(in.Tool) > 256:
 		return "", op.Errorf(op.CodeInvalidParams, "name the tool, in at most 256 bytes")
-	case graph.IsTooDeep(in.Input.RawMessage):
-		return "", op.Errorf(op.CodeTooLarge, "the tool's input is over the limit on depth: %v", graph.ErrTooDeep)
+	case jsonval.IsTooDeep(in.Input.RawMessage):
+		return "", op.Errorf(op.CodeTooLarge, "the tool's input is over the limit on depth: %v", jsonval.ErrTooDeep)
 	case input == nil:
 		return "", op.Errorf(op.CodeInvalidParams, "the tool's input must be an object")
-	case len(in.Input.RawMessage) > graph.MaxBytes:
+	case len(in.Input.RawMessage) > jsonval.MaxBytes:
 		return "", op.Errorf(op.CodeTooLarge, "the tool's input is over the limit of 4 MiB")
 	}
 	// It could be shown whole only by storing it.
-	if secret.HasPrivate(string(graph.Encode(input))) {
+	if secret.HasPrivate(string(jsonval.Encode(input))) {
 		if in.OwnPrompt {
 			return "", nil
 		}
 		return "", op.Errorf(op.CodeInvalidParams, "the input has a private span, which is never stored, so the user cannot be shown it")
 	}
 	ask := &store.Ask{Kind: store.AskPermission, Agent: cmp.Or(in.Agent, from.Client), Session: in.Session, Tool: in.Tool, OwnPrompt: in.OwnPrompt, Editable: in.Editable}
-	request := store.Request{Question: fmt.Sprintf("Allow %s?", in.Tool), Value: graph.Encode(input), Allowed: []string{graph.Approve, graph.Reject}, Ask: ask}
+	request := store.Request{Question: fmt.Sprintf("Allow %s?", in.Tool), Value: jsonval.Encode(input), Allowed: []string{graph.Approve, graph.Reject}, Ask: ask}
 	return s.put(ctx, from, request, time.Now().Add(longestPrompt))
 }
 

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 )
 
@@ -55,7 +55,7 @@ func previewOf[T any](t *tokens, shown T, subject ...any) (*preview[T], error) {
 		return nil, op.Errorf(op.CodeTooLarge, "%d previews are waiting to be confirmed; confirm some, or try again in five minutes", mostTokens)
 	}
 	random := rand.Text()
-	t.open[random] = token{sha256.Sum256(graph.Encode(subject)), time.Now().Add(tokenLife)}
+	t.open[random] = token{sha256.Sum256(jsonval.Encode(subject)), time.Now().Add(tokenLife)}
 	message := said("Nothing is deleted yet. To go on, repeat the call with confirm: true and this confirmationId.")
 	return &preview[T]{message, true, random, shown, "5 minutes"}, nil
 }
@@ -67,7 +67,7 @@ func (t *tokens) spend(c confirmation, subject ...any) error {
 	switch held, known := t.open[c.Token]; {
 	case !known || time.Now().After(held.expires):
 		return invalid("that confirmationId is unknown, used or over five minutes old; call again without it for a new one")
-	case held.subject != sha256.Sum256(graph.Encode(subject)):
+	case held.subject != sha256.Sum256(jsonval.Encode(subject)):
 		return invalid("that confirmationId is for another action or target; repeat the arguments of its preview, in the same order")
 	}
 	delete(t.open, c.Token)

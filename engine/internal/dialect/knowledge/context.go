@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 )
 
 // The properties that each role is shown, beyond those of the one before.
@@ -48,7 +48,7 @@ func (c call) taskContext(in contextArguments) (out taskContext, _ error) {
 	}
 	out = taskContext{envelope: succeeded, Context: viewFor(role, whole)}
 	m := &out.Metrics
-	m.OriginalSize, m.FilteredSize = len(graph.Encode(whole)), len(graph.Encode(out.Context))
+	m.OriginalSize, m.FilteredSize = len(jsonval.Encode(whole)), len(jsonval.Encode(out.Context))
 	m.Reduction = math.Round(1000*float64(m.OriginalSize-m.FilteredSize)/float64(m.OriginalSize)) / 10
 	m.Retained = slices.Sorted(maps.Keys(out.Context))
 	m.Removed = slices.DeleteFunc(slices.Sorted(maps.Keys(whole)), func(name string) bool { return slices.Contains(m.Retained, name) })

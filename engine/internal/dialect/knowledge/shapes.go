@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
 	"mimir/engine/internal/dialect"
 	"mimir/engine/internal/memory"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/store"
 )
@@ -32,9 +32,9 @@ func (i *id) UnmarshalJSON(text []byte) error {
 }
 
 func members(argument string, given op.Object) (map[string]any, error) {
-	value, _ := graph.Decode(given.RawMessage) // what is absent is no object either
+	value, _ := jsonval.Decode(given.RawMessage) // what is absent is no object either
 	if quoted, isText := value.(string); isText {
-		value, _ = graph.Decode([]byte(quoted))
+		value, _ = jsonval.Decode([]byte(quoted))
 	}
 	found, isObject := value.(map[string]any)
 	switch {
@@ -62,8 +62,8 @@ type node struct {
 func nodeOf(r store.Record, lock store.Lock) node {
 	properties := memory.Properties(r)
 	// A writer may have a version of its own, or have written this one back.
-	if own, isNumber := graph.Number(properties["version"]); float64(lock.Version) > own && (isNumber || properties["version"] == nil) && lock.Version > 0 {
-		properties["version"] = graph.Int(lock.Version)
+	if own, isNumber := jsonval.Number(properties["version"]); float64(lock.Version) > own && (isNumber || properties["version"] == nil) && lock.Version > 0 {
+		properties["version"] = jsonval.Int(lock.Version)
 	}
 	if lock.Holder != "" {
 		properties["lockedBy"], properties["lockedAt"], properties["lockExpiresAt"] = lock.Holder, iso(lock.Since), iso(lock.ExpiresAt)
@@ -195,7 +195,7 @@ func (n node) has(filters map[string]any) bool {
 		if !found {
 			value = map[string]any{"id": n.ID, "type": n.Type, "project": n.Project}[key]
 		}
-		if !graph.Equal(value, wanted) {
+		if !jsonval.Equal(value, wanted) {
 			return false
 		}
 	}

@@ -11,7 +11,6 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/internal/agent"
-	"mimir/engine/internal/workspace"
 	"mimir/engine/op"
 	"mimir/engine/textual"
 )
@@ -98,7 +97,7 @@ func describe(e execution, files []api.Deliverable, withContent bool) []delivera
 	for i, file := range files {
 		described[i] = deliverable{Name: file.Name, Size: len(file.Text), MediaType: markdown, URL: "/api/execution-deliverable/" + api.ExecutionID(e.ID) + "/" + url.PathEscape(file.Name)}
 		if withContent {
-			described[i].Content = workspace.Shorten(file.Text, inlined)
+			described[i].Content = textual.ShortenMiddle(file.Text, inlined)
 		}
 	}
 	return described

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
 	"mimir/engine/internal/agent"
 	"mimir/engine/internal/run"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 )
 
@@ -72,8 +72,8 @@ func (t task) output() (output string) {
 		}
 	}
 	if t.Result != nil {
-		accepted, _ := graph.Member(t.Result, "output")
-		return graph.Pretty(accepted)
+		accepted, _ := jsonval.Member(t.Result, "output")
+		return jsonval.Pretty(accepted)
 	}
 	return output
 }
@@ -131,8 +131,8 @@ func (e execution) describe(t task) taskExecution {
 	if n := len(d.History); n > 0 {
 		d.Passed, d.Score = &d.History[n-1].Passed, &d.History[n-1].Score
 	}
-	if notice, given := graph.Member(t.Result, "notice"); given {
-		d.Notice = graph.Text(notice)
+	if notice, given := jsonval.Member(t.Result, "notice"); given {
+		d.Notice = jsonval.Text(notice)
 	}
 	if t.Error != nil {
 		d.Error = t.Error.Message

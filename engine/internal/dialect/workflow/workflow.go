@@ -12,6 +12,7 @@ import (
 	"mimir/engine/internal/dialect"
 	"mimir/engine/internal/run"
 	"mimir/engine/internal/run/catalog"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/store"
 )
@@ -97,7 +98,7 @@ type acknowledgement struct {
 
 func (s Services) execute(ctx context.Context, from op.Origin, in order) (acknowledgement, error) {
 	list := map[string][]op.Object{"tasks": append([]op.Object{}, in.Tasks...), "lambdas": in.Lambdas}
-	plan, err := graph.CompileTasks(graph.Encode(list))
+	plan, err := graph.CompileTasks(jsonval.Encode(list))
 	if err != nil {
 		return acknowledgement{}, catalog.Invalid(err, "")
 	}

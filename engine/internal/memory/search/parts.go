@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/store"
 )
 
@@ -70,12 +70,12 @@ func Body(r store.Record) string {
 	if r.Properties == "" || r.Kind == store.KindFile {
 		return r.Content
 	}
-	decoded, _ := graph.Decode([]byte(r.Properties)) // the store holds only objects
+	decoded, _ := jsonval.Decode([]byte(r.Properties)) // the store holds only objects
 	properties, _ := decoded.(map[string]any)
 	lines := []string{r.Content}
 	for _, name := range slices.Sorted(maps.Keys(properties)) {
 		if properties[name] != "" {
-			lines = append(lines, name+": "+graph.Text(properties[name]))
+			lines = append(lines, name+": "+jsonval.Text(properties[name]))
 		}
 	}
 	return strings.TrimLeft(strings.Join(lines, "\n"), "\n")

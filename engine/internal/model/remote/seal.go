@@ -9,7 +9,7 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 )
 
 // sealer encrypts with AES-256-GCM. A message opens only as the same kind, in the same workflow.
@@ -33,7 +33,7 @@ func newSealer(secret string) sealer {
 }
 
 func (s sealer) seal(workflow, kind string, message any) []byte {
-	return s.aead.Seal(nil, nil, graph.Encode(message), []byte(kind+" "+workflow))
+	return s.aead.Seal(nil, nil, jsonval.Encode(message), []byte(kind+" "+workflow))
 }
 
 func (s sealer) open(workflow, kind string, sealed []byte, message any) error {
@@ -47,6 +47,6 @@ func (s sealer) open(workflow, kind string, sealed []byte, message any) error {
 // name is the same for the same message, and tells nothing of it.
 func (s sealer) name(message any) string {
 	mac := hmac.New(sha256.New, s.naming)
-	mac.Write(graph.Encode(message))
+	mac.Write(jsonval.Encode(message))
 	return fmt.Sprintf("%x", mac.Sum(nil)[:16])
 }

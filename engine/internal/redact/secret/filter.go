@@ -6,7 +6,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 )
 
 // Filter takes out of text that is about to be stored what must never be: private spans, and the texts that
@@ -64,14 +64,14 @@ func (f *Filter) TypedValue(value any) any { return f.rewriteValue(value, f.Type
 func (f *Filter) PassedValue(value any) any { return f.rewriteValue(value, f.Passed) }
 
 func (f *Filter) rewriteValue(value any, rewrite func(string) string) any {
-	if !graph.AnyText(value, f.MayChange) {
+	if !jsonval.AnyText(value, f.MayChange) {
 		return value
 	}
-	return graph.RewriteData(value, rewrite)
+	return jsonval.RewriteData(value, rewrite)
 }
 
 // TypedJSON is Typed for the data of a JSON document.
-func (f *Filter) TypedJSON(document []byte, layout *graph.Layout) []byte {
+func (f *Filter) TypedJSON(document []byte, layout *jsonval.Layout) []byte {
 	if !f.MayChange(string(document)) {
 		return document
 	}
@@ -79,7 +79,7 @@ func (f *Filter) TypedJSON(document []byte, layout *graph.Layout) []byte {
 }
 
 // PassedJSON is Passed for the data of a JSON document.
-func (f *Filter) PassedJSON(document string, layout *graph.Layout) string {
+func (f *Filter) PassedJSON(document string, layout *jsonval.Layout) string {
 	if !f.MayChange(document) {
 		return document
 	}
@@ -124,7 +124,7 @@ func (f *Filter) ExplainValue(value any) string { return f.Explain(Strings(value
 // Strings lists every piece of data in a value: its strings, its numbers and the names of its members.
 func Strings(value any) []string {
 	var texts []string
-	graph.AnyText(value, func(text string) bool {
+	jsonval.AnyText(value, func(text string) bool {
 		texts = append(texts, text)
 		return false
 	})

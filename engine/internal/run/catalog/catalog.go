@@ -12,6 +12,7 @@ import (
 	"mimir/engine/graph"
 	"mimir/engine/internal/redact/secret"
 	"mimir/engine/op"
+	"mimir/engine/textual"
 	"mimir/store"
 )
 
@@ -166,7 +167,7 @@ func (c *Catalog) notFound(ctx context.Context, name string) error {
 			return op.Errorf(api.CodeGraphNotFound, "%s is a template and not a stored graph; graph_create or `mimir-tui graphs create` stores it", name)
 		}
 	}
-	return op.Errorf(api.CodeGraphNotFound, "there is no graph %q%s", name, graph.Suggest(name, known))
+	return op.Errorf(api.CodeGraphNotFound, "there is no graph %q%s", name, textual.Suggest(name, known))
 }
 
 // Plan returns the stored spec that has this version.

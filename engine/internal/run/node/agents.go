@@ -9,6 +9,7 @@ import (
 	"mimir/engine/internal/agent"
 	"mimir/engine/internal/run"
 	"mimir/engine/internal/script"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 )
 
@@ -28,7 +29,7 @@ var (
 func (services Services) runCode(ctx context.Context, s *run.Step, config *graph.Code) error {
 	s.Fail(requireOpen(s, codeTool))
 	input, _ := read(s, config.InputKey)
-	order := api.ScriptOrder{Source: config.Source, Template: config.Template, Input: string(graph.Encode(input))}
+	order := api.ScriptOrder{Source: config.Source, Template: config.Template, Input: string(jsonval.Encode(input))}
 	value, err := services.Crew.Script(ctx, s, script.Order{ScriptOrder: order})
 	answer(s, config.OutputKey, value)
 	return err
@@ -68,7 +69,7 @@ func (services Services) runTask(ctx context.Context, s *run.Step, config *graph
 	if err != nil {
 		return err
 	}
-	value, err := graph.Decode(graph.Encode(result))
+	value, err := jsonval.Decode(jsonval.Encode(result))
 	s.Change(graph.VerbMerge, graph.ResultsKey, map[string]any{s.Node().ID: value})
 	return err
 }
@@ -86,7 +87,7 @@ func (services Services) plan(ctx context.Context, s *run.Step, config *graph.Pl
 func runTaskList(ctx context.Context, s *run.Step, config *graph.TaskList) error {
 	list, _ := read(s, config.InputKey)
 	results, err := s.Nest(ctx, func() (*graph.Plan, error) {
-		plan, err := graph.CompileTasks(graph.Encode(list))
+		plan, err := graph.CompileTasks(jsonval.Encode(list))
 		if err != nil {
 			return nil, op.Errorf(api.CodeGraphInvalid, "%s is not a valid task list: %v", config.InputKey, err)
 		}

@@ -8,6 +8,7 @@ import (
 	"mimir/engine/graph"
 	"mimir/engine/internal/agent"
 	"mimir/engine/internal/run"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 )
 
@@ -20,12 +21,12 @@ func (services Services) call(ctx context.Context, s *run.Step, config *graph.Ca
 	}
 	tooLarge := op.Errorf(op.CodeTooLarge, "the arguments would pass the limit of 4 MiB")
 	arguments := filler{step: s, inputKey: config.InputKey, tooLarge: tooLarge}.expand(config.Arguments)
-	size := graph.Measure(arguments, graph.MaxBytes)
-	if size.Bytes > graph.MaxBytes {
+	size := jsonval.Measure(arguments, jsonval.MaxBytes)
+	if size.Bytes > jsonval.MaxBytes {
 		return tooLarge
 	}
 	s.Fail(s.Reserve(2 * size.Bytes)) // for the log and for the call
-	if err := s.Invoke(ctx, config.Operation+" "+graph.Pretty(arguments)); err != nil {
+	if err := s.Invoke(ctx, config.Operation+" "+jsonval.Pretty(arguments)); err != nil {
 		return err
 	}
 	if s.DryRun() && operation.Changes {
@@ -35,14 +36,14 @@ func (services Services) call(ctx context.Context, s *run.Step, config *graph.Ca
 	from := agent.Origin(s, s.Path())
 	from.Waiting = func(approval string) { s.WaitForOperator(ctx, approval) }
 	from.Failed = s.NoteFailures
-	reply, err := operation.Invoke(ctx, from, graph.Encode(arguments))
+	reply, err := operation.Invoke(ctx, from, jsonval.Encode(arguments))
 	if err != nil {
 		return fmt.Errorf("%s: %w", config.Operation, err)
 	}
-	value, err := s.Decode(graph.Encode(reply))
+	value, err := s.Decode(jsonval.Encode(reply))
 	if config.ResultPath != "" && err == nil {
 		var found bool
-		if value, found = graph.Descend(value, config.ResultPath); !found {
+		if value, found = jsonval.Descend(value, config.ResultPath); !found {
 			return op.Errorf(api.CodeNodeFailed, "the reply of %s has no %q; leave result_path out to see all of it", config.Operation, config.ResultPath)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 )
 
@@ -53,7 +54,7 @@ func (v *verdict) dedupe(path string, inputs []input) error {
 			if found == nil {
 				return op.Errorf(api.CodeNodeFailed, "the input %q has nothing at the identity_path %q", in.key, path)
 			}
-			identity = graph.Text(found)
+			identity = jsonval.Text(found)
 		}
 		if !seen[identity] {
 			seen[identity], v.kept = true, append(v.kept, in.value)
@@ -76,10 +77,10 @@ func (v *verdict) contrast(config *graph.Join, inputs []input) error {
 	}
 	for i, left := range statements {
 		for _, right := range statements[i+1:] {
-			if graph.Equal(left.scope, right.scope) && graph.Equal(left.time, right.time) && !graph.Equal(left.claim, right.claim) {
+			if jsonval.Equal(left.scope, right.scope) && jsonval.Equal(left.time, right.time) && !jsonval.Equal(left.claim, right.claim) {
 				v.contradictions = append(v.contradictions, map[string]any{
 					"left": left.key, "right": right.key, "scope": left.scope, "time": left.time,
-					"left_claim": graph.Text(left.claim), "right_claim": graph.Text(right.claim),
+					"left_claim": jsonval.Text(left.claim), "right_claim": jsonval.Text(right.claim),
 				})
 			}
 		}

@@ -8,7 +8,7 @@ import (
 	"unicode/utf8"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 )
 
@@ -35,7 +35,7 @@ const evidenceShape = `{"claims":[{"text","witness_id","span":{"start","end"}}],
 // reply may do better, so a node with retry settings asks again.
 func (services Services) checkEvidence(ctx context.Context, reply any) (cited []string, err error) {
 	var e evidence
-	if json.Unmarshal(graph.Encode(reply), &e) != nil || len(e.Claims) == 0 || len(e.Sources) == 0 {
+	if json.Unmarshal(jsonval.Encode(reply), &e) != nil || len(e.Claims) == 0 || len(e.Sources) == 0 {
 		return nil, op.Transientf(api.CodeBadEvidence, "evidence is required, so the reply must be %s with at least one of each", evidenceShape)
 	}
 	for i, source := range e.Sources {

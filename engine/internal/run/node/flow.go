@@ -7,6 +7,7 @@ import (
 	"mimir/engine/api"
 	"mimir/engine/graph"
 	"mimir/engine/internal/run"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 )
 
@@ -50,14 +51,14 @@ func passes(s *run.Step, rule graph.Rule) (bool, error) {
 	}
 	switch rule.Test {
 	case graph.TestEqual:
-		return graph.Matches(value, rule.Value), nil
+		return jsonval.Matches(value, rule.Value), nil
 	case graph.TestContains:
-		return present && strings.Contains(graph.Text(value), graph.Text(rule.Value)), nil
+		return present && strings.Contains(jsonval.Text(value), jsonval.Text(rule.Value)), nil
 	case graph.TestRegex:
 		if rule.Pattern == nil {
 			return false, op.Errorf(api.CodeGraphInvalid, "the rule on %q has no valid regular expression", rule.Path)
 		}
-		return present && rule.Pattern.MatchString(graph.Text(value)), nil
+		return present && rule.Pattern.MatchString(jsonval.Text(value)), nil
 	default:
 		return compares(s, rule)
 	}
@@ -69,15 +70,15 @@ func compares(s *run.Step, rule graph.Rule) (bool, error) {
 	if !present {
 		return false, s.Err()
 	}
-	left, err := graph.Exact(value)
+	left, err := jsonval.Exact(value)
 	if err != nil && s.DryRun() { // in which no model gives a number
 		return false, nil
 	}
 	if err != nil {
 		return false, op.Errorf(api.CodeNodeFailed, "%q cannot be compared with %s: it is %v; "+
-			"give the node that writes it a schema", rule.Path, graph.Text(rule.Value), err)
+			"give the node that writes it a schema", rule.Path, jsonval.Text(rule.Value), err)
 	}
-	right, err := graph.Exact(rule.Value)
+	right, err := jsonval.Exact(rule.Value)
 	if err != nil {
 		return false, op.Errorf(api.CodeGraphInvalid, "the value of the rule on %q is %v", rule.Path, err)
 	}
@@ -96,14 +97,14 @@ func compares(s *run.Step, rule graph.Rule) (bool, error) {
 func loop(_ context.Context, s *run.Step, config *graph.Loop) error {
 	var laps float64
 	if counter, _ := s.Get(config.CounterKey); counter != nil {
-		exact, err := graph.Exact(counter)
+		exact, err := jsonval.Exact(counter)
 		if err != nil {
 			return op.Errorf(api.CodeNodeFailed, "the loop counts in %q, which is %v; give it another counter_key", config.CounterKey, err)
 		}
 		laps, _ = exact.Float64()
 	}
 	if laps < float64(config.Laps) {
-		s.Set(config.CounterKey, graph.Int(int(max(laps, 0))+1))
+		s.Set(config.CounterKey, jsonval.Int(int(max(laps, 0))+1))
 		s.Route(config.Entry)
 	} else {
 		s.Set(config.CounterKey, nil) // so that entering it again starts from nothing

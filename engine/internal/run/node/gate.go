@@ -11,6 +11,7 @@ import (
 	"mimir/engine/graph"
 	"mimir/engine/internal/approval"
 	"mimir/engine/internal/run"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/store"
 )
@@ -67,19 +68,19 @@ func (services Services) ask(ctx context.Context, s *run.Step, question approval
 }
 
 func gateRequest(s *run.Step, config *graph.Gate) store.Request {
-	key, inside, _, _ := graph.Locate(config.ValueKey, s.Get)
+	key, inside, _, _ := jsonval.Locate(config.ValueKey, s.Get)
 	value, _ := read(s, config.ValueKey)
-	s.Fail(s.Reserve(graph.Measure(value, math.MaxInt).Bytes))
+	s.Fail(s.Reserve(jsonval.Measure(value, math.MaxInt).Bytes))
 	if s.Err() != nil {
 		return store.Request{}
 	}
 	request := store.Request{
-		Question: render(s, config.Prompt, config.ValueKey), ValueKey: config.ValueKey, Value: graph.Encode(value),
+		Question: render(s, config.Prompt, config.ValueKey), ValueKey: config.ValueKey, Value: jsonval.Encode(value),
 		Audience: config.Audience, Allowed: config.Allowed, OnApprove: []string{}, OnReject: config.OnReject,
 		KeepLength: len(inside) == 0 && s.Gathered(key),
 	}
 	if asked, _ := lookUp(s, config.PromptKey); asked != nil {
-		request.Question = graph.Pretty(asked)
+		request.Question = jsonval.Pretty(asked)
 	}
 	for pending := slices.Clone(s.Node().Next); len(pending) > 0 && len(request.OnApprove) < shownSuccessors; pending = pending[1:] {
 		if next := pending[0]; next != s.Node() && !slices.Contains(request.OnApprove, next.ID) {
@@ -93,13 +94,13 @@ func obey(s *run.Step, config *graph.Gate, a api.Approval) error {
 	decision := map[string]any{"decision": graph.Approve, "note": a.Note, "decided_by": a.DecidedBy, "edited": a.Edited != nil}
 	switch {
 	case a.Status == store.ApprovalApproved && a.Edited != nil:
-		value, err := graph.Decode(a.Edited)
+		value, err := jsonval.Decode(a.Edited)
 		if err != nil {
 			return err
 		}
-		key, inside, _, _ := graph.Locate(config.ValueKey, s.Get)
+		key, inside, _, _ := jsonval.Locate(config.ValueKey, s.Get)
 		whole, _ := s.Get(key)
-		s.Revise(key, graph.Replace(whole, inside, value))
+		s.Revise(key, jsonval.Replace(whole, inside, value))
 	case a.Status == store.ApprovalApproved:
 	case a.Status == store.ApprovalRejected && config.OnReject != "":
 		decision["decision"] = graph.Reject

@@ -9,6 +9,7 @@ import (
 	"mimir/engine/api"
 	"mimir/engine/graph"
 	"mimir/engine/internal/run"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 )
 
@@ -61,7 +62,7 @@ func combine(config *graph.Join, inputs []input) (any, error) {
 		return map[string]any{"all_success": !slices.ContainsFunc(inputs, failed), "values": values(inputs)}, nil
 	case graph.JoinQuorum:
 		yes := len(slices.DeleteFunc(inputs, func(in input) bool { return in.value != true }))
-		return map[string]any{"met": yes >= config.Required, "approvals": graph.Int(yes), "required": graph.Int(config.Required)}, nil
+		return map[string]any{"met": yes >= config.Required, "approvals": jsonval.Int(yes), "required": jsonval.Int(config.Required)}, nil
 	default:
 		return certify(config, present(inputs))
 	}
@@ -92,7 +93,7 @@ func values(inputs []input) []any {
 }
 
 func at(value any, path string) any {
-	found, _ := graph.Descend(value, path)
+	found, _ := jsonval.Descend(value, path)
 	return found
 }
 

@@ -13,6 +13,7 @@ import (
 	"mimir/engine/internal/agent"
 	"mimir/engine/internal/model"
 	"mimir/engine/internal/run"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 )
 
@@ -68,18 +69,18 @@ func (services Services) prepare(ctx context.Context, s *run.Step, config *graph
 		JSON: config.JSON, AllowTruncated: config.AllowTruncated,
 	}.With(config.ModelOptions)
 	if config.Schema != nil {
-		request.Schema = graph.Encode(config.Schema.Schema())
+		request.Schema = jsonval.Encode(config.Schema.Schema())
 	}
 	if config.ContextFile != "" {
 		text, err := s.Do(ctx, "context_file", func() (any, error) { return services.readContext(s, config.ContextFile) })
 		if err != nil {
 			return request, err
 		}
-		request.Prompt = graph.Text(text) + request.Prompt
+		request.Prompt = jsonval.Text(text) + request.Prompt
 	}
 	switch err = checkPrompt(s, request.Prompt); {
 	case err != nil:
-	case len(request.System)+len(request.Prompt) > graph.MaxBytes:
+	case len(request.System)+len(request.Prompt) > jsonval.MaxBytes:
 		err = op.Errorf(api.CodePromptTooLong, "the prompt is over the limit of 4 MiB")
 	case s.DryRun():
 		request.Model = model.Rehearsal
@@ -134,8 +135,8 @@ func fencedJSON(answer string) (blocks []string) {
 // parseAnswer returns a reply that is all JSON as a value, and prose as it is.
 func parseAnswer(s *run.Step, answer string, config *graph.LLM) (any, error) {
 	body := jsonIn(answer, config.JSON)
-	if graph.IsTooDeep(body) {
-		return nil, op.Errorf(op.CodeTooLarge, "the reply is over the limit on depth: %v", graph.ErrTooDeep)
+	if jsonval.IsTooDeep(body) {
+		return nil, op.Errorf(op.CodeTooLarge, "the reply is over the limit on depth: %v", jsonval.ErrTooDeep)
 	}
 	value, err := s.Decode([]byte(body))
 	switch {

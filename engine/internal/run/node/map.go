@@ -6,6 +6,7 @@ import (
 	"mimir/engine/api"
 	"mimir/engine/graph"
 	"mimir/engine/internal/run"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 )
 
@@ -59,12 +60,12 @@ func (services Services) runMap(ctx context.Context, s *run.Step, config *graph.
 		failure := op.AsError(result.Err, api.CodeNodeFailed)
 		switch failed++; {
 		case config.Policy == graph.FailFast || !run.TolerableInItem(failure):
-			return within("item "+string(graph.Int(i)), failure)
+			return within("item "+string(jsonval.Int(i)), failure)
 		case failed == len(items):
 			return within("every item failed; the last", failure)
 		case config.Policy == graph.CollectPartial:
 			values = append(values, nil)
-			s.Change(graph.VerbAppend, graph.FailuresKey, map[string]any{"node": s.Node().ID, "index": graph.Int(i), "code": failure.Code, "error": failure.Message})
+			s.Change(graph.VerbAppend, graph.FailuresKey, map[string]any{"node": s.Node().ID, "index": jsonval.Int(i), "code": failure.Code, "error": failure.Message})
 		}
 	}
 	answer(s, config.OutputKey, values)
@@ -87,5 +88,5 @@ func itemsOf(s *run.Step, key string) ([]any, error) {
 	case !present:
 		return nil, op.Errorf(api.CodeNodeFailed, "the state has no %q; set input_key to the key that holds the list", key)
 	}
-	return nil, op.Errorf(api.CodeNodeFailed, "%q holds %s, and a map needs an array; input_key may be a path, as in plan.steps", key, graph.Describe(value))
+	return nil, op.Errorf(api.CodeNodeFailed, "%q holds %s, and a map needs an array; input_key may be a path, as in plan.steps", key, jsonval.Describe(value))
 }

@@ -6,6 +6,7 @@ import (
 	"mimir/engine/api"
 	"mimir/engine/graph"
 	"mimir/engine/internal/run"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 )
 
@@ -14,7 +15,7 @@ const standIn = "[dry run] a stand-in"
 
 // lookUp reads a key, or failing that, a dotted path into the value of one.
 func lookUp(s *run.Step, path string) (value any, present bool) {
-	_, _, value, present = graph.Locate(path, s.Get)
+	_, _, value, present = jsonval.Locate(path, s.Get)
 	return value, present
 }
 
@@ -33,7 +34,7 @@ func readIfWritten(s *run.Step, path string) (value any, present bool) {
 		}
 		member, _, _ := strings.Cut(path[len(holder)+1:], ".")
 		s.Fail(op.Errorf(api.CodeNodeFailed, "%q cannot be read: %s is %s with no member %q%s",
-			path, holder, graph.Describe(whole), member, graph.SuggestMember(member, whole)))
+			path, holder, jsonval.Describe(whole), member, jsonval.SuggestMember(member, whole)))
 		break
 	}
 	return nil, false
@@ -104,9 +105,9 @@ func (f filler) fill(template string) string {
 		if text, isText := value.(string); isText {
 			bytes += len(text)
 		} else {
-			bytes += graph.Measure(value, graph.MaxBytes).Bytes
+			bytes += jsonval.Measure(value, jsonval.MaxBytes).Bytes
 		}
-		if bytes > graph.MaxBytes {
+		if bytes > jsonval.MaxBytes {
 			f.step.Fail(f.tooLarge)
 			break
 		}
@@ -120,7 +121,7 @@ func (f filler) fill(template string) string {
 	var filled strings.Builder
 	filled.Grow(bytes)
 	for _, value := range values {
-		filled.WriteString(graph.Text(value))
+		filled.WriteString(jsonval.Text(value))
 	}
 	return filled.String()
 }

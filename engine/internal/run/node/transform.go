@@ -9,6 +9,7 @@ import (
 	"mimir/engine/api"
 	"mimir/engine/graph"
 	"mimir/engine/internal/run"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 )
 
@@ -34,13 +35,13 @@ func operate(s *run.Step, o graph.Operation) {
 				selected[key] = value
 			}
 		}
-		if graph.Measure(selected, graph.MaxBytes).Bytes > graph.MaxBytes {
+		if jsonval.Measure(selected, jsonval.MaxBytes).Bytes > jsonval.MaxBytes {
 			s.Fail(run.ValueTooLarge(o.Path))
 		}
 		s.Set(o.Path, selected)
 	case graph.VerbCompare:
 		value, _ := readIfWritten(s, o.Path)
-		s.Set(o.Path, graph.Matches(value, o.Value))
+		s.Set(o.Path, jsonval.Matches(value, o.Value))
 	case graph.VerbFormat:
 		f := filler{step: s, inputKey: graph.InputKey, tooLarge: run.ValueTooLarge(o.Path)}
 		if slices.Contains(o.Keys, graph.InputName) {

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/store"
 )
@@ -74,7 +74,7 @@ func (n *Notary) Draft(r store.Run, entries int, last store.Tag) Draft {
 }
 
 func (n *Notary) receiptOf(statement seal) store.Receipt {
-	text := graph.Encode(statement)
+	text := jsonval.Encode(statement)
 	return store.Receipt{Seal: text, Tag: n.sign(sealMessage(text))}
 }
 

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/store"
 )
 
@@ -17,7 +17,7 @@ import (
 const sealSchema = "mimir-receipt-v1"
 
 func headMessage(r store.Run, request store.Text) []byte {
-	return graph.Encode([]any{"run", r.ID, r.Graph, r.Parent, r.Client, r.DryRun, r.CreatedAt.UnixMilli(), request.Digest()})
+	return jsonval.Encode([]any{"run", r.ID, r.Graph, r.Parent, r.Client, r.DryRun, r.CreatedAt.UnixMilli(), request.Digest()})
 }
 
 // appendEntryMessage is on the path of every step, and so does without fmt.
@@ -85,13 +85,13 @@ func decisionOf(a store.ApprovalRow) decision {
 }
 
 func approvalMessage(a store.ApprovalRow) []byte {
-	return graph.Encode([]any{"approval", decisionOf(a)})
+	return jsonval.Encode([]any{"approval", decisionOf(a)})
 }
 
 // sealMessage does not depend on the layout of the JSON, which tools may change in a bundle.
 func sealMessage(text []byte) []byte {
-	value, _ := graph.Decode(text) // what is not JSON reads as null, which no receipt signs
-	return graph.Encode([]any{"receipt", value})
+	value, _ := jsonval.Decode(text) // what is not JSON reads as null, which no receipt signs
+	return jsonval.Encode([]any{"receipt", value})
 }
 
 // moment is a time to the millisecond, which is what the store keeps.

@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/store"
 )
 
@@ -195,7 +195,7 @@ func (a *audit) checkReferences() {
 		}
 	}
 	for _, s := range a.Specs {
-		if graph.DigestOf([]byte(s.JSON)) != s.Version || !slices.Contains(named.versions, s.Version) {
+		if jsonval.DigestOf([]byte(s.JSON)) != s.Version || !slices.Contains(named.versions, s.Version) {
 			a.report("the spec %s was altered", s.Version)
 		}
 	}

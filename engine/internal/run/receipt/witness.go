@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/store"
 )
@@ -26,11 +26,11 @@ type Source struct {
 }
 
 // SourceLayout is the layout of a stored Source.
-var SourceLayout = graph.LayoutOf[Source]()
+var SourceLayout = jsonval.LayoutOf[Source]()
 
 // Capture stores a source and returns the id of its witness.
 func (n *Notary) Capture(ctx context.Context, source Source, call store.Call) (id string, err error) {
-	text := graph.Encode(source)
+	text := jsonval.Encode(source)
 	w := store.Witness{ID: WitnessPrefix + n.Digest(text), JSON: string(text)}
 	err = n.store.Write(ctx, func(tx *store.Tx) (err error) {
 		var repeat bool

@@ -13,7 +13,7 @@ import (
 
 	"modernc.org/quickjs"
 
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 )
 
 const (
@@ -58,7 +58,7 @@ func ServeIfChild() {
 
 func say(m message) {
 	m.CPU = ownCPU()
-	_, _ = os.Stdout.Write(append(graph.Encode(m), '\n')) // with the parent gone, the reader exits
+	_, _ = os.Stdout.Write(append(jsonval.Encode(m), '\n')) // with the parent gone, the reader exits
 }
 
 // interpret runs a script to its end, and returns the message that says how that was.
@@ -89,7 +89,7 @@ func interpret(order message, replies <-chan message) (end message) {
 		return nil, nil
 	})
 	if err == nil {
-		_, err = vm.Eval(fmt.Sprintf("(%s)(%s, %s)", prelude, graph.Encode(order.Names), graph.Encode(cmp.Or(string(order.Value), "null"))), quickjs.EvalGlobal)
+		_, err = vm.Eval(fmt.Sprintf("(%s)(%s, %s)", prelude, jsonval.Encode(order.Names), jsonval.Encode(cmp.Or(string(order.Value), "null"))), quickjs.EvalGlobal)
 	}
 	if err == nil {
 		_, err = vm.Eval(strings.Repeat("\n", firstLine-1)+order.Text, quickjs.EvalGlobal)
@@ -110,7 +110,7 @@ func interpret(order message, replies <-chan message) (end message) {
 			return message{Kind: faultMessage, Text: "the script awaits a promise that nothing will settle"}
 		}
 		say(message{Kind: restMessage})
-		_, err = vm.Call("__settle", string(graph.Encode(<-replies)))
+		_, err = vm.Call("__settle", string(jsonval.Encode(<-replies)))
 	}
 	return thrown(err)
 }

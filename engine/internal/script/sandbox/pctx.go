@@ -14,9 +14,9 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
-	"mimir/engine/internal/workspace"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
+	"mimir/engine/textual"
 )
 
 // A pctx has this long to answer, and then that long for a script.
@@ -69,7 +69,7 @@ func (p *Pctx) Run(ctx context.Context, source string, input json.RawMessage, lo
 		source = "async function run() { " + source + "\n}"
 	}
 	if len(input) > 0 && string(input) != "null" {
-		source += fmt.Sprintf("\nconst input: any = JSON.parse(%s);", graph.Encode(string(input)))
+		source += fmt.Sprintf("\nconst input: any = JSON.parse(%s);", jsonval.Encode(string(input)))
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, pctxTime, fault(api.CodeScriptLimit, 0, "pctx did not finish the script within %s", pctxTime))
 	defer cancel()
@@ -79,9 +79,9 @@ func (p *Pctx) Run(ctx context.Context, source string, input json.RawMessage, lo
 	}
 	outcome := outcomeOf(reply)
 	if text := strings.TrimSpace(outcome.Stdout); text != "" {
-		log(api.LogLine{Text: workspace.Shorten(text, outputBytes)})
+		log(api.LogLine{Text: textual.ShortenMiddle(text, outputBytes)})
 	}
-	switch text := workspace.Shorten(strings.TrimSpace(outcome.Stderr), outputBytes); {
+	switch text := textual.ShortenMiddle(strings.TrimSpace(outcome.Stderr), outputBytes); {
 	case outcome.Success == nil || !*outcome.Success:
 		return nil, op.Errorf(api.CodeScriptFailed, "%s", cmp.Or(text, "pctx gave no reason"))
 	case text != "":
@@ -95,7 +95,7 @@ func (p *Pctx) Run(ctx context.Context, source string, input json.RawMessage, lo
 
 // outcomeOf goes by the structured reply, which only some versions give, and else by the report. Not all set isError.
 func outcomeOf(reply *sdk.CallToolResult) (outcome pctxOutcome) {
-	if json.Unmarshal(graph.Encode(reply.StructuredContent), &outcome) == nil && outcome.Success != nil {
+	if json.Unmarshal(jsonval.Encode(reply.StructuredContent), &outcome) == nil && outcome.Success != nil {
 		return outcome
 	}
 	for _, content := range reply.Content {

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
+	"mimir/engine/jsonval"
 )
 
 // message is a line of JSON between the parent and the child.
@@ -114,7 +114,7 @@ func (c *child) exchange(ctx context.Context, m message, hear func(message) erro
 	}()
 	spare := context.AfterFunc(ctx, func() { _ = c.command.Process.Kill() }) // some built-ins heed no other request
 	defer spare()
-	_, _ = c.in.Write(append(graph.Encode(m), '\n')) // a child that has died says nothing more
+	_, _ = c.in.Write(append(jsonval.Encode(m), '\n')) // a child that has died says nothing more
 	for c.out.Scan() {
 		var said message
 		if err := json.Unmarshal(c.out.Bytes(), &said); err != nil {

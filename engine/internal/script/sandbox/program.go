@@ -10,7 +10,7 @@ import (
 	"github.com/go-sourcemap/sourcemap"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
+	"mimir/engine/textual"
 )
 
 // Program is a script that passed its checks.
@@ -41,7 +41,7 @@ func newProgram(compiled message, library Library) (*Program, error) {
 		for _, use := range mimirFunction.FindAllStringSubmatchIndex(line, -1) {
 			if name := line[use[2]:use[3]]; !slices.Contains(library.Names, name) {
 				return nil, fault(api.CodeScriptInvalid, p.origin(i+1, use[2]), "there is no function Mimir.%s%s", name,
-					cmp.Or(graph.Suggest(name, library.Names), "; code_functions lists those that there are"))
+					cmp.Or(textual.Suggest(name, library.Names), "; code_functions lists those that there are"))
 			}
 		}
 	}

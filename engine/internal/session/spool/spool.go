@@ -15,8 +15,8 @@ import (
 	"github.com/google/renameio/v2"
 
 	"mimir/engine/api"
-	"mimir/engine/graph"
 	"mimir/engine/internal/redact/secret"
+	"mimir/engine/jsonval"
 )
 
 const suffix = ".json"
@@ -42,7 +42,7 @@ func (s Spool) Put(e Event) error {
 		return err
 	}
 	name := fmt.Sprintf("%020d-%d%s", time.Now().UnixNano(), os.Getpid(), suffix)
-	return renameio.WriteFile(filepath.Join(s.folder, name), graph.Encode(e), 0o600, renameio.WithTempDir(s.folder))
+	return renameio.WriteFile(filepath.Join(s.folder, name), jsonval.Encode(e), 0o600, renameio.WithTempDir(s.folder))
 }
 
 // IsEmpty reports that no event waits.

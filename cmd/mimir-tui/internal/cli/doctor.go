@@ -1,0 +1,267 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"mimir/cmd/mimir-tui/internal/owner"
+	"mimir/cmd/mimir-tui/internal/settings"
+	"mimir/engine/api"
+	"mimir/engine/host"
+	"mimir/engine/op"
+	"mimir/themes"
+	"mimir/ui/format"
+	"mimir/ui/safe"
+)
+
+// finding is the outcome of one check. The text of one that is not ok names its mend.
+type finding struct {
+	Check   string `json:"check"`
+	Outcome string `json:"outcome"`
+	Text    string `json:"text"`
+}
+
+const ok, advice, fault = "ok", "advice", "fault"
+
+type checkup []finding
+
+func (c *checkup) note(check, outcome, format string, args ...any) {
+	*c = append(*c, finding{check, outcome, fmt.Sprintf(format, args...)})
+}
+
+// passes notes the error if there is one, and otherwise what is well.
+func (c *checkup) passes(check string, err error, well string) bool {
+	if err != nil {
+		c.note(check, fault, "%v", err)
+	} else {
+		c.note(check, ok, "%s", well)
+	}
+	return err == nil
+}
+
+func doctorCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "doctor", Short: "Check the store, the model server, the ports and your agents", Args: cobra.NoArgs,
+		Long: "Check the store, the model server, the ports and your agents, and name the mend for each fault.\nThe exit code is 1 if there is any.",
+	}
+	out := outputOf(command)
+	probe := command.Flags().Bool("probe", false, "also make five small real calls to the model, and report what works")
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		var c checkup
+		folder, err := folderOf(command, "cli")
+		folder.Notify = func(notice string) { c.note("Mimir", advice, "%s", notice) }
+		if c.passes("Settings", err, settings.File()) {
+			if _, err := themes.Load(folder.Settings.Theme, settings.ThemeFolder()); err != nil {
+				c.note("Theme", fault, "%v", err)
+			}
+			c.checkEngine(command.Context(), folder, *probe)
+		}
+		c.checkAgents(folder.Settings)
+		err = out.show(c, nil, func() {
+			var rows [][]string
+			for _, f := range c {
+				rows = append(rows, []string{map[string]string{ok: "✓", advice: "!", fault: "✗"}[f.Outcome], f.Check, f.Text})
+			}
+			printTable(rows)
+		})
+		if faults := slices.DeleteFunc(slices.Clone(c), func(f finding) bool { return f.Outcome != fault }); len(faults) > 0 {
+			return errors.New("found " + format.Count(len(faults), "fault"))
+		}
+		return err
+	}
+	return command
+}
+
+func (c *checkup) checkEngine(ctx context.Context, folder owner.Folder, probe bool) {
+	s := folder.Settings
+	seat, err := folder.Sit(ctx, owner.Looking)
+	if err != nil {
+		c.note("Store", fault, "%v", err)
+		return
+	}
+	defer seat.Leave(ctx, false) //nolint:errcheck // it only looked
+	c.checkStore(ctx, seat, s.DataDir)
+	models, _ := api.ListModels.Call(ctx, seat, op.None{}) // its outcome shows in the status
+	status, err := api.GetStatus.Call(ctx, seat, op.None{})
+	if err != nil {
+		c.note("Store", fault, "%v", err)
+		return
+	}
+	if status.WriteFault != "" {
+		c.note("Store", fault, "the last write failed: %s", status.WriteFault)
+	}
+	if named := s.Overrides[settings.Model]; named != "" && named != status.Endpoint.Model {
+		status.Endpoint.Model = named
+		if problem := status.Endpoint.Problem; problem != nil && problem.Code == api.CodeNoModel {
+			status.Endpoint.Problem = nil // it was about the running Mimir's default
+		}
+	}
+	c.checkModel(status.Endpoint, models.Models)
+	if probe && status.Endpoint.Problem == nil {
+		c.probeModel(ctx, seat, status.Endpoint)
+	}
+	servers, _ := api.ListServers.Call(ctx, seat, op.None{}) // it fails only where the status has
+	for _, server := range servers.Servers {
+		if server.Problem != nil && status.Endpoint.Problem == nil {
+			c.note("Endpoint", fault, "%s: %s", server.Name, server.Problem.Message)
+		}
+		for _, learnt := range server.Learnt {
+			c.note("Learnt", ok, "%s", format.Join(server.Name, learnt.String()))
+		}
+	}
+	for _, endpoint := range s.Endpoints {
+		if endpoint.KeyVariable != "" && endpoint.APIKey == "" {
+			c.note("Endpoint", advice, "%s takes its key from %s, which is not set here", endpoint.Name, endpoint.KeyVariable)
+		}
+	}
+	c.checkIndex(ctx, seat, status.Embedding)
+	c.checkCodeMode(ctx, seat)
+	c.checkPort(ctx, status, "MCP port", settings.Port, s.Port, status.HTTP)
+	c.checkPort(ctx, status, "Memory port", settings.EngramPort, s.EngramPort, status.Engram)
+	c.note("Clients", ok, "%s connected", format.Count(status.Clients, "agent"))
+}
+
+// leastFreeBytes is about what the store's write-ahead log grows to.
+const leastFreeBytes = 16 << 20
+
+func (c *checkup) checkStore(ctx context.Context, caller op.Caller, folder string) {
+	health, err := api.CheckStore.Call(ctx, caller, op.None{})
+	c.passes("Store", err, folder)
+	for _, id := range health.LostKeys {
+		c.note("Store", advice, "some runs were signed with the key %s, which is not at hand; name its file with --%s to verify, resume or fork them", id, settings.IntegrityKey)
+	}
+	var disk syscall.Statfs_t
+	if syscall.Statfs(folder, &disk) == nil && float64(disk.Bavail)*float64(disk.Bsize) < leastFreeBytes {
+		c.note("Store", fault, "its disk has under %d MiB left; free some space", leastFreeBytes>>20)
+	}
+	if info, err := os.Stat(folder); err == nil && info.Mode().Perm()&0o077 != 0 {
+		c.note("Store", advice, "other users can look into the data folder; run `chmod 700 %s`", folder)
+	}
+}
+
+func (c *checkup) checkModel(endpoint api.Endpoint, models []api.Model) {
+	if problem := endpoint.Problem; problem != nil && problem.Code != api.CodeNoModel {
+		c.note("Endpoint", fault, "%s. Only graphs need one", problem.Message)
+		return
+	}
+	c.note("Endpoint", ok, "%s", format.Join(endpoint.URL, endpoint.Provider))
+	isListed := slices.ContainsFunc(models, func(listed api.Model) bool {
+		return listed.Name == endpoint.Model || listed.Name == endpoint.Model+":latest"
+	})
+	switch {
+	case endpoint.Problem != nil:
+		c.note("Model", fault, "%s", endpoint.Problem.Message)
+	case isListed:
+		c.note("Model", ok, "%s, of %s", endpoint.Model, format.Count(len(models), "chat model"))
+	default:
+		c.note("Model", advice, "the server does not list %s; `mimir-tui doctor --probe` shows whether it answers", endpoint.Model)
+	}
+	if endpoint.InTurn {
+		c.note("Model", advice, "%s", api.InTurnAdvice)
+	}
+}
+
+func (c *checkup) probeModel(ctx context.Context, caller op.Caller, endpoint api.Endpoint) {
+	fmt.Fprintf(os.Stderr, "Making five small calls to %s at %s. A paid server bills them.\n",
+		safe.Line(endpoint.Model), endpoint.URL)
+	probe, err := api.ProbeModel.Call(ctx, caller, api.ModelName{Name: endpoint.Model})
+	if err != nil {
+		c.note("Probe", fault, "%v", err)
+	}
+	for _, result := range probe.Results {
+		switch {
+		case result.Problem != "":
+			c.note(result.Feature, fault, "%s", result.Problem)
+		case result.Caveat != "":
+			c.note(result.Feature, advice, "works, but %s", result.Caveat)
+		default:
+			c.note(result.Feature, ok, "works")
+		}
+	}
+}
+
+func (c *checkup) checkIndex(ctx context.Context, caller op.Caller, embedding api.Embedding) {
+	// A question shows whether the model answers now, which no status does while nothing waits.
+	if found, _ := api.SearchMemory.Call(ctx, caller, api.Search{Query: "doctor", Limit: 1}); found.FellBack { // the store was checked above
+		c.note("Embedding", fault, "%s", found.Caveat)
+	} else {
+		c.note("Embedding", ok, "%s", format.EmbeddingStatus(embedding))
+	}
+	listed, _ := api.ListFolders.Call(ctx, caller, op.None{})
+	for _, f := range listed.Folders {
+		if f.Problem != nil {
+			c.note("Folder", fault, "%s: %s", f.Path, f.Problem.Message)
+		}
+	}
+}
+
+func (c *checkup) checkCodeMode(ctx context.Context, caller op.Caller) {
+	const check = "Code mode"
+	switch mode, err := api.GetCodeMode.Call(ctx, caller, op.None{}); {
+	case err != nil:
+		c.note(check, fault, "%v", err)
+	case !mode.Enabled:
+		c.note(check, ok, "off")
+	case mode.PctxProblem != "":
+		c.note(check, advice, "%s, so scripts run in Mimir's own sandbox; start it, or unset PCTX_URL", mode.PctxProblem)
+	case mode.Pctx != "":
+		c.note(check, ok, "scripts go to the pctx at %s", mode.Pctx)
+	case mode.Checker == "":
+		c.note(check, advice, "scripts run with no check of their types; for that, `npm install -g typescript`, with tsc on Mimir's PATH")
+	default:
+		c.note(check, ok, "types are checked by %s", mode.Checker)
+	}
+}
+
+func (c *checkup) checkPort(ctx context.Context, status api.Status, check, flag string, port int, open api.Listener) {
+	switch {
+	case open.Problem != "":
+		c.note(check, fault, "%s", open.Problem)
+	case open.URL != "":
+		c.note(check, ok, "%s", open.URL)
+	case port == settings.NoPort || status.PID != 0:
+		c.note(check, ok, "off")
+	default:
+		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", fmt.Sprintf("127.0.0.1:%d", port))
+		if c.passes(check, owner.ExplainPort(err, flag, port), fmt.Sprintf("%d is free; Mimir is not running", port)) {
+			_ = listener.Close()
+		}
+	}
+}
+
+func (c *checkup) checkAgents(s settings.Settings) {
+	for _, agent := range slices.DeleteFunc(host.Agents(), func(a host.Agent) bool { return !a.Found() }) {
+		mend, binary := "run `mimir-tui setup "+agent.Name+"`", agent.Binary()
+		changes, err := agent.Plan(setupOf(s))
+		_, missing := exec.LookPath(binary)
+		obstacles := agent.Obstacles()
+		switch {
+		case err != nil:
+			c.note(agent.Title, fault, "%s", strings.TrimPrefix(err.Error(), "nothing was changed, because of "))
+		case binary == "":
+			c.note(agent.Title, advice, "is not connected; %s", mend)
+		case missing != nil:
+			c.note(agent.Title, fault, "is set up to run %s, which is not there; %s", binary, mend)
+		case len(obstacles) > 0:
+			for _, obstacle := range obstacles {
+				c.note(agent.Title, fault, "%s", obstacle)
+			}
+		case len(changes) > 0:
+			c.note(agent.Title, advice, "is set up otherwise than this Mimir would; %s to see how", mend)
+		default:
+			c.note(agent.Title, ok, "is set up")
+		}
+		if rivals, _ := host.FindRivals(); agent.Name == "pi" && binary != "" && len(rivals.Sources) > 0 { // Plan reports unreadable settings
+			c.note(agent.Title, fault, "also has pi-engram, whose tools have the same names; %s", mend)
+		}
+	}
+}

@@ -1,0 +1,146 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"mimir/engine/api"
+	"mimir/engine/op"
+	"mimir/mcp"
+)
+
+type runOptions struct {
+	*following
+	start     api.Start
+	input     input
+	wallClock time.Duration
+}
+
+func runCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "run <file|template|graph>", Short: "Run a graph or a task list, and print its result", Args: cobra.ExactArgs(1),
+		Long: "Run a graph: progress goes to stderr and the result to stdout.\n\n" +
+			"The exit code is 0 if it completed, 1 if it failed, 2 if it could not start, 3 if it\nwas cancelled from elsewhere and 130 after Ctrl-C, which cancels it.",
+		Example: "  mimir-tui run parallel_council --input 'Rewrite the parser in Go'\n  mimir-tui run review.json --input-file change.diff --approve-before publish",
+	}
+	o, flags := &runOptions{following: followingOf(command), input: inputOf(command)}, command.Flags()
+	flags.StringVar(&o.start.ApproveBefore, "approve-before", "", "wait for an approval before this node")
+	flags.BoolVar(&o.start.DryRun, "dry-run", false, "rehearse with placeholder replies, calling no model")
+	flags.IntVar(&o.start.Budgets.Nodes, "max-nodes", 0, "fail after this many attempts of nodes")
+	flags.IntVar(&o.start.Budgets.LLMCalls, "max-llm-calls", 0, "fail after this many model calls")
+	flags.IntVar(&o.start.Budgets.Tokens, "max-tokens", 0, "make no more model calls after this many tokens, in and out")
+	flags.Float64Var(&o.start.Budgets.Cost, "max-cost", 0, "make no more model calls after this cost, by the prices in config.toml")
+	flags.DurationVar(&o.wallClock, "max-time", 0, "fail after working this long, such as 90s; pauses do not count")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if err := o.read(args[0]); err != nil {
+			return err
+		}
+		return o.follow(command, o.launch)
+	}
+	return command
+}
+
+// read fills in the request from the argument and the flags.
+func (o *runOptions) read(name string) (err error) {
+	if o.start.Budgets.WallClockMS = o.wallClock.Milliseconds(); o.start.Budgets.WallClockMS == 0 && o.wallClock != 0 {
+		return usage(errors.New("--max-time must be at least 1ms"))
+	}
+	if cost := o.start.Budgets.Cost; math.IsNaN(cost) || math.IsInf(cost, 0) {
+		return usage(errors.New("--max-cost must be a number"))
+	}
+	if o.start.Source, err = sourceOf(name); err == nil {
+		o.start.Input, err = o.input.read()
+	}
+	return err
+}
+
+func (o *runOptions) launch(ctx context.Context, caller op.Caller) (api.Run, error) {
+	started, err := api.StartRun.Call(ctx, caller, o.start)
+	for _, warning := range started.Warnings {
+		warn("warning: " + warning)
+	}
+	if op.HasCode(err, api.CodeGraphNotFound) {
+		graphs, _ := api.ListGraphs.Call(ctx, caller, op.None{}) // the error stands without them
+		var names []string
+		for _, g := range graphs.Graphs {
+			names = append(names, g.Name)
+		}
+		err = fmt.Errorf("%w\nGive a spec file, or one of: %s", err, strings.Join(names, ", "))
+	}
+	return started.Run, err
+}
+
+// following is how a command that starts a run sees it through.
+type following struct {
+	detach, quiet bool
+	out           output
+}
+
+func followingOf(command *cobra.Command) *following {
+	o := &following{out: outputOf(command)}
+	command.Flags().BoolVar(&o.detach, "detach", false, "print the run's id and leave it going in the background")
+	command.Flags().BoolVarP(&o.quiet, "quiet", "q", false, "print no progress")
+	return o
+}
+
+func (o *following) follow(command *cobra.Command, launch func(context.Context, op.Caller) (api.Run, error)) error {
+	ctx := command.Context()
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a reader of the progress that leaves must not kill the run
+	folder, err := starterFolder(command, "cli")
+	if err != nil {
+		return err
+	}
+	if o.detach {
+		client := mcp.NewClient(folder.Summon(op.Operator))
+		defer client.Close()
+		started, err := launch(ctx, client)
+		return o.out.show(started, err, func() { fmt.Println(started.ID) })
+	}
+	return seated(ctx, folder, func(caller op.Caller) error {
+		started, err := launch(ctx, caller)
+		if err != nil {
+			return err
+		}
+		return o.await(ctx, caller, started)
+	})
+}
+
+// await follows a run to its end, prints its result and returns its outcome.
+func (o *following) await(ctx context.Context, caller op.Caller, started api.Run) error {
+	detail, err := follow(ctx, caller, started, o.quiet)
+	if ctx.Err() != nil {
+		_, err := api.CancelRun.Call(context.WithoutCancel(ctx), caller, api.Ref{ID: started.ID})
+		if err == nil {
+			err = fmt.Errorf("%s was cancelled; `mimir-tui runs retry %[1]s` reuses its finished steps", started.ID)
+		}
+		return exitError{err, exitInterrupted}
+	}
+	if err != nil {
+		return fmt.Errorf("%w; %s is saved, and goes on when Mimir next starts", err, started.ID)
+	}
+	err = o.out.show(detail, nil, func() {
+		if detail.Result != nil {
+			printText(api.Display(detail.Result))
+		}
+	})
+	if detail.Status == api.RunCompleted && detail.Failures > 0 {
+		warn(fmt.Sprintf("%s %s; `mimir-tui runs retry %[1]s` does only what failed", started.ID, api.StatusText(detail.Run)))
+	}
+	switch detail.Status {
+	case api.RunFailed:
+		return exitError{fmt.Errorf("%s failed (%s): %w", started.ID, detail.Error.Code, detail.Error), exitFailed}
+	case api.RunCancelled:
+		return exitError{fmt.Errorf("%s was cancelled", started.ID), exitCancelled}
+	default:
+		return err
+	}
+}

@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"mimir/cmd/mimir-tui/internal/owner"
+	"mimir/cmd/mimir-tui/internal/settings"
+	"mimir/engine/api"
+	"mimir/engine/op"
+)
+
+func serveCommand() *cobra.Command {
+	command := &cobra.Command{Use: "serve [engram-port]", Short: "Run the engine and its listeners without a screen", Args: cobra.MaximumNArgs(1)}
+	background := command.Flags().Bool(owner.BackgroundFlag, false, "")
+	command.Flags().Lookup(owner.BackgroundFlag).Hidden = true
+	command.RunE = func(command *cobra.Command, args []string) error {
+		ctx, mode := command.Context(), owner.Serve
+		if len(args) > 0 {
+			_ = command.Flags().Set(settings.EngramPort, args[0]) // it takes any text, which is checked with the rest
+		}
+		if *background {
+			mode = owner.Background
+		}
+		folder, err := folderOf(command, "cli")
+		if err != nil {
+			return err
+		}
+		seat, err := folder.Sit(ctx, mode)
+		if err != nil {
+			return err
+		}
+		status, _ := api.GetStatus.Call(ctx, seat, op.None{}) // it only adds detail to the messages
+		if seat.Stopped() == nil {
+			return errors.Join(fmt.Errorf("it is already running on %s, as process %d; `mimir-tui stop` ends that", status.DataDir, status.PID), leave(seat, false))
+		}
+		if !*background {
+			warn("serving " + status.DataDir + "; agents connect with `mimir-tui mcp`")
+			for _, port := range []string{describeListener(status.HTTP), describeEngram(status.Engram)} {
+				if port != "" {
+					warn(port)
+				}
+			}
+		}
+		select {
+		case <-seat.Stopped():
+		case <-ctx.Done():
+		}
+		return leave(seat, false)
+	}
+	return command
+}

@@ -1,0 +1,86 @@
+package files
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+
+	"mimir/engine/api"
+	"mimir/engine/internal/workspace"
+	"mimir/engine/textual"
+)
+
+type reading struct {
+	Path   string `json:"target_file"`
+	Offset int    `json:"offset,omitempty" jsonschema:"The first line, from 1."`
+	Limit  int    `json:"limit,omitempty" jsonschema:"How many lines."`
+}
+
+func (w *Workspace) read(in *reading) (Action, error) {
+	place, err := w.Locate(in.Path)
+	if err != nil {
+		return Action{}, err
+	}
+	in.Path = place.Path()
+	if err := place.RequireRegularOrAbsent(); err != nil {
+		return Action{}, err
+	}
+	asksFirst := w.holdsSecrets(place)
+	return Action{Secret: asksFirst, File: in.Path, Do: func(context.Context) (string, error) {
+		contents, err := place.Contents()
+		if errors.Is(err, fs.ErrNotExist) {
+			w.Remember(Seen{Path: in.Path})
+		}
+		if err != nil {
+			return "", err
+		}
+		if !asksFirst && w.Secrets.Reason(in.Path, contents) != "" {
+			return "", fmt.Errorf("%s now holds secrets; call again, and the operator is asked", place.Inside)
+		}
+		return w.show(place, contents, max(in.Offset, 1), in.Limit)
+	}}, nil
+}
+
+// holdsSecrets judges a file by its name and its contents. A file that is not there holds none.
+func (w *Workspace) holdsSecrets(place workspace.Location) bool {
+	contents, err := place.Contents()
+	return !errors.Is(err, fs.ErrNotExist) && w.Secrets.Reason(place.Path(), contents) != ""
+}
+
+// show returns some lines of a file, and notes that the agent has read them.
+func (w *Workspace) show(place workspace.Location, contents []byte, first, limit int) (string, error) {
+	text, notText := api.ReadText(place.Inside, bytes.NewReader(contents))
+	if notText != nil {
+		// The agent now knows all that it can of this file, so it may replace or delete it.
+		digest, err := w.digestOnDisk(place)
+		if err == nil {
+			w.Remember(Seen{Path: place.Path(), Digest: digest})
+		}
+		return "", notText
+	}
+	shown, next := numbered(text, first, limit)
+	w.rememberLines(place.Path(), w.digest(contents), first, next)
+	return shown, nil
+}
+
+// numbered returns lines with their numbers, and the number of the next line unless it reached the end.
+func numbered(text string, first, limit int) (_ string, next int) {
+	var shown strings.Builder
+	number := 0
+	for line := range strings.Lines(text) {
+		number++
+		if number < first {
+			continue
+		}
+		isFull := shown.Len() > 0 && shown.Len()+len(line) > ShownBytes
+		if isFull || limit > 0 && number-first >= limit {
+			return fmt.Sprintf("%s[there is more; go on with offset %d]", &shown, number), number
+		}
+		fmt.Fprintf(&shown, "%6d|%s\n", number, textual.ShortenMiddle(strings.TrimSuffix(line, "\n"), ShownBytes))
+	}
+	return cmp.Or(strings.TrimSuffix(shown.String(), "\n"), fmt.Sprintf("The file has %d lines.", number)), 0
+}

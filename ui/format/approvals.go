@@ -1,0 +1,74 @@
+package format
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"mimir/engine/api"
+	"mimir/ui/safe"
+)
+
+// ApprovalHeading says who asks, and at which step or for which tool.
+func ApprovalHeading(a api.Approval) string {
+	if a.Ask == nil {
+		return a.Graph + " › " + a.Step
+	}
+	who, _ := api.Gist(a)
+	return safe.VisibleLine(who + " › " + cmp.Or(a.Ask.Tool, "question"))
+}
+
+// ApprovalOutcomes says what follows a yes and a no.
+func ApprovalOutcomes(a api.Approval) (yes, no string) {
+	switch {
+	case a.Ask != nil && a.Ask.Kind == api.AskPermission:
+		return "it goes ahead, this once", "it is blocked, and gets your note"
+	case a.Ask != nil && a.Ask.Kind == api.AskConfirm:
+		return "it is told yes", "it is told no, with your note"
+	case a.Ask != nil:
+		return "it gets your answer", "it is told that you declined"
+	}
+	yes, no = cmp.Or(strings.Join(a.OnApprove, ", "), "this branch ends"), "the run fails"
+	if a.Checkpoint != "" {
+		yes = "its agent may resume it, at " + yes
+	}
+	switch {
+	case !slices.Contains(a.Allowed, "reject"):
+		no = "this gate cannot be rejected"
+	case a.OnReject == "END":
+		no = "this branch ends"
+	case a.OnReject != "":
+		no = "your note goes to " + a.OnReject
+	}
+	return yes, no
+}
+
+// ApprovalStatus says how long an approval has waited, or how it ended.
+func ApprovalStatus(a api.Approval) string {
+	switch {
+	case IsPending(a) && !a.ExpiresAt.IsZero() && time.Now().After(a.ExpiresAt):
+		return "expired"
+	case IsPending(a) && !a.ExpiresAt.IsZero() && a.Ask == nil:
+		return "expires in " + Age(time.Until(a.ExpiresAt))
+	case IsPending(a):
+		return "waiting " + Age(time.Since(a.CreatedAt))
+	case a.DecidedBy == "":
+		return string(a.Status) + " " + Age(time.Since(a.DecidedAt)) + " ago"
+	}
+	return string(a.Status) + " " + Age(time.Since(a.DecidedAt)) + " ago, by " + safe.Line(a.DecidedBy)
+}
+
+// ApprovalText sets out an approval with nothing hidden, and no styles.
+func ApprovalText(a api.Approval) string {
+	var texts []string
+	for _, p := range ApprovalParts(a) {
+		if p.Label != "" {
+			p.Text = p.Label + ":\n" + p.Text
+		}
+		texts = append(texts, p.Text)
+	}
+	return strings.Join(texts, "\n\n")
+}
+
+func IsPending(a api.Approval) bool { return a.Status == api.ApprovalPending }

@@ -1,0 +1,34 @@
+package format
+
+import (
+	"fmt"
+
+	"mimir/engine/api"
+)
+
+// ServerHealth words how a server stands.
+func ServerHealth(server api.Server) string {
+	switch {
+	case server.Problem != nil:
+		return server.Problem.Message
+	case !server.Checked:
+		return "not asked yet"
+	}
+	return fmt.Sprintf("%d of %d busy", server.Load, server.Concurrency)
+}
+
+func Speed(t api.Traffic) string {
+	if t.TokensPerSecond == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%.0f tok/s", t.TokensPerSecond)
+}
+
+// Traffic words what its calls have come to.
+func Traffic(t api.Traffic) string {
+	failures := ""
+	if t.Failures > 0 {
+		failures = fmt.Sprint(t.Failures, " failed")
+	}
+	return Join(Count(t.Calls, "call"), failures, Amount(t.Tokens)+" tokens", Speed(t), Cost(t.Cost))
+}

@@ -1,0 +1,134 @@
+package format
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"mimir/engine/api"
+	"mimir/ui/safe"
+)
+
+var stepSigns = map[api.StepStatus]string{
+	api.StepPending: "○", api.StepSkipped: "–", api.StepQueued: "○", api.StepRunning: "●", api.StepWaiting: "◐",
+	api.StepStreaming: "●", api.StepRetrying: "↻", api.StepAsking: "◆", api.StepInterrupted: "‖",
+	api.StepCompleted: "✓", api.StepFailed: "✗", api.StepCancelled: "⊘",
+}
+
+// StepSign returns the mark of a status, which carries its meaning without colour.
+func StepSign(status api.StepStatus) string { return stepSigns[status] }
+
+// HoldAdvice says why a run is on hold.
+func HoldAdvice(r api.Run) string {
+	switch r.Hold {
+	case api.HoldOperator:
+		return "paused by the operator"
+	case api.HoldCheckpoint:
+		return "held at a checkpoint, for the agent that started it to resume"
+	case api.HoldUntrusted:
+		return "on hold, because its log does not verify"
+	case api.HoldStale:
+		return "on hold, because it was interrupted over an hour before Mimir came back, or the clock has jumped"
+	case api.HoldMoved:
+		return "on hold, because Mimir was started with another model server than it began on"
+	case api.HoldCrashing:
+		return "on hold, because it was interrupted three times with no progress"
+	}
+	return ""
+}
+
+// StepNote says what a step is doing, where its sign and its note leave that out.
+func StepNote(step api.Step) string {
+	switch {
+	case step.Folded > 0 && step.Status != api.StepFailed:
+		return Join(step.Note, Count(step.Folded, "earlier call"))
+	case step.Note != "":
+		return step.Note
+	case step.Items != nil && !step.Reused:
+		return itemsNote(*step.Items)
+	case step.Edited && step.Status == api.StepCompleted:
+		return "edited"
+	case step.Reused:
+		return "reused"
+	case step.Status == api.StepWaiting:
+		return "waiting for the model"
+	case step.Status == api.StepAsking:
+		return "needs your approval"
+	case step.Status == api.StepCompleted || step.Status == api.StepPending:
+		return ""
+	}
+	return string(step.Status)
+}
+
+// StepEndpoint names the endpoint or the worker of a step's model call, if there was a choice.
+func StepEndpoint(step api.Step) string {
+	if step.Where == "" {
+		return ""
+	}
+	return "@" + safe.Line(step.Where)
+}
+
+// RunStatus is a run's status, with the kinds of pause told apart.
+func RunStatus(r api.Run) string {
+	switch {
+	case r.Hold != "" && r.Status == api.RunRunning:
+		return "pausing"
+	case r.Hold == api.HoldCheckpoint:
+		return "checkpointed"
+	case r.Hold != "":
+		return "paused"
+	case r.Status == api.RunPaused:
+		return "needs you"
+	}
+	return api.StatusText(r)
+}
+
+// Verdict words the outcome of a check, without its findings.
+func Verdict(v api.Verdict) string {
+	if !v.Sound() {
+		return string(v.Standing)
+	}
+	covered := []string{fmt.Sprintf("%d log entries", v.Entries)}
+	if v.Approvals > 0 {
+		covered = append(covered, Count(v.Approvals, "approval"))
+	}
+	if v.Witnesses > 0 {
+		covered = append(covered, Count(v.Witnesses, "cited source"))
+	}
+	if v.Redacted > 0 {
+		covered = append(covered, "content redacted in "+Count(v.Redacted, "place"))
+	}
+	return fmt.Sprintf("%s (%s; key %s)", v.Standing, strings.Join(covered, ", "), v.Key)
+}
+
+// TreeGuides draws the lines that tie row i to its fork.
+func TreeGuides(steps []api.Step, i int) string {
+	var drawn strings.Builder
+	for level := max(steps[i].Level-DeepestGuide, 0) + 1; level <= steps[i].Level; level++ {
+		rest := steps[i+1:]
+		next := slices.IndexFunc(rest, func(s api.Step) bool { return s.Level < level || s.Level == level && s.Branch })
+		more, starts := next >= 0 && rest[next].Level == level, level == steps[i].Level && steps[i].Branch
+		switch {
+		case starts && more:
+			drawn.WriteString("├ ")
+		case starts:
+			drawn.WriteString("└ ")
+		case more:
+			drawn.WriteString("│ ")
+		default:
+			drawn.WriteString("  ")
+		}
+	}
+	return drawn.String()
+}
+
+func itemsNote(items api.Items) string {
+	note := fmt.Sprintf("%d/%d items", items.Done, items.Total)
+	if items.Failed > 0 {
+		note += fmt.Sprintf(", %d failed", items.Failed)
+	}
+	return note
+}
+
+// DeepestGuide bounds the indent of a tree, so that names stay in view.
+const DeepestGuide = 6
