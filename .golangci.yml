@@ -19,6 +19,7 @@ linters:
     - gocritic
     - gocyclo
     - gosec
+    - lll
     - misspell
     - modernize
     - nilerr
@@ -32,6 +33,9 @@ linters:
   settings:
     gocyclo:
       min-complexity: 20
+    lll:
+      line-length: 120
+      tab-width: 1
     gosec:
       excludes:
         - G101 # it takes the names of variables and SQL for secrets

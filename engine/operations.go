@@ -93,10 +93,7 @@ func withNoReply[In any](fn func(context.Context, In) error) func(context.Contex
 func bounded(limit int) int { return max(0, min(limit, maxListed)) }
 
 func callOf(from op.Origin, request any) store.Call {
-	if from.CallID == "" {
-		return store.Call{}
-	}
-	return store.Call{ID: "operator:" + from.CallID, Request: jsonval.Encode(request)}
+	return store.NewCall(store.ScopeOperator, from.CallID, jsonval.Encode(request))
 }
 
 func (e *Engine) startRun(ctx context.Context, from op.Origin, in api.Start) (api.Started, error) {

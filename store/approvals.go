@@ -44,6 +44,51 @@ type Approval struct {
 	Answer
 }
 
+// ApprovalKind says who asks for an approval, and for what.
+type ApprovalKind string
+
+// The kinds of approval.
+const (
+	// KindGate is a gate of a run, which asks whether a value may go on.
+	KindGate ApprovalKind = "gate"
+	// KindCheckpoint asks whether an agent may resume a run that is held at a checkpoint.
+	KindCheckpoint ApprovalKind = "checkpoint"
+	// KindToolCall is one of Mimir's own agents, inside a run, that wants to use a tool.
+	KindToolCall ApprovalKind = "tool_call"
+	// KindPermission is an outside agent that wants to use a tool.
+	KindPermission ApprovalKind = "permission"
+	// KindQuestion is an outside agent, or a call node, that wants a yes, a choice or a text.
+	KindQuestion ApprovalKind = "question"
+	// KindErasure is an agent that wants a deleted record erased for good.
+	KindErasure ApprovalKind = "erasure"
+)
+
+// Kind follows from the signed fields of the approval, so no stored value can disagree with them.
+func (a Approval) Kind() ApprovalKind {
+	switch {
+	case a.Ask == nil && a.Checkpoint != "":
+		return KindCheckpoint
+	case a.Ask == nil:
+		return KindGate
+	case a.Ask.Erasure != nil:
+		return KindErasure
+	case a.Ask.Kind != AskPermission:
+		return KindQuestion
+	case a.RunID != "":
+		return KindToolCall
+	}
+	return KindPermission
+}
+
+// IsAskedByGraph reports that a graph asks, at a gate or a checkpoint. Only such an approval has no Ask.
+func (k ApprovalKind) IsAskedByGraph() bool { return k == KindGate || k == KindCheckpoint }
+
+// IsAboutTool reports that an agent wants to use a tool, whose input is the approval's value.
+func (k ApprovalKind) IsAboutTool() bool { return k == KindToolCall || k == KindPermission }
+
+// IsOutsideRuns reports that the approval belongs to no run.
+func (k ApprovalKind) IsOutsideRuns() bool { return !k.IsAskedByGraph() && k != KindToolCall }
+
 // Request is what an approval asks. It never changes, so a decision binds
 // exactly the value that was shown.
 type Request struct {

@@ -12,11 +12,37 @@ import (
 var ErrCallConflict = errors.New("the id was used for another request")
 
 // Call identifies a changing request so that a repeat has no second effect.
-// One with no ID is never remembered.
+// Make one with NewCall. The zero value is never remembered.
 type Call struct {
-	ID      string
-	Request []byte
+	key     string
+	request []byte
 }
+
+// CallScope keeps the ids of one kind of call from meeting those of another. Its values are a stored format.
+type CallScope string
+
+// The scopes.
+const (
+	ScopeIdempotencyKey CallScope = "key" // the caller chose the id
+	ScopeGraphTool      CallScope = "agent"
+	ScopeOperator       CallScope = "operator"
+	ScopeQuestion       CallScope = "ask"
+	ScopeWorkflow       CallScope = "workflow"
+	ScopeMemory         CallScope = "memory"
+	ScopeScript         CallScope = "script"
+)
+
+// NewCall returns the call that has an id within a scope. With an empty id, it is never remembered. If request is
+// not nil, a repeat that brings another request is refused.
+func NewCall(scope CallScope, id string, request []byte) Call {
+	if id == "" {
+		return Call{}
+	}
+	return Call{key: string(scope) + ":" + id, request: request}
+}
+
+// IsRemembered reports whether the call has an id.
+func (c Call) IsRemembered() bool { return c.key != "" }
 
 type callRow struct {
 	salt, digest []byte
@@ -30,10 +56,10 @@ func callColumns(r *callRow) []any { return []any{&r.salt, &r.digest, &r.subject
 // Repeat returns the subject that the call's first arrival acted on, or
 // ErrNotFound when this is the first.
 func (v View) Repeat(ctx context.Context, call Call) (string, error) {
-	if call.ID == "" {
+	if !call.IsRemembered() {
 		return "", ErrNotFound
 	}
-	row, err := only(few(ctx, v, callColumns, selectCall, call.ID))
+	row, err := only(few(ctx, v, callColumns, selectCall, call.key))
 	if err != nil {
 		return "", err
 	}
@@ -43,11 +69,11 @@ func (v View) Repeat(ctx context.Context, call Call) (string, error) {
 // Claim remembers that the call acts on subject. If the call came before, it
 // changes nothing and returns the subject of that time.
 func (t *Tx) Claim(call Call, subject string) (first string, repeat bool, err error) {
-	if call.ID == "" {
+	if !call.IsRemembered() {
 		return subject, false, nil
 	}
 	var row callRow
-	switch err := t.scan(selectCall, []any{call.ID}, callColumns(&row)...); {
+	switch err := t.scan(selectCall, []any{call.key}, callColumns(&row)...); {
 	case err == nil:
 		first, err := row.match(call)
 		return first, true, err
@@ -56,12 +82,12 @@ func (t *Tx) Claim(call Call, subject string) (first string, repeat bool, err er
 	}
 	salt := []byte(rand.Text())
 	_, err = t.exec(`INSERT INTO calls (id, salt, digest, subject, created_at) VALUES (?, ?, ?, ?, ?)`,
-		call.ID, salt, saltedDigest(salt, call.Request), subject, millis(time.Now()))
+		call.key, salt, saltedDigest(salt, call.request), subject, millis(time.Now()))
 	return subject, false, err
 }
 
 func (r callRow) match(call Call) (string, error) {
-	if len(r.digest) > 0 && !hmac.Equal(r.digest, saltedDigest(r.salt, call.Request)) {
+	if len(r.digest) > 0 && !hmac.Equal(r.digest, saltedDigest(r.salt, call.request)) {
 		return "", ErrCallConflict
 	}
 	return r.subject, nil

@@ -43,3 +43,16 @@ type Decision struct {
 	// There decides nothing, and has the agent ask with its own prompt.
 	There bool `json:"there,omitempty"`
 }
+
+// ApprovalKind says who asks for an approval, and for what.
+type ApprovalKind = store.ApprovalKind
+
+// The kinds of approval.
+const (
+	KindGate       = store.KindGate
+	KindCheckpoint = store.KindCheckpoint
+	KindToolCall   = store.KindToolCall
+	KindPermission = store.KindPermission
+	KindQuestion   = store.KindQuestion
+	KindErasure    = store.KindErasure
+)

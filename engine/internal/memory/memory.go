@@ -68,10 +68,7 @@ func (m *Memory) write(ctx context.Context, from op.Origin, change func(writer) 
 
 // once is write for a call that may be sent again, which then gets the first one's effect. That is stored as JSON, and so holds no text.
 func once[Effect any](ctx context.Context, m *Memory, from op.Origin, change func(writer) (Effect, error)) (effect Effect, _ error) {
-	var call store.Call
-	if from.CallID != "" {
-		call.ID = "memory:" + from.CallID
-	}
+	call := store.NewCall(store.ScopeMemory, from.CallID, nil)
 	err := m.write(ctx, from, func(w writer) error {
 		first, err := w.Repeat(ctx, call)
 		if err == nil {

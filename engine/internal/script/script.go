@@ -92,10 +92,7 @@ func (r *Runner) Start(ctx context.Context, from op.Origin, order Order) (api.Sc
 			return api.Script{}, err
 		}
 	}
-	var call store.Call
-	if from.CallID != "" {
-		call.ID = "script:" + from.CallID
-	}
+	call := store.NewCall(store.ScopeScript, from.CallID, nil)
 	e := &execution{runner: r, order: order, from: from, trace: trace, done: make(chan struct{}), record: store.Script{
 		ID: store.ScriptPrefix + strings.ToLower(rand.Text()[:12]), RunID: order.RunID, Step: order.Step,
 		Client:    r.Filter.WithoutRedacted(from.Client),

@@ -172,13 +172,10 @@ func (s Services) checkIdempotencyKey(key string) error {
 // callOf identifies a changing call by the agent's own key, or else by the id
 // that the bridge gave it.
 func callOf(from op.Origin, key string, request ...any) store.Call {
-	switch {
-	case key != "":
-		return store.Call{ID: "key:" + key, Request: jsonval.Encode(request)}
-	case from.CallID != "":
-		return store.Call{ID: "agent:" + from.CallID, Request: jsonval.Encode(request)}
+	if key != "" {
+		return store.NewCall(store.ScopeIdempotencyKey, key, jsonval.Encode(request))
 	}
-	return store.Call{}
+	return store.NewCall(store.ScopeGraphTool, from.CallID, jsonval.Encode(request))
 }
 
 func (s Services) storageClass(durable string) string {

@@ -63,10 +63,7 @@ func (s Services) put(ctx context.Context, from op.Origin, request store.Request
 	// Those of a client in another container mean nothing here.
 	ask.PIDs = slices.DeleteFunc(slices.Clone(from.PIDs), approval.Gone)
 	ask.Agent, ask.Session = fmt.Sprintf("%.64s", ask.Agent), fmt.Sprintf("%.256s", ask.Session)
-	var call store.Call
-	if from.CallID != "" {
-		call.ID = "ask:" + from.CallID
-	}
+	call := store.NewCall(store.ScopeQuestion, from.CallID, nil)
 	return s.Approvals.Put(ctx, request, expiresAt, call)
 }
 

@@ -105,10 +105,7 @@ func (s Services) execute(ctx context.Context, from op.Origin, in order) (acknow
 	if plan, err = s.Graphs.Filtered(plan); err != nil {
 		return acknowledgement{}, err
 	}
-	var call store.Call
-	if from.CallID != "" {
-		call.ID = "workflow:" + from.CallID
-	}
+	call := store.NewCall(store.ScopeWorkflow, from.CallID, nil)
 	started, err := s.Start(ctx, from, run.Order{Plan: plan, DryRun: in.DryRun, Call: call})
 	return acknowledgement{
 		Success: true, ID: api.ExecutionID(started.ID), RunID: started.ID, Warnings: s.Warnings(ctx, from, plan),
