@@ -108,7 +108,7 @@ func (i *inspection) needs(v *graph.Vertex) (err error) {
 	case *graph.LLM:
 		i.calls(config.Model)
 		if config.ContextFile != "" {
-			_, err = i.engine.readFile(i.from.Folder, config.ContextFile)
+			_, err = i.engine.access.ReadFile(i.from.Folder, config.ContextFile)
 		}
 	}
 	return err
@@ -125,7 +125,7 @@ func (i *inspection) calls(names ...string) {
 func (i *inspection) works(reach graph.Reach) {
 	finding := api.Finding{Code: api.CodeSpecWarning, Message: "no folder is open to its agents; start it from a project's folder, or restart Mimir with one in --roots"}
 	needsOne := slices.ContainsFunc(reach.Tools, func(tool string) bool { return slices.Contains(graph.WorkspaceTools, tool) })
-	if needsOne && len(i.engine.rootsFor(i.from.Folder).Open) == 0 && !slices.Contains(i.findings, finding) {
+	if needsOne && len(i.engine.access.RootsFor(i.from.Folder).Open) == 0 && !slices.Contains(i.findings, finding) {
 		i.findings = append(i.findings, finding)
 	}
 }

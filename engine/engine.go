@@ -97,6 +97,7 @@ type Engine struct {
 	feed   op.Feed
 	store  *store.Store
 	filter secret.Filter
+	access workspace.Access
 	// models takes the calls of runs, and local those for embeddings. They differ only with Temporal.
 	models, local *model.Pool
 	notary        *receipt.Notary
@@ -135,9 +136,9 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 	e.notary = receipt.New(e.store, keys)
 	e.graphs = catalog.New(e.store, &e.feed, &e.filter)
 	e.memory = memory.New(e.store, &e.feed, e.embedder, &e.filter)
-	secrets := workspace.NewSecrets(config.Sensitive)
+	e.access = workspace.NewAccess(config.Roots, []string{config.DataDir, config.ConfigDir}, config.Sensitive)
 	e.folders = index.New(index.Options{
-		Store: e.store, Memory: e.memory, Feed: &e.feed, Log: config.Log, Private: e.ownFolders(), Secrets: secrets, Passive: config.Passive,
+		Store: e.store, Memory: e.memory, Feed: &e.feed, Log: config.Log, Private: e.access.Private, Secrets: e.access.Secrets, Passive: config.Passive,
 		Filter: &e.filter,
 	})
 	e.scripts = script.New(script.Options{
@@ -147,11 +148,11 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 	e.approvals = approval.New(e.store, &e.feed, e.notary, &e.filter, func(ctx context.Context, id string, why *op.Error) { e.runs.Fail(ctx, id, why) })
 	e.crew = agent.Crew{
 		Config: config.Agents, ConfigDir: config.ConfigDir, Models: e.models, Registry: e.Registry, Memory: e.memory, Scripts: e.scripts,
-		Roots: e.rootsFor, Secrets: secrets, KeyedDigest: keys.Digest,
+		Access: e.access, KeyedDigest: keys.Digest,
 	}
 	kinds := node.Kinds(node.Services{
 		Crew: e.crew, Unattended: config.Temporary,
-		Models: e.models, Approvals: e.approvals, Graph: e.subgraph, ReadFile: e.readFile, Operation: e.operation, Witness: e.notary.Witness,
+		Models: e.models, Approvals: e.approvals, Graph: e.subgraph, ReadFile: e.access.ReadFile, Operation: e.operation, Witness: e.notary.Witness,
 	})
 	e.runs = run.NewManager(run.Options{
 		Store: e.store, Feed: &e.feed, Log: config.Log, Notary: e.notary, Filter: &e.filter, Kinds: kinds, Plan: e.graphs.Plan, Clearance: e.approvals.Clearance,

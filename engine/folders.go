@@ -2,9 +2,7 @@ package engine
 
 import (
 	"context"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"unicode"
@@ -13,7 +11,6 @@ import (
 	"mimir/engine/internal/dialect/knowledge"
 	"mimir/engine/internal/workspace"
 	"mimir/engine/op"
-	"mimir/engine/textual"
 )
 
 // shownSkips is how many of a folder's skipped files the operator is shown.
@@ -34,38 +31,14 @@ func (e *Engine) registerKnowledgeOperations() {
 	})
 }
 
-// absolute reads a path as its caller would: from the home folder after a ~, and else from their own, or the first root.
-func (e *Engine) absolute(from op.Origin, path string) string {
-	if path = textual.Path(path); filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	bases := slices.DeleteFunc(append([]string{from.Folder}, e.config.Roots...), func(base string) bool { return !filepath.IsAbs(base) })
-	return filepath.Join(append(bases, "/")[0], path)
-}
-
 // indexedAs follows links, unless a folder is listed under this very path.
 func (e *Engine) indexedAs(ctx context.Context, from op.Origin, path string) string {
-	path = e.absolute(from, path)
+	path = e.access.Absolute(from.Folder, path)
 	listed, _ := e.folders.List(ctx) // whatever follows meets the same fault
 	if slices.ContainsFunc(listed.Folders, func(f api.Folder) bool { return f.Path == path }) {
 		return path
 	}
-	return asOnDisk(resolved(path))
-}
-
-// asOnDisk gives a folder one spelling, on a disk that takes a name in any case.
-func asOnDisk(path string) string {
-	above, name := filepath.Dir(path), filepath.Base(path)
-	if _, err := os.Lstat(path); err != nil || above == path {
-		return path
-	}
-	entries, _ := os.ReadDir(above) // one that cannot be listed leaves the name as typed
-	if !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == name }) {
-		if i := slices.IndexFunc(entries, func(e fs.DirEntry) bool { return strings.EqualFold(e.Name(), name) }); i >= 0 {
-			name = entries[i].Name()
-		}
-	}
-	return filepath.Join(asOnDisk(above), name)
+	return workspace.AsOnDisk(workspace.FollowLinks(path))
 }
 
 // addFolder lets an agent index only under the roots. What lies outside gets one answer, whether or not it exists.
@@ -73,20 +46,19 @@ func (e *Engine) addFolder(ctx context.Context, from op.Origin, order api.Folder
 	if strings.TrimSpace(order.Path) == "" || strings.ContainsFunc(order.Path, unicode.IsControl) {
 		return api.Folder{}, op.Errorf(api.CodeInvalidPath, "the path is blank or has a control character; name a folder")
 	}
-	typed := e.absolute(from, order.Path)
-	order.Path = resolved(typed)
-	inside := func(folder string) bool { return workspace.Within(folder, order.Path) }
+	typed := e.access.Absolute(from.Folder, order.Path)
+	order.Path = workspace.FollowLinks(typed)
 	switch info, err := os.Stat(order.Path); {
-	case slices.ContainsFunc(e.ownFolders(), inside):
+	case workspace.WithinAny(e.access.Private, order.Path):
 		return api.Folder{}, op.Errorf(api.CodeOutsideRoots, "%s is Mimir's own, and is never indexed", typed)
-	case from.Role != op.Operator && !slices.ContainsFunc(e.rootsFor(from.Folder).Open, inside):
+	case from.Role != op.Operator && !workspace.WithinAny(e.access.RootsFor(from.Folder).Open, order.Path):
 		return api.Folder{}, op.Errorf(api.CodeOutsideRoots, "%s is outside the folders that agents may read; the user can run `mimir-tui folders add`, or put it in --roots", typed)
 	case err != nil:
 		return api.Folder{}, op.Errorf(api.CodePathNotFound, "there is no folder %s that can be read", typed)
 	case !info.IsDir():
 		return api.Folder{}, op.Errorf(api.CodeInvalidPath, "%s is a file; name its folder, with a file pattern", typed)
 	}
-	order.Path, order.Fixed = asOnDisk(order.Path), from.Role == op.Operator
+	order.Path, order.Fixed = workspace.AsOnDisk(order.Path), from.Role == op.Operator
 	return e.folders.Add(ctx, order)
 }
 
@@ -95,7 +67,7 @@ func (e *Engine) removeFolder(ctx context.Context, from op.Origin, in api.Folder
 		return api.Removed{}, op.Errorf(api.CodeInvalidPath, "the path is blank; name a folder")
 	}
 	path := e.indexedAs(ctx, from, in.Path)
-	if from.Role != op.Operator && !slices.ContainsFunc(e.rootsFor(from.Folder).Open, func(root string) bool { return workspace.Within(root, path) }) {
+	if from.Role != op.Operator && !workspace.WithinAny(e.access.RootsFor(from.Folder).Open, path) {
 		return api.Removed{}, op.Errorf(api.CodeOutsideRoots, "%s is outside the folders that agents may read; the user can run `mimir-tui folders remove`", in.Path)
 	}
 	return e.folders.Remove(ctx, path, from.Role == op.Operator)

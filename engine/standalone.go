@@ -2,12 +2,14 @@ package engine
 
 import (
 	"context"
+	"io"
 	"log/slog"
 	"os"
 
 	"mimir/engine/api"
 	"mimir/engine/internal/model"
 	"mimir/engine/internal/model/remote"
+	"mimir/engine/internal/proc"
 	"mimir/engine/internal/proc/scratch"
 	"mimir/engine/internal/run/receipt"
 	"mimir/engine/internal/script/sandbox"
@@ -65,3 +67,9 @@ func NewThrowAwayFolder() (*scratch.Folder, error) {
 
 // IsWorkFolder reports whether a client's folder says anything about its work, as the home folder does not.
 func IsWorkFolder(folder string) bool { return repository.IsWorkFolder(folder) }
+
+// RunNotifyCommand runs the operator's own command line with sh, away from the console's terminal. It kills the
+// command, and all that it started, when ctx is done.
+func RunNotifyCommand(ctx context.Context, line string, environment []string, stdin io.Reader) error {
+	return proc.Run(ctx, proc.Spec{Command: proc.Shell(line), Env: environment, Stdin: stdin, Detached: true})
+}

@@ -42,8 +42,7 @@ type Crew struct {
 	Registry  *op.Registry
 	Memory    *memory.Memory
 	Scripts   *script.Runner
-	Roots     func(folder string) workspace.Roots
-	Secrets   workspace.Secrets
+	Access    workspace.Access
 	// KeyedDigest is for the digests of the files that an agent has read.
 	KeyedDigest func([]byte) string
 	// Decide returns an approval once it is settled. It is nil where no operator can be reached.
@@ -103,10 +102,10 @@ func (c Crew) converse(s *run.Step, within string, reach graph.Reach, request mo
 
 // brief gives the conversation the preamble of a kind of agent.
 func (t *conversation) brief(kind, role string) (err error) {
-	_, withCode := t.tools.entries[api.RunCodeTool]
+	_, withCode := t.tools.operations[api.RunCodeTool]
 	t.request.System, err = t.preamble(kind, role, withCode)
 	// Told the folder's own path, small models make up others like it.
-	if open := t.tools.workspace.Open; len(open) > 0 && len(t.tools.local) > 0 {
+	if open := t.tools.workspace.Open; len(open) > 0 && len(t.tools.fileTools) > 0 {
 		t.request.System += "\n\nGive paths relative to the working folder, which is \".\"."
 		if len(open) > 1 {
 			t.request.System += " Also open: " + strings.Join(open[1:], ", ")
@@ -263,7 +262,7 @@ func (t *conversation) use(ctx context.Context, call model.ToolCall) (string, er
 		t.tools.workspace.Remember(*effect.Seen)
 	}
 	result := outcome.Text + t.gauge.afterCall(call, outcome.Text, effect.Changed)
-	if replayed && call.Name == "run_terminal_cmd" && strings.Contains(outcome.Text, files.InBackground) {
+	if replayed && call.Name == files.CommandTool && strings.Contains(outcome.Text, files.InBackground) {
 		result += "\n[It has ended since, when the run was held or Mimir stopped. Start it again if you need it.]"
 	}
 	return result, err

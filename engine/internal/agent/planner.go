@@ -12,6 +12,7 @@ import (
 	"mimir/engine/graph"
 	"mimir/engine/internal/model"
 	"mimir/engine/internal/run"
+	"mimir/engine/internal/tool"
 	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/engine/textual"
@@ -106,8 +107,9 @@ func (c Crew) ground(ctx context.Context, s *run.Step, request string) (string, 
 		ground = "From memory:\n" + text.String() + "\n"
 	}
 	tools := c.toolbox(s, graph.Reach{Tools: []string{"list_dir"}})
-	if action, unlisted := tools.local["list_dir"].Prepare(tools.workspace, []byte(`{"target_directory":"."}`)); unlisted == nil {
-		entries, _ := action.Do(ctx) // a plan can do without
+	caller := tool.Caller{Origin: Origin(s, "")}
+	listing, _ := tool.Call(ctx, caller, tools.fileTools["list_dir"], []byte(`{"target_directory":"."}`))
+	if entries, wasListed := listing.Reply.(string); wasListed { // a plan can do without
 		ground += "In the working folder:\n" + textual.ShortenMiddle(entries, 2000) + "\n\n"
 	}
 	return ground, err

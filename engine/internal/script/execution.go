@@ -13,6 +13,7 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/internal/script/sandbox"
+	"mimir/engine/internal/tool"
 	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/store"
@@ -228,32 +229,44 @@ func (e *execution) keep(value json.RawMessage) json.RawMessage {
 	return json.RawMessage(cmp.Or(string(value), "null"))
 }
 
-// invoke calls as an agent, whoever started the script.
+// invoke calls a function through the gate, as an agent, whoever started the script.
 func (e *execution) invoke(ctx context.Context, function string, arguments json.RawMessage) (any, error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
 	entry, err := e.runner.functions().check(function, arguments)
 	switch {
-	case ctx.Err() != nil:
-		return nil, context.Cause(ctx)
 	case err != nil:
 		return nil, err
 	case e.runner.Off:
 		return nil, errOff
-	case e.from.Bars(entry.Info):
-		return nil, op.Errorf(op.CodeForbidden, "that is not open to whoever runs this script")
 	case jsonval.IsTooDeep(arguments):
 		return nil, op.Errorf(op.CodeTooLarge, "the arguments are over the limit on depth: %v", jsonval.ErrTooDeep)
-	case entry.Changes && e.from.DryRun && entry.Toolset != api.ToolsetGraph && entry.Toolset != api.ToolsetAgents: // whose runs are rehearsals
-		return map[string]bool{"dry_run": true}, nil
-	case isLasting(entry) && e.from.ReadOnly:
-		return nil, op.Errorf(op.CodeReadOnly, "you may only read here")
-	case isLasting(entry):
-		if err := e.runner.Memory.NoteLasting(ctx, e.record.Number, "what "+function+" did"); err != nil {
-			return nil, err
-		}
 	}
+
+	caller := tool.Caller{Origin: e.origin()}
+	caller.LogIntent = func(ctx context.Context) error {
+		return e.runner.Memory.NoteLasting(ctx, e.record.Number, "what "+function+" did")
+	}
+	result, err := tool.Call(ctx, caller, tool.OfOperation(entry), arguments)
+	if err != nil {
+		return nil, err
+	}
+	if result.IsRehearsal {
+		return map[string]bool{"dry_run": true}, nil
+	}
+	return result.Reply, result.Failure
+}
+
+// origin is who the script is when it calls a function. It keeps the limits of whoever started the script.
+func (e *execution) origin() op.Origin {
 	from := e.from
-	from.Role, from.Script, from.Folder, from.Project = op.Agent, e.record.Number, e.record.Folder, e.record.Project
-	from.CallID, from.Progress = "", nil
+	from.Role = op.Agent
+	from.Script = e.record.Number
+	from.Folder = e.record.Folder
+	from.Project = e.record.Project
+	from.CallID = ""
+	from.Progress = nil
 	from.Waiting = nil // a script holds its process meanwhile
-	return entry.Invoke(ctx, from, arguments)
+	return from
 }

@@ -42,12 +42,6 @@ func camelCase(name string) string {
 	return strings.Join(words, "")
 }
 
-// isLasting reports whether an operation changes something other than records, links and locks, which no undo reaches.
-func isLasting(entry *op.Entry) bool {
-	inMemory := entry.Toolset == api.ToolsetMemory || entry.Toolset == api.ToolsetKnowledge
-	return entry.Changes && (!inMemory || slices.Contains([]string{"index_folder", "remove_folder", "mem_merge_projects", "mem_session_start", "mem_session_end"}, entry.Name))
-}
-
 // check refuses an argument that a tool would pass over, which in a script is a slip.
 func (f functions) check(function string, arguments json.RawMessage) (*op.Entry, error) {
 	entry := f.entries[function]

@@ -8,12 +8,13 @@ import (
 	"mimir/engine/graph"
 	"mimir/engine/internal/agent"
 	"mimir/engine/internal/run"
+	"mimir/engine/internal/tool"
 	"mimir/engine/jsonval"
 	"mimir/engine/op"
 )
 
-// call invokes an operation as an agent. Its id is the step's, so an attempt
-// that a restart cut off has no second effect.
+// call invokes an operation through the gate, as an agent. The call's id is the step's, so an attempt that a restart
+// cut off has no second effect.
 func (services Services) call(ctx context.Context, s *run.Step, config *graph.Call) error {
 	operation, err := services.Operation(config.Operation)
 	if err != nil {
@@ -26,27 +27,44 @@ func (services Services) call(ctx context.Context, s *run.Step, config *graph.Ca
 		return tooLarge
 	}
 	s.Fail(s.Reserve(2 * size.Bytes)) // for the log and for the call
+	// The log has every call of a node, and so needs no entry of intent from the gate.
 	if err := s.Invoke(ctx, config.Operation+" "+jsonval.Pretty(arguments)); err != nil {
 		return err
 	}
-	if s.DryRun() && operation.Changes {
-		answer(s, config.OutputKey, map[string]any{"dry_run": true, "text": fmt.Sprintf("[dry run] %s was not called.", config.Operation)})
+
+	caller := tool.Caller{Origin: agent.Origin(s, s.Path())}
+	caller.Waiting = func(approval string) { s.WaitForOperator(ctx, approval) }
+	caller.Failed = s.NoteFailures
+	called := tool.OfOperation(operation)
+	called.HonoursDryRun = false // a rehearsal of a graph starts no other run
+	result, err := tool.Call(ctx, caller, called, jsonval.Encode(arguments))
+	switch {
+	case err != nil:
+		return err
+	case result.Failure != nil:
+		return fmt.Errorf("%s: %w", config.Operation, result.Failure)
+	case result.IsRehearsal:
+		notice := fmt.Sprintf("[dry run] %s was not called.", config.Operation)
+		answer(s, config.OutputKey, map[string]any{"dry_run": true, "text": notice})
 		return nil
 	}
-	from := agent.Origin(s, s.Path())
-	from.Waiting = func(approval string) { s.WaitForOperator(ctx, approval) }
-	from.Failed = s.NoteFailures
-	reply, err := operation.Invoke(ctx, from, jsonval.Encode(arguments))
-	if err != nil {
-		return fmt.Errorf("%s: %w", config.Operation, err)
-	}
+	return writeReply(s, config, result.Reply)
+}
+
+// writeReply puts an operation's reply, or the part of it that result_path names, in the state.
+func writeReply(s *run.Step, config *graph.Call, reply any) error {
 	value, err := s.Decode(jsonval.Encode(reply))
-	if config.ResultPath != "" && err == nil {
-		var found bool
-		if value, found = jsonval.Descend(value, config.ResultPath); !found {
-			return op.Errorf(api.CodeNodeFailed, "the reply of %s has no %q; leave result_path out to see all of it", config.Operation, config.ResultPath)
+	if err != nil {
+		return err
+	}
+	if config.ResultPath != "" {
+		part, found := jsonval.Descend(value, config.ResultPath)
+		if !found {
+			return op.Errorf(api.CodeNodeFailed, "the reply of %s has no %q; leave result_path out to see all of it",
+				config.Operation, config.ResultPath)
 		}
+		value = part
 	}
 	answer(s, config.OutputKey, value)
-	return err
+	return nil
 }

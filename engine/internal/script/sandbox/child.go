@@ -10,6 +10,7 @@ import (
 	"runtime/debug"
 	"strings"
 	"syscall"
+	"time"
 
 	"modernc.org/quickjs"
 
@@ -121,4 +122,11 @@ func thrown(err error) message {
 		m.Stack = exception.Stack
 	}
 	return m
+}
+
+// ownCPU returns how long this process has computed.
+func ownCPU() time.Duration {
+	var used syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &used) // it fails only for a wrong argument
+	return time.Duration(used.Utime.Nano() + used.Stime.Nano())
 }

@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"errors"
-	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -30,8 +29,8 @@ func ignoreMessage(message) error { return nil }
 func TestAChildThatGetsNoCPUIsNotBlamed(t *testing.T) {
 	const allowed = time.Second
 	c := newChild(t, allowed)
-	_ = c.command.Process.Signal(syscall.SIGSTOP) // as the busiest of machines would
-	time.AfterFunc(allowed+3*usagePoll, func() { _ = c.command.Process.Signal(syscall.SIGCONT) })
+	_ = syscall.Kill(c.process.PID(), syscall.SIGSTOP) // as the busiest of machines would
+	time.AfterFunc(allowed+3*usagePoll, func() { _ = syscall.Kill(c.process.PID(), syscall.SIGCONT) })
 	if err := c.exchange(t.Context(), message{Kind: compileMessage, Text: "return 1"}, ignoreMessage); err != nil {
 		t.Errorf("got %v, want no error", err)
 	}
@@ -51,22 +50,5 @@ func TestTheParentBoundsAChildsCPUTime(t *testing.T) {
 	err := c.exchange(t.Context(), endless, ignoreMessage)
 	if err == nil || !strings.Contains(err.Error(), "computed for over 300ms") {
 		t.Errorf("got %v, want the limit of time", err)
-	}
-}
-
-func TestUsageIsReadFromPS(t *testing.T) {
-	for listed, want := range map[string]usage{
-		"  2048   1:02.50\n": {62500 * time.Millisecond, 2 << 20},
-		"1024 00:01:02\n":    {62 * time.Second, 1 << 20},
-	} {
-		if got, err := parsePS(listed); got != want {
-			t.Errorf("%q: got %v (%v), want %v", listed, got, err, want)
-		}
-	}
-	if _, err := os.Stat("/bin/ps"); err != nil {
-		t.Skip("there is no ps")
-	}
-	if got, err := usageByPS(t.Context(), os.Getpid()); got.residentBytes < 1<<20 {
-		t.Errorf("this process: got %v (%v), want over 1 MiB", got, err)
 	}
 }

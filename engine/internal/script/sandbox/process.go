@@ -4,13 +4,13 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
-	"io"
+	"errors"
 	"os"
-	"os/exec"
 	"syscall"
 	"time"
 
 	"mimir/engine/api"
+	"mimir/engine/internal/proc"
 	"mimir/engine/jsonval"
 )
 
@@ -56,9 +56,10 @@ const (
 
 // child is a process that runs one script at a time, each in a fresh interpreter.
 type child struct {
-	command *exec.Cmd
-	in      io.Writer
-	out     *bufio.Scanner
+	process *proc.Process
+	// in and output are Mimir's ends of the child's stdin and stdout, and out reads the lines of output.
+	in, output *os.File
+	out        *bufio.Scanner
 	// allowed is how much CPU time it may take for its script.
 	allowed time.Duration
 	// cpu is its CPU time as it last reported it, and cpuBefore what that was when the script began.
@@ -74,27 +75,33 @@ func startChild() (*child, error) {
 	if err != nil {
 		return nil, err
 	}
-	command := &exec.Cmd{Path: self, Args: []string{self}, Env: []string{childVariable + "=1"}, Dir: "/", SysProcAttr: &syscall.SysProcAttr{Setpgid: true}}
-	in, err := command.StdinPipe()
+	stdin, in, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
-	out, err := command.StdoutPipe()
-	if err == nil {
-		err = command.Start()
-	}
+	defer stdin.Close()
+	output, stdout, err := os.Pipe()
 	if err != nil {
-		return nil, err
+		return nil, errors.Join(err, in.Close())
 	}
-	_ = syscall.Setpriority(syscall.PRIO_PGRP, command.Process.Pid, niceness) // its limits hold without this
-	c := &child{command: command, in: in, out: bufio.NewScanner(out), maxBytes: processBytes}
+	defer stdout.Close()
+
+	process, err := proc.Start(proc.Spec{
+		Command: []string{self}, Env: []string{childVariable + "=1"}, Dir: "/", Stdin: stdin, Stdout: stdout,
+	})
+	if err != nil {
+		return nil, errors.Join(err, in.Close(), output.Close())
+	}
+	_ = syscall.Setpriority(syscall.PRIO_PGRP, process.PID(), niceness) // its limits hold without this
+	c := &child{process: process, in: in, output: output, out: bufio.NewScanner(output), maxBytes: processBytes}
 	c.out.Buffer(nil, maxMessageBytes)
 	return c, nil
 }
 
 func (c *child) kill() {
-	_ = c.command.Process.Kill() // it may have died already
-	_ = c.command.Wait()
+	c.process.Kill()
+	_ = c.in.Close() // nothing is buffered in either
+	_ = c.output.Close()
 }
 
 var errMemory = fault(api.CodeScriptLimit, 0,
@@ -112,7 +119,7 @@ func (c *child) exchange(ctx context.Context, m message, hear func(message) erro
 		cancel(nil)
 		<-watched
 	}()
-	spare := context.AfterFunc(ctx, func() { _ = c.command.Process.Kill() }) // some built-ins heed no other request
+	spare := context.AfterFunc(ctx, c.process.Kill) // some built-ins heed no other request
 	defer spare()
 	_, _ = c.in.Write(append(jsonval.Encode(m), '\n')) // a child that has died says nothing more
 	for c.out.Scan() {
@@ -121,7 +128,7 @@ func (c *child) exchange(ctx context.Context, m message, hear func(message) erro
 			break
 		}
 		c.cpu = said.CPU
-		if err := c.checkUsage(usage{cpu: said.CPU}); err != nil {
+		if err := c.checkUsage(proc.Usage{CPU: said.CPU}); err != nil {
 			return err
 		}
 		if err := hear(said); err != nil {
@@ -148,9 +155,9 @@ func (c *child) watch(ctx context.Context) error {
 			return nil
 		case <-ticker.C:
 		}
-		used, err := usageOf(ctx, c.command.Process.Pid)
+		used, err := c.process.Usage(ctx)
 		if err != nil { // where the system does not tell, the clock has to do
-			used = usage{cpu: c.cpuBefore + time.Since(began)}
+			used = proc.Usage{CPU: c.cpuBefore + time.Since(began)}
 		}
 		if err := c.checkUsage(used); err != nil {
 			return err
@@ -158,11 +165,11 @@ func (c *child) watch(ctx context.Context) error {
 	}
 }
 
-func (c *child) checkUsage(used usage) error {
+func (c *child) checkUsage(used proc.Usage) error {
 	switch {
-	case used.residentBytes > c.maxBytes:
+	case used.ResidentBytes > c.maxBytes:
 		return errMemory
-	case used.cpu-c.cpuBefore > c.allowed:
+	case used.CPU-c.cpuBefore > c.allowed:
 		return fault(api.CodeScriptLimit, 0, "the script computed for over %s, which is the limit; "+
 			"look for a loop that never ends, or a regular expression that backtracks", c.allowed)
 	}

@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"mimir/engine/api"
+	"mimir/engine/internal/proc"
 	"mimir/engine/textual"
 )
 
@@ -78,9 +78,9 @@ func runChecker(ctx context.Context, checker string, files map[string]string) (s
 	}
 	ctx, cancel := context.WithTimeout(ctx, usualTime)
 	defer cancel()
-	command := exec.CommandContext(ctx, checker, "--project", ".", "--pretty", "false")
-	command.Dir, command.Env, command.SysProcAttr = folder, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME")}, &syscall.SysProcAttr{Setpgid: true}
-	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) } // npm's tsc starts another program
-	said, err := command.Output()
-	return string(said), err
+	return proc.Output(ctx, proc.Spec{
+		Command: []string{checker, "--project", ".", "--pretty", "false"},
+		Dir:     folder,
+		Env:     []string{"PATH=" + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME")},
+	})
 }

@@ -24,13 +24,13 @@ type fetching struct {
 	URL string `json:"search_term" jsonschema:"The URL."`
 }
 
-func (*Workspace) fetch(in *fetching) (Action, error) {
+func (*Workspace) fetch(in *fetching) (action, error) {
 	address, err := url.Parse(strings.TrimSpace(in.URL))
 	if err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
-		return Action{}, errors.New("nothing was searched: this tool only fetches a URL that starts with http:// or https://")
+		return action{}, errors.New("nothing was searched: this tool only fetches a URL that starts with http:// or https://")
 	}
 	in.URL = address.String()
-	return Action{Do: func(ctx context.Context) (string, error) { return get(ctx, in.URL) }}, nil
+	return action{Do: func(ctx context.Context) (string, error) { return get(ctx, in.URL) }}, nil
 }
 
 // get stays on the host that the operator saw.

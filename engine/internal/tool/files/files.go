@@ -12,14 +12,14 @@ type writing struct {
 	Contents string `json:"contents"`
 }
 
-func (w *Workspace) write(in *writing) (Action, error) {
+func (w *Workspace) write(in *writing) (action, error) {
 	place, err := w.Locate(in.Path)
 	if err != nil {
-		return Action{}, err
+		return action{}, err
 	}
 	in.Path = place.Path()
 	check := func() error { return w.checkReadWhole(place) }
-	return Action{File: in.Path, Check: check, Do: func(context.Context) (string, error) {
+	return action{File: in.Path, Check: check, Do: func(context.Context) (string, error) {
 		changing.Lock()
 		defer changing.Unlock()
 		if err := place.Replace(in.Contents, check); err != nil {
@@ -35,16 +35,16 @@ type removing struct {
 }
 
 // remove takes a link itself, and not what it leads to.
-func (w *Workspace) remove(in *removing) (Action, error) {
+func (w *Workspace) remove(in *removing) (action, error) {
 	name := filepath.Clean(in.Path)
 	place, err := w.Locate(filepath.Dir(name))
 	if err != nil {
-		return Action{}, err
+		return action{}, err
 	}
 	place.Inside = filepath.Join(place.Inside, filepath.Base(name))
 	if !place.IsLink() {
 		if place, err = w.Locate(name); err != nil {
-			return Action{}, err
+			return action{}, err
 		}
 	}
 	in.Path = place.Path()
@@ -57,7 +57,7 @@ func (w *Workspace) remove(in *removing) (Action, error) {
 		}
 		return w.checkUnchanged(place)
 	}
-	return Action{File: in.Path, Check: check, Do: func(context.Context) (string, error) {
+	return action{File: in.Path, Check: check, Do: func(context.Context) (string, error) {
 		changing.Lock()
 		defer changing.Unlock()
 		if err := check(); err != nil {

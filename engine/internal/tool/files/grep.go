@@ -40,10 +40,10 @@ var endings = map[string]string{
 	"yaml": "yaml yml", "markdown": "md",
 }
 
-func (w *Workspace) grep(in *search) (Action, error) {
+func (w *Workspace) grep(in *search) (action, error) {
 	in.Mode = cmp.Or(in.Mode, "content")
 	if !slices.Contains([]string{"content", "files_with_matches", "count"}, in.Mode) {
-		return Action{}, fmt.Errorf("output_mode must be content, files_with_matches or count, not %.40q", in.Mode)
+		return action{}, fmt.Errorf("output_mode must be content, files_with_matches or count, not %.40q", in.Mode)
 	}
 	expression := in.Pattern
 	if in.AnyCase {
@@ -51,20 +51,20 @@ func (w *Workspace) grep(in *search) (Action, error) {
 	}
 	pattern, err := regexp.Compile(expression)
 	if err != nil {
-		return Action{}, err
+		return action{}, err
 	}
 	start, err := w.Locate(in.Path)
 	if err != nil {
-		return Action{}, err
+		return action{}, err
 	}
 	in.Path = start.Path()
 	info, err := os.Stat(in.Path)
 	if err != nil {
-		return Action{}, workspace.MissingFileError{Path: in.Path}
+		return action{}, workspace.MissingFileError{Path: in.Path}
 	}
 	s := &searcher{search: *in, workspace: w, pattern: pattern}
 	s.withSecrets = w.Secrets.ByPath(in.Path, info.IsDir()) != "" || !info.IsDir() && w.holdsSecrets(start)
-	return Action{Secret: s.withSecrets, Do: func(ctx context.Context) (string, error) {
+	return action{ReadsSecrets: s.withSecrets, Do: func(ctx context.Context) (string, error) {
 		if !info.IsDir() {
 			s.searchFile(start)
 			return s.result(), nil

@@ -20,10 +20,10 @@ type listing struct {
 	Ignore []string `json:"ignore_globs,omitempty"`
 }
 
-func (w *Workspace) list(in *listing) (Action, error) {
+func (w *Workspace) list(in *listing) (action, error) {
 	place, err := w.Locate(in.Path)
 	in.Path = place.Path()
-	return Action{Do: func(context.Context) (string, error) {
+	return action{Do: func(context.Context) (string, error) {
 		var folders, files []string
 		err := place.InRoot(func(root *os.Root) error {
 			if info, err := root.Stat(place.Inside); err != nil || !info.IsDir() {

@@ -20,17 +20,17 @@ type reading struct {
 	Limit  int    `json:"limit,omitempty" jsonschema:"How many lines."`
 }
 
-func (w *Workspace) read(in *reading) (Action, error) {
+func (w *Workspace) read(in *reading) (action, error) {
 	place, err := w.Locate(in.Path)
 	if err != nil {
-		return Action{}, err
+		return action{}, err
 	}
 	in.Path = place.Path()
 	if err := place.RequireRegularOrAbsent(); err != nil {
-		return Action{}, err
+		return action{}, err
 	}
 	asksFirst := w.holdsSecrets(place)
-	return Action{Secret: asksFirst, File: in.Path, Do: func(context.Context) (string, error) {
+	return action{ReadsSecrets: asksFirst, File: in.Path, Do: func(context.Context) (string, error) {
 		contents, err := place.Contents()
 		if errors.Is(err, fs.ErrNotExist) {
 			w.Remember(Seen{Path: in.Path})

@@ -26,10 +26,10 @@ type edit struct {
 	found, replaced int
 }
 
-func (w *Workspace) replace(in *replacing) (Action, error) {
+func (w *Workspace) replace(in *replacing) (action, error) {
 	place, err := w.Locate(in.Path)
 	if err != nil {
-		return Action{}, err
+		return action{}, err
 	}
 	in.Path = place.Path()
 	check := func() error {
@@ -39,7 +39,7 @@ func (w *Workspace) replace(in *replacing) (Action, error) {
 		_, err := w.planEdit(place, *in)
 		return err
 	}
-	return Action{File: in.Path, Check: check, Do: func(context.Context) (string, error) {
+	return action{File: in.Path, Check: check, Do: func(context.Context) (string, error) {
 		changing.Lock()
 		defer changing.Unlock()
 		planned, err := w.planEdit(place, *in)

@@ -5,9 +5,10 @@ package files
 import (
 	"context"
 	"encoding/json"
+	"slices"
+	"sync"
 
-	"github.com/google/jsonschema-go/jsonschema"
-
+	"mimir/engine/internal/tool"
 	"mimir/engine/internal/workspace"
 	"mimir/engine/jsonval"
 	"mimir/engine/op"
@@ -22,76 +23,79 @@ type Workspace struct {
 	Secrets workspace.Secrets
 	// KeyedDigest returns a digest that nobody can compute without the store's key.
 	KeyedDigest func([]byte) string
-	// Environment is that of commands.
-	Environment []string
+	// Environment returns that of a command which is about to start.
+	Environment func() []string
 
 	background []*job
 	seen       map[string]Seen
 }
 
-// Tool is one of the eight.
-type Tool struct {
-	Name, Description string
-	Schema            *jsonschema.Schema
-	// Acts says that it changes something or reaches out of the machine.
-	Acts bool
-	// Prepare checks a call, and does nothing yet.
-	Prepare func(w *Workspace, arguments json.RawMessage) (Action, error)
+// The names of the tools whose output also explains a failure.
+const (
+	CommandTool = "run_terminal_cmd"
+	FetchTool   = "web_search"
+)
+
+// action is a tool.Action whose reply is a text.
+type action struct {
+	ReadsSecrets bool
+	File         string
+	Check        func() error
+	Do           func(context.Context) (string, error)
 }
 
-// Action is a call that is ready to be made.
-type Action struct {
-	// Arguments has each path as it really is.
-	Arguments json.RawMessage
-	// Secret says that it reads what may hold secrets.
-	Secret bool
-	// File is the file that it reads or changes, if there is just one.
-	File string
-	// Check, if set, says whether the call would fail as things are now, which spares the operator a question.
-	// Do checks again.
-	Check func() error
-	Do    func(context.Context) (string, error)
-}
-
-// Tools returns them all.
-func Tools() []Tool {
-	const reads, acts = false, true
-	return []Tool{
-		tool("run_terminal_cmd", acts, "Run a command with sh in the working folder, for up to 300 seconds and with no input.", (*Workspace).run),
-		tool("read_file", reads, "Read a text file, with line numbers.", (*Workspace).read),
-		tool("write", acts, "Create a file, or replace all of one that you have read.", (*Workspace).write),
-		tool("search_replace", acts, "Replace the first occurrence of an exact text in a file.", (*Workspace).replace),
-		tool("list_dir", reads, "List one folder, without its hidden entries.", (*Workspace).list),
-		tool("grep", reads, "Search files with a regular expression, except hidden and ignored ones.",
-			(*Workspace).grep),
-		tool("delete_file", acts, "Delete one file that you have read.", (*Workspace).remove),
-		tool("web_search", acts, "Fetch the text of one http or https URL. It cannot search the web.", (*Workspace).fetch),
+// Tools returns the tools that work here.
+func (w *Workspace) Tools() []tool.Tool {
+	return []tool.Tool{
+		declare(CommandTool, tool.Changes, w.run,
+			"Run a command with sh in the working folder, for up to 300 seconds and with no input."),
+		declare("read_file", tool.Reads, w.read, "Read a text file, with line numbers."),
+		declare("write", tool.Changes, w.write, "Create a file, or replace all of one that you have read."),
+		declare("search_replace", tool.Changes, w.replace, "Replace the first occurrence of an exact text in a file."),
+		declare("list_dir", tool.Reads, w.list, "List one folder, without its hidden entries."),
+		declare("grep", tool.Reads, w.grep, "Search files with a regular expression, except hidden and ignored ones."),
+		declare("delete_file", tool.Changes, w.remove, "Delete one file that you have read."),
+		declare(FetchTool, tool.ReachesOut, w.fetch,
+			"Fetch the text of one http or https URL. It cannot search the web."),
 	}
 }
 
-// tool lets prepare correct the arguments in place.
-func tool[In any](name string, acts bool, description string, prepare func(*Workspace, *In) (Action, error)) Tool {
-	schema := op.SchemaFor[In]()
-	return Tool{Name: name, Description: description, Schema: schema, Acts: acts, Prepare: func(w *Workspace, arguments json.RawMessage) (Action, error) {
+// declare makes a tool of a function that prepares a call. The function may correct the arguments in place.
+func declare[In any](name string, effect tool.Effect, prepare func(*In) (action, error), description string) tool.Tool {
+	schema := sync.OnceValue(op.SchemaFor[In])
+	prepareJSON := func(arguments json.RawMessage) (tool.Action, error) {
 		var in In
-		if err := op.DecodeArguments(arguments, schema, &in); err != nil {
-			return Action{}, err
+		if err := op.DecodeArguments(arguments, schema(), &in); err != nil {
+			return tool.Action{}, err
 		}
-		action, err := prepare(w, &in)
-		action.Arguments = jsonval.Encode(in)
-		return action, err
-	}}
+		prepared, err := prepare(&in)
+		return prepared.forGate(jsonval.Encode(in)), err
+	}
+	return tool.Tool{
+		Name: name, Description: description, Schema: schema, Effect: effect, NeedsApproval: effect.IsLasting(),
+		Prepare: prepareJSON,
+	}
+}
+
+func (a action) forGate(arguments json.RawMessage) tool.Action {
+	do := func(ctx context.Context, _ op.Origin) (any, error) { return a.Do(ctx) }
+	return tool.Action{Arguments: arguments, ReadsSecrets: a.ReadsSecrets, File: a.File, Check: a.Check, Do: do}
 }
 
 // Validate checks a call as if the agent had read the file that it names.
-func (w *Workspace) Validate(tool Tool, arguments json.RawMessage) error {
-	action, err := tool.Prepare(w, arguments)
-	if err != nil || action.Check == nil {
+func (w *Workspace) Validate(toolName string, arguments json.RawMessage) error {
+	tools := w.Tools()
+	at := slices.IndexFunc(tools, func(known tool.Tool) bool { return known.Name == toolName })
+	if at < 0 {
+		return nil
+	}
+	prepared, err := tools[at].Prepare(arguments)
+	if err != nil || prepared.Check == nil {
 		return err
 	}
-	if place, err := w.Locate(action.File); err == nil {
-		digest, _ := w.digestOnDisk(place) // the check meets the same fault
-		w.Remember(Seen{Path: action.File, Digest: digest})
+	if location, err := w.Locate(prepared.File); err == nil {
+		digest, _ := w.digestOnDisk(location) // the check meets the same fault
+		w.Remember(Seen{Path: prepared.File, Digest: digest})
 	}
-	return action.Check()
+	return prepared.Check()
 }

@@ -4,11 +4,12 @@ import (
 	"cmp"
 	"context"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
+
+	"mimir/engine/internal/proc"
 )
 
 // gitTimeout bounds a call of git, which can hang on a network disk or a pipe.
@@ -94,16 +95,14 @@ func (r *repository) absolute(path string) string {
 func (r *repository) git(ctx context.Context, terminator string, arguments ...string) []string {
 	ctx, cancel := context.WithTimeout(ctx, gitTimeout)
 	defer cancel()
-	arguments = append([]string{"-c", "core.fsmonitor="}, arguments...)
-	command := exec.CommandContext(ctx, "git", arguments...) //nolint:gosec // the arguments are constants
-	command.Dir = r.top
-	command.Env = append(slices.DeleteFunc(os.Environ(), namesRepository),
+	environment := append(slices.DeleteFunc(os.Environ(), namesRepository),
 		"GIT_CEILING_DIRECTORIES="+filepath.Dir(r.top), "GIT_ALLOW_PROTOCOL=none", "GIT_OPTIONAL_LOCKS=0")
-	output, err := command.Output()
+	command := append([]string{"git", "-c", "core.fsmonitor="}, arguments...)
+	output, err := proc.Output(ctx, proc.Spec{Command: command, Dir: r.top, Env: environment})
 	if err != nil || len(output) == 0 {
 		return nil
 	}
-	return strings.Split(strings.TrimSuffix(string(output), terminator), terminator)
+	return strings.Split(strings.TrimSuffix(output, terminator), terminator)
 }
 
 // namesRepository reports a variable that points git at another repository, as it does in a git hook.

@@ -5,11 +5,12 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
+
+	"mimir/engine/internal/proc"
 )
 
 // gitTimeout allows for a history of a million commits.
@@ -64,18 +65,19 @@ func rootsOf(ctx context.Context, gitDir string, revisions ...string) []string {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), gitTimeout)
 	defer cancel()
 	command := []string{
-		"--git-dir", gitDir, "--no-replace-objects", "rev-list", "--max-parents=0", "--first-parent", "--ignore-missing",
+		"git", "--git-dir", gitDir, "--no-replace-objects",
+		"rev-list", "--max-parents=0", "--first-parent", "--ignore-missing",
 	}
-	//nolint:gosec // only a path and hashes vary
-	git := exec.CommandContext(ctx, "git", slices.Concat(command, revisions, []string{"--"})...)
-	git.Dir = "/"
-	// With no protocol allowed, a partial clone cannot fetch, and so runs no command from its settings.
-	git.Env = []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1", "GIT_ALLOW_PROTOCOL=none"}
-	output, err := git.Output()
+	output, err := proc.Output(ctx, proc.Spec{
+		Command: slices.Concat(command, revisions, []string{"--"}),
+		Dir:     "/",
+		// With no protocol allowed, a partial clone cannot fetch, and so runs no command from its settings.
+		Env: []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1", "GIT_ALLOW_PROTOCOL=none"},
+	})
 	if err != nil {
 		return nil
 	}
-	return slices.Sorted(strings.FieldsSeq(string(output)))
+	return slices.Sorted(strings.FieldsSeq(output))
 }
 
 // FileID tells this copy of a repository, or this plain folder, from any other that is put at its path, and stays

@@ -1,0 +1,140 @@
+package tool
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+
+	"mimir/engine/api"
+	"mimir/engine/jsonval"
+	"mimir/engine/op"
+)
+
+// Caller is who makes a call, and how the gate reaches the operator and the log on their behalf.
+type Caller struct {
+	// Origin has the caller's bars and limits. It travels into whatever the call starts.
+	op.Origin
+	// Allowed names the tools that the settings let run without approval.
+	Allowed []string
+	// IsResumed says that the call was begun before a pause or a restart. WasCutOff says that an earlier try got as
+	// far as logging its intent, and so may have had its effect.
+	IsResumed, WasCutOff bool
+	// Ask returns the approval of a call once a rule or the operator has decided it. It is nil where no operator can
+	// be reached.
+	Ask func(context.Context, Tool, Action) (api.Approval, error)
+	// LogIntent, unless it is nil, is called just before a call that has a lasting effect.
+	LogIntent func(context.Context) error
+}
+
+// Result is what became of a call.
+type Result struct {
+	// Reply is what the tool returned. A tool that fails may return something too.
+	Reply any
+	// Failure says why the gate refused the call, or why the tool failed.
+	Failure error
+	// WasMade is false if the gate refused the call, or skipped it in a dry run.
+	WasMade bool
+	// IsRehearsal says that the call was skipped because this is a dry run.
+	IsRehearsal bool
+	// Remark has the operator's edit and note, a line for each.
+	Remark string
+	// File is the file that the call read or changed, if there is just one.
+	File string
+}
+
+// Call makes a call if the caller may. Its error is a failure to ask the operator or to write the log, after which
+// the caller cannot go on. Every other failure is in the result.
+func Call(ctx context.Context, caller Caller, tool Tool, arguments json.RawMessage) (Result, error) {
+	if caller.Bars(op.Info{Name: tool.Name, Toolset: tool.Toolset}) {
+		return refused(op.Errorf(op.CodeForbidden, "%s is not open to this caller", tool.Name))
+	}
+	if caller.DryRun && tool.Effect != Reads && !tool.HonoursDryRun {
+		return Result{IsRehearsal: true}, nil
+	}
+	if caller.ReadOnly && tool.Effect.IsLasting() && !tool.HonoursReadOnly {
+		return refused(op.Errorf(op.CodeReadOnly, "you may only read here"))
+	}
+
+	action, err := caller.prepare(tool, arguments)
+	if err != nil {
+		return refused(err)
+	}
+	remark := ""
+	if caller.needsApproval(tool, action) {
+		if caller.Ask == nil {
+			return refused(errors.New("this needs the operator's approval, and no operator can be reached here"))
+		}
+		approval, err := caller.Ask(ctx, tool, action)
+		if err != nil {
+			return Result{}, err
+		}
+		action, err = approvedAction(tool, approval)
+		if err != nil {
+			return refused(err)
+		}
+		remark = remarkOn(approval)
+	}
+
+	if tool.Effect.IsLasting() && caller.LogIntent != nil {
+		if err := caller.LogIntent(ctx); err != nil {
+			return Result{}, err
+		}
+	}
+	reply, failure := action.Do(ctx, caller.Origin)
+	return Result{Reply: reply, Failure: failure, WasMade: true, Remark: remark, File: action.File}, nil
+}
+
+func refused(why error) (Result, error) { return Result{Failure: why}, nil }
+
+func (c Caller) prepare(tool Tool, arguments json.RawMessage) (Action, error) {
+	action, err := tool.Prepare(arguments)
+	if err != nil {
+		return Action{}, err
+	}
+	// A call that is resumed may have an approval pending, which a refusal here would leave behind.
+	mayBePending := c.IsResumed && !c.WasCutOff
+	if action.Check == nil || mayBePending {
+		return action, nil
+	}
+	return action, action.Check()
+}
+
+// needsApproval is always true of a call that was cut off, since only the operator can tell whether it had its effect.
+func (c Caller) needsApproval(tool Tool, action Action) bool {
+	if c.WasCutOff {
+		return true
+	}
+	return (tool.NeedsApproval || action.ReadsSecrets) && !slices.Contains(c.Allowed, tool.Name)
+}
+
+// approvedAction prepares what the operator approved, which passes the same checks as the call did.
+func approvedAction(tool Tool, approval api.Approval) (Action, error) {
+	if approval.Status != api.ApprovalApproved {
+		return Action{}, errors.New(strings.TrimSpace("the operator denied this. " + approval.Note))
+	}
+	if approval.Edited != nil {
+		return tool.Prepare(approval.Edited)
+	}
+	action, err := tool.Prepare(approval.Value)
+	if err != nil {
+		return Action{}, err
+	}
+	// A link may have been swapped into the path while the operator read it.
+	if jsonval.Pretty(api.InputOf(action.Arguments)) != jsonval.Pretty(api.InputOf(approval.Value)) {
+		return Action{}, errors.New("the path leads elsewhere than when it was approved; call again")
+	}
+	return action, nil
+}
+
+func remarkOn(approval api.Approval) string {
+	remark := ""
+	if approval.Edited != nil {
+		remark += "The operator changed the arguments to " + string(approval.Edited) + "\n"
+	}
+	if approval.Note != "" {
+		remark += "The operator's note: " + approval.Note + "\n"
+	}
+	return remark
+}
