@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -36,7 +37,7 @@ func (e *Engine) registerGraphOperations() {
 }
 
 func (e *Engine) preview(ctx context.Context, from op.Origin, in api.Source) (api.Preview, error) {
-	plan, input, err := e.read(ctx, in)
+	plan, input, err := e.readSource(ctx, in)
 	if err != nil {
 		return api.Preview{}, err
 	}
@@ -44,8 +45,8 @@ func (e *Engine) preview(ctx context.Context, from op.Origin, in api.Source) (ap
 	return api.Preview{GraphDetail: detailOf(plan, in.File), Findings: findings}, nil
 }
 
-// read returns the plan and the input that the operator means.
-func (e *Engine) read(ctx context.Context, in api.Source) (plan *graph.Plan, input any, err error) {
+// readSource returns the plan and the input that the operator means.
+func (e *Engine) readSource(ctx context.Context, in api.Source) (plan *graph.Plan, input any, err error) {
 	if input, err = jsonval.Decode([]byte(in.Input)); err != nil {
 		return nil, nil, op.Errorf(op.CodeInvalidParams, "the input is not JSON: %v", err)
 	}
@@ -58,7 +59,7 @@ func (e *Engine) read(ctx context.Context, in api.Source) (plan *graph.Plan, inp
 }
 
 func (e *Engine) saveGraph(ctx context.Context, from op.Origin, in api.Source) (api.GraphDetail, error) {
-	plan, _, err := e.read(ctx, in)
+	plan, _, err := e.readSource(ctx, in)
 	if err == nil {
 		err = e.admit(plan)
 	}
@@ -104,4 +105,17 @@ func (e *Engine) listGraphs(ctx context.Context, _ op.None) (api.Graphs, error) 
 		}
 	}
 	return api.Graphs{Graphs: choices}, nil
+}
+
+func (e *Engine) maxGraphs(from op.Origin) int {
+	return cmp.Or(from.MaxGraphs, e.config.MaxGraphs, catalog.DefaultMaxGraphs)
+}
+
+// subgraph returns the current version of a stored graph, for a node that runs it.
+func (e *Engine) subgraph(ctx context.Context, name string) (*graph.Plan, error) {
+	_, plan, err := e.graphs.Get(ctx, name, "")
+	if err != nil {
+		return nil, err
+	}
+	return plan, e.admit(plan)
 }

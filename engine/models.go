@@ -15,8 +15,8 @@ import (
 // openModels leaves embeddings with this machine's endpoints, even where calls go to workers.
 func (e *Engine) openModels() (err error) {
 	config := e.config
-	if e.local, err = model.NewPool(model.Members(config.Model, config.Endpoints), e.StatusChanged); err != nil || config.Temporal.Address == "" {
-		e.models = e.local
+	if e.localModels, err = model.NewPool(model.Members(config.Model, config.Endpoints), e.StatusChanged); err != nil || config.Temporal.Address == "" {
+		e.models = e.localModels
 		return err
 	}
 	sender, err := remote.NewSender(config.Temporal, config.Model.Model, run.ErrAbandoned, config.Log, e.StatusChanged)
@@ -25,7 +25,7 @@ func (e *Engine) openModels() (err error) {
 }
 
 func (e *Engine) closeModels() {
-	if e.local.Close(); e.models != e.local {
+	if e.localModels.Close(); e.models != e.localModels {
 		e.models.Close()
 	}
 }

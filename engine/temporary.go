@@ -5,6 +5,13 @@ import (
 	"mimir/engine/op"
 )
 
+func admissionRules(config Config) []op.AdmissionRule {
+	if config.Temporary {
+		return []op.AdmissionRule{refuseToRemember}
+	}
+	return nil
+}
+
 // refuseToRemember keeps a throw-away store from acknowledging a change to memory, which would be lost with it.
 // Folders may be indexed, since the index is only a copy of the disk.
 func refuseToRemember(operation op.Info) error {

@@ -207,14 +207,15 @@ func TestEveryToolFitsItsReplyAndItsRefusal(t *testing.T) {
 	}
 	defer e.Close()
 	long := strings.Repeat("long ", 12_000)
-	e.Registry.Admit = func(op.Info) error { return op.Errorf(op.CodeInternal, "%s", long) }
-	twins := op.NewRegistry(log) // each tool as it is declared, but with a long reply
+	// Both registries have each tool as it is declared, one with a long reply and one with a long refusal.
+	twins := op.NewRegistry(log)
+	refusals := op.NewRegistry(log, func(op.Info) error { return op.Errorf(op.CodeInternal, "%s", long) })
+	answer := func(context.Context, op.Origin, op.None) (any, error) { return map[string]string{"text": long}, nil }
 	for _, entry := range e.Registry.For(op.Agent) {
-		op.Handle(twins, op.Op[op.None, any](entry.Info), func(context.Context, op.Origin, op.None) (any, error) {
-			return map[string]string{"text": long}, nil
-		})
+		op.Handle(twins, op.Op[op.None, any](entry.Info), answer)
+		op.Handle(refusals, op.Op[op.None, any](entry.Info), answer)
 	}
-	refusing := agentOf(t, e.Registry, "a model")
+	refusing := agentOf(t, refusals, "a model")
 	answering := agentOf(t, twins, "a model")
 	pctx := agentOf(t, twins, "pctx-client")
 	blanks := map[string]any{"string": "", "integer": 0, "array": []any{}, "object": map[string]any{}}

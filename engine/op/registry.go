@@ -16,12 +16,11 @@ import (
 // Registry holds every operation. Fill it before the first call; it is then
 // safe for concurrent use.
 type Registry struct {
-	// Admit, unless it is nil, may refuse any call of an operation.
-	Admit func(Info) error
 	// Pages holds the replies of which a model has been given only a part.
 	Pages Pages
 
 	log     *slog.Logger
+	rules   []AdmissionRule
 	entries []*Entry
 	byName  map[string]*Entry
 }
@@ -37,9 +36,12 @@ type Entry struct {
 	untyped func(ctx context.Context, from Origin, args json.RawMessage) (any, error)
 }
 
+// AdmissionRule may refuse every call of an operation, whoever makes it.
+type AdmissionRule func(Info) error
+
 // NewRegistry returns an empty registry that reports panics to log.
-func NewRegistry(log *slog.Logger) *Registry {
-	return &Registry{log: log, byName: map[string]*Entry{}}
+func NewRegistry(log *slog.Logger, rules ...AdmissionRule) *Registry {
+	return &Registry{log: log, rules: rules, byName: map[string]*Entry{}}
 }
 
 // Handle registers fn as the body of o. It panics on a faulty declaration.
@@ -54,8 +56,8 @@ func Handle[In, Out any](r *Registry, o Op[In, Out], fn func(context.Context, Or
 		if from.Bars(Info(o)) {
 			return out, Errorf(CodeForbidden, "%s is not open to this caller, nor to the scripts and runs that it starts", o.Name)
 		}
-		if r.Admit != nil {
-			if err := r.Admit(Info(o)); err != nil {
+		for _, admit := range r.rules {
+			if err := admit(Info(o)); err != nil {
 				return out, err
 			}
 		}

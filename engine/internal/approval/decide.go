@@ -37,7 +37,7 @@ func (q *Queue) Decide(ctx context.Context, decision api.Decision, by string, ca
 	o := outcome{status: store.ApprovalExpired} // its timer may be late, after a restart or a sleep
 	if a.ExpiresAt.IsZero() || time.Now().Before(a.ExpiresAt) {
 		if o, err = judge(a, decision); err == nil && o.answer.Edited != nil {
-			err = q.Vet(ctx, a, o.answer.Edited)
+			err = q.options.CheckEdit(ctx, a, o.answer.Edited)
 		}
 		if err == nil {
 			o, err = q.storable(a, o)

@@ -3,16 +3,15 @@ package approval
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"mimir/engine/api"
+	"mimir/engine/internal/proc"
 	"mimir/engine/op"
 	"mimir/store"
 )
@@ -126,7 +125,7 @@ func (d *desk) waitFor(id string) (done func()) {
 }
 
 // Gone reports whether a process has ended.
-func Gone(pid int) bool { return pid > 0 && errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) }
+func Gone(pid int) bool { return proc.HasEnded(pid) }
 
 func (a *asker) gone() bool {
 	switch idle := time.Since(a.lastWait); {

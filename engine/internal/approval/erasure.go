@@ -20,12 +20,6 @@ const maxErasures = 100
 
 const restoredSince = "the record was restored or erased meanwhile"
 
-// Eraser removes records from memory for good.
-type Eraser interface {
-	// EraseRecord calls approve within the write that removes the record, and removes nothing if that fails.
-	EraseRecord(ctx context.Context, id int64, by string, approve func(*store.Tx) error) error
-}
-
 // RequestErasure asks the operator to erase a record that an agent has deleted, unless too many such requests wait.
 // The request outlasts the agent, and holds none of the record's text, which would outlast the record.
 func (q *Queue) RequestErasure(ctx context.Context, from op.Origin, r store.Record) (asked bool, _ error) {
@@ -109,7 +103,7 @@ func (q *Queue) approveErasure(ctx context.Context, id string, o outcome) (won b
 	// It is checked first too, since log files are rewritten before the write.
 	failure := checkStillDeleted(ctx, q.store.View, *o.erasure)
 	if failure == nil {
-		failure = q.Eraser.EraseRecord(ctx, o.erasure.Record, o.by, approve)
+		failure = q.options.EraseRecord(ctx, o.erasure.Record, o.by, approve)
 	}
 	a, err := q.store.ApprovalRow(context.WithoutCancel(ctx), id)
 	if err != nil || a.Status == store.ApprovalPending {

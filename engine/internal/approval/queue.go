@@ -22,39 +22,44 @@ import (
 
 const maxPending = 1000
 
+// Options is what a Queue works with.
+type Options struct {
+	Store  *store.Store
+	Feed   *op.Feed
+	Notary *receipt.Notary
+	Filter *secret.Filter
+	// Announce is told of each approval that begins to wait.
+	Announce func(api.Approval)
+	// CheckEdit says why an edit could not be acted on, while the operator can still fix it.
+	CheckEdit func(ctx context.Context, a api.Approval, edited json.RawMessage) error
+	// FailRun ends the run of a checkpoint whose approval was rejected or expired. No step waits for such an approval.
+	FailRun func(ctx context.Context, runID string, why *op.Error)
+	// EraseRecord removes a record for good. It calls approve within that write, and removes nothing if approve fails.
+	EraseRecord func(ctx context.Context, id int64, by string, approve func(*store.Tx) error) error
+}
+
 // Queue holds the approvals of a store.
 type Queue struct {
-	store  *store.Store
-	feed   *op.Feed
-	notary *receipt.Notary
-	filter *secret.Filter
-	// refused is told of each approval of a checkpoint that was rejected or expired.
-	refused func(ctx context.Context, runID string, why *op.Error)
+	store   *store.Store
+	feed    *op.Feed
+	notary  *receipt.Notary
+	filter  *secret.Filter
+	options Options
 	// deadlines changes when an approval that can expire is made.
 	deadlines   op.Signal
 	settlements op.Signal
 	desk        desk
 	originals   originals
-	// Announce, unless it is nil, is told of each approval that begins to wait.
-	Announce func(api.Approval)
-	// Vet says why an edit could not be acted on, while the operator can still fix it.
-	Vet func(ctx context.Context, a api.Approval, edited json.RawMessage) error
-	// Eraser carries out the approved requests to erase.
-	Eraser Eraser
 
 	mu      sync.Mutex
 	waiters map[string]chan struct{}
 	room    chan struct{} // closed when there may be room in the queue
 }
 
-// New returns the queue of a store. No step waits for the approval of a
-// checkpoint, so refused is called to end its run.
-func New(
-	s *store.Store, feed *op.Feed, notary *receipt.Notary, filter *secret.Filter,
-	refused func(ctx context.Context, runID string, why *op.Error),
-) *Queue {
+// New returns the queue of a store.
+func New(options Options) *Queue {
 	return &Queue{
-		store: s, feed: feed, notary: notary, filter: filter, refused: refused,
+		store: options.Store, feed: options.Feed, notary: options.Notary, filter: options.Filter, options: options,
 		waiters: map[string]chan struct{}{}, desk: desk{askers: map[string]*asker{}},
 	}
 }
@@ -182,11 +187,11 @@ func (q *Queue) created(ctx context.Context, row store.ApprovalRow, waits bool) 
 	if q.feed.Publish(op.TopicApprovals); !row.ExpiresAt.IsZero() {
 		q.deadlines.Notify()
 	}
-	if !waits || q.Announce == nil {
+	if !waits {
 		return
 	}
 	if a, err := q.store.Approval(ctx, row.ID); err == nil { // whoever decides it meets any fault
-		q.Announce(a)
+		q.options.Announce(a)
 	}
 }
 
@@ -260,7 +265,7 @@ func (q *Queue) settle(ctx context.Context, id string, o outcome) (won bool, err
 		return false, err
 	}
 	if why := refusal(o.status, o.answer); won && why != nil && checkpoint != "" {
-		q.refused(context.WithoutCancel(ctx), runID, why)
+		q.options.FailRun(context.WithoutCancel(ctx), runID, why)
 	}
 	q.announceSettled(id)
 	return won, nil

@@ -1,4 +1,5 @@
-package inbox
+// Package session records what coding agents do in their sessions, as their hooks report it.
+package session
 
 import (
 	"context"
@@ -27,19 +28,8 @@ type Events struct {
 	draining sync.Mutex
 }
 
-func (s Services) record(ctx context.Context, from op.Origin, e api.AgentEvent) (api.Brief, error) {
-	if err := s.Events.take(ctx, spool.Event{AgentEvent: e, Folder: from.Folder, Project: from.Project}); err != nil {
-		return api.Brief{}, err
-	}
-	if e.BriefBytes == 0 {
-		return api.Brief{}, nil
-	}
-	from.Client = e.Agent
-	return s.Recover(ctx, from, memory.Clean(e.Session), e.BriefBytes)
-}
-
-// take stores an event, or spools it if its agent would have to wait, or if it would overtake one in the spool.
-func (v *Events) take(ctx context.Context, e spool.Event) error {
+// Record stores an event, or spools it if its agent would have to wait, or if it would overtake one in the spool.
+func (v *Events) Record(ctx context.Context, e spool.Event) error {
 	if v.IsBusy() || !v.Spool.IsEmpty() {
 		e.Prompt = v.Filter.Typed(e.Prompt)
 		e.Summary = v.Filter.Typed(e.Summary)

@@ -1,0 +1,57 @@
+package engine
+
+import (
+	"log/slog"
+	"time"
+
+	"mimir/engine/api"
+	"mimir/engine/op"
+)
+
+// Config is what an engine is opened with.
+type Config struct {
+	// DataDir and ConfigDir are Mimir's own folders, which no graph may read.
+	DataDir, ConfigDir string
+	// Roots are the folders in which agents may work.
+	Roots []string
+	// Sensitive adds to the patterns of the files that may hold secrets.
+	Sensitive []string
+	// EmbedModel is empty where search is by words alone.
+	EmbedModel string
+	// EngramDir is where to look for a database to offer for import.
+	EngramDir string
+	Model     EndpointConfig
+	// Endpoints, if there are any, form a pool. If Temporal has an address, calls go there instead.
+	Endpoints []EndpointConfig
+	Temporal  TemporalConfig
+	Code      CodeConfig
+	Agents    AgentConfig
+	MaxRuns   int
+	MaxGraphs int
+	// IntegrityKey names the file of the key that signs. If it is empty, the data folder has a key of its own.
+	IntegrityKey string
+	// Patience is how long an agent that has its own prompt waits for a keypress in the console.
+	Patience time.Duration
+	// Temporary says that no operator can reach the store, so gates and changes to memory are refused.
+	Temporary bool
+	// Passive opens the store only to look at it: no run is started or resumed.
+	Passive bool
+	Log     *slog.Logger
+	Host    Host
+}
+
+// Host is the process around an engine.
+type Host interface {
+	Owner() api.Owner
+	// Clients counts the connected agents.
+	Clients() int
+	Visitors() []op.Visitor
+	// Announce tells the user of an approval, and returns at once.
+	Announce(api.Approval)
+	// SaveModel makes the default model outlast the process.
+	SaveModel(name string) error
+	// RewriteLogs replaces the text of each log file with what rewrite returns for it.
+	RewriteLogs(rewrite func(name, text string) string) error
+	// Stop asks the process to close the engine, and returns at once.
+	Stop(restart bool) error
+}

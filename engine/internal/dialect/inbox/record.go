@@ -1,0 +1,26 @@
+package inbox
+
+import (
+	"context"
+
+	"mimir/engine/api"
+	"mimir/engine/internal/memory"
+	"mimir/engine/internal/session"
+	"mimir/engine/internal/session/spool"
+	"mimir/engine/op"
+)
+
+// record stores an event of a hook, and returns the session's recovery brief if the hook asks for it.
+func (s Services) record(ctx context.Context, from op.Origin, event api.AgentEvent) (api.Brief, error) {
+	if err := s.Events.Record(ctx, spool.Event{AgentEvent: event, Folder: from.Folder, Project: from.Project}); err != nil {
+		return api.Brief{}, err
+	}
+	if event.BriefBytes == 0 {
+		return api.Brief{}, nil
+	}
+	from.Client = event.Agent
+	return s.Recover(ctx, from, memory.Clean(event.Session), event.BriefBytes)
+}
+
+// Events is where the events of hooks go.
+type Events = session.Events

@@ -1,0 +1,161 @@
+package engine
+
+import (
+	"context"
+	"slices"
+
+	"mimir/engine/api"
+	"mimir/engine/graph"
+	"mimir/engine/internal/run"
+	"mimir/engine/internal/run/catalog"
+	"mimir/engine/jsonval"
+	"mimir/engine/op"
+	"mimir/store"
+)
+
+func (e *Engine) registerRunOperations() {
+	r := e.Registry
+	op.Handle(r, api.StartRun, e.startRun)
+	op.Handle(r, api.RetryRun, func(ctx context.Context, from op.Origin, ref api.Ref) (api.Run, error) {
+		return e.runs.Retry(ctx, ref.ID, from, callOf(from, ref))
+	})
+	op.Handle(r, api.ForkRun, func(ctx context.Context, from op.Origin, fork api.Fork) (api.Run, error) {
+		return e.runs.Fork(ctx, fork, from, callOf(from, fork))
+	})
+	op.Handle(r, api.ListRuns, withLimit(e.runs.List))
+	op.Handle(r, api.WatchRun, forAnyone(e.runs.Watch))
+	op.Handle(r, api.GetEvents, forAnyone(func(ctx context.Context, page api.EventPage) (api.Events, error) {
+		page.Limit = bounded(page.Limit)
+		return e.runs.Events(ctx, page)
+	}))
+	op.Handle(r, api.GetStep, forAnyone(e.runs.Step))
+	op.Handle(r, api.PauseRun, byID(e.runs.Pause))
+	op.Handle(r, api.ResumeRun, func(ctx context.Context, from op.Origin, ref api.Ref) (api.Run, error) {
+		return e.runs.Resume(ctx, ref.ID, from.Environment)
+	})
+	op.Handle(r, api.CancelRun, byID(e.runs.Cancel))
+	op.Handle(r, api.RateRun, forAnyone(e.runs.Rate))
+	op.Handle(r, api.PruneRuns, forAnyone(e.prune))
+	op.Handle(r, api.VerifyRun, byID(e.runs.Verify))
+	op.Handle(r, api.ExportRun, forAnyone(e.runs.Export))
+	op.Handle(r, api.GetStory, byID(e.inputAndApprovals))
+}
+
+// startRun starts a run for the operator, from a stored graph or from the text of a spec.
+func (e *Engine) startRun(ctx context.Context, from op.Origin, in api.Start) (api.Started, error) {
+	budgets := in.Budgets
+	if budgets.Nodes < 0 || budgets.LLMCalls < 0 || budgets.WallClockMS < 0 || budgets.Tokens < 0 || budgets.Cost < 0 {
+		return api.Started{}, op.Errorf(api.CodeInvalidBudgets, "a budget must be a positive number")
+	}
+	plan, input, err := e.readSource(ctx, in.Source)
+	if err != nil {
+		return api.Started{}, err
+	}
+	// start checks this too, but only here can the messages give the lines of the file.
+	if refusals := plan.Refusals(input); len(refusals) > 0 {
+		return api.Started{}, refusalOf(refusals, in.File)
+	}
+	warnings := e.warningsOf(ctx, from, plan, in.File, input)
+	plan, err = catalog.Gate(plan, in.ApproveBefore)
+	if err != nil {
+		return api.Started{}, err
+	}
+
+	request := run.Request{Input: jsonval.Value{Any: input}, Budgets: budgets}
+	started, err := e.start(ctx, from, run.Order{Plan: plan, Request: request, DryRun: in.DryRun, Call: callOf(from, in)})
+	return api.Started{Run: started, Warnings: warnings}, err
+}
+
+// warningsOf lists what may go wrong in a run, apart from what refuses its start.
+func (e *Engine) warningsOf(ctx context.Context, from op.Origin, plan *graph.Plan, file string, input any) []string {
+	warnings := []string{}
+	for _, finding := range e.inspect(ctx, from, plan, file, input).findings {
+		refusesStart := finding.Code == api.CodeNoOperation || finding.Code == op.CodeTooLarge
+		if !refusesStart {
+			warnings = append(warnings, finding.Message)
+		}
+	}
+	if warning := e.filter.ExplainValue(input); warning != "" {
+		warnings = append(warnings, warning)
+	}
+	return warnings
+}
+
+// start starts a run with the preferences and the limits of its caller. Every way of starting a run ends here.
+func (e *Engine) start(ctx context.Context, from op.Origin, order run.Order) (api.Run, error) {
+	if err := e.admit(order.Plan); err != nil {
+		return api.Run{}, err
+	}
+	if refusals := order.Plan.Refusals(order.Request.Input.Any); len(refusals) > 0 {
+		return api.Run{}, refusalOf(refusals, "")
+	}
+	if err := e.checkScripts(ctx, order.Plan, map[string]bool{}); err != nil {
+		return api.Run{}, err
+	}
+
+	order.Client = from.Client
+	order.DryRun = order.DryRun || from.DryRun
+	order.Environment = from.Environment
+	order.Request.Starter = from.Run
+	order.Request.Model = from.Model
+	order.Request.Folder = from.Folder
+	order.Request.Nesting = from.Nesting
+	order.Request.Barred = slices.Compact(slices.Sorted(slices.Values(from.Barred)))
+	if err := e.checkCaller(ctx, from, order); err != nil {
+		return api.Run{}, err
+	}
+
+	started, err := e.runs.Start(ctx, order)
+	if err == nil && from.Script != 0 {
+		e.scripts.Started(from.Script, started.ID)
+	}
+	return started, err
+}
+
+// admit refuses a plan that could never finish here.
+func (e *Engine) admit(plan *graph.Plan) error {
+	for vertex := range plan.Everywhere() {
+		if e.config.Temporary && vertex.Type == graph.TypeGate {
+			return op.Errorf(api.CodeStoreRequired,
+				"node %q waits for the operator, who cannot reach a throw-away store; drop --direct, or add --data-dir",
+				vertex.ID)
+		}
+		call, isCall := vertex.Config.(*graph.Call)
+		if !isCall {
+			continue
+		}
+		if _, err := e.operation(call.Operation); err != nil {
+			return op.Errorf(api.CodeGraphInvalid, "node %q: config.operation: %v", vertex.ID, err)
+		}
+	}
+	return nil
+}
+
+func (e *Engine) inputAndApprovals(ctx context.Context, runID string) (api.Story, error) {
+	report, err := e.runs.Report(ctx, runID)
+	if err != nil {
+		return api.Story{}, err
+	}
+	own, err := e.store.Approvals(ctx, store.ApprovalFilter{RunID: report.ID, Limit: -1, OldestFirst: true})
+	approvals := append([]api.Approval{}, report.Inherited...)
+	approvals = append(approvals, own...)
+	return api.Story{Input: jsonval.Encode(report.Request.Input), Approvals: approvals}, err
+}
+
+// prune counts what ended before a time, and deletes it if that is asked for.
+func (e *Engine) prune(ctx context.Context, in api.Prune) (pruned api.Pruned, err error) {
+	if pruned.Asked, err = e.store.AskedBefore(ctx, in.Before); err != nil {
+		return pruned, err
+	}
+	if pruned.Scripts, err = e.store.ScriptsBefore(ctx, in.Before); err != nil {
+		return pruned, err
+	}
+	if pruned.Graphs, err = e.store.EndedBefore(ctx, in.Before); err != nil {
+		return pruned, err
+	}
+	if !in.Delete {
+		return pruned, nil
+	}
+	pruned.Deleted = true
+	return pruned, e.runs.Prune(ctx, in.Before)
+}
