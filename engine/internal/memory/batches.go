@@ -33,7 +33,8 @@ func (m *Memory) writeBatches(ctx context.Context, from op.Origin, count int, st
 		}
 		err := m.write(ctx, from, func(w writer) error {
 			deadline := time.Now().Add(batchTime)
-			for end := min(count, next+batchSteps); next < end; {
+			end := min(count, next+batchSteps)
+			for next < end {
 				if err := step(w, next); err != nil {
 					return err
 				}

@@ -19,46 +19,53 @@ const (
 	earlierPrompts = 3
 )
 
-// Brief returns what is needed to take a session up again: its last summary,
-// what was asked and saved since, and the lines given on the work that is open.
-func (m *Memory) Brief(ctx context.Context, s api.SessionDetail, approvals, runs []string, maxBytes int) (api.Brief, error) {
+// Brief returns what an agent needs to resume a session: its last summary, what was asked and saved since then,
+// and the given lines about open approvals and runs.
+func (m *Memory) Brief(
+	ctx context.Context, s api.SessionDetail, approvals, runs []string, maxBytes int,
+) (api.Brief, error) {
 	maxBytes = min(cmp.Or(maxBytes, briefBytes), briefBytes)
-	d := digest{head: fmt.Sprintf("## Recovery brief\n\nSession %s of %s, last active %s.\n%s",
-		search.Line(s.ID, 200), search.Line(whereabouts(s.Session), 400), moment(s.SeenAt), Caution)}
-	last, summarised, err := optional(m.store.LastSummary(ctx, s.ID))
+	d := outline{head: fmt.Sprintf("## Recovery brief\n\nSession %s of %s, last active %s.\n%s",
+		search.Line(s.ID, 200), search.Line(describeLocation(s.Session), 400), formatTime(s.SeenAt), Caution)}
+
+	summary, summarised, err := optional(m.store.LastSummary(ctx, s.ID))
 	if err != nil {
 		return api.Brief{}, err
 	}
-	saved := "Saved"
+	savedSection := "Saved"
 	if summarised {
-		saved = "Saved since"
-		d.add("Last summary", 0, "("+Origin(last)+")\n"+quoteUpTo(last, maxBytes/2))
+		savedSection = "Saved since"
+		d.add("Last summary", 0, "("+Origin(summary)+")\n"+quoteUpTo(summary, maxBytes/2))
 	} else {
 		d.add("Last summary", 0, "None was saved.")
 	}
+
 	prompts, err := m.typedPrompts(ctx, s.ID)
 	if err != nil {
 		return api.Brief{}, err
 	}
-	d.addPrompts(prompts, last, maxBytes/8)
-	since := slices.DeleteFunc(slices.Clone(s.Records), func(r store.Record) bool {
-		return r.Kind != store.KindNote || r.Type == store.SummaryType || precedes(r, last)
+	d.addPrompts(prompts, summary, maxBytes/8)
+
+	notesSince := slices.DeleteFunc(slices.Clone(s.Records), func(r store.Record) bool {
+		return r.Kind != store.KindNote || r.Type == store.SummaryType || precedes(r, summary)
 	})
-	for i, r := range since {
-		d.add(saved, 1+len(since)-i, noteLine(r, 300))
+	for i, note := range notesSince {
+		d.add(savedSection, 1+len(notesSince)-i, noteLine(note, 300))
 	}
+
 	for i, line := range approvals {
 		d.add("Open approvals", 1+i, "- "+search.Line(line, 300))
 	}
 	for i, line := range runs {
 		d.add("Open runs", 1+i, "- "+search.Line(line, 300))
 	}
+
 	if s.Project != "" {
-		pinned, recent, err := m.pinnedAndRecent(ctx, Recall{Project: s.Project, Pinned: 10, Notes: 10 + len(since)})
+		pinned, recent, err := m.pinnedAndRecent(ctx, Recall{Project: s.Project, Pinned: 10, Notes: 10 + len(notesSince)})
 		if err != nil {
 			return api.Brief{}, err
 		}
-		for i, r := range without(append(pinned, recent...), append(since, last)) {
+		for i, r := range withoutRecords(append(pinned, recent...), append(notesSince, summary)) {
 			d.add("Also in this project", 5+2*i, noteLine(r, 200))
 		}
 	}
@@ -77,7 +84,7 @@ func (m *Memory) typedPrompts(ctx context.Context, session string) ([]store.Reco
 
 // addPrompts adds what the user asked since the summary, and the last few prompts before it, since a summary that
 // a model wrote may have lost what the user wanted. The first and the latest prompt are never left out.
-func (d *digest) addPrompts(prompts []store.Record, summary store.Record, requestBytes int) {
+func (d *outline) addPrompts(prompts []store.Record, summary store.Record, requestBytes int) {
 	firstSince := slices.IndexFunc(prompts, func(r store.Record) bool { return !precedes(r, summary) })
 	if firstSince < 0 {
 		firstSince = len(prompts)
@@ -100,7 +107,8 @@ func (d *digest) addPrompts(prompts []store.Record, summary store.Record, reques
 	}
 }
 
-// precedes goes by ids where times say nothing: an import knows only seconds, and a clock may have been set back.
+// precedes reports whether a record was written before a summary. It compares ids where the times cannot tell: an
+// import knows only seconds, and a clock may have been set back.
 func precedes(r, summary store.Record) bool {
 	if r.UpdatedAt.Equal(summary.UpdatedAt) || summary.UpdatedAt.After(time.Now()) {
 		return r.ID < summary.ID
@@ -108,17 +116,17 @@ func precedes(r, summary store.Record) bool {
 	return r.UpdatedAt.Before(summary.UpdatedAt)
 }
 
-func whereabouts(s api.Session) string {
-	place := "project " + s.Project
+func describeLocation(s api.Session) string {
+	project := "project " + s.Project
 	if s.Project == "" {
-		place = "no project"
+		project = "no project"
 	}
-	return strings.TrimSuffix(place+", in "+s.Directory, ", in ")
+	return strings.TrimSuffix(project+", in "+s.Directory, ", in ")
 }
 
 func quoteUpTo(r store.Record, limit int) string {
 	if len(r.Content) <= limit {
 		return textual.Fenced("", r.Content)
 	}
-	return fmt.Sprintf("%s\n[truncated] Memory #%d has all of it.", textual.Fenced("", cut(r.Content, limit)), r.ID)
+	return fmt.Sprintf("%s\n[truncated] Memory #%d has all of it.", textual.Fenced("", truncate(r.Content, limit)), r.ID)
 }

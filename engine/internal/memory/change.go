@@ -11,10 +11,10 @@ import (
 	"mimir/store"
 )
 
-// Edit changes a live record, and keeps what it said as a revision.
+// Edit changes a live record, and keeps its old text as a revision.
 func (m *Memory) Edit(ctx context.Context, from op.Origin, edit api.RecordEdit) (api.Record, error) {
-	saved, err := m.writeOnce(ctx, from, func(w writer) (api.Saved, error) {
-		old, err := live(ctx, w.View, edit.ID)
+	saved, err := m.writeRecordIdempotent(ctx, from, func(w writer) (api.Saved, error) {
+		old, err := findLiveRecord(ctx, w.View, edit.ID)
 		if err != nil {
 			return api.Saved{}, err
 		}
@@ -22,56 +22,96 @@ func (m *Memory) Edit(ctx context.Context, from op.Origin, edit api.RecordEdit) 
 			return api.Saved{}, err
 		}
 		if old.Kind == store.KindPrompt && from.Role != op.Operator {
-			return api.Saved{}, op.Errorf(op.CodeInvalidParams, "#%d is what the user asked, which only the operator can edit", old.ID)
+			return api.Saved{}, op.Errorf(op.CodeInvalidParams,
+				"#%d is what the user asked, which only the operator can edit", old.ID)
 		}
-		next, err := edited(old, edit)
-		if err == nil {
-			next.Project, err = w.register(next.Project)
-		}
-		if err == nil {
-			err = w.checkTopicIsFree(old, next)
-		}
-		if err == nil {
-			next, err = w.revise(old, next)
-		}
+		next, err := w.edit(old, edit)
 		return api.Saved{Record: next, Outcome: api.Updated}, err
 	})
 	return saved.Record, err
 }
 
-func edited(r store.Record, e api.RecordEdit) (store.Record, error) {
-	given := false
-	for field, value := range map[*string]*string{&r.Title: e.Title, &r.Content: e.Content, &r.Type: e.Type, &r.Project: e.Project, &r.Scope: e.Scope, &r.Topic: e.Topic} {
-		if value != nil {
-			*field, given = *value, true
-		}
+func (w writer) edit(old store.Record, edit api.RecordEdit) (store.Record, error) {
+	next, err := applyEdit(old, edit)
+	if err != nil {
+		return next, err
 	}
-	matches := strings.Count(r.Content, e.Find)
-	switch {
-	case e.Revision != 0 && e.Revision != r.Revision:
-		return r, op.Errorf(api.CodeEditConflict, "%s changed memory #%d meanwhile; read it again, and then edit that", r.Author, r.ID)
-	case e.Find == "" && !given:
-		return r, op.Errorf(op.CodeInvalidParams, "give at least one field to change")
-	case e.Find == "":
-	case e.Content != nil:
-		return r, op.Errorf(op.CodeInvalidParams, "give content, or find with replace, and not both")
-	case matches == 0:
-		return r, op.Errorf(op.CodeInvalidParams, "the content of memory #%d does not hold the text to find, in which case matters", r.ID)
-	case len(r.Content)+matches*(len(e.Replace)-len(e.Find)) > api.MaxNoteBytes:
-		return r, op.Errorf(op.CodeTooLarge, "the content would pass the limit of 1 MiB; split it into several notes")
-	default:
-		r.Content = strings.ReplaceAll(r.Content, e.Find, e.Replace)
+	if next.Project, err = w.registerProject(next.Project); err != nil {
+		return next, err
 	}
-	r, err := cleaned(r)
-	if err == nil && r.Properties == "" && (e.Title != nil && r.Title == "" && r.Kind == store.KindNote || r.Content == "" && (e.Content != nil || e.Find != "")) {
-		err = op.Errorf(op.CodeInvalidParams, "neither the title nor the content may be blank; to be rid of the note, delete it")
+	if err := w.checkTopicIsFree(old, next); err != nil {
+		return next, err
 	}
-	return r, err
+	return w.revise(old, next)
 }
 
-// Change does one thing to each of some records. It returns the last, and counts
-// what it reached. Only the operator can reach one that is deleted.
-func (m *Memory) Change(ctx context.Context, from op.Origin, change api.RecordChange) (_ api.Record, count int, _ error) {
+// applyEdit returns the record as the edit would leave it, cleaned. It stores nothing.
+func applyEdit(r store.Record, edit api.RecordEdit) (store.Record, error) {
+	anyFieldGiven := setGivenFields(&r, edit)
+	if edit.Revision != 0 && edit.Revision != r.Revision {
+		return r, op.Errorf(api.CodeEditConflict,
+			"%s changed memory #%d meanwhile; read it again, and then edit that", r.Author, r.ID)
+	}
+	if edit.Find == "" && !anyFieldGiven {
+		return r, op.Errorf(op.CodeInvalidParams, "give at least one field to change")
+	}
+	if edit.Find != "" {
+		if err := checkReplacement(r, edit); err != nil {
+			return r, err
+		}
+		r.Content = strings.ReplaceAll(r.Content, edit.Find, edit.Replace)
+	}
+
+	r, err := cleanRecord(r)
+	if err != nil {
+		return r, err
+	}
+	blanksTitle := edit.Title != nil && r.Title == "" && r.Kind == store.KindNote
+	blanksContent := r.Content == "" && (edit.Content != nil || edit.Find != "")
+	if r.Properties == "" && (blanksTitle || blanksContent) {
+		return r, op.Errorf(op.CodeInvalidParams,
+			"neither the title nor the content may be blank; to be rid of the note, delete it")
+	}
+	return r, nil
+}
+
+// setGivenFields copies the fields that an edit gives into the record, and reports whether it gives any.
+func setGivenFields(r *store.Record, edit api.RecordEdit) (anyGiven bool) {
+	set := func(field, value *string) {
+		if value != nil {
+			*field = *value
+			anyGiven = true
+		}
+	}
+	set(&r.Title, edit.Title)
+	set(&r.Content, edit.Content)
+	set(&r.Type, edit.Type)
+	set(&r.Project, edit.Project)
+	set(&r.Scope, edit.Scope)
+	set(&r.Topic, edit.Topic)
+	return anyGiven
+}
+
+// checkReplacement refuses a find-and-replace edit that cannot be applied to the record.
+func checkReplacement(r store.Record, edit api.RecordEdit) error {
+	matches := strings.Count(r.Content, edit.Find)
+	switch {
+	case edit.Content != nil:
+		return op.Errorf(op.CodeInvalidParams, "give content, or find with replace, and not both")
+	case matches == 0:
+		return op.Errorf(op.CodeInvalidParams,
+			"the content of memory #%d does not hold the text to find, in which case matters", r.ID)
+	case len(r.Content)+matches*(len(edit.Replace)-len(edit.Find)) > api.MaxNoteBytes:
+		return op.Errorf(op.CodeTooLarge, "the content would pass the limit of 1 MiB; split it into several notes")
+	}
+	return nil
+}
+
+// Change applies one action to each of some records. It returns the last record, and counts the records, links or
+// locks that it changed. Only the operator can change a deleted record.
+func (m *Memory) Change(
+	ctx context.Context, from op.Origin, change api.RecordChange,
+) (_ api.Record, count int, _ error) {
 	if change.Action == api.Restore || change.Action == api.RestoreAll {
 		defer m.AfterRestore(context.WithoutCancel(ctx))
 	}
@@ -79,45 +119,49 @@ func (m *Memory) Change(ctx context.Context, from op.Origin, change api.RecordCh
 		count, err := m.restoreAll(ctx, from, change.IDs)
 		return api.Record{}, count, err
 	}
-	find := live
+
+	find := findLiveRecord
 	if from.Role == op.Operator {
-		find = stored
+		find = findRecord
 	}
-	saved, err := m.writeOnce(ctx, from, func(w writer) (last api.Saved, err error) {
+	saved, err := m.writeRecordIdempotent(ctx, from, func(w writer) (last api.Saved, err error) {
 		for _, id := range change.IDs {
-			reached := 0
-			if last.Record, err = find(ctx, w.View, id); err == nil {
-				reached, err = w.act(&last.Record, change.Action)
+			if last.Record, err = find(ctx, w.View, id); err != nil {
+				return last, err
 			}
-			if last.Reached += reached; err != nil {
-				break
+			changed, err := w.applyAction(&last.Record, change.Action)
+			last.Reached += changed
+			if err != nil {
+				return last, err
 			}
 		}
-		return last, err
+		return last, nil
 	})
 	return saved.Record, saved.Reached, err
 }
 
-func (w writer) act(r *store.Record, action api.Action) (reached int, _ error) {
+// applyAction applies an action to one record, and counts the records, links or locks that it changed.
+func (w writer) applyAction(r *store.Record, action api.Action) (changed int, _ error) {
 	switch action {
 	case api.Pin, api.Unpin:
 		r.Pinned = action == api.Pin
 	case api.Delete:
 		r.DeletedAt = w.now
 	case api.Restore:
-		*r = w.displaced(*r)
+		*r = w.withoutTakenKeys(*r)
 		r.DeletedAt = time.Time{}
 	case api.Relink:
 		count, err := w.RestoreLinks(r.ID)
 		return int(count), err
 	case api.Unlock:
-		lock, err := Graph{w.ctx, w.View}.Lock(r.ID)
+		lock, err := w.graph().Lock(r.ID)
 		if err != nil || lock.Holder == "" {
 			return 0, err
 		}
 		return 1, w.release(lock)
 	default:
-		return 0, op.Errorf(op.CodeInvalidParams, "the action must be pin, unpin, delete, restore, restore_all, relink or unlock, not %q", action)
+		return 0, op.Errorf(op.CodeInvalidParams,
+			"the action must be pin, unpin, delete, restore, restore_all, relink or unlock, not %q", action)
 	}
 	if err := Changeable(*r); err != nil {
 		return 0, err
@@ -125,23 +169,23 @@ func (w writer) act(r *store.Record, action api.Action) (reached int, _ error) {
 	return 1, w.replace(*r)
 }
 
-// displaced returns a record without the topic or the id that another has taken, since each has one note.
-func (w writer) displaced(r store.Record) store.Record {
-	if heir, err := w.NoteOnTopic(w.ctx, r.Project, r.Scope, r.Topic); err == nil && heir.ID != r.ID {
+// withoutTakenKeys clears a record's topic or node id if another record has taken it, since both must be unique.
+func (w writer) withoutTakenKeys(r store.Record) store.Record {
+	if holder, err := w.NoteOnTopic(w.ctx, r.Project, r.Scope, r.Topic); err == nil && holder.ID != r.ID {
 		r.Topic = ""
 	}
-	if heir, err := w.RecordNamed(w.ctx, r.Name); err == nil && heir.Live() && heir.ID != r.ID {
+	if holder, err := w.RecordNamed(w.ctx, r.Name); err == nil && holder.Live() && holder.ID != r.ID {
 		r.Name = ""
 	}
 	return r
 }
 
-// Scrub rids the store's files, and what is held in memory, of whatever was erased.
+// Scrub removes every trace of erased text from the store's files and from the caches.
 func (m *Memory) Scrub(ctx context.Context) error {
 	defer m.feed.Publish(op.TopicMemory)
 	m.embedder.Forget()
 	return m.store.Scrub(ctx)
 }
 
-// Rewrite stores a record whose text was redacted, with no revision of what it said.
+// Rewrite stores a record whose text was redacted, and keeps no revision of the old text.
 func Rewrite(tx *store.Tx, r store.Record) error { return tx.ReplaceRecord(r, search.Index(r)) }

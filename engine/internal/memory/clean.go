@@ -19,7 +19,8 @@ const maxNameBytes = 4096
 // of each private span.
 func Clean(text string) string { return strings.TrimSpace(withoutPrivate(text)) }
 
-// trimContent trims a text. If it has several lines, the first keeps its indentation, which is relative to theirs.
+// trimContent trims a text. If the text has several lines, the first line keeps its indentation, which only makes
+// sense beside that of the other lines.
 func trimContent(text string) string {
 	trimmed := strings.TrimSpace(text)
 	if !strings.Contains(trimmed, "\n") {
@@ -36,16 +37,18 @@ func withoutPrivate(text string) string {
 	return secret.WithoutPrivate(text)
 }
 
-// Warning tells a writer what memory takes out of these texts. It is empty if they are kept whole.
+// Warning tells the caller what memory removes from these texts. It is empty if they are stored whole.
 func (m *Memory) Warning(texts ...string) string { return m.filter.ExplainNote(texts...) }
 
-// texts lists every field of a record that somebody wrote.
+// texts lists every field of a record that holds text from a caller.
 func texts(r *store.Record) []*string {
-	return []*string{&r.Title, &r.Content, &r.Type, &r.Project, &r.Topic, &r.Session, &r.Tool, &r.Author, &r.Class, &r.Name}
+	return []*string{
+		&r.Title, &r.Content, &r.Type, &r.Project, &r.Topic, &r.Session, &r.Tool, &r.Author, &r.Class, &r.Name,
+	}
 }
 
-// cleaned returns a record as it may be stored.
-func cleaned(r store.Record) (_ store.Record, err error) {
+// cleanRecord returns a record as it may be stored, or an error if a field is over its limit.
+func cleanRecord(r store.Record) (_ store.Record, err error) {
 	content := trimContent(withoutPrivate(r.Content))
 	for _, field := range texts(&r) {
 		*field = Clean(*field)
@@ -54,19 +57,24 @@ func cleaned(r store.Record) (_ store.Record, err error) {
 	for _, field := range []*string{&r.Title, &r.Content, &r.Topic} {
 		*field = secret.WithoutTokens(*field)
 	}
-	r.Scope, r.Topic = scopeOf(r.Scope), topicKey(r.Topic)
+	r.Scope = normalScope(r.Scope)
+	r.Topic = topicKey(r.Topic)
+
 	if size := max(len(r.Title), len(r.Content)); size > api.MaxNoteBytes {
-		return r, op.Errorf(op.CodeTooLarge, "the text has %d bytes and the limit is 1 MiB (%d bytes); split it into several notes", size, api.MaxNoteBytes)
+		return r, op.Errorf(op.CodeTooLarge,
+			"the text has %d bytes and the limit is 1 MiB (%d bytes); split it into several notes", size, api.MaxNoteBytes)
 	}
 	if r.Kind != store.KindPrompt {
 		r.Class = cmp.Or(r.Class, api.ClassMemory)
 	}
-	r.Properties, err = cleanProperties(r.Properties)
-	return r, cmp.Or(err, checkNames(r.Type, r.Project, r.Session, r.Tool, r.Class, r.Name, r.Topic))
+	if r.Properties, err = cleanProperties(r.Properties); err != nil {
+		return r, err
+	}
+	return r, checkNames(r.Type, r.Project, r.Session, r.Tool, r.Class, r.Name, r.Topic)
 }
 
-// masked takes likely secrets out of what nobody chose to have remembered word for word.
-func masked(r store.Record) store.Record {
+// maskSecrets masks likely secrets in prompts and summaries, which nobody chose to store word for word.
+func maskSecrets(r store.Record) store.Record {
 	if r.Kind != store.KindNote || r.Type == store.SummaryType {
 		r.Content = secret.Mask(r.Content, api.RedactedMark)
 	}
@@ -82,16 +90,16 @@ func checkNames(names ...string) error {
 	return nil
 }
 
-// scopeOf takes any word that is not another scope for the usual one, as Engram does.
-func scopeOf(typed string) string {
+// normalScope returns the scope that a word names. Any unknown word means the project scope, as in Engram.
+func normalScope(typed string) string {
 	if scope := strings.ToLower(strings.TrimSpace(typed)); scope == store.ScopePersonal || scope == store.ScopeGlobal {
 		return scope
 	}
 	return store.ScopeProject
 }
 
-// cut returns at most so many bytes of a text, and no part of a character.
-func cut(text string, limit int) string {
+// truncate returns at most limit bytes of a text, without splitting a character.
+func truncate(text string, limit int) string {
 	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
 }
 

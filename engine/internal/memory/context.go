@@ -20,8 +20,8 @@ type Recall struct {
 	MaxBytes int
 }
 
-// Context returns what an agent should know as it starts work, or nothing if
-// there is nothing. Pinned notes and the latest summary are the last to be left out.
+// Context returns what an agent should know as it starts work, or "" if memory has nothing for it. When the text is
+// over its budget, pinned notes and the latest summary are the last to be left out.
 func (m *Memory) Context(ctx context.Context, in Recall) (string, error) {
 	pinned, notes, err := m.pinnedAndRecent(ctx, in)
 	if err != nil {
@@ -31,11 +31,13 @@ func (m *Memory) Context(ctx context.Context, in Recall) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	prompts, err := m.store.Records(ctx, store.RecordFilter{Kind: store.KindPrompt, Project: in.Project, Limit: in.Prompts})
+	promptFilter := store.RecordFilter{Kind: store.KindPrompt, Project: in.Project, Limit: in.Prompts}
+	prompts, err := m.store.Records(ctx, promptFilter)
 	if err != nil {
 		return "", err
 	}
-	d := digest{head: "## Memory from Previous Sessions\n\n" + Caution}
+
+	d := outline{head: "## Memory from Previous Sessions\n\n" + Caution}
 	noteBytes := min(300, in.MaxBytes/8)
 	if in.Compact {
 		noteBytes = 0
@@ -43,7 +45,7 @@ func (m *Memory) Context(ctx context.Context, in Recall) (string, error) {
 	for _, note := range pinned {
 		d.add("Pinned", 0, noteLine(note, 2*noteBytes))
 	}
-	latest := slices.IndexFunc(sessions, func(s api.Session) bool { return s.Summary != "" })
+	latest := slices.IndexFunc(sessions, hasSummary)
 	for i, s := range sessions {
 		if i == latest {
 			d.add("Recent Sessions", 1, sessionLine(s, max(200, in.MaxBytes/8)))
@@ -63,10 +65,10 @@ func (m *Memory) Context(ctx context.Context, in Recall) (string, error) {
 	return d.render(in.MaxBytes), nil
 }
 
-// recentSessions adds the last that was summed up, if none of the recent ones was.
+// recentSessions returns the recent sessions. If none of them has a summary, it adds the last session that has one.
 func (m *Memory) recentSessions(ctx context.Context, in Recall) ([]api.Session, error) {
 	sessions, err := m.Sessions(ctx, api.SessionFilter{Project: in.Project, Limit: in.Sessions}, api.MaxNoteBytes)
-	if err != nil || len(sessions) == 0 || slices.ContainsFunc(sessions, func(s api.Session) bool { return s.Summary != "" }) {
+	if err != nil || len(sessions) == 0 || slices.ContainsFunc(sessions, hasSummary) {
 		return sessions, err
 	}
 	id, found, err := optional(m.store.LastSummarised(ctx, in.Project))
@@ -77,36 +79,42 @@ func (m *Memory) recentSessions(ctx context.Context, in Recall) ([]api.Session, 
 	return append(sessions, older), err
 }
 
-// pinnedAndRecent gives no note twice. A global note that is pinned shows in every project.
+func hasSummary(s api.Session) bool { return s.Summary != "" }
+
+// pinnedAndRecent returns the pinned notes, and the recent notes that are not among them. A pinned global note is
+// shown in every project.
 func (m *Memory) pinnedAndRecent(ctx context.Context, in Recall) (pinned, recent []store.Record, err error) {
 	filter := store.RecordFilter{Kind: store.KindNote, Project: in.Project, Pinned: true, Limit: in.Pinned}
 	if in.Scope != "" {
-		filter.Scope = scopeOf(in.Scope)
+		filter.Scope = normalScope(in.Scope)
 	}
 	if pinned, err = m.store.Records(ctx, filter); err != nil {
 		return nil, nil, err
 	}
 	if in.Project != "" && in.Scope == "" {
-		global, err := m.store.Records(ctx, store.RecordFilter{Kind: store.KindNote, Scope: store.ScopeGlobal, Pinned: true, Limit: in.Pinned})
+		globalFilter := store.RecordFilter{Kind: store.KindNote, Scope: store.ScopeGlobal, Pinned: true, Limit: in.Pinned}
+		global, err := m.store.Records(ctx, globalFilter)
 		if err != nil {
 			return nil, nil, err
 		}
-		pinned = append(pinned, without(global, pinned)...)
+		pinned = append(pinned, withoutRecords(global, pinned)...)
 	}
-	filter.Pinned, filter.Limit = false, in.Notes+len(pinned)
+
+	filter.Pinned = false
+	filter.Limit = in.Notes + len(pinned)
 	recent, err = m.store.Records(ctx, filter)
-	recent = without(recent, pinned)
+	recent = withoutRecords(recent, pinned)
 	return pinned, recent[:min(len(recent), in.Notes)], err
 }
 
-func without(records, others []store.Record) []store.Record {
+func withoutRecords(records, others []store.Record) []store.Record {
 	return slices.DeleteFunc(records, func(r store.Record) bool {
 		return slices.ContainsFunc(others, func(other store.Record) bool { return other.ID == r.ID })
 	})
 }
 
 func sessionLine(s api.Session, summaryBytes int) string {
-	line := fmt.Sprintf("- **%s** (%s)", search.Line(cmp.Or(s.Project, api.NoProject), 80), moment(s.StartedAt))
+	line := fmt.Sprintf("- **%s** (%s)", search.Line(cmp.Or(s.Project, api.NoProject), 80), formatTime(s.StartedAt))
 	if s.Summary != "" {
 		line += ": " + search.Line(s.Summary, summaryBytes)
 	}

@@ -16,38 +16,41 @@ import (
 type Editor struct {
 	w    writer
 	from op.Origin
-	// blank is what a new node starts as: in the caller's project and session.
-	blank store.Record
+	// template is what a new node starts as: an empty note in the caller's project and session.
+	template store.Record
 }
 
-// Effect is what a change did. It is kept for a call that is sent again, and so has no text.
+// Effect is what a change did. It is stored for a repeated call, and so holds no text, which could need redacting.
 type Effect struct {
 	Nodes, Links         []int64
 	NodeCount, LinkCount int
 	Done                 bool
 }
 
-// Apply makes all of a change or none. A call that is sent again gets the first one's effect.
-func (m *Memory) Apply(ctx context.Context, from op.Origin, change func(Editor) (Effect, error)) (effect Effect, _ error) {
-	blank, err := m.prepare(ctx, from, store.KindNote, api.Draft{})
+// Apply makes all of a change or none of it. A repeated call gets the first call's effect.
+func (m *Memory) Apply(ctx context.Context, from op.Origin, change func(Editor) (Effect, error)) (Effect, error) {
+	template, err := m.prepare(ctx, from, store.KindNote, api.Draft{})
 	if err != nil {
-		return effect, err
+		return Effect{}, err
 	}
-	if blank.Project == "" { // or no project would see it
-		blank.Scope = store.ScopeGlobal
+	if template.Project == "" { // otherwise no project would see the node
+		template.Scope = store.ScopeGlobal
 	}
-	return once(ctx, m, from, func(w writer) (Effect, error) { return change(Editor{w, from, blank}) })
+	return writeIdempotent(ctx, m, from, func(w writer) (Effect, error) {
+		return change(Editor{w: w, from: from, template: template})
+	})
 }
 
 // Now is the time of the change.
 func (e Editor) Now() time.Time { return e.w.now }
 
-// Graph reads, and sees the change so far.
-func (e Editor) Graph() Graph { return Graph{e.w.ctx, e.w.View} }
+// Graph returns a reader that sees the change so far.
+func (e Editor) Graph() Graph { return e.w.graph() }
 
-// Add stores a node. The property id, if it has one, becomes its id.
+// Add stores a node. If it has the property "id", that becomes the node's id.
 func (e Editor) Add(class string, properties map[string]any) (store.Record, error) {
-	r, properties := e.blank, maps.Clone(properties)
+	r := e.template
+	properties = maps.Clone(properties)
 	if chosen := properties["id"]; chosen != nil {
 		r.Name = Clean(jsonval.Text(chosen))
 	}
@@ -55,25 +58,37 @@ func (e Editor) Add(class string, properties map[string]any) (store.Record, erro
 	r.Class = cmp.Or(Clean(class), api.ClassMemory)
 	r.Type = r.Class
 	r, err := withProperties(r, properties)
-	if err := cmp.Or(err, checkNames(r.Class, r.Name)); err != nil {
+	if err != nil {
 		return r, err
 	}
-	if _, taken, err := e.Graph().Find(r.Name); taken || err != nil {
-		return r, cmp.Or(err, error(op.Errorf(api.CodeNodeExists, "a node has the id %q already; update that, or choose another", r.Name)))
+	if err := checkNames(r.Class, r.Name); err != nil {
+		return r, err
 	}
-	if err := e.w.attend(&r, e.from.Folder); err != nil {
+
+	_, taken, err := e.Graph().Find(r.Name)
+	if err != nil {
+		return r, err
+	}
+	if taken {
+		return r, op.Errorf(api.CodeNodeExists, "a node has the id %q already; update that, or choose another", r.Name)
+	}
+
+	if err := e.w.touchSession(&r, e.from.Folder); err != nil {
 		return r, err
 	}
 	saved, err := e.w.add(r)
 	return saved.Record, err
 }
 
-// Update merges properties into a node's, and keeps what it said as a revision. Its id and its class stay.
+// Update merges changes into a node's properties, and keeps the old ones as a revision. The id and the class stay.
 func (e Editor) Update(old store.Record, changes map[string]any) (store.Record, error) {
+	if err := Changeable(old); err != nil {
+		return old, err
+	}
 	changes = maps.Clone(changes)
 	delete(changes, "id")
 	next, err := withProperties(old, changes)
-	if err := cmp.Or(Changeable(old), err); err != nil || next == old {
+	if err != nil || next == old {
 		return old, err
 	}
 	return e.w.revise(old, next)
@@ -81,58 +96,81 @@ func (e Editor) Update(old store.Record, changes map[string]any) (store.Record, 
 
 // Delete hides a node and its links, until the operator restores it.
 func (e Editor) Delete(id int64) error {
-	r, err := live(e.w.ctx, e.w.View, id)
-	if err := cmp.Or(err, Changeable(r)); err != nil {
+	r, err := findLiveRecord(e.w.ctx, e.w.View, id)
+	if err != nil {
+		return err
+	}
+	if err := Changeable(r); err != nil {
 		return err
 	}
 	r.DeletedAt = e.w.now
 	return e.w.replace(r)
 }
 
-// Changeable refuses an indexed file.
+// Changeable returns an error for an indexed file, which only the index may change.
 func Changeable(r store.Record) error {
 	if r.Kind == store.KindFile {
-		return op.Errorf(op.CodeInvalidParams, "%s is an indexed file, which follows the disk; change it there, or ignore it", r.Name)
+		return op.Errorf(op.CodeInvalidParams,
+			"%s is an indexed file, which follows the disk; change it there, or ignore it", r.Name)
 	}
 	return nil
 }
 
-// Link leads from one node to another. A list contains each todo once.
+// Link adds a link from one node to another. If a todo list already contains the todo, it returns the existing link.
 func (e Editor) Link(source, target store.Record, kind string, properties map[string]any) (link store.Link, err error) {
 	link = store.Link{Source: source.ID, Target: target.ID, Type: Clean(kind), Author: e.w.author, CreatedAt: e.w.now}
 	if link.Properties, err = encodeProperties(cleanValue(properties).(map[string]any)); err != nil {
 		return link, err
 	}
-	switch isList := source.Class == api.ClassTodoList; {
-	case link.Type == "" || checkNames(link.Type) != nil:
+	if link.Type == "" || checkNames(link.Type) != nil {
 		return link, op.Errorf(op.CodeInvalidParams, "an edge needs a type, such as relates_to, of at most 4 KiB")
-	case isList && target.Class != api.ClassTodo:
-		return link, op.Errorf(op.CodeInvalidParams, "an edge that leaves a todoList must end at a todo, and %s is a %s", api.NodeID(target), target.Class)
-	case isList && link.Type == api.Contains:
-		if had, err := e.w.LinksBetween(e.w.ctx, source.ID, target.ID, link.Type); len(had) > 0 || err != nil {
-			return append(had, link)[0], err
+	}
+
+	fromList := source.Class == api.ClassTodoList
+	if fromList && target.Class != api.ClassTodo {
+		return link, op.Errorf(op.CodeInvalidParams,
+			"an edge that leaves a todoList must end at a todo, and %s is a %s", api.NodeID(target), target.Class)
+	}
+	if fromList && link.Type == api.Contains {
+		existing, err := e.w.LinksBetween(e.w.ctx, source.ID, target.ID, link.Type)
+		if err != nil {
+			return link, err
+		}
+		if len(existing) > 0 {
+			return existing[0], nil
 		}
 	}
-	return link, e.w.PutLink(&link)
+	err = e.w.PutLink(&link) // sets link.ID
+	return link, err
 }
 
 // Unlink hides links, until the operator restores them.
-func (e Editor) Unlink(links ...store.Link) (err error) {
-	for i := 0; i < len(links) && err == nil; i++ {
+func (e Editor) Unlink(links ...store.Link) error {
+	for i := range links {
 		links[i].DeletedAt = e.w.now
-		err = e.w.PutLink(&links[i])
+		if err := e.w.PutLink(&links[i]); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
-// Acquire grants a node's lock if it is free, has expired or is this holder's. It never waits.
+// Acquire grants a node's lock if it is free, has expired or is already this holder's. It never waits.
 func (e Editor) Acquire(node int64, holder string, lease time.Duration) (granted bool, _ error) {
 	lock, err := e.Graph().Lock(node)
-	holder = Clean(holder)
-	if err := cmp.Or(err, checkNames(holder)); err != nil || lock.Held() && lock.Holder != holder {
+	if err != nil {
 		return false, err
 	}
-	return true, e.w.PutLock(store.Lock{Record: node, Holder: holder, Since: e.w.now, ExpiresAt: time.Now().Add(lease), Version: lock.Version + 1})
+	holder = Clean(holder)
+	if err := checkNames(holder); err != nil {
+		return false, err
+	}
+	if lock.Held() && lock.Holder != holder {
+		return false, nil
+	}
+	return true, e.w.PutLock(store.Lock{
+		Record: node, Holder: holder, Since: e.w.now, ExpiresAt: time.Now().Add(lease), Version: lock.Version + 1,
+	})
 }
 
 // Release frees a node's lock, if it is this holder's.
@@ -148,13 +186,20 @@ func (w writer) release(lock store.Lock) error {
 	return w.PutLock(store.Lock{Record: lock.Record, Version: lock.Version})
 }
 
-// ReleaseExpired frees the locks that have been outlived, and counts them.
+// ReleaseExpired frees the locks whose lease has run out, and counts them.
 func (e Editor) ReleaseExpired() (count int, _ error) {
 	locks, err := e.w.Unreleased(e.w.ctx)
-	for i := 0; i < len(locks) && err == nil; i++ {
-		if !locks[i].Held() {
-			count, err = count+1, e.w.release(locks[i])
-		}
+	if err != nil {
+		return 0, err
 	}
-	return count, err
+	for _, lock := range locks {
+		if lock.Held() {
+			continue
+		}
+		if err := e.w.release(lock); err != nil {
+			return count, err
+		}
+		count++
+	}
+	return count, nil
 }

@@ -7,8 +7,8 @@ import (
 	"mimir/store"
 )
 
-// filteredTx hides the methods of the store's Tx, so that no write to memory can bring back what was redacted. It
-// filters inside the write, where no redaction can come between the filter and the commit.
+// filteredTx overrides the writing methods of the store's Tx, so that no write to memory can bring back redacted
+// text. It filters inside the transaction, where no redaction can come between the filter and the commit.
 type filteredTx struct {
 	*store.Tx
 	filter *secret.Filter
@@ -105,6 +105,6 @@ func (t filteredTx) filterProperties(properties store.Properties) store.Properti
 	if !t.filter.MayChange(string(properties)) {
 		return properties
 	}
-	var allData *jsonval.Layout
+	var allData *jsonval.Layout // a nil layout treats every value as data
 	return store.Properties(allData.Rewrite(string(properties), t.filter.WithoutRedacted))
 }

@@ -13,7 +13,7 @@ import (
 	"mimir/engine/op"
 )
 
-// nearestConfig returns the path of the .engram/config.json that holds for a folder of a checkout, if there is one.
+// nearestConfig returns the path of the .engram/config.json that applies to a folder of a checkout, or "".
 func nearestConfig(folder string, c repository.Checkout) string {
 	if resolved, err := filepath.EvalSymlinks(folder); err == nil {
 		folder = resolved
@@ -42,7 +42,7 @@ func configuredProject(folder string, c repository.Checkout) (string, error) {
 	}
 	text, err := api.ReadFile(path)
 	if err == nil && strings.TrimSpace(text) != "" {
-		plain, _ := hujson.Standardize([]byte(text)) // what it cannot read comes back as it is
+		plain, _ := hujson.Standardize([]byte(text)) // invalid text comes back unchanged, and fails below
 		err = json.Unmarshal(plain, &config)
 	}
 	if err != nil {

@@ -16,9 +16,15 @@ func FuzzPrivateSpans(f *testing.F) {
 		if strings.Contains(before+after, secret) {
 			return
 		}
-		cleaned := Clean(before + "<private>" + secret + "</private>" + after)
-		if strings.Contains(cleaned, secret) || !utf8.ValidString(cleaned) || strings.Count(filter.CleanFile(before), "\n") != strings.Count(before, "\n") {
-			t.Errorf("%q, and as a file %q", cleaned, filter.CleanFile(before))
+		text := Clean(before + "<private>" + secret + "</private>" + after)
+		if strings.Contains(text, secret) {
+			t.Errorf("got %q, want it without %q", text, secret)
+		}
+		if !utf8.ValidString(text) {
+			t.Errorf("got %q, want valid UTF-8", text)
+		}
+		if got, want := strings.Count(filter.CleanFile(before), "\n"), strings.Count(before, "\n"); got != want {
+			t.Errorf("CleanFile(%q) has %d line breaks, want %d", before, got, want)
 		}
 	})
 }

@@ -17,7 +17,7 @@ import (
 const (
 	// progressStep is how many records are imported between two reports.
 	progressStep = 500
-	// importAuthor is the author of what a file names no author for.
+	// importAuthor is the author of a record for which the file names none.
 	importAuthor = "import"
 	// maxKeptID keeps a file from using up the ids, or passing what JavaScript can count.
 	maxKeptID = 1 << 40
@@ -31,43 +31,48 @@ func (m *Memory) reportImport(progress *api.Progress) {
 	m.feed.Publish(op.TopicStatus)
 }
 
-// Import adds what an archive has and the store lacks. What was purged stays away. An archive with a fault changes
-// nothing. A sound one is written in short transactions, and if that is interrupted, the next import adds the rest.
+// Import adds what an archive has and the store lacks, except for records that were purged. An invalid archive changes
+// nothing. A valid one is written in short transactions, and if that is interrupted, the next import adds the rest.
 func (m *Memory) Import(ctx context.Context, from op.Origin, archive Archive, dryRun bool) (api.Imported, error) {
 	if err := cleanArchive(&archive); err != nil {
 		return api.Imported{}, fmt.Errorf("nothing was imported: %w", err)
 	}
-	m.oneImport.Lock()
-	defer m.oneImport.Unlock()
+	m.importMu.Lock()
+	defer m.importMu.Unlock()
 	defer m.reportImport(nil)
+
 	im := importer{
-		report:   api.Imported{DryRun: dryRun, Relations: archive.Relations},
-		sessions: sessionsOf(archive),
-		projects: map[string]string{}, rehearsed: map[string]bool{}, addedLinks: map[int64]bool{},
+		report:      api.Imported{DryRun: dryRun, Relations: archive.Relations},
+		sessions:    sessionsOf(archive),
+		projects:    map[string]string{},
+		dryRunAdded: map[string]bool{},
+		addedLinks:  map[int64]bool{},
 	}
-	// A session with records comes with the first of them that is new. If none is, it is here already,
-	// perhaps under a redacted name.
+	// A session that has records is added with the first of them that is new. If none is new, the session is in the
+	// store already, perhaps under a redacted name. So only the empty sessions need a stage of their own.
 	empty := maps.Clone(im.sessions)
 	for _, r := range archive.Records {
 		delete(empty, r.Session)
 	}
 	emptyIDs := slices.Sorted(maps.Keys(empty))
+
 	addRecord := func(i int) error {
 		if i%progressStep == 0 {
 			m.reportImport(&api.Progress{Done: i, Total: len(archive.Records)})
 		}
 		return im.addRecord(archive.Records[i])
 	}
-	for _, stage := range []struct {
+	stages := []struct {
 		count int
 		step  func(i int) error
 	}{
-		{1, func(int) error { return im.reserveIDs(archive.Records) }},
-		{len(archive.Records), addRecord},
-		{len(archive.Links), func(i int) error { return im.addLink(archive.Links[i]) }},
-		{len(emptyIDs), func(i int) error { return im.addSession(emptyIDs[i]) }},
-		{1, func(int) error { return im.finish(archive.Source) }},
-	} {
+		{count: 1, step: func(int) error { return im.reserveIDs(archive.Records) }},
+		{count: len(archive.Records), step: addRecord},
+		{count: len(archive.Links), step: func(i int) error { return im.addLink(archive.Links[i]) }},
+		{count: len(emptyIDs), step: func(i int) error { return im.addSession(emptyIDs[i]) }},
+		{count: 1, step: func(int) error { return im.finish(archive.Source) }},
+	}
+	for _, stage := range stages {
 		err := m.inBatches(ctx, from, stage.count, func(w writer, i int) error {
 			im.writer = w
 			return stage.step(i)
@@ -88,8 +93,8 @@ type importer struct {
 	sessions map[string]store.Session // that are still to be added, by id
 	projects map[string]string        // by their names in the archive
 	// rehearsed has the uid of each record that a dry run would have added, and whether that is live.
-	rehearsed  map[string]bool
-	addedLinks map[int64]bool
+	dryRunAdded map[string]bool
+	addedLinks  map[int64]bool
 }
 
 // reserveIDs keeps other writes from taking the ids by which the notes cite each other.
@@ -118,12 +123,12 @@ func (im *importer) finish(source string) error {
 
 func (im *importer) project(name string) (project string, err error) {
 	if im.projects[name] == "" {
-		im.projects[name], err = im.register(name)
+		im.projects[name], err = im.registerProject(name)
 	}
 	return im.projects[name], err
 }
 
-// sessionsOf also makes the sessions that the records name and the archive lacks.
+// sessionsOf returns an archive's sessions by id. It makes up any session that a record names and the archive lacks.
 func sessionsOf(archive Archive) map[string]store.Session {
 	sessions := map[string]store.Session{}
 	for _, s := range archive.Sessions {
@@ -155,7 +160,7 @@ func (im *importer) addSession(id string) error {
 		return nil
 	}
 	s.StartedAt = cmp.Or(s.StartedAt, s.SeenAt, im.now)
-	s.SeenAt = im.plausible(latest(s.SeenAt, s.StartedAt, s.EndedAt))
+	s.SeenAt = im.clampFuture(latest(s.SeenAt, s.StartedAt, s.EndedAt))
 	if s.Project, err = im.project(s.Project); err != nil {
 		return err
 	}
@@ -164,8 +169,8 @@ func (im *importer) addSession(id string) error {
 
 func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
 
-// plausible keeps a time far ahead from heading every list for good.
-func (im *importer) plausible(t time.Time) time.Time {
+// clampFuture replaces a time far in the future with now, or its record would head every list for good.
+func (im *importer) clampFuture(t time.Time) time.Time {
 	if t.Sub(im.now) > 24*time.Hour {
 		return im.now
 	}
@@ -184,26 +189,26 @@ func (im *importer) addRecord(r Archived) error {
 	if known {
 		return im.mergeVersions(old, r)
 	}
-	if _, repeated := im.rehearsed[r.UID]; repeated {
+	if _, repeated := im.dryRunAdded[r.UID]; repeated {
 		im.report.Known++
 		return nil
 	}
 	if err := im.addSession(r.Session); err != nil {
 		return err
 	}
-	if err := im.number(&r.Record); err != nil {
+	if err := im.keepOrClearID(&r.Record); err != nil {
 		return err
 	}
 	im.count(r)
 	if im.report.DryRun {
-		im.rehearsed[r.UID] = r.Live()
+		im.dryRunAdded[r.UID] = r.Live()
 		return nil
 	}
 	return im.insert(r)
 }
 
-// number drops a new record's id unless it can be kept.
-func (im *importer) number(r *store.Record) error {
+// keepOrClearID clears a new record's id unless the record can keep it. The store then assigns one.
+func (im *importer) keepOrClearID(r *store.Record) error {
 	if r.Kind != store.KindNote || r.ID == 0 {
 		r.ID = 0
 		return nil
@@ -229,7 +234,7 @@ func (im *importer) count(r Archived) {
 	default:
 		im.report.Deleted++
 	}
-	if r.cleaned {
+	if r.wasCleaned {
 		im.report.Cleaned++
 	}
 }
@@ -239,10 +244,10 @@ func (im *importer) insert(r Archived) (err error) {
 		return err
 	}
 	r.Author = cmp.Or(r.Author, importAuthor)
-	r.CreatedAt = im.plausible(cmp.Or(r.CreatedAt, r.UpdatedAt, im.now))
-	r.UpdatedAt = im.plausible(cmp.Or(r.UpdatedAt, r.CreatedAt))
+	r.CreatedAt = im.clampFuture(cmp.Or(r.CreatedAt, r.UpdatedAt, im.now))
+	r.UpdatedAt = im.clampFuture(cmp.Or(r.UpdatedAt, r.CreatedAt))
 	r.SeenAt = cmp.Or(r.SeenAt, r.UpdatedAt)
-	if _, taken, _ := (Graph{im.ctx, im.View}).Find(r.Name); taken { // a fault shows in the write
+	if _, taken, _ := im.graph().Find(r.Name); taken { // if the store fails here, the write below reports it
 		r.Name = ""
 	}
 	if err := im.AddRecord(&r.Record, search.Index(r.Record)); err != nil {

@@ -9,8 +9,8 @@ import (
 	"mimir/store"
 )
 
-// mergeVersions imports a record that is here already. Two stores count revisions on their own, so versions are
-// compared by their text. Every version that is new here is kept, and the later edit becomes the current one.
+// mergeVersions imports a record that the store has already. Each store numbers revisions on its own, so versions are
+// compared by their text. Every version that the store lacks is kept, and the later edit becomes the current one.
 func (im *importer) mergeVersions(local store.Record, file Archived) error {
 	history, err := im.Revisions(im.ctx, local.ID)
 	if err != nil {
@@ -26,6 +26,8 @@ func (im *importer) mergeVersions(local store.Record, file Archived) error {
 	if im.report.DryRun {
 		return nil
 	}
+
+	// The versions are oldest first, and the last becomes the current one.
 	versions := append(slices.Clone(added), current)
 	if replaces {
 		versions = slices.Insert(added, 0, current)
@@ -36,7 +38,7 @@ func (im *importer) mergeVersions(local store.Record, file Archived) error {
 		versions[i].Number = number
 		versions[i].Record = local.ID
 		versions[i].Author = cmp.Or(versions[i].Author, importAuthor)
-		versions[i].WrittenAt = im.plausible(cmp.Or(versions[i].WrittenAt, local.CreatedAt))
+		versions[i].WrittenAt = im.clampFuture(cmp.Or(versions[i].WrittenAt, local.CreatedAt))
 	}
 	for _, version := range versions[:len(versions)-1] {
 		if err := im.PutRevision(version); err != nil {
@@ -50,11 +52,8 @@ func (im *importer) mergeVersions(local store.Record, file Archived) error {
 // first, and whether the last of those replaces the current text.
 func versionsToAdd(local []store.Revision, file Archived) (added []store.Revision, replaces bool) {
 	current := local[0]
-	indexOf := func(theirs store.Revision) int {
-		return slices.IndexFunc(local, func(ours store.Revision) bool {
-			return sameText(ours, theirs) || theirs.Number <= current.Number && sameButRedacted(ours, theirs)
-		})
-	}
+	indexOf := func(theirs store.Revision) int { return indexOfVersion(local, theirs) }
+
 	continuesCurrent := false
 	for _, version := range slices.Backward(file.Revisions) {
 		switch indexOf(version) {
@@ -64,10 +63,12 @@ func versionsToAdd(local []store.Revision, file Archived) (added []store.Revisio
 			continuesCurrent = file.Revision > current.Number
 		}
 	}
+
 	newest := versionOf(file.Record)
 	// A file has its times in whole seconds.
 	order := cmp.Or(cmp.Compare(newest.WrittenAt.Unix(), current.WrittenAt.Unix()), newest.Number-current.Number)
-	switch i := indexOf(newest); {
+	i := indexOf(newest)
+	switch {
 	case i < 0:
 		return append(added, newest), continuesCurrent || order >= 0
 	case i > 0 && order > 0 && newest.Number > local[i].Number: // the file went back to an earlier text
@@ -76,6 +77,13 @@ func versionsToAdd(local []store.Revision, file Archived) (added []store.Revisio
 	return added, false
 }
 
+// indexOfVersion returns where the local versions, newest first, have a version from a file, or -1.
+func indexOfVersion(local []store.Revision, theirs store.Revision) int {
+	couldBeLocal := theirs.Number <= local[0].Number
+	return slices.IndexFunc(local, func(ours store.Revision) bool {
+		return sameText(ours, theirs) || couldBeLocal && sameButRedacted(ours, theirs)
+	})
+}
 func withVersion(r store.Record, version store.Revision) store.Record {
 	r.Revision = version.Number
 	r.UpdatedAt = version.WrittenAt

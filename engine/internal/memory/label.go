@@ -45,7 +45,7 @@ func (m *Memory) Labelled(ctx context.Context, from op.Origin, label string) (st
 			return cmp.Or(s.Project, store.NoProject), nil
 		}
 	}
-	// A client in none of those folders, such as curl, means the project that has the name.
+	// A client that is in none of the sessions' folders, such as curl, means the project that has the name.
 	isLiveElsewhere := func(s store.Session) bool { return s.Project != named && stateOf(s) == api.SessionLive }
 	if isProject && folder != "" && !slices.ContainsFunc(sessions, isLiveElsewhere) {
 		return named, nil

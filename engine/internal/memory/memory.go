@@ -1,6 +1,7 @@
-// Package memory keeps what agents remember: notes, prompts and summaries, in
-// sessions and projects. They are also the nodes of a graph, with the indexed
-// files. It never calls a chat model.
+// Package memory keeps what agents remember: notes, prompts and summaries, in sessions and projects. These records,
+// with the indexed files, are also the nodes of a graph. The package never calls a chat model.
+//
+// A record is live until it is deleted. Deleting only hides a record, and the operator can restore it.
 package memory
 
 import (
@@ -29,8 +30,8 @@ type Memory struct {
 	importing atomic.Pointer[api.Progress]
 	// longJobs counts the jobs that are being written in several transactions.
 	longJobs atomic.Int32
-	// oneImport lets one import run at a time.
-	oneImport sync.Mutex
+	// importMu lets one import run at a time.
+	importMu sync.Mutex
 	// AfterRestore is called once records may have been restored.
 	AfterRestore func(context.Context)
 }
@@ -40,15 +41,17 @@ func New(s *store.Store, feed *op.Feed, embedder *embedding.Embedder, filter *se
 	return &Memory{store: s, feed: feed, embedder: embedder, filter: filter, AfterRestore: func(context.Context) {}}
 }
 
-// writer is one atomic change to memory, made for somebody.
+// writer makes one atomic change to memory on behalf of a caller. Its writes pass through two layers on their way to
+// the store's Tx: its own methods record how to undo a script's changes, and filteredTx removes redacted text.
 type writer struct {
 	filteredTx
 	ctx    context.Context
 	author string
 	now    time.Time
-	script int64 // that asks for it, if one does
+	script int64 // the id of the script that asks for the change, or zero
 }
 
+// write runs change in one transaction, brings the search index up to date and announces the change on the feed.
 func (m *Memory) write(ctx context.Context, from op.Origin, change func(writer) error) error {
 	if from.ReadOnly {
 		return op.Errorf(op.CodeReadOnly, "you may read memory here, and not change it")
@@ -56,8 +59,11 @@ func (m *Memory) write(ctx context.Context, from op.Origin, change func(writer) 
 	defer m.feed.Publish(op.TopicMemory)
 	return m.store.Write(ctx, func(tx *store.Tx) error {
 		w := writer{
-			filteredTx: filteredTx{Tx: tx, filter: m.filter}, ctx: ctx, author: Clean(from.Client),
-			now: time.Now().UTC().Truncate(time.Millisecond), script: from.Script,
+			filteredTx: filteredTx{Tx: tx, filter: m.filter},
+			ctx:        ctx,
+			author:     Clean(from.Client),
+			now:        time.Now().UTC().Truncate(time.Millisecond),
+			script:     from.Script,
 		}
 		if err := change(w); err != nil {
 			return err
@@ -66,15 +72,19 @@ func (m *Memory) write(ctx context.Context, from op.Origin, change func(writer) 
 	})
 }
 
-// once is write for a call that may be sent again, which then gets the first one's effect. That is stored as JSON, and so holds no text.
-func once[Effect any](ctx context.Context, m *Memory, from op.Origin, change func(writer) (Effect, error)) (effect Effect, _ error) {
+// writeIdempotent is write for a call that may be repeated. A repeat changes nothing and gets the first call's effect.
+// The effect is stored as JSON, so it must hold no text that could need redacting.
+func writeIdempotent[Effect any](
+	ctx context.Context, m *Memory, from op.Origin, change func(writer) (Effect, error),
+) (effect Effect, _ error) {
 	call := store.NewCall(store.ScopeMemory, from.CallID, nil)
 	err := m.write(ctx, from, func(w writer) error {
-		first, err := w.Repeat(ctx, call)
-		if err == nil {
-			return json.Unmarshal([]byte(first), &effect)
-		} else if !errors.Is(err, store.ErrNotFound) {
+		first, isRepeat, err := optional(w.Repeat(ctx, call))
+		if err != nil {
 			return err
+		}
+		if isRepeat {
+			return json.Unmarshal([]byte(first), &effect)
 		}
 		if effect, err = change(w); err != nil {
 			return err
@@ -85,27 +95,34 @@ func once[Effect any](ctx context.Context, m *Memory, from op.Origin, change fun
 	return effect, err
 }
 
-// writeOnce is once for a change that returns a record. A repeat gets that as it is by then.
-func (m *Memory) writeOnce(ctx context.Context, from op.Origin, change func(writer) (api.Saved, error)) (saved api.Saved, _ error) {
+// writeRecordIdempotent is writeIdempotent for a change that returns a record. A repeat gets the record as it is now.
+func (m *Memory) writeRecordIdempotent(
+	ctx context.Context, from op.Origin, change func(writer) (api.Saved, error),
+) (saved api.Saved, _ error) {
+	// effect is stored as JSON.
 	type effect struct {
 		ID      int64
 		Outcome api.Outcome
 		Reached int
 	}
-	repeat := true
-	first, err := once(ctx, m, from, func(w writer) (_ effect, err error) {
-		repeat = false
+	isRepeat := true
+	first, err := writeIdempotent(ctx, m, from, func(w writer) (_ effect, err error) {
+		isRepeat = false
 		saved, err = change(w)
-		return effect{saved.ID, saved.Outcome, saved.Reached}, err
+		return effect{ID: saved.ID, Outcome: saved.Outcome, Reached: saved.Reached}, err
 	})
-	if err == nil && repeat {
-		saved.Record, _, err = optional(m.store.Record(ctx, first.ID))
-		saved.ID, saved.Outcome, saved.Reached = first.ID, first.Outcome, first.Reached
+	if err != nil || !isRepeat {
+		return saved, err
 	}
+
+	saved.Record, _, err = optional(m.store.Record(ctx, first.ID))
+	saved.ID = first.ID
+	saved.Outcome = first.Outcome
+	saved.Reached = first.Reached
 	return saved, err
 }
 
-// optional makes a lookup that found nothing no error.
+// optional wraps a lookup, and turns store.ErrNotFound into found == false with no error.
 func optional[T any](value T, err error) (_ T, found bool, _ error) {
 	if errors.Is(err, store.ErrNotFound) {
 		return value, false, nil
@@ -113,8 +130,8 @@ func optional[T any](value T, err error) (_ T, found bool, _ error) {
 	return value, err == nil, err
 }
 
-// stored returns a record, live or deleted.
-func stored(ctx context.Context, view store.View, id int64) (store.Record, error) {
+// findRecord returns a record, live or deleted.
+func findRecord(ctx context.Context, view store.View, id int64) (store.Record, error) {
 	record, err := view.Record(ctx, id)
 	if errors.Is(err, store.ErrNotFound) {
 		err = op.Errorf(api.CodeRecordNotFound, "memory #%d was not found; a search gives the ids", id)
@@ -122,11 +139,12 @@ func stored(ctx context.Context, view store.View, id int64) (store.Record, error
 	return record, err
 }
 
-// live is stored for an agent, to whom a deleted record is missing.
-func live(ctx context.Context, view store.View, id int64) (store.Record, error) {
-	record, err := stored(ctx, view, id)
+// findLiveRecord is findRecord for an agent, to which a deleted record is missing.
+func findLiveRecord(ctx context.Context, view store.View, id int64) (store.Record, error) {
+	record, err := findRecord(ctx, view, id)
 	if err == nil && !record.Live() {
-		return store.Record{}, op.Errorf(api.CodeRecordNotFound, "memory #%d was not found: it was deleted, and only the operator can restore it", id)
+		return store.Record{}, op.Errorf(api.CodeRecordNotFound,
+			"memory #%d was not found: it was deleted, and only the operator can restore it", id)
 	}
 	return record, err
 }

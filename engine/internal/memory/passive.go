@@ -34,11 +34,13 @@ func (m *Memory) Capture(ctx context.Context, from op.Origin, draft api.Draft) (
 	draft.Type = passiveType
 	note, err := m.prepare(ctx, from, store.KindNote, draft)
 	items := learnings(note.Content)
-	if counts.Extracted = len(items); err != nil || len(items) == 0 {
+	counts.Extracted = len(items)
+	if err != nil || len(items) == 0 {
 		return counts, err
 	}
+
 	err = m.write(ctx, from, func(w writer) error {
-		if err := w.attend(&note, from.Folder); err != nil {
+		if err := w.touchSession(&note, from.Folder); err != nil {
 			return err
 		}
 		for _, item := range items {
@@ -88,7 +90,7 @@ func learningTitle(item string) string {
 	if len(title) <= learningTitleBytes {
 		return title
 	}
-	return cut(title, learningTitleBytes) + titleCutMark
+	return truncate(title, learningTitleBytes) + titleCutMark
 }
 
 // CutTitle returns what is left of a title that Mimir made by cutting a learning short.

@@ -15,18 +15,18 @@ import (
 	"mimir/store"
 )
 
-var nameJoints = regexp.MustCompile(`[\s_-]+`)
+var nameSeparators = regexp.MustCompile(`[\s_-]+`)
 
 // nameKey is the same for two spellings of one name.
 func nameKey(name string) string {
-	return nameJoints.ReplaceAllString(norm.NFC.String(strings.ToLower(Clean(name))), "-")
+	return nameSeparators.ReplaceAllString(norm.NFC.String(strings.ToLower(Clean(name))), "-")
 }
 
 // SameName reports whether two names differ only in case, spacing, - and _.
 func SameName(a, b string) bool { return nameKey(a) == nameKey(b) }
 
-// canonical returns the project that a name or an alias stands for, or a new name as it is.
-func canonical(ctx context.Context, view store.View, name string) (string, error) {
+// canonicalProject returns the project that a name or an alias stands for. An unknown name is returned cleaned.
+func canonicalProject(ctx context.Context, view store.View, name string) (string, error) {
 	if name == "" {
 		return "", nil
 	}
@@ -38,9 +38,9 @@ func canonical(ctx context.Context, view store.View, name string) (string, error
 	return cmp.Or(project, Clean(name)), err
 }
 
-// register is canonical for a write. The first spelling of a name stays.
-func (w writer) register(name string) (string, error) {
-	project, err := canonical(w.ctx, w.View, name)
+// registerProject is canonicalProject for a write, and stores a name that is new. The first spelling of a name stays.
+func (w writer) registerProject(name string) (string, error) {
+	project, err := canonicalProject(w.ctx, w.View, name)
 	if err != nil || store.AsStored(project) == "" {
 		return "", err
 	}
@@ -48,33 +48,40 @@ func (w writer) register(name string) (string, error) {
 }
 
 // Place is a project, and how it was found.
-type Place struct{ Project, Source, Path string }
+type Place struct {
+	Project string
+	// Source says what determined the project, in Engram's terms, such as "git_remote".
+	Source string
+	// Path is the root of the checkout, if the project was found from a folder.
+	Path string
+}
 
 // Explicit is the Source of a project that the caller named.
 const Explicit = "explicit"
 
 // Project returns the named project, or with no name the caller's own.
 func (m *Memory) Project(ctx context.Context, from op.Origin, name string) (string, error) {
-	place, err := m.Place(ctx, from, name)
-	return place.Project, err
+	resolved, err := m.Place(ctx, from, name)
+	return resolved.Project, err
 }
 
-// Place is Project with the reason. A caller with no folder, or in the home folder, has no project.
-func (m *Memory) Place(ctx context.Context, from op.Origin, name string) (place Place, err error) {
+// Place is Project, and also says how the project was found. A caller with no folder, or in the home folder,
+// has no project.
+func (m *Memory) Place(ctx context.Context, from op.Origin, name string) (resolved Place, err error) {
 	switch {
 	case Clean(name) != "":
-		place = Place{Project: name, Source: Explicit}
+		resolved = Place{Project: name, Source: Explicit}
 	case from.Project != "":
-		place = Place{Project: from.Project, Source: "process_override"}
+		resolved = Place{Project: from.Project, Source: "process_override"}
 	case !repository.IsWorkFolder(from.Folder):
 		return Place{Source: "none"}, nil
 	default:
-		if place, err = m.placeOf(ctx, from.Folder); err != nil {
-			return place, err
+		if resolved, err = m.projectOfFolder(ctx, from.Folder); err != nil {
+			return resolved, err
 		}
 	}
-	place.Project, err = canonical(ctx, m.store.View, place.Project)
-	return place, err
+	resolved.Project, err = canonicalProject(ctx, m.store.View, resolved.Project)
+	return resolved, err
 }
 
 // Home returns the repository that a folder is in, or else the folder. It is the same for every worktree.
@@ -85,24 +92,24 @@ func (m *Memory) Home(folder string) string {
 	return Clean(repository.Find(folder).Path)
 }
 
-func (m *Memory) placeOf(ctx context.Context, folder string) (Place, error) {
+func (m *Memory) projectOfFolder(ctx context.Context, folder string) (Place, error) {
 	checkout := repository.Find(folder)
 	if name, err := configuredProject(folder, checkout); name != "" || err != nil {
-		return Place{name, "config", checkout.Root}, err
+		return Place{Project: name, Source: "config", Path: checkout.Root}, err
 	}
-	known, err := m.projectOf(ctx, checkout)
+	known, err := m.repositoryEntry(ctx, checkout)
 	source := "git_root"
 	if checkout.GitDir == "" {
 		source = "dir_basename"
 	} else if known.Remote != "" {
 		source = "git_remote"
 	}
-	return Place{known.Project, source, checkout.Root}, err
+	return Place{Project: known.Project, Source: source, Path: checkout.Root}, err
 }
 
-// keepsItsName reports whether notes were kept under a folder's name, in a project that is no other folder's.
-// That is so after an import from Engram.
-func (m *Memory) keepsItsName(ctx context.Context, folder string) (bool, error) {
+// hasNotesUnderFolderName reports whether a project has the folder's name and belongs to no other folder, as after an
+// import from Engram.
+func (m *Memory) hasNotesUnderFolderName(ctx context.Context, folder string) (bool, error) {
 	project, found, err := optional(m.store.ProjectNamed(ctx, nameKey(filepath.Base(folder))))
 	if !found {
 		return false, err

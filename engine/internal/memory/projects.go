@@ -11,17 +11,21 @@ import (
 	"mimir/store"
 )
 
-// Projects sums up every project, largest first. What belongs to none has no name.
+// Projects returns the totals of every project, largest first. Records with no project are under an empty name.
 func (m *Memory) Projects(ctx context.Context) ([]api.Project, error) {
 	totals, err := m.store.Totals(ctx)
 	if err != nil {
 		return nil, err
 	}
-	sittings, err := m.store.Sittings(ctx)
+	sessionTotals, err := m.store.Sittings(ctx)
 	if err != nil {
 		return nil, err
 	}
 	uncaptured, err := m.store.Uncaptured(ctx)
+	if err != nil {
+		return nil, err
+	}
+
 	byName := map[string]*api.Project{}
 	named := func(name string) *api.Project {
 		if byName[name] == nil {
@@ -29,35 +33,45 @@ func (m *Memory) Projects(ctx context.Context) ([]api.Project, error) {
 		}
 		return byName[name]
 	}
-	for _, total := range slices.DeleteFunc(totals, func(t store.Total) bool { return t.Kind == store.KindFile }) {
-		switch p := named(total.Project); total.Kind {
+	for _, total := range totals {
+		if total.Kind == store.KindFile {
+			continue
+		}
+		project := named(total.Project)
+		switch total.Kind {
 		case store.KindNote:
-			p.Notes, p.Types = p.Notes+total.Records, append(p.Types, total.Type)
+			project.Notes += total.Records
+			project.Types = append(project.Types, total.Type)
 		case store.KindPrompt:
-			p.Prompts += total.Records
+			project.Prompts += total.Records
 		}
 	}
-	for _, s := range sittings {
-		named(s.Project).Sessions, named(s.Project).Directories = s.Count, s.Directories
+	for _, total := range sessionTotals {
+		project := named(total.Project)
+		project.Sessions = total.Count
+		project.Directories = total.Directories
 	}
 	for _, name := range uncaptured {
 		named(name).Uncaptured = true
 	}
+
 	projects := []api.Project{}
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		projects = append(projects, *byName[name])
 	}
 	slices.SortStableFunc(projects, func(a, b api.Project) int { return cmp.Compare(b.Notes, a.Notes) })
-	return projects, err
+	return projects, nil
 }
 
-// Merge moves projects into another, which takes the spelling given. Their names stay as its aliases.
+// Merge moves projects into a target project, which takes the spelling given. Their names become its aliases.
 func (m *Memory) Merge(ctx context.Context, from op.Origin, merge api.Merge) (moved api.Moved, err error) {
 	to := Clean(merge.To)
 	if to == "" || len(merge.From) == 0 {
 		return moved, op.Errorf(op.CodeInvalidParams, "name the projects to merge, and the one to merge them into")
-	} else if SameName(to, store.NoProject) {
-		return moved, op.Errorf(op.CodeInvalidParams, "%s is not a project, but where notes that have none are listed; name a project to merge into", store.NoProject)
+	}
+	if SameName(to, store.NoProject) {
+		return moved, op.Errorf(op.CodeInvalidParams,
+			"%s is not a project, but where notes that have none are listed; name a project to merge into", store.NoProject)
 	}
 	if err := checkNames(to); err != nil {
 		return moved, err
@@ -66,6 +80,7 @@ func (m *Memory) Merge(ctx context.Context, from op.Origin, merge api.Merge) (mo
 	if err != nil {
 		return moved, err
 	}
+
 	ctx = context.WithoutCancel(ctx) // half a merge would serve nobody
 	if err := m.write(ctx, from, func(w writer) error { return w.NameProject(nameKey(to), to) }); err != nil {
 		return moved, err
@@ -78,7 +93,8 @@ func (m *Memory) Merge(ctx context.Context, from op.Origin, merge api.Merge) (mo
 	return moved, nil
 }
 
-// mergeSources returns the projects that the names stand for, with the target's if that is spelt otherwise so far.
+// mergeSources returns the projects that the names stand for. It adds the target itself if the store spells it
+// differently, so that its records take the new spelling.
 func (m *Memory) mergeSources(ctx context.Context, names []string, to string) (sources []string, _ error) {
 	for i, name := range append(slices.Clone(names), to) {
 		project, found, err := optional(m.store.ProjectNamed(ctx, nameKey(name)))
@@ -95,7 +111,8 @@ func (m *Memory) mergeSources(ctx context.Context, names []string, to string) (s
 	return sources, nil
 }
 
-// move takes the records first and the name last, so that after a crash the same merge finds what is left.
+// move moves one project into another: the records first and the name last, so that after a crash the same merge
+// finds what is left.
 func (m *Memory) move(ctx context.Context, from op.Origin, source, to string, moved *api.Moved) error {
 	ids, err := m.store.RecordIDs(ctx, source)
 	if err != nil {
@@ -141,12 +158,14 @@ func (m *Memory) SetCapture(ctx context.Context, from op.Origin, in api.Capture)
 	if in.Project, err = m.Project(ctx, from, in.Project); err != nil {
 		return in, err
 	}
-	size, err := m.store.Corpus(ctx, store.PromptsShelf, in.Project)
-	if in.Prompts = size.Records; err != nil {
+	corpus, err := m.store.Corpus(ctx, store.PromptsShelf, in.Project)
+	if err != nil {
 		return in, err
 	}
+	in.Prompts = corpus.Records
+
 	err = m.write(ctx, from, func(w writer) (err error) {
-		if in.Project, err = w.register(in.Project); err != nil {
+		if in.Project, err = w.registerProject(in.Project); err != nil {
 			return err
 		}
 		return w.CapturePrompts(in.Project, in.On)

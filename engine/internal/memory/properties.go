@@ -11,35 +11,51 @@ import (
 	"mimir/store"
 )
 
-// ownKeys are what Mimir says of a node, and no writer can set.
-var ownKeys = []string{"lockedBy", "lockedAt", "lockExpiresAt", "embedding", "has_embedding", "embedding_model", "embedding_dimensions"}
+// reservedKeys are the properties that Mimir itself reports of a node. No caller can set them.
+var reservedKeys = []string{
+	"lockedBy", "lockedAt", "lockExpiresAt", "embedding", "has_embedding", "embedding_model", "embedding_dimensions",
+}
 
-// Properties returns all that a record says, as one object.
+// Properties returns a record's properties, with its title and its content, as one object.
 func Properties(r store.Record) map[string]any {
 	members := api.Members(r.Properties)
-	for name, text := range map[string]string{"title": r.Title, "content": r.Content} {
-		if text != "" {
-			members[name] = text
-		}
+	if r.Title != "" {
+		members["title"] = r.Title
+	}
+	if r.Content != "" {
+		members["content"] = r.Content
 	}
 	return members
 }
 
-// withProperties returns a record with some of its properties changed, or removed by a nil.
-// A title and a content that are text have columns of their own.
+// withProperties returns a record with some of its properties changed. A nil value removes a property.
+// A title and a content that are strings go into columns of their own.
 func withProperties(r store.Record, changes map[string]any) (_ store.Record, err error) {
 	members := Properties(r)
 	maps.Copy(members, cleanValue(changes).(map[string]any))
-	maps.DeleteFunc(members, func(name string, value any) bool { return value == nil || slices.Contains(ownKeys, name) })
-	for name, column := range map[string]*string{"title": &r.Title, "content": &r.Content} {
-		if *column, _ = members[name].(string); *column != "" {
-			delete(members, name)
-		}
+	maps.DeleteFunc(members, func(name string, value any) bool {
+		return value == nil || slices.Contains(reservedKeys, name)
+	})
+	r.Title = takeString(members, "title")
+	r.Content = takeString(members, "content")
+
+	if r.Properties, err = encodeProperties(members); err != nil {
+		return r, err
 	}
-	if r.Properties, err = encodeProperties(members); err == nil && max(len(r.Title), len(r.Content)) > api.MaxNoteBytes {
-		err = op.Errorf(op.CodeTooLarge, "the title or the content is over the limit of 1 MiB; split it into several nodes")
+	if max(len(r.Title), len(r.Content)) > api.MaxNoteBytes {
+		return r, op.Errorf(op.CodeTooLarge,
+			"the title or the content is over the limit of 1 MiB; split it into several nodes")
 	}
-	return r, err
+	return r, nil
+}
+
+// takeString removes a member and returns it, if it is a string that is not empty.
+func takeString(members map[string]any, name string) string {
+	text, _ := members[name].(string)
+	if text != "" {
+		delete(members, name)
+	}
+	return text
 }
 
 func encodeProperties(members map[string]any) (store.Properties, error) {

@@ -1,7 +1,6 @@
 package memory
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -12,50 +11,64 @@ import (
 )
 
 const (
-	usualHits = 10
+	defaultHits = 10
 	// browsePage is how many records are read at a time, where a search cannot use the index.
 	browsePage = 2000
 )
 
-// Search ranks records against a question. With a blank one it lists the latest.
+// Search ranks records against a query. With a blank query it lists the latest records.
 func (m *Memory) Search(ctx context.Context, in api.Search) (found api.Found, err error) {
-	in.Query, in.Type, in.Limit = Clean(in.Query), Clean(in.Type), cmp.Or(max(in.Limit, 0), usualHits)
-	if in.Project, err = canonical(ctx, m.store.View, in.Project); err != nil {
+	in.Query = Clean(in.Query)
+	in.Type = Clean(in.Type)
+	if in.Limit <= 0 {
+		in.Limit = defaultHits
+	}
+	if in.Project, err = canonicalProject(ctx, m.store.View, in.Project); err != nil {
 		return found, err
 	}
 	if in.Scope != "" {
-		in.Scope = scopeOf(in.Scope)
+		in.Scope = normalScope(in.Scope)
 	}
-	if in.Deleted || in.Query == "" || in.Session+in.Run != "" {
+
+	if in.Deleted || in.Query == "" || in.Session != "" || in.Run != "" {
 		found.Hits, err = m.browse(ctx, in)
 	} else {
 		found, err = m.rank(ctx, in)
 	}
+
 	if in.Brief {
 		for i := range found.Hits {
-			if found.Hits[i].Content = ""; found.Hits[i].Properties != "" {
-				found.Hits[i].Title = api.Label(found.Hits[i].Record)
+			hit := &found.Hits[i]
+			hit.Content = ""
+			if hit.Properties != "" {
+				hit.Title = api.Label(hit.Record)
 			}
 		}
 	}
 	return found, err
 }
 
+// browse answers a search that the index cannot, by reading records in pages, the latest first.
 func (m *Memory) browse(ctx context.Context, in api.Search) ([]api.Hit, error) {
-	filter := store.RecordFilter{Kind: store.KindNote, Project: in.Project, Scope: in.Scope, Type: in.Type, Deleted: in.Deleted, Limit: in.Limit}
-	if filter.Session, filter.Run = in.Session, in.Run; in.Query != "" {
+	filter := store.RecordFilter{
+		Kind: store.KindNote, Project: in.Project, Scope: in.Scope, Type: in.Type,
+		Session: in.Session, Run: in.Run, Deleted: in.Deleted, Limit: in.Limit,
+	}
+	if in.Query != "" {
 		filter.Limit = browsePage
 	}
 	switch {
 	case in.Deleted:
-		filter.Kind, filter.Limit = "", browsePage
+		filter.Kind = ""
+		filter.Limit = browsePage
 	case in.Prompts:
 		filter.Kind = store.KindPrompt
 	case in.Files:
 		filter = store.RecordFilter{Kind: store.KindFile, Limit: in.Limit}
 	}
+
 	hits := []api.Hit{}
-	for ; len(hits) < in.Limit; filter.Offset += filter.Limit {
+	for len(hits) < in.Limit {
 		records, err := m.store.Records(ctx, filter)
 		if err != nil {
 			return nil, err
@@ -64,23 +77,27 @@ func (m *Memory) browse(ctx context.Context, in api.Search) ([]api.Hit, error) {
 		if len(records) < filter.Limit {
 			break
 		}
+		filter.Offset += filter.Limit
 	}
 	return hits[:min(len(hits), in.Limit)], nil
 }
 
 // Ask ranks records by their words and, where it can, by their meaning.
 func (m *Memory) Ask(ctx context.Context, q search.Question) (found api.Found, err error) {
+	q.Text = Clean(q.Text)
 	var caveat string
-	if q.Text = Clean(q.Text); !q.Exact() && !slices.Contains(q.Shelves, store.PromptsShelf) {
+	if !q.Exact() && !slices.Contains(q.Shelves, store.PromptsShelf) { // prompts are not embedded
 		if q.Meaning, caveat, err = m.meaning(ctx, q); err != nil {
 			return found, err
 		}
 	}
+
 	err = m.store.Snapshot(ctx, func(view store.View) (err error) {
 		found, err = search.Find(ctx, view, q)
 		return err
 	})
-	found.Hybrid, found.Caveat = q.Meaning.Vector != nil, caveat
+	found.Hybrid = q.Meaning.Vector != nil
+	found.Caveat = caveat
 	found.FellBack = !found.Hybrid && caveat != "" && m.embedder.Model != ""
 	if len(q.Text) > search.MaxQueryBytes {
 		found.Caveat = strings.TrimSpace(caveat + " Only the first and last 32 KiB of the query were searched for.")
@@ -88,33 +105,43 @@ func (m *Memory) Ask(ctx context.Context, q search.Question) (found api.Found, e
 	return found, err
 }
 
+// meaning embeds a question. The caveat tells the caller why there is no vector, or what the vectors do not cover.
 func (m *Memory) meaning(ctx context.Context, q search.Question) (meaning search.Meaning, caveat string, err error) {
-	gist, subjects := q.Text, []string(nil)
+	gist := q.Text
+	var subjects []string
 	if m.embedder.Model != "" {
 		if gist, subjects, err = q.Gist(ctx, m.store.View); err != nil {
 			return meaning, "", err
 		}
 	}
 	meaning, caveat = m.embedder.Meaning(ctx, gist)
-	meaning.Least, meaning.Subjects = q.Meaning.Least, subjects
+	meaning.Least = q.Meaning.Least
+	meaning.Subjects = subjects
 	return meaning, caveat, nil
 }
 
+// rank answers a search from the index. If the project has no hits, it names the other projects that have some.
 func (m *Memory) rank(ctx context.Context, in api.Search) (api.Found, error) {
 	q := search.Question{
-		Text: in.Query, Shelves: []store.Shelf{store.NotesShelf}, Limit: in.Limit, Meaning: search.Meaning{Least: search.UsualLeast},
-		Filter: search.Filter{Project: in.Project, Type: in.Type, Scope: in.Scope, EveryWord: in.EveryWord},
+		Text:    in.Query,
+		Shelves: []store.Shelf{store.NotesShelf},
+		Limit:   in.Limit,
+		Meaning: search.Meaning{Least: search.UsualLeast},
+		Filter:  search.Filter{Project: in.Project, Type: in.Type, Scope: in.Scope, EveryWord: in.EveryWord},
 	}
 	if in.Prompts {
 		q.Shelves[0] = store.PromptsShelf
 	} else if in.Files {
-		q.Shelves[0], q.Filter = store.FilesShelf, search.Filter{EveryWord: in.EveryWord}
+		q.Shelves[0] = store.FilesShelf
+		q.Filter = search.Filter{EveryWord: in.EveryWord}
 	}
 	found, err := m.Ask(ctx, q)
 	if err != nil || len(found.Hits) > 0 || q.Project == "" {
 		return found, err
 	}
-	q.Project, q.Limit = "", 2*usualHits
+
+	q.Project = ""
+	q.Limit = 2 * defaultHits
 	others, err := m.Ask(ctx, q)
 	for _, hit := range others.Hits {
 		if hit.Project != "" && !slices.Contains(found.Elsewhere, hit.Project) {
@@ -126,19 +153,22 @@ func (m *Memory) rank(ctx context.Context, in api.Search) (api.Found, error) {
 
 // Get returns a live record.
 func (m *Memory) Get(ctx context.Context, id int64) (api.Record, error) {
-	return live(ctx, m.store.View, id)
+	return findLiveRecord(ctx, m.store.View, id)
 }
 
-// Detail returns a record, live or deleted, with its revisions and so many neighbours on each side.
+// Detail returns a record, live or deleted, with its revisions and up to before and after neighbouring records.
 func (m *Memory) Detail(ctx context.Context, id int64, before, after int) (detail api.RecordDetail, err error) {
-	if detail.Record, err = stored(ctx, m.store.View, id); err != nil {
+	if detail.Record, err = findRecord(ctx, m.store.View, id); err != nil {
 		return detail, err
 	}
 	if detail.Revisions, err = m.store.Revisions(ctx, id); err != nil {
 		return detail, err
 	}
 	if detail.Kind != store.KindFile {
-		detail.Before, detail.After, err = m.store.Neighbours(ctx, detail.Record, before, after)
+		if detail.Before, detail.After, err = m.store.Neighbours(ctx, detail.Record, before, after); err != nil {
+			return detail, err
+		}
 	}
-	return detail, cmp.Or(err, m.surround(ctx, &detail))
+	err = m.addRelated(ctx, &detail)
+	return detail, err
 }

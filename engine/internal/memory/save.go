@@ -17,12 +17,12 @@ import (
 
 const (
 	defaultType = "manual"
-	// dedupeWindow is how long the same note again is taken for a repeat.
+	// dedupeWindow is how long after a note was made an identical save counts as a duplicate of it.
 	dedupeWindow = 15 * time.Minute
 )
 
-// Save stores a note: as a revision of the one on its topic, as a repeat of one
-// saved a moment ago, or else as a new one.
+// Save stores a note: as a revision of the note that has its topic, as a duplicate of a note that was saved a moment
+// ago, or else as a new note.
 func (m *Memory) Save(ctx context.Context, from op.Origin, draft api.Draft) (api.Saved, error) {
 	draft.Type = cmp.Or(Clean(draft.Type), defaultType)
 	note, err := m.prepare(ctx, from, store.KindNote, draft)
@@ -36,7 +36,7 @@ func (m *Memory) Save(ctx context.Context, from op.Origin, draft api.Draft) (api
 		return api.Saved{}, op.Errorf(op.CodeInvalidParams, "a note needs a title and content, and neither may be blank")
 	}
 	return m.writeDraft(ctx, from, draft, func(w writer) (api.Saved, error) {
-		if err := w.attend(&note, from.Folder); err != nil {
+		if err := w.touchSession(&note, from.Folder); err != nil {
 			return api.Saved{}, err
 		}
 		return w.save(note)
@@ -54,7 +54,7 @@ func (m *Memory) SavePrompt(ctx context.Context, from op.Origin, draft api.Draft
 		return api.Saved{}, op.Errorf(op.CodeInvalidParams, "a prompt needs content, which may not be blank")
 	}
 	return m.writeDraft(ctx, from, draft, func(w writer) (api.Saved, error) {
-		if err := w.attend(&prompt, from.Folder); err != nil {
+		if err := w.touchSession(&prompt, from.Folder); err != nil {
 			return api.Saved{}, err
 		}
 		if off, err := w.Uncaptured(ctx); err != nil || slices.Contains(off, m.asStored(prompt.Project)) {
@@ -64,33 +64,49 @@ func (m *Memory) SavePrompt(ctx context.Context, from op.Origin, draft api.Draft
 	})
 }
 
-// prepare cleans a draft and settles its project and its session.
-func (m *Memory) prepare(ctx context.Context, from op.Origin, kind store.RecordKind, d api.Draft) (store.Record, error) {
-	r, err := cleaned(store.Record{
-		Kind: kind, Title: d.Title, Content: d.Content, Type: d.Type, Project: d.Project, Scope: d.Scope, Topic: d.Topic, Session: d.Session, Tool: d.Tool,
+// prepare turns a draft into a clean record, and chooses its project and its session.
+func (m *Memory) prepare(
+	ctx context.Context, from op.Origin, kind store.RecordKind, d api.Draft,
+) (store.Record, error) {
+	r, err := cleanRecord(store.Record{
+		Kind: kind, Title: d.Title, Content: d.Content, Type: d.Type,
+		Project: d.Project, Scope: d.Scope, Topic: d.Topic, Session: d.Session, Tool: d.Tool,
 	})
 	if err != nil {
 		return r, err
 	}
-	session, known, err := optional(m.store.Session(ctx, r.Session))
-	switch {
-	case err != nil:
-	case known && r.Project == "" && session.Project != "", known && r.Project != "" && r.Project == session.Label:
-		r.Project = session.Project
-	default:
-		r.Project, err = m.Project(ctx, from, r.Project)
+	if r.Project, err = m.projectOfDraft(ctx, from, r); err != nil {
+		return r, err
 	}
-	if err == nil && r.Session == "" {
-		r.Session = m.usualSession(ctx, from, r.Project)
+	if r.Session == "" {
+		r.Session = m.defaultSession(ctx, from, r.Project)
 	}
-	// The write filters it too. Here it is so that a repeat of a filtered note is known as one.
+	// The write filters the text too. It is filtered here so that a duplicate of a filtered note is recognised.
 	r.Title = m.filter.WithoutRedacted(r.Title)
 	r.Content = m.filter.WithoutRedacted(r.Content)
-	return masked(r), err
+	return maskSecrets(r), nil
 }
 
-func (m *Memory) writeDraft(ctx context.Context, from op.Origin, draft api.Draft, change func(writer) (api.Saved, error)) (api.Saved, error) {
-	saved, err := m.writeOnce(ctx, from, change)
+// projectOfDraft returns the session's project if the draft names no project, or names it by the session's label.
+// Otherwise it returns the named project, or the caller's own.
+func (m *Memory) projectOfDraft(ctx context.Context, from op.Origin, draft store.Record) (string, error) {
+	session, known, err := optional(m.store.Session(ctx, draft.Session))
+	if err != nil {
+		return "", err
+	}
+	inherits := draft.Project == "" && session.Project != ""
+	usesLabel := draft.Project != "" && draft.Project == session.Label
+	if known && (inherits || usesLabel) {
+		return session.Project, nil
+	}
+	return m.Project(ctx, from, draft.Project)
+}
+
+// writeDraft is writeRecordIdempotent, with a warning about any text that was removed from the draft.
+func (m *Memory) writeDraft(
+	ctx context.Context, from op.Origin, draft api.Draft, change func(writer) (api.Saved, error),
+) (api.Saved, error) {
+	saved, err := m.writeRecordIdempotent(ctx, from, change)
 	saved.Warning = m.Warning(draft.Title, draft.Content, draft.Topic, draft.Type)
 	return saved, err
 }
@@ -102,10 +118,14 @@ func (w writer) save(note store.Record) (api.Saved, error) {
 	}
 	if found {
 		next := old
-		next.Type, next.Title, next.Content, next.Tool = note.Type, note.Title, note.Content, note.Tool
+		next.Type = note.Type
+		next.Title = note.Title
+		next.Content = note.Content
+		next.Tool = note.Tool
 		next, err = w.revise(old, next)
 		return api.Saved{Record: next, Outcome: api.Updated}, err
 	}
+
 	alike, err := w.RecordsLike(w.ctx, note.Project, note.Kind, search.Digest(note.Content))
 	if err != nil {
 		return api.Saved{}, err
@@ -144,17 +164,22 @@ func (w writer) saveAgain(old, note store.Record) (api.Saved, error) {
 }
 
 func (w writer) add(r store.Record) (api.Saved, error) {
-	r = w.fresh(r)
+	r = w.asNewRecord(r)
 	err := w.AddRecord(&r, search.Index(r))
 	return api.Saved{Record: r, Outcome: api.Created}, err
 }
 
-// fresh returns a record as the first revision of a new one.
-func (w writer) fresh(r store.Record) store.Record {
+// asNewRecord returns a record as the first revision of a new one.
+func (w writer) asNewRecord(r store.Record) store.Record {
 	id := make([]byte, 8)
 	_, _ = rand.Read(id) // it never fails
-	r.UID, r.Author, r.Revision, r.Duplicates = uid(r.Kind, id), w.author, 1, 1
-	r.CreatedAt, r.UpdatedAt, r.SeenAt = w.now, w.now, w.now
+	r.UID = uid(r.Kind, id)
+	r.Author = w.author
+	r.Revision = 1
+	r.Duplicates = 1
+	r.CreatedAt = w.now
+	r.UpdatedAt = w.now
+	r.SeenAt = w.now
 	return r
 }
 
@@ -168,9 +193,12 @@ func uid(kind store.RecordKind, id []byte) string {
 
 func (w writer) replace(r store.Record) error { return w.ReplaceRecord(r, search.Index(r)) }
 
-// revise stores the next revision of a record, and keeps what the old one said.
+// revise stores the next revision of a record, and keeps the old text as a revision if it differs.
 func (w writer) revise(old, next store.Record) (store.Record, error) {
-	next.Revision, next.Author, next.UpdatedAt, next.SeenAt = old.Revision+1, w.author, w.now, w.now
+	next.Revision = old.Revision + 1
+	next.Author = w.author
+	next.UpdatedAt = w.now
+	next.SeenAt = w.now
 	next = w.withoutRedacted(next)
 	return next, w.supersede(old, next)
 }
@@ -184,7 +212,7 @@ func (w writer) supersede(old, next store.Record) error {
 	return w.replace(next)
 }
 
-// versionOf returns what a record says now, in the form of a revision.
+// versionOf returns a record's current text, in the form of a revision.
 func versionOf(r store.Record) store.Revision {
 	return store.Revision{
 		Record: r.ID, Number: r.Revision, WrittenAt: r.UpdatedAt, Author: r.Author,

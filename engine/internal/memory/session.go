@@ -20,24 +20,29 @@ import (
 const (
 	// idleLimit is how long a session stays live with no word from its agent.
 	idleLimit = 30 * time.Minute
-	// looseSession collects, for each project, the saves that name no session.
+	// looseSession starts the id of each project's loose session, which collects the saves that name no session.
 	looseSession = "manual-save"
 	// sessionRecords is how many of a session's latest records are shown.
 	sessionRecords = 1000
 )
 
-// StartSession registers a session, or takes it up again. Engram's clients name
-// no Agent, and call the project after their folder. Such a name yields to the
-// project of the repository there, unless notes were kept under it before.
+// StartSession registers a session, or resumes it. Engram's clients name no Agent, and call the project after their
+// folder. The project of the repository there replaces such a name, unless notes were kept under the name before.
 func (m *Memory) StartSession(ctx context.Context, from op.Origin, s store.Session) (_ store.Session, err error) {
-	if s, err = cleanedSession(s); err != nil {
+	if s, err = cleanSession(s); err != nil {
 		return s, err
 	}
-	s.Label, s.Directory = s.Project, cmp.Or(s.Directory, Clean(from.Folder))
-	if from.Folder = s.Directory; s.Agent == "" && filepath.IsAbs(s.Directory) && s.Project == filepath.Base(s.Directory) {
-		if keeps, err := m.keepsItsName(ctx, s.Directory); err != nil {
+	s.Label = s.Project
+	s.Directory = cmp.Or(s.Directory, Clean(from.Folder))
+	from.Folder = s.Directory
+
+	namedAfterFolder := s.Agent == "" && filepath.IsAbs(s.Directory) && s.Project == filepath.Base(s.Directory)
+	if namedAfterFolder {
+		keepName, err := m.hasNotesUnderFolderName(ctx, s.Directory)
+		if err != nil {
 			return s, err
-		} else if !keeps {
+		}
+		if !keepName {
 			s.Project = ""
 		}
 	}
@@ -47,23 +52,30 @@ func (m *Memory) StartSession(ctx context.Context, from op.Origin, s store.Sessi
 	if s.Project, err = m.Project(ctx, from, s.Project); err != nil {
 		return s, err
 	}
-	err = m.write(ctx, from, func(w writer) error {
-		old, _, err := optional(w.Session(ctx, s.ID))
-		if err == nil {
-			s.Project, err = w.register(cmp.Or(old.Project, s.Project))
-		}
-		if err != nil {
-			return err
-		}
-		s.Label, s.Directory = cmp.Or(old.Label, s.Label, s.Project), cmp.Or(old.Directory, s.Directory)
-		s.Agent, s.AgentRef = cmp.Or(s.Agent, old.Agent, w.author), cmp.Or(s.AgentRef, old.AgentRef)
-		s.StartedAt, s.SeenAt = cmp.Or(old.StartedAt, w.now), w.now
-		return w.PutSession(s)
-	})
+
+	err = m.write(ctx, from, func(w writer) error { return w.startSession(&s) })
 	return s, err
 }
 
-func cleanedSession(s store.Session) (store.Session, error) {
+// startSession stores a session. A resumed session keeps its project, its label, its folder and its start time.
+func (w writer) startSession(s *store.Session) error {
+	old, _, err := optional(w.Session(w.ctx, s.ID))
+	if err != nil {
+		return err
+	}
+	if s.Project, err = w.registerProject(cmp.Or(old.Project, s.Project)); err != nil {
+		return err
+	}
+	s.Label = cmp.Or(old.Label, s.Label, s.Project)
+	s.Directory = cmp.Or(old.Directory, s.Directory)
+	s.Agent = cmp.Or(s.Agent, old.Agent, w.author)
+	s.AgentRef = cmp.Or(s.AgentRef, old.AgentRef)
+	s.StartedAt = cmp.Or(old.StartedAt, w.now)
+	s.SeenAt = w.now
+	return w.PutSession(*s)
+}
+
+func cleanSession(s store.Session) (store.Session, error) {
 	for _, field := range []*string{&s.ID, &s.Project, &s.Directory, &s.Agent, &s.AgentRef} {
 		*field = Clean(*field)
 	}
@@ -73,10 +85,10 @@ func cleanedSession(s store.Session) (store.Session, error) {
 	return s, checkNames(s.ID, s.Project, s.Directory, s.Agent, s.AgentRef)
 }
 
-// attend notes that a record is being written in its session, which it makes if
-// need be. A prompt shows that a session which had ended is going again.
-func (w writer) attend(r *store.Record, folder string) (err error) {
-	if r.Project, err = w.register(r.Project); err != nil {
+// touchSession registers a record's project and marks its session as active, creating the session if need be.
+// A prompt shows that a session which had ended is running again.
+func (w writer) touchSession(r *store.Record, folder string) (err error) {
+	if r.Project, err = w.registerProject(r.Project); err != nil {
 		return err
 	}
 	s, found, err := optional(w.Session(w.ctx, r.Session))
@@ -86,56 +98,66 @@ func (w writer) attend(r *store.Record, folder string) (err error) {
 	if !found {
 		s = store.Session{ID: r.Session, Directory: Clean(folder), Agent: w.author, StartedAt: w.now}
 	}
-	if s.Project, s.SeenAt = cmp.Or(s.Project, r.Project), w.now; r.Kind == store.KindPrompt {
+	s.Project = cmp.Or(s.Project, r.Project)
+	s.SeenAt = w.now
+	if r.Kind == store.KindPrompt {
 		s.EndedAt = time.Time{}
 	}
 	return w.PutSession(s)
 }
 
-// usualSession is where a save goes that names no session.
-func (m *Memory) usualSession(ctx context.Context, from op.Origin, project string) string {
-	return cmp.Or(m.SessionOf(ctx, from, project), strings.TrimSuffix(looseSession+"-"+store.AsStored(project), "-"))
+// defaultSession returns the session for a save that names none: the client's own, or else the project's
+// loose session.
+func (m *Memory) defaultSession(ctx context.Context, from op.Origin, project string) string {
+	if id := m.SessionOf(ctx, from, project); id != "" {
+		return id
+	}
+	return strings.TrimSuffix(looseSession+"-"+store.AsStored(project), "-")
 }
 
-// SessionOf returns the session that a client has going in a project, if it has just one.
+// SessionOf returns the session that a client has running in a project, if it has exactly one.
 func (m *Memory) SessionOf(ctx context.Context, from op.Origin, project string) string {
 	return m.SessionAt(ctx, from, project, time.Now())
 }
 
-// SessionAt is SessionOf for a time. A client goes by its agent's name, or by one that starts so.
+// SessionAt is SessionOf at a given time. A client's name is its agent's name, or that name and a dash and more.
 func (m *Memory) SessionAt(ctx context.Context, from op.Origin, project string, at time.Time) string {
-	going, _ := m.store.SessionsAround(ctx, project, at, at.Add(-idleLimit)) // it is only a guess, and whatever follows meets the same fault
-	going = slices.DeleteFunc(going, func(s store.Session) bool {
-		died := s.EndedAt.IsZero() && hasDied(s) && at.Sub(s.SeenAt) > 0
-		return s.Agent != from.Client && !strings.HasPrefix(from.Client, s.Agent+"-") || isLoose(s) || died
+	// The result is only a guess, and if the store fails, the caller's next query reports it.
+	candidates, _ := m.store.SessionsAround(ctx, project, at, at.Add(-idleLimit))
+	candidates = slices.DeleteFunc(candidates, func(s store.Session) bool {
+		sameAgent := s.Agent == from.Client || strings.HasPrefix(from.Client, s.Agent+"-")
+		died := s.EndedAt.IsZero() && processExited(s) && at.After(s.SeenAt)
+		return !sameAgent || isLoose(s) || died
 	})
-	if len(going) > 1 {
-		going = slices.DeleteFunc(going, func(s store.Session) bool { return !s.EndedAt.IsZero() || s.Directory != from.Folder })
+	if len(candidates) > 1 {
+		candidates = slices.DeleteFunc(candidates, func(s store.Session) bool {
+			return !s.EndedAt.IsZero() || s.Directory != from.Folder
+		})
 	}
-	if len(going) != 1 || going[0].EndedAt.Equal(at.Truncate(time.Millisecond)) {
+	if len(candidates) != 1 || candidates[0].EndedAt.Equal(at.Truncate(time.Millisecond)) {
 		return ""
 	}
-	return going[0].ID
+	return candidates[0].ID
 }
 
-func hasDied(s store.Session) bool {
+func processExited(s store.Session) bool {
 	return s.PID > 0 && errors.Is(syscall.Kill(s.PID, 0), syscall.ESRCH)
 }
 
 func isLoose(s store.Session) bool { return strings.HasPrefix(s.ID, looseSession) }
 
-// farewell is what pi-engram sends in place of a summary when Pi exits.
-var farewell = regexp.MustCompile(`^shutdown reason=\S* target=\S*$`)
+// piShutdownNotice is what pi-engram sends in place of a summary when Pi exits.
+var piShutdownNotice = regexp.MustCompile(`^shutdown reason=\S* target=\S*$`)
 
-// IsSummary reports whether a text that came with the end of a session says anything.
-func IsSummary(text string) bool { return text != "" && !farewell.MatchString(text) }
+// IsSummary reports whether the text that came with the end of a session is a real summary.
+func IsSummary(text string) bool { return text != "" && !piShutdownNotice.MatchString(text) }
 
 func summaryTitle(project string) string {
 	return strings.TrimSuffix("Session summary: "+project, ": ")
 }
 
-// Summarise adds a summary to a session's earlier ones, and with end it ends the
-// session. An unknown session is made for a summary, and is otherwise an error.
+// Summarise adds a summary to a session, and ends the session if end is set. An unknown session is created if the
+// text is a real summary, and is otherwise an error.
 func (m *Memory) Summarise(ctx context.Context, from op.Origin, id, text string, end bool) (api.Saved, error) {
 	summary, err := m.prepare(ctx, from, store.KindSummary, api.Draft{Session: id, Content: text, Type: store.SummaryType})
 	if err != nil {
@@ -152,13 +174,14 @@ func (m *Memory) Summarise(ctx context.Context, from op.Origin, id, text string,
 		if err != nil || !end {
 			return saved, err
 		}
-		s.SeenAt, s.EndedAt = w.now, w.now
+		s.SeenAt = w.now
+		s.EndedAt = w.now
 		return saved, w.PutSession(s)
 	})
 }
 
 func (w writer) summarise(summary store.Record, folder string) (api.Saved, error) {
-	if err := w.attend(&summary, folder); err != nil {
+	if err := w.touchSession(&summary, folder); err != nil {
 		return api.Saved{}, err
 	}
 	if last, _, err := optional(w.LastSummary(w.ctx, summary.Session)); err != nil || last.Content == summary.Content {
@@ -186,14 +209,14 @@ func (m *Memory) Session(ctx context.Context, id string) (api.Session, error) {
 
 // AgentOf names the agent of a session, if that is known.
 func (m *Memory) AgentOf(ctx context.Context, id string) string {
-	s, _ := m.store.Session(ctx, Clean(id)) // it only labels a write, which reports the same fault
+	s, _ := m.store.Session(ctx, Clean(id)) // the name only labels a write, which reports a failing store
 	return s.Agent
 }
 
-// FindSession returns the session with an id or a part of one, with its records.
-// With no id it is the latest of the caller's project, or else of any.
+// FindSession returns the session that has an id, or a part of that id, with its records. With no id it returns the
+// latest session of the caller's project, or else of any project.
 func (m *Memory) FindSession(ctx context.Context, from op.Origin, id string) (detail api.SessionDetail, err error) {
-	if id, err = m.wholeID(ctx, from, Clean(id)); err != nil {
+	if id, err = m.resolveSessionID(ctx, from, Clean(id)); err != nil {
 		return detail, err
 	}
 	if detail.Session, err = m.Session(ctx, id); err != nil {
@@ -203,7 +226,7 @@ func (m *Memory) FindSession(ctx context.Context, from op.Origin, id string) (de
 	return detail, err
 }
 
-func (m *Memory) wholeID(ctx context.Context, from op.Origin, part string) (string, error) {
+func (m *Memory) resolveSessionID(ctx context.Context, from op.Origin, part string) (string, error) {
 	if part == "" {
 		return m.latestSession(ctx, from)
 	}
@@ -227,46 +250,61 @@ func (m *Memory) latestSession(ctx context.Context, from op.Origin) (string, err
 		if err != nil {
 			return "", err
 		}
-		if len(recent) > 0 {
-			return recent[max(0, slices.IndexFunc(recent, func(s store.Session) bool { return !isLoose(s) }))].ID, nil
+		if len(recent) == 0 {
+			continue
 		}
+		for _, s := range recent {
+			if !isLoose(s) {
+				return s.ID, nil
+			}
+		}
+		return recent[0].ID, nil
 	}
 	return "", op.Errorf(api.CodeSessionNotFound, "no agent has had a session yet")
 }
 
-// Sessions lists sessions, the last active first, with each summary cut to so many bytes.
+// Sessions lists sessions, the last active first, with each summary cut to summaryBytes.
 func (m *Memory) Sessions(ctx context.Context, filter api.SessionFilter, summaryBytes int) ([]api.Session, error) {
-	project, err := canonical(ctx, m.store.View, filter.Project)
+	project, err := canonicalProject(ctx, m.store.View, filter.Project)
 	if err != nil {
 		return nil, err
 	}
 	rows, err := m.store.Sessions(ctx, project, filter.Limit)
+	if err != nil {
+		return nil, err
+	}
 	sessions := make([]api.Session, len(rows))
-	for i := 0; i < len(rows) && err == nil; i++ {
-		if sessions[i], err = m.describe(ctx, rows[i]); len(sessions[i].Summary) > summaryBytes {
+	for i, row := range rows {
+		if sessions[i], err = m.describe(ctx, row); err != nil {
+			return nil, err
+		}
+		if len(sessions[i].Summary) > summaryBytes {
 			sessions[i].Summary = search.Line(sessions[i].Summary, summaryBytes)
 		}
 	}
-	return sessions, err
+	return sessions, nil
 }
 
+// describe adds a session's state, its last summary and its counts to its stored row.
 func (m *Memory) describe(ctx context.Context, row store.Session) (api.Session, error) {
 	s := api.Session{Session: row, State: stateOf(row), Loose: isLoose(row), Reopen: reopening(row)}
-	last, _, err := optional(m.store.LastSummary(ctx, row.ID))
-	if s.Summary = last.Content; err == nil {
-		s.Notes, err = m.store.CountInSession(ctx, row.ID, store.KindNote)
+	summary, _, err := optional(m.store.LastSummary(ctx, row.ID))
+	if err != nil {
+		return s, err
 	}
-	if err == nil {
-		s.Prompts, err = m.store.CountInSession(ctx, row.ID, store.KindPrompt)
+	s.Summary = summary.Content
+	if s.Notes, err = m.store.CountInSession(ctx, row.ID, store.KindNote); err != nil {
+		return s, err
 	}
+	s.Prompts, err = m.store.CountInSession(ctx, row.ID, store.KindPrompt)
 	return s, err
 }
 
 func stateOf(s store.Session) api.SessionState {
 	switch {
-	case !s.EndedAt.IsZero() || isLoose(s): // nobody ends a loose one
+	case !s.EndedAt.IsZero() || isLoose(s): // nobody would ever end a loose session
 		return api.SessionEnded
-	case time.Since(s.SeenAt) > idleLimit || hasDied(s):
+	case time.Since(s.SeenAt) > idleLimit || processExited(s):
 		return api.SessionAbandoned
 	}
 	return api.SessionLive
@@ -277,14 +315,17 @@ var piSession = regexp.MustCompile(`^\d{4}-\d\d-\d\dT[\dZ-]+_([0-9a-f][0-9a-f-]{
 
 var uuid = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 
-// reopening returns the command that takes a session up again. An agent wrote
-// its parts, so none may be the program, or pass for a flag.
+// reopening returns the command that resumes a session. An agent wrote the session's fields, so none of them may be
+// the program, or pass for a flag.
 func reopening(s store.Session) []string {
 	if s.Agent == "pi" && filepath.IsAbs(s.AgentRef) {
 		return []string{"pi", "--session", s.AgentRef}
 	}
-	if resume := map[string][]string{"claude-code": {"claude", "--resume"}, "codex": {"codex", "resume"}}[s.Agent]; resume != nil && uuid.MatchString(s.ID) {
-		return append(resume, s.ID)
+	if s.Agent == "claude-code" && uuid.MatchString(s.ID) {
+		return []string{"claude", "--resume", s.ID}
+	}
+	if s.Agent == "codex" && uuid.MatchString(s.ID) {
+		return []string{"codex", "resume", s.ID}
 	}
 	if parts := piSession.FindStringSubmatch(s.ID); parts != nil {
 		return []string{"pi", "--session", parts[1]}

@@ -26,21 +26,29 @@ func topicKey(typed string) string {
 	return strings.ReplaceAll(key, strings.ToLower(api.RedactedMark), api.RedactedMark)
 }
 
-// family groups topic keys. It is known by a note's type, or else by a word of its text.
+// family is the first part of a topic key. It is chosen by a note's type, or else by a hint word in its text.
 type family struct {
 	name         string
-	types, hints string
+	types, hints string // space-separated
 }
 
 var families = []family{
-	{"bug", "bug bugfix fix incident hotfix", "bug fix fixed panic crash error regression incident hotfix"},
-	{"architecture", "architecture design adr refactor", "architecture design adr boundary refactor"},
-	{"decision", "decision", "decision decided chose choose tradeoff"},
-	{"pattern", "pattern convention guideline", "pattern convention guideline naming"},
-	{"config", "config setup infra infrastructure ci", "config setup environment env docker pipeline"},
-	{"discovery", "discovery investigation root_cause root-cause", "discovery investigate investigation found"},
-	{"learning", "learning learn", "learned learning"},
-	{"session", "session_summary", ""},
+	{
+		name:  "bug",
+		types: "bug bugfix fix incident hotfix",
+		hints: "bug fix fixed panic crash error regression incident hotfix",
+	},
+	{name: "architecture", types: "architecture design adr refactor", hints: "architecture design adr boundary refactor"},
+	{name: "decision", types: "decision", hints: "decision decided chose choose tradeoff"},
+	{name: "pattern", types: "pattern convention guideline", hints: "pattern convention guideline naming"},
+	{name: "config", types: "config setup infra infrastructure ci", hints: "config setup environment env docker pipeline"},
+	{
+		name:  "discovery",
+		types: "discovery investigation root_cause root-cause",
+		hints: "discovery investigate investigation found",
+	},
+	{name: "learning", types: "learning learn", hints: "learned learning"},
+	{name: "session", types: "session_summary"},
 }
 
 var (
@@ -59,18 +67,19 @@ func slug(text string, maxParts int) string {
 		parts[i] = strings.TrimSpace(part)
 	}
 	joined := strings.Join(parts[:min(len(parts), maxParts)], "-")
-	if text == "" || joined != "" && len(parts) <= maxParts && len(joined) <= maxSlugBytes {
+	holdsAllText := joined != "" && len(parts) <= maxParts && len(joined) <= maxSlugBytes
+	if text == "" || holdsAllText {
 		return joined
 	}
-	digest := fmt.Sprintf("-%.4x", search.Digest(text))
-	return strings.TrimRight(cut(cmp.Or(joined, "general"), maxSlugBytes-len(digest)), "-") + digest
+	suffix := fmt.Sprintf("-%.4x", search.Digest(text))
+	return strings.TrimRight(truncate(cmp.Or(joined, "general"), maxSlugBytes-len(suffix)), "-") + suffix
 }
 
 // SuggestTopic returns a key under which later saves revise this note.
 func SuggestTopic(noteType, title, content string) string {
 	title = Clean(title)
 	content = Clean(content)
-	opening := strings.ToLower(cut(title, maxNameBytes) + " " + cut(content, maxNameBytes))
+	opening := strings.ToLower(truncate(title, maxNameBytes) + " " + truncate(content, maxNameBytes))
 	name := familyOf(strings.ToLower(Clean(noteType)), notInWord.Split(opening, -1))
 	subject := slug(title, maxSlugBytes)
 	if subject == "" {

@@ -1,7 +1,6 @@
 package memory
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -13,16 +12,17 @@ import (
 	"mimir/store"
 )
 
-// The kinds of change that a script can make. They, and the JSON of marks, are a stored format.
+// The kinds of change that a script can make. They, and the JSON of undoState, are a stored format.
 const (
-	undoRecord  = "record"
-	undoLink    = "link"
-	undoLock    = "lock"
-	undoNothing = "lasting" // it cannot be undone, and Was says what it is
+	undoRecord       = "record"
+	undoLink         = "link"
+	undoLock         = "lock"
+	undoIrreversible = "lasting" // it cannot be undone, and Was describes it
 )
 
-// marks is all that can change about a subject, but for the text that its revisions keep. One that did not exist has none.
-type marks struct {
+// undoState is all that can change about a subject (a record, a link or a lock), except for the text that a record's
+// revisions keep. A subject that does not exist has the zero state.
+type undoState struct {
 	Exists     bool   `json:"exists,omitempty"`
 	Revision   int    `json:"revision,omitempty"`
 	Duplicates int    `json:"duplicates,omitempty"`
@@ -45,74 +45,95 @@ func fromMillis(ms int64) (t time.Time) {
 	return t
 }
 
-func (w writer) marksOf(kind string, subject int64) (string, error) {
+// stateJSON returns the current undoState of a subject, as JSON.
+func (w writer) stateJSON(kind string, subject int64) (string, error) {
 	var (
-		m   marks
-		err error
+		state undoState
+		err   error
 	)
 	switch kind {
 	case undoRecord:
-		var r store.Record
-		r, m.Exists, err = optional(w.Record(w.ctx, subject))
-		m.Revision, m.Duplicates, m.DeletedAt, m.Pinned, m.Project, m.Scope, m.Topic = r.Revision, r.Duplicates, toMillis(r.DeletedAt), r.Pinned, r.Project, r.Scope, r.Topic
+		state, err = w.recordState(subject)
 	case undoLink:
-		var links []store.Link
-		if links, err = w.LinksByID(w.ctx, []int64{subject}); len(links) > 0 {
-			m.Exists, m.DeletedAt = true, toMillis(links[0].DeletedAt)
-		}
+		state, err = w.linkState(subject)
 	case undoLock:
-		var lock store.Lock
-		lock, err = Graph{w.ctx, w.View}.Lock(subject)
-		m.Revision, m.Holder, m.Since, m.ExpiresAt = lock.Version, lock.Holder, toMillis(lock.Since), toMillis(lock.ExpiresAt)
+		state, err = w.lockState(subject)
 	}
-	return string(jsonval.Encode(m)), err
+	return string(jsonval.Encode(state)), err
 }
 
-// noted makes a change, and if a script asked for it, notes how to undo it. A subject that is new gets its id from the change.
-func (w writer) noted(kind string, subject *int64, change func() error) (err error) {
+func (w writer) recordState(id int64) (undoState, error) {
+	r, exists, err := optional(w.Record(w.ctx, id))
+	return undoState{
+		Exists: exists, Revision: r.Revision, Duplicates: r.Duplicates, DeletedAt: toMillis(r.DeletedAt),
+		Pinned: r.Pinned, Project: r.Project, Scope: r.Scope, Topic: r.Topic,
+	}, err
+}
+
+func (w writer) linkState(id int64) (undoState, error) {
+	links, err := w.LinksByID(w.ctx, []int64{id})
+	if len(links) == 0 {
+		return undoState{}, err
+	}
+	return undoState{Exists: true, DeletedAt: toMillis(links[0].DeletedAt)}, err
+}
+
+func (w writer) lockState(node int64) (undoState, error) {
+	lock, err := w.graph().Lock(node)
+	return undoState{
+		Revision: lock.Version, Holder: lock.Holder, Since: toMillis(lock.Since), ExpiresAt: toMillis(lock.ExpiresAt),
+	}, err
+}
+
+// withUndo makes a change and, if a script asked for it, records how to undo it. The subject's id is a pointer
+// because a new subject gets its id from the change.
+func (w writer) withUndo(kind string, subject *int64, change func() error) error {
 	if w.script == 0 {
 		return change()
 	}
-	u := store.Undo{Kind: kind}
-	if u.Was, err = w.marksOf(kind, *subject); err == nil {
-		err = change()
-	}
-	if u.Subject = *subject; err == nil {
-		u.Became, err = w.marksOf(kind, u.Subject)
-	}
+	before, err := w.stateJSON(kind, *subject)
 	if err != nil {
 		return err
 	}
-	return w.AddUndo(w.script, u)
+	if err := change(); err != nil {
+		return err
+	}
+	after, err := w.stateJSON(kind, *subject)
+	if err != nil {
+		return err
+	}
+	return w.AddUndo(w.script, store.Undo{Kind: kind, Subject: *subject, Was: before, Became: after})
 }
 
-// These hide the store's own, so that no write of a script's goes unnoted.
+// The next four methods override those of filteredTx, so that every write by a script can be undone.
 
 func (w writer) AddRecord(r *store.Record, index store.Index) error {
-	return w.noted(undoRecord, &r.ID, func() error { return w.filteredTx.AddRecord(r, index) })
+	return w.withUndo(undoRecord, &r.ID, func() error { return w.filteredTx.AddRecord(r, index) })
 }
 
 func (w writer) ReplaceRecord(r store.Record, index store.Index) error {
-	return w.noted(undoRecord, &r.ID, func() error { return w.filteredTx.ReplaceRecord(r, index) })
+	return w.withUndo(undoRecord, &r.ID, func() error { return w.filteredTx.ReplaceRecord(r, index) })
 }
 
 func (w writer) PutLink(l *store.Link) error {
-	return w.noted(undoLink, &l.ID, func() error { return w.filteredTx.PutLink(l) })
+	return w.withUndo(undoLink, &l.ID, func() error { return w.filteredTx.PutLink(l) })
 }
 
 func (w writer) PutLock(l store.Lock) error {
-	return w.noted(undoLock, &l.Record, func() error { return w.filteredTx.PutLock(l) })
+	return w.withUndo(undoLock, &l.Record, func() error { return w.filteredTx.PutLock(l) })
 }
 
 // NoteLasting records that a script is about to do something that cannot be undone.
 func (m *Memory) NoteLasting(ctx context.Context, script int64, what string) error {
-	return m.store.Write(ctx, func(tx *store.Tx) error { return tx.AddUndo(script, store.Undo{Kind: undoNothing, Was: what}) })
+	return m.store.Write(ctx, func(tx *store.Tx) error {
+		return tx.AddUndo(script, store.Undo{Kind: undoIrreversible, Was: what})
+	})
 }
 
-// Undo puts back what a script changed, where that is still as the script left it. Then it calls end in the
-// last write, with how many things were put back and a line for each that stays.
+// Undo reverts each thing that a script changed, if it is still as the script left it. In the last transaction it
+// calls end, with the number of things that were reverted and a line for each thing that was kept.
 func (m *Memory) Undo(
-	ctx context.Context, script int64, end func(tx *store.Tx, undone int, stay []string) error,
+	ctx context.Context, script int64, end func(tx *store.Tx, undone int, kept []string) error,
 ) error {
 	subjects, err := m.store.UndoSubjects(ctx, script)
 	if err != nil {
@@ -121,24 +142,24 @@ func (m *Memory) Undo(
 	defer m.AfterRestore(ctx)
 	var (
 		undone int
-		stay   []string
+		kept   []string
 	)
 	return m.inBatches(ctx, op.Origin{Client: "undo"}, len(subjects)+1, func(w writer, i int) error {
 		if i == len(subjects) {
-			slices.Reverse(stay)
-			return end(w.Tx, undone, shortened(stay))
+			slices.Reverse(kept)
+			return end(w.Tx, undone, truncateList(kept))
 		}
-		why, err := w.undoSubject(script, subjects[i])
-		if why == "" {
+		reason, err := w.undoSubject(script, subjects[i])
+		if reason == "" {
 			undone++
 		} else {
-			stay = append(stay, why)
+			kept = append(kept, reason)
 		}
 		return err
 	})
 }
 
-func shortened(lines []string) []string {
+func truncateList(lines []string) []string {
 	const named = 20
 	if len(lines) <= named {
 		return lines
@@ -146,13 +167,14 @@ func shortened(lines []string) []string {
 	return append(lines[:named], fmt.Sprintf("%d more", len(lines)-named))
 }
 
-// undoSubject undoes all that a script did to one subject, or returns why that stays.
+// undoSubject undoes all that a script did to one subject, or returns the reason why the change is kept.
 //
 // Several running scripts may have changed the subject, and if they all fail it must end as it began, whichever
-// fails first. So a script whose change lies under another's hands its changes to that one, to be undone with its
-// own. And a script that is undone tells the one before it that the subject is as that one left it.
-func (w writer) undoSubject(script int64, subject store.Undo) (why string, _ error) {
-	if subject.Kind == undoNothing {
+// fails first. So if a later script has changed the subject too, this script hands its changes to the later script,
+// to be undone with that script's own. And when a script is undone, it records for the script before it that the
+// subject is again as that earlier script left it.
+func (w writer) undoSubject(script int64, subject store.Undo) (reason string, _ error) {
+	if subject.Kind == undoIrreversible {
 		return subject.Was, nil
 	}
 	changes, err := w.UndosOf(w.ctx, subject.Kind, subject.Subject)
@@ -165,25 +187,26 @@ func (w writer) undoSubject(script int64, subject store.Undo) (why string, _ err
 	}
 	for _, later := range changes[first:] {
 		if later.Script != script {
-			why = nameOf(subject) + ", which another script has changed since, and undoes if it fails too"
-			return why, w.HandOverUndos(changes[first], later.Script)
+			reason = subjectName(subject) + ", which another script has changed since, and undoes if it fails too"
+			return reason, w.HandOverUndos(changes[first], later.Script)
 		}
 	}
-	whole := merged(changes[first:])
-	if why, err = w.undo(whole); why != "" || err != nil {
-		return why, err
+
+	whole := mergeChanges(changes[first:])
+	if reason, err = w.undo(whole); reason != "" || err != nil {
+		return reason, err
 	}
 	if err := w.DropUndos(whole); err != nil || first == 0 {
 		return "", err
 	}
-	if whole.Became, err = w.marksOf(whole.Kind, whole.Subject); err != nil {
+	if whole.Became, err = w.stateJSON(whole.Kind, whole.Subject); err != nil {
 		return "", err
 	}
 	return "", w.AddUndo(changes[first-1].Script, whole)
 }
 
-// merged makes one change of several to one subject. Where another writer came between, it has no Became.
-func merged(changes []store.Undo) store.Undo {
+// mergeChanges combines several changes to one subject. If another writer came between them, the result has no Became.
+func mergeChanges(changes []store.Undo) store.Undo {
 	whole := changes[0]
 	for _, next := range changes[1:] {
 		if whole.Became != next.Was {
@@ -195,67 +218,103 @@ func merged(changes []store.Undo) store.Undo {
 	return whole
 }
 
-func nameOf(u store.Undo) string {
-	formats := map[string]string{undoRecord: "#%d", undoLink: "edge-%d", undoLock: "the lock on #%d"}
-	return fmt.Sprintf(formats[u.Kind], u.Subject)
+func subjectName(u store.Undo) string {
+	switch u.Kind {
+	case undoLink:
+		return fmt.Sprintf("edge-%d", u.Subject)
+	case undoLock:
+		return fmt.Sprintf("the lock on #%d", u.Subject)
+	}
+	return fmt.Sprintf("#%d", u.Subject)
 }
 
-// undo returns why a change stays, if it does.
-func (w writer) undo(u store.Undo) (why string, _ error) {
-	var was marks
-	now, err := w.marksOf(u.Kind, u.Subject)
-	name := nameOf(u)
-	switch {
-	case err != nil:
-		return "", err
-	case now == "{}":
-		return name + ", which was erased for good", nil
-	case now != u.Became || json.Unmarshal([]byte(u.Was), &was) != nil:
-		return name + ", which another has changed since", nil //nolint:nilerr // what cannot be read was redacted, which is such a change
-	case u.Kind == undoRecord:
-		return w.undoRecord(u.Subject, was)
-	case u.Kind == undoLock:
-		lock, err := Graph{w.ctx, w.View}.Lock(u.Subject)
-		if lock.Holder, lock.Since, lock.ExpiresAt = was.Holder, fromMillis(was.Since), fromMillis(was.ExpiresAt); err == nil {
-			err = w.PutLock(lock)
-		}
-		return "", err
-	}
-	links, err := w.LinksByID(w.ctx, []int64{u.Subject})
+// undo reverts one change, or returns the reason why it is kept.
+func (w writer) undo(u store.Undo) (reason string, _ error) {
+	current, err := w.stateJSON(u.Kind, u.Subject)
 	if err != nil {
 		return "", err
 	}
-	if links[0].DeletedAt = fromMillis(was.DeletedAt); !was.Exists {
-		links[0].DeletedAt = w.now
+	if current == "{}" {
+		return subjectName(u) + ", which was erased for good", nil
 	}
-	return "", w.PutLink(&links[0])
+	// A state that cannot be decoded was redacted, which counts as a change by another writer.
+	var was undoState
+	decoded := json.Unmarshal([]byte(u.Was), &was) == nil
+	if current != u.Became || !decoded {
+		return subjectName(u) + ", which another has changed since", nil
+	}
+
+	switch u.Kind {
+	case undoRecord:
+		return w.undoRecord(u.Subject, was)
+	case undoLock:
+		return "", w.undoLock(u.Subject, was)
+	}
+	return "", w.undoLink(u.Subject, was)
 }
 
-// undoRecord deletes one that is new, and gives any other a revision that says what it said.
-func (w writer) undoRecord(id int64, was marks) (why string, _ error) {
-	now, err := w.Record(w.ctx, id)
-	revisions, failed := w.Revisions(w.ctx, id)
-	if err := cmp.Or(err, failed); err != nil {
+func (w writer) undoLock(node int64, was undoState) error {
+	lock, err := w.graph().Lock(node)
+	if err != nil {
+		return err
+	}
+	lock.Holder = was.Holder
+	lock.Since = fromMillis(was.Since)
+	lock.ExpiresAt = fromMillis(was.ExpiresAt)
+	return w.PutLock(lock)
+}
+
+func (w writer) undoLink(id int64, was undoState) error {
+	links, err := w.LinksByID(w.ctx, []int64{id})
+	if err != nil {
+		return err
+	}
+	link := links[0]
+	link.DeletedAt = fromMillis(was.DeletedAt)
+	if !was.Exists {
+		link.DeletedAt = w.now
+	}
+	return w.PutLink(&link)
+}
+
+// undoRecord deletes a record that the script created. Any other record gets a new revision with its old text.
+func (w writer) undoRecord(id int64, was undoState) (reason string, _ error) {
+	current, err := w.Record(w.ctx, id)
+	if err != nil {
 		return "", err
 	}
-	next := now
+	next := current
 	if !was.Exists {
 		next.DeletedAt = w.now
 		return "", w.replace(next)
 	}
-	for _, r := range revisions { // newest first, and there is none where the text stayed
+
+	revisions, err := w.Revisions(w.ctx, id)
+	if err != nil {
+		return "", err
+	}
+	// The revisions are newest first, so the oldest match wins. A change that left the text alone made no revision.
+	for _, r := range revisions {
 		if r.Number >= was.Revision {
-			next.Type, next.Title, next.Content, next.Properties = r.Type, r.Title, r.Content, r.Properties
+			next.Type = r.Type
+			next.Title = r.Title
+			next.Content = r.Content
+			next.Properties = r.Properties
 		}
 	}
-	next.Duplicates, next.DeletedAt, next.Pinned = was.Duplicates, fromMillis(was.DeletedAt), was.Pinned
-	next.Project, next.Scope, next.Topic = was.Project, was.Scope, was.Topic
-	if next.Live() && w.displaced(next) != next {
+	next.Duplicates = was.Duplicates
+	next.DeletedAt = fromMillis(was.DeletedAt)
+	next.Pinned = was.Pinned
+	next.Project = was.Project
+	next.Scope = was.Scope
+	next.Topic = was.Topic
+
+	if next.Live() && w.withoutTakenKeys(next) != next {
 		return fmt.Sprintf("#%d, whose id or topic another has taken", id), nil
 	}
-	if now.Revision == was.Revision {
+	if current.Revision == was.Revision {
 		return "", w.replace(next)
 	}
-	_, err = w.revise(now, next)
+	_, err = w.revise(current, next)
 	return "", err
 }
