@@ -1,9 +1,7 @@
 package index
 
 import (
-	"cmp"
 	"context"
-	"path"
 	"slices"
 
 	"mimir/engine/api"
@@ -11,19 +9,22 @@ import (
 	"mimir/store"
 )
 
-// A write holds up every other, so each has about this much text, or this many entries with none.
-const batchBytes, batchEntries = 1 << 20, 200
+// A write blocks every other write, so each transaction takes a limited batch.
+const (
+	batchBytes   = 1 << 20 // of files with text
+	batchEntries = 200     // of entries without text
+)
 
-// change is what becomes of one entry.
+// change is the new state of one entry of a directory.
 type change struct {
 	entry store.File
 	text  memory.File
-	// was is the entry that it had under another name.
-	was store.File
+	// previous is the entry that the file had before it was moved, if it was moved.
+	previous store.File
 }
 
-// apply stores what a survey found. One core reads and analyses while another writes.
-func (s *survey) apply(ctx context.Context) error {
+// apply stores what the scan found.
+func (s *scanner) apply(ctx context.Context) error {
 	changes, err := s.matchMoves(ctx)
 	if err != nil {
 		return err
@@ -31,7 +32,7 @@ func (s *survey) apply(ctx context.Context) error {
 	if _, err := s.index.drop(ctx, s.gone); err != nil {
 		return err
 	}
-	for entries := range slices.Chunk(s.noted, batchEntries) {
+	for entries := range slices.Chunk(s.toRecord, batchEntries) {
 		batch := make([]change, len(entries))
 		for i, entry := range entries {
 			batch[i].entry = entry
@@ -40,58 +41,63 @@ func (s *survey) apply(ctx context.Context) error {
 			return err
 		}
 	}
+	return s.readAndWrite(ctx, changes)
+}
+
+// readAndWrite indexes the changed files. One goroutine reads and analyses them while this one writes.
+func (s *scanner) readAndWrite(ctx context.Context, changes []change) error {
 	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
 	batches := make(chan []change, 1)
-	done := 0
 	go s.readAll(ctx, changes, batches)
-	for batch := range batches {
-		if err = cmp.Or(err, ctx.Err()); err == nil {
-			err = s.write(ctx, batch)
+	defer func() {
+		cancel()
+		for range batches { //nolint:revive // draining lets the reader end before the scan's root is closed
 		}
-		if err != nil {
-			cancel()
-			continue
+	}()
+
+	done := 0
+	for batch := range batches {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if err := s.write(ctx, batch); err != nil {
+			return err
 		}
 		last := batch[len(batch)-1].entry
 		done += len(batch)
-		s.report(func(f *api.Folder) {
-			f.Progress, f.Current = api.Progress{Done: done, Total: len(changes)}, path.Join(last.Directory, last.Name)
+		s.updateStatus(func(f *api.Folder) {
+			f.Progress = api.Progress{Done: done, Total: len(changes)}
+			f.Current = pathOf(last)
 		})
 	}
-	return cmp.Or(err, ctx.Err())
+	return ctx.Err()
 }
 
-func (s *survey) readAll(ctx context.Context, changes []change, batches chan<- []change) {
+// readAll reads the changed files, sends them in batches of about batchBytes, and closes the channel.
+func (s *scanner) readAll(ctx context.Context, changes []change, batches chan<- []change) {
 	defer close(batches)
 	var batch []change
-	for i, size := 0, 0; i < len(changes) && ctx.Err() == nil; i++ {
-		c := changes[i]
+	size := 0
+	for i, c := range changes {
+		if ctx.Err() != nil {
+			return
+		}
 		c.text = s.read(s.root, &c.entry)
-		if batch, size = append(batch, c), size+c.text.Size(); size >= batchBytes || i == len(changes)-1 {
+		batch = append(batch, c)
+		size += c.text.Size()
+		if size >= batchBytes || i == len(changes)-1 {
 			batches <- batch
-			batch, size = nil, 0
+			batch = nil
+			size = 0
 		}
 	}
 }
 
-func (s *survey) write(ctx context.Context, batch []change) error {
+// write stores a batch of changes in one transaction.
+func (s *scanner) write(ctx context.Context, batch []change) error {
 	return s.index.Memory.WriteFiles(ctx, func(files memory.Files) error {
 		for _, c := range batch {
-			var err error
-			if c.entry.Skipped == "" && !c.entry.IsDir {
-				c.entry.Record, err = files.Put(c.text, c.entry.Record)
-			} else if c.entry.Record != 0 {
-				_, err = files.DropFileRecord(c.entry.Record)
-				c.entry.Record = 0
-			}
-			if err == nil && c.was.Record != 0 {
-				err = files.DeleteFile(c.was)
-			}
-			if err == nil {
-				err = files.PutFile(c.entry)
-			}
-			if err != nil {
+			if err := writeChange(files, c); err != nil {
 				return err
 			}
 		}
@@ -99,25 +105,53 @@ func (s *survey) write(ctx context.Context, batch []change) error {
 	})
 }
 
-// drop forgets entries, and takes their files out of memory.
-func (ix *Index) drop(ctx context.Context, entries []store.File) (removed api.Removed, _ error) {
-	for batch := range slices.Chunk(entries, batchEntries) {
-		err := ix.Memory.WriteFiles(ctx, func(files memory.Files) error {
-			for _, entry := range batch {
-				parts, err := 0, files.DeleteFile(entry)
-				if err == nil && entry.Record != 0 {
-					parts, err = files.DropFileRecord(entry.Record)
-					removed.Files++
-				}
-				if removed.Chunks += parts; err != nil {
-					return err
-				}
-			}
-			return files.TouchFolder(batch[0].Folder)
-		})
-		if err := cmp.Or(err, ctx.Err()); err != nil {
-			return removed, err
+func writeChange(files memory.Files, c change) (err error) {
+	hasText := c.entry.Skipped == "" && !c.entry.IsDir
+	if hasText {
+		c.entry.Record, err = files.Put(c.text, c.entry.Record)
+	} else if c.entry.Record != 0 {
+		_, err = files.DropFileRecord(c.entry.Record)
+		c.entry.Record = 0
+	}
+	if err != nil {
+		return err
+	}
+	if c.previous.Record != 0 {
+		if err := files.DeleteFile(c.previous); err != nil {
+			return err
 		}
 	}
-	return removed, nil
+	return files.PutFile(c.entry)
+}
+
+// drop deletes entries from the index, and their files' records from memory.
+func (ix *Index) drop(ctx context.Context, entries []store.File) (counts api.Removed, _ error) {
+	for batch := range slices.Chunk(entries, batchEntries) {
+		err := ix.Memory.WriteFiles(ctx, func(files memory.Files) error { return dropBatch(files, batch, &counts) })
+		if err != nil {
+			return counts, err
+		}
+		if err := ctx.Err(); err != nil {
+			return counts, err
+		}
+	}
+	return counts, nil
+}
+
+func dropBatch(files memory.Files, batch []store.File, counts *api.Removed) error {
+	for _, entry := range batch {
+		if err := files.DeleteFile(entry); err != nil {
+			return err
+		}
+		if entry.Record == 0 {
+			continue
+		}
+		parts, err := files.DropFileRecord(entry.Record)
+		if err != nil {
+			return err
+		}
+		counts.Files++
+		counts.Chunks += parts
+	}
+	return files.TouchFolder(batch[0].Folder)
 }

@@ -15,8 +15,8 @@ import (
 	"mimir/store"
 )
 
-// usuallyIgnored can be lifted by a pattern that starts with !.
-var usuallyIgnored = ignore.Expand(`.git .hg/ .svn/ node_modules/ __pycache__/ .venv/ /build/ /dist/ .DS_Store
+// defaultIgnores lists what is never indexed, unless a pattern that starts with ! brings it back.
+var defaultIgnores = ignore.Expand(`.git .hg/ .svn/ node_modules/ __pycache__/ .venv/ /build/ /dist/ .DS_Store
 	package-lock.json pnpm-lock.yaml *.{lock,log,svg,pdf,map,min.js,min.css}`)
 
 // filter decides from its path whether a file is indexed.
@@ -24,35 +24,37 @@ type filter struct {
 	store.Folder
 	secrets workspace.Secrets
 	ignored *ignore.Tree
-	// elsewhere has why each of some directories is left out whole.
-	elsewhere map[string]string
+	// excludedDirs maps each directory that is left out whole to the reason.
+	excludedDirs map[string]string
 }
 
-func newFilter(folder store.Folder, secrets workspace.Secrets, elsewhere map[string]string) filter {
+func newFilter(folder store.Folder, secrets workspace.Secrets, excludedDirs map[string]string) filter {
 	ignored := ignore.NewTree(folder.Path)
-	ignored.Defaults = ignore.Patterns(usuallyIgnored, folder.Path, "ignored by default, as")
+	ignored.Defaults = ignore.Patterns(defaultIgnores, folder.Path, "ignored by default, as")
 	ignored.Overrides = ignore.Patterns(folder.Ignore, folder.Path, "ignored by the pattern")
-	return filter{folder, secrets, ignored, elsewhere}
+	return filter{Folder: folder, secrets: secrets, ignored: ignored, excludedDirs: excludedDirs}
 }
 
-func asBase(dir string) string { return strings.TrimSuffix(dir, "/") + "/" }
+func withSlash(dir string) string { return strings.TrimSuffix(dir, "/") + "/" }
 
-// reason returns why an entry is not indexed, or nothing.
-func (f filter) reason(scope ignore.Scope, name string, kind fs.FileMode) string {
-	file, isDir := filepath.Join(f.Path, name), kind.IsDir()
-	if why := f.secrets.ByName(file, isDir); why != "" {
-		return why
+// skipReason returns why an entry is not indexed, or "" if it is indexed.
+func (f filter) skipReason(scope ignore.Scope, name string, kind fs.FileMode) string {
+	file := filepath.Join(f.Path, name)
+	isDir := kind.IsDir()
+	if reason := f.secrets.ByName(file, isDir); reason != "" {
+		return reason
+	}
+	if reason := scope.Reason(file, isDir); reason != "" {
+		return reason
 	}
 	isIncluded := func(pattern string) bool { return includes(pattern, name) }
-	switch why := scope.Reason(file, isDir); {
-	case why != "":
-		return why
+	switch {
 	case kind&fs.ModeSymlink != 0:
 		return "a link, which is not followed"
 	case isDir && f.Shallow:
 		return "a subfolder, and those are left out"
 	case isDir:
-		return f.elsewhere[file]
+		return f.excludedDirs[file]
 	case !kind.IsRegular():
 		return "not a regular file"
 	case len(f.Include) > 0 && !slices.ContainsFunc(f.Include, isIncluded):
@@ -61,7 +63,8 @@ func (f filter) reason(scope ignore.Scope, name string, kind fs.FileMode) string
 	return ""
 }
 
-// includes takes a pattern with no wildcard for a part of a name.
+// includes reports whether an include pattern matches a path. A pattern with no wildcard matches any part of the
+// file's name.
 func includes(pattern, name string) bool {
 	switch {
 	case strings.Contains(pattern, "/"):
@@ -73,14 +76,19 @@ func includes(pattern, name string) bool {
 	return strings.Contains(path.Base(name), pattern)
 }
 
-// CheckPatterns refuses what is no glob, or too many.
+// CheckPatterns returns an error if a pattern is not a valid glob, or if there are too many patterns.
 func CheckPatterns(patterns []string) error {
-	const mostPatterns, longest = 200, 500
-	if len(patterns) > mostPatterns {
-		return op.Errorf(op.CodeTooLarge, "there are over %d patterns; put them in a file named .mimirignore", mostPatterns)
+	const (
+		maxPatterns     = 200
+		maxPatternBytes = 500
+		maxBraces       = 4
+	)
+	if len(patterns) > maxPatterns {
+		return op.Errorf(op.CodeTooLarge, "there are over %d patterns; put them in a file named .mimirignore", maxPatterns)
 	}
 	for _, pattern := range patterns {
-		if strings.TrimSpace(pattern) == "" || len(pattern) > longest || strings.Count(pattern, "{") > 4 || !doublestar.ValidatePattern(pattern) {
+		tooComplex := len(pattern) > maxPatternBytes || strings.Count(pattern, "{") > maxBraces
+		if strings.TrimSpace(pattern) == "" || tooComplex || !doublestar.ValidatePattern(pattern) {
 			return op.Errorf(op.CodeInvalidParams, "%.60q is not a pattern such as *.go, docs/** or *.{ts,tsx}", pattern)
 		}
 	}

@@ -2,6 +2,7 @@ package index
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -20,39 +21,87 @@ import (
 	"mimir/store"
 )
 
-func TestAFolderThatCannotBeWatchedSaysSoAndIsScannedInTurn(t *testing.T) {
-	for _, lack := range []syscall.Errno{syscall.ENOSPC, syscall.EMFILE} {
-		t.Run(lack.Error(), func(t *testing.T) { scannedInTurn(t, lack) })
+func TestAFolderThatCannotBeWatchedSaysSoAndIsPolled(t *testing.T) {
+	for _, watchErr := range []syscall.Errno{syscall.ENOSPC, syscall.EMFILE} {
+		t.Run(watchErr.Error(), func(t *testing.T) {
+			ix := newTestIndex(t)
+			ix.pollInterval = time.Millisecond
+			ix.addWatch = func(*fsnotify.Watcher, string) error { return watchErr }
+			ctx := runIndex(t, ix)
+
+			root := tempFolder(t)
+			if _, err := ix.Add(ctx, api.FolderOrder{Path: root}); err != nil {
+				t.Fatal(err)
+			}
+			awaitFiles(ctx, t, ix, 0)
+			writeFile(t, filepath.Join(root, "a.txt"))
+			folder := awaitFiles(ctx, t, ix, 1)
+
+			const want = "run out of file watches"
+			if got := fmt.Sprint(folder.Problem); !strings.Contains(got, want) {
+				t.Errorf("got the problem %q, want it to say %q", got, want)
+			}
+		})
 	}
 }
 
-func scannedInTurn(t *testing.T, lack error) {
+func newTestIndex(t *testing.T) *Index {
+	t.Helper()
 	s, err := store.Open(t.Context(), t.TempDir())
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer s.Close()
+	t.Cleanup(func() { s.Close() })
 	feed := &op.Feed{}
-	ix := New(Options{Store: s, Feed: feed, Filter: &secret.Filter{}, Memory: memory.New(s, feed, &embedding.Embedder{}, &secret.Filter{}), Log: slog.New(slog.DiscardHandler)})
-	ix.poll, ix.addWatch = time.Millisecond, func(*fsnotify.Watcher, string) error { return lack }
+	return New(Options{
+		Store:  s,
+		Feed:   feed,
+		Filter: &secret.Filter{},
+		Memory: memory.New(s, feed, &embedding.Embedder{}, &secret.Filter{}),
+		Log:    slog.New(slog.DiscardHandler),
+	})
+}
+
+// runIndex runs an index until the test ends. The context that it returns has the deadline for every wait.
+func runIndex(t *testing.T, ix *Index) context.Context {
 	ctx, stop := context.WithTimeout(t.Context(), 20*time.Second)
 	ended := make(chan error)
 	go func() { ended <- ix.Run(ctx) }()
-	defer func() { stop(); <-ended }()
+	t.Cleanup(func() {
+		stop()
+		<-ended
+	})
+	return ctx
+}
 
-	root, _ := filepath.EvalSymlinks(t.TempDir())
-	if _, err := ix.Add(ctx, api.FolderOrder{Path: root}); err != nil {
-		t.Fatal(err)
-	}
-	for files, seen := 0, int64(0); files < 2; _, seen = feed.Wait(ctx, seen) {
+// awaitFiles waits until a scan has ended with that many files in the only folder, and returns the folder.
+func awaitFiles(ctx context.Context, t *testing.T, ix *Index, want int) api.Folder {
+	t.Helper()
+	var seen int64
+	for {
 		listed, err := ix.List(ctx)
 		if err != nil {
-			t.Fatal(err)
+			t.Fatalf("waiting for %d files: %v", want, err)
 		}
-		if f := listed.Folders[0]; f.Indexed == files && f.Problem != nil && strings.Contains(f.Problem.Message, "run out of file watches") {
-			files++
-			_ = os.WriteFile(filepath.Join(root, "a.txt"), []byte("x"), 0o600)
-			feed.Publish(op.TopicFolders)
+		if f := listed.Folders[0]; f.State == api.FolderWatched && f.Indexed == want {
+			return f
 		}
+		_, seen = ix.Feed.Wait(ctx, seen)
+	}
+}
+
+func tempFolder(t *testing.T) string {
+	t.Helper()
+	root, err := filepath.EvalSymlinks(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return root
+}
+
+func writeFile(t *testing.T, path string) {
+	t.Helper()
+	if err := os.WriteFile(path, []byte("x"), 0o600); err != nil {
+		t.Fatal(err)
 	}
 }

@@ -12,17 +12,17 @@ import (
 
 // moves pairs the files that are gone with those that are new.
 type moves struct {
-	*survey
+	*scanner
 	changes []change
 	// missing has the files that are gone and not yet paired, by record.
 	missing map[int64]store.File
 }
 
-// matchMoves returns a change for each unread file. A file that was moved keeps its record, and so its links.
-// The surest evidence is tried first.
-func (s *survey) matchMoves(ctx context.Context) ([]change, error) {
-	m := moves{survey: s, changes: make([]change, len(s.unread)), missing: map[int64]store.File{}}
-	for i, entry := range s.unread {
+// matchMoves returns a change for each file in toRead. A file that was moved keeps its record, and so its links.
+// The surest evidence of a move is tried first.
+func (s *scanner) matchMoves(ctx context.Context) ([]change, error) {
+	m := moves{scanner: s, changes: make([]change, len(s.toRead)), missing: map[int64]store.File{}}
+	for i, entry := range s.toRead {
 		m.changes[i].entry = entry
 	}
 	for _, old := range s.gone {
@@ -62,14 +62,14 @@ func (m moves) unpaired() []*change {
 
 func (m moves) pair(added *change, old store.File) {
 	added.entry.Record = old.Record
-	added.was = old
+	added.previous = old
 	delete(m.missing, old.Record)
 }
 
-// matchByInode finds the files that were renamed, and perhaps written in place. A new file often gets the inode
-// of a deleted one, so the inode must be as it was, or have been made before the old file was last written.
+// matchByInode finds the files that were renamed, and perhaps also written in place. A new file often gets the inode
+// of a deleted file, so the stamp must be unchanged, or the inode must be older than the old file's last write.
 func (m moves) matchByInode() {
-	byInode := map[int64][]store.File{} // hard links share one
+	byInode := map[int64][]store.File{} // hard links share an inode
 	for _, old := range m.gone {
 		byInode[old.Inode] = append(byInode[old.Inode], old)
 	}
@@ -88,8 +88,8 @@ func (m moves) existedAt(entry store.File, unixNano int64) bool {
 	return known && born.UnixNano() <= unixNano
 }
 
-// matchByContent finds the files that were moved and saved as new files. It reads them all, so it is done only
-// where a link is at stake.
+// matchByContent finds the files that were moved by saving them as new files. It reads every new file, so it runs
+// only if a missing file has links that would be lost.
 func (m moves) matchByContent(ctx context.Context) error {
 	added := m.unpaired()
 	records := slices.Collect(maps.Keys(m.missing))
@@ -99,6 +99,7 @@ func (m moves) matchByContent(ctx context.Context) error {
 	if links, err := m.index.Store.CountLinks(ctx, records); err != nil || links == 0 {
 		return err
 	}
+
 	var texts similarTexts
 	for some := range slices.Chunk(records, batchEntries) {
 		stored, err := m.index.Store.RecordsByID(ctx, some)
@@ -109,13 +110,15 @@ func (m moves) matchByContent(ctx context.Context) error {
 			texts.add(record.ID, record.Content)
 		}
 	}
+
+	// A new file and a missing file are paired only if each is the other's single best match.
 	bestOfAdded := map[*change]best[int64]{}
 	bestOfMissing := map[int64]best[*change]{}
 	for _, c := range added {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		for record, score := range texts.like(m.textOf(c.entry)) {
+		for record, score := range texts.similarTo(m.textOf(c.entry)) {
 			if m.missing[record].Name == c.entry.Name {
 				score += sameNameBonus
 			}
@@ -124,8 +127,8 @@ func (m moves) matchByContent(ctx context.Context) error {
 		}
 	}
 	for c, old := range bestOfAdded {
-		rival := bestOfMissing[old.candidate]
-		if !old.tied && !rival.tied && rival.candidate == c {
+		reverse := bestOfMissing[old.candidate]
+		if !old.tied && !reverse.tied && reverse.candidate == c {
 			m.pair(c, m.missing[old.candidate])
 		}
 	}
@@ -150,8 +153,8 @@ func (b best[T]) with(candidate T, score float64) best[T] {
 	return b
 }
 
-// matchByDirectory finds, by their names, the rest of the files of a directory that is gone. The files that are
-// paired so far show where it went.
+// matchByDirectory pairs the remaining files of a directory that is gone, by their names. The files that are already
+// paired show where the directory went.
 func (m moves) matchByDirectory() {
 	isGone := map[string]bool{}
 	for _, old := range m.gone {
@@ -159,14 +162,15 @@ func (m moves) matchByDirectory() {
 	}
 	destinations := map[string]map[string]bool{}
 	for _, c := range m.changes {
-		if c.was.Record == 0 || !isGone[c.was.Directory] {
+		if c.previous.Record == 0 || !isGone[c.previous.Directory] {
 			continue
 		}
-		if destinations[c.was.Directory] == nil {
-			destinations[c.was.Directory] = map[string]bool{}
+		if destinations[c.previous.Directory] == nil {
+			destinations[c.previous.Directory] = map[string]bool{}
 		}
-		destinations[c.was.Directory][c.entry.Directory] = true
+		destinations[c.previous.Directory][c.entry.Directory] = true
 	}
+
 	byPath := map[string]*change{}
 	for _, added := range m.unpaired() {
 		byPath[pathOf(added.entry)] = added

@@ -14,35 +14,35 @@ const (
 	minSimilarity = 0.5
 	// sampleSize bounds the memory that each text takes.
 	sampleSize = 256
-	// maxHolders is how many texts can have a pair of words before it counts as boilerplate.
-	maxHolders = 50
+	// maxRecordsPerHash is how many texts can have a pair of words before it counts as boilerplate.
+	maxRecordsPerHash = 50
 )
 
 // similarTexts finds the records whose text is much like a given one.
 type similarTexts struct {
-	holders     map[uint32][]int64
-	sampleSizes map[int64]int
+	recordsByHash map[uint32][]int64
+	sampleSizes   map[int64]int
 }
 
 func (s *similarTexts) add(record int64, text string) {
-	if s.holders == nil {
-		s.holders = map[uint32][]int64{}
+	if s.recordsByHash == nil {
+		s.recordsByHash = map[uint32][]int64{}
 		s.sampleSizes = map[int64]int{}
 	}
 	sample := sampleOf(text)
 	s.sampleSizes[record] = len(sample)
 	for _, hash := range sample {
-		s.holders[hash] = append(s.holders[hash], record)
+		s.recordsByHash[hash] = append(s.recordsByHash[hash], record)
 	}
 }
 
-// like returns the records that are similar enough, each with its similarity, which is at most 1.
-func (s *similarTexts) like(text string) map[int64]float64 {
+// similarTo returns the records that are similar enough, each with its similarity, which is at most 1.
+func (s *similarTexts) similarTo(text string) map[int64]float64 {
 	sample := sampleOf(text)
 	shared := map[int64]int{}
 	for _, hash := range sample {
-		if holders := s.holders[hash]; len(holders) <= maxHolders {
-			for _, record := range holders {
+		if records := s.recordsByHash[hash]; len(records) <= maxRecordsPerHash {
+			for _, record := range records {
 				shared[record]++
 			}
 		}
@@ -70,8 +70,8 @@ func sampleOf(text string) []uint32 {
 	return hashes[:min(len(hashes), sampleSize)]
 }
 
-// textOf returns a file's text, or nothing if it has none that can be read. Indexing the file reports why.
-func (s *survey) textOf(entry store.File) string {
+// textOf returns a file's text, or "" if it cannot be read. Indexing the file reports the reason.
+func (s *scanner) textOf(entry store.File) string {
 	raw, err := readUpTo(s.root, pathOf(entry), entry.Size)
 	if err != nil {
 		return ""
