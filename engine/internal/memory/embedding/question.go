@@ -10,60 +10,66 @@ import (
 )
 
 const (
-	// patience is how long a search waits for its vector. The call goes on, which may be loading the model.
-	patience = 1500 * time.Millisecond
-	// rest is how long after a failure no search waits at all.
-	rest          = 5 * time.Second
-	keptQuestions = 256
-	questionBytes = 1600
+	// maxVectorWait is how long a search waits for its vector. The call goes on after that, since it may be loading
+	// the model.
+	maxVectorWait = 1500 * time.Millisecond
+	// failureCooldown is how long after a failure searches do not call the model at all.
+	failureCooldown    = 5 * time.Second
+	maxCachedQuestions = 256
+	maxQuestionBytes   = 1600
 )
 
-// question is a vector that has been asked for.
+// question is a call for the vector of a search's text. Its vector and err may be read once done is closed.
 type question struct {
 	done   chan struct{}
 	asked  time.Time
 	vector []float32
-	fault  error
+	err    error
 }
 
-// Meaning returns a question as a vector, or else none. The caveat says why not, or what the vectors do not cover.
+// Meaning returns the vector of a question. The caveat says why there is no vector, or what the stored vectors do not
+// cover yet.
 func (e *Embedder) Meaning(ctx context.Context, text string) (_ search.Meaning, caveat string) {
-	vector, err := e.vectorOf(ctx, e.cues().question+search.Line(text, questionBytes))
-	if err == nil {
-		err = e.usable(ctx, len(vector))
-	}
+	vector, err := e.vectorOf(ctx, e.prefixes().question+search.Line(text, maxQuestionBytes))
 	if err != nil {
-		return search.Meaning{}, fmt.Sprintf("Searched by words only: %v.", err)
+		return search.Meaning{}, wordsOnlyCaveat(err)
 	}
-	if status, _ := e.Status(ctx); status.Backlog > 0 { // a search that cannot read will say so
+	if err := e.checkUsable(ctx, len(vector)); err != nil {
+		return search.Meaning{}, wordsOnlyCaveat(err)
+	}
+	if status, _ := e.Status(ctx); status.Backlog > 0 { // if the store fails here, the search itself reports it
 		caveat = fmt.Sprintf("%d texts are not embedded yet, and were searched by words only.", status.Backlog)
 	}
 	return search.Meaning{Vector: vector, Sketches: &e.sketches}, caveat
 }
 
-type excuse string
+func wordsOnlyCaveat(cause error) string { return fmt.Sprintf("Searched by words only: %v.", cause) }
 
-func (e excuse) Error() string { return string(e) }
+// unavailableError says why a search cannot use vectors for now.
+type unavailableError string
 
-func (e *Embedder) usable(ctx context.Context, dimensions int) error {
+func (e unavailableError) Error() string { return string(e) }
+
+// checkUsable returns an error unless the stored vectors can be compared with a new vector of this size.
+func (e *Embedder) checkUsable(ctx context.Context, dimensions int) error {
 	state, err := e.Store.Embedding(ctx)
 	switch {
 	case err != nil:
 		return err
 	case state.Model != e.identity() || state.Dimensions != 0 && state.Dimensions != dimensions:
-		e.Feed.Publish(op.TopicMemory) // which wakes the queue
-		return excuse("memory is yet to be embedded with " + e.Model)
-	case !e.running():
+		e.Feed.Publish(op.TopicMemory) // to wake Run
+		return unavailableError("memory is yet to be embedded with " + e.Model)
+	case !e.running(): // so nothing else loads the sketches
 		return e.sketches.Sync(ctx, e.Store.View, false)
 	case !e.sketches.Ready():
-		return excuse("the vectors are still being loaded")
+		return unavailableError("the vectors are still being loaded")
 	}
 	return nil
 }
 
 func (e *Embedder) vectorOf(ctx context.Context, text string) ([]float32, error) {
 	if e.Model == "" {
-		return nil, excuse("no embedding model is set")
+		return nil, unavailableError("no embedding model is set")
 	}
 	q, err := e.ask(ctx, text)
 	if err != nil {
@@ -71,56 +77,61 @@ func (e *Embedder) vectorOf(ctx context.Context, text string) ([]float32, error)
 	}
 	select {
 	case <-q.done:
-		return q.vector, q.fault
-	case <-time.After(time.Until(q.asked.Add(patience))):
+		return q.vector, q.err
+	case <-time.After(time.Until(q.asked.Add(maxVectorWait))):
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
+	// The first select may have chosen the timer although the answer was there too.
 	select {
 	case <-q.done:
-		return q.vector, q.fault
+		return q.vector, q.err
 	default:
-		err = excuse(e.Model + " is slow to answer")
-		e.note(err)
+		err = unavailableError(e.Model + " is slow to answer")
+		e.setProblem(err)
 		return nil, err
 	}
 }
 
-// ask starts the call for a question, unless it was asked lately or the model is resting.
+// ask returns the cached call for a text, or starts a new call unless the model has just failed.
 func (e *Embedder) ask(ctx context.Context, text string) (*question, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if q := e.questions[text]; q != nil {
 		return q, nil
 	}
-	if e.problem != nil && time.Since(e.failedAt) < rest {
+	if e.problem != nil && time.Since(e.failedAt) < failureCooldown {
 		return nil, e.problem
 	}
-	if len(e.questions) >= keptQuestions || e.questions == nil {
+	if len(e.questions) >= maxCachedQuestions || e.questions == nil {
 		e.questions = map[string]*question{}
 	}
 	q := &question{done: make(chan struct{}), asked: time.Now()}
 	e.questions[text] = q
-	if e.life != nil {
-		ctx = e.life
+	if e.runCtx != nil {
+		ctx = e.runCtx // so that the call outlives the search
 	}
-	go func() {
-		defer close(q.done)
-		vectors, err := e.call(ctx, text)
-		if q.fault = err; err == nil {
-			q.vector = vectors[0]
-			return
-		}
-		e.note(err)
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		delete(e.questions, text)
-	}()
+	go e.answer(ctx, q, text)
 	return q, nil
+}
+
+// answer calls the model for a question. A failed question is dropped from the cache, so that it is asked again.
+func (e *Embedder) answer(ctx context.Context, q *question, text string) {
+	defer close(q.done)
+	vectors, err := e.call(ctx, text)
+	if err == nil {
+		q.vector = vectors[0]
+		return
+	}
+	q.err = err
+	e.setProblem(err)
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	delete(e.questions, text)
 }
 
 func (e *Embedder) running() bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return e.life != nil
+	return e.runCtx != nil
 }
