@@ -13,69 +13,92 @@ import (
 const (
 	snippetBytes = 300
 	// leadBytes is how much is shown ahead of the first match.
-	leadBytes  = 40
+	leadBytes = 40
+	// maxMatches bounds the matches that are considered for a snippet, and maxMatched the words that a hit lists.
 	maxMatches = 500
 	maxMatched = 32
 )
 
-// match is a word of a record that the query asks for.
-type match struct{ start, end, word int }
+// match is an occurrence of a query's word in a text.
+type match struct {
+	start, end int // its bytes in the text
+	word       int // the index in query.words
+}
 
 func (q query) matchesIn(text string) (found []match) {
 	if len(q.words) == 0 {
 		return nil
 	}
 	for token := range words.Scan(text) {
-		if i := slices.IndexFunc(q.words, func(w word) bool { return w.matches(token.Term) }); i >= 0 {
-			if found = append(found, match{token.Start, token.End, i}); len(found) == maxMatches {
-				break
-			}
+		i := slices.IndexFunc(q.words, func(w word) bool { return w.matches(token.Term) })
+		if i < 0 {
+			continue
+		}
+		found = append(found, match{start: token.Start, end: token.End, word: i})
+		if len(found) == maxMatches {
+			break
 		}
 	}
 	return found
 }
 
-// excerpt shows why a record was found.
+// excerpt returns a hit that shows why a record was found: the words that matched, and a snippet around them.
 func (q query) excerpt(record store.Record) api.Hit {
+	body := Body(record)
+	bodyMatches := q.matchesIn(body)
+
 	hit := api.Hit{Record: record}
-	record.Content = Body(record)
-	note := func(text string, matches []match) {
-		for _, m := range matches {
-			if written := text[m.start:m.end]; len(hit.Matched) < maxMatched && !slices.Contains(hit.Matched, written) {
-				hit.Matched = append(hit.Matched, written)
-			}
-		}
-	}
-	inContent := q.matchesIn(record.Content)
-	note(record.Title, q.matchesIn(record.Title))
-	note(record.Content, inContent)
-	if hit.Snippet = Line(record.Content, snippetBytes); len(record.Content) <= snippetBytes {
-		return hit
-	}
-	if first := q.densest(inContent); first > snippetBytes/2 {
-		start := first - leadBytes
-		if space := strings.IndexAny(record.Content[start:first], " \n"); space >= 0 {
-			start += space
-		}
-		hit.Snippet = "…" + Line(strings.ToValidUTF8(record.Content[start:min(len(record.Content), start+2*snippetBytes)], ""), snippetBytes)
-	}
+	hit.Matched = appendMatched(hit.Matched, record.Title, q.matchesIn(record.Title))
+	hit.Matched = appendMatched(hit.Matched, body, bodyMatches)
+	hit.Snippet = q.snippet(body, bodyMatches)
 	return hit
 }
 
-// excerptOfPart leaves out the content of a file that has other parts.
+// appendMatched adds each matched word once, as the text spells it.
+func appendMatched(matched []string, text string, matches []match) []string {
+	for _, m := range matches {
+		written := text[m.start:m.end]
+		if len(matched) < maxMatched && !slices.Contains(matched, written) {
+			matched = append(matched, written)
+		}
+	}
+	return matched
+}
+
+// snippet returns the start of a text on one line, or a later stretch if the best matches are there.
+func (q query) snippet(text string, matches []match) string {
+	if len(text) <= snippetBytes {
+		return Line(text, snippetBytes)
+	}
+	first := q.densestMatch(matches)
+	if first <= snippetBytes/2 {
+		return Line(text, snippetBytes)
+	}
+	start := first - leadBytes
+	if space := strings.IndexAny(text[start:first], " \n"); space >= 0 {
+		start += space
+	}
+	stretch := text[start:min(len(text), start+2*snippetBytes)]
+	return "…" + Line(strings.ToValidUTF8(stretch, ""), snippetBytes)
+}
+
+// excerptOfPart is excerpt for one part of a file. If the file has other parts, the hit has no Content.
 func (q query) excerptOfPart(file store.Record, part store.Span) api.Hit {
 	whole := file.Content
 	file.Content = whole[part.Start:part.End]
-	hit, first := q.excerpt(file), 1+strings.Count(whole[:part.Start], "\n")
-	hit.Chunk = &api.Chunk{Index: part.Part, FirstLine: first, LastLine: first + strings.Count(strings.TrimRight(file.Content, "\n"), "\n"), Text: file.Content}
+	hit := q.excerpt(file)
+
+	firstLine := 1 + strings.Count(whole[:part.Start], "\n")
+	lastLine := firstLine + strings.Count(strings.TrimRight(file.Content, "\n"), "\n")
+	hit.Chunk = &api.Chunk{Index: part.Part, FirstLine: firstLine, LastLine: lastLine, Text: file.Content}
 	if len(file.Content) < len(whole) {
 		hit.Content = ""
 	}
 	return hit
 }
 
-// densest returns where the stretch begins that holds the most of the query.
-func (q query) densest(matches []match) (start int) {
+// densestMatch returns the start of the match from which a snippet would cover the most of the query.
+func (q query) densestMatch(matches []match) (start int) {
 	best := 0.0
 	seen := make([]bool, len(q.words))
 	for i, first := range matches {
@@ -86,17 +109,19 @@ func (q query) densest(matches []match) (start int) {
 				break
 			}
 			if !seen[m.word] {
-				seen[m.word], weight = true, weight+1+q.words[m.word].weight
+				seen[m.word] = true
+				weight = weight + 1 + q.words[m.word].weight
 			}
 		}
 		if weight > best {
-			best, start = weight, first.start
+			best = weight
+			start = first.start
 		}
 	}
 	return start
 }
 
-// Line returns a text on one line of at most so many bytes, with a mark if it was cut.
+// Line returns a text on one line of at most limit bytes, ending in an ellipsis if it was cut.
 func Line(text string, limit int) string {
 	const cutMark = "…"
 	var line strings.Builder
@@ -104,7 +129,8 @@ func Line(text string, limit int) string {
 		if line.Len() > 0 {
 			line.WriteByte(' ')
 		}
-		if line.WriteString(field[:min(len(field), limit+1)]); line.Len() > limit {
+		line.WriteString(field[:min(len(field), limit+1)])
+		if line.Len() > limit {
 			end := max(0, limit-len(cutMark))
 			for !utf8.RuneStart(line.String()[end]) {
 				end--

@@ -9,68 +9,89 @@ import (
 	"mimir/store"
 )
 
-// Fusion says how the two rankings make one. In the zero value, each gives a record its
-// score as a share of the best, which keeps how far ahead a clear answer is.
+// Fusion says how the ranking by words and the ranking by meaning are combined. With the zero value, each ranking
+// gives a record its score as a share of the best score, which preserves how far ahead a clear answer is.
 type Fusion struct {
-	// ByRank has each give weight / (K + rank) instead.
+	// ByRank selects reciprocal rank fusion instead: each ranking gives its weight / (K + rank). Words and Vectors are
+	// the weights.
 	ByRank            bool
 	K, Words, Vectors float64
-	// Least drops what scores less.
+	// Least is the fused score below which a record is dropped.
 	Least float64
 }
 
-// background is the rank by meaning whose cosine stands for no likeness, since models differ in that.
-const background = 70
+// baselineRank is the rank by meaning whose cosine is taken to mean "unrelated", since that cosine differs by model.
+const baselineRank = 70
 
-// finalist is a record, by its best part.
-type finalist struct {
+// fusedRecord is a record, represented by its best part, with its place in both rankings.
+type fusedRecord struct {
 	store.Entrant
 	api.Ranking
-	parts int // that matched
+	matchedParts int
 }
 
-func byScore(a, b entrant) int {
-	return cmp.Or(cmp.Compare(b.score, a.score), b.UpdatedAt.Compare(a.UpdatedAt), cmp.Compare(b.ID, a.ID), cmp.Compare(a.Part, b.Part))
+// byScore orders candidates best first, and among equals the newest first.
+func byScore(a, b candidate) int {
+	return cmp.Or(
+		cmp.Compare(b.score, a.score),
+		b.UpdatedAt.Compare(a.UpdatedAt),
+		cmp.Compare(b.ID, a.ID),
+		cmp.Compare(a.Part, b.Part),
+	)
 }
 
-// folded returns each record once, best first, and counts its parts.
-func folded(entrants []entrant, parts map[int64]map[int]bool) []entrant {
-	slices.SortFunc(entrants, byScore)
-	met := map[int64]bool{}
-	return slices.DeleteFunc(entrants, func(e entrant) (again bool) {
-		if parts[e.ID] == nil {
-			parts[e.ID] = map[int]bool{}
+// bestPartOfEach returns the best candidate of each record, best first. It adds every candidate's part to matchedParts,
+// which is by record.
+func bestPartOfEach(candidates []candidate, matchedParts map[int64]map[int]bool) []candidate {
+	slices.SortFunc(candidates, byScore)
+	seen := map[int64]bool{}
+	best := candidates[:0]
+	for _, c := range candidates {
+		if matchedParts[c.ID] == nil {
+			matchedParts[c.ID] = map[int]bool{}
 		}
-		again, met[e.ID], parts[e.ID][e.Part] = met[e.ID], true, true
-		return again
-	})
-}
-
-// fuse returns the records of both rankings, best first. No cosine is below least.
-func (f Fusion) fuse(byWords, byMeaning []entrant, least float64) []*finalist {
-	var finalists []*finalist
-	known, parts := map[int64]*finalist{}, map[int64]map[int]bool{}
-	enter := func(e entrant) *finalist {
-		if known[e.ID] == nil {
-			known[e.ID] = &finalist{Entrant: e.Entrant}
-			finalists = append(finalists, known[e.ID])
+		matchedParts[c.ID][c.Part] = true
+		if !seen[c.ID] {
+			seen[c.ID] = true
+			best = append(best, c)
 		}
-		known[e.ID].parts = len(parts[e.ID])
-		return known[e.ID]
 	}
-	byWords, byMeaning = folded(byWords, parts), folded(byMeaning, parts)
-	for i, e := range byWords {
-		r := enter(e)
-		r.WordRank, r.Relevance, r.Score = i+1, e.score, f.points(f.Words, i+1, e.score/byWords[0].score)
-	}
-	for i, share := range nearness(byMeaning, least) {
-		r := enter(byMeaning[i])
-		r.VectorRank, r.Similarity, r.Score = i+1, (1+byMeaning[i].own)/2, r.Score+f.points(f.Vectors, i+1, share)
-	}
-	slices.SortStableFunc(finalists, func(a, b *finalist) int { return cmp.Compare(b.Score, a.Score) })
-	return slices.DeleteFunc(finalists, func(r *finalist) bool { return r.Score < f.Least })
+	return best
 }
 
+// fuse returns the records of both rankings, best first. No candidate in byMeaning has a cosine below minCosine.
+func (f Fusion) fuse(byWords, byMeaning []candidate, minCosine float64) []*fusedRecord {
+	matchedParts := map[int64]map[int]bool{}
+	byWords = bestPartOfEach(byWords, matchedParts)
+	byMeaning = bestPartOfEach(byMeaning, matchedParts)
+
+	var fused []*fusedRecord
+	byID := map[int64]*fusedRecord{}
+	recordOf := func(c candidate) *fusedRecord {
+		if byID[c.ID] == nil {
+			byID[c.ID] = &fusedRecord{Entrant: c.Entrant, matchedParts: len(matchedParts[c.ID])}
+			fused = append(fused, byID[c.ID])
+		}
+		return byID[c.ID]
+	}
+	for i, c := range byWords {
+		r := recordOf(c)
+		r.WordRank = i + 1
+		r.Relevance = c.score
+		r.Score = f.points(f.Words, r.WordRank, c.score/byWords[0].score)
+	}
+	for i, shareOfBest := range cosineShares(byMeaning, minCosine) {
+		r := recordOf(byMeaning[i])
+		r.VectorRank = i + 1
+		r.Similarity = (1 + byMeaning[i].ownScore) / 2
+		r.Score += f.points(f.Vectors, r.VectorRank, shareOfBest)
+	}
+
+	slices.SortStableFunc(fused, func(a, b *fusedRecord) int { return cmp.Compare(b.Score, a.Score) })
+	return slices.DeleteFunc(fused, func(r *fusedRecord) bool { return r.Score < f.Least })
+}
+
+// points returns what one ranking adds to a record's fused score.
 func (f Fusion) points(weight float64, rank int, shareOfBest float64) float64 {
 	if f.ByRank {
 		return weight / (f.K + float64(rank))
@@ -78,22 +99,25 @@ func (f Fusion) points(weight float64, rank int, shareOfBest float64) float64 {
 	return shareOfBest
 }
 
-// nearness turns cosines, the highest first, into shares of the best. Neighbours count as they do for words.
-func nearness(byCosine []entrant, floor float64) []float64 {
-	if len(byCosine) >= background {
-		floor = byCosine[background-1].own
+// cosineShares turns cosines, the highest first, into shares of the best. Each cosine is measured from a baseline, and
+// neighbouring records add to each other as they do in the ranking by words.
+func cosineShares(byCosine []candidate, baseline float64) []float64 {
+	if len(byCosine) >= baselineRank {
+		baseline = byCosine[baselineRank-1].ownScore
 	}
-	lifted, best := slices.Clone(byCosine[:min(len(byCosine), background)]), math.SmallestNonzeroFloat64
-	for i := range lifted {
-		lifted[i].own -= floor
+	aboveBaseline := slices.Clone(byCosine[:min(len(byCosine), baselineRank)])
+	for i := range aboveBaseline {
+		aboveBaseline[i].ownScore -= baseline
 	}
-	share(lifted)
-	for _, e := range lifted {
-		best = max(best, e.score*e.fit)
+	addNeighbourScores(aboveBaseline)
+
+	best := math.SmallestNonzeroFloat64
+	for _, c := range aboveBaseline {
+		best = max(best, c.score*c.subjectFit)
 	}
 	shares := make([]float64, len(byCosine))
-	for i, e := range lifted {
-		shares[i] = e.score * e.fit / best
+	for i, c := range aboveBaseline {
+		shares[i] = c.score * c.subjectFit / best
 	}
 	return shares
 }

@@ -2,6 +2,11 @@
 // record a rough score by its words, and the best are then scored in full. Vectors
 // are ranked in the same two steps, and the two rankings are fused.
 //
+// A slot is the index's number for one version of a note, or of a part of a file. A slot goes stale when its record
+// changes. A segment holds the posting lists of a range of slots, and the tail is the newest slots, which no segment
+// covers yet and which a search reads directly. A shelf is one of the separately searched collections: notes, prompts
+// and files. A facet is a term that stands for a field's value, such as a project, and is used to filter.
+//
 // The index is Mimir's own, in SQLite's rows. FTS4 takes about 0.2 µs for each
 // record that holds a word, which is 60 ms for a question to 100,000 notes.
 package search
@@ -20,29 +25,34 @@ const facetMark = "§"
 
 var shelfMarks = [...]string{store.NotesShelf: "", store.PromptsShelf: "¶", store.FilesShelf: "·"}
 
-// everything is the facet that every live slot has.
-var everything = facet("", "")
+// liveFacet is the facet that every live slot has.
+var liveFacet = facet("", "")
 
-// Index returns what a record is found by.
+// Index returns the terms that a record is found by.
 func Index(r store.Record) store.Index {
 	title, titleExtras := termsOf(r.Title)
-	_, subject, _ := strings.Cut(r.Topic, "/") // its family is a type, which is for filtering
+	_, subject, _ := strings.Cut(r.Topic, "/") // the topic's family is a type, which is for filtering
 	topic, _ := termsOf(subject)
-	shared := store.Terms{
-		Title:  inOrder(title, titleExtras),
-		Facets: strings.Join([]string{everything, facet("project", r.Project), facet("type", r.Type), facet("scope", r.Scope), facet("class", r.Class)}, " "),
+	facets := []string{
+		liveFacet, facet("project", r.Project), facet("type", r.Type), facet("scope", r.Scope), facet("class", r.Class),
 	}
-	text, index := Body(r), store.Index{Digest: []byte{}, Queue: queueOf(r)}
+	terms := store.Terms{Title: joinTerms(title, titleExtras), Facets: strings.Join(facets, " ")}
+
+	text := Body(r)
+	index := store.Index{Digest: []byte{}, Queue: queueOf(r)}
 	parts := []store.Span{{End: len(text)}}
 	if r.Kind == store.KindFile {
 		parts = split(text)
 	} else {
 		index.Digest = Digest(r.Content)
 	}
+
 	for _, part := range parts {
 		body, extras := termsOf(text[part.Start:part.End])
-		shared.Span, shared.Body, shared.Words = part, inOrder(body, append(extras, topic...)), len(title)+len(body)
-		index.Parts = append(index.Parts, shared)
+		terms.Span = part
+		terms.Body = joinTerms(body, append(extras, topic...))
+		terms.Words = len(title) + len(body)
+		index.Parts = append(index.Parts, terms)
 	}
 	return index
 }
@@ -78,8 +88,8 @@ func termsOf(text string) (ordered, extras []string) {
 	return ordered, extras
 }
 
-// inOrder puts the extras behind a mark, so that no phrase runs on into them.
-func inOrder(ordered, extras []string) string {
+// joinTerms joins terms with spaces. The extras go behind a mark, so that no phrase runs on into them.
+func joinTerms(ordered, extras []string) string {
 	if len(extras) > 0 {
 		return strings.TrimLeft(strings.Join(ordered, " ")+" "+facetMark+" "+strings.Join(extras, " "), " ")
 	}
@@ -100,14 +110,15 @@ type Filter struct {
 	EveryWord bool
 }
 
-// facets returns groups of facets. A record passes if it has one of each group.
-// To be strict is to have a group in any case, which leaves out the slots that are dead or of another shelf.
+// facets returns groups of facets. A record passes if it has one facet of each group. With strict there is always at
+// least one group, which leaves out the slots that are dead or of another shelf.
 func (f Filter) facets(strict bool) (groups [][]string) {
 	if len(f.Classes) > 0 {
-		groups = [][]string{nil}
+		var classes []string
 		for _, class := range f.Classes {
-			groups[0] = append(groups[0], facet("class", class))
+			classes = append(classes, facet("class", class))
 		}
+		groups = append(groups, classes)
 	}
 	if f.Project != "" {
 		groups = append(groups, []string{facet("project", store.AsStored(f.Project)), facet("scope", store.ScopeGlobal)})
@@ -119,7 +130,7 @@ func (f Filter) facets(strict bool) (groups [][]string) {
 		groups = append(groups, []string{facet("scope", f.Scope)})
 	}
 	if strict && groups == nil {
-		return [][]string{{everything}}
+		return [][]string{{liveFacet}}
 	}
 	return groups
 }

@@ -9,8 +9,8 @@ import (
 	"mimir/store"
 )
 
-// compared is the fewest vectors that are read in full. It finds over 99% of the nearest ten of 100,000.
-const compared = 500
+// minCompared is the fewest vectors that are read in full. It finds over 99% of the nearest ten of 100,000.
+const minCompared = 500
 
 // UsualLeast is the cosine below which most models mean that two texts have nothing in common.
 const UsualLeast = 0.2
@@ -19,38 +19,45 @@ const UsualLeast = 0.2
 type Meaning struct {
 	Vector   []float32
 	Sketches *Sketches
-	// Least is the cosine below which a record is not found by it.
+	// Least is the cosine below which a record is not found by its meaning.
 	Least float64
 	// Subjects are the terms that the vector leaves out.
 	Subjects []string
 }
 
-// sketch starts to scan for the nearest among the slots that pass, and delivers their ids.
-func (m Meaning) sketch(passes []bool, wanted int) <-chan []int64 {
+// startScan scans the sketches in the background, and delivers the ids of the vectors that seem nearest among the
+// slots that pass.
+func (m Meaning) startScan(passes []bool, wanted int) <-chan []int64 {
 	found := make(chan []int64, 1)
-	go func() { found <- m.Sketches.nearest(m.Vector, passes, max(compared, 2*wanted)) }()
+	go func() { found <- m.Sketches.nearest(m.Vector, passes, max(minCompared, 2*wanted)) }()
 	return found
 }
 
-// compare returns the slots that are nearest, each with its cosine as its own score.
-func (m Meaning) compare(ctx context.Context, view store.View, ids []int64, wanted int) (entrants []entrant, _ error) {
+// compare reads the vectors with these ids in full, and returns the nearest slots, each with its cosine as its score.
+func (m Meaning) compare(ctx context.Context, view store.View, ids []int64, wanted int) ([]candidate, error) {
 	vectors, err := view.Vectors(ctx, ids)
 	if err != nil {
 		return nil, err
 	}
-	cosines := map[int]float64{}
+	cosines := map[int]float64{} // of each slot's nearest passage
 	for _, v := range vectors {
-		if best, met := cosines[v.Slot]; !met || float64(cosine(m.Vector, v.Packed)) > best {
-			cosines[v.Slot] = float64(cosine(m.Vector, v.Packed))
+		similarity := float64(cosine(m.Vector, v.Packed))
+		if best, seen := cosines[v.Slot]; !seen || similarity > best {
+			cosines[v.Slot] = similarity
 		}
 	}
-	maps.DeleteFunc(cosines, func(_ int, cosine float64) bool { return cosine < m.Least })
-	slots := slices.SortedFunc(maps.Keys(cosines), func(a, b int) int { return cmp.Or(cmp.Compare(cosines[b], cosines[a]), cmp.Compare(b, a)) })
+	maps.DeleteFunc(cosines, func(_ int, similarity float64) bool { return similarity < m.Least })
+	slots := slices.SortedFunc(maps.Keys(cosines), func(a, b int) int {
+		return cmp.Or(cmp.Compare(cosines[b], cosines[a]), cmp.Compare(b, a))
+	})
+
 	found, err := view.Entrants(ctx, slots[:min(len(slots), wanted)])
+	var nearest []candidate
 	for _, e := range found {
-		near := entrant{Entrant: e, own: cosines[e.Slot], score: cosines[e.Slot], fit: fit(e.Title, m.Subjects)}
-		near.Title, near.Body = "", ""
-		entrants = append(entrants, near)
+		similarity := cosines[e.Slot]
+		c := candidate{Entrant: e, ownScore: similarity, score: similarity, subjectFit: subjectFit(e.Title, m.Subjects)}
+		c.dropTerms()
+		nearest = append(nearest, c)
 	}
-	return entrants, err
+	return nearest, err
 }

@@ -10,30 +10,36 @@ import (
 	"mimir/store"
 )
 
-// The bytes of a part. The longest is about what a small embedding model reads.
-const shortestPart, longestPart = 500, 1600
+// The size of a part of a text. The maximum is about what a small embedding model reads.
+const (
+	minPartBytes = 500
+	maxPartBytes = 1600
+)
 
-// split parts a text where its structure does: before a heading or a declaration
-// if there is one, or else at an empty line, a line's end or a space.
+// split divides a text into parts along its structure: before a heading or a declaration if there is one, or else at
+// an empty line, a line's end or a space. An empty text has one empty part.
 func split(text string) (parts []store.Span) {
 	for start := 0; start < len(text) || len(parts) == 0; {
 		end := len(text)
-		if end-start > longestPart {
-			end = bestCut(text, start+shortestPart, start+longestPart)
+		if end-start > maxPartBytes {
+			end = bestCut(text, start+minPartBytes, start+maxPartBytes)
 		}
-		parts, start = append(parts, store.Span{Part: len(parts), Start: start, End: end}), end
+		parts = append(parts, store.Span{Part: len(parts), Start: start, End: end})
+		start = end
 	}
 	return parts
 }
 
-// bestCut returns the last of the strongest breaks between two bytes.
+// bestCut returns the last of the strongest breaks between two offsets.
 func bestCut(text string, from, to int) int {
-	cut, strongest := 0, 0
+	var cut, strongest int
 	for at := from; at <= to; at++ {
-		if text[at-1] == '\n' {
-			if strength := breakAt(text, at); strength >= strongest {
-				cut, strongest = at, strength
-			}
+		if text[at-1] != '\n' {
+			continue
+		}
+		if strength := breakStrength(text, at); strength >= strongest {
+			cut = at
+			strongest = strength
 		}
 	}
 	if cut > 0 {
@@ -48,24 +54,25 @@ func bestCut(text string, from, to int) int {
 	return to
 }
 
-// breakAt rates the start of a line. The less indented it is after a gap, the more begins there.
-func breakAt(text string, at int) int {
-	const deepest = 8
-	line := text[at:min(len(text), at+2*deepest)]
-	bare := strings.TrimLeft(line, " \t")
-	afterGap := strings.HasSuffix(text[:at], "\n\n")
+// breakStrength rates the start of a line as a place to cut. After an empty line, a heading is best, and then the
+// line that is least indented.
+func breakStrength(text string, at int) int {
+	const maxIndent = 8
+	line := text[at:min(len(text), at+2*maxIndent)]
+	unindented := strings.TrimLeft(line, " \t")
+	afterEmptyLine := strings.HasSuffix(text[:at], "\n\n")
 	switch {
-	case bare == "" || bare[0] == '\n' || bare[0] == '}':
+	case unindented == "" || unindented[0] == '\n' || unindented[0] == '}':
 		return 0
-	case !afterGap:
+	case !afterEmptyLine:
 		return 1
 	case strings.HasPrefix(line, "#"):
-		return 3 + deepest
+		return 3 + maxIndent
 	}
-	return 2 + deepest - min(len(line)-len(bare), deepest)
+	return 2 + maxIndent - min(len(line)-len(unindented), maxIndent)
 }
 
-// Body returns what a record says beside its title: its content, and a line for each property.
+// Body returns a record's text apart from its title: its content, and a line for each property.
 func Body(r store.Record) string {
 	if r.Properties == "" || r.Kind == store.KindFile {
 		return r.Content
@@ -83,12 +90,13 @@ func Body(r store.Record) string {
 
 // Passages returns the texts that are embedded for one slot of a record.
 func Passages(r store.Record, part store.Span) (texts []string) {
-	body, parts := Body(r), []store.Span{part}
+	body := Body(r)
+	parts := []store.Span{part}
 	if r.Kind != store.KindFile {
 		parts = split(body)
 	}
 	for _, p := range parts {
-		if text := strings.TrimSpace(Line(r.Title, shortestPart) + "\n" + body[p.Start:p.End]); text != "" {
+		if text := strings.TrimSpace(Line(r.Title, minPartBytes) + "\n" + body[p.Start:p.End]); text != "" {
 			texts = append(texts, text)
 		}
 	}

@@ -14,53 +14,49 @@ const (
 	MaxQueryBytes = 64 << 10
 	// maxWords is how many words rank the records. A longer query keeps its rarest.
 	maxWords = 32
-	// A word matches the longer ones that it starts from this many letters on,
-	// or from typedPrefix while it is being typed.
-	shortestPrefix = 4
-	typedPrefix    = 2
+	// A word with at least minPrefixLetters also matches longer words that start with it. For the last word of the
+	// query, which may still be being typed, minTypedPrefixLetters are enough.
+	minPrefixLetters      = 4
+	minTypedPrefixLetters = 2
 )
 
-// word is one thing that a query asks for.
+// word is one word of a query.
 type word struct {
 	term   string
-	prefix string // of the longer terms that count too, if any do
-	extra  bool   // the whole of a compound, whose parts are words too
-	weight float64
+	prefix string  // longer terms that start with it match too, unless it is empty
+	extra  bool    // it is the whole of a compound, whose parts are words of the query too
+	weight float64 // its inverse document frequency, which roughScorer.gather sets
 }
 
 // query is what was typed, as terms. Nothing else of it reaches the index.
 type query struct {
 	words []word
-	// phrases were quoted. Alone they must match, and beside other words they only rank.
+	// phrases were quoted. If the query has nothing else they must match, and otherwise they only raise the score.
 	phrases     []string
 	onlyPhrases bool
-	// pairs is each two words that were typed side by side.
+	// pairs has each two words that were typed side by side.
 	pairs [][2]string
 }
 
 var quoted = regexp.MustCompile(`(?:^|[\s(:,])(["“„«][^"“”„«»]+["”“»])`)
 
-func parse(text string) (q query) {
+// parse turns any text into a query. Stop words are left out, unless the text has no other words.
+func parse(text string) query {
 	if len(text) > MaxQueryBytes {
 		text = text[:MaxQueryBytes/2] + " " + text[len(text)-MaxQueryBytes/2:]
 	}
-	spans := quoted.FindAllStringSubmatchIndex(text, maxWords)
 	tokens := slices.Collect(words.Scan(text))
-	inQuotes := func(t words.Token) bool {
-		return slices.ContainsFunc(spans, func(span []int) bool { return span[2] <= t.Start && t.End <= span[3] })
-	}
-	for _, span := range spans {
-		if terms, _ := termsOf(text[span[2]:span[3]]); len(terms) > 0 {
-			q.phrases = append(q.phrases, strings.Join(terms, " "))
-		}
-	}
-	q.onlyPhrases = len(q.phrases) > 0 && !slices.ContainsFunc(tokens, func(t words.Token) bool { return !inQuotes(t) })
+	quotes := findQuotes(text)
 
-	telling := slices.ContainsFunc(tokens, func(t words.Token) bool { return !words.IsCommon(t.Folded) })
+	q := query{phrases: quotes.phrases(text)}
+	isUnquoted := func(t words.Token) bool { return !quotes.contain(t) }
+	q.onlyPhrases = len(q.phrases) > 0 && !slices.ContainsFunc(tokens, isUnquoted)
+
+	hasUncommonWord := slices.ContainsFunc(tokens, func(t words.Token) bool { return !words.IsCommon(t.Folded) })
 	previous := ""
 	seen := map[string]bool{}
 	for _, t := range tokens {
-		if t.Extra && words.Unspaced(t.Term) || telling && words.IsCommon(t.Folded) {
+		if t.Extra && words.Unspaced(t.Term) || hasUncommonWord && words.IsCommon(t.Folded) {
 			continue
 		}
 		if !t.Extra {
@@ -69,39 +65,72 @@ func parse(text string) (q query) {
 			}
 			previous = t.Term
 		}
+		if seen[t.Term] {
+			continue
+		}
+		seen[t.Term] = true
 		w := word{term: t.Term, extra: t.Extra}
-		if !inQuotes(t) && startsOthers(t, t.End == len(text)) {
+		if isUnquoted(t) && matchesAsPrefix(t, t.End == len(text)) {
 			w.prefix = t.Folded
 		}
-		if !seen[w.term] {
-			seen[w.term] = true
-			q.words = append(q.words, w)
-		}
+		q.words = append(q.words, w)
 	}
 	return q
 }
 
-func startsOthers(t words.Token, beingTyped bool) bool {
+// quotedSpans has the bytes of each quoted stretch of a query.
+type quotedSpans []struct{ start, end int }
+
+func findQuotes(text string) quotedSpans {
+	matches := quoted.FindAllStringSubmatchIndex(text, maxWords)
+	spans := make(quotedSpans, len(matches))
+	for i, m := range matches {
+		spans[i].start = m[2]
+		spans[i].end = m[3]
+	}
+	return spans
+}
+
+func (spans quotedSpans) contain(t words.Token) bool {
+	for _, span := range spans {
+		if span.start <= t.Start && t.End <= span.end {
+			return true
+		}
+	}
+	return false
+}
+
+// phrases returns the terms of each span that has any, joined with spaces.
+func (spans quotedSpans) phrases(text string) (phrases []string) {
+	for _, span := range spans {
+		if terms, _ := termsOf(text[span.start:span.end]); len(terms) > 0 {
+			phrases = append(phrases, strings.Join(terms, " "))
+		}
+	}
+	return phrases
+}
+
+func matchesAsPrefix(t words.Token, beingTyped bool) bool {
 	letters := utf8.RuneCountInString(t.Folded)
 	if words.Unspaced(t.Term) {
 		return letters == 1
 	}
-	return letters >= shortestPrefix || beingTyped && letters >= typedPrefix
+	return letters >= minPrefixLetters || beingTyped && letters >= minTypedPrefixLetters
 }
 
 func (w word) matches(term string) bool {
 	return term == w.term || w.prefix != "" && strings.HasPrefix(term, w.prefix)
 }
 
-// shorter yields what a word may be stored as when its ending is half typed:
+// shorterTerms returns the terms that a word may be stored as when its ending is half typed:
 // "authenticati" is longer than the stem of "authentication", and "stagin" is on its way to "stage".
-func (w word) shorter() (terms []string) {
+func (w word) shorterTerms() (terms []string) {
 	const longestEnding = 6
 	letters := []rune(w.prefix)
-	for n := len(letters) - 1; n >= max(shortestPrefix, len(letters)-longestEnding); n-- {
+	for n := len(letters) - 1; n >= max(minPrefixLetters, len(letters)-longestEnding); n-- {
 		terms = append(terms, string(letters[:n]))
 	}
-	if len(letters) >= shortestPrefix {
+	if len(letters) >= minPrefixLetters {
 		terms = append(terms, words.Participle(w.prefix))
 	}
 	return terms

@@ -24,47 +24,57 @@ const (
 	pinBonus    = 0.1
 	// testShare is what a test file keeps, since it repeats the words of the code that was asked about.
 	testShare = 0.75
-	// partShare is what a part of a file gets of each of its next few.
-	partShare, sharingParts = 0.1, 3
+	// A part of a file gets partShare of the score of each of the file's next sharingParts best parts.
+	partShare    = 0.1
+	sharingParts = 3
 )
 
-// What is said in one sitting is about one thing, and an answer seldom repeats
-// its question. So a record gets a share of the scores of those beside it.
+// neighbourShares is the share that a record gets of the scores of the records one and two places from it in its
+// session. Records made close together are about one thing, and an answer seldom repeats the words of its question.
 var neighbourShares = []float64{0.35, 0.2}
 
-// sitting is how far apart in time two records may be, and still be neighbours.
-const sitting = time.Hour
+// neighbourWindow is how far apart in time two records may be, and still be neighbours.
+const neighbourWindow = time.Hour
 
-type entrant struct {
+// candidate is a slot that matches the question, by words or by meaning.
+type candidate struct {
 	store.Entrant
-	own, score float64
-	fit        float64 // of its title to the subjects, if it was found by meaning
+	// ownScore is from the slot's own text. The field score adds the shares from its neighbours.
+	ownScore, score float64
+	// subjectFit is how well the title fits the question's subjects. It is set only for a match by meaning.
+	subjectFit float64
+}
+
+// dropTerms frees a candidate's terms, once it has been scored.
+func (c *candidate) dropTerms() {
+	c.Title = ""
+	c.Body = ""
 }
 
 // scorer scores records against one query.
 type scorer struct {
 	query
-	everyWord   bool
-	usualLength float64
+	everyWord     bool
+	averageLength float64
 }
 
-// weighed counts a term's occurrences, for more in a title and for less in a long record.
-func weighed(inTitle, inBody float64, words int, usualLength float64) float64 {
-	return titleWeight*inTitle + inBody/(1-lengthShare+lengthShare*float64(words)/usualLength)
+// weightedCount counts a term's occurrences, for more in a title and for less in a long record.
+func weightedCount(inTitle, inBody float64, words int, averageLength float64) float64 {
+	return titleWeight*inTitle + inBody/(1-lengthShare+lengthShare*float64(words)/averageLength)
 }
 
 func saturated(count float64) float64 { return count * (saturation + 1) / (count + saturation) }
 
-// rarity is BM25's inverse document frequency.
-func rarity(holders, records int) float64 {
-	return math.Log(1 + (float64(max(records, holders)-holders)+0.5)/(float64(holders)+0.5))
+// inverseFrequency is BM25's inverse document frequency.
+func inverseFrequency(matching, records int) float64 {
+	return math.Log(1 + (float64(max(records, matching)-matching)+0.5)/(float64(matching)+0.5))
 }
 
 // score returns zero for a record that does not match.
 func (s scorer) score(e store.Entrant) (score float64) {
 	total := 0.0
 	for _, w := range s.words {
-		count := weighed(w.count(e.Title), w.count(e.Body), e.Words, s.usualLength)
+		count := weightedCount(w.count(e.Title), w.count(e.Body), e.Words, s.averageLength)
 		if count == 0 && s.everyWord && !w.extra {
 			return 0
 		}
@@ -72,14 +82,14 @@ func (s scorer) score(e store.Entrant) (score float64) {
 		total += w.weight
 	}
 	for _, phrase := range s.phrases {
-		if holds(e, phrase) {
+		if hasPhrase(e, phrase) {
 			score += phraseBonus * total
 		} else if s.onlyPhrases || s.everyWord {
 			return 0
 		}
 	}
 	for _, pair := range s.pairs {
-		if holds(e, pair[0]+" "+pair[1]) {
+		if hasPhrase(e, pair[0]+" "+pair[1]) {
 			score += pairBonus * (s.weightOf(pair[0]) + s.weightOf(pair[1]))
 		}
 	}
@@ -101,12 +111,13 @@ func (s scorer) weightOf(term string) float64 {
 	return 0
 }
 
-func holds(e store.Entrant, terms string) bool {
+func hasPhrase(e store.Entrant, terms string) bool {
 	inTitle, _ := occurrences(e.Title, terms)
 	inBody, _ := occurrences(e.Body, terms)
 	return inTitle+inBody > 0
 }
 
+// count counts a word in space-separated terms. A longer term that starts with its prefix counts for less.
 func (w word) count(terms string) float64 {
 	whole, longer := occurrences(terms, w.term)
 	switch {
@@ -119,60 +130,68 @@ func (w word) count(terms string) float64 {
 	return float64(whole) + prefixWeight*float64(longer)
 }
 
-// occurrences counts where terms has wanted as it is, and as the start of a longer term.
+// occurrences counts where wanted is in space-separated terms: as whole terms, and as the start of a longer term.
 func occurrences(terms, wanted string) (whole, longer int) {
-	for from := 0; ; {
+	from := 0
+	for {
 		i := strings.Index(terms[from:], wanted)
 		if i < 0 {
 			return whole, longer
 		}
 		start := from + i
-		switch from = start + len(wanted); {
+		end := start + len(wanted)
+		switch {
 		case start > 0 && terms[start-1] != ' ':
-		case from == len(terms) || terms[from] == ' ':
+			// It is in the middle of a term.
+		case end == len(terms) || terms[end] == ' ':
 			whole++
 		default:
 			longer++
 		}
+		from = end
 	}
 }
 
-// share sets each entrant's score from its own and its neighbours'. Only a record
-// that matches is an entrant, so none is found for what only others say.
-func share(entrants []entrant) {
+// addNeighbourScores sets each candidate's score from its own and its neighbours'. Only a record that matches is a
+// candidate, so no record is found for what only its neighbours say.
+func addNeighbourScores(candidates []candidate) {
 	type place struct {
 		session  string
 		kind     store.RecordKind
 		position int
 	}
-	at := make(map[place]*entrant, len(entrants))
-	for i, e := range entrants {
-		if e.Kind != store.KindFile { // whose order is only that of a scan
-			at[place{e.Session, e.Kind, e.Position}] = &entrants[i]
+	byPlace := make(map[place]*candidate, len(candidates))
+	for i, c := range candidates {
+		if c.Kind != store.KindFile { // the order of files is only that of a scan
+			byPlace[place{session: c.Session, kind: c.Kind, position: c.Position}] = &candidates[i]
 		}
 	}
-	for i := range entrants {
-		e := &entrants[i]
-		e.score = e.own
-		for step, part := range neighbourShares {
-			for _, position := range []int{e.Position - step - 1, e.Position + step + 1} {
-				if near := at[place{e.Session, e.Kind, position}]; near != nil && near.CreatedAt.Sub(e.CreatedAt).Abs() <= sitting {
-					e.score += part * near.own
+	for i := range candidates {
+		c := &candidates[i]
+		c.score = c.ownScore
+		for step, weight := range neighbourShares {
+			for _, position := range []int{c.Position - step - 1, c.Position + step + 1} {
+				neighbour := byPlace[place{session: c.Session, kind: c.Kind, position: position}]
+				if neighbour != nil && neighbour.CreatedAt.Sub(c.CreatedAt).Abs() <= neighbourWindow {
+					c.score += weight * neighbour.ownScore
 				}
 			}
 		}
 	}
 }
 
-// shareWithinFiles is share for the parts of files. One that matches in several places is about that.
-func shareWithinFiles(entrants []entrant) {
-	slices.SortFunc(entrants, func(a, b entrant) int { return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(b.own, a.own)) })
-	for i := range entrants {
-		e := &entrants[i]
-		e.score = e.own
-		for _, next := range entrants[i+1 : min(i+1+sharingParts, len(entrants))] {
-			if next.ID == e.ID {
-				e.score += partShare * next.own
+// addSiblingPartScores is addNeighbourScores for the parts of files. A file that matches in several places is more
+// likely to be about the question.
+func addSiblingPartScores(candidates []candidate) {
+	slices.SortFunc(candidates, func(a, b candidate) int {
+		return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(b.ownScore, a.ownScore))
+	})
+	for i := range candidates {
+		c := &candidates[i]
+		c.score = c.ownScore
+		for _, next := range candidates[i+1 : min(i+1+sharingParts, len(candidates))] {
+			if next.ID == c.ID {
+				c.score += partShare * next.ownScore
 			}
 		}
 	}

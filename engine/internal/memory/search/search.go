@@ -8,10 +8,10 @@ import (
 	"mimir/store"
 )
 
-// leaders is how many of the best records have their neighbours scored too.
-const leaders = 20
+// expandedHits is how many of the best records have their neighbours scored too.
+const expandedHits = 20
 
-// Deepest is the greatest offset.
+// Deepest is the greatest Offset that a question may have.
 const Deepest = 1000
 
 // Question is what a search is asked.
@@ -22,153 +22,199 @@ type Question struct {
 	// Meaning has no vector where only words are to count.
 	Meaning Meaning
 	Fusion  Fusion
-	// Offset skips the first so many.
+	// Offset is how many of the best records to skip.
 	Offset, Limit int
 }
 
-// Exact reports that only words can answer a question, since it insists on them.
+// Exact reports whether a question insists on its words, so that a match by meaning cannot answer it.
 func (q Question) Exact() bool { return q.EveryWord || parse(q.Text).onlyPhrases }
 
-// Find returns the live records that best answer a question, best first. No text is
-// invalid. The view must be a snapshot.
+// Find returns the live records that best answer a question, best first. Any text is a valid question.
+// The view must be a snapshot.
 func Find(ctx context.Context, view store.View, asked Question) (found api.Found, _ error) {
-	asked.Meaning.Vector = unit(asked.Meaning.Vector)
-	q, finalists, err := asked.rank(ctx, view, asked.Limit)
-	if asked.Offset > 0 && err == nil {
-		// An order depends on how many are scored. So every later page is cut from one order, without the first page.
-		first := finalists[:min(asked.Limit, len(finalists))]
-		_, finalists, err = asked.rank(ctx, view, Deepest+asked.Limit)
-		finalists = slices.Concat(first, slices.DeleteFunc(finalists, func(f *finalist) bool {
-			return slices.ContainsFunc(first, func(shown *finalist) bool { return shown.ID == f.ID })
-		}))
-	}
+	asked.Meaning.Vector = normalised(asked.Meaning.Vector)
+	q, ranked, err := asked.rank(ctx, view, asked.Limit)
 	if err != nil {
 		return found, err
 	}
-	for _, f := range finalists {
-		found.Candidates, found.ByWords, found.ByMeaning = found.Candidates+1, found.ByWords+min(f.WordRank, 1), found.ByMeaning+min(f.VectorRank, 1)
+	if asked.Offset > 0 {
+		if ranked, err = asked.rankAllPages(ctx, view, ranked[:min(asked.Limit, len(ranked))]); err != nil {
+			return found, err
+		}
 	}
-	found.Hits, err = q.hits(ctx, view, finalists[min(asked.Offset, len(finalists)):min(asked.Offset+asked.Limit, len(finalists))])
+
+	found.Candidates = len(ranked)
+	for _, r := range ranked {
+		if r.WordRank > 0 {
+			found.ByWords++
+		}
+		if r.VectorRank > 0 {
+			found.ByMeaning++
+		}
+	}
+	page := ranked[min(asked.Offset, len(ranked)):min(asked.Offset+asked.Limit, len(ranked))]
+	found.Hits, err = q.hits(ctx, view, page)
 	return found, err
 }
 
-// rank returns an order in which at least the first count are as they should be.
-func (q Question) rank(ctx context.Context, view store.View, count int) (parsed query, _ []*finalist, _ error) {
-	var byWords, byMeaning []entrant
+// rankAllPages returns the first page followed by every later record. An order depends on how many records are
+// scored, so all later pages are cut from one deep ranking, from which the first page's records are removed.
+func (q Question) rankAllPages(ctx context.Context, view store.View, firstPage []*fusedRecord) ([]*fusedRecord, error) {
+	_, deep, err := q.rank(ctx, view, Deepest+q.Limit)
+	if err != nil {
+		return nil, err
+	}
+	shown := map[int64]bool{}
+	for _, r := range firstPage {
+		shown[r.ID] = true
+	}
+	later := slices.DeleteFunc(deep, func(r *fusedRecord) bool { return shown[r.ID] })
+	return slices.Concat(firstPage, later), nil
+}
+
+// rank returns records in an order of which at least the first count are reliable. It also returns the parsed query,
+// with the words' weights, for making excerpts.
+func (q Question) rank(ctx context.Context, view store.View, count int) (parsed query, _ []*fusedRecord, _ error) {
+	var byWords, byMeaning []candidate
 	for _, shelf := range q.Shelves {
 		r := ranking{view: view}
-		near, err := r.search(ctx, q, shelf, count+shortlisted)
+		nearest, err := r.search(ctx, q, shelf, count+shortlistExtra)
 		if err != nil {
 			return parsed, nil, err
 		}
-		if byWords, byMeaning = append(byWords, r.entrants...), append(byMeaning, near...); len(r.entrants) > 0 || parsed.words == nil {
+		byWords = append(byWords, r.candidates...)
+		byMeaning = append(byMeaning, nearest...)
+		if len(r.candidates) > 0 || parsed.words == nil {
 			parsed = r.query
 		}
 	}
 	return parsed, q.Fusion.fuse(byWords, byMeaning, q.Meaning.Least), nil
 }
 
-// search ranks one shelf by words, and returns what is nearest in meaning.
-func (r *ranking) search(ctx context.Context, asked Question, shelf store.Shelf, wanted int) (near []entrant, _ error) {
+// ranking is the ranking of one shelf by words.
+type ranking struct {
+	scorer
+	view store.View
+	// candidates has the slots that have been scored in full, best first.
+	candidates []candidate
+}
+
+// search ranks one shelf by words into r.candidates, and returns the slots that are nearest in meaning.
+func (r *ranking) search(ctx context.Context, asked Question, shelf store.Shelf, wanted int) ([]candidate, error) {
 	corpus, err := r.view.Corpus(ctx, shelf, asked.Project)
 	if err != nil {
 		return nil, err
 	}
-	r.scorer = scorer{parse(asked.Text), asked.EveryWord, float64(corpus.Words+1) / float64(corpus.Records+1)}
-	g := gatherer{scorer: &r.scorer, view: r.view, shelf: shelf, tally: tallies.Get().(*tally)}
-	defer tallies.Put(g.tally)
-	hasMeaning := len(asked.Meaning.Vector) > 0
-	if shelf == store.FilesShelf { // many may be parts of one
+	r.scorer = scorer{
+		query:         parse(asked.Text),
+		everyWord:     asked.EveryWord,
+		averageLength: float64(corpus.Words+1) / float64(corpus.Records+1),
+	}
+	if shelf == store.FilesShelf { // many slots may be parts of one file
 		wanted *= 3
 	}
-	if err := g.narrow(ctx, asked.facets(hasMeaning)); err != nil {
+
+	rough := roughScorer{scorer: &r.scorer, view: r.view, shelf: shelf, scratch: scratchPool.Get().(*scratch)}
+	defer scratchPool.Put(rough.scratch)
+	hasMeaning := len(asked.Meaning.Vector) > 0
+	if err := rough.requireFacets(ctx, asked.facets(hasMeaning)); err != nil {
 		return nil, err
 	}
 	if !hasMeaning {
-		return nil, r.byWords(ctx, &g, corpus.Records, wanted)
+		return nil, r.rankByWords(ctx, &rough, corpus.Records, wanted)
 	}
-	sketched := asked.Meaning.sketch(g.passing(), wanted)
-	err = r.byWords(ctx, &g, corpus.Records, wanted)
-	if ids := <-sketched; err == nil {
-		near, err = asked.Meaning.compare(ctx, r.view, ids, wanted)
+
+	scan := asked.Meaning.startScan(rough.passing(), wanted)
+	err = r.rankByWords(ctx, &rough, corpus.Records, wanted)
+	ids := <-scan // even after an error, so that the scan does not outlive the search
+	if err != nil {
+		return nil, err
 	}
-	return near, err
+	return asked.Meaning.compare(ctx, r.view, ids, wanted)
 }
 
-func (r *ranking) byWords(ctx context.Context, g *gatherer, records, wanted int) error {
-	if err := g.gather(ctx, records); err != nil {
+// rankByWords scores the shortlist in full, and then the matching neighbours of the best records.
+func (r *ranking) rankByWords(ctx context.Context, rough *roughScorer, records, wanted int) error {
+	if err := rough.gather(ctx, records); err != nil {
 		return err
 	}
-	listed, err := g.shortlist(ctx, r.phrases, wanted)
-	if err == nil {
-		err = r.enter(ctx, listed)
-	}
-	if err != nil || g.shelf == store.FilesShelf {
-		return err
-	}
-	beside, err := r.view.Beside(ctx, r.ids(leaders), len(neighbourShares))
+	shortlist, err := rough.shortlist(ctx, r.phrases, wanted)
 	if err != nil {
 		return err
 	}
-	return r.enter(ctx, slices.DeleteFunc(beside, func(slot int) bool { return g.slots[slot].rough == 0 || slices.Contains(listed, slot) }))
+	if err := r.scoreSlots(ctx, shortlist); err != nil {
+		return err
+	}
+	if rough.shelf == store.FilesShelf {
+		return nil
+	}
+
+	neighbours, err := r.view.Beside(ctx, r.bestIDs(expandedHits), len(neighbourShares))
+	if err != nil {
+		return err
+	}
+	neighbours = slices.DeleteFunc(neighbours, func(slot int) bool {
+		return rough.slots[slot].rough == 0 || slices.Contains(shortlist, slot)
+	})
+	return r.scoreSlots(ctx, neighbours)
 }
 
-// ranking is the records that have been scored, best first.
-type ranking struct {
-	scorer
-	view     store.View
-	entrants []entrant
-}
-
-func (r *ranking) enter(ctx context.Context, slots []int) error {
+// scoreSlots scores slots in full, adds those that match to the candidates, and sorts the candidates again.
+func (r *ranking) scoreSlots(ctx context.Context, slots []int) error {
 	found, err := r.view.Entrants(ctx, slots)
+	if err != nil {
+		return err
+	}
 	for _, e := range found {
-		if own := r.score(e); own > 0 {
-			e.Title, e.Body = "", ""
-			r.entrants = append(r.entrants, entrant{Entrant: e, own: own})
+		if ownScore := r.score(e); ownScore > 0 {
+			c := candidate{Entrant: e, ownScore: ownScore}
+			c.dropTerms()
+			r.candidates = append(r.candidates, c)
 		}
 	}
 	if len(found) > 0 && found[0].Kind == store.KindFile {
-		shareWithinFiles(r.entrants)
+		addSiblingPartScores(r.candidates)
 	} else {
-		share(r.entrants)
+		addNeighbourScores(r.candidates)
 	}
-	slices.SortFunc(r.entrants, byScore)
-	return err
+	slices.SortFunc(r.candidates, byScore)
+	return nil
 }
 
-func (r *ranking) ids(count int) []int64 {
-	ids := make([]int64, min(count, len(r.entrants)))
+func (r *ranking) bestIDs(count int) []int64 {
+	ids := make([]int64, min(count, len(r.candidates)))
 	for i := range ids {
-		ids[i] = r.entrants[i].ID
+		ids[i] = r.candidates[i].ID
 	}
 	return ids
 }
 
-func (q query) hits(ctx context.Context, view store.View, finalists []*finalist) ([]api.Hit, error) {
-	ids := make([]int64, len(finalists))
-	for i, f := range finalists {
-		ids[i] = f.ID
+// hits reads the records of a page, and makes their excerpts.
+func (q query) hits(ctx context.Context, view store.View, page []*fusedRecord) ([]api.Hit, error) {
+	ids := make([]int64, len(page))
+	for i, r := range page {
+		ids[i] = r.ID
 	}
 	records, err := view.RecordsByID(ctx, ids)
-	hits := make([]api.Hit, len(finalists))
+	hits := make([]api.Hit, len(page))
 	for _, record := range records {
 		i := slices.Index(ids, record.ID)
 		if record.Kind == store.KindFile {
-			hits[i] = q.excerptOfPart(record, finalists[i].Span)
-			hits[i].Chunk.Matched = finalists[i].parts
+			hits[i] = q.excerptOfPart(record, page[i].Span)
+			hits[i].Chunk.Matched = page[i].matchedParts
 		} else {
 			hits[i] = q.excerpt(record)
 		}
-		hits[i].Ranking = finalists[i].Ranking
+		hits[i].Ranking = page[i].Ranking
 	}
 	return hits, err
 }
 
-// Among returns those of some records that hold any word of a text, or all for
-// a blank one, in the order given. It is for records that are not in the index.
+// Among returns the records that have any word of a text, in the order given. A blank text matches every record.
+// It is for searches that the index cannot answer.
 func Among(records []store.Record, text string) []api.Hit {
-	q, hits := parse(text), []api.Hit{}
+	q := parse(text)
+	hits := []api.Hit{}
 	for _, record := range records {
 		if hit := q.excerpt(record); len(q.words) == 0 || len(hit.Matched) > 0 {
 			hits = append(hits, hit)

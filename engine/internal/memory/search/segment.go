@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"iter"
 	"math"
+	"slices"
 	"strings"
 
 	"mimir/store"
@@ -15,23 +16,23 @@ const (
 	tailSize = 48 << 10
 	// fullSize is where a segment stops growing, which bounds how long a rebuild holds up other writes.
 	fullSize = 4 << 20
-	// bulkSize is how much must come at once to be worth a segment as it is. To merge those would index each three times.
+	// bulkSize is the size from which a new segment is not merged with earlier ones. Merging segments that large would
+	// index each record three times.
 	bulkSize = 640 << 10
-	// mostStale is how many of a segment's slots may be stale before it is rebuilt.
-	mostStale = 256
-	// mostStaleInBulk takes its place during a long job, which would rebuild one segment many times over.
-	mostStaleInBulk = 4096
+	// maxStale is how many of a segment's slots may be stale before it is rebuilt.
+	maxStale = 256
+	// maxStaleInBulk takes its place during a long job, which would rebuild one segment many times over.
+	maxStaleInBulk = 4096
 )
 
-// Tidy indexes the latest records once there are enough, and is called at the
-// end of each write. A new segment takes in those before it that are not much
-// larger, so there are few, and a record is indexed only a few times.
-// It rebuilds one stale segment at most, so that no write takes long.
+// Tidy is called at the end of each write, and turns the tail into a segment once the tail is large enough. A new
+// segment absorbs the segments before it that are not much larger, so there are few segments, and a record is indexed
+// only a few times. Tidy rebuilds at most one stale segment, so that no write takes long.
 func Tidy(ctx context.Context, tx *store.Tx, inBulk bool) error {
 	if inBulk {
-		return tidy(ctx, tx, tidiness{leastStale: mostStaleInBulk, mostRebuilt: 1, leastSealed: bulkSize})
+		return tidy(ctx, tx, tidyLimits{minStale: maxStaleInBulk, maxRebuilt: 1, minSealedSize: bulkSize})
 	}
-	return tidy(ctx, tx, tidiness{leastStale: mostStale, mostRebuilt: 1, leastSealed: tailSize})
+	return tidy(ctx, tx, tidyLimits{minStale: maxStale, maxRebuilt: 1, minSealedSize: tailSize})
 }
 
 // Expunge is Tidy that leaves no term and no vector of any text which was changed or removed.
@@ -39,56 +40,72 @@ func Expunge(ctx context.Context, tx *store.Tx) error {
 	if err := tx.DropOldVectors(); err != nil {
 		return err
 	}
-	return tidy(ctx, tx, tidiness{leastStale: 1, mostRebuilt: math.MaxInt, leastSealed: tailSize})
+	return tidy(ctx, tx, tidyLimits{minStale: 1, maxRebuilt: math.MaxInt, minSealedSize: tailSize})
 }
 
-// tidiness says how much work one call of tidy does.
-type tidiness struct {
-	// A segment with leastStale stale slots is rebuilt, but no more than mostRebuilt segments are.
-	leastStale, mostRebuilt int
-	// leastSealed is the size from which the records that no segment covers get one.
-	leastSealed int
+// tidyLimits says how much work one call of tidy does.
+type tidyLimits struct {
+	// A segment with minStale stale slots is rebuilt, but no more than maxRebuilt segments are.
+	minStale, maxRebuilt int
+	// minSealedSize is the size from which the records that no segment covers get one.
+	minSealedSize int
 }
 
-func tidy(ctx context.Context, tx *store.Tx, wanted tidiness) error {
-	worn, err := tx.StaleSegments(ctx, wanted.leastStale)
-	for i := 0; i < min(len(worn), wanted.mostRebuilt) && err == nil; i++ {
-		err = build(ctx, tx, worn[i])
+func tidy(ctx context.Context, tx *store.Tx, wanted tidyLimits) error {
+	stale, err := tx.StaleSegments(ctx, wanted.minStale)
+	if err != nil {
+		return err
 	}
-	for err == nil {
-		var next store.Segment
-		if next, err = tx.Tail(ctx, fullSize); next.Size < wanted.leastSealed {
-			break
+	for _, segment := range stale[:min(len(stale), wanted.maxRebuilt)] {
+		if err := build(ctx, tx, segment); err != nil {
+			return err
 		}
-		err = seal(ctx, tx, next)
 	}
-	return err
+	for {
+		tail, err := tx.Tail(ctx, fullSize)
+		if err != nil || tail.Size < wanted.minSealedSize {
+			return err
+		}
+		if err := seal(ctx, tx, tail); err != nil {
+			return err
+		}
+	}
 }
 
+// seal makes a segment of the tail, together with the latest segments that are small enough to merge with it.
 func seal(ctx context.Context, tx *store.Tx, next store.Segment) error {
+	if next.Size >= bulkSize {
+		return build(ctx, tx, next)
+	}
 	sealed, err := tx.Segments(ctx)
 	if err != nil {
 		return err
 	}
-	bulk := next.Size >= bulkSize
-	for i := len(sealed) - 1; i >= 0 && !bulk && sealed[i].Size < 2*next.Size && sealed[i].Size+next.Size <= fullSize; i-- {
-		next.First, next.Size = sealed[i].First, next.Size+sealed[i].Size
+	for _, previous := range slices.Backward(sealed) {
+		if previous.Size >= 2*next.Size || previous.Size+next.Size > fullSize {
+			break
+		}
+		next.First = previous.First
+		next.Size += previous.Size
 	}
 	return build(ctx, tx, next)
 }
 
-// A list is a stored format. For each slot it has the distance from the one
-// before as a varint, and then a byte that is the weighed count in 1/countSteps.
-// A zero ends it, so lists can be joined.
+// A posting list is a stored format. For each slot it has the distance from the slot before as a varint, and then a
+// byte that is the weighted count in units of 1/countSteps. A zero ends a list, so lists can be concatenated.
 const countSteps = 16
 
-// list is one that is being built.
-type list struct {
-	bytes           []byte
-	last, slot      int
+// postingList is the posting list of one term, while it is being built.
+type postingList struct {
+	bytes []byte
+	// lastSlot is the last slot in bytes.
+	lastSlot int
+	// slot is the slot that is being counted, and inTitle and inBody are the term's counts in it.
+	slot            int
 	inTitle, inBody float64
 }
 
+// build makes the posting lists of a segment, and stores them.
 func build(ctx context.Context, tx *store.Tx, segment store.Segment) error {
 	records, err := tx.TermsIn(ctx, segment)
 	if err != nil {
@@ -98,11 +115,12 @@ func build(ctx context.Context, tx *store.Tx, segment store.Segment) error {
 	for _, r := range records {
 		words += r.Words
 	}
-	usualLength := float64(words) / float64(len(records)+1)
-	lists := [len(shelfMarks)]map[string]*list{{}, {}, {}}
+	averageLength := float64(words) / float64(len(records)+1)
+	lists := [len(shelfMarks)]map[string]*postingList{{}, {}, {}}
 	for _, r := range records {
-		post(lists[r.Shelf], r, usualLength)
+		addPostings(lists[r.Shelf], r, averageLength)
 	}
+
 	encoded := map[string][]byte{}
 	for shelf, byTerm := range lists {
 		for term, l := range byTerm {
@@ -112,42 +130,49 @@ func build(ctx context.Context, tx *store.Tx, segment store.Segment) error {
 	return tx.PutSegment(segment, encoded)
 }
 
-// post adds a record to the list of each of its terms.
-func post(lists map[string]*list, r store.Slotted, usualLength float64) {
-	met := make([]*list, 0, min(r.Words+3, 256))
-	meet := func(term string) *list {
+// addPostings adds a slot to the posting list of each of its terms.
+func addPostings(lists map[string]*postingList, r store.Slotted, averageLength float64) {
+	touched := make([]*postingList, 0, min(r.Words+3, 256))
+	listOf := func(term string) *postingList {
 		l := lists[term]
 		if l == nil {
-			l = &list{}
+			l = &postingList{}
 			lists[term] = l
 		}
 		if l.slot != r.Slot {
-			l.slot, l.inTitle, l.inBody, met = r.Slot, 0, 0, append(met, l)
+			l.slot = r.Slot
+			l.inTitle = 0
+			l.inBody = 0
+			touched = append(touched, l)
 		}
 		return l
 	}
 	for term := range strings.FieldsSeq(r.Title) {
-		meet(term).inTitle++
+		listOf(term).inTitle++
 	}
 	for term := range strings.FieldsSeq(r.Body) {
-		meet(term).inBody++
+		listOf(term).inBody++
 	}
 	for term := range strings.FieldsSeq(r.Facets) {
-		meet(term)
+		listOf(term) // a facet has a count of zero
 	}
-	for _, l := range met {
-		count := min(math.Ceil(countSteps*weighed(l.inTitle, l.inBody, r.Words, usualLength)), math.MaxUint8)
-		l.bytes, l.last = append(binary.AppendUvarint(l.bytes, uint64(r.Slot-l.last)), byte(count)), r.Slot //nolint:gosec // slots come in order
+
+	for _, l := range touched {
+		count := min(math.Ceil(countSteps*weightedCount(l.inTitle, l.inBody, r.Words, averageLength)), math.MaxUint8)
+		l.bytes = binary.AppendUvarint(l.bytes, uint64(r.Slot-l.lastSlot)) //nolint:gosec // slots come in order
+		l.bytes = append(l.bytes, byte(count))
+		l.lastSlot = r.Slot
 	}
 }
 
-// postings yields each slot of some joined lists, with its weighed count.
+// postings yields each slot of some concatenated posting lists, with its weighted count.
 func postings(lists []byte) iter.Seq2[int, float32] {
 	return func(yield func(int, float32) bool) {
 		for slot := 0; len(lists) > 1; {
 			distance, length := binary.Uvarint(lists)
-			if distance == 0 {
-				slot, lists = 0, lists[1:]
+			if distance == 0 { // the end of one list
+				slot = 0
+				lists = lists[1:]
 				continue
 			}
 			slot += int(distance) //nolint:gosec // we wrote it

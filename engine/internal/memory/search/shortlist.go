@@ -12,232 +12,268 @@ import (
 )
 
 const (
-	// shortlisted is how many records are scored in full, beyond those asked for.
-	shortlisted = 60
+	// shortlistExtra is how many records are scored in full, beyond those asked for.
+	shortlistExtra = 60
 	// phraseCandidates is how many of the best records are looked through for a phrase.
 	phraseCandidates = 3000
-	// afterAll sorts after whatever can follow a prefix.
-	afterAll = "\U0010FFFF"
+	// maxRune sorts after whatever can follow a prefix.
+	maxRune = "\U0010FFFF"
 )
 
-// gatherer gives every record a rough score: one that knows nothing of the order of its words.
-type gatherer struct {
+// roughScorer gives every slot of a shelf a rough score, which ignores the order of the words.
+//
+// It also filters. A condition is a group of facets or a required word. Each slot counts the conditions that it has
+// met, and passes while that count equals conditions. Only a passing slot can meet the next condition, so a slot that
+// has missed one stays out.
+type roughScorer struct {
 	*scorer
 	view  store.View
 	shelf store.Shelf
 	tail  []store.Slotted
 
-	// A record is out once it has missed a condition.
 	conditions uint32
-	*tally
+	*scratch
 }
 
-// tally is as long as the store, and so is used again.
-type tally struct {
-	slots   []standing
-	holders []int // of the word being counted
+// scratch is a search's working memory. It has an entry for every slot of the store, and so is pooled.
+type scratch struct {
+	slots []slotScore
+	// matchingSlots has the passing slots that have the word which is being counted.
+	matchingSlots []int
 }
 
-type standing struct {
-	rough, count float32
-	met          uint32 // conditions
+type slotScore struct {
+	rough         float32 // the score so far
+	count         float32 // of the word that is being counted, and zero between words
+	conditionsMet uint32
 }
 
-var tallies = sync.Pool{New: func() any { return new(tally) }}
+var scratchPool = sync.Pool{New: func() any { return new(scratch) }}
 
-// narrow leaves out the records that lack a facet of any group.
-func (g *gatherer) narrow(ctx context.Context, groups [][]string) error {
-	err := g.open(ctx)
-	for i := 0; i < len(groups) && err == nil; i++ {
-		err = g.require(ctx, groups[i])
+// requireFacets starts a search, and leaves out the slots that do not have a facet of every group.
+func (rs *roughScorer) requireFacets(ctx context.Context, groups [][]string) error {
+	if err := rs.reset(ctx); err != nil {
+		return err
 	}
-	return err
+	for _, group := range groups {
+		if err := rs.requireAny(ctx, group); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-// passing says by slot which are still in.
-func (g *gatherer) passing() []bool {
-	passes := make([]bool, len(g.slots))
+// passing returns, for each slot, whether it passes so far.
+func (rs *roughScorer) passing() []bool {
+	passes := make([]bool, len(rs.slots))
 	for slot := range passes {
-		passes[slot] = g.passes(slot)
+		passes[slot] = rs.passes(slot)
 	}
 	return passes
 }
 
-// gather also weighs each word of the scorer's query by its rarity among the records that pass.
-func (g *gatherer) gather(ctx context.Context, records int) error {
-	if len(g.words) > maxWords && !g.everyWord {
-		if err := g.keepRarestWords(ctx); err != nil {
+// gather adds up the rough scores, word by word. It also sets the weight of each word of the query, from its rarity
+// among the slots that pass.
+func (rs *roughScorer) gather(ctx context.Context, records int) error {
+	if len(rs.words) > maxWords && !rs.everyWord {
+		if err := rs.keepRarestWords(ctx); err != nil {
 			return err
 		}
 	}
-	for i := range g.words {
-		w := &g.words[i]
-		if err := g.count(ctx, w); err != nil {
+	for i := range rs.words {
+		w := &rs.words[i]
+		if err := rs.count(ctx, w); err != nil {
 			return err
 		}
-		w.weight = rarity(len(g.holders), records)
-		g.credit(*w)
-		if g.everyWord && !w.extra && len(g.holders) == 0 {
-			break // no record is left
+		w.weight = inverseFrequency(len(rs.matchingSlots), records)
+		rs.addWordScore(*w)
+		if rs.everyWord && !w.extra && len(rs.matchingSlots) == 0 {
+			break // no slot is left
 		}
 	}
 	return nil
 }
 
-// keepRarestWords shortens a long query to the words that the fewest records hold. A word that no record holds
-// can find nothing, so it comes last.
-func (g *gatherer) keepRarestWords(ctx context.Context) error {
-	holders := make(map[string]int, len(g.words))
-	for _, w := range g.words {
-		g.holders = g.holders[:0]
-		if err := g.countAsItIs(ctx, w); err != nil {
+// keepRarestWords shortens a long query to the words that the fewest records have. A word that no record has can
+// find nothing, so it comes last.
+func (rs *roughScorer) keepRarestWords(ctx context.Context) error {
+	frequency := make(map[string]int, len(rs.words))
+	for _, w := range rs.words {
+		rs.matchingSlots = rs.matchingSlots[:0]
+		if err := rs.countAsTyped(ctx, w); err != nil {
 			return err
 		}
-		holders[w.term] = cmp.Or(len(g.holders), math.MaxInt)
-		for _, slot := range g.holders {
-			g.slots[slot].count = 0
+		frequency[w.term] = cmp.Or(len(rs.matchingSlots), math.MaxInt)
+		for _, slot := range rs.matchingSlots {
+			rs.slots[slot].count = 0
 		}
 	}
-	slices.SortStableFunc(g.words, func(a, b word) int { return cmp.Compare(holders[a.term], holders[b.term]) })
-	g.words = g.words[:maxWords]
+	slices.SortStableFunc(rs.words, func(a, b word) int { return cmp.Compare(frequency[a.term], frequency[b.term]) })
+	rs.words = rs.words[:maxWords]
 	return nil
 }
 
-func (g *gatherer) open(ctx context.Context) error {
-	tail, err := g.view.Tail(ctx, fullSize)
+// reset reads the tail, clears the scores, and leaves out the stale slots.
+func (rs *roughScorer) reset(ctx context.Context) error {
+	tail, err := rs.view.Tail(ctx, fullSize)
 	if err != nil {
 		return err
 	}
-	if g.tail, err = g.view.TermsIn(ctx, tail); err != nil {
+	if rs.tail, err = rs.view.TermsIn(ctx, tail); err != nil {
 		return err
 	}
-	g.tail = slices.DeleteFunc(g.tail, func(r store.Slotted) bool { return r.Shelf != g.shelf })
-	g.slots = slices.Grow(g.slots[:0], tail.Last+1)[:tail.Last+1]
-	clear(g.slots)
-	stale, err := g.view.StaleSlots(ctx)
+	rs.tail = slices.DeleteFunc(rs.tail, func(r store.Slotted) bool { return r.Shelf != rs.shelf })
+
+	rs.slots = slices.Grow(rs.slots[:0], tail.Last+1)[:tail.Last+1]
+	clear(rs.slots)
+	stale, err := rs.view.StaleSlots(ctx)
 	for _, slot := range stale {
-		g.slots[slot].met = math.MaxUint32 // more conditions than there ever are
+		rs.slots[slot].conditionsMet = math.MaxUint32 // more conditions than there ever are, so it never passes
 	}
 	return err
 }
 
-func (g *gatherer) passes(slot int) bool { return g.slots[slot].met == g.conditions }
+func (rs *roughScorer) passes(slot int) bool { return rs.slots[slot].conditionsMet == rs.conditions }
 
-func (g *gatherer) lists(ctx context.Context, from, to string) ([]byte, error) {
-	return g.view.Postings(ctx, g.shelf, shelfMarks[g.shelf]+from, shelfMarks[g.shelf]+to)
+// lists returns the concatenated posting lists of a range of terms, with both ends included.
+func (rs *roughScorer) lists(ctx context.Context, from, to string) ([]byte, error) {
+	return rs.view.Postings(ctx, rs.shelf, shelfMarks[rs.shelf]+from, shelfMarks[rs.shelf]+to)
 }
 
-// require leaves out the records that have none of these facets.
-func (g *gatherer) require(ctx context.Context, facets []string) error {
+// requireAny leaves out the slots that have none of these facets.
+func (rs *roughScorer) requireAny(ctx context.Context, facets []string) error {
 	for _, facet := range facets {
-		lists, err := g.lists(ctx, facet, facet)
+		lists, err := rs.lists(ctx, facet, facet)
 		if err != nil {
 			return err
 		}
 		for slot := range postings(lists) {
-			if g.passes(slot) {
-				g.slots[slot].met++
+			if rs.passes(slot) {
+				rs.slots[slot].conditionsMet++
 			}
 		}
-		for _, r := range g.tail {
-			if g.passes(r.Slot) && strings.Contains(r.Facets, facet) {
-				g.slots[r.Slot].met++
+		for _, r := range rs.tail {
+			if rs.passes(r.Slot) && strings.Contains(r.Facets, facet) {
+				rs.slots[r.Slot].conditionsMet++
 			}
 		}
 	}
-	g.conditions++
+	rs.conditions++
 	return nil
 }
 
-// count counts a word in the records that hold it. One that none holds is taken
-// for a word whose ending is half typed.
-func (g *gatherer) count(ctx context.Context, w *word) error {
-	g.holders = g.holders[:0]
-	err := g.countAsItIs(ctx, *w)
-	for _, term := range w.shorter() {
-		if len(g.holders) > 0 || err != nil {
+// count counts a word in the slots that have it. If no slot has it, its ending may be half typed, so the word is
+// changed to the first of its shorter terms that some slot has.
+func (rs *roughScorer) count(ctx context.Context, w *word) error {
+	rs.matchingSlots = rs.matchingSlots[:0]
+	if err := rs.countAsTyped(ctx, *w); err != nil || len(rs.matchingSlots) > 0 {
+		return err
+	}
+	for _, term := range w.shorterTerms() {
+		if err := rs.countAsTyped(ctx, word{term: term}); err != nil {
+			return err
+		}
+		if len(rs.matchingSlots) > 0 {
+			w.term = term
+			w.prefix = ""
 			break
 		}
-		if err = g.countAsItIs(ctx, word{term: term}); len(g.holders) > 0 {
-			w.term, w.prefix = term, ""
-		}
 	}
-	return err
+	return nil
 }
 
-func (g *gatherer) add(slot int, count float32) {
-	if s := &g.slots[slot]; count > 0 && s.met == g.conditions {
+// add adds to a slot's count of the current word, if the slot passes.
+func (rs *roughScorer) add(slot int, count float32) {
+	if s := &rs.slots[slot]; count > 0 && s.conditionsMet == rs.conditions {
 		if s.count == 0 {
-			g.holders = append(g.holders, slot)
+			rs.matchingSlots = append(rs.matchingSlots, slot)
 		}
 		s.count += count
 	}
 }
 
-func (g *gatherer) countAsItIs(ctx context.Context, w word) error {
-	exact, err := g.lists(ctx, w.term, w.term)
+// countAsTyped counts a word's term, and the longer terms that start with its prefix, in the segments and the tail.
+func (rs *roughScorer) countAsTyped(ctx context.Context, w word) error {
+	exact, err := rs.lists(ctx, w.term, w.term)
+	if err != nil {
+		return err
+	}
 	for slot, count := range postings(exact) {
-		g.add(slot, count)
+		rs.add(slot, count)
 	}
-	if from := w.prefix; from != "" && err == nil {
+
+	if w.prefix != "" {
+		from := w.prefix
 		if from == w.term {
-			from += "0" // the least that can follow it
+			from += "0" // the first character that can follow, so that the term is not counted twice
 		}
-		var longer []byte
-		longer, err = g.lists(ctx, from, w.prefix+afterAll)
+		longer, err := rs.lists(ctx, from, w.prefix+maxRune)
+		if err != nil {
+			return err
+		}
 		for slot, count := range postings(longer) {
-			g.add(slot, prefixWeight*count)
+			rs.add(slot, prefixWeight*count)
 		}
 	}
-	for _, r := range g.tail {
-		g.add(r.Slot, float32(weighed(w.count(r.Title), w.count(r.Body), r.Words, g.usualLength)))
+
+	for _, r := range rs.tail {
+		rs.add(r.Slot, float32(weightedCount(w.count(r.Title), w.count(r.Body), r.Words, rs.averageLength)))
 	}
-	return err
+	return nil
 }
 
-func (g *gatherer) credit(w word) {
-	required := g.everyWord && !w.extra
-	for _, slot := range g.holders {
-		g.slots[slot].rough += float32(w.weight * saturated(float64(g.slots[slot].count)))
-		if g.slots[slot].count = 0; required {
-			g.slots[slot].met++
+// addWordScore turns the counts of the current word into score, and clears them. A required word is a condition.
+func (rs *roughScorer) addWordScore(w word) {
+	required := rs.everyWord && !w.extra
+	for _, slot := range rs.matchingSlots {
+		s := &rs.slots[slot]
+		s.rough += float32(w.weight * saturated(float64(s.count)))
+		s.count = 0
+		if required {
+			s.conditionsMet++
 		}
 	}
 	if required {
-		g.conditions++
+		rs.conditions++
 	}
 }
 
-// shortlist returns the slots that are worth scoring in full.
-func (g *gatherer) shortlist(ctx context.Context, phrases []string, count int) ([]int, error) {
+// shortlist returns the slots that are worth scoring in full: the best, and the best that have each phrase.
+func (rs *roughScorer) shortlist(ctx context.Context, phrases []string, count int) ([]int, error) {
 	if len(phrases) == 0 {
-		return g.best(count), nil
+		return rs.best(count), nil
 	}
-	candidates := g.best(max(count, phraseCandidates))
-	listed := slices.Clone(candidates[:min(count, len(candidates))])
+	best := rs.best(max(count, phraseCandidates))
+	listed := slices.Clone(best[:min(count, len(best))])
 	for _, phrase := range phrases {
-		holders, err := g.view.WithPhrase(ctx, candidates, phrase, count)
+		withPhrase, err := rs.view.WithPhrase(ctx, best, phrase, count)
 		if err != nil {
 			return nil, err
 		}
-		listed = append(listed, holders...)
+		listed = append(listed, withPhrase...)
 	}
 	slices.Sort(listed)
 	return slices.Compact(listed), nil
 }
 
-// best returns the slots with the highest rough scores, and of equals the newest.
-func (g *gatherer) best(count int) (slots []int) {
-	var bar float32
+// best returns the slots with the highest rough scores, and among equals the newest. It collects up to twice as many
+// as it needs, and then trims them, which raises the threshold for the rest.
+func (rs *roughScorer) best(count int) (slots []int) {
+	byRoughScore := func(a, b int) int {
+		return cmp.Or(cmp.Compare(rs.slots[b].rough, rs.slots[a].rough), cmp.Compare(b, a))
+	}
+	var threshold float32
 	trim := func() {
-		slices.SortFunc(slots, func(a, b int) int { return cmp.Or(cmp.Compare(g.slots[b].rough, g.slots[a].rough), cmp.Compare(b, a)) })
+		slices.SortFunc(slots, byRoughScore)
 		if len(slots) > count {
-			slots, bar = slots[:count], g.slots[slots[count-1]].rough
+			slots = slots[:count]
+			threshold = rs.slots[slots[count-1]].rough
 		}
 	}
-	for slot, s := range slices.Backward(g.slots) {
-		if s.rough > bar && g.passes(slot) {
-			if slots = append(slots, slot); len(slots) == 2*count {
+	for slot, s := range slices.Backward(rs.slots) {
+		if s.rough > threshold && rs.passes(slot) {
+			slots = append(slots, slot)
+			if len(slots) == 2*count {
 				trim()
 			}
 		}

@@ -13,8 +13,9 @@ import (
 // In a question's vector it would outweigh what is asked about it, and bring up
 // whatever mentions it. So it is left out, and a title that lacks it counts for less.
 const (
-	sampledTitles, fewestTitles = 200, 60
-	offSubjectShare             = 0.3
+	sampledTitles   = 200
+	minTitles       = 60
+	offSubjectShare = 0.3
 )
 
 // Gist returns the text that is to be embedded for a question, and the subjects that were taken out of it.
@@ -23,22 +24,22 @@ func (q Question) Gist(ctx context.Context, view store.View) (gist string, subje
 		return q.Text, nil, nil
 	}
 	titles, err := view.LatestTitles(ctx, q.Project, sampledTitles)
-	if err != nil || len(titles) < fewestTitles {
+	if err != nil || len(titles) < minTitles {
 		return q.Text, nil, err
 	}
 	asked := parse(q.Text).words
 	for _, w := range asked {
-		if 3*holding(titles, w.term) >= len(titles) {
+		if 3*countTitlesWith(titles, w.term) >= len(titles) {
 			subjects = append(subjects, w.term)
 		}
 	}
 	if len(subjects) == 0 || len(subjects) == len(asked) {
 		return q.Text, nil, nil
 	}
-	return without(q.Text, subjects), subjects, nil
+	return withoutTerms(q.Text, subjects), subjects, nil
 }
 
-func holding(titles []string, term string) (count int) {
+func countTitlesWith(titles []string, term string) (count int) {
 	for _, title := range titles {
 		whole, _ := occurrences(title, term)
 		count += min(whole, 1)
@@ -46,21 +47,31 @@ func holding(titles []string, term string) (count int) {
 	return count
 }
 
-// without drops from a text each word that is no more than these terms, with its punctuation.
-func without(text string, terms []string) string {
-	return strings.Join(slices.DeleteFunc(strings.Fields(text), func(field string) bool {
-		tokens := slices.Collect(words.Scan(field))
-		return len(tokens) > 0 && !slices.ContainsFunc(tokens, func(t words.Token) bool { return !slices.Contains(terms, t.Term) })
-	}), " ")
+// withoutTerms drops from a text each word that consists only of these terms, together with its punctuation.
+func withoutTerms(text string, terms []string) string {
+	fields := slices.DeleteFunc(strings.Fields(text), func(field string) bool { return hasOnlyTerms(field, terms) })
+	return strings.Join(fields, " ")
 }
 
-// fit is the share of its nearness that a record with this title keeps.
-func fit(title string, subjects []string) float64 {
-	share := 1.0
+// hasOnlyTerms reports whether a text has at least one word, and no word that is not among the terms.
+func hasOnlyTerms(text string, terms []string) bool {
+	hasWord := false
+	for token := range words.Scan(text) {
+		if !slices.Contains(terms, token.Term) {
+			return false
+		}
+		hasWord = true
+	}
+	return hasWord
+}
+
+// subjectFit returns the share of its score by meaning that a record with this title keeps.
+func subjectFit(title string, subjects []string) float64 {
+	kept := 1.0
 	for _, subject := range subjects {
 		if whole, _ := occurrences(title, subject); whole == 0 {
-			share *= offSubjectShare
+			kept *= offSubjectShare
 		}
 	}
-	return share
+	return kept
 }

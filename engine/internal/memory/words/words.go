@@ -22,8 +22,8 @@ type Token struct {
 	// Neither holds a space or any ASCII but letters and digits.
 	Folded, Term string
 	Start, End   int // its bytes in the text
-	// Extra marks a second reading of words that have been given already, such
-	// as the whole of camelCase. It has no place in their order.
+	// Extra marks a second reading of text that has been yielded already, such as the whole of camelCase after its
+	// parts. An extra token has no place in the order of the words.
 	Extra bool
 }
 
@@ -32,7 +32,8 @@ func Scan(text string) iter.Seq[Token] {
 	return func(yield func(Token) bool) {
 		s := scanner{text: text, yield: yield}
 		for at := 0; at < len(text) && !s.stopped; {
-			switch r, size := utf8.DecodeRuneInString(text[at:]); {
+			r, size := utf8.DecodeRuneInString(text[at:])
+			switch {
 			case unspaced(r):
 				at = s.pairs(at)
 			case unicode.IsLetter(r) || unicode.IsNumber(r):
@@ -66,26 +67,34 @@ func (s *scanner) runeAt(at int) (rune, int) {
 	return utf8.DecodeRuneInString(s.text[at:])
 }
 
-// unspaced reports whether a letter is of a script that does not part its words, or joins particles to them.
-func unspaced(r rune) bool {
-	return r >= 0x0E00 && (r == 'ー' || r == 'ｰ' || unicode.IsLetter(r) &&
-		unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar))
+var unspacedScripts = []*unicode.RangeTable{
+	unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul,
+	unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar,
 }
 
-// Unspaced reports whether a term is a piece of such a script.
+// unspaced reports whether a letter is of a script that puts no spaces between words, or joins particles to them.
+func unspaced(r rune) bool {
+	return r >= 0x0E00 && (r == 'ー' || r == 'ｰ' || unicode.IsLetter(r) && unicode.In(r, unspacedScripts...))
+}
+
+// Unspaced reports whether a term is of a script that puts no spaces between words.
 func Unspaced(term string) bool {
 	r, _ := utf8.DecodeRuneInString(term)
 	return unspaced(r)
 }
 
-// pairs gives each two neighbouring letters of an unspaced run, so that any word
-// of two or more is found with no dictionary. A single one is found as the start
-// of a pair, or as the last letter, which is given too.
+// pairs emits each two neighbouring letters of an unspaced run, so that any word of two or more letters is found
+// with no dictionary. A single letter is found as the start of a pair, or as the last letter, which is emitted too.
+// It returns where the run ends.
 func (s *scanner) pairs(at int) int {
-	previous, last := -1, -1
+	// Where the last two letters start.
+	previous := -1
+	last := -1
 	for r, _ := s.runeAt(at); unspaced(r); r, _ = s.runeAt(at) {
-		previous, last = last, at
-		if at += norm.NFKC.NextBoundaryInString(s.text[at:], true); previous >= 0 {
+		previous = last
+		last = at
+		at += norm.NFKC.NextBoundaryInString(s.text[at:], true)
+		if previous >= 0 {
 			s.emit(previous, at, s.text[previous:at], false)
 		}
 	}
@@ -100,10 +109,11 @@ func inWord(r rune) bool {
 	return !unspaced(r) && (unicode.IsLetter(r) || unicode.IsNumber(r) || unicode.IsMark(r))
 }
 
-// compound gives the parts of a word such as parseHTTPHeader, max_retries or
-// utf-8, and then the whole, so that every spelling of it meets every other.
+// compound emits the parts of a word such as parseHTTPHeader, max_retries or utf-8, and then the whole, so that every
+// spelling of the word matches every other. It returns where the word ends.
 func (s *scanner) compound(start int) int {
-	parts, at := 0, start
+	parts := 0
+	at := start
 	for {
 		end := s.partEnd(at)
 		if name, length := languageName(s.text[at:end], s.text[end:]); name != "" {
@@ -111,9 +121,12 @@ func (s *scanner) compound(start int) int {
 			return end + length
 		}
 		s.emit(at, end, s.text[at:end], false)
-		parts, at = parts+1, end
+		parts++
+		at = end
+
 		r, size := s.runeAt(at)
-		if next, _ := s.runeAt(at + size); (r == '_' || r == '-') && inWord(next) {
+		next, _ := s.runeAt(at + size)
+		if (r == '_' || r == '-') && inWord(next) {
 			at += size
 		} else if !inWord(r) {
 			break
@@ -125,21 +138,26 @@ func (s *scanner) compound(start int) int {
 	return at + clitic(s.text[at:])
 }
 
-// partEnd returns where the case changes, digits begin or end, or the word does.
+// partEnd returns where a part of a word ends: where the case changes, digits begin or end, or the word ends.
 func (s *scanner) partEnd(at int) int {
-	last, size := s.runeAt(at)
-	for at += size; ; at += size {
+	previous, size := s.runeAt(at)
+	for {
+		at += size
 		var r rune
-		if r, size = s.runeAt(at); !inWord(r) {
+		r, size = s.runeAt(at)
+		if !inWord(r) {
 			return at
 		}
 		if unicode.IsMark(r) {
 			continue
 		}
-		if unicode.IsDigit(r) != unicode.IsDigit(last) || unicode.IsUpper(r) && (unicode.IsLower(last) || s.capitalised(at+size)) {
+		if unicode.IsDigit(r) != unicode.IsDigit(previous) {
 			return at
 		}
-		last = r
+		if unicode.IsUpper(r) && (unicode.IsLower(previous) || s.capitalised(at+size)) {
+			return at
+		}
+		previous = r
 	}
 }
 
@@ -153,8 +171,10 @@ func (s *scanner) capitalised(at int) bool {
 
 // languageName spells out C++, C# and F#, which would be single letters.
 func languageName(word, rest string) (name string, length int) {
+	if len(word) != 1 || unicode.IsDigit(rune(word[0])) {
+		return "", 0
+	}
 	switch {
-	case len(word) != 1 || unicode.IsDigit(rune(word[0])):
 	case strings.HasPrefix(rest, "++"):
 		return word + "pp", 2
 	case strings.HasPrefix(rest, "#"):
@@ -212,7 +232,7 @@ func isFolded(word string) bool {
 	return len(word) <= maxTermBytes
 }
 
-// dropAccent leaves the marks of the scripts from Devanagari on, where they are vowels or voicing.
+// dropAccent drops combining marks, except in the scripts from Devanagari on, where they are vowels or voicing.
 func dropAccent(r rune) rune {
 	if unicode.Is(unicode.Mn, r) && (r < 0x0900 || unicode.Is(unicode.Variation_Selector, r)) {
 		return -1
