@@ -94,7 +94,7 @@ func (d *outline) addPrompts(prompts []store.Record, summary store.Record, reque
 		if summary.ID == 0 {
 			section = "Asked"
 		} else if i < firstSince {
-			section = "Asked before it"
+			section = "Asked before the summary"
 		}
 		switch {
 		case i == 0 || i == len(prompts)-1:
@@ -128,5 +128,6 @@ func quoteUpTo(r store.Record, limit int) string {
 	if len(r.Content) <= limit {
 		return textual.Fenced("", r.Content)
 	}
-	return fmt.Sprintf("%s\n[truncated] Memory #%d has all of it.", textual.Fenced("", truncate(r.Content, limit)), r.ID)
+	return fmt.Sprintf("%s\n[truncated] Memory #%d has the full text.",
+		textual.Fenced("", truncate(r.Content, limit)), r.ID)
 }

@@ -23,7 +23,7 @@ func (m *Memory) Edit(ctx context.Context, from op.Origin, edit api.RecordEdit) 
 		}
 		if old.Kind == store.KindPrompt && from.Role != op.Operator {
 			return api.Saved{}, op.Errorf(op.CodeInvalidParams,
-				"#%d is what the user asked, which only the operator can edit", old.ID)
+				"#%d is a prompt from the user, and only the operator can edit prompts", old.ID)
 		}
 		next, err := w.edit(old, edit)
 		return api.Saved{Record: next, Outcome: api.Updated}, err
@@ -50,7 +50,7 @@ func applyEdit(r store.Record, edit api.RecordEdit) (store.Record, error) {
 	anyFieldGiven := setGivenFields(&r, edit)
 	if edit.Revision != 0 && edit.Revision != r.Revision {
 		return r, op.Errorf(api.CodeEditConflict,
-			"%s changed memory #%d meanwhile; read it again, and then edit that", r.Author, r.ID)
+			"%s changed memory #%d after you read it; read it again, then repeat your edit", r.Author, r.ID)
 	}
 	if edit.Find == "" && !anyFieldGiven {
 		return r, op.Errorf(op.CodeInvalidParams, "give at least one field to change")
@@ -70,7 +70,7 @@ func applyEdit(r store.Record, edit api.RecordEdit) (store.Record, error) {
 	blanksContent := r.Content == "" && (edit.Content != nil || edit.Find != "")
 	if r.Properties == "" && (blanksTitle || blanksContent) {
 		return r, op.Errorf(op.CodeInvalidParams,
-			"neither the title nor the content may be blank; to be rid of the note, delete it")
+			"neither the title nor the content may be blank; to remove the note, delete it")
 	}
 	return r, nil
 }
@@ -97,12 +97,12 @@ func checkReplacement(r store.Record, edit api.RecordEdit) error {
 	matches := strings.Count(r.Content, edit.Find)
 	switch {
 	case edit.Content != nil:
-		return op.Errorf(op.CodeInvalidParams, "give content, or find with replace, and not both")
+		return op.Errorf(op.CodeInvalidParams, "give either content, or find with replace, but not both")
 	case matches == 0:
 		return op.Errorf(op.CodeInvalidParams,
-			"the content of memory #%d does not hold the text to find, in which case matters", r.ID)
+			"the content of memory #%d does not contain the text to find; the match is case-sensitive", r.ID)
 	case len(r.Content)+matches*(len(edit.Replace)-len(edit.Find)) > api.MaxNoteBytes:
-		return op.Errorf(op.CodeTooLarge, "the content would pass the limit of 1 MiB; split it into several notes")
+		return op.Errorf(op.CodeTooLarge, "the content would exceed the limit of 1 MiB; split it into several notes")
 	}
 	return nil
 }

@@ -70,7 +70,8 @@ func (e Editor) Add(class string, properties map[string]any) (store.Record, erro
 		return r, err
 	}
 	if taken {
-		return r, op.Errorf(api.CodeNodeExists, "a node has the id %q already; update that, or choose another", r.Name)
+		return r, op.Errorf(api.CodeNodeExists,
+			"a node with the id %q already exists; update it, or choose another id", r.Name)
 	}
 
 	if err := e.w.touchSession(&r, e.from.Folder); err != nil {
@@ -111,7 +112,7 @@ func (e Editor) Delete(id int64) error {
 func Changeable(r store.Record) error {
 	if r.Kind == store.KindFile {
 		return op.Errorf(op.CodeInvalidParams,
-			"%s is an indexed file, which follows the disk; change it there, or ignore it", r.Name)
+			"%s is an indexed file, which follows the disk; change the file itself, or add an ignore pattern for it", r.Name)
 	}
 	return nil
 }

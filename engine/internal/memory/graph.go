@@ -94,9 +94,9 @@ func (g Graph) Node(id, class string) (store.Record, error) {
 	case err != nil:
 		return r, err
 	case !found:
-		return r, op.Errorf(api.CodeRecordNotFound, "no node has the id %.100q; a search or a query gives the ids", Clean(id))
+		return r, op.Errorf(api.CodeRecordNotFound, "no node has the id %.100q; search or query to find ids", Clean(id))
 	case class != "" && r.Class != class:
-		return r, op.Errorf(op.CodeInvalidParams, "%s is a %s, and not a %s", api.NodeID(r), r.Class, class)
+		return r, op.Errorf(op.CodeInvalidParams, "%s is a %s, not a %s", api.NodeID(r), r.Class, class)
 	}
 	return r, nil
 }

@@ -54,7 +54,7 @@ type writer struct {
 // write runs change in one transaction, brings the search index up to date and announces the change on the feed.
 func (m *Memory) write(ctx context.Context, from op.Origin, change func(writer) error) error {
 	if from.ReadOnly {
-		return op.Errorf(op.CodeReadOnly, "you may read memory here, and not change it")
+		return op.Errorf(op.CodeReadOnly, "you may read memory here, but not change it")
 	}
 	defer m.feed.Publish(op.TopicMemory)
 	return m.store.Write(ctx, func(tx *store.Tx) error {
@@ -134,7 +134,7 @@ func optional[T any](value T, err error) (_ T, found bool, _ error) {
 func findRecord(ctx context.Context, view store.View, id int64) (store.Record, error) {
 	record, err := view.Record(ctx, id)
 	if errors.Is(err, store.ErrNotFound) {
-		err = op.Errorf(api.CodeRecordNotFound, "memory #%d was not found; a search gives the ids", id)
+		err = op.Errorf(api.CodeRecordNotFound, "memory #%d was not found; search to find ids", id)
 	}
 	return record, err
 }

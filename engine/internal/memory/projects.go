@@ -67,11 +67,11 @@ func (m *Memory) Projects(ctx context.Context) ([]api.Project, error) {
 func (m *Memory) Merge(ctx context.Context, from op.Origin, merge api.Merge) (moved api.Moved, err error) {
 	to := Clean(merge.To)
 	if to == "" || len(merge.From) == 0 {
-		return moved, op.Errorf(op.CodeInvalidParams, "name the projects to merge, and the one to merge them into")
+		return moved, op.Errorf(op.CodeInvalidParams, "name the projects to merge, and the project to merge them into")
 	}
 	if SameName(to, store.NoProject) {
 		return moved, op.Errorf(op.CodeInvalidParams,
-			"%s is not a project, but where notes that have none are listed; name a project to merge into", store.NoProject)
+			"%s is only the heading for notes without a project; name a real project to merge into", store.NoProject)
 	}
 	if err := checkNames(to); err != nil {
 		return moved, err

@@ -235,7 +235,7 @@ func (m *Memory) resolveSessionID(ctx context.Context, from op.Origin, part stri
 	}
 	s, _, err := optional(m.store.SessionLike(ctx, part))
 	if errors.Is(err, store.ErrAmbiguous) {
-		err = op.Errorf(api.CodeSessionNotFound, "several sessions have %q in their id; give more of it", part)
+		err = op.Errorf(api.CodeSessionNotFound, "several sessions have %q in their id; give more of the id", part)
 	}
 	return cmp.Or(s.ID, part), err
 }

@@ -187,7 +187,7 @@ func (w writer) undoSubject(script int64, subject store.Undo) (reason string, _ 
 	}
 	for _, later := range changes[first:] {
 		if later.Script != script {
-			reason = subjectName(subject) + ", which another script has changed since, and undoes if it fails too"
+			reason = subjectName(subject) + ", which another script has changed since, and will undo if it fails too"
 			return reason, w.HandOverUndos(changes[first], later.Script)
 		}
 	}
@@ -235,13 +235,13 @@ func (w writer) undo(u store.Undo) (reason string, _ error) {
 		return "", err
 	}
 	if current == "{}" {
-		return subjectName(u) + ", which was erased for good", nil
+		return subjectName(u) + ", which was permanently erased", nil
 	}
 	// A state that cannot be decoded was redacted, which counts as a change by another writer.
 	var was undoState
 	decoded := json.Unmarshal([]byte(u.Was), &was) == nil
 	if current != u.Became || !decoded {
-		return subjectName(u) + ", which another has changed since", nil
+		return subjectName(u) + ", which someone else has changed since", nil
 	}
 
 	switch u.Kind {
@@ -310,7 +310,7 @@ func (w writer) undoRecord(id int64, was undoState) (reason string, _ error) {
 	next.Topic = was.Topic
 
 	if next.Live() && w.withoutTakenKeys(next) != next {
-		return fmt.Sprintf("#%d, whose id or topic another has taken", id), nil
+		return fmt.Sprintf("#%d, whose id or topic another note has taken", id), nil
 	}
 	if current.Revision == was.Revision {
 		return "", w.replace(next)

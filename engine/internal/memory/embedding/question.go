@@ -58,7 +58,7 @@ func (e *Embedder) checkUsable(ctx context.Context, dimensions int) error {
 		return err
 	case state.Model != e.identity() || state.Dimensions != 0 && state.Dimensions != dimensions:
 		e.Feed.Publish(op.TopicMemory) // to wake Run
-		return unavailableError("memory is yet to be embedded with " + e.Model)
+		return unavailableError("memory has not yet been embedded with " + e.Model)
 	case !e.running(): // so nothing else loads the sketches
 		return e.sketches.Sync(ctx, e.Store.View, false)
 	case !e.sketches.Ready():

@@ -52,7 +52,7 @@ func (f filter) skipReason(scope ignore.Scope, name string, kind fs.FileMode) st
 	case kind&fs.ModeSymlink != 0:
 		return "a link, which is not followed"
 	case isDir && f.Shallow:
-		return "a subfolder, and those are left out"
+		return "a subfolder, and subfolders are not indexed"
 	case isDir:
 		return f.excludedDirs[file]
 	case !kind.IsRegular():

@@ -68,7 +68,8 @@ func (ix *Index) validate(order api.FolderOrder) error {
 		return op.Errorf(op.CodeInvalidParams, "debounce_ms must be from 0 to %d", maxDebounceMS)
 	}
 	if reason := ix.Secrets.ByPath(order.Path, true); reason != "" {
-		return op.Errorf(api.CodeInvalidPath, "%s %s; only the setting sensitive-files lifts that", order.Path, reason)
+		return op.Errorf(api.CodeInvalidPath,
+			"%s %s; to index it anyway, change the setting sensitive-files", order.Path, reason)
 	}
 	names := strings.Join(slices.Concat([]string{order.Path}, order.Include, order.Ignore), " ")
 	if err := ix.Filter.CheckName("the folder's path or a pattern", names); err != nil {
@@ -82,7 +83,7 @@ func (ix *Index) addFolder(ctx context.Context, folder *store.Folder, indexed []
 	isNew := !slices.ContainsFunc(indexed, func(f store.Folder) bool { return f.Path == folder.Path })
 	if isNew && len(indexed) >= maxFolders {
 		return op.Errorf(op.CodeTooLarge,
-			"%d folders are indexed, which is the limit; remove one, or index one that holds several", maxFolders)
+			"%d folders are indexed, which is the limit; remove a folder, or index a parent of several", maxFolders)
 	}
 	if err := ix.putFolder(ctx, folder); err != nil {
 		return err
@@ -105,8 +106,8 @@ func applyOperatorLimits(asked *store.Folder, folders []store.Folder) error {
 			continue
 		}
 		if f.Path != asked.Path {
-			return op.Errorf(api.CodeInvalidPath, "it is within %s, which the user has indexed as they chose; "+
-				"search that, or ask them to run `mimir-tui folders add`", f.Path)
+			return op.Errorf(api.CodeInvalidPath, "the folder is within %s, whose index options the user chose; "+
+				"search that folder, or ask the user to run `mimir-tui folders add`", f.Path)
 		}
 		asked.FolderOptions = f.FolderOptions
 		return nil
@@ -179,7 +180,7 @@ func (ix *Index) removeFolder(ctx context.Context, folder store.Folder, forGood 
 }
 
 func notIndexed(dir string) error {
-	return op.Errorf(api.CodeFolderNotFound, "%s is not an indexed folder; the list of folders has those that are", dir)
+	return op.Errorf(api.CodeFolderNotFound, "%s is not an indexed folder; list the folders to see which are indexed", dir)
 }
 
 func (ix *Index) dropAllFiles(ctx context.Context, folder store.Folder) (api.Removed, error) {

@@ -49,7 +49,7 @@ func (s *scanner) scanDirs(ctx context.Context, dirs map[string]bool) error {
 			return err
 		}
 		if reason != "" && dir == "." {
-			return errors.New("it " + reason)
+			return errors.New("the folder " + reason)
 		}
 	}
 	return nil
@@ -134,7 +134,7 @@ func (s *scanner) withoutRedactedPaths(dir string, entries []fs.DirEntry) (kept 
 
 // noteRedactedPaths lists one skipped file, named with the redaction mark, for all such entries of a directory.
 func (s *scanner) noteRedactedPaths(dir string, known map[string]store.File) {
-	placeholder := store.File{Folder: s.ID, Directory: dir, Name: secret.Mark, Skipped: "its path holds a redacted text"}
+	placeholder := store.File{Folder: s.ID, Directory: dir, Name: secret.Mark, Skipped: "its path contains redacted text"}
 	if known[placeholder.Name] != placeholder {
 		s.toRecord = append(s.toRecord, placeholder)
 	}

@@ -133,7 +133,7 @@ func (fw *folderWatcher) scan(ctx context.Context, changes pending) error {
 	// A symbolic link in the folder's place could lead anywhere.
 	if target, err := filepath.EvalSymlinks(fw.Path); err != nil || target != fw.Path || fw.rootReplaced() {
 		return op.Errorf(api.CodePathNotFound,
-			"%s is not there; what was indexed stays until it is back, or the folder is removed", fw.Path)
+			"%s is not there; its indexed files are kept until it returns or you remove the folder from the index", fw.Path)
 	}
 	root, err := os.OpenRoot(fw.Path)
 	if err != nil {
@@ -304,12 +304,12 @@ func (fw *folderWatcher) fallBackToPolling(err error) {
 	if fw.watchProblem != nil {
 		return
 	}
-	cause := "it cannot be watched (" + err.Error() + ")"
+	cause := "the folder cannot be watched (" + err.Error() + ")"
 	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EMFILE) {
 		cause = "the system has run out of file watches"
 	}
 	fw.watchProblem = op.Errorf(codeUnwatched,
 		"%s, so changes are seen only every %s; raise fs.inotify.max_user_watches and max_user_instances "+
-			"(on macOS, kern.maxfilesperproc) or ignore more, and index it again", cause, pollInterval)
+			"(on macOS, kern.maxfilesperproc) or ignore more files, then index the folder again", cause, pollInterval)
 	fw.index.Log.Warn("a folder cannot be watched", "folder", fw.ID, "error", err)
 }
