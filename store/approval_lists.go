@@ -12,13 +12,14 @@ import (
 )
 
 const (
-	// wholeListBytes is how much of its long approvals a list holds whole. It abridges the rest.
+	// wholeListBytes is how many bytes of long approvals a list includes in full. Later ones are abridged.
 	wholeListBytes = 4 << 20
-	// abridgedRunes is how much of a text an abridged approval keeps.
+	// abridgedRunes is how much of each text an abridged approval keeps.
 	abridgedRunes = 300
-	// abridgedArguments is how many arguments of a tool it keeps.
+	// abridgedArguments is how many of a tool's arguments an abridged approval keeps.
 	abridgedArguments = 16
-	maxAbridgments    = 4096
+	// maxCachedAbridged is the size at which the cache of abridged approvals is emptied.
+	maxCachedAbridged = 4096
 )
 
 // selectShortApprovals leaves long payloads unread.
@@ -44,7 +45,7 @@ func (s *Store) findApprovals(ctx context.Context, f ApprovalFilter) ([]storedAp
 		query += ` DESC`
 	}
 	// SQLite would plan the query anew for each bare number.
-	return all(ctx, s, approvalColumns, query+` LIMIT CAST(? AS INTEGER)`, append(args, f.Limit)...)
+	return queryAll(ctx, s, approvalColumns, query+` LIMIT CAST(? AS INTEGER)`, append(args, f.Limit)...)
 }
 
 // Approvals lists approvals, newest first. Some may be abridged, but never the first.
@@ -56,9 +57,9 @@ func (s *Store) Approvals(ctx context.Context, f ApprovalFilter) ([]Approval, er
 	return s.fillApprovals(ctx, found)
 }
 
-// SettledApprovals lists the approvals that left pending most recently. Some may be abridged.
+// SettledApprovals lists the approvals that most recently stopped being pending. Some may be abridged.
 func (s *Store) SettledApprovals(ctx context.Context, limit int) ([]Approval, error) {
-	found, err := all(ctx, s, approvalColumns, selectShortApprovals+`
+	found, err := queryAll(ctx, s, approvalColumns, selectShortApprovals+`
 		WHERE a.decided_at IS NOT NULL ORDER BY a.decided_at DESC, a.number DESC LIMIT ?`, limit)
 	if err != nil {
 		return nil, err
@@ -66,7 +67,7 @@ func (s *Store) SettledApprovals(ctx context.Context, limit int) ([]Approval, er
 	return s.fillApprovals(ctx, found)
 }
 
-// WholeApprovals is Approvals for a caller who needs each one whole, and keeps no more than one.
+// WholeApprovals yields what Approvals lists, with nothing abridged. It reads one long approval at a time.
 func (s *Store) WholeApprovals(ctx context.Context, f ApprovalFilter) iter.Seq2[Approval, error] {
 	return func(yield func(Approval, error) bool) {
 		found, err := s.findApprovals(ctx, f)
@@ -84,7 +85,7 @@ func (s *Store) WholeApprovals(ctx context.Context, f ApprovalFilter) iter.Seq2[
 	}
 }
 
-// fillApprovals gives the long approvals their texts: whole while there is room, and then abridged.
+// fillApprovals reads the texts of the long approvals: in full until wholeListBytes is used up, then abridged.
 func (s *Store) fillApprovals(ctx context.Context, found []storedApproval) ([]Approval, error) {
 	approvals := make([]Approval, 0, len(found))
 	room := wholeListBytes
@@ -99,10 +100,10 @@ func (s *Store) fillApprovals(ctx context.Context, found []storedApproval) ([]Ap
 		}
 		whole, err := s.Approval(ctx, a.ID)
 		switch {
-		case errors.Is(err, ErrNotFound): // it has just been pruned
+		case errors.Is(err, ErrNotFound): // the approval has just been pruned
 		case err != nil:
 			return nil, err
-		case a.Status != whole.Status: // it has just been decided, and is listed as it was found
+		case a.Status != whole.Status: // the approval has just been decided, and keeps the status that the query saw
 			short := abridge(whole)
 			short.Status = a.Status
 			approvals = append(approvals, short)
@@ -118,9 +119,9 @@ func (s *Store) fillApprovals(ctx context.Context, found []storedApproval) ([]Ap
 
 func abridge(a Approval) Approval {
 	a.Abridged = true
-	a.Question = startOf(a.Question)
+	a.Question = abridgeText(a.Question)
 	a.Edited = nil
-	if a.Ask != nil && a.Ask.Kind == AskPermission {
+	if a.Kind().IsAboutTool() {
 		a.Value = abridgeArguments(a.Value)
 	} else {
 		a.Value = nil
@@ -131,36 +132,36 @@ func abridge(a Approval) Approval {
 // abridgeArguments keeps enough of a tool's input to name its command or its file.
 func abridgeArguments(input json.RawMessage) json.RawMessage {
 	var arguments map[string]any
-	_ = json.Unmarshal(input, &arguments) // what is no object has none
+	_ = json.Unmarshal(input, &arguments) // an input that is not an object has no arguments
 	kept := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(arguments)) {
 		if text, isText := arguments[name].(string); isText && len(kept) < abridgedArguments {
-			kept[startOf(name)] = startOf(text)
+			kept[abridgeText(name)] = abridgeText(text)
 		}
 	}
 	return json.RawMessage(jsonText(kept))
 }
 
-func startOf(text string) string { return fmt.Sprintf("%.*s", abridgedRunes, text) }
+func abridgeText(text string) string { return fmt.Sprintf("%.*s", abridgedRunes, text) }
 
-// abridgments remembers the long approvals that have been read, so that a list need not read them again.
-type abridgments struct {
+// abridgedCache holds the abridged form of long approvals, so that a list need not read them again.
+type abridgedCache struct {
 	mu        sync.Mutex
 	byVersion map[string]Approval
 }
 
-func (c *abridgments) get(version string) (Approval, bool) {
+func (c *abridgedCache) get(version string) (Approval, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	a, isKnown := c.byVersion[version]
 	return a, isKnown
 }
 
-func (c *abridgments) keep(a storedApproval) {
+func (c *abridgedCache) put(a storedApproval) {
 	short := abridge(a.Approval)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.byVersion == nil || len(c.byVersion) >= maxAbridgments {
+	if c.byVersion == nil || len(c.byVersion) >= maxCachedAbridged {
 		c.byVersion = map[string]Approval{}
 	}
 	c.byVersion[a.version] = short

@@ -12,7 +12,7 @@ import (
 // ApprovalPrefix starts the id of every approval.
 const ApprovalPrefix = "approval-"
 
-// ApprovalStatus is where an approval stands. It leaves pending once.
+// ApprovalStatus is the state of an approval. It changes only once, from pending to a final status.
 type ApprovalStatus string
 
 // The statuses of an approval.
@@ -31,14 +31,14 @@ type Approval struct {
 	Graph        string         `json:"graph"`
 	GraphVersion string         `json:"graph_version"`
 	Step         string         `json:"step"`
-	Checkpoint   string         `json:"checkpoint,omitempty"` // that it guards, if it is not a gate's
+	Checkpoint   string         `json:"checkpoint,omitempty"` // the checkpoint that it guards, if any
 	CreatedAt    time.Time      `json:"created_at"`
 	ExpiresAt    time.Time      `json:"expires_at,omitzero"`
 	Status       ApprovalStatus `json:"status"`
 	DecidedBy    string         `json:"decided_by,omitempty"`
 	DecidedAt    time.Time      `json:"decided_at,omitzero"`
 	Tag          Tag            `json:"tag"`
-	// Abridged says that a list had no room for it, so it lacks its values and the end of a long question.
+	// Abridged says that a list had no room for the whole approval: its values and the end of a long question are cut.
 	Abridged bool `json:"abridged,omitempty"`
 	Request
 	Answer
@@ -49,7 +49,7 @@ type ApprovalKind string
 
 // The kinds of approval.
 const (
-	// KindGate is a gate of a run, which asks whether a value may go on.
+	// KindGate is a gate in a run, which asks whether the run may continue with a value.
 	KindGate ApprovalKind = "gate"
 	// KindCheckpoint asks whether an agent may resume a run that is held at a checkpoint.
 	KindCheckpoint ApprovalKind = "checkpoint"
@@ -105,7 +105,7 @@ type Request struct {
 	OnReject string `json:"on_reject,omitempty" layout:"structure"`
 	// CheckpointDigest binds the approval of a checkpoint to all of its state.
 	CheckpointDigest string `json:"checkpoint_digest,omitempty" layout:"structure"`
-	// Ask is nil unless an agent asks: one from outside, or one in a run that wants to use a tool.
+	// Ask is nil unless an agent asks: an outside agent, or an agent in a run that wants to use a tool.
 	Ask *Ask `json:"ask,omitempty"`
 }
 
@@ -120,30 +120,31 @@ const (
 	AskPermission AskKind = "permission" // to use a tool, whose input is the request's value
 )
 
-// Ask says which agent asks.
+// Ask describes the agent that asks, and what it asks for.
 type Ask struct {
 	Kind    AskKind `json:"type" layout:"structure"`
 	Agent   string  `json:"agent"`
 	Project string  `json:"project,omitempty"`
 	Folder  string  `json:"folder,omitempty"`
-	// Home is the repository that the folder is in, or else the folder.
+	// Home is the root of the repository that contains Folder, or Folder itself if there is none.
 	Home string `json:"home,omitempty"`
-	// Repository tells the repository or folder at Home from any that is put there later. Target is where the
-	// call's path, or else the folder, leads by way of links.
-	Repository string   `json:"repository,omitempty"`
-	Target     string   `json:"target,omitempty"`
-	Session    string   `json:"session,omitempty"`
-	Run        string   `json:"run,omitempty" layout:"structure"` // whose step asks, if one does
-	Choices    []string `json:"choices,omitempty"`
-	Tool       string   `json:"tool,omitempty"`
-	// OwnPrompt says that the agent can ask its user itself, and Editable that it takes another input.
+	// Repository identifies what is at Home now, to tell it from anything that is put there later.
+	Repository string `json:"repository,omitempty"`
+	// Target is the call's path, or Folder if it has none, with symbolic links resolved.
+	Target  string   `json:"target,omitempty"`
+	Session string   `json:"session,omitempty"`
+	Run     string   `json:"run,omitempty" layout:"structure"` // the run whose step asks, if any
+	Choices []string `json:"choices,omitempty"`
+	Tool    string   `json:"tool,omitempty"`
+	// OwnPrompt says that the agent can ask its user itself.
 	OwnPrompt bool `json:"own_prompt,omitempty"`
-	Editable  bool `json:"editable,omitempty"`
-	// Again says that the call was cut off once, so only the operator may allow it.
+	// Editable says that the agent accepts an edited input.
+	Editable bool `json:"editable,omitempty"`
+	// Again says that the call was interrupted once, so only the operator may allow it.
 	Again bool `json:"again,omitempty"`
-	// PIDs are the processes without which nobody wants the answer.
+	// PIDs are the processes that wait for the answer. Without them, nobody needs it.
 	PIDs []int `json:"pids,omitempty"`
-	// Erasure is what a yes erases, if the agent asks for that.
+	// Erasure is the record that approving erases, if the agent asks for that.
 	Erasure *Erasure `json:"erasure,omitempty"`
 }
 
@@ -161,22 +162,23 @@ type Answer struct {
 	Reply string `json:"reply,omitempty"`
 	// ForRun allows the same call for the rest of the run.
 	ForRun bool `json:"for_run,omitempty"`
-	// Masked says that the edit or the reply held a secret, and so is whole only in the memory of the owner that took it.
+	// Masked says that a secret was masked in the edit or the reply. Only the process that received the answer
+	// has the full text, in memory.
 	Masked bool `json:"masked,omitempty"`
 }
 
 // ApprovalFilter narrows a list. Empty fields match everything.
 type ApprovalFilter struct {
-	RunID      string
-	Checkpoint string
-	Status     ApprovalStatus
-	// Outside leaves out those of runs, and OfRuns all others.
-	Outside, OfRuns bool
-	Limit           int
-	OldestFirst     bool
+	RunID       string
+	Checkpoint  string
+	Status      ApprovalStatus
+	Outside     bool // only approvals that belong to no run
+	OfRuns      bool // only approvals that belong to a run
+	Limit       int
+	OldestFirst bool
 }
 
-// ApprovalRow is an approval as it is stored and signed, with its texts unread.
+// ApprovalRow is an approval as it is stored and signed, with its request and answer not decoded.
 type ApprovalRow struct {
 	ID         string         `json:"id"`
 	RunID      string         `json:"run_id"`
@@ -192,7 +194,7 @@ type ApprovalRow struct {
 	Tag        Tag            `json:"tag"`
 }
 
-// CreateApproval stores an approval. For one of a run that has ended it returns ErrNotFound.
+// CreateApproval stores an approval. It returns ErrNotFound if the approval's run has ended.
 func (t *Tx) CreateApproval(a ApprovalRow) error {
 	var run sql.NullInt64
 	if a.RunID != "" {
@@ -205,7 +207,8 @@ func (t *Tx) CreateApproval(a ApprovalRow) error {
 		return err
 	}
 	_, err = t.exec(`
-		INSERT INTO approvals (id, run, step, checkpoint, request, created_at, expires_at, status, tag) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		INSERT INTO approvals (id, run, step, checkpoint, request, created_at, expires_at, status, tag)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		a.ID, run, a.Step, a.Checkpoint, request, millis(a.CreatedAt), millis(a.ExpiresAt), a.Status, a.Tag)
 	return err
 }
@@ -222,7 +225,8 @@ func (t *Tx) SettleApproval(a ApprovalRow) error {
 }
 
 var selectApprovalRows = `
-	SELECT a.id, coalesce(r.id, ''), a.step, a.checkpoint, a.created_at, a.expires_at, a.status, a.decided_by, a.decided_at, a.tag,
+	SELECT a.id, coalesce(r.id, ''), a.step, a.checkpoint, a.created_at, a.expires_at, a.status, a.decided_by,
+	a.decided_at, a.tag,
 		` + textFields("request") + `, ` + textFields("answer") + `
 	FROM approvals a
 	LEFT JOIN runs r ON r.number = a.run
@@ -231,25 +235,27 @@ var selectApprovalRows = `
 
 func approvalRowColumns(a *ApprovalRow) []any {
 	return slices.Concat([]any{
-		&a.ID, &a.RunID, &a.Step, &a.Checkpoint, (*millis)(&a.CreatedAt), (*millis)(&a.ExpiresAt), &a.Status, &a.DecidedBy, (*millis)(&a.DecidedAt), &a.Tag,
+		&a.ID, &a.RunID, &a.Step, &a.Checkpoint, (*millis)(&a.CreatedAt), (*millis)(&a.ExpiresAt),
+		&a.Status, &a.DecidedBy, (*millis)(&a.DecidedAt), &a.Tag,
 	}, textColumns(&a.Request), textColumns(&a.Answer))
 }
 
-// ApprovalRow returns the approval with exactly that id.
+// ApprovalRow returns the approval with exactly this id.
 func (v View) ApprovalRow(ctx context.Context, id string) (ApprovalRow, error) {
-	return one(ctx, v, approvalRowColumns, selectApprovalRows+`WHERE a.id = ?`, id)
+	return queryOne(ctx, v, approvalRowColumns, selectApprovalRows+`WHERE a.id = ?`, id)
 }
 
-// ApprovalRows yields a run's approvals, oldest first, after skipping some.
-// It holds one at a time, and the caller may write meanwhile.
+// ApprovalRows yields a run's approvals, oldest first, leaving out the first skip.
+// It reads one approval at a time, and the caller may write meanwhile.
 func (v View) ApprovalRows(ctx context.Context, run int64, skip int) iter.Seq2[ApprovalRow, error] {
 	return func(yield func(ApprovalRow, error) bool) {
-		ids, err := few(ctx, v, itself[string], `SELECT id FROM approvals WHERE run = ? ORDER BY number`, run)
+		ids, err := queryIndexed(ctx, v, oneColumn[string], `SELECT id FROM approvals WHERE run = ? ORDER BY number`, run)
 		if err != nil {
 			yield(ApprovalRow{}, err)
 		}
 		for _, id := range ids[min(max(0, skip), len(ids)):] {
-			if row, err := v.ApprovalRow(ctx, id); !yield(row, err) || err != nil {
+			row, err := v.ApprovalRow(ctx, id)
+			if !yield(row, err) || err != nil {
 				return
 			}
 		}
@@ -275,7 +281,7 @@ var selectApprovals = selectApprovalsBy(bodyOf)
 // storedApproval is an approval with what a list needs to know of its payloads.
 type storedApproval struct {
 	Approval
-	version string // changes whenever its status or a text does
+	version string // changes whenever the status, the request or the answer does
 	isLong  bool
 }
 
@@ -287,12 +293,12 @@ func approvalColumns(a *storedApproval) []any {
 	}
 }
 
-// Approval returns the one approval whose id starts as given.
+// Approval returns the approval whose id starts with id. It returns ErrAmbiguous if several do.
 func (s *Store) Approval(ctx context.Context, id string) (Approval, error) {
 	from, to := idRange(ApprovalPrefix, id)
-	a, err := one(ctx, s, approvalColumns, selectApprovals+`WHERE a.id >= ? AND a.id < ? LIMIT 2`, from, to)
+	a, err := queryOne(ctx, s, approvalColumns, selectApprovals+`WHERE a.id >= ? AND a.id < ? LIMIT 2`, from, to)
 	if a.isLong {
-		s.abridged.keep(a)
+		s.abridged.put(a)
 	}
 	return a.Approval, err
 }
@@ -300,17 +306,17 @@ func (s *Store) Approval(ctx context.Context, id string) (Approval, error) {
 // ApprovalOfStep returns the approval that a step asked for.
 func (s *Store) ApprovalOfStep(ctx context.Context, runID, step string) (Approval, error) {
 	query := selectApprovals + `WHERE r.id = ? AND a.step = ? AND a.checkpoint = ''`
-	a, err := one(ctx, s, approvalColumns, query, runID, step)
+	a, err := queryOne(ctx, s, approvalColumns, query, runID, step)
 	return a.Approval, err
 }
 
 // CountPendingApprovals counts the approvals that wait for the operator.
 func (v View) CountPendingApprovals(ctx context.Context) (int, error) {
-	return one(ctx, v, itself[int], `SELECT count(*) FROM approvals WHERE status = ?`, ApprovalPending)
+	return queryOne(ctx, v, oneColumn[int], `SELECT count(*) FROM approvals WHERE status = ?`, ApprovalPending)
 }
 
 // NextToExpire returns the pending approval whose time runs out first.
 func (s *Store) NextToExpire(ctx context.Context) (ApprovalRow, error) {
-	return one(ctx, s, approvalRowColumns, selectApprovalRows+`
+	return queryOne(ctx, s, approvalRowColumns, selectApprovalRows+`
 		WHERE a.status = ? AND a.expires_at IS NOT NULL ORDER BY a.expires_at LIMIT 1`, ApprovalPending)
 }

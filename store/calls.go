@@ -18,7 +18,7 @@ type Call struct {
 	request []byte
 }
 
-// CallScope keeps the ids of one kind of call from meeting those of another. Its values are a stored format.
+// CallScope keeps the ids of one kind of call from colliding with those of another. Its values are a stored format.
 type CallScope string
 
 // The scopes.
@@ -53,39 +53,42 @@ const selectCall = `SELECT salt, digest, subject FROM calls WHERE id = ?`
 
 func callColumns(r *callRow) []any { return []any{&r.salt, &r.digest, &r.subject} }
 
-// Repeat returns the subject that the call's first arrival acted on, or
-// ErrNotFound when this is the first.
+// Repeat returns the subject (the id of a run, an approval and so on) that the call acted on when it first
+// arrived. It returns ErrNotFound if the call has not arrived before.
 func (v View) Repeat(ctx context.Context, call Call) (string, error) {
 	if !call.IsRemembered() {
 		return "", ErrNotFound
 	}
-	row, err := only(few(ctx, v, callColumns, selectCall, call.key))
+	row, err := exactlyOne(queryIndexed(ctx, v, callColumns, selectCall, call.key))
 	if err != nil {
 		return "", err
 	}
 	return row.match(call)
 }
 
-// Claim remembers that the call acts on subject. If the call came before, it
-// changes nothing and returns the subject of that time.
+// Claim records that the call acts on subject. If the call has arrived before, Claim changes nothing and returns
+// the subject that was recorded then.
 func (t *Tx) Claim(call Call, subject string) (first string, repeat bool, err error) {
 	if !call.IsRemembered() {
 		return subject, false, nil
 	}
 	var row callRow
-	switch err := t.scan(selectCall, []any{call.key}, callColumns(&row)...); {
-	case err == nil:
-		first, err := row.match(call)
+	err = t.scan(selectCall, []any{call.key}, callColumns(&row)...)
+	if err == nil {
+		first, err = row.match(call)
 		return first, true, err
-	case !errors.Is(err, ErrNotFound):
+	}
+	if !errors.Is(err, ErrNotFound) {
 		return "", false, err
 	}
+
 	salt := []byte(rand.Text())
 	_, err = t.exec(`INSERT INTO calls (id, salt, digest, subject, created_at) VALUES (?, ?, ?, ?, ?)`,
 		call.key, salt, saltedDigest(salt, call.request), subject, millis(time.Now()))
 	return subject, false, err
 }
 
+// match returns the stored subject, unless the call brings another request. Redaction may have erased the digest.
 func (r callRow) match(call Call) (string, error) {
 	if len(r.digest) > 0 && !hmac.Equal(r.digest, saltedDigest(r.salt, call.request)) {
 		return "", ErrCallConflict

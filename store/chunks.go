@@ -12,7 +12,7 @@ import (
 )
 
 // A payload of chunkedBytes or more is stored in chunks, so that a document which many prompts quote is stored
-// once. A chunk ends where the bytes just before say so, wherever in a payload they stand.
+// once. The content decides where a chunk ends, so the same text gives the same chunks at any offset.
 const (
 	chunkedBytes  = 16 << 10
 	minChunkBytes = 2 << 10
@@ -35,18 +35,18 @@ func isLong(payload string) string {
 	return fmt.Sprintf(`octet_length(%s.body) NOT BETWEEN 1 AND %d`, payload, chunkedBytes-1)
 }
 
-// piecesOf is the SQL to select a Text from the payloads p, with a row for each chunk. joinPieces goes
+// chunkedTextFields is the SQL to select a Text from the payloads p, with a row for each chunk. joinChunks goes
 // after the other joins, and the rows must be ordered by pc.position last.
 const (
-	piecesOf = `coalesce(c.body, p.body), p.salt, p.was, p.tag,
+	chunkedTextFields = `coalesce(c.body, p.body), p.salt, p.was, p.tag,
 		iif(pc.position = 0, (
 			SELECT sum(octet_length(body)) FROM payload_chunks JOIN chunks ON id = chunk WHERE payload = p.id), 0)`
-	joinPieces = ` LEFT JOIN payload_chunks pc ON pc.payload = p.id AND p.body = '' LEFT JOIN chunks c ON c.id = pc.chunk `
+	joinChunks = ` LEFT JOIN payload_chunks pc ON pc.payload = p.id AND p.body = '' LEFT JOIN chunks c ON c.id = pc.chunk `
 )
 
-// assembled yields the records of a query on piecesOf, each with its whole Text. Unlike bodyOf, it has SQLite
-// hold no copy of a long body.
-func assembled[T any](
+// queryWithTexts yields the records of a query on chunkedTextFields, joining the chunks of each Text. Unlike
+// with bodyOf, SQLite never holds a copy of a long body.
+func queryWithTexts[T any](
 	ctx context.Context, s source, columns func(*T) []any, textOf func(*T) *Text, query string, args ...any,
 ) iter.Seq2[T, error] {
 	type row struct {
@@ -59,7 +59,7 @@ func assembled[T any](
 	return func(yield func(T, error) bool) {
 		var body strings.Builder
 		missing := 0
-		for r, err := range each(ctx, s, rowColumns, query, args...) {
+		for r, err := range queryEach(ctx, s, rowColumns, query, args...) {
 			text := textOf(&r.record)
 			if err == nil && r.total > 0 {
 				missing = r.total
@@ -81,7 +81,7 @@ func assembled[T any](
 	}
 }
 
-// inlineBody is what the payload's own row holds.
+// inlineBody returns what a payload's own row holds: the body, or nothing if the body is stored in chunks.
 func inlineBody(body string) string {
 	if len(body) >= chunkedBytes {
 		return ""
@@ -131,7 +131,7 @@ func (t *Tx) putLongPayload(text Text) (sql.NullInt64, error) {
 	return sql.NullInt64{Int64: id, Valid: true}, t.putChunks(id, text.Body)
 }
 
-// chunksOf cuts a text between characters.
+// chunksOf splits a text into chunks, never inside a character.
 func chunksOf(text string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for text != "" {
@@ -147,13 +147,14 @@ func chunksOf(text string) iter.Seq[string] {
 	}
 }
 
-// chunkEnd rolls a hash in which a byte counts for 64 steps. Text that repeats itself may never give a boundary;
-// it is cut where the hash was lowest, which also depends on the text alone.
+// chunkEnd returns the length of a text's first chunk, by a rolling hash of the last 64 bytes. Repetitive text may
+// never give a boundary; it is cut where the hash was lowest, which also depends on the text alone.
 func chunkEnd(text string) int {
 	const mixer = 0x9e3779b97f4a7c15
 	limit := min(len(text), maxChunkBytes)
 	var hash uint64
-	lowest, lowestAt := ^uint64(0), limit
+	lowest := ^uint64(0)
+	lowestAt := limit
 	for at := range limit {
 		letter := (uint64(text[at]) + 1) * mixer
 		hash = hash<<1 + (letter^letter>>29)*mixer

@@ -1,21 +1,25 @@
 package store
 
-import "context"
+import (
+	"context"
+	"slices"
+)
 
 // Treatment is what redaction does with a column of text.
 type Treatment int
 
 // The treatments.
 const (
-	// Structure holds only ids, keywords and signatures that Mimir made up.
+	// Structure holds only ids, keywords and signatures that Mimir generated.
 	Structure Treatment = iota + 1
 	// Content is rewritten with its record, revision, link or payload.
 	Content
-	// Derived is made from Content, and made again whenever that changes.
+	// Derived is computed from Content, and computed again whenever that changes.
 	Derived
 	// Renamed holds a short text that is rewritten in place.
 	Renamed
-	// Reported holds a short text that is signed, or that logs or scans rest on. The operator is told how to remove it.
+	// Reported holds a short text that cannot be rewritten, because it is signed or because logs or scans depend on
+	// it. The operator is told how to remove it.
 	Reported
 )
 
@@ -23,8 +27,10 @@ const (
 type Column struct {
 	Table, Name string
 	Treatment   Treatment
-	// Place says, for people, what a Renamed or a Reported column holds, and Fix how to remove what is Reported.
-	Place, Fix string
+	// Place describes, for people, what a Renamed or a Reported column holds.
+	Place string
+	// Fix tells the operator how to remove a text from a Reported column.
+	Fix string
 	// texts is the SQL for what to search, where that is not the whole column.
 	texts string
 }
@@ -38,16 +44,26 @@ const (
 	dropFolder = "rename it, or remove its folder from the index"
 )
 
+// columnList collects the result of Columns.
+type columnList []Column
+
+// add appends the named columns of a table, each with the treatment of like.
+func (l *columnList) add(like Column, table string, names ...string) {
+	for _, name := range names {
+		like.Table = table
+		like.Name = name
+		*l = append(*l, like)
+	}
+}
+
 // Columns says how redaction treats each column of text.
 func Columns() []Column {
-	var columns []Column
-	add := func(like Column, table string, names ...string) {
-		for _, name := range names {
-			like.Table = table
-			like.Name = name
-			columns = append(columns, like)
-		}
-	}
+	return slices.Concat(structureColumns(), contentColumns(), renamedColumns(), reportedColumns())
+}
+
+func structureColumns() []Column {
+	var columns columnList
+	add := columns.add
 	structure := Column{Treatment: Structure}
 	add(structure, "payloads", "was")
 	add(structure, "specs", "version", "shape")
@@ -65,7 +81,13 @@ func Columns() []Column {
 	add(structure, "spending", "owner", "run")
 	add(structure, "repositories", "file_id", "stamp")
 	add(structure, "root_commits", "hash")
+	return columns
+}
 
+// contentColumns lists the Content columns, and the Derived columns that are computed from them.
+func contentColumns() []Column {
+	var columns columnList
+	add := columns.add
 	content := Column{Treatment: Content}
 	add(content, "payloads", "body")
 	add(content, "chunks", "body")
@@ -79,7 +101,12 @@ func Columns() []Column {
 	add(derived, "terms", "facets", "title", "body")
 	add(derived, "postings", "term")
 	add(derived, "totals", "project", "type")
+	return columns
+}
 
+func renamedColumns() []Column {
+	var columns columnList
+	add := columns.add
 	renamed := func(place string) Column { return Column{Treatment: Renamed, Place: place} }
 	add(renamed("the sync id of a record"), "records", "uid")
 	add(renamed("the sync id of a record"), "purged", "uid")
@@ -96,7 +123,12 @@ func Columns() []Column {
 	add(renamed("embedding model"), "embedding", "model")
 	add(renamed("audit entry"), "redactions", "author", "places")
 	add(renamed("idempotency key"), "calls", "id")
+	return columns
+}
 
+func reportedColumns() []Column {
+	var columns columnList
+	add := columns.add
 	reported := func(place, fix string) Column { return Column{Treatment: Reported, Place: place, Fix: fix} }
 	add(reported("the name of a script", "delete that template"), "snippets", "name")
 	add(reported("the path of an indexed folder", dropFolder), "folders", "path")
@@ -126,7 +158,7 @@ type Name struct {
 	Text string
 }
 
-// Names returns the distinct texts that are wanted, of every Renamed and Reported column.
+// Names returns the distinct texts in the Renamed and Reported columns for which wanted is true.
 func (v View) Names(ctx context.Context, wanted func(Name) bool) ([]Name, error) {
 	var names []Name
 	for _, column := range Columns() {
@@ -137,12 +169,13 @@ func (v View) Names(ctx context.Context, wanted func(Name) bool) ([]Name, error)
 		if column.texts != "" {
 			expression = column.texts
 		}
-		texts, err := all(ctx, v, itself[nullableText], `SELECT DISTINCT `+expression+` FROM `+column.Table)
+		texts, err := queryAll(ctx, v, oneColumn[nullableText], `SELECT DISTINCT `+expression+` FROM `+column.Table)
 		if err != nil {
 			return nil, err
 		}
 		for _, text := range texts {
-			if name := (Name{Column: column, Text: string(text)}); wanted(name) {
+			name := Name{Column: column, Text: string(text)}
+			if wanted(name) {
 				names = append(names, name)
 			}
 		}

@@ -6,16 +6,15 @@ import (
 )
 
 func TestRedactionHasClassifiedEveryColumnOfText(t *testing.T) {
-	s, err := Open(t.Context(), t.TempDir())
+	s := openStore(t, t.TempDir())
+	inSchema, err := queryAll(t.Context(), s, oneColumn[string], `
+		SELECT t.name || '.' || c.name FROM sqlite_schema t, pragma_table_xinfo(t.name) c
+		WHERE t.type = 'table' AND t.name NOT LIKE 'sqlite_%' AND upper(c.type) NOT IN ('INTEGER', 'REAL', 'BLOB')`)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer s.Close()
-	inSchema, err := all(t.Context(), s, itself[string], `
-		SELECT t.name || '.' || c.name FROM sqlite_schema t, pragma_table_xinfo(t.name) c
-		WHERE t.type = 'table' AND t.name NOT LIKE 'sqlite_%' AND upper(c.type) NOT IN ('INTEGER', 'REAL', 'BLOB')`)
-	if err != nil || len(inSchema) == 0 {
-		t.Fatalf("got the columns %v and the error %v", inSchema, err)
+	if len(inSchema) == 0 {
+		t.Fatal("got no columns of text in the schema, want some")
 	}
 	var classified []string
 	for _, column := range Columns() {

@@ -6,7 +6,7 @@ import (
 	"unicode/utf8"
 )
 
-// pieceBytes is the size of a row of file_pieces. A file that is no longer stays in its record.
+// pieceBytes is the size of a row of file_pieces. A file of at most this size is stored in its record's row.
 const pieceBytes = 16 << 10
 
 // wholeContent is the SQL for a record's content, wherever that is kept.
@@ -14,7 +14,7 @@ const wholeContent = `iif(kind != 'file' OR content != '', content, (
 	SELECT coalesce(group_concat(body, '' ORDER BY file_pieces.position), '')
 	FROM file_pieces WHERE record = records.id))`
 
-// splitContent returns a record as its row holds it, and the pieces that are kept apart.
+// splitContent returns a record as its row holds it, and the pieces of its content that go in file_pieces.
 func splitContent(r Record) (row Record, pieces []string) {
 	if r.Kind != KindFile || len(r.Content) <= pieceBytes {
 		return r, nil
@@ -45,9 +45,9 @@ func (t *Tx) putPieces(record int64, pieces []string) error {
 	return err
 }
 
-// unchangedParts returns the numbers of the parts of a file that are stored as they are to be.
-// They can keep their slots, and with those their postings and vectors.
-func (t *Tx) unchangedParts(r Record, index Index) (unchanged []int, _ error) {
+// unchangedParts returns the numbers of the parts of a file whose stored text and terms equal the new ones.
+// Those parts can keep their slots, and so their postings and vectors.
+func (t *Tx) unchangedParts(r Record, index Index) ([]int, error) {
 	if r.Kind != KindFile || !r.Live() {
 		return nil, nil
 	}
@@ -56,20 +56,26 @@ func (t *Tx) unchangedParts(r Record, index Index) (unchanged []int, _ error) {
 	if err != nil || old.Title != r.Title {
 		return nil, err
 	}
+
 	columns := func(p *Terms) []any { return []any{&p.Part, &p.Start, &p.End, &p.Title, &p.Body, &p.Facets, &p.Words} }
-	stored, err := all(ctx, t.View, columns, `
+	stored, err := queryAll(ctx, t.View, columns, `
 		SELECT part, first_byte, end_byte, title, body, facets, words FROM terms
 		WHERE record = ? AND +queue = ? ORDER BY part`, r.ID, index.Queue)
-	for _, p := range stored {
-		sameTerms := p.Part < len(index.Parts) && index.Parts[p.Part] == p
-		if sameTerms && old.Content[p.Start:p.End] == r.Content[p.Start:p.End] {
-			unchanged = append(unchanged, p.Part)
+	if err != nil {
+		return nil, err
+	}
+
+	var unchanged []int
+	for _, part := range stored {
+		sameTerms := part.Part < len(index.Parts) && index.Parts[part.Part] == part
+		if sameTerms && old.Content[part.Start:part.End] == r.Content[part.Start:part.End] {
+			unchanged = append(unchanged, part.Part)
 		}
 	}
-	return unchanged, err
+	return unchanged, nil
 }
 
-// without returns an index less some of its parts, whose numbers are in order.
+// without returns a copy of the index without the given parts, whose numbers must be sorted.
 func (index Index) without(parts []int) Index {
 	index.Parts = slices.DeleteFunc(slices.Clone(index.Parts), func(p Terms) bool {
 		_, found := slices.BinarySearch(parts, p.Part)

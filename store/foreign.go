@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -11,23 +10,27 @@ import (
 	"path/filepath"
 )
 
-// Row is a row of another program's table, as text by column. Null is absent.
+// Row is a row of another program's table, as text by column name. Null columns are left out.
 type Row map[string]string
 
 // Owns reports whether a path leads to one of the store's own files, which
 // only SQLite may open.
 func (s *Store) Owns(path string) bool {
 	info, err := os.Stat(path)
+	if err != nil {
+		return false
+	}
 	for _, suffix := range []string{"", "-wal", "-shm"} {
-		if own, missing := os.Stat(s.path + suffix); err == nil && missing == nil && os.SameFile(info, own) {
+		own, err := os.Stat(s.path + suffix)
+		if err == nil && os.SameFile(info, own) {
 			return true
 		}
 	}
 	return false
 }
 
-// ReadForeign returns those of the named tables that another program's database
-// has. It changes nothing of that database, and makes no file beside it.
+// ReadForeign reads the named tables from another program's database, skipping any that it lacks. It does not
+// change that database, and creates no file beside it.
 func ReadForeign(ctx context.Context, path string, tables ...string) (map[string][]Row, error) {
 	options := "?immutable=1"
 	if log, err := os.Stat(path + "-wal"); err == nil && log.Size() > 0 {
@@ -41,33 +44,54 @@ func ReadForeign(ctx context.Context, path string, tables ...string) (map[string
 		if err := errors.Join(copyFile(path, copied), copyFile(path+"-wal", copied+"-wal")); err != nil {
 			return nil, err
 		}
-		path, options = copied, "?_query_only=on"
+		path = copied
+		options = "?_query_only=on"
 	}
-	db, err := sql.Open(driverName, uri(path)+options)
+
+	db, err := sql.Open(driverName, fileURI(path)+options)
 	if err != nil {
 		return nil, err
 	}
 	defer db.Close()
-	var verdict string
-	if err := db.QueryRowContext(ctx, `PRAGMA quick_check(1)`).Scan(&verdict); err != nil || verdict != "ok" {
-		return nil, errors.New("the database is damaged or cut short")
+	if err := checkForeign(ctx, db); err != nil {
+		return nil, err
 	}
-	var application int
-	if err := db.QueryRowContext(ctx, `PRAGMA application_id`).Scan(&application); err != nil || application == applicationID {
-		return nil, cmp.Or(err, errors.New("it is a store of Mimir's; run `mimir-tui memory export --data-dir FOLDER FILE` on its folder, and import that file"))
-	}
-	found := map[string][]Row{}
+
+	const tableExists = `SELECT EXISTS (SELECT 1 FROM sqlite_schema WHERE type = 'table' AND name = ?)`
+	rowsByTable := map[string][]Row{}
 	for _, table := range tables {
 		var exists bool
-		err := db.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM sqlite_schema WHERE type = 'table' AND name = ?)`, table).Scan(&exists)
-		if err == nil && exists {
-			found[table], err = readTable(ctx, db, table)
+		if err := db.QueryRowContext(ctx, tableExists, table).Scan(&exists); err != nil {
+			return nil, err
 		}
+		if !exists {
+			continue
+		}
+		rowsByTable[table], err = readTable(ctx, db, table)
 		if err != nil {
 			return nil, err
 		}
 	}
-	return found, nil
+	return rowsByTable, nil
+}
+
+// checkForeign refuses a database that is damaged, or that is Mimir's own.
+func checkForeign(ctx context.Context, db *sql.DB) error {
+	var verdict string
+	err := db.QueryRowContext(ctx, `PRAGMA quick_check(1)`).Scan(&verdict)
+	if err != nil || verdict != "ok" {
+		return errors.New("the database is damaged or cut short")
+	}
+
+	var application int
+	if err := db.QueryRowContext(ctx, `PRAGMA application_id`).Scan(&application); err != nil {
+		return err
+	}
+	if application == applicationID {
+		return errors.New("it is a store of Mimir's; " +
+			"run `mimir-tui memory export --data-dir FOLDER FILE` on its folder, and import that file")
+	}
+	return nil
 }
 
 func readTable(ctx context.Context, db *sql.DB, table string) ([]Row, error) {
@@ -80,7 +104,8 @@ func readTable(ctx context.Context, db *sql.DB, table string) ([]Row, error) {
 	if err != nil {
 		return nil, err
 	}
-	values, into := make([]sql.NullString, len(names)), make([]any, len(names))
+	values := make([]sql.NullString, len(names))
+	into := make([]any, len(names))
 	for i := range into {
 		into[i] = &values[i]
 	}

@@ -87,29 +87,32 @@ func graphColumns(g *Graph) []any { return []any{&g.Name, jsonColumn{&g.Versions
 
 // Graph returns the named graph.
 func (s *Store) Graph(ctx context.Context, name string) (Graph, error) {
-	versions, err := few(ctx, s, itself[string], `SELECT s.version FROM graph_versions g JOIN specs s ON s.id = g.spec WHERE g.name = ? ORDER BY g.id`, name)
+	versions, err := queryIndexed(ctx, s, oneColumn[string], `
+		SELECT s.version FROM graph_versions g JOIN specs s ON s.id = g.spec WHERE g.name = ? ORDER BY g.id`, name)
 	if err == nil && len(versions) == 0 {
 		return Graph{}, ErrNotFound
 	}
 	return Graph{Name: name, Versions: versions}, err
 }
 
-// Graphs lists the graphs whose name contains part, by name.
+// Graphs lists the graphs whose name contains part, sorted by name.
 func (s *Store) Graphs(ctx context.Context, part string) ([]Graph, error) {
-	return all(ctx, s, graphColumns, selectGraphs+`WHERE instr(g.name, ?) GROUP BY g.name ORDER BY g.name`, part)
+	return queryAll(ctx, s, graphColumns, selectGraphs+`WHERE instr(g.name, ?) GROUP BY g.name ORDER BY g.name`, part)
 }
 
-const selectSpecs = `SELECT s.version, s.shape, coalesce(p.body, '') FROM specs s LEFT JOIN payloads p ON p.id = s.payload `
+const selectSpecs = `
+	SELECT s.version, s.shape, coalesce(p.body, '') FROM specs s LEFT JOIN payloads p ON p.id = s.payload `
 
 func specColumns(s *Spec) []any { return []any{&s.Version, &s.Shape, &s.JSON} }
 
 // Spec returns the spec that has the given version.
 func (s *Store) Spec(ctx context.Context, version string) (Spec, error) {
-	return one(ctx, s, specColumns, selectSpecs+`WHERE s.version = ?`, version)
+	return queryOne(ctx, s, specColumns, selectSpecs+`WHERE s.version = ?`, version)
 }
 
 // RunSpecs returns a run's spec and those of its subgraphs.
 func (v View) RunSpecs(ctx context.Context, run int64) ([]Spec, error) {
-	return all(ctx, v, specColumns, selectSpecs+`
-		WHERE s.id IN (SELECT spec FROM runs WHERE number = ?1 UNION SELECT spec FROM run_specs WHERE run = ?1) ORDER BY s.id`, run)
+	return queryAll(ctx, v, specColumns, selectSpecs+`
+		WHERE s.id IN (SELECT spec FROM runs WHERE number = ?1 UNION SELECT spec FROM run_specs WHERE run = ?1)
+		ORDER BY s.id`, run)
 }

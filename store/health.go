@@ -11,20 +11,24 @@ import (
 
 // Check returns an error if the file is damaged or gone.
 func (s *Store) Check(ctx context.Context) error {
-	if err := s.inPlace(); err != nil {
+	if err := s.checkInPlace(); err != nil {
 		return err
 	}
-	verdict, err := one(ctx, s, itself[string], `PRAGMA quick_check(1)`)
+	verdict, err := queryOne(ctx, s, oneColumn[string], `PRAGMA quick_check(1)`)
 	if err == nil && verdict != "ok" {
-		return fmt.Errorf("%s is damaged (%s); stop Mimir and restore a copy, or move the file away to start afresh", s.path, verdict)
+		return fmt.Errorf("%s is damaged (%s); "+
+			"stop Mimir and restore a copy, or move the file away to start afresh", s.path, verdict)
 	}
 	return err
 }
 
-// inPlace reports a file that was taken away. SQLite would go on writing to it, where nobody can open it again.
-func (s *Store) inPlace() error {
-	if there, _ := os.Stat(s.path); !os.SameFile(s.file, there) || there.Size() < headerBytes {
-		return fmt.Errorf("%s was moved, emptied or deleted while Mimir ran; put it back, or stop Mimir and restore a copy", s.path)
+// checkInPlace fails if the database file was moved, emptied or deleted. SQLite would go on writing to a file
+// that nobody can open again.
+func (s *Store) checkInPlace() error {
+	current, _ := os.Stat(s.path) // SameFile is false for the nil of a missing file
+	if !os.SameFile(s.file, current) || current.Size() < headerBytes {
+		return fmt.Errorf("%s was moved, emptied or deleted while Mimir ran; "+
+			"put it back, or stop Mimir and restore a copy", s.path)
 	}
 	return nil
 }
@@ -32,13 +36,13 @@ func (s *Store) inPlace() error {
 // WriteFault returns why the last commit failed, or nil if it did not.
 func (s *Store) WriteFault() error {
 	if fault := s.lastCommit.Load(); fault != nil {
-		return explain(*fault)
+		return withAdvice(*fault)
 	}
 	return nil
 }
 
-// explain adds the mend to the faults that a user can do something about.
-func explain(err error) error {
+// withAdvice adds the fix to those SQLite errors that a user can do something about.
+func withAdvice(err error) error {
 	fault, ok := errors.AsType[sqlite3.Error](err)
 	if !ok {
 		return err

@@ -18,7 +18,7 @@ type Link struct {
 	Properties Properties `json:"properties,omitempty"`
 }
 
-// Other returns the end that is not this record, unless both are.
+// Other returns the link's other end. For a link from a record to itself, that is the same record.
 func (l Link) Other(record int64) int64 {
 	if l.Source == record {
 		return l.Target
@@ -27,60 +27,72 @@ func (l Link) Other(record int64) int64 {
 }
 
 const (
-	linkFields  = `id, source, target, type, author, created_at, deleted_at, properties`
-	selectLinks = `SELECT ` + linkFields + ` FROM links `
-	endsLive    = `(SELECT deleted_at IS NULL FROM records WHERE id = source) AND (SELECT deleted_at IS NULL FROM records WHERE id = target)`
-	linkShown   = `deleted_at IS NULL AND ` + endsLive
-	touching    = `(source IN (SELECT value FROM json_each(?1)) OR target IN (SELECT value FROM json_each(?1)))`
+	linkFields   = `id, source, target, type, author, created_at, deleted_at, properties`
+	selectLinks  = `SELECT ` + linkFields + ` FROM links `
+	bothEndsLive = `(SELECT deleted_at IS NULL FROM records WHERE id = source)
+		AND (SELECT deleted_at IS NULL FROM records WHERE id = target)`
+	linkIsVisible  = `deleted_at IS NULL AND ` + bothEndsLive
+	touchesRecords = `(source IN (SELECT value FROM json_each(?1)) OR target IN (SELECT value FROM json_each(?1)))`
 )
 
 func linkColumns(l *Link) []any {
-	return []any{&l.ID, &l.Source, &l.Target, &l.Type, &l.Author, (*millis)(&l.CreatedAt), (*millis)(&l.DeletedAt), &l.Properties}
+	return []any{
+		&l.ID, &l.Source, &l.Target, &l.Type, &l.Author, (*millis)(&l.CreatedAt), (*millis)(&l.DeletedAt), &l.Properties,
+	}
 }
 
-// PutLink stores a link, in place of the one with its id, and gives it an id if it has none.
+// PutLink stores a link, replacing any with its id. If l.ID is zero, PutLink assigns an id.
 func (t *Tx) PutLink(l *Link) (err error) {
-	l.ID, err = t.insert(`INSERT OR REPLACE INTO links (`+linkFields+`) VALUES (nullif(?, 0), ?, ?, ?, ?, ?, ?, ?)`, linkColumns(l)...)
+	l.ID, err = t.insert(`
+		INSERT OR REPLACE INTO links (`+linkFields+`) VALUES (nullif(?, 0), ?, ?, ?, ?, ?, ?, ?)`, linkColumns(l)...)
 	return err
 }
 
-// LinksByID returns those of the links that exist, deleted or not, by id.
+// LinksByID returns the links with these ids, deleted or not, sorted by id. Unknown ids are skipped.
 func (v View) LinksByID(ctx context.Context, ids []int64) ([]Link, error) {
-	return all(ctx, v, linkColumns, selectLinks+`WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id`, jsonList(ids))
+	return queryAll(ctx, v, linkColumns, selectLinks+`WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id`,
+		jsonList(ids))
 }
 
 // LinkFilter narrows the links of some records.
 type LinkFilter struct {
-	Type          string
-	NotIn, NotOut bool
-	// WithDeleted adds, after the rest, those that were deleted themselves.
+	Type   string
+	NotIn  bool // leave out incoming links
+	NotOut bool // leave out outgoing links
+	// WithDeleted adds the deleted links, after the others.
 	WithDeleted bool
 	Limit       int
 }
 
-// LinksOf returns the links between live records that have an end among these, by id.
+// LinksOf returns the links that start or end at one of the records, sorted by id. Both ends must be live.
 func (v View) LinksOf(ctx context.Context, records []int64, f LinkFilter) ([]Link, error) {
-	return all(ctx, v, linkColumns, selectLinks+`WHERE `+touching+` AND ?2 IN ('', type) AND (?5 OR deleted_at IS NULL) AND `+endsLive+`
-		AND (NOT ?3 OR source IN (SELECT value FROM json_each(?1))) AND (NOT ?4 OR target IN (SELECT value FROM json_each(?1)))
-		ORDER BY deleted_at IS NOT NULL, id LIMIT ?6`, jsonList(records), f.Type, f.NotIn, f.NotOut, f.WithDeleted, f.Limit)
+	return queryAll(ctx, v, linkColumns, selectLinks+`
+		WHERE `+touchesRecords+` AND ?2 IN ('', type) AND (?5 OR deleted_at IS NULL) AND `+bothEndsLive+`
+		AND (NOT ?3 OR source IN (SELECT value FROM json_each(?1)))
+		AND (NOT ?4 OR target IN (SELECT value FROM json_each(?1)))
+		ORDER BY deleted_at IS NOT NULL, id LIMIT ?6`,
+		jsonList(records), f.Type, f.NotIn, f.NotOut, f.WithDeleted, f.Limit)
 }
 
 // CountLinks counts the links that would be hidden if these records were deleted.
 func (v View) CountLinks(ctx context.Context, records []int64) (int, error) {
-	return one(ctx, v, itself[int], `SELECT count(*) FROM links WHERE `+touching+` AND `+linkShown, jsonList(records))
+	return queryOne(ctx, v, oneColumn[int], `
+		SELECT count(*) FROM links WHERE `+touchesRecords+` AND `+linkIsVisible, jsonList(records))
 }
 
 // LinksBetween returns the links of a type from one record to another that were not deleted.
 func (v View) LinksBetween(ctx context.Context, source, target int64, kind string) ([]Link, error) {
-	return all(ctx, v, linkColumns, selectLinks+`WHERE source = ? AND target = ? AND type = ? AND deleted_at IS NULL ORDER BY id`, source, target, kind)
+	return queryAll(ctx, v, linkColumns, selectLinks+`WHERE source = ? AND target = ? AND type = ? AND deleted_at IS NULL
+		ORDER BY id`, source, target, kind)
 }
 
 // EveryLink yields all links, deleted or not, by id.
 func (v View) EveryLink(ctx context.Context) iter.Seq2[Link, error] {
-	return every(ctx, v, linkColumns, func(l Link) int64 { return l.ID }, selectLinks+`WHERE id > ? ORDER BY id LIMIT ?`)
+	idOf := func(l Link) int64 { return l.ID }
+	return queryPages(ctx, v, linkColumns, idOf, selectLinks+`WHERE id > ? ORDER BY id LIMIT ?`)
 }
 
-// RestoreLinks undoes the deleting of a record's links, and of whatever links were deleted with them.
+// RestoreLinks restores a record's most recently deleted links, and any other links deleted at the same time.
 func (t *Tx) RestoreLinks(record int64) (count int64, err error) {
 	// A list contains each todo once.
 	const restorable = `(type != 'contains' OR NOT EXISTS (SELECT 1 FROM links twin
@@ -104,17 +116,22 @@ type Tally struct {
 // Tallies returns the Tally of each of these lists that has any todo.
 func (v View) Tallies(ctx context.Context, lists []int64) ([]Tally, error) {
 	columns := func(t *Tally) []any { return []any{&t.List, &t.Total, &t.Completed, &t.InProgress} }
-	return all(ctx, v, columns, `
-		SELECT source, count(*), count(*) FILTER (WHERE status = 'completed'), count(*) FILTER (WHERE status = 'in_progress') FROM (
-			SELECT DISTINCT l.source, l.target, nullif(r.properties, '') ->> 'status' AS status FROM links l JOIN records r ON r.id = l.target
-			WHERE l.source IN (SELECT value FROM json_each(?)) AND l.type = 'contains' AND l.deleted_at IS NULL AND r.deleted_at IS NULL
+	return queryAll(ctx, v, columns, `
+		SELECT source, count(*), count(*) FILTER (WHERE status = 'completed'), count(*) FILTER (WHERE status = 'in_progress')
+		FROM (
+			SELECT DISTINCT l.source, l.target, nullif(r.properties, '') ->> 'status' AS status
+			FROM links l JOIN records r ON r.id = l.target
+			WHERE l.source IN (SELECT value FROM json_each(?))
+			AND l.type = 'contains' AND l.deleted_at IS NULL AND r.deleted_at IS NULL
 		) GROUP BY source`, jsonList(lists))
 }
 
 // LooseTodos returns the todos that are neither completed nor in a list, the newest first.
 func (v View) LooseTodos(ctx context.Context, limit int) ([]Record, error) {
-	return all(ctx, v, recordColumns, selectRecords+`WHERE class = 'todo' AND deleted_at IS NULL AND nullif(properties, '') ->> 'status' IS NOT 'completed'
+	return queryAll(ctx, v, recordColumns, selectRecords+`WHERE class = 'todo' AND deleted_at IS NULL
+		AND nullif(properties, '') ->> 'status' IS NOT 'completed'
 		AND NOT EXISTS (SELECT 1 FROM links l JOIN records list ON list.id = l.source
-			WHERE l.target = records.id AND l.type = 'contains' AND l.deleted_at IS NULL AND list.deleted_at IS NULL AND list.class = 'todoList')
+			WHERE l.target = records.id AND l.type = 'contains' AND l.deleted_at IS NULL AND list.deleted_at IS NULL
+			AND list.class = 'todoList')
 		ORDER BY id DESC LIMIT ?`, limit)
 }

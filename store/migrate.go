@@ -37,9 +37,9 @@ func migrate(ctx context.Context, db *sql.DB) error {
 	if _, err := db.ExecContext(ctx, `PRAGMA journal_mode = WAL`); err != nil {
 		return err
 	}
-	for ; format < len(names); format++ {
-		if err := applyMigration(ctx, db, names[format], format+1); err != nil {
-			return fmt.Errorf("migrate to format %d: %w", format+1, err)
+	for applied := format; applied < len(names); applied++ {
+		if err := applyMigration(ctx, db, names[applied], applied+1); err != nil {
+			return fmt.Errorf("migrate to format %d: %w", applied+1, err)
 		}
 	}
 	return nil

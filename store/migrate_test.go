@@ -37,7 +37,10 @@ func TestTheFailuresOfRunsInFormat5AreCounted(t *testing.T) {
 	}
 	apply(5, len(names))
 	var got int
-	if err := db.QueryRowContext(t.Context(), `SELECT failures FROM runs`).Scan(&got); err != nil || got != 2 {
-		t.Errorf("got %d failures (%v), want 2", got, err)
+	if err := db.QueryRowContext(t.Context(), `SELECT failures FROM runs`).Scan(&got); err != nil {
+		t.Fatal(err)
+	}
+	if got != 2 {
+		t.Errorf("got %d failures, want 2", got)
 	}
 }

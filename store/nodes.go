@@ -19,33 +19,37 @@ func (p Properties) MarshalJSON() ([]byte, error) {
 
 // UnmarshalJSON keeps the text.
 func (p *Properties) UnmarshalJSON(text []byte) error {
-	if *p = Properties(text); *p == "{}" || *p == "null" {
+	*p = Properties(text)
+	if *p == "{}" || *p == "null" {
 		*p = ""
 	}
 	return nil
 }
 
-// selectNodes leaves out the text of a file that has several parts, so that a list of files stays light.
+// selectNodes leaves out the text of a file that has several parts, so that a list of files stays small.
 const selectNodes = `SELECT id, position, ` + recordHead + `,
 	iif(kind = 'file' AND properties ->> 'has_chunks', '', content) FROM records `
 
 // RecordNamed returns the record that has this name: the live one, or else the last to be deleted.
 func (v View) RecordNamed(ctx context.Context, name string) (Record, error) {
-	return one(ctx, v, recordColumns, selectRecords+`WHERE name = ? AND name != '' ORDER BY deleted_at DESC NULLS FIRST LIMIT 1`, name)
+	return queryOne(ctx, v, recordColumns, selectRecords+`WHERE name = ? AND name != ''
+		ORDER BY deleted_at DESC NULLS FIRST LIMIT 1`, name)
 }
 
-// Nodes returns those of the records that exist, in the order given.
+// Nodes returns the records with these ids, in the order given. Unknown ids are skipped.
 func (v View) Nodes(ctx context.Context, ids []int64) ([]Record, error) {
-	return all(ctx, v, recordColumns, selectNodes+`JOIN (SELECT key AS place, value AS wanted FROM json_each(?)) ON id = wanted ORDER BY place`, jsonList(ids))
+	return queryAll(ctx, v, recordColumns, selectNodes+`
+		JOIN (SELECT key AS place, value AS wanted FROM json_each(?)) ON id = wanted ORDER BY place`, jsonList(ids))
 }
 
-// EveryNode yields the live records of a class, or with none named of all, by id. Prompts are no nodes.
+// EveryNode yields the live records of a class, sorted by id. An empty class stands for all. Prompts are not nodes.
 func (v View) EveryNode(ctx context.Context, class string) iter.Seq2[Record, error] {
-	query, args := selectNodes+`WHERE id > ?1 AND deleted_at IS NULL AND class != '' ORDER BY id LIMIT ?2`, []any{}
-	if class != "" {
-		query, args = selectNodes+`WHERE class = ?3 AND id > ?1 AND deleted_at IS NULL ORDER BY id LIMIT ?2`, []any{class}
+	if class == "" {
+		return queryPages(ctx, v, recordColumns, recordID,
+			selectNodes+`WHERE id > ?1 AND deleted_at IS NULL AND class != '' ORDER BY id LIMIT ?2`)
 	}
-	return every(ctx, v, recordColumns, func(r Record) int64 { return r.ID }, query, args...)
+	return queryPages(ctx, v, recordColumns, recordID,
+		selectNodes+`WHERE class = ?3 AND id > ?1 AND deleted_at IS NULL ORDER BY id LIMIT ?2`, class)
 }
 
 // Classed is a record's id with its class.
@@ -54,18 +58,19 @@ type Classed struct {
 	Class string
 }
 
-// NotesOfClass lists the live notes of a class, or with none named all.
+// NotesOfClass lists the live notes of a class. An empty class stands for all.
 func (v View) NotesOfClass(ctx context.Context, class string) ([]Classed, error) {
 	columns := func(c *Classed) []any { return []any{&c.ID, &c.Class} }
-	return all(ctx, v, columns, `SELECT id, class FROM records WHERE kind = 'note' AND deleted_at IS NULL AND ? IN ('', class) ORDER BY id`, class)
+	return queryAll(ctx, v, columns, `
+		SELECT id, class FROM records WHERE kind = 'note' AND deleted_at IS NULL AND ? IN ('', class) ORDER BY id`, class)
 }
 
 // DeletedAt lists the records that one write deleted.
 func (v View) DeletedAt(ctx context.Context, at time.Time) ([]int64, error) {
-	return all(ctx, v, itself[int64], `SELECT id FROM records WHERE deleted_at = ? AND kind != 'file'`, millis(at))
+	return queryAll(ctx, v, oneColumn[int64], `SELECT id FROM records WHERE deleted_at = ? AND kind != 'file'`, millis(at))
 }
 
-// Lock is a lease on a record. No write heeds it.
+// Lock is an advisory lease on a record: it does not stop any write.
 type Lock struct {
 	Record    int64     `json:"record"`
 	Holder    string    `json:"holder"` // empty once it is released
@@ -75,7 +80,7 @@ type Lock struct {
 	Version int `json:"version"`
 }
 
-// Held reports that it has been neither released nor outlived.
+// Held reports that the lock has not been released and has not expired.
 func (l Lock) Held() bool { return l.Holder != "" && time.Now().Before(l.ExpiresAt) }
 
 const selectLocks = `SELECT record, holder, since, expires_at, version FROM locks `
@@ -84,23 +89,25 @@ func lockColumns(l *Lock) []any {
 	return []any{&l.Record, &l.Holder, (*millis)(&l.Since), (*millis)(&l.ExpiresAt), &l.Version}
 }
 
-// Locks returns the locks that these records have had.
+// Locks returns the locks of these records, including released and expired locks.
 func (v View) Locks(ctx context.Context, records ...int64) ([]Lock, error) {
-	return all(ctx, v, lockColumns, selectLocks+`WHERE record IN (SELECT value FROM json_each(?))`, jsonList(records))
+	return queryAll(ctx, v, lockColumns, selectLocks+`WHERE record IN (SELECT value FROM json_each(?))`, jsonList(records))
 }
 
 // Unreleased lists the locks on live records that have a holder, the last to expire first.
 func (v View) Unreleased(ctx context.Context) ([]Lock, error) {
-	return all(ctx, v, lockColumns, selectLocks+`WHERE holder != '' AND (SELECT deleted_at IS NULL FROM records WHERE id = record) ORDER BY expires_at DESC`)
+	return queryAll(ctx, v, lockColumns, selectLocks+`
+		WHERE holder != '' AND (SELECT deleted_at IS NULL FROM records WHERE id = record) ORDER BY expires_at DESC`)
 }
 
 // EveryLock returns all locks, released or not.
 func (v View) EveryLock(ctx context.Context) ([]Lock, error) {
-	return all(ctx, v, lockColumns, selectLocks)
+	return queryAll(ctx, v, lockColumns, selectLocks)
 }
 
 // PutLock stores a record's lock.
 func (t *Tx) PutLock(l Lock) error {
-	_, err := t.exec(`INSERT OR REPLACE INTO locks (record, holder, since, expires_at, version) VALUES (?, ?, ?, ?, ?)`, lockColumns(&l)...)
+	_, err := t.exec(`
+		INSERT OR REPLACE INTO locks (record, holder, since, expires_at, version) VALUES (?, ?, ?, ?, ?)`, lockColumns(&l)...)
 	return err
 }

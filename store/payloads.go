@@ -14,7 +14,7 @@ import (
 type Text struct {
 	Body string `json:"body"`
 	Salt []byte `json:"salt"`
-	// Was is the digest that a redacted text had. Tag ties the new body to it.
+	// Was is the digest that the text had before it was redacted. Tag signs the new body together with Was.
 	Was string `json:"redacted_from,omitempty"`
 	Tag Tag    `json:"tag,omitempty"`
 }

@@ -2,7 +2,7 @@ package store
 
 import "context"
 
-// NoProject stands in a filter for the empty project, since there an empty name stands for all.
+// NoProject names the empty project in a filter, where an empty name stands for all projects.
 const NoProject = "(none)"
 
 // AsStored returns the name that a project's rows have.
@@ -16,16 +16,18 @@ func AsStored(project string) string {
 // Repository ties a git repository, or a plain folder, to its project.
 type Repository struct {
 	Path, Remote, Project string
-	// FileID tells it from another at its path. While it has the same Stamp, it need not be looked at again.
-	FileID, Stamp string
+	// FileID tells the repository from another that is later put at the same path.
+	FileID string
+	// Stamp changes when the repository must be inspected again.
+	Stamp string
 }
 
-// ProjectNamed returns the project that a folded name or alias stands for.
+// ProjectNamed returns the project that a normalised name or alias stands for.
 func (v View) ProjectNamed(ctx context.Context, key string) (string, error) {
-	return one(ctx, v, itself[string], `SELECT project FROM project_names WHERE key = ?`, key)
+	return queryOne(ctx, v, oneColumn[string], `SELECT project FROM project_names WHERE key = ?`, key)
 }
 
-// NameProject makes a folded name stand for a project, unless it stands for one already.
+// NameProject makes a normalised name stand for a project, unless the name is already in use.
 func (t *Tx) NameProject(key, project string) error {
 	_, err := t.exec(`INSERT OR IGNORE INTO project_names (key, project) VALUES (?, ?)`, key, project)
 	return err
@@ -39,12 +41,12 @@ func repositoryColumns(r *Repository) []any {
 
 // Repositories lists every repository that has a project.
 func (v View) Repositories(ctx context.Context) ([]Repository, error) {
-	return all(ctx, v, repositoryColumns, selectRepositories)
+	return queryAll(ctx, v, repositoryColumns, selectRepositories)
 }
 
 // Repository returns the repository that was last seen at a path.
 func (v View) Repository(ctx context.Context, path string) (Repository, error) {
-	return only(few(ctx, v, repositoryColumns, selectRepositories+`WHERE path = ?`, path))
+	return exactlyOne(queryIndexed(ctx, v, repositoryColumns, selectRepositories+`WHERE path = ?`, path))
 }
 
 // PutRepository stores a repository in place of any at its path, and forgets where it was before a move.
@@ -67,7 +69,7 @@ func (t *Tx) PutRepository(r Repository, rootCommits []string) error {
 func (v View) RootCommits(ctx context.Context) (map[string][]string, error) {
 	type row struct{ hash, project string }
 	columns := func(r *row) []any { return []any{&r.hash, &r.project} }
-	rows, err := all(ctx, v, columns, `SELECT hash, project FROM root_commits`)
+	rows, err := queryAll(ctx, v, columns, `SELECT hash, project FROM root_commits`)
 	byProject := map[string][]string{}
 	for _, r := range rows {
 		byProject[r.project] = append(byProject[r.project], r.hash)
@@ -77,16 +79,20 @@ func (v View) RootCommits(ctx context.Context) (map[string][]string, error) {
 
 // RecordIDs lists a project's records, live or deleted. Files belong to no project, not even the empty one.
 func (v View) RecordIDs(ctx context.Context, project string) ([]int64, error) {
-	return all(ctx, v, itself[int64], `SELECT id FROM records WHERE project = ? AND kind != ? ORDER BY id`, project, KindFile)
+	return queryAll(ctx, v, oneColumn[int64], `
+		SELECT id FROM records WHERE project = ? AND kind != ? ORDER BY id`, project, KindFile)
 }
 
-// MoveProject gives all but a project's records to another, and counts the sessions.
+// MoveProject moves a project's names, repositories, settings and sessions to another project. It does not move
+// the records. It returns the number of sessions moved.
 func (t *Tx) MoveProject(from, to string) (sessions int64, err error) {
+	// The count that is returned is that of the last table.
 	for _, table := range []string{"project_names", "repositories", "root_commits", "uncaptured_projects", "sessions"} {
 		result, err := t.exec(`UPDATE OR REPLACE `+table+` SET project = ? WHERE project = ?`, to, from)
-		if err == nil {
-			sessions, err = result.RowsAffected()
+		if err != nil {
+			return 0, err
 		}
+		sessions, err = result.RowsAffected()
 		if err != nil {
 			return 0, err
 		}
@@ -94,25 +100,27 @@ func (t *Tx) MoveProject(from, to string) (sessions int64, err error) {
 	return sessions, nil
 }
 
-// Sittings is the sessions of one project.
+// Sittings summarises the sessions of one project.
 type Sittings struct {
 	Project     string
 	Count       int
 	Directories []string
 }
 
-// Sittings sums up the sessions by project.
+// Sittings summarises the sessions of each project.
 func (v View) Sittings(ctx context.Context) ([]Sittings, error) {
 	columns := func(s *Sittings) []any { return []any{&s.Project, &s.Count, jsonColumn{&s.Directories}} }
-	return all(ctx, v, columns, `SELECT project, count(*), json_group_array(DISTINCT directory) FILTER (WHERE directory != '') FROM sessions GROUP BY project`)
+	return queryAll(ctx, v, columns, `
+		SELECT project, count(*), json_group_array(DISTINCT directory) FILTER (WHERE directory != '') FROM sessions
+		GROUP BY project`)
 }
 
 // Uncaptured lists the projects whose prompts are not kept.
 func (v View) Uncaptured(ctx context.Context) ([]string, error) {
-	return all(ctx, v, itself[string], `SELECT project FROM uncaptured_projects`)
+	return queryAll(ctx, v, oneColumn[string], `SELECT project FROM uncaptured_projects`)
 }
 
-// CapturePrompts says whether a project's prompts are kept.
+// CapturePrompts sets whether a project's prompts are kept.
 func (t *Tx) CapturePrompts(project string, on bool) error {
 	statement := `INSERT OR IGNORE INTO uncaptured_projects (project) VALUES (?)`
 	if on {
@@ -130,5 +138,5 @@ func (t *Tx) MarkImported(path string) error {
 
 // WasImported reports whether a file has been imported.
 func (v View) WasImported(ctx context.Context, path string) (bool, error) {
-	return one(ctx, v, itself[bool], `SELECT EXISTS (SELECT 1 FROM imported_files WHERE path = ?)`, path)
+	return queryOne(ctx, v, oneColumn[bool], `SELECT EXISTS (SELECT 1 FROM imported_files WHERE path = ?)`, path)
 }

@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// pageSize is how many rows a walk over a whole table reads at a time.
+// pageSize is how many rows queryPages reads at a time.
 const pageSize = 64
 
 // View reads from a Store, or from a Tx, where it sees that Tx's own writes.
@@ -19,10 +19,10 @@ type View struct{ query querier }
 
 type querier func(ctx context.Context, query string, args ...any) (*sql.Rows, error)
 
-// uninterrupted is for the queries of a transaction, which ends as a whole or not at all.
-func uninterrupted(ask querier) querier {
+// uninterrupted makes queries ignore cancellation. It is for a transaction, which must only end as a whole.
+func uninterrupted(run querier) querier {
 	return func(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
-		return ask(context.WithoutCancel(ctx), query, args...)
+		return run(context.WithoutCancel(ctx), query, args...)
 	}
 }
 
@@ -37,31 +37,35 @@ func (s *Store) Snapshot(ctx context.Context, read func(View) error) error {
 func (s *Store) LongSnapshot(ctx context.Context, read func(View) error) error {
 	tx, err := s.reader.BeginTx(ctx, nil)
 	if err != nil {
-		return explain(err)
+		return withAdvice(err)
 	}
 	defer tx.Rollback() //nolint:errcheck // it changed nothing
-	return read(View{uninterrupted(tx.QueryContext)})
+	return read(View{query: uninterrupted(tx.QueryContext)})
 }
 
+// source is anything that can be queried: a View, a Store or a Tx.
 type source interface{ view() View }
 
 func (v View) view() View { return v }
 
-// all runs a query and scans each row into the fields that columns names.
-func all[T any](ctx context.Context, s source, columns func(*T) []any, query string, args ...any) ([]T, error) {
+// queryAll runs a query and scans each row into the fields that columns returns.
+func queryAll[T any](ctx context.Context, s source, columns func(*T) []any, query string, args ...any) ([]T, error) {
 	ctx, cancel := context.WithTimeout(ctx, readDeadline)
 	defer cancel()
 	return scanAll(ctx, s, columns, query, args)
 }
 
-// few is all for a query that only seeks in an index. To watch a deadline would cost more than that does.
-func few[T any](ctx context.Context, s source, columns func(*T) []any, query string, args ...any) ([]T, error) {
+// queryIndexed is queryAll without a deadline, for a query that only seeks in an index. Watching a deadline would
+// cost more than such a query does.
+func queryIndexed[T any](
+	ctx context.Context, s source, columns func(*T) []any, query string, args ...any,
+) ([]T, error) {
 	return scanAll(context.WithoutCancel(ctx), s, columns, query, args)
 }
 
 func scanAll[T any](ctx context.Context, s source, columns func(*T) []any, query string, args []any) ([]T, error) {
 	found := []T{}
-	for row, err := range each(ctx, s, columns, query, args...) {
+	for row, err := range queryEach(ctx, s, columns, query, args...) {
 		if err != nil {
 			return nil, err
 		}
@@ -70,13 +74,15 @@ func scanAll[T any](ctx context.Context, s source, columns func(*T) []any, query
 	return found, nil
 }
 
-// each yields the rows of a query as they are read. An error is the last thing that it yields.
-func each[T any](ctx context.Context, s source, columns func(*T) []any, query string, args ...any) iter.Seq2[T, error] {
+// queryEach yields the rows of a query as they are read. It stops after yielding an error.
+func queryEach[T any](
+	ctx context.Context, s source, columns func(*T) []any, query string, args ...any,
+) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		var none T
 		rows, err := s.view().query(ctx, query, args...)
 		if err != nil {
-			yield(none, explain(err))
+			yield(none, withAdvice(err))
 			return
 		}
 		defer rows.Close()
@@ -88,17 +94,19 @@ func each[T any](ctx context.Context, s source, columns func(*T) []any, query st
 			}
 		}
 		if err := rows.Err(); err != nil {
-			yield(none, explain(err))
+			yield(none, withAdvice(err))
 		}
 	}
 }
 
-// one is all for a query that must match exactly one row.
-func one[T any](ctx context.Context, s source, columns func(*T) []any, query string, args ...any) (T, error) {
-	return only(all(ctx, s, columns, query, args...))
+// queryOne is queryAll for a query that must match exactly one row.
+func queryOne[T any](ctx context.Context, s source, columns func(*T) []any, query string, args ...any) (T, error) {
+	return exactlyOne(queryAll(ctx, s, columns, query, args...))
 }
 
-func only[T any](found []T, err error) (none T, _ error) {
+// exactlyOne returns the only row of a result, or else ErrNotFound or ErrAmbiguous.
+func exactlyOne[T any](found []T, err error) (T, error) {
+	var none T
 	switch {
 	case err != nil:
 		return none, err
@@ -110,18 +118,23 @@ func only[T any](found []T, err error) (none T, _ error) {
 	return found[0], nil
 }
 
-// every walks a table a page at a time, so that no reader is held for long. The
-// query takes the last id that was seen, the size of a page, and then any args.
-func every[T any](ctx context.Context, s source, columns func(*T) []any, id func(T) int64, query string, args ...any) iter.Seq2[T, error] {
+// queryPages walks a table a page at a time, so that no reader is held for long. The query's parameters are the
+// last id that was seen, the size of a page, and then args.
+func queryPages[T any](
+	ctx context.Context, s source, columns func(*T) []any, idOf func(T) int64, query string, args ...any,
+) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
-		for last := int64(0); ; {
-			page, err := all(ctx, s, columns, query, append([]any{last, pageSize}, args...)...)
+		var lastID int64
+		for {
+			page, err := queryAll(ctx, s, columns, query, append([]any{lastID, pageSize}, args...)...)
 			if err != nil {
-				yield(*new(T), err)
+				var none T
+				yield(none, err)
 				return
 			}
 			for _, row := range page {
-				if last = id(row); !yield(row, nil) {
+				lastID = idOf(row)
+				if !yield(row, nil) {
 					return
 				}
 			}
@@ -132,9 +145,10 @@ func every[T any](ctx context.Context, s source, columns func(*T) []any, id func
 	}
 }
 
-func itself[T any](value *T) []any { return []any{value} }
+// oneColumn is the columns function for a query that selects a single value.
+func oneColumn[T any](value *T) []any { return []any{value} }
 
-// idRange bounds the ids that start as typed, with or without their prefix.
+// idRange returns the range of ids that start with typed, which may leave out the prefix.
 func idRange(prefix, typed string) (from, to string) {
 	start := strings.TrimPrefix(typed, prefix)
 	if start == "" {
@@ -172,4 +186,12 @@ func (c jsonColumn) Scan(column any) error {
 	default:
 		return fmt.Errorf("a payload holds %T in place of text", column)
 	}
+}
+
+// jsonList encodes items as a JSON array, for json_each. A nil slice gives an empty array.
+func jsonList[T any](items []T) string { return jsonText(append([]T{}, items...)) }
+
+func jsonText(value any) string {
+	text, _ := json.Marshal(value) // callers pass only numbers and strings, which cannot fail
+	return string(text)
 }

@@ -6,7 +6,7 @@ import (
 	"encoding/json"
 )
 
-// Tag is a signature. The store keeps tags and never judges one.
+// Tag is a signature. The store keeps tags and never verifies them.
 type Tag []byte
 
 func (t Tag) String() string { return hex.EncodeToString(t) }
@@ -47,7 +47,7 @@ func (t *Tx) PutReceiptUnlessAsked(run int64, r Receipt) (bool, error) {
 // Receipt returns a run's receipt.
 func (v View) Receipt(ctx context.Context, run int64) (Receipt, error) {
 	columns := func(r *Receipt) []any { return []any{(*[]byte)(&r.Seal), &r.Tag} }
-	return one(ctx, v, columns, `SELECT seal, tag FROM receipts WHERE run = ?`, run)
+	return queryOne(ctx, v, columns, `SELECT seal, tag FROM receipts WHERE run = ?`, run)
 }
 
 // Witness is a source text as it is stored: JSON, under an id that signs it.
@@ -73,10 +73,11 @@ func (t *Tx) PutWitness(w Witness) error {
 // Witness returns the witness with that id.
 func (v View) Witness(ctx context.Context, id string) (Witness, error) {
 	columns := func(w *Witness) []any { return []any{&w.ID, (*nullableText)(&w.JSON)} }
-	return one(ctx, v, columns, `SELECT w.id, p.body FROM witnesses w LEFT JOIN payloads p ON p.id = w.payload WHERE w.id = ?`, id)
+	return queryOne(ctx, v, columns, `
+		SELECT w.id, p.body FROM witnesses w LEFT JOIN payloads p ON p.id = w.payload WHERE w.id = ?`, id)
 }
 
-// RunTagPrefixes returns each distinct start, of this many bytes, of the tags of runs.
+// RunTagPrefixes returns the distinct prefixes of the runs' tags, each of the given length.
 func (v View) RunTagPrefixes(ctx context.Context, bytes int) ([]Tag, error) {
-	return all(ctx, v, itself[Tag], `SELECT DISTINCT substr(tag, 1, ?) FROM runs`, bytes)
+	return queryAll(ctx, v, oneColumn[Tag], `SELECT DISTINCT substr(tag, 1, ?) FROM runs`, bytes)
 }

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"encoding/json"
 	"iter"
 	"slices"
 	"strings"
@@ -27,7 +26,7 @@ const (
 	ScopeGlobal   = "global" // every project sees it
 )
 
-// Record is one thing that is remembered.
+// Record is one item of memory: a note, a prompt, a summary or an indexed file.
 type Record struct {
 	ID         int64      `json:"id"`
 	UID        string     `json:"uid"` // the same in every store that it is imported into
@@ -47,9 +46,9 @@ type Record struct {
 	UpdatedAt  time.Time  `json:"updated_at"`
 	SeenAt     time.Time  `json:"seen_at"`
 	DeletedAt  time.Time  `json:"deleted_at,omitzero"`
-	// Class is its type as a node of the knowledge graph, and is empty for a prompt.
+	// Class is the record's type as a node of the knowledge graph. It is empty for a prompt.
 	Class string `json:"class,omitempty"`
-	// Name is the id that its writer chose for it, or the path of a file.
+	// Name is the id that the record's writer chose, or the path of a file.
 	Name       string     `json:"name,omitempty"`
 	Title      string     `json:"title"`
 	Properties Properties `json:"properties,omitempty"`
@@ -79,36 +78,47 @@ const (
 	selectRecords = `SELECT id, position, ` + recordHead + `, ` + wholeContent + ` FROM records `
 )
 
-// recordColumns serves for writing too, since a driver follows pointers.
+// recordColumns also gives the values to write, since the driver follows pointers.
 func recordColumns(r *Record) []any {
 	return []any{
-		&r.ID, &r.Position, &r.UID, &r.Kind, &r.Project, &r.Scope, &r.Type, &r.Topic, &r.Session, &r.Author, &r.Tool, &r.Pinned, &r.Revision, &r.Duplicates,
-		(*millis)(&r.CreatedAt), (*millis)(&r.UpdatedAt), (*millis)(&r.SeenAt), (*millis)(&r.DeletedAt), &r.Class, &r.Name, &r.Title, &r.Properties, &r.Content,
+		&r.ID, &r.Position, &r.UID, &r.Kind, &r.Project, &r.Scope, &r.Type, &r.Topic, &r.Session,
+		&r.Author, &r.Tool, &r.Pinned, &r.Revision, &r.Duplicates,
+		(*millis)(&r.CreatedAt), (*millis)(&r.UpdatedAt), (*millis)(&r.SeenAt), (*millis)(&r.DeletedAt),
+		&r.Class, &r.Name, &r.Title, &r.Properties, &r.Content,
 	}
 }
 
+func recordID(r Record) int64 { return r.ID }
+
+// placeholders returns "?, ?, ..." with a question mark for each value.
 func placeholders(values []any) string { return strings.Repeat(", ?", len(values))[2:] }
 
-// AddRecord stores a record at the end of its session, and gives it an id unless it has one.
+// AddRecord stores a record at the end of its session. If r.ID is zero, AddRecord assigns an id.
 func (t *Tx) AddRecord(r *Record, index Index) error {
-	err := t.scan(`SELECT coalesce(max(position), 0) + 1 FROM records WHERE session = ? AND kind = ?`, []any{r.Session, r.Kind}, &r.Position)
+	err := t.scan(`
+		SELECT coalesce(max(position), 0) + 1 FROM records WHERE session = ? AND kind = ?`,
+		[]any{r.Session, r.Kind}, &r.Position)
 	if err != nil {
 		return err
 	}
+
 	row, pieces := splitContent(*r)
-	values := append(recordColumns(&row), index.Digest)[1:]
-	r.ID, err = t.insert(`INSERT INTO records (id, position, `+recordFields+`, digest) VALUES (nullif(?, 0), `+placeholders(values)+`)`,
+	values := append(recordColumns(&row), index.Digest)[1:] // all but the id
+	r.ID, err = t.insert(`
+		INSERT INTO records (id, position, `+recordFields+`, digest) VALUES (nullif(?, 0), `+placeholders(values)+`)`,
 		slices.Insert(values, 0, any(r.ID))...)
-	if err == nil && pieces != nil {
-		err = t.putPieces(r.ID, pieces)
-	}
 	if err != nil {
 		return err
+	}
+	if pieces != nil {
+		if err := t.putPieces(r.ID, pieces); err != nil {
+			return err
+		}
 	}
 	return t.index(*r, index)
 }
 
-// ReplaceRecord stores a record in place of the one with its id. Of a file, it writes only what has changed.
+// ReplaceRecord replaces the record that has r's id. For a file, it writes only the parts that have changed.
 func (t *Tx) ReplaceRecord(r Record, index Index) error {
 	unchanged, err := t.unchangedParts(r, index)
 	if err != nil {
@@ -118,17 +128,22 @@ func (t *Tx) ReplaceRecord(r Record, index Index) error {
 	if _, err := t.unindex(r.ID, unchanged...); err != nil {
 		return err
 	}
+
 	row, pieces := splitContent(r)
 	if r.Kind == KindFile {
 		if err := t.putPieces(r.ID, pieces); err != nil {
 			return err
 		}
 	}
-	values := append(recordColumns(&row), index.Digest)[2:]
-	if _, err := t.exec(`UPDATE records SET (`+recordFields+`, digest) = (`+placeholders(values)+`) WHERE id = ?`, append(values, r.ID)...); err != nil {
+	values := append(recordColumns(&row), index.Digest)[2:] // all but the id and the position
+	_, err = t.exec(`UPDATE records SET (`+recordFields+`, digest) = (`+placeholders(values)+`) WHERE id = ?`,
+		append(values, r.ID)...)
+	if err != nil {
 		return err
 	}
-	if !r.Live() || index.Queue == Unqueued || len(index.Parts) == 0 { // no queue will come to tidy them
+
+	// Embedding a record deletes its old vectors. If the record will not be embedded, they must be deleted here.
+	if !r.Live() || index.Queue == Unqueued || len(index.Parts) == 0 {
 		if _, err := t.exec(`DELETE FROM vectors WHERE record = ? AND `+orphaned, r.ID); err != nil {
 			return err
 		}
@@ -148,56 +163,63 @@ func (t *Tx) PurgeRecord(r Record) error {
 	return err
 }
 
-// PutRevision stores a revision, in place of the one with its id if it has one.
+// PutRevision stores a revision, replacing any with its id. A revision whose id is zero gets a new id.
 func (t *Tx) PutRevision(r Revision) error {
-	_, err := t.exec(`INSERT OR REPLACE INTO revisions (id, record, number, written_at, author, type, title, properties, content) VALUES (nullif(?, 0), ?, ?, ?, ?, ?, ?, ?, ?)`,
+	_, err := t.exec(`
+		INSERT OR REPLACE INTO revisions (id, record, number, written_at, author, type, title, properties, content)
+		VALUES (nullif(?, 0), ?, ?, ?, ?, ?, ?, ?, ?)`,
 		revisionColumns(&r)...)
 	return err
 }
 
-const selectRevisions = `SELECT id, record, number, written_at, author, type, title, properties, content FROM revisions `
+const selectRevisions = `
+	SELECT id, record, number, written_at, author, type, title, properties, content FROM revisions `
 
 func revisionColumns(r *Revision) []any {
-	return []any{&r.ID, &r.Record, &r.Number, (*millis)(&r.WrittenAt), &r.Author, &r.Type, &r.Title, &r.Properties, &r.Content}
+	return []any{
+		&r.ID, &r.Record, &r.Number, (*millis)(&r.WrittenAt), &r.Author, &r.Type, &r.Title, &r.Properties, &r.Content,
+	}
 }
 
 // Revisions returns what a record said before, newest first.
 func (v View) Revisions(ctx context.Context, record int64) ([]Revision, error) {
-	return all(ctx, v, revisionColumns, selectRevisions+`WHERE record = ? ORDER BY id DESC`, record)
+	return queryAll(ctx, v, revisionColumns, selectRevisions+`WHERE record = ? ORDER BY id DESC`, record)
 }
 
 // EveryRevision yields all revisions, by id.
 func (v View) EveryRevision(ctx context.Context) iter.Seq2[Revision, error] {
-	return every(ctx, v, revisionColumns, func(r Revision) int64 { return r.ID }, selectRevisions+`WHERE id > ? ORDER BY id LIMIT ?`)
+	idOf := func(r Revision) int64 { return r.ID }
+	return queryPages(ctx, v, revisionColumns, idOf, selectRevisions+`WHERE id > ? ORDER BY id LIMIT ?`)
 }
 
 // Record returns a record, live or deleted.
 func (v View) Record(ctx context.Context, id int64) (Record, error) {
-	return one(ctx, v, recordColumns, selectRecords+`WHERE id = ?`, id)
+	return queryOne(ctx, v, recordColumns, selectRecords+`WHERE id = ?`, id)
 }
 
 // RecordByUID returns a record, live or deleted.
 func (v View) RecordByUID(ctx context.Context, uid string) (Record, error) {
-	return one(ctx, v, recordColumns, selectRecords+`WHERE uid = ?`, uid)
+	return queryOne(ctx, v, recordColumns, selectRecords+`WHERE uid = ?`, uid)
 }
 
 // WasPurged reports whether a record with this uid was removed for good.
 func (v View) WasPurged(ctx context.Context, uid string) (bool, error) {
-	return one(ctx, v, itself[bool], `SELECT EXISTS (SELECT 1 FROM purged WHERE uid = ?)`, uid)
+	return queryOne(ctx, v, oneColumn[bool], `SELECT EXISTS (SELECT 1 FROM purged WHERE uid = ?)`, uid)
 }
 
 // LastUnreservedID returns the highest id that a record has ever had, apart from the ids of an unfinished import.
 func (v View) LastUnreservedID(ctx context.Context) (int64, error) {
-	return one(ctx, v, itself[int64], `SELECT coalesce(
+	return queryOne(ctx, v, oneColumn[int64], `SELECT coalesce(
 		(SELECT after_id FROM reserved_ids), (SELECT seq FROM sqlite_sequence WHERE name = 'records'), 0)`)
 }
 
 // ReserveIDs sets the ids in a range aside for an import, so that a record with no id of its own gets a higher one.
 func (t *Tx) ReserveIDs(after, last int64) error {
-	if _, err := t.exec(`INSERT INTO reserved_ids SELECT ? WHERE NOT EXISTS (SELECT 1 FROM reserved_ids)`, after); err != nil {
+	_, err := t.exec(`INSERT INTO reserved_ids SELECT ? WHERE NOT EXISTS (SELECT 1 FROM reserved_ids)`, after)
+	if err != nil {
 		return err
 	}
-	_, err := t.exec(`INSERT INTO sqlite_sequence (name, seq) SELECT 'records', 0
+	_, err = t.exec(`INSERT INTO sqlite_sequence (name, seq) SELECT 'records', 0
 		WHERE NOT EXISTS (SELECT 1 FROM sqlite_sequence WHERE name = 'records')`)
 	if err != nil {
 		return err
@@ -212,33 +234,28 @@ func (t *Tx) ReleaseIDs() error {
 	return err
 }
 
-// RecordsByID returns those of the records that exist, in no order.
+// RecordsByID returns the records with these ids, in no order. Unknown ids are skipped.
 func (v View) RecordsByID(ctx context.Context, ids []int64) ([]Record, error) {
-	return all(ctx, v, recordColumns, selectRecords+`WHERE id IN (SELECT value FROM json_each(?))`, jsonList(ids))
-}
-
-func jsonList[T any](items []T) string { return jsonText(append([]T{}, items...)) }
-
-func jsonText(value any) string {
-	text, _ := json.Marshal(value) // numbers and strings
-	return string(text)
+	return queryAll(ctx, v, recordColumns, selectRecords+`WHERE id IN (SELECT value FROM json_each(?))`, jsonList(ids))
 }
 
 // EveryRecord yields all records, live or deleted, by id.
 func (v View) EveryRecord(ctx context.Context) iter.Seq2[Record, error] {
-	return every(ctx, v, recordColumns, func(r Record) int64 { return r.ID }, selectRecords+`WHERE id > ? ORDER BY id LIMIT ?`)
+	return queryPages(ctx, v, recordColumns, recordID, selectRecords+`WHERE id > ? ORDER BY id LIMIT ?`)
 }
 
 // NoteOnTopic returns the live note that a save under this topic replaces.
 func (v View) NoteOnTopic(ctx context.Context, project, scope, topic string) (Record, error) {
-	return one(ctx, v, recordColumns, selectRecords+`INDEXED BY records_by_topic
-		WHERE topic = ? AND topic != '' AND project = ? AND scope = ? AND deleted_at IS NULL ORDER BY updated_at DESC LIMIT 1`, topic, project, scope)
+	return queryOne(ctx, v, recordColumns, selectRecords+`INDEXED BY records_by_topic
+		WHERE topic = ? AND topic != '' AND project = ? AND scope = ? AND deleted_at IS NULL
+		ORDER BY updated_at DESC LIMIT 1`, topic, project, scope)
 }
 
 // RecordsLike returns a project's live records whose content has this digest, newest first.
 func (v View) RecordsLike(ctx context.Context, project string, kind RecordKind, digest []byte) ([]Record, error) {
-	return all(ctx, v, recordColumns, selectRecords+`INDEXED BY records_by_digest
-		WHERE digest = ? AND deleted_at IS NULL AND project = ? AND kind = ? ORDER BY id DESC LIMIT 50`, digest, project, kind)
+	return queryAll(ctx, v, recordColumns, selectRecords+`INDEXED BY records_by_digest
+		WHERE digest = ? AND deleted_at IS NULL AND project = ? AND kind = ? ORDER BY id DESC LIMIT 50`,
+		digest, project, kind)
 }
 
 // RecordFilter narrows a list. Empty fields match everything.
@@ -249,49 +266,74 @@ type RecordFilter struct {
 	Type    string
 	Class   string
 	Session string
-	Run     string // that wrote it
+	Run     string // the run that wrote the record
 	Pinned  bool
-	Deleted bool // in place of the live ones
+	Deleted bool // list deleted records instead of live ones
 	Offset  int
 	Limit   int
 }
 
-// Records lists records, the last changed first.
+// Records lists records, the most recently changed first.
 func (v View) Records(ctx context.Context, f RecordFilter) ([]Record, error) {
-	query, order, args := selectRecords+`WHERE deleted_at IS NULL`, ` ORDER BY updated_at DESC, id DESC LIMIT ?`, []any{}
-	switch {
-	case f.Deleted:
-		query, order = selectRecords+`WHERE deleted_at IS NOT NULL AND kind != 'file'`, ` ORDER BY deleted_at DESC LIMIT ?`
-	case f.Kind == KindFile:
-		query = selectNodes + `WHERE deleted_at IS NULL`
-	case f.Class != "":
-		query = selectRecords + `INDEXED BY records_by_class WHERE deleted_at IS NULL`
-	case f.Run != "":
-		query = selectRecords + `INDEXED BY records_of_runs WHERE author GLOB 'run-*' AND deleted_at IS NULL`
-	case f.Session != "":
-		query = selectRecords + `INDEXED BY records_in_session WHERE deleted_at IS NULL`
-	case f.Pinned:
-		query = selectRecords + `INDEXED BY records_pinned WHERE pinned AND deleted_at IS NULL`
-	}
-	for _, match := range [][2]string{{"kind", string(f.Kind)}, {"scope", f.Scope}, {"type", f.Type}, {"class", f.Class}, {"session", f.Session}, {"author", f.Run}} {
-		if match[1] != "" {
-			query, args = query+` AND `+match[0]+` = ?`, append(args, match[1])
+	query := f.baseQuery()
+	var args []any
+	for _, match := range []struct{ column, value string }{
+		{column: "kind", value: string(f.Kind)},
+		{column: "scope", value: f.Scope},
+		{column: "type", value: f.Type},
+		{column: "class", value: f.Class},
+		{column: "session", value: f.Session},
+		{column: "author", value: f.Run},
+	} {
+		if match.value != "" {
+			query += ` AND ` + match.column + ` = ?`
+			args = append(args, match.value)
 		}
 	}
 	if f.Project != "" {
-		query, args = query+` AND project = ?`, append(args, AsStored(f.Project))
+		query += ` AND project = ?`
+		args = append(args, AsStored(f.Project))
 	}
-	return all(ctx, v, recordColumns, query+order+` OFFSET ?`, append(args, f.Limit, f.Offset)...)
+
+	order := ` ORDER BY updated_at DESC, id DESC LIMIT ?`
+	if f.Deleted {
+		order = ` ORDER BY deleted_at DESC LIMIT ?`
+	}
+	return queryAll(ctx, v, recordColumns, query+order+` OFFSET ?`, append(args, f.Limit, f.Offset)...)
+}
+
+// baseQuery returns the start of the query for a filter, using the index that suits the filter best.
+func (f RecordFilter) baseQuery() string {
+	switch {
+	case f.Deleted:
+		return selectRecords + `WHERE deleted_at IS NOT NULL AND kind != 'file'`
+	case f.Kind == KindFile:
+		return selectNodes + `WHERE deleted_at IS NULL`
+	case f.Class != "":
+		return selectRecords + `INDEXED BY records_by_class WHERE deleted_at IS NULL`
+	case f.Run != "":
+		return selectRecords + `INDEXED BY records_of_runs WHERE author GLOB 'run-*' AND deleted_at IS NULL`
+	case f.Session != "":
+		return selectRecords + `INDEXED BY records_in_session WHERE deleted_at IS NULL`
+	case f.Pinned:
+		return selectRecords + `INDEXED BY records_pinned WHERE pinned AND deleted_at IS NULL`
+	default:
+		return selectRecords + `WHERE deleted_at IS NULL`
+	}
 }
 
 // Neighbours returns the live records of r's kind and session just before it and
 // just after it, oldest first.
 func (v View) Neighbours(ctx context.Context, r Record, before, after int) (earlier, later []Record, err error) {
-	const beside = selectRecords + `INDEXED BY records_in_session WHERE session = ? AND kind = ? AND deleted_at IS NULL AND position `
-	if earlier, err = all(ctx, v, recordColumns, beside+`< ? ORDER BY position DESC LIMIT ?`, r.Session, r.Kind, r.Position, before); err != nil {
+	const beside = selectRecords + `INDEXED BY records_in_session
+		WHERE session = ? AND kind = ? AND deleted_at IS NULL AND position `
+	earlier, err = queryAll(ctx, v, recordColumns, beside+`< ? ORDER BY position DESC LIMIT ?`,
+		r.Session, r.Kind, r.Position, before)
+	if err != nil {
 		return nil, nil, err
 	}
 	slices.Reverse(earlier)
-	later, err = all(ctx, v, recordColumns, beside+`> ? ORDER BY position LIMIT ?`, r.Session, r.Kind, r.Position, after)
+	later, err = queryAll(ctx, v, recordColumns, beside+`> ? ORDER BY position LIMIT ?`,
+		r.Session, r.Kind, r.Position, after)
 	return earlier, later, err
 }

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -14,15 +13,17 @@ type Payload struct {
 	Text
 }
 
-// PayloadsAfter yields the payloads whose ids are higher than this, by id. The caller may not query meanwhile.
+// PayloadsAfter yields the payloads whose ids are above id, sorted by id. The caller may not query meanwhile.
 func (v View) PayloadsAfter(ctx context.Context, id int64) iter.Seq2[Payload, error] {
 	columns := func(p *Payload) []any { return []any{&p.ID} }
-	query := `SELECT p.id, ` + piecesOf + ` FROM payloads p` + joinPieces + `WHERE p.id > ? ORDER BY p.id, pc.position`
-	// It takes a new reader for each page, so that none is held for long.
+	query := `
+		SELECT p.id, ` + chunkedTextFields + ` FROM payloads p` + joinChunks + `WHERE p.id > ? ORDER BY p.id, pc.position`
+	textOf := func(p *Payload) *Text { return &p.Text }
+	// Each page takes a new reader, so that none is held for long.
 	return func(yield func(Payload, error) bool) {
-		for count := pageSize; count == pageSize; {
-			count = 0
-			for p, err := range assembled(ctx, v, columns, func(p *Payload) *Text { return &p.Text }, query, id) {
+		for {
+			count := 0
+			for p, err := range queryWithTexts(ctx, v, columns, textOf, query, id) {
 				if !yield(p, err) || err != nil {
 					return
 				}
@@ -32,13 +33,16 @@ func (v View) PayloadsAfter(ctx context.Context, id int64) iter.Seq2[Payload, er
 					break
 				}
 			}
+			if count < pageSize {
+				return
+			}
 		}
 	}
 }
 
 // PartPayloads returns the ids of the payloads of a run's finished parts, among which are its agents' turns.
 func (v View) PartPayloads(ctx context.Context, runID string) ([]int64, error) {
-	return all(ctx, v, itself[int64], `
+	return queryAll(ctx, v, oneColumn[int64], `
 		SELECT e.payload FROM entries e JOIN runs r ON r.number = e.run
 		WHERE r.id = ? AND e.kind = 'done' AND e.payload IS NOT NULL`, runID)
 }
@@ -47,15 +51,18 @@ func (v View) PartPayloads(ctx context.Context, runID string) ([]int64, error) {
 func (v View) Payload(ctx context.Context, id int64) (Payload, error) {
 	p := Payload{ID: id}
 	columns := func(p *Payload) []any { return textColumns(&p.Text) }
-	found, err := all(ctx, v, columns, `SELECT `+textFields("p")+` FROM payloads p WHERE p.id = ?`, id)
-	if err != nil || len(found) == 0 {
-		return p, cmp.Or(err, ErrNotFound)
+	found, err := queryAll(ctx, v, columns, `SELECT `+textFields("p")+` FROM payloads p WHERE p.id = ?`, id)
+	if err != nil {
+		return p, err
+	}
+	if len(found) == 0 {
+		return p, ErrNotFound
 	}
 	p.Text = found[0].Text
 	return p, nil
 }
 
-// ReplacePayload stores a redacted text, in chunks if the old one was.
+// ReplacePayload stores a redacted text, in chunks if the old text was in chunks.
 func (t *Tx) ReplacePayload(p Payload) error {
 	var chunked bool
 	err := t.scan(`SELECT body = '' FROM payloads WHERE id = ?`, []any{p.ID}, &chunked)
@@ -69,7 +76,8 @@ func (t *Tx) ReplacePayload(p Payload) error {
 	if chunked {
 		body = inlineBody(p.Body)
 	}
-	_, err = t.exec(`UPDATE payloads SET body = ?, salt = ?, was = ?, tag = ? WHERE id = ?`, body, p.Salt, p.Was, p.Tag, p.ID)
+	_, err = t.exec(`
+		UPDATE payloads SET body = ?, salt = ?, was = ?, tag = ? WHERE id = ?`, body, p.Salt, p.Was, p.Tag, p.ID)
 	if err != nil || !chunked {
 		return err
 	}
@@ -83,11 +91,11 @@ func (t *Tx) ReplacePayload(p Payload) error {
 type Holder struct {
 	Payload int64
 	Kind    HolderKind
-	// ID is that of a run or a witness, the version of a spec, or the name of a template.
+	// ID is the id of a run or a witness, the version of a spec, or the name of a template.
 	ID   string
 	Part string // the step, for an entry or an approval
 	Run  string // the run in which a script ran, if any
-	// IsReply says that it is an entry with what a model answered.
+	// IsReply says that the holder is a log entry with a model's reply.
 	IsReply bool
 }
 
@@ -113,7 +121,7 @@ func (v View) Holders(ctx context.Context, payloads []int64) ([]Holder, error) {
 	const approvals = `coalesce(r.id, substr(a.id, 1, 21)), a.step, '', 0
 		FROM approvals a LEFT JOIN runs r ON r.number = a.run`
 	columns := func(h *Holder) []any { return []any{&h.Payload, &h.Kind, &h.ID, &h.Part, &h.Run, &h.IsReply} }
-	return all(ctx, v, columns, `
+	return queryAll(ctx, v, columns, `
 		WITH wanted AS (SELECT value FROM json_each(?))
 		SELECT request, ?, id, '', '', 0 FROM runs WHERE request IN wanted
 		UNION ALL SELECT e.payload, ?, r.id, e.step, '',
@@ -132,38 +140,40 @@ func (v View) Holders(ctx context.Context, payloads []int64) ([]Holder, error) {
 		HeldByTemplate, HeldByScript, HeldByTrace, HeldBySnippet)
 }
 
-// ReplaceSpec gives whatever used one version another spec, and removes the first.
+// ReplaceSpec makes everything that used the spec with this version use another spec, and removes the old spec.
 func (t *Tx) ReplaceSpec(version string, with Spec) error {
 	id, err := t.putSpec(with)
-	for _, table := range []string{"graph_versions", "templates", "runs", "run_specs"} {
-		if err == nil {
-			_, err = t.exec(`UPDATE OR REPLACE `+table+` SET spec = ? WHERE spec = (SELECT id FROM specs WHERE version = ?)`, id, version)
-		}
-	}
 	if err != nil {
 		return err
+	}
+	for _, table := range []string{"graph_versions", "templates", "runs", "run_specs"} {
+		_, err := t.exec(`
+			UPDATE OR REPLACE `+table+` SET spec = ? WHERE spec = (SELECT id FROM specs WHERE version = ?)`, id, version)
+		if err != nil {
+			return err
+		}
 	}
 	return t.dropUnusedSpecs()
 }
 
 // DeleteWitness removes a witness.
 func (t *Tx) DeleteWitness(id string) error {
-	if _, err := t.exec(`DELETE FROM payloads WHERE id = (SELECT payload FROM witnesses WHERE id = ?)`, id); err != nil {
-		return err
-	}
-	_, err := t.exec(`DELETE FROM witnesses WHERE id = ?`, id)
-	return err
+	return t.execEach([]string{
+		`DELETE FROM payloads WHERE id = (SELECT payload FROM witnesses WHERE id = ?)`,
+		`DELETE FROM witnesses WHERE id = ?`,
+	}, id)
 }
 
-// ForgetRequests erases the digests of the calls that made a subject, from which
-// its old text could be guessed. Their ids still stand for it, under its new name.
+// ForgetRequests erases the request digests of the calls that made some subjects, because the redacted text could
+// be guessed from them. subjects maps each old id to its new id, to which the calls refer from then on.
 func (t *Tx) ForgetRequests(subjects map[string]string) error {
 	pairs := make([][2]string, 0, len(subjects))
 	for old, renamed := range subjects {
 		pairs = append(pairs, [2]string{old, renamed})
 	}
 	_, err := t.exec(`
-		UPDATE calls SET salt = x'', digest = x'', subject = pair.value ->> 1 FROM json_each(?) pair WHERE subject = pair.value ->> 0`, jsonList(pairs))
+		UPDATE calls SET salt = x'', digest = x'', subject = pair.value ->> 1 FROM json_each(?) pair
+		WHERE subject = pair.value ->> 0`, jsonList(pairs))
 	return err
 }
 
@@ -180,7 +190,8 @@ type Redaction struct {
 // AddRedaction records a redaction that is made in this write. It stays marked
 // as unfinished until Scrub has run.
 func (t *Tx) AddRedaction(author string, places []string) error {
-	_, err := t.exec(`INSERT INTO redactions (at, author, places) VALUES (?, ?, ?)`, millis(time.Now()), author, jsonList(places))
+	_, err := t.exec(`
+		INSERT INTO redactions (at, author, places) VALUES (?, ?, ?)`, millis(time.Now()), author, jsonList(places))
 	return err
 }
 
@@ -189,7 +200,8 @@ func (v View) Redactions(ctx context.Context, limit int) ([]Redaction, error) {
 	columns := func(r *Redaction) []any {
 		return []any{&r.ID, (*millis)(&r.At), &r.Author, jsonColumn{&r.Places}, &r.Scrubbed}
 	}
-	return all(ctx, v, columns, `SELECT id, at, author, places, scrubbed FROM redactions ORDER BY id DESC LIMIT ?`, limit)
+	return queryAll(ctx, v, columns, `
+		SELECT id, at, author, places, scrubbed FROM redactions ORDER BY id DESC LIMIT ?`, limit)
 }
 
 // RedactedText is the keyed digest of a text that was redacted.
@@ -203,18 +215,18 @@ type RedactedText struct {
 // RedactedTexts lists the digests by which writes are filtered.
 func (v View) RedactedTexts(ctx context.Context) ([]RedactedText, error) {
 	columns := func(t *RedactedText) []any { return []any{&t.Key, &t.Sum, &t.Length, &t.Hint} }
-	return all(ctx, v, columns, `SELECT key, sum, length, hint FROM redacted_texts`)
+	return queryAll(ctx, v, columns, `SELECT key, sum, length, hint FROM redacted_texts`)
 }
 
-// KeepOut stores a digest.
-func (t *Tx) KeepOut(text RedactedText) error {
+// AddRedactedText stores a digest, so that its text is filtered out of later writes.
+func (t *Tx) AddRedactedText(text RedactedText) error {
 	_, err := t.exec(`INSERT OR IGNORE INTO redacted_texts (key, sum, length, hint) VALUES (?, ?, ?, ?)`,
 		text.Key, text.Sum, text.Length, text.Hint)
 	return err
 }
 
-// LetIn removes a digest, if it is stored.
-func (t *Tx) LetIn(text RedactedText) error {
+// DeleteRedactedText removes a digest, if it is stored.
+func (t *Tx) DeleteRedactedText(text RedactedText) error {
 	_, err := t.exec(`DELETE FROM redacted_texts WHERE sum = ?`, text.Sum)
 	return err
 }
@@ -226,9 +238,9 @@ func (t *Tx) RewriteRevision(r Revision) error {
 	return err
 }
 
-// RewriteLink replaces the texts of a link, if they are still the old ones.
-func (t *Tx) RewriteLink(old, left Link) error {
+// RewriteLink replaces the texts of a link, unless they have changed since old was read.
+func (t *Tx) RewriteLink(old, redacted Link) error {
 	_, err := t.exec(`UPDATE links SET type = ?, author = ?, properties = ? WHERE id = ? AND type = ? AND properties = ?`,
-		left.Type, left.Author, left.Properties, old.ID, old.Type, old.Properties)
+		redacted.Type, redacted.Author, redacted.Properties, old.ID, old.Type, old.Properties)
 	return err
 }

@@ -11,9 +11,9 @@ type Rule struct {
 	Home    string `json:"home"`
 	Project string `json:"project"`
 	Tool    string `json:"tool"`
-	// Subject is the JSON of the arguments that must be equal. With none, any will do.
+	// Subject is the JSON of the arguments that a call must have. If it is empty, any arguments are allowed.
 	Subject string `json:"subject"`
-	// Repository and Target are those of the Ask that it was made from. Earlier versions stored neither.
+	// Repository and Target come from the Ask that the rule was made from. Earlier versions stored neither.
 	Repository string    `json:"repository,omitempty"`
 	Target     string    `json:"target,omitempty"`
 	CreatedAt  time.Time `json:"created_at,omitzero"`
@@ -29,11 +29,11 @@ func (v View) Rules(ctx context.Context) ([]Rule, error) {
 			(*millis)(&r.CreatedAt), &r.Uses, (*millis)(&r.UsedAt),
 		}
 	}
-	return all(ctx, v, columns, `
+	return queryAll(ctx, v, columns, `
 		SELECT id, home, project, tool, subject, repository, target, created_at, uses, used_at FROM rules ORDER BY id DESC`)
 }
 
-// AddRule stores a rule. If there is one like it, that is bound to the new repository and target.
+// AddRule stores a rule. If an equal rule exists, that rule is bound to the new repository and target instead.
 func (t *Tx) AddRule(r Rule) error {
 	_, err := t.exec(`
 		INSERT INTO rules (home, project, tool, subject, repository, target, created_at) VALUES (?, ?, ?, ?, ?, ?, ?)
@@ -42,8 +42,8 @@ func (t *Tx) AddRule(r Rule) error {
 	return err
 }
 
-// UseRule counts a use of the stored rule that is like this one, and returns its id. A rule that is not bound yet
-// is bound by this use.
+// UseRule counts a use of the stored rule that matches like, and returns its id. A rule that has no repository yet
+// is bound to like's repository and target.
 func (t *Tx) UseRule(like Rule) (id int64, err error) {
 	err = t.scan(`
 		UPDATE rules SET uses = uses + 1, used_at = ?1, repository = ?2, target = ?3

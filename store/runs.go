@@ -12,11 +12,11 @@ import (
 // RunPrefix starts the id of every run.
 const RunPrefix = "run-"
 
-// RunStatus is where a run stands.
+// RunStatus is the state of a run.
 type RunStatus string
 
-// The statuses of a run. RunInterrupted is never stored: it is how a run that
-// was going reads while no process drives it.
+// The statuses of a run. RunInterrupted is never stored: it is reported for an unfinished run that no process is
+// executing.
 const (
 	RunQueued      RunStatus = "queued"
 	RunRunning     RunStatus = "running"
@@ -39,7 +39,7 @@ const (
 	HoldStale     Hold = "stale"     // it was interrupted long ago
 	HoldMoved     Hold = "moved"     // it began on another model server
 	HoldCrashing  Hold = "crashing"  // it keeps being interrupted without progress
-	HoldUntrusted Hold = "untrusted" // its log did not verify when it was taken up
+	HoldUntrusted Hold = "untrusted" // its log did not verify when it was recovered
 	// HoldCheckpoint is the one hold that an agent may lift.
 	HoldCheckpoint Hold = "checkpoint"
 )
@@ -108,7 +108,8 @@ func (t *Tx) CreateRun(run Run, spec Spec, request Text) (int64, error) {
 	return t.insert(`
 		INSERT INTO runs (id, graph, spec, request, parent, client, dry_run, created_at, tag, status, nodes_total)
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-		run.ID, run.Graph, specID, requestID, run.Parent, run.Client, run.DryRun, millis(run.CreatedAt), run.Tag, run.Status, run.NodesTotal)
+		run.ID, run.Graph, specID, requestID, run.Parent, run.Client, run.DryRun, millis(run.CreatedAt),
+		run.Tag, run.Status, run.NodesTotal)
 }
 
 // PinSpec keeps a subgraph's spec for as long as the run is stored.
@@ -123,8 +124,8 @@ func (t *Tx) PinSpec(run int64, spec Spec) error {
 
 // AppendEntries extends a run's log and records the progress that results.
 func (t *Tx) AppendEntries(run int64, entries []Entry, p Progress) error {
-	for some := range slices.Chunk(entries, rowsAtOnce) {
-		if err := t.insertEntries(run, some); err != nil {
+	for batch := range slices.Chunk(entries, rowsPerStatement) {
+		if err := t.insertEntries(run, batch); err != nil {
 			return err
 		}
 	}
@@ -132,76 +133,95 @@ func (t *Tx) AppendEntries(run int64, entries []Entry, p Progress) error {
 		UPDATE runs SET status = ?, hold = ?, error_code = ?, nodes_done = ?,
 			prompt_tokens = ?, completion_tokens = ?, clock_ms = ?, ended_at = ?, failures = ?
 		WHERE number = ?`,
-		p.Status, p.Hold, p.ErrorCode, p.NodesDone, p.PromptTokens, p.CompletionTokens, p.ClockMS, millis(p.EndedAt), p.Failures, run)
+		p.Status, p.Hold, p.ErrorCode, p.NodesDone,
+		p.PromptTokens, p.CompletionTokens, p.ClockMS, millis(p.EndedAt), p.Failures, run)
 	return err
 }
 
-// rowsAtOnce spreads the cost of a statement, which is more than that of a row.
-const rowsAtOnce = 32
+// rowsPerStatement spreads the cost of an INSERT statement, which is more than that of a row.
+const rowsPerStatement = 32
 
-func (t *Tx) insertEntries(run int64, entries []Entry) (err error) {
-	texts, rows := make([]any, 0, 2*len(entries)), make([]any, 0, 8*len(entries))
-	for _, e := range entries {
-		if e.Payload.Body != "" {
-			texts = append(texts, inlineBody(e.Payload.Body), e.Payload.Salt)
-		}
+func (t *Tx) insertEntries(run int64, entries []Entry) error {
+	payloadID, err := t.insertEntryPayloads(entries)
+	if err != nil {
+		return err
 	}
-	var id int64
-	if count := len(texts) / 2; count > 0 { // one statement gives its rows consecutive ids
-		if id, err = t.insert(`INSERT INTO payloads (body, salt) VALUES `+repeated("(?, ?)", count), texts...); err != nil {
-			return err
-		}
-		id -= int64(count)
-	}
+
+	values := make([]any, 0, 8*len(entries))
 	for _, e := range entries {
-		var payload any
+		var payload any // null for an entry that has none
 		if e.Payload.Body != "" {
-			id++
-			payload = id
-			if err := t.putChunks(id, e.Payload.Body); err != nil {
+			payload = payloadID
+			if err := t.putChunks(payloadID, e.Payload.Body); err != nil {
 				return err
 			}
+			payloadID++
 		}
-		rows = append(rows, run, int64(e.Seq), e.Kind, e.Step, e.At.UnixMilli(), e.Facts, payload, []byte(e.Tag))
+		values = append(values, run, int64(e.Seq), e.Kind, e.Step, e.At.UnixMilli(), e.Facts, payload, []byte(e.Tag))
 	}
-	_, err = t.exec(`INSERT INTO entries (run, seq, kind, step, at, facts, payload, tag) VALUES `+repeated("(?, ?, ?, ?, ?, ?, ?, ?)", len(entries)), rows...)
+	rows := repeatRow("(?, ?, ?, ?, ?, ?, ?, ?)", len(entries))
+	_, err = t.exec(`INSERT INTO entries (run, seq, kind, step, at, facts, payload, tag) VALUES `+rows, values...)
 	return err
 }
 
-func repeated(row string, count int) string { return row + strings.Repeat(", "+row, count-1) }
+// insertEntryPayloads inserts a payload row for each entry that has a payload, and returns the id of the first.
+// The rows of one statement get consecutive ids.
+func (t *Tx) insertEntryPayloads(entries []Entry) (firstID int64, err error) {
+	values := make([]any, 0, 2*len(entries))
+	for _, e := range entries {
+		if e.Payload.Body != "" {
+			values = append(values, inlineBody(e.Payload.Body), e.Payload.Salt)
+		}
+	}
+	count := len(values) / 2
+	if count == 0 {
+		return 0, nil
+	}
+	lastID, err := t.insert(`INSERT INTO payloads (body, salt) VALUES `+repeatRow("(?, ?)", count), values...)
+	if err != nil {
+		return 0, err
+	}
+	return lastID - int64(count) + 1, nil
+}
 
-// RateRun records the operator's rating, or with none, forgets it.
+// repeatRow returns count copies of a row of placeholders, comma-separated.
+func repeatRow(row string, count int) string { return row + strings.Repeat(", "+row, count-1) }
+
+// RateRun records the operator's rating. An empty rating removes it.
 func (t *Tx) RateRun(run int64, rating Rating) error {
 	_, err := t.exec(`UPDATE runs SET rating = ? WHERE number = ?`, rating, run)
 	return err
 }
 
 const selectRuns = `
-	SELECT r.number, r.id, r.graph, s.version, r.parent, r.client, r.dry_run, r.created_at, r.rating, r.tag, r.status, r.hold,
+	SELECT r.number, r.id, r.graph, s.version, r.parent, r.client, r.dry_run, r.created_at, r.rating, r.tag, r.status,
+	r.hold,
 		r.error_code, r.nodes_done, r.nodes_total, r.prompt_tokens, r.completion_tokens, r.clock_ms, r.ended_at, r.failures
 	FROM runs r JOIN specs s ON s.id = r.spec `
 
 func runColumns(r *Run) []any {
 	return []any{
-		&r.Number, &r.ID, &r.Graph, &r.Version, &r.Parent, &r.Client, &r.DryRun, (*millis)(&r.CreatedAt), &r.Rating, &r.Tag, &r.Status, &r.Hold,
-		&r.ErrorCode, &r.NodesDone, &r.NodesTotal, &r.PromptTokens, &r.CompletionTokens, &r.ClockMS, (*millis)(&r.EndedAt), &r.Failures,
+		&r.Number, &r.ID, &r.Graph, &r.Version, &r.Parent, &r.Client, &r.DryRun,
+		(*millis)(&r.CreatedAt), &r.Rating, &r.Tag, &r.Status, &r.Hold,
+		&r.ErrorCode, &r.NodesDone, &r.NodesTotal, &r.PromptTokens, &r.CompletionTokens,
+		&r.ClockMS, (*millis)(&r.EndedAt), &r.Failures,
 	}
 }
 
-// Run returns the one run whose id starts as given.
+// Run returns the run whose id starts with id. It returns ErrAmbiguous if several do.
 func (v View) Run(ctx context.Context, id string) (Run, error) {
 	from, to := idRange(RunPrefix, id)
-	return one(ctx, v, runColumns, selectRuns+`WHERE r.id >= ? AND r.id < ? LIMIT 2`, from, to)
+	return queryOne(ctx, v, runColumns, selectRuns+`WHERE r.id >= ? AND r.id < ? LIMIT 2`, from, to)
 }
 
 // UnfinishedRuns lists the runs that have not ended, newest first.
 func (s *Store) UnfinishedRuns(ctx context.Context) ([]Run, error) {
-	return all(ctx, s, runColumns, selectRuns+`WHERE r.ended_at IS NULL ORDER BY r.number DESC`)
+	return queryAll(ctx, s, runColumns, selectRuns+`WHERE r.ended_at IS NULL ORDER BY r.number DESC`)
 }
 
 // Runs lists the newest runs and every older one that has not ended, newest first.
 func (s *Store) Runs(ctx context.Context, newest int) ([]Run, error) {
-	return all(ctx, s, runColumns, selectRuns+`
+	return queryAll(ctx, s, runColumns, selectRuns+`
 		WHERE r.number IN (
 			SELECT number FROM runs WHERE ended_at IS NULL
 			UNION SELECT number FROM (SELECT number FROM runs ORDER BY number DESC LIMIT ?))
@@ -210,20 +230,20 @@ func (s *Store) Runs(ctx context.Context, newest int) ([]Run, error) {
 
 // CountRuns returns how many runs are stored.
 func (s *Store) CountRuns(ctx context.Context) (int, error) {
-	return one(ctx, s, itself[int], `SELECT count(*) FROM runs`)
+	return queryOne(ctx, s, oneColumn[int], `SELECT count(*) FROM runs`)
 }
 
 // RunsOfShape lists the ended runs of the specs that have a shape, newest first.
-// Rehearsals and cancelled runs say nothing of a graph, and are left out.
+// Dry runs and cancelled runs say nothing about a graph, and are left out.
 func (s *Store) RunsOfShape(ctx context.Context, shape string) ([]Run, error) {
-	return all(ctx, s, runColumns, selectRuns+`
+	return queryAll(ctx, s, runColumns, selectRuns+`
 		WHERE s.shape = ? AND NOT r.dry_run AND r.status IN (?, ?) ORDER BY r.number DESC`, shape, RunCompleted, RunFailed)
 }
 
-// InterruptedRuns lists the runs that a crash cut off, and those that wait to be resumed, newest
-// first. While nothing drives them, those that are stored as going count too.
+// InterruptedRuns lists the runs that a crash interrupted, and those that wait to be resumed, newest first.
+// undriven says that no process is executing runs, so that the runs stored as running or queued count too.
 func (s *Store) InterruptedRuns(ctx context.Context, undriven bool, limit int) ([]Run, error) {
-	return all(ctx, s, runColumns, selectRuns+`
+	return queryAll(ctx, s, runColumns, selectRuns+`
 		WHERE r.number IN (
 			SELECT number FROM runs WHERE ended_at IS NULL AND (hold IN (?, ?, ?) OR ? AND status != ?)
 			UNION SELECT e.run FROM entries e INDEXED BY entries_recoveries WHERE e.kind = 'recover'
@@ -233,25 +253,26 @@ func (s *Store) InterruptedRuns(ctx context.Context, undriven bool, limit int) (
 
 // RunRequest returns the request that a run was created with.
 func (v View) RunRequest(ctx context.Context, run int64) (Text, error) {
-	return one(ctx, v, textColumns, `SELECT `+textFields("p")+` FROM runs r LEFT JOIN payloads p ON p.id = r.request WHERE r.number = ?`, run)
+	return queryOne(ctx, v, textColumns, `
+		SELECT `+textFields("p")+` FROM runs r LEFT JOIN payloads p ON p.id = r.request WHERE r.number = ?`, run)
 }
 
-// EntriesSince yields a run's log from a place on.
+// EntriesSince yields a run's log, starting at the entry numbered seq.
 func (v View) EntriesSince(ctx context.Context, run int64, seq int) iter.Seq2[Entry, error] {
 	columns := func(e *Entry) []any { return []any{&e.Seq, &e.Kind, &e.Step, (*millis)(&e.At), &e.Facts, &e.Tag} }
-	return assembled(ctx, v, columns, func(e *Entry) *Text { return &e.Payload }, `
-		SELECT e.seq, e.kind, e.step, e.at, e.facts, e.tag, `+piecesOf+`
-		FROM entries e LEFT JOIN payloads p ON p.id = e.payload`+joinPieces+`
+	return queryWithTexts(ctx, v, columns, func(e *Entry) *Text { return &e.Payload }, `
+		SELECT e.seq, e.kind, e.step, e.at, e.facts, e.tag, `+chunkedTextFields+`
+		FROM entries e LEFT JOIN payloads p ON p.id = e.payload`+joinChunks+`
 		WHERE e.run = ? AND e.seq >= ? ORDER BY e.seq, pc.position`, run, seq)
 }
 
-// Entries yields a run's whole log, in order, and holds one entry at a time. The caller may not query meanwhile,
-// since that could wait for a reader that only its end would free.
+// Entries yields a run's whole log, in order, and holds one entry at a time. The caller may not query meanwhile:
+// the query could wait for a reader that is freed only when the loop ends.
 func (v View) Entries(ctx context.Context, run int64) iter.Seq2[Entry, error] {
 	return v.EntriesSince(ctx, run, math.MinInt)
 }
 
-// EntriesFrom returns the next entries of a run's log: at least one, and about so many bytes.
+// EntriesFrom returns a page of a run's log, starting at seq: at least one entry, and about the given bytes.
 func (v View) EntriesFrom(ctx context.Context, run int64, seq, bytes int) ([]Entry, error) {
 	const entryBytes = 300
 	var page []Entry
@@ -270,5 +291,6 @@ func (v View) EntriesFrom(ctx context.Context, run int64, seq, bytes int) ([]Ent
 
 // RunsOfGraph lists a page of the ids of a graph's runs, newest first.
 func (v View) RunsOfGraph(ctx context.Context, graph string, limit, offset int) ([]string, error) {
-	return all(ctx, v, itself[string], `SELECT id FROM runs WHERE graph = ? ORDER BY number DESC LIMIT ? OFFSET ?`, graph, limit, offset)
+	return queryAll(ctx, v, oneColumn[string], `
+		SELECT id FROM runs WHERE graph = ? ORDER BY number DESC LIMIT ? OFFSET ?`, graph, limit, offset)
 }

@@ -9,7 +9,7 @@ import (
 // ScriptPrefix starts the id of every execution of a script.
 const ScriptPrefix = "script-"
 
-// ScriptStatus is where an execution stands.
+// ScriptStatus is the state of an execution.
 type ScriptStatus string
 
 // The statuses of an execution.
@@ -41,7 +41,7 @@ type Traffic struct {
 	ScriptTokens int `json:"script_tokens"`
 }
 
-// Saved is negative where the script cost more.
+// Saved returns the tokens that the script saved, which is negative if it cost more.
 func (t Traffic) Saved() int { return t.DirectTokens - t.ScriptTokens }
 
 // ScriptRequest is what an execution was started with.
@@ -49,12 +49,13 @@ type ScriptRequest struct {
 	Source   string          `json:"source"`
 	Input    json.RawMessage `json:"input,omitempty"`
 	Template string          `json:"template,omitempty"`
-	// Folder and Project are its caller's, and a replay's too.
+	// Folder and Project are those of the caller. A replay uses the same.
 	Folder  string `json:"folder,omitempty"`
 	Project string `json:"project,omitempty"`
 }
 
-const scriptFields = `s.number, s.id, s.run, s.step, s.client, s.created_at, s.status, s.error_code, s.took_ms, s.calls, s.direct_tokens, s.script_tokens`
+const scriptFields = `s.number, s.id, s.run, s.step, s.client, s.created_at, s.status, s.error_code, s.took_ms,
+	s.calls, s.direct_tokens, s.script_tokens`
 
 const fromScripts = ` FROM scripts s JOIN payloads p ON p.id = s.request `
 
@@ -66,7 +67,8 @@ var (
 
 func scriptColumns(s *Script) []any {
 	return []any{
-		&s.Number, &s.ID, &s.RunID, &s.Step, &s.Client, (*millis)(&s.CreatedAt), &s.Status, &s.ErrorCode, &s.TookMS, &s.CallCount,
+		&s.Number, &s.ID, &s.RunID, &s.Step, &s.Client, (*millis)(&s.CreatedAt),
+		&s.Status, &s.ErrorCode, &s.TookMS, &s.CallCount,
 		&s.DirectTokens, &s.ScriptTokens, jsonColumn{&s.ScriptRequest},
 	}
 }
@@ -77,40 +79,46 @@ func (t *Tx) AddScript(s Script, request []byte) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	return t.insert(`INSERT INTO scripts (id, run, step, client, created_at, request, status) VALUES (?, ?, ?, ?, ?, ?, ?)`,
+	return t.insert(`
+		INSERT INTO scripts (id, run, step, client, created_at, request, status) VALUES (?, ?, ?, ?, ?, ?, ?)`,
 		s.ID, s.RunID, s.Step, s.Client, millis(s.CreatedAt), payload, s.Status)
 }
 
-// EndScript stores how an execution ended, and forgets how to undo it.
+// EndScript stores how an execution ended, and deletes its undo log.
 func (t *Tx) EndScript(s Script, trace []byte) error {
 	payload, err := t.putLongPayload(NewText(trace))
-	if err == nil {
-		_, err = t.exec(`UPDATE scripts SET (status, error_code, took_ms, calls, direct_tokens, script_tokens, trace) = (?, ?, ?, ?, ?, ?, ?) WHERE number = ?`,
-			s.Status, s.ErrorCode, s.TookMS, s.CallCount, s.DirectTokens, s.ScriptTokens, payload, s.Number)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		_, err = t.exec(`DELETE FROM undo WHERE script = ?`, s.Number)
+	_, err = t.exec(`
+		UPDATE scripts SET (status, error_code, took_ms, calls, direct_tokens, script_tokens, trace)
+			= (?, ?, ?, ?, ?, ?, ?)
+		WHERE number = ?`,
+		s.Status, s.ErrorCode, s.TookMS, s.CallCount, s.DirectTokens, s.ScriptTokens, payload, s.Number)
+	if err != nil {
+		return err
 	}
+	_, err = t.exec(`DELETE FROM undo WHERE script = ?`, s.Number)
 	return err
 }
 
 // Script returns the execution whose id starts as given.
 func (v View) Script(ctx context.Context, id string) (Script, error) {
 	from, to := idRange(ScriptPrefix, id)
-	return one(ctx, v, scriptColumns, selectScripts+`WHERE s.id >= ? AND s.id < ? LIMIT 2`, from, to)
+	return queryOne(ctx, v, scriptColumns, selectScripts+`WHERE s.id >= ? AND s.id < ? LIMIT 2`, from, to)
 }
 
 // ScriptTrace decodes what an execution did, if it has ended.
 func (v View) ScriptTrace(ctx context.Context, number int64, into any) error {
 	columns := func(*struct{}) []any { return []any{jsonColumn{into}} }
 	query := `SELECT ` + bodyOf("p") + ` FROM scripts s LEFT JOIN payloads p ON p.id = s.trace WHERE s.number = ?`
-	_, err := one(ctx, v, columns, query, number)
+	_, err := queryOne(ctx, v, columns, query, number)
 	return err
 }
 
 // Scripts lists the newest executions, with only the start of each source and no input.
 func (v View) Scripts(ctx context.Context, limit int) ([]Script, error) {
-	return all(ctx, v, scriptColumns, `SELECT `+scriptFields+`, (
+	return queryAll(ctx, v, scriptColumns, `SELECT `+scriptFields+`, (
 			SELECT json_object('source', substr(body ->> 'source', 1, 400), 'template', body ->> 'template')
 			FROM (SELECT `+bodyOf("p")+` AS body))
 		`+fromScripts+`ORDER BY s.number DESC LIMIT ?`, limit)
@@ -118,12 +126,12 @@ func (v View) Scripts(ctx context.Context, limit int) ([]Script, error) {
 
 // ScriptsOfRun lists the executions of a run, oldest first, without their inputs.
 func (v View) ScriptsOfRun(ctx context.Context, id string) ([]Script, error) {
-	return all(ctx, v, scriptColumns, listScripts+`WHERE s.run = ? AND s.run != '' ORDER BY s.number`, id)
+	return queryAll(ctx, v, scriptColumns, listScripts+`WHERE s.run = ? AND s.run != '' ORDER BY s.number`, id)
 }
 
 // RunningScripts lists the executions that have not ended, newest first, without their inputs.
 func (v View) RunningScripts(ctx context.Context) ([]Script, error) {
-	return all(ctx, v, scriptColumns, listScripts+`WHERE s.status = 'running' ORDER BY s.number DESC`)
+	return queryAll(ctx, v, scriptColumns, listScripts+`WHERE s.status = 'running' ORDER BY s.number DESC`)
 }
 
 // ScriptTotals sums up the executions that have ended.
@@ -134,13 +142,14 @@ type ScriptTotals struct {
 	Traffic
 }
 
-// ScriptTotals returns those of the store.
+// ScriptTotals returns the totals of all ended executions in the store.
 func (v View) ScriptTotals(ctx context.Context) (ScriptTotals, error) {
 	columns := func(t *ScriptTotals) []any {
 		return []any{&t.Count, &t.Failed, &t.TookMS, &t.DirectTokens, &t.ScriptTokens}
 	}
-	return one(ctx, v, columns, `
-		SELECT count(*), count(*) FILTER (WHERE status = 'failed'), coalesce(sum(took_ms), 0), coalesce(sum(direct_tokens), 0), coalesce(sum(script_tokens), 0)
+	return queryOne(ctx, v, columns, `
+		SELECT count(*), count(*) FILTER (WHERE status = 'failed'), coalesce(sum(took_ms), 0),
+		coalesce(sum(direct_tokens), 0), coalesce(sum(script_tokens), 0)
 		FROM scripts WHERE status != 'running'`)
 }
 
@@ -152,36 +161,39 @@ type Undo struct {
 	Was, Became string
 }
 
-// AddUndo notes a change of a script's.
+// AddUndo records a change that a script made.
 func (t *Tx) AddUndo(script int64, u Undo) error {
-	_, err := t.exec(`INSERT INTO undo (script, kind, subject, was, became) VALUES (?, ?, ?, ?, ?)`, script, u.Kind, u.Subject, u.Was, u.Became)
+	_, err := t.exec(`
+		INSERT INTO undo (script, kind, subject, was, became) VALUES (?, ?, ?, ?, ?)`,
+		script, u.Kind, u.Subject, u.Was, u.Became)
 	return err
 }
 
 // UndoSubjects returns the first change that a script made to each subject, the latest first.
 // Changes that have no subject are told apart by Was.
 func (v View) UndoSubjects(ctx context.Context, script int64) ([]Undo, error) {
-	return all(ctx, v, undoColumns, selectUndos+`WHERE id IN (
-		SELECT min(id) FROM undo WHERE script = ? GROUP BY kind, subject, iif(subject = 0, was, '')) ORDER BY id DESC`, script)
+	return queryAll(ctx, v, undoColumns, selectUndos+`WHERE id IN (
+		SELECT min(id) FROM undo WHERE script = ? GROUP BY kind, subject, iif(subject = 0, was, '')) ORDER BY id DESC`,
+		script)
 }
 
 // UndosOf returns the changes that all running scripts have made to a subject, in the order made.
 func (v View) UndosOf(ctx context.Context, kind string, subject int64) ([]Undo, error) {
-	return all(ctx, v, undoColumns, selectUndos+`WHERE kind = ? AND subject = ? ORDER BY id`, kind, subject)
+	return queryAll(ctx, v, undoColumns, selectUndos+`WHERE kind = ? AND subject = ? ORDER BY id`, kind, subject)
 }
 
 const selectUndos = `SELECT script, kind, subject, was, became FROM undo `
 
 func undoColumns(u *Undo) []any { return []any{&u.Script, &u.Kind, &u.Subject, &u.Was, &u.Became} }
 
-// HandOverUndos gives another script all the changes that have the script and the subject of this one.
+// HandOverUndos reassigns to another script all the changes that have like's script, kind and subject.
 func (t *Tx) HandOverUndos(like Undo, to int64) error {
 	_, err := t.exec(`UPDATE undo INDEXED BY undo_of_subject SET script = ? WHERE script = ? AND kind = ? AND subject = ?`,
 		to, like.Script, like.Kind, like.Subject)
 	return err
 }
 
-// DropUndos forgets all the changes that have the script and the subject of this one.
+// DropUndos deletes all the changes that have like's script, kind and subject.
 func (t *Tx) DropUndos(like Undo) error {
 	_, err := t.exec(`DELETE FROM undo INDEXED BY undo_of_subject WHERE script = ? AND kind = ? AND subject = ?`,
 		like.Script, like.Kind, like.Subject)
@@ -191,25 +203,29 @@ func (t *Tx) DropUndos(like Undo) error {
 // Snippet is a script that is kept under a name.
 type Snippet struct{ Name, Source string }
 
-// Snippets lists them by name.
+// Snippets lists the snippets, sorted by name.
 func (v View) Snippets(ctx context.Context) ([]Snippet, error) {
 	columns := func(s *Snippet) []any { return []any{&s.Name, &s.Source} }
-	return all(ctx, v, columns, `SELECT name, body ->> 'source' FROM snippets JOIN payloads ON id = source ORDER BY name`)
+	return queryAll(ctx, v, columns, `
+		SELECT name, body ->> 'source' FROM snippets JOIN payloads ON id = source ORDER BY name`)
 }
 
-// PutSnippet stores one in place of any of its name. With no source, it only removes.
+// PutSnippet stores a snippet, replacing any with its name. If the source is empty, it only deletes the old snippet.
 func (t *Tx) PutSnippet(s Snippet) error {
-	for _, statement := range []string{`DELETE FROM payloads WHERE id = (SELECT source FROM snippets WHERE name = ?)`, `DELETE FROM snippets WHERE name = ?`} {
-		if _, err := t.exec(statement, s.Name); err != nil {
-			return err
-		}
+	err := t.execEach([]string{
+		`DELETE FROM payloads WHERE id = (SELECT source FROM snippets WHERE name = ?)`,
+		`DELETE FROM snippets WHERE name = ?`,
+	}, s.Name)
+	if err != nil {
+		return err
 	}
 	if s.Source == "" {
 		return nil
 	}
 	source, err := t.putPayload(NewText([]byte(jsonText(ScriptRequest{Source: s.Source}))))
-	if err == nil {
-		_, err = t.exec(`INSERT INTO snippets (name, source) VALUES (?, ?)`, s.Name, source)
+	if err != nil {
+		return err
 	}
+	_, err = t.exec(`INSERT INTO snippets (name, source) VALUES (?, ?)`, s.Name, source)
 	return err
 }

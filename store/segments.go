@@ -6,37 +6,40 @@ import (
 	"slices"
 )
 
-// lastSealed is the last slot that a segment covers.
-const lastSealed = `coalesce((SELECT last FROM segments ORDER BY first DESC LIMIT 1), 0)`
+// lastSegmentedSlot is the SQL for the last slot that a segment covers.
+const lastSegmentedSlot = `coalesce((SELECT last FROM segments ORDER BY first DESC LIMIT 1), 0)`
 
-// Segment is a range of slots. Its Size is about the bytes of their terms.
+// Segment is a range of slots that share an inverted index. Size is roughly the bytes of their terms.
 type Segment struct{ First, Last, Size int }
 
 func segmentColumns(s *Segment) []any { return []any{&s.First, &s.Last, &s.Size} }
 
 // Segments lists the segments in the order of their slots.
 func (v View) Segments(ctx context.Context) ([]Segment, error) {
-	return all(ctx, v, segmentColumns, `SELECT first, last, size FROM segments ORDER BY first`)
+	return queryAll(ctx, v, segmentColumns, `SELECT first, last, size FROM segments ORDER BY first`)
 }
 
-// Tail returns the slots that no segment covers yet, from the first up to about this size.
+// Tail returns the first slots that no segment covers yet, up to about the given size.
 func (v View) Tail(ctx context.Context, size int) (Segment, error) {
-	return one(ctx, v, segmentColumns, `
-		SELECT `+lastSealed+` + 1, coalesce(max(slot), `+lastSealed+`), coalesce(sum(size), 0) FROM (
-			SELECT slot, size, sum(size) OVER (ORDER BY slot) - size AS before FROM terms WHERE slot > `+lastSealed+` LIMIT ?1 / ?2
-		) WHERE before < ?1`, size, leastSize)
+	return queryOne(ctx, v, segmentColumns, `
+		SELECT `+lastSegmentedSlot+` + 1, coalesce(max(slot), `+lastSegmentedSlot+`), coalesce(sum(size), 0) FROM (
+			SELECT slot, size, sum(size) OVER (ORDER BY slot) - size AS before FROM terms
+			WHERE slot > `+lastSegmentedSlot+` LIMIT ?1 / ?2
+		) WHERE before < ?1`, size, minSlotSize)
 }
 
-// StaleSegments lists the segments that have at least so many stale slots.
+// StaleSegments lists the segments in which the number of stale slots is least or more.
 func (v View) StaleSegments(ctx context.Context, least int) ([]Segment, error) {
-	return all(ctx, v, segmentColumns, `
+	return queryAll(ctx, v, segmentColumns, `
 		SELECT first, last, size FROM segments
-		WHERE (SELECT count(*) FROM stale_slots) >= ?1 AND (SELECT count(*) FROM stale_slots WHERE slot BETWEEN first AND last) >= ?1`, least)
+		WHERE (SELECT count(*) FROM stale_slots) >= ?1
+		AND (SELECT count(*) FROM stale_slots WHERE slot BETWEEN first AND last) >= ?1`, least)
 }
 
-// StaleSlots lists the slots that segments still list, and no record has.
+// StaleSlots lists the slots that segments still list, although no record has them any more.
 func (v View) StaleSlots(ctx context.Context) ([]int, error) {
-	return one(ctx, v, func(slots *[]int) []any { return []any{jsonColumn{slots}} }, `SELECT json_group_array(slot) FROM stale_slots`)
+	columns := func(slots *[]int) []any { return []any{jsonColumn{slots}} }
+	return queryOne(ctx, v, columns, `SELECT json_group_array(slot) FROM stale_slots`)
 }
 
 // Slotted is the terms in one slot.
@@ -49,37 +52,44 @@ type Slotted struct {
 // TermsIn returns the terms of a range of slots, in order.
 func (v View) TermsIn(ctx context.Context, s Segment) ([]Slotted, error) {
 	columns := func(t *Slotted) []any { return []any{&t.Slot, &t.Shelf, &t.Words, &t.Facets, &t.Title, &t.Body} }
-	return all(ctx, v, columns, `SELECT slot, shelf, words, facets, title, body FROM terms WHERE slot BETWEEN ? AND ? ORDER BY slot`, s.First, s.Last)
+	return queryAll(ctx, v, columns, `
+		SELECT slot, shelf, words, facets, title, body FROM terms WHERE slot BETWEEN ? AND ? ORDER BY slot`, s.First, s.Last)
 }
 
-// PutSegment stores each term's list, in place of all that the segments within its range held.
+// PutSegment stores a segment with the posting list of each term. It replaces the segments within its range.
 func (t *Tx) PutSegment(s Segment, lists map[string][]byte) error {
-	for _, statement := range []string{
-		`DELETE FROM postings WHERE segment BETWEEN ?1 AND ?2`, `DELETE FROM segments WHERE first BETWEEN ?1 AND ?2`,
+	err := t.execEach([]string{
+		`DELETE FROM postings WHERE segment BETWEEN ?1 AND ?2`,
+		`DELETE FROM segments WHERE first BETWEEN ?1 AND ?2`,
 		`DELETE FROM stale_slots WHERE slot BETWEEN ?1 AND ?2`,
-		`INSERT INTO segments (first, last, size, shelves) SELECT ?1, ?2, coalesce(sum(size), 0), coalesce(sum(DISTINCT 1 << shelf), 0) FROM terms WHERE slot BETWEEN ?1 AND ?2`,
-		`DELETE FROM segments WHERE first = ?1 AND size = 0 AND ?2 < ` + lastSealed,
-	} {
-		if _, err := t.exec(statement, s.First, s.Last); err != nil {
-			return err
-		}
+		`INSERT INTO segments (first, last, size, shelves)
+			SELECT ?1, ?2, coalesce(sum(size), 0), coalesce(sum(DISTINCT 1 << shelf), 0)
+			FROM terms WHERE slot BETWEEN ?1 AND ?2`,
+		`DELETE FROM segments WHERE first = ?1 AND size = 0 AND ?2 < ` + lastSegmentedSlot,
+	}, s.First, s.Last)
+	if err != nil {
+		return err
 	}
-	for terms := range slices.Chunk(slices.Sorted(maps.Keys(lists)), rowsAtOnce) {
+
+	for terms := range slices.Chunk(slices.Sorted(maps.Keys(lists)), rowsPerStatement) {
 		values := make([]any, 0, 3*len(terms))
 		for _, term := range terms {
 			values = append(values, s.First, term, lists[term])
 		}
-		if _, err := t.exec(`INSERT INTO postings (segment, term, list) VALUES `+repeated("(?, ?, ?)", len(terms)), values...); err != nil {
+		rows := repeatRow("(?, ?, ?)", len(terms))
+		if _, err := t.exec(`INSERT INTO postings (segment, term, list) VALUES `+rows, values...); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Postings returns the lists of the terms from one to another in every segment that has some of a shelf, end to end.
+// Postings returns the posting lists of the terms between from and to, concatenated. It reads every segment that
+// has records of the shelf.
 func (v View) Postings(ctx context.Context, shelf Shelf, from, to string) ([]byte, error) {
 	// One value costs far less than a call into C for each row.
-	return one(ctx, v, itself[[]byte], `
-		SELECT CAST(group_concat(p.list, '') AS BLOB) FROM segments s CROSS JOIN postings p ON p.segment = s.first AND p.term BETWEEN ? AND ?
+	return queryOne(ctx, v, oneColumn[[]byte], `
+		SELECT CAST(group_concat(p.list, '') AS BLOB) FROM segments s
+		CROSS JOIN postings p ON p.segment = s.first AND p.term BETWEEN ? AND ?
 		WHERE s.shelves & ?`, from, to, 1<<shelf)
 }

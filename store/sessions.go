@@ -6,10 +6,10 @@ import (
 	"time"
 )
 
-// SummaryType is the type of a summary, whether it is of that kind or a note.
+// SummaryType is the Type of a session's summary, whether its Kind is KindSummary or KindNote.
 const SummaryType = "session_summary"
 
-// Session is one sitting of an agent.
+// Session is one conversation with an agent.
 type Session struct {
 	ID        string `json:"id"`
 	Project   string `json:"project"`
@@ -30,7 +30,10 @@ const (
 )
 
 func sessionColumns(s *Session) []any {
-	return []any{&s.ID, &s.Project, &s.Label, &s.Directory, &s.Agent, &s.AgentRef, &s.PID, (*millis)(&s.StartedAt), (*millis)(&s.SeenAt), (*millis)(&s.EndedAt)}
+	return []any{
+		&s.ID, &s.Project, &s.Label, &s.Directory, &s.Agent, &s.AgentRef, &s.PID,
+		(*millis)(&s.StartedAt), (*millis)(&s.SeenAt), (*millis)(&s.EndedAt),
+	}
 }
 
 // PutSession stores a session, in place of any with its id.
@@ -42,69 +45,76 @@ func (t *Tx) PutSession(s Session) error {
 
 // Session returns the session with exactly that id.
 func (v View) Session(ctx context.Context, id string) (Session, error) {
-	return one(ctx, v, sessionColumns, selectSessions+`WHERE id = ?`, id)
+	return queryOne(ctx, v, sessionColumns, selectSessions+`WHERE id = ?`, id)
 }
 
-// SessionLike returns the one session whose id holds part.
+// SessionLike returns the session whose id contains part. It returns ErrAmbiguous if several do.
 func (v View) SessionLike(ctx context.Context, part string) (Session, error) {
-	return one(ctx, v, sessionColumns, selectSessions+`WHERE instr(id, ?) LIMIT 2`, part)
+	return queryOne(ctx, v, sessionColumns, selectSessions+`WHERE instr(id, ?) LIMIT 2`, part)
 }
 
-// SessionsLabelled returns the sessions whose agents call their projects so: of each folder and project the last
-// active, and the latest of those first.
+// SessionsLabelled returns, for each folder and project, the last active session that has this label. The most
+// recently active comes first.
 func (v View) SessionsLabelled(ctx context.Context, label string) ([]Session, error) {
-	return all(ctx, v, sessionColumns, selectSessions+`WHERE id IN (SELECT id FROM (
+	return queryAll(ctx, v, sessionColumns, selectSessions+`WHERE id IN (SELECT id FROM (
 			SELECT id, max(seen_at) FROM sessions WHERE label = ? AND label != '' GROUP BY directory, project))
 		ORDER BY seen_at DESC`, label)
 }
 
-// Sessions lists the sessions of a project, or with none named of all, the last active first.
+// Sessions lists a project's sessions, the most recently active first. An empty project stands for all.
 func (v View) Sessions(ctx context.Context, project string, limit int) ([]Session, error) {
 	if project == "" {
-		return all(ctx, v, sessionColumns, selectSessions+`ORDER BY seen_at DESC LIMIT ?`, limit)
+		return queryAll(ctx, v, sessionColumns, selectSessions+`ORDER BY seen_at DESC LIMIT ?`, limit)
 	}
-	return all(ctx, v, sessionColumns, selectSessions+`WHERE project = ? ORDER BY seen_at DESC LIMIT ?`, AsStored(project), limit)
+	return queryAll(ctx, v, sessionColumns, selectSessions+`WHERE project = ? ORDER BY seen_at DESC LIMIT ?`,
+		AsStored(project), limit)
 }
 
-// SessionsAround lists the sessions that had begun at a time, and were heard from no earlier than another.
-func (v View) SessionsAround(ctx context.Context, project string, begun, heard time.Time) ([]Session, error) {
-	return all(ctx, v, sessionColumns, selectSessions+`WHERE project = ? AND seen_at >= ? AND started_at <= ?3 AND coalesce(ended_at, ?3) >= ?3 ORDER BY seen_at DESC LIMIT 50`,
-		AsStored(project), millis(heard), millis(begun))
+// SessionsAround lists a project's sessions that were open at one time, and were last seen at or after seenSince.
+func (v View) SessionsAround(ctx context.Context, project string, openAt, seenSince time.Time) ([]Session, error) {
+	return queryAll(ctx, v, sessionColumns, selectSessions+`
+		WHERE project = ? AND seen_at >= ? AND started_at <= ?3 AND coalesce(ended_at, ?3) >= ?3
+		ORDER BY seen_at DESC LIMIT 50`,
+		AsStored(project), millis(seenSince), millis(openAt))
 }
 
 // SessionRecords returns the last live records of a session, oldest first.
 func (v View) SessionRecords(ctx context.Context, session string, limit int) ([]Record, error) {
-	records, err := all(ctx, v, recordColumns, selectRecords+`WHERE id IN (
+	records, err := queryAll(ctx, v, recordColumns, selectRecords+`WHERE id IN (
 		SELECT id FROM records WHERE session = ? AND deleted_at IS NULL ORDER BY created_at DESC, id DESC LIMIT ?)
 		ORDER BY created_at DESC, id DESC`, session, limit)
 	slices.Reverse(records)
 	return records, err
 }
 
-// SessionPrompts returns so many live prompts from each end of a session, oldest first.
+// SessionPrompts returns a session's first and last live prompts, oldest first.
 func (v View) SessionPrompts(ctx context.Context, session string, fromEachEnd int) ([]Record, error) {
 	const prompts = `SELECT id FROM records INDEXED BY records_in_session
 		WHERE session = ?1 AND kind = ?2 AND deleted_at IS NULL ORDER BY position`
-	return all(ctx, v, recordColumns, selectRecords+`
+	return queryAll(ctx, v, recordColumns, selectRecords+`
 		WHERE id IN (`+prompts+` LIMIT ?3) OR id IN (`+prompts+` DESC LIMIT ?3) ORDER BY created_at, id`,
 		session, KindPrompt, fromEachEnd)
 }
 
-// LastSummary returns a session's latest summary. One that is dated after now was saved before the clock was set back.
+// LastSummary returns a session's latest summary. A summary dated in the future counts as older than the rest,
+// since it was saved before the clock was set back.
 func (v View) LastSummary(ctx context.Context, session string) (Record, error) {
-	return one(ctx, v, recordColumns, selectRecords+`INDEXED BY records_in_session
-		WHERE session = ? AND kind IN (?, ?) AND type = ? AND deleted_at IS NULL ORDER BY updated_at > ?, updated_at DESC, id DESC LIMIT 1`,
+	return queryOne(ctx, v, recordColumns, selectRecords+`INDEXED BY records_in_session
+		WHERE session = ? AND kind IN (?, ?) AND type = ? AND deleted_at IS NULL
+		ORDER BY updated_at > ?, updated_at DESC, id DESC LIMIT 1`,
 		session, KindNote, KindSummary, SummaryType, millis(time.Now()))
 }
 
-// LastSummarised returns the id of the session that has a project's latest summary, or with none named, the latest of all.
+// LastSummarised returns the id of the session that has a project's latest summary. An empty project stands for all.
 func (v View) LastSummarised(ctx context.Context, project string) (string, error) {
-	return one(ctx, v, itself[string], `SELECT session FROM records INDEXED BY records_by_type
+	return queryOne(ctx, v, oneColumn[string], `SELECT session FROM records INDEXED BY records_by_type
 		WHERE kind IN (?, ?) AND type = ? AND deleted_at IS NULL AND (? OR project = ?) ORDER BY updated_at DESC LIMIT 1`,
 		KindNote, KindSummary, SummaryType, project == "", AsStored(project))
 }
 
 // CountInSession counts a session's live records of one kind.
 func (v View) CountInSession(ctx context.Context, session string, kind RecordKind) (int, error) {
-	return one(ctx, v, itself[int], `SELECT count(*) FROM records INDEXED BY records_in_session WHERE session = ? AND kind = ? AND deleted_at IS NULL`, session, kind)
+	return queryOne(ctx, v, oneColumn[int], `
+		SELECT count(*) FROM records INDEXED BY records_in_session WHERE session = ? AND kind = ? AND deleted_at IS NULL`,
+		session, kind)
 }

@@ -8,9 +8,10 @@ type Spending struct {
 	Cost                    float64
 }
 
-// PutSpending records what a run has used of the budgets of their owner, which is that run or one that started it.
+// PutSpending records what a run has used of an owner's budgets. The owner is that run, or a run that started it.
 func (t *Tx) PutSpending(owner, run string, s Spending) error {
-	_, err := t.exec(`INSERT OR REPLACE INTO spending (owner, run, nodes, llm_calls, tokens, cost) VALUES (?, ?, ?, ?, ?, ?)`,
+	_, err := t.exec(`
+		INSERT OR REPLACE INTO spending (owner, run, nodes, llm_calls, tokens, cost) VALUES (?, ?, ?, ?, ?, ?)`,
 		owner, run, s.Nodes, s.LLMCalls, s.Tokens, s.Cost)
 	return err
 }
@@ -22,7 +23,8 @@ func (v View) SpendingOf(ctx context.Context, owner string) (map[string]Spending
 		Spending
 	}
 	columns := func(r *row) []any { return []any{&r.run, &r.Nodes, &r.LLMCalls, &r.Tokens, &r.Cost} }
-	rows, err := few(ctx, v, columns, `SELECT run, nodes, llm_calls, tokens, cost FROM spending WHERE owner = ?`, owner)
+	rows, err := queryIndexed(ctx, v, columns, `
+		SELECT run, nodes, llm_calls, tokens, cost FROM spending WHERE owner = ?`, owner)
 	byRun := map[string]Spending{}
 	for _, r := range rows {
 		byRun[r.run] = r.Spending
@@ -30,8 +32,8 @@ func (v View) SpendingOf(ctx context.Context, owner string) (map[string]Spending
 	return byRun, err
 }
 
-// dropSpentBudgets forgets the budgets that no unfinished run draws on.
-func (t *Tx) dropSpentBudgets() error {
+// dropUnusedBudgets deletes the spending of budgets that no unfinished run uses.
+func (t *Tx) dropUnusedBudgets() error {
 	_, err := t.exec(`
 		DELETE FROM spending WHERE owner NOT IN (
 			SELECT s.owner FROM spending s JOIN runs r ON r.id = s.run WHERE r.ended_at IS NULL)`)

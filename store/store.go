@@ -21,7 +21,7 @@ import (
 const (
 	fileName    = "mimir.db"
 	driverName  = "mimir-sqlite"
-	readers     = 4
+	maxReaders  = 4
 	headerBytes = 100
 	// readDeadline keeps a stuck reader from pinning the write-ahead log.
 	readDeadline = 30 * time.Second
@@ -36,12 +36,16 @@ var ErrAmbiguous = errors.New("ambiguous id")
 func init() {
 	sql.Register(driverName, &sqlite3.SQLiteDriver{ConnectHook: func(conn *sqlite3.SQLiteConn) error {
 		// Temporary files would put text outside the data folder. On macOS, a plain fsync stops at the drive's cache.
-		_, err := conn.Exec(`PRAGMA journal_size_limit = 16777216; PRAGMA temp_store = MEMORY; PRAGMA fullfsync = ON`, nil)
+		_, err := conn.Exec(`PRAGMA journal_size_limit = 16777216; PRAGMA temp_store = MEMORY;
+			PRAGMA fullfsync = ON`, nil)
 		return err
 	}})
 }
 
 // Store is an open database. The caller must hold the data folder's lock.
+//
+// Reads use a small pool of read-only connections. Writes go through a queue to one goroutine, commitLoop, which
+// commits them in batches on the only connection that can write.
 type Store struct {
 	View
 	path   string
@@ -49,14 +53,17 @@ type Store struct {
 	writer *sql.DB
 	reader *sql.DB
 
-	gate       sync.RWMutex // held for writing to close the queue
+	// closeMu guards closed. Senders on queue hold it for reading, and Close holds it for writing, so nothing is
+	// ever sent on a closed queue.
+	closeMu    sync.RWMutex
 	closed     bool
 	queue      chan write
-	drained    chan struct{}
-	lastCommit atomic.Pointer[error]
-	abridged   abridgments
+	drained    chan struct{}         // closed once commitLoop has committed the last write
+	lastCommit atomic.Pointer[error] // the outcome of the latest commit
+	abridged   abridgedCache
 
-	scrubbing   sync.Mutex
+	// scrubMu is held for the whole of a Scrub or a Backup, so that the two never overlap.
+	scrubMu     sync.Mutex
 	isScrubbing atomic.Bool
 }
 
@@ -68,7 +75,7 @@ func Open(ctx context.Context, dir string) (*Store, error) {
 	}
 	s, err := open(ctx, path)
 	if err != nil {
-		return nil, fmt.Errorf("cannot open %s: %w", path, explain(err))
+		return nil, fmt.Errorf("cannot open %s: %w", path, withAdvice(err))
 	}
 	return s, nil
 }
@@ -76,17 +83,20 @@ func Open(ctx context.Context, dir string) (*Store, error) {
 func open(ctx context.Context, path string) (*Store, error) {
 	file, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err = create(ctx, path); err == nil {
-			file, err = os.Stat(path)
+		if err := create(ctx, path); err != nil {
+			return nil, err
 		}
+		file, err = os.Stat(path)
 	}
 	if err != nil {
 		return nil, err
 	}
 	if file.Size() < headerBytes { // SQLite would start afresh, and delete the log
-		return nil, errors.New("it is empty, as after a copy that failed; restore a copy, or delete the file to start afresh")
+		return nil, errors.New("it is empty, as after a copy that failed; " +
+			"restore a copy, or delete the file to start afresh")
 	}
-	source := uri(path) + "?_busy_timeout=5000&_stmt_cache_size=256"
+
+	source := fileURI(path) + "?_busy_timeout=5000&_stmt_cache_size=256"
 	writer, err := sql.Open(driverName, source+"&_sync=FULL&_secure_delete=on&_foreign_keys=on")
 	if err != nil {
 		return nil, err
@@ -95,39 +105,50 @@ func open(ctx context.Context, path string) (*Store, error) {
 	if err := migrate(ctx, writer); err != nil {
 		return nil, errors.Join(err, writer.Close())
 	}
+
 	reader, err := sql.Open(driverName, source+"&_query_only=on&_cache_size=-16000")
 	if err != nil {
 		return nil, errors.Join(err, writer.Close())
 	}
-	reader.SetMaxOpenConns(readers)
-	reader.SetMaxIdleConns(readers)
+	reader.SetMaxOpenConns(maxReaders)
+	reader.SetMaxIdleConns(maxReaders)
 	reader.SetConnMaxIdleTime(time.Minute) // which gives their page caches back
-	s := &Store{View: View{reader.QueryContext}, path: path, file: file, writer: writer, reader: reader, queue: make(chan write, maxBatch), drained: make(chan struct{})}
+	s := &Store{
+		View:    View{query: reader.QueryContext},
+		path:    path,
+		file:    file,
+		writer:  writer,
+		reader:  reader,
+		queue:   make(chan write, maxBatch),
+		drained: make(chan struct{}),
+	}
 	go s.commitLoop()
 	return s, nil
 }
 
-func uri(path string) string { return (&url.URL{Scheme: "file", Path: path}).String() }
+func fileURI(path string) string { return (&url.URL{Scheme: "file", Path: path}).String() }
 
-// create gives a new database its header under another name, so that an empty file always means a loss.
+// create writes a new database's header under another name and then renames it, so that an empty database file
+// always means that data was lost.
 func create(ctx context.Context, path string) error {
 	draft := path + ".new"
 	if err := createPrivately(draft); err != nil {
 		return err
 	}
-	db, err := sql.Open(driverName, uri(draft))
+	db, err := sql.Open(driverName, fileURI(draft))
 	if err != nil {
 		return err
 	}
 	_, err = db.ExecContext(ctx, fmt.Sprint("PRAGMA application_id = ", applicationID))
-	// A log that outlived its database would be played onto this one.
-	if err = errors.Join(err, db.Close(), os.RemoveAll(path+"-wal")); err != nil {
+	// A write-ahead log that outlived its database would be replayed into the new database.
+	err = errors.Join(err, db.Close(), os.RemoveAll(path+"-wal"))
+	if err != nil {
 		return err
 	}
 	return os.Rename(draft, path)
 }
 
-// createPrivately makes a file before SQLite does, which gives the mode to its log files too.
+// createPrivately creates a file that only its owner can read. SQLite gives the same mode to its log files.
 func createPrivately(path string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
@@ -137,12 +158,12 @@ func createPrivately(path string) error {
 
 // Close commits the writes that are queued and closes the file.
 func (s *Store) Close() error {
-	s.gate.Lock()
+	s.closeMu.Lock()
 	if !s.closed {
 		s.closed = true
 		close(s.queue)
 	}
-	s.gate.Unlock()
+	s.closeMu.Unlock()
 	<-s.drained
 	return errors.Join(s.reader.Close(), s.writer.Close())
 }

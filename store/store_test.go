@@ -32,7 +32,8 @@ func mustWrite(t *testing.T, s *Store, apply func(*Tx) error) {
 }
 
 func createRun(tx *Tx, id string) (int64, error) {
-	return tx.CreateRun(Run{ID: id, Graph: "g", CreatedAt: time.Now(), Tag: Tag{1}, Progress: Progress{Status: RunRunning}}, Spec{Version: "v1", JSON: "{}"}, NewText([]byte("{}")))
+	run := Run{ID: id, Graph: "g", CreatedAt: time.Now(), Tag: Tag{1}, Progress: Progress{Status: RunRunning}}
+	return tx.CreateRun(run, Spec{Version: "v1", JSON: "{}"}, NewText([]byte("{}")))
 }
 
 func TestAFailedWriteLeavesItsBatchAlone(t *testing.T) {
@@ -62,13 +63,20 @@ func TestAFailedWriteLeavesItsBatchAlone(t *testing.T) {
 }
 
 func TestAWriteThatFailsAloneLeavesNothing(t *testing.T) {
-	s, refusal := openStore(t, t.TempDir()), errors.New("refused")
+	s := openStore(t, t.TempDir())
+	refusal := errors.New("refused")
 	err := s.Write(t.Context(), func(tx *Tx) error {
 		_, err := createRun(tx, "run-1")
 		return cmp.Or(err, refusal)
 	})
-	if count, _ := s.CountRuns(t.Context()); !errors.Is(err, refusal) || count != 0 || s.WriteFault() != nil {
-		t.Errorf("got %v, %d runs and the fault %v", err, count, s.WriteFault())
+	if !errors.Is(err, refusal) {
+		t.Errorf("got the error %v, want %v", err, refusal)
+	}
+	if count, err := s.CountRuns(t.Context()); count != 0 {
+		t.Errorf("got %d runs (%v), want 0", count, err)
+	}
+	if fault := s.WriteFault(); fault != nil {
+		t.Errorf("got the write fault %v, want none", fault)
 	}
 	mustWrite(t, s, func(tx *Tx) error {
 		_, err := createRun(tx, "run-1")
@@ -80,7 +88,8 @@ func TestTheFilesArePrivateAndDurable(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "odd ?#% name")
 	s := openStore(t, dir)
 	mustWrite(t, s, func(tx *Tx) error {
-		for pragma, want := range map[string]string{"journal_mode": "wal", "synchronous": "2", "secure_delete": "1", "foreign_keys": "1"} {
+		pragmas := map[string]string{"journal_mode": "wal", "synchronous": "2", "secure_delete": "1", "foreign_keys": "1"}
+		for pragma, want := range pragmas {
 			var got string
 			if err := tx.scan("PRAGMA "+pragma, nil, &got); got != want {
 				t.Errorf("%s is %q, want %q (%v)", pragma, got, want, err)
@@ -113,12 +122,13 @@ func TestAFileFromANewerVersionIsRefusedUntouched(t *testing.T) {
 	}
 }
 
-func TestAFileThatIsNoDatabaseNamesTheMend(t *testing.T) {
+func TestAFileThatIsNoDatabaseNamesTheFix(t *testing.T) {
 	for _, size := range []int{8000, 1, 0} {
-		dir, rubbish := t.TempDir(), bytes.Repeat([]byte("S"), size)
+		dir := t.TempDir()
+		rubbish := bytes.Repeat([]byte("S"), size)
 		_ = os.WriteFile(filepath.Join(dir, fileName), rubbish, 0o600)
 		if _, err := Open(t.Context(), dir); err == nil || !strings.Contains(err.Error(), "restore a copy") {
-			t.Errorf("%d bytes: got %v", len(rubbish), err)
+			t.Errorf("%d bytes: got %v, want advice to restore a copy", len(rubbish), err)
 		}
 		if left, err := os.ReadFile(filepath.Join(dir, fileName)); err != nil || !bytes.Equal(left, rubbish) {
 			t.Errorf("%d bytes: the file was changed (%v)", len(rubbish), err)
@@ -137,7 +147,8 @@ func TestAFirstOpenThatFailsDoesNotStopTheNext(t *testing.T) {
 }
 
 func TestANewStoreTakesNothingFromTheLogOfADeletedOne(t *testing.T) {
-	old, dir := openStore(t, t.TempDir()), t.TempDir()
+	old := openStore(t, t.TempDir())
+	dir := t.TempDir()
 	mustWrite(t, old, func(tx *Tx) error {
 		_, err := createRun(tx, "run-1")
 		return err
@@ -146,7 +157,7 @@ func TestANewStoreTakesNothingFromTheLogOfADeletedOne(t *testing.T) {
 		t.Fatal(err)
 	}
 	if count, err := openStore(t, dir).CountRuns(t.Context()); count != 0 || err != nil {
-		t.Error(count, err)
+		t.Errorf("got %d runs (%v), want 0", count, err)
 	}
 }
 
@@ -154,7 +165,7 @@ func TestAStoreThatIsEmptiedWhileOpenGivesNoBackup(t *testing.T) {
 	s := openStore(t, t.TempDir())
 	_ = os.Truncate(s.path, 0)
 	if err := s.Backup(t.Context(), t.TempDir()); err == nil || !strings.Contains(err.Error(), "emptied") {
-		t.Errorf("got %v", err)
+		t.Errorf("got %v, want an error that says emptied", err)
 	}
 }
 
@@ -165,7 +176,15 @@ func TestShortIDs(t *testing.T) {
 		_, second := createRun(tx, "run-ab34")
 		return errors.Join(first, second)
 	})
-	for typed, want := range map[string]error{"run-ab12": nil, "ab3": nil, "ab": ErrAmbiguous, "": ErrNotFound, "run-": ErrNotFound, "%": ErrNotFound, "' OR 1 --": ErrNotFound} {
+	for typed, want := range map[string]error{
+		"run-ab12":  nil,
+		"ab3":       nil,
+		"ab":        ErrAmbiguous,
+		"":          ErrNotFound,
+		"run-":      ErrNotFound,
+		"%":         ErrNotFound,
+		"' OR 1 --": ErrNotFound,
+	} {
 		if _, err := s.Run(t.Context(), typed); !errors.Is(err, want) {
 			t.Errorf("%q: got %v, want %v", typed, err, want)
 		}

@@ -16,7 +16,8 @@ func (t *Tx) PutTemplate(template Template) error {
 	if err != nil {
 		return err
 	}
-	if _, err := t.exec(`DELETE FROM payloads WHERE id = (SELECT description FROM templates WHERE name = ?)`, template.Name); err != nil {
+	_, err = t.exec(`DELETE FROM payloads WHERE id = (SELECT description FROM templates WHERE name = ?)`, template.Name)
+	if err != nil {
 		return err
 	}
 	description, err := t.putPayload(NewText([]byte(template.Description)))
@@ -33,7 +34,7 @@ func (s *Store) Templates(ctx context.Context) ([]Template, error) {
 	columns := func(t *Template) []any {
 		return append([]any{&t.Name, (*nullableText)(&t.Description), &t.Revoked}, specColumns(&t.Spec)...)
 	}
-	return all(ctx, s, columns, `
+	return queryAll(ctx, s, columns, `
 		SELECT t.name, description.body, t.revoked, s.version, s.shape, spec.body
 		FROM templates t
 		JOIN specs s ON s.id = t.spec
