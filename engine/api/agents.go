@@ -9,7 +9,8 @@ import (
 
 // The operations on what agents are told, and what they deliver.
 var (
-	ListPreambles   = reads[op.None, Preambles]("preamble_list", "List the built-in preambles, and the files that override them.")
+	ListPreambles = reads[op.None, Preambles]("preamble_list",
+		"List the built-in preambles, and the files that override them.")
 	GetDeliverables = reads[Ref, Deliverables]("run_deliverables", "Return the outputs and reports of a run's tasks.")
 )
 
@@ -20,7 +21,7 @@ func ExecutionID(runID string) string {
 	return executionPrefix + strings.TrimPrefix(runID, store.RunPrefix)
 }
 
-// RunID undoes ExecutionID, and leaves a run's own id as it is.
+// RunID is the inverse of ExecutionID. It returns a run's own id unchanged.
 func RunID(executionID string) string {
 	if rest, isExecution := strings.CutPrefix(executionID, executionPrefix); isExecution {
 		return store.RunPrefix + rest
@@ -35,7 +36,7 @@ type Preamble struct {
 	BuiltIn string `json:"built_in"`
 }
 
-// Preambles is all of them.
+// Preambles lists every preamble.
 type Preambles struct {
 	Preambles []Preamble `json:"preambles"`
 }
@@ -46,7 +47,7 @@ type Deliverable struct {
 	Text string `json:"content"`
 }
 
-// Deliverables is those of a run so far.
+// Deliverables lists the files that a run has delivered so far.
 type Deliverables struct {
 	Files []Deliverable `json:"deliverables"`
 }

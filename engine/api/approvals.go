@@ -36,11 +36,11 @@ type Decision struct {
 	Edited *string `json:"edited,omitempty"`
 	// Reply is the choice or the text that an agent asked for.
 	Reply string `json:"reply,omitempty"`
-	// Rule, counted from 1, is the one of its Offers that is to stand from now on.
+	// Rule picks one of the approval's Offers, counted from 1, to store as a standing rule.
 	Rule int `json:"rule,omitempty"`
-	// ForRun allows what the first of its Offers does, for the rest of its run.
+	// ForRun allows what the first of the approval's Offers allows, for the rest of its run.
 	ForRun bool `json:"for_run,omitempty"`
-	// There decides nothing, and has the agent ask with its own prompt.
+	// There decides nothing, and tells the agent to ask its user with its own prompt.
 	There bool `json:"there,omitempty"`
 }
 

@@ -14,8 +14,7 @@ var (
 	DemoteGraph  = changes[Ref, op.None]("graph_demote", "Withdraw a promoted template.")
 )
 
-// Source says which graph is meant and with what input: Graph when it is given,
-// and otherwise Spec.
+// Source names a graph and its input. The graph is Graph if that is set, and otherwise Spec.
 type Source struct {
 	Graph string `json:"graph,omitempty"` // a stored graph, or else a template
 	Spec  string `json:"spec,omitempty"`
@@ -48,7 +47,7 @@ type TrackRecord struct {
 	Bad int `json:"bad"`
 }
 
-// CandidateState is where a graph stands on its way to being a template.
+// CandidateState is how far a graph is from being promoted to a template.
 type CandidateState string
 
 // The states of a candidate.
@@ -72,7 +71,7 @@ type GraphDetail struct {
 	Spec     string   `json:"spec"` // its normal form
 	Mermaid  string   `json:"mermaid"`
 	Warnings []string `json:"warnings"`
-	// Outline is its nodes as a run's tree has them, each with its routes as its note.
+	// Outline lists the nodes in the order of a run's tree. Each step's Note gives the node's routes.
 	Outline []Step `json:"outline"`
 }
 
@@ -93,20 +92,13 @@ type Finding struct {
 	Message string `json:"message"`
 }
 
-// The codes of findings that are not those of errors too.
-const (
-	CodeSpecWarning = "SPEC_WARNING"
-	CodeKeyUnfed    = "KEY_NOT_SUPPLIED"
-	CodeNoOperation = "OPERATION_NOT_FOUND"
-)
-
-// Removal names a graph to delete. With Force, it goes although others run it.
+// Removal names a graph to delete. With Force, it is deleted even if other graphs run it.
 type Removal struct {
 	Name  string `json:"name"`
 	Force bool   `json:"force,omitempty"`
 }
 
-// Promotion names a graph to promote. With Force, its record does not matter.
+// Promotion names a graph to promote. With Force, its track record does not matter.
 type Promotion struct {
 	Name        string `json:"name"`
 	Description string `json:"description,omitempty"`

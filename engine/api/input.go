@@ -29,7 +29,8 @@ func ReadText(name string, from io.Reader) (string, error) {
 		return "", op.Errorf(op.CodeInvalidParams, "%s: %v", name, err)
 	}
 	if strings.ContainsRune(string(text), 0) {
-		return "", op.Errorf(op.CodeInvalidParams, "%s holds zero bytes, as a binary file or UTF-16 with no mark does; save it as UTF-8", name)
+		return "", op.Errorf(op.CodeInvalidParams,
+			"%s holds zero bytes, as a binary file or UTF-16 with no mark does; save it as UTF-8", name)
 	}
 	return textual.PlainLines(string(text)), nil
 }
@@ -46,9 +47,9 @@ func ReadFile(path string) (string, error) {
 
 var startsAsJSON = regexp.MustCompile(`^\s*(\{\s*(["']|\w+\s*:)|\[\s*[{"])`)
 
-// ParseInput returns the JSON of an input as a person types it. An object, an
-// array or a quoted string is taken as JSON, JSON Lines as an array, and anything else as text. What
-// starts like JSON and is broken is refused, since it could be either.
+// ParseInput returns the JSON of an input as a person types it. An object, an array or a quoted string is taken as
+// JSON, JSON Lines as an array, and anything else as text. An input that starts like JSON and is broken is refused,
+// since it could be meant either way.
 func ParseInput(typed string) (string, error) {
 	trimmed := strings.TrimSpace(typed)
 	if trimmed == "" {
@@ -61,6 +62,7 @@ func ParseInput(typed string) (string, error) {
 	case !startsAsJSON.MatchString(trimmed):
 		return TextInput(typed), nil
 	}
+
 	list, linesErr := JSONLines(typed)
 	if linesErr != nil {
 		return "", op.Errorf(op.CodeInvalidParams,
@@ -97,7 +99,8 @@ func JSONLines(text string) (string, error) {
 	}
 }
 
-// syntaxErrorFrom says what is wrong with the value that starts at an offset. A Decoder's own offsets leave out blanks.
+// syntaxErrorFrom says what is wrong with the value that starts at an offset. It parses the value again, because a
+// Decoder's own offsets leave out white space.
 func syntaxErrorFrom(text string, start int) error {
 	err := json.Unmarshal([]byte(strings.TrimRight(text[start:], " \t\r\n")), new(json.RawMessage))
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
@@ -124,8 +127,9 @@ func ParseEdit(before any, edited string) (any, error) {
 		return nil, op.Errorf(op.CodeTooLarge, "the edited value is over the limit of 4 MiB")
 	}
 	if text, isText := before.(string); isText {
-		// Editors end a file with a line break, which is no edit.
-		return strings.TrimRight(edited, "\n") + text[len(strings.TrimRight(text, "\n")):], nil
+		// Editors add a final line break, which does not count as an edit.
+		finalBreaks := text[len(strings.TrimRight(text, "\n")):]
+		return strings.TrimRight(edited, "\n") + finalBreaks, nil
 	}
 	after, err := jsonval.Decode([]byte(edited))
 	switch {
@@ -134,5 +138,6 @@ func ParseEdit(before any, edited string) (any, error) {
 	case before == nil && !startsAsJSON.MatchString(edited):
 		return strings.TrimRight(edited, "\n"), nil
 	}
-	return nil, op.Errorf(op.CodeInvalidParams, "the value was %s, so the edit must be JSON too: %v", jsonval.Describe(before), err)
+	return nil, op.Errorf(op.CodeInvalidParams,
+		"the value was %s, so the edit must be JSON too: %v", jsonval.Describe(before), err)
 }

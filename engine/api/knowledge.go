@@ -12,21 +12,13 @@ import (
 
 // The operations on the knowledge graph and on indexed folders.
 var (
-	ListTodos    = reads[op.None, Listed]("todo_lists", "List the todo lists, with their progress.")
-	ListLocks    = reads[op.None, Listed]("lock_list", "List the records that are locked, or were and have not been released.")
+	ListTodos = reads[op.None, Listed]("todo_lists", "List the todo lists, with their progress.")
+	ListLocks = reads[op.None, Listed]("lock_list",
+		"List the records that are locked, or were and have not been released.")
 	ListFolders  = reads[op.None, Folders]("folder_list", "List the indexed folders.")
 	GetSkipped   = reads[FolderPath, Skips]("folder_skipped", "Say what in a folder is not indexed, and why.")
 	AddFolder    = changes[FolderOrder, Folder]("folder_add", "Index a folder and keep it so, or scan one again.")
 	RemoveFolder = changes[FolderPath, Removed]("folder_remove", "Take a folder's files out of memory.")
-)
-
-// Error codes of the knowledge graph.
-const (
-	CodeNodeExists     = "NODE_EXISTS"
-	CodePathNotFound   = "PATH_NOT_FOUND"
-	CodeInvalidPath    = "INVALID_PATH"
-	CodeOutsideRoots   = "PATH_NOT_ALLOWED"
-	CodeFolderNotFound = "FOLDER_NOT_INDEXED"
 )
 
 // The classes of node that Mimir gives a meaning to.
@@ -61,7 +53,7 @@ type Linked struct {
 	To Record `json:"to"`
 }
 
-// Listed is records without their content. Cut says that there are more.
+// Listed is a list of records without their content. Cut says that there are more.
 type Listed struct {
 	Entries []Entry `json:"entries"`
 	Cut     bool    `json:"cut,omitempty"`
@@ -74,15 +66,15 @@ type Entry struct {
 	Todos Tally `json:"todos,omitzero"`
 }
 
-// Members returns a stored object's members, in a map that is the caller's own.
+// Members decodes properties into a new map, which the caller may change.
 func Members(p store.Properties) map[string]any {
 	decoded, _ := jsonval.Decode([]byte(cmp.Or(p, "{}"))) // the store holds only objects
 	members, _ := decoded.(map[string]any)
 	return members
 }
 
-// NodeID returns the id by which the knowledge tools know a record. Unless its
-// writer chose it, it is made of its uid, and so is the same in every store.
+// NodeID returns the id by which the knowledge tools know a record. Unless the record's writer chose the id, it is
+// derived from the uid, and so is the same in every store.
 func NodeID(r Record) string {
 	if r.Kind != KindFile && r.Name != "" {
 		return r.Name
@@ -93,7 +85,7 @@ func NodeID(r Record) string {
 	return r.UID
 }
 
-// Label returns what to call a record, which is not yet safe to draw.
+// Label returns what to call a record. The result is untrusted text, to be sanitised before it is drawn.
 func Label(r Record) string {
 	if r.Title != "" {
 		return r.Title
@@ -104,10 +96,10 @@ func Label(r Record) string {
 	return textual.Shorten(cmp.Or(name, r.Name, description, r.Content, NodeID(r)), 200)
 }
 
-// Embedding is how the embedding of memory stands. It is zero when no model is set.
+// Embedding is the state of the embedding of memory. It is zero when no model is set.
 type Embedding struct {
 	Model string `json:"model,omitempty"`
-	// Backlog counts the notes and the parts of files that wait.
+	// Backlog counts the notes and the parts of files that wait to be embedded.
 	Backlog int `json:"backlog"`
 	// Refused counts the texts that the model would not take, since Mimir started.
 	Refused int    `json:"refused,omitempty"`
@@ -126,10 +118,11 @@ type FolderOptions = store.FolderOptions
 type FolderOrder struct {
 	Path string `json:"path"`
 	FolderOptions
-	// Reset drops the options that the operator gave before. Otherwise each holds until it is given again.
+	// Reset drops the options that the operator gave before. Without it, each option stays until it is given again.
 	Reset bool `json:"reset,omitempty"`
-	// Deep drops Shallow alone, and Embedded drops WordsOnly.
-	Deep     bool `json:"deep,omitempty"`
+	// Deep clears Shallow.
+	Deep bool `json:"deep,omitempty"`
+	// Embedded clears WordsOnly.
 	Embedded bool `json:"embedded,omitempty"`
 }
 
@@ -145,16 +138,16 @@ const (
 	FolderRemoved  FolderState = "removed"
 )
 
-// Folder is an indexed folder, as it stands.
+// Folder is an indexed folder with its current state.
 type Folder struct {
 	store.Folder
 	State   FolderState `json:"state"`
 	Indexed int         `json:"indexed"`
 	Skipped int         `json:"skipped"`
-	// Progress is of the files that a scan has to read, and Current is the last that it did.
+	// Progress counts the files that a scan has to read, and Current is the last file that it read.
 	Progress Progress `json:"progress,omitzero"`
 	Current  string   `json:"current,omitempty"`
-	// Problem says why it failed, or why changes are seen late.
+	// Problem says why indexing failed, or why changes are seen late.
 	Problem *op.Error `json:"problem,omitempty"`
 }
 
@@ -169,13 +162,13 @@ type Skips struct {
 	More  int    `json:"more,omitempty"`
 }
 
-// Skip is a file, or with a slash at its end a folder.
+// Skip is a file or a folder that is not indexed. A folder's path ends with a slash.
 type Skip struct {
 	Path   string `json:"path"`
 	Reason string `json:"reason"`
 }
 
-// Removed counts what went with a folder.
+// Removed counts what was removed from memory with a folder.
 type Removed struct {
 	Path   string `json:"path"`
 	Files  int    `json:"files"`

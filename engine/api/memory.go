@@ -22,16 +22,7 @@ var (
 // MaxNoteBytes is the most that a record's title or content may hold.
 const MaxNoteBytes = 1 << 20
 
-// Error codes of memory.
-const (
-	CodeRecordNotFound  = "MEMORY_NOT_FOUND"
-	CodeSessionNotFound = "SESSION_NOT_FOUND"
-	CodeProjectNotFound = "PROJECT_NOT_FOUND"
-	CodeEditConflict    = "MEMORY_REVISION_CONFLICT"
-	CodeTopicTaken      = "MEMORY_TOPIC_TAKEN"
-)
-
-// Record is one thing that is remembered.
+// Record is one item of memory: a note, a prompt, a summary or an indexed file.
 type Record = store.Record
 
 // Revision is what a record said before a change.
@@ -44,7 +35,7 @@ const (
 	KindFile   = store.KindFile
 )
 
-// SummaryType is the type of a session's summary, whether it is of that kind or a note.
+// SummaryType is the Type of a session's summary, whether its Kind is summary or note.
 const SummaryType = store.SummaryType
 
 // Scopes lists the scopes of a record.
@@ -55,16 +46,16 @@ type RecordRef struct {
 	ID int64 `json:"id"`
 }
 
-// Search is a question with its filters. Empty ones match everything.
+// Search is a question with its filters. An empty filter matches everything.
 type Search struct {
 	Query   string `json:"query,omitempty"`
 	Project string `json:"project,omitempty"`
 	Type    string `json:"type,omitempty"`
 	Scope   string `json:"scope,omitempty"`
-	// Session and Run keep only what one of those wrote.
+	// Session and Run keep only the records that a session or a run wrote.
 	Session string `json:"session,omitempty"`
 	Run     string `json:"run,omitempty"`
-	// Prompts and Files search those in place of the notes, and Deleted what was deleted.
+	// Prompts, Files and Deleted search the prompts, the indexed files or the deleted records instead of the notes.
 	Prompts   bool `json:"prompts,omitempty"`
 	Files     bool `json:"files,omitempty"`
 	Deleted   bool `json:"deleted,omitempty"`
@@ -77,13 +68,13 @@ type Search struct {
 // Found is the answer to a Search.
 type Found struct {
 	Hits []Hit `json:"hits"`
-	// Elsewhere names the projects that have hits, when the one asked has none.
+	// Elsewhere names the projects that have hits, when the project that was searched has none.
 	Elsewhere []string `json:"elsewhere,omitempty"`
-	// Candidates counts the records that were ranked, and the next two those of each ranking.
+	// Candidates counts the records that were ranked. ByWords and ByMeaning count the records in each ranking.
 	Candidates int `json:"candidates,omitempty"`
 	ByWords    int `json:"by_words,omitempty"`
 	ByMeaning  int `json:"by_meaning,omitempty"`
-	// Hybrid says that vectors counted, and FellBack that they should have and could not.
+	// Hybrid says that vectors were used, and FellBack that they should have been and could not be.
 	Hybrid   bool `json:"hybrid,omitempty"`
 	FellBack bool `json:"fell_back,omitempty"`
 	// Caveat says why only words counted, or what the vectors do not cover yet.
@@ -101,7 +92,7 @@ type Hit struct {
 	Chunk *Chunk `json:"chunk,omitempty"`
 }
 
-// Ranking is how a record came to its place. A rank is zero where it has none.
+// Ranking explains a record's position in the results. A rank is zero if the record is not in that ranking.
 type Ranking struct {
 	Score      float64 `json:"score"`
 	WordRank   int     `json:"word_rank,omitempty"`
@@ -111,7 +102,7 @@ type Ranking struct {
 	Similarity float64 `json:"similarity,omitempty"`
 }
 
-// Chunk is a part of a file. Matched counts those of its file that were ranked.
+// Chunk is a part of a file. Matched counts the parts of the same file that were ranked.
 type Chunk struct {
 	Index     int    `json:"index"`
 	FirstLine int    `json:"first_line"`
@@ -127,7 +118,7 @@ type RecordDetail struct {
 	// Before and After are its neighbours in its session, oldest first.
 	Before []Record `json:"before"`
 	After  []Record `json:"after"`
-	// Links has the first 200, of which any that were deleted come last.
+	// Links has the first 200 links. Deleted links come last.
 	Links     []Linked `json:"links"`
 	MoreLinks bool     `json:"more_links,omitempty"`
 	Lock      Lock     `json:"lock,omitzero"`
@@ -162,14 +153,14 @@ type Saved struct {
 	Record
 	Outcome Outcome `json:"outcome"`
 	Warning string  `json:"warning,omitempty"`
-	// Reached counts the records of a change to several, of which this is the last.
+	// Reached counts the records that a change to several records affected. Record is the last of them.
 	Reached int `json:"-"`
 }
 
 // RecordEdit changes the fields that it gives.
 type RecordEdit struct {
 	ID int64 `json:"id"`
-	// Revision, if given, refuses the edit when somebody else has made one since.
+	// Revision, if given, refuses the edit when the record has changed since that revision.
 	Revision int     `json:"revision,omitempty"`
 	Title    *string `json:"title,omitempty"`
 	Content  *string `json:"content,omitempty"`
@@ -187,28 +178,35 @@ type Action string
 
 // The actions on a record.
 const (
-	Pin     Action = "pin"
-	Unpin   Action = "unpin"
-	Delete  Action = "delete"
-	Restore Action = "restore"
-	// RestoreAll also restores all that were deleted by the same call, and Relink a record's links that were deleted last.
-	RestoreAll Action = "restore_all"
-	Relink     Action = "relink"
+	Pin        Action = "pin"
+	Unpin      Action = "unpin"
+	Delete     Action = "delete"
+	Restore    Action = "restore"
+	RestoreAll Action = "restore_all" // also restores the other records that the same call deleted
+	Relink     Action = "relink"      // restores a record's most recently deleted links
 	Unlock     Action = "unlock"
 )
 
-// Done returns the action's past participle.
-func (a Action) Done() string {
-	return map[Action]string{Pin: "pinned", Unpin: "unpinned", Delete: "deleted", Restore: "restored", RestoreAll: "restored", Relink: "restored", Unlock: "unlocked"}[a]
+var pastParticiples = map[Action]string{
+	Pin:        "pinned",
+	Unpin:      "unpinned",
+	Delete:     "deleted",
+	Restore:    "restored",
+	RestoreAll: "restored",
+	Relink:     "restored",
+	Unlock:     "unlocked",
 }
 
-// RecordChange does one thing to all of some records, or to none.
+// Done returns the action's past participle.
+func (a Action) Done() string { return pastParticiples[a] }
+
+// RecordChange applies an action to some records, atomically.
 type RecordChange struct {
 	IDs    []int64 `json:"ids"`
 	Action Action  `json:"action"`
 }
 
-// Changed counts the records, or for Relink the links, that a RecordChange reached.
+// Changed counts the records, or for Relink the links, that a RecordChange affected.
 type Changed struct {
 	Count int `json:"count"`
 }
@@ -249,11 +247,11 @@ type Moved struct {
 	Sessions int `json:"sessions"`
 }
 
-// Capture switches the keeping of a project's prompts.
+// Capture sets whether a project's prompts are kept.
 type Capture struct {
 	Project string `json:"project"`
 	On      bool   `json:"on"`
-	// Prompts, in the reply, counts those that it has.
+	// Prompts, in the reply, counts the prompts that the project has.
 	Prompts int `json:"prompts,omitempty"`
 }
 
@@ -266,20 +264,20 @@ type Import struct {
 // Imported counts what an import added.
 type Imported struct {
 	Notes     int `json:"notes"`
-	Deleted   int `json:"deleted"` // notes that came in as deleted, beside those
+	Deleted   int `json:"deleted"` // notes that were imported as deleted, not counted in Notes
 	Prompts   int `json:"prompts"`
 	Summaries int `json:"summaries"`
 	Sessions  int `json:"sessions"`
 	// Updated counts the records that were here, and got a revision from the file.
 	Updated int `json:"updated"`
-	// Known counts those that were here already, and Purged those that were here and were redacted.
+	// Known counts the records that were here already, and Purged the records that were once here and were redacted.
 	Known  int `json:"known"`
 	Purged int `json:"purged"`
-	// Cleaned counts those that lost a private span, a likely secret or a broken character.
+	// Cleaned counts the records from which a private span, a likely secret or a broken character was removed.
 	Cleaned int `json:"cleaned"`
 	// Renumbered counts the notes whose id was taken.
 	Renumbered int `json:"renumbered"`
-	// Links counts those that were added, and Unlinked those that lack an end here.
+	// Links counts the links that were added, and Unlinked the links that were skipped because an end is missing.
 	Links    int `json:"links"`
 	Unlinked int `json:"links_skipped"`
 	// Relations counts Engram's links between notes, which are left behind.
@@ -306,7 +304,7 @@ type ExportPosition struct {
 	HasItems bool   `json:"has_items,omitempty"`
 	ID       int64  `json:"id,omitempty"`
 	Session  string `json:"session,omitempty"`
-	// Revision is the last that was written, while a record has more.
+	// Revision is the last revision that was written, while a record has more to write.
 	Revision int64 `json:"revision,omitempty"`
 }
 

@@ -45,7 +45,7 @@ type BundleRequest struct {
 	From BundleMark `json:"from,omitzero"`
 }
 
-// BundleMark is a place in a bundle. The zero value is its start.
+// BundleMark is a position in a bundle. The zero value is its start.
 type BundleMark struct {
 	// Entries is the number of the next entry, and Approvals counts the approvals before the mark.
 	Entries   int `json:"entries"`
@@ -77,19 +77,23 @@ func ReadBundle(ctx context.Context, caller op.Caller, runID string) (Bundle, er
 		for _, witness := range piece.Witnesses {
 			witnesses[witness.ID] = witness
 		}
-		if piece.Next != nil {
-			request.From = *piece.Next
-			continue
+		if piece.Next == nil {
+			whole := piece.Bundle
+			whole.Entries = entries
+			whole.Approvals = approvals
+			whole.Witnesses = sortedWitnesses(witnesses)
+			return whole, nil
 		}
-		whole := piece.Bundle
-		whole.Entries = entries
-		whole.Approvals = approvals
-		whole.Witnesses = []store.Witness{}
-		for _, id := range slices.Sorted(maps.Keys(witnesses)) {
-			whole.Witnesses = append(whole.Witnesses, witnesses[id])
-		}
-		return whole, nil
+		request.From = *piece.Next
 	}
+}
+
+func sortedWitnesses(byID map[string]store.Witness) []store.Witness {
+	sorted := []store.Witness{}
+	for _, id := range slices.Sorted(maps.Keys(byID)) {
+		sorted = append(sorted, byID[id])
+	}
+	return sorted
 }
 
 // Standing is what a check of the signatures found.
@@ -100,7 +104,7 @@ const (
 	Verified     Standing = "verified"
 	IntactSoFar  Standing = "intact so far" // it has not ended, so it has no receipt
 	Altered      Standing = "altered"
-	Unverifiable Standing = "unverifiable" // its key is not at hand
+	Unverifiable Standing = "unverifiable" // the key that signed it is not available
 )
 
 // Verdict is the outcome of checking a run.

@@ -7,7 +7,8 @@ import (
 
 // The operations that make Mimir forget.
 var (
-	Redact         = changes[Redaction, Copies]("redact", "List every copy of some text or records, and once confirmed erase them.")
+	Redact = changes[Redaction, Copies]("redact",
+		"List every copy of some text or records, and once confirmed erase them.")
 	ScanForSecrets = reads[op.None, Suspects]("secret_scan", "Find likely keys and tokens in all that is stored.")
 	ListRedactions = reads[Limit, Audit]("redaction_list", "List when and where something was redacted.")
 )
@@ -18,10 +19,10 @@ const RedactedMark = "[REDACTED]"
 // Redaction names what to forget. Without Confirm it is a preview.
 type Redaction struct {
 	Texts []string `json:"texts,omitempty"`
-	// Records are removed with their revisions, and their content wherever else it is.
+	// Records are removed with their revisions, and their content is erased wherever it was copied.
 	Records []int64 `json:"records,omitempty"`
 	Confirm bool    `json:"confirm,omitempty"`
-	// AllowAgain keeps no digest of the texts, and removes any that was kept, so later writes may hold them.
+	// AllowAgain stores no digest of the texts, and deletes any that is stored, so later writes may contain them.
 	AllowAgain bool `json:"allow_again,omitempty"`
 }
 
@@ -60,7 +61,7 @@ type Suspects struct {
 type Suspect struct {
 	Rule string `json:"rule"`
 	Text string `json:"text,omitempty"`
-	// Hint is enough of it to know it by.
+	// Hint is enough of the text to recognise it by.
 	Hint   string   `json:"hint"`
 	Places []string `json:"places"`
 }

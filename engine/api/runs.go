@@ -11,16 +11,18 @@ import (
 
 // The operations on runs.
 var (
-	StartRun  = changes[Start, Started]("run_start", "Start a run of a template, a stored graph or a spec.")
-	ListRuns  = reads[Limit, Runs]("run_list", "List the newest runs and all that have not ended.")
-	WatchRun  = reads[Watch, RunDetail]("run_watch", "Return a run with its steps, once it differs from the revision seen.")
+	StartRun = changes[Start, Started]("run_start", "Start a run of a template, a stored graph or a spec.")
+	ListRuns = reads[Limit, Runs]("run_list", "List the newest runs and all that have not ended.")
+	WatchRun = reads[Watch, RunDetail]("run_watch",
+		"Return a run with its steps, once it differs from the revision seen.")
 	GetStep   = reads[StepRef, StepDetail]("run_step", "Return a step's output, prompt and state.")
 	GetEvents = reads[EventPage, Events]("run_events", "Return a page of a run's events.")
 	PauseRun  = changes[Ref, Run]("run_pause", "Let a run's steps finish and start no more.")
 	ResumeRun = changes[Ref, Run]("run_resume", "Let a held run go on.")
 	CancelRun = changes[Ref, Run]("run_cancel", "End a run now.")
 	RetryRun  = changes[Ref, Run]("run_retry", "Start a run that reuses the finished steps of a failed or cancelled one.")
-	ForkRun   = changes[Fork, Run]("run_fork", "Start a run that does one step again, with edits, and reuses every step that does not depend on it.")
+	ForkRun   = changes[Fork, Run]("run_fork",
+		"Start a run that does one step again, with edits, and reuses every step that does not depend on it.")
 	RateRun   = changes[Rate, Run]("run_rate", "Rate a run, for the record of its graph.")
 	PruneRuns = changes[Prune, Pruned]("run_prune", "Count, or delete, the runs that ended before some time.")
 )
@@ -29,7 +31,7 @@ var (
 type (
 	// Run is a run's identity and progress.
 	Run = store.Run
-	// RunStatus is where a run stands.
+	// RunStatus is the state of a run.
 	RunStatus = store.RunStatus
 	// Rating is what the operator thought of a run.
 	Rating = store.Rating
@@ -87,7 +89,7 @@ type Edit struct {
 	Text string `json:"text"`
 }
 
-// Rate gives a run a rating, or with none, takes it back.
+// Rate gives a run a rating. An empty rating removes it.
 type Rate struct {
 	ID     string `json:"id"`
 	Rating Rating `json:"rating,omitempty"`
@@ -102,7 +104,7 @@ type Prune struct {
 // Pruned is what a Prune named, by graph.
 type Pruned struct {
 	Graphs []store.Backlog `json:"graphs"`
-	// Asked counts the settled requests of outside agents.
+	// Asked counts the requests of outside agents that are no longer pending.
 	Asked   int  `json:"asked"`
 	Scripts int  `json:"scripts"`
 	Deleted bool `json:"deleted"`
@@ -141,7 +143,7 @@ type Runs struct {
 type Watch struct {
 	ID   string `json:"id"`
 	Seen int64  `json:"seen,omitempty"`
-	// Unfold names the steps whose items and parts all get rows, which AllItems gives to every step.
+	// Unfold names the steps for which every item and part gets a row. AllItems unfolds every step.
 	Unfold   []string `json:"unfold,omitempty"`
 	AllItems bool     `json:"all_items,omitempty"`
 	// AllTurns gives rows to the early turns of a long cycle too.
@@ -162,7 +164,7 @@ type RunDetail struct {
 	Points       int    `json:"points"` // how many steps have finished
 }
 
-// StepStatus is where a step stands.
+// StepStatus is the state of a step.
 type StepStatus string
 
 // The statuses of a step.
@@ -183,7 +185,9 @@ const (
 
 // Step is one execution of a node, or a node that has not run.
 type Step struct {
-	Path   string     `json:"path"`           // node, node@2 for its second turn, parent/node in a subgraph, map[0] for an item, node#key for a part
+	// Path is node, or node@2 for its second turn, parent/node in a subgraph, map[0] for an item of a map, and
+	// node#key for a part.
+	Path   string     `json:"path"`
 	Name   string     `json:"name,omitempty"` // of a part
 	Node   string     `json:"node"`
 	Type   string     `json:"type"`
@@ -218,11 +222,11 @@ type Items struct {
 	Total  int `json:"total"`
 	Done   int `json:"done"`
 	Failed int `json:"failed"`
-	// Unfolded says that every item that has begun has rows, and not only those in trouble.
+	// Unfolded says that every item that has begun has rows, and not only the items with a problem.
 	Unfolded bool `json:"unfolded,omitempty"`
 }
 
-// Span is a stretch of a run's own clock, which stands still in pauses.
+// Span is an interval on a run's own clock, which stops while the run is paused.
 type Span struct {
 	FromMS int64 `json:"from_ms"`
 	ToMS   int64 `json:"to_ms"`
@@ -247,8 +251,8 @@ type Usage struct {
 type StepRef struct {
 	RunID string `json:"run_id"`
 	Path  string `json:"path"`
-	// State is what the step and its ancestors left, or with AtPoint, what all
-	// that had finished by then left.
+	// State asks for the state that the step and its ancestors left. With AtPoint, it is the state left by all the
+	// steps that had finished by then.
 	State    bool `json:"state,omitempty"`
 	AtPoint  bool `json:"at_point,omitempty"`
 	Changes  bool `json:"changes,omitempty"`
@@ -267,7 +271,7 @@ type StepDetail struct {
 	Editable  *Editable       `json:"editable,omitempty"`
 }
 
-// Change is one write of a step. A side on which the key had no value is empty.
+// Change is one write of a step to the state. Before or After is empty if the key had no value then.
 type Change struct {
 	Key    string          `json:"key"`
 	Before json.RawMessage `json:"before,omitempty"`
@@ -317,7 +321,7 @@ const (
 	EventCancellation   EventKind = "ParallelCancellation"
 )
 
-// Event is one thing that happened in a run. It keeps its cursor for good.
+// Event is one thing that happened in a run. Its cursor never changes.
 type Event struct {
 	Cursor  int             `json:"cursor"`
 	Kind    EventKind       `json:"kind"`
@@ -333,7 +337,7 @@ type Event struct {
 	Updates json.RawMessage `json:"updates,omitempty"`
 }
 
-// StatusText is a run's status in words, which say what failed in one that completed.
+// StatusText returns a run's status in words. For a completed run, it also counts the items and branches that failed.
 func StatusText(r Run) string {
 	if r.Status == RunCompleted && r.Failures > 0 {
 		return fmt.Sprintf("completed, %d failed", r.Failures)

@@ -13,30 +13,22 @@ import (
 
 // The operations of code mode.
 var (
-	StartScript  = changes[ScriptOrder, Script]("script_start", "Start a script, a template, or an earlier script again.")
-	WatchScript  = reads[Watch, ScriptDetail]("script_watch", "Return an execution with its calls and its output, once it differs from the revision seen.")
+	StartScript = changes[ScriptOrder, Script]("script_start", "Start a script, a template, or an earlier script again.")
+	WatchScript = reads[Watch, ScriptDetail]("script_watch",
+		"Return an execution with its calls and its output, once it differs from the revision seen.")
 	CancelScript = changes[Ref, op.None]("script_cancel", "End an execution now, and undo its writes.")
 	ListScripts  = reads[Limit, Scripts]("script_list", "List the newest executions, with the totals of all.")
 	ListSnippets = reads[op.None, Snippets]("script_template_list", "List the scripts that are kept under a name.")
-	SaveSnippet  = changes[Snippet, op.None]("script_template_save", "Keep a script under a name, or with no source, remove that.")
-	GetCodeMode  = reads[op.None, CodeMode]("script_status", "Say where scripts run and how they are checked, and declare their functions.")
-)
-
-// Error codes of scripts.
-const (
-	CodeScriptInvalid   = "SCRIPT_INVALID" // it was not run
-	CodeScriptFailed    = "SCRIPT_FAILED"
-	CodeScriptLimit     = "SCRIPT_LIMIT"
-	CodeScriptCancelled = "SCRIPT_CANCELLED"
-	CodeScriptCutOff    = "SCRIPT_INTERRUPTED"
-	CodeScriptNotFound  = "SCRIPT_NOT_FOUND"
-	CodeCodeModeOff     = "CODE_MODE_OFF"
+	SaveSnippet  = changes[Snippet, op.None]("script_template_save",
+		"Keep a script under a name, or with no source, remove that.")
+	GetCodeMode = reads[op.None, CodeMode]("script_status",
+		"Say where scripts run and how they are checked, and declare their functions.")
 )
 
 // Script is one execution of a script.
 type Script = store.Script
 
-// ScriptStatus is where an execution stands.
+// ScriptStatus is the state of an execution.
 type ScriptStatus = store.ScriptStatus
 
 // ScriptTotals sums up all executions.
@@ -49,7 +41,8 @@ const (
 	ScriptFailed    = store.ScriptFailed
 )
 
-// ScriptOrder names one of a source, a template and an execution to replay. The last may have another source or input.
+// ScriptOrder says what to run: a source, a template, or an execution to replay. A replay may be given another
+// source or input.
 type ScriptOrder struct {
 	Source   string `json:"source,omitempty"`
 	Template string `json:"template,omitempty"`
@@ -94,17 +87,17 @@ type ScriptCall struct {
 	Value     json.RawMessage `json:"value,omitempty"`
 	Error     string          `json:"error,omitempty"`
 	TookMS    int64           `json:"took_ms"`
-	// Printed counts the lines of output that came before it.
+	// Printed counts the lines of output that came before the call.
 	Printed int `json:"printed,omitempty"`
 }
 
-// LogLine is one use of console.
+// LogLine is the output of one call of the script's console.
 type LogLine struct {
 	Text    string `json:"text"`
 	IsError bool   `json:"is_error,omitempty"`
 }
 
-// Checked says what was known of a script before it ran.
+// Checked says how a script was checked before it ran.
 type Checked string
 
 // The checks.
@@ -115,15 +108,15 @@ const (
 	CheckedByPctx Checked = "pctx"
 )
 
-// Words says so in a sentence.
-func (c Checked) Words() string {
-	return map[Checked]string{
-		CheckedTypes:  "Its types were checked.",
-		CheckedSyntax: "Its syntax and functions were checked, and not its types: tsc was not found.",
-		CheckerFailed: "Its syntax and functions were checked, and not its types: tsc did not finish.",
-		CheckedByPctx: "pctx checked and ran it, so its calls are not recorded and no write is undone.",
-	}[c]
+var checkSentences = map[Checked]string{
+	CheckedTypes:  "Its types were checked.",
+	CheckedSyntax: "Its syntax and functions were checked, and not its types: tsc was not found.",
+	CheckerFailed: "Its syntax and functions were checked, and not its types: tsc did not finish.",
+	CheckedByPctx: "pctx checked and ran it, so its calls are not recorded and no write is undone.",
 }
+
+// Words describes the check in a sentence.
+func (c Checked) Words() string { return checkSentences[c] }
 
 // Aftermath says what became of the writes of a script that failed.
 func (t ScriptTrace) Aftermath() string {
@@ -137,11 +130,11 @@ func (t ScriptTrace) Aftermath() string {
 	return strings.Join(sentences, " ")
 }
 
-// Output returns what was printed as errors, or what else was.
-func (t ScriptTrace) Output(errors bool) string {
+// Output returns the lines that the script printed as errors, or if wantErrors is false the other lines.
+func (t ScriptTrace) Output(wantErrors bool) string {
 	var lines []string
 	for _, line := range t.Logs {
-		if line.IsError == errors {
+		if line.IsError == wantErrors {
 			lines = append(lines, line.Text)
 		}
 	}
@@ -163,7 +156,8 @@ type Snippets struct {
 // Headline returns the first line of a script that says something, without the marks of a comment.
 func Headline(source string) string {
 	for line := range strings.Lines(source) {
-		if line = strings.Trim(line, "/* \t\r\n"); line != "" && !strings.HasSuffix(line, "run() {") {
+		line = strings.Trim(line, "/* \t\r\n")
+		if line != "" && !strings.HasSuffix(line, "run() {") {
 			return textual.Shorten(line, 160)
 		}
 	}
@@ -174,13 +168,13 @@ func Headline(source string) string {
 type CodeMode struct {
 	Enabled bool   `json:"enabled"`
 	Checker string `json:"tsc,omitempty"`
-	// Pctx is the address of the one that is set, and PctxProblem why it does not answer.
+	// Pctx is the address of the pctx server, if one is set. PctxProblem says why it does not answer.
 	Pctx        string `json:"pctx,omitempty"`
 	PctxProblem string `json:"pctx_problem,omitempty"`
 	Types       string `json:"types"`
 }
 
-// Indented sets out JSON with its members in their order.
+// Indented indents JSON, and keeps its members in their order.
 func Indented(value json.RawMessage) string {
 	var indented bytes.Buffer
 	_ = json.Indent(&indented, value, "", "  ") // it is JSON, or nothing

@@ -4,7 +4,8 @@ import "mimir/store"
 
 // The operations on sessions.
 var (
-	ListSessions   = reads[SessionFilter, Sessions]("session_list", "List agents' sessions, and the runs that were interrupted.")
+	ListSessions = reads[SessionFilter, Sessions]("session_list",
+		"List agents' sessions, and the runs that were interrupted.")
 	GetSession     = reads[Ref, SessionDetail]("session_get", "Return a session with its prompts, saves and summaries.")
 	SessionOfRun   = reads[Ref, Ref]("session_of_run", "Name the session that started a run.")
 	RecoverSession = reads[Ref, Brief]("session_recover", "Return what an agent needs to take a session up again.")
@@ -17,24 +18,24 @@ type SessionState string
 const (
 	SessionLive      SessionState = "live"
 	SessionEnded     SessionState = "ended"
-	SessionAbandoned SessionState = "abandoned" // its agent went without a word
+	SessionAbandoned SessionState = "abandoned" // its agent went away without ending it
 )
 
-// Session is one sitting of an agent, summed up.
+// Session summarises one conversation with an agent.
 type Session struct {
 	store.Session
 	State   SessionState `json:"state"`
 	Prompts int          `json:"prompts"`
 	Notes   int          `json:"notes"`
-	// Loose says that it only collects the saves which named no session.
+	// Loose says that the session only collects the saves that named no session.
 	Loose bool `json:"loose,omitempty"`
-	// Summary is the latest one.
+	// Summary is the session's latest summary.
 	Summary string `json:"summary,omitempty"`
-	// Reopen is the command that takes it up again in its folder, if its agent has one.
+	// Reopen is the command that resumes the session in its folder, if its agent has such a command.
 	Reopen []string `json:"reopen,omitempty"`
 }
 
-// SessionFilter narrows a list. With no project it has them all.
+// SessionFilter narrows a list of sessions. An empty project stands for all.
 type SessionFilter struct {
 	Project string `json:"project,omitempty"`
 	Limit   int    `json:"limit,omitempty"`
@@ -43,7 +44,7 @@ type SessionFilter struct {
 // Sessions is the latest sessions, the last active first.
 type Sessions struct {
 	Sessions []Session `json:"sessions"`
-	// Interrupted is the runs that a crash cut off, as they stand now.
+	// Interrupted lists the runs that a crash interrupted, with their current status.
 	Interrupted []Run `json:"interrupted_runs"`
 }
 

@@ -13,13 +13,14 @@ var (
 	GetStatus    = reads[op.None, Status]("status", "Describe the owner and its work.")
 	WatchChanges = reads[Seen, Changes]("changes", "Wait until something changes, and name what did.")
 	ListModels   = reads[op.None, Models]("model_list", "Ask the endpoint for its chat models.")
-	ListServers  = reads[op.None, Servers]("endpoint_list", "List where model calls go, with the health, load and speed of each.")
-	ChooseModel  = changes[ModelName, op.None]("model_choose", "Make a model the default, and save the choice.")
-	PullModel    = changes[ModelName, op.None]("model_pull", "Start to download a model through Ollama.")
-	ProbeModel   = changes[ModelName, Probe]("model_probe", "Make five small calls to a model, and report what works.")
-	CheckStore   = reads[op.None, StoreHealth]("store_check", "Look for damage in the store.")
-	BackUp       = changes[FolderPath, op.None]("store_backup", "Copy the store and its key into a new folder.")
-	Stop         = changes[StopRequest, op.None]("stop", "Drain the owner and end it.")
+	ListServers  = reads[op.None, Servers]("endpoint_list",
+		"List where model calls go, with the health, load and speed of each.")
+	ChooseModel = changes[ModelName, op.None]("model_choose", "Make a model the default, and save the choice.")
+	PullModel   = changes[ModelName, op.None]("model_pull", "Start to download a model through Ollama.")
+	ProbeModel  = changes[ModelName, Probe]("model_probe", "Make five small calls to a model, and report what works.")
+	CheckStore  = reads[op.None, StoreHealth]("store_check", "Look for damage in the store.")
+	BackUp      = changes[FolderPath, op.None]("store_backup", "Copy the store and its key into a new folder.")
+	Stop        = changes[StopRequest, op.None]("stop", "Drain the owner and end it.")
 )
 
 // Status describes the process that owns the data folder.
@@ -39,9 +40,9 @@ type Status struct {
 	Embedding Embedding `json:"embedding,omitzero"`
 }
 
-// StoreHealth is what is amiss with a store that is not damaged.
+// StoreHealth lists the problems of a store that is not damaged.
 type StoreHealth struct {
-	// LostKeys has the ids of the keys that signed runs and are not at hand.
+	// LostKeys has the ids of the keys that signed runs and are no longer available.
 	LostKeys []string `json:"lost_keys,omitempty"`
 }
 
@@ -72,7 +73,7 @@ type Endpoint struct {
 	Provider string `json:"provider,omitempty"`
 	Model    string `json:"model,omitempty"` // the default
 	Checked  bool   `json:"checked"`
-	// Problem says why no model can be called, and the mend.
+	// Problem says why no model can be called, and how to fix that.
 	Problem *op.Error `json:"problem,omitempty"`
 	// InTurn says that Ollama was seen answering parallel calls one at a time.
 	InTurn bool  `json:"served_in_turn,omitempty"`
@@ -85,14 +86,18 @@ func SameServer(a, b string) bool {
 	return strings.EqualFold(loopback.Replace(a), loopback.Replace(b))
 }
 
-// AndServer parts the addresses in the URL of several endpoints.
+// AndServer separates the addresses in an Endpoint.URL that stands for several endpoints.
 const AndServer = ", "
 
-// AmongServers reports whether each of some addresses is one of the others.
+// AmongServers reports whether every address in some names a server that is also in others.
 func AmongServers(some, others string) bool {
-	return !slices.ContainsFunc(strings.Split(some, AndServer), func(one string) bool {
-		return !slices.ContainsFunc(strings.Split(others, AndServer), func(other string) bool { return SameServer(one, other) })
-	})
+	known := strings.Split(others, AndServer)
+	for address := range strings.SplitSeq(some, AndServer) {
+		if !slices.ContainsFunc(known, func(other string) bool { return SameServer(address, other) }) {
+			return false
+		}
+	}
+	return true
 }
 
 // Servers is where model calls go.
@@ -118,7 +123,7 @@ type Probe struct {
 	Results []ProbeResult `json:"results"`
 }
 
-// ProbeResult is how one feature fared. It works unless there is a Problem.
+// ProbeResult is the result of testing one feature. The feature works unless there is a Problem.
 type ProbeResult struct {
 	Feature string `json:"feature"`
 	Problem string `json:"problem,omitempty"`
@@ -133,10 +138,10 @@ type Learnt struct {
 
 func (l Learnt) String() string { return l.Model + " " + strings.Join(l.Facts, "; ") }
 
-// Traffic is what some calls have come to since Mimir started.
+// Traffic totals the calls to a server or a worker since Mimir started.
 type Traffic struct {
 	Calls int `json:"calls"`
-	// Failures counts those for which the server was to blame.
+	// Failures counts the calls that failed because of the server.
 	Failures        int       `json:"failures"`
 	Tokens          int       `json:"tokens"`
 	TokensPerSecond float64   `json:"tokens_per_second,omitempty"`
@@ -144,7 +149,7 @@ type Traffic struct {
 	LastAt          time.Time `json:"last_at,omitzero"`
 }
 
-// Worker is one that has answered through Temporal.
+// Worker is a worker that has answered through Temporal.
 type Worker struct {
 	Name string `json:"name"`
 	Traffic
@@ -159,7 +164,8 @@ func (e Endpoint) CanPull() bool {
 const ProviderTemporal = "temporal"
 
 // InTurnAdvice explains Endpoint.InTurn.
-const InTurnAdvice = "Ollama is answering one call at a time; start it with OLLAMA_NUM_PARALLEL=4 to run branches side by side"
+const InTurnAdvice = "Ollama is answering one call at a time; " +
+	"start it with OLLAMA_NUM_PARALLEL=4 to run branches side by side"
 
 // StarterModel is the model that a new user is offered: small enough for a
 // laptop, and able to follow the templates' prompts.
