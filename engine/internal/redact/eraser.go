@@ -8,25 +8,25 @@ import (
 	"mimir/engine/internal/redact/secret"
 )
 
-// needles is some texts to find, whole or in the pieces that Mimir cut them into.
-type needles struct {
+// textSet is some texts to find, whole or in the pieces that Mimir cut them into.
+type textSet struct {
 	whole  *secret.Matcher
 	pieces secret.Pieces
 	count  int
 }
 
-func newNeedles(key []byte, texts []string) *needles {
-	n := &needles{whole: secret.NewMatcher(key), count: len(texts)}
+func newTextSet(key []byte, texts []string) *textSet {
+	set := &textSet{whole: secret.NewMatcher(key), count: len(texts)}
 	for _, text := range texts {
-		n.whole.Add(n.whole.Digests(text)...)
-		n.pieces.Add(text)
+		set.whole.Add(set.whole.Digests(text)...)
+		set.pieces.Add(text)
 	}
-	return n
+	return set
 }
 
-// mayBeIn is false only for a text, or a JSON document, that holds no needle and no piece of one.
-func (n *needles) mayBeIn(text string) bool {
-	return n.count > 0 && (n.whole.Holds(text) || n.pieces.MayHold(text))
+// mayBeIn is false only for a text, or a JSON document, that holds none of the set's texts and no piece of one.
+func (set *textSet) mayBeIn(text string) bool {
+	return set.count > 0 && (set.whole.Holds(text) || set.pieces.MayHold(text))
 }
 
 // finder returns where a text holds something to erase.
@@ -35,12 +35,13 @@ type finder func(text string) []secret.Span
 // eraser rewrites the texts of one place.
 type eraser struct {
 	finders []finder
-	// renamed maps the ids that were digests of erased text to those of what is left.
+	// renamed maps each id that was a digest of erased text to the id of the redacted text.
 	renamed map[string]string
-	// excerpt is how the first text that lost something reads now. It is empty if none did.
+	// excerpt shows the first text in which something was erased, as it reads now. It is empty if there is none.
 	excerpt string
 }
 
+// rewrite erases all that the finders find in a text, and replaces the ids that change.
 func (e *eraser) rewrite(text string) string {
 	var spans []secret.Span
 	for _, find := range e.finders {
@@ -50,7 +51,7 @@ func (e *eraser) rewrite(text string) string {
 		first := slices.MinFunc(spans, func(a, b secret.Span) int { return a.Start - b.Start })
 		text = secret.Erase(text, spans)
 		if e.excerpt == "" {
-			e.excerpt = around(text, first.Start)
+			e.excerpt = excerptAt(text, first.Start)
 		}
 	}
 	for old, renamed := range e.renamed {
@@ -59,8 +60,12 @@ func (e *eraser) rewrite(text string) string {
 	return text
 }
 
-func around(text string, at int) string {
-	const lead, length = 30, 100
+// excerptAt returns one line of a text, starting shortly before an offset.
+func excerptAt(text string, at int) string {
+	const (
+		lead   = 30
+		length = 100
+	)
 	if at <= lead {
 		return search.Line(text, length)
 	}

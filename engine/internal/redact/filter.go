@@ -11,10 +11,10 @@ import (
 
 func (r *Redactor) keys() []receipt.Subkey { return r.Notary.Subkeys("redacted texts") }
 
-// LoadFilter makes the filter take out every text that is to stay gone. Call it before the first write.
+// LoadFilter makes the filter remove every text that has been redacted. Call it before the first write.
 func (r *Redactor) LoadFilter(ctx context.Context) error { return r.setFilter(ctx) }
 
-// setFilter is LoadFilter with more texts, which are filtered until the next call.
+// setFilter is LoadFilter with extra matchers, which stay in the filter until the next call.
 func (r *Redactor) setFilter(ctx context.Context, matchers ...*secret.Matcher) error {
 	stored, err := r.Store.RedactedTexts(ctx)
 	if err != nil {
@@ -37,11 +37,11 @@ func (r *Redactor) setFilter(ctx context.Context, matchers ...*secret.Matcher) e
 	return nil
 }
 
-// storeDigests keeps the digests of some texts under every key at hand, or with allowAgain removes them.
+// storeDigests stores the digests of some texts under every available key. With allowAgain, it deletes them instead.
 func (r *Redactor) storeDigests(tx *store.Tx, texts []string, allowAgain bool) error {
-	save := tx.KeepOut
+	save := tx.AddRedactedText
 	if allowAgain {
-		save = tx.LetIn
+		save = tx.DeleteRedactedText
 	}
 	for _, key := range r.keys() {
 		matcher := secret.NewMatcher(key.Secret)

@@ -20,13 +20,14 @@ import (
 // payloadKind is how the payloads of one kind of holder are rewritten.
 type payloadKind struct {
 	layout *jsonval.Layout
-	// isPlainText says that the payload is no JSON.
+	// isPlainText says that the payload is not JSON.
 	isPlainText bool
-	// isRecorded says that Mimir put the payload together, so that it may hold what Mimir cut short.
+	// isRecorded says that Mimir assembled the payload, so it may hold texts that Mimir shortened.
 	isRecorded bool
 }
 
-// payloadKinds has each kind of holder but a spec, whose layout is its own. Any other payload is all data.
+// payloadKinds covers every kind of holder except a spec, which has its own layout. A payload with no holder is
+// treated as all data.
 var payloadKinds = map[store.HolderKind]payloadKind{
 	store.HeldByInput:    {layout: run.RequestLayout},
 	store.HeldByStep:     {layout: run.EntryLayout, isRecorded: true},
@@ -39,13 +40,14 @@ var payloadKinds = map[store.HolderKind]payloadKind{
 	store.HeldBySnippet:  {layout: script.RequestLayout},
 }
 
-// held is a payload with what it is part of.
-type held struct {
+// heldPayload is a payload with its holder: the run, approval, spec or script that it is part of.
+type heldPayload struct {
 	store.Payload
 	holder store.Holder
 }
 
-func (h held) place() (kind, where string) {
+// place names the payload for a report.
+func (h heldPayload) place() (kind, where string) {
 	kind = cmp.Or(string(h.holder.Kind), "stored text")
 	switch {
 	case h.holder.Part != "":
@@ -57,10 +59,12 @@ func (h held) place() (kind, where string) {
 	}
 }
 
-// payloadsWhere returns the wanted payloads that come after an id, and the id of the last that it looked at.
-func payloadsWhere(ctx context.Context, view store.View, after int64, wanted func(body string) bool) ([]held, int64, error) {
+// payloadsWhere returns the wanted payloads whose ids are above after, and the id of the last payload that it read.
+func payloadsWhere(
+	ctx context.Context, view store.View, after int64, wanted func(body string) bool,
+) ([]heldPayload, int64, error) {
 	var (
-		found []held
+		found []heldPayload
 		ids   []int64
 	)
 	last := after
@@ -70,7 +74,7 @@ func payloadsWhere(ctx context.Context, view store.View, after int64, wanted fun
 		}
 		last = p.ID
 		if wanted(p.Body) {
-			found = append(found, held{Payload: p})
+			found = append(found, heldPayload{Payload: p})
 			ids = append(ids, p.ID)
 		}
 	}
@@ -85,8 +89,8 @@ func payloadsWhere(ctx context.Context, view store.View, after int64, wanted fun
 	return found, last, err
 }
 
-// concerns is false only for a payload that is sure to stay as it is, and names none of the records.
-func (s *survey) concerns(body string) bool {
+// mayAffect is false only for a payload that is sure to stay as it is, and that names none of the removed records.
+func (s *survey) mayAffect(body string) bool {
 	for old := range s.renamed {
 		if strings.Contains(body, old) {
 			return true
@@ -95,23 +99,27 @@ func (s *survey) concerns(body string) bool {
 	return s.texts.mayBeIn(body) || s.titles.mayBeIn(body) || s.phrases.mayBeIn(body) || s.cites(body)
 }
 
-func (q *quarry) cites(body string) bool {
-	return q.phrases.count > 0 && q.citation.MatchString(body)
+// cites reports whether a payload names a removed record. That matters only if there are phrases to erase.
+func (set *targetSet) cites(body string) bool {
+	return set.phrases.count > 0 && set.citation.MatchString(body)
 }
 
-// coverPayloads covers those that the survey has not seen yet. Called again inside the write, it finds the runs
-// that have come to cite a spec or a witness whose id is about to change.
-func (s *survey) coverPayloads(ctx context.Context, view store.View) error {
-	payloads, last, err := payloadsWhere(ctx, view, s.lastPayload, s.concerns)
+// surveyPayloads surveys the payloads that are newer than its last call. Called again inside the write, it finds
+// the runs that have meanwhile cited a spec or a witness whose id is about to change.
+func (s *survey) surveyPayloads(ctx context.Context, view store.View) error {
+	payloads, last, err := payloadsWhere(ctx, view, s.lastPayload, s.mayAffect)
 	if err != nil {
 		return err
 	}
-	if s.coverDigested(payloads) {
-		if payloads, last, err = payloadsWhere(ctx, view, s.lastPayload, s.concerns); err != nil {
+	if s.surveyDigested(payloads) {
+		// Search again, for the payloads that mention the ids which change.
+		payloads, last, err = payloadsWhere(ctx, view, s.lastPayload, s.mayAffect)
+		if err != nil {
 			return err
 		}
 	}
 	s.lastPayload = last
+
 	for _, p := range payloads {
 		s.ellipses.note(p)
 		if s.cites(p.Body) {
@@ -119,40 +127,44 @@ func (s *survey) coverPayloads(ctx context.Context, view store.View) error {
 			s.citing[cmp.Or(p.holder.Run, p.holder.ID)] = true
 		}
 	}
+
 	subjects := maps.Clone(s.renamed)
 	for _, p := range payloads {
-		isDigested := p.holder.Kind == store.HeldByWitness || p.holder.Kind == store.HeldBySpec
-		if !isDigested && s.coverText(p) && subjects[p.holder.ID] == "" {
+		if p.holder.Kind == store.HeldByWitness || p.holder.Kind == store.HeldBySpec {
+			continue
+		}
+		isChanged := s.surveyText(p)
+		if isChanged && subjects[p.holder.ID] == "" {
 			s.runs = append(s.runs, p.holder.ID)
 			subjects[p.holder.ID] = p.holder.ID
 		}
 	}
 	if len(subjects) > 0 {
-		s.change(func(tx *store.Tx) error { return tx.ForgetRequests(subjects) })
+		s.addChange(func(tx *store.Tx) error { return tx.ForgetRequests(subjects) })
 	}
 	return nil
 }
 
-// coverDigested covers the payloads whose ids are digests of their text, and reports whether any id changes.
+// surveyDigested surveys the payloads whose ids are digests of their text, and reports whether any id changes.
 // Witnesses go first, since a spec may cite one.
-func (s *survey) coverDigested(payloads []held) bool {
+func (s *survey) surveyDigested(payloads []heldPayload) bool {
 	known := len(s.renamed)
 	for _, p := range payloads {
 		if p.holder.Kind == store.HeldByWitness {
-			s.coverWitness(p)
+			s.surveyWitness(p)
 		}
 	}
 	for _, p := range payloads {
 		if p.holder.Kind == store.HeldBySpec {
-			s.coverSpec(p)
+			s.surveySpec(p)
 		}
 	}
 	return len(s.renamed) > known
 }
 
-// eraserFor returns an eraser of all that may be a copy in a payload of this holder.
+// eraserFor returns an eraser for everything that counts as a copy in a payload of this holder.
 func (s *survey) eraserFor(holder store.Holder) *eraser {
-	sought := []*needles{s.texts}
+	sought := []*textSet{s.texts}
 	isRecorded := payloadKinds[holder.Kind].isRecorded
 	if isRecorded || s.citing[holder.ID] {
 		sought = append(sought, s.titles)
@@ -161,41 +173,42 @@ func (s *survey) eraserFor(holder store.Holder) *eraser {
 		sought = append(sought, s.phrases)
 	}
 	e := &eraser{renamed: s.renamed}
-	for _, n := range sought {
-		e.finders = append(e.finders, n.whole.Find)
+	for _, set := range sought {
+		e.finders = append(e.finders, set.whole.Find)
 		if isRecorded {
-			e.finders = append(e.finders, s.ellipses.onlyAtCuts(n.pieces.Find))
+			e.finders = append(e.finders, s.ellipses.onlyAtCuts(set.pieces.Find))
 		}
 	}
 	return e
 }
 
-// coverText reports whether the payload changes.
-func (s *survey) coverText(p held) bool {
+// surveyText plans the rewriting of a payload under its present id, and reports whether the payload changes.
+func (s *survey) surveyText(p heldPayload) bool {
 	e := s.eraserFor(p.holder)
-	var left string
+	var erased string
 	if kind := payloadKinds[p.holder.Kind]; kind.isPlainText {
-		left = e.rewrite(p.Body)
+		erased = e.rewrite(p.Body)
 	} else {
-		left = kind.layout.Rewrite(p.Body, e.rewrite)
+		erased = kind.layout.Rewrite(p.Body, e.rewrite)
 	}
+
 	kind, where := p.place()
-	if len(s.texts.whole.Find(left)) > 0 {
-		s.cannot("Mimir's own structure in %s %s; prune it", kind, p.holder.ID)
+	if len(s.texts.whole.Find(erased)) > 0 {
+		s.addStuck("Mimir's own structure in %s %s; prune it", kind, p.holder.ID)
 	}
-	if left == p.Body {
+	if erased == p.Body {
 		return false
 	}
 	if p.holder.Kind == store.HeldByRequest {
-		left = withoutStateDigest(left)
+		erased = withoutStateDigest(erased)
 	}
-	s.found(kind, where, e.excerpt)
-	redacted := store.Payload{ID: p.ID, Text: s.notary.Redact(p.Text, left)}
-	s.change(func(tx *store.Tx) error { return tx.ReplacePayload(redacted) })
+	s.addCopy(kind, where, e.excerpt)
+	redacted := store.Payload{ID: p.ID, Text: s.notary.Redact(p.Text, erased)}
+	s.addChange(func(tx *store.Tx) error { return tx.ReplacePayload(redacted) })
 	return true
 }
 
-// withoutStateDigest drops the digest of a checkpoint's state as it was, which could be guessed from it.
+// withoutStateDigest drops the digest of a checkpoint's state, from which the redacted text could be guessed.
 func withoutStateDigest(body string) string {
 	var request store.Request
 	if json.Unmarshal([]byte(body), &request) != nil || request.CheckpointDigest == "" {
@@ -205,44 +218,51 @@ func withoutStateDigest(body string) string {
 	return string(jsonval.Encode(request))
 }
 
-func (s *survey) coverWitness(p held) {
+// surveyWitness plans to replace a witness with a redacted witness, which has a new id.
+func (s *survey) surveyWitness(p heldPayload) {
 	e := s.eraserFor(p.holder)
 	old := store.Witness{ID: p.holder.ID, JSON: p.Body}
-	left := s.notary.Reissue(old, receipt.SourceLayout.Rewrite(p.Body, e.rewrite))
-	if left.ID == old.ID { // it is not concerned, or it was altered and must go on failing its check
-		s.coverText(p)
+	reissued := s.notary.Reissue(old, receipt.SourceLayout.Rewrite(p.Body, e.rewrite))
+	if reissued.ID == old.ID { // the witness has no copy, or it was altered and must go on failing its check
+		s.surveyText(p)
 		return
 	}
-	s.found(string(store.HeldByWitness), shortID(left.ID), e.excerpt)
-	s.renamed[old.ID] = left.ID
-	s.change(func(tx *store.Tx) error { return cmp.Or(tx.DeleteWitness(old.ID), tx.PutWitness(left)) })
+	s.addCopy(string(store.HeldByWitness), shortID(reissued.ID), e.excerpt)
+	s.renamed[old.ID] = reissued.ID
+	s.addChange(func(tx *store.Tx) error {
+		if err := tx.DeleteWitness(old.ID); err != nil {
+			return err
+		}
+		return tx.PutWitness(reissued)
+	})
 }
 
 // shortID keeps enough of a digest to tell it from others.
 func shortID(id string) string { return "…" + id[max(0, len(id)-8):] }
 
-func (s *survey) coverSpec(p held) {
+// surveySpec plans to replace a spec with a redacted spec, which has a new version.
+func (s *survey) surveySpec(p heldPayload) {
 	const fix = "; delete that graph and prune its runs"
 	version := p.holder.ID
 	before, err := graph.Load([]byte(p.Body))
-	if err != nil || before.Version != version { // as for a witness
-		s.coverText(p)
+	if err != nil || before.Version != version { // the spec was altered, and must go on failing its check
+		s.surveyText(p)
 		return
 	}
 	e := s.eraserFor(p.holder)
 	plan, err := graph.Load([]byte(before.Layout().Rewrite(p.Body, e.rewrite)))
 	if err != nil {
-		s.cannot("the graph %s, which would not be valid without it"+fix, before.Name)
+		s.addStuck("the graph %s, which would not be valid without it"+fix, before.Name)
 		return
 	}
 	if plan.Version != version {
-		s.found("graph", plan.Name+" "+shortID(plan.Version), e.excerpt)
+		s.addCopy("graph", plan.Name+" "+shortID(plan.Version), e.excerpt)
 		s.renamed[version] = plan.Version
-		s.change(func(tx *store.Tx) error {
+		s.addChange(func(tx *store.Tx) error {
 			return tx.ReplaceSpec(version, store.Spec{Version: plan.Version, Shape: plan.Shape, JSON: plan.JSON})
 		})
 	}
 	if len(s.texts.whole.Find(plan.JSON)) > 0 {
-		s.cannot("a name or a setting in the graph %s, on which its runs' logs rest"+fix, plan.Name)
+		s.addStuck("a name or a setting in the graph %s, on which its runs' logs rest"+fix, plan.Name)
 	}
 }

@@ -27,7 +27,8 @@ func (s *survey) dropSealedReasoning(ctx context.Context, tx *store.Tx) error {
 			if body == payload.Body {
 				continue
 			}
-			if err := tx.ReplacePayload(store.Payload{ID: id, Text: s.notary.Redact(payload.Text, body)}); err != nil {
+			redacted := store.Payload{ID: id, Text: s.notary.Redact(payload.Text, body)}
+			if err := tx.ReplacePayload(redacted); err != nil {
 				return err
 			}
 		}
@@ -35,13 +36,17 @@ func (s *survey) dropSealedReasoning(ctx context.Context, tx *store.Tx) error {
 	return nil
 }
 
-// withoutSealedReasoning returns the payload of an entry unchanged unless it has such reasoning.
+// withoutSealedReasoning returns a log entry's payload with any signed or encrypted reasoning marked as dropped.
 func withoutSealedReasoning(payload string) string {
 	const member = "carryover"
-	var members map[string]json.RawMessage
-	if !strings.Contains(payload, member) || json.Unmarshal([]byte(payload), &members) != nil || members[member] == nil {
+	if !strings.Contains(payload, member) {
 		return payload
 	}
+	var members map[string]json.RawMessage
+	if json.Unmarshal([]byte(payload), &members) != nil || members[member] == nil {
+		return payload
+	}
+
 	var carried model.Carryover
 	if json.Unmarshal(members[member], &carried) == nil && !carried.IsSealed() {
 		return payload

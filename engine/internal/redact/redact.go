@@ -3,7 +3,6 @@
 package redact
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -50,21 +49,22 @@ type Redactor struct {
 // IsErasing reports that a redaction is under way.
 func (r *Redactor) IsErasing() bool { return r.isErasing.Load() }
 
-// Redact lists every copy of what is named, and once that is confirmed erases them.
+// Redact lists every copy of the texts and records that a request names. If the request is confirmed, it erases them.
 func (r *Redactor) Redact(ctx context.Context, from op.Origin, in api.Redaction) (api.Copies, error) {
 	t, err := r.targetsOf(ctx, in)
 	if err != nil {
 		return api.Copies{}, err
 	}
-	q := newQuarry(r.keys()[0].Secret, t)
+	set := newTargetSet(r.keys()[0].Secret, t)
 	if in.Confirm {
-		return r.erase(ctx, q, job{author: from.Client, texts: t.texts, allowAgain: in.AllowAgain})
+		return r.erase(ctx, set, firstWrite{author: from.Client, texts: t.texts, allowAgain: in.AllowAgain})
 	}
-	inLogs, err := r.coverLogs(q, false)
+
+	inLogs, err := r.surveyLogs(set, false)
 	if err != nil {
 		return api.Copies{}, err
 	}
-	s, err := r.survey(ctx, q)
+	s, err := r.survey(ctx, set)
 	if err != nil {
 		return api.Copies{}, err
 	}
@@ -80,17 +80,17 @@ func (r *Redactor) EraseRecord(ctx context.Context, id int64, by string, approve
 	if err != nil {
 		return err
 	}
-	q := newQuarry(r.keys()[0].Secret, t)
-	q.sparesOtherRecords = true
-	report, err := r.erase(ctx, q, job{author: memory.Clean(by), approve: approve})
+	set := newTargetSet(r.keys()[0].Secret, t)
+	set.sparesOtherRecords = true
+	report, err := r.erase(ctx, set, firstWrite{author: memory.Clean(by), approve: approve})
 	if err == nil && len(report.Stuck) > 0 {
 		return fmt.Errorf("the record is erased, but a copy is left in %s", strings.Join(report.Stuck, "; "))
 	}
 	return err
 }
 
-// job is what the first write of a redaction stores beside its changes.
-type job struct {
+// firstWrite is what the first write of a redaction stores beside its changes.
+type firstWrite struct {
 	author     string
 	texts      []string
 	allowAgain bool
@@ -101,41 +101,48 @@ type job struct {
 
 // erase starts by filtering new writes, so that the store can be searched while it is in use. It then rewrites
 // what it found, and searches again, until a search finds nothing more to rewrite.
-func (r *Redactor) erase(ctx context.Context, q *quarry, j job) (report api.Copies, err error) {
+func (r *Redactor) erase(ctx context.Context, set *targetSet, first firstWrite) (report api.Copies, err error) {
 	r.erasing.Lock()
 	defer r.erasing.Unlock()
 	r.isErasing.Store(true)
 	defer r.isErasing.Store(false)
-	if !q.sparesOtherRecords { // the filter would take the text out of a note that is saved meanwhile
-		if err := r.setFilter(ctx, q.texts.whole); err != nil {
+	if !set.sparesOtherRecords { // the filter would take the text out of a note that is saved meanwhile
+		if err := r.setFilter(ctx, set.texts.whole); err != nil {
 			return report, err
 		}
 	}
-	defer func() { err = cmp.Or(err, r.finish(context.WithoutCancel(ctx))) }()
+	defer func() {
+		finishErr := r.finish(context.WithoutCancel(ctx))
+		if err == nil {
+			err = finishErr
+		}
+	}()
 
 	r.DrainSpool(ctx)
 	// The logs go first: after a crash, nothing could say what to take out of them.
-	if j.inLogs, err = r.coverLogs(q, true); err != nil {
-		return report, err
-	}
-	s, err := r.survey(ctx, q)
+	first.inLogs, err = r.surveyLogs(set, true)
 	if err != nil {
 		return report, err
 	}
-	if err := r.apply(ctx, s, &j); err != nil {
+	s, err := r.survey(ctx, set)
+	if err != nil {
 		return report, err
 	}
-	ctx = context.WithoutCancel(ctx) // what has begun is seen through
+	if err := r.apply(ctx, s, &first); err != nil {
+		return report, err
+	}
+
+	ctx = context.WithoutCancel(ctx) // once the first write has committed, the redaction must be completed
 	report = api.Copies{Erased: true, OutOfReach: r.outOfReach(ctx, s)}
-	report.Copies = append(append([]api.Copy{}, s.copies...), j.inLogs...)
-	report.Stuck, err = r.verify(ctx, q)
+	report.Copies = append(append([]api.Copy{}, s.copies...), first.inLogs...)
+	report.Stuck, err = r.verify(ctx, set)
 	return report, err
 }
 
 // verify erases what was written while the store was searched, and returns the places that still hold a copy.
-func (r *Redactor) verify(ctx context.Context, q *quarry) ([]string, error) {
+func (r *Redactor) verify(ctx context.Context, set *targetSet) ([]string, error) {
 	for round := 1; ; round++ {
-		s, err := r.survey(ctx, q)
+		s, err := r.survey(ctx, set)
 		if err != nil {
 			return nil, err
 		}
@@ -152,13 +159,14 @@ func (r *Redactor) verify(ctx context.Context, q *quarry) ([]string, error) {
 	}
 }
 
-// apply makes the changes of a survey in one write, whose time depends on the copies and not on the store.
-func (r *Redactor) apply(ctx context.Context, s *survey, first *job) error {
-	return r.Runs.Rewrite(ctx, func(tx *store.Tx, still func([]string) error) error {
-		if err := s.coverPayloads(ctx, tx.View); err != nil {
+// apply makes the changes of a survey in one write, whose duration depends on the number of copies and not on the
+// size of the store. first is nil for every write after the first.
+func (r *Redactor) apply(ctx context.Context, s *survey, first *firstWrite) error {
+	return r.Runs.Rewrite(ctx, func(tx *store.Tx, requireHalted func([]string) error) error {
+		if err := s.surveyPayloads(ctx, tx.View); err != nil {
 			return err
 		}
-		if err := still(s.runs); err != nil {
+		if err := requireHalted(s.runs); err != nil {
 			return err
 		}
 		if first != nil && first.approve != nil {
@@ -166,7 +174,8 @@ func (r *Redactor) apply(ctx context.Context, s *survey, first *job) error {
 				return err
 			}
 		}
-		r.Forget(s.hide)
+
+		r.Forget(s.eraseTexts)
 		for _, change := range s.changes {
 			if err := change(tx); err != nil {
 				return err
@@ -175,18 +184,23 @@ func (r *Redactor) apply(ctx context.Context, s *survey, first *job) error {
 		if err := s.dropSealedReasoning(ctx, tx); err != nil {
 			return err
 		}
-		if err := search.Expunge(ctx, tx); err != nil || first == nil {
+		if err := search.Expunge(ctx, tx); err != nil {
 			return err
 		}
+		if first == nil {
+			return nil
+		}
+
 		if err := r.storeDigests(tx, first.texts, first.allowAgain); err != nil {
 			return err
 		}
-		// There is an entry even where nothing was found: text that was deleted earlier may still lie in the
-		// files, and the entry is what has them scrubbed.
+		// The audit entry is added even if nothing was found: text that was deleted earlier may still be in the
+		// database files, and the entry is what causes them to be scrubbed.
 		return tx.AddRedaction(first.author, placesOf(slices.Concat(s.copies, first.inLogs)))
 	})
 }
 
+// placesOf returns the places to name in an audit entry.
 func placesOf(copies []api.Copy) []string {
 	places := []string{}
 	for _, found := range copies[:min(len(copies), auditedPlaces)] {
@@ -198,21 +212,23 @@ func placesOf(copies []api.Copy) []string {
 	return places
 }
 
-func (r *Redactor) coverLogs(q *quarry, erase bool) (copies []api.Copy, err error) {
+// surveyLogs lists the log files that hold a copy. With erase, it also rewrites them.
+func (r *Redactor) surveyLogs(set *targetSet, erase bool) (copies []api.Copy, err error) {
 	err = r.RewriteLogs(func(name, text string) string {
-		e := q.plainEraser()
-		left := e.rewrite(text)
-		if left != text {
+		e := set.plainEraser()
+		erased := e.rewrite(text)
+		if erased != text {
 			copies = append(copies, api.Copy{Kind: "log file", Where: name, Excerpt: e.excerpt})
 		}
 		if erase {
-			return left
+			return erased
 		}
 		return text
 	})
 	return copies, err
 }
 
+// finish reloads the filter, scrubs the old bytes from the database files, and tells every reader to read again.
 func (r *Redactor) finish(ctx context.Context) error {
 	defer func() {
 		for _, topic := range op.Topics() {
@@ -229,28 +245,32 @@ func (r *Redactor) finish(ctx context.Context) error {
 	return nil
 }
 
+// outOfReach lists the places outside the store that may hold a copy.
 func (r *Redactor) outOfReach(ctx context.Context, s *survey) []string {
-	const shownFiles, shownTranscripts = 20, 5
+	const (
+		shownFiles       = 20
+		shownTranscripts = 5
+	)
 	places := []string{"backups and snapshots of the data folder", "exports of memory and of runs"}
 	for _, path := range s.imports {
 		places = append(places, "the imported file "+path)
 	}
 	for _, path := range s.files[:min(len(s.files), shownFiles)] {
-		places = append(places, "the file "+s.hide(path)+" itself")
+		places = append(places, "the file "+s.eraseTexts(path)+" itself")
 	}
 	places = append(places, "source files, your shell's history, and the model server's own log")
 
 	slices.Sort(s.sessions)
-	var known []string
+	var refs []string
 	for _, id := range slices.Compact(s.sessions) {
-		session, err := r.Store.Session(ctx, s.hide(id))
-		if err == nil && session.AgentRef != "" && len(known) < shownTranscripts {
-			known = append(known, s.hide(session.AgentRef))
+		session, err := r.Store.Session(ctx, s.eraseTexts(id))
+		if err == nil && session.AgentRef != "" && len(refs) < shownTranscripts {
+			refs = append(refs, s.eraseTexts(session.AgentRef))
 		}
 	}
 	transcripts := "the agents' own transcripts"
-	if len(known) > 0 {
-		transcripts += ", such as " + strings.Join(known, ", ")
+	if len(refs) > 0 {
+		transcripts += ", such as " + strings.Join(refs, ", ")
 	}
 	return append(places, transcripts)
 }

@@ -14,19 +14,21 @@ import (
 // unescape lets the rules read JSON, with a member's name still beside its value.
 var unescape = strings.NewReplacer(`\\`, `\`, `\n`, "\n", `\r`, "\r", `\t`, "\t", `\"`, `"`)
 
-// suspects gathers likely secrets, each with its places.
-type suspects struct {
-	found []api.Suspect
-	at    map[string]int
+// secretScan gathers likely secrets, each with the places that hold it.
+type secretScan struct {
+	found   []api.Suspect
+	indexOf map[string]int // in found, by the secret's text
 }
 
-func (s *suspects) look(kind, where, text string) {
+// scanText adds the likely secrets of one place.
+func (s *secretScan) scanText(kind, where, text string) {
 	for _, finding := range secret.Find(text) {
-		if _, known := s.at[finding.Text]; !known {
-			s.at[finding.Text] = len(s.found)
+		if _, known := s.indexOf[finding.Text]; !known {
+			s.indexOf[finding.Text] = len(s.found)
 			s.found = append(s.found, api.Suspect{Rule: finding.Rule, Text: finding.Text, Hint: hint(finding.Text)})
 		}
-		suspect, place := &s.found[s.at[finding.Text]], api.Copy{Kind: kind, Where: where}.Place()
+		suspect := &s.found[s.indexOf[finding.Text]]
+		place := api.Copy{Kind: kind, Where: where}.Place()
 		if !slices.Contains(suspect.Places, place) {
 			suspect.Places = append(suspect.Places, place)
 		}
@@ -36,49 +38,70 @@ func (s *suspects) look(kind, where, text string) {
 // hint shows at most a quarter of a secret.
 func hint(text string) string {
 	letters := []rune(text)
-	return string(letters[:min(6, len(letters)/6)]) + "…" + string(letters[len(letters)-min(3, len(letters)/12):])
+	start := letters[:min(6, len(letters)/6)]
+	end := letters[len(letters)-min(3, len(letters)/12):]
+	return string(start) + "…" + string(end)
 }
 
 // Scan finds the likely keys and tokens in memory, indexed files, rules, runs and logs.
 func (r *Redactor) Scan(ctx context.Context) (api.Suspects, error) {
-	s := suspects{found: []api.Suspect{}, at: map[string]int{}}
-	for record, err := range r.Store.EveryRecord(ctx) {
-		if err != nil {
+	s := secretScan{found: []api.Suspect{}, indexOf: map[string]int{}}
+	for _, scan := range []func(context.Context, store.View) error{s.scanMemory, s.scanRules, s.scanPayloads} {
+		if err := scan(ctx, r.Store.View); err != nil {
 			return api.Suspects{}, err
 		}
-		s.look(kindOf(record), recordPlace(record.ID), record.Title+"\n"+search.Body(record))
 	}
-	for revision, err := range r.Store.EveryRevision(ctx) {
-		if err != nil {
-			return api.Suspects{}, err
-		}
-		s.look("revision", revisionPlace(revision), revision.Title+"\n"+search.Body(store.Record{Content: revision.Content, Properties: revision.Properties}))
-	}
-	for link, err := range r.Store.EveryLink(ctx) {
-		if err != nil {
-			return api.Suspects{}, err
-		}
-		s.look("link", linkPlace(link), search.Body(store.Record{Properties: link.Properties}))
-	}
-	names, err := r.Store.Names(ctx, func(name store.Name) bool { return name.Table == "rules" })
-	if err != nil {
-		return api.Suspects{}, err
-	}
-	for _, name := range names {
-		s.look(name.Place, "", unescape.Replace(name.Text))
-	}
-	hasSecret := func(body string) bool { return len(secret.Find(unescape.Replace(body))) > 0 }
-	payloads, _, err := payloadsWhere(ctx, r.Store.View, 0, hasSecret)
-	if err != nil {
-		return api.Suspects{}, err
-	}
-	for _, p := range payloads {
-		kind, where := p.place()
-		s.look(kind, where, unescape.Replace(p.Body))
-	}
-	err = r.RewriteLogs(func(name, text string) string {
-		s.look("log file", name, text)
+	err := r.RewriteLogs(func(name, text string) string {
+		s.scanText("log file", name, text)
 		return text
 	})
 	return api.Suspects{Suspects: s.found}, err
+}
+
+// scanMemory scans the records, their revisions and their links.
+func (s *secretScan) scanMemory(ctx context.Context, view store.View) error {
+	for record, err := range view.EveryRecord(ctx) {
+		if err != nil {
+			return err
+		}
+		s.scanText(kindOf(record), recordPlace(record.ID), record.Title+"\n"+search.Body(record))
+	}
+	for revision, err := range view.EveryRevision(ctx) {
+		if err != nil {
+			return err
+		}
+		body := search.Body(store.Record{Content: revision.Content, Properties: revision.Properties})
+		s.scanText("revision", revisionPlace(revision), revision.Title+"\n"+body)
+	}
+	for link, err := range view.EveryLink(ctx) {
+		if err != nil {
+			return err
+		}
+		s.scanText("link", linkPlace(link), search.Body(store.Record{Properties: link.Properties}))
+	}
+	return nil
+}
+
+func (s *secretScan) scanRules(ctx context.Context, view store.View) error {
+	names, err := view.Names(ctx, func(name store.Name) bool { return name.Table == "rules" })
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		s.scanText(name.Place, "", unescape.Replace(name.Text))
+	}
+	return nil
+}
+
+func (s *secretScan) scanPayloads(ctx context.Context, view store.View) error {
+	hasSecret := func(body string) bool { return len(secret.Find(unescape.Replace(body))) > 0 }
+	payloads, _, err := payloadsWhere(ctx, view, 0, hasSecret)
+	if err != nil {
+		return err
+	}
+	for _, p := range payloads {
+		kind, where := p.place()
+		s.scanText(kind, where, unescape.Replace(p.Body))
+	}
+	return nil
 }

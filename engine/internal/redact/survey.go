@@ -14,9 +14,9 @@ import (
 	"mimir/store"
 )
 
-// quarry is the targets, ready to be searched for.
-type quarry struct {
-	texts, titles, phrases *needles
+// targetSet is the targets, prepared for searching.
+type targetSet struct {
+	texts, titles, phrases *textSet
 	records                []store.Record
 	citation               *regexp.Regexp
 	// citing holds the ids of the runs and scripts that name one of the records.
@@ -25,135 +25,144 @@ type quarry struct {
 	sparesOtherRecords bool
 }
 
-func newQuarry(key []byte, t targets) *quarry {
-	return &quarry{
-		texts: newNeedles(key, t.texts), titles: newNeedles(key, t.titles), phrases: newNeedles(key, t.phrases),
-		records: t.records, citation: t.citation(), citing: map[string]bool{},
+func newTargetSet(key []byte, t targets) *targetSet {
+	return &targetSet{
+		texts:    newTextSet(key, t.texts),
+		titles:   newTextSet(key, t.titles),
+		phrases:  newTextSet(key, t.phrases),
+		records:  t.records,
+		citation: t.citation(),
+		citing:   map[string]bool{},
 	}
 }
 
-func (q *quarry) removes(record int64) bool {
-	return slices.ContainsFunc(q.records, func(r store.Record) bool { return r.ID == record })
+func (set *targetSet) removes(record int64) bool {
+	return slices.ContainsFunc(set.records, func(r store.Record) bool { return r.ID == record })
 }
 
-// hide erases the texts from something that is to be shown or logged.
-func (q *quarry) hide(text string) string { return q.plainEraser().rewrite(text) }
+// eraseTexts erases the texts from something that is to be shown or logged.
+func (set *targetSet) eraseTexts(text string) string { return set.plainEraser().rewrite(text) }
 
 // plainEraser is for what people and agents wrote, in which only whole texts are erased.
-func (q *quarry) plainEraser() *eraser { return &eraser{finders: []finder{q.texts.whole.Find}} }
+func (set *targetSet) plainEraser() *eraser { return &eraser{finders: []finder{set.texts.whole.Find}} }
 
 // survey is one pass over the store. It lists every copy, and the changes that would erase them. It only reads,
 // so the store goes on taking writes meanwhile.
 type survey struct {
-	*quarry
+	*targetSet
 	notary *receipt.Notary
 
 	copies  []api.Copy
-	stuck   []string
+	stuck   []string // the places that hold a copy and cannot be rewritten
 	changes []func(*store.Tx) error
-	listed  map[string]bool // the places of the copies and of what is stuck
-	// renamed maps the ids of the specs and witnesses that change to their new ones.
+	listed  map[string]bool // the places that are already in copies or stuck
+	// renamed maps the old ids of the specs and witnesses that change to their new ids.
 	renamed     map[string]string
-	lastPayload int64
+	lastPayload int64 // the id of the last payload that was read
 	ellipses    ellipses
 
-	runs     []string // whose logs change
-	sessions []string // that hold a copy
-	files    []string // that are indexed, and hold a copy
-	imports  []string // the files that were imported
+	runs     []string // the runs whose logs change
+	sessions []string // the sessions that hold a copy
+	files    []string // the indexed files that hold a copy
+	imports  []string // all files that were imported
 }
 
-func (r *Redactor) survey(ctx context.Context, q *quarry) (*survey, error) {
-	s := &survey{quarry: q, notary: r.Notary, listed: map[string]bool{}, renamed: map[string]string{}}
-	s.ellipses = ellipses{}
+func (r *Redactor) survey(ctx context.Context, set *targetSet) (*survey, error) {
+	s := &survey{
+		targetSet: set,
+		notary:    r.Notary,
+		listed:    map[string]bool{},
+		renamed:   map[string]string{},
+		ellipses:  ellipses{},
+	}
 	parts := []func(context.Context, store.View) error{
-		s.coverRecords, s.coverRevisions, s.coverLinks, s.coverPayloads, s.coverNames,
+		s.surveyRecords, s.surveyRevisions, s.surveyLinks, s.surveyPayloads, s.surveyNames,
 	}
-	if q.sparesOtherRecords {
-		parts = []func(context.Context, store.View) error{s.coverRemovedRecords, s.coverPayloads, s.coverNames}
+	if set.sparesOtherRecords {
+		parts = []func(context.Context, store.View) error{s.surveyRemovedRecords, s.surveyPayloads, s.surveyNames}
 	}
-	for _, cover := range parts {
-		if err := cover(ctx, r.Store.View); err != nil {
+	for _, surveyPart := range parts {
+		if err := surveyPart(ctx, r.Store.View); err != nil {
 			return nil, err
 		}
 	}
 	return s, nil
 }
 
-// found lists a place, once. With no excerpt, only an id in it changes, and it is no copy.
-func (s *survey) found(kind, where, excerpt string) {
-	found := api.Copy{Kind: kind, Where: s.hide(where), Excerpt: excerpt}
+// addCopy lists a place, once. A place with no excerpt is not listed: only an id in it changes.
+func (s *survey) addCopy(kind, where, excerpt string) {
+	found := api.Copy{Kind: kind, Where: s.eraseTexts(where), Excerpt: excerpt}
 	if excerpt != "" && !s.listed[found.Place()] {
 		s.listed[found.Place()] = true
 		s.copies = append(s.copies, found)
 	}
 }
 
-// cannot lists a place that cannot be rewritten, once.
-func (s *survey) cannot(format string, args ...any) {
-	place := s.hide(fmt.Sprintf(format, args...))
+// addStuck lists a place that cannot be rewritten, once.
+func (s *survey) addStuck(format string, args ...any) {
+	place := s.eraseTexts(fmt.Sprintf(format, args...))
 	if !s.listed[place] {
 		s.listed[place] = true
 		s.stuck = append(s.stuck, place)
 	}
 }
 
-func (s *survey) change(change func(*store.Tx) error) { s.changes = append(s.changes, change) }
+func (s *survey) addChange(change func(*store.Tx) error) { s.changes = append(s.changes, change) }
 
-func (s *survey) coverRecords(ctx context.Context, view store.View) error {
+func (s *survey) surveyRecords(ctx context.Context, view store.View) error {
 	for record, err := range view.EveryRecord(ctx) {
 		if err != nil {
 			return err
 		}
-		s.coverRecord(ctx, record)
+		s.surveyRecord(ctx, record)
 	}
 	return nil
 }
 
-func (s *survey) coverRemovedRecords(ctx context.Context, view store.View) error {
+func (s *survey) surveyRemovedRecords(ctx context.Context, view store.View) error {
 	var ids []int64
 	for _, record := range s.records {
 		ids = append(ids, record.ID)
 	}
-	left, err := view.RecordsByID(ctx, ids)
-	for _, record := range left {
-		s.coverRecord(ctx, record)
+	records, err := view.RecordsByID(ctx, ids)
+	for _, record := range records {
+		s.surveyRecord(ctx, record)
 	}
 	return err
 }
 
-func (s *survey) coverRecord(ctx context.Context, record store.Record) {
+func (s *survey) surveyRecord(ctx context.Context, record store.Record) {
 	e := s.plainEraser()
 	if s.removes(record.ID) {
 		e.excerpt = "removed, with its revisions"
 	} else if s.eraseRecord(e, record) == record {
 		return
 	}
-	s.found(kindOf(record), recordPlace(record.ID), e.excerpt)
+	s.addCopy(kindOf(record), recordPlace(record.ID), e.excerpt)
 	s.sessions = append(s.sessions, record.Session)
 	if record.Kind == store.KindFile && record.Live() {
 		s.files = append(s.files, record.Name)
 	}
-	s.change(func(tx *store.Tx) error { return s.rewriteRecord(ctx, tx, record.ID) })
+	s.addChange(func(tx *store.Tx) error { return s.rewriteRecord(ctx, tx, record.ID) })
 }
 
 // rewriteRecord reads the record again, since it may have been edited or removed after the survey.
-func (q *quarry) rewriteRecord(ctx context.Context, tx *store.Tx, id int64) error {
+func (set *targetSet) rewriteRecord(ctx context.Context, tx *store.Tx, id int64) error {
 	records, err := tx.RecordsByID(ctx, []int64{id})
 	switch {
 	case err != nil || len(records) == 0:
 		return err
-	case q.removes(id):
+	case set.removes(id):
 		return tx.PurgeRecord(records[0])
 	default:
-		return memory.Rewrite(tx, q.eraseRecord(q.plainEraser(), records[0]))
+		return memory.Rewrite(tx, set.eraseRecord(set.plainEraser(), records[0]))
 	}
 }
 
-func (q *quarry) eraseRecord(e *eraser, r store.Record) store.Record {
+func (set *targetSet) eraseRecord(e *eraser, r store.Record) store.Record {
 	r.Content = e.rewrite(r.Content)
-	r.Title = q.eraseTitle(e, r.Type, r.Title)
-	r.Properties = q.eraseProperties(e, r.Properties)
+	r.Title = set.eraseTitle(e, r.Type, r.Title)
+	r.Properties = set.eraseProperties(e, r.Properties)
 	for _, field := range []*string{&r.Type, &r.Project, &r.Topic, &r.Session, &r.Tool, &r.Author, &r.Class, &r.Name} {
 		*field = e.rewrite(*field)
 	}
@@ -161,84 +170,84 @@ func (q *quarry) eraseRecord(e *eraser, r store.Record) store.Record {
 }
 
 // eraseTitle also erases the start of a text from a title that Mimir made by cutting the content short.
-func (q *quarry) eraseTitle(e *eraser, recordType, title string) string {
+func (set *targetSet) eraseTitle(e *eraser, recordType, title string) string {
 	start, isCut := memory.CutTitle(recordType, title)
 	if !isCut {
 		return e.rewrite(title)
 	}
-	cut := eraser{finders: []finder{q.texts.whole.Find, q.texts.pieces.StartAtEnd}}
-	left := cut.rewrite(start) + title[len(start):]
+	cut := eraser{finders: []finder{set.texts.whole.Find, set.texts.pieces.StartAtEnd}}
+	erased := cut.rewrite(start) + title[len(start):]
 	if e.excerpt == "" {
 		e.excerpt = cut.excerpt
 	}
-	return left
+	return erased
 }
 
-func (q *quarry) eraseProperties(e *eraser, properties store.Properties) store.Properties {
-	if !q.texts.whole.Holds(string(properties)) {
+func (set *targetSet) eraseProperties(e *eraser, properties store.Properties) store.Properties {
+	if !set.texts.whole.Holds(string(properties)) {
 		return properties
 	}
 	var allData *jsonval.Layout
 	return store.Properties(allData.Rewrite(string(properties), e.rewrite))
 }
 
-func (s *survey) coverRevisions(ctx context.Context, view store.View) error {
+func (s *survey) surveyRevisions(ctx context.Context, view store.View) error {
 	for revision, err := range view.EveryRevision(ctx) {
 		if err != nil {
 			return err
 		}
 		e := s.plainEraser()
-		left := revision
-		left.Content = e.rewrite(left.Content)
-		left.Title = s.eraseTitle(e, left.Type, left.Title)
-		left.Properties = s.eraseProperties(e, left.Properties)
-		left.Type = e.rewrite(left.Type)
-		left.Author = e.rewrite(left.Author)
-		if left != revision && !s.removes(revision.Record) {
-			s.found("revision", revisionPlace(revision), e.excerpt)
-			s.change(func(tx *store.Tx) error { return tx.RewriteRevision(left) })
+		erased := revision
+		erased.Content = e.rewrite(erased.Content)
+		erased.Title = s.eraseTitle(e, erased.Type, erased.Title)
+		erased.Properties = s.eraseProperties(e, erased.Properties)
+		erased.Type = e.rewrite(erased.Type)
+		erased.Author = e.rewrite(erased.Author)
+		if erased != revision && !s.removes(revision.Record) {
+			s.addCopy("revision", revisionPlace(revision), e.excerpt)
+			s.addChange(func(tx *store.Tx) error { return tx.RewriteRevision(erased) })
 		}
 	}
 	return nil
 }
 
-func (s *survey) coverLinks(ctx context.Context, view store.View) error {
+func (s *survey) surveyLinks(ctx context.Context, view store.View) error {
 	for link, err := range view.EveryLink(ctx) {
 		if err != nil {
 			return err
 		}
 		e := s.plainEraser()
-		left := link
-		left.Type = e.rewrite(left.Type)
-		left.Author = e.rewrite(left.Author)
-		left.Properties = s.eraseProperties(e, left.Properties)
-		if left != link && !s.removes(link.Source) && !s.removes(link.Target) {
-			s.found("link", linkPlace(link), e.excerpt)
-			s.change(func(tx *store.Tx) error { return tx.RewriteLink(link, left) })
+		erased := link
+		erased.Type = e.rewrite(erased.Type)
+		erased.Author = e.rewrite(erased.Author)
+		erased.Properties = s.eraseProperties(e, erased.Properties)
+		if erased != link && !s.removes(link.Source) && !s.removes(link.Target) {
+			s.addCopy("link", linkPlace(link), e.excerpt)
+			s.addChange(func(tx *store.Tx) error { return tx.RewriteLink(link, erased) })
 		}
 	}
 	return nil
 }
 
-func (s *survey) coverNames(ctx context.Context, view store.View) error {
+func (s *survey) surveyNames(ctx context.Context, view store.View) error {
 	names, err := view.Names(ctx, func(name store.Name) bool {
 		return name.Place == store.ImportedFile || s.texts.whole.Holds(name.Text)
 	})
 	for _, name := range names {
-		left := s.hide(name.Text)
-		if name.Table == "redactions" && name.Name == "places" { // it is a list in JSON, and must stay one
-			left = string(s.eraseProperties(s.plainEraser(), store.Properties(name.Text)))
+		erased := s.eraseTexts(name.Text)
+		if name.Table == "redactions" && name.Name == "places" { // the column is a JSON list, and must stay valid
+			erased = string(s.eraseProperties(s.plainEraser(), store.Properties(name.Text)))
 		}
 		if name.Place == store.ImportedFile {
-			s.imports = append(s.imports, left)
+			s.imports = append(s.imports, erased)
 		}
 		switch {
-		case left == name.Text:
+		case erased == name.Text:
 		case name.Treatment == store.Reported:
-			s.cannot("%s, %s; %s", name.Place, left, name.Fix)
+			s.addStuck("%s, %s; %s", name.Place, erased, name.Fix)
 		default:
-			s.found(name.Place, "", search.Line(left, 100))
-			s.change(func(tx *store.Tx) error { return tx.Rename(name, left) })
+			s.addCopy(name.Place, "", search.Line(erased, 100))
+			s.addChange(func(tx *store.Tx) error { return tx.Rename(name, erased) })
 		}
 	}
 	return err

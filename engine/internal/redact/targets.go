@@ -14,8 +14,9 @@ import (
 	"mimir/store"
 )
 
-// minOwnLetters is the length from which a text of a record is its own, and is no phrase that anybody might write.
-const minOwnLetters = 20
+// minDistinctiveLetters is the length from which a text is taken to be a copy, and not a phrase that anybody might
+// write.
+const minDistinctiveLetters = 20
 
 // targets is what one redaction erases.
 type targets struct {
@@ -53,6 +54,7 @@ func (r *Redactor) targetsOf(ctx context.Context, in api.Redaction) (targets, er
 	return t, nil
 }
 
+// checkText refuses a text that cannot be redacted.
 func checkText(text string) error {
 	switch {
 	case len(text) > api.MaxNoteBytes:
@@ -60,18 +62,20 @@ func checkText(text string) error {
 	case !secret.IsLongEnough(text):
 		return op.Errorf(op.CodeInvalidParams,
 			"the text to redact needs at least %d characters; give it with what stands beside it", secret.MinLetters)
-	case strings.Contains(secret.Mark, strings.ToUpper(text)): //nolint:gocritic // that is the order meant
-		return op.Errorf(op.CodeInvalidParams, "that is part of %s, the mark that stands for what was redacted", secret.Mark)
+	case strings.Contains(secret.Mark, strings.ToUpper(text)): //nolint:gocritic // the arguments are not swapped
+		return op.Errorf(op.CodeInvalidParams,
+			"that is part of %s, the mark that stands for what was redacted", secret.Mark)
 	}
 	return nil
 }
 
+// addRecord adds a record to remove, with the texts of all its revisions.
 func (t *targets) addRecord(detail api.RecordDetail) {
 	t.records = append(t.records, detail.Record)
 	current := store.Revision{Title: detail.Title, Content: detail.Content, Properties: detail.Properties}
 	for _, revision := range append(detail.Revisions, current) {
 		t.addText(&t.texts, revision.Content)
-		if detail.Kind != store.KindFile { // whose title and properties are its path
+		if detail.Kind != store.KindFile { // a file's title and properties are only its path
 			t.addText(&t.titles, revision.Title)
 			t.addProperties(api.Members(revision.Properties))
 		}
@@ -79,6 +83,7 @@ func (t *targets) addRecord(detail api.RecordDetail) {
 	t.addText(&t.titles, detail.Topic)
 }
 
+// addProperties treats a description as content, and every other property as a title.
 func (t *targets) addProperties(properties map[string]any) {
 	for name, value := range properties {
 		if description, isText := value.(string); isText && name == "description" {
@@ -91,13 +96,13 @@ func (t *targets) addProperties(properties map[string]any) {
 	}
 }
 
-// addText adds a text to a list if it is long enough to be the record's own, and else to the phrases.
+// addText adds a text to list if it is long enough to be distinctive, and otherwise to the phrases.
 func (t *targets) addText(list *[]string, text string) {
 	text = strings.TrimSpace(text)
 	if checkText(text) != nil {
 		return
 	}
-	if utf8.RuneCountInString(text) < minOwnLetters {
+	if utf8.RuneCountInString(text) < minDistinctiveLetters {
 		list = &t.phrases
 	}
 	if !slices.Contains(*list, text) {

@@ -8,7 +8,7 @@ import (
 
 const allowAgain = "the operator can allow it with `mimir-tui memory redact TEXT --yes --allow-again`"
 
-// CheckName refuses a redacted text in something that cannot be stored with a Mark in its place, such as an id.
+// CheckName refuses a name, such as an id, that contains a redacted text and cannot be stored with a Mark in it.
 func (f *Filter) CheckName(what, name string) error {
 	if len(f.redactedSpans(name)) == 0 {
 		return nil

@@ -10,9 +10,10 @@ import (
 const (
 	// cutMark stands where Mimir has shortened a text, at its start or at its end.
 	cutMark = "…"
-	// minBeforeCut is less than Mimir ever keeps of a text that it shortens.
+	// minBeforeCut is fewer bytes than Mimir ever keeps of a text that it shortens.
 	minBeforeCut = 30
-	// minStart, minEnd and minMiddle are how many bytes of a text, beside a cut, are taken for a piece of it.
+	// minStart, minEnd and minMiddle are the fewest bytes beside a cut that count as the start, the end or a middle
+	// piece of a text.
 	minStart  = 5
 	minEnd    = 8
 	minMiddle = 20
@@ -22,7 +23,7 @@ const (
 // People write ellipses too, so use it only on text that Mimir put together.
 type Pieces struct{ folded [][]byte }
 
-// Add makes it find the pieces of a text.
+// Add makes Find look for the pieces of a text.
 func (p *Pieces) Add(text string) { p.folded = append(p.folded, fold(text)) }
 
 // MayHold is false only for a text, or a JSON document, in which Find finds nothing.
@@ -44,7 +45,8 @@ func (p *Pieces) Find(text string) []Span {
 
 func (p *Pieces) search(text []byte) []Span {
 	var spans []Span
-	for from := 0; ; {
+	from := 0
+	for {
 		offset := bytes.Index(text[from:], []byte(cutMark))
 		if offset < 0 {
 			return spans
@@ -68,6 +70,7 @@ func endsACut(text []byte, mark int) bool {
 	return mark >= minBeforeCut && !isWordPart(next)
 }
 
+// startsACut tells the start of a shortened text from a pause in a sentence, which follows a word.
 func startsACut(text []byte, mark int) bool {
 	previous, _ := utf8.DecodeLastRune(text[:mark])
 	return !isWordPart(previous)
@@ -97,7 +100,8 @@ func startBefore(text, whole []byte) int {
 // of whole, or else to the next cut.
 func restAfter(text, whole []byte) int {
 	text = text[:min(len(text), len(whole))]
-	if middle, _, isCut := bytes.Cut(text, []byte(cutMark)); isCut && len(middle) >= minMiddle && bytes.Contains(whole, middle) {
+	middle, _, isCut := bytes.Cut(text, []byte(cutMark))
+	if isCut && len(middle) >= minMiddle && bytes.Contains(whole, middle) {
 		return len(middle)
 	}
 	if len(text) < minEnd {

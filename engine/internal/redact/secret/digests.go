@@ -10,16 +10,16 @@ import (
 	"unicode/utf8"
 )
 
-// MinLetters keeps a slip of the hand from erasing half of every note.
+// MinLetters is the shortest text that can be redacted, so that a typing mistake cannot erase half of every note.
 const MinLetters = 4
 
-// windowSizes are the lengths, in bytes, of the starts that hints are made of. A text has the longest that fits.
+// windowSizes are the lengths, in bytes, of the prefixes that hints are made of. A text uses the longest that fits.
 var windowSizes = [...]int{32, 16, 8, MinLetters}
 
-// Digest is what is kept of a text in order to know it again: enough to test a guess with the key, and no more.
+// Digest is what is kept of a text to recognise it later: enough to test a guess with the key, and no more.
 type Digest struct {
 	Length int // of the folded text
-	// Hint is a short keyed hash of the text's start. It spares all but a few places in a text the cost of a Sum.
+	// Hint is a short keyed hash of the text's prefix. A search computes a Sum only where a hint matches.
 	Hint uint16
 	Sum  []byte
 }
@@ -49,26 +49,27 @@ func NewMatcher(key []byte) *Matcher {
 // IsLongEnough reports whether a text has the MinLetters that a digest needs.
 func IsLongEnough(text string) bool { return utf8.RuneCount(fold(text)) >= MinLetters }
 
-// Digests returns those of a text that IsLongEnough: of the text itself, and of the key that it could be made
-// into, as hunter2_x is in config/hunter2-x.
+// Digests returns the digests of a text, which must be long enough (see IsLongEnough). One is of the text itself,
+// and another of the slug that could be made from it, as config/hunter2-x is from hunter2_x.
 func (m *Matcher) Digests(text string) []Digest {
 	folded := fold(text)
 	digests := []Digest{m.digest(folded)}
-	if key := asKey(folded); key != nil && !bytes.Equal(key, folded) {
-		digests = append(digests, m.digest(key))
+	if slug := asSlug(folded); slug != nil && !bytes.Equal(slug, folded) {
+		digests = append(digests, m.digest(slug))
 	}
 	return digests
 }
 
-var keyPart = regexp.MustCompile(`[\p{L}\p{M}\p{N}]+`)
+var slugWord = regexp.MustCompile(`[\p{L}\p{M}\p{N}]+`)
 
-// asKey returns nothing where so little is left that it could be a common word.
-func asKey(folded []byte) []byte {
-	key := bytes.Join(keyPart.FindAll(folded, -1), []byte("-"))
-	if utf8.RuneCount(key) < 2*MinLetters {
+// asSlug joins the words of a text with hyphens. It returns nil if the result is so short that it could be a
+// common word.
+func asSlug(folded []byte) []byte {
+	slug := bytes.Join(slugWord.FindAll(folded, -1), []byte("-"))
+	if utf8.RuneCount(slug) < 2*MinLetters {
 		return nil
 	}
-	return key
+	return slug
 }
 
 func (m *Matcher) digest(folded []byte) Digest {
@@ -79,6 +80,7 @@ func (m *Matcher) digest(folded []byte) Digest {
 	return Digest{Length: len(folded), Hint: hintOf(hash), Sum: m.sum(folded)}
 }
 
+// windowFor returns the index in windowSizes of the longest window that fits in a text of this length.
 func windowFor(length int) int {
 	return slices.IndexFunc(windowSizes[:], func(size int) bool { return size <= length })
 }
@@ -104,7 +106,7 @@ func (m *Matcher) Add(digests ...Digest) {
 	}
 }
 
-// Holds reports whether a text holds any of the matcher's.
+// Holds reports whether a text contains any of the matcher's texts.
 func (m *Matcher) Holds(text string) bool {
 	if len(text) < MinLetters {
 		return false
@@ -117,7 +119,7 @@ func (m *Matcher) Holds(text string) bool {
 	return false
 }
 
-// Find returns where a text holds the matcher's. The spans may overlap, and are in no order.
+// Find returns where a text contains the matcher's texts. The spans may overlap, and are in no order.
 func (m *Matcher) Find(text string) []Span {
 	if !m.Holds(text) {
 		return nil
@@ -141,7 +143,7 @@ func (m *Matcher) search(folded []byte) []Span {
 	return spans
 }
 
-// searchWindow rolls a hash over the text, and takes a Sum only where a hint fits.
+// searchWindow rolls a hash over the text, and computes a Sum only where a hint matches.
 func (m *Matcher) searchWindow(w *window, size int, folded []byte) []Span {
 	oldestWeight := uint64(1)
 	for range size {
@@ -170,7 +172,7 @@ func (m *Matcher) searchWindow(w *window, size int, folded []byte) []Span {
 	return spans
 }
 
-// ownName matches the ids and the keys of the state that Mimir makes up.
+// ownName matches the ids and the state keys that Mimir generates.
 var ownName = regexp.MustCompile(`(?:sha256:|run-|approval-)[0-9a-f]{12,64}|witness-hmac-sha256:[0-9a-f]{64}|` +
 	`__(?:input|route|failures|approval_decision|subgraph_output|loop)__`)
 

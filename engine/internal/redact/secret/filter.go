@@ -9,8 +9,8 @@ import (
 	"mimir/engine/jsonval"
 )
 
-// Filter takes out of text that is about to be stored what must never be: private spans, and the texts that
-// were redacted. Its zero value knows no redacted text. It is safe for concurrent use.
+// Filter removes private spans and redacted texts from text that is about to be stored. Its zero value knows no
+// redacted text. It is safe for concurrent use.
 type Filter struct {
 	matchers atomic.Pointer[[]*Matcher]
 }
@@ -33,13 +33,13 @@ func (f *Filter) redactedSpans(text string) []Span {
 	return spans
 }
 
-// WithoutRedacted takes out only the texts that were redacted.
+// WithoutRedacted removes the redacted texts, and leaves private spans alone.
 func (f *Filter) WithoutRedacted(text string) string { return Erase(text, f.redactedSpans(text)) }
 
-// Typed filters a text that somebody wrote for Mimir.
+// Typed filters a text that somebody wrote for Mimir. In it, a private tag that is never closed hides the rest.
 func (f *Filter) Typed(text string) string { return f.WithoutRedacted(WithoutPrivate(text)) }
 
-// Passed filters a text that Mimir only passes on, such as a model's reply.
+// Passed filters a text that Mimir only passes on, such as a model's reply. In it, an unpaired tag hides nothing.
 func (f *Filter) Passed(text string) string { return f.WithoutRedacted(WithoutClosedSpans(text)) }
 
 // WithoutRedactedInFile is WithoutRedacted for the text of a file, whose lines keep their numbers.
@@ -54,7 +54,10 @@ func CleanFile(text string) string {
 
 // MayChange is false only for a text, or a JSON document, that Typed and Passed would leave alone.
 func (f *Filter) MayChange(text string) bool {
-	return mentionsPrivate(text) || slices.ContainsFunc(f.redacted(), func(m *Matcher) bool { return m.Holds(text) })
+	if mentionsPrivate(text) {
+		return true
+	}
+	return slices.ContainsFunc(f.redacted(), func(m *Matcher) bool { return m.Holds(text) })
 }
 
 // TypedValue is Typed for every piece of a value. A value in which nothing changes is not copied.
@@ -86,33 +89,37 @@ func (f *Filter) PassedJSON(document string, layout *jsonval.Layout) string {
 	return layout.Rewrite(document, f.Passed)
 }
 
-// ExplainNote tells a writer what memory takes out of these texts, which is what Typed does, and providers' tokens. It is empty if they are kept whole.
+// ExplainNote is Explain for the texts of a note, from which memory also removes providers' tokens.
 func (f *Filter) ExplainNote(texts ...string) string {
-	var rules []string
+	var ruleIDs []string
 	for _, text := range texts {
 		for _, found := range findTokens(WithoutPrivate(text)) {
-			if !slices.Contains(rules, found.rule) {
-				rules = append(rules, found.rule)
+			if !slices.Contains(ruleIDs, found.rule) {
+				ruleIDs = append(ruleIDs, found.rule)
 			}
 		}
 	}
-	if rules == nil {
+	if ruleIDs == nil {
 		return f.Explain(texts...)
 	}
-	masked := fmt.Sprintf("A key or token (%s) was masked as %s; note where it is kept instead.", strings.Join(rules, ", "), Mark)
+	masked := fmt.Sprintf("A key or token (%s) was masked as %s; note where it is kept instead.",
+		strings.Join(ruleIDs, ", "), Mark)
 	return strings.TrimSpace(f.Explain(texts...) + " " + masked)
 }
 
-// Explain tells a writer what Typed takes out of these texts. It is empty if they are kept whole.
+// Explain tells a writer what Typed removes from these texts. It returns "" if Typed changes nothing.
 func (f *Filter) Explain(texts ...string) string {
+	hasUnclosedTag := func(text string) bool { return pairTags(text).unclosed >= 0 }
+	hasRedacted := func(text string) bool { return len(f.redactedSpans(WithoutPrivate(text))) > 0 }
+
 	var sentences []string
-	if slices.ContainsFunc(texts, func(text string) bool { return pairTags(text).unclosed >= 0 }) {
+	if slices.ContainsFunc(texts, hasUnclosedTag) {
 		sentences = append(sentences, "A private tag was never closed, so nothing after it was stored. "+
 			"If that was not meant, write it without its angle brackets and save again.")
 	} else if slices.ContainsFunc(texts, HasPrivate) {
 		sentences = append(sentences, "A private span was taken out, and "+Mark+" stands in its place.")
 	}
-	if slices.ContainsFunc(texts, func(text string) bool { return len(f.redactedSpans(WithoutPrivate(text))) > 0 }) {
+	if slices.ContainsFunc(texts, hasRedacted) {
 		sentences = append(sentences, "A text that the operator has redacted was replaced by "+Mark+".")
 	}
 	return strings.Join(sentences, " ")

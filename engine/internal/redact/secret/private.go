@@ -13,10 +13,10 @@ const Mark = "[REDACTED]"
 
 var privateTag = regexp.MustCompile(`(?i)<\s*(/?)\s*private(?:\s[^<>]*)?>`)
 
-// Erase returns a text with one Mark in place of each span. Spans that overlap share theirs.
+// Erase returns a text with a Mark in place of each span. Spans that overlap share one Mark. It sorts spans.
 func Erase(text string, spans []Span) string { return erase(text, spans, false) }
 
-// erase can keep the line breaks of the spans, so that the lines after them keep their numbers.
+// erase is Erase. With keepLines it keeps the spans' line breaks, so that later lines keep their numbers.
 func erase(text string, spans []Span, keepLines bool) string {
 	if len(spans) == 0 {
 		return text
@@ -42,13 +42,14 @@ func erase(text string, spans []Span, keepLines bool) string {
 // privateTags is the tags of a text, paired up.
 type privateTags struct {
 	closed []Span
-	// unclosed is where the first tag begins that is never closed, and unopened where the last one ends that
-	// was never opened. Each is -1 if there is none.
-	unclosed, unopened int
+	// unclosed is the start of the first tag that is never closed, or -1.
+	unclosed int
+	// unopened is the end of the last closing tag that was never opened, or -1.
+	unopened int
 }
 
-// pairTags lets spans nest. A tag that reads as a type, as in PKey<Private>, opens a span only if a closing tag
-// is left over for it.
+// pairTags pairs a text's private tags, which may nest. A tag that reads as a type, as in PKey<Private>, opens a
+// span only if a closing tag is left over for it.
 func pairTags(text string) privateTags {
 	tags := privateTags{unclosed: -1, unopened: -1}
 	if !mentionsPrivate(text) {
@@ -80,17 +81,21 @@ func pairTags(text string) privateTags {
 	return tags
 }
 
-// readsAsType reports that a tag is glued to a word and is not in lower case.
+// readsAsType reports that a tag directly follows an identifier or "::", and is not in lower case.
 func readsAsType(text string, start, end int) bool {
 	previous, _ := utf8.DecodeLastRuneInString(text[:start])
 	tag := text[start:end]
-	return (isWordPart(previous) || previous == '_' || previous == ':' && strings.HasSuffix(text[:start], "::")) &&
-		tag != strings.ToLower(tag)
+	followsName := isWordPart(previous) || previous == '_' || strings.HasSuffix(text[:start], "::")
+	return followsName && tag != strings.ToLower(tag)
 }
 
-// mentionsPrivate spares most texts the pattern. It looks for the word's rarest letter.
+// mentionsPrivate reports whether a text has the word "private" in any case, so that most texts can skip the
+// regular expression. For speed it looks for the word's rarest letter, v.
 func mentionsPrivate(text string) bool {
-	const word, before = "private", len("pri")
+	const (
+		word   = "private"
+		before = len("pri")
+	)
 	for _, letter := range []byte("vV") {
 		for at := 0; ; at++ {
 			offset := strings.IndexByte(text[at:], letter)
@@ -98,7 +103,8 @@ func mentionsPrivate(text string) bool {
 				break
 			}
 			at += offset
-			if start := at - before; start >= 0 && strings.EqualFold(text[start:min(len(text), start+len(word))], word) {
+			start := at - before
+			if start >= 0 && strings.EqualFold(text[start:min(len(text), start+len(word))], word) {
 				return true
 			}
 		}
@@ -106,9 +112,10 @@ func mentionsPrivate(text string) bool {
 	return false
 }
 
-// typedSpans returns the private spans of a text that somebody wrote for Mimir. A span that is never closed
-// hides all that follows. A closing tag that was never opened is what a client leaves when it takes out nested
-// spans itself, and stops too early; it hides all from that client's first mark.
+// typedSpans returns the private spans of a text that somebody wrote for Mimir.
+//
+// A span that is never closed hides all that follows. A closing tag that was never opened is left by a client that
+// removes nested spans itself and stops too early; it hides everything from that client's first Mark.
 func typedSpans(text string) []Span {
 	tags := pairTags(text)
 	spans := tags.closed
@@ -136,5 +143,5 @@ func WithoutPrivate(text string) string { return Erase(text, typedSpans(text)) }
 func HasPrivate(text string) bool { return len(typedSpans(text)) > 0 }
 
 // WithoutClosedSpans is WithoutPrivate for a text that Mimir only passes on, such as a file or a model's reply.
-// There a tag with no partner is a mention of one.
+// In such a text, an unpaired tag is only a mention of the tag.
 func WithoutClosedSpans(text string) string { return Erase(text, pairTags(text).closed) }

@@ -17,7 +17,7 @@ const maxQuotings = 4
 // Span is the bytes of a text from Start up to End.
 type Span struct{ Start, End int }
 
-// reading is a text with some of its spelling undone.
+// reading is one way to read a text: with some escapes decoded, or with case and spacing folded.
 type reading struct {
 	text []byte
 	// origins has, for each byte of text and for its end, the offset in the original. It is nil when only
@@ -25,7 +25,7 @@ type reading struct {
 	origins []int32
 }
 
-// step appends to out what the start of rest reads as, and returns how many bytes of rest that took.
+// step decodes the start of rest and appends the result to out. It also returns how many bytes of rest it used.
 type step func(out, rest []byte) (extended []byte, taken int)
 
 // readings yields each way to read a text, folded: as it is, with JSON's escapes undone once or more, and with
@@ -75,14 +75,15 @@ func (r reading) folded() reading {
 	return r.through(foldCaseAndSpace)
 }
 
-// through rewrites a reading step by step.
+// through returns the reading that results from applying a step repeatedly, to the end of the text.
 func (r reading) through(next step) reading {
 	out := reading{text: make([]byte, 0, len(r.text))}
 	for at := 0; at < len(r.text); {
 		before := len(out.text)
 		var taken int
 		out.text, taken = next(out.text, r.text[at:])
-		switch made := len(out.text) - before; {
+		made := len(out.text) - before
+		switch {
 		case r.origins == nil:
 		case made == taken:
 			out.origins = append(out.origins, r.origins[at:at+taken]...)
@@ -132,7 +133,7 @@ func foldCaseAndSpace(out, rest []byte) ([]byte, int) {
 	}
 }
 
-// copyUpTo takes the bytes before the next mark, and at least one.
+// copyUpTo copies the bytes before the next mark, and at least one byte.
 func copyUpTo(mark byte, out, rest []byte) ([]byte, int) {
 	end := bytes.IndexByte(rest[1:], mark) + 1
 	if end == 0 {
@@ -156,7 +157,8 @@ func unquoteJSON(out, rest []byte) ([]byte, int) {
 	if !isEscape {
 		return append(out, '\\'), 1
 	}
-	if second, isEscape := codeUnit(rest[escapeBytes:]); isEscape && utf16.IsSurrogate(first) {
+	second, hasSecond := codeUnit(rest[escapeBytes:])
+	if hasSecond && utf16.IsSurrogate(first) {
 		return utf8.AppendRune(out, utf16.DecodeRune(first, second)), 2 * escapeBytes
 	}
 	return utf8.AppendRune(out, first), escapeBytes

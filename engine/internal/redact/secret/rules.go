@@ -1,7 +1,7 @@
 // Package secret knows what must stay out of the store: keys and tokens, private spans, and the texts that the
 // operator has redacted.
 //
-// Keys and tokens are found by the rules of gitleaks. It takes only their data: the library's detector needs a
+// Keys and tokens are found by the rules of gitleaks. Only the rules are used: the library's detector needs a
 // WebAssembly runtime and archive readers, and compiles all of its rules before it looks at a byte.
 package secret
 
@@ -23,6 +23,7 @@ type Finding struct {
 	Text string
 }
 
+// rule is a rule of gitleaks, as its TOML file declares it.
 type rule struct {
 	ID          string
 	Regex       string
@@ -33,7 +34,7 @@ type rule struct {
 	Allowlists  []allowlist
 }
 
-// allowlist names what only looks like a secret.
+// allowlist describes text that matches a rule and is not a secret.
 type allowlist struct {
 	RegexTarget string
 	Paths       []string
@@ -41,36 +42,49 @@ type allowlist struct {
 	Stopwords   []string
 }
 
-// own covers what people paste into a prompt and gitleaks has no rule for.
-var own = []rule{
-	{ID: "url-password", Regex: `\b[a-z][a-z0-9+]{1,20}://[^\s:/@]{0,64}:([^\s/@$<{*\[][^\s/@]{5,127})@`, Keywords: []string{"://"}},
+// extraRules covers what people paste into a prompt and gitleaks has no rule for.
+var extraRules = []rule{
+	{
+		ID:       "url-password",
+		Regex:    `\b[a-z][a-z0-9+]{1,20}://[^\s:/@]{0,64}:([^\s/@$<{*\[][^\s/@]{5,127})@`,
+		Keywords: []string{"://"},
+	},
 	{ID: "bearer-token", Regex: `(?i)\bbearer\s+([\w.~+/-]{20,}=*)`, Entropy: 3.5, Keywords: []string{"bearer"}},
 	{ID: "model-api-key", Regex: `\b(sk-[\w-]{20,})`, Entropy: 3.5, Keywords: []string{"sk-"}},
 }
 
-var rules = sync.OnceValue(func() []rule {
-	var file struct {
+// rules returns every rule, loading them on first use.
+var rules = sync.OnceValue(loadRules)
+
+func loadRules() []rule {
+	var config struct {
 		Allowlist allowlist
 		Rules     []rule
 	}
-	if err := toml.Unmarshal([]byte(gitleaks.DefaultConfig), &file); err != nil {
+	if err := toml.Unmarshal([]byte(gitleaks.DefaultConfig), &config); err != nil {
 		panic(err)
 	}
+
 	// A rule or an exception that depends on the name of a file never applies here.
-	all := append(slices.DeleteFunc(file.Rules, func(r rule) bool { return r.Path != "" }), own...)
-	file.Allowlist.Paths = nil
+	all := slices.DeleteFunc(config.Rules, func(r rule) bool { return r.Path != "" })
+	all = append(all, extraRules...)
+	config.Allowlist.Paths = nil
 	for i := range all {
-		all[i].Allowlists = append(slices.DeleteFunc(all[i].Allowlists, func(a allowlist) bool { return len(a.Paths) > 0 }), file.Allowlist)
+		all[i].Allowlists = slices.DeleteFunc(all[i].Allowlists, func(a allowlist) bool { return len(a.Paths) > 0 })
+		all[i].Allowlists = append(all[i].Allowlists, config.Allowlist)
 	}
-	// The catch-all comes last, so that a secret is named by its own rule.
+
+	// The generic rule comes last, so that a secret is named by its specific rule.
 	slices.SortStableFunc(all, func(a, b rule) int {
 		return cmp.Compare(strings.Count(a.ID, "generic"), strings.Count(b.ID, "generic"))
 	})
 	return all
-})
+}
 
+// compiled maps the source of a regular expression to its *regexp.Regexp.
 var compiled sync.Map
 
+// pattern compiles a regular expression on first use.
 func pattern(source string) *regexp.Regexp {
 	known, found := compiled.Load(source)
 	if !found {
@@ -80,46 +94,58 @@ func pattern(source string) *regexp.Regexp {
 }
 
 // Find returns each likely secret of a text once.
-func Find(text string) (found []Finding) {
+func Find(text string) []Finding {
 	if !mayHoldSecret(text) {
 		return nil
 	}
-	lower, seen := strings.ToLower(text), map[string]bool{}
+	var found []Finding
+	lower := strings.ToLower(text)
+	seen := map[string]bool{}
 	for _, r := range rules() {
 		if !r.hasKeywordIn(lower) {
 			continue
 		}
 		for _, groups := range pattern(r.Regex).FindAllStringSubmatch(text, -1) {
 			if secret := r.secretOf(groups); secret != "" && !seen[secret] {
-				found, seen[secret] = append(found, Finding{r.ID, secret}), true
+				found = append(found, Finding{Rule: r.ID, Text: secret})
+				seen[secret] = true
 			}
 		}
 	}
 	return found
 }
 
-// mayHoldSecret spares plain prose the rules: a secret is a long word with a digit or a late capital in it.
+// mayHoldSecret lets plain prose skip the rules. A secret is a long word with a digit, a capital or an @ after its
+// first character.
 func mayHoldSecret(text string) bool {
 	const shortest = 8
 	for word := range strings.FieldsSeq(text) {
-		if len(word) >= shortest && strings.ContainsFunc(word[1:], func(r rune) bool { return '0' <= r && r <= '9' || '@' <= r && r <= 'Z' }) {
+		if len(word) >= shortest && strings.ContainsFunc(word[1:], isRareInProse) {
 			return true
 		}
 	}
 	return false
 }
 
+func isRareInProse(r rune) bool { return '0' <= r && r <= '9' || 'A' <= r && r <= 'Z' || r == '@' }
+
 // secretOf returns the secret in a match, or nothing if the match is harmless.
 func (r rule) secretOf(groups []string) string {
-	secret := cmp.Or(cmp.Or(groups[max(1, r.SecretGroup):]...), groups[0])
-	if entropy(secret) <= r.Entropy || slices.ContainsFunc(r.Allowlists, func(a allowlist) bool { return a.allows(secret, groups[0]) }) {
+	match := groups[0]
+	firstGroup := cmp.Or(groups[max(1, r.SecretGroup):]...) // the first that is not empty
+	secret := cmp.Or(firstGroup, match)
+	if entropy(secret) <= r.Entropy {
+		return ""
+	}
+	if slices.ContainsFunc(r.Allowlists, func(a allowlist) bool { return a.allows(secret, match) }) {
 		return ""
 	}
 	return strings.TrimSpace(secret)
 }
 
 func (a allowlist) allows(secret, match string) bool {
-	target, lower := secret, strings.ToLower(secret)
+	lower := strings.ToLower(secret)
+	target := secret
 	if a.RegexTarget != "" {
 		target = match
 	}
@@ -127,7 +153,7 @@ func (a allowlist) allows(secret, match string) bool {
 		slices.ContainsFunc(a.Regexes, func(source string) bool { return pattern(source).MatchString(target) })
 }
 
-// entropy is Shannon's, in bits for each byte.
+// entropy returns a text's Shannon entropy, in bits per byte.
 func entropy(text string) (bits float64) {
 	var counts [256]float64
 	for i := range len(text) {
@@ -144,7 +170,8 @@ func entropy(text string) (bits float64) {
 // Mask replaces each likely secret with a mark.
 func Mask(text, mark string) string {
 	found := Find(text)
-	slices.SortFunc(found, func(a, b Finding) int { return cmp.Compare(len(b.Text), len(a.Text)) }) // one may hold another
+	// The longest go first, since one secret may contain another.
+	slices.SortFunc(found, func(a, b Finding) int { return cmp.Compare(len(b.Text), len(a.Text)) })
 	var pairs []string
 	for _, finding := range found {
 		pairs = append(pairs, finding.Text, mark)

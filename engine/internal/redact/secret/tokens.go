@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// minTokenBytes is less than any provider's token has.
+// minTokenBytes is shorter than any provider's token.
 const minTokenBytes = 16
 
 // privateKey matches a whole key in PEM form, also inside a JSON string. Its body can hold no shell syntax, so
@@ -15,14 +15,14 @@ const minTokenBytes = 16
 var privateKey = regexp.MustCompile(
 	`-----BEGIN[ A-Z0-9_-]{0,100}PRIVATE KEY(?: BLOCK)?-----[\w\s+/=:,.\\-]{64,}?KEY(?: BLOCK)?-----`)
 
-// token is where a text holds a provider's token, and the rule that knows it.
+// token is where a text holds a provider's token, and the id of the rule that matched.
 type token struct {
 	Span
 	rule string
 }
 
-// findTokens goes by the exact rules alone: those of tokens that say by their own prefix what they are. It does
-// not guess from the words around a value, so it is fit for text that must otherwise be kept as it is.
+// findTokens uses only the exact rules: those for tokens whose own prefix says what they are. It does not guess
+// from the words around a value, so it suits text that must otherwise be kept as it is.
 func findTokens(text string) []token {
 	var tokens []token
 	if strings.Contains(text, "PRIVATE KEY") {
@@ -36,6 +36,7 @@ func findTokens(text string) []token {
 	return tokens
 }
 
+// tokensInWord finds the tokens in a word that starts at offset in its text.
 func tokensInWord(word string, offset int) []token {
 	var tokens []token
 	lower := strings.ToLower(word)
@@ -58,7 +59,7 @@ func (r rule) hasKeywordIn(lower string) bool {
 	return slices.ContainsFunc(r.Keywords, func(keyword string) bool { return strings.Contains(lower, keyword) })
 }
 
-// candidates yields the words that could hold a token, less any punctuation at their end.
+// candidates yields the words that could hold a token, without any punctuation at their end.
 func candidates(text string) iter.Seq[Span] {
 	return func(yield func(Span) bool) {
 		for start := 0; start < len(text); start++ {
@@ -71,8 +72,10 @@ func candidates(text string) iter.Seq[Span] {
 				end++
 			}
 			word := strings.TrimRight(text[start:end], ".:")
-			if len(word) >= minTokenBytes && looksRandom(word) && !yield(Span{Start: start, End: start + len(word)}) {
-				return
+			if len(word) >= minTokenBytes && looksRandom(word) {
+				if !yield(Span{Start: start, End: start + len(word)}) {
+					return
+				}
 			}
 			start = max(start, end-1)
 		}
