@@ -132,7 +132,7 @@ func reportedColumns() []Column {
 	reported := func(place, fix string) Column { return Column{Treatment: Reported, Place: place, Fix: fix} }
 	add(reported("the name of a script", "delete that template"), "snippets", "name")
 	add(reported("the path of an indexed folder", dropFolder), "folders", "path")
-	add(reported("the patterns of an indexed folder", "index it with others"), "folders", "options")
+	add(reported("the patterns of an indexed folder", "index the folder with other patterns"), "folders", "options")
 	add(reported("the name of a graph", dropGraph), "graph_versions", "name")
 	add(reported("the name of a template", dropGraph), "templates", "name")
 	add(reported("the name of a run's graph", dropGraph), "runs", "graph")

@@ -17,7 +17,7 @@ func (s *Store) Check(ctx context.Context) error {
 	verdict, err := queryOne(ctx, s, oneColumn[string], `PRAGMA quick_check(1)`)
 	if err == nil && verdict != "ok" {
 		return fmt.Errorf("%s is damaged (%s); "+
-			"stop Mimir and restore a copy, or move the file away to start afresh", s.path, verdict)
+			"stop Mimir and restore a copy, or move the file away to start with an empty store", s.path, verdict)
 	}
 	return err
 }
@@ -51,11 +51,11 @@ func withAdvice(err error) error {
 	case sqlite3.ErrFull:
 		return fmt.Errorf("%w; free some space on the disk", err)
 	case sqlite3.ErrIoErr: // as for a quota, and on some file systems for a full disk
-		return fmt.Errorf("%w; free some space on the disk, or check that it is sound", err)
+		return fmt.Errorf("%w; free some space on the disk, or check the disk for faults", err)
 	case sqlite3.ErrReadonly, sqlite3.ErrCantOpen, sqlite3.ErrPerm:
 		return fmt.Errorf("%w; check the permissions of the data folder", err)
 	case sqlite3.ErrCorrupt, sqlite3.ErrNotADB:
-		return fmt.Errorf("%w; restore a copy, or move the file away to start afresh", err)
+		return fmt.Errorf("%w; restore a copy, or move the file away to start with an empty store", err)
 	default:
 		return err
 	}

@@ -92,8 +92,8 @@ func open(ctx context.Context, path string) (*Store, error) {
 		return nil, err
 	}
 	if file.Size() < headerBytes { // SQLite would start afresh, and delete the log
-		return nil, errors.New("it is empty, as after a copy that failed; " +
-			"restore a copy, or delete the file to start afresh")
+		return nil, errors.New("it is empty, perhaps because a copy failed; " +
+			"restore a copy, or delete the file to start with an empty store")
 	}
 
 	source := fileURI(path) + "?_busy_timeout=5000&_stmt_cache_size=256"

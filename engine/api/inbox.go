@@ -11,11 +11,11 @@ import (
 // The operations on what outside agents ask.
 var (
 	Attend      = reads[op.None, op.None]("console_attend", "Count as an open console for as long as the call lasts.")
-	Touch       = reads[op.None, op.None]("console_touch", "Say that a key was pressed in a console.")
+	Touch       = reads[op.None, op.None]("console_touch", "Report that a key was pressed in a console.")
 	ListRules   = reads[op.None, Rules]("rule_list", "List the standing rules, newest first.")
 	RevokeRules = changes[RuleIDs, op.None]("rule_revoke", "Remove standing rules.")
 	ListClients = reads[op.None, Clients]("client_list",
-		"List the agents that are connected or lately were, with their last calls.")
+		"List the agents that are or recently were connected, with their last calls.")
 )
 
 // The operations of hooks, which act for an agent.

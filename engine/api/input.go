@@ -30,7 +30,7 @@ func ReadText(name string, from io.Reader) (string, error) {
 	}
 	if strings.ContainsRune(string(text), 0) {
 		return "", op.Errorf(op.CodeInvalidParams,
-			"%s holds zero bytes, as a binary file or UTF-16 with no mark does; save it as UTF-8", name)
+			"%s holds zero bytes, as a binary file or UTF-16 with no byte-order mark does; save it as UTF-8", name)
 	}
 	return textual.PlainLines(string(text)), nil
 }
@@ -89,7 +89,7 @@ func JSONLines(text string) (string, error) {
 			return "[" + strings.Join(values, ",") + "]", nil
 		}
 		if len(values) > 0 && !strings.Contains(text[decoder.InputOffset():start], "\n") {
-			return "", fmt.Errorf("line %d: more follows a whole value", lineAt(text, start))
+			return "", fmt.Errorf("line %d: unexpected text after a complete value", lineAt(text, start))
 		}
 		var value json.RawMessage
 		if decoder.Decode(&value) != nil {

@@ -7,16 +7,17 @@ import (
 
 // The operations on memory.
 var (
-	SearchMemory  = reads[Search, Found]("memory_search", "Rank records against a question, or with none list the latest.")
+	SearchMemory = reads[Search, Found]("memory_search",
+		"Rank records against a question. With no question, list the latest records.")
 	GetRecord     = reads[RecordRef, RecordDetail]("memory_get", "Return a record with its revisions and neighbours.")
 	SaveNote      = changes[Draft, Saved]("memory_save", "Save a note.")
-	EditRecord    = changes[RecordEdit, Record]("memory_edit", "Change a record, and keep what it said.")
+	EditRecord    = changes[RecordEdit, Record]("memory_edit", "Change a record, and keep its old text as a revision.")
 	ChangeRecords = changes[RecordChange, Changed]("memory_change", "Pin, unpin, delete, restore or unlock records.")
 	ListProjects  = reads[op.None, Projects]("project_list", "List the projects, largest first.")
 	MergeProjects = changes[Merge, Moved]("project_merge", "Move projects into another, and keep their names as aliases.")
-	SetCapture    = changes[Capture, Capture]("project_capture", "Say whether a project's prompts are kept.")
+	SetCapture    = changes[Capture, Capture]("project_capture", "Set whether a project's prompts are kept.")
 	ImportMemory  = changes[Import, Imported]("memory_import", "Import an Engram database, or an export.")
-	ExportMemory  = reads[Export, Exported]("memory_export", "Return a piece of a document that can be imported.")
+	ExportMemory  = reads[Export, Exported]("memory_export", "Return the next piece of an export of memory.")
 )
 
 // MaxNoteBytes is the most that a record's title or content may hold.

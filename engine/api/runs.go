@@ -14,16 +14,16 @@ var (
 	StartRun = changes[Start, Started]("run_start", "Start a run of a template, a stored graph or a spec.")
 	ListRuns = reads[Limit, Runs]("run_list", "List the newest runs and all that have not ended.")
 	WatchRun = reads[Watch, RunDetail]("run_watch",
-		"Return a run with its steps, once it differs from the revision seen.")
+		"Wait until a run differs from the revision seen, and return it with its steps.")
 	GetStep   = reads[StepRef, StepDetail]("run_step", "Return a step's output, prompt and state.")
 	GetEvents = reads[EventPage, Events]("run_events", "Return a page of a run's events.")
 	PauseRun  = changes[Ref, Run]("run_pause", "Let a run's steps finish and start no more.")
-	ResumeRun = changes[Ref, Run]("run_resume", "Let a held run go on.")
+	ResumeRun = changes[Ref, Run]("run_resume", "Resume a run that is paused or held.")
 	CancelRun = changes[Ref, Run]("run_cancel", "End a run now.")
 	RetryRun  = changes[Ref, Run]("run_retry", "Start a run that reuses the finished steps of a failed or cancelled one.")
 	ForkRun   = changes[Fork, Run]("run_fork",
-		"Start a run that does one step again, with edits, and reuses every step that does not depend on it.")
-	RateRun   = changes[Rate, Run]("run_rate", "Rate a run, for the record of its graph.")
+		"Start a run that repeats one step with edits, and reuses every step that does not depend on it.")
+	RateRun   = changes[Rate, Run]("run_rate", "Rate a run, for its graph's track record.")
 	PruneRuns = changes[Prune, Pruned]("run_prune", "Count, or delete, the runs that ended before some time.")
 )
 

@@ -15,12 +15,12 @@ import (
 var (
 	StartScript = changes[ScriptOrder, Script]("script_start", "Start a script, a template, or an earlier script again.")
 	WatchScript = reads[Watch, ScriptDetail]("script_watch",
-		"Return an execution with its calls and its output, once it differs from the revision seen.")
+		"Wait until an execution differs from the revision seen, and return it with its calls and output.")
 	CancelScript = changes[Ref, op.None]("script_cancel", "End an execution now, and undo its writes.")
 	ListScripts  = reads[Limit, Scripts]("script_list", "List the newest executions, with the totals of all.")
-	ListSnippets = reads[op.None, Snippets]("script_template_list", "List the scripts that are kept under a name.")
+	ListSnippets = reads[op.None, Snippets]("script_template_list", "List the script templates.")
 	SaveSnippet  = changes[Snippet, op.None]("script_template_save",
-		"Keep a script under a name, or with no source, remove that.")
+		"Save a script as a template. An empty source removes the template.")
 	GetCodeMode = reads[op.None, CodeMode]("script_status",
 		"Say where scripts run and how they are checked, and declare their functions.")
 )
@@ -110,8 +110,8 @@ const (
 
 var checkSentences = map[Checked]string{
 	CheckedTypes:  "Its types were checked.",
-	CheckedSyntax: "Its syntax and functions were checked, and not its types: tsc was not found.",
-	CheckerFailed: "Its syntax and functions were checked, and not its types: tsc did not finish.",
+	CheckedSyntax: "Its syntax and functions were checked, but not its types: tsc was not found.",
+	CheckerFailed: "Its syntax and functions were checked, but not its types: tsc did not finish.",
 	CheckedByPctx: "pctx checked and ran it, so its calls are not recorded and no write is undone.",
 }
 

@@ -8,7 +8,7 @@ var (
 		"List agents' sessions, and the runs that were interrupted.")
 	GetSession     = reads[Ref, SessionDetail]("session_get", "Return a session with its prompts, saves and summaries.")
 	SessionOfRun   = reads[Ref, Ref]("session_of_run", "Name the session that started a run.")
-	RecoverSession = reads[Ref, Brief]("session_recover", "Return what an agent needs to take a session up again.")
+	RecoverSession = reads[Ref, Brief]("session_recover", "Return what an agent needs to resume a session.")
 )
 
 // SessionState is whether an agent is still at work.

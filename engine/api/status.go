@@ -10,8 +10,8 @@ import (
 
 // The operations on the owner and its endpoint.
 var (
-	GetStatus    = reads[op.None, Status]("status", "Describe the owner and its work.")
-	WatchChanges = reads[Seen, Changes]("changes", "Wait until something changes, and name what did.")
+	GetStatus    = reads[op.None, Status]("status", "Describe the process that owns the data folder, and its work.")
+	WatchChanges = reads[Seen, Changes]("changes", "Wait until something changes, and name what changed.")
 	ListModels   = reads[op.None, Models]("model_list", "Ask the endpoint for its chat models.")
 	ListServers  = reads[op.None, Servers]("endpoint_list",
 		"List where model calls go, with the health, load and speed of each.")
@@ -20,7 +20,7 @@ var (
 	ProbeModel  = changes[ModelName, Probe]("model_probe", "Make five small calls to a model, and report what works.")
 	CheckStore  = reads[op.None, StoreHealth]("store_check", "Look for damage in the store.")
 	BackUp      = changes[FolderPath, op.None]("store_backup", "Copy the store and its key into a new folder.")
-	Stop        = changes[StopRequest, op.None]("stop", "Drain the owner and end it.")
+	Stop        = changes[StopRequest, op.None]("stop", "Stop the process that owns the data folder, gracefully.")
 )
 
 // Status describes the process that owns the data folder.

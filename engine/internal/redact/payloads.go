@@ -263,6 +263,6 @@ func (s *survey) surveySpec(p heldPayload) {
 		})
 	}
 	if len(s.texts.whole.Find(plan.JSON)) > 0 {
-		s.addStuck("a name or a setting in the graph %s, on which its runs' logs rest"+fix, plan.Name)
+		s.addStuck("a name or a setting in the graph %s, which the logs of its runs depend on"+fix, plan.Name)
 	}
 }

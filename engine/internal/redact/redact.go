@@ -149,7 +149,7 @@ func (r *Redactor) verify(ctx context.Context, set *targetSet) ([]string, error)
 		if len(s.changes) == 0 || round == maxRounds {
 			survivors := append([]string{}, s.stuck...)
 			for _, found := range s.copies {
-				survivors = append(survivors, found.Place()+", where it came back; redact it again")
+				survivors = append(survivors, found.Place()+", where the text was written again; redact it again")
 			}
 			return survivors, nil
 		}

@@ -61,10 +61,10 @@ func checkText(text string) error {
 		return op.Errorf(op.CodeTooLarge, "the text to redact is over the limit of 1 MiB")
 	case !secret.IsLongEnough(text):
 		return op.Errorf(op.CodeInvalidParams,
-			"the text to redact needs at least %d characters; give it with what stands beside it", secret.MinLetters)
+			"the text to redact needs at least %d characters; include some of the text around it", secret.MinLetters)
 	case strings.Contains(secret.Mark, strings.ToUpper(text)): //nolint:gocritic // the arguments are not swapped
 		return op.Errorf(op.CodeInvalidParams,
-			"that is part of %s, the mark that stands for what was redacted", secret.Mark)
+			"that text is part of %s, the mark that replaces redacted text; give the original text", secret.Mark)
 	}
 	return nil
 }
