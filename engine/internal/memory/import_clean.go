@@ -87,15 +87,20 @@ func cleanRevisions(revisions []store.Revision) error {
 	return nil
 }
 
-func cleanLinks(links []store.NamedLink) (err error) {
+func cleanLinks(links []store.NamedLink) error {
 	for i := range links {
-		link := &links[i]
-		link.Type = Clean(link.Type)
-		link.Author = Clean(link.Author)
-		link.Properties, err = cleanProperties(link.Properties)
-		if err := cmp.Or(err, checkNames(link.Type, link.Author)); err != nil {
+		if err := cleanLink(&links[i]); err != nil {
 			return fmt.Errorf("link %d of the file: %w", i+1, err)
 		}
 	}
 	return nil
+}
+
+func cleanLink(link *store.NamedLink) (err error) {
+	link.Type = Clean(link.Type)
+	link.Author = Clean(link.Author)
+	if link.Properties, err = cleanProperties(link.Properties); err != nil {
+		return err
+	}
+	return checkNames(link.Type, link.Author)
 }

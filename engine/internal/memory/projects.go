@@ -153,7 +153,7 @@ func (w writer) moveRecord(id int64, source, to string, moved *api.Moved) error 
 	return w.replace(r)
 }
 
-// SetCapture says whether a project's prompts are kept from now on, and returns which project that is.
+// SetCapture sets whether a project's prompts are kept from now on, and returns which project that is.
 func (m *Memory) SetCapture(ctx context.Context, from op.Origin, in api.Capture) (_ api.Capture, err error) {
 	if in.Project, err = m.Project(ctx, from, in.Project); err != nil {
 		return in, err
