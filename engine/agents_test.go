@@ -291,7 +291,7 @@ func TestAnAgentHearsOfWhatHappenedWhileItWasHeld(t *testing.T) {
 	f.await(id, "a:queued")
 	call(f.mimir, api.ResumeRun, api.Ref{ID: id})
 	f.finish(id)
-	f.told("It has ended since", "have not read it", "not open to whoever runs this script")
+	f.told("It has ended since", "have not read it", "is not open to this caller")
 	f.holds("a.txt", "mine")
 }
 

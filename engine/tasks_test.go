@@ -43,7 +43,7 @@ func TestAFailedTaskSkipsItsDependantsAndNoOthers(t *testing.T) {
 		verdictTask("no", false, 99, `,"maxRetries":1`), `{"id":"mute","prompt":"Looks good to me.","maxRetries":1}`)
 	f.expect(status, "status", "failed", "summary.tasksFailed", "3", "summary.tasksSkipped", "2", "tasks.2.status", "skipped", "taskExecutions.0.attemptNumber", "3",
 		"taskExecutions.0.qcPassed", "false", "taskExecutions.3.status", "success", "taskExecutions.4.qcScore", "99", "taskExecutions.5.qcScore", "0")
-	if f.model.Count("Mend this:\nScore 10. About low.\n\nRequired fixes:\n- Mend it") != 2 || f.model.Count("About child") > 0 {
+	if f.model.Count("Fix this:\nScore 10. About low.\n\nRequired fixes:\n- Mend it") != 2 || f.model.Count("About child") > 0 {
 		t.Error("each retry should have the feedback, and no skipped task should run")
 	}
 	results := f.mustTool("get_execution_results", `{"execution_id":%q}`, id)

@@ -6,10 +6,6 @@ package agent
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"fmt"
-	"slices"
-	"strings"
 
 	"mimir/engine/api"
 	"mimir/engine/graph"
@@ -18,11 +14,8 @@ import (
 	"mimir/engine/internal/model"
 	"mimir/engine/internal/run"
 	"mimir/engine/internal/script"
-	"mimir/engine/internal/tool/files"
 	"mimir/engine/internal/workspace"
-	"mimir/engine/jsonval"
 	"mimir/engine/op"
-	"mimir/engine/textual"
 )
 
 // Config is the operator's settings. No spec can change them.
@@ -45,25 +38,8 @@ type Crew struct {
 	Access    workspace.Access
 	// KeyedDigest is for the digests of the files that an agent has read.
 	KeyedDigest func([]byte) string
-	// Decide returns an approval once it is settled. It is nil where no operator can be reached.
+	// Decide returns an approval once it is decided. It is nil where no operator can be reached.
 	Decide func(context.Context, *run.Step, approval.Question) (api.Approval, error)
-}
-
-// mostHints is how often a model is told that its call was malformed.
-const mostHints = 2
-
-// conversation is one agent from its prompt to its answer.
-type conversation struct {
-	Crew
-	step *run.Step
-	// within is what the keys of its parts start with.
-	within  string
-	request model.Request
-	tools   toolbox
-	gauge   gauge
-	callIDs map[string]bool
-
-	parts, turns, hints int
 }
 
 // Work runs an agent node, whose prompt and system prompt are filled in.
@@ -73,9 +49,9 @@ func (c Crew) Work(ctx context.Context, s *run.Step, config graph.Agent) (string
 		return "", err
 	}
 	request := model.Request{Model: name, System: config.System, Prompt: config.Prompt}.With(config.ModelOptions)
-	talk := c.converse(s, "", config.Reach, request)
+	talk := c.newConversation(s, "", config.Reach, request)
 	if config.System == "" {
-		if err := talk.brief(worker, ""); err != nil {
+		if err := talk.setPreamble(worker, ""); err != nil {
 			return "", err
 		}
 	}
@@ -93,110 +69,14 @@ func (c Crew) modelFor(ctx context.Context, s *run.Step, names ...string) (strin
 	return c.Models.DefaultModel(ctx)
 }
 
-func (c Crew) converse(s *run.Step, within string, reach graph.Reach, request model.Request) *conversation {
-	talk := &conversation{Crew: c, step: s, within: within, request: request, tools: c.toolbox(s, reach), gauge: gauge{Reach: reach}}
-	talk.callIDs = map[string]bool{}
-	talk.request.Tools = talk.tools.declared
-	return talk
-}
-
-// brief gives the conversation the preamble of a kind of agent.
-func (t *conversation) brief(kind, role string) (err error) {
-	_, withCode := t.tools.operations[api.RunCodeTool]
-	t.request.System, err = t.preamble(kind, role, withCode)
-	// Told the folder's own path, small models make up others like it.
-	if open := t.tools.workspace.Open; len(open) > 0 && len(t.tools.fileTools) > 0 {
-		t.request.System += "\n\nGive paths relative to the working folder, which is \".\"."
-		if len(open) > 1 {
-			t.request.System += " Also open: " + strings.Join(open[1:], ", ")
-		}
-	}
-	return err
-}
-
-// answer lets the model call tools until it says something without.
-func (t *conversation) answer(ctx context.Context) (string, error) {
-	defer t.tools.workspace.Close()
-	for {
-		said, calls, err := t.turn(ctx)
-		if err != nil || calls == nil && !t.hinted(said) {
-			return said, err
-		}
-		if t.hints > mostHints {
-			return "", op.Errorf(api.CodeAgentLimit, "%s wrote %d tool calls that could not be read; use a model that is better with tools", t.request.Model, t.hints)
-		}
-		for _, call := range calls {
-			result, err := t.use(ctx, call)
-			if err != nil {
-				return "", err
-			}
-			t.add(model.Turn{Role: model.Result, Text: result, Tool: call.Name, CallID: call.ID})
-		}
-	}
-}
-
-func (t *conversation) add(turn model.Turn) { t.request.Turns = append(t.request.Turns, turn) }
-
-func (t *conversation) nextKey() string {
-	t.parts++
-	return fmt.Sprint(t.within, t.parts)
-}
-
-// hinted tells the model what is wrong, if it meant its answer as a call.
-func (t *conversation) hinted(said string) bool {
-	_, fault := model.Recover(said, t.request.Tools)
-	if fault != nil {
-		t.hints++
-		hint := fmt.Sprintf("That tool call was not made: %v. Write it again.", fault)
-		t.add(model.Turn{Role: model.User, Text: hint})
-	}
-	return fault != nil
-}
-
-// turn calls the model once, and adds what it says to the conversation.
-func (t *conversation) turn(ctx context.Context) (said string, calls []model.ToolCall, err error) {
-	if err := t.gauge.beforeTurn(t.request); err != nil {
-		return "", nil, err
-	}
-	t.turns++
-	part := run.Part{Key: t.nextKey(), Name: fmt.Sprint("turn ", t.turns), Kind: api.PartTurn, Model: t.request.Model}
-	if turns := t.request.Turns; len(turns) == 0 {
-		part.System, part.Prompt = t.request.System, t.request.Prompt
-	} else if last := turns[len(turns)-1]; last.Role == model.User {
-		part.Prompt = last.Text
-	}
-	outcome, err := t.step.Part(ctx, part, func() (run.Outcome, error) { return t.ask(ctx) })
-	if err == nil {
-		err = json.Unmarshal(jsonval.Encode(outcome.Value), &calls)
-	}
-	var carried model.Carryover
-	if json.Unmarshal(jsonval.Encode(outcome.Carryover), &carried) != nil { // as a redaction may leave it
-		carried = model.Carryover{}
-	}
-	for i := range calls {
-		calls[i].ID = t.callID(carried.Call(i).ID, fmt.Sprint(part.Key, "/", i))
-	}
-	t.gauge.afterTurn(t.request, outcome)
-	t.add(model.Turn{Role: model.Assistant, Text: outcome.Text, Calls: calls, Carryover: carried})
-	return outcome.Text, calls, err
-}
-
-// callID keeps the server's id, to which signed reasoning may refer, unless the server gave none or gave it before.
-func (t *conversation) callID(given, place string) string {
-	id := given
-	if given == "" || t.callIDs[given] {
-		id = model.ShortCallID(place)
-	}
-	t.callIDs[id] = true
-	return id
-}
-
 // Ask makes a step's model call, or in a dry run rehearses it, in view of whoever watches.
 func Ask(ctx context.Context, s *run.Step, models *model.Pool, request model.Request) (model.Reply, error) {
-	observe := func(phase api.StepStatus, so model.Reply) {
-		s.Observe(phase, so.Answer, so.Reasoning, so.Note, so.Usage)
+	observe := func(phase api.StepStatus, soFar model.Reply) {
+		s.Observe(phase, soFar.Answer, soFar.Reasoning, soFar.Note, soFar.Usage)
 	}
-	if request.Run, request.Step = s.RunID(), s.CallID(); s.DryRun() {
+	request.Run = s.RunID()
+	request.Step = s.CallID()
+	if s.DryRun() {
 		return model.Rehearse(ctx, s.Node().ID, request, observe)
 	}
 	if !s.HasCostBudget() {
@@ -210,68 +90,4 @@ func Ask(ctx context.Context, s *run.Step, models *model.Pool, request model.Req
 		return reply, model.NoPrice(reply.Where, request.Model)
 	}
 	return reply, err
-}
-
-func (t *conversation) ask(ctx context.Context) (outcome run.Outcome, err error) {
-	reply, err := Ask(ctx, t.step, t.Models, t.request)
-	if err != nil {
-		return outcome, err
-	}
-	outcome.Text = reply.Answer
-	if reply.Calls == nil {
-		reply.Calls, _ = model.Recover(reply.Answer, t.request.Tools) // hinted deals with a fault
-		if reply.Calls != nil {
-			outcome.Text = ""
-			outcome.Note = "its calls were written as text"
-		}
-	}
-	if carried := jsonval.Encode(reply.Carryover); string(carried) != "{}" {
-		if outcome.Carryover, err = t.step.Decode(carried); err != nil {
-			return outcome, err
-		}
-	}
-	if reply.Calls != nil {
-		outcome.Value, err = t.step.Decode(jsonval.Encode(reply.Calls))
-	}
-	return outcome, err
-}
-
-// use makes a call, and returns what the model is told. A call that fails is such a text too.
-func (t *conversation) use(ctx context.Context, call model.ToolCall) (string, error) {
-	if err := t.gauge.beforeCall(call); err != nil {
-		return "", err
-	}
-	part := run.Part{Key: t.nextKey(), Name: call.Name, Kind: api.PartTool, Prompt: api.Display(call.Arguments)}
-	part.Note = textual.Shorten(subjectOf(call), 160)
-	if !slices.ContainsFunc(t.request.Tools, func(known model.Tool) bool { return known.Name == call.Name }) {
-		part.Name, part.Note = "unknown tool", fmt.Sprintf("%.60s", call.Name)
-	}
-	replayed := true
-	resumed := t.step.HasBegun(part.Key)
-	outcome, err := t.step.Part(ctx, part, func() (run.Outcome, error) {
-		replayed = false
-		return t.tools.use(ctx, call, resumed)
-	})
-	effect := effectOf(outcome)
-	if effect.Seen != nil {
-		// The log masks secrets. A model that now has a mark for a part of the file would write the mark over it.
-		masked := replayed && strings.Contains(outcome.Text+string(call.Arguments), api.RedactedMark)
-		if masked && effect.Seen.Digest != "" {
-			effect.Seen.UnreadFrom = 1
-		}
-		t.tools.workspace.Remember(*effect.Seen)
-	}
-	result := outcome.Text + t.gauge.afterCall(call, outcome.Text, effect.Changed)
-	if replayed && call.Name == files.CommandTool && strings.Contains(outcome.Text, files.InBackground) {
-		result += "\n[It has ended since, when the run was held or Mimir stopped. Start it again if you need it.]"
-	}
-	return result, err
-}
-
-func subjectOf(call model.ToolCall) string {
-	_, subject := api.InputOf(call.Arguments).Text("command", "file_path", "target_file", "target_directory", "pattern", "search_term", "query", "operation", "template", "code")
-	if call.Name == api.RunCodeTool {
-		subject = api.Headline(subject)
-	}
-	return strings.TrimSpace(subject)
 }

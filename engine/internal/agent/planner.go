@@ -48,31 +48,35 @@ func (c Crew) Plan(ctx context.Context, s *run.Step, request string, config *gra
 	if err != nil {
 		return nil, err
 	}
-	ground, err := s.Do(ctx, "ground", func() (any, error) { return c.ground(ctx, s, request) })
+	background, err := s.Do(ctx, "ground", func() (any, error) { return c.gatherBackground(ctx, s, request) })
 	if err != nil {
 		return nil, err
 	}
-	talk := c.converse(s, "", graph.UsualReach(), model.Request{
-		Model: name, Prompt: jsonval.Text(ground) + "The request:\n" + request,
+	talk := c.newConversation(s, "", graph.UsualReach(), model.Request{
+		Model: name, Prompt: jsonval.Text(background) + "The request:\n" + request,
 		JSON: true, Schema: jsonval.Encode(op.SchemaFor[plan]()),
 	}.With(config.ModelOptions))
 	if talk.request.System, err = c.preamble(planner, "", !c.Scripts.Off); err != nil {
 		return nil, err
 	}
 	for try := 1; ; try++ {
-		said, _, err := talk.turn(ctx)
+		answer, _, err := talk.turn(ctx)
 		if err != nil {
 			return nil, err
 		}
-		list := json.RawMessage(said)
-		if objects := model.Objects(said); s.DryRun() {
-			list = jsonval.Encode(plan{Tasks: []plannedTask{{ID: "task-1", Title: "A dry run has no plan", Prompt: request}}})
-		} else if len(objects) > 0 {
+		if s.DryRun() {
+			rehearsal := plannedTask{ID: "task-1", Title: "A dry run has no plan", Prompt: request}
+			return jsonval.Decode(jsonval.Encode(plan{Tasks: []plannedTask{rehearsal}}))
+		}
+		list := json.RawMessage(answer)
+		if objects := model.Objects(answer); len(objects) > 0 {
 			list = objects[0]
 		}
-		if err = checkPlan(list); err == nil || s.DryRun() {
+		err = checkPlan(list)
+		if err == nil {
 			return jsonval.Decode(list)
-		} else if try == plannerTries {
+		}
+		if try == plannerTries {
 			return nil, op.Errorf(api.CodeOffSchema,
 				"%s is too small a model to plan: it gave no valid plan in %d tries (%.300v); use a larger --pm-model",
 				name, try, err)
@@ -93,8 +97,8 @@ func checkPlan(list json.RawMessage) error {
 	return nil
 }
 
-// ground returns what memory and the working folder say about a request.
-func (c Crew) ground(ctx context.Context, s *run.Step, request string) (string, error) {
+// gatherBackground returns what memory and the working folder say about a request.
+func (c Crew) gatherBackground(ctx context.Context, s *run.Step, request string) (string, error) {
 	var text strings.Builder
 	place, _ := c.Memory.Place(ctx, Origin(s, s.Path()), "") // with no project, all are searched
 	found, err := c.Memory.Search(ctx, api.Search{Query: request, Project: place.Project, Limit: plannerHits})
@@ -102,15 +106,15 @@ func (c Crew) ground(ctx context.Context, s *run.Step, request string) (string, 
 		content := strings.Join(strings.Fields(cmp.Or(hit.Content, hit.Snippet)), " ")
 		fmt.Fprintf(&text, "- %s: %s\n", api.Label(hit.Record), textual.ShortenMiddle(content, plannerHitBytes))
 	}
-	ground := "Memory has nothing on this.\n\n"
+	background := "Memory has nothing on this.\n\n"
 	if text.Len() > 0 {
-		ground = "From memory:\n" + text.String() + "\n"
+		background = "From memory:\n" + text.String() + "\n"
 	}
 	tools := c.toolbox(s, graph.Reach{Tools: []string{"list_dir"}})
 	caller := tool.Caller{Origin: Origin(s, "")}
 	listing, _ := tool.Call(ctx, caller, tools.fileTools["list_dir"], []byte(`{"target_directory":"."}`))
 	if entries, wasListed := listing.Reply.(string); wasListed { // a plan can do without
-		ground += "In the working folder:\n" + textual.ShortenMiddle(entries, 2000) + "\n\n"
+		background += "In the working folder:\n" + textual.ShortenMiddle(entries, 2000) + "\n\n"
 	}
-	return ground, err
+	return background, err
 }

@@ -41,7 +41,8 @@ func (c Crew) preamble(kind, role string, withCode bool) (string, error) {
 	p := preambleOf(c.ConfigDir, kind)
 	text, err := api.ReadFile(p.File)
 	if errors.Is(err, fs.ErrNotExist) || c.ConfigDir == "" {
-		text, err = p.BuiltIn, nil
+		text = p.BuiltIn
+		err = nil
 	}
 	kept := ""
 	if withCode {

@@ -26,8 +26,11 @@ type Verdict struct {
 	Fixes    []string `json:"requiredFixes,omitempty"`
 }
 
-// A model is held to the first, and read by the second, which can do without feedback.
-var verdictSchema, leastVerdict = op.SchemaFor[Verdict](), func() *jsonschema.Schema {
+// verdictSchema is what a reviewer is asked for.
+var verdictSchema = op.SchemaFor[Verdict]()
+
+// lenientVerdictSchema is what its answer is read by, which can do without feedback.
+var lenientVerdictSchema = func() *jsonschema.Schema {
 	schema := op.SchemaFor[Verdict]()
 	schema.Required = []string{"passed", "score"}
 	return schema
@@ -53,25 +56,34 @@ func VerdictOf(review run.Outcome) (verdict Verdict) {
 	return verdict
 }
 
+// review has a reviewer judge the output of one attempt.
 func (t task) review(ctx context.Context, attempt int, output string) (Verdict, error) {
-	outcome, err := t.stage(ctx, run.Part{Key: fmt.Sprint(ReviewStage, attempt), Name: fmt.Sprint("review ", attempt)}, func(within string) (run.Outcome, error) {
-		verdict, err := t.judge(ctx, within, t.submission(attempt, output))
+	part := run.Part{Key: fmt.Sprint(ReviewStage, attempt), Name: fmt.Sprint("review ", attempt)}
+	outcome, err := t.runStage(ctx, part, func(keyPrefix string) (run.Outcome, error) {
+		verdict, err := t.askReviewer(ctx, keyPrefix, t.submission(attempt, output))
 		if err != nil {
 			return run.Outcome{}, err
 		}
-		standing := "passed"
-		if !verdict.Passed {
-			standing = "failed"
-		} else if verdict.Score < float64(t.Threshold) {
-			verdict.Passed, standing = false, fmt.Sprint("under the threshold of ", t.Threshold)
-		}
-		value, err := jsonval.Decode(jsonval.Encode(verdict))
-		return run.Outcome{Text: verdict.String(), Value: value, Note: fmt.Sprintf("score %.0f, %s", verdict.Score, standing), Failed: !verdict.Passed}, err
+		return t.outcomeOfVerdict(verdict)
 	})
-	if err == nil && outcome.Value == nil { // another worker would not mend the reviewer
+	if err == nil && outcome.Value == nil { // another worker would not fix the reviewer
 		err = op.Errorf(api.CodeTaskFailed, "its review broke off: %s", outcome.Note)
 	}
 	return VerdictOf(outcome), err
+}
+
+// outcomeOfVerdict fails a verdict whose score is under the task's threshold, whatever the reviewer said.
+func (t task) outcomeOfVerdict(verdict Verdict) (run.Outcome, error) {
+	summary := "passed"
+	if !verdict.Passed {
+		summary = "failed"
+	} else if verdict.Score < float64(t.Threshold) {
+		verdict.Passed = false
+		summary = fmt.Sprint("under the threshold of ", t.Threshold)
+	}
+	value, err := jsonval.Decode(jsonval.Encode(verdict))
+	note := fmt.Sprintf("score %.0f, %s", verdict.Score, summary)
+	return run.Outcome{Text: verdict.String(), Value: value, Note: note, Failed: !verdict.Passed}, err
 }
 
 // submission has the worker's calls from the log, so that a claim can be held against them.
@@ -89,8 +101,8 @@ func (t task) submission(attempt int, output string) string {
 	if calls.Len() == 0 {
 		calls.WriteString(" none.")
 	}
-	return fmt.Sprintf("<task>\n%s\n</task>\n\nThe worker's tool calls:%s\n\n<answer>\n%s\n</answer>\n\nReview this work.",
-		t.assignment, &calls, output)
+	const form = "<task>\n%s\n</task>\n\nThe worker's tool calls:%s\n\n<answer>\n%s\n</answer>\n\nReview this work."
+	return fmt.Sprintf(form, t.assignment, &calls, output)
 }
 
 // failureOf returns the whole error of a call, of which its note has only the start.
@@ -101,41 +113,59 @@ func failureOf(call run.Outcome) string {
 	return call.Note
 }
 
-func (t task) judge(ctx context.Context, within, submission string) (Verdict, error) {
-	name, err := t.modelFor(ctx, t.step, t.ReviewerModel)
+// askReviewer is the conversation of one reviewer, who may only read.
+func (t task) askReviewer(ctx context.Context, keyPrefix, submission string) (Verdict, error) {
+	modelName, err := t.modelFor(ctx, t.step, t.ReviewerModel)
 	if err != nil {
 		return Verdict{}, err
 	}
 	reach := t.Reach
 	reach.ReadOnly = true
-	talk := t.converse(t.step, within, reach, model.Request{Model: name, Prompt: submission}.With(t.ModelOptions))
-	if err := talk.brief(reviewer, t.ReviewerRole); err != nil {
+	request := model.Request{Model: modelName, Prompt: submission}.With(t.ModelOptions)
+	talk := t.newConversation(t.step, keyPrefix, reach, request)
+	if err := talk.setPreamble(reviewer, t.ReviewerRole); err != nil {
 		return Verdict{}, err
 	}
-	said, err := talk.answer(ctx)
-	if verdict, given := verdictIn(said); given || err != nil {
-		return verdict, err
-	} else if t.step.DryRun() {
-		return Verdict{Passed: true, Score: 100, Feedback: said}, nil
+	answer, err := talk.answer(ctx)
+	if err != nil {
+		return Verdict{}, err
 	}
-	// A server cannot hold a model to a schema while it has tools.
-	talk.request.Tools, talk.request.Schema, talk.request.JSON = nil, jsonval.Encode(verdictSchema), true
-	talk.add(model.Turn{Role: model.User, Text: "Give your verdict as one JSON object, with passed, a score from 0 to 100, and feedback."})
-	said, _, err = talk.turn(ctx)
-	if verdict, given := verdictIn(said); given || err != nil {
-		return verdict, err
+	if verdict, isGiven := verdictIn(answer); isGiven {
+		return verdict, nil
 	}
-	return Verdict{Feedback: fmt.Sprintf("The reviewer gave no verdict that could be read. It said: %s", said)}, nil
+	if t.step.DryRun() {
+		return Verdict{Passed: true, Score: 100, Feedback: answer}, nil
+	}
+	return askForVerdict(ctx, talk)
 }
 
-// verdictIn takes the last, since an earlier one may be quoted from the worker. One with filler in it is no verdict.
-func verdictIn(said string) (verdict Verdict, given bool) {
-	for _, object := range slices.Backward(model.Objects(said)) {
-		if op.DecodeArguments(object, leastVerdict, &verdict) == nil && verdict.Score >= 0 && verdict.Score <= 100 {
+// askForVerdict asks once more, with a schema. A server cannot hold a model to a schema while the model has tools.
+func askForVerdict(ctx context.Context, talk *conversation) (Verdict, error) {
+	const instruction = "Give your verdict as one JSON object, with passed, a score from 0 to 100, and feedback."
+	talk.request.Tools = nil
+	talk.request.Schema = jsonval.Encode(verdictSchema)
+	talk.request.JSON = true
+	talk.add(model.Turn{Role: model.User, Text: instruction})
+	answer, _, err := talk.turn(ctx)
+	if err != nil {
+		return Verdict{}, err
+	}
+	if verdict, isGiven := verdictIn(answer); isGiven {
+		return verdict, nil
+	}
+	return Verdict{Feedback: "The reviewer gave no verdict that could be read. It said: " + answer}, nil
+}
+
+// verdictIn takes the last verdict in an answer, since an earlier one may be quoted from the worker. One with filler
+// in it is no verdict.
+func verdictIn(answer string) (_ Verdict, isGiven bool) {
+	for _, object := range slices.Backward(model.Objects(answer)) {
+		var verdict Verdict
+		err := op.DecodeArguments(object, lenientVerdictSchema, &verdict)
+		if err == nil && verdict.Score >= 0 && verdict.Score <= 100 {
 			verdict.Score = math.Floor(verdict.Score)
 			return verdict, !verdict.hasFiller()
 		}
-		verdict = Verdict{}
 	}
-	return verdict, false
+	return Verdict{}, false
 }

@@ -17,24 +17,32 @@ func (c Crew) Script(ctx context.Context, s *run.Step, order script.Order) (any,
 	order.RunID = s.RunID()
 	order.Step = s.Path()
 	order.HasBudgets = s.Request().Budgets != api.Budgets{} || s.Request().Shares != nil
-	outcome, err := s.Part(ctx, run.Part{Key: "script", Name: "script", Kind: api.PartTool, Prompt: order.Source + order.Template}, func() (run.Outcome, error) {
-		if err := s.Act(ctx); err != nil {
+	part := run.Part{Key: "script", Name: "script", Kind: api.PartTool, Prompt: order.Source + order.Template}
+	outcome, err := s.Part(ctx, part, func() (run.Outcome, error) { return c.runScriptToItsEnd(ctx, s, order) })
+	return outcome.Value, err
+}
+
+// runScriptToItsEnd gives each try a call id of its own. An id that was used before gives that execution back, so
+// after a restart the loop first meets the tries that were cut off.
+func (c Crew) runScriptToItsEnd(ctx context.Context, s *run.Step, order script.Order) (run.Outcome, error) {
+	if err := s.Act(ctx); err != nil {
+		return run.Outcome{}, err
+	}
+	for try := 1; ; try++ {
+		from := Origin(s, fmt.Sprint(s.Path(), "~", try))
+		from.Failed = s.NoteFailures
+		detail, err := c.Scripts.Run(ctx, from, order)
+		if err != nil {
 			return run.Outcome{}, err
 		}
-		for try := 1; ; try++ { // an id that was used gives that execution back
-			from := Origin(s, fmt.Sprint(s.Path(), "~", try))
-			from.Failed = s.NoteFailures
-			detail, err := c.Scripts.Run(ctx, from, order)
-			switch {
-			case err != nil:
-				return run.Outcome{}, err
-			case detail.Status == api.ScriptCompleted:
-				value, err := s.Decode(detail.Value)
-				return run.Outcome{Value: value, Note: detail.ID}, err
-			case detail.ErrorCode != api.CodeScriptCutOff || len(detail.NotUndone) > 0 || detail.Checked == api.CheckedByPctx:
-				return run.Outcome{}, op.Errorf(detail.ErrorCode, "%s", strings.TrimSpace(detail.Message+"\n"+detail.Aftermath()))
-			}
+		if detail.Status == api.ScriptCompleted {
+			value, err := s.Decode(detail.Value)
+			return run.Outcome{Value: value, Note: detail.ID}, err
 		}
-	})
-	return outcome.Value, err
+		wasUndone := len(detail.NotUndone) == 0 && detail.Checked != api.CheckedByPctx
+		if detail.ErrorCode != api.CodeScriptCutOff || !wasUndone {
+			message := strings.TrimSpace(detail.Message + "\n" + detail.Aftermath())
+			return run.Outcome{}, op.Errorf(detail.ErrorCode, "%s", message)
+		}
+	}
 }

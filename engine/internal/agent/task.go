@@ -67,57 +67,80 @@ func (c Crew) Do(ctx context.Context, s *run.Step, config *graph.Task) (result R
 	return result, err
 }
 
-func (t task) attempts(ctx context.Context) (result Result, err error) {
+// attempts has a worker do the task and a reviewer judge the work, until the work passes or no attempt is left.
+func (t task) attempts(ctx context.Context) (_ Result, err error) {
 	if t.assignment, err = t.writeAssignment(); err != nil {
-		return result, err
+		return Result{}, err
 	}
-	name, notice, err := t.workerModel(ctx)
+	modelName, notice, err := t.workerModel(ctx)
 	if err != nil {
-		return result, err
+		return Result{}, err
 	}
-	setback := ""
+
+	lastFailure := ""
 	for attempt := 1; attempt <= t.Attempts; attempt++ {
-		work, err := t.stage(ctx, run.Part{Key: fmt.Sprint(WorkStage, attempt), Name: fmt.Sprint("attempt ", attempt), Note: map[int]string{1: notice}[attempt]}, func(within string) (run.Outcome, error) {
-			request := model.Request{Model: name, Prompt: t.assignment + retry(setback)}.With(t.ModelOptions)
-			talk := t.converse(t.step, within, t.Reach, request)
-			if err := talk.brief(worker, t.Role); err != nil {
-				return run.Outcome{}, err
-			}
-			output, err := talk.answer(ctx)
-			if err == nil && filler.MatchString(output) {
-				err = op.Errorf(api.CodeEmptyReply, "the worker's whole answer was %q", output)
-			}
-			return run.Outcome{Text: output}, err
+		part := run.Part{Key: fmt.Sprint(WorkStage, attempt), Name: fmt.Sprint("attempt ", attempt)}
+		if attempt == 1 {
+			part.Note = notice
+		}
+		prompt := t.assignment + retryInstruction(lastFailure)
+		work, err := t.runStage(ctx, part, func(keyPrefix string) (run.Outcome, error) {
+			return t.work(ctx, keyPrefix, model.Request{Model: modelName, Prompt: prompt})
 		})
-		if setback = work.Note; err != nil {
-			return result, err
-		} else if work.Failed {
+		if err != nil {
+			return Result{}, err
+		}
+		if work.Failed {
+			lastFailure = work.Note
 			continue
 		}
+
 		verdict, err := t.review(ctx, attempt, work.Text)
-		if setback = verdict.String(); err != nil || verdict.Passed {
-			return Result{Output: jsonval.Value{Any: work.Text}, Attempts: attempt, Review: &verdict, Notice: notice}, err
+		if err != nil || verdict.Passed {
+			output := jsonval.Value{Any: work.Text}
+			return Result{Output: output, Attempts: attempt, Review: &verdict, Notice: notice}, err
 		}
+		lastFailure = verdict.String()
 	}
-	return result, op.Errorf(api.CodeTaskFailed, "attempt %d of %[1]d failed: %s", t.Attempts,
-		textual.Shorten(strings.Join(strings.Fields(setback), " "), 500))
+	summary := textual.Shorten(strings.Join(strings.Fields(lastFailure), " "), 500)
+	return Result{}, op.Errorf(api.CodeTaskFailed, "attempt %d of %[1]d failed: %s", t.Attempts, summary)
 }
 
-func retry(setback string) string {
-	if setback == "" {
+// work is the conversation of one worker.
+func (t task) work(ctx context.Context, keyPrefix string, request model.Request) (run.Outcome, error) {
+	talk := t.newConversation(t.step, keyPrefix, t.Reach, request.With(t.ModelOptions))
+	if err := talk.setPreamble(worker, t.Role); err != nil {
+		return run.Outcome{}, err
+	}
+	output, err := talk.answer(ctx)
+	if err == nil && filler.MatchString(output) {
+		err = op.Errorf(api.CodeEmptyReply, "the worker's whole answer was %q", output)
+	}
+	return run.Outcome{Text: output}, err
+}
+
+func retryInstruction(lastFailure string) string {
+	if lastFailure == "" {
 		return ""
 	}
-	return "\n\nAn earlier attempt at this task failed, and what it changed is still in place. Mend this:\n" + setback
+	return "\n\nAn earlier attempt at this task failed, and what it changed is still in place. Fix this:\n" + lastFailure
 }
 
-// ownFaults are those of an agent, which spend an attempt. Any other, such as a server that is down, is the step's.
-var ownFaults = []string{api.CodeAgentLimit, api.CodeEmptyReply, api.CodeReplyTruncated, api.CodePromptTooLong, api.CodeStreamBroken, api.CodeTimeout}
+// agentFailures are the errors that an agent brings on itself, which cost the task an attempt. Any other error, such
+// as a server that is down, fails the step.
+var agentFailures = []string{
+	api.CodeAgentLimit, api.CodeEmptyReply, api.CodeReplyTruncated, api.CodePromptTooLong, api.CodeStreamBroken,
+	api.CodeTimeout,
+}
 
-func (t task) stage(ctx context.Context, part run.Part, work func(within string) (run.Outcome, error)) (run.Outcome, error) {
+// runStage runs a worker or a reviewer as one part of the step. The keys of its own parts start with keyPrefix.
+func (t task) runStage(
+	ctx context.Context, part run.Part, work func(keyPrefix string) (run.Outcome, error),
+) (run.Outcome, error) {
 	part.Kind = api.PartStage
 	return t.step.Part(ctx, part, func() (run.Outcome, error) {
 		outcome, err := work(part.Key + ".")
-		if err != nil && slices.Contains(ownFaults, op.AsError(err, "").Code) {
+		if err != nil && slices.Contains(agentFailures, op.AsError(err, "").Code) {
 			return run.Outcome{Failed: true, Note: err.Error(), Text: err.Error()}, nil
 		}
 		return outcome, err
@@ -127,14 +150,16 @@ func (t task) stage(ctx context.Context, part run.Part, work func(within string)
 // workerModel follows the task's recommendation only if the server has that model.
 func (t task) workerModel(ctx context.Context) (name, notice string, err error) {
 	chosen := cmp.Or(t.step.Amendment().Model, t.WorkerModel)
-	if chosen == "" && t.Model != "" && !t.step.DryRun() {
+	followsRecommendation := chosen == "" && t.Model != "" && !t.step.DryRun()
+	if followsRecommendation {
 		found, err := t.step.Do(ctx, "model", func() (any, error) { return t.recommended(ctx, t.Model), nil })
-		if chosen = jsonval.Text(found); err != nil {
+		if err != nil {
 			return "", "", err
 		}
+		chosen = jsonval.Text(found)
 	}
 	name, err = t.modelFor(ctx, t.step, chosen)
-	if chosen == "" && t.Model != "" && !t.step.DryRun() {
+	if followsRecommendation && chosen == "" {
 		notice = fmt.Sprintf("%.60s is not installed, so %s stands in", t.Model, name)
 	}
 	return name, notice, err

@@ -26,7 +26,8 @@ var (
 // TransformerOrder returns the script of a transformer, with no input yet. It has no source if the task only joins.
 func TransformerOrder(task *graph.Task) (script.Order, error) {
 	order := script.Order{Time: transformerTime, Here: true}
-	switch source := task.Script; {
+	source := task.Script
+	switch {
 	case strings.TrimSpace(source) == "" && task.ScriptID != "":
 		return order, op.Errorf(api.CodeScriptInvalid,
 			"the lambda %q has no script; give the task a lambdaScript, or store the list again", task.ScriptID)
@@ -69,7 +70,8 @@ type transformed struct {
 }
 
 func (t task) transform(ctx context.Context) (Result, error) {
-	input, outputs := transformerInput{Tasks: []transformed{}}, []string{}
+	input := transformerInput{Tasks: []transformed{}}
+	var outputs []string
 	input.Meta.ID = t.step.Node().ID
 	input.Meta.Name = cmp.Or(t.ScriptName, t.Title)
 	input.Meta.Dependencies = len(t.Dependencies)
@@ -78,11 +80,20 @@ func (t task) transform(ctx context.Context) (Result, error) {
 		result := t.inputs[id]
 		earlier := t.step.Plan().Vertex(id).Config.(*graph.Task) // the plan has checked that
 		output := jsonval.Text(result.Output.Any)
-		item := transformed{ID: id, Title: earlier.Title, Type: "agent", Status: "success", Duration: result.DurationMS, Review: result.Review, Role: earlier.Role}
-		if item.WorkerOutput = output; earlier.Transformer {
-			item.Type, item.WorkerOutput, item.TransformerOutput, item.Name = "transformer", "", output, earlier.ScriptName
+		item := transformed{
+			ID: id, Title: earlier.Title, Status: "success", Duration: result.DurationMS,
+			Review: result.Review, Role: earlier.Role,
 		}
-		input.Tasks, outputs = append(input.Tasks, item), append(outputs, output)
+		if earlier.Transformer {
+			item.Type = "transformer"
+			item.TransformerOutput = output
+			item.Name = earlier.ScriptName
+		} else {
+			item.Type = "agent"
+			item.WorkerOutput = output
+		}
+		input.Tasks = append(input.Tasks, item)
+		outputs = append(outputs, output)
 	}
 	order, err := TransformerOrder(t.Task)
 	if err != nil {

@@ -12,45 +12,59 @@ import (
 	"mimir/store"
 )
 
-// Put stores what an outside agent asks, and returns the id. A standing rule
-// answers it at once. With none, and no console open, one that the agent can
-// ask itself is not stored, and has no id.
-func (q *Queue) Put(ctx context.Context, request store.Request, expiresAt time.Time, call store.Call) (id string, err error) {
-	request = bind(ctx, request)
-	a := q.newRow(Question{Request: request, ExpiresAt: expiresAt})
-	waits := false
+// Put stores what an outside agent asks, and returns the id. A standing rule answers it at once. If no console is
+// open and the agent has a prompt of its own, nothing is stored and the id is empty.
+func (q *Queue) Put(
+	ctx context.Context, request store.Request, expiresAt time.Time, call store.Call,
+) (id string, err error) {
+	request = bindPaths(ctx, request)
+	row := q.newRow(Question{Request: request, ExpiresAt: expiresAt})
+	isPending := false
 	err = q.store.Write(ctx, func(tx *store.Tx) (err error) {
-		if id, err = tx.Repeat(ctx, call); !errors.Is(err, store.ErrNotFound) {
-			return err
-		}
-		rule, err := useRule(tx, request)
-		switch {
-		case err != nil:
-		case rule != 0:
-			err = q.pass(ctx, tx, a, fmt.Sprint("rule ", rule))
-		case request.Ask.OwnPrompt && !q.desk.attended():
-			return nil
-		default:
-			waits, err = true, q.enqueue(ctx, tx, a)
-		}
-		if err == nil {
-			id, _, err = tx.Claim(call, a.ID)
-		}
+		id, isPending, err = q.storeRequest(ctx, tx, row, request, call)
 		return err
 	})
-	if err != nil || !waits {
-		q.originals.settled(a.ID)
+	if err != nil || !isPending {
+		q.originals.startExpiry(row.ID)
 	}
-	if err != nil || id != a.ID {
+	if err != nil || id != row.ID {
 		return id, err
 	}
-	if waits {
-		q.desk.expect(id, request)
+	if isPending {
+		q.presence.addAsker(id, request)
 	}
-	q.created(ctx, a, waits)
+	q.announceCreated(ctx, row, isPending)
 	return id, nil
 }
 
+// storeRequest is the write of Put. A call that is sent again gets the id of its first arrival.
+func (q *Queue) storeRequest(
+	ctx context.Context, tx *store.Tx, row store.ApprovalRow, request store.Request, call store.Call,
+) (id string, isPending bool, _ error) {
+	if first, err := tx.Repeat(ctx, call); !errors.Is(err, store.ErrNotFound) {
+		return first, false, err
+	}
+	rule, err := useRule(tx, request)
+	if err != nil {
+		return "", false, err
+	}
+	switch {
+	case rule != 0:
+		err = q.storeApproved(ctx, tx, row, fmt.Sprint("rule ", rule))
+	case request.Ask.OwnPrompt && !q.presence.isConsoleOpen():
+		return "", false, nil
+	default:
+		isPending = true
+		err = q.enqueue(ctx, tx, row)
+	}
+	if err != nil {
+		return "", false, err
+	}
+	id, _, err = tx.Claim(call, row.ID)
+	return id, isPending, err
+}
+
+// useRule returns the id of the standing rule that allows a request, or zero, and counts the use.
 func useRule(tx *store.Tx, request store.Request) (int64, error) {
 	for _, offer := range api.Offers(request) {
 		if id, err := tx.UseRule(offer); !errors.Is(err, store.ErrNotFound) {
@@ -60,41 +74,42 @@ func useRule(tx *store.Tx, request store.Request) (int64, error) {
 	return 0, nil
 }
 
-func (q *Queue) allow(ctx context.Context, tx *store.Tx, id, by string) error {
-	a, err := tx.ApprovalRow(ctx, id)
-	if err == nil {
-		_, err = q.notary.Settle(tx, a, store.ApprovalApproved, by, store.Text{})
-	}
-	return err
-}
-
-// grantOf names the approval, if there is one, by which the operator allowed the same call for the whole run.
-func (q *Queue) grantOf(ctx context.Context, question Question) (string, error) {
-	wanted := api.Offers(question.Request)
-	if wanted == nil {
+// grantForRun names the approval, if there is one, by which the operator allowed the same call for the whole run.
+// It returns an error if that approval is not as it was signed.
+func (q *Queue) grantForRun(ctx context.Context, question Question) (string, error) {
+	offers := api.Offers(question.Request)
+	if offers == nil {
 		return "", nil
 	}
-	earlier, err := q.store.Approvals(ctx, store.ApprovalFilter{RunID: question.RunID, Status: store.ApprovalApproved, Limit: -1})
-	for _, a := range earlier {
-		if a.ForRun && a.Abridged {
-			if a, err = q.store.Approval(ctx, a.ID); err != nil {
+	exactCall := offers[0]
+	filter := store.ApprovalFilter{RunID: question.RunID, Status: store.ApprovalApproved, Limit: -1}
+	approved, err := q.store.Approvals(ctx, filter)
+	if err != nil {
+		return "", err
+	}
+	for _, grant := range approved {
+		if !grant.ForRun {
+			continue
+		}
+		if grant.Abridged {
+			if grant, err = q.store.Approval(ctx, grant.ID); err != nil {
 				return "", err
 			}
 		}
-		if a.ForRun && slices.Contains(api.Offers(a.Request), wanted[0]) {
-			return fmt.Sprintf("%.17s, for the run", a.ID), q.notary.CheckApproval(ctx, a.ID)
+		if slices.Contains(api.Offers(grant.Request), exactCall) {
+			return fmt.Sprintf("%.17s, for the run", grant.ID), q.notary.CheckApproval(ctx, grant.ID)
 		}
 	}
-	return "", err
+	return "", nil
 }
 
-// Await returns what an outside agent asked once it is settled, or as it stands after the wait.
+// Await returns what an outside agent asked once it is resolved, or as it stands after the wait.
 func (q *Queue) Await(ctx context.Context, id string, wait time.Duration) (api.Approval, error) {
 	timed, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
-	defer q.desk.waitFor(id)()
+	defer q.presence.noteWait(id)()
 	for {
-		seen := q.settlements.Revision()
+		seen := q.resolutions.Revision()
 		a, err := q.Outcome(context.WithoutCancel(ctx), id)
 		if err == nil && (a.RunID != "" || a.ID != id) {
 			return api.Approval{}, op.Errorf(api.CodeApprovalNotFound, "no agent's question has the id %q", id)
@@ -102,7 +117,7 @@ func (q *Queue) Await(ctx context.Context, id string, wait time.Duration) (api.A
 		if err != nil || a.Status != store.ApprovalPending || timed.Err() != nil {
 			return a, err
 		}
-		q.settlements.Wait(timed, seen)
+		q.resolutions.Wait(timed, seen)
 	}
 }
 
@@ -111,9 +126,11 @@ func (q *Queue) Revoke(ctx context.Context, in api.RuleIDs) error {
 	defer q.feed.Publish(op.TopicApprovals)
 	return q.store.Write(ctx, func(tx *store.Tx) error {
 		for _, id := range in.IDs {
-			if err := tx.DeleteRule(id); errors.Is(err, store.ErrNotFound) {
+			err := tx.DeleteRule(id)
+			if errors.Is(err, store.ErrNotFound) {
 				return op.Errorf(api.CodeRuleNotFound, "there is no rule %d; `mimir-tui rules list` shows them", id)
-			} else if err != nil {
+			}
+			if err != nil {
 				return err
 			}
 		}

@@ -11,9 +11,9 @@ import (
 	"mimir/store"
 )
 
-// bind adds to a request for a permission what its paths stand for at this moment. A rule that is made from the
+// bindPaths adds to a request for a permission what its paths stand for at this moment. A rule that is made from the
 // request holds only while they stand for the same, so no other repository and no new link inherits it.
-func bind(ctx context.Context, request store.Request) store.Request {
+func bindPaths(ctx context.Context, request store.Request) store.Request {
 	if request.Ask == nil || request.Ask.Kind != store.AskPermission || request.Ask.Home == "" {
 		return request
 	}

@@ -19,13 +19,16 @@ func (q *Queue) Request(ctx context.Context, question Question) (api.Approval, e
 	if err != nil {
 		return api.Approval{}, err
 	}
-	for _, a := range asked {
-		switch want := question.Request; {
-		case !slices.Equal(a.Audience, want.Audience):
-		case a.Question == want.Question && slices.Equal(a.Allowed, want.Allowed) && a.ExpiresAt.Equal(question.ExpiresAt.Truncate(time.Millisecond)):
-			return a, nil
-		case a.Status == store.ApprovalPending:
-			return a, op.Errorf(api.CodeApprovalConflict, "%s already asks this audience something else about the checkpoint; wait for its decision", a.ID)
+	for _, earlier := range asked {
+		if !slices.Equal(earlier.Audience, question.Request.Audience) {
+			continue
+		}
+		if asksTheSame(earlier, question) {
+			return earlier, nil
+		}
+		if earlier.Status == store.ApprovalPending {
+			return earlier, op.Errorf(api.CodeApprovalConflict,
+				"%s already asks this audience something else about the checkpoint; wait for its decision", earlier.ID)
 		}
 	}
 	id, err := q.create(ctx, question)
@@ -33,6 +36,12 @@ func (q *Queue) Request(ctx context.Context, question Question) (api.Approval, e
 		return api.Approval{}, err
 	}
 	return q.Get(ctx, id)
+}
+
+func asksTheSame(earlier api.Approval, question Question) bool {
+	return earlier.Question == question.Request.Question &&
+		slices.Equal(earlier.Allowed, question.Request.Allowed) &&
+		earlier.ExpiresAt.Equal(question.ExpiresAt.Truncate(time.Millisecond))
 }
 
 // ofCheckpoint returns a checkpoint's approvals with their whole questions, and no values.
@@ -64,7 +73,8 @@ func (q *Queue) Clearance(ctx context.Context, runID, checkpoint string) error {
 			return why
 		}
 		if a.Status == store.ApprovalPending {
-			waiting = op.Errorf(api.CodeApprovalPending, "%.17s waits for the operator, who decides it in the Mimir console; resume after that", a.ID)
+			waiting = op.Errorf(api.CodeApprovalPending,
+				"%.17s waits for the operator, who decides it in the Mimir console; resume after that", a.ID)
 		}
 	}
 	return waiting

@@ -18,128 +18,168 @@ import (
 
 const maxNoteBytes = 16 << 10
 
-// Decide records the operator's answer. The first one wins, and a later one is
-// told so, unless it is the same call sent again.
+// Decide records the operator's answer. The first answer wins, and a later one is told so, unless it is the same call
+// sent again.
 func (q *Queue) Decide(ctx context.Context, decision api.Decision, by string, call store.Call) (api.Approval, error) {
-	a, err := q.Get(ctx, decision.ID)
-	if err == nil {
-		err = q.notary.CheckApproval(ctx, a.ID)
-	}
+	asked, err := q.Get(ctx, decision.ID)
 	if err != nil {
-		return a, err
+		return asked, err
+	}
+	if err := q.notary.CheckApproval(ctx, asked.ID); err != nil {
+		return asked, err
 	}
 	if _, err := q.store.Repeat(ctx, call); err == nil {
-		return a, nil
+		return asked, nil
 	}
-	if a.Status != store.ApprovalPending {
-		return a, tooLate(a)
+	if asked.Status != store.ApprovalPending {
+		return asked, errTooLate(asked)
 	}
-	o := outcome{status: store.ApprovalExpired} // its timer may be late, after a restart or a sleep
-	if a.ExpiresAt.IsZero() || time.Now().Before(a.ExpiresAt) {
-		if o, err = judge(a, decision); err == nil && o.answer.Edited != nil {
-			err = q.options.CheckEdit(ctx, a, o.answer.Edited)
-		}
-		if err == nil {
-			o, err = q.storable(a, o)
-		}
+
+	result := outcome{status: store.ApprovalExpired}
+	hasExpired := !asked.ExpiresAt.IsZero() && !time.Now().Before(asked.ExpiresAt) // its timer may be late
+	if !hasExpired {
+		result, err = q.checkedOutcome(ctx, asked, decision)
 		if err != nil {
-			return a, err
+			return asked, err
 		}
-		o.by = by
-		o.call = call
+		result.by = by
+		result.call = call
 	}
-	won, err := q.settle(ctx, a.ID, o)
+	won, err := q.resolve(ctx, asked.ID, result)
 	if err != nil {
-		return a, err
+		return asked, err
 	}
-	if a, err = q.Get(context.WithoutCancel(ctx), a.ID); err != nil || won && o.status != store.ApprovalExpired {
-		return a, err
+	decided, err := q.Get(context.WithoutCancel(ctx), asked.ID)
+	if err != nil {
+		return decided, err
 	}
-	return a, tooLate(a)
+	if !won || hasExpired {
+		return decided, errTooLate(decided)
+	}
+	return decided, nil
 }
 
-// judge checks a decision against what the approval allows.
-func judge(a api.Approval, decision api.Decision) (o outcome, err error) {
+// checkedOutcome returns the outcome of a decision as it may be stored, once it is known that it can be acted on.
+func (q *Queue) checkedOutcome(ctx context.Context, asked api.Approval, decision api.Decision) (outcome, error) {
+	result, err := outcomeOf(asked, decision)
+	if err != nil {
+		return result, err
+	}
+	if result.answer.Edited != nil {
+		if err := q.options.CheckEdit(ctx, asked, result.answer.Edited); err != nil {
+			return result, err
+		}
+	}
+	return q.storable(asked, result)
+}
+
+// outcomeOf checks a decision against what the approval allows.
+func outcomeOf(asked api.Approval, decision api.Decision) (result outcome, err error) {
 	if decision.There {
-		if a.Ask == nil || !a.Ask.OwnPrompt {
-			return o, op.Errorf(api.CodeNotAllowed, "whoever asks this has no prompt of its own, so it must be decided here")
+		if asked.Kind().IsAskedByGraph() || !asked.Ask.OwnPrompt {
+			return result, op.Errorf(api.CodeNotAllowed,
+				"whoever asks this has no prompt of its own, so it must be decided here")
 		}
-		return outcome{status: store.ApprovalWithdrawn, answer: store.Answer{Note: leftThere}}, nil
+		return outcome{status: store.ApprovalWithdrawn, answer: store.Answer{Note: leftToOwnPrompt}}, nil
 	}
-	o, word := outcome{status: store.ApprovalRejected}, graph.Reject
-	if o.answer.Note = decision.Note; decision.Approve {
-		o.status, word = store.ApprovalApproved, graph.Approve
-		o.erasure = erasureOf(a.Request)
+
+	verb := graph.Reject
+	result.status = store.ApprovalRejected
+	if decision.Approve {
+		verb = graph.Approve
+		result.status = store.ApprovalApproved
+		result.erasure = erasureOf(asked.Request)
 	}
-	switch {
-	case !slices.Contains(a.Allowed, word):
-		err = op.Errorf(api.CodeNotAllowed, "this gate does not allow %q; to stop the run, cancel it", word)
-	case len(decision.Note) > maxNoteBytes:
-		err = op.Errorf(op.CodeTooLarge, "the note is over the limit of 16 KiB")
-	case decision.Edited != nil && !decision.Approve:
-		err = op.Errorf(op.CodeInvalidParams, "only an approval can carry an edited value")
-	case decision.Edited != nil && a.Checkpoint != "":
-		err = op.Errorf(op.CodeInvalidParams, "a checkpoint is approved as it is; to change a value, fork the run")
-	case decision.Edited != nil && a.Ask != nil && !a.Ask.Editable:
-		err = op.Errorf(op.CodeInvalidParams, "%s takes no edit; reject it, with a note that says what to change", a.Ask.Agent)
-	case decision.Edited != nil:
-		o.answer.Edited, err = parseEdit(a.Request, *decision.Edited)
+	if !slices.Contains(asked.Allowed, verb) {
+		return result, op.Errorf(api.CodeNotAllowed, "this gate does not allow %q; to stop the run, cancel it", verb)
 	}
-	if err != nil {
-		return o, err
+	if len(decision.Note) > maxNoteBytes {
+		return result, op.Errorf(op.CodeTooLarge, "the note is over the limit of 16 KiB")
 	}
-	o.answer.ForRun = decision.ForRun
-	if o.answer.Reply, err = replyOf(a, decision); err == nil {
-		o.rule, err = ruleOf(a, decision)
+
+	result.answer = store.Answer{Note: decision.Note, ForRun: decision.ForRun}
+	if result.answer.Edited, err = editOf(asked, decision); err != nil {
+		return result, err
 	}
-	return o, err
+	if result.answer.Reply, err = replyOf(asked, decision); err != nil {
+		return result, err
+	}
+	result.rule, err = ruleOf(asked, decision)
+	return result, err
 }
 
-// replyOf takes a choice by its text or by its number.
-func replyOf(a api.Approval, decision api.Decision) (string, error) {
-	wanted := decision.Approve && a.Ask != nil && (a.Ask.Kind == store.AskChoice || a.Ask.Kind == store.AskText)
-	switch reply := strings.TrimSpace(decision.Reply); {
-	case !wanted && reply == "":
+func invalid(format string, args ...any) error {
+	return op.Errorf(op.CodeInvalidParams, format, args...)
+}
+
+// editOf returns the edited value of a decision, or nothing if the value is unchanged.
+func editOf(asked api.Approval, decision api.Decision) (json.RawMessage, error) {
+	switch {
+	case decision.Edited == nil:
+		return nil, nil
+	case !decision.Approve:
+		return nil, invalid("only an approval can carry an edited value")
+	case asked.Kind() == store.KindCheckpoint:
+		return nil, invalid("a checkpoint is approved as it is; to change a value, fork the run")
+	case asked.Kind() != store.KindGate && !asked.Ask.Editable:
+		return nil, invalid("%s takes no edit; reject it, with a note that says what to change", asked.Ask.Agent)
+	}
+	return parseEdit(asked.Request, *decision.Edited)
+}
+
+// replyOf returns the answer to a question that asks for a choice or a text.
+func replyOf(asked api.Approval, decision api.Decision) (string, error) {
+	reply := strings.TrimSpace(decision.Reply)
+	takesReply := decision.Approve && asked.Kind() == store.KindQuestion && asked.Ask.Kind != store.AskConfirm
+	switch {
+	case !takesReply && reply == "":
 		return "", nil
-	case !wanted:
-		return "", op.Errorf(op.CodeInvalidParams, "this takes a yes or a no; approve or reject it, with a note if you like")
+	case !takesReply:
+		return "", invalid("this takes a yes or a no; approve or reject it, with a note if you like")
 	case len(reply) > maxNoteBytes:
 		return "", op.Errorf(op.CodeTooLarge, "the answer is over the limit of 16 KiB")
-	case a.Ask.Kind == store.AskText && reply == "":
-		return "", op.Errorf(op.CodeInvalidParams, "this asks for an answer in words; give one, or reject it")
-	case a.Ask.Kind == store.AskText:
-		return reply, nil
+	case asked.Ask.Kind == store.AskChoice:
+		return choiceNamed(asked.Ask.Choices, decision.Reply)
+	case reply == "":
+		return "", invalid("this asks for an answer in words; give one, or reject it")
 	}
-	i := slices.Index(a.Ask.Choices, decision.Reply)
-	if number, err := strconv.Atoi(decision.Reply); i < 0 && err == nil {
-		i = number - 1
-	}
-	if i < 0 || i >= len(a.Ask.Choices) {
-		return "", op.Errorf(op.CodeInvalidParams, "this asks for one of %q; give its text or its number, or reject it", a.Ask.Choices)
-	}
-	return a.Ask.Choices[i], nil
+	return reply, nil
 }
 
-func ruleOf(a api.Approval, decision api.Decision) (rule *store.Rule, err error) {
-	switch offers := api.Offers(a.Request); {
-	case decision.ForRun && (a.RunID == "" || offers == nil || !decision.Approve || decision.Edited != nil):
-		err = op.Errorf(op.CodeInvalidParams, "only a tool call of an agent in a run, approved as it is, can be allowed for that run")
+// choiceNamed takes a choice by its text, or else by its number.
+func choiceNamed(choices []string, typed string) (string, error) {
+	if slices.Contains(choices, typed) {
+		return typed, nil
+	}
+	number, err := strconv.Atoi(typed)
+	if err != nil || number < 1 || number > len(choices) {
+		return "", invalid("this asks for one of %q; give its text or its number, or reject it", choices)
+	}
+	return choices[number-1], nil
+}
+
+// ruleOf returns the standing rule that a decision makes, if it makes one.
+func ruleOf(asked api.Approval, decision api.Decision) (*store.Rule, error) {
+	offers := api.Offers(asked.Request)
+	isApprovedAsItIs := decision.Approve && decision.Edited == nil
+	switch {
+	case decision.ForRun && (asked.Kind() != store.KindToolCall || offers == nil || !isApprovedAsItIs):
+		return nil, invalid("only a tool call of an agent in a run, approved as it is, can be allowed for that run")
 	case decision.Rule == 0:
+		return nil, nil
 	case decision.Rule < 0 || decision.Rule > len(offers):
-		err = op.Errorf(op.CodeInvalidParams, "no such rule can be made from this; rules come from an agent's request to use a tool in a folder")
-	case !decision.Approve || decision.Edited != nil:
-		err = op.Errorf(op.CodeInvalidParams, "a rule is made by approving a request as it is")
-	default:
-		rule = &offers[decision.Rule-1]
+		return nil, invalid("no such rule can be made from this; " +
+			"rules come from an agent's request to use a tool in a folder")
+	case !isApprovedAsItIs:
+		return nil, invalid("a rule is made by approving a request as it is")
 	}
-	return rule, err
+	return &offers[decision.Rule-1], nil
 }
 
-// parseEdit reads edited text as a value of the kind that was shown. It returns
-// nothing when the value is unchanged.
+// parseEdit reads edited text as a value of the kind that was shown. It returns nothing if the value is unchanged.
 func parseEdit(shown store.Request, edited string) (json.RawMessage, error) {
 	if strings.TrimSpace(edited) == "" {
-		return nil, op.Errorf(op.CodeInvalidParams, "the edited value is empty; to refuse it, reject the approval")
+		return nil, invalid("the edited value is empty; to refuse it, reject the approval")
 	}
 	if jsonval.IsTooDeep(edited) {
 		return nil, op.Errorf(op.CodeTooLarge, "the edited value is over the limit on depth: %v", jsonval.ErrTooDeep)
@@ -152,12 +192,16 @@ func parseEdit(shown store.Request, edited string) (json.RawMessage, error) {
 	if err != nil {
 		return nil, err
 	}
-	replies, _ := before.([]any)
-	if items, _ := after.([]any); shown.KeepLength && len(items) != len(replies) {
-		return nil, op.Errorf(op.CodeInvalidParams, "the value holds the replies of %d nodes, so the edit must keep %[1]d items; to drop one, make it null", len(replies))
+
+	itemsBefore, _ := before.([]any)
+	itemsAfter, _ := after.([]any)
+	if shown.KeepLength && len(itemsAfter) != len(itemsBefore) {
+		return nil, invalid("the value holds the replies of %d nodes, so the edit must keep %[1]d items; "+
+			"to drop one, make it null", len(itemsBefore))
 	}
-	if _, isObject := after.(map[string]any); shown.Ask != nil && !isObject {
-		return nil, op.Errorf(op.CodeInvalidParams, "a tool's input must stay a JSON object")
+	_, isObject := after.(map[string]any)
+	if shown.Ask != nil && !isObject {
+		return nil, invalid("a tool's input must stay a JSON object")
 	}
 	if jsonval.Equal(before, after) {
 		return nil, nil
@@ -165,16 +209,17 @@ func parseEdit(shown store.Request, edited string) (json.RawMessage, error) {
 	return jsonval.Encode(after), nil
 }
 
-func tooLate(a api.Approval) error {
-	if a.RunID == "" && (a.Status == store.ApprovalWithdrawn || a.Status == store.ApprovalExpired) {
-		return op.Errorf(api.CodeAlreadyDecided, "that request is %s: %s", a.Status, cmp.Or(a.Note, "its agent was told no"))
-	}
-	switch a.Status {
-	case store.ApprovalExpired:
+// errTooLate says why an approval can no longer be decided.
+func errTooLate(late api.Approval) error {
+	hasLapsed := late.Status == store.ApprovalWithdrawn || late.Status == store.ApprovalExpired
+	switch {
+	case hasLapsed && late.Kind().IsOutsideRuns():
+		reason := cmp.Or(late.Note, "its agent was told no")
+		return op.Errorf(api.CodeAlreadyDecided, "that request is %s: %s", late.Status, reason)
+	case late.Status == store.ApprovalExpired:
 		return op.Errorf(api.CodeExpired, "that approval has expired; retry its run to be asked again")
-	case store.ApprovalWithdrawn:
+	case late.Status == store.ApprovalWithdrawn:
 		return op.Errorf(api.CodeAlreadyDecided, "that approval was withdrawn, because its step was cancelled")
-	default:
-		return op.Errorf(api.CodeAlreadyDecided, "that approval was already %s by %s", a.Status, a.DecidedBy)
 	}
+	return op.Errorf(api.CodeAlreadyDecided, "that approval was already %s by %s", late.Status, late.DecidedBy)
 }

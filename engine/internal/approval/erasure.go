@@ -83,7 +83,7 @@ func checkStillDeleted(ctx context.Context, view store.View, erasure store.Erasu
 
 var errNotPending = errors.New("the request is no longer pending")
 
-// approveErasure is settle for an approved request to erase. The approval commits with the erasure, so a crash
+// approveErasure is resolve for an approved request to erase. The approval commits with the erasure, so a crash
 // leaves either both or the request pending.
 func (q *Queue) approveErasure(ctx context.Context, id string, o outcome) (won bool, _ error) {
 	approve := func(tx *store.Tx) error {
@@ -112,7 +112,7 @@ func (q *Queue) approveErasure(ctx context.Context, id string, o outcome) (won b
 	if !won { // another decision came first
 		return false, nil
 	}
-	q.announceSettled(id)
+	q.announceResolved(id)
 	return true, failure
 }
 

@@ -8,10 +8,10 @@ import (
 	"mimir/store"
 )
 
-// recheck bounds a wait, since timers stand still while a machine sleeps and a write may fail.
-const recheck = 15 * time.Second
+// recheckInterval bounds a wait, since timers stand still while a machine sleeps and a write may fail.
+const recheckInterval = 15 * time.Second
 
-// Expire settles each approval when its time runs out, until ctx is done.
+// Expire resolves each approval when its time runs out, until ctx is done.
 func (q *Queue) Expire(ctx context.Context, report func(error)) {
 	for ctx.Err() == nil {
 		seen := q.deadlines.Revision()
@@ -29,16 +29,17 @@ func (q *Queue) Expire(ctx context.Context, report func(error)) {
 func (q *Queue) expireDue(ctx context.Context) (time.Duration, error) {
 	for {
 		next, err := q.store.NextToExpire(ctx)
-		switch left := time.Until(next.ExpiresAt); {
+		left := time.Until(next.ExpiresAt)
+		switch {
 		case errors.Is(err, store.ErrNotFound):
 			return time.Hour, nil
 		case err != nil:
-			return recheck, err
+			return recheckInterval, err
 		case left > 0:
-			return min(left, recheck), nil
+			return min(left, recheckInterval), nil
 		}
-		if _, err := q.settle(ctx, next.ID, outcome{status: store.ApprovalExpired}); err != nil {
-			return recheck, err
+		if _, err := q.resolve(ctx, next.ID, outcome{status: store.ApprovalExpired}); err != nil {
+			return recheckInterval, err
 		}
 	}
 }

@@ -1,5 +1,5 @@
 // Package approval is the queue of questions for the operator. An approval is a
-// row that leaves pending exactly once, whoever settles it.
+// row that leaves pending exactly once, whoever resolves it.
 package approval
 
 import (
@@ -47,10 +47,11 @@ type Queue struct {
 	options Options
 	// deadlines changes when an approval that can expire is made.
 	deadlines   op.Signal
-	settlements op.Signal
-	desk        desk
+	resolutions op.Signal
+	presence    presence
 	originals   originals
 
+	// mu guards waiters and room. Nothing else is locked or written under it.
 	mu      sync.Mutex
 	waiters map[string]chan struct{}
 	room    chan struct{} // closed when there may be room in the queue
@@ -60,7 +61,7 @@ type Queue struct {
 func New(options Options) *Queue {
 	return &Queue{
 		store: options.Store, feed: options.Feed, notary: options.Notary, filter: options.Filter, options: options,
-		waiters: map[string]chan struct{}{}, desk: desk{askers: map[string]*asker{}},
+		waiters: map[string]chan struct{}{}, presence: presence{askers: map[string]*asker{}},
 	}
 }
 
@@ -83,29 +84,40 @@ type Ticket struct {
 
 // Ask puts a step's question to the operator, unless the step has asked before.
 func (q *Queue) Ask(ctx context.Context, question Question) (*Ticket, error) {
-	a, err := q.store.ApprovalOfStep(ctx, question.RunID, question.Step)
-	if errors.Is(err, store.ErrNotFound) {
-		a.ID, err = q.create(ctx, question)
-	} else if err == nil && a.Ask != nil {
-		q.restoreRequest(a, question)
-	}
+	id, err := q.findOrCreate(ctx, question)
 	if err != nil {
 		return nil, err
 	}
-	settled := make(chan struct{})
+	resolved := make(chan struct{})
 	q.mu.Lock()
-	q.waiters[a.ID] = settled
+	q.waiters[id] = resolved
 	q.mu.Unlock()
-	ticket := &Ticket{ID: a.ID, Settled: settled, queue: q}
-	// It is read again, since a decision may have come before anybody waited.
-	if a, err = q.store.Approval(ctx, a.ID); err != nil {
+	ticket := &Ticket{ID: id, Settled: resolved, queue: q}
+
+	// The approval is read again, since a decision may have come before anybody waited.
+	current, err := q.store.Approval(ctx, id)
+	if err != nil {
 		ticket.Close()
 		return nil, err
 	}
-	if a.Status != store.ApprovalPending {
-		q.wake(a.ID)
+	if current.Status != store.ApprovalPending {
+		q.wake(id)
 	}
 	return ticket, nil
+}
+
+func (q *Queue) findOrCreate(ctx context.Context, question Question) (id string, _ error) {
+	earlier, err := q.store.ApprovalOfStep(ctx, question.RunID, question.Step)
+	if errors.Is(err, store.ErrNotFound) {
+		return q.create(ctx, question)
+	}
+	if err != nil {
+		return "", err
+	}
+	if earlier.Kind() == store.KindToolCall {
+		q.restoreRequest(earlier, question)
+	}
+	return earlier.ID, nil
 }
 
 // NextRoom returns a channel that is closed when the next approval leaves the queue.
@@ -123,7 +135,7 @@ func (t *Ticket) Close() { t.queue.wake(t.ID) }
 
 // Withdraw takes back a question that nobody waits for any more.
 func (t *Ticket) Withdraw(ctx context.Context) error {
-	_, err := t.queue.settle(ctx, t.ID, outcome{status: store.ApprovalWithdrawn})
+	_, err := t.queue.resolve(ctx, t.ID, outcome{status: store.ApprovalWithdrawn})
 	return err
 }
 
@@ -137,39 +149,48 @@ func (q *Queue) newRow(question Question) store.ApprovalRow {
 	}
 }
 
-func (q *Queue) create(ctx context.Context, question Question) (id string, err error) {
-	question.Request = bind(ctx, question.Request)
-	by, err := q.grantOf(ctx, question)
+// create stores the question of a run. A rule, or a grant for the whole run, approves it at once.
+func (q *Queue) create(ctx context.Context, question Question) (id string, _ error) {
+	question.Request = bindPaths(ctx, question.Request)
+	approvedBy, err := q.grantForRun(ctx, question)
 	if err != nil {
 		return "", err
 	}
-	a := q.newRow(question)
+	row := q.newRow(question)
 	err = q.store.Write(ctx, func(tx *store.Tx) error {
-		if rule, err := useRule(tx, question.Request); err != nil {
+		rule, err := useRule(tx, question.Request)
+		if err != nil {
 			return err
-		} else if rule != 0 {
-			by = fmt.Sprint("rule ", rule)
 		}
-		if by == "" {
-			return q.enqueue(ctx, tx, a)
+		if rule != 0 {
+			approvedBy = fmt.Sprint("rule ", rule)
 		}
-		return q.pass(ctx, tx, a, by)
+		if approvedBy == "" {
+			return q.enqueue(ctx, tx, row)
+		}
+		return q.storeApproved(ctx, tx, row, approvedBy)
 	})
-	if err != nil || by != "" {
-		q.originals.settled(a.ID)
+	isPending := approvedBy == ""
+	if err != nil || !isPending {
+		q.originals.startExpiry(row.ID)
 	}
 	if err == nil {
-		q.created(ctx, a, by == "")
+		q.announceCreated(ctx, row, isPending)
 	}
-	return a.ID, err
+	return row.ID, err
 }
 
-// pass stores an approval that was granted beforehand. It never waits, and so needs no room in the queue.
-func (q *Queue) pass(ctx context.Context, tx *store.Tx, a store.ApprovalRow, by string) error {
-	if err := q.notary.Ask(tx, a); err != nil {
+// storeApproved stores an approval that was granted beforehand. It never waits, and so needs no room in the queue.
+func (q *Queue) storeApproved(ctx context.Context, tx *store.Tx, row store.ApprovalRow, by string) error {
+	if err := q.notary.Ask(tx, row); err != nil {
 		return err
 	}
-	return q.allow(ctx, tx, a.ID, by)
+	signed, err := tx.ApprovalRow(ctx, row.ID)
+	if err != nil {
+		return err
+	}
+	_, err = q.notary.Settle(tx, signed, store.ApprovalApproved, by, store.Text{})
+	return err
 }
 
 func (q *Queue) enqueue(ctx context.Context, tx *store.Tx, a store.ApprovalRow) error {
@@ -178,20 +199,22 @@ func (q *Queue) enqueue(ctx context.Context, tx *store.Tx, a store.ApprovalRow) 
 		return err
 	}
 	if pending >= maxPending {
-		return op.Transientf(api.CodeApprovalCapacity, "%d approvals are already pending; decide some, or cancel their runs", maxPending)
+		return op.Transientf(api.CodeApprovalCapacity,
+			"%d approvals are already pending; decide some, or cancel their runs", maxPending)
 	}
 	return q.notary.Ask(tx, a)
 }
 
-func (q *Queue) created(ctx context.Context, row store.ApprovalRow, waits bool) {
-	if q.feed.Publish(op.TopicApprovals); !row.ExpiresAt.IsZero() {
+func (q *Queue) announceCreated(ctx context.Context, row store.ApprovalRow, isPending bool) {
+	q.feed.Publish(op.TopicApprovals)
+	if !row.ExpiresAt.IsZero() {
 		q.deadlines.Notify()
 	}
-	if !waits {
+	if !isPending {
 		return
 	}
-	if a, err := q.store.Approval(ctx, row.ID); err == nil { // whoever decides it meets any fault
-		q.options.Announce(a)
+	if created, err := q.store.Approval(ctx, row.ID); err == nil { // whoever decides it meets any fault
+		q.options.Announce(created)
 	}
 }
 
@@ -244,9 +267,9 @@ type outcome struct {
 	erasure *store.Erasure // that is to be carried out
 }
 
-// settle is the one way out of pending. The step is woken before it returns, so
-// a caller who looks next never finds the run still paused.
-func (q *Queue) settle(ctx context.Context, id string, o outcome) (won bool, err error) {
+// resolve is the one way out of pending. won is false if another outcome came first. The step is woken before
+// resolve returns, so a caller who looks next never finds the run still paused.
+func (q *Queue) resolve(ctx context.Context, id string, o outcome) (won bool, err error) {
 	if o.erasure != nil {
 		return q.approveErasure(ctx, id, o)
 	}
@@ -264,10 +287,11 @@ func (q *Queue) settle(ctx context.Context, id string, o outcome) (won bool, err
 	if err != nil {
 		return false, err
 	}
-	if why := refusal(o.status, o.answer); won && why != nil && checkpoint != "" {
+	why := refusal(o.status, o.answer)
+	if won && why != nil && checkpoint != "" {
 		q.options.FailRun(context.WithoutCancel(ctx), runID, why)
 	}
-	q.announceSettled(id)
+	q.announceResolved(id)
 	return won, nil
 }
 
@@ -284,19 +308,19 @@ func (q *Queue) storeOutcome(tx *store.Tx, a store.ApprovalRow, o outcome) error
 	return tx.AddRule(*o.rule)
 }
 
-func (q *Queue) announceSettled(id string) {
-	q.originals.settled(id)
+func (q *Queue) announceResolved(id string) {
+	q.originals.startExpiry(id)
 	q.wake(id)
-	q.desk.forget(id)
-	q.settlements.Notify()
+	q.presence.removeAsker(id)
+	q.resolutions.Notify()
 	q.feed.Publish(op.TopicApprovals)
 }
 
 func (q *Queue) wake(id string) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if settled := q.waiters[id]; settled != nil {
-		close(settled)
+	if resolved := q.waiters[id]; resolved != nil {
+		close(resolved)
 		delete(q.waiters, id)
 	}
 	if q.room != nil {

@@ -3,6 +3,7 @@ package approval
 import (
 	"bytes"
 	"encoding/json"
+	"strings"
 	"sync"
 	"time"
 
@@ -31,7 +32,7 @@ type originals struct {
 
 type original struct {
 	request, answer []byte // as JSON; nil if nothing in it was masked
-	settledAt       time.Time
+	resolvedAt      time.Time
 }
 
 // change edits the original of an approval, and drops those that nobody will fetch any more.
@@ -39,7 +40,7 @@ func (o *originals) change(id string, edit func(*original)) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for other, kept := range o.byID {
-		if !kept.settledAt.IsZero() && time.Since(kept.settledAt) > keptAfterDecision {
+		if !kept.resolvedAt.IsZero() && time.Since(kept.resolvedAt) > keptAfterDecision {
 			delete(o.byID, other)
 		}
 	}
@@ -61,12 +62,12 @@ func (o *originals) get(id string) original {
 	return original{}
 }
 
-// settled starts the time after which the original is dropped, if there is one.
-func (o *originals) settled(id string) {
+// startExpiry starts the time after which the original is dropped, if there is one.
+func (o *originals) startExpiry(id string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if kept := o.byID[id]; kept != nil {
-		kept.settledAt = time.Now()
+		kept.resolvedAt = time.Now()
 	}
 }
 
@@ -113,7 +114,7 @@ func (q *Queue) restoreRequest(stored api.Approval, question Question) {
 	}
 	q.originals.change(stored.ID, func(kept *original) { kept.request = jsonval.Encode(now) })
 	if stored.Status != store.ApprovalPending {
-		q.originals.settled(stored.ID)
+		q.originals.startExpiry(stored.ID)
 	}
 	q.feed.Publish(op.TopicApprovals)
 }
@@ -123,9 +124,10 @@ func (q *Queue) restoreRequest(stored api.Approval, question Question) {
 func (q *Queue) storable(a api.Approval, o outcome) (outcome, error) {
 	mask := q.maskFor(a.RunID)
 	if o.rule != nil && secret.WithoutTokens(mask(o.rule.Subject)) != o.rule.Subject {
-		return o, op.Errorf(op.CodeInvalidParams, "this call holds a secret, which a rule would store; approve it without one")
+		return o, op.Errorf(op.CodeInvalidParams,
+			"this call holds a secret, which a rule would store; approve it without one")
 	}
-	if o.rule != nil && q.filter.CheckName("", o.rule.Home+" "+o.rule.Project+" "+o.rule.Tool+" "+o.rule.Target) != nil {
+	if o.rule != nil && q.namesRedactedText(*o.rule) {
 		return o, op.Errorf(op.CodeInvalidParams,
 			"a rule would store a redacted text, as part of a path or a name; approve the call without one")
 	}
@@ -136,11 +138,16 @@ func (q *Queue) storable(a api.Approval, o outcome) (outcome, error) {
 		var allData *jsonval.Layout
 		o.answer.Edited = json.RawMessage(allData.Rewrite(string(o.answer.Edited), mask))
 	}
-	if a.Ask != nil && !bytes.Equal(whole, jsonval.Encode(o.answer)) {
+	if !a.Kind().IsAskedByGraph() && !bytes.Equal(whole, jsonval.Encode(o.answer)) {
 		o.answer.Masked = true
 		o.whole = whole
 	}
 	return o, nil
+}
+
+func (q *Queue) namesRedactedText(rule store.Rule) bool {
+	names := strings.Join([]string{rule.Home, rule.Project, rule.Tool, rule.Target}, " ")
+	return q.filter.CheckName("", names) != nil
 }
 
 // withWholeRequest returns an approval with its request as it was asked, if that is still known.
@@ -168,7 +175,8 @@ func (q *Queue) asDecided(a api.Approval) (api.Approval, error) {
 	}
 	kept := q.originals.get(a.ID).answer
 	if kept == nil {
-		return a, op.Errorf(api.CodeExpired, "the operator's answer held a secret, so it was not stored, and is gone; ask again")
+		return a, op.Errorf(api.CodeExpired,
+			"the operator's answer held a secret, so it was not stored, and is gone; ask again")
 	}
 	a.Answer = store.Answer{}
 	err := json.Unmarshal(kept, &a.Answer)
