@@ -27,7 +27,8 @@ const (
 func (e *Engine) backUp(ctx context.Context, in api.FolderPath) error {
 	inside, err := os.ReadDir(in.Path)
 	if len(inside) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) || !filepath.IsAbs(in.Path) {
-		return op.Errorf(op.CodeInvalidParams, "%s cannot take a backup; name a folder that is empty or not there yet", in.Path)
+		return op.Errorf(op.CodeInvalidParams,
+			"%s cannot take a backup; name a folder that is empty or not there yet", in.Path)
 	}
 	if err := e.writeBackup(ctx, in.Path); err != nil {
 		return fmt.Errorf("no backup was made: %w", err)

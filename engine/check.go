@@ -24,37 +24,47 @@ type inspection struct {
 	visited map[string]bool
 }
 
-func (i *inspection) find(code, format string, args ...any) {
+func (i *inspection) report(code, format string, args ...any) {
 	i.findings = append(i.findings, api.Finding{Code: code, Message: fmt.Sprintf(format, args...)})
 }
 
-// inspect asks no server. Messages give the lines of file, if it has a name.
+// inspect asks no server. Its messages give the lines of the file, if a file is named.
 func (e *Engine) inspect(ctx context.Context, from op.Origin, plan *graph.Plan, file string, input any) *inspection {
 	i := &inspection{engine: e, from: from, findings: []api.Finding{}, visited: map[string]bool{}}
 	refusals := plan.Refusals(input)
 	for n, line := range graph.Lines(refusals, file) {
-		i.find(codeOf(refusals[n]), "%s", line)
+		i.report(codeOf(refusals[n]), "%s", line)
 	}
-	members, _ := input.(map[string]any)
 	for n, line := range graph.Lines(plan.Warnings, file) {
 		warning := plan.Warnings[n]
-		_, _, _, supplied := jsonval.Locate(warning.Unfed, func(key string) (any, bool) { return jsonval.Member(members, key) })
-		isRefused := slices.ContainsFunc(refusals, func(refusal graph.Problem) bool {
-			return refusal == warning || warning.Unfed != "" && refusal.Unfed == warning.Unfed
-		})
-		switch {
-		case isRefused:
-		case warning.Unfed == "":
-			i.find(api.CodeSpecWarning, "%s", line)
-		case !supplied:
-			i.find(api.CodeKeyUnfed, "%s", line)
+		if isAmong(refusals, warning) {
+			continue
+		}
+		if warning.Unfed == "" {
+			i.report(api.CodeSpecWarning, "%s", line)
+		} else if !supplies(input, warning.Unfed) {
+			i.report(api.CodeKeyUnfed, "%s", line)
 		}
 	}
 	if jsonval.Measure(input, jsonval.MaxBytes).Bytes > jsonval.MaxBytes {
-		i.find(op.CodeTooLarge, "the input is over the limit of 4 MiB")
+		i.report(op.CodeTooLarge, "the input is over the limit of 4 MiB")
 	}
 	i.visit(ctx, plan, nil)
 	return i
+}
+
+// isAmong reports whether a warning is one of the refusals, or is about the same key as one.
+func isAmong(refusals []graph.Problem, warning graph.Problem) bool {
+	return slices.ContainsFunc(refusals, func(refusal graph.Problem) bool {
+		return refusal == warning || warning.Unfed != "" && refusal.Unfed == warning.Unfed
+	})
+}
+
+// supplies reports whether a run's input has a value at a path.
+func supplies(input any, path string) bool {
+	members, _ := input.(map[string]any)
+	_, _, _, isPresent := jsonval.Locate(path, func(key string) (any, bool) { return jsonval.Member(members, key) })
+	return isPresent
 }
 
 func codeOf(refusal graph.Problem) string {
@@ -69,44 +79,60 @@ func refusalOf(refusals []graph.Problem, file string) error {
 	return &op.Error{Code: codeOf(refusals[0]), Message: strings.Join(graph.Lines(refusals, file), "\n")}
 }
 
-// visit checks what the nodes reach for. within names the subgraphs that lead to plan.
-func (i *inspection) visit(ctx context.Context, plan *graph.Plan, within []string) {
-	for v := range plan.Everywhere() {
-		err := cmp.Or(i.needs(v), i.engine.checkScript(ctx, v))
-		switch name := v.Subgraph(); {
-		case name == "" || err != nil:
-		case slices.Contains(within, name):
-			i.find(api.CodeSpecWarning, "%s runs itself, at node %q, so a run fails unless it stops within 4 levels", name, v.ID)
-		case !i.visited[name]:
-			var inner *graph.Plan
-			if inner, err = i.engine.subgraph(ctx, name); err == nil {
-				i.visited[name] = true
-				i.visit(ctx, inner, append(slices.Clip(within), name))
-			}
+// visit checks what the nodes of a plan depend on. outer names the subgraphs that lead to the plan.
+func (i *inspection) visit(ctx context.Context, plan *graph.Plan, outer []string) {
+	for vertex := range plan.Everywhere() {
+		err := i.checkNeeds(vertex)
+		if err == nil {
+			err = i.engine.checkScript(ctx, vertex)
+		}
+		if err == nil && vertex.Subgraph() != "" {
+			err = i.visitSubgraph(ctx, vertex, outer)
 		}
 		if err != nil {
-			i.find(op.AsError(err, api.CodeNodeFailed).Code, "node %q will fail: %v", strings.Join(append(slices.Clip(within), v.ID), "/"), err)
+			path := strings.Join(append(slices.Clip(outer), vertex.ID), "/")
+			i.report(op.AsError(err, api.CodeNodeFailed).Code, "node %q will fail: %v", path, err)
 		}
 	}
 }
 
-func (i *inspection) needs(v *graph.Vertex) (err error) {
+func (i *inspection) visitSubgraph(ctx context.Context, vertex *graph.Vertex, outer []string) error {
+	name := vertex.Subgraph()
+	if slices.Contains(outer, name) {
+		i.report(api.CodeSpecWarning, "%s runs itself, at node %q, so a run fails unless it stops within 4 levels",
+			name, vertex.ID)
+		return nil
+	}
+	if i.visited[name] {
+		return nil
+	}
+	inner, err := i.engine.subgraph(ctx, name)
+	if err != nil {
+		return err
+	}
+	i.visited[name] = true
+	i.visit(ctx, inner, append(slices.Clip(outer), name))
+	return nil
+}
+
+// checkNeeds notes the models and the folder that a node needs, and checks its operation or its file.
+func (i *inspection) checkNeeds(v *graph.Vertex) (err error) {
 	switch config := v.Config.(type) {
 	case *graph.Call:
 		_, err = i.engine.operation(config.Operation)
 	case *graph.Agent:
-		i.calls(config.Model, i.engine.crew.WorkerModel)
-		i.works(config.Reach)
+		i.noteModel(config.Model, i.engine.crew.WorkerModel)
+		i.checkFolder(config.Reach)
 	case *graph.Planner:
-		i.calls(config.Model, i.engine.crew.PlannerModel)
+		i.noteModel(config.Model, i.engine.crew.PlannerModel)
 	case *graph.Task:
 		if !config.Transformer {
-			i.calls(i.engine.crew.WorkerModel)
-			i.calls(i.engine.crew.ReviewerModel)
-			i.works(config.Reach)
+			i.noteModel(i.engine.crew.WorkerModel)
+			i.noteModel(i.engine.crew.ReviewerModel)
+			i.checkFolder(config.Reach)
 		}
 	case *graph.LLM:
-		i.calls(config.Model)
+		i.noteModel(config.Model)
 		if config.ContextFile != "" {
 			_, err = i.engine.access.ReadFile(i.from.Folder, config.ContextFile)
 		}
@@ -114,35 +140,43 @@ func (i *inspection) needs(v *graph.Vertex) (err error) {
 	return err
 }
 
-// calls notes the first model that is named, or else the caller's.
-func (i *inspection) calls(names ...string) {
+// noteModel notes the first model that is named, or else the caller's.
+func (i *inspection) noteModel(names ...string) {
 	if model := cmp.Or(append(names, i.from.Model)...); !slices.Contains(i.models, model) {
 		i.models = append(i.models, model)
 	}
 }
 
-// works warns, once, of agents that have no folder to work in.
-func (i *inspection) works(reach graph.Reach) {
-	finding := api.Finding{Code: api.CodeSpecWarning, Message: "no folder is open to its agents; start it from a project's folder, or restart Mimir with one in --roots"}
-	needsOne := slices.ContainsFunc(reach.Tools, func(tool string) bool { return slices.Contains(graph.WorkspaceTools, tool) })
-	if needsOne && len(i.engine.access.RootsFor(i.from.Folder).Open) == 0 && !slices.Contains(i.findings, finding) {
+// checkFolder warns, once, of agents that have no folder to work in.
+func (i *inspection) checkFolder(reach graph.Reach) {
+	finding := api.Finding{
+		Code:    api.CodeSpecWarning,
+		Message: "no folder is open to its agents; start it from a project's folder, or restart Mimir with one in --roots",
+	}
+	isFileTool := func(name string) bool { return slices.Contains(graph.WorkspaceTools, name) }
+	hasFolder := len(i.engine.access.RootsFor(i.from.Folder).Open) > 0
+	if slices.ContainsFunc(reach.Tools, isFileTool) && !hasFolder && !slices.Contains(i.findings, finding) {
 		i.findings = append(i.findings, finding)
 	}
 }
 
-// check is inspect that also asks the endpoint for the models, and names them.
-func (e *Engine) check(ctx context.Context, from op.Origin, plan *graph.Plan, file string, input any) (findings []api.Finding, models []string) {
+// check is inspect that also asks the endpoint for the models, and returns their names.
+func (e *Engine) check(
+	ctx context.Context, from op.Origin, plan *graph.Plan, file string, input any,
+) (findings []api.Finding, models []string) {
 	i := e.inspect(ctx, from, plan, file, input)
-	for _, model := range i.models {
-		name, err := e.models.Resolve(ctx, model)
+	for _, wanted := range i.models {
+		name, err := e.models.Resolve(ctx, wanted)
 		if name != "" && !slices.Contains(models, name) {
 			models = append(models, name)
 		}
-		if err != nil {
-			failure := op.AsError(err, api.CodeProvider)
-			if i.find(failure.Code, "%s", failure.Message); failure.Code != api.CodeNoModel {
-				break // the same would be said of every model
-			}
+		if err == nil {
+			continue
+		}
+		failure := op.AsError(err, api.CodeProvider)
+		i.report(failure.Code, "%s", failure.Message)
+		if failure.Code != api.CodeNoModel {
+			break // the same would be said of every model
 		}
 	}
 	return i.findings, models
@@ -150,11 +184,14 @@ func (e *Engine) check(ctx context.Context, from op.Origin, plan *graph.Plan, fi
 
 // checkCaller refuses a run that would not be held to its caller's bars, or to its budget of cost.
 func (e *Engine) checkCaller(ctx context.Context, from op.Origin, order run.Order) error {
-	for v := range order.Plan.Everywhere() {
-		if call, isCall := v.Config.(*graph.Call); isCall {
-			if entry, err := e.operation(call.Operation); err == nil && from.Bars(entry.Info) {
-				return op.Errorf(op.CodeForbidden, "node %q calls %s, which is not open to whoever starts or resumes this run", v.ID, entry.Name)
-			}
+	for vertex := range order.Plan.Everywhere() {
+		call, isCall := vertex.Config.(*graph.Call)
+		if !isCall {
+			continue
+		}
+		if entry, err := e.operation(call.Operation); err == nil && from.Bars(entry.Info) {
+			return op.Errorf(op.CodeForbidden, "node %q calls %s, which is not open to whoever starts or resumes this run",
+				vertex.ID, entry.Name)
 		}
 	}
 	if order.Request.Budgets.Cost == 0 || order.DryRun {

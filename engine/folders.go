@@ -18,16 +18,17 @@ const shownSkips = 2000
 
 func (e *Engine) registerKnowledgeOperations() {
 	r := e.Registry
-	op.Handle(r, api.ListTodos, forAnyone(func(ctx context.Context, _ op.None) (api.Listed, error) { return e.memory.TodoLists(ctx) }))
-	op.Handle(r, api.ListLocks, forAnyone(func(ctx context.Context, _ op.None) (api.Listed, error) { return e.memory.Locked(ctx) }))
-	op.Handle(r, api.ListFolders, forAnyone(func(ctx context.Context, _ op.None) (api.Folders, error) { return e.folders.List(ctx) }))
+	op.Handle(r, api.ListTodos, withNoInput(e.memory.TodoLists))
+	op.Handle(r, api.ListLocks, withNoInput(e.memory.Locked))
+	op.Handle(r, api.ListFolders, withNoInput(e.folders.List))
 	op.Handle(r, api.GetSkipped, func(ctx context.Context, from op.Origin, in api.FolderPath) (api.Skips, error) {
 		return e.folders.Skips(ctx, e.indexedAs(ctx, from, in.Path), shownSkips)
 	})
 	op.Handle(r, api.AddFolder, e.addFolder)
 	op.Handle(r, api.RemoveFolder, e.removeFolder)
 	knowledge.Register(r, knowledge.Services{
-		Memory: e.memory, Embedding: e.embedder.Status, AddFolder: e.addFolder, RemoveFolder: e.removeFolder, Folders: e.folders.List, Skips: e.folders.Skips,
+		Memory: e.memory, Embedding: e.embedder.Status,
+		AddFolder: e.addFolder, RemoveFolder: e.removeFolder, Folders: e.folders.List, Skips: e.folders.Skips,
 	})
 }
 
@@ -44,21 +45,25 @@ func (e *Engine) indexedAs(ctx context.Context, from op.Origin, path string) str
 // addFolder lets an agent index only under the roots. What lies outside gets one answer, whether or not it exists.
 func (e *Engine) addFolder(ctx context.Context, from op.Origin, order api.FolderOrder) (api.Folder, error) {
 	if strings.TrimSpace(order.Path) == "" || strings.ContainsFunc(order.Path, unicode.IsControl) {
-		return api.Folder{}, op.Errorf(api.CodeInvalidPath, "the path is blank or has a control character; name a folder")
+		return api.Folder{}, op.Errorf(api.CodeInvalidPath,
+			"the path is blank or has a control character; name a folder")
 	}
 	typed := e.access.Absolute(from.Folder, order.Path)
 	order.Path = workspace.FollowLinks(typed)
-	switch info, err := os.Stat(order.Path); {
+	info, err := os.Stat(order.Path)
+	switch {
 	case workspace.WithinAny(e.access.Private, order.Path):
 		return api.Folder{}, op.Errorf(api.CodeOutsideRoots, "%s is Mimir's own, and is never indexed", typed)
-	case from.Role != op.Operator && !workspace.WithinAny(e.access.RootsFor(from.Folder).Open, order.Path):
-		return api.Folder{}, op.Errorf(api.CodeOutsideRoots, "%s is outside the folders that agents may read; the user can run `mimir-tui folders add`, or put it in --roots", typed)
+	case !e.mayIndex(from, order.Path):
+		return api.Folder{}, op.Errorf(api.CodeOutsideRoots, "%s is outside the folders that agents may read; "+
+			"the user can run `mimir-tui folders add`, or put it in --roots", typed)
 	case err != nil:
 		return api.Folder{}, op.Errorf(api.CodePathNotFound, "there is no folder %s that can be read", typed)
 	case !info.IsDir():
 		return api.Folder{}, op.Errorf(api.CodeInvalidPath, "%s is a file; name its folder, with a file pattern", typed)
 	}
-	order.Path, order.Fixed = workspace.AsOnDisk(order.Path), from.Role == op.Operator
+	order.Path = workspace.AsOnDisk(order.Path)
+	order.Fixed = from.Role == op.Operator
 	return e.folders.Add(ctx, order)
 }
 
@@ -67,8 +72,14 @@ func (e *Engine) removeFolder(ctx context.Context, from op.Origin, in api.Folder
 		return api.Removed{}, op.Errorf(api.CodeInvalidPath, "the path is blank; name a folder")
 	}
 	path := e.indexedAs(ctx, from, in.Path)
-	if from.Role != op.Operator && !workspace.WithinAny(e.access.RootsFor(from.Folder).Open, path) {
-		return api.Removed{}, op.Errorf(api.CodeOutsideRoots, "%s is outside the folders that agents may read; the user can run `mimir-tui folders remove`", in.Path)
+	if !e.mayIndex(from, path) {
+		return api.Removed{}, op.Errorf(api.CodeOutsideRoots, "%s is outside the folders that agents may read; "+
+			"the user can run `mimir-tui folders remove`", in.Path)
 	}
 	return e.folders.Remove(ctx, path, from.Role == op.Operator)
+}
+
+// mayIndex reports whether a caller may add a folder to the index, or remove it.
+func (e *Engine) mayIndex(from op.Origin, path string) bool {
+	return from.Role == op.Operator || workspace.WithinAny(e.access.RootsFor(from.Folder).Open, path)
 }

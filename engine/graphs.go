@@ -33,7 +33,9 @@ func (e *Engine) registerGraphOperations() {
 	})
 	op.Handle(r, api.DeleteGraph, withNoReply(e.graphs.Delete))
 	op.Handle(r, api.PromoteGraph, withNoReply(e.graphs.Promote))
-	op.Handle(r, api.DemoteGraph, withNoReply(func(ctx context.Context, ref api.Ref) error { return e.graphs.Demote(ctx, ref.ID) }))
+	op.Handle(r, api.DemoteGraph, withNoReply(func(ctx context.Context, ref api.Ref) error {
+		return e.graphs.Demote(ctx, ref.ID)
+	}))
 }
 
 func (e *Engine) preview(ctx context.Context, from op.Origin, in api.Source) (api.Preview, error) {
@@ -66,12 +68,14 @@ func (e *Engine) saveGraph(ctx context.Context, from op.Origin, in api.Source) (
 	if err != nil {
 		return api.GraphDetail{}, err
 	}
-	return detailOf(plan, in.File), e.graphs.Put(ctx, plan, catalog.Terms{Overwrite: true, MaxGraphs: e.maxGraphs(from)})
+	terms := catalog.Terms{Overwrite: true, MaxGraphs: e.maxGraphs(from)}
+	return detailOf(plan, in.File), e.graphs.Put(ctx, plan, terms)
 }
 
 func detailOf(plan *graph.Plan, file string) api.GraphDetail {
 	return api.GraphDetail{
-		Name: plan.Name, Version: plan.Version, Spec: plan.JSON, Mermaid: plan.Mermaid(), Warnings: graph.Lines(plan.Warnings, file), Outline: run.Outline(plan),
+		Name: plan.Name, Version: plan.Version, Spec: plan.JSON, Mermaid: plan.Mermaid(),
+		Warnings: graph.Lines(plan.Warnings, file), Outline: run.Outline(plan),
 	}
 }
 
@@ -86,15 +90,19 @@ func (e *Engine) listGraphs(ctx context.Context, _ op.None) (api.Graphs, error) 
 	}
 	var choices []api.GraphChoice
 	for _, g := range stored {
-		choices = append(choices, api.GraphChoice{Name: g.Name, Versions: len(g.Versions), Description: fmt.Sprintf("Stored graph, version %d.", len(g.Versions))})
+		description := fmt.Sprintf("Stored graph, version %d.", len(g.Versions))
+		choices = append(choices, api.GraphChoice{Name: g.Name, Versions: len(g.Versions), Description: description})
 	}
 	for _, template := range templates {
 		if !slices.ContainsFunc(stored, func(g store.Graph) bool { return g.Name == template.ID }) {
-			choices = append(choices, api.GraphChoice{Name: template.ID, Template: true, Description: template.Description})
+			choice := api.GraphChoice{Name: template.ID, Template: true, Description: template.Description}
+			choices = append(choices, choice)
 		}
 	}
 	for i, choice := range choices {
-		choices[i].Promoted = slices.ContainsFunc(templates, func(t graph.Template) bool { return t.Promoted && t.ID == choice.Name })
+		choices[i].Promoted = slices.ContainsFunc(templates, func(t graph.Template) bool {
+			return t.Promoted && t.ID == choice.Name
+		})
 		plan, err := e.graphs.Find(ctx, choice.Name)
 		if err == nil {
 			choices[i].Nodes = plan.NodeIDs()

@@ -18,7 +18,8 @@ const (
 )
 
 func (e *Engine) registerMemoryOperations() {
-	r, m := e.Registry, e.memory
+	r := e.Registry
+	m := e.memory
 	op.Handle(r, api.SearchMemory, forAnyone(func(ctx context.Context, in api.Search) (api.Found, error) {
 		in.Limit = bounded(in.Limit)
 		return m.Search(ctx, in)
@@ -41,7 +42,7 @@ func (e *Engine) registerMemoryOperations() {
 	}))
 
 	op.Handle(r, api.Redact, e.redact)
-	op.Handle(r, api.ScanForSecrets, forAnyone(func(ctx context.Context, _ op.None) (api.Suspects, error) { return e.redactor.Scan(ctx) }))
+	op.Handle(r, api.ScanForSecrets, withNoInput(e.redactor.Scan))
 	op.Handle(r, api.ListRedactions, forAnyone(func(ctx context.Context, in api.Limit) (api.Audit, error) {
 		entries, err := e.store.Redactions(ctx, bounded(in.Limit))
 		return api.Audit{Redactions: entries}, err
@@ -57,13 +58,15 @@ func (e *Engine) listProjects(ctx context.Context, from op.Origin, _ op.None) (l
 	if list.Projects, err = e.memory.Projects(ctx); err != nil {
 		return list, err
 	}
-	list.Current, _ = e.memory.Project(ctx, from, "") // a folder with broken settings has none, and must not hide the rest
+	// A folder with broken settings has no project, and must not hide the other projects.
+	list.Current, _ = e.memory.Project(ctx, from, "")
 	if e.config.EngramDir == "" {
 		return list, nil
 	}
 	path := filepath.Join(e.config.EngramDir, engram.DatabaseName)
 	imported, err := e.store.WasImported(ctx, e.filter.WithoutRedacted(path))
-	if _, missing := os.Stat(path); missing == nil && !imported {
+	_, statErr := os.Stat(path)
+	if statErr == nil && !imported {
 		list.Engram = path
 	}
 	return list, err
@@ -71,7 +74,8 @@ func (e *Engine) listProjects(ctx context.Context, from op.Origin, _ op.None) (l
 
 func (e *Engine) importMemory(ctx context.Context, from op.Origin, in api.Import) (api.Imported, error) {
 	refuse := func(cause error) (api.Imported, error) {
-		return api.Imported{}, op.Errorf(op.AsError(cause, op.CodeInvalidParams).Code, "nothing was imported from %s: %v", in.Path, cause)
+		code := op.AsError(cause, op.CodeInvalidParams).Code
+		return api.Imported{}, op.Errorf(code, "nothing was imported from %s: %v", in.Path, cause)
 	}
 	if e.store.Owns(in.Path) {
 		return refuse(errors.New("it is this Mimir's own store"))

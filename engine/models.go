@@ -15,17 +15,20 @@ import (
 // openModels leaves embeddings with this machine's endpoints, even where calls go to workers.
 func (e *Engine) openModels() (err error) {
 	config := e.config
-	if e.localModels, err = model.NewPool(model.Members(config.Model, config.Endpoints), e.StatusChanged); err != nil || config.Temporal.Address == "" {
+	e.localModels, err = model.NewPool(model.Members(config.Model, config.Endpoints), e.StatusChanged)
+	if err != nil || config.Temporal.Address == "" {
 		e.models = e.localModels
 		return err
 	}
 	sender, err := remote.NewSender(config.Temporal, config.Model.Model, run.ErrAbandoned, config.Log, e.StatusChanged)
-	e.models = model.PoolOf(sender, model.Config{Name: "temporal", Concurrency: cmp.Or(config.Model.Concurrency, remote.DefaultConcurrency)}, e.StatusChanged)
+	workers := model.Config{Name: "temporal", Concurrency: cmp.Or(config.Model.Concurrency, remote.DefaultConcurrency)}
+	e.models = model.PoolOf(sender, workers, e.StatusChanged)
 	return err
 }
 
 func (e *Engine) closeModels() {
-	if e.localModels.Close(); e.models != e.localModels {
+	e.localModels.Close()
+	if e.models != e.localModels {
 		e.models.Close()
 	}
 }
@@ -43,7 +46,9 @@ func (e *Engine) registerModelOperations() {
 		return api.Probe{Model: in.Name, Results: e.models.Probe(ctx, in.Name)}, nil
 	}))
 	op.Handle(r, api.ChooseModel, withNoReply(e.chooseModel))
-	op.Handle(r, api.PullModel, withNoReply(func(ctx context.Context, in api.ModelName) error { return e.models.Pull(ctx, in.Name) }))
+	op.Handle(r, api.PullModel, withNoReply(func(ctx context.Context, in api.ModelName) error {
+		return e.models.Pull(ctx, in.Name)
+	}))
 }
 
 func (e *Engine) chooseModel(_ context.Context, in api.ModelName) error {

@@ -10,20 +10,23 @@ import (
 )
 
 func (e *Engine) registerScriptOperations() {
-	r, scripts := e.Registry, e.scripts
+	r := e.Registry
+	scripts := e.scripts
 	op.Handle(r, api.StartScript, func(ctx context.Context, from op.Origin, order api.ScriptOrder) (api.Script, error) {
 		return scripts.Start(ctx, from, script.Order{ScriptOrder: order})
 	})
 	op.Handle(r, api.WatchScript, forAnyone(scripts.Watch))
-	op.Handle(r, api.CancelScript, withNoReply(func(ctx context.Context, ref api.Ref) error { return scripts.Cancel(ctx, ref.ID) }))
-	op.Handle(r, api.ListScripts, forAnyone(func(ctx context.Context, in api.Limit) (api.Scripts, error) {
-		return scripts.List(ctx, bounded(in.Limit))
+	op.Handle(r, api.CancelScript, withNoReply(func(ctx context.Context, ref api.Ref) error {
+		return scripts.Cancel(ctx, ref.ID)
 	}))
+	op.Handle(r, api.ListScripts, withLimit(scripts.List))
 	op.Handle(r, api.ListSnippets, forAnyone(func(ctx context.Context, _ op.None) (api.Snippets, error) {
 		all, err := scripts.Snippets(ctx)
 		return api.Snippets{Snippets: all}, err
 	}))
 	op.Handle(r, api.SaveSnippet, withNoReply(scripts.SaveSnippet))
-	op.Handle(r, api.GetCodeMode, forAnyone(func(ctx context.Context, _ op.None) (api.CodeMode, error) { return scripts.Status(ctx), nil }))
+	op.Handle(r, api.GetCodeMode, forAnyone(func(ctx context.Context, _ op.None) (api.CodeMode, error) {
+		return scripts.Status(ctx), nil
+	}))
 	code.Register(r, scripts)
 }

@@ -44,7 +44,8 @@ func simplify(s *jsonschema.Schema) {
 		return
 	}
 	if len(s.Types) > 0 {
-		s.Type, s.Types = s.Types[len(s.Types)-1], nil // the first is "null"
+		s.Type = s.Types[len(s.Types)-1] // the first is "null"
+		s.Types = nil
 	}
 	s.AdditionalProperties = nil
 	simplify(s.Items)
@@ -67,7 +68,8 @@ func DecodeArguments(args json.RawMessage, schema *jsonschema.Schema, into any) 
 		if mismatch.Field == "" {
 			return Errorf(CodeInvalidParams, "the arguments must be an object; got %s", mismatch.Value)
 		}
-		return Errorf(CodeInvalidParams, "argument %q must be %s; got %s", mismatch.Field, describe(mismatch.Type), mismatch.Value)
+		return Errorf(CodeInvalidParams, "argument %q must be %s; got %s",
+			mismatch.Field, describe(mismatch.Type), mismatch.Value)
 	}
 	if err != nil {
 		return Errorf(CodeInvalidParams, "the arguments are not valid: %v", err)

@@ -54,7 +54,7 @@ func (s *Signal) Wait(ctx context.Context, seen int64) {
 	}
 }
 
-// Topic names something that a reader may have on show.
+// Topic names something that a reader may be showing.
 type Topic string
 
 // The topics of the change feed.

@@ -65,7 +65,8 @@ func TestAnAgentNeitherSeesNorReachesAnOperatorsOperation(t *testing.T) {
 }
 
 func TestAPanicIsAnError(t *testing.T) {
-	if _, err := echo.Call(t.Context(), registry().As(op.Origin{Role: op.Operator}), arguments{Name: "panic"}); !op.HasCode(err, op.CodeInternal) {
+	_, err := echo.Call(t.Context(), registry().As(op.Origin{Role: op.Operator}), arguments{Name: "panic"})
+	if !op.HasCode(err, op.CodeInternal) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -78,7 +79,8 @@ func TestTheFeedCoalescesAndStartsAWatcherAfresh(t *testing.T) {
 	}
 	feed.Publish(op.TopicRuns)
 	feed.Publish(op.TopicRuns)
-	if topics, _ = feed.Wait(t.Context(), seen); !slices.Equal(topics, []op.Topic{op.TopicRuns}) {
+	topics, _ = feed.Wait(t.Context(), seen)
+	if !slices.Equal(topics, []op.Topic{op.TopicRuns}) {
 		t.Errorf("got %v", topics)
 	}
 }

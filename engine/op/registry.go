@@ -51,10 +51,12 @@ func Handle[In, Out any](r *Registry, o Op[In, Out], fn func(context.Context, Or
 	}
 	guarded := func(ctx context.Context, from Origin, in In) (out Out, err error) {
 		if from.Role < o.Role {
-			return out, Errorf(CodeForbidden, "only the operator may call %s, from the console or the command line", o.Name)
+			return out, Errorf(CodeForbidden,
+				"only the operator may call %s, from the console or the command line", o.Name)
 		}
 		if from.Bars(Info(o)) {
-			return out, Errorf(CodeForbidden, "%s is not open to this caller, nor to the scripts and runs that it starts", o.Name)
+			return out, Errorf(CodeForbidden,
+				"%s is not open to this caller, nor to the scripts and runs that it starts", o.Name)
 		}
 		for _, admit := range r.rules {
 			if err := admit(Info(o)); err != nil {
@@ -97,7 +99,9 @@ func Handle[In, Out any](r *Registry, o Op[In, Out], fn func(context.Context, Or
 
 // For lists the tools open to a role, in the order of registration.
 func (r *Registry) For(role Role) []*Entry {
-	return slices.DeleteFunc(slices.Clone(r.entries), func(e *Entry) bool { return role < e.Role || e.Route != nil || e.Hidden })
+	return slices.DeleteFunc(slices.Clone(r.entries), func(e *Entry) bool {
+		return role < e.Role || e.Route != nil || e.Hidden
+	})
 }
 
 // Routes lists the operations that are published over HTTP.

@@ -22,10 +22,13 @@ import (
 const (
 	// longest leaves time for the agents that a script starts, and for their approvals.
 	longest = time.Hour
-	// So much of each argument and result is recorded, until there is that much in all.
-	keptBytes, traceBytes, keptAfter = 32 << 10, 4 << 20, 200
-	// bytesPerToken is usual for JSON and code, and a call's framing takes about so many tokens.
-	bytesPerToken, framing = 3.5, 20
+	// The trace keeps keptBytes of each argument and result. Once it has traceBytes in all, it keeps keptAfter.
+	keptBytes  = 32 << 10
+	traceBytes = 4 << 20
+	keptAfter  = 200
+	// bytesPerToken is usual for JSON and code, and framingTokens is about what the framing of a call takes.
+	bytesPerToken = 3.5
+	framingTokens = 20
 )
 
 // execution is a script that is running. It is the sandbox's host.
@@ -38,6 +41,7 @@ type execution struct {
 
 	changed op.Signal
 
+	// mu guards the fields below. Change them through update, which wakes the watchers.
 	mu     sync.Mutex
 	record store.Script
 	trace  api.ScriptTrace
@@ -47,7 +51,7 @@ type execution struct {
 	outdated bool
 }
 
-func (e *execution) change(change func()) {
+func (e *execution) update(change func()) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	change()
@@ -58,14 +62,16 @@ func (e *execution) detail() api.ScriptDetail {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	detail := api.ScriptDetail{Script: e.record, ScriptTrace: e.trace, Revision: e.changed.Revision()}
-	if detail.Calls = slices.Clone(e.trace.Calls); detail.Status == store.ScriptRunning {
+	detail.Calls = slices.Clone(e.trace.Calls)
+	if detail.Status == store.ScriptRunning {
 		detail.TookMS = time.Since(detail.CreatedAt).Milliseconds()
 	}
 	return detail
 }
 
 func (e *execution) run(ctx context.Context) {
-	timed, cancel := context.WithTimeoutCause(ctx, longest, op.Errorf(api.CodeScriptLimit, "the script passed the limit of an hour"))
+	tooLong := op.Errorf(api.CodeScriptLimit, "the script passed the limit of an hour")
+	timed, cancel := context.WithTimeoutCause(ctx, longest, tooLong)
 	defer cancel()
 	result, failure := e.execute(timed)
 	if jsonval.IsTooDeep(result) {
@@ -76,7 +82,7 @@ func (e *execution) run(ctx context.Context) {
 		failure = e.checkNumbers(result)
 	}
 	e.dealWithRuns(context.WithoutCancel(ctx), failure)
-	e.change(func() {
+	e.update(func() {
 		e.record.TookMS = time.Since(e.record.CreatedAt).Milliseconds()
 		read := len(result) + len(e.trace.Output(false)) + len(e.trace.Output(true))
 		if e.trace.Checked != api.CheckedByPctx { // whose calls are not seen
@@ -88,17 +94,19 @@ func (e *execution) run(ctx context.Context) {
 	})
 	if err := e.end(context.WithoutCancel(ctx), result, failure); err != nil {
 		e.runner.Log.Error("the end of a script cannot be stored", "script", e.record.ID, "error", err)
-		e.change(func() {
-			e.record.Status, e.record.ErrorCode = store.ScriptFailed, op.CodeInternal
-			e.trace.Message = fmt.Sprintf("its end cannot be stored (%v), so its writes are undone when Mimir next starts", err)
+		e.update(func() {
+			e.record.Status = store.ScriptFailed
+			e.record.ErrorCode = op.CodeInternal
+			e.trace.Message = fmt.Sprintf(
+				"its end cannot be stored (%v), so its writes are undone when Mimir next starts", err)
 		})
 	}
 }
 
-// dealWithRuns ends those of a script that was cancelled, and names those of one that failed.
+// dealWithRuns cancels the runs that a cancelled script started, and names those that a failed script started.
 func (e *execution) dealWithRuns(ctx context.Context, failure error) {
 	var runs []string
-	e.change(func() { runs = e.runs })
+	e.update(func() { runs = e.runs })
 	if op.HasCode(failure, api.CodeScriptCancelled) {
 		for _, id := range runs {
 			_ = e.runner.CancelRun(ctx, id) // it may have ended
@@ -109,20 +117,21 @@ func (e *execution) dealWithRuns(ctx context.Context, failure error) {
 }
 
 func (e *execution) addNotice(sentence string) {
-	e.change(func() { e.trace.Notice = strings.TrimSpace(e.trace.Notice + " " + sentence) })
+	e.update(func() { e.trace.Notice = strings.TrimSpace(e.trace.Notice + " " + sentence) })
 }
 
-func tokens(bytes int) int { return framing + int(float64(bytes)/bytesPerToken) }
+func tokens(bytes int) int { return framingTokens + int(float64(bytes)/bytesPerToken) }
 
 func (e *execution) execute(ctx context.Context) (json.RawMessage, error) {
-	r, request := e.runner, e.record.ScriptRequest
+	r := e.runner
+	request := e.record.ScriptRequest
 	// A pctx calls Mimir as itself, so it would not be held to what this caller is. It also rounds large integers.
 	isLimited := e.from.ReadOnly || e.from.DryRun || len(e.from.Barred) > 0 || e.order.HasBudgets
 	if r.PctxURL != "" && !e.order.Here && !isLimited && !sandbox.HoldsUnsafeInteger(request.Input) {
 		pctx, err := r.dial(ctx)
 		if err == nil {
 			defer pctx.Close()
-			e.change(func() { e.trace.Checked = api.CheckedByPctx })
+			e.update(func() { e.trace.Checked = api.CheckedByPctx })
 			return pctx.Run(ctx, request.Source, request.Input, e.Log)
 		}
 		e.addNotice(fmt.Sprintf("It ran in Mimir's own sandbox, since %v.", err))
@@ -131,7 +140,7 @@ func (e *execution) execute(ctx context.Context) (json.RawMessage, error) {
 	if err != nil {
 		return nil, err
 	}
-	e.change(func() { e.trace.Checked = program.Checked })
+	e.update(func() { e.trace.Checked = program.Checked })
 	job := sandbox.Job{Input: request.Input, CPU: cmp.Or(r.Time, e.order.Time), Nesting: e.from.Nesting}
 	return r.sandbox.Run(ctx, program, job, e)
 }
@@ -139,7 +148,8 @@ func (e *execution) execute(ctx context.Context) (json.RawMessage, error) {
 func (r *Runner) dial(ctx context.Context) (*sandbox.Pctx, error) {
 	pctx, err := sandbox.DialPctx(ctx, r.PctxURL)
 	if err != nil {
-		return nil, fmt.Errorf("the pctx at %s does not answer (%.200s)", r.shownPctx(), strings.ReplaceAll(err.Error(), r.PctxURL, r.shownPctx()))
+		cause := strings.ReplaceAll(err.Error(), r.PctxURL, r.shownPctx()) // without its password
+		return nil, fmt.Errorf("the pctx at %s does not answer (%.200s)", r.shownPctx(), cause)
 	}
 	return pctx, nil
 }
@@ -149,70 +159,104 @@ func (r *Runner) shownPctx() string {
 	return address.Redacted()
 }
 
-// end stores the outcome, and with a failure undoes the script's writes in the same commit.
+// end stores the outcome. With a failure, it undoes the script's writes in the same commit.
 func (e *execution) end(ctx context.Context, result json.RawMessage, failure error) error {
 	var ended api.ScriptDetail
-	write := func(tx *store.Tx, undone int, stay []string) error {
+	write := func(tx *store.Tx, undone int, notUndone []string) error {
 		e.mu.Lock()
 		defer e.mu.Unlock()
-		ended.Script, ended.ScriptTrace = e.record, e.trace
-		if ended.Status, ended.Value, ended.Undone, ended.NotUndone = store.ScriptCompleted, result, undone, stay; failure != nil {
-			ended.Status, ended.ErrorCode, ended.Message = store.ScriptFailed, op.AsError(failure, op.CodeInternal).Code, failure.Error()
+		ended = api.ScriptDetail{Script: e.record, ScriptTrace: e.trace}
+		ended.Status = store.ScriptCompleted
+		ended.Value = result
+		ended.Undone = undone
+		ended.NotUndone = notUndone
+		if failure != nil {
+			ended.Status = store.ScriptFailed
+			ended.ErrorCode = op.AsError(failure, op.CodeInternal).Code
+			ended.Message = failure.Error()
 		}
 		stored := ended.ScriptTrace
 		if e.outdated {
-			stored = api.ScriptTrace{Checked: stored.Checked, Undone: undone, NotUndone: stay, Notice: "A redaction was made while it ran, so its calls, its output and its result were not kept."}
+			stored = withoutTexts(stored)
 		}
 		return tx.EndScript(ended.Script, e.runner.storable(stored, TraceLayout))
 	}
+
 	var err error
 	if failure == nil {
 		err = e.runner.Store.Write(ctx, func(tx *store.Tx) error { return write(tx, 0, nil) })
 	} else {
 		err = e.runner.Memory.Undo(ctx, e.record.Number, write)
 	}
-	if err == nil {
-		e.change(func() { e.record, e.trace = ended.Script, ended.ScriptTrace })
+	if err != nil {
+		return err
 	}
-	return err
+	e.update(func() {
+		e.record = ended.Script
+		e.trace = ended.ScriptTrace
+	})
+	return nil
+}
+
+// withoutTexts is what is kept of a trace if a redaction came while the script ran.
+func withoutTexts(trace api.ScriptTrace) api.ScriptTrace {
+	return api.ScriptTrace{
+		Checked: trace.Checked, Undone: trace.Undone, NotUndone: trace.NotUndone,
+		Notice: "A redaction was made while it ran, so its calls, its output and its result were not kept.",
+	}
 }
 
 // Log implements sandbox.Host.
 func (e *execution) Log(line api.LogLine) {
-	e.change(func() { e.trace.Logs = append(e.trace.Logs, line) })
+	e.update(func() { e.trace.Logs = append(e.trace.Logs, line) })
 }
 
-// Call implements sandbox.Host.
-func (e *execution) Call(function string, arguments json.RawMessage, line int) func(context.Context) (json.RawMessage, error) {
-	var at int
-	e.change(func() {
-		at, e.record.CallCount = len(e.trace.Calls), e.record.CallCount+1
-		e.trace.Calls = append(e.trace.Calls, api.ScriptCall{Function: function, Line: line, Arguments: e.keep(arguments), Printed: len(e.trace.Logs)})
+// Call implements sandbox.Host. It adds the call to the trace at once, so that the trace has the script's own order.
+func (e *execution) Call(
+	function string, arguments json.RawMessage, line int,
+) func(context.Context) (json.RawMessage, error) {
+	var index int
+	e.update(func() {
+		index = len(e.trace.Calls)
+		call := api.ScriptCall{Function: function, Line: line, Arguments: e.keep(arguments), Printed: len(e.trace.Logs)}
+		e.trace.Calls = append(e.trace.Calls, call)
+		e.record.CallCount++
 	})
-	return func(ctx context.Context) (json.RawMessage, error) {
-		began := time.Now()
-		reply, err := e.invoke(ctx, function, arguments)
-		value := jsonval.Encode(reply)
-		read := len(value)
-		if prose, ok := reply.(op.Prose); ok && err == nil {
-			read = len(prose.Text())
-		}
-		if len(value) > 4*jsonval.MaxBytes {
-			err = op.Errorf(op.CodeTooLarge, "the reply is over 16 MiB; ask for less at a time")
-		}
-		e.change(func() {
-			call := &e.trace.Calls[at]
-			if call.TookMS = time.Since(began).Milliseconds(); err != nil {
-				call.Error, read = err.Error(), len(err.Error())
-			} else {
-				call.Value = e.keep(value)
-			}
-			e.record.DirectTokens += tokens(len(arguments) + read)
-		})
-		return value, err
-	}
+	return func(ctx context.Context) (json.RawMessage, error) { return e.makeCall(ctx, index, function, arguments) }
 }
 
+// makeCall makes the call that has this index in the trace, and records how it went.
+func (e *execution) makeCall(
+	ctx context.Context, index int, function string, arguments json.RawMessage,
+) (json.RawMessage, error) {
+	began := time.Now()
+	reply, err := e.invoke(ctx, function, arguments)
+	value := jsonval.Encode(reply)
+	if len(value) > 4*jsonval.MaxBytes {
+		err = op.Errorf(op.CodeTooLarge, "the reply is over 16 MiB; ask for less at a time")
+	}
+
+	// This is how much a model would have read, had it made the call itself.
+	readBytes := len(value)
+	if err != nil {
+		readBytes = len(err.Error())
+	} else if prose, isProse := reply.(op.Prose); isProse {
+		readBytes = len(prose.Text())
+	}
+	e.update(func() {
+		call := &e.trace.Calls[index]
+		call.TookMS = time.Since(began).Milliseconds()
+		if err != nil {
+			call.Error = err.Error()
+		} else {
+			call.Value = e.keep(value)
+		}
+		e.record.DirectTokens += tokens(len(arguments) + readBytes)
+	})
+	return value, err
+}
+
+// keep returns as much of a value as the trace has room for. The caller holds mu.
 func (e *execution) keep(value json.RawMessage) json.RawMessage {
 	// It is filtered before it is cut, since the start of a secret would no longer be known.
 	var allData *jsonval.Layout

@@ -27,7 +27,8 @@ func functionsOf(registry *op.Registry) functions {
 	for _, entry := range registry.For(op.Agent) {
 		if !entry.Unlisted && !entry.TextOnly && entry.Toolset != api.ToolsetCode {
 			name := camelCase(entry.Name)
-			f.entries[name], f.library.Names = entry, append(f.library.Names, name)
+			f.entries[name] = entry
+			f.library.Names = append(f.library.Names, name)
 		}
 	}
 	f.library.Types = f.declare(f.library.Names)
@@ -59,12 +60,14 @@ func (f functions) declare(names []string) string {
 	var text strings.Builder
 	text.WriteString("declare const Mimir: {\n")
 	for _, name := range names {
-		entry, optional := f.entries[name], "?"
+		entry := f.entries[name]
+		optional := "?"
 		if len(entry.Input().Required) > 0 {
 			optional = ""
 		}
-		about := fmt.Sprintf("%s Returns %s", entry.Description, cmp.Or(entry.Returns, shapeOf(entry.Output, 2), "an object"))
-		fmt.Fprintf(&text, "/** %s */\n%s(args%s: %s): Promise<any>;\n", inComment(about), name, optional, typeOf(entry.Input()))
+		returns := cmp.Or(entry.Returns, shapeOf(entry.Output, 2), "an object")
+		fmt.Fprintf(&text, "/** %s */\n", inComment(entry.Description+" Returns "+returns))
+		fmt.Fprintf(&text, "%s(args%s: %s): Promise<any>;\n", name, optional, typeOf(entry.Input()))
 	}
 	return text.String() + "};"
 }
@@ -87,7 +90,8 @@ func typeOf(s *jsonschema.Schema) string {
 	}
 	var members []string
 	for _, name := range s.PropertyOrder {
-		member, optional := s.Properties[name], "?"
+		member := s.Properties[name]
+		optional := "?"
 		if slices.Contains(s.Required, name) {
 			optional = ""
 		}
@@ -125,29 +129,46 @@ func shapeOf(t reflect.Type, depth int) string {
 	return "{" + strings.Join(members, ", ") + "}"
 }
 
-// Describe declares some functions, by either of their names, or with none named lists all.
+// Describe declares some functions in TypeScript, by either of their names. With none named, it lists them all.
 func (r *Runner) Describe(wanted []string) (string, error) {
 	f := r.functions()
 	if len(wanted) == 0 {
-		var text strings.Builder
-		for i, name := range f.library.Names {
-			if toolset := f.entries[name].Toolset; i == 0 || toolset != f.entries[f.library.Names[i-1]].Toolset {
-				text.WriteString("\n" + toolset + ":")
-			}
-			text.WriteString(" " + name)
-		}
-		return strings.TrimSpace(text.String()), nil
+		return f.listByToolset(), nil
 	}
 	var names []string
-	for _, name := range wanted {
-		name = strings.TrimPrefix(strings.TrimSpace(name), "Mimir.")
-		i := slices.IndexFunc(f.library.Names, func(known string) bool { return known == name || f.entries[known].Name == name })
-		if i < 0 {
-			return "", op.Errorf(api.CodeNoOperation, "there is no function %.40q%s", name, cmp.Or(textual.Suggest(name, f.library.Names), "; name none, and all are listed"))
+	for _, typed := range wanted {
+		name, err := f.resolve(typed)
+		if err != nil {
+			return "", err
 		}
-		if !slices.Contains(names, f.library.Names[i]) {
-			names = append(names, f.library.Names[i])
+		if !slices.Contains(names, name) {
+			names = append(names, name)
 		}
 	}
 	return f.declare(names), nil
+}
+
+func (f functions) listByToolset() string {
+	var text strings.Builder
+	toolset := ""
+	for _, name := range f.library.Names {
+		if f.entries[name].Toolset != toolset {
+			toolset = f.entries[name].Toolset
+			text.WriteString("\n" + toolset + ":")
+		}
+		text.WriteString(" " + name)
+	}
+	return strings.TrimSpace(text.String())
+}
+
+// resolve returns the name of a function, given that name or the name of its tool.
+func (f functions) resolve(typed string) (string, error) {
+	typed = strings.TrimPrefix(strings.TrimSpace(typed), "Mimir.")
+	for _, name := range f.library.Names {
+		if name == typed || f.entries[name].Name == typed {
+			return name, nil
+		}
+	}
+	advice := cmp.Or(textual.Suggest(typed, f.library.Names), "; name none, and all are listed")
+	return "", op.Errorf(api.CodeNoOperation, "there is no function %.40q%s", typed, advice)
 }

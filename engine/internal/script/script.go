@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -53,14 +52,16 @@ type Runner struct {
 	functions func() functions
 
 	goroutines sync.WaitGroup
-	mu         sync.Mutex
-	live       map[string]*execution
-	closed     bool
+	// mu guards live and closed. An execution's own lock may be taken under it, and never the other way round.
+	mu     sync.Mutex
+	live   map[string]*execution
+	closed bool
 }
 
 // New returns a runner. The registry may be filled until the first script.
 func New(o Options) *Runner {
-	return &Runner{Options: o, live: map[string]*execution{}, functions: sync.OnceValue(func() functions { return functionsOf(o.Registry) })}
+	listFunctions := sync.OnceValue(func() functions { return functionsOf(o.Registry) })
+	return &Runner{Options: o, live: map[string]*execution{}, functions: listFunctions}
 }
 
 // Order asks for an execution.
@@ -68,65 +69,78 @@ type Order struct {
 	api.ScriptOrder
 	// RunID and Step name the step that asks, if one does.
 	RunID, Step string
-	// Time holds unless there is a setting. Here is for a transformer, which goes to no pctx, and runs even while code mode is off.
+	// Time is how long the script may compute, unless a setting says otherwise.
 	Time time.Duration
+	// Here is for a task's transformer, which goes to no pctx, and runs even while code mode is off.
 	Here bool
 	// HasBudgets says that its run has budgets, on which any run that it starts must draw.
 	HasBudgets bool
 }
 
-var errOff = op.Errorf(api.CodeCodeModeOff, "code mode is switched off, by the setting code-mode or by PCTX_ENABLED; call the tools one by one")
+var errOff = op.Errorf(api.CodeCodeModeOff,
+	"code mode is switched off, by the setting code-mode or by PCTX_ENABLED; call the tools one by one")
 
-var errCutOff = op.Errorf(api.CodeScriptCutOff, "the script was cut off when Mimir stopped or its run was held, and was not run again")
+var errCutOff = op.Errorf(api.CodeScriptCutOff,
+	"the script was cut off when Mimir stopped or its run was held, and was not run again")
 
-// Start stores an execution and sets it going. A call that is sent again gets the first one's.
+// Start stores an execution and sets it going. A call that is sent again gets the execution of its first arrival.
 func (r *Runner) Start(ctx context.Context, from op.Origin, order Order) (api.Script, error) {
-	request, err := r.requestOf(ctx, from, order)
+	e, err := r.newExecution(ctx, from, order)
 	if err != nil {
 		return api.Script{}, err
+	}
+	lifetime, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	e.cancel = cancel
+	if !r.addLive(e) {
+		return api.Script{}, op.Transientf(op.CodeUnavailable, "Mimir is stopping; try again in a moment")
+	}
+
+	record := e.record
+	firstID := ""
+	err = r.Store.Write(ctx, func(tx *store.Tx) (err error) {
+		firstID, _, err = tx.Claim(store.NewCall(store.ScopeScript, from.CallID, nil), record.ID)
+		if err != nil || firstID != record.ID {
+			return err
+		}
+		record.Number, err = tx.AddScript(record, r.storable(record.ScriptRequest, RequestLayout))
+		return err
+	})
+	if err != nil {
+		r.removeLive(e)
+		return record, err
+	}
+	if firstID != record.ID {
+		r.removeLive(e)
+		return r.find(ctx, firstID)
+	}
+
+	e.update(func() { e.record.Number = record.Number })
+	r.Feed.Publish(op.TopicScripts)
+	go func() {
+		defer r.removeLive(e)
+		e.run(lifetime)
+	}()
+	return record, nil
+}
+
+func (r *Runner) newExecution(ctx context.Context, from op.Origin, order Order) (*execution, error) {
+	request, err := r.requestOf(ctx, from, order)
+	if err != nil {
+		return nil, err
 	}
 	var trace api.ScriptTrace
 	if secret.HasPrivate(request.Source) {
 		trace.Notice = privateNotice
 		if request.Source, err = withoutPrivate(request.Source); err != nil {
-			return api.Script{}, err
+			return nil, err
 		}
 	}
-	call := store.NewCall(store.ScopeScript, from.CallID, nil)
-	e := &execution{runner: r, order: order, from: from, trace: trace, done: make(chan struct{}), record: store.Script{
+	record := store.Script{
 		ID: store.ScriptPrefix + strings.ToLower(rand.Text()[:12]), RunID: order.RunID, Step: order.Step,
-		Client:    r.Filter.WithoutRedacted(from.Client),
-		CreatedAt: time.Now().UTC(), Status: store.ScriptRunning, ScriptRequest: request,
-	}}
-	life, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
-	if e.cancel = cancel; !r.list(e) {
-		return api.Script{}, op.Transientf(op.CodeUnavailable, "Mimir is stopping; try again in a moment")
+		Client: r.Filter.WithoutRedacted(from.Client), CreatedAt: time.Now().UTC(), Status: store.ScriptRunning,
+		ScriptRequest: request,
 	}
-	var (
-		record = e.record
-		first  string
-	)
-	err = r.Store.Write(ctx, func(tx *store.Tx) (err error) {
-		if first, _, err = tx.Claim(call, record.ID); err != nil || first != record.ID {
-			return err
-		}
-		record.Number, err = tx.AddScript(record, r.storable(request, RequestLayout))
-		return err
-	})
-	if err != nil || first != record.ID {
-		r.unlist(e)
-		if err == nil {
-			record, err = r.find(ctx, first)
-		}
-		return record, err
-	}
-	e.change(func() { e.record.Number = record.Number })
-	r.Feed.Publish(op.TopicScripts)
-	go func() {
-		defer r.unlist(e)
-		e.run(life)
-	}()
-	return record, nil
+	return &execution{runner: r, order: order, from: from, record: record, trace: trace, done: make(chan struct{})}, nil
 }
 
 // The layouts of an execution's two payloads.
@@ -140,7 +154,8 @@ func (r *Runner) storable(record any, layout *jsonval.Layout) []byte {
 	return r.Filter.TypedJSON(jsonval.Encode(record), layout)
 }
 
-func (r *Runner) list(e *execution) bool {
+// addLive reports false if the runner is closed.
+func (r *Runner) addLive(e *execution) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !r.closed {
@@ -150,7 +165,7 @@ func (r *Runner) list(e *execution) bool {
 	return !r.closed
 }
 
-func (r *Runner) unlist(e *execution) {
+func (r *Runner) removeLive(e *execution) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.live, e.record.ID)
@@ -159,45 +174,6 @@ func (r *Runner) unlist(e *execution) {
 	e.changed.Notify()
 	r.Feed.Publish(op.TopicScripts)
 	r.goroutines.Done()
-}
-
-func (r *Runner) requestOf(ctx context.Context, from op.Origin, order Order) (request api.ScriptRequest, err error) {
-	request = api.ScriptRequest{Folder: from.Folder, Project: from.Project}
-	switch {
-	case r.Off && !order.Here:
-		return request, errOff
-	case order.Replay != "":
-		var earlier api.Script
-		earlier, err = r.find(ctx, order.Replay)
-		request = earlier.ScriptRequest
-	case order.Template != "":
-		request.Template = order.Template
-		request.Source, err = r.snippet(ctx, order.Template)
-	}
-	if order.Source != "" {
-		request.Source, request.Template = normalised(order.Source), ""
-	}
-	if order.Input != "" {
-		request.Input = json.RawMessage(order.Input)
-	}
-	switch {
-	case err != nil:
-	case strings.TrimSpace(request.Source) == "":
-		err = op.Errorf(op.CodeInvalidParams, "the script is empty; give its code, or the name of a template")
-	case len(request.Source) > sandbox.MaxSourceBytes || len(request.Input) > jsonval.MaxBytes:
-		err = op.Errorf(op.CodeTooLarge, "a script may have 256 KiB and its input 4 MiB")
-	case jsonval.IsTooDeep(request.Input):
-		err = op.Errorf(op.CodeTooLarge, "the input is over the limit on depth: %v", jsonval.ErrTooDeep)
-	case request.Input != nil && !json.Valid(request.Input):
-		err = op.Errorf(op.CodeInvalidParams, "the input is not valid JSON")
-	case request.Input != nil:
-		var input any
-		input, err = jsonval.Decode(request.Input) // which undoes any escapes that hide a tag
-		if jsonval.AnyText(input, r.Filter.MayChange) {
-			request.Input = jsonval.Encode(r.Filter.PassedValue(input))
-		}
-	}
-	return request, err
 }
 
 func (r *Runner) find(ctx context.Context, id string) (api.Script, error) {
@@ -234,6 +210,7 @@ func (r *Runner) Wait(ctx context.Context, id string) (api.ScriptDetail, error) 
 	})
 }
 
+// detail returns an execution. If that is running, it first calls wait.
 func (r *Runner) detail(ctx context.Context, id string, wait func(*execution)) (detail api.ScriptDetail, err error) {
 	ctx = context.WithoutCancel(ctx)
 	if detail.Script, err = r.find(ctx, id); err != nil {
@@ -249,7 +226,9 @@ func (r *Runner) detail(ctx context.Context, id string, wait func(*execution)) (
 		}
 	}
 	if detail.Status == store.ScriptRunning {
-		detail.Status, detail.ErrorCode, detail.Message = store.ScriptFailed, errCutOff.Code, errCutOff.Message+". Its writes are undone when Mimir next starts"
+		detail.Status = store.ScriptFailed
+		detail.ErrorCode = errCutOff.Code
+		detail.Message = errCutOff.Message + ". Its writes are undone when Mimir next starts"
 	}
 	return detail, r.Store.ScriptTrace(ctx, detail.Number, &detail.ScriptTrace)
 }
@@ -261,15 +240,18 @@ func (r *Runner) Run(ctx context.Context, from op.Origin, order Order) (api.Scri
 		return api.ScriptDetail{}, err
 	}
 	if e := r.running(started.ID); e != nil {
-		defer context.AfterFunc(ctx, func() {
-			if errors.Is(context.Cause(ctx), run.ErrAbandoned) {
-				e.cancel(op.Errorf(api.CodeScriptCancelled, "the script was cancelled with its step"))
-			}
-			e.cancel(errCutOff)
-		})()
+		stop := context.AfterFunc(ctx, func() { e.cancel(failureOfEndedStep(ctx)) })
+		defer stop()
 	}
 	detail, err := r.Wait(context.WithoutCancel(ctx), started.ID)
 	return detail, cmp.Or(context.Cause(ctx), err)
+}
+
+func failureOfEndedStep(ctx context.Context) error {
+	if errors.Is(context.Cause(ctx), run.ErrAbandoned) {
+		return op.Errorf(api.CodeScriptCancelled, "the script was cancelled with its step")
+	}
+	return errCutOff
 }
 
 // Cancel returns once an execution has ended, and its writes are undone.
@@ -287,7 +269,7 @@ func (r *Runner) Started(script int64, runID string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, e := range r.live {
-		e.change(func() {
+		e.update(func() {
 			if e.record.Number == script {
 				e.runs = append(e.runs, runID)
 			}
@@ -303,16 +285,20 @@ func (r *Runner) List(ctx context.Context, limit int) (listed api.Scripts, err e
 	return listed, err
 }
 
-// Status asks the pctx, if one is set.
+// Status describes code mode. It asks the pctx, if one is set.
 func (r *Runner) Status(ctx context.Context) api.CodeMode {
-	status := api.CodeMode{Enabled: !r.Off, Checker: sandbox.Checker(), Pctx: r.shownPctx(), Types: r.functions().library.Types}
-	if r.PctxURL != "" && !r.Off {
-		if pctx, err := r.dial(ctx); err != nil {
-			status.PctxProblem = err.Error()
-		} else {
-			pctx.Close()
-		}
+	status := api.CodeMode{
+		Enabled: !r.Off, Checker: sandbox.Checker(), Pctx: r.shownPctx(), Types: r.functions().library.Types,
 	}
+	if r.PctxURL == "" || r.Off {
+		return status
+	}
+	pctx, err := r.dial(ctx)
+	if err != nil {
+		status.PctxProblem = err.Error()
+		return status
+	}
+	pctx.Close()
 	return status
 }
 
@@ -332,13 +318,13 @@ func (r *Runner) Recover(ctx context.Context) error {
 	return nil
 }
 
-// Forget drops what it holds of scripts' text, since some text is being erased.
+// Forget drops the text of scripts that is held in memory, since some text is being erased.
 func (r *Runner) Forget() {
 	r.sandbox.Forget()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, e := range r.live {
-		e.change(func() { e.outdated = true })
+		e.update(func() { e.outdated = true })
 	}
 }
 

@@ -25,7 +25,8 @@ func (p Location) Path() string { return filepath.Join(p.Root, p.Inside) }
 // Locate follows the links in a path, which need not exist. What lies outside gets one answer, whether or not it does.
 func (r Roots) Locate(name string) (Location, error) {
 	if len(r.Open) == 0 {
-		return Location{}, fmt.Errorf("no folder is open to agents, so %.200s is out of reach; start from a project's folder, or restart Mimir with one in --roots", name)
+		return Location{}, fmt.Errorf("no folder is open to agents, so %.200s is out of reach; "+
+			"start from a project's folder, or restart Mimir with one in --roots", name)
 	}
 	path := filepath.Clean(name)
 	if !filepath.IsAbs(name) {
@@ -34,7 +35,8 @@ func (r Roots) Locate(name string) (Location, error) {
 	path, followed := Resolve(path)
 	i := slices.IndexFunc(r.Open, func(root string) bool { return Within(root, path) })
 	if i < 0 || !followed || r.IsPrivate(path) {
-		return Location{}, fmt.Errorf("%.200s is outside the folders that are open to agents; give a path within the working folder, or have Mimir restarted with that folder in --roots", name)
+		return Location{}, fmt.Errorf("%.200s is outside the folders that are open to agents; "+
+			"give a path within the working folder, or have Mimir restarted with that folder in --roots", name)
 	}
 	inside, err := filepath.Rel(r.Open[i], path)
 	return Location{r.Open[i], inside}, err

@@ -12,7 +12,8 @@ import (
 
 // record stores an event of a hook, and returns the session's recovery brief if the hook asks for it.
 func (s Services) record(ctx context.Context, from op.Origin, event api.AgentEvent) (api.Brief, error) {
-	if err := s.Events.Record(ctx, spool.Event{AgentEvent: event, Folder: from.Folder, Project: from.Project}); err != nil {
+	located := spool.Event{AgentEvent: event, Folder: from.Folder, Project: from.Project}
+	if err := s.Events.Record(ctx, located); err != nil {
 		return api.Brief{}, err
 	}
 	if event.BriefBytes == 0 {

@@ -39,81 +39,126 @@ func ServeIfChild() {
 	_ = syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{})
 	debug.SetMaxStack(stackBytes)
 	requests := make(chan message)
-	go func() { // reading goes on beside a script, so that it ends with its parent
-		for in := json.NewDecoder(os.Stdin); ; {
-			var m message
-			if in.Decode(&m) != nil {
-				os.Exit(0)
-			}
-			requests <- m
-		}
-	}()
+	go readRequests(requests)
 	for m := range requests {
 		if m.Kind == compileMessage {
-			say(translate(m.Text))
+			sendToParent(translate(m.Text))
 		} else {
-			say(interpret(m, requests))
+			sendToParent(interpret(m, requests))
 		}
 	}
 }
 
-func say(m message) {
+// readRequests goes on reading while a script runs, so that the child ends with its parent.
+func readRequests(requests chan<- message) {
+	decoder := json.NewDecoder(os.Stdin)
+	for {
+		var request message
+		if decoder.Decode(&request) != nil {
+			os.Exit(0)
+		}
+		requests <- request
+	}
+}
+
+func sendToParent(m message) {
 	m.CPU = ownCPU()
 	_, _ = os.Stdout.Write(append(jsonval.Encode(m), '\n')) // with the parent gone, the reader exits
 }
 
-// interpret runs a script to its end, and returns the message that says how that was.
-func interpret(order message, replies <-chan message) (end message) {
+// interpreter is the child's side of one script.
+type interpreter struct {
+	vm *quickjs.VM
+	// openCalls counts the script's calls that have had no reply.
+	openCalls int
+	// end is the script's result or its failure, once it has one.
+	end message
+}
+
+// interpret runs a script to its end, and returns the message that says how it ended.
+func interpret(order message, replies <-chan message) message {
 	vm, err := quickjs.NewVM()
 	if err != nil {
 		return thrown(err)
 	}
 	defer vm.Close()
-	vm.SetMemoryLimit(memoryBytes)
-	vm.SetModuleLoader(func(_ *quickjs.VM, _ string) (string, error) { return "", errors.New(noImports) }, nil)
-	open := 0
-	err = vm.RegisterHostFunc("__send", func(args []any) (_ any, err error) {
-		var m message
-		if text := fmt.Sprint(args...); len(text) > argumentBytes {
-			return nil, errors.New("a call, a result or a line of output is over 4 MiB")
-		} else if err := json.Unmarshal([]byte(text), &m); err != nil {
-			return nil, err
-		}
-		if m.Kind == callMessage {
-			open++
-		}
-		if m.Kind == callMessage || m.Kind == logMessage {
-			say(m)
-		} else if end.Kind != faultMessage {
-			end = m
-		}
-		return nil, nil
-	})
-	if err == nil {
-		_, err = vm.Eval(fmt.Sprintf("(%s)(%s, %s)", prelude, jsonval.Encode(order.Names), jsonval.Encode(cmp.Or(string(order.Value), "null"))), quickjs.EvalGlobal)
+	in := &interpreter{vm: vm}
+	if err := in.load(order); err != nil {
+		return thrown(err)
 	}
-	if err == nil {
-		_, err = vm.Eval(strings.Repeat("\n", firstLine-1)+order.Text, quickjs.EvalGlobal)
-	}
-	for ; err == nil; open-- {
-		for jobs := 1; jobs > 0 && err == nil; {
-			jobs, err = vm.ExecutePendingJobs()
-		}
-		if err == nil && open == 0 {
-			_, err = vm.Call("__finish")
-		}
-		switch {
-		case err != nil:
+	for {
+		if err := in.runUntilIdle(); err != nil {
 			return thrown(err)
-		case end.Kind == faultMessage, end.Kind == doneMessage && open == 0: // a call that nothing awaits is still seen through
-			return end
-		case open == 0:
+		}
+		// A call that nothing awaits is still seen through.
+		if in.end.Kind == faultMessage || in.end.Kind == doneMessage && in.openCalls == 0 {
+			return in.end
+		}
+		if in.openCalls == 0 {
 			return message{Kind: faultMessage, Text: "the script awaits a promise that nothing will settle"}
 		}
-		say(message{Kind: restMessage})
-		_, err = vm.Call("__settle", string(jsonval.Encode(<-replies)))
+		sendToParent(message{Kind: idleMessage})
+		if _, err := vm.Call("__settle", string(jsonval.Encode(<-replies))); err != nil {
+			return thrown(err)
+		}
+		in.openCalls--
 	}
-	return thrown(err)
+}
+
+// load sets the limits, and evaluates the prelude and then the script.
+func (in *interpreter) load(order message) error {
+	in.vm.SetMemoryLimit(memoryBytes)
+	in.vm.SetModuleLoader(func(*quickjs.VM, string) (string, error) { return "", errors.New(noImports) }, nil)
+	if err := in.vm.RegisterHostFunc("__send", in.receive); err != nil {
+		return err
+	}
+	input := cmp.Or(string(order.Value), "null")
+	start := fmt.Sprintf("(%s)(%s, %s)", prelude, jsonval.Encode(order.Names), jsonval.Encode(input))
+	if _, err := in.vm.Eval(start, quickjs.EvalGlobal); err != nil {
+		return err
+	}
+	_, err := in.vm.Eval(strings.Repeat("\n", firstLine-1)+order.Text, quickjs.EvalGlobal)
+	return err
+}
+
+// receive takes a message from the prelude. It passes calls and output on to the parent.
+func (in *interpreter) receive(arguments []any) (any, error) {
+	text := fmt.Sprint(arguments...)
+	if len(text) > argumentBytes {
+		return nil, errors.New("a call, a result or a line of output is over 4 MiB")
+	}
+	var m message
+	if err := json.Unmarshal([]byte(text), &m); err != nil {
+		return nil, err
+	}
+	switch {
+	case m.Kind == callMessage:
+		in.openCalls++
+		sendToParent(m)
+	case m.Kind == logMessage:
+		sendToParent(m)
+	case in.end.Kind != faultMessage: // the first failure stands
+		in.end = m
+	}
+	return nil, nil
+}
+
+// runUntilIdle runs the script until all that is left of it waits for calls.
+func (in *interpreter) runUntilIdle() error {
+	for {
+		jobs, err := in.vm.ExecutePendingJobs()
+		if err != nil {
+			return err
+		}
+		if jobs <= 0 {
+			break
+		}
+	}
+	if in.openCalls > 0 {
+		return nil
+	}
+	_, err := in.vm.Call("__finish")
+	return err
 }
 
 func thrown(err error) message {

@@ -19,8 +19,11 @@ import (
 	"mimir/engine/textual"
 )
 
-// A pctx has this long to answer, and then that long for a script.
-const pctxGreeting, pctxTime = 3 * time.Second, 5 * time.Minute
+// How long a pctx has to answer at all, and to run a script.
+const (
+	pctxDialTimeout   = 3 * time.Second
+	pctxScriptTimeout = 5 * time.Minute
+)
 
 // Pctx is a session with another program that runs scripts.
 type Pctx struct {
@@ -30,21 +33,34 @@ type Pctx struct {
 
 // DialPctx reaches the pctx at a base address. Close it when done.
 func DialPctx(ctx context.Context, base string) (*Pctx, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, pctxGreeting, errors.New("no answer"))
+	ctx, cancel := context.WithTimeoutCause(ctx, pctxDialTimeout, errors.New("no answer"))
 	defer cancel()
-	transport := &sdk.StreamableClientTransport{Endpoint: strings.TrimSuffix(strings.TrimRight(base, "/"), "/mcp") + "/mcp", DisableStandaloneSSE: true, MaxRetries: -1}
+	endpoint := strings.TrimSuffix(strings.TrimRight(base, "/"), "/mcp") + "/mcp"
+	transport := &sdk.StreamableClientTransport{Endpoint: endpoint, DisableStandaloneSSE: true, MaxRetries: -1}
 	session, err := sdk.NewClient(&sdk.Implementation{Name: "mimir"}, nil).Connect(ctx, transport, nil)
 	if err != nil {
 		return nil, cmp.Or(context.Cause(ctx), err)
 	}
+	tool, err := scriptToolOf(ctx, session)
+	if err != nil {
+		_ = session.Close()
+		return nil, err
+	}
+	return &Pctx{session: session, tool: tool}, nil
+}
+
+// scriptToolOf returns the name of the tool that runs scripts, which differs between versions of pctx.
+func scriptToolOf(ctx context.Context, session *sdk.ClientSession) (string, error) {
 	listed, err := session.ListTools(ctx, nil)
+	if err != nil {
+		return "", err
+	}
 	for _, name := range []string{"execute_typescript", "execute"} {
-		if err == nil && slices.ContainsFunc(listed.Tools, func(t *sdk.Tool) bool { return t.Name == name }) {
-			return &Pctx{session, name}, nil
+		if slices.ContainsFunc(listed.Tools, func(tool *sdk.Tool) bool { return tool.Name == name }) {
+			return name, nil
 		}
 	}
-	_ = session.Close()
-	return nil, cmp.Or(err, errors.New("it has no tool that runs scripts; since 0.3 that is `pctx mcp start`"))
+	return "", errors.New("it has no tool that runs scripts; since 0.3 that is `pctx mcp start`")
 }
 
 // Close ends the session.
@@ -54,7 +70,8 @@ var (
 	declaresRun = regexp.MustCompile(`(?m)^\s*(?:export\s+)?(?:(?:async\s+)?function\s+run\s*\(|(?:const|let)\s+run\s*=)`)
 	// pctx wants an argument for every function.
 	bareCall = regexp.MustCompile(`\b(Mimir\.\w+)\(\s*\)`)
-	report   = regexp.MustCompile("(?s)^\\s*Code Executed Successfully: (\\w+).*?# Return Value\\s*```json\n(.*?)\n```\\s*# STDOUT(.*?)\n# STDERR(.*)$")
+	report   = regexp.MustCompile("(?s)^\\s*Code Executed Successfully: (\\w+).*?" +
+		"# Return Value\\s*```json\n(.*?)\n```\\s*# STDOUT(.*?)\n# STDERR(.*)$")
 )
 
 type pctxOutcome struct {
@@ -63,29 +80,45 @@ type pctxOutcome struct {
 	Output         json.RawMessage
 }
 
-// Run returns a script's result as JSON.
-func (p *Pctx) Run(ctx context.Context, source string, input json.RawMessage, log func(api.LogLine)) (json.RawMessage, error) {
-	if source = bareCall.ReplaceAllString(source, "$1({})"); !declaresRun.MatchString(source) {
+// forPctx returns a script in the form that pctx runs, with its input.
+func forPctx(source string, input json.RawMessage) string {
+	source = bareCall.ReplaceAllString(source, "$1({})")
+	if !declaresRun.MatchString(source) {
 		source = "async function run() { " + source + "\n}"
 	}
 	if len(input) > 0 && string(input) != "null" {
 		source += fmt.Sprintf("\nconst input: any = JSON.parse(%s);", jsonval.Encode(string(input)))
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, pctxTime, fault(api.CodeScriptLimit, 0, "pctx did not finish the script within %s", pctxTime))
+	return source
+}
+
+// Run returns a script's result as JSON.
+func (p *Pctx) Run(
+	ctx context.Context, source string, input json.RawMessage, log func(api.LogLine),
+) (json.RawMessage, error) {
+	tooSlow := fault(api.CodeScriptLimit, 0, "pctx did not finish the script within %s", pctxScriptTimeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, pctxScriptTimeout, tooSlow)
 	defer cancel()
-	reply, err := p.session.CallTool(ctx, &sdk.CallToolParams{Name: p.tool, Arguments: map[string]string{"code": source}})
+	arguments := map[string]string{"code": forPctx(source, input)}
+	reply, err := p.session.CallTool(ctx, &sdk.CallToolParams{Name: p.tool, Arguments: arguments})
+	if err != nil && ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
 	if err != nil {
-		return nil, cmp.Or(context.Cause(ctx), error(op.Errorf(api.CodeScriptFailed, "pctx could not run it: %v", err)))
+		return nil, op.Errorf(api.CodeScriptFailed, "pctx could not run it: %v", err)
 	}
+
 	outcome := outcomeOf(reply)
-	if text := strings.TrimSpace(outcome.Stdout); text != "" {
-		log(api.LogLine{Text: textual.ShortenMiddle(text, outputBytes)})
+	stdout := textual.ShortenMiddle(strings.TrimSpace(outcome.Stdout), outputBytes)
+	stderr := textual.ShortenMiddle(strings.TrimSpace(outcome.Stderr), outputBytes)
+	if stdout != "" {
+		log(api.LogLine{Text: stdout})
 	}
-	switch text := textual.ShortenMiddle(strings.TrimSpace(outcome.Stderr), outputBytes); {
-	case outcome.Success == nil || !*outcome.Success:
-		return nil, op.Errorf(api.CodeScriptFailed, "%s", cmp.Or(text, "pctx gave no reason"))
-	case text != "":
-		log(api.LogLine{Text: text, IsError: true})
+	if outcome.Success == nil || !*outcome.Success {
+		return nil, op.Errorf(api.CodeScriptFailed, "%s", cmp.Or(stderr, "pctx gave no reason"))
+	}
+	if stderr != "" {
+		log(api.LogLine{Text: stderr, IsError: true})
 	}
 	if len(outcome.Output) > outputBytes || len(outcome.Output) > 0 && !json.Valid(outcome.Output) {
 		return nil, op.Errorf(api.CodeScriptFailed, "the result that pctx gave is over 1 MiB, or is not JSON")
@@ -104,7 +137,9 @@ func outcomeOf(reply *sdk.CallToolResult) (outcome pctxOutcome) {
 		}
 	}
 	if parts := report.FindStringSubmatch(outcome.Stderr); parts != nil {
-		return pctxOutcome{Success: new(parts[1] == "true"), Output: json.RawMessage(parts[2]), Stdout: parts[3], Stderr: parts[4]}
+		return pctxOutcome{
+			Success: new(parts[1] == "true"), Output: json.RawMessage(parts[2]), Stdout: parts[3], Stderr: parts[4],
+		}
 	}
 	return outcome
 }

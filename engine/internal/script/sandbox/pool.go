@@ -21,13 +21,13 @@ const (
 
 // A queue is for the scripts that are nested in so many runs, or else for compiling.
 //
-// A script keeps its place while it waits for a run that it started. If that run's
-// scripts needed a place in the same queue, enough such scripts would wait for ever.
+// A script keeps its slot while it waits for a run that it started. If that run's
+// scripts needed a slot in the same queue, enough such scripts would wait for ever.
 type queue int
 
 const compiling queue = -1
 
-// pool keeps the children.
+// pool keeps idle children, and the queues for running one. mu guards every field.
 type pool struct {
 	mu     sync.Mutex
 	queues map[queue]*semaphore.Weighted
@@ -35,16 +35,16 @@ type pool struct {
 	closed bool
 }
 
-// enter waits for a place in a queue, in the order of arrival.
+// enter waits for a slot in a queue, in the order of arrival.
 func (p *pool) enter(ctx context.Context, q queue) (leave func(), err error) {
-	places := p.placesOf(q)
-	if places.Acquire(ctx, 1) != nil {
+	slots := p.slotsOf(q)
+	if slots.Acquire(ctx, 1) != nil {
 		return nil, context.Cause(ctx)
 	}
-	return func() { places.Release(1) }, nil
+	return func() { slots.Release(1) }, nil
 }
 
-func (p *pool) placesOf(q queue) *semaphore.Weighted {
+func (p *pool) slotsOf(q queue) *semaphore.Weighted {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.queues == nil {
@@ -56,9 +56,10 @@ func (p *pool) placesOf(q queue) *semaphore.Weighted {
 	return p.queues[q]
 }
 
-// take returns a child that may compute for so long. The caller holds a place.
+// take returns a child that may compute for so long. The caller holds a slot.
 func (p *pool) take(allowed time.Duration) (c *child, err error) {
-	if c = p.takeIdle(); c == nil {
+	c = p.takeIdle()
+	if c == nil {
 		c, err = startChild()
 	}
 	if err != nil {

@@ -41,7 +41,7 @@ const (
 	replyMessage   messageKind = "reply"
 	logMessage     messageKind = "log"
 	callMessage    messageKind = "call"
-	restMessage    messageKind = "rest"
+	idleMessage    messageKind = "rest"
 	doneMessage    messageKind = "done"
 	faultMessage   messageKind = "fault"
 )
@@ -108,7 +108,7 @@ var errMemory = fault(api.CodeScriptLimit, 0,
 	"the script took more memory than it may, or is nested too deeply; work on less at a time")
 
 // exchange sends a message, and hands on what the child says until its turn ends.
-func (c *child) exchange(ctx context.Context, m message, hear func(message) error) error {
+func (c *child) exchange(ctx context.Context, m message, handle func(message) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	watched := make(chan struct{})
 	go func() {
@@ -119,22 +119,22 @@ func (c *child) exchange(ctx context.Context, m message, hear func(message) erro
 		cancel(nil)
 		<-watched
 	}()
-	spare := context.AfterFunc(ctx, c.process.Kill) // some built-ins heed no other request
-	defer spare()
+	stopKilling := context.AfterFunc(ctx, c.process.Kill) // some built-ins heed no other request
+	defer stopKilling()
 	_, _ = c.in.Write(append(jsonval.Encode(m), '\n')) // a child that has died says nothing more
 	for c.out.Scan() {
-		var said message
-		if err := json.Unmarshal(c.out.Bytes(), &said); err != nil {
+		var received message
+		if err := json.Unmarshal(c.out.Bytes(), &received); err != nil {
 			break
 		}
-		c.cpu = said.CPU
-		if err := c.checkUsage(proc.Usage{CPU: said.CPU}); err != nil {
+		c.cpu = received.CPU
+		if err := c.checkUsage(proc.Usage{CPU: received.CPU}); err != nil {
 			return err
 		}
-		if err := hear(said); err != nil {
+		if err := handle(received); err != nil {
 			return err
 		}
-		if said.Kind != logMessage && said.Kind != callMessage && spare() {
+		if received.Kind != logMessage && received.Kind != callMessage && stopKilling() {
 			return nil
 		}
 	}

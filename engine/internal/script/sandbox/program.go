@@ -19,38 +19,44 @@ type Program struct {
 	Checked api.Checked
 
 	source, code string
-	places       *sourcemap.Consumer
+	sourceMap    *sourcemap.Consumer
 	names        []string
 }
 
 var (
 	mimirFunction = regexp.MustCompile(`\b__Mimir\.([\w$]+)`)
 	frame         = regexp.MustCompile(`<eval>:(\d+)(?::(\d+))?`)
-	absent        = regexp.MustCompile(`'?\b(require|fetch|process|Deno|Bun|Buffer|setTimeout|setInterval|XMLHttpRequest|WebSocket|module|exports)'? is not defined|could not load module`)
+	// absent matches the error for something that Node has and the sandbox lacks.
+	absent = regexp.MustCompile(`'?\b(require|fetch|process|Deno|Bun|Buffer|setTimeout|setInterval|` +
+		`XMLHttpRequest|WebSocket|module|exports)'? is not defined|could not load module`)
 )
 
 const nothingOutside = "a script has no modules, files, network, processes or timers, only Mimir, console and input"
 
 func newProgram(compiled message, library Library) (*Program, error) {
-	places, err := sourcemap.Parse("", []byte(compiled.SourceMap))
+	sourceMap, err := sourcemap.Parse("", []byte(compiled.SourceMap))
 	if err != nil {
 		return nil, err
 	}
-	p := &Program{Checked: api.CheckedSyntax, source: compiled.Source, code: compiled.Text, places: places, names: library.Names}
+	p := &Program{
+		Checked: api.CheckedSyntax, source: compiled.Source, code: compiled.Text, sourceMap: sourceMap, names: library.Names,
+	}
 	for i, line := range strings.Split(p.code, "\n") {
 		for _, use := range mimirFunction.FindAllStringSubmatchIndex(line, -1) {
-			if name := line[use[2]:use[3]]; !slices.Contains(library.Names, name) {
-				return nil, fault(api.CodeScriptInvalid, p.origin(i+1, use[2]), "there is no function Mimir.%s%s", name,
-					cmp.Or(textual.Suggest(name, library.Names), "; code_functions lists those that there are"))
+			name := line[use[2]:use[3]]
+			if slices.Contains(library.Names, name) {
+				continue
 			}
+			advice := cmp.Or(textual.Suggest(name, library.Names), "; code_functions lists the functions")
+			return nil, fault(api.CodeScriptInvalid, p.origin(i+1, use[2]), "there is no function Mimir.%s%s", name, advice)
 		}
 	}
 	return p, nil
 }
 
-// origin returns the line of the script from which a place in its translation came.
+// origin returns the line of the script from which a position in its translation came.
 func (p *Program) origin(line, column int) int {
-	if _, _, line, _, found := p.places.Source(line, column); found && line <= strings.Count(p.source, "\n")+1 {
+	if _, _, line, _, found := p.sourceMap.Source(line, column); found && line <= strings.Count(p.source, "\n")+1 {
 		return line
 	}
 	return 0
@@ -58,9 +64,9 @@ func (p *Program) origin(line, column int) int {
 
 // lineOf returns the innermost line of a stack trace that is the script's own.
 func (p *Program) lineOf(stack string) int {
-	for _, place := range frame.FindAllStringSubmatch(stack, -1) {
-		line, _ := strconv.Atoi(place[1])
-		column, _ := strconv.Atoi(place[2]) // with none, the line's start
+	for _, match := range frame.FindAllStringSubmatch(stack, -1) {
+		line, _ := strconv.Atoi(match[1])
+		column, _ := strconv.Atoi(match[2]) // with none, the line's start
 		if line >= firstLine {
 			return p.origin(line-firstLine+1, max(column-1, indentOf(p.code, line-firstLine)))
 		}
@@ -77,13 +83,17 @@ func indentOf(code string, index int) int {
 
 // explain words what a script threw.
 func (p *Program) explain(m message) error {
-	switch line := p.lineOf(m.Stack); {
+	line := p.lineOf(m.Stack)
+	switch {
 	case m.Text == "null": // as the interpreter does, with no memory left for an error
-		return fault(api.CodeScriptLimit, line, "the script ran out of its 128 MiB of memory, or threw null; work on less at a time")
+		return fault(api.CodeScriptLimit, line,
+			"the script ran out of its 128 MiB of memory, or threw null; work on less at a time")
 	case m.Text == "InternalError: out of memory", m.Text == "InternalError: string too long":
-		return fault(api.CodeScriptLimit, line, "the script ran out of its 128 MiB of memory; work on less at a time")
+		return fault(api.CodeScriptLimit, line,
+			"the script ran out of its 128 MiB of memory; work on less at a time")
 	case strings.HasSuffix(m.Text, "Error: stack overflow"):
-		return fault(api.CodeScriptLimit, line, "the script's calls are nested too deeply; look for a recursion that never ends")
+		return fault(api.CodeScriptLimit, line,
+			"the script's calls are nested too deeply; look for a recursion that never ends")
 	case absent.MatchString(m.Text) || strings.Contains(m.Text, noImports):
 		return fault(api.CodeScriptFailed, line, "%s; %s", strings.TrimSuffix(m.Text, ": "+noImports), nothingOutside)
 	default:

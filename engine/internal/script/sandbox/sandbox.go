@@ -115,9 +115,10 @@ func (s *Sandbox) translate(ctx context.Context, source string, library Library)
 		compiled = m
 		return nil
 	})
-	if child.clean = err == nil; err != nil {
+	if err != nil {
 		return nil, err
 	}
+	child.clean = true
 	if compiled.Kind == faultMessage {
 		return nil, fault(api.CodeScriptInvalid, compiled.Line, "%s", compiled.Text)
 	}
@@ -157,15 +158,21 @@ func (s *Sandbox) Run(ctx context.Context, program *Program, job Job, host Host)
 	}
 	defer s.pool.put(child)
 	ctx, cancel := context.WithCancel(ctx)
-	e := execution{program: program, host: host, places: make(chan struct{}, callsAtOnce), replies: make(chan message, maxCalls)}
+	e := execution{
+		program: program, host: host, slots: make(chan struct{}, callsAtOnce), replies: make(chan message, maxCalls),
+	}
 	defer e.calls.Wait()
 	defer cancel()
-	// The child is sent one thing at a time and says when it rests, so it is watched only while it computes.
-	for next := (message{Kind: runMessage, Text: program.code, Value: job.Input, Names: program.names}); ; {
-		if err := child.exchange(ctx, next, func(m message) error { return e.hear(ctx, m) }); err != nil {
+
+	// The child is sent one message at a time and says when it is idle, so it is watched only while it computes.
+	next := message{Kind: runMessage, Text: program.code, Value: job.Input, Names: program.names}
+	handle := func(m message) error { return e.handle(ctx, m) }
+	for {
+		if err := child.exchange(ctx, next, handle); err != nil {
 			return nil, err
 		}
-		if child.clean = e.result != nil; child.clean {
+		if e.result != nil {
+			child.clean = true
 			return e.result, nil
 		}
 		select {
@@ -181,42 +188,49 @@ type execution struct {
 	program *Program
 	host    Host
 
-	calls         sync.WaitGroup
-	places        chan struct{}
-	replies       chan message
-	made, printed int
-	result        json.RawMessage
+	calls sync.WaitGroup
+	// slots bounds the calls that run at once.
+	slots                   chan struct{}
+	replies                 chan message
+	callCount, printedBytes int
+	result                  json.RawMessage
 }
 
-func (e *execution) hear(ctx context.Context, m message) error {
+// handle deals with a message from the child.
+func (e *execution) handle(ctx context.Context, m message) error {
 	switch m.Kind {
 	case logMessage:
 		const perLine = 16 // so that empty lines count
-		if e.printed += len(m.Text) + perLine; e.printed > outputBytes {
-			return fault(api.CodeScriptLimit, 0, "the script printed over the limit of 1 MiB; print less, and return what matters")
+		e.printedBytes += len(m.Text) + perLine
+		if e.printedBytes > outputBytes {
+			return fault(api.CodeScriptLimit, 0,
+				"the script printed over the limit of 1 MiB; print less, and return what matters")
 		}
 		e.host.Log(api.LogLine{Text: m.Text, IsError: m.Failed})
 	case callMessage:
-		if e.made++; e.made > maxCalls {
-			return fault(api.CodeScriptLimit, e.program.lineOf(m.Stack), "the script passed the limit of 1,000 calls; memoryBatch makes many changes in one")
+		e.callCount++
+		if e.callCount > maxCalls {
+			return fault(api.CodeScriptLimit, e.program.lineOf(m.Stack),
+				"the script passed the limit of 1,000 calls; memoryBatch makes many changes in one")
 		}
 		e.start(ctx, m)
 	case doneMessage:
-		if e.result = m.Value; len(m.Value) > outputBytes {
+		if len(m.Value) > outputBytes {
 			return fault(api.CodeScriptLimit, 0, "the result is over the limit of 1 MiB; return only what is needed")
 		}
+		e.result = m.Value
 	case faultMessage:
 		return e.program.explain(m)
 	}
 	return nil
 }
 
-// start makes a call once there is a place for it.
+// start makes a call once there is a slot for it.
 func (e *execution) start(ctx context.Context, m message) {
 	call := e.host.Call(m.Text, m.Value, e.program.lineOf(m.Stack))
 	e.calls.Go(func() {
-		e.places <- struct{}{}
-		defer func() { <-e.places }()
+		e.slots <- struct{}{}
+		defer func() { <-e.slots }()
 		value, err := call(ctx)
 		if err != nil {
 			failure := op.AsError(err, op.CodeInternal)

@@ -24,18 +24,22 @@ func Checker() string {
 
 // noResolve keeps tsc from opening any file that a script names.
 const tsconfig = `{"files": ["mimir.d.ts", "script.ts"], "compilerOptions": {
-	"strict": true, "noEmit": true, "noResolve": true, "skipLibCheck": true, "types": [], "target": "es2022", "lib": ["esnext"]}}`
+	"strict": true, "noEmit": true, "noResolve": true, "skipLibCheck": true,
+	"types": [], "target": "es2022", "lib": ["esnext"]}}`
 
 const globals = `
 declare const input: any;
-declare const console: Record<"log" | "info" | "debug" | "table" | "dir" | "warn" | "error", (...values: unknown[]) => void>;
+declare const console: Record<"log" | "info" | "debug" | "table" | "dir" | "warn" | "error",
+	(...values: unknown[]) => void>;
 `
 
 var (
-	// naming is the keywords by which a script could name a file. tsc is shown other words of their length, so it does not even look for one.
+	// naming is the keywords by which a script could name a file. tsc is shown other words of their length, so it
+	// does not even look for one.
 	naming     = regexp.MustCompile(`\b(import|export|require|module)\b`)
 	diagnostic = regexp.MustCompile(`(?m)^script\.ts\((\d+),\d+\): error TS(\d+): (.*)$`)
-	// untyped is the complaints about a type that was left out, which JavaScript may. The last two are of what is unknown, such as the variable of a catch.
+	// untyped is tsc's complaints about a type that was left out, as JavaScript does. The last two are about values
+	// of unknown type, such as the variable of a catch.
 	untyped = strings.Fields("7005 7006 7008 7010 7011 7015 7018 7019 7022 7023 7024 7031 7034 7053 2683 2571 18046")
 	unknown = regexp.MustCompile(`^Cannot find name '(\w+)'`)
 )
@@ -43,26 +47,37 @@ var (
 // checkTypes leaves the program as it is if tsc does not work.
 func (p *Program) checkTypes(ctx context.Context, checker, types string) error {
 	script := "async function __main() {" + naming.ReplaceAllStringFunc(p.source, strings.ToUpper) + "\n}\n"
-	said, err := runChecker(ctx, checker, map[string]string{"tsconfig.json": tsconfig, "mimir.d.ts": types + globals, "script.ts": script})
-	found := diagnostic.FindAllStringSubmatch(said, -1)
+	sources := map[string]string{"tsconfig.json": tsconfig, "mimir.d.ts": types + globals, "script.ts": script}
+	output, err := runChecker(ctx, checker, sources)
+	found := diagnostic.FindAllStringSubmatch(output, -1)
 	if err != nil && len(found) == 0 {
 		p.Checked = api.CheckerFailed
 		return context.Cause(ctx)
 	}
+	const mostShown = 5
 	var faults []error
-	for _, d := range found {
-		const shown = 5
-		line, _ := strconv.Atoi(d[1])
-		switch name := unknown.FindStringSubmatch(d[3]); {
-		case slices.Contains(untyped, d[2]), strings.HasSuffix(d[3], "on type '{}'."), len(faults) == shown:
-		case name != nil && (absent.MatchString(name[1]+" is not defined") || naming.MatchString(strings.ToLower(name[1]))):
-			faults = append(faults, fault(api.CodeScriptInvalid, line, "%s", nothingOutside))
-		default:
-			faults = append(faults, fault(api.CodeScriptInvalid, line, "%s (TS%s)", textual.Shorten(d[3], 500), d[2]))
+	for _, match := range found {
+		line, _ := strconv.Atoi(match[1]) // the pattern takes only digits
+		if err := typeFault(line, match[2], match[3]); err != nil && len(faults) < mostShown {
+			faults = append(faults, err)
 		}
 	}
 	p.Checked = api.CheckedTypes
 	return errors.Join(faults...)
+}
+
+// typeFault words one of tsc's complaints. It returns nil for one that plain JavaScript would draw too.
+func typeFault(line int, code, complaint string) error {
+	if slices.Contains(untyped, code) || strings.HasSuffix(complaint, "on type '{}'.") {
+		return nil
+	}
+	if match := unknown.FindStringSubmatch(complaint); match != nil {
+		name := match[1]
+		if absent.MatchString(name+" is not defined") || naming.MatchString(strings.ToLower(name)) {
+			return fault(api.CodeScriptInvalid, line, "%s", nothingOutside)
+		}
+	}
+	return fault(api.CodeScriptInvalid, line, "%s (TS%s)", textual.Shorten(complaint, 500), code)
 }
 
 func runChecker(ctx context.Context, checker string, files map[string]string) (string, error) {

@@ -77,7 +77,8 @@ func (j *job) Write(output []byte) (int, error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	room := min(ShownBytes/2-len(j.head), len(output))
-	j.head, j.tail = append(j.head, output[:room]...), append(j.tail, output[room:]...)
+	j.head = append(j.head, output[:room]...)
+	j.tail = append(j.tail, output[room:]...)
 	j.tail = j.tail[max(len(j.tail)-ShownBytes/2, 0):]
 	if j.written <= mostOutput && j.written+len(output) > mostOutput {
 		close(j.flooded)

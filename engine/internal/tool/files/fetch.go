@@ -20,11 +20,11 @@ const (
 	shownCharacters = 50_000
 )
 
-type fetching struct {
+type fetchArguments struct {
 	URL string `json:"search_term" jsonschema:"The URL."`
 }
 
-func (*Workspace) fetch(in *fetching) (action, error) {
+func (*Workspace) fetch(in *fetchArguments) (action, error) {
 	address, err := url.Parse(strings.TrimSpace(in.URL))
 	if err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
 		return action{}, errors.New("nothing was searched: this tool only fetches a URL that starts with http:// or https://")

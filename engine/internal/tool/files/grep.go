@@ -98,15 +98,15 @@ func (s *searcher) searchFolder(ctx context.Context, root fs.FS, folder workspac
 		s.unsearched = append(s.unsearched, err.Error())
 	}
 	for _, entry := range entries {
-		place := workspace.Location{Root: folder.Root, Inside: path.Join(folder.Inside, entry.Name())}
+		location := workspace.Location{Root: folder.Root, Inside: path.Join(folder.Inside, entry.Name())}
 		switch {
 		case s.isFull() || ctx.Err() != nil:
 			return
-		case s.leavesOut(place.Path(), entry, scope):
+		case s.leavesOut(location.Path(), entry, scope):
 		case entry.IsDir():
-			s.searchFolder(ctx, root, place, scope.Enter(ctx, place.Path()))
+			s.searchFolder(ctx, root, location, scope.Enter(ctx, location.Path()))
 		case entry.Type().IsRegular():
-			s.searchFile(place)
+			s.searchFile(location)
 		}
 	}
 }
@@ -132,7 +132,8 @@ func (s *searcher) searchFile(file workspace.Location) {
 	if !s.withSecrets && s.workspace.Secrets.Reason(file.Path(), contents) != "" {
 		return
 	}
-	name, text := s.workspace.shown(file), ""
+	name := s.workspace.shown(file)
+	text := ""
 	if err == nil {
 		text, err = api.ReadText(name, bytes.NewReader(contents))
 	}
@@ -144,7 +145,7 @@ func (s *searcher) searchFile(file workspace.Location) {
 }
 
 func (s *searcher) searchText(name, text string) {
-	number, count := 0, 0
+	var number, count int
 	for line := range strings.Lines(text) {
 		number++
 		line = strings.TrimSuffix(line, "\n")

@@ -12,37 +12,52 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"mimir/engine/internal/workspace"
 	"mimir/engine/textual"
 )
 
-type listing struct {
+type listArguments struct {
 	Path   string   `json:"target_directory"`
 	Ignore []string `json:"ignore_globs,omitempty"`
 }
 
-func (w *Workspace) list(in *listing) (action, error) {
-	place, err := w.Locate(in.Path)
-	in.Path = place.Path()
-	return action{Do: func(context.Context) (string, error) {
-		var folders, files []string
-		err := place.InRoot(func(root *os.Root) error {
-			if info, err := root.Stat(place.Inside); err != nil || !info.IsDir() {
-				return fmt.Errorf("there is no folder %s", place.Path())
-			}
-			entries, err := fs.ReadDir(root.FS(), place.Inside)
-			for _, entry := range entries {
-				name := entry.Name()
-				ignores := func(glob string) bool { return doublestar.MatchUnvalidated(strings.TrimSuffix(glob, "/"), name) }
-				switch {
-				case name[0] == '.' || slices.ContainsFunc(in.Ignore, ignores):
-				case !entry.IsDir():
-					files = append(files, name)
-				case !w.IsPrivate(filepath.Join(in.Path, name)):
-					folders = append(folders, name+"/")
-				}
-			}
-			return err
-		})
-		return textual.ShortenMiddle(cmp.Or(strings.Join(append(folders, files...), "\n"), "The folder is empty."), ShownBytes), err
-	}}, err
+func (w *Workspace) list(in *listArguments) (action, error) {
+	folder, err := w.Locate(in.Path)
+	in.Path = folder.Path()
+	list := func(context.Context) (string, error) {
+		entries, err := readFolder(folder)
+		return w.describeEntries(folder, entries, in.Ignore), err
+	}
+	return action{Do: list}, err
+}
+
+func readFolder(folder workspace.Location) (entries []fs.DirEntry, _ error) {
+	err := folder.InRoot(func(root *os.Root) error {
+		info, err := root.Stat(folder.Inside)
+		if err != nil || !info.IsDir() {
+			return fmt.Errorf("there is no folder %s", folder.Path())
+		}
+		entries, err = fs.ReadDir(root.FS(), folder.Inside)
+		return err
+	})
+	return entries, err
+}
+
+// describeEntries lists the subfolders and then the files, without those that are hidden, ignored or private.
+func (w *Workspace) describeEntries(folder workspace.Location, entries []fs.DirEntry, ignored []string) string {
+	var subfolders, files []string
+	for _, entry := range entries {
+		name := entry.Name()
+		matches := func(glob string) bool { return doublestar.MatchUnvalidated(strings.TrimSuffix(glob, "/"), name) }
+		if name[0] == '.' || slices.ContainsFunc(ignored, matches) {
+			continue
+		}
+		if !entry.IsDir() {
+			files = append(files, name)
+		} else if !w.IsPrivate(filepath.Join(folder.Path(), name)) {
+			subfolders = append(subfolders, name+"/")
+		}
+	}
+	text := strings.Join(append(subfolders, files...), "\n")
+	return textual.ShortenMiddle(cmp.Or(text, "The folder is empty."), ShownBytes)
 }

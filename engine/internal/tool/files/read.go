@@ -14,24 +14,24 @@ import (
 	"mimir/engine/textual"
 )
 
-type reading struct {
+type readArguments struct {
 	Path   string `json:"target_file"`
 	Offset int    `json:"offset,omitempty" jsonschema:"The first line, from 1."`
 	Limit  int    `json:"limit,omitempty" jsonschema:"How many lines."`
 }
 
-func (w *Workspace) read(in *reading) (action, error) {
-	place, err := w.Locate(in.Path)
+func (w *Workspace) read(in *readArguments) (action, error) {
+	location, err := w.Locate(in.Path)
 	if err != nil {
 		return action{}, err
 	}
-	in.Path = place.Path()
-	if err := place.RequireRegularOrAbsent(); err != nil {
+	in.Path = location.Path()
+	if err := location.RequireRegularOrAbsent(); err != nil {
 		return action{}, err
 	}
-	asksFirst := w.holdsSecrets(place)
+	asksFirst := w.holdsSecrets(location)
 	return action{ReadsSecrets: asksFirst, File: in.Path, Do: func(context.Context) (string, error) {
-		contents, err := place.Contents()
+		contents, err := location.Contents()
 		if errors.Is(err, fs.ErrNotExist) {
 			w.Remember(Seen{Path: in.Path})
 		}
@@ -39,31 +39,31 @@ func (w *Workspace) read(in *reading) (action, error) {
 			return "", err
 		}
 		if !asksFirst && w.Secrets.Reason(in.Path, contents) != "" {
-			return "", fmt.Errorf("%s now holds secrets; call again, and the operator is asked", place.Inside)
+			return "", fmt.Errorf("%s now holds secrets; call again, and the operator is asked", location.Inside)
 		}
-		return w.show(place, contents, max(in.Offset, 1), in.Limit)
+		return w.show(location, contents, max(in.Offset, 1), in.Limit)
 	}}, nil
 }
 
 // holdsSecrets judges a file by its name and its contents. A file that is not there holds none.
-func (w *Workspace) holdsSecrets(place workspace.Location) bool {
-	contents, err := place.Contents()
-	return !errors.Is(err, fs.ErrNotExist) && w.Secrets.Reason(place.Path(), contents) != ""
+func (w *Workspace) holdsSecrets(location workspace.Location) bool {
+	contents, err := location.Contents()
+	return !errors.Is(err, fs.ErrNotExist) && w.Secrets.Reason(location.Path(), contents) != ""
 }
 
 // show returns some lines of a file, and notes that the agent has read them.
-func (w *Workspace) show(place workspace.Location, contents []byte, first, limit int) (string, error) {
-	text, notText := api.ReadText(place.Inside, bytes.NewReader(contents))
+func (w *Workspace) show(location workspace.Location, contents []byte, first, limit int) (string, error) {
+	text, notText := api.ReadText(location.Inside, bytes.NewReader(contents))
 	if notText != nil {
 		// The agent now knows all that it can of this file, so it may replace or delete it.
-		digest, err := w.digestOnDisk(place)
+		digest, err := w.digestOnDisk(location)
 		if err == nil {
-			w.Remember(Seen{Path: place.Path(), Digest: digest})
+			w.Remember(Seen{Path: location.Path(), Digest: digest})
 		}
 		return "", notText
 	}
 	shown, next := numbered(text, first, limit)
-	w.rememberLines(place.Path(), w.digest(contents), first, next)
+	w.rememberLines(location.Path(), w.digest(contents), first, next)
 	return shown, nil
 }
 

@@ -11,7 +11,7 @@ import (
 	"mimir/engine/jsonval"
 )
 
-type replacing struct {
+type replaceArguments struct {
 	Path string `json:"file_path"`
 	Old  string `json:"old_string"`
 	New  string `json:"new_string"`
@@ -26,37 +26,37 @@ type edit struct {
 	found, replaced int
 }
 
-func (w *Workspace) replace(in *replacing) (action, error) {
-	place, err := w.Locate(in.Path)
+func (w *Workspace) replace(in *replaceArguments) (action, error) {
+	location, err := w.Locate(in.Path)
 	if err != nil {
 		return action{}, err
 	}
-	in.Path = place.Path()
+	in.Path = location.Path()
 	check := func() error {
-		if w.holdsSecrets(place) { // whether a text is in such a file is not told before the operator agrees
+		if w.holdsSecrets(location) { // whether a text is in such a file is not told before the operator agrees
 			return nil
 		}
-		_, err := w.planEdit(place, *in)
+		_, err := w.planEdit(location, *in)
 		return err
 	}
 	return action{File: in.Path, Check: check, Do: func(context.Context) (string, error) {
 		changing.Lock()
 		defer changing.Unlock()
-		planned, err := w.planEdit(place, *in)
+		planned, err := w.planEdit(location, *in)
 		if err != nil {
 			return "", err
 		}
-		if err := w.applyEdit(place, planned); err != nil {
+		if err := w.applyEdit(location, planned); err != nil {
 			return "", err
 		}
-		return fmt.Sprintf("Replaced %d of %d in %s.", planned.replaced, planned.found, place.Inside), nil
+		return fmt.Sprintf("Replaced %d of %d in %s.", planned.replaced, planned.found, location.Inside), nil
 	}}, nil
 }
 
 // planEdit leaves every other byte as it is, and keeps to the file's line ends.
 // The file may have changed since the agent read it, as long as only one place matches.
-func (w *Workspace) planEdit(place workspace.Location, in replacing) (edit, error) {
-	contents, err := place.Contents()
+func (w *Workspace) planEdit(location workspace.Location, in replaceArguments) (edit, error) {
+	contents, err := location.Contents()
 	if err != nil {
 		return edit{}, err
 	}
@@ -70,19 +70,19 @@ func (w *Workspace) planEdit(place workspace.Location, in replacing) (edit, erro
 	if in.All {
 		planned.replaced = planned.found
 	}
-	seen, known := w.seen[place.Path()]
+	seen, known := w.seen[location.Path()]
 	switch {
 	case len(text) > jsonval.MaxBytes:
-		return edit{}, fmt.Errorf("%s is over the limit of 4 MiB", place.Inside)
+		return edit{}, fmt.Errorf("%s is over the limit of 4 MiB", location.Inside)
 	case in.Old == "":
 		return edit{}, errors.New("old_string is empty; to fill a file, use write")
 	case !utf8.ValidString(text):
-		return edit{}, fmt.Errorf("%s is not UTF-8 text, so it cannot be edited in place", place.Inside)
+		return edit{}, fmt.Errorf("%s is not UTF-8 text, so it cannot be edited in place", location.Inside)
 	case planned.found == 0:
 		return edit{}, fmt.Errorf("old_string is not in %s; read the file, and copy the text exactly, "+
-			"without the line numbers", place.Inside)
+			"without the line numbers", location.Inside)
 	case planned.found > 1 && known && seen.Digest != planned.before:
-		return edit{}, changedError(place)
+		return edit{}, changedError(location)
 	case len(text)+planned.replaced*(len(in.New)-len(in.Old)) > jsonval.MaxBytes:
 		return edit{}, workspace.ErrTooLarge
 	}
@@ -91,22 +91,22 @@ func (w *Workspace) planEdit(place workspace.Location, in replacing) (edit, erro
 }
 
 // applyEdit writes an edit. An edit shows the agent nothing of the file, so what it had not seen stays unseen.
-func (w *Workspace) applyEdit(place workspace.Location, planned edit) error {
-	err := place.Replace(planned.text, func() error {
-		digest, err := w.digestOnDisk(place)
+func (w *Workspace) applyEdit(location workspace.Location, planned edit) error {
+	err := location.Replace(planned.text, func() error {
+		digest, err := w.digestOnDisk(location)
 		if err == nil && digest != planned.before {
-			return changedError(place)
+			return changedError(location)
 		}
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	seen, known := w.seen[place.Path()]
+	seen, known := w.seen[location.Path()]
 	if known && seen.Digest != planned.before {
 		return nil
 	}
-	after := Seen{Path: place.Path(), Digest: w.digest([]byte(planned.text))}
+	after := Seen{Path: location.Path(), Digest: w.digest([]byte(planned.text))}
 	if !known || seen.UnreadFrom != 0 {
 		after.UnreadFrom = 1
 	}

@@ -62,8 +62,8 @@ func (w *Workspace) keyed(sum []byte) string {
 }
 
 // digestOnDisk returns the digest of a file of any size, or nothing if there is no such file.
-func (w *Workspace) digestOnDisk(place workspace.Location) (string, error) {
-	file, err := place.Open()
+func (w *Workspace) digestOnDisk(location workspace.Location) (string, error) {
+	file, err := location.Open()
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
 	}
@@ -79,33 +79,33 @@ func (w *Workspace) digestOnDisk(place workspace.Location) (string, error) {
 }
 
 // checkUnchanged refuses a file that is not as the agent last read or wrote it.
-func (w *Workspace) checkUnchanged(place workspace.Location) error {
-	digest, err := w.digestOnDisk(place)
-	seen, known := w.seen[place.Path()]
+func (w *Workspace) checkUnchanged(location workspace.Location) error {
+	digest, err := w.digestOnDisk(location)
+	seen, known := w.seen[location.Path()]
 	switch {
 	case err != nil:
 		return err
 	case digest == seen.Digest:
 		return nil
 	case !known:
-		return fmt.Errorf("nothing was done: %s exists and you have not read it; read it and call again", place.Inside)
+		return fmt.Errorf("nothing was done: %s exists and you have not read it; read it and call again", location.Inside)
 	}
-	return changedError(place)
+	return changedError(location)
 }
 
 // checkReadWhole also refuses a file of which the agent has read only a part.
-func (w *Workspace) checkReadWhole(place workspace.Location) error {
-	if err := w.checkUnchanged(place); err != nil {
+func (w *Workspace) checkReadWhole(location workspace.Location) error {
+	if err := w.checkUnchanged(location); err != nil {
 		return err
 	}
-	if line := w.seen[place.Path()].UnreadFrom; line != 0 {
+	if line := w.seen[location.Path()].UnreadFrom; line != 0 {
 		return fmt.Errorf("nothing was done: you have not read all of %s; "+
-			"read on with offset %d, or use search_replace", place.Inside, line)
+			"read on with offset %d, or use search_replace", location.Inside, line)
 	}
 	return nil
 }
 
-func changedError(place workspace.Location) error {
+func changedError(location workspace.Location) error {
 	return fmt.Errorf("nothing was done: %s has changed since you last read or wrote it; "+
-		"read it again, keep the change, and call again", place.Inside)
+		"read it again, keep the change, and call again", location.Inside)
 }

@@ -1,0 +1,74 @@
+package script
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+
+	"mimir/engine/api"
+	"mimir/engine/internal/script/sandbox"
+	"mimir/engine/jsonval"
+	"mimir/engine/op"
+)
+
+// requestOf returns the script and the input that an order means, checked against the limits.
+func (r *Runner) requestOf(ctx context.Context, from op.Origin, order Order) (api.ScriptRequest, error) {
+	if r.Off && !order.Here {
+		return api.ScriptRequest{}, errOff
+	}
+	request, err := r.baseRequest(ctx, from, order)
+	if err != nil {
+		return request, err
+	}
+	if order.Source != "" {
+		request.Source = normalised(order.Source)
+		request.Template = ""
+	}
+	if order.Input != "" {
+		request.Input = json.RawMessage(order.Input)
+	}
+	if err := checkRequest(request); err != nil {
+		return request, err
+	}
+	request.Input, err = r.filteredInput(request.Input)
+	return request, err
+}
+
+// baseRequest returns the earlier execution or the template that an order starts from, if it names one.
+func (r *Runner) baseRequest(ctx context.Context, from op.Origin, order Order) (request api.ScriptRequest, err error) {
+	if order.Replay != "" {
+		earlier, err := r.find(ctx, order.Replay)
+		return earlier.ScriptRequest, err
+	}
+	request = api.ScriptRequest{Folder: from.Folder, Project: from.Project, Template: order.Template}
+	if order.Template != "" {
+		request.Source, err = r.snippet(ctx, order.Template)
+	}
+	return request, err
+}
+
+func checkRequest(request api.ScriptRequest) error {
+	switch {
+	case strings.TrimSpace(request.Source) == "":
+		return op.Errorf(op.CodeInvalidParams, "the script is empty; give its code, or the name of a template")
+	case len(request.Source) > sandbox.MaxSourceBytes || len(request.Input) > jsonval.MaxBytes:
+		return op.Errorf(op.CodeTooLarge, "a script may have 256 KiB and its input 4 MiB")
+	case jsonval.IsTooDeep(request.Input):
+		return op.Errorf(op.CodeTooLarge, "the input is over the limit on depth: %v", jsonval.ErrTooDeep)
+	case request.Input != nil && !json.Valid(request.Input):
+		return op.Errorf(op.CodeInvalidParams, "the input is not valid JSON")
+	}
+	return nil
+}
+
+// filteredInput returns an input without its private spans and redacted texts.
+func (r *Runner) filteredInput(input json.RawMessage) (json.RawMessage, error) {
+	if input == nil {
+		return nil, nil
+	}
+	value, err := jsonval.Decode(input) // which undoes any escapes that hide a tag
+	if err != nil || !jsonval.AnyText(value, r.Filter.MayChange) {
+		return input, err
+	}
+	return jsonval.Encode(r.Filter.PassedValue(value)), nil
+}
