@@ -41,7 +41,7 @@ func New(s *store.Store, feed *op.Feed, filter *secret.Filter) *Catalog {
 // DefaultMaxGraphs is how many graphs may be stored unless a setting says otherwise.
 const DefaultMaxGraphs = 64
 
-// Terms is how a graph is stored.
+// Terms are the options of Put.
 type Terms struct {
 	// Overwrite lets a version that has run be replaced.
 	Overwrite bool
@@ -54,22 +54,7 @@ func (c *Catalog) Put(ctx context.Context, plan *graph.Plan, terms Terms) error 
 	if err := c.checkStructure(plan); err != nil {
 		return err
 	}
-	err := c.store.Write(ctx, func(tx *store.Tx) error {
-		if _, repeat, err := tx.Claim(terms.Call, plan.Version); err != nil || repeat {
-			return err
-		}
-		switch current, used, err := tx.CurrentVersion(plan.Name); {
-		case errors.Is(err, store.ErrNotFound):
-			if err := room(tx, terms.MaxGraphs); err != nil {
-				return err
-			}
-		case err != nil || current == plan.Version:
-			return err
-		case used && !terms.Overwrite:
-			return op.Errorf(api.CodeVersionConflict, "%s has run with another spec; pass overwrite: true to add a version, or choose another name", plan.Name)
-		}
-		return tx.PutGraph(plan.Name, specOf(plan))
-	})
+	err := c.store.Write(ctx, func(tx *store.Tx) error { return putGraph(tx, plan, terms) })
 	if errors.Is(err, store.ErrCallConflict) {
 		return api.CallConflict()
 	}
@@ -77,19 +62,46 @@ func (c *Catalog) Put(ctx context.Context, plan *graph.Plan, terms Terms) error 
 	return err
 }
 
-func room(tx *store.Tx, limit int) error {
-	count, err := tx.CountGraphs()
-	if err == nil && count >= limit {
-		return op.Errorf(api.CodeGraphCapacity, "%d graphs are stored and the limit is %d; the operator can remove one with `mimir-tui graphs delete`, or raise --max-graphs", count, limit)
+func putGraph(tx *store.Tx, plan *graph.Plan, terms Terms) error {
+	if _, repeat, err := tx.Claim(terms.Call, plan.Version); err != nil || repeat {
+		return err
 	}
-	return err
+
+	current, hasRun, err := tx.CurrentVersion(plan.Name)
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		if err := checkGraphCount(tx, terms.MaxGraphs); err != nil {
+			return err
+		}
+	case err != nil:
+		return err
+	case current == plan.Version:
+		return nil
+	case hasRun && !terms.Overwrite:
+		return op.Errorf(api.CodeVersionConflict,
+			"%s has run with another spec; pass overwrite: true to add a version, or choose another name", plan.Name)
+	}
+	return tx.PutGraph(plan.Name, specOf(plan))
+}
+
+// checkGraphCount returns an error if there is no room for one more graph.
+func checkGraphCount(tx *store.Tx, limit int) error {
+	count, err := tx.CountGraphs()
+	if err != nil {
+		return err
+	}
+	if count >= limit {
+		return op.Errorf(api.CodeGraphCapacity, "%d graphs are stored and the limit is %d; "+
+			"the operator can remove one with `mimir-tui graphs delete`, or raise --max-graphs", count, limit)
+	}
+	return nil
 }
 
 func specOf(plan *graph.Plan) store.Spec {
 	return store.Spec{Version: plan.Version, Shape: plan.Shape, JSON: plan.JSON}
 }
 
-// Delete removes a graph with all its versions, unless another runs it.
+// Delete removes a graph with all its versions. Without Force, it refuses a graph that another graph runs.
 func (c *Catalog) Delete(ctx context.Context, in api.Removal) error {
 	graphs, err := c.List(ctx, "")
 	if err != nil {
@@ -98,8 +110,20 @@ func (c *Catalog) Delete(ctx context.Context, in api.Removal) error {
 	if !slices.ContainsFunc(graphs, func(g store.Graph) bool { return g.Name == in.Name }) {
 		return c.notFound(ctx, in.Name)
 	}
+	if !in.Force {
+		if err := c.checkUnused(ctx, in.Name, graphs); err != nil {
+			return err
+		}
+	}
+
+	defer c.feed.Publish(op.TopicGraphs)
+	return c.store.Write(ctx, func(tx *store.Tx) error { return tx.DeleteGraph(in.Name) })
+}
+
+// checkUnused returns an error if another of the graphs runs the named graph as a subgraph.
+func (c *Catalog) checkUnused(ctx context.Context, name string, graphs []store.Graph) error {
 	for _, g := range graphs {
-		if g.Name == in.Name || in.Force {
+		if g.Name == name {
 			continue
 		}
 		plan, err := c.Plan(ctx, g.Current())
@@ -107,13 +131,13 @@ func (c *Catalog) Delete(ctx context.Context, in api.Removal) error {
 			return err
 		}
 		for v := range plan.Everywhere() {
-			if v.Subgraph() == in.Name {
-				return op.Errorf(api.CodeGraphInUse, "node %q of %s runs %s; delete that graph first, or pass --force", v.ID, g.Name, in.Name)
+			if v.Subgraph() == name {
+				return op.Errorf(api.CodeGraphInUse,
+					"node %q of %s runs %s; delete that graph first, or pass --force", v.ID, g.Name, name)
 			}
 		}
 	}
-	defer c.feed.Publish(op.TopicGraphs)
-	return c.store.Write(ctx, func(tx *store.Tx) error { return tx.DeleteGraph(in.Name) })
+	return nil
 }
 
 // List returns the graphs whose name contains part, by name.
@@ -132,7 +156,8 @@ func (c *Catalog) Get(ctx context.Context, name, version string) (store.Graph, *
 	case version == "":
 		version = g.Current()
 	case !slices.Contains(g.Versions, version):
-		return g, nil, op.Errorf(api.CodeGraphNotFound, "%s has no version %q; it has %s", name, version, strings.Join(g.Versions, ", "))
+		return g, nil, op.Errorf(api.CodeGraphNotFound,
+			"%s has no version %q; it has %s", name, version, strings.Join(g.Versions, ", "))
 	}
 	plan, err := c.Plan(ctx, version)
 	return g, plan, err
@@ -142,13 +167,14 @@ func (c *Catalog) Get(ctx context.Context, name, version string) (store.Graph, *
 func (c *Catalog) Find(ctx context.Context, name string) (*graph.Plan, error) {
 	_, plan, err := c.Get(ctx, name, "")
 	if op.HasCode(err, api.CodeGraphNotFound) {
-		if template, unknown := c.Instantiate(ctx, name, ""); unknown == nil {
+		if template, templateErr := c.Instantiate(ctx, name, ""); templateErr == nil {
 			return template, nil
 		}
 	}
 	return plan, err
 }
 
+// notFound returns the error for a name that no stored graph has, with a suggestion if there is a similar name.
 func (c *Catalog) notFound(ctx context.Context, name string) error {
 	graphs, err := c.store.Graphs(ctx, "")
 	if err != nil {
@@ -163,9 +189,11 @@ func (c *Catalog) notFound(ctx context.Context, name string) error {
 		return err
 	}
 	for _, template := range templates {
-		if known = append(known, template.ID); template.ID == name {
-			return op.Errorf(api.CodeGraphNotFound, "%s is a template and not a stored graph; graph_create or `mimir-tui graphs create` stores it", name)
+		if template.ID == name {
+			return op.Errorf(api.CodeGraphNotFound,
+				"%s is a template and not a stored graph; graph_create or `mimir-tui graphs create` stores it", name)
 		}
+		known = append(known, template.ID)
 	}
 	return op.Errorf(api.CodeGraphNotFound, "there is no graph %q%s", name, textual.Suggest(name, known))
 }
@@ -178,14 +206,17 @@ func (c *Catalog) Plan(ctx context.Context, version string) (*graph.Plan, error)
 	if plan != nil {
 		return plan, nil
 	}
+
 	spec, err := c.store.Spec(ctx, version)
 	if err != nil {
 		return nil, err
 	}
-	if plan, err = graph.Load([]byte(spec.JSON)); err != nil || plan.Version != version {
+	plan, err = graph.Load([]byte(spec.JSON))
+	if err != nil || plan.Version != version {
 		return nil, op.Errorf(api.CodeReceiptAltered, "the spec %s was altered in the store", version)
 	}
-	plan.Shape = spec.Shape // that of the spec before any gate was put into it
+	plan.Shape = spec.Shape // the shape of the spec before any gate was put into it
+
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.planBytes += len(plan.JSON)
@@ -206,27 +237,29 @@ func (c *Catalog) Compile(spec []byte, file string) (*graph.Plan, error) {
 	return c.Filtered(plan)
 }
 
-// Filtered returns a new plan less its private spans and redacted texts, with a warning that says so.
+// Filtered returns a new plan without its private spans and redacted texts, with a warning that says so.
 func (c *Catalog) Filtered(plan *graph.Plan) (*graph.Plan, error) {
 	if !c.filter.MayChange(plan.JSON) {
 		return plan, nil
 	}
-	var lost []string
+	var changed []string // the texts that the filter changed, as they were
 	spec := plan.Layout().Rewrite(plan.JSON, func(text string) string {
-		left := c.filter.Typed(text)
-		if left != text {
-			lost = append(lost, text)
+		filtered := c.filter.Typed(text)
+		if filtered != text {
+			changed = append(changed, text)
 		}
-		return left
+		return filtered
 	})
-	if lost == nil {
+	if changed == nil {
 		return plan, c.checkStructure(plan)
 	}
+
+	explanation := c.filter.Explain(changed...)
 	filtered, err := graph.Load([]byte(spec))
 	if err != nil {
-		return nil, op.Errorf(api.CodeGraphInvalid, "%s The spec is not valid without it: %v", c.filter.Explain(lost...), err)
+		return nil, op.Errorf(api.CodeGraphInvalid, "%s The spec is not valid without it: %v", explanation, err)
 	}
-	filtered.Warnings = append(filtered.Warnings, graph.Problem{Message: c.filter.Explain(lost...)})
+	filtered.Warnings = append(filtered.Warnings, graph.Problem{Message: explanation})
 	return filtered, c.checkStructure(filtered)
 }
 
@@ -247,7 +280,7 @@ func Gate(plan *graph.Plan, node string) (*graph.Plan, error) {
 	return plan, Invalid(err, "")
 }
 
-// Invalid gives the faults of a spec their code.
+// Invalid turns the problems of a spec into an error with a code. It returns any other error as it is.
 func Invalid(err error, file string) error {
 	invalid, ok := errors.AsType[*graph.Invalid](err)
 	if !ok {

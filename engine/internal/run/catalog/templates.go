@@ -18,7 +18,13 @@ func (c *Catalog) Templates(ctx context.Context) ([]graph.Template, error) {
 	templates := graph.Templates()
 	for _, t := range promoted {
 		if !t.Revoked {
-			templates = append(templates, graph.Template{ID: t.Name, Version: t.Spec.Version, Description: t.Description, Spec: []byte(t.Spec.JSON), Promoted: true})
+			templates = append(templates, graph.Template{
+				ID:          t.Name,
+				Version:     t.Spec.Version,
+				Description: t.Description,
+				Spec:        []byte(t.Spec.JSON),
+				Promoted:    true,
+			})
 		}
 	}
 	return templates, err
@@ -54,12 +60,17 @@ func (c *Catalog) Record(ctx context.Context, plan *graph.Plan) (api.TrackRecord
 		if r.Rating == store.RatedGood {
 			record.Good++
 		} else if r.Rating == store.RatedBad || r.Status == store.RunFailed {
-			record.State, record.Bad = api.Quarantined, record.Bad+1
+			record.State = api.Quarantined
+			record.Bad++
 		}
 	}
 	promoted, err := c.store.Templates(ctx)
-	if i := slices.IndexFunc(promoted, func(t store.Template) bool { return t.Name == plan.Name && t.Spec.Version == plan.Version }); i >= 0 {
-		if record.State = api.Promoted; promoted[i].Revoked {
+	i := slices.IndexFunc(promoted, func(t store.Template) bool {
+		return t.Name == plan.Name && t.Spec.Version == plan.Version
+	})
+	if i >= 0 {
+		record.State = api.Promoted
+		if promoted[i].Revoked {
 			record.State = api.Revoked
 		}
 	}
@@ -72,19 +83,23 @@ func (c *Catalog) Promote(ctx context.Context, in api.Promotion) error {
 	if err != nil {
 		return err
 	}
-	if _, unknown := graph.FindTemplate(graph.Templates(), in.Name); unknown == nil {
-		return op.Errorf(api.CodeNotEligible, "a built-in template is called %s; store the graph under another name", in.Name)
+	if _, err := graph.FindTemplate(graph.Templates(), in.Name); err == nil {
+		return op.Errorf(api.CodeNotEligible,
+			"a built-in template is called %s; store the graph under another name", in.Name)
 	}
 	record, err := c.Record(ctx, plan)
 	if err != nil {
 		return err
 	}
 	if !record.Eligible() && record.State != api.Promoted && !in.Force {
-		return op.Errorf(api.CodeNotEligible, "%s needs %d runs rated good and none bad or failed, and has %d and %d; rate its runs, or pass --force",
+		return op.Errorf(api.CodeNotEligible,
+			"%s needs %d runs rated good and none bad or failed, and has %d and %d; rate its runs, or pass --force",
 			in.Name, api.GoodRunsToPromote, record.Good, record.Bad)
 	}
-	description := cmp.Or(in.Description, fmt.Sprintf("Promoted by the operator, with %d of %d runs rated good.", record.Good, record.Runs))
-	return c.putTemplate(ctx, store.Template{Name: in.Name, Description: c.filter.Typed(description), Spec: specOf(plan)})
+
+	byDefault := fmt.Sprintf("Promoted by the operator, with %d of %d runs rated good.", record.Good, record.Runs)
+	description := c.filter.Typed(cmp.Or(in.Description, byDefault))
+	return c.putTemplate(ctx, store.Template{Name: in.Name, Description: description, Spec: specOf(plan)})
 }
 
 // Demote withdraws a promoted template.

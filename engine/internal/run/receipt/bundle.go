@@ -1,7 +1,6 @@
 package receipt
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,38 +11,43 @@ import (
 	"mimir/store"
 )
 
-// VerifyStored is Verify for a run in the store. It holds one entry or approval at a time.
+// VerifyStored is Verify for a run in the store. It holds one entry or approval in memory at a time.
 func (n *Notary) VerifyStored(ctx context.Context, runID string) (api.Verdict, error) {
 	a := &audit{keys: n.Keys}
-	err := n.store.LongSnapshot(ctx, func(v store.View) error {
-		if err := readHead(ctx, v, runID, &a.Bundle); err != nil {
-			return err
-		}
-		a.checkHead()
-		for e, err := range v.Entries(ctx, a.Run.Number) {
-			if err != nil {
-				return err
-			}
-			a.named.add(e)
-			a.checkEntry(e)
-		}
-		for row, err := range v.ApprovalRows(ctx, a.Run.Number, 0) {
-			if err != nil {
-				return err
-			}
-			a.checkApproval(row)
-		}
-		witnesses, err := readWitnesses(ctx, v, a.named.witnesses)
-		a.Witnesses = witnesses
-		return err
-	})
+	err := n.store.LongSnapshot(ctx, func(v store.View) error { return a.checkStored(ctx, v, runID) })
 	if err != nil {
 		return api.Verdict{}, err
 	}
 	return a.verdict(), nil
 }
 
-// readWitnesses returns those of some witnesses that are stored, each once.
+// checkStored checks a stored run's head, entries and approvals, and reads its witnesses for the verdict.
+func (a *audit) checkStored(ctx context.Context, v store.View, runID string) error {
+	if err := readHead(ctx, v, runID, &a.Bundle); err != nil {
+		return err
+	}
+	a.checkHead()
+
+	for e, err := range v.Entries(ctx, a.Run.Number) {
+		if err != nil {
+			return err
+		}
+		a.references.add(e)
+		a.checkEntry(e)
+	}
+	for row, err := range v.ApprovalRows(ctx, a.Run.Number, 0) {
+		if err != nil {
+			return err
+		}
+		a.checkApproval(row)
+	}
+
+	witnesses, err := readWitnesses(ctx, v, a.references.witnesses)
+	a.Witnesses = witnesses
+	return err
+}
+
+// readWitnesses returns the witnesses with these ids, each once. It leaves out any that is not stored.
 func readWitnesses(ctx context.Context, v store.View, ids []string) ([]store.Witness, error) {
 	var witnesses []store.Witness
 	for _, id := range sortedSet(ids) {
@@ -60,18 +64,23 @@ func readWitnesses(ctx context.Context, v store.View, ids []string) ([]store.Wit
 }
 
 // readHead reads all of a bundle but its entries, approvals and witnesses.
-func readHead(ctx context.Context, v store.View, runID string, b *api.Bundle) error {
-	var faults [4]error
+func readHead(ctx context.Context, v store.View, runID string, b *api.Bundle) (err error) {
 	b.Schema = api.BundleSchema
-	b.Run, faults[0] = v.Run(ctx, runID)
-	b.RunTag = b.Run.Tag
-	b.Request, faults[1] = v.RunRequest(ctx, b.Run.Number)
-	b.Specs, faults[2] = v.RunSpecs(ctx, b.Run.Number)
-	b.Receipt, faults[3] = v.Receipt(ctx, b.Run.Number)
-	if errors.Is(faults[3], store.ErrNotFound) {
-		faults[3] = nil
+	if b.Run, err = v.Run(ctx, runID); err != nil {
+		return err
 	}
-	return cmp.Or(faults[:]...)
+	b.RunTag = b.Run.Tag
+	if b.Request, err = v.RunRequest(ctx, b.Run.Number); err != nil {
+		return err
+	}
+	if b.Specs, err = v.RunSpecs(ctx, b.Run.Number); err != nil {
+		return err
+	}
+	b.Receipt, err = v.Receipt(ctx, b.Run.Number)
+	if errors.Is(err, store.ErrNotFound) { // a run has none until it ends
+		return nil
+	}
+	return err
 }
 
 // Citations is the part of a run's request, or of an entry's text, that names

@@ -25,8 +25,10 @@ func (n *Notary) BundlePiece(ctx context.Context, runID string, from api.BundleM
 			return err
 		}
 		if from.Stamp != "" && from.Stamp != stamp {
-			return op.Transientf(api.CodeWrongRunStatus, "%s ended or was redacted during its export; export it again", runID)
+			return op.Transientf(api.CodeWrongRunStatus,
+				"%s ended or was redacted during its export; export it again", runID)
 		}
+
 		isFull, err := fillPiece(ctx, v, run.Number, from, &piece.Bundle)
 		if err != nil {
 			return err
@@ -34,7 +36,11 @@ func (n *Notary) BundlePiece(ctx context.Context, runID string, from api.BundleM
 		if !isFull {
 			return readHead(ctx, v, runID, &piece.Bundle)
 		}
-		piece.Next = &api.BundleMark{Entries: from.Entries, Approvals: from.Approvals + len(piece.Approvals), Stamp: stamp}
+		piece.Next = &api.BundleMark{
+			Entries:   from.Entries,
+			Approvals: from.Approvals + len(piece.Approvals),
+			Stamp:     stamp,
+		}
 		if count := len(piece.Entries); count > 0 {
 			piece.Next.Entries = piece.Entries[count-1].Seq + 1
 		}
@@ -43,6 +49,8 @@ func (n *Notary) BundlePiece(ctx context.Context, runID string, from api.BundleM
 	return piece, err
 }
 
+// stampOf returns a text that changes when the run ends or anything is redacted. The pieces of one bundle must all
+// have the same stamp.
 func stampOf(ctx context.Context, v store.View, run store.Run) (string, error) {
 	stamp := fmt.Sprint(run.Status.Ended())
 	latest, err := v.Redactions(ctx, 1)
@@ -53,7 +61,9 @@ func stampOf(ctx context.Context, v store.View, run store.Run) (string, error) {
 }
 
 // fillPiece adds entries, their witnesses and then approvals, until there are no more or the piece is full.
-func fillPiece(ctx context.Context, v store.View, run int64, from api.BundleMark, piece *api.Bundle) (isFull bool, _ error) {
+func fillPiece(
+	ctx context.Context, v store.View, run int64, from api.BundleMark, piece *api.Bundle,
+) (isFull bool, _ error) {
 	const framingBytes = 300
 	room := pieceBytes
 	var named dependencies
@@ -68,11 +78,13 @@ func fillPiece(ctx context.Context, v store.View, run int64, from api.BundleMark
 			break
 		}
 	}
+
 	witnesses, err := readWitnesses(ctx, v, named.witnesses)
 	piece.Witnesses = witnesses
 	if err != nil || room <= 0 {
 		return true, err
 	}
+
 	for approval, err := range v.ApprovalRows(ctx, run, from.Approvals) {
 		if err != nil {
 			return false, err

@@ -28,40 +28,41 @@ const (
 
 var errMismatch = errors.New("the signature does not match")
 
-// unknownKey is the id of a key that signed something and is not at hand.
+// unknownKey is the error for a signature whose key is not loaded. Its value is the key's id.
 type unknownKey string
 
 func (id unknownKey) Error() string {
-	return fmt.Sprintf("it was signed with the key %s, which is not at hand; name that key's file with --integrity-key", string(id))
+	return fmt.Sprintf("it was signed with the key %s, which is not at hand; name that key's file with --integrity-key",
+		string(id))
 }
 
 // Keys signs with its first key and accepts any, so that what a folder's own
 // key signed still verifies once another is named.
 type Keys struct {
 	ring []key
-	own  []byte // the secret of the data folder's own, if it has one
+	own  []byte // the secret of the data folder's own key, if it has one
 }
 
 type key struct{ id, secret []byte }
 
-// OpenKeys reads the key in the named file, if there is a name, and the data
-// folder's own. With neither, it makes the folder one.
+// OpenKeys reads the key in the named file, if there is a name, and the data folder's own key. If there is neither,
+// it creates a key in the data folder.
 func OpenKeys(dataDir, named string) (*Keys, error) {
 	keys, err := ReadKeys(dataDir, named)
 	if err != nil || len(keys.ring) > 0 {
 		return keys, err
 	}
 	secret := []byte(rand.Text() + rand.Text())
-	if err = os.MkdirAll(dataDir, 0o700); err == nil {
-		err = writeOwnKey(dataDir, secret)
+	if err := os.MkdirAll(dataDir, 0o700); err != nil {
+		return nil, fmt.Errorf("cannot make an integrity key: %w", err)
 	}
-	if err != nil {
+	if err := writeOwnKey(dataDir, secret); err != nil {
 		return nil, fmt.Errorf("cannot make an integrity key: %w", err)
 	}
 	return ReadKeys(dataDir, "")
 }
 
-// SaveOwnKey writes the data folder's own key, if it had one when it was opened, into another.
+// SaveOwnKey writes the data folder's own key, if it had one when it was opened, into another folder.
 func (k *Keys) SaveOwnKey(folder string) error {
 	if k.own == nil {
 		return nil
@@ -73,11 +74,12 @@ func writeOwnKey(folder string, secret []byte) error {
 	return renameio.WriteFile(filepath.Join(folder, ownKeyFile), secret, 0o600, renameio.WithTempDir(folder))
 }
 
-// CheckOwnKey reports that the data folder's own key is now in memory only.
+// CheckOwnKey returns an error if the data folder's own key now exists in memory only.
 func (k *Keys) CheckOwnKey(dataDir string) error {
 	path := filepath.Join(dataDir, ownKeyFile)
 	if stored, _ := os.ReadFile(path); k.own != nil && !bytes.Equal(stored, k.own) {
-		return fmt.Errorf("%s is gone or changed; before Mimir stops, run `mimir-tui backup`, and copy the key back from there", path)
+		return fmt.Errorf("%s is gone or changed; before Mimir stops, run `mimir-tui backup`, "+
+			"and copy the key back from there", path)
 	}
 	return nil
 }
@@ -110,7 +112,8 @@ func (k *Keys) add(path string) error {
 	case err != nil:
 		return fmt.Errorf("cannot read the integrity key: %w", err)
 	case len(secret) < minKeyBytes:
-		return fmt.Errorf("the integrity key %s has %d bytes and needs %d; `head -c %[3]d /dev/urandom` makes one", path, len(secret), minKeyBytes)
+		return fmt.Errorf("the integrity key %s has %d bytes and needs %d; `head -c %[3]d /dev/urandom` makes one",
+			path, len(secret), minKeyBytes)
 	case len(secret) > maxKeyBytes:
 		return fmt.Errorf("the integrity key %s is over the limit of 64 KiB; is it the right file?", path)
 	}
@@ -137,26 +140,29 @@ func (k *Keys) signer() func(message []byte) store.Tag {
 	}
 }
 
+// check returns nil if a loaded key made the tag for this message. A tag whose id or HMAC belongs to a loaded key,
+// but not both, was altered. A tag with neither was made by an unknown key.
 func (k *Keys) check(tag store.Tag, message []byte) error {
 	if len(tag) != keyIDBytes+sha256.Size {
 		return errMismatch
 	}
-	known := false
+	isKnownKey := false
 	for _, key := range k.ring {
-		named, fits := bytes.Equal(key.id, tag[:keyIDBytes]), hmac.Equal(tag[keyIDBytes:], mac(key.secret, message))
-		if named && fits {
+		idMatches := bytes.Equal(key.id, tag[:keyIDBytes])
+		macMatches := hmac.Equal(tag[keyIDBytes:], mac(key.secret, message))
+		if idMatches && macMatches {
 			return nil
 		}
-		known = known || named || fits
+		isKnownKey = isKnownKey || idMatches || macMatches
 	}
-	if known {
+	if isKnownKey {
 		return errMismatch
 	}
 	return unknownKey(keyID(tag))
 }
 
-// checkWith is check for a message that stands for texts, of which some may have been redacted.
-func (k *Keys) checkWith(tag store.Tag, message []byte, texts ...store.Text) error {
+// checkWithTexts is check for a message that stands for texts, of which some may have been redacted.
+func (k *Keys) checkWithTexts(tag store.Tag, message []byte, texts ...store.Text) error {
 	err := k.check(tag, message)
 	for _, text := range texts {
 		if text.Was != "" || text.Tag != nil {
@@ -186,7 +192,7 @@ func (k key) digest(canonical []byte) string {
 // Subkey is a key for one purpose, derived from an integrity key, whose id it has.
 type Subkey struct{ ID, Secret []byte }
 
-// Subkeys returns a key for a purpose from each key at hand, that of the signing key first.
+// Subkeys derives a subkey for a purpose from each loaded key. The signing key's comes first.
 func (k *Keys) Subkeys(purpose string) []Subkey {
 	var subkeys []Subkey
 	for _, key := range k.ring {

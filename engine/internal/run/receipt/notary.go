@@ -24,7 +24,7 @@ type Notary struct {
 // New returns the notary of a store. The keys must come from OpenKeys.
 func New(s *store.Store, keys *Keys) *Notary { return &Notary{Keys: keys, store: s} }
 
-// LostKeys returns the ids of the keys that signed runs and are not at hand.
+// LostKeys returns the ids of the keys that signed runs and are not loaded.
 func (n *Notary) LostKeys(ctx context.Context) (lost []string, err error) {
 	ids, err := n.store.RunTagPrefixes(ctx, keyIDBytes)
 	for _, id := range ids {
@@ -42,7 +42,8 @@ func (n *Notary) Begin(r store.Run, request store.Text) store.Tag {
 
 // Link tags each entry onto the chain that ends in last, and returns its new end.
 func (n *Notary) Link(last store.Tag, entries []store.Entry) store.Tag {
-	sign, message := n.signer(), make([]byte, 0, 512)
+	sign := n.signer()
+	message := make([]byte, 0, 512)
 	for i := range entries {
 		message = appendEntryMessage(message[:0], last, entries[i])
 		last = sign(message)
@@ -51,7 +52,8 @@ func (n *Notary) Link(last store.Tag, entries []store.Entry) store.Tag {
 	return last
 }
 
-// Closure is what sealing a run came to. With it, whoever waits for the run need not read the store.
+// Closure is the result of sealing a run: the receipt's tag, and how many approvals it covers. With it, whoever
+// waits for the run need not read the store.
 type Closure struct {
 	Tag       store.Tag
 	Approvals int
@@ -106,11 +108,16 @@ func (n *Notary) Ask(tx *store.Tx, a store.ApprovalRow) error {
 	return tx.CreateApproval(a)
 }
 
-// Settle stores the outcome of a pending approval. One that fails its check
-// keeps its old tag, since a new one would hide that.
-func (n *Notary) Settle(tx *store.Tx, a store.ApprovalRow, status store.ApprovalStatus, by string, answer store.Text) (store.ApprovalRow, error) {
+// Settle stores the outcome of a pending approval. An approval that fails its check keeps its old tag, since a new
+// tag would hide that it was altered.
+func (n *Notary) Settle(
+	tx *store.Tx, a store.ApprovalRow, status store.ApprovalStatus, by string, answer store.Text,
+) (store.ApprovalRow, error) {
 	intact := n.check(a.Tag, approvalMessage(a)) == nil
-	a.Status, a.DecidedBy, a.DecidedAt, a.Answer = status, by, time.Now(), answer
+	a.Status = status
+	a.DecidedBy = by
+	a.DecidedAt = time.Now()
+	a.Answer = answer
 	if intact {
 		a.Tag = n.sign(approvalMessage(a))
 	}
@@ -123,11 +130,14 @@ func (n *Notary) CheckApproval(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	switch err := n.checkWith(a.Tag, approvalMessage(a), a.Request, a.Answer); {
+	err = n.checkWithTexts(a.Tag, approvalMessage(a), a.Request, a.Answer)
+	switch {
 	case errors.Is(err, errMismatch):
-		return op.Errorf(api.CodeApprovalAltered, "the approval was altered in the store, so it counts for nothing; cancel %s and start again", a.RunID)
+		return op.Errorf(api.CodeApprovalAltered,
+			"the approval was altered in the store, so it counts for nothing; cancel %s and start again", a.RunID)
 	case err != nil:
-		return op.Errorf(api.CodeKeyRequired, "the approval cannot be checked: %v, or cancel %s and start again", err, a.RunID)
+		return op.Errorf(api.CodeKeyRequired,
+			"the approval cannot be checked: %v, or cancel %s and start again", err, a.RunID)
 	}
 	return nil
 }
@@ -136,8 +146,12 @@ func (n *Notary) CheckApproval(ctx context.Context, id string) error {
 // one still verifies. The old salt is dropped, so the old body cannot be guessed.
 func (n *Notary) Redact(old store.Text, body string) store.Text {
 	text := store.NewText([]byte(body))
-	text.Was, text.Tag = old.Digest(), old.Tag
-	if old.Was == "" || !errors.Is(n.check(old.Tag, redactionMessage(old)), errMismatch) { // as in Settle
+	text.Was = old.Digest()
+	text.Tag = old.Tag
+
+	// A text that was redacted before and altered since keeps its old tag, since a new tag would hide that.
+	wasAltered := old.Was != "" && errors.Is(n.check(old.Tag, redactionMessage(old)), errMismatch)
+	if !wasAltered {
 		text.Tag = n.sign(redactionMessage(text))
 	}
 	return text

@@ -17,7 +17,9 @@ import (
 const sealSchema = "mimir-receipt-v1"
 
 func headMessage(r store.Run, request store.Text) []byte {
-	return jsonval.Encode([]any{"run", r.ID, r.Graph, r.Parent, r.Client, r.DryRun, r.CreatedAt.UnixMilli(), request.Digest()})
+	return jsonval.Encode([]any{
+		"run", r.ID, r.Graph, r.Parent, r.Client, r.DryRun, r.CreatedAt.UnixMilli(), request.Digest(),
+	})
 }
 
 // appendEntryMessage is on the path of every step, and so does without fmt.
@@ -58,7 +60,16 @@ type outcome struct {
 }
 
 func outcomeOf(p store.Progress) outcome {
-	return outcome{p.Status, p.ErrorCode, moment(p.EndedAt), p.NodesDone, p.NodesTotal, p.PromptTokens, p.CompletionTokens, p.ClockMS}
+	return outcome{
+		Status:           p.Status,
+		ErrorCode:        p.ErrorCode,
+		EndedAt:          formatTime(p.EndedAt),
+		NodesDone:        p.NodesDone,
+		NodesTotal:       p.NodesTotal,
+		PromptTokens:     p.PromptTokens,
+		CompletionTokens: p.CompletionTokens,
+		ClockMS:          p.ClockMS,
+	}
 }
 
 // decision is an approval as it is signed. The request holds the value
@@ -79,8 +90,17 @@ type decision struct {
 
 func decisionOf(a store.ApprovalRow) decision {
 	return decision{
-		a.ID, a.RunID, a.Step, a.Checkpoint, moment(a.CreatedAt), moment(a.ExpiresAt), a.Request.Digest(),
-		a.Status, a.DecidedBy, moment(a.DecidedAt), a.Answer.Digest(),
+		ID:         a.ID,
+		RunID:      a.RunID,
+		Step:       a.Step,
+		Checkpoint: a.Checkpoint,
+		CreatedAt:  formatTime(a.CreatedAt),
+		ExpiresAt:  formatTime(a.ExpiresAt),
+		Request:    a.Request.Digest(),
+		Status:     a.Status,
+		DecidedBy:  a.DecidedBy,
+		DecidedAt:  formatTime(a.DecidedAt),
+		Answer:     a.Answer.Digest(),
 	}
 }
 
@@ -94,8 +114,8 @@ func sealMessage(text []byte) []byte {
 	return jsonval.Encode([]any{"receipt", value})
 }
 
-// moment is a time to the millisecond, which is what the store keeps.
-func moment(t time.Time) string {
+// formatTime gives a time to the millisecond, which is what the store keeps.
+func formatTime(t time.Time) string {
 	if t.IsZero() {
 		return ""
 	}

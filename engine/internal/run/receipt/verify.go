@@ -25,11 +25,11 @@ type audit struct {
 	redacted   int
 
 	// These sum up the entries so far, which the bundle need not hold.
-	named   dependencies
-	entries int
-	nextSeq int
-	lastTag store.Tag
-	hasEnd  bool
+	references dependencies
+	entries    int
+	nextSeq    int
+	lastTag    store.Tag
+	hasEnd     bool
 	// decisions does the same for the approvals.
 	decisions []decision
 }
@@ -39,7 +39,7 @@ func (k *Keys) Verify(b api.Bundle) api.Verdict {
 	a := &audit{Bundle: b, keys: k}
 	a.checkHead()
 	for _, e := range b.Entries {
-		a.named.add(e)
+		a.references.add(e)
 		a.checkEntry(e)
 	}
 	return a.verdict()
@@ -63,17 +63,27 @@ func (a *audit) verdict() api.Verdict {
 	a.checkReceipt()
 	a.checkReferences()
 	verdict := api.Verdict{
-		RunID: b.Run.ID, Standing: api.Verified, Outcome: b.Run.Status, Key: keyID(b.RunTag), Receipt: b.Receipt.Tag.String(),
-		Entries: a.entries, Approvals: len(a.decisions), Witnesses: len(b.Witnesses), Redacted: a.redacted, Findings: []string{},
+		RunID:     b.Run.ID,
+		Standing:  api.Verified,
+		Outcome:   b.Run.Status,
+		Key:       keyID(b.RunTag),
+		Receipt:   b.Receipt.Tag.String(),
+		Entries:   a.entries,
+		Approvals: len(a.decisions),
+		Witnesses: len(b.Witnesses),
+		Redacted:  a.redacted,
+		Findings:  []string{},
 	}
 	if more := len(a.findings) - maxFindings; more > 0 {
 		a.findings = append(a.findings[:maxFindings], fmt.Sprintf("and %d more", more))
 	}
 	switch {
 	case len(a.findings) > 0:
-		verdict.Standing, verdict.Findings = api.Altered, a.findings
+		verdict.Standing = api.Altered
+		verdict.Findings = a.findings
 	case a.missingKey != nil:
-		verdict.Standing, verdict.Findings = api.Unverifiable, []string{a.missingKey.Error()}
+		verdict.Standing = api.Unverifiable
+		verdict.Findings = []string{a.missingKey.Error()}
 	case !b.Run.Status.Ended():
 		verdict.Standing = api.IntactSoFar
 	}
@@ -86,21 +96,23 @@ func (a *audit) checkApproval(row store.ApprovalRow) {
 	a.checkSigned(describeApproval(decided), row.Tag, approvalMessage(row), row.Request, row.Answer)
 }
 
+// report adds a finding, unless it is a repeat. Past maxFindings, findings are only counted, so it does not look.
 func (a *audit) report(format string, args ...any) {
-	if finding := fmt.Sprintf(format, args...); len(a.findings) > maxFindings || !slices.Contains(a.findings, finding) {
+	finding := fmt.Sprintf(format, args...)
+	if len(a.findings) > maxFindings || !slices.Contains(a.findings, finding) {
 		a.findings = append(a.findings, finding)
 	}
 }
 
-// checkSigned reports whether nothing speaks against a part: its own tag, or
-// that of any text in it that was redacted.
+// checkSigned checks a part's own tag, and the tag of each text in it that was redacted. It reports false if the
+// part was altered. A key that is not loaded is noted for the verdict, and is no alteration.
 func (a *audit) checkSigned(part string, tag store.Tag, message []byte, texts ...store.Text) bool {
 	for _, text := range texts {
 		if text.Was != "" {
 			a.redacted++
 		}
 	}
-	err := a.keys.checkWith(tag, message, texts...)
+	err := a.keys.checkWithTexts(tag, message, texts...)
 	if errors.Is(err, errMismatch) {
 		a.report("%s was altered", part)
 		return false
@@ -150,6 +162,7 @@ func (a *audit) checkReceipt() {
 	if !a.checkSigned("the receipt", a.Receipt.Tag, sealMessage(a.Receipt.Seal)) {
 		return
 	}
+
 	if sealed.Outcome != outcomeOf(a.Run.Progress) || a.Run.Hold != "" {
 		a.report("the run's outcome or its totals were altered; the receipt says that it %s", sealed.Outcome.Status)
 	}
@@ -180,33 +193,42 @@ func (a *audit) compareApprovals(sealed []decision) {
 	}
 }
 
+// checkReferences checks that the bundle has every approval, spec and witness that the log names.
 func (a *audit) checkReferences() {
-	named := a.named
-	named.versions = sortedSet(append(named.versions, a.Run.Version))
-	named.witnesses = sortedSet(named.witnesses)
-	for _, id := range named.approvals {
+	for _, id := range a.references.approvals {
 		if !slices.ContainsFunc(a.decisions, func(d decision) bool { return d.ID == id }) {
 			a.report("%.17s is missing", id)
 		}
 	}
-	for _, version := range named.versions {
+	a.checkSpecs(sortedSet(append(a.references.versions, a.Run.Version)))
+	a.checkWitnesses(sortedSet(a.references.witnesses))
+}
+
+// checkSpecs checks that the bundle has the specs with these versions, unaltered, and no others.
+func (a *audit) checkSpecs(versions []string) {
+	for _, version := range versions {
 		if !slices.ContainsFunc(a.Specs, func(s store.Spec) bool { return s.Version == version }) {
 			a.report("the spec %s is missing", version)
 		}
 	}
 	for _, s := range a.Specs {
-		if jsonval.DigestOf([]byte(s.JSON)) != s.Version || !slices.Contains(named.versions, s.Version) {
+		if jsonval.DigestOf([]byte(s.JSON)) != s.Version || !slices.Contains(versions, s.Version) {
 			a.report("the spec %s was altered", s.Version)
 		}
 	}
-	for _, id := range named.witnesses {
+}
+
+// checkWitnesses checks that the bundle has the witnesses with these ids, unaltered, and no others.
+func (a *audit) checkWitnesses(ids []string) {
+	for _, id := range ids {
 		if !slices.ContainsFunc(a.Witnesses, func(w store.Witness) bool { return w.ID == id }) {
 			a.report("%s is missing", id)
 		}
 	}
 	for _, w := range a.Witnesses {
-		// A witness does not name its key, so with one missing it cannot be judged.
-		if a.missingKey == nil && !a.keys.vouchFor(w) || !slices.Contains(named.witnesses, w.ID) {
+		// A witness does not name its key, so it cannot be judged while any key is missing.
+		isAltered := a.missingKey == nil && !a.keys.isAuthentic(w)
+		if isAltered || !slices.Contains(ids, w.ID) {
 			a.report("%s was altered", w.ID)
 		}
 	}

@@ -34,7 +34,8 @@ func (n *Notary) Capture(ctx context.Context, source Source, call store.Call) (i
 	w := store.Witness{ID: WitnessPrefix + n.Digest(text), JSON: string(text)}
 	err = n.store.Write(ctx, func(tx *store.Tx) (err error) {
 		var repeat bool
-		if id, repeat, err = tx.Claim(call, w.ID); err != nil || repeat {
+		id, repeat, err = tx.Claim(call, w.ID)
+		if err != nil || repeat {
 			return err
 		}
 		return tx.PutWitness(w)
@@ -47,24 +48,27 @@ func (n *Notary) Witness(ctx context.Context, id string) (source Source, err err
 	w, err := n.store.Witness(ctx, id)
 	switch {
 	case errors.Is(err, store.ErrNotFound):
-		return source, op.Errorf(api.CodeWitnessNotFound, "there is no witness %.100q; graph_source_witness_capture returns the id of one", id)
+		return source, op.Errorf(api.CodeWitnessNotFound,
+			"there is no witness %.100q; graph_source_witness_capture returns the id of one", id)
 	case err != nil:
 		return source, err
-	case !n.vouchFor(w):
-		return source, op.Errorf(api.CodeWitnessAltered, "%s was altered in the store, or captured under another integrity key", id)
+	case !n.isAuthentic(w):
+		return source, op.Errorf(api.CodeWitnessAltered,
+			"%s was altered in the store, or captured under another integrity key", id)
 	}
 	err = json.Unmarshal([]byte(w.JSON), &source)
 	return source, err
 }
 
-func (k *Keys) vouchFor(w store.Witness) bool {
+// isAuthentic reports whether the witness's id is the digest of its JSON under one of the keys.
+func (k *Keys) isAuthentic(w store.Witness) bool {
 	return slices.ContainsFunc(k.ring, func(k key) bool { return w.ID == WitnessPrefix+k.digest([]byte(w.JSON)) })
 }
 
 // Reissue returns a witness with redacted JSON, under the id that goes with it.
-// One that fails its check keeps its id, and so goes on failing.
+// A witness that fails its check keeps its id, and so goes on failing.
 func (n *Notary) Reissue(old store.Witness, redacted string) store.Witness {
-	if !n.vouchFor(old) {
+	if !n.isAuthentic(old) {
 		return store.Witness{ID: old.ID, JSON: redacted}
 	}
 	return store.Witness{ID: WitnessPrefix + n.Digest([]byte(redacted)), JSON: redacted}
