@@ -15,9 +15,9 @@ import (
 
 // Amendment is what the operator changed about a step in a fork.
 type Amendment struct {
-	Prompt, Model string // empty where the spec's stands
+	Prompt, Model string // empty where the spec's own is used
 
-	made     bool
+	exists   bool
 	versions []*version
 	source   *text // of the last edit
 }
@@ -26,7 +26,7 @@ func (s *step) amend(e entry) {
 	a := &s.amendment
 	a.Prompt = cmp.Or(s.flow.state.cache.load(e.text).Prompt, a.Prompt)
 	a.Model = cmp.Or(e.Model, a.Model)
-	a.made = true
+	a.exists = true
 	a.source = e.text
 	a.versions = append(a.versions, s.flow.state.commit(s, e.text)...)
 }
@@ -43,50 +43,59 @@ func (s *step) amended() Amendment {
 	a := s.amendment
 	if s.flow.inline {
 		outer := s.flow.parent.amendment
-		a.Prompt, a.Model = cmp.Or(a.Prompt, outer.Prompt), cmp.Or(a.Model, outer.Model)
+		a.Prompt = cmp.Or(a.Prompt, outer.Prompt)
+		a.Model = cmp.Or(a.Model, outer.Model)
 	}
 	return a
 }
 
-// edit logs the operator's changes to a step that has not started.
-func (r *run) edit(s *step, in api.Fork) error {
-	if s == nil || !s.open() {
-		return op.Errorf(api.CodeStepNotFound, "step %q cannot be reached again by itself; fork from the step before it", in.Step)
+// logAmendment logs the operator's changes to a step that has not started.
+func (r *run) logAmendment(s *step, in api.Fork) error {
+	if s == nil || !s.isOpen() {
+		return op.Errorf(api.CodeStepNotFound,
+			"step %q cannot be reached again by itself; fork from the step before it", in.Step)
 	}
 	if err := r.manager.Filter.CheckName("the name of the model", in.Model); err != nil {
 		return op.Errorf(op.CodeInvalidParams, "%v", err)
 	}
-	e := entry{kind: entryAmend, step: s.path, facts: facts{Usage: api.Usage{Model: strings.TrimSpace(in.Model)}}, text: &text{Prompt: r.manager.Filter.Typed(in.Prompt)}}
-	switch _, _, callsModel := s.modelCall(); {
-	case !callsModel && (e.Model != "" || in.Prompt != ""):
-		return op.Errorf(op.CodeInvalidParams, "step %q is a %s and calls no model, so only its values can be edited", s.path, s.vertex.Type)
-	case len(in.Prompt) > jsonval.MaxBytes:
+	model := strings.TrimSpace(in.Model)
+	editsCall := model != "" || in.Prompt != ""
+	if _, _, callsModel := s.modelCall(); editsCall && !callsModel {
+		return op.Errorf(op.CodeInvalidParams,
+			"step %q is a %s and calls no model, so only its values can be edited", s.path, s.vertex.Type)
+	}
+	if len(in.Prompt) > jsonval.MaxBytes {
 		return op.Errorf(op.CodeTooLarge, "the prompt is over the limit of 4 MiB")
 	}
+
+	payload := &text{Prompt: r.manager.Filter.Typed(in.Prompt)}
 	for _, edit := range in.Values {
 		edit.Text = r.manager.Filter.Typed(edit.Text)
-		w, err := s.parse(edit)
+		writes, err := s.parseEdit(edit)
 		if err != nil {
 			return err
 		}
-		e.text.Writes = append(e.text.Writes, w...)
+		payload.Writes = append(payload.Writes, writes...)
 	}
-	if err := s.flow.state.check(s, e.text.Writes); err != nil {
+	if err := s.flow.state.check(s, payload.Writes); err != nil {
 		return err
 	}
-	if e.Model != "" || in.Prompt != "" || len(in.Values) > 0 {
-		r.log(e)
+
+	if editsCall || len(in.Values) > 0 {
+		r.log(entry{kind: entryAmend, step: s.path, facts: facts{Usage: api.Usage{Model: model}}, text: payload})
 	}
 	return nil
 }
 
-func (s *step) parse(edit api.Edit) ([]write, error) {
+// parseEdit turns the operator's edit of one value into writes.
+func (s *step) parseEdit(edit api.Edit) ([]write, error) {
 	key, inside, before, present := jsonval.Locate(edit.Key, s.get)
 	if !present && !s.flow.plan.Mentions(key) {
 		known, _ := s.flow.state.snapshot(upTo(s))
 		keys := slices.Sorted(maps.Keys(known))
-		return nil, op.Errorf(op.CodeInvalidParams, "the state at %q has no key %q, and no node uses one%s", s.path, edit.Key,
-			cmp.Or(textual.Suggest(edit.Key, keys), "; it has "+strings.Join(keys[:min(len(keys), 20)], ", ")))
+		hint := cmp.Or(textual.Suggest(edit.Key, keys), "; it has "+strings.Join(keys[:min(len(keys), 20)], ", "))
+		return nil, op.Errorf(op.CodeInvalidParams,
+			"the state at %q has no key %q, and no node uses one%s", s.path, edit.Key, hint)
 	}
 	value, err := api.ParseEdit(before, edit.Text)
 	if err != nil {
@@ -94,7 +103,7 @@ func (s *step) parse(edit api.Edit) ([]write, error) {
 	}
 	whole, _ := s.get(key)
 	whole = jsonval.Replace(whole, inside, value)
-	return s.revision(key, whole), s.checkEdit(key, whole)
+	return s.correctionWrites(key, whole), s.checkEdit(key, whole)
 }
 
 // modelCall returns what the step sends to which model, itself or for each item.
@@ -116,20 +125,27 @@ func (s *step) modelCall() (prompt, model string, callsModel bool) {
 	return "", "", false
 }
 
+// editable returns what the operator can change about the step in a fork.
 func (s *step) editable() *api.Editable {
 	key := s.flow.plan.SubjectOf(s.vertex)
-	// What it read is its ancestors' writes and its edits, and none of what it then wrote.
-	_, _, value, _ := jsonval.Locate(key, func(key string) (any, bool) {
-		v := s.flow.state.find(key, upTo(s))
-		for v.by == s && !slices.ContainsFunc(s.amendment.versions, func(edit *version) bool { return edit.number == v.number && edit.write.Key == key }) {
-			v = v.parents[0]
-		}
-		return s.flow.state.load(v).value, v.present
-	})
+	_, _, value, _ := jsonval.Locate(key, s.valueAtStart)
 	editable := &api.Editable{Key: key, Value: jsonval.Encode(value)}
 	if prompt, model, callsModel := s.modelCall(); callsModel {
-		a := s.amended()
-		editable.CallsModel, editable.Prompt, editable.Model = true, cmp.Or(a.Prompt, prompt), cmp.Or(s.usage.Model, a.Model, model)
+		amendment := s.amended()
+		editable.CallsModel = true
+		editable.Prompt = cmp.Or(amendment.Prompt, prompt)
+		editable.Model = cmp.Or(s.usage.Model, amendment.Model, model)
 	}
 	return editable
+}
+
+// valueAtStart returns a key's value after the writes of the step's ancestors and the step's amendment, and before
+// any write that the step then made.
+func (s *step) valueAtStart(key string) (value any, present bool) {
+	v := s.flow.state.find(key, upTo(s))
+	isCurrent := func(edit *version) bool { return edit.number == v.number && edit.write.Key == key }
+	for v.writer == s && !slices.ContainsFunc(s.amendment.versions, isCurrent) {
+		v = v.parents[0]
+	}
+	return s.flow.state.load(v).value, v.present
 }

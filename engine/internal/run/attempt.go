@@ -23,13 +23,23 @@ type Throttled interface {
 	RetryAfter() time.Duration
 }
 
-var throttledRetry = graph.Retry{MaxAttempts: 4, InitialDelay: time.Second, MaxDelay: 30 * time.Second, Factor: 2, Jitter: true}
+// throttledRetry is the policy for a Throttled error on a node that has no retry settings.
+var throttledRetry = graph.Retry{
+	MaxAttempts:  4,
+	InitialDelay: time.Second,
+	MaxDelay:     30 * time.Second,
+	Factor:       2,
+	Jitter:       true,
+}
 
 // maxRetryAfter is the longest Retry-After that is waited out; a longer one fails the node.
 const maxRetryAfter = 5 * time.Minute
 
 // alwaysFatal lists the failures that no fail_policy may pass over.
-var alwaysFatal = []string{api.CodeRejected, api.CodeExpired, api.CodeApprovalAltered, api.CodeKeyRequired, api.CodeIterationLimit, op.CodeTooLarge}
+var alwaysFatal = []string{
+	api.CodeRejected, api.CodeExpired, api.CodeApprovalAltered, api.CodeKeyRequired, api.CodeIterationLimit,
+	op.CodeTooLarge,
+}
 
 // Tolerable reports whether a fail_policy may pass over the failure.
 func Tolerable(failure *op.Error) bool { return !slices.Contains(alwaysFatal, failure.Code) }
@@ -39,92 +49,125 @@ func TolerableInItem(failure *op.Error) bool {
 	return Tolerable(failure) || failure.Code == api.CodeRejected || failure.Code == api.CodeExpired
 }
 
+// launch starts an attempt at a step in a new goroutine.
 func (r *run) launch(s *step, kind Kind) {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	live := &Step{run: r, step: s, cancel: cancel, routes: s.vertex.Next, phase: api.StepRunning}
-	s.live, s.retryAt, s.yielded = live, time.Time{}, false
-	live.place(kind.Limited)
+	s.live = live
+	s.retryAt = time.Time{}
+	s.yielded = false
+	live.setSlot(kind.Limited)
+
 	r.manager.goroutines.Go(func() {
 		defer cancel(nil)
 		err := r.attempt(ctx, kind, live)
 		live.filterWrites()
-		r.ending.Add(1)
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		s.live = nil
-		r.reserved -= live.reserved
-		live.place(false)
-		if s.open() && !errors.Is(context.Cause(ctx), errSuspended) {
-			r.conclude(live, cmp.Or(live.fault, err))
-		}
-		if r.unsettled = r.ending.Add(-1) > 0; !r.unsettled {
-			r.settle()
-		}
+		r.afterAttempt(ctx, live, err)
 	})
 }
 
+// afterAttempt takes the run's lock, frees what an attempt held, and logs its result if that is still wanted.
+func (r *run) afterAttempt(ctx context.Context, live *Step, err error) {
+	r.endingAttempts.Add(1)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+
+	live.step.live = nil
+	r.reserved -= live.reserved
+	live.setSlot(false)
+	if live.step.isOpen() && !errors.Is(context.Cause(ctx), errSuspended) {
+		r.logAttemptEnd(live, cmp.Or(live.fault, err))
+	}
+
+	// When many attempts end at once, only the last of them runs the scheduler.
+	stillEnding := r.endingAttempts.Add(-1)
+	r.reconcileDeferred = stillEnding > 0
+	if !r.reconcileDeferred {
+		r.reconcile()
+	}
+}
+
+// attempt runs the node's code, without the run's lock, and turns a panic into an error.
 func (r *run) attempt(ctx context.Context, kind Kind, live *Step) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			r.manager.Log.Error("a node panicked", "run", r.record.ID, "step", live.Path(), "cause", cause, "stack", string(debug.Stack()))
+			r.manager.Log.Error("a node panicked",
+				"run", r.record.ID, "step", live.Path(), "cause", cause, "stack", string(debug.Stack()))
 			err = op.Errorf(op.CodeInternal, "the node hit a bug in Mimir (%v); `mimir-tui logs` has the details", cause)
 		}
 	}()
 	return kind.Run(ctx, live)
 }
 
-// conclude logs how an attempt ended.
-func (r *run) conclude(live *Step, err error) {
-	s, known, said := live.step, facts{Usage: live.usage, WaitedMS: live.waitedMS}, &text{Reasoning: live.reasoning}
-	if known.Approval = live.approval; err == nil {
+// logAttemptEnd logs that the step completed, that it will be retried, or that it failed.
+func (r *run) logAttemptEnd(live *Step, err error) {
+	s := live.step
+	result := facts{Usage: live.usage, WaitedMS: live.waitedMS}
+	result.Approval = live.approval
+	payload := &text{Reasoning: live.reasoning}
+
+	if err == nil {
 		err = s.flow.state.check(s, live.writes)
 	}
 	if err == nil {
-		known.Routes, said.Witnesses, said.Writes = ids(live.routes), live.witnesses, live.writes
-		known.Failures = live.failuresElsewhere()
-		r.log(entry{kind: entryFinish, step: s.path, facts: known, text: said})
+		result.Routes = ids(live.routes)
+		result.Failures = live.failuresElsewhere()
+		payload.Witnesses = live.witnesses
+		payload.Writes = live.writes
+		r.log(entry{kind: entryFinish, step: s.path, facts: result, text: payload})
 		return
 	}
+
 	failure := op.AsError(err, api.CodeNodeFailed)
-	said.Partial = live.output
+	payload.Partial = live.output
 	if delay, again := s.retryDelay(err, failure); again {
-		known.Code, said.Message, s.retryAt = failure.Code, failure.Message, time.Now().Add(delay)
-		r.log(entry{kind: entryRetry, step: s.path, facts: known, text: said})
+		result.Code = failure.Code
+		payload.Message = failure.Message
+		s.retryAt = time.Now().Add(delay)
+		r.log(entry{kind: entryRetry, step: s.path, facts: result, text: payload})
 		return
 	}
-	r.fail(s, failure, known, said)
+	r.failStep(s, failure, result, payload)
 }
 
-// fail ends a step, and its flow too unless a parallel node tolerates that.
-func (r *run) fail(s *step, failure *op.Error, known facts, said *text) {
-	known.Code, said.Message = failure.Code, failure.Message
+// failStep ends a step, and its flow too unless the failure is tolerated.
+func (r *run) failStep(s *step, failure *op.Error, result facts, payload *text) {
+	result.Code = failure.Code
+	payload.Message = failure.Message
+
 	block := s.vertex.Block
-	known.Tolerated = block != nil && block.Policy != graph.FailFast && Tolerable(failure)
+	result.Tolerated = block != nil && block.Policy != graph.FailFast && Tolerable(failure)
 	if s.vertex.Type == graph.TypeTask && Tolerable(failure) { // the tasks that do not depend on it go on
-		known.Tolerated, known.Routes = true, ids(s.vertex.Next)
-	} else if known.Tolerated && block.Policy == graph.CollectPartial {
+		result.Tolerated = true
+		result.Routes = ids(s.vertex.Next)
+	} else if result.Tolerated && block.Policy == graph.CollectPartial {
 		report := map[string]any{"node": s.vertex.ID, "code": failure.Code, "error": failure.Message}
-		said.Writes = []write{newWrite(graph.VerbAppend, graph.FailuresKey, report)}
-		known.Routes = ids(s.flow.plan.Follow(s.vertex, nil))
+		payload.Writes = []write{newWrite(graph.VerbAppend, graph.FailuresKey, report)}
+		result.Routes = ids(s.flow.plan.Follow(s.vertex, nil))
 	}
+
 	r.manager.Log.Warn("a step failed", "run", r.record.ID, "step", s.path, "code", failure.Code)
-	r.log(entry{kind: entryFinish, step: s.path, facts: known, text: said})
+	r.log(entry{kind: entryFinish, step: s.path, facts: result, text: payload})
 }
 
 // retryDelay returns the wait before the step's next attempt, if it has one.
 func (s *step) retryDelay(err error, failure *op.Error) (time.Duration, bool) {
-	policy, asked := s.vertex.Retry, time.Duration(0)
+	policy := s.vertex.Retry
+	var retryAfter time.Duration
 	if throttled, ok := errors.AsType[Throttled](err); ok {
-		policy, asked = cmp.Or(policy, &throttledRetry), throttled.RetryAfter()
+		policy = cmp.Or(policy, &throttledRetry)
+		retryAfter = throttled.RetryAfter()
 	}
-	if !failure.Transient || policy == nil || s.failed+1 >= policy.MaxAttempts || asked > maxRetryAfter {
+	if !failure.Transient || policy == nil || s.failedAttempts+1 >= policy.MaxAttempts || retryAfter > maxRetryAfter {
 		return 0, false
 	}
-	delay := min(float64(policy.InitialDelay)*math.Pow(policy.Factor, float64(s.failed)), float64(policy.MaxDelay))
+
+	backoff := float64(policy.InitialDelay) * math.Pow(policy.Factor, float64(s.failedAttempts))
+	delay := min(backoff, float64(policy.MaxDelay))
 	if policy.Jitter {
 		delay *= 0.5 + rand.Float64()/2 //nolint:gosec // jitter needs no secrecy
 	}
-	return max(time.Duration(delay), asked), true
+	return max(time.Duration(delay), retryAfter), true
 }
 
 func ids(vertices []*graph.Vertex) []string {

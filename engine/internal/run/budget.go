@@ -10,7 +10,8 @@ import (
 	"mimir/store"
 )
 
-// Share is the budgets of a run that started this one, itself or through others. All that it started draw on them.
+// Share is the budgets of a run that started this one, directly or through other runs. Every run that it started
+// draws on them.
 type Share struct {
 	RunID   string      `json:"run_id" layout:"structure"`
 	Budgets api.Budgets `json:"budgets"`
@@ -82,13 +83,14 @@ func (h *history) spending() store.Spending {
 	return store.Spending{Nodes: h.spent.Nodes, LLMCalls: h.spent.LLMCalls, Tokens: h.spent.Tokens, Cost: h.spent.Cost}
 }
 
-// openLedgers is called before the run is driven and when it gains a share, and closeLedgers once it no longer is.
+// openLedgers opens the ledger of each share that the run draws on. It is called before the run is driven, and again
+// when the run gains a share.
 func (r *run) openLedgers(ctx context.Context) error {
 	all := &r.manager.ledgers
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	for _, share := range r.shares() {
-		if hasShare(r.drawsOn, share.RunID) {
+		if hasShare(r.openShares, share.RunID) {
 			continue
 		}
 		l := all.byOwner[share.RunID]
@@ -104,23 +106,24 @@ func (r *run) openLedgers(ctx context.Context) error {
 			all.byOwner[share.RunID] = l
 		}
 		l.users++
-		r.drawsOn = append(r.drawsOn, share)
+		r.openShares = append(r.openShares, share)
 	}
 	return nil
 }
 
+// closeLedgers is called once the run is no longer driven. It forgets the ledgers that no other run uses.
 func (r *run) closeLedgers() {
 	all := &r.manager.ledgers
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	for _, share := range r.drawsOn {
+	for _, share := range r.openShares {
 		l := all.byOwner[share.RunID]
 		l.users--
 		if l.users == 0 {
 			delete(all.byOwner, share.RunID)
 		}
 	}
-	r.drawsOn = nil
+	r.openShares = nil
 }
 
 // exhaustion is a budget that is used up.
@@ -130,37 +133,42 @@ type exhaustion struct {
 	owner  string
 }
 
-// draw notes what the run has spent, and what it is about to. It returns the budget that has no room for that.
-// Tokens and cost are known only afterwards, so they stop a run once they are reached.
-func (r *run) draw(next store.Spending) *exhaustion {
-	if r.drawsOn == nil {
+// chargeBudgets notes in the ledgers what the run has spent, and what it is about to spend. If a budget has no room
+// for next, it returns that budget and does not charge next. Tokens and cost are known only afterwards, so they stop
+// a run once they are reached.
+func (r *run) chargeBudgets(next store.Spending) *exhaustion {
+	if r.openShares == nil {
 		return nil
 	}
 	all := &r.manager.ledgers
 	all.mu.Lock()
 	defer all.mu.Unlock()
+
 	spent := r.spending()
 	var first *exhaustion
-	for _, share := range slices.Backward(r.drawsOn) {
+	for _, share := range slices.Backward(r.openShares) {
 		l := all.byOwner[share.RunID]
 		l.set(r.record.ID, share.charged(spent))
 		if first == nil {
-			first = share.lacks(l.total, next)
+			first = share.exhaustedBy(l.total, next)
 		}
 	}
 	if first != nil {
 		return first
 	}
+
 	spent.Nodes += next.Nodes
 	spent.LLMCalls += next.LLMCalls
-	for _, share := range r.drawsOn {
+	for _, share := range r.openShares {
 		all.byOwner[share.RunID].set(r.record.ID, share.charged(spent))
 	}
 	return nil
 }
 
-func (s Share) lacks(total, next store.Spending) *exhaustion {
-	switch b := s.Budgets; {
+// exhaustedBy returns the budget of the share that has no room for next, once total is spent.
+func (s Share) exhaustedBy(total, next store.Spending) *exhaustion {
+	b := s.Budgets
+	switch {
 	case next.Nodes > 0 && b.Nodes > 0 && total.Nodes >= b.Nodes:
 		return &exhaustion{budget: "max_nodes", limit: b.Nodes, owner: s.RunID}
 	case next.Nodes > 0:
@@ -175,17 +183,18 @@ func (s Share) lacks(total, next store.Spending) *exhaustion {
 	return nil
 }
 
-// afford ends a run that has no budget left for what it is about to do, and reports whether it goes on.
-func (r *run) afford(next store.Spending) bool {
-	if used := r.draw(next); used != nil {
-		r.exhaust(*used)
+// spendOrEnd ends a run that has no budget left for what it is about to do, and reports whether it goes on.
+func (r *run) spendOrEnd(next store.Spending) bool {
+	if used := r.chargeBudgets(next); used != nil {
+		r.endExhausted(*used)
 	}
 	return r.outcome == ""
 }
 
-func (r *run) mayCall() bool { return r.afford(store.Spending{LLMCalls: 1}) }
+// mayCall charges one model call to the budgets, or else ends the run and reports false.
+func (r *run) mayCall() bool { return r.spendOrEnd(store.Spending{LLMCalls: 1}) }
 
-func (r *run) exhaust(used exhaustion) {
+func (r *run) endExhausted(used exhaustion) {
 	cause := op.Errorf(api.CodeBudgetExhausted, "the run used up its budget %s of %v", used.budget, used.limit)
 	if used.owner != r.record.ID {
 		cause = op.Errorf(api.CodeBudgetExhausted, "the run used up the budget %s of %v, which it shares with %s",
@@ -198,5 +207,5 @@ func (r *run) exhaust(used exhaustion) {
 func (s *Step) HasCostBudget() bool {
 	s.run.mu.Lock()
 	defer s.run.mu.Unlock()
-	return slices.ContainsFunc(s.run.drawsOn, func(share Share) bool { return share.Budgets.Cost > 0 })
+	return slices.ContainsFunc(s.run.openShares, func(share Share) bool { return share.Budgets.Cost > 0 })
 }

@@ -16,10 +16,11 @@ const heavyBytes = 512
 //
 // A heavy text of the log may be dropped once it is on disk, and is read back when somebody needs it. A heavy
 // version of a key may be dropped once no open flow has it as its latest, and is worked out again from the texts.
-// Both wait their turn in a queue, so a small run never drops anything. The run's lock guards it all.
+// Texts and versions are dropped oldest first, and only when their queue is over budget, so a small run never drops
+// anything. The run's lock guards the cache.
 type cache struct {
-	// read returns the stored payload at a place.
-	read     func(logPlace) (string, error)
+	// read returns the stored payload at a location.
+	read     func(logLocation) (string, error)
 	texts    queue[*text]
 	versions queue[*version]
 	// budget is how much each of the two queues may hold.
@@ -30,17 +31,17 @@ type cache struct {
 	fault error
 }
 
-// logPlace is where a text is stored. The zero value is nowhere.
-type logPlace struct {
+// logLocation is where a text is stored. The zero value is nowhere.
+type logLocation struct {
 	run int64
 	seq int
 	sum uint64 // of the payload, so that one that was altered meanwhile is not built on
 }
 
-var placeSeed = maphash.MakeSeed()
+var checksumSeed = maphash.MakeSeed()
 
-func placeOf(run int64, seq int, payload string) logPlace {
-	return logPlace{run: run, seq: seq, sum: maphash.String(placeSeed, payload)}
+func locationOf(run int64, seq int, payload string) logLocation {
+	return logLocation{run: run, seq: seq, sum: maphash.String(checksumSeed, payload)}
 }
 
 // queue is first in, first out, and knows the memory of its items.
@@ -59,7 +60,7 @@ func (q *queue[T]) push(item T, memory int) {
 	q.memory += memory
 }
 
-// shrink drops the oldest items until the rest fit a budget, or only some are left.
+// shrink drops the oldest items until the rest fit a budget, or only keep items are left.
 func (q *queue[T]) shrink(budget, keep int, drop func(T)) {
 	for q.memory > budget && len(q.items) > keep {
 		drop(q.items[0].item)
@@ -69,12 +70,12 @@ func (q *queue[T]) shrink(budget, keep int, drop func(T)) {
 }
 
 // stored notes where a text has been written, which lets it be dropped.
-func (c *cache) stored(t *text, place logPlace) {
+func (c *cache) stored(t *text, location logLocation) {
 	if t.memory < heavyBytes {
 		return
 	}
-	known := t.place != logPlace{}
-	t.place = place
+	known := t.location != logLocation{}
+	t.location = location
 	if !known {
 		c.keepText(t)
 	}
@@ -103,23 +104,23 @@ func (c *cache) load(t *text) text {
 	if !t.dropped {
 		return *t
 	}
-	whole, err := c.readBack(t.place)
+	whole, err := c.readBack(t.location)
 	if err != nil {
-		c.fault = fmt.Errorf("entry %d of its log cannot be read back: %w", t.place.seq, err)
+		c.fault = fmt.Errorf("entry %d of its log cannot be read back: %w", t.location.seq, err)
 		return *t
 	}
-	whole.place = t.place
+	whole.location = t.location
 	*t = *whole
 	c.keepText(t)
 	return *whole
 }
 
-func (c *cache) readBack(place logPlace) (*text, error) {
-	payload, err := c.read(place)
+func (c *cache) readBack(location logLocation) (*text, error) {
+	payload, err := c.read(location)
 	if err != nil {
 		return nil, err
 	}
-	if placeOf(place.run, place.seq, payload) != place {
+	if locationOf(location.run, location.seq, payload) != location {
 		return nil, errDamaged
 	}
 	return decodeText(payload)
@@ -160,31 +161,34 @@ func (v *version) drop() {
 // load makes a version hold its value.
 func (s *state) load(v *version) *version {
 	if v.dropped {
-		v.cell = s.workOut(v)
+		v.cell = s.compute(v)
 		v.dropped = false
 		s.cache.versions.push(v, v.memory)
 	}
 	return v
 }
 
-// workOut returns what a version holds, and keeps none of the versions that it goes through on the way.
-func (s *state) workOut(v *version) cell {
+// compute returns what a version holds, and keeps none of the versions that it goes through on the way.
+func (s *state) compute(v *version) cell {
 	var deltas []*version
-	for v.dropped && v.by != nil && v.write.isDelta() {
+	for v.dropped && v.writer != nil && v.write.isDelta() {
 		deltas = append(deltas, v)
 		v = v.parents[0]
 	}
+
 	var c cell
 	switch {
 	case !v.dropped:
 		c = v.borrowed()
-	case v.by != nil:
+	case v.writer != nil:
 		c = c.apply(s.writeOf(v))
 	case v.parents != nil:
-		c, _ = s.combine(v) // its fault, if it has one, is known
+		c, _ = s.combine(v) // any error is in v.err already
 	default:
 		c = v.reload()
 	}
+
+	// The first merge copies the object. The merges that follow it can change that copy.
 	isOwnObject := false
 	for _, delta := range slices.Backward(deltas) {
 		w := s.writeOf(delta)

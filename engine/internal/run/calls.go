@@ -6,56 +6,59 @@ import (
 	"mimir/store"
 )
 
-// maxWaitingCalls is how many calls of a run may give up their places at once. Each may hold a question or a run,
-// and there is room for only so many of those.
+// maxWaitingCalls is how many calls of a run may give up their slots at once. Each may hold an approval or a run
+// open, and there are limits on both.
 const maxWaitingCalls = 500
 
 // WaitForOperator notes that the step's call only waits for an approval, which is not one of this run. The step
-// holds no place meanwhile. With no approval, it returns once the step has its places back, and the call goes on.
+// holds no slot meanwhile. With an empty approval the wait is over: WaitForOperator then returns once the step has
+// its slot and lanes back, and the call goes on.
 func (s *Step) WaitForOperator(ctx context.Context, approval string) {
-	gaveUpPlace := false
-	_ = s.locked(ctx, func(r *run) {
-		gaveUpPlace = s.awaited != "" || approval != "" && r.waitingCalls() < maxWaitingCalls
-		s.awaited = ""
-		if gaveUpPlace {
-			s.awaited = approval
-			s.parked = make(chan struct{})
-			s.place(false)
+	gaveUpSlot := false
+	_ = s.updateRun(ctx, func(r *run) {
+		wasWaiting := s.outsideApproval != ""
+		gaveUpSlot = wasWaiting || approval != "" && r.waitingCalls() < maxWaitingCalls
+		s.outsideApproval = ""
+		if gaveUpSlot {
+			s.outsideApproval = approval
+			s.parked = make(chan struct{}) // never closed, so the attempt counts as idle
+			s.setSlot(false)
 		}
 	})
-	if gaveUpPlace && approval == "" {
-		s.takePlacesBack(ctx)
+	if gaveUpSlot && approval == "" {
+		s.retakeSlotAndLanes(ctx)
 	}
 }
 
-func (s *Step) takePlacesBack(ctx context.Context) {
+// retakeSlotAndLanes waits until the attempt can stop being parked. The caller does not hold the run's lock.
+func (s *Step) retakeSlotAndLanes(ctx context.Context) {
 	r := s.run
 	_ = r.await(ctx, func() bool { // the call fails with its context
-		if !s.step.open() || r.suspended {
+		if !s.step.isOpen() || r.suspended {
 			return true
 		}
-		if !s.step.hasRoom() || !s.step.flow.takePlaces() {
+		if !s.step.hasFreeSlot() || !s.step.flow.takeLanes() {
 			return false
 		}
 		s.parked = nil
-		s.place(true)
-		r.enter()
-		r.settle()
+		s.setSlot(true)
+		r.acquirePermit()
+		r.reconcile()
 		return true
 	})
 }
 
-// unblock lets a run go on that was blocked until the step which waits for it had a place.
+// unblock lets a run go on that was blocked until the step which waits for it had a slot. It takes the run's lock.
 func (r *run) unblock() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.blockedOnStarter = false
-	r.settle()
+	r.reconcile()
 }
 
 func (r *run) waitingCalls() (count int) {
 	for _, s := range r.ready {
-		if s.live != nil && s.live.awaited != "" {
+		if s.live != nil && s.live.outsideApproval != "" {
 			count++
 		}
 	}
@@ -68,17 +71,17 @@ func (r *run) awaitedApproval() string {
 		return ""
 	}
 	for _, s := range r.ready {
-		if s.open() && s.asks() {
-			return s.live.asked()
+		if s.isOpen() && s.waitsForOperator() {
+			return s.live.pendingApproval()
 		}
 	}
 	return ""
 }
 
-// asked names the approval of the step, or the one that its call waits for.
-func (s *Step) asked() string {
-	if s.awaited != "" {
-		return s.awaited
+// pendingApproval names the approval of the step, or the one that its call waits for.
+func (s *Step) pendingApproval() string {
+	if s.outsideApproval != "" {
+		return s.outsideApproval
 	}
 	return s.approval
 }

@@ -15,14 +15,15 @@ import (
 	"mimir/store"
 )
 
-// checkpoint is a place in the log at which a held run came to rest.
+// checkpoint is a point in the log at which a held run had no step at work. It is available until the run goes on
+// or ends, which consumes it.
 type checkpoint struct {
 	at, consumedAt time.Time
-	consumedBy     string // the call
-	finished       int
-	events         int
+	consumedBy     string // the id of the call that released the run
+	finished       int    // how many steps had finished
+	events         int    // how many events there were
 	spent          api.Spent
-	next           []string
+	next           []string // the paths of the steps that were to start
 }
 
 // Checkpoint is a run as it stood when it was held. Only ConsumedAt ever changes.
@@ -45,7 +46,7 @@ type CheckpointRef struct{ ID, RunID string }
 func (h *history) addCheckpoint(e entry) {
 	c := checkpoint{at: e.at, finished: len(h.finished), events: len(h.timeline.events), spent: h.spent}
 	for _, s := range h.ready {
-		if s.open() && len(s.children.flows) == 0 {
+		if s.isOpen() && len(s.children.flows) == 0 {
 			c.next = append(c.next, s.path)
 		}
 	}
@@ -55,7 +56,8 @@ func (h *history) addCheckpoint(e entry) {
 func (h *history) consumeCheckpoint(e entry) {
 	if h.atCheckpoint() {
 		last := &h.checkpoints[len(h.checkpoints)-1]
-		last.consumedAt, last.consumedBy = e.at, e.Call
+		last.consumedAt = e.at
+		last.consumedBy = e.Call
 	}
 }
 
@@ -84,8 +86,17 @@ func (r *run) describeCheckpoint(i int) Checkpoint {
 	c := r.checkpoints[i]
 	state, _ := r.root.state.snapshot(until(c.finished)) // a key in conflict is left out, and fails the run
 	return Checkpoint{
-		ID: r.checkpointID(i), Run: r.summary(), Plan: r.root.plan, Next: c.next, State: state, Budgets: r.request.Budgets, Spent: c.spent,
-		Finished: c.finished, Events: c.events, CreatedAt: c.at, ConsumedAt: c.consumedAt,
+		ID:         r.checkpointID(i),
+		Run:        r.summary(),
+		Plan:       r.root.plan,
+		Next:       c.next,
+		State:      state,
+		Budgets:    r.request.Budgets,
+		Spent:      c.spent,
+		Finished:   c.finished,
+		Events:     c.events,
+		CreatedAt:  c.at,
+		ConsumedAt: c.consumedAt,
 	}
 }
 
@@ -93,7 +104,7 @@ func (r *run) describeCheckpoint(i int) Checkpoint {
 // finished. With fresh false, a run that has had a checkpoint is left alone.
 func (m *Manager) TakeCheckpoint(ctx context.Context, id string, fresh bool) error {
 	var held *run
-	_, err := m.steer(ctx, id, func(r *run) error {
+	_, err := m.modify(ctx, id, func(r *run) error {
 		switch {
 		case r.hold == store.HoldCheckpoint:
 		case !fresh && (len(r.checkpoints) > 0 || r.outcome != ""):
@@ -111,34 +122,43 @@ func (m *Manager) TakeCheckpoint(ctx context.Context, id string, fresh bool) err
 	if err != nil || held == nil {
 		return err
 	}
-	if held.await(ctx, func() bool { return held.atCheckpoint() || held.hold != store.HoldCheckpoint }) != nil {
-		return op.Transientf(api.CodeCheckpointPending, "the run starts no more steps, and some are still under way; call again for the checkpoint")
+
+	err = held.await(ctx, func() bool { return held.atCheckpoint() || held.hold != store.HoldCheckpoint })
+	if err != nil {
+		return op.Transientf(api.CodeCheckpointPending,
+			"the run starts no more steps, and some are still under way; call again for the checkpoint")
 	}
-	return held.confirm(ctx)
+	return held.syncOrFail(ctx)
 }
 
-// withCheckpoint calls use under the run's lock, once the log is known to be intact.
-func (m *Manager) withCheckpoint(ctx context.Context, ref CheckpointRef, use func(r *run, i int) error) (c Checkpoint, err error) {
+// withCheckpoint calls use with the checkpoint's index, under the run's lock, once the log is known to be intact.
+func (m *Manager) withCheckpoint(
+	ctx context.Context, ref CheckpointRef, use func(r *run, i int) error,
+) (Checkpoint, error) {
 	id, err := m.runOf(ctx, ref)
-	if err == nil {
-		err = m.requireIntact(ctx, id, api.CodeCheckpointAltered)
-	}
 	if err != nil {
-		return c, err
+		return Checkpoint{}, err
 	}
-	_, err = m.steer(ctx, id, func(r *run) error {
+	if err := m.requireIntact(ctx, id, api.CodeCheckpointAltered); err != nil {
+		return Checkpoint{}, err
+	}
+
+	var found Checkpoint
+	_, err = m.modify(ctx, id, func(r *run) error {
 		for i := range slices.Backward(r.checkpoints) {
 			if ref.ID == "" || ref.ID == r.checkpointID(i) {
 				err := use(r, i)
-				c = r.describeCheckpoint(i)
+				found = r.describeCheckpoint(i)
 				return err
 			}
 		}
-		return op.Errorf(api.CodeNoCheckpoint, "%s has no %s; graph_run_checkpoint takes one of a run that is going", id, cmp.Or(ref.ID, "checkpoint"))
+		return op.Errorf(api.CodeNoCheckpoint,
+			"%s has no %s; graph_run_checkpoint takes one of a run that is going", id, cmp.Or(ref.ID, "checkpoint"))
 	})
-	return c, err
+	return found, err
 }
 
+// runOf returns the full id of the run that a checkpoint belongs to.
 func (m *Manager) runOf(ctx context.Context, ref CheckpointRef) (string, error) {
 	named := runOfCheckpoint.FindStringSubmatch(ref.ID)
 	if ref.ID != "" && named == nil {
@@ -148,12 +168,13 @@ func (m *Manager) runOf(ctx context.Context, ref CheckpointRef) (string, error) 
 	if id == "" {
 		id = named[1]
 	}
-	record, err := m.record(ctx, id)
+	record, err := m.findRecord(ctx, id)
 	switch {
 	case op.HasCode(err, api.CodeRunNotFound):
 		return "", op.Errorf(api.CodeNoCheckpoint, "%v", err)
 	case err == nil && named != nil && named[1] != record.ID:
-		return "", op.Errorf(api.CodeCheckpointAltered, "%s is not a checkpoint of %s; give one of the two ids", ref.ID, record.ID)
+		return "", op.Errorf(api.CodeCheckpointAltered,
+			"%s is not a checkpoint of %s; give one of the two ids", ref.ID, record.ID)
 	}
 	return record.ID, err
 }
@@ -165,10 +186,12 @@ func (m *Manager) Checkpoint(ctx context.Context, ref CheckpointRef) (Checkpoint
 
 // Guard calls ask while the checkpoint is available and cannot be resumed. The
 // log then names the approval that ask made, so that its loss would show.
-func (m *Manager) Guard(ctx context.Context, ref CheckpointRef, ask func(Checkpoint) (approval string, err error)) (Checkpoint, error) {
+func (m *Manager) Guard(
+	ctx context.Context, ref CheckpointRef, ask func(Checkpoint) (approval string, err error),
+) (Checkpoint, error) {
 	return m.withCheckpoint(ctx, ref, func(r *run, i int) error {
 		if !r.checkpoints[i].consumedAt.IsZero() {
-			return r.consumed(i)
+			return r.consumedError(i)
 		}
 		approval, err := ask(r.describeCheckpoint(i))
 		if err == nil && !slices.Contains(r.guards, approval) {
@@ -184,41 +207,47 @@ func (m *Manager) Release(ctx context.Context, ref CheckpointRef, from op.Origin
 	if err != nil {
 		return Checkpoint{}, err
 	}
-	return m.withCheckpoint(ctx, ref, func(r *run, i int) error {
-		switch c := r.checkpoints[i]; {
-		case from.CallID != "" && c.consumedBy == from.CallID:
-			return nil
-		case !c.consumedAt.IsZero():
-			return r.consumed(i)
-		case r.hold != store.HoldCheckpoint:
-			return op.Errorf(api.CodeResumeIneligible, "%s is on hold until the operator resumes it", r.record.ID)
-		case from.DryRun && !r.record.DryRun:
-			return op.Errorf(api.CodeResumeIneligible, "a dry run cannot resume %s, which is a real one", r.record.ID)
-		}
-		if err := r.clearance(ctx); err != nil {
-			return err
-		}
-		imposed.Shares = slices.DeleteFunc(imposed.Shares, func(s Share) bool { return hasShare(r.shares(), s.RunID) })
-		r.adopt(from.Environment)
-		r.log(entry{kind: entryRelease, facts: facts{Call: from.CallID, Limits: &imposed}})
-		if err := r.openLedgers(context.WithoutCancel(ctx)); err != nil {
-			r.end(store.RunFailed, op.AsError(err, op.CodeInternal), "") // it could not be held to the budgets
-			return nil
-		}
-		r.holdIfMoved()
-		return nil
-	})
+	return m.withCheckpoint(ctx, ref, func(r *run, i int) error { return r.leaveCheckpoint(ctx, i, from, imposed) })
 }
 
-func (r *run) consumed(i int) error {
+func (r *run) leaveCheckpoint(ctx context.Context, i int, from op.Origin, imposed callerLimits) error {
+	c := r.checkpoints[i]
+	switch {
+	case from.CallID != "" && c.consumedBy == from.CallID:
+		return nil
+	case !c.consumedAt.IsZero():
+		return r.consumedError(i)
+	case r.hold != store.HoldCheckpoint:
+		return op.Errorf(api.CodeResumeIneligible, "%s is on hold until the operator resumes it", r.record.ID)
+	case from.DryRun && !r.record.DryRun:
+		return op.Errorf(api.CodeResumeIneligible, "a dry run cannot resume %s, which is a real one", r.record.ID)
+	}
+	if err := r.checkClearance(ctx); err != nil {
+		return err
+	}
+
+	imposed.Shares = slices.DeleteFunc(imposed.Shares, func(s Share) bool { return hasShare(r.shares(), s.RunID) })
+	r.adoptEnvironment(from.Environment)
+	r.log(entry{kind: entryRelease, facts: facts{Call: from.CallID, Limits: &imposed}})
+	if err := r.openLedgers(context.WithoutCancel(ctx)); err != nil {
+		r.end(store.RunFailed, op.AsError(err, op.CodeInternal), "") // the budgets could not be enforced
+		return nil
+	}
+	r.holdIfEndpointChanged()
+	return nil
+}
+
+// consumedError says why a checkpoint is no longer available.
+func (r *run) consumedError(i int) error {
 	if f := r.failure; f != nil && i == len(r.checkpoints)-1 && r.checkpoints[i].consumedAt.Equal(r.endedAt) {
 		return op.Errorf(f.Code, "%s ended at its checkpoint: %s", r.record.ID, f.Message)
 	}
-	return op.Errorf(api.CodeCheckpointConsumed, "%s can be resumed once, and %s is now %s", r.checkpointID(i), r.record.ID, r.summary().Status)
+	return op.Errorf(api.CodeCheckpointConsumed,
+		"%s can be resumed once, and %s is now %s", r.checkpointID(i), r.record.ID, r.summary().Status)
 }
 
-// clearance returns why the run may not leave the checkpoint that it is at.
-func (r *run) clearance(ctx context.Context) error {
+// checkClearance returns why the run may not leave the checkpoint that it is at.
+func (r *run) checkClearance(ctx context.Context) error {
 	if !r.atCheckpoint() {
 		return nil
 	}

@@ -32,9 +32,9 @@ func (m *Manager) Cancel(ctx context.Context, id string) (api.Run, error) {
 
 func (m *Manager) cancelOne(ctx context.Context, id string) (api.Run, error) {
 	if _, err := m.find(ctx, id); errors.Is(err, errDamaged) {
-		return m.bury(ctx, id)
+		return m.cancelDamaged(ctx, id)
 	}
-	return m.steer(ctx, id, func(r *run) error {
+	return m.modify(ctx, id, func(r *run) error {
 		switch r.outcome {
 		case "":
 			r.end(store.RunCancelled, nil, "")
@@ -48,7 +48,7 @@ func (m *Manager) cancelOne(ctx context.Context, id string) (api.Run, error) {
 
 // Fail ends a run for a cause outside it, unless it has ended.
 func (m *Manager) Fail(ctx context.Context, id string, cause *op.Error) {
-	_, err := m.steer(ctx, id, func(r *run) error {
+	_, err := m.modify(ctx, id, func(r *run) error {
 		if r.outcome == "" {
 			r.end(store.RunFailed, cause, "")
 		}
@@ -61,7 +61,7 @@ func (m *Manager) Fail(ctx context.Context, id string, cause *op.Error) {
 
 // Pause lets a run's steps finish and starts no more.
 func (m *Manager) Pause(ctx context.Context, id string) (api.Run, error) {
-	return m.steer(ctx, id, func(r *run) error {
+	return m.modify(ctx, id, func(r *run) error {
 		if r.outcome != "" {
 			return op.Errorf(api.CodeWrongRunStatus, "%s has ended, so there is nothing to pause", r.record.ID)
 		}
@@ -77,15 +77,15 @@ func (m *Manager) Resume(ctx context.Context, id string, environment []string) (
 	if err := m.requireIntact(ctx, id, api.CodeReceiptAltered); err != nil {
 		return api.Run{}, err
 	}
-	return m.steer(ctx, id, func(r *run) error {
+	return m.modify(ctx, id, func(r *run) error {
 		switch {
 		case r.outcome != "":
 			return op.Errorf(api.CodeWrongRunStatus, "%s has ended, so there is nothing to resume", r.record.ID)
 		case r.hold != "":
-			if err := r.clearance(ctx); err != nil {
+			if err := r.checkClearance(ctx); err != nil {
 				return err
 			}
-			r.adopt(environment)
+			r.adoptEnvironment(environment)
 			r.log(entry{kind: entryRelease, facts: facts{Endpoint: m.Endpoint}})
 		case r.progress().Status == store.RunPaused:
 			return op.Errorf(api.CodeWrongRunStatus, "%s waits for an approval; decide that and it goes on", r.record.ID)
@@ -94,15 +94,15 @@ func (m *Manager) Resume(ctx context.Context, id string, environment []string) (
 	})
 }
 
-// adopt gives the run an environment, if a restart has taken that of its starter.
-func (r *run) adopt(environment []string) {
+// adoptEnvironment gives the run an environment, if a restart has lost that of its starter.
+func (r *run) adoptEnvironment(environment []string) {
 	if r.environment == nil {
 		r.environment = environment
 	}
 }
 
-// steer changes a run, and returns it once the change is on disk.
-func (m *Manager) steer(ctx context.Context, id string, change func(*run) error) (api.Run, error) {
+// modify calls change under the run's lock, and returns the run once the change is on disk.
+func (m *Manager) modify(ctx context.Context, id string, change func(*run) error) (api.Run, error) {
 	r, err := m.find(ctx, id)
 	if err != nil {
 		return api.Run{}, err
@@ -110,37 +110,49 @@ func (m *Manager) steer(ctx context.Context, id string, change func(*run) error)
 	if err := r.lockUnhalted(ctx); err != nil {
 		return api.Run{}, err
 	}
-	if r.suspended {
-		err = errStopping()
-	} else if err = change(r); err == nil {
-		r.settle()
-	}
+	err = r.tryChange(change)
 	r.mu.Unlock()
+
 	if err == nil {
-		err = r.confirm(ctx)
+		err = r.syncOrFail(ctx)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.summary(), err
 }
 
+// tryChange calls change and reconciles the run, unless the run is suspended.
+func (r *run) tryChange(change func(*run) error) error {
+	if r.suspended {
+		return errStopping()
+	}
+	if err := change(r); err != nil {
+		return err
+	}
+	r.reconcile()
+	return nil
+}
+
 // Rate records what the operator thought of a run that has ended.
 func (m *Manager) Rate(ctx context.Context, in api.Rate) (api.Run, error) {
 	defer m.Feed.Publish(op.TopicRuns)
-	return m.steer(ctx, in.ID, func(r *run) error {
+	return m.modify(ctx, in.ID, func(r *run) error {
 		switch {
 		case in.Rating != "" && in.Rating != store.RatedGood && in.Rating != store.RatedBad:
 			return op.Errorf(op.CodeInvalidParams, "a rating is good or bad, not %q", in.Rating)
 		case r.outcome != store.RunCompleted && r.outcome != store.RunFailed:
-			return op.Errorf(api.CodeWrongRunStatus, "%s is %s; only a run that completed or failed can be rated", r.record.ID, r.summary().Status)
+			return op.Errorf(api.CodeWrongRunStatus,
+				"%s is %s; only a run that completed or failed can be rated", r.record.ID, r.summary().Status)
 		case r.record.DryRun:
 			return op.Errorf(api.CodeWrongRunStatus, "%s is a dry run, which says nothing about its graph", r.record.ID)
 		}
+
 		err := m.Store.Write(ctx, func(tx *store.Tx) error { return tx.RateRun(r.record.Number, in.Rating) })
-		if err == nil {
-			r.record.Rating = in.Rating
+		if err != nil {
+			return err
 		}
-		return err
+		r.record.Rating = in.Rating
+		return nil
 	})
 }
 

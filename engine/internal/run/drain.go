@@ -15,37 +15,44 @@ func (m *Manager) Drain(ctx context.Context) {
 	m.draining.Store(true)
 	runs := m.liveRuns()
 	for _, r := range runs {
-		r.recallUnsent()
+		r.cancelUnsentCalls()
 	}
 	for _, r := range runs {
-		_ = r.await(ctx, func() bool { return !slices.ContainsFunc(r.ready, r.working) }) // past the deadline, Close cuts them off
+		// Past the deadline, Close interrupts the calls that are left.
+		_ = r.await(ctx, func() bool { return !slices.ContainsFunc(r.ready, r.isWorking) })
 	}
 }
 
-func (r *run) working(s *step) bool { return s.live != nil && r.manager.Kinds[s.vertex.Type].Limited }
+// isWorking reports whether a step of a Limited kind has an attempt under way.
+func (r *run) isWorking(s *step) bool {
+	return s.live != nil && r.manager.Kinds[s.vertex.Type].Limited
+}
 
-func (r *run) recallUnsent() {
+// cancelUnsentCalls interrupts the attempts that have no model call in flight and no side effect under way. It takes
+// the run's lock.
+func (r *run) cancelUnsentCalls() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, s := range r.ready {
-		if r.working(s) && !s.live.acting && s.live.phase != api.StepWaiting && s.live.phase != api.StepStreaming {
+		if r.isWorking(s) && !s.live.acting && s.live.phase != api.StepWaiting && s.live.phase != api.StepStreaming {
 			s.live.cancel(errSuspended)
 		}
 	}
 }
 
-// Close cuts off whatever is under way, and leaves every run on disk for the next owner.
+// Close interrupts whatever is under way, and leaves every run on disk for the next owner.
 func (m *Manager) Close() {
 	m.draining.Store(true)
-	m.admission.Lock()
+	m.lifecycle.Lock()
 	close(m.stopping)
-	m.admission.Unlock()
+	m.lifecycle.Unlock()
 	for _, r := range m.liveRuns() {
 		r.suspend()
 	}
 	m.goroutines.Wait()
 }
 
+// suspend logs that the owner stopped in good order, and interrupts the run. It takes the run's lock.
 func (r *run) suspend() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -55,12 +62,13 @@ func (r *run) suspend() {
 	if r.progress().Status != store.RunPaused {
 		r.log(entry{kind: entrySuspend})
 	}
-	r.cutOff()
+	r.interrupt()
 }
 
-// cutOff ends the attempts under way with no word in the log, and starts no more.
-func (r *run) cutOff() {
-	r.record.Status, r.suspended = r.progress().Status, true
+// interrupt cancels the attempts under way without logging anything, and starts no more.
+func (r *run) interrupt() {
+	r.record.Status = r.status()
+	r.suspended = true
 	for _, s := range r.ready {
 		if s.live != nil {
 			s.live.cancel(errSuspended)
@@ -69,6 +77,6 @@ func (r *run) cutOff() {
 	if r.alarm != nil {
 		r.alarm.Stop()
 	}
-	r.leave()
-	r.settle()
+	r.releasePermit()
+	r.reconcile()
 }

@@ -10,11 +10,11 @@ import (
 const (
 	keptEnded       = 16
 	keptEndedMemory = 32 << 20
-	// keptLarge is how long a run that is larger than all that stays after it was last used.
+	// keptLarge is how long a run that is larger than keptEndedMemory stays after it was last used.
 	keptLarge = 10 * time.Second
 )
 
-// endedRun is a run in that cache.
+// endedRun is a run in Manager.ended.
 type endedRun struct {
 	*run
 	memory int
@@ -25,7 +25,7 @@ type endedRun struct {
 func (m *Manager) retire(r *run) {
 	r.cache.budget = keptEndedMemory / 8
 	r.cache.trim()
-	r.account()
+	r.reportMemory()
 	r.closeLedgers()
 	r.environment = nil
 	memory := r.cache.held + r.cache.texts.memory + r.cache.versions.memory
@@ -69,7 +69,8 @@ func (m *Manager) dropLargeRun() {
 	debug.FreeOSMemory()
 }
 
-// forgetLarge drops any run that is too large to keep and has been idle for so long. It reports whether one stays.
+// forgetLarge drops every run that is too large to keep and has not been used for idle. It reports whether a large
+// run stays.
 func (m *Manager) forgetLarge(idle time.Duration) (stays bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -86,6 +87,7 @@ func (m *Manager) forgetEnded() {
 	m.ended = nil
 }
 
+// inMemory returns the run with exactly this id, live or ended, or nil if it would have to be loaded.
 func (m *Manager) inMemory(id string) *run {
 	m.mu.Lock()
 	defer m.mu.Unlock()

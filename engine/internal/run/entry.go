@@ -25,19 +25,20 @@ const (
 	entryMemo       entryKind = "memo"       // a result inside a step, never worked out again
 	entryNest       entryKind = "nest"       // a subgraph, or an item of a map, begins
 	entryPart       entryKind = "part"       // a part of a step begins
-	entryAct        entryKind = "act"        // a part is about to change the world
+	entryAct        entryKind = "act"        // a part is about to have a side effect
 	entryDone       entryKind = "done"       // a part's outcome
 	entryRetry      entryKind = "retry"      // an attempt failed and another follows
 	entryFinish     entryKind = "finish"     // a step's outcome, writes and routes
 	entryHold       entryKind = "hold"       // no step starts from here on
-	entryCheckpoint entryKind = "checkpoint" // a held run has come to rest
+	entryCheckpoint entryKind = "checkpoint" // a held run has no step at work any more
 	entryGuard      entryKind = "guard"      // an approval of the checkpoint was asked for
 	entryRelease    entryKind = "release"    // steps start again
 	entrySuspend    entryKind = "suspend"    // the owner stopped in good order
-	entryRecover    entryKind = "recover"    // another owner took the run up
+	entryRecover    entryKind = "recover"    // another owner took the run over
 	entryEnd        entryKind = "end"
 )
 
+// entry is one line of the log. Once it is logged, its text is never nil.
 type entry struct {
 	kind entryKind
 	step string
@@ -67,7 +68,7 @@ type facts struct {
 	Endpoint  string          `json:"endpoint,omitempty"` // that the operator let the run go on with
 	Budget    string          `json:"budget,omitempty"`
 	Failures  int             `json:"failures,omitempty"` // in the runs that a step waited for
-	Limits    *limits         `json:"limits,omitempty"`   // of whoever lifted a hold
+	Limits    *callerLimits   `json:"limits,omitempty"`   // of whoever lifted a hold
 }
 
 // text is the part of an entry that is stored as a payload.
@@ -82,14 +83,18 @@ type text struct {
 	Partial   string        `json:"partial,omitempty"` // a reply that was not accepted, or a part's text
 	Message   string        `json:"message,omitempty"`
 
-	// A heavy text may be dropped once it has a place on disk. All but its Citations and its Message must then be
+	// A heavy text may be dropped once it has a location on disk. All fields but Citations and Message must then be
 	// read through cache.load.
-	place         logPlace
+	location      logLocation
 	dropped       bool
 	bytes, memory int
 }
 
+// noText is shared by all the entries that have no text. It is never changed.
 var noText = &text{}
+
+// textOf returns a text that holds only a value.
+func textOf(value any) *text { return &text{Value: jsonval.Value{Any: value}} }
 
 // EntryLayout is the layout of an entry's payload.
 var EntryLayout = jsonval.LayoutOf[text]()
@@ -125,7 +130,13 @@ func (t *text) measure() {
 
 // encode returns the entry as it is stored, less any private span or redacted text.
 func (e *entry) encode(seq int, filter *secret.Filter) store.Entry {
-	stored := store.Entry{Seq: seq, Kind: string(e.kind), Step: e.step, At: e.at, Facts: string(jsonval.Encode(&e.facts))}
+	stored := store.Entry{
+		Seq:   seq,
+		Kind:  string(e.kind),
+		Step:  e.step,
+		At:    e.at,
+		Facts: string(jsonval.Encode(&e.facts)),
+	}
 	if e.text != noText {
 		if payload := e.text.encode(); payload != "{}" {
 			stored.Payload = store.NewText(filter.PassedJSON(payload, EntryLayout))
@@ -174,9 +185,9 @@ func (t *text) encodeAllButValues() []byte {
 }
 
 func encodeWrites(out *strings.Builder, writes []write) {
-	before := "["
+	separator := "["
 	for _, w := range writes {
-		out.WriteString(before + `{"op":"` + string(w.Verb) + `","key":`)
+		out.WriteString(separator + `{"op":"` + string(w.Verb) + `","key":`)
 		jsonval.EncodeTo(out, w.Key)
 		if w.Alias != "" {
 			out.WriteString(`,"alias":`)
@@ -185,7 +196,7 @@ func encodeWrites(out *strings.Builder, writes []write) {
 		out.WriteString(`,"value":`)
 		jsonval.EncodeTo(out, w.Value.Any)
 		out.WriteByte('}')
-		before = ","
+		separator = ","
 	}
 	out.WriteByte(']')
 }

@@ -27,8 +27,8 @@ type flow struct {
 
 	steps  []*step
 	counts []int // how often each vertex has run
-	// passed holds the tasks that were skipped for a failed one.
-	passed map[*graph.Vertex]bool
+	// skippedTasks holds the tasks that were skipped because a task that they depend on did not complete.
+	skippedTasks map[*graph.Vertex]bool
 	// openedAt is the run's clock when each parallel node last started its branches.
 	openedAt map[*graph.Vertex]int64
 
@@ -36,23 +36,23 @@ type flow struct {
 	abandoned bool // it ended with steps to go
 	failure   *op.Error
 
-	placed    bool // it is an item, and holds one of its map's places
-	working   int  // steps that count against max_parallelism
-	workingIn map[*graph.Block]int
+	hasLane     bool // it is an item, and holds one of its map's lanes
+	slotsUsed   int  // steps that count against max_parallelism
+	slotsUsedIn map[*graph.Block]int
 }
 
-// turn is one pass over a region.
+// turn is one pass over a region. The whole graph has one turn, and a cycle has one for each time round.
 type turn struct {
 	region  *graph.Region
 	cycle   *unit // what this is a turn of; nil for the whole graph
-	number  int
-	nesting int
+	number  int   // among the turns of its cycle, from 0
+	nesting int   // how many cycles it is inside
 	units   []unit
-	open    int
-	from    reach
-	to      reach
-	again   bool // a route to the head was taken
-	lap     bool // a loop node started a lap, which it bounds by itself
+	open    int   // how many units are not closed
+	from    reach // where the turn began
+	to      reach // the furthest that a closed unit has got
+	again   bool  // a route to the head was taken, so another turn follows
+	lap     bool  // a loop node started a lap, which it bounds by itself
 }
 
 // reach is how far into the graph something lies. Depth orders writes. Cost is
@@ -60,14 +60,15 @@ type turn struct {
 type reach struct{ depth, cost int }
 
 func (r reach) atLeast(other reach) reach {
-	return reach{max(r.depth, other.depth), max(r.cost, other.cost)}
+	return reach{depth: max(r.depth, other.depth), cost: max(r.cost, other.cost)}
 }
 
-// unit is a node or a cycle within one turn.
+// unit is a node or a cycle within one turn. It waits until every unit before it is closed. It then starts if a
+// route into it was taken, and is skipped if none was. It is closed once it has finished or been skipped.
 type unit struct {
 	*graph.Unit
 	turn      *turn
-	waiting   int             // units before it that have not settled
+	waiting   int             // units before it that are not closed
 	entered   []*graph.Vertex // where routes into it were taken
 	parents   []*unit
 	ancestors big.Int // by index in the turn
@@ -90,7 +91,8 @@ func (u *unit) precedes(other *unit) bool {
 		if u.turn.cycle == other.turn.cycle {
 			return u.turn.number < other.turn.number
 		}
-		u, other = u.turn.cycle, other.turn.cycle
+		u = u.turn.cycle
+		other = other.turn.cycle
 	}
 	return other.ancestors.Bit(u.Index) == 1
 }
@@ -99,20 +101,29 @@ func (f *flow) begin() {
 	f.counts = make([]int, len(f.plan.Vertices))
 	if slices.ContainsFunc(f.plan.Vertices, func(v *graph.Vertex) bool { return v.Type == graph.TypeParallel }) {
 		f.openedAt = map[*graph.Vertex]int64{}
-		f.workingIn = map[*graph.Block]int{}
+		f.slotsUsedIn = map[*graph.Block]int{}
 	}
 	f.openTurn(f.plan.Root, nil, []*graph.Vertex{f.plan.Start}, reach{})
 }
 
 func (f *flow) openTurn(region *graph.Region, cycle *unit, entered []*graph.Vertex, from reach) {
-	t := &turn{region: region, cycle: cycle, units: make([]unit, len(region.Units)), open: len(region.Units), from: from, to: from}
+	t := &turn{
+		region: region,
+		cycle:  cycle,
+		units:  make([]unit, len(region.Units)),
+		open:   len(region.Units),
+		from:   from,
+		to:     from,
+	}
 	f.onTurn(len(t.units))
 	if cycle == nil {
 		f.top = t
 	} else {
-		t.number, t.nesting = len(cycle.turns), cycle.turn.nesting+1
+		t.number = len(cycle.turns)
+		t.nesting = cycle.turn.nesting + 1
 		cycle.turns = append(cycle.turns, t)
 	}
+
 	for i, u := range region.Units {
 		t.units[i] = unit{Unit: u, turn: t, waiting: len(u.In)}
 	}
@@ -120,38 +131,49 @@ func (f *flow) openTurn(region *graph.Region, cycle *unit, entered []*graph.Vert
 		u := &t.units[region.UnitOf(v).Index]
 		u.entered = append(u.entered, v)
 	}
-	f.decide(&t.units[0])
+	f.startOrSkip(&t.units[0])
 }
 
-// decide starts or skips a unit whose routes are all taken or dead.
-func (f *flow) decide(u *unit) {
-	if u.skipped = len(u.entered) == 0; u.skipped {
-		f.settle(u)
+// startOrSkip starts or skips a unit, once every unit before it is closed.
+func (f *flow) startOrSkip(u *unit) {
+	if len(u.entered) == 0 {
+		u.skipped = true
+		f.closeUnit(u)
 		return
 	}
+
 	u.reach = u.turn.from
 	for _, parent := range u.parents {
 		u.reach = u.reach.atLeast(parent.reach)
-		u.ancestors.Or(&u.ancestors, &parent.ancestors).SetBit(&u.ancestors, parent.Index, 1)
+		u.ancestors.Or(&u.ancestors, &parent.ancestors)
+		u.ancestors.SetBit(&u.ancestors, parent.Index, 1)
 	}
 	if u.Cycle != nil {
 		f.openTurn(u.Cycle, u, u.entered, u.reach)
 		return
 	}
-	if u.skipped = f.lacksNeeds(u.Vertex); u.skipped {
-		f.pass(u)
+	if f.hasUnmetDependency(u.Vertex) {
+		u.skipped = true
+		f.skipTask(u)
 		return
 	}
-	u.reach = reach{u.reach.depth + 1, u.reach.cost + 1}
+
+	u.reach.depth++
+	u.reach.cost++
 	f.counts[u.Vertex.Position]++
 	u.step = &step{
-		path: f.path(u.Vertex, f.counts[u.Vertex.Position]), vertex: u.Vertex,
-		flow: f, unit: u, depth: u.reach.depth, status: api.StepQueued,
+		path:   f.path(u.Vertex, f.counts[u.Vertex.Position]),
+		vertex: u.Vertex,
+		flow:   f,
+		unit:   u,
+		depth:  u.reach.depth,
+		status: api.StepQueued,
 	}
 	f.steps = append(f.steps, u.step)
 	f.onReady(u.step)
 }
 
+// path names the step that runs a vertex for the given time, counted from 1.
 func (f *flow) path(v *graph.Vertex, count int) string {
 	path := v.ID
 	if f.inline {
@@ -165,50 +187,57 @@ func (f *flow) path(v *graph.Vertex, count int) string {
 	return path
 }
 
-// advance takes a finished step's routes and lets its others die.
+// advance takes the routes that a finished step chose, and closes its unit.
 func (f *flow) advance(s *step, next []*graph.Vertex) {
 	for _, target := range next {
 		if loop, ok := s.vertex.Config.(*graph.Loop); ok && target.ID == loop.Entry {
 			s.unit.turn.lap = true
 		}
-		take(s.unit, target)
+		takeRoute(s.unit, target)
 	}
-	f.settle(s.unit)
+	f.closeUnit(s.unit)
 }
 
-// take delivers a route in the innermost turn that holds its target.
-func take(from *unit, target *graph.Vertex) {
+// takeRoute delivers a route in the innermost turn that holds its target.
+func takeRoute(from *unit, target *graph.Vertex) {
 	for ; target != from.turn.region.Head; from = from.turn.cycle {
 		if found := from.turn.region.UnitOf(target); found != nil {
 			to := &from.turn.units[found.Index]
-			to.entered, to.parents = append(to.entered, target), append(to.parents, from)
+			to.entered = append(to.entered, target)
+			to.parents = append(to.parents, from)
 			return
 		}
 	}
 	from.turn.again = true
 }
 
-func (f *flow) settle(u *unit) {
+// closeUnit notes that a unit has finished or was skipped, and starts or skips the units that waited only for it.
+func (f *flow) closeUnit(u *unit) {
 	t := u.turn
 	t.to = t.to.atLeast(u.reach)
 	for _, out := range u.Out {
 		next := &t.units[out.Index]
-		if next.waiting--; next.waiting == 0 {
-			f.decide(next)
+		next.waiting--
+		if next.waiting == 0 {
+			f.startOrSkip(next)
 		}
 	}
-	if t.open--; t.open == 0 {
+
+	t.open--
+	if t.open == 0 {
 		f.closeTurn(t)
 	}
 }
 
+// closeTurn follows a turn whose units are all closed with the next turn, or with the end of its cycle or flow.
 func (f *flow) closeTurn(t *turn) {
 	if t.cycle == nil {
 		f.end()
 		return
 	}
-	if t.cycle.reach = t.cycle.reach.atLeast(t.to); !t.again {
-		f.settle(t.cycle)
+	t.cycle.reach = t.cycle.reach.atLeast(t.to)
+	if !t.again {
+		f.closeUnit(t.cycle)
 		return
 	}
 	from := t.to
@@ -226,8 +255,8 @@ func (f *flow) end() {
 	}
 }
 
-// blame words the failure of a step as that of its flow.
-func (f *flow) blame(s *step) *op.Error {
+// failureFrom returns the error that a flow fails with when one of its steps has failed.
+func (f *flow) failureFrom(s *step) *op.Error {
 	if f.inline {
 		return s.failure
 	}
@@ -258,7 +287,8 @@ func (f *flow) result() (any, error) {
 	if f.plan.OutputKey == nil {
 		return f.state.read(graph.InputKey, everything).value, nil
 	}
-	return nil, op.Errorf(api.CodeOutputMissing, "no node that ran wrote %q, which is the output_key of %s", f.plan.ResultKey, f.plan.Name)
+	return nil, op.Errorf(api.CodeOutputMissing,
+		"no node that ran wrote %q, which is the output_key of %s", f.plan.ResultKey, f.plan.Name)
 }
 
 func isClosed(signal <-chan struct{}) bool {

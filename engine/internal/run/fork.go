@@ -17,19 +17,21 @@ import (
 	"mimir/store"
 )
 
-// Retry starts a run that reuses the finished steps of a failed or cancelled one. Of one that completed with
-// failures, it does those again, and what depends on them. The caller's model, if it has one, replaces the run's.
+// Retry starts a run that reuses the finished steps of a failed or cancelled run. For a run that completed with
+// failures, it repeats the steps that failed and those that depend on them. The caller's model, if it has one,
+// replaces the run's.
 func (m *Manager) Retry(ctx context.Context, id string, from op.Origin, call store.Call) (api.Run, error) {
 	return m.derive(ctx, id, call, func(r *run) (*run, error) {
 		switch {
 		case !api.CanRetry(api.Run{Progress: r.progress()}):
 			return nil, op.Errorf(api.CodeWrongRunStatus,
-				"%s is %s; only a run that was cancelled, or in which something failed, can be retried, and any can be forked",
+				"%s is %s; only a run that was cancelled, or in which something failed, can be retried, "+
+					"and any can be forked",
 				r.record.ID, r.summary().Status)
 		case r.units > maxUnits || r.bytes > maxLogBytes || r.failedAtMemoryLimit():
 			return nil, op.Errorf(op.CodeTooLarge, "a retry would stop at the same limit: %s", r.failure)
 		}
-		return r.copyBefore(ctx, reuse{redoFailures: r.outcome == store.RunCompleted}, from)
+		return r.copyBefore(ctx, reuseRule{redoFailures: r.outcome == store.RunCompleted}, from)
 	})
 }
 
@@ -38,8 +40,8 @@ func (r *run) failedAtMemoryLimit() bool {
 	return r.failure != nil && r.failure.Code == op.CodeTooLarge && r.root.abandoned && !r.root.failedWithin()
 }
 
-// reuse says which steps a new run takes over from its parent.
-type reuse struct {
+// reuseRule says which steps a new run takes over from its parent.
+type reuseRule struct {
 	// chosen is the step to do again. With none, those that failed the run are done again.
 	chosen *step
 	// redoFailures also does again the items and branches whose failures the run went on from.
@@ -54,24 +56,28 @@ func (m *Manager) Fork(ctx context.Context, in api.Fork, from op.Origin, call st
 	return m.derive(ctx, in.RunID, call, func(r *run) (*run, error) {
 		chosen := r.steps[in.Step]
 		if chosen == nil {
-			return nil, op.Errorf(api.CodeStepNotFound, "no step %q has run in %s%s", in.Step, r.record.ID,
-				cmp.Or(textual.Suggest(in.Step, slices.Sorted(maps.Keys(r.steps))), "; `mimir-tui runs show` lists its steps"))
+			paths := slices.Sorted(maps.Keys(r.steps))
+			hint := cmp.Or(textual.Suggest(in.Step, paths), "; `mimir-tui runs show` lists its steps")
+			return nil, op.Errorf(api.CodeStepNotFound, "no step %q has run in %s%s", in.Step, r.record.ID, hint)
 		}
-		fork, err := r.copyBefore(ctx, reuse{chosen: chosen}, from)
+		fork, err := r.copyBefore(ctx, reuseRule{chosen: chosen}, from)
 		if err != nil {
 			return nil, err
 		}
-		return fork, fork.edit(fork.steps[in.Step], in)
+		return fork, fork.logAmendment(fork.steps[in.Step], in)
 	})
 }
 
-func (m *Manager) derive(ctx context.Context, id string, call store.Call, from func(parent *run) (*run, error)) (api.Run, error) {
+// derive stores and starts the run that build makes from a parent. build is called under the parent's lock.
+func (m *Manager) derive(
+	ctx context.Context, id string, call store.Call, build func(parent *run) (*run, error),
+) (api.Run, error) {
 	if err := m.requireIntact(ctx, id, api.CodeReceiptAltered); err != nil {
 		return api.Run{}, err
 	}
 	m.rewriting.Lock() // or the copy could bring back what is redacted before it is stored
 	defer m.rewriting.Unlock()
-	fork, err := inspect(ctx, m, id, from)
+	fork, err := inspect(ctx, m, id, build)
 	if err != nil {
 		return api.Run{}, err
 	}
@@ -79,29 +85,20 @@ func (m *Manager) derive(ctx context.Context, id string, call store.Call, from f
 }
 
 // copyBefore returns a new run with the finished steps that do not depend on
-// the chosen one. With none chosen, it leaves out those that failed.
-func (r *run) copyBefore(ctx context.Context, rule reuse, from op.Origin) (*run, error) {
-	request := r.request
-	request.Model = cmp.Or(from.Model, request.Model)
-	request.Nesting = 0
-	request.Starter = "" // the operator starts it, and no run
-	request.Shares = nil
-	request.Barred = r.limitedRequest().Barred
-	fork, err := r.manager.newRun(Order{
-		Plan: r.root.plan, Request: request, Client: from.Client, DryRun: r.record.DryRun, Environment: from.Environment,
-	})
+// the chosen one. With none chosen, it leaves out the steps that failed.
+func (r *run) copyBefore(ctx context.Context, rule reuseRule, from op.Origin) (*run, error) {
+	fork, err := r.newFork(from)
 	if err != nil {
 		return nil, err
 	}
-	fork.record.Parent = r.record.ID
-	maps.Copy(fork.plans, r.plans)
+
 	inheritedBytes := 0
 	for e, err := range r.wholeLog(ctx) {
 		if err != nil {
 			return nil, err
 		}
 		// A step that depends on one that was left out never becomes ready, and so is left out too.
-		if s := fork.steps[e.step]; s == nil || !s.open() || !rule.keeps(e, r.steps[e.step]) {
+		if s := fork.steps[e.step]; s == nil || !s.isOpen() || !rule.keeps(e, r.steps[e.step]) {
 			continue
 		}
 		if e.Approval != "" && !e.Reused {
@@ -111,36 +108,64 @@ func (r *run) copyBefore(ctx context.Context, rule reuse, from op.Origin) (*run,
 			}
 			inheritedBytes += bytes
 		}
-		e.Reused = true
 		if r.memory()+fork.memory() > maxTotalMemory {
-			return nil, op.Errorf(op.CodeTooLarge, "%s is too large to copy within the runs' limit of 480 MiB of memory", r.record.ID)
+			return nil, op.Errorf(op.CodeTooLarge,
+				"%s is too large to copy within the runs' limit of 480 MiB of memory", r.record.ID)
 		}
-		place := e.text.place
-		if e.text != noText {
-			e.text.place = logPlace{}
-		}
-		fork.log(e)
-		if place != (logPlace{}) { // until the fork is stored, its parent's copy stands for it
-			fork.cache.stored(e.text, place)
-		}
+		fork.logReused(e)
 	}
 	fork.request.Kept = r.keptTasks(fork, rule.chosen)
 	return fork, fork.cache.fault
 }
 
-// wholeLog yields every entry with a text of its own, which has its place if it is stored.
+// newFork returns a run with the same plans and request as r, and an empty log.
+func (r *run) newFork(from op.Origin) (*run, error) {
+	request := r.request
+	request.Model = cmp.Or(from.Model, request.Model)
+	request.Nesting = 0
+	request.Starter = "" // the operator starts it, and no run
+	request.Shares = nil
+	request.Barred = r.limitedRequest().Barred
+
+	fork, err := r.manager.newRun(Order{
+		Plan:        r.root.plan,
+		Request:     request,
+		Client:      from.Client,
+		DryRun:      r.record.DryRun,
+		Environment: from.Environment,
+	})
+	if err != nil {
+		return nil, err
+	}
+	fork.record.Parent = r.record.ID
+	maps.Copy(fork.plans, r.plans)
+	return fork, nil
+}
+
+// logReused adds an entry of the parent's log to a fork. Until the fork is stored, a text that it drops is read back
+// from the parent's log.
+func (r *run) logReused(e entry) {
+	e.Reused = true
+	inParent := e.text.location
+	if e.text != noText {
+		e.text.location = logLocation{}
+	}
+	r.log(e)
+	if inParent != (logLocation{}) {
+		r.cache.stored(e.text, inParent)
+	}
+}
+
+// wholeLog yields every entry, stored or pending, with its own copy of the text. A stored text has its location.
 func (r *run) wholeLog(ctx context.Context) iter.Seq2[entry, error] {
 	return func(yield func(entry, error) bool) {
 		for stored, err := range r.manager.storedLog(ctx, r.record.Number) {
-			var e entry
-			if err == nil && stored.Seq >= r.journal.written { // it is being committed, and is still among the pending
+			if err == nil && stored.Seq >= r.journal.written { // it is being committed, and is still pending
 				break
 			}
+			var e entry
 			if err == nil {
-				e, err = decodeEntry(stored)
-			}
-			if err == nil && e.text != noText {
-				e.text.place = placeOf(r.record.Number, stored.Seq, stored.Payload.Body)
+				e, err = r.decodeStored(stored)
 			}
 			if !yield(e, err) {
 				return
@@ -158,7 +183,17 @@ func (r *run) wholeLog(ctx context.Context) iter.Seq2[entry, error] {
 	}
 }
 
-// inheritedKey is the memo under which a fork keeps the approval of a gate that it reuses. That of a part has the part's key after it.
+// decodeStored decodes an entry of the run's stored log, and notes where its text is.
+func (r *run) decodeStored(stored store.Entry) (entry, error) {
+	e, err := decodeEntry(stored)
+	if err == nil && e.text != noText {
+		e.text.location = locationOf(r.record.Number, stored.Seq, stored.Payload.Body)
+	}
+	return e, err
+}
+
+// inheritedKey is the key of the memo in which a fork keeps the approval of a gate that it reuses. For the approval
+// of a part, the part's key is appended.
 const inheritedKey = "approval"
 
 // inherit puts the approval that a gate passed on into the fork's own log, where its receipt covers it and it
@@ -176,8 +211,7 @@ func (r *run) inherit(ctx context.Context, finish entry, room int) (bytes int, _
 			"fork at an earlier step, or start a new run")
 	}
 	value, err := jsonval.Decode(encoded)
-	memo := &text{Value: jsonval.Value{Any: value}}
-	r.log(entry{kind: entryMemo, step: finish.step, facts: facts{Key: inheritedKey + finish.Key}, text: memo})
+	r.log(entry{kind: entryMemo, step: finish.step, facts: facts{Key: inheritedKey + finish.Key}, text: textOf(value)})
 	return bytes, err
 }
 
@@ -192,9 +226,13 @@ func (h *history) inherited() (approvals []api.Approval) {
 			keys = append(keys, inheritedKey+p.begin.Key)
 		}
 		for _, key := range keys {
-			var a api.Approval
-			if memo, kept := s.memos[key]; kept && json.Unmarshal(jsonval.Encode(h.cache.load(memo).Value.Any), &a) == nil {
-				approvals = append(approvals, a)
+			memo, found := s.memos[key]
+			if !found {
+				continue
+			}
+			var approval api.Approval
+			if err := json.Unmarshal(jsonval.Encode(h.cache.load(memo).Value.Any), &approval); err == nil {
+				approvals = append(approvals, approval)
 			}
 		}
 	}
@@ -203,7 +241,7 @@ func (h *history) inherited() (approvals []api.Approval) {
 
 // keeps reports whether a fork keeps an entry of step s. A subgraph or a map
 // that runs again keeps its start, and so the steps inside it that finished.
-func (rule reuse) keeps(e entry, s *step) bool {
+func (rule reuseRule) keeps(e entry, s *step) bool {
 	switch e.kind {
 	case entryAmend:
 		return true
@@ -213,39 +251,46 @@ func (rule reuse) keeps(e entry, s *step) bool {
 		if rule.redoFailures {
 			return s.status == api.StepCompleted && s.failures == 0
 		}
-		return s.stands(rule.chosen)
+		return s.isReusable(rule.chosen)
 	default:
 		return false
 	}
 }
 
-// stands reports whether a fork takes the step's outcome as it is.
-func (s *step) stands(chosen *step) bool {
-	switch parent := s.flow.parent; {
-	case s == chosen || chosen != nil && slices.ContainsFunc(s.children.flows, func(f *flow) bool { return f.holds(chosen) }):
+// isReusable reports whether a fork takes the step's outcome as it is. chosen is the step that the fork does again,
+// or nil for a retry.
+func (s *step) isReusable(chosen *step) bool {
+	isRetry := chosen == nil
+	containsChosen := func(f *flow) bool { return f.contains(chosen) }
+	parent := s.flow.parent
+	switch {
+	case s == chosen || !isRetry && slices.ContainsFunc(s.children.flows, containsChosen):
 		return false
 	case s.status == api.StepCompleted:
 		return true
 	case s.status != api.StepFailed:
 		return false
-	case s.vertex.Type == graph.TypeTask && chosen == nil:
+	case s.vertex.Type == graph.TypeTask && isRetry:
 		return false
-	case s.tolerated && (chosen != nil || s.passedOver()):
+	case s.tolerated && (!isRetry || s.runGotPastJoin()):
 		return true
 	case parent == nil:
 		return false
-	default: // an item whose failure its map passed over stays failed, unless the fork is at that item
-		return parent.stands(chosen) || chosen != nil && parent.status == api.StepCompleted && !s.flow.holds(chosen)
+	default: // an item whose failure its map tolerated stays failed, unless the fork is at that item
+		return parent.isReusable(chosen) || !isRetry && parent.status == api.StepCompleted && !s.flow.contains(chosen)
 	}
 }
 
-func (f *flow) holds(s *step) bool {
-	return s != nil && (s.flow == f || f.holds(s.flow.parent))
+// contains reports whether the step is in the flow, at any depth.
+func (f *flow) contains(s *step) bool {
+	return s != nil && (s.flow == f || f.contains(s.flow.parent))
 }
 
-// passedOver reports that the run got beyond the join that a failed step led to.
-func (s *step) passedOver() bool {
+// runGotPastJoin reports that the run got beyond the join that a failed step led to.
+func (s *step) runGotPastJoin() bool {
 	later := s.flow.steps[slices.Index(s.flow.steps, s):]
 	i := slices.IndexFunc(later, func(other *step) bool { return other.vertex == s.vertex.Block.Join })
-	return i >= 0 && later[i].status == api.StepCompleted || s.flow.over && s.flow.failure == nil && s.flow.parent != nil
+	joinCompleted := i >= 0 && later[i].status == api.StepCompleted
+	innerFlowCompleted := s.flow.over && s.flow.failure == nil && s.flow.parent != nil
+	return joinCompleted || innerFlowCompleted
 }

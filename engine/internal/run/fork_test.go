@@ -19,7 +19,7 @@ func TestAForkAndARetryKeepTheStoredSession(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	settled(t, m, parent.ID, api.RunFailed)
+	waitForStatus(t, m, parent.ID, api.RunFailed)
 	stop()
 
 	m, _ = openManager(t, dir, 0, fail)
@@ -33,7 +33,7 @@ func TestAForkAndARetryKeepTheStoredSession(t *testing.T) {
 	}
 
 	for name, id := range map[string]string{"parent": parent.ID, "retry": retry.ID, "fork": fork.ID} {
-		if got := settled(t, m, id, api.RunFailed).Request.Session; got != session {
+		if got := waitForStatus(t, m, id, api.RunFailed).Request.Session; got != session {
 			t.Errorf("the session of the %s is %q, want %q", name, got, session)
 		}
 	}

@@ -25,10 +25,10 @@ const (
 	// maxUnwrittenMemory is how far the log may be ahead of the disk before no more steps start.
 	maxUnwrittenMemory = 32 << 20
 	// cacheMemory is shared among the unfinished runs, for each of their two queues, and maxCacheMemory is the
-	// largest share. A run that is paused keeps restingCacheMemory.
-	cacheMemory        = 48 << 20
-	maxCacheMemory     = 12 << 20
-	restingCacheMemory = 256 << 10
+	// largest share. A run that is paused keeps pausedCacheMemory.
+	cacheMemory       = 48 << 20
+	maxCacheMemory    = 12 << 20
+	pausedCacheMemory = 256 << 10
 )
 
 // About how many bytes the structure of a history takes, as BenchmarkHistory shows.
@@ -44,10 +44,10 @@ const (
 // memory is what the run holds and cannot drop.
 func (r *run) memory() int { return r.cache.held + r.reserved }
 
-// account tells the manager how much memory the run holds, and returns that of all runs.
-func (r *run) account() int {
+// reportMemory tells the manager how much memory the run holds, and returns that of all runs.
+func (r *run) reportMemory() int {
 	memory := r.memory()
-	if r.outcome != "" || !r.listed {
+	if r.outcome != "" || !r.registered {
 		memory = 0
 	}
 	if memory > keptEndedMemory && r.accounted <= keptEndedMemory {
@@ -58,10 +58,10 @@ func (r *run) account() int {
 	return int(total)
 }
 
-// passedLimit returns the limit on a whole run that this one has passed, if any.
-func (r *run) passedLimit() *op.Error {
+// exceededLimit returns the limit on a whole run that this one has passed, if any.
+func (r *run) exceededLimit() *op.Error {
 	const fix = "; split the work into several runs"
-	total := r.account()
+	total := r.reportMemory()
 	switch {
 	case r.cache.fault != nil:
 		return op.Errorf(op.CodeInternal, "the run cannot go on: %v", r.cache.fault)
@@ -91,6 +91,7 @@ func (s *Step) Reserve(bytes int) error {
 	if s.unreserved < negligible {
 		return nil
 	}
+
 	r := s.run
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -100,15 +101,15 @@ func (s *Step) Reserve(bytes int) error {
 	if r.outcome != "" {
 		return ErrAbandoned
 	}
-	if limit := r.passedLimit(); limit != nil {
-		r.settle()
+	if limit := r.exceededLimit(); limit != nil {
+		r.reconcile()
 		return limit
 	}
 	return nil
 }
 
-// Decode is graph.Decode for JSON from outside the run, which may take fifty times its bytes once it is decoded.
-// It counts that memory first.
+// Decode is jsonval.Decode for JSON from outside the run, which may take fifty times its bytes once it is decoded.
+// It reserves that memory first.
 func (s *Step) Decode(text []byte) (any, error) {
 	memory := jsonval.MemoryOfJSON(text)
 	if err := s.Reserve(memory); err != nil {
@@ -120,7 +121,8 @@ func (s *Step) Decode(text []byte) (any, error) {
 }
 
 func errStateTooLarge() *op.Error {
-	return op.Errorf(op.CodeTooLarge, "the state would pass its limit of 64 MiB; delete the keys that are no longer needed")
+	return op.Errorf(op.CodeTooLarge,
+		"the state would pass its limit of 64 MiB; delete the keys that are no longer needed")
 }
 
 // ValueTooLarge is the error for a value that a transform would make too large.
@@ -157,12 +159,13 @@ func (s *state) check(by *step, writes []write) error {
 		if err := cmp.Or(s.checkCollision(by, w.Key, w), s.checkCollision(by, w.Alias, w)); err != nil {
 			return err
 		}
-		before, again := sizes[w.Key]
+
+		before, writtenBefore := sizes[w.Key]
 		base := cell{size: before}
-		if !again {
+		if !writtenBefore {
 			before = s.sizeOf(w.Key) + s.sizeOf(w.Alias)
 		}
-		if !again && w.isDelta() {
+		if !writtenBefore && w.isDelta() {
 			seen := s.seenBy(by, w.Key)
 			if seen.err != nil {
 				return seen.err
@@ -172,6 +175,7 @@ func (s *state) check(by *step, writes []write) error {
 		if err := checkGrowth(by, base, w); err != nil {
 			return err
 		}
+
 		after := base.sizeAfter(w)
 		sizes[w.Key] = after
 		total += after - before
@@ -189,8 +193,8 @@ func (s *state) sizeOf(key string) int {
 	return 0
 }
 
-// checkCollision refuses a write that would lose, or be lost to, one that was made beside it. A spec is refused for
-// that where it is certain. Inside a cycle it depends on the routes taken, and so is found here.
+// checkCollision refuses a write that would overwrite, or be overwritten by, the write of a concurrent step. Where
+// that is certain, the spec is refused. Inside a cycle it depends on the routes taken, and so is found here.
 func (s *state) checkCollision(by *step, key string, w write) error {
 	l := s.keys[key]
 	if l == nil || !by.flow.plan.MayCollide(key) {
@@ -198,7 +202,7 @@ func (s *state) checkCollision(by *step, key string, w write) error {
 	}
 	sees := upTo(by)
 	collides := func(other *version) bool {
-		if sees(other.by) {
+		if sees(other.writer) {
 			return false
 		}
 		if w.isDelta() {
@@ -208,7 +212,7 @@ func (s *state) checkCollision(by *step, key string, w write) error {
 	}
 	if at := slices.IndexFunc(l.heads, collides); at >= 0 {
 		return op.Errorf(api.CodeNodeFailed, "node %q wrote %q at the same time, so one value would be lost; "+
-			"give each its own key, or declare a reducer for it", l.heads[at].by.vertex.ID, key)
+			"give each its own key, or declare a reducer for it", l.heads[at].writer.vertex.ID, key)
 	}
 	return nil
 }

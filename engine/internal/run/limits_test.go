@@ -12,7 +12,8 @@ import (
 // BenchmarkHistory compares the memory that a history is counted at with what it takes, for each item of a map.
 func BenchmarkHistory(b *testing.B) {
 	const items = 10_000
-	plan, err := graph.Compile([]byte(`{"name":"g","entry":"a","nodes":[{"id":"a","type":"map","config":{"node":{"type":"llm"}}}]}`))
+	const spec = `{"name":"g","entry":"a","nodes":[{"id":"a","type":"map","config":{"node":{"type":"llm"}}}]}`
+	plan, err := graph.Compile([]byte(spec))
 	if err != nil {
 		b.Fatal(err)
 	}
@@ -32,7 +33,7 @@ func BenchmarkHistory(b *testing.B) {
 			}
 		}
 		for i := range items {
-			apply(entry{kind: entryNest, step: "a", facts: facts{Items: items}, text: &text{Value: jsonval.Value{Any: jsonval.Int(i)}}})
+			apply(entry{kind: entryNest, step: "a", facts: facts{Items: items}, text: textOf(jsonval.Int(i))})
 			path := h.ready[len(h.ready)-1].path
 			apply(entry{kind: entryStart, step: path, text: &text{}})
 			apply(entry{kind: entryCall, step: path, text: &text{Prompt: "prompt"}})

@@ -47,39 +47,61 @@ type Options struct {
 	MaxRuns int
 	// Endpoint is the address of the model server.
 	Endpoint string
-	// Passive reads and cancels runs and never sets one going.
+	// Passive makes a manager that reads and cancels runs, and never starts a step.
 	Passive bool
 }
 
 // Manager owns every run of a store.
+//
+// A goroutine that needs several locks takes them in this order:
+//
+//  1. rewriting
+//  2. lifecycle
+//  3. loading
+//  4. The lock of one run. Only Retry and Fork hold a run's lock while they work on another run, and that one is
+//     new and not yet shared.
+//  5. One of mu, permits.mu and ledgers.mu. No other lock of this package is taken while one of these is held.
+//
+// largeBatch is taken with none of the others. The store's write transaction comes after a run's lock, so code
+// inside a transaction may take mu but never the lock of a run.
+//
+// A run is in live from just before it is stored, or from when it is loaded, until its end is on disk. It then moves
+// to ended, which is only a cache. Any other run is in the store alone, and find loads it.
+//
+// The manager stops in two stages. Drain sets draining, after which no Limited step starts. Close closes stopping,
+// after which no run is created or driven, and suspends the live runs.
 type Manager struct {
 	Options
-	capacity   capacity
-	goroutines sync.WaitGroup
+	permits    permitPool
+	ledgers    ledgers
+	goroutines sync.WaitGroup // the attempts, the writers, and the handovers of permits
 	staleAfter time.Duration
 	draining   atomic.Bool
 	stopping   chan struct{}
 
-	// admission is held for reading while a run is made or loaded, and for
-	// writing to close, so that Close meets every run.
-	admission  sync.RWMutex
-	loading    sync.Mutex
-	rewriting  sync.Mutex
+	// rewriting is held through a Rewrite, and while a run is copied, so that a copy cannot bring back redacted text.
+	rewriting sync.Mutex
+	// lifecycle is held for reading while a run is created or loaded. Close and Rewrite hold it for writing, so
+	// that they miss no run.
+	lifecycle sync.RWMutex
+	// loading is held while a run is read from the store, so that no run is in memory twice.
+	loading sync.Mutex
+	// largeBatch is held while a large batch is encoded and written, which bounds the memory that this takes.
 	largeBatch sync.Mutex
-	ledgers    ledgers
 
-	mu    sync.Mutex // taken after a run's lock, never before
+	mu    sync.Mutex // guards live and ended
 	live  map[string]*run
-	ended []*endedRun
-	// liveCount is the length of live, and memory what those runs hold.
-	liveCount, memory atomic.Int64
+	ended []*endedRun // oldest first
+
+	liveCount atomic.Int64 // the length of live, for readers without mu
+	memory    atomic.Int64 // what the live runs hold
 }
 
-// NewManager returns a manager with no run going. Recover takes up the old ones.
+// NewManager returns a manager with no run going. Call Recover to continue the unfinished runs in the store.
 func NewManager(o Options) *Manager {
 	m := &Manager{Options: o, live: map[string]*run{}, stopping: make(chan struct{}), staleAfter: staleAfter}
 	m.ledgers.byOwner = map[string]*ledger{}
-	m.capacity.free = cmp.Or(o.MaxRuns, defaultMaxRuns)
+	m.permits.free = cmp.Or(o.MaxRuns, defaultMaxRuns)
 	return m
 }
 
@@ -89,7 +111,7 @@ type Order struct {
 	Request Request
 	Client  string
 	DryRun  bool
-	// Environment is that of the commands of its agents. It may be nil.
+	// Environment is the environment for the commands that the run's agents start. It may be nil.
 	Environment []string
 	// Checkpoint stores the run and holds it before its first node.
 	Checkpoint bool
@@ -115,38 +137,60 @@ func (m *Manager) Start(ctx context.Context, order Order) (api.Run, error) {
 	return m.create(ctx, r, order.Call)
 }
 
+// newRun checks an order and returns its run, which is not yet stored or registered.
 func (m *Manager) newRun(order Order) (*run, error) {
-	size := jsonval.Measure(order.Request.Input.Any, jsonval.MaxBytes)
-	if size.Bytes > jsonval.MaxBytes {
-		return nil, op.Errorf(op.CodeTooLarge, "the input is over the limit of 4 MiB")
-	}
-	if err := checkDepth("the input", size); err != nil {
+	if err := m.checkOrder(order); err != nil {
 		return nil, err
 	}
-	if order.Request.Nesting > maxNesting {
-		return nil, op.Errorf(api.CodeRunCapacity, "runs are started by runs more than %d deep; does a graph call itself?", maxNesting)
-	}
-	if err := m.Filter.CheckName("the name of the graph or the model", order.Plan.Name+" "+order.Request.Model); err != nil {
-		return nil, op.Errorf(op.CodeInvalidParams, "%v", err)
-	}
-	order.Client = m.Filter.WithoutRedacted(order.Client)
-	order.Request.Endpoint = m.Endpoint
-	order.Request.Version = order.Plan.Version
-	order.Request.Input.Any = m.Filter.TypedValue(order.Request.Input.Any)
+	request := order.Request
+	request.Endpoint = m.Endpoint
+	request.Version = order.Plan.Version
+	request.Input.Any = m.Filter.TypedValue(request.Input.Any)
+
 	id := make([]byte, 6)
 	_, _ = rand.Read(id) // it never fails
 	record := store.Run{
-		ID: store.RunPrefix + hex.EncodeToString(id), Graph: order.Plan.Name, Version: order.Plan.Version,
-		Client: order.Client, DryRun: order.DryRun, CreatedAt: time.Now().UTC().Truncate(time.Millisecond),
+		ID:        store.RunPrefix + hex.EncodeToString(id),
+		Graph:     order.Plan.Name,
+		Version:   order.Plan.Version,
+		Client:    m.Filter.WithoutRedacted(order.Client),
+		DryRun:    order.DryRun,
+		CreatedAt: time.Now().UTC().Truncate(time.Millisecond),
 	}
-	history := newHistory(order.Plan, order.Request.Input.Any, record.CreatedAt, m.readPayload)
-	return &run{manager: m, record: record, request: order.Request, history: history, environment: order.Environment, driven: true}, nil
+	return &run{
+		manager:     m,
+		record:      record,
+		request:     request,
+		history:     newHistory(order.Plan, request.Input.Any, record.CreatedAt, m.readPayload),
+		environment: order.Environment,
+		driven:      true,
+	}, nil
 }
 
+func (m *Manager) checkOrder(order Order) error {
+	size := jsonval.Measure(order.Request.Input.Any, jsonval.MaxBytes)
+	if size.Bytes > jsonval.MaxBytes {
+		return op.Errorf(op.CodeTooLarge, "the input is over the limit of 4 MiB")
+	}
+	if err := checkDepth("the input", size); err != nil {
+		return err
+	}
+	if order.Request.Nesting > maxNesting {
+		return op.Errorf(api.CodeRunCapacity,
+			"runs are started by runs more than %d deep; does a graph call itself?", maxNesting)
+	}
+	names := order.Plan.Name + " " + order.Request.Model
+	if err := m.Filter.CheckName("the name of the graph or the model", names); err != nil {
+		return op.Errorf(op.CodeInvalidParams, "%v", err)
+	}
+	return nil
+}
+
+// create stores and starts a new run. If the call repeats an earlier one, it returns that call's run instead.
 func (m *Manager) create(ctx context.Context, r *run, call store.Call) (api.Run, error) {
-	first, err := m.Store.Repeat(ctx, call)
+	id, err := m.Store.Repeat(ctx, call)
 	if errors.Is(err, store.ErrNotFound) {
-		first, err = m.admit(ctx, r, call)
+		id, err = m.storeAndStart(ctx, r, call)
 	}
 	if errors.Is(err, store.ErrCallConflict) {
 		return api.Run{}, api.CallConflict()
@@ -154,9 +198,10 @@ func (m *Manager) create(ctx context.Context, r *run, call store.Call) (api.Run,
 	if err != nil {
 		return api.Run{}, err
 	}
-	if first != r.record.ID {
-		return m.Summary(ctx, first)
+	if id != r.record.ID {
+		return m.Summary(ctx, id)
 	}
+
 	m.Log.Info("run started", "run", r.record.ID, "graph", r.record.Graph)
 	m.Feed.Publish(op.TopicRuns)
 	r.mu.Lock()
@@ -164,23 +209,25 @@ func (m *Manager) create(ctx context.Context, r *run, call store.Call) (api.Run,
 	return r.summary(), nil
 }
 
-// admit stores r and starts it, unless the call came before. It returns the id
-// of the run that the call stands for.
-func (m *Manager) admit(ctx context.Context, r *run, call store.Call) (first string, err error) {
-	m.admission.RLock()
-	defer m.admission.RUnlock()
+// storeAndStart stores r and starts it, unless the call repeats an earlier one. It returns the id of the run that
+// the call stands for.
+func (m *Manager) storeAndStart(ctx context.Context, r *run, call store.Call) (id string, err error) {
+	m.lifecycle.RLock()
+	defer m.lifecycle.RUnlock()
 	if m.Passive || isClosed(m.stopping) {
 		return "", errStopping()
 	}
-	if err := m.room(r); err != nil {
+	if err := m.checkCapacity(r); err != nil {
 		return "", err
 	}
-	// It is listed before it is stored, so that nobody finds it unowned and recovers it.
+
+	// The run is registered before it is stored, so that nobody finds it unowned and recovers it.
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if err := m.list(ctx, r); err != nil {
+	if err := m.register(ctx, r); err != nil {
 		return "", err
 	}
+
 	r.record.Progress = r.progress()
 	request := store.NewText(m.Filter.PassedJSON(string(jsonval.Encode(r.request)), RequestLayout))
 	r.record.Tag = m.Notary.Begin(r.record, request)
@@ -188,36 +235,44 @@ func (m *Manager) admit(ctx context.Context, r *run, call store.Call) (first str
 	r.journal.progress = r.record.Progress
 	batches := []*batch{r.nextBatch(0, r.record.Tag)}
 	batches[0].sign()
+
 	var number int64
 	err = m.Store.Write(ctx, func(tx *store.Tx) (err error) {
 		var repeat bool
-		if first, repeat, err = tx.Claim(call, r.record.ID); err != nil || repeat {
+		id, repeat, err = tx.Claim(call, r.record.ID)
+		if err != nil || repeat {
 			return err
 		}
-		if number, err = tx.CreateRun(r.record, specOf(r.root.plan), request); err != nil || r.length == 0 {
+		number, err = tx.CreateRun(r.record, specOf(r.root.plan), request)
+		if err != nil || r.length == 0 {
 			return err
 		}
 		batches, err = r.writeWholeLog(tx, number, batches[0])
 		return err
 	})
-	if err != nil || first != r.record.ID {
-		m.unlist(r)
-		return first, err
+	if err != nil || id != r.record.ID {
+		m.unregister(r)
+		return id, err
 	}
+
 	r.record.Number = number
 	for _, b := range batches {
 		r.noteWritten(b)
 	}
-	r.settle()
-	return first, nil
+	r.reconcile()
+	return id, nil
 }
 
-// writeWholeLog stores all that a new run begins with, which for a fork may be long, in the write that makes the run.
+// writeWholeLog stores the log that a new run begins with, in the transaction that creates the run. A fork's log may
+// take many batches. b is the first, already signed.
 func (r *run) writeWholeLog(tx *store.Tx, number int64, b *batch) ([]*batch, error) {
 	var written []*batch
 	for {
 		b.record.Number = number
-		if err := cmp.Or(r.cache.fault, b.write(tx)); err != nil {
+		if r.cache.fault != nil {
+			return nil, r.cache.fault
+		}
+		if err := b.write(tx); err != nil {
 			return nil, err
 		}
 		b.signed = nil
@@ -230,31 +285,43 @@ func (r *run) writeWholeLog(tx *store.Tx, number int64, b *batch) ([]*batch, err
 	}
 }
 
-func (m *Manager) room(r *run) error {
+// checkCapacity refuses a new run that there is no memory for, or that would make too many runs wait.
+func (m *Manager) checkCapacity(r *run) error {
 	if r.memory() > smallRunMemory && int(m.memory.Load())+r.memory() > maxTotalMemory {
 		return errMemoryShared()
 	}
-	if !r.nested() && m.capacity.waiting() >= maxQueued {
-		return op.Transientf(api.CodeRunCapacity, "%d runs are already queued; wait for some to end, or raise --max-runs", maxQueued)
+	if !r.nested() && m.permits.waiting() >= maxQueued {
+		return op.Transientf(api.CodeRunCapacity,
+			"%d runs are already queued; wait for some to end, or raise --max-runs", maxQueued)
 	}
-	if r.nested() && len(slices.DeleteFunc(m.liveRuns(), func(other *run) bool { return !other.nested() })) >= maxNested {
-		return op.Transientf(api.CodeRunCapacity, "%d runs that other runs started have not ended; start fewer at once", maxNested)
+	if r.nested() && m.countNested() >= maxNested {
+		return op.Transientf(api.CodeRunCapacity,
+			"%d runs that other runs started have not ended; start fewer at once", maxNested)
 	}
 	return nil
+}
+
+func (m *Manager) countNested() (count int) {
+	for _, r := range m.liveRuns() {
+		if r.nested() {
+			count++
+		}
+	}
+	return count
 }
 
 func errStopping() error {
 	return op.Transientf(op.CodeUnavailable, "Mimir is stopping; try again in a moment")
 }
 
-// list and unlist are called under the run's lock.
-func (m *Manager) list(ctx context.Context, r *run) error {
+// register adds a run to the live runs. The caller holds the run's lock.
+func (m *Manager) register(ctx context.Context, r *run) error {
 	if err := r.openLedgers(ctx); err != nil {
 		r.closeLedgers()
 		return err
 	}
-	r.listed = true
-	r.account()
+	r.registered = true
+	r.reportMemory()
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.live[r.record.ID] = r
@@ -262,16 +329,18 @@ func (m *Manager) list(ctx context.Context, r *run) error {
 	return nil
 }
 
-func (m *Manager) unlist(r *run) {
+// unregister undoes register. The caller holds the run's lock.
+func (m *Manager) unregister(r *run) {
 	r.closeLedgers()
-	r.listed = false
-	r.account()
+	r.registered = false
+	r.reportMemory()
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	delete(m.live, r.record.ID)
 	m.liveCount.Store(int64(len(m.live)))
 }
 
+// liveRuns returns a copy of the list, so that the caller can lock each run without holding mu.
 func (m *Manager) liveRuns() []*run {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -37,8 +37,14 @@ func openManager(t *testing.T, dir string, maxRuns int, do work) (m *Manager, st
 	feed := &op.Feed{}
 	filter := &secret.Filter{}
 	m = NewManager(Options{
-		Store: s, Notary: receipt.New(s, keys), Feed: feed, Log: slog.New(slog.DiscardHandler), Filter: filter, Plan: catalog.New(s, feed, filter).Plan, MaxRuns: maxRuns,
-		Kinds: map[graph.NodeType]Kind{graph.TypeLLM: {Run: do, Limited: true}},
+		Store:   s,
+		Notary:  receipt.New(s, keys),
+		Feed:    feed,
+		Log:     slog.New(slog.DiscardHandler),
+		Filter:  filter,
+		Plan:    catalog.New(s, feed, filter).Plan,
+		MaxRuns: maxRuns,
+		Kinds:   map[graph.NodeType]Kind{graph.TypeLLM: {Run: do, Limited: true}},
 	})
 	stop = sync.OnceFunc(func() {
 		m.Close()
@@ -57,7 +63,8 @@ func chains(t *testing.T, parallelism int, paths ...string) *graph.Plan {
 		nodes := strings.Split(path, ">")
 		for i, id := range nodes {
 			if !known[id] {
-				known[id], spec.Nodes = true, append(spec.Nodes, graph.Node{ID: id, Type: graph.TypeLLM})
+				known[id] = true
+				spec.Nodes = append(spec.Nodes, graph.Node{ID: id, Type: graph.TypeLLM})
 			}
 			if i > 0 {
 				spec.Edges = append(spec.Edges, graph.Edge{From: nodes[i-1], To: id})
@@ -81,13 +88,16 @@ func start(t *testing.T, m *Manager, plan *graph.Plan) string {
 	return started.ID
 }
 
-func settled(t *testing.T, m *Manager, id string, want api.RunStatus) Report {
+func waitForStatus(t *testing.T, m *Manager, id string, want api.RunStatus) Report {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	report, err := m.Wait(ctx, id, true, nil)
-	if err != nil || report.Status != want {
-		t.Fatalf("the run is %s, want %s (%v, %v)", report.Status, want, report.Error, err)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if report.Status != want {
+		t.Fatalf("the run is %s (%v), want %s", report.Status, report.Error, want)
 	}
 	return report
 }
@@ -97,9 +107,11 @@ func watchUntil(t *testing.T, m *Manager, id string, passes func(api.RunDetail) 
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	for detail := (api.RunDetail{}); ; {
+	var detail api.RunDetail
+	for {
 		var err error
-		if detail, err = m.Watch(ctx, api.Watch{ID: id, Seen: detail.Revision}); err != nil || ctx.Err() != nil {
+		detail, err = m.Watch(ctx, api.Watch{ID: id, Seen: detail.Revision})
+		if err != nil || ctx.Err() != nil {
 			t.Fatalf("%v; last seen %+v", err, detail)
 		}
 		if passes(detail) {
@@ -141,17 +153,18 @@ func TestASlowBranchHoldsUpOnlyItsOwnDescendants(t *testing.T) {
 	id := start(t, m, chains(t, 8, "a>b>z", "a>c>d>e>z"))
 	detail := watchUntil(t, m, id, shows("a:completed b:running c:completed d:completed e:completed z:pending"))
 	if note := detail.Steps[5].Note; note != "waits for 1 of 2" {
-		t.Errorf("the join says %q", note)
+		t.Errorf("the join says %q, want that it waits for 1 of 2", note)
 	}
 	close(release)
-	if report := settled(t, m, id, api.RunCompleted); report.Spent.Nodes != 6 {
-		t.Errorf("%d steps ran", report.Spent.Nodes)
+	if report := waitForStatus(t, m, id, api.RunCompleted); report.Spent.Nodes != 6 {
+		t.Errorf("%d steps ran, want 6", report.Spent.Nodes)
 	}
 }
 
 func TestMaxParallelismQueuesBranches(t *testing.T) {
 	m, _ := openManager(t, t.TempDir(), 0, blockAt(nil, "bcd"))
-	watchUntil(t, m, start(t, m, chains(t, 2, "a>b", "a>c", "a>d")), shows("a:completed b:running c:running d:queued"))
+	id := start(t, m, chains(t, 2, "a>b", "a>c", "a>d"))
+	watchUntil(t, m, id, shows("a:completed b:running c:running d:queued"))
 }
 
 func TestAPanicFailsThatNodeOnly(t *testing.T) {
@@ -161,41 +174,43 @@ func TestAPanicFailsThatNodeOnly(t *testing.T) {
 		}
 		return nil
 	})
-	if report := settled(t, m, start(t, m, chains(t, 8, "a>bug")), api.RunFailed); !strings.Contains(report.Error.Message, `node "bug"`) {
-		t.Error(report.Error)
+	report := waitForStatus(t, m, start(t, m, chains(t, 8, "a>bug")), api.RunFailed)
+	if !strings.Contains(report.Error.Message, `node "bug"`) {
+		t.Errorf("the error is %q, want one that names the node", report.Error.Message)
 	}
-	settled(t, m, start(t, m, chains(t, 8, "a>b")), api.RunCompleted)
+	waitForStatus(t, m, start(t, m, chains(t, 8, "a>b")), api.RunCompleted)
 }
 
-func TestRunsBeyondCapacityQueueAndAPausedOneHoldsNoPlace(t *testing.T) {
+func TestRunsBeyondCapacityQueueAndAPausedOneHoldsNoPermit(t *testing.T) {
 	release := make(chan struct{})
 	m, _ := openManager(t, t.TempDir(), 1, blockAt(release, "a"))
-	first, second := start(t, m, chains(t, 8, "a>b")), start(t, m, chains(t, 8, "c"))
+	first := start(t, m, chains(t, 8, "a>b"))
+	second := start(t, m, chains(t, 8, "c"))
 	if r, _ := m.Summary(t.Context(), second); r.Status != api.RunQueued {
-		t.Errorf("the second run is %s", r.Status)
+		t.Errorf("the second run is %s, want queued", r.Status)
 	}
 	if _, err := m.Pause(t.Context(), first); err != nil {
 		t.Fatal(err)
 	}
 	close(release)
-	settled(t, m, second, api.RunCompleted)
-	if report := settled(t, m, first, api.RunPaused); report.NodesDone != 1 {
-		t.Errorf("%d nodes ran while it was paused", report.NodesDone)
+	waitForStatus(t, m, second, api.RunCompleted)
+	if report := waitForStatus(t, m, first, api.RunPaused); report.NodesDone != 1 {
+		t.Errorf("%d nodes ran before the pause took effect, want 1", report.NodesDone)
 	}
 	if _, err := m.Resume(t.Context(), first, nil); err != nil {
 		t.Fatal(err)
 	}
-	settled(t, m, first, api.RunCompleted)
+	waitForStatus(t, m, first, api.RunCompleted)
 }
 
 func execute(t *testing.T, dir, statement string) {
 	t.Helper()
 	db, err := sql.Open("sqlite3", filepath.Join(dir, "mimir.db"))
-	if err == nil {
-		defer db.Close()
-		_, err = db.ExecContext(t.Context(), statement)
-	}
 	if err != nil {
+		t.Fatal(err)
+	}
+	defer db.Close()
+	if _, err := db.ExecContext(t.Context(), statement); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -215,10 +230,15 @@ func crash(m *Manager) {
 }
 
 func TestARunThatIsStaleOrKeepsCrashingWaitsForTheOperator(t *testing.T) {
-	for hold, c := range map[store.Hold]struct {
+	cases := []struct {
+		hold       store.Hold
 		restarts   int
 		staleAfter time.Duration
-	}{store.HoldStale: {1, 0}, store.HoldCrashing: {3, time.Hour}} {
+	}{
+		{hold: store.HoldStale, restarts: 1},
+		{hold: store.HoldCrashing, restarts: 3, staleAfter: time.Hour},
+	}
+	for _, c := range cases {
 		dir := t.TempDir()
 		m, stop := openManager(t, dir, 0, blockAt(nil, "b"))
 		id := start(t, m, chains(t, 8, "a>b"))
@@ -230,14 +250,19 @@ func TestARunThatIsStaleOrKeepsCrashingWaitsForTheOperator(t *testing.T) {
 			m, stop = openManager(t, dir, 0, blockAt(nil, "b"))
 			m.staleAfter = c.staleAfter
 		}
-		if report := settled(t, m, id, api.RunPaused); report.Hold != hold || report.Spent.Nodes != 2 {
-			t.Errorf("hold %q with %d nodes spent, want %q with 2", report.Hold, report.Spent.Nodes, hold)
+		report := waitForStatus(t, m, id, api.RunPaused)
+		if report.Hold != c.hold {
+			t.Errorf("the hold is %q, want %q", report.Hold, c.hold)
+		}
+		if report.Spent.Nodes != 2 {
+			t.Errorf("%d nodes were spent, want 2", report.Spent.Nodes)
 		}
 	}
 }
 
 func TestNoModelIsCalledWhileTheLogCannotBeWritten(t *testing.T) {
-	dir, called := t.TempDir(), make(chan struct{}, 1)
+	dir := t.TempDir()
+	called := make(chan struct{}, 1)
 	m, _ := openManager(t, dir, 0, func(ctx context.Context, s *Step) error {
 		err := s.Call(ctx, "m", "", "p")
 		called <- struct{}{}
@@ -252,11 +277,12 @@ func TestNoModelIsCalledWhileTheLogCannotBeWritten(t *testing.T) {
 		t.Error("the call went ahead")
 	}
 	execute(t, dir, "DROP TRIGGER broken")
-	settled(t, m, id, api.RunCompleted)
+	waitForStatus(t, m, id, api.RunCompleted)
 }
 
 func TestARecordedResultIsNotWorkedOutAgainAfterARestart(t *testing.T) {
-	dir, reached := t.TempDir(), make(chan struct{})
+	dir := t.TempDir()
+	reached := make(chan struct{})
 	remember := func(value string, then work) work {
 		return func(ctx context.Context, s *Step) error {
 			kept, _ := s.Do(ctx, "key", func() (any, error) { return value, nil })
@@ -269,11 +295,15 @@ func TestARecordedResultIsNotWorkedOutAgainAfterARestart(t *testing.T) {
 		return blockAt(nil, "a")(ctx, s)
 	}))
 	id := start(t, m, chains(t, 8, "a"))
-	<-reached
+	select {
+	case <-reached:
+	case <-time.After(time.Minute):
+		t.Fatal("the step did not start")
+	}
 	stop()
 	m, _ = openManager(t, dir, 0, remember("second", blockAt(nil, "")))
-	if report := settled(t, m, id, api.RunCompleted); report.Result != "first" {
-		t.Errorf("got %v", report.Result)
+	if report := waitForStatus(t, m, id, api.RunCompleted); report.Result != "first" {
+		t.Errorf("the result is %v, want first", report.Result)
 	}
 }
 

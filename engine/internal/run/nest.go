@@ -20,19 +20,20 @@ type children struct {
 	flows     []*flow
 	items     int // how many a map has in all; zero for a subgraph
 	open      int
-	placed    int // items that hold a place
+	lanesUsed int // items that hold a lane
 	abandoned int
 	failed    int
-	// fatal says that one failed in a way that no fail_policy passes over.
+	// fatal says that a flow failed in a way that no fail_policy tolerates.
 	fatal bool
-	wake  chan struct{} // closed when the next one ends, or leaves its place
+	wake  chan struct{} // closed when the next flow ends, or releases its lane
 	// unmeasured holds the items that have ended since resultBytes was last added to.
 	unmeasured  []*flow
 	resultBytes int
 }
 
 func (c *children) ended(f *flow) {
-	if c.open--; f.abandoned {
+	c.open--
+	if f.abandoned {
 		c.abandoned++
 	}
 	if f.failure != nil && f.failedWithin() {
@@ -40,16 +41,17 @@ func (c *children) ended(f *flow) {
 		c.fatal = c.fatal || !TolerableInItem(f.failure)
 	}
 	c.unmeasured = append(c.unmeasured, f)
-	f.leavePlace()
+	f.releaseLane()
 	c.wakeMap()
 }
 
-// canBeginChild reports that a subgraph or a map waits, although it has a flow to begin and a place for it.
+// canBeginChild reports whether a subgraph or a map waits, although it has a flow to begin and a lane for it.
 func (s *step) canBeginChild() bool {
 	c := &s.children
-	return c.wake != nil && len(c.flows) < max(1, c.items) && s.hasFreePlace()
+	return c.wake != nil && len(c.flows) < max(1, c.items) && s.hasFreeLane()
 }
 
+// wakeMap wakes the attempt of the map or subgraph, if it is waiting for its flows.
 func (c *children) wakeMap() {
 	if c.wake != nil {
 		close(c.wake)
@@ -71,11 +73,14 @@ func (f *flow) failedWithin() bool {
 func (h *history) nest(s *step, e entry) error {
 	f := &flow{plan: h.plans[e.text.Version], parent: s, name: s.path, nesting: s.flow.nesting + 1}
 	if config, isMap := s.vertex.Config.(*graph.Map); isMap && config.Body != nil {
-		f.plan, f.inline, f.nesting = config.Body, true, s.flow.nesting
+		f.plan = config.Body
+		f.inline = true
+		f.nesting = s.flow.nesting
 	}
 	if f.plan == nil {
 		return fmt.Errorf("entry %d begins a subgraph that it does not name", h.length)
 	}
+
 	source := e.text
 	input := func() any { return h.cache.load(source).Value.Any }
 	f.state = newState(f.plan.Reducers, h.cache, input(), input)
@@ -83,12 +88,14 @@ func (h *history) nest(s *step, e entry) error {
 		c.items = e.Items
 		f.name = fmt.Sprintf("%s[%d]", s.path, len(c.flows))
 		whole := f.state.keys[graph.InputKey].origin
-		f.state.seed(graph.ItemKey, whole.cell, true).reload = whole.reload
+		item := f.state.seed(graph.ItemKey, whole.cell, true)
+		item.reload = whole.reload
 		f.state.seed(graph.IndexKey, cellOf(jsonval.Int(len(c.flows))), false)
 	}
 	if f.inline {
 		f.state.outer = func(key string) cell { return s.flow.state.read(key, upTo(s)).borrowed() }
 	}
+
 	s.children.flows = append(s.children.flows, f)
 	s.children.open++
 	h.begin(f)
@@ -116,7 +123,7 @@ type Each struct {
 	FailFast bool
 }
 
-// Result is what became of one item. It is empty for one that did not end.
+// Result is what became of one item. It is empty for an item that did not end.
 type Result struct {
 	Value any
 	Err   error
@@ -127,36 +134,45 @@ func (s *Step) NestEach(ctx context.Context, each Each) ([]Result, error) {
 	return s.nest(ctx, each, len(each.Items))
 }
 
-func (s *Step) nest(ctx context.Context, each Each, items int) (results []Result, err error) {
+// nest begins the step's flows as lanes become free, and is parked in between. items is zero for a subgraph.
+func (s *Step) nest(ctx context.Context, each Each, items int) ([]Result, error) {
 	if s.fault != nil {
 		return nil, s.fault
 	}
-	plan, err := s.pin(each.Load)
-	for err == nil && results == nil {
+	plan, err := s.pinnedPlan(each.Load)
+	if err != nil {
+		return nil, err
+	}
+
+	for {
+		var (
+			results  []Result
+			limitErr error
+		)
 		wake := make(chan struct{})
-		var doomed error
-		err = s.locked(ctx, func(*run) {
-			results, doomed = s.tendChildren(each, plan, items)
-			if results == nil && doomed == nil {
+		cancelled := s.updateRun(ctx, func(*run) {
+			results, limitErr = s.beginChildren(each, plan, items)
+			if results == nil && limitErr == nil {
 				s.step.children.wake = wake
 				s.parked = wake
 			} else {
 				s.parked = nil
 			}
 		})
-		err = cmp.Or(err, doomed)
-		if err == nil && results == nil {
-			select {
-			case <-wake:
-			case <-ctx.Done():
-			}
+		if err := cmp.Or(cancelled, limitErr); err != nil || results != nil {
+			return results, err
+		}
+
+		select {
+		case <-wake:
+		case <-ctx.Done():
 		}
 	}
-	return results, err
 }
 
-// tendChildren begins the flows that there is a place for. It returns their results once none is left to wait for.
-func (s *Step) tendChildren(each Each, plan *graph.Plan, items int) ([]Result, error) {
+// beginChildren begins the flows that there is a lane for. It returns their results once no flow is left to wait
+// for, and until then nil. The caller holds the run's lock.
+func (s *Step) beginChildren(each Each, plan *graph.Plan, items int) ([]Result, error) {
 	r := s.run
 	c := &s.step.children
 	if c.fatal || each.FailFast && c.failed > 0 {
@@ -165,15 +181,14 @@ func (s *Step) tendChildren(each Each, plan *graph.Plan, items int) ([]Result, e
 	if err := s.checkRoomFor(each, plan); err != nil {
 		return nil, err
 	}
-	for len(c.flows) < len(each.Items) && s.step.hasFreePlace() && r.hold == "" && r.passedLimit() == nil {
-		e := entry{kind: entryNest, step: s.Path(), facts: facts{Items: items}}
-		e.text = &text{Value: jsonval.Value{Any: each.Items[len(c.flows)]}}
+	for len(c.flows) < len(each.Items) && s.step.hasFreeLane() && r.hold == "" && r.exceededLimit() == nil {
+		e := entry{kind: entryNest, step: s.Path(), facts: facts{Items: items}, text: textOf(each.Items[len(c.flows)])}
 		if plan != nil {
 			e.text.Version = plan.Version
 			r.plans[plan.Version] = plan
 		}
 		r.log(e)
-		c.flows[len(c.flows)-1].takePlace()
+		c.flows[len(c.flows)-1].takeLane()
 	}
 	if c.open == 0 && len(c.flows) == len(each.Items) {
 		return c.results(), nil
@@ -192,6 +207,7 @@ func (s *Step) checkRoomFor(each Each, plan *graph.Plan) error {
 		return op.Errorf(op.CodeTooLarge, "its items would take the run past its limit of 500,000 steps; "+
 			"split the work into several runs")
 	}
+
 	for _, f := range c.unmeasured {
 		if value, err := f.result(); err == nil {
 			c.resultBytes += measure(value).Bytes
@@ -206,13 +222,14 @@ func (s *Step) checkRoomFor(each Each, plan *graph.Plan) error {
 	return nil
 }
 
-// pin returns the plan that the step's flows have begun with, or else loads it.
-func (s *Step) pin(load Loader) (*graph.Plan, error) {
+// pinnedPlan returns the plan that the step's flows have begun with, or else loads it.
+func (s *Step) pinnedPlan(load Loader) (*graph.Plan, error) {
 	if load == nil {
 		return nil, nil
 	}
 	if s.step.flow.nesting >= maxNesting {
-		return nil, op.Errorf(api.CodeNodeFailed, "subgraphs are nested more than %d deep; does a graph call itself?", maxNesting)
+		return nil, op.Errorf(api.CodeNodeFailed,
+			"subgraphs are nested more than %d deep; does a graph call itself?", maxNesting)
 	}
 	s.run.mu.Lock()
 	begun := s.step.children.flows

@@ -15,8 +15,8 @@ import (
 const (
 	// shownTurns is how many of a cycle's last turns get rows.
 	shownTurns = 20
-	// shownTroubles is how many items of a folded map get rows, for having failed or asking.
-	shownTroubles = 20
+	// shownProblems is how many items of a folded map get rows because they failed or wait for the operator.
+	shownProblems = 20
 	// shownParts is how many of a folded step's last turns and tool calls get rows.
 	shownParts = 12
 	noteBytes  = 200
@@ -46,7 +46,14 @@ func layOut(rows []api.Step, region *graph.Region, level int) []api.Step {
 			rows = layOut(rows, u.Cycle, level+u.Level)
 		} else {
 			v := u.Vertex
-			rows = append(rows, api.Step{Path: v.ID, Node: v.ID, Type: string(v.Type), Level: level + u.Level, Status: api.StepPending, Note: strings.Join(ids(v.Routes), ", ")})
+			rows = append(rows, api.Step{
+				Path:   v.ID,
+				Node:   v.ID,
+				Type:   string(v.Type),
+				Level:  level + u.Level,
+				Status: api.StepPending,
+				Note:   strings.Join(ids(v.Routes), ", "),
+			})
 		}
 		rows[first].Branch = u.Branch
 	}
@@ -56,7 +63,8 @@ func layOut(rows []api.Step, region *graph.Region, level int) []api.Step {
 // addTurn adds a turn's steps. Only the latest shows the nodes that have not run.
 func (o *outliner) addTurn(f *flow, t *turn, level int, latest bool) {
 	for _, shape := range t.region.Outline {
-		u, first := &t.units[shape.Index], len(o.rows)
+		u := &t.units[shape.Index]
+		first := len(o.rows)
 		switch {
 		case u.step != nil:
 			o.addStep(u.step, level+u.Level)
@@ -103,23 +111,34 @@ func (o *outliner) addUnrun(f *flow, u *graph.Unit, level int, skipped bool) {
 
 func (o *outliner) addStep(s *step, level int) {
 	row := api.Step{
-		Path: s.path, Node: s.vertex.ID, Type: string(s.vertex.Type), Level: level,
-		Status: s.status, Point: s.point, Reused: s.reused, Edited: s.amendment.made, Attempts: slices.Clone(s.attempts), Usage: s.usage,
+		Path:     s.path,
+		Node:     s.vertex.ID,
+		Type:     string(s.vertex.Type),
+		Level:    level,
+		Status:   s.status,
+		Point:    s.finishOrder,
+		Reused:   s.reused,
+		Edited:   s.amendment.exists,
+		Attempts: slices.Clone(s.attempts),
+		Usage:    s.usage,
 	}
-	if s.underway {
+	if s.attemptOpen {
 		row.Attempts[len(row.Attempts)-1].ToMS = o.now
 	}
 	describe(&row, s)
+
 	unfolded := o.want.AllItems || slices.Contains(o.want.Unfold, s.path)
 	shown := s.children.flows
 	if c := s.children; c.items > 0 {
 		row.Items = &api.Items{Total: c.items, Done: len(c.flows) - c.open - c.abandoned, Failed: c.failed}
-		row.Note = cmp.Or(row.Note, heldUp(shown))
-		if row.Items.Unfolded = unfolded; !unfolded {
-			shown = troubled(shown)
+		row.Note = cmp.Or(row.Note, waitReason(shown))
+		row.Items.Unfolded = unfolded
+		if !unfolded {
+			shown = needingAttention(shown)
 		}
 	}
 	o.rows = append(o.rows, row)
+
 	o.addParts(s, unfolded)
 	for _, child := range shown {
 		first := len(o.rows)
@@ -130,7 +149,8 @@ func (o *outliner) addStep(s *step, level int) {
 
 // describe says what a step is doing.
 func describe(row *api.Step, s *step) {
-	switch live := s.live; {
+	live := s.live
+	switch {
 	case s.status == api.StepFailed:
 		row.Note = s.failure.Message
 	case s.status == api.StepRetrying:
@@ -144,7 +164,7 @@ func describe(row *api.Step, s *step) {
 		row.Status = api.StepQueued
 	case live == nil:
 		row.Status = api.StepInterrupted
-	case live.current() == nil: // or else that part's row says it
+	case live.currentPart() == nil: // or else that part's row says it
 		live.describe(row)
 	}
 	row.Note = cmp.Or(row.Note, row.Adapted)
@@ -163,84 +183,111 @@ func (s *step) rejected() bool {
 		if v.write.Key != gate.OutputKey {
 			return false
 		}
-		decision, _ := jsonval.Member(s.flow.state.workOut(v).value, "decision")
+		decision, _ := jsonval.Member(s.flow.state.compute(v).value, "decision")
 		return decision == graph.Reject
 	})
 }
 
+// describe fills in a row with what the attempt is doing now.
 func (s *Step) describe(row *api.Step) {
-	if s.asked() != "" && (s.parked != nil || s.current() == nil) {
-		row.Status, row.Approval = api.StepAsking, s.asked()
+	if s.pendingApproval() != "" && (s.parked != nil || s.currentPart() == nil) {
+		row.Status = api.StepAsking
+		row.Approval = s.pendingApproval()
 		return
 	}
-	row.Status, row.Note = s.phase, cmp.Or(s.note, tail(cmp.Or(s.output, s.reasoning)), row.Note)
+	row.Status = s.phase
+	row.Note = cmp.Or(s.note, tail(cmp.Or(s.output, s.reasoning)), row.Note)
 	row.Where = s.usage.Where
-	row.TokensPerSecond, row.Attempts[len(row.Attempts)-1].WaitedMS = s.usage.TokensPerSecond, s.waitedMS
+	row.TokensPerSecond = s.usage.TokensPerSecond
+	row.Attempts[len(row.Attempts)-1].WaitedMS = s.waitedMS
 }
 
 // addParts follows a step's row with its stages and, unless it is unfolded, only its latest other parts.
 func (o *outliner) addParts(s *step, unfolded bool) {
-	head, first := len(o.rows)-1, max(len(s.parts)-shownParts, 0)
+	stepRow := len(o.rows) - 1
+	firstShown := max(len(s.parts)-shownParts, 0)
 	for i, p := range s.parts {
-		if i < first && p.begin.Part != api.PartStage {
-			if o.rows[head].Folded++; !unfolded {
+		if i < firstShown && p.begin.Part != api.PartStage {
+			o.rows[stepRow].Folded++
+			if !unfolded {
 				continue
 			}
 		}
-		o.rows = append(o.rows, o.partRow(s, p, o.rows[head]))
+		o.rows = append(o.rows, o.partRow(s, p, o.rows[stepRow]))
 	}
 }
 
-func (o *outliner) partRow(s *step, p *part, head api.Step) api.Step {
+func (o *outliner) partRow(s *step, p *part, stepRow api.Step) api.Step {
 	row := api.Step{
-		Path: partPath(s.path, p.begin.Key), Node: s.vertex.ID, Type: string(p.begin.Part), Name: p.begin.Name, Level: head.Level + 1 + p.level(), Branch: true,
-		Status: head.Status, Note: p.begin.text.Message, Point: s.point, Usage: p.end.Usage,
+		Path:     partPath(s.path, p.begin.Key),
+		Node:     s.vertex.ID,
+		Type:     string(p.begin.Part),
+		Name:     p.begin.Name,
+		Level:    stepRow.Level + 1 + p.level(),
+		Branch:   true,
+		Status:   stepRow.Status,
+		Note:     p.begin.text.Message,
+		Point:    s.finishOrder,
+		Usage:    p.end.Usage,
 		Attempts: []api.Span{{FromMS: p.begin.ClockMS, ToMS: p.end.ClockMS, WaitedMS: p.end.WaitedMS}},
 	}
-	switch row.Model = cmp.Or(row.Model, p.begin.Model); {
-	case !p.open():
-		if row.Status, row.Note = api.StepCompleted, cmp.Or(p.end.text.Message, row.Note); p.end.Code != "" {
+	row.Model = cmp.Or(row.Model, p.begin.Model)
+
+	switch {
+	case !p.isOpen():
+		row.Note = cmp.Or(p.end.text.Message, row.Note)
+		row.Status = api.StepCompleted
+		if p.end.Code != "" {
 			row.Status = api.StepFailed
 		}
-	case !s.open():
-		row.Status, row.Attempts = api.StepCancelled, nil
+	case !s.isOpen():
+		row.Status = api.StepCancelled
+		row.Attempts = nil
 	default:
-		if row.Attempts[0].ToMS = o.now; s.live != nil && s.live.current() == p {
+		row.Attempts[0].ToMS = o.now
+		if s.live != nil && s.live.currentPart() == p {
 			s.live.describe(&row)
 		}
 	}
 	return row
 }
 
-// heldUp returns what the items of a map wait for, if none of them is getting on.
-func heldUp(items []*flow) (why string) {
+// waitReason returns what the items of a map wait for, if all their attempts are queued.
+func waitReason(items []*flow) (reason string) {
 	for _, item := range items {
 		for _, s := range item.steps {
-			if s.live != nil && s.live.phase != api.StepQueued {
-				return ""
-			} else if s.live != nil {
-				why = cmp.Or(why, s.live.note)
+			if s.live == nil {
+				continue
 			}
+			if s.live.phase != api.StepQueued {
+				return ""
+			}
+			reason = cmp.Or(reason, s.live.note)
 		}
 	}
-	return why
+	return reason
 }
 
-// troubled returns the first items that the operator should see without asking.
-func troubled(items []*flow) (found []*flow) {
-	needsLook := func(s *step) bool {
-		return s.status == api.StepFailed || s.open() && (s.vertex.Type == graph.TypeGate || s.live != nil && s.live.asked() != "")
-	}
+// needingAttention returns the first items that the operator should see without unfolding the map.
+func needingAttention(items []*flow) (found []*flow) {
 	for _, item := range items {
-		if len(found) < shownTroubles && slices.ContainsFunc(item.steps, needsLook) {
+		if len(found) < shownProblems && slices.ContainsFunc(item.steps, (*step).needsAttention) {
 			found = append(found, item)
 		}
 	}
 	return found
 }
 
+// needsAttention reports whether the step has failed, or is open and asks for an approval.
+func (s *step) needsAttention() bool {
+	if !s.isOpen() {
+		return s.status == api.StepFailed
+	}
+	return s.vertex.Type == graph.TypeGate || s.live != nil && s.live.pendingApproval() != ""
+}
+
 func (s *step) retryNote() string {
-	note := fmt.Sprintf("try %d/%d", s.failed+1, cmp.Or(s.vertex.Retry, &throttledRetry).MaxAttempts)
+	note := fmt.Sprintf("try %d/%d", s.failedAttempts+1, cmp.Or(s.vertex.Retry, &throttledRetry).MaxAttempts)
 	if wait := time.Until(s.retryAt).Round(time.Second); wait > 0 {
 		note += " in " + wait.String()
 	}

@@ -14,7 +14,7 @@ import (
 // Part is a piece of a long step, such as one turn of a model. Once it has an
 // outcome it is never done again, so the step can begin anew and skip ahead.
 type Part struct {
-	// Key is its own within the step. That of a part inside another starts with the outer key and a dot.
+	// Key is unique within the step. The key of a part inside another starts with the outer key and a dot.
 	Key string
 	// Name, like Key, holds nothing that a person or a model wrote.
 	Name string
@@ -30,35 +30,48 @@ type Outcome struct {
 	Value any
 	// Carryover is what a model's server wants sent back with the turn.
 	Carryover any
-	Note      string // replaces the part's
+	Note      string // replaces the Note of the Part
 	Failed    bool
 	api.Usage
 }
 
-// part is a Part as the log has it.
+// part is a Part as the log has it. It is in one of three states:
+//
+//   - Open: the log has its "part" entry and no "done" entry after that. It is under way, or was interrupted. Each
+//     "act" entry marks a side effect that was about to happen, so an interrupted part with acts may have had one.
+//   - With an outcome: it ended with a result, or with a failure that the step carries on from, such as a tool's
+//     error. It is never done again.
+//   - Ended by an error, such as a lost connection. The next attempt opens it again.
+//
+// Parts belong to the history, so the run's lock guards them.
 type part struct {
 	begin, end entry // end has no kind while the part is open
-	// beganAt and endedAt are places in the log.
-	beganAt, endedAt int
-	acts             int
+	// beginSeq and endSeq are the sequence numbers in the log of its first "part" entry and its last "done" entry.
+	beginSeq, endSeq int
+	acts             int // how many "act" entries it has
 }
 
-func (p *part) open() bool { return p.end.kind == "" }
+func (p *part) isOpen() bool { return p.end.kind == "" }
 
-// settled tells an outcome, even a bad one, from an error that another attempt may get past.
-func (p *part) settled() bool { return !p.open() && (p.end.Code == "" || p.end.Tolerated) }
+// hasOutcome tells an outcome, even a bad one, from an error that another attempt may get past.
+func (p *part) hasOutcome() bool { return !p.isOpen() && (p.end.Code == "" || p.end.Tolerated) }
 
 func (p *part) outcome(c *cache) Outcome {
-	if p.open() {
+	if p.isOpen() {
 		return Outcome{}
 	}
-	said := c.load(p.end.text)
+	result := c.load(p.end.text)
 	return Outcome{
-		Text: said.Partial, Value: said.Value.Any, Carryover: said.Carryover.Any,
-		Note: said.Message, Failed: p.end.Code != "", Usage: p.end.Usage,
+		Text:      result.Partial,
+		Value:     result.Value.Any,
+		Carryover: result.Carryover.Any,
+		Note:      result.Message,
+		Failed:    p.end.Code != "",
+		Usage:     p.end.Usage,
 	}
 }
 
+// level counts the parts that this part is inside.
 func (p *part) level() int { return strings.Count(p.begin.Key, ".") }
 
 func partPath(step, key string) string { return step + "#" + key }
@@ -69,142 +82,194 @@ func (h *history) applyToPart(s *step, e entry) {
 		if s.partsByKey == nil {
 			s.partsByKey = map[string]*part{}
 		}
-		p = &part{begin: e, beganAt: h.length}
+		p = &part{begin: e, beginSeq: h.length}
 		h.cache.held += partMemory
-		s.parts, s.partsByKey[e.Key] = append(s.parts, p), p
+		s.parts = append(s.parts, p)
+		s.partsByKey[e.Key] = p
 	}
+
 	switch e.kind {
 	case entryPart:
-		if p.begin, p.end = e, (entry{}); e.Part == api.PartTurn {
+		p.begin = e
+		p.end = entry{}
+		if e.Part == api.PartTurn {
 			h.openCall(s, e)
 		}
 	case entryAct:
 		p.acts++
 	case entryDone:
-		if p.end, p.endedAt = e, h.length; p.settled() {
-			h.strikes = 0
+		p.end = e
+		p.endSeq = h.length
+		if p.hasOutcome() {
+			h.recoveries = 0
 		}
 		h.charge(s, e)
 	}
 }
 
-// Part returns the outcome of a part, and does the work only if it has none. An
-// error is no outcome. Between parts, a pause or a stop takes the step away.
+// Part returns the outcome of a part, and calls work only if the log has none. An error is not an outcome.
+//
+// work runs without the run's lock, once the start of the part is on disk. If the run is on hold or its owner is
+// stopping, Part interrupts the attempt instead, and the step begins again later.
 func (s *Step) Part(ctx context.Context, about Part, work func() (Outcome, error)) (Outcome, error) {
-	if err := cmp.Or(s.fault, s.Reserve(len(about.System)+len(about.Prompt))); err != nil {
+	reserveErr := s.Reserve(len(about.System) + len(about.Prompt))
+	if err := cmp.Or(s.fault, reserveErr); err != nil {
 		return Outcome{}, err
 	}
+
 	var (
-		p     *part
-		known *Outcome
+		p      *part
+		logged *Outcome
 	)
-	err := s.locked(ctx, func(r *run) {
-		if p = s.step.partsByKey[about.Key]; p != nil && p.settled() {
-			known = new(p.outcome(r.cache))
-		} else if s.mayGoOn() && (about.Kind != api.PartTurn || r.mayCall()) {
-			p = s.begin(about)
+	err := s.updateRun(ctx, func(r *run) {
+		p = s.step.partsByKey[about.Key]
+		if p != nil && p.hasOutcome() {
+			logged = new(p.outcome(r.cache))
+			return
+		}
+		// If either check fails, it has cancelled the attempt's context.
+		if s.mayContinue() && (about.Kind != api.PartTurn || r.mayCall()) {
+			p = s.beginPart(about)
 		}
 	})
 	if err != nil {
 		return Outcome{}, err
-	} else if known != nil {
-		return *known, nil
 	}
+	if logged != nil {
+		return *logged, nil
+	}
+	return s.runPart(ctx, p, about.Name, work)
+}
+
+// runPart does the work of a part that has begun, and logs how it ended. The caller does not hold the run's lock.
+func (s *Step) runPart(ctx context.Context, p *part, name string, work func() (Outcome, error)) (Outcome, error) {
 	var outcome Outcome
-	if err = s.Sync(ctx); err == nil {
+	err := s.Sync(ctx)
+	if err == nil {
 		outcome, err = work()
 	}
-	if ctx.Err() != nil {
+	if ctx.Err() != nil { // the part stays open
 		return outcome, context.Cause(ctx)
 	}
 	if err == nil {
-		err = checkDepth("the result of "+about.Name, measure(outcome.Value))
+		err = checkDepth("the result of "+name, measure(outcome.Value))
 	}
 	if err != nil {
 		outcome.Value = nil
 	}
-	lost := s.locked(ctx, func(r *run) {
-		s.end(p, outcome, err)
+
+	cancelled := s.updateRun(ctx, func(r *run) {
+		s.endPart(p, outcome, err)
 		outcome = p.outcome(r.cache)
 	})
-	return outcome, cmp.Or(lost, err)
+	return outcome, cmp.Or(cancelled, err)
 }
 
-func (s *Step) begin(about Part) *part {
-	if p := s.step.partsByKey[about.Key]; p == nil || !p.open() || about.Kind == api.PartTurn {
+// beginPart makes a part the current one. A part that was interrupted keeps its "part" entry, unless it is a turn:
+// the model is then called again, and that call must be counted.
+func (s *Step) beginPart(about Part) *part {
+	if p := s.step.partsByKey[about.Key]; p == nil || !p.isOpen() || about.Kind == api.PartTurn {
 		s.run.log(entry{
-			kind: entryPart, step: s.Path(), facts: facts{Key: about.Key, Name: about.Name, Part: about.Kind, Usage: api.Usage{Model: about.Model}},
-			text: &text{System: about.System, Prompt: about.Prompt, Message: about.Note},
+			kind:  entryPart,
+			step:  s.Path(),
+			facts: facts{Key: about.Key, Name: about.Name, Part: about.Kind, Usage: api.Usage{Model: about.Model}},
+			text:  &text{System: about.System, Prompt: about.Prompt, Message: about.Note},
 		})
 	}
-	s.within = append(s.within, s.step.partsByKey[about.Key])
-	return s.current()
+	s.openParts = append(s.openParts, s.step.partsByKey[about.Key])
+	return s.currentPart()
 }
 
-func (s *Step) end(p *part, outcome Outcome, err error) {
+// endPart logs how the current part ended, and clears what the attempt showed of it.
+func (s *Step) endPart(p *part, outcome Outcome, err error) {
 	e := entry{
-		kind: entryDone, step: s.Path(), facts: facts{Key: p.begin.Key, Usage: s.usage, WaitedMS: s.waitedMS, Tolerated: outcome.Failed},
+		kind:  entryDone,
+		step:  s.Path(),
+		facts: facts{Key: p.begin.Key, Usage: s.usage, WaitedMS: s.waitedMS, Tolerated: outcome.Failed},
 		text: &text{
-			Partial: outcome.Text, Value: jsonval.Value{Any: outcome.Value}, Carryover: jsonval.Value{Any: outcome.Carryover},
-			Reasoning: s.reasoning, Message: outcome.Note,
+			Partial:   outcome.Text,
+			Value:     jsonval.Value{Any: outcome.Value},
+			Carryover: jsonval.Value{Any: outcome.Carryover},
+			Reasoning: s.reasoning,
+			Message:   outcome.Note,
 		},
 	}
-	if e.Approval = s.approval; err != nil {
+	e.Approval = s.approval
+	if err != nil {
 		failure := op.AsError(err, api.CodeNodeFailed)
-		e.Code, e.Tolerated, e.text.Message, e.text.Partial = failure.Code, false, failure.Message, s.output
+		e.Code = failure.Code
+		e.Tolerated = false
+		e.text.Message = failure.Message
+		e.text.Partial = s.output
 	} else if outcome.Failed {
 		e.Code = api.CodeNodeFailed
 	}
 	s.run.log(e)
-	s.within, s.acting = s.within[:len(s.within)-1], false
-	s.phase, s.approval, s.output, s.reasoning, s.note, s.usage, s.waitedMS = api.StepRunning, "", "", "", "", api.Usage{}, 0
+
+	s.openParts = s.openParts[:len(s.openParts)-1]
+	s.acting = false
+	s.phase = api.StepRunning
+	s.approval = ""
+	s.output = ""
+	s.reasoning = ""
+	s.note = ""
+	s.usage = api.Usage{}
+	s.waitedMS = 0
 }
 
-// current returns the innermost part under way, or nil.
-func (s *Step) current() *part {
-	if len(s.within) == 0 {
+// currentPart returns the innermost part under way, or nil.
+func (s *Step) currentPart() *part {
+	if len(s.openParts) == 0 {
 		return nil
 	}
-	return s.within[len(s.within)-1]
+	return s.openParts[len(s.openParts)-1]
 }
 
-// mayGoOn takes back the place that the step gave up to wait. If it cannot, or
-// no new work is wanted, it hands the step back to the scheduler.
-func (s *Step) mayGoOn() bool {
-	r := s.run
-	if r.hold != "" || r.manager.draining.Load() || !r.enter() || !s.placed && !s.step.hasRoom() || !s.step.flow.takePlaces() {
+// mayContinue reports whether the attempt may do more work. If it may not, mayContinue interrupts the attempt, and
+// the scheduler starts the step again when it can.
+func (s *Step) mayContinue() bool {
+	if !s.acquireForWork() {
 		s.step.yielded = true
 		s.cancel(errSuspended)
 		return false
 	}
-	s.place(true)
 	return true
 }
 
-// place counts the step against max_parallelism, or stops doing so.
-func (s *Step) place(placed bool) {
-	if placed && !s.placed {
-		s.step.occupy(1)
-	} else if s.placed && !placed {
-		s.step.occupy(-1)
+// acquireForWork takes back the permit, the lanes and the slot that were given up during a wait. It reports false
+// if one of them is not free, or if no new work is wanted.
+func (s *Step) acquireForWork() bool {
+	r := s.run
+	if r.hold != "" || r.manager.draining.Load() {
+		return false
 	}
-	s.placed = placed
+	if !r.acquirePermit() {
+		return false
+	}
+	if !s.hasSlot && !s.step.hasFreeSlot() {
+		return false
+	}
+	if !s.step.flow.takeLanes() {
+		return false
+	}
+	s.setSlot(true)
+	return true
 }
 
 // Acted returns the path of the current part, and how often it began to act and was cut off.
 func (s *Step) Acted() (path string, times int) {
 	s.run.mu.Lock()
 	defer s.run.mu.Unlock()
-	return partPath(s.Path(), s.current().begin.Key), s.current().acts
+	return partPath(s.Path(), s.currentPart().begin.Key), s.currentPart().acts
 }
 
-// Act returns once it is on disk that the current part is about to change the
-// world. A stopping owner then gives it time to finish.
+// Act logs that the current part is about to have a side effect, and returns once that is on disk. An owner that is
+// stopping then gives the part time to finish.
 func (s *Step) Act(ctx context.Context) error {
-	err := s.locked(ctx, func(r *run) {
-		if s.mayGoOn() {
+	err := s.updateRun(ctx, func(r *run) {
+		if s.mayContinue() {
 			s.acting = true
-			r.log(entry{kind: entryAct, step: s.Path(), facts: facts{Key: s.current().begin.Key}})
+			r.log(entry{kind: entryAct, step: s.Path(), facts: facts{Key: s.currentPart().begin.Key}})
 		}
 	})
 	if err != nil {
@@ -213,7 +278,8 @@ func (s *Step) Act(ctx context.Context) error {
 	return s.Sync(ctx)
 }
 
-// PartReport is a part as far as it has come. Its places in the log order it among those of all steps.
+// PartReport is a part as far as it has come. BeganAt and EndedAt are sequence numbers in the log, which order it
+// among the parts of all steps.
 type PartReport struct {
 	Key, Name, Prompt string
 	Kind              api.PartKind
@@ -225,9 +291,16 @@ type PartReport struct {
 
 func (p *part) report(c *cache) PartReport {
 	return PartReport{
-		Key: p.begin.Key, Name: p.begin.Name, Kind: p.begin.Part,
-		Prompt: c.load(p.begin.text).Prompt, Outcome: p.outcome(c), Done: p.settled(),
-		BeganAt: p.beganAt, EndedAt: p.endedAt, Began: p.begin.at, Ended: p.end.at,
+		Key:     p.begin.Key,
+		Name:    p.begin.Name,
+		Kind:    p.begin.Part,
+		Prompt:  c.load(p.begin.text).Prompt,
+		Outcome: p.outcome(c),
+		Done:    p.hasOutcome(),
+		BeganAt: p.beginSeq,
+		EndedAt: p.endSeq,
+		Began:   p.begin.at,
+		Ended:   p.end.at,
 	}
 }
 
@@ -253,19 +326,25 @@ func (s *step) partReports() []PartReport {
 	return reports
 }
 
+// detail returns the part's text so far. live is the step's attempt under way, or nil.
 func (p *part) detail(c *cache, live *Step) api.StepDetail {
 	sent := c.load(p.begin.text)
 	detail := api.StepDetail{System: sent.System, Prompt: sent.Prompt}
-	switch {
-	case p.open() && live != nil && live.current() == p:
-		detail.Output, detail.Reasoning = live.output, live.reasoning
-	case !p.open():
-		said := c.load(p.end.text)
-		if detail.Output, detail.Reasoning = said.Partial, said.Reasoning; !p.settled() {
-			detail.Error = p.end.failure()
-		} else if said.Value.Any != nil && (p.begin.Part == api.PartTurn || said.Partial == "") {
-			detail.Output = strings.TrimSpace(said.Partial + "\n\n" + jsonval.Pretty(said.Value.Any))
+	if p.isOpen() {
+		if live != nil && live.currentPart() == p {
+			detail.Output = live.output
+			detail.Reasoning = live.reasoning
 		}
+		return detail
+	}
+
+	result := c.load(p.end.text)
+	detail.Output = result.Partial
+	detail.Reasoning = result.Reasoning
+	if !p.hasOutcome() {
+		detail.Error = p.end.failure()
+	} else if result.Value.Any != nil && (p.begin.Part == api.PartTurn || result.Partial == "") {
+		detail.Output = strings.TrimSpace(result.Partial + "\n\n" + jsonval.Pretty(result.Value.Any))
 	}
 	return detail
 }

@@ -36,15 +36,20 @@ func randomPlan(t *testing.T, random *rand.Rand) *graph.Plan {
 		children[parent] = append(children[parent], name(i))
 	}
 	for i := range size {
-		node, onward := graph.Node{ID: name(i), Type: graph.TypePassthrough}, slices.Concat(children[i], some(i+1, size, 1), []any{graph.End})
+		node := graph.Node{ID: name(i), Type: graph.TypePassthrough}
+		onward := slices.Concat(children[i], some(i+1, size, 1), []any{graph.End})
 		if random.IntN(3) > 0 {
 			for _, to := range onward {
 				spec.Edges = append(spec.Edges, graph.Edge{From: node.ID, To: fmt.Sprint(to)})
 			}
 		} else {
 			rule := func(targets []any) any { return map[string]any{"path": "x", "op": "exists", "targets": targets} }
-			node.Type, node.Config = graph.TypeRouter, map[string]any{
-				"rules": []any{rule(append(some(0, size, 2), name(random.IntN(i+1)))), rule(some(i+1, size, 2))}, "default": onward,
+			anywhere := rule(append(some(0, size, 2), name(random.IntN(i+1))))
+			forwards := rule(some(i+1, size, 2))
+			node.Type = graph.TypeRouter
+			node.Config = map[string]any{
+				"rules":   []any{anywhere, forwards},
+				"default": onward,
 			}
 		}
 		spec.Nodes = append(spec.Nodes, node)
@@ -63,12 +68,14 @@ func outcomeOf(s *step) entry {
 	seen, _ := s.flow.state.snapshot(upTo(s))
 	digest := int(crc32.ChecksumIEEE(append(jsonval.Encode(seen), s.path...)))
 	value := func(v any) jsonval.Value { return jsonval.Value{Any: v} }
+	heavy := map[string]any{s.vertex.ID: strings.Repeat("x", heavyBytes+digest%9)}
+	setKey := []string{"list", "last", graph.InputKey}[digest%3]
 	writes := []write{
 		{Verb: verbAdd, Key: "steps", Value: value(jsonval.Int(1))},
 		{Verb: graph.VerbIncrement, Key: s.vertex.ID, Value: value(jsonval.Int(1))},
-		{Verb: graph.VerbMerge, Key: "heavy", Value: value(map[string]any{s.vertex.ID: strings.Repeat("x", heavyBytes+digest%9)})},
+		{Verb: graph.VerbMerge, Key: "heavy", Value: value(heavy)},
 		{Verb: graph.VerbAppend, Key: "trail", Value: value(s.path)},
-		{Verb: graph.VerbSet, Key: []string{"list", "last", graph.InputKey}[digest%3], Value: value(jsonval.Int(digest))},
+		{Verb: graph.VerbSet, Key: setKey, Value: value(jsonval.Int(digest))},
 	}
 	routes := s.vertex.Next
 	if router, ok := s.vertex.Config.(*graph.Router); ok {
@@ -87,7 +94,7 @@ func play(t *testing.T, plan *graph.Plan, order *rand.Rand) (*history, []entry) 
 	h := newHistory(plan, "input", time.Time{}, nil)
 	var log []entry
 	for !h.root.over {
-		open := slices.DeleteFunc(slices.Clone(h.ready), func(s *step) bool { return !s.open() })
+		open := slices.DeleteFunc(slices.Clone(h.ready), func(s *step) bool { return !s.isOpen() })
 		if len(open) == 0 {
 			t.Fatalf("deadlock in %s", plan.JSON)
 		}
@@ -104,8 +111,15 @@ func play(t *testing.T, plan *graph.Plan, order *rand.Rand) (*history, []entry) 
 func finalState(t *testing.T, h *history) string {
 	t.Helper()
 	values, err := h.root.state.snapshot(everything)
-	if trail, _ := values["trail"].([]any); err != nil || len(trail) != len(h.finished) || !jsonval.Equal(values["steps"], jsonval.Int(len(trail))) {
-		t.Fatalf("%d steps left %v as their count and %d in their trail (%v)", len(h.finished), values["steps"], len(trail), err)
+	if err != nil {
+		t.Fatal(err)
+	}
+	steps := len(h.finished)
+	if trail, _ := values["trail"].([]any); len(trail) != steps {
+		t.Fatalf("the trail has %d items, want %d", len(trail), steps)
+	}
+	if !jsonval.Equal(values["steps"], jsonval.Int(steps)) {
+		t.Fatalf("the count of steps is %v, want %d", values["steps"], steps)
 	}
 	return string(jsonval.Encode(values))
 }
@@ -114,7 +128,8 @@ func finalState(t *testing.T, h *history) string {
 func replayed(t *testing.T, plan *graph.Plan, log []entry) *history {
 	t.Helper()
 	payload := func(seq int) string { return log[seq].encode(seq, &secret.Filter{}).Payload.Body }
-	again := newHistory(plan, "input", time.Time{}, func(place logPlace) (string, error) { return payload(place.seq), nil })
+	read := func(location logLocation) (string, error) { return payload(location.seq), nil }
+	again := newHistory(plan, "input", time.Time{}, read)
 	again.cache.budget = 0
 	for seq, logged := range log {
 		e, err := decodeEntry(logged.encode(seq, &secret.Filter{}))
@@ -124,7 +139,7 @@ func replayed(t *testing.T, plan *graph.Plan, log []entry) *history {
 		if err != nil {
 			t.Fatal(err)
 		}
-		again.cache.stored(e.text, placeOf(1, seq, payload(seq)))
+		again.cache.stored(e.text, locationOf(1, seq, payload(seq)))
 	}
 	return again
 }
@@ -141,7 +156,8 @@ func statesSoFar(h *history) []string {
 }
 
 func TestRandomGraphsEndInOneStateWhateverTheOrder(t *testing.T) {
-	nested, reordered := 0, 0
+	var nested, reordered int
+	repeatsInnerCycle := func(s *step) bool { return s.unit.turn.nesting > 1 && s.unit.turn.number > 0 }
 	for seed := range uint64(400) {
 		plan := randomPlan(t, rand.New(rand.NewPCG(seed, 0)))
 		first, log := play(t, plan, rand.New(rand.NewPCG(seed, 1)))
@@ -162,11 +178,14 @@ func TestRandomGraphsEndInOneStateWhateverTheOrder(t *testing.T) {
 		if got := finalState(t, again); got != want {
 			t.Fatalf("seed %d: the replay differs:\n got %s\nwant %s", seed, got, want)
 		}
-		if slices.ContainsFunc(first.finished, func(s *step) bool { return s.unit.turn.nesting > 1 && s.unit.turn.number > 0 }) {
+		if slices.ContainsFunc(first.finished, repeatsInnerCycle) {
 			nested++
 		}
 	}
-	if nested < 20 || reordered < 800 {
-		t.Errorf("the sample is too tame: %d graphs repeated an inner cycle, and %d plays differed in order", nested, reordered)
+	if nested < 20 {
+		t.Errorf("%d graphs repeated an inner cycle, want at least 20", nested)
+	}
+	if reordered < 800 {
+		t.Errorf("%d plays differed in order, want at least 800", reordered)
 	}
 }

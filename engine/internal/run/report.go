@@ -60,41 +60,49 @@ type Change struct {
 	Updates    map[string]any
 }
 
-// Wait returns a run's report once it has ended, or has paused if that counts,
-// or ctx is done. Unless it is nil, waiting is told whenever the run stops for an approval, or goes on.
-func (m *Manager) Wait(ctx context.Context, id string, untilPause bool, waiting func(approval string)) (Report, error) {
-	lasting := context.WithoutCancel(ctx)
-	r, err := m.find(lasting, id)
+// Wait returns a run's report once the run has ended or ctx is done. With untilPause, a pause ends the wait too.
+//
+// Unless it is nil, onApproval is called with an approval's id whenever the run stops for one, and with "" when the
+// run goes on. A nested run starts no step until that second call has returned, so its caller can first take back
+// the slot that it gave up.
+func (m *Manager) Wait(
+	ctx context.Context, id string, untilPause bool, onApproval func(approval string),
+) (Report, error) {
+	uncancelled := context.WithoutCancel(ctx)
+	r, err := m.find(uncancelled, id)
 	if err != nil {
 		return Report{}, err
 	}
-	told := ""
-	for isOver := false; !isOver; {
+
+	reported := "" // what onApproval was last called with
+	isOver := false
+	for !isOver {
 		awaited := ""
 		err := r.await(ctx, func() bool {
 			status := r.summary().Status
 			isOver = status.Ended() || untilPause && status == store.RunPaused
-			if waiting != nil {
+			if onApproval != nil {
 				awaited = r.awaitedApproval()
 			}
 			if awaited != "" && r.nested() {
 				r.blockedOnStarter = true
 			}
-			return isOver || awaited != told
+			return isOver || awaited != reported
 		})
 		if isOver || err != nil { // at the deadline, the report shows the run still going
 			isOver = true
 			awaited = ""
 		}
-		if awaited != told {
-			told = awaited
-			waiting(awaited)
+
+		if awaited != reported {
+			reported = awaited
+			onApproval(awaited)
 		}
-		if waiting != nil && awaited == "" {
+		if onApproval != nil && awaited == "" {
 			r.unblock()
 		}
 	}
-	return r.report(lasting), nil
+	return r.report(uncancelled), nil
 }
 
 // Report returns all that a run has produced so far.
@@ -106,12 +114,20 @@ func (m *Manager) Report(ctx context.Context, id string) (Report, error) {
 	return r.report(ctx), nil
 }
 
-// report returns only once what it says is on disk, or with the reason why not.
+// report takes the run's lock. It returns only once what the report says is on disk, or else sets StorageError.
 func (r *run) report(ctx context.Context) Report {
 	r.mu.Lock()
 	report := Report{
-		Run: r.summary(), Plan: r.root.plan, Request: r.request, Spent: r.spent, Steps: len(r.finished), Redacted: r.redacted, closure: r.journal.closure,
-		Inherited: r.inherited(), Invocations: slices.Clone(r.invocations), Witnesses: slices.Compact(slices.Sorted(slices.Values(r.witnesses))),
+		Run:         r.summary(),
+		Plan:        r.root.plan,
+		Request:     r.request,
+		Spent:       r.spent,
+		Steps:       len(r.finished),
+		Redacted:    r.redacted,
+		Inherited:   r.inherited(),
+		Invocations: slices.Clone(r.invocations),
+		Witnesses:   slices.Compact(slices.Sorted(slices.Values(r.witnesses))),
+		closure:     r.journal.closure,
 	}
 	if n := len(r.checkpoints); n > 0 {
 		report.Checkpoint = new(r.describeCheckpoint(n - 1))
@@ -119,24 +135,28 @@ func (r *run) report(ctx context.Context) Report {
 	report.Spent.WallClockMS = report.ClockMS
 	report.State, _ = r.root.state.snapshot(everything) // a key in conflict is left out, and fails the run
 	if report.Status.Ended() {
-		report.Error, report.Budget = r.failure, r.budget
+		report.Error = r.failure
+		report.Budget = r.exhaustedBudget
 	}
 	if report.Status == store.RunCompleted {
 		report.Result, _ = r.root.result()
 	}
 	report.Changes, report.ChangesCut = r.changes()
 	for _, s := range r.ready {
-		if s.open() && s.asks() {
-			report.Approvals = append(report.Approvals, s.live.asked())
+		if s.isOpen() && s.waitsForOperator() {
+			report.Approvals = append(report.Approvals, s.live.pendingApproval())
 		}
 	}
 	r.cache.trim()
 	fault := r.cache.fault
 	r.mu.Unlock()
-	report.StorageError = cmp.Or(fault, r.confirm(ctx))
+
+	syncErr := r.syncOrFail(ctx)
+	report.StorageError = cmp.Or(fault, syncErr)
 	return report
 }
 
+// changes lists what the top-level steps wrote, up to maxReportBytes, and counts the steps that it leaves out.
 func (h *history) changes() (changes []Change, cut int) {
 	size := 0
 	for _, s := range h.finished {

@@ -1,6 +1,3 @@
-// Package run executes plans. A run is an append-only log: its state, steps and
-// events are a fold over that log, and the scheduler only ever extends it. The
-// kinds of node are handed in, so this package calls no model.
 package run
 
 import (
@@ -43,47 +40,62 @@ type Request struct {
 var RequestLayout = jsonval.LayoutOf[Request]()
 
 // run is a history with the goroutines that extend it.
+//
+// Every change follows one pattern: take mu, append entries with log, call reconcile, release mu. Unless its comment
+// says otherwise, a method of run expects its caller to hold mu. A run that is not yet registered with the manager
+// has only one user, and needs no lock.
+//
+// Its states, in the order in which status tests them:
+//
+//   - Ended: the history has an outcome. No more entries are accepted.
+//   - Not driven: a passive manager has loaded the run to read or cancel it. No step starts.
+//   - Suspended: the attempts were interrupted and no step starts, because the owner is stopping or, if the run is
+//     also halted, because its text is being rewritten.
+//   - Queued: it has work to do, and waits for a permit.
+//   - Running: it has work to do, and a permit. Only now does its clock advance.
+//   - Paused: it is on hold, or every open step waits for a person. It has no permit.
 type run struct {
 	manager *Manager
 	record  store.Run
 	request Request
 
-	changed  op.Signal // the status may differ, or more of the log is on disk
-	activity op.Signal // anything on show may differ
+	changed  op.Signal // the status may have changed, or more of the log is on disk
+	activity op.Signal // anything that is shown may have changed
 
-	// ending counts the attempts that are over and wait for the lock. The last settles the run for them all.
-	ending atomic.Int32
+	// endingAttempts counts the attempts that have returned and wait for mu. The last of them reconciles for all.
+	endingAttempts atomic.Int32
 
+	// mu guards the fields below, everything that the history holds, and the parts of record and request that change.
 	mu sync.Mutex
 	*history
-	journal journal
-	drawsOn []Share // whose ledgers are open
+	journal    journal
+	openShares []Share // the shares whose ledgers this run has opened
 	// environment is that of whoever started or resumed the run, or nil. It holds their keys, and is never stored.
 	environment []string
-	// reserved is the memory that the steps under way are using, and accounted what the manager knows of.
-	reserved, accounted int
-	clock               clock
-	alarm               *time.Timer
+	reserved    int // the memory that the attempts under way are using
+	accounted   int // the memory that was last reported to the manager
+	clock       clock
+	alarm       *time.Timer // calls wake when the next retry or timeout is due
 
-	listed   bool // it is among the manager's live runs
-	stalled  bool // a step waits for the log to be written
-	driven   bool // false when it is only looked at
-	admitted bool // it holds one of the places for running runs
-	queued   bool
-	// blockedOnStarter says that the step which waits for this run gave up its place while the run waited for the
-	// operator. No step starts here until that one has its place back, so its max_parallelism holds.
-	blockedOnStarter bool
-	unsettled        bool // an attempt has ended, and left the settling to another
-	suspended        bool
-	halted           bool // it is suspended only while its text is rewritten
-	redacted         bool // some of its text was
+	registered   bool // the run is among the manager's live runs
+	driven       bool // this process starts the run's steps
+	hasPermit    bool
+	queued       bool // the run waits for a permit
+	waitsForDisk bool // a step will start once more of the log is written
+	// blockedOnStarter says that the step which waits for this run gave up its slot while the run waited for the
+	// operator. No step starts here until that step has its slot back, so that its max_parallelism holds.
+	blockedOnStarter  bool
+	reconcileDeferred bool // an attempt has ended, and left the call of reconcile to another that is ending
+	suspended         bool
+	halted            bool // the run is suspended only while its text is rewritten
+	redacted          bool // some of the run's text was redacted
 }
 
-// nested reports that another run started this one. It needs no place among the
-// running runs, since its starter may hold the last while it waits.
+// nested reports whether another run started this one. A nested run does not draw on the pool of permits, since
+// its starter may hold the last permit while it waits.
 func (r *run) nested() bool { return r.request.Nesting > 0 }
 
-// clock is a run's own time, which passes only while it is admitted.
+// clock is a run's own time, which passes only while the run has a permit.
 type clock struct {
 	before time.Duration
 	since  time.Time // zero while it stands still
@@ -96,36 +108,41 @@ func (c clock) now() time.Duration {
 	return c.before + time.Since(c.since)
 }
 
-// log extends the history. The caller holds the lock, and settles the run after.
+// log applies an entry to the history and queues it for writing. The caller calls reconcile afterwards.
 func (r *run) log(e entry) {
 	if e.text == nil {
 		e.text = noText
 	}
-	e.at, e.ClockMS = time.Now().UTC().Truncate(time.Millisecond), r.clock.now().Milliseconds()
+	e.at = time.Now().UTC().Truncate(time.Millisecond)
+	e.ClockMS = r.clock.now().Milliseconds()
 	if e.text != noText && e.text.bytes == 0 {
 		e.text.measure()
 	}
-	length := r.length
+
+	lengthBefore := r.length
 	if err := r.apply(e); err != nil {
 		r.manager.Log.Error("a log entry was refused", "run", r.record.ID, "error", err)
 	}
-	if r.length > length {
+	if r.length > lengthBefore {
 		r.journal.pending = append(r.journal.pending, &e)
 		r.journal.pendingMemory += e.text.memory
 	}
 }
 
+// end logs the run's last entry. budget names the budget that ran out, if that is the cause.
 func (r *run) end(status store.RunStatus, cause *op.Error, budget string) {
 	e := entry{kind: entryEnd, facts: facts{Status: status, Budget: budget}}
 	if cause != nil {
-		e.Code, e.text = cause.Code, &text{Message: cause.Message}
+		e.Code = cause.Code
+		e.text = &text{Message: cause.Message}
 	}
 	r.log(e)
 }
 
-// settle does whatever the history now calls for, and tells the watchers.
-func (r *run) settle() {
-	if r.unsettled = false; r.driven && !r.suspended {
+// reconcile does whatever the history now calls for: it starts steps, has the log written, and tells the watchers.
+func (r *run) reconcile() {
+	r.reconcileDeferred = false
+	if r.driven && !r.suspended {
 		r.schedule()
 	}
 	r.flush()
@@ -137,24 +154,27 @@ func (r *run) notify() {
 	r.activity.Notify()
 }
 
-// concludeIfDue ends a run that is complete, has failed or has passed a limit.
-func (r *run) concludeIfDue() {
-	wall := r.wallClockBudget()
-	overspent := r.draw(store.Spending{})
+// endIfDue ends a run that is complete, has failed or has passed a limit.
+func (r *run) endIfDue() {
+	wallLimit := r.wallClockBudget()
+	overspent := r.chargeBudgets(store.Spending{}) // even after the end, so that the ledgers have the final figures
+	if r.outcome != "" {
+		return
+	}
+
 	switch {
-	case r.outcome != "":
 	case r.root.over:
 		if _, err := r.root.result(); err != nil {
 			r.end(store.RunFailed, op.AsError(err, api.CodeNodeFailed), "")
 		} else {
 			r.end(store.RunCompleted, nil, "")
 		}
-	case wall > 0 && r.clock.now().Milliseconds() >= wall:
-		r.exhaust(exhaustion{budget: "max_wall_clock_ms", limit: wall, owner: r.record.ID})
-	case overspent != nil && slices.ContainsFunc(r.ready, func(s *step) bool { return s.open() && s.invocation > 0 }):
-		r.exhaust(*overspent) // and so the calls that are under way
+	case wallLimit > 0 && r.clock.now().Milliseconds() >= wallLimit:
+		r.endExhausted(exhaustion{budget: "max_wall_clock_ms", limit: wallLimit, owner: r.record.ID})
+	case overspent != nil && slices.ContainsFunc(r.ready, (*step).isCallingModel):
+		r.endExhausted(*overspent) // which cancels the calls that are under way
 	default:
-		if limit := r.passedLimit(); limit != nil {
+		if limit := r.exceededLimit(); limit != nil {
 			r.end(store.RunFailed, limit, "")
 		}
 	}
@@ -164,34 +184,45 @@ func (r *run) concludeIfDue() {
 func (r *run) busy() bool {
 	return slices.ContainsFunc(r.ready, func(s *step) bool {
 		if s.live != nil {
-			return s.open() && !s.live.idle()
+			return s.isOpen() && !s.live.idle()
 		}
-		return s.open() && r.hold == ""
+		return s.isOpen() && r.hold == ""
 	})
 }
 
 // progress summarises the log for the store.
 func (r *run) progress() store.Progress {
 	p := store.Progress{
-		Status: r.outcome, Hold: r.hold, NodesDone: r.nodesDone, NodesTotal: r.root.plan.Root.Size(),
-		PromptTokens: r.tokens.PromptTokens, CompletionTokens: r.tokens.CompletionTokens,
-		ClockMS: r.spent.WallClockMS, EndedAt: r.endedAt, Failures: r.failures,
+		Status:           r.status(),
+		Hold:             r.hold,
+		NodesDone:        r.nodesDone,
+		NodesTotal:       r.root.plan.Root.Size(),
+		PromptTokens:     r.tokens.PromptTokens,
+		CompletionTokens: r.tokens.CompletionTokens,
+		ClockMS:          r.spent.WallClockMS,
+		EndedAt:          r.endedAt,
+		Failures:         r.failures,
 	}
 	if r.failure != nil {
 		p.ErrorCode = r.failure.Code
 	}
+	return p
+}
+
+// status is the status that the store should have.
+func (r *run) status() store.RunStatus {
 	switch {
 	case r.outcome != "":
+		return r.outcome
 	case !r.driven || r.suspended:
-		p.Status = r.record.Status
+		return r.record.Status
 	case r.queued:
-		p.Status = store.RunQueued
-	case r.busy() || r.unsettled:
-		p.Status = store.RunRunning
+		return store.RunQueued
+	case r.busy() || r.reconcileDeferred:
+		return store.RunRunning
 	default:
-		p.Status = store.RunPaused
+		return store.RunPaused
 	}
-	return p
 }
 
 // summary is the run as callers see it: it has not ended until that is on disk.
@@ -201,7 +232,8 @@ func (r *run) summary() api.Run {
 	if r.outcome == "" {
 		summary.ClockMS = r.clock.now().Milliseconds()
 	} else if r.journal.written < r.length {
-		summary.Status, summary.EndedAt = store.RunRunning, time.Time{}
+		summary.Status = store.RunRunning
+		summary.EndedAt = time.Time{}
 	}
 	if !r.driven {
 		summary.Status = undriven(summary.Status)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strconv"
 
 	"mimir/engine/graph"
 	"mimir/engine/jsonval"
@@ -17,20 +16,21 @@ type state struct {
 	keys     map[string]*lineage
 	size     int
 	cache    *cache
-	// outer gives the keys that it has no value for. It may be nil.
+	// outer gives the values of the keys that this state does not have. It may be nil.
 	outer func(key string) cell
 }
 
 // lineage is the versions of one key, like the commits of one file.
 type lineage struct {
-	origin   *version   // from the input, or absent
-	heads    []*version // the writes that nothing has followed, oldest first
-	meetings map[string]*version
-	count    int
-	size     int
+	origin       *version            // from the input, or absent
+	heads        []*version          // the writes that no other write has followed, oldest first
+	combinations map[string]*version // by the numbers of the writes that they combine
+	count        int                 // the highest number of a version
+	size         int                 // what the key adds to the size of the state
 }
 
-// version is a write on top of one parent, or the meeting of several writes, or the origin of a lineage.
+// version is one of three things: the origin of a lineage, which has no parents; a write on top of one parent; or
+// the combination of several concurrent writes, which has those as its parents and no writer.
 type version struct {
 	// cell has no value while the version is dropped. state.load brings that back.
 	cell
@@ -40,12 +40,12 @@ type version struct {
 
 	number   int // higher than those of its parents
 	parents  []*version
-	by       *step // nil for the origin and for a meeting
+	writer   *step // nil for the origin and for a combination
 	write    write // less its value, which is at index among the writes of source
 	source   *text
 	index    int
-	gathered []*version  // the items of a meeting that is an array of its writes
-	err      error       // why a meeting has no value
+	gathered []*version  // the items of a combination that is an array of its writes
+	err      error       // why a combination has no value
 	reload   func() cell // gives an origin its value again; with none, the origin is never dropped
 }
 
@@ -112,7 +112,7 @@ func everything(*step) bool { return true }
 
 // until sees the first n steps that finished.
 func until(n int) visible {
-	return func(writer *step) bool { return writer.point > 0 && writer.point <= n }
+	return func(writer *step) bool { return writer.finishOrder > 0 && writer.finishOrder <= n }
 }
 
 // upTo sees a step's ancestors and the step itself. Before it has finished, its
@@ -130,13 +130,14 @@ func (s *state) find(key string, sees visible) *version {
 	if l == nil {
 		return s.inherited(key)
 	}
-	switch latest := l.latest(sees); len(latest) {
+	latest := l.latest(sees)
+	switch len(latest) {
 	case 0:
 		return l.origin
 	case 1:
 		return latest[0]
 	default:
-		return s.meet(key, latest)
+		return s.combinationOf(key, latest)
 	}
 }
 
@@ -151,15 +152,17 @@ func (s *state) seenBy(reader *step, key string) *version {
 // shortcut finds what a reader sees in the two common cases, or else nil. It keeps
 // each branch of a wide fan-out from looking through the writes of all the rest.
 func (l *lineage) shortcut(reader *step, key string) *version {
-	if l == nil || len(l.heads) == 0 || reader.amendment.made {
+	if l == nil || len(l.heads) == 0 || reader.amendment.exists {
 		return nil
 	}
-	v, parents := l.heads[len(l.heads)-1], reader.unit.parents
-	writer := v.by
+	v := l.heads[len(l.heads)-1]
+	parents := reader.unit.parents
+	writer := v.writer
 	switch {
 	case writer == reader:
-	case writer.unit.turn == reader.unit.turn && slices.Equal(writer.unit.parents, parents): // so it read the same
-		for v.by == writer {
+	case writer.unit.turn == reader.unit.turn && slices.Equal(writer.unit.parents, parents):
+		// The last writer is the reader's sibling, so the reader sees what that writer saw.
+		for v.writer == writer {
 			v = v.parents[0]
 		}
 		return v
@@ -174,7 +177,8 @@ func (s *step) lastWrite(key string) *version {
 	for _, v := range slices.Backward(s.versions) {
 		if v.write.Alias == key {
 			break
-		} else if v.write.Key == key {
+		}
+		if v.write.Key == key {
 			return v
 		}
 	}
@@ -185,7 +189,7 @@ func (s *step) lastWrite(key string) *version {
 func (l *lineage) latest(sees visible) []*version {
 	var found, earlier, hidden []*version
 	for _, head := range l.heads {
-		if sees(head.by) {
+		if sees(head.writer) {
 			found = append(found, head)
 		} else if parent := head.parents[0]; parent != l.origin {
 			hidden = append(hidden, parent)
@@ -194,22 +198,27 @@ func (l *lineage) latest(sees visible) []*version {
 	if len(hidden) == 0 {
 		return found
 	}
-	met := map[*version]bool{}
+
+	// Walk back from the hidden writes to the first visible ones.
+	visited := map[*version]bool{}
 	for len(hidden) > 0 {
 		v := hidden[len(hidden)-1]
-		if hidden = hidden[:len(hidden)-1]; met[v] {
+		hidden = hidden[:len(hidden)-1]
+		if visited[v] {
 			continue
 		}
-		if met[v] = true; v.by != nil && sees(v.by) {
+		visited[v] = true
+		if v.writer != nil && sees(v.writer) {
 			earlier = append(earlier, v)
 		} else {
 			hidden = append(hidden, v.parents...)
 		}
 	}
-	// One that lies under a hidden write may lie under a visible one too.
+
+	// A write that lies under a hidden write may lie under a visible write too, and is then not among the latest.
 	slices.SortFunc(earlier, func(a, b *version) int { return byNumber(b, a) })
 	for _, v := range earlier {
-		if !slices.ContainsFunc(found, func(later *version) bool { return upTo(later.by)(v.by) }) {
+		if !slices.ContainsFunc(found, func(later *version) bool { return upTo(later.writer)(v.writer) }) {
 			found = append(found, v)
 		}
 	}
@@ -219,91 +228,18 @@ func (l *lineage) latest(sees visible) []*version {
 
 func byNumber(a, b *version) int { return cmp.Compare(a.number, b.number) }
 
-// meet returns the one version in which these concurrent writes come together.
-func (s *state) meet(key string, writes []*version) *version {
-	l := s.keys[key]
-	var name []byte
-	for _, v := range writes {
-		name = append(strconv.AppendInt(name, int64(v.number), 36), ' ')
-	}
-	if known := l.meetings[string(name)]; known != nil {
-		return known
-	}
-	l.count++
-	meeting := &version{number: l.count, parents: writes, write: write{Key: key}}
-	allSet := !slices.ContainsFunc(writes, func(v *version) bool { return v.write.Verb != graph.VerbSet })
-	if key == graph.InputKey && s.reducers[key] == "" && allSet {
-		meeting.gathered = slices.SortedFunc(slices.Values(writes), func(a, b *version) int {
-			return cmp.Compare(a.by.vertex.Position, b.by.vertex.Position)
-		})
-	}
-	meeting.cell, meeting.err = s.combine(meeting)
-	if l.meetings == nil {
-		l.meetings = map[string]*version{}
-	}
-	l.meetings[string(name)] = meeting
-	s.cache.held += versionMemory + len(name) + 16*len(writes)
-	s.cache.pin(meeting)
-	s.cache.unpin(meeting)
-	return meeting
-}
-
-// combine works out the value of a meeting.
-func (s *state) combine(meeting *version) (cell, error) {
-	if meeting.gathered == nil {
-		return s.fold(s.reducers[meeting.write.Key], meeting.parents)
-	}
-	array := cellOf([]any{})
-	for _, item := range meeting.gathered {
-		if array.size+item.size > maxStateBytes {
-			return cell{}, errStateTooLarge()
-		}
-		array = array.apply(write{Verb: graph.VerbAppend, Value: jsonval.Value{Any: s.workOut(item).value}, size: item.write.size})
-	}
-	return array, nil
-}
-
-// fold goes back to the last version that all the writes share, and reduces
-// everything since onto it, by depth and then spec order.
-func (s *state) fold(reducer graph.Reducer, writes []*version) (cell, error) {
-	var since []*version
-	frontier := slices.Clone(writes)
-	for len(frontier) > 1 {
-		newest := frontier[len(frontier)-1]
-		if frontier = frontier[:len(frontier)-1]; newest.by != nil {
-			since = append(since, newest)
-		}
-		for _, parent := range newest.parents {
-			if at, known := slices.BinarySearchFunc(frontier, parent, byNumber); !known {
-				frontier = slices.Insert(frontier, at, parent)
-			}
-		}
-	}
-	slices.SortFunc(since, func(a, b *version) int {
-		return cmp.Or(cmp.Compare(a.by.depth, b.by.depth), cmp.Compare(a.by.vertex.Position, b.by.vertex.Position), byNumber(a, b))
-	})
-	c := s.workOut(frontier[0])
-	err := frontier[0].err
-	for i := 0; i < len(since) && err == nil; i++ {
-		c, err = c.reduce(reducer, s.writeOf(since[i]))
-		if c.size > maxStateBytes {
-			return cell{}, errStateTooLarge()
-		}
-	}
-	return c, err
-}
-
 // commit adds the writes of a step's text, and returns their versions.
-func (s *state) commit(by *step, source *text) []*version {
+func (s *state) commit(writer *step, source *text) []*version {
 	var versions []*version
 	for i, w := range s.cache.load(source).Writes {
 		// A value with an alias is counted there, where it stays when the next node replaces the input.
-		versions = append(versions, s.add(&version{by: by, write: w, source: source, index: i, shared: w.Alias != ""}))
+		added := s.add(&version{writer: writer, write: w, source: source, index: i, shared: w.Alias != ""})
+		versions = append(versions, added)
 		if w.Alias != "" {
 			twin := w
 			twin.Key = w.Alias
 			twin.Alias = w.Key
-			s.add(&version{by: by, write: twin, source: source, index: i})
+			s.add(&version{writer: writer, write: twin, source: source, index: i})
 		}
 	}
 	return versions
@@ -312,27 +248,16 @@ func (s *state) commit(by *step, source *text) []*version {
 // add puts a version on top of the one that its step sees.
 func (s *state) add(v *version) *version {
 	l := s.lineage(v.write.Key)
-	base := l.shortcut(v.by, v.write.Key) // which is then the only head that this step can see
-	if base == nil {
-		sees := upTo(v.by)
-		base = s.find(v.write.Key, sees)
-		for _, head := range l.heads {
-			if sees(head.by) {
-				s.cache.unpin(head)
-			}
-		}
-		l.heads = slices.DeleteFunc(l.heads, func(head *version) bool { return sees(head.by) })
-	} else if at, isHead := slices.BinarySearchFunc(l.heads, base, byNumber); isHead {
-		s.cache.unpin(base)
-		l.heads = slices.Delete(l.heads, at, at+1)
-	}
+	base := s.removeSeenHeads(l, v)
 	if v.write.isDelta() {
 		s.load(base)
 	}
+
 	l.count++
 	v.number = l.count
 	v.parents = []*version{base}
-	if base.source == v.source && !base.pinned && base.write.Verb == graph.VerbMerge && v.write.Verb == graph.VerbMerge {
+	bothMerge := base.write.Verb == graph.VerbMerge && v.write.Verb == graph.VerbMerge
+	if bothMerge && base.source == v.source && !base.pinned {
 		// Nobody has seen the step's own earlier merge, so a copy of the object for each merge is not needed.
 		v.cell = base.mergeInPlace(v.write)
 		base.drop()
@@ -352,6 +277,27 @@ func (s *state) add(v *version) *version {
 	}
 	s.size += l.size
 	return v
+}
+
+// removeSeenHeads removes the heads that a new version follows, and returns the version that its writer sees.
+func (s *state) removeSeenHeads(l *lineage, v *version) *version {
+	if base := l.shortcut(v.writer, v.write.Key); base != nil { // no other head is visible to the writer
+		if at, isHead := slices.BinarySearchFunc(l.heads, base, byNumber); isHead {
+			s.cache.unpin(base)
+			l.heads = slices.Delete(l.heads, at, at+1)
+		}
+		return base
+	}
+
+	sees := upTo(v.writer)
+	base := s.find(v.write.Key, sees)
+	for _, head := range l.heads {
+		if sees(head.writer) {
+			s.cache.unpin(head)
+		}
+	}
+	l.heads = slices.DeleteFunc(l.heads, func(head *version) bool { return sees(head.writer) })
+	return base
 }
 
 // snapshot returns every key that has a value, and the first fault among them.

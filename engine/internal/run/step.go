@@ -5,18 +5,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"mimir/engine/api"
 	"mimir/engine/graph"
-	"mimir/engine/jsonval"
-	"mimir/engine/op"
 )
 
 // ErrAbandoned is the cause of a step's context once its result is no longer
 // wanted. With any other cause, the step goes on under the next owner.
 var ErrAbandoned = errors.New("the step was cancelled")
 
+// errSuspended is the cause of a step's context when the attempt is interrupted and the step will begin again.
 var errSuspended = errors.New("the owner is stopping")
 
 // Kind runs one type of node.
@@ -31,36 +29,51 @@ type Kind struct {
 	Waits bool
 }
 
-// Step is one attempt at a node, as its Kind sees it.
+// Step is one attempt at a node, as its Kind sees it. The unexported type step is the history's record of the node's
+// execution, which outlasts its attempts.
+//
+// Each attempt has its own goroutine, which runs without the run's lock. The exported methods take that lock when
+// they need it. The unexported methods that touch the guarded fields expect their caller to hold it.
+//
+// An attempt is in one of three states:
+//
+//   - Working. If its kind is Limited, it holds a slot.
+//   - Parked: parked is not nil. It waits for a person or for the flows inside it, and holds no slot. It is idle
+//     until that channel is closed, and a run whose attempts are all idle is paused.
+//   - Cancelled: its context is done. With ErrAbandoned the step has ended in the log already. With errSuspended the
+//     step stays open and will begin again. Either way, what the attempt returns is not logged.
+//
+// Writes and routes are buffered here, and are logged in one entry when the attempt succeeds.
 type Step struct {
 	run    *run
 	step   *step
 	cancel context.CancelCauseFunc
 
+	// These fields belong to the attempt's goroutine, and need no lock.
 	writes    []write
 	routes    []*graph.Vertex
 	witnesses []string
-	// fault is the first read or write that went wrong. It fails the attempt, which keeps those free of errors.
-	fault error
-	// written and unreserved count the bytes of the writes, and the memory that is too little to reserve yet.
-	written, unreserved int
+	// fault is the first read or write that went wrong. It fails the attempt, so Get and Set need return no error.
+	fault      error
+	written    int // the bytes of the writes
+	unreserved int // memory in use that is still too little to be worth taking the lock for
 
-	// The rest is guarded by the run's lock.
+	// These fields are guarded by the run's lock.
 	phase     api.StepStatus
-	parked    <-chan struct{}
-	approval  string
+	parked    <-chan struct{} // closed when the wait is over; nil while the attempt works
+	approval  string          // the approval of this run that the step waits for, or last waited for
 	output    string
 	reasoning string
 	note      string
 	usage     api.Usage
-	waitedMS  int64
-	reserved  int
-	placed    bool    // it counts against max_parallelism
-	within    []*part // those under way, the innermost last
-	acting    bool
-	// awaited is the approval, not of this run, that its call waits for.
-	awaited       string
-	failuresByRun map[string]int
+	waitedMS  int64   // from the start of the attempt or part to the model's first token
+	reserved  int     // this attempt's share of run.reserved
+	hasSlot   bool    // the attempt counts against max_parallelism
+	openParts []*part // the parts under way, the innermost last
+	acting    bool    // the current part has logged that it is about to have a side effect
+	// outsideApproval is the approval, not of this run, that the step's call waits for.
+	outsideApproval string
+	failuresByRun   map[string]int // in the runs that the step waited for
 }
 
 // Node returns the node that the step executes.
@@ -78,36 +91,21 @@ func (s *Step) RunID() string { return s.run.record.ID }
 // IsNested reports whether the step is part of a subgraph or of an item of a map.
 func (s *Step) IsNested() bool { return s.step.flow.parent != nil }
 
-// DryRun reports whether the run is a rehearsal.
+// DryRun reports whether the run is a dry run.
 func (s *Step) DryRun() bool { return s.run.record.DryRun }
 
-// Request returns what the run was started with, and the limits of those who have resumed it.
+// Request returns what the run was started with, and the limits of the callers who have resumed it.
 func (s *Step) Request() Request {
 	s.run.mu.Lock()
 	defer s.run.mu.Unlock()
 	return s.run.limitedRequest()
 }
 
-// Environment returns that of whoever started or resumed the run, or nil if that is not known.
+// Environment returns the environment of whoever started or resumed the run, or nil if it is not known.
 func (s *Step) Environment() []string {
 	s.run.mu.Lock()
 	defer s.run.mu.Unlock()
 	return s.run.environment
-}
-
-// Get returns a key's value as the step's ancestors, and the step so far, left it.
-func (s *Step) Get(key string) (value any, present bool) {
-	s.run.mu.Lock()
-	v := s.step.flow.state.seenBy(s.step, key)
-	c := v.borrowed()
-	s.Fail(cmp.Or(v.err, s.run.cache.fault))
-	s.run.mu.Unlock()
-	for _, w := range s.writes {
-		if w.Key == key {
-			c = c.apply(w)
-		}
-	}
-	return c.value, c.present
 }
 
 // Fail makes the attempt fail with an error, unless that is nil or the attempt has failed already. Nothing is then
@@ -117,168 +115,26 @@ func (s *Step) Fail(err error) { s.fault = cmp.Or(s.fault, err) }
 // Err returns why the attempt will fail, if a read or a write has gone wrong.
 func (s *Step) Err() error { return s.fault }
 
-// MayHave reports whether a node writes the key, in the step's graph or in one whose state it can read.
-func (s *Step) MayHave(key string) bool {
-	for f := s.step.flow; ; f = f.outer() {
-		if f.plan.MayHave(key) {
-			return true
-		}
-		if !f.inline {
-			return false
-		}
-	}
-}
-
-// Set gives a key a value.
-func (s *Step) Set(key string, value any) { s.Change(graph.VerbSet, key, value) }
-
-// SetBoth gives two keys one value, which is stored once.
-func (s *Step) SetBoth(key, alias string, value any) {
-	s.Set(key, value)
-	if s.fault == nil {
-		s.writes[len(s.writes)-1].Alias = alias
-	}
-}
-
-// Revise is Set for a correction. It also corrects the value under the other
-// names that it goes by: a reply is both the input and its node's id.
-func (s *Step) Revise(key string, value any) {
-	s.run.mu.Lock()
-	writes := s.step.revision(key, value)
-	s.run.mu.Unlock()
-	for _, w := range writes {
-		s.SetBoth(w.Key, w.Alias, w.Value.Any)
-	}
-}
-
-func (s *step) revision(key string, value any) []write {
-	state := s.flow.state
-	twin := func(v *version) string {
-		if alias := v.write.Alias; alias != "" && state.find(alias, upTo(s)).by == v.by {
-			return alias
-		}
-		return ""
-	}
-	current := state.find(key, upTo(s))
-	writes := []write{newWrite(graph.VerbSet, key, value)}
-	writes[0].Alias = twin(current)
-	if s.flow.inline && current.by == nil {
-		writes[0].Alias = map[string]string{graph.InputKey: graph.ItemKey, graph.ItemKey: graph.InputKey}[key]
-	}
-	if items, _ := value.([]any); len(items) == len(current.gathered) {
-		for i, v := range current.gathered {
-			if alias := twin(v); alias != "" {
-				writes = append(writes, newWrite(graph.VerbSet, alias, items[i]))
-			}
-		}
-	}
-	return writes
-}
-
-func (s *step) get(key string) (value any, present bool) {
-	v := s.flow.state.read(key, upTo(s))
-	return v.value, v.present
-}
-
-// Gathered reports whether a key holds the results of parallel steps, as an array.
-func (s *Step) Gathered(key string) bool {
-	s.run.mu.Lock()
-	defer s.run.mu.Unlock()
-	return len(s.step.flow.state.find(key, upTo(s.step)).gathered) > 0
-}
-
-// Change sets or deletes a key, or appends to it, increments it or merges into
-// it. The last three are logged as deltas, so each counts once in a fan-out.
-func (s *Step) Change(verb graph.Verb, key string, value any) {
-	if verb == graph.VerbIncrement {
-		verb = verbAdd
-		current, _ := s.Get(key)
-		sum, err := jsonval.Add(current, value)
-		if isRedacted(current) || isRedacted(value) {
-			err = errors.New("not known, since a number that goes into it was redacted")
-		}
-		if err != nil && !s.DryRun() {
-			s.Fail(op.Errorf(api.CodeNodeFailed, "%q cannot be incremented: it is %v", key, err))
-		}
-		s.checkNumbers(key, sum)
-	}
-	if verb == graph.VerbMerge && !s.DryRun() {
-		s.Fail(s.checkIsObject(key))
-	}
-	if s.fault != nil {
-		return
-	}
-	w := newWrite(verb, key, value)
-	sameKey := func(other write) bool { return other.Key == key }
-	if i := slices.IndexFunc(s.writes, sameKey); i >= 0 && w.isDelta() && !s.writes[i].isDelta() {
-		base := cell{}.apply(s.writes[i])
-		s.Fail(checkGrowth(s.step, base, w))
-		w = newWrite(graph.VerbSet, key, base.apply(w).value)
-	}
-	if !w.isDelta() {
-		for _, replaced := range s.writes {
-			if sameKey(replaced) {
-				s.written -= replaced.size.Bytes
-				s.unreserved -= replaced.size.Memory
-			}
-		}
-		s.writes = slices.DeleteFunc(s.writes, sameKey)
-	}
-	s.written += w.size.Bytes
-	if s.written > maxStateBytes {
-		s.Fail(errStateTooLarge())
-		return
-	}
-	s.Fail(checkDepth("the value of "+key, w.size))
-	s.Fail(s.Reserve(w.size.Memory))
-	s.writes = append(s.writes, w)
-}
-
-// checkIsObject refuses a merge that would discard what the key holds.
-func (s *Step) checkIsObject(key string) error {
-	for _, w := range slices.Backward(s.writes) {
-		if w.Key == key && w.Verb == graph.VerbMerge {
-			return nil // and Get would copy the object for each merge so far
-		}
-		if w.Key == key {
-			break
-		}
-	}
-	current, _ := s.Get(key)
-	if _, isObject := current.(map[string]any); isObject || current == nil {
-		return nil
-	}
-	return op.Errorf(api.CodeNodeFailed, "nothing can be merged into %q, which is %s; use set to replace it",
-		key, jsonval.Describe(current))
-}
-
-// filterWrites makes the state hold what the log will, so that a run goes on the same with or without a restart.
-func (s *Step) filterWrites() {
-	for i, w := range s.writes {
-		s.checkNumbers(w.Key, w.Value.Any)
-		s.writes[i].Value.Any = s.run.manager.Filter.PassedValue(w.Value.Any)
-	}
-}
-
-// checkNumbers fails the attempt if the log could not hold a number of the key's value.
-func (s *Step) checkNumbers(key string, value any) {
-	if err := s.run.manager.Filter.CheckNumbers("the value of "+key, value); err != nil {
-		s.Fail(op.Errorf(api.CodeNodeFailed, "%v", err))
-	}
-}
-
 // Route sends the run to these targets in place of the node's edges.
 func (s *Step) Route(targets ...string) { s.routes = s.Plan().Follow(s.Node(), targets) }
 
 // Call charges a model call to the budget. It returns once everything that the
 // prompt depends on is on disk.
 func (s *Step) Call(ctx context.Context, model, system, prompt string) error {
-	if err := cmp.Or(s.fault, s.Reserve(2*(len(system)+len(prompt)))); err != nil { // for the log and for the server
+	const copies = 2 // one for the log and one for the server
+	reserveErr := s.Reserve(copies * (len(system) + len(prompt)))
+	if err := cmp.Or(s.fault, reserveErr); err != nil {
 		return err
 	}
-	err := s.locked(ctx, func(r *run) {
+
+	err := s.updateRun(ctx, func(r *run) {
 		if r.mayCall() {
-			r.log(entry{kind: entryCall, step: s.Path(), facts: facts{Usage: api.Usage{Model: model}}, text: &text{System: system, Prompt: prompt}})
+			r.log(entry{
+				kind:  entryCall,
+				step:  s.Path(),
+				facts: facts{Usage: api.Usage{Model: model}},
+				text:  &text{System: system, Prompt: prompt},
+			})
 		}
 	})
 	if err != nil {
@@ -287,15 +143,16 @@ func (s *Step) Call(ctx context.Context, model, system, prompt string) error {
 	return s.Sync(ctx)
 }
 
-// CallID names the model call under way. It is the same if a restart makes the step begin again, and another for each retry.
+// CallID names the model call under way. The id stays the same if a restart makes the step begin again, and is new
+// for each retry.
 func (s *Step) CallID() string {
 	s.run.mu.Lock()
 	defer s.run.mu.Unlock()
 	path := s.Path()
-	if p := s.current(); p != nil {
+	if p := s.currentPart(); p != nil {
 		path = partPath(path, p.begin.Key)
 	}
-	return fmt.Sprint(path, " ", s.step.failed)
+	return fmt.Sprint(path, " ", s.step.failedAttempts)
 }
 
 // Invoke records the intent to call an operation, and returns once that is on disk.
@@ -303,7 +160,9 @@ func (s *Step) Invoke(ctx context.Context, description string) error {
 	if s.fault != nil {
 		return s.fault
 	}
-	err := s.locked(ctx, func(r *run) { r.log(entry{kind: entryInvoke, step: s.Path(), text: &text{Prompt: description}}) })
+	err := s.updateRun(ctx, func(r *run) {
+		r.log(entry{kind: entryInvoke, step: s.Path(), text: &text{Prompt: description}})
+	})
 	if err != nil {
 		return err
 	}
@@ -322,77 +181,101 @@ func (s *Step) Sync(ctx context.Context) error {
 	return s.run.sync(ctx)
 }
 
-// Observe shows watchers where the step stands and its text so far. A note says what it waits for.
+// Observe shows watchers the step's phase and its text so far. The note says what the step waits for.
 func (s *Step) Observe(phase api.StepStatus, output, reasoning, note string, usage api.Usage) {
 	s.run.mu.Lock()
 	if phase == api.StepStreaming && s.phase != phase {
-		from := s.step.attempts[len(s.step.attempts)-1].FromMS
-		if p := s.current(); p != nil {
-			from = p.begin.ClockMS
+		beganMS := s.step.attempts[len(s.step.attempts)-1].FromMS
+		if p := s.currentPart(); p != nil {
+			beganMS = p.begin.ClockMS
 		}
-		s.waitedMS = s.run.clock.now().Milliseconds() - from
+		s.waitedMS = s.run.clock.now().Milliseconds() - beganMS
 	}
-	s.phase, s.output, s.reasoning, s.note, s.usage = phase, output, reasoning, note, usage
+	s.phase = phase
+	s.output = output
+	s.reasoning = reasoning
+	s.note = note
+	s.usage = usage
 	s.run.mu.Unlock()
+
 	s.run.activity.Notify()
 }
 
-// Do returns what work returned the first time that this step did it, across
-// attempts and restarts.
+// Do calls work and logs its result under the key. If an earlier attempt, even one before a restart, has logged a
+// result under that key, Do returns that result and does not call work.
 func (s *Step) Do(ctx context.Context, key string, work func() (any, error)) (any, error) {
-	s.run.mu.Lock()
-	memo, done := s.step.memos[key]
-	if done {
-		defer s.run.mu.Unlock()
-		value := s.run.cache.load(memo).Value.Any
-		return value, s.run.cache.fault
+	if value, found, err := s.memo(key); found {
+		return value, err
 	}
-	s.run.mu.Unlock()
+
 	value, err := work()
-	if err == nil {
-		err = s.Reserve(measure(value).Memory)
-	}
 	if err != nil {
 		return nil, err
 	}
-	return value, s.locked(ctx, func(r *run) {
-		r.log(entry{kind: entryMemo, step: s.Path(), facts: facts{Key: key}, text: &text{Value: jsonval.Value{Any: value}}})
+	if err := s.Reserve(measure(value).Memory); err != nil {
+		return nil, err
+	}
+	return value, s.updateRun(ctx, func(r *run) {
+		r.log(entry{kind: entryMemo, step: s.Path(), facts: facts{Key: key}, text: textOf(value)})
 	})
 }
 
-// Await waits for done, holding no capacity. approval names the approval that
-// the step waits for, if it is one.
+// memo returns the result that Do has logged under a key. It takes the run's lock.
+func (s *Step) memo(key string) (value any, found bool, err error) {
+	s.run.mu.Lock()
+	defer s.run.mu.Unlock()
+	memo, found := s.step.memos[key]
+	if !found {
+		return nil, false, nil
+	}
+	value = s.run.cache.load(memo).Value.Any
+	return value, true, s.run.cache.fault
+}
+
+// Await parks the attempt until done is closed. If the step waits for an approval, approval is its id.
 func (s *Step) Await(ctx context.Context, approval string, done <-chan struct{}) error {
-	if err := s.locked(ctx, func(*run) { s.park(approval, done) }); err != nil {
+	if err := s.updateRun(ctx, func(*run) { s.park(approval, done) }); err != nil {
 		return err
 	}
 	select {
 	case <-done:
 	case <-ctx.Done():
 	}
-	return s.locked(ctx, func(*run) { s.parked = nil })
+	return s.updateRun(ctx, func(*run) { s.parked = nil })
 }
 
 func (s *Step) park(approval string, done <-chan struct{}) {
 	s.parked = done
 	s.approval = approval
-	s.place(false)
-	if approval != "" && s.Node().Type == graph.TypeGate { // the copy of the value that it made is stored by now
+	s.setSlot(false)
+	if approval != "" && s.Node().Type == graph.TypeGate { // the gate's copy of the value is stored by now
 		s.run.reserved -= s.reserved
 		s.reserved = 0
 	}
 }
 
-// locked changes the run on behalf of a step that is still wanted.
-func (s *Step) locked(ctx context.Context, change func(*run)) error {
+// updateRun takes the run's lock, calls change and reconciles the run. It skips both calls if the step has ended or
+// the run is suspended. In either case the attempt's context has been cancelled, so the error is nil only if change
+// was called. It is not nil, too, if change itself ended the step or the run.
+func (s *Step) updateRun(ctx context.Context, change func(*run)) error {
 	s.run.mu.Lock()
 	defer s.run.mu.Unlock()
-	if s.step.open() && !s.run.suspended {
+	if s.step.isOpen() && !s.run.suspended {
 		change(s.run)
-		s.run.settle()
+		s.run.reconcile()
 	}
 	return context.Cause(ctx)
 }
 
-// idle reports whether the step waits for something that has not happened.
+// idle reports whether the attempt is parked, and what it waits for has not happened.
 func (s *Step) idle() bool { return s.parked != nil && !isClosed(s.parked) }
+
+// setSlot counts the attempt against max_parallelism, or stops doing so. It does not check that a slot is free.
+func (s *Step) setSlot(held bool) {
+	if held && !s.hasSlot {
+		s.step.countSlots(1)
+	} else if s.hasSlot && !held {
+		s.step.countSlots(-1)
+	}
+	s.hasSlot = held
+}

@@ -13,8 +13,8 @@ import (
 	"mimir/engine/textual"
 )
 
-// lacksNeeds reports that v is a task, and that one which it depends on did not complete.
-func (f *flow) lacksNeeds(v *graph.Vertex) bool {
+// hasUnmetDependency reports whether v is a task that depends on a task which did not complete.
+func (f *flow) hasUnmetDependency(v *graph.Vertex) bool {
 	task, isTask := v.Config.(*graph.Task)
 	return isTask && slices.ContainsFunc(task.Dependencies, func(id string) bool {
 		s := f.latest(id)
@@ -22,18 +22,19 @@ func (f *flow) lacksNeeds(v *graph.Vertex) bool {
 	})
 }
 
-// pass skips a task, and takes its routes all the same, since they only give the order.
-func (f *flow) pass(u *unit) {
-	if f.passed == nil {
-		f.passed = map[*graph.Vertex]bool{}
+// skipTask skips a task, and takes its routes all the same, since they only give the order.
+func (f *flow) skipTask(u *unit) {
+	if f.skippedTasks == nil {
+		f.skippedTasks = map[*graph.Vertex]bool{}
 	}
-	f.passed[u.Vertex] = true
+	f.skippedTasks[u.Vertex] = true
 	for _, next := range u.Vertex.Next {
-		if u.turn.region.UnitOf(next) != nil && next != u.turn.region.Head { // a cycle of such would never end
-			take(u, next)
+		// Skipped tasks do not go round a cycle again, which would never end.
+		if u.turn.region.UnitOf(next) != nil && next != u.turn.region.Head {
+			takeRoute(u, next)
 		}
 	}
-	f.settle(u)
+	f.closeUnit(u)
 }
 
 func (f *flow) latest(node string) *step {
@@ -67,7 +68,7 @@ type Tasks struct {
 	Tasks    []TaskReport
 }
 
-// TaskReport is a task as far as it has come. Like a part, it has places in the log.
+// TaskReport is a task as far as it has come. As in a PartReport, BeganAt and EndedAt are sequence numbers in the log.
 type TaskReport struct {
 	ID, Path string
 	*graph.Task
@@ -101,7 +102,7 @@ func (h *history) tasksIn(f *flow) (tasks []TaskReport) {
 				tasks = append(tasks, h.tasksIn(inner)...)
 			}
 			h.describeTask(&report, s)
-		} else if f.passed[v] {
+		} else if f.skippedTasks[v] {
 			report.Status = api.StepSkipped
 		}
 		if isTask {
@@ -112,14 +113,21 @@ func (h *history) tasksIn(f *flow) (tasks []TaskReport) {
 }
 
 func (h *history) describeTask(report *TaskReport, s *step) {
-	report.Path, report.Status, report.Usage, report.Parts = s.path, s.status, s.usage, s.partReports()
+	report.Path = s.path
+	report.Status = s.status
+	report.Usage = s.usage
+	report.Parts = s.partReports()
 	if len(s.parts) > 0 {
-		report.BeganAt, report.Began = s.parts[0].beganAt, s.parts[0].begin.at
+		report.BeganAt = s.parts[0].beginSeq
+		report.Began = s.parts[0].begin.at
 	}
-	if s.point > 0 {
+
+	if s.finishOrder > 0 {
 		report.Result = s.taskResult()
-		report.Error, report.EndedAt, report.Ended = s.failure, s.finishedAt, s.endedAt
-	} else if !s.open() {
+		report.Error = s.failure
+		report.EndedAt = s.finishSeq
+		report.Ended = s.endedAt
+	} else if !s.isOpen() {
 		report.Ended = h.endedAt
 	}
 }
@@ -135,13 +143,16 @@ func (s *step) taskResult() any {
 
 // keptTasks returns the results that a fork has not copied, of the tasks that do not depend on the chosen step.
 func (r *run) keptTasks(fork *run, chosen *step) map[string]jsonval.Value {
-	kept, redone := map[string]jsonval.Value{}, map[string]bool{}
+	kept := map[string]jsonval.Value{}
+	redone := map[string]bool{} // by the task's id
+	isRedone := func(id string) bool { return redone[id] }
 	for _, s := range r.finished {
 		if s.taskResult() == nil || chosen != nil && (chosen.flow != s.flow || chosen.vertex.Type != graph.TypeTask) {
 			continue
 		}
-		redone[s.vertex.ID] = s == chosen || slices.ContainsFunc(s.vertex.Config.(*graph.Task).Dependencies, func(id string) bool { return redone[id] })
-		if copied := fork.steps[s.path]; !redone[s.vertex.ID] && (copied == nil || copied.open()) {
+		dependencies := s.vertex.Config.(*graph.Task).Dependencies
+		redone[s.vertex.ID] = s == chosen || slices.ContainsFunc(dependencies, isRedone)
+		if copied := fork.steps[s.path]; !redone[s.vertex.ID] && (copied == nil || copied.isOpen()) {
 			kept[s.path] = jsonval.Value{Any: s.taskResult()}
 		}
 	}

@@ -14,12 +14,13 @@ import (
 type timeline struct {
 	events  []event
 	now     time.Time
-	started int
+	started int     // how many steps have started
 	levels  []level // by depth, from 1
-	opened  int
-	closed  int
+	opened  int     // how many supersteps have opened
+	closed  int     // how many of those have closed
 }
 
+// level is the top-level steps at one depth, and how many of them are open.
 type level struct {
 	nodes []string
 	open  int
@@ -46,6 +47,7 @@ func (t *timeline) begin(at time.Time) {
 	t.add(event{kind: api.EventRunStart})
 }
 
+// expect notes that a step is ready.
 func (t *timeline) expect(s *step) {
 	if s.flow.parent != nil {
 		return
@@ -63,18 +65,18 @@ func (t *timeline) start(s *step) {
 		t.opened++
 		t.add(event{kind: api.EventSuperstepStart, depth: t.opened, nodes: t.levels[t.opened-1].nodes})
 	}
-	if s.ordinal == 0 {
+	if s.startOrder == 0 {
 		t.started++
-		s.ordinal = t.started
+		s.startOrder = t.started
 	}
-	t.add(event{kind: api.EventNodeStart, step: s, attempt: s.failed + 1})
+	t.add(event{kind: api.EventNodeStart, step: s, attempt: s.failedAttempts + 1})
 }
 
 func (t *timeline) finish(s *step) {
 	if len(s.versions) > 0 {
 		t.add(event{kind: api.EventStateUpdate, step: s})
 	}
-	end := event{kind: api.EventNodeEnd, step: s, attempt: s.failed + 1, outcome: string(s.status)}
+	end := event{kind: api.EventNodeEnd, step: s, attempt: s.failedAttempts + 1, outcome: string(s.status)}
 	if s.status == api.StepFailed {
 		end.message = s.failure.Message
 	}
@@ -102,6 +104,7 @@ func (t *timeline) end(outcome store.RunStatus, message string) {
 // maxPageBytes ends a page of events early, once their updates are this large.
 const maxPageBytes = 8 << 20
 
+// page returns the events from cursor on. With a negative cursor it returns the last ones.
 func (t *timeline) page(cursor, limit int) api.Events {
 	if cursor < 0 {
 		cursor = max(len(t.events)-limit, 0)
@@ -114,7 +117,9 @@ func (t *timeline) page(cursor, limit int) api.Events {
 			Depth: e.depth, Nodes: e.nodes, Outcome: e.outcome, Message: e.message,
 		}
 		if e.step != nil {
-			shown.Path, shown.Node, shown.Ordinal = e.step.path, e.step.vertex.ID, e.step.ordinal
+			shown.Path = e.step.path
+			shown.Node = e.step.vertex.ID
+			shown.Ordinal = e.step.startOrder
 		}
 		if e.kind == api.EventStateUpdate {
 			shown.Updates = jsonval.Encode(e.step.updates())

@@ -11,7 +11,7 @@ import (
 
 // Export returns a piece of a run as it is stored. It does not replay the log, so it works on one that was damaged.
 func (m *Manager) Export(ctx context.Context, in api.BundleRequest) (api.BundlePiece, error) {
-	record, err := m.record(ctx, in.ID)
+	record, err := m.findRecord(ctx, in.ID)
 	if err != nil {
 		return api.BundlePiece{}, err
 	}
@@ -20,14 +20,14 @@ func (m *Manager) Export(ctx context.Context, in api.BundleRequest) (api.BundleP
 
 // Verify checks what is stored of a run against its signatures.
 func (m *Manager) Verify(ctx context.Context, id string) (api.Verdict, error) {
-	record, err := m.record(ctx, id)
+	record, err := m.findRecord(ctx, id)
 	if err != nil {
 		return api.Verdict{}, err
 	}
 	return m.Notary.VerifyStored(ctx, record.ID)
 }
 
-// requireIntact keeps what may have been altered from being built on, and so signed anew.
+// requireIntact refuses a run that does not verify. Building on it would sign what may have been altered.
 func (m *Manager) requireIntact(ctx context.Context, id, code string) error {
 	verdict, err := m.Verify(ctx, id)
 	switch {
@@ -39,15 +39,17 @@ func (m *Manager) requireIntact(ctx context.Context, id, code string) error {
 	return op.Errorf(code, "%s cannot be trusted: %s", verdict.RunID, verdict.Findings[0])
 }
 
-// bury cancels a run whose log cannot be read, so that it can be pruned. Its
+// cancelDamaged cancels a run whose log cannot be read, so that it can be pruned. Its
 // receipt claims no entries, and so it never verifies.
-func (m *Manager) bury(ctx context.Context, id string) (api.Run, error) {
-	record, err := m.record(ctx, id)
+func (m *Manager) cancelDamaged(ctx context.Context, id string) (api.Run, error) {
+	record, err := m.findRecord(ctx, id)
 	if err != nil || record.Status.Ended() {
 		return record, err
 	}
-	record.Status, record.Hold, record.EndedAt = store.RunCancelled, "", time.Now()
+	record.Status = store.RunCancelled
+	record.Hold = ""
+	record.EndedAt = time.Now()
 	defer m.Feed.Publish(op.TopicRuns)
 	defer m.Feed.Publish(op.TopicApprovals)
-	return record, m.store(&batch{notary: m.Notary, record: record})
+	return record, m.writeBatch(&batch{notary: m.Notary, record: record})
 }

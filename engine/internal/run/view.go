@@ -38,16 +38,17 @@ func (m *Manager) List(ctx context.Context, newest int) (api.Runs, error) {
 		return api.Runs{}, err
 	}
 	total, err := m.Store.CountRuns(ctx)
-	return api.Runs{Runs: m.asTheyStand(runs), Total: total}, err
+	return api.Runs{Runs: m.withLiveStatus(runs), Total: total}, err
 }
 
 // Interrupted lists the runs that a crash cut off, whatever became of them, newest first.
 func (m *Manager) Interrupted(ctx context.Context, limit int) ([]api.Run, error) {
 	runs, err := m.Store.InterruptedRuns(ctx, m.Passive, limit)
-	return m.asTheyStand(runs), err
+	return m.withLiveStatus(runs), err
 }
 
-func (m *Manager) asTheyStand(runs []store.Run) []api.Run {
+// withLiveStatus brings stored records up to date with the runs in memory.
+func (m *Manager) withLiveStatus(runs []store.Run) []api.Run {
 	for i, record := range runs {
 		if record.Status.Ended() {
 			continue
@@ -103,40 +104,61 @@ func (m *Manager) Watch(ctx context.Context, want api.Watch) (api.RunDetail, err
 
 // Step returns the text of a step as far as it has come.
 func (m *Manager) Step(ctx context.Context, ref api.StepRef) (api.StepDetail, error) {
-	return inspect(ctx, m, ref.RunID, func(r *run) (api.StepDetail, error) {
-		var detail api.StepDetail
-		f, sees := r.root, visible(everything) // for a node that has not run, the state so far
-		path, key, _ := strings.Cut(ref.Path, "#")
-		if s := r.steps[path]; s != nil {
-			if detail, f, sees = s.detail(), s.flow, upTo(s); ref.AtPoint && s.point > 0 {
-				sees = until(s.point)
-			}
-			if p := s.partsByKey[key]; p != nil {
-				detail = p.detail(r.cache, s.live)
-			}
-			if ref.Changes {
-				detail.Changes = s.changes()
-			}
-			if ref.Editable {
-				detail.Editable = s.editable()
-			}
+	return inspect(ctx, m, ref.RunID, func(r *run) (api.StepDetail, error) { return r.stepDetail(ref), nil })
+}
+
+func (r *run) stepDetail(ref api.StepRef) api.StepDetail {
+	path, partKey, _ := strings.Cut(ref.Path, "#")
+	s := r.steps[path]
+	if s == nil { // a node that has not run has only the state so far
+		if !ref.State {
+			return api.StepDetail{}
 		}
-		if ref.State {
-			values, _ := f.state.snapshot(sees) // a key in conflict is left out, and fails whatever reads it
-			detail.State = jsonval.Encode(values)
+		return api.StepDetail{State: r.root.state.encode(everything)}
+	}
+
+	detail := s.detail()
+	if p := s.partsByKey[partKey]; p != nil {
+		detail = p.detail(r.cache, s.live)
+	}
+	if ref.Changes {
+		detail.Changes = s.changes()
+	}
+	if ref.Editable {
+		detail.Editable = s.editable()
+	}
+	if ref.State {
+		sees := upTo(s)
+		if ref.AtPoint && s.finishOrder > 0 {
+			sees = until(s.finishOrder)
 		}
-		return detail, nil
-	})
+		detail.State = s.flow.state.encode(sees)
+	}
+	return detail
+}
+
+// encode returns the visible state as JSON.
+func (s *state) encode(sees visible) json.RawMessage {
+	values, _ := s.snapshot(sees) // a key in conflict is left out, and fails whatever reads it
+	return jsonval.Encode(values)
 }
 
 func (s *step) detail() api.StepDetail {
 	state := s.flow.state
 	sent := state.cache.load(s.sent)
-	said := state.cache.load(s.text)
-	detail := api.StepDetail{Output: said.Partial, Reasoning: said.Reasoning, System: sent.System, Prompt: sent.Prompt, Error: s.failure}
+	result := state.cache.load(s.text)
+	detail := api.StepDetail{
+		Output:    result.Partial,
+		Reasoning: result.Reasoning,
+		System:    sent.System,
+		Prompt:    sent.Prompt,
+		Error:     s.failure,
+	}
 	switch {
 	case s.live != nil:
-		detail.Output, detail.Reasoning, detail.Error = s.live.output, s.live.reasoning, nil
+		detail.Output = s.live.output
+		detail.Reasoning = s.live.reasoning
+		detail.Error = nil
 	case s.taskResult() != nil:
 		output, _ := jsonval.Member(s.taskResult(), "output")
 		detail.Output = jsonval.Pretty(output)
@@ -154,11 +176,14 @@ func (s *step) changes() (changes []api.Change) {
 		if !v.present {
 			return nil
 		}
-		return jsonval.Encode(s.flow.state.workOut(v).value)
+		return jsonval.Encode(s.flow.state.compute(v).value)
 	}
 	for _, v := range slices.Concat(s.amendment.versions, s.versions) {
 		changes = append(changes, api.Change{
-			Key: v.write.Key, Before: show(v.parents[0]), After: show(v), Edit: slices.Contains(s.amendment.versions, v),
+			Key:    v.write.Key,
+			Before: show(v.parents[0]),
+			After:  show(v),
+			Edit:   slices.Contains(s.amendment.versions, v),
 		})
 	}
 	return changes
@@ -166,5 +191,7 @@ func (s *step) changes() (changes []api.Change) {
 
 // Events returns a page of a run's events.
 func (m *Manager) Events(ctx context.Context, page api.EventPage) (api.Events, error) {
-	return inspect(ctx, m, page.RunID, func(r *run) (api.Events, error) { return r.timeline.page(page.Cursor, page.Limit), nil })
+	return inspect(ctx, m, page.RunID, func(r *run) (api.Events, error) {
+		return r.timeline.page(page.Cursor, page.Limit), nil
+	})
 }

@@ -42,7 +42,8 @@ type cell struct {
 	size    int // roughly its bytes as JSON
 	memory  int
 	present bool
-	// growable says that the array's spare capacity is this cell's to give away, once.
+	// growable says that the next append may use the array's spare capacity. Only one append may, or two versions
+	// would overwrite each other's last item.
 	growable bool
 }
 

@@ -32,7 +32,7 @@ func (m *Manager) CheckEdit(ctx context.Context, runID, path string, edited any)
 // checkEdit checks a new value for a key that the step reads.
 func (s *step) checkEdit(key string, value any) error {
 	old, _ := s.get(key)
-	if err := new(editCheck).key(s.flow, key, upTo(s), deltaOf(old, value)); err != nil {
+	if err := new(editCheck).followKey(s.flow, key, upTo(s), deltaOf(old, value)); err != nil {
 		return op.Errorf(op.CodeInvalidParams, "the edit was not taken: %v", err)
 	}
 	return nil
@@ -45,17 +45,18 @@ const maxTraced = 50_000
 // Each of those must still fit its schema with the same change made to it.
 type editCheck struct{ traced int }
 
-func (c *editCheck) key(f *flow, key string, sees visible, d delta) error {
+// followKey follows a change to a key back to the version that sees can see.
+func (c *editCheck) followKey(f *flow, key string, sees visible, d delta) error {
 	if f.state.keys[key] == nil && f.inline {
-		return c.key(f.outer(), key, upTo(f.parent), d)
+		return c.followKey(f.outer(), key, upTo(f.parent), d)
 	}
-	return c.version(f, key, f.state.find(key, sees), d)
+	return c.followVersion(f, key, f.state.find(key, sees), d)
 }
 
-// path is key for a name that may lead into a value.
-func (c *editCheck) path(f *flow, path string, sees visible, d delta) error {
+// followPath is followKey for a path that may lead into a value.
+func (c *editCheck) followPath(f *flow, path string, sees visible, d delta) error {
 	key, inside, _, _ := jsonval.Locate(path, f.reader(sees))
-	return c.key(f, key, sees, d.under(inside...))
+	return c.followKey(f, key, sees, d.under(inside...))
 }
 
 func (f *flow) reader(sees visible) func(key string) (any, bool) {
@@ -65,59 +66,60 @@ func (f *flow) reader(sees visible) func(key string) (any, bool) {
 	}
 }
 
-func (c *editCheck) version(f *flow, key string, v *version, d delta) error {
+// followVersion follows a change to a version back to whatever made that version.
+func (c *editCheck) followVersion(f *flow, key string, v *version, d delta) error {
 	c.traced++
 	switch {
 	case d.isEmpty() || c.traced > maxTraced:
 		return nil
 	case v.parents == nil:
-		return c.origin(f, key, d)
-	case v.by == nil:
-		return c.meeting(f, key, v, d)
+		return c.followOrigin(f, key, d)
+	case v.writer == nil:
+		return c.followCombination(f, key, v, d)
 	case v.isEdit():
-		edited := d.applyTo(f.state.workOut(v).value)
-		return c.version(f, key, v.parents[0], deltaOf(f.state.workOut(v.parents[0]).value, edited))
+		edited := d.applyTo(f.state.compute(v).value)
+		return c.followVersion(f, key, v.parents[0], deltaOf(f.state.compute(v.parents[0]).value, edited))
 	}
-	switch config := v.by.vertex.Config.(type) {
+	switch config := v.writer.vertex.Config.(type) {
 	case *graph.Transform:
-		return c.operations(v.by, config.Operations, key, d)
+		return c.followOperations(v.writer, config.Operations, key, d)
 	case *graph.Join:
-		return c.join(v.by, config, d)
+		return c.followJoin(v.writer, config, d)
 	}
 	if v.write.Verb != graph.VerbSet {
 		return nil
 	}
-	return c.result(v, d)
+	return c.checkResult(v, d)
 }
 
 // isEdit reports that the operator wrote the version, at a gate or in a fork.
 func (v *version) isEdit() bool {
-	gate, isGate := v.by.vertex.Config.(*graph.Gate)
-	isDecision := isGate && (v.write.Key == gate.OutputKey || v.by.rejected())
-	return isGate && !isDecision || v.source == v.by.amendment.source
+	gate, isGate := v.writer.vertex.Config.(*graph.Gate)
+	isDecision := isGate && (v.write.Key == gate.OutputKey || v.writer.rejected())
+	return isGate && !isDecision || v.source == v.writer.amendment.source
 }
 
-// origin follows a value that a flow began with into the flow around it.
-func (c *editCheck) origin(f *flow, key string, d delta) error {
+// followOrigin follows a value that a flow began with into the flow around it.
+func (c *editCheck) followOrigin(f *flow, key string, d delta) error {
 	s := f.parent
 	if s == nil {
 		return nil
 	}
-	input := f.state.workOut(f.state.keys[graph.InputKey].origin).value
+	input := f.state.compute(f.state.keys[graph.InputKey].origin).value
 	_, isMember := jsonval.Member(input, key)
 	switch {
 	case key == graph.InputKey || key == graph.ItemKey && f.isItem():
 	case isMember:
 		d = d.under(key)
 	case f.inline:
-		return c.key(s.flow, key, upTo(s), d)
+		return c.followKey(s.flow, key, upTo(s), d)
 	default:
 		return nil
 	}
 	if f.isItem() {
 		d = d.under(strconv.Itoa(slices.Index(s.children.flows, f)))
 	}
-	return c.path(s.flow, s.flow.plan.SubjectOf(s.vertex), before(s), d)
+	return c.followPath(s.flow, s.flow.plan.SubjectOf(s.vertex), before(s), d)
 }
 
 // before sees a step's ancestors alone.
@@ -125,19 +127,19 @@ func before(reader *step) visible {
 	return func(writer *step) bool { return writer != reader && writer.unit.precedes(reader.unit) }
 }
 
-// meeting follows a value in which the writes of parallel steps came together.
-func (c *editCheck) meeting(f *flow, key string, v *version, d delta) error {
+// followCombination follows a value in which the writes of parallel steps came together.
+func (c *editCheck) followCombination(f *flow, key string, v *version, d delta) error {
 	for i, item := range v.gathered {
-		if err := c.version(f, key, item, d.item(i)); err != nil {
+		if err := c.followVersion(f, key, item, d.item(i)); err != nil {
 			return fmt.Errorf("item %d: %w", i, err)
 		}
 	}
 	if v.gathered != nil {
 		return nil
 	}
-	whole := f.state.workOut(v).value
+	whole := f.state.compute(v).value
 	for _, parent := range v.parents {
-		if err := c.version(f, key, parent, changeToPart(whole, f.state.workOut(parent).value, d)); err != nil {
+		if err := c.followVersion(f, key, parent, changeToPart(whole, f.state.compute(parent).value, d)); err != nil {
 			return err
 		}
 	}
@@ -159,8 +161,8 @@ func changeToPart(whole, part any, d delta) delta {
 	})
 }
 
-// operations follows a key back through some of the operations of a state_transform.
-func (c *editCheck) operations(s *step, done []graph.Operation, key string, d delta) error {
+// followOperations follows a key back through some of the operations of a state_transform.
+func (c *editCheck) followOperations(s *step, done []graph.Operation, key string, d delta) error {
 	c.traced++
 	if d.isEmpty() || c.traced > maxTraced {
 		return nil
@@ -176,10 +178,10 @@ func (c *editCheck) operations(s *step, done []graph.Operation, key string, d de
 			d = delta{inside: d.inside}
 		case graph.VerbIncrement:
 		case graph.VerbCopy:
-			return c.operand(s, done[:i], o.From, d)
+			return c.followOperand(s, done[:i], o.From, d)
 		case graph.VerbSelect:
 			for _, name := range o.Keys {
-				if err := c.operand(s, done[:i], name, d.member(name)); err != nil {
+				if err := c.followOperand(s, done[:i], name, d.member(name)); err != nil {
 					return err
 				}
 			}
@@ -188,20 +190,20 @@ func (c *editCheck) operations(s *step, done []graph.Operation, key string, d de
 			return nil
 		}
 	}
-	return c.key(s.flow, key, before(s), d)
+	return c.followKey(s.flow, key, before(s), d)
 }
 
-// operand follows a path that an operation read, after the operations that were done by then.
-func (c *editCheck) operand(s *step, done []graph.Operation, path string, d delta) error {
+// followOperand follows a path that an operation read, after the operations that were done by then.
+func (c *editCheck) followOperand(s *step, done []graph.Operation, path string, d delta) error {
 	key, inside, _, found := jsonval.Locate(path, s.flow.reader(before(s)))
 	if !found {
 		key, inside, _, _ = jsonval.Locate(path, s.get)
 	}
-	return c.operations(s, done, key, d.under(inside...))
+	return c.followOperations(s, done, key, d.under(inside...))
 }
 
-// join follows a joined value into each input.
-func (c *editCheck) join(s *step, config *graph.Join, d delta) error {
+// followJoin follows a joined value into each input.
+func (c *editCheck) followJoin(s *step, config *graph.Join, d delta) error {
 	read := s.flow.reader(before(s))
 	for i, path := range slices.Backward(config.Inputs) { // since a later input wins a merge
 		_, _, value, _ := jsonval.Locate(path, read)
@@ -210,7 +212,8 @@ func (c *editCheck) join(s *step, config *graph.Join, d delta) error {
 		}
 		_, isObject := value.(map[string]any)
 		var change delta
-		switch mode := config.Mode; {
+		mode := config.Mode
+		switch {
 		case mode == graph.JoinArray:
 			change = d.item(i)
 		case mode == graph.JoinAllSuccess:
@@ -223,7 +226,7 @@ func (c *editCheck) join(s *step, config *graph.Join, d delta) error {
 		case mode == graph.JoinFirst && i == firstPresent(config.Inputs, read):
 			change = d
 		}
-		if err := c.path(s.flow, path, before(s), change); err != nil {
+		if err := c.followPath(s.flow, path, before(s), change); err != nil {
 			return err
 		}
 	}
@@ -246,31 +249,32 @@ func firstPresent(paths []string, read func(string) (any, bool)) int {
 	})
 }
 
-// result checks a change to what a step gave as its result.
-func (c *editCheck) result(v *version, d delta) error {
-	s := v.by
+// checkResult checks a change to what a step gave as its result.
+func (c *editCheck) checkResult(v *version, d delta) error {
+	s := v.writer
 	switch config := s.vertex.Config.(type) {
 	case *graph.LLM:
-		if err := config.Check(d.applyTo(s.flow.state.workOut(v).value)); err != nil {
+		if err := config.Check(d.applyTo(s.flow.state.compute(v).value)); err != nil {
 			return fmt.Errorf("it does not fit the schema of node %q (%w)", s.vertex.ID, err)
 		}
 	case *graph.Subgraph:
-		return c.resultOf(s.children.flows[0], d)
+		return c.followFlowResult(s.children.flows[0], d)
 	case *graph.Map:
-		return c.results(s, config, d)
+		return c.followMapResults(s, config, d)
 	}
 	return nil
 }
 
-func (c *editCheck) resultOf(f *flow, d delta) error {
+func (c *editCheck) followFlowResult(f *flow, d delta) error {
 	if d.isEmpty() {
 		return nil
 	}
-	return c.path(f, f.plan.ResultKey, everything, d)
+	return c.followPath(f, f.plan.ResultKey, everything, d)
 }
 
-// results checks a change to the list of a map. The first item that completed stands in for one that the edit adds.
-func (c *editCheck) results(s *step, config *graph.Map, d delta) error {
+// followMapResults checks a change to the list that a map made. The first item that completed stands in for any
+// item that the edit adds.
+func (c *editCheck) followMapResults(s *step, config *graph.Map, d delta) error {
 	failed := func(f *flow) bool { return f.failure != nil }
 	listed := s.children.flows
 	completed := slices.DeleteFunc(slices.Clone(listed), failed)
@@ -286,7 +290,7 @@ func (c *editCheck) results(s *step, config *graph.Map, d delta) error {
 		if i < len(listed) && !failed(listed[i]) {
 			item = listed[i]
 		}
-		if err := c.resultOf(item, d.item(i)); err != nil {
+		if err := c.followFlowResult(item, d.item(i)); err != nil {
 			return fmt.Errorf("item %d: %w", i, err)
 		}
 	}

@@ -8,24 +8,24 @@ import (
 	"mimir/engine/op"
 )
 
-// limits is what a caller is held to. A run that the caller resumes is held to the same from then on, as well as to
-// its own. Its JSON is a stored format.
-type limits struct {
+// callerLimits is the limits that apply to a caller. From when the caller resumes a run, they apply to that run too,
+// on top of its own. The JSON is a stored format.
+type callerLimits struct {
 	Barred []string `json:"barred,omitempty"`
 	Shares []Share  `json:"shares,omitempty"`
 	// WallClockMS is how long the run may go on for.
 	WallClockMS int64 `json:"wall_clock_ms,omitempty"`
 }
 
-// limitsOf returns a caller's bars, and the budgets of the run that it is part of.
-func (m *Manager) limitsOf(ctx context.Context, from op.Origin) (limits, error) {
+// limitsOf returns the tools that a caller is barred from, and the budgets of the run that it is part of.
+func (m *Manager) limitsOf(ctx context.Context, from op.Origin) (callerLimits, error) {
 	request := Request{Starter: from.Run}
 	if from.Run != "" {
 		if err := m.inheritBudgets(ctx, &request); err != nil {
-			return limits{}, err
+			return callerLimits{}, err
 		}
 	}
-	return limits{Barred: from.Barred, Shares: request.Shares, WallClockMS: request.Budgets.WallClockMS}, nil
+	return callerLimits{Barred: from.Barred, Shares: request.Shares, WallClockMS: request.Budgets.WallClockMS}, nil
 }
 
 // impose adds the limits of whoever lifted a hold.
@@ -43,7 +43,7 @@ func (h *history) impose(e entry) {
 	}
 }
 
-// tighter returns the lower of two limits, of which zero is none.
+// tighter returns the lower of two limits. Zero means no limit.
 func tighter(a, b int64) int64 { return cmp.Or(min(a, b), a, b) }
 
 // wallClockBudget is the time on the run's clock at which it ends, or zero.
