@@ -53,7 +53,7 @@ func (s *step) amended() Amendment {
 func (r *run) logAmendment(s *step, in api.Fork) error {
 	if s == nil || !s.isOpen() {
 		return op.Errorf(api.CodeStepNotFound,
-			"step %q cannot be reached again by itself; fork from the step before it", in.Step)
+			"a fork cannot start at step %q; fork from the step before it", in.Step)
 	}
 	if err := r.manager.Filter.CheckName("the name of the model", in.Model); err != nil {
 		return op.Errorf(op.CodeInvalidParams, "%v", err)

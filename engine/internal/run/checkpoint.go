@@ -126,7 +126,7 @@ func (m *Manager) TakeCheckpoint(ctx context.Context, id string, fresh bool) err
 	err = held.await(ctx, func() bool { return held.atCheckpoint() || held.hold != store.HoldCheckpoint })
 	if err != nil {
 		return op.Transientf(api.CodeCheckpointPending,
-			"the run starts no more steps, and some are still under way; call again for the checkpoint")
+			"the run is on hold, but some of its steps are still running; call again to get the checkpoint")
 	}
 	return held.syncOrFail(ctx)
 }
@@ -153,7 +153,7 @@ func (m *Manager) withCheckpoint(
 			}
 		}
 		return op.Errorf(api.CodeNoCheckpoint,
-			"%s has no %s; graph_run_checkpoint takes one of a run that is going", id, cmp.Or(ref.ID, "checkpoint"))
+			"%s has no %s; call graph_run_checkpoint on an unfinished run to take one", id, cmp.Or(ref.ID, "checkpoint"))
 	})
 	return found, err
 }
@@ -174,7 +174,7 @@ func (m *Manager) runOf(ctx context.Context, ref CheckpointRef) (string, error) 
 		return "", op.Errorf(api.CodeNoCheckpoint, "%v", err)
 	case err == nil && named != nil && named[1] != record.ID:
 		return "", op.Errorf(api.CodeCheckpointAltered,
-			"%s is not a checkpoint of %s; give one of the two ids", ref.ID, record.ID)
+			"%s is not a checkpoint of %s; give only one of the two ids", ref.ID, record.ID)
 	}
 	return record.ID, err
 }
@@ -220,7 +220,7 @@ func (r *run) leaveCheckpoint(ctx context.Context, i int, from op.Origin, impose
 	case r.hold != store.HoldCheckpoint:
 		return op.Errorf(api.CodeResumeIneligible, "%s is on hold until the operator resumes it", r.record.ID)
 	case from.DryRun && !r.record.DryRun:
-		return op.Errorf(api.CodeResumeIneligible, "a dry run cannot resume %s, which is a real one", r.record.ID)
+		return op.Errorf(api.CodeResumeIneligible, "a dry run cannot resume %s, which is a real run", r.record.ID)
 	}
 	if err := r.checkClearance(ctx); err != nil {
 		return err
@@ -243,7 +243,7 @@ func (r *run) consumedError(i int) error {
 		return op.Errorf(f.Code, "%s ended at its checkpoint: %s", r.record.ID, f.Message)
 	}
 	return op.Errorf(api.CodeCheckpointConsumed,
-		"%s can be resumed once, and %s is now %s", r.checkpointID(i), r.record.ID, r.summary().Status)
+		"%s can be resumed only once, and %s is now %s", r.checkpointID(i), r.record.ID, r.summary().Status)
 }
 
 // checkClearance returns why the run may not leave the checkpoint that it is at.

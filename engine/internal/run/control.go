@@ -88,7 +88,7 @@ func (m *Manager) Resume(ctx context.Context, id string, environment []string) (
 			r.adoptEnvironment(environment)
 			r.log(entry{kind: entryRelease, facts: facts{Endpoint: m.Endpoint}})
 		case r.progress().Status == store.RunPaused:
-			return op.Errorf(api.CodeWrongRunStatus, "%s waits for an approval; decide that and it goes on", r.record.ID)
+			return op.Errorf(api.CodeWrongRunStatus, "%s waits for an approval; approve or reject that instead", r.record.ID)
 		}
 		return nil
 	})

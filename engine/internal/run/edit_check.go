@@ -33,7 +33,7 @@ func (m *Manager) CheckEdit(ctx context.Context, runID, path string, edited any)
 func (s *step) checkEdit(key string, value any) error {
 	old, _ := s.get(key)
 	if err := new(editCheck).followKey(s.flow, key, upTo(s), deltaOf(old, value)); err != nil {
-		return op.Errorf(op.CodeInvalidParams, "the edit was not taken: %v", err)
+		return op.Errorf(op.CodeInvalidParams, "the edit was refused: %v", err)
 	}
 	return nil
 }

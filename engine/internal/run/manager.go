@@ -177,7 +177,7 @@ func (m *Manager) checkOrder(order Order) error {
 	}
 	if order.Request.Nesting > maxNesting {
 		return op.Errorf(api.CodeRunCapacity,
-			"runs are started by runs more than %d deep; does a graph call itself?", maxNesting)
+			"runs that start other runs are nested more than %d deep; does a graph call itself?", maxNesting)
 	}
 	names := order.Plan.Name + " " + order.Request.Model
 	if err := m.Filter.CheckName("the name of the graph or the model", names); err != nil {
@@ -296,7 +296,7 @@ func (m *Manager) checkCapacity(r *run) error {
 	}
 	if r.nested() && m.countNested() >= maxNested {
 		return op.Transientf(api.CodeRunCapacity,
-			"%d runs that other runs started have not ended; start fewer at once", maxNested)
+			"%d nested runs are already unfinished; start fewer at once", maxNested)
 	}
 	return nil
 }

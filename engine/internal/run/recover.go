@@ -128,7 +128,7 @@ func (m *Manager) replay(ctx context.Context, record store.Run, memoryLimit int)
 			return nil, err
 		}
 		if r.memory() > memoryLimit {
-			return nil, errors.New("it needs more memory than a run may have, so it is read only when it is asked for")
+			return nil, errors.New("it needs more memory than a run may use, so it is loaded only on request")
 		}
 	}
 	r.clock.before = time.Duration(r.spent.WallClockMS) * time.Millisecond

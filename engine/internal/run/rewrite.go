@@ -10,7 +10,7 @@ import (
 	"mimir/store"
 )
 
-var errRunsActive = errors.New("a run that is concerned is still going")
+var errRunsActive = errors.New("a run that the change concerns is still active")
 
 // Rewriter changes stored text. Before it changes anything, it calls requireHalted with the ids of the runs that the
 // change concerns, and returns any error that it gets.

@@ -134,7 +134,7 @@ func (n *Notary) CheckApproval(ctx context.Context, id string) error {
 	switch {
 	case errors.Is(err, errMismatch):
 		return op.Errorf(api.CodeApprovalAltered,
-			"the approval was altered in the store, so it counts for nothing; cancel %s and start again", a.RunID)
+			"the approval was altered in the store, so it is not valid; cancel %s and start again", a.RunID)
 	case err != nil:
 		return op.Errorf(api.CodeKeyRequired,
 			"the approval cannot be checked: %v, or cancel %s and start again", err, a.RunID)

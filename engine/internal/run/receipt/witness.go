@@ -49,7 +49,7 @@ func (n *Notary) Witness(ctx context.Context, id string) (source Source, err err
 	switch {
 	case errors.Is(err, store.ErrNotFound):
 		return source, op.Errorf(api.CodeWitnessNotFound,
-			"there is no witness %.100q; graph_source_witness_capture returns the id of one", id)
+			"there is no witness %.100q; graph_source_witness_capture creates one and returns its id", id)
 	case err != nil:
 		return source, err
 	case !n.isAuthentic(w):
