@@ -17,17 +17,17 @@ import (
 // Access says who may use a port. Another account always needs the token.
 type Access struct {
 	Token string
-	// TrustOwnUser lets the programs of Mimir's own user do without the token.
+	// TrustOwnUser means that programs run by the same user as Mimir need no token.
 	TrustOwnUser bool
 }
 
-// granted reports whether a request may do what needs the token.
-func (a Access) granted(r *http.Request) bool {
-	return a.hasToken(r) || a.TrustOwnUser && fromOwnUser(r)
+// isAuthorized reports whether a request may use the routes that need the token.
+func (a Access) isAuthorized(r *http.Request) bool {
+	return a.hasToken(r) || (a.TrustOwnUser && fromOwnUser(r))
 }
 
-// admitted reports whether a request may do anything at all.
-func (a Access) admitted(r *http.Request) bool { return a.hasToken(r) || fromOwnUser(r) }
+// isAuthenticated reports whether a request may use any route at all.
+func (a Access) isAuthenticated(r *http.Request) bool { return a.hasToken(r) || fromOwnUser(r) }
 
 func (a Access) hasToken(r *http.Request) bool {
 	scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
@@ -37,8 +37,9 @@ func (a Access) hasToken(r *http.Request) bool {
 
 type ownUserKey struct{}
 
-// withPeer lets the requests of a connection ask whose it is. The answer is looked up once, when it is first needed.
-func withPeer(ctx context.Context, conn net.Conn) context.Context {
+// withPeerLookup lets the requests of a connection ask whether it comes from Mimir's own user.
+// The answer is looked up once, when it is first needed.
+func withPeerLookup(ctx context.Context, conn net.Conn) context.Context {
 	return context.WithValue(ctx, ownUserKey{}, sync.OnceValue(func() bool {
 		client, clientErr := netip.ParseAddrPort(conn.RemoteAddr().String())
 		server, serverErr := netip.ParseAddrPort(conn.LocalAddr().String())
@@ -51,7 +52,8 @@ func fromOwnUser(r *http.Request) bool {
 	return known && isOwn()
 }
 
-func requiring(allowed func(*http.Request) bool, next http.Handler) http.Handler {
+// requireAccess answers 401 to a request that is not allowed.
+func requireAccess(allowed func(*http.Request) bool, next http.Handler) http.Handler {
 	const advice = "send the header Authorization: Bearer TOKEN, with the token that `mimir-tui token` prints"
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !allowed(r) {
@@ -63,11 +65,12 @@ func requiring(allowed func(*http.Request) bool, next http.Handler) http.Handler
 	})
 }
 
-// local refuses what a web page sends, also one whose own name leads to this machine.
-func local(next http.Handler) http.Handler {
+// rejectWebPages refuses requests from web pages, even from a page whose host name resolves to this machine.
+func rejectWebPages(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		host := strings.ToLower((&url.URL{Host: r.Host}).Hostname())
-		switch origin := r.Header.Get("Origin"); {
+		origin := r.Header.Get("Origin")
+		switch {
 		case !slices.Contains([]string{"127.0.0.1", "localhost", "::1"}, host):
 			http.Error(w, "the Host must be 127.0.0.1 or localhost", http.StatusForbidden)
 		case origin != "" && !strings.EqualFold(origin, "http://"+r.Host):

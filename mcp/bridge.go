@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"errors"
 	"io"
 	"slices"
 
@@ -13,7 +12,7 @@ import (
 	"mimir/engine/jsonval"
 )
 
-// maxSends stops a call that brings the owner down from doing so for ever.
+// maxSends limits how often one call is sent, since the call may be what crashes the owner.
 const maxSends = 4
 
 // bridge relays between a client on stdio and whichever process is the owner.
@@ -22,11 +21,13 @@ type bridge struct {
 	client *wire
 	dial   Dialer
 
-	owner   *wire // nil between owners
+	// owner and replies are nil while no owner is connected.
+	owner   *wire
 	replies <-chan jsonrpc.Message
 	// initialize is the client's handshake once it is answered, to be repeated to a new owner.
 	initialize *jsonrpc.Request
-	pending    []*pendingCall
+	// pending is the calls that have no answer yet. They are sent again if the owner goes.
+	pending []*pendingCall
 }
 
 type pendingCall struct {
@@ -34,7 +35,7 @@ type pendingCall struct {
 	sends int
 }
 
-// Bridge serves MCP on in and out by way of an owner, until in ends and every
+// Bridge serves MCP on in and out through an owner, until in ends and every
 // call has been answered. The client never notices a change of owner.
 func Bridge(ctx context.Context, in io.ReadCloser, out io.Writer, dial Dialer) error {
 	ctx, cancel := context.WithCancel(ctx)
@@ -44,23 +45,25 @@ func Bridge(ctx context.Context, in io.ReadCloser, out io.Writer, dial Dialer) e
 		return err
 	}
 	defer b.disconnect()
-	for requests := receive(ctx, b.client); requests != nil || len(b.pending) > 0; {
+
+	requests := receive(ctx, b.client) // nil once the client's input has ended
+	for requests != nil || len(b.pending) > 0 {
 		var err error
 		select {
 		case <-ctx.Done():
 			return nil
 		case message, open := <-requests:
 			if open {
-				err = b.fromClient(ctx, message)
+				err = b.forwardToOwner(ctx, message)
 			} else {
 				requests = nil
 			}
 		case message, open := <-b.replies:
 			if open {
-				err = b.fromOwner(ctx, message)
+				err = b.forwardToClient(ctx, message)
 			} else {
 				b.disconnect()
-				err = b.resend(ctx)
+				err = b.resendPending(ctx)
 			}
 		}
 		if err != nil {
@@ -90,7 +93,7 @@ func receive(ctx context.Context, w *wire) <-chan jsonrpc.Message {
 	return messages
 }
 
-func (b *bridge) fromClient(ctx context.Context, message jsonrpc.Message) error {
+func (b *bridge) forwardToOwner(ctx context.Context, message jsonrpc.Message) error {
 	request, isCall := expectsReply(message)
 	if isCall {
 		if request.Method == "tools/call" {
@@ -98,26 +101,27 @@ func (b *bridge) fromClient(ctx context.Context, message jsonrpc.Message) error 
 		}
 		b.pending = append(b.pending, &pendingCall{Request: request, sends: 1})
 	} else if request != nil && request.Method == "notifications/cancelled" {
-		b.settle(cancelledID(request.Params))
+		b.removePending(cancelledID(request.Params))
 	}
 	if b.owner == nil {
-		return b.resend(ctx)
+		return b.resendPending(ctx)
 	}
-	_ = b.owner.Write(ctx, message) // an owner that has gone shows as the end of its replies
+	_ = b.owner.Write(ctx, message) // if the owner has gone, its replies end and Bridge reconnects
 	return nil
 }
 
-func (b *bridge) fromOwner(ctx context.Context, message jsonrpc.Message) error {
+func (b *bridge) forwardToClient(ctx context.Context, message jsonrpc.Message) error {
 	if response, ok := message.(*jsonrpc.Response); ok {
-		if request := b.settle(response.ID); request != nil && request.Method == "initialize" && response.Error == nil {
+		request := b.removePending(response.ID)
+		if request != nil && request.Method == "initialize" && response.Error == nil {
 			b.initialize = request
 		}
 	}
 	return b.client.Write(ctx, message)
 }
 
-// settle forgets a pending call and returns it.
-func (b *bridge) settle(id jsonrpc.ID) *jsonrpc.Request {
+// removePending forgets a pending call and returns it, or nil if no call has the id.
+func (b *bridge) removePending(id jsonrpc.ID) *jsonrpc.Request {
 	i := slices.IndexFunc(b.pending, func(call *pendingCall) bool { return call.ID == id })
 	if i < 0 {
 		return nil
@@ -127,28 +131,35 @@ func (b *bridge) settle(id jsonrpc.ID) *jsonrpc.Request {
 	return request
 }
 
-// resend finds an owner for the pending calls. With none pending it waits, so
-// that an idle client does not undo `stop`.
-func (b *bridge) resend(ctx context.Context) error {
+// resendPending connects to an owner and sends it the pending calls. With no call pending it does nothing,
+// so that an idle client does not start an owner again after `mimir-tui stop`.
+func (b *bridge) resendPending(ctx context.Context) error {
 	if len(b.pending) == 0 {
 		return nil
 	}
-	unreachable := b.connect(ctx)
+	connectErr := b.connect(ctx)
 	for _, call := range slices.Clone(b.pending) {
-		fault := unreachable
-		if call.sends++; fault == nil && call.sends > maxSends {
-			fault = errors.New("the owner stopped each time that it was given this call; `mimir-tui logs` may say why")
+		call.sends++
+		var err error
+		switch {
+		case connectErr != nil:
+			err = b.failCall(ctx, call, connectErr.Error())
+		case call.sends > maxSends:
+			err = b.failCall(ctx, call, "the owner stopped each time that it was given this call; `mimir-tui logs` may say why")
+		default:
+			_ = b.owner.Write(ctx, call.Request) // as in forwardToOwner
 		}
-		if fault == nil {
-			_ = b.owner.Write(ctx, call.Request) // as in fromClient
-			continue
-		}
-		refusal := &jsonrpc.Response{ID: call.ID, Error: &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: fault.Error()}}
-		if err := b.fromOwner(ctx, refusal); err != nil {
+		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// failCall answers a pending call with an error, in the owner's place.
+func (b *bridge) failCall(ctx context.Context, call *pendingCall, message string) error {
+	failure := &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: message}
+	return b.forwardToClient(ctx, &jsonrpc.Response{ID: call.ID, Error: failure})
 }
 
 func (b *bridge) connect(ctx context.Context) error {
@@ -157,11 +168,12 @@ func (b *bridge) connect(ctx context.Context) error {
 		return err
 	}
 	if b.initialize != nil {
-		// Should this owner go too, its replies end and the next is tried.
+		// If this owner goes too, its replies end and the next owner is tried.
 		_, _ = exchange(ctx, link.wire, b.initialize)
 		_ = link.wire.Write(ctx, &jsonrpc.Request{Method: "notifications/initialized", Params: json.RawMessage("{}")})
 	}
-	b.owner, b.replies = link.wire, receive(ctx, link.wire)
+	b.owner = link.wire
+	b.replies = receive(ctx, link.wire)
 	return nil
 }
 
@@ -169,11 +181,12 @@ func (b *bridge) disconnect() {
 	if b.owner != nil {
 		_ = b.owner.Close()
 	}
-	b.owner, b.replies = nil, nil
+	b.owner = nil
+	b.replies = nil
 }
 
-// withCallID gives a call the id that commits with its effect. Params that are
-// not an object are left for the owner to refuse.
+// withCallID gives a call an id, which the owner stores with the call's effect so that a resend is harmless.
+// Params that are not an object are left for the owner to refuse.
 func withCallID(params json.RawMessage) json.RawMessage {
 	var members, meta map[string]json.RawMessage
 	if json.Unmarshal(params, &members) != nil || members == nil {
@@ -187,11 +200,12 @@ func withCallID(params json.RawMessage) json.RawMessage {
 	return jsonval.Encode(members)
 }
 
+// cancelledID returns the id of the call that a notifications/cancelled names.
 func cancelledID(params json.RawMessage) jsonrpc.ID {
 	var cancelled struct {
 		RequestID any `json:"requestId"`
 	}
-	_ = json.Unmarshal(params, &cancelled) // a notice that names no call cancels none
+	_ = json.Unmarshal(params, &cancelled) // a notification that names no call cancels nothing
 	id, _ := jsonrpc.MakeID(cancelled.RequestID)
 	return id
 }

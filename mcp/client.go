@@ -22,7 +22,7 @@ type Client struct {
 	dial Dialer
 
 	mu      sync.Mutex
-	session *sdk.ClientSession
+	session *sdk.ClientSession // nil while not connected
 }
 
 // NewClient returns a client that gets its connections from dial.
@@ -54,6 +54,7 @@ func (c *Client) Call(ctx context.Context, name string, in, out any) error {
 	return op.Transientf(op.CodeUnavailable, "the connection to Mimir was lost; `mimir-tui logs` may say why")
 }
 
+// decodeResult reads the text of a result into out, or returns the error that the text holds.
 func decodeResult(result *sdk.CallToolResult, out any) error {
 	var text []byte
 	for _, content := range result.Content {
@@ -82,12 +83,14 @@ func (c *Client) connect(ctx context.Context) (*sdk.ClientSession, error) {
 		return nil, op.AsError(err, op.CodeUnavailable)
 	}
 	client := sdk.NewClient(&sdk.Implementation{Name: "mimir-tui"}, nil)
-	if c.session, err = client.Connect(ctx, link.wire, &sdk.ClientSessionOptions{ProtocolVersion: clientProtocol}); err != nil {
+	c.session, err = client.Connect(ctx, link.wire, &sdk.ClientSessionOptions{ProtocolVersion: clientProtocol})
+	if err != nil {
 		return nil, op.AsError(errors.Join(err, link.Close()), op.CodeUnavailable)
 	}
 	return c.session, nil
 }
 
+// drop closes a session, and forgets it unless another call has already replaced it.
 func (c *Client) drop(session *sdk.ClientSession) {
 	c.mu.Lock()
 	if c.session == session {

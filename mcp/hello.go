@@ -15,7 +15,7 @@ import (
 const (
 	methodHello  = "mimir/hello"
 	helloTimeout = 10 * time.Second
-	// callIDKey is where, in a call's _meta, the id goes that makes a resend harmless.
+	// callIDKey is the member of a call's _meta that holds its id, which makes a resend harmless.
 	callIDKey = "mimir/call"
 )
 
@@ -30,23 +30,32 @@ type Hello struct {
 	DryRun    bool     `json:"dry_run,omitempty"`
 	Toolsets  []string `json:"toolsets,omitempty"`
 	MaxGraphs int      `json:"max_graphs,omitempty"`
-	// PIDs are the client's process and its parent, and Brief says that it goes after a call or two.
-	PIDs  []int `json:"pids,omitempty"`
-	Brief bool  `json:"brief,omitempty"`
+	// PIDs are the client's process and its parent.
+	PIDs []int `json:"pids,omitempty"`
+	// Brief says that the client disconnects after a call or two, as a hook does.
+	Brief bool `json:"brief,omitempty"`
 	// BaseURL and Provider are what the client was told to use, if anything.
 	BaseURL  string `json:"base_url,omitempty"`
 	Provider string `json:"provider,omitempty"`
 	// Environment is the client's, for the commands of the runs that it starts.
 	Environment []string `json:"environment,omitempty"`
-	// Wishes has a fingerprint of each other setting that it was given.
+	// Wishes has a fingerprint of each other setting that the client was given.
 	Wishes map[string]string `json:"wishes,omitempty"`
 }
 
 // Origin returns a caller of that role with these preferences.
 func (h Hello) Origin(role op.Role) op.Origin {
 	return op.Origin{
-		Role: role, Client: h.Client, Folder: h.Folder, Project: h.Project, Model: h.Model, DryRun: h.DryRun,
-		Toolsets: h.Toolsets, MaxGraphs: h.MaxGraphs, PIDs: h.PIDs, Environment: h.Environment,
+		Role:        role,
+		Client:      h.Client,
+		Folder:      h.Folder,
+		Project:     h.Project,
+		Model:       h.Model,
+		DryRun:      h.DryRun,
+		Toolsets:    h.Toolsets,
+		MaxGraphs:   h.MaxGraphs,
+		PIDs:        h.PIDs,
+		Environment: h.Environment,
 	}
 }
 
@@ -54,14 +63,14 @@ func (h Hello) Origin(role op.Role) op.Origin {
 type Welcome struct {
 	Role op.Role `json:"role"`
 	PID  int     `json:"pid"`
-	// DataDir is the folder that it owns.
+	// DataDir is the owner's data folder.
 	DataDir string `json:"data_dir,omitempty"`
 	// Notice is something that the client's user should be told.
 	Notice  string    `json:"notice,omitempty"`
 	Refusal *op.Error `json:"refusal,omitempty"`
 }
 
-// Link is a connection to an owner that has welcomed it.
+// Link is a connection to an owner that has accepted its Hello.
 type Link struct {
 	Welcome
 	wire *wire
@@ -80,21 +89,25 @@ func Dial(ctx context.Context, socket string, role op.Role, hello Hello) (*Link,
 		return nil, err
 	}
 	w := newWire(conn, conn, maxReplyBytes)
-	keep := context.AfterFunc(ctx, func() { _ = w.Close() })
-	welcome, err := introduce(ctx, w, hello)
+	stopClosing := context.AfterFunc(ctx, func() { _ = w.Close() }) // a read does not watch ctx
+	welcome, err := sendHello(ctx, w, hello)
 	switch {
 	case err != nil:
 	case welcome.Refusal != nil:
 		err = welcome.Refusal
 	case welcome.Role != role:
 		err = op.Errorf(op.CodeForbidden, "%s is not the socket for this client; leave --socket out", socket)
-	case keep():
-		return &Link{Welcome: welcome, wire: w}, nil
-	default:
-		err = ctx.Err()
 	}
-	_ = w.Close()
-	return nil, err
+	if err != nil {
+		_ = w.Close()
+		return nil, err
+	}
+
+	if !stopClosing() { // ctx ended first
+		_ = w.Close()
+		return nil, ctx.Err()
+	}
+	return &Link{Welcome: welcome, wire: w}, nil
 }
 
 // Identify asks who listens on a socket of either role.
@@ -107,19 +120,20 @@ func Identify(ctx context.Context, socket string) (Welcome, error) {
 	}
 	w := newWire(conn, conn, maxRequestBytes)
 	defer w.Close()
-	defer context.AfterFunc(ctx, func() { _ = w.Close() })()
-	return introduce(ctx, w, Hello{Brief: true})
+	stopClosing := context.AfterFunc(ctx, func() { _ = w.Close() })
+	defer stopClosing()
+	return sendHello(ctx, w, Hello{Brief: true})
 }
 
-// Close ends a link that was put to no use.
+// Close ends a link that was never handed to a Client or a Bridge.
 func (l *Link) Close() error { return l.wire.Close() }
 
-func introduce(ctx context.Context, w *wire, hello Hello) (welcome Welcome, err error) {
+func sendHello(ctx context.Context, w *wire, hello Hello) (welcome Welcome, err error) {
 	params, err := json.Marshal(hello)
 	if err != nil {
 		return welcome, err
 	}
-	result, err := exchange(ctx, w, &jsonrpc.Request{ID: ownID(methodHello), Method: methodHello, Params: params})
+	result, err := exchange(ctx, w, &jsonrpc.Request{ID: stringID(methodHello), Method: methodHello, Params: params})
 	if err != nil {
 		return welcome, err
 	}
@@ -142,7 +156,7 @@ func exchange(ctx context.Context, w *wire, request *jsonrpc.Request) (json.RawM
 	return nil, fmt.Errorf("%s got no answer", request.Method)
 }
 
-func ownID(name string) jsonrpc.ID {
-	id, _ := jsonrpc.MakeID(name) // a string is always an id
+func stringID(name string) jsonrpc.ID {
+	id, _ := jsonrpc.MakeID(name) // a string is always a valid id
 	return id
 }

@@ -10,7 +10,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"slices"
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -20,40 +19,44 @@ import (
 )
 
 const (
-	// httpPresence is how long a request counts as a connected agent, since HTTP
+	// httpClientLifetime is how long a request counts as a connected agent, since HTTP
 	// has no connection to count.
-	httpPresence      = 10 * time.Minute
-	idleSession       = time.Hour
-	maxHandshakeBytes = 1 << 20
+	httpClientLifetime = 10 * time.Minute
+	sessionIdleTimeout = time.Hour
+	maxHandshakeBytes  = 1 << 20
 )
 
 // ListenHTTP serves agents over Streamable HTTP on a loopback port, and returns
 // the URL.
 func (s *Server) ListenHTTP(port int, access Access) (string, error) {
 	// No bridge resends these calls, so they answer as soon as the server closes.
-	tools := s.tools(s.accepting, op.Origin{Role: op.Agent}, nil, s.noter(op.ViaHTTP))
+	tools := s.newToolServer(s.accepting, op.Origin{Role: op.Agent}, nil, s.recorderFor(op.ViaHTTP))
 	routes := http.NewServeMux()
-	routes.Handle("/mcp", s.counted(streamable(tools)))
-	executions := rest.Handler(s.options.Registry, true, access.granted, s.noter(op.ViaRoutes))
-	routes.Handle("/api/", s.counted(s.ending(executions)))
-	url, err := s.listenOnPort(port, requiring(access.granted, routes), func() {
-		for session := range tools.Sessions() { // a session's open stream would hold up the shutdown
-			if session.ID() != "" {
-				s.goroutines.Go(func() { _ = session.Close() })
-			}
-		}
-	})
+	routes.Handle("/mcp", s.countAsClient(newStreamableHandler(tools)))
+	guardedRoutes := rest.Handler(s.options.Registry, rest.GuardedRoutes, access.isAuthorized, s.recorderFor(op.ViaRoutes))
+	routes.Handle("/api/", s.countAsClient(s.cancelOnClose(guardedRoutes)))
+	closeSessions := func() { s.closeSessions(tools) }
+	url, err := s.listenOnPort(port, requireAccess(access.isAuthorized, routes), closeSessions)
 	if err != nil {
 		return "", err
 	}
 	return url + "/mcp", nil
 }
 
+// closeSessions ends a server's HTTP sessions, whose open streams would hold up the shutdown.
+func (s *Server) closeSessions(server *sdk.Server) {
+	for session := range server.Sessions() {
+		if session.ID() != "" {
+			s.goroutines.Go(func() { _ = session.Close() })
+		}
+	}
+}
+
 // ListenREST serves the operations that have a route on a loopback port, and
 // returns the URL. Mimir's own user needs the token for only some of them.
 func (s *Server) ListenREST(port int, access Access) (string, error) {
-	routes := rest.Handler(s.options.Registry, false, access.granted, s.noter(op.ViaRoutes))
-	return s.listenOnPort(port, requiring(access.admitted, s.counted(routes)), func() {})
+	routes := rest.Handler(s.options.Registry, rest.UnguardedRoutes, access.isAuthorized, s.recorderFor(op.ViaRoutes))
+	return s.listenOnPort(port, requireAccess(access.isAuthenticated, s.countAsClient(routes)), func() {})
 }
 
 // ListenRESTSocket serves the routes of ListenREST that need no token, on a Unix socket that only this user can open.
@@ -62,13 +65,16 @@ func (s *Server) ListenRESTSocket(path string) error {
 	if err != nil {
 		return err
 	}
-	routes := rest.Handler(s.options.Registry, false, Access{}.granted, s.noter(op.ViaRoutes))
-	s.serveHTTP(listener, s.counted(routes), func() {})
+	routes := rest.Handler(s.options.Registry, rest.UnguardedRoutes, Access{}.isAuthorized, s.recorderFor(op.ViaRoutes))
+	s.serveHTTP(listener, s.countAsClient(routes), func() {})
 	return nil
 }
 
-func (s *Server) noter(via string) rest.Noter {
-	return func(from op.Origin, operation string) func(error) { return s.guests.begin(nil, via, from, operation) }
+// recorderFor returns the recorder for callers that have no lasting connection.
+func (s *Server) recorderFor(via string) rest.CallRecorder {
+	return func(from op.Origin, operation string) func(error) {
+		return s.clients.beginCall(nil, via, from, operation)
+	}
 }
 
 func (s *Server) listenOnPort(port int, handler http.Handler, onClose func()) (string, error) {
@@ -76,14 +82,18 @@ func (s *Server) listenOnPort(port int, handler http.Handler, onClose func()) (s
 	if err != nil {
 		return "", err
 	}
-	s.serveHTTP(listener, local(handler), onClose)
+	s.serveHTTP(listener, rejectWebPages(handler), onClose)
 	return "http://" + listener.Addr().String(), nil
 }
 
+// serveHTTP serves in the background until the server closes, and calls onClose just before it shuts down.
 func (s *Server) serveHTTP(listener net.Listener, handler http.Handler, onClose func()) {
 	server := &http.Server{
-		Handler: handler, ConnContext: withPeer, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
-		ErrorLog: slog.NewLogLogger(s.options.Log.Handler(), slog.LevelDebug),
+		Handler:           handler,
+		ConnContext:       withPeerLookup,
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+		ErrorLog:          slog.NewLogLogger(s.options.Log.Handler(), slog.LevelDebug),
 	}
 	s.goroutines.Go(func() {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
@@ -92,68 +102,86 @@ func (s *Server) serveHTTP(listener net.Listener, handler http.Handler, onClose 
 	})
 	s.goroutines.Go(func() {
 		<-s.accepting.Done()
-		ctx, cancel := context.WithTimeout(context.Background(), lastReplies)
+		ctx, cancel := context.WithTimeout(context.Background(), shutdownGrace)
 		defer cancel()
 		onClose()
-		if server.Shutdown(ctx) != nil {
+		if err := server.Shutdown(ctx); err != nil {
 			_ = server.Close()
 		}
 	})
 }
 
-// streamable gives a session to a client that asks for one, which carries its
-// name and its cancellations. Any other request is served by itself, and so a
-// client whose session went with an earlier owner notices nothing.
-func streamable(tools *sdk.Server) http.Handler {
-	handler := func(options sdk.StreamableHTTPOptions) http.Handler {
-		options.MaxRequestBodyBytes = maxRequestBytes
-		return sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return tools }, &options)
-	}
-	inSession := handler(sdk.StreamableHTTPOptions{SessionTimeout: idleSession})
-	byItself := handler(sdk.StreamableHTTPOptions{Stateless: true, PropagateRequestCancellation: true})
+// newStreamableHandler serves MCP's Streamable HTTP. A client that asks for a session gets one, which carries its
+// name and its cancellations. Any other request is served statelessly, so a client whose session ended with an
+// earlier owner notices nothing.
+func newStreamableHandler(tools *sdk.Server) http.Handler {
+	getServer := func(*http.Request) *sdk.Server { return tools }
+	stateful := sdk.NewStreamableHTTPHandler(getServer, &sdk.StreamableHTTPOptions{
+		SessionTimeout:      sessionIdleTimeout,
+		MaxRequestBodyBytes: maxRequestBytes,
+	})
+	stateless := sdk.NewStreamableHTTPHandler(getServer, &sdk.StreamableHTTPOptions{
+		Stateless:                    true,
+		PropagateRequestCancellation: true,
+		MaxRequestBodyBytes:          maxRequestBytes,
+	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if id := r.Header.Get("Mcp-Session-Id"); id == "" && initializes(r) || id != "" && hasSession(tools, id) {
-			inSession.ServeHTTP(w, r)
+		if belongsToSession(r, tools) {
+			stateful.ServeHTTP(w, r)
 		} else {
-			byItself.ServeHTTP(w, r)
+			stateless.ServeHTTP(w, r)
 		}
 	})
 }
 
-func hasSession(server *sdk.Server, id string) bool {
-	return slices.ContainsFunc(slices.Collect(server.Sessions()), func(session *sdk.ServerSession) bool { return session.ID() == id })
+// belongsToSession reports whether a request starts a session, or names a session that the server has.
+func belongsToSession(r *http.Request, server *sdk.Server) bool {
+	id := r.Header.Get("Mcp-Session-Id")
+	if id == "" {
+		return isInitialize(r)
+	}
+	for session := range server.Sessions() {
+		if session.ID() == id {
+			return true
+		}
+	}
+	return false
 }
 
-// initializes looks into a request's body, and leaves it to be read again.
-func initializes(r *http.Request) bool {
-	var start bytes.Buffer
+// isInitialize reports whether a request is MCP's initialize. It leaves the body to be read again.
+func isInitialize(r *http.Request) bool {
+	var consumed bytes.Buffer
 	var message struct{ Method string }
-	_ = json.NewDecoder(io.TeeReader(io.LimitReader(r.Body, maxHandshakeBytes), &start)).Decode(&message) // the SDK refuses what is not JSON
-	r.Body = io.NopCloser(io.MultiReader(&start, r.Body))
+	decoder := json.NewDecoder(io.TeeReader(io.LimitReader(r.Body, maxHandshakeBytes), &consumed))
+	_ = decoder.Decode(&message) // the SDK refuses a body that is not JSON
+	r.Body = io.NopCloser(io.MultiReader(&consumed, r.Body))
 	return message.Method == "initialize"
 }
 
-// ending ends the requests that wait or stream once the server closes.
-func (s *Server) ending(next http.Handler) http.Handler {
+// cancelOnClose ends the requests that wait or stream once the server closes.
+func (s *Server) cancelOnClose(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithCancel(r.Context())
 		defer cancel()
-		defer context.AfterFunc(s.accepting, cancel)()
+		stop := context.AfterFunc(s.accepting, cancel)
+		defer stop()
 		next.ServeHTTP(w, r.WithContext(ctx))
 	})
 }
 
-func (s *Server) counted(next http.Handler) http.Handler {
+// countAsClient notes the time of each request, so that HTTP counts as one connected agent for a while.
+func (s *Server) countAsClient(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		known := s.heardOverHTTP()
-		if s.lastRequest.Store(new(time.Now())); !known {
+		wasCounted := s.hasRecentHTTPRequest()
+		s.lastHTTPRequest.Store(new(time.Now()))
+		if !wasCounted {
 			s.options.OnClients()
 		}
 		next.ServeHTTP(w, r)
 	})
 }
 
-func (s *Server) heardOverHTTP() bool {
-	last := s.lastRequest.Load()
-	return last != nil && time.Since(*last) < httpPresence
+func (s *Server) hasRecentHTTPRequest() bool {
+	last := s.lastHTTPRequest.Load()
+	return last != nil && time.Since(*last) < httpClientLifetime
 }

@@ -18,46 +18,49 @@ const (
 	inlineRequestsSince = "2026-07-28"
 )
 
-// clientRoots finds the folder of a client that started Mimir in none of its own, as Cursor starts servers in the
-// home folder. It asks once, and again after the client has said that its roots changed. A nil one never asks:
-// over HTTP, a client must not choose the folder that its runs may read.
+// clientRoots finds the working folder of a client that started Mimir somewhere else, as Cursor starts servers in the
+// home folder. It asks the client for its roots once, and again after the client has said that they changed.
+//
+// A nil *clientRoots never asks. HTTP uses nil, since there a client must not choose the folder that its runs may read.
 type clientRoots struct {
 	isWorkFolder func(path string) bool
 
-	mu     sync.Mutex
-	known  bool
-	folder string
+	// mu is held while the client is asked, so that concurrent calls wait for the one answer.
+	mu      sync.Mutex
+	isKnown bool
+	folder  string // empty if no root is a working folder
 }
 
-// folderFor returns the client's first root, or else the folder that it started in. If it returns a question,
+// folderFor returns the client's first usable root, or else startFolder. If it returns a question instead,
 // that is the call's result, and the client sends the call again with the answer.
 //
 //nolint:staticcheck // roots are deprecated, and still how editors name their folder
 func (r *clientRoots) folderFor(
-	ctx context.Context, call *sdk.CallToolRequest, started string,
-) (string, *sdk.CallToolResult) {
+	ctx context.Context, call *sdk.CallToolRequest, startFolder string,
+) (folder string, question *sdk.CallToolResult) {
 	capabilities := call.ClientCapabilities()
 	if r == nil || capabilities == nil || capabilities.RootsV2 == nil {
-		return started, nil
+		return startFolder, nil
 	}
+
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	answer, answered := call.Params.InputResponses[rootsKey].(*sdk.ListRootsResult)
-	switch {
-	case answered:
-	case r.known:
-		return cmp.Or(r.folder, started), nil
-	case call.ProtocolVersion() >= inlineRequestsSince:
-		return "", &sdk.CallToolResult{InputRequests: sdk.InputRequestMap{rootsKey: &sdk.ListRootsParams{}}}
-	default:
-		// The answer serves later calls too, so it outlasts this one.
+	answer, isAnswered := call.Params.InputResponses[rootsKey].(*sdk.ListRootsResult)
+	if !isAnswered {
+		if r.isKnown {
+			return cmp.Or(r.folder, startFolder), nil
+		}
+		if call.ProtocolVersion() >= inlineRequestsSince {
+			return "", &sdk.CallToolResult{InputRequests: sdk.InputRequestMap{rootsKey: &sdk.ListRootsParams{}}}
+		}
+		// The answer serves later calls too, so cancelling this call does not cancel the question.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), rootsTimeout)
 		defer cancel()
 		answer, _ = call.Session.ListRoots(ctx, nil) // a client that does not answer has no roots
 	}
-	r.known = true
+	r.isKnown = true
 	r.folder = r.firstFolder(answer)
-	return cmp.Or(r.folder, started), nil
+	return cmp.Or(r.folder, startFolder), nil
 }
 
 //nolint:staticcheck // as above
@@ -77,11 +80,12 @@ func (r *clientRoots) firstFolder(answer *sdk.ListRootsResult) string {
 	return ""
 }
 
+// forget makes the next call ask for the roots again.
 func (r *clientRoots) forget(context.Context, *sdk.RootsListChangedRequest) {
 	if r == nil {
 		return
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.known = false
+	r.isKnown = false
 }

@@ -16,8 +16,8 @@ import (
 	"mimir/engine/op"
 )
 
-// lastReplies is how long the calls in flight get to answer when the server stops.
-const lastReplies = 2 * time.Second
+// shutdownGrace is how long the calls in flight get to answer when the server stops.
+const shutdownGrace = 2 * time.Second
 
 // Options is what a Server works with.
 type Options struct {
@@ -25,28 +25,32 @@ type Options struct {
 	Version  string
 	DataDir  string
 	Log      *slog.Logger
-	// Toolsets are listed for an agent that asks for none. Empty is all of them.
+	// Toolsets are listed for an agent that names no toolsets itself. Empty means all toolsets.
 	Toolsets []string
 	// Greet may refuse a client, or give it a notice.
 	Greet func(Hello) (notice string, err error)
 	// OnClients is called when the number of connected agents changes.
 	OnClients func()
-	// IsWorkFolder says whether a client works in a folder. One that started elsewhere is asked for its roots.
+	// IsWorkFolder reports whether a folder can be a client's working folder.
+	// A client that started in any other folder is asked for its roots.
 	IsWorkFolder func(path string) bool
 }
 
 // Server publishes a registry's operations as MCP tools.
 type Server struct {
-	options     Options
-	agents      atomic.Int32
-	lastRequest atomic.Pointer[time.Time] // over HTTP
-	goroutines  sync.WaitGroup
-	guests      guestBook
+	options         Options
+	connectedAgents atomic.Int32
+	lastHTTPRequest atomic.Pointer[time.Time]
+	goroutines      sync.WaitGroup
+	clients         clientLog
 
-	// The three stages of closing, in order.
-	accepting, calls, connections lifetime
+	// The server closes in three stages, in this order.
+	accepting   lifetime // when it ends, the listeners close and requests over HTTP reply with what they have
+	calls       lifetime // when it ends, the calls that wait on sockets reply with what they have
+	connections lifetime // when it ends, every connection is cut
 }
 
+// lifetime is a context together with the function that ends it.
 type lifetime struct {
 	context.Context
 	end context.CancelFunc
@@ -54,7 +58,7 @@ type lifetime struct {
 
 func newLifetime() lifetime {
 	ctx, cancel := context.WithCancel(context.Background())
-	return lifetime{ctx, cancel}
+	return lifetime{Context: ctx, end: cancel}
 }
 
 // NewServer returns a server that listens nowhere yet.
@@ -62,26 +66,38 @@ func NewServer(options Options) *Server {
 	return &Server{options: options, accepting: newLifetime(), calls: newLifetime(), connections: newLifetime()}
 }
 
-// Clients counts the connected agents, and those that lately used HTTP as one.
+// Clients counts the connected agents. All recent requests over HTTP together count as one agent.
 func (s *Server) Clients() int {
-	if s.heardOverHTTP() {
-		return int(s.agents.Load()) + 1
+	if s.hasRecentHTTPRequest() {
+		return int(s.connectedAgents.Load()) + 1
 	}
-	return int(s.agents.Load())
+	return int(s.connectedAgents.Load())
 }
 
-// listenOnSocket makes a Unix socket that only this user can open. It replaces a dead socket, and nothing else.
+// listenOnSocket makes a Unix socket that only this user can open.
 func (s *Server) listenOnSocket(path string) (net.Listener, error) {
-	if info, err := os.Lstat(path); err == nil && info.Mode().Type() == fs.ModeSocket {
-		if conn, err := new(net.Dialer).DialContext(s.accepting, "unix", path); err == nil {
-			_ = conn.Close()
-		} else if err := os.Remove(path); err != nil {
+	if s.isStaleSocket(path) {
+		if err := os.Remove(path); err != nil {
 			return nil, err
 		}
 	}
 	umask := syscall.Umask(0o177) // a chmod afterwards would leave a moment in which others can connect
 	defer syscall.Umask(umask)
 	return new(net.ListenConfig).Listen(s.accepting, "unix", path)
+}
+
+// isStaleSocket reports whether path is a socket on which nobody listens. No other file is ever replaced.
+func (s *Server) isStaleSocket(path string) bool {
+	info, err := os.Lstat(path)
+	if err != nil || info.Mode().Type() != fs.ModeSocket {
+		return false
+	}
+	conn, err := new(net.Dialer).DialContext(s.accepting, "unix", path)
+	if err != nil {
+		return true
+	}
+	_ = conn.Close()
+	return false
 }
 
 // Listen serves one role on a Unix socket that only this user can open.
@@ -104,7 +120,7 @@ func (s *Server) accept(listener net.Listener, role op.Role) {
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
-		if err != nil { // most likely out of descriptors, which passes
+		if err != nil { // most likely out of file descriptors, which is temporary
 			s.options.Log.Warn("cannot accept a connection", "error", err)
 			time.Sleep(100 * time.Millisecond)
 			continue
@@ -116,21 +132,25 @@ func (s *Server) accept(listener net.Listener, role op.Role) {
 // Serve serves one connection until its input ends and every call on it has
 // been answered, or the server closes.
 func (s *Server) Serve(in io.ReadCloser, out io.Writer, from op.Origin) {
-	session := &session{wire: newWire(in, out, maxRequestBytes), server: s, from: from, open: map[any]time.Time{}}
-	defer session.Close()
-	defer context.AfterFunc(s.connections, func() { _ = session.Close() })()
-	defer context.AfterFunc(s.calls, session.closeWhenAnswered)()
-	if err := session.run(); err != nil && !errors.Is(err, io.EOF) {
+	conn := &serverConn{wire: newWire(in, out, maxRequestBytes), server: s, from: from, inFlight: map[any]time.Time{}}
+	defer conn.Close()
+	stopCutting := context.AfterFunc(s.connections, func() { _ = conn.Close() })
+	defer stopCutting()
+	stopDraining := context.AfterFunc(s.calls, conn.closeWhenAnswered)
+	defer stopDraining()
+
+	if err := conn.serve(); err != nil && !errors.Is(err, io.EOF) {
 		s.options.Log.Debug("a connection ended", "error", err)
 	}
 }
 
-// Close stops serving. With answer, the calls that wait reply with what they
-// have; without it they are cut off, so that bridges send them to the next owner.
-func (s *Server) Close(answer bool) {
+// Close stops serving. With answerCalls, the calls that wait reply with what they have.
+// Without it they are cut off, so that bridges send them to the next owner.
+func (s *Server) Close(answerCalls bool) {
 	s.accepting.end()
-	if answer {
-		defer time.AfterFunc(lastReplies, s.connections.end).Stop()
+	if answerCalls {
+		deadline := time.AfterFunc(shutdownGrace, s.connections.end)
+		defer deadline.Stop()
 		s.calls.end()
 	} else {
 		s.connections.end()

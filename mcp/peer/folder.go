@@ -9,19 +9,19 @@ import (
 	"strings"
 )
 
-// WorkingFolder returns that of this user's process which is connected from client to server.
-// It is empty whenever that cannot be told.
+// WorkingFolder returns the working folder of the process that is connected from client to server.
+// It is empty if the process is another user's, or cannot be found.
 func WorkingFolder(ctx context.Context, client, server netip.AddrPort) string {
 	if runtime.GOOS != "linux" {
 		return lsofFolder(ctx, systemLsof, client, server)
 	}
-	s, isOwn := ownSocket(client, server)
+	clientSocket, isOwn := ownSocket(client, server)
 	if !isOwn {
 		return ""
 	}
 	descriptors, _ := filepath.Glob("/proc/[0-9]*/fd/*") // the pattern is valid
 	for _, descriptor := range descriptors {
-		if target, _ := os.Readlink(descriptor); target == "socket:["+s.inode+"]" {
+		if target, _ := os.Readlink(descriptor); target == "socket:["+clientSocket.inode+"]" {
 			process := filepath.Dir(filepath.Dir(descriptor))
 			folder, _ := os.Readlink(filepath.Join(process, "cwd")) // it may have just exited
 			return folder

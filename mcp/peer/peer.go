@@ -18,14 +18,14 @@ import (
 )
 
 const (
-	// tableReads is how often Linux's table is read, since a row can be missed while others come and go.
+	// tableReads is how often Linux's socket table is read, since a row can be missed while other rows come and go.
 	tableReads  = 3
 	lsofTimeout = 5 * time.Second
 	systemLsof  = "/usr/sbin/lsof"
 )
 
 // IsOwnUser reports whether this user holds the socket that is connected from client to server.
-// It is false whenever that cannot be told.
+// It is false if the socket cannot be found.
 func IsOwnUser(ctx context.Context, client, server netip.AddrPort) bool {
 	if runtime.GOOS != "linux" {
 		return lsofProcess(ctx, systemLsof, client, server) != ""
@@ -34,7 +34,7 @@ func IsOwnUser(ctx context.Context, client, server netip.AddrPort) bool {
 	return isOwn
 }
 
-// socket is a row of Linux's table.
+// socket is a row of Linux's socket table.
 type socket struct {
 	uid   int
 	inode string
@@ -71,7 +71,8 @@ func socketInFile(path string, client, server netip.AddrPort) (_ socket, found b
 func socketInTable(table io.Reader, client, server netip.AddrPort) (_ socket, found bool) {
 	const uidColumn, inodeColumn = 7, 9
 	ends := ": " + procAddress(client) + " " + procAddress(server) + " "
-	for rows := bufio.NewScanner(table); rows.Scan(); {
+	rows := bufio.NewScanner(table)
+	for rows.Scan() {
 		if !strings.Contains(rows.Text(), ends) {
 			continue
 		}
@@ -97,8 +98,8 @@ func procAddress(address netip.AddrPort) string {
 
 var withoutIPv6Prefix = strings.NewReplacer("[::ffff:", "", "[::", "", "]", "")
 
-// lsofProcess returns the id of this user's process that has the client's end, or nothing. macOS has no public call
-// that does so.
+// lsofProcess returns the id of this user's process that has the client's end, or an empty string.
+// It runs lsof because macOS has no public system call for this.
 func lsofProcess(ctx context.Context, lsof string, client, server netip.AddrPort) (pid string) {
 	listed := runLsof(ctx, lsof, "-u", strconv.Itoa(os.Geteuid()), fmt.Sprint("-iTCP:", client.Port()))
 	for line := range strings.SplitSeq(withoutIPv6Prefix.Replace(listed), "\n") {
