@@ -46,8 +46,8 @@ var wholeCompletion = dialect{
 		for i, call := range t.Calls {
 			calls = append(calls, wholeCall("call_"+t.callID(i), call.Name, call.Arguments))
 		}
-		said := object{"role": assistant, "content": orNull(strings.Join(t.Text, "")), "tool_calls": calls}
-		choices := []object{{"index": 0, "message": said, "finish_reason": t.finishReason()}}
+		reply := object{"role": assistant, "content": orNull(strings.Join(t.Text, "")), "tool_calls": calls}
+		choices := []object{{"index": 0, "message": reply, "finish_reason": t.finishReason()}}
 		send(t.w, object{"object": "chat.completion", "choices": choices, "usage": t.usage()})
 	},
 }

@@ -40,5 +40,5 @@ var DeepSeek = Profile{
 }
 
 func reasoningContentIsIntact(s *Server, position int, turn message) bool {
-	return turn.ReasoningContent != nil && s.thought(position, *turn.ReasoningContent)
+	return turn.ReasoningContent != nil && s.hasSentReasoning(position, *turn.ReasoningContent)
 }

@@ -40,7 +40,8 @@ func (s *Server) embed(w http.ResponseWriter, r *http.Request) {
 		data    []object
 	)
 	for i, text := range body.Input {
-		vector, status := []float32(nil), http.StatusNotFound
+		var vector []float32
+		status := http.StatusNotFound
 		if embedder != nil {
 			vector, status = embedder(r.Context(), body.Model, text)
 		}
@@ -49,7 +50,8 @@ func (s *Server) embed(w http.ResponseWriter, r *http.Request) {
 			send(w, object{"error": "model says no"})
 			return
 		}
-		vectors, data = append(vectors, vector), slices.Insert(data, 0, object{"index": i, "embedding": vector})
+		vectors = append(vectors, vector)
+		data = slices.Insert(data, 0, object{"index": i, "embedding": vector})
 	}
 	s.mu.Lock()
 	s.embedded = append(s.embedded, body.Input...)

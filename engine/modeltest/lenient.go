@@ -9,13 +9,13 @@ var lenient = Profile{
 		s.ollamaRoutes(routes)
 		routes.HandleFunc("POST /api/chat", s.chat(ollamaDialect))
 		routes.HandleFunc("GET /openai/v1/models", s.listModels(ownedBy("library")))
-		routes.HandleFunc("POST /openai/v1/chat/completions", s.chat(leastCompletions))
+		routes.HandleFunc("POST /openai/v1/chat/completions", s.chat(minimalCompletions))
 		routes.HandleFunc("POST /openai/v1/embeddings", s.embed)
 	},
 }
 
-// leastCompletions gives its calls no id, and ends without [DONE].
-var leastCompletions = dialect{
+// minimalCompletions gives its calls no id, and ends without [DONE].
+var minimalCompletions = dialect{
 	reasoning: func(t *turn, chunk string) { t.bareDelta(object{"reasoning_content": chunk}) },
 	text:      func(t *turn, chunk string) { t.bareDelta(object{"content": chunk}) },
 	call: func(t *turn, index int, call ToolCall) {

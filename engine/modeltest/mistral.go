@@ -68,11 +68,11 @@ func mistralError(message any) object {
 }
 
 func extraInput(location ...any) *refusal {
-	const said = "Extra inputs are not permitted"
-	fault := object{"type": "extra_forbidden", "loc": append([]any{"body"}, location...), "msg": said}
+	const message = "Extra inputs are not permitted"
+	fault := object{"type": "extra_forbidden", "loc": append([]any{"body"}, location...), "msg": message}
 	return &refusal{
 		status:  http.StatusUnprocessableEntity,
-		message: fmt.Sprint(said, ": ", location),
+		message: fmt.Sprint(message, ": ", location),
 		body:    mistralError(object{"detail": []object{fault}}),
 	}
 }

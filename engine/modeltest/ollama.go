@@ -57,7 +57,7 @@ func argumentsAreAnObject(call sentCall) *refusal {
 }
 
 func thinkingIsIntact(s *Server, position int, turn message) bool {
-	return s.thought(position, turn.Thinking)
+	return s.hasSentReasoning(position, turn.Thinking)
 }
 
 // loadWithinWindow loads the model with the context size of the request, which the prompt then has to fit.

@@ -16,7 +16,7 @@ const (
 // key is the one that every hosted profile takes.
 const key = "key-of-the-profile"
 
-// Profile is the rules and the habits of one product, as its documentation and its users report them.
+// Profile is the rules and the behaviour of one product, as its documentation and its users report them.
 type Profile struct {
 	Name string
 	// Model and Key are what a user has to set, beside the server's URL.

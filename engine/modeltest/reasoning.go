@@ -12,17 +12,17 @@ func signature(position int) string {
 	return base64.StdEncoding.EncodeToString(fmt.Appendf(nil, "the reasoning of turn %d", position))
 }
 
-func (s *Server) keepThought(position int, reasoning string) {
+func (s *Server) recordReasoning(position int, reasoning string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.thoughts[position] = append(s.thoughts[position], strings.TrimSpace(reasoning))
+	s.sentReasoning[position] = append(s.sentReasoning[position], strings.TrimSpace(reasoning))
 }
 
-// thought reports whether the server has sent this reasoning at that position of any conversation.
-func (s *Server) thought(position int, reasoning string) bool {
+// hasSentReasoning reports whether the server has sent this reasoning at that position of any conversation.
+func (s *Server) hasSentReasoning(position int, reasoning string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.Contains(s.thoughts[position], strings.TrimSpace(reasoning))
+	return slices.Contains(s.sentReasoning[position], strings.TrimSpace(reasoning))
 }
 
 // reasoningComesBack refuses a conversation in which a turn that called a tool fails the check.

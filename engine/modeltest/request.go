@@ -160,7 +160,7 @@ func (r *request) call() Call {
 			continue
 		}
 		call.Prompt += m.Content.text
-		call.Messages = append(call.Messages, Message{m.Role, m.Content.text})
+		call.Messages = append(call.Messages, Message{Role: m.Role, Content: m.Content.text})
 	}
 	for _, declared := range r.Tools {
 		call.Tools = append(call.Tools, declared.Function.Name)

@@ -145,5 +145,5 @@ func reasoningItemsAreWhole(r *request) *refusal {
 }
 
 func encryptedContentIsIntact(s *Server, position int, turn message) bool {
-	return turn.Thinking == signature(position) || s.thought(position, "")
+	return turn.Thinking == signature(position) || s.hasSentReasoning(position, "")
 }

@@ -51,7 +51,9 @@ type Reply struct {
 func Say(text string) Reply { return Reply{Text: strings.SplitAfter(text, " ")} }
 
 // Use is a reply that calls one tool.
-func Use(name, arguments string) Reply { return Reply{Calls: []ToolCall{{name, arguments}}} }
+func Use(name, arguments string) Reply {
+	return Reply{Calls: []ToolCall{{Name: name, Arguments: arguments}}}
+}
 
 // Script answers a call. It may block until ctx is done.
 type Script func(ctx context.Context, call Call) Reply

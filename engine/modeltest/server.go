@@ -1,5 +1,5 @@
 // Package modeltest is a scripted model behind a real HTTP server. Start gives a lenient server that speaks both
-// Ollama's protocol and OpenAI's. StartProfile gives one that has the rules and the habits of a real product.
+// Ollama's protocol and OpenAI's. StartProfile gives one that has the rules and the behaviour of a real product.
 package modeltest
 
 import (
@@ -22,15 +22,15 @@ type Server struct {
 	script  Script
 	http    *httptest.Server
 
-	mu       sync.Mutex
-	calls    []Call
-	refusals []string
-	models   []string
-	thoughts map[int][]string // the reasoning that was sent, by the position of its turn
-	windows  map[string]int   // the context size of each model that Ollama has loaded
-	loads    int
-	embedder Embedder
-	embedded []string
+	mu            sync.Mutex
+	calls         []Call
+	refusals      []string
+	models        []string
+	sentReasoning map[int][]string // the reasoning that was sent, by the position of its turn
+	windows       map[string]int   // the context size of each model that Ollama has loaded
+	loads         int
+	embedder      Embedder
+	embedded      []string
 }
 
 // Start runs a lenient server until the test ends. Its address plus /openai is a server that is not Ollama.
@@ -43,11 +43,11 @@ func Start(tb testing.TB, script Script) *Server {
 func StartProfile(tb testing.TB, profile Profile, script Script) *Server {
 	tb.Helper()
 	s := &Server{
-		profile:  profile,
-		script:   script,
-		models:   append(slices.Clone(profile.otherModels), profile.Model),
-		thoughts: map[int][]string{},
-		windows:  map[string]int{},
+		profile:       profile,
+		script:        script,
+		models:        append(slices.Clone(profile.otherModels), profile.Model),
+		sentReasoning: map[int][]string{},
+		windows:       map[string]int{},
 	}
 	routes := http.NewServeMux()
 	profile.routes(s, routes)

@@ -58,7 +58,7 @@ func (s *Server) answer(w http.ResponseWriter, r *request, rules []rule, d diale
 	if s.profile.thinks {
 		t.think(call.Effort)
 		t.applyCap(call.MaxTokens)
-		s.keepThought(t.position, strings.Join(t.Reasoning, ""))
+		s.recordReasoning(t.position, strings.Join(t.Reasoning, ""))
 	}
 	if reply.CutShort && call.MaxTokens > 0 {
 		t.textTokens = call.MaxTokens - t.thinkingTokens

@@ -19,7 +19,7 @@ const (
 type wireRequest struct {
 	Request
 	quirks quirks
-	// changes says what was asked for and is not sent. Its words are Mimir's alone.
+	// changes says what was asked for and is not sent. It never quotes the server.
 	changes []string
 	// isCapOurs says that MaxTokens is requiredCap, and not the spec's.
 	isCapOurs bool
@@ -52,9 +52,9 @@ func adapt(request Request, known quirks) wireRequest {
 
 func (r *wireRequest) adaptConversation() {
 	if r.quirks.has(noTools) || r.quirks.has(callsNeedTools) && !r.hasTools() {
-		r.Request = inWords(r.Request)
+		r.Request = withToolsAsText(r.Request)
 	}
-	r.Turns = withUserTurnsJoined(withDroppedTurnsInWords(r.Turns))
+	r.Turns = withUserTurnsJoined(withDroppedTurnsAsText(r.Turns))
 	if !r.quirks.has(noReasoningBack | wantsShortCallIDs) {
 		return
 	}
@@ -118,8 +118,8 @@ func describesObject(schema json.RawMessage) bool {
 	return json.Unmarshal(schema, &root) == nil && root.Type == "object"
 }
 
-// inWords describes the tools and their calls in the text, with the tags that most open models were taught.
-func inWords(request Request) Request {
+// withToolsAsText describes the tools and their calls in the text, with the tags that most open models were taught.
+func withToolsAsText(request Request) Request {
 	const example = `<tool_call>{"name": "the tool", "arguments": {"an argument": "its value"}}</tool_call>`
 	if request.Tools != nil {
 		request.System += fmt.Sprintf(
@@ -128,15 +128,15 @@ func inWords(request Request) Request {
 	}
 	turns := make([]Turn, len(request.Turns))
 	for i, turn := range request.Turns {
-		turns[i] = turn.inWords()
+		turns[i] = turn.asText()
 	}
 	request.Tools = nil
 	request.Turns = turns
 	return request
 }
 
-// withDroppedTurnsInWords puts into words each turn whose reasoning was dropped, with the results of its calls.
-func withDroppedTurnsInWords(turns []Turn) []Turn {
+// withDroppedTurnsAsText rewrites as text each turn whose reasoning was dropped, and the results of its calls.
+func withDroppedTurnsAsText(turns []Turn) []Turn {
 	if !slices.ContainsFunc(turns, func(turn Turn) bool { return turn.Carryover.Dropped }) {
 		return turns
 	}
@@ -147,7 +147,7 @@ func withDroppedTurnsInWords(turns []Turn) []Turn {
 			isDropped = turn.Carryover.Dropped
 		}
 		if isDropped {
-			turns[i] = turn.inWords()
+			turns[i] = turn.asText()
 		}
 	}
 	return turns
@@ -166,7 +166,7 @@ func withUserTurnsJoined(turns []Turn) []Turn {
 	return joined
 }
 
-func (t Turn) inWords() Turn {
+func (t Turn) asText() Turn {
 	if t.Role == Result {
 		return Turn{Role: User, Text: fmt.Sprintf("<tool_response>\n%s\n</tool_response>", t.Text)}
 	}

@@ -11,7 +11,7 @@ import (
 	"mimir/engine/op"
 )
 
-// chunk is one piece of a stream, in no provider's terms.
+// chunk is one piece of a stream, in a form that is the same for every provider.
 type chunk struct {
 	text, reasoning, refusal string
 	calls                    []callPiece
@@ -57,7 +57,7 @@ type call struct {
 	endpoint *Endpoint
 	request  wireRequest
 	observe  Observer
-	// spent is what earlier requests for the same reply took.
+	// spent is the usage of earlier requests for the same reply.
 	spent api.Usage
 
 	text      thinkSplitter
@@ -85,8 +85,8 @@ func newCall(e *Endpoint, request wireRequest, spent api.Usage, observe Observer
 	return c
 }
 
-// begun reports whether the server has accepted the request.
-func (c *call) begun() bool { return c.chunks > 0 || c.done }
+// hasBegun reports whether the server has accepted the request.
+func (c *call) hasBegun() bool { return c.chunks > 0 || c.done }
 
 func (c *call) receive(next chunk) error {
 	c.size += next.size()
@@ -107,9 +107,9 @@ func (c *call) receive(next chunk) error {
 	c.finish = cmp.Or(next.finish, c.finish)
 	if next.size() > 0 || next.alive || next.details != nil {
 		c.chunks++
-		c.endpoint.heard(c)
+		c.endpoint.recordChunk(c)
 	}
-	if c.begun() {
+	if c.hasBegun() {
 		c.observe(api.StepStreaming, c.progress())
 	}
 	return nil

@@ -13,7 +13,8 @@ import (
 
 // Request is one prompt for one model. Its JSON goes to workers.
 type Request struct {
-	// Run is whose turn the call takes. Step is the same for the same attempt after a restart, and for no other.
+	// Run is the run whose queue the call waits in.
+	// Step is the same for the same attempt after a restart, and for no other.
 	Run    string `json:"run"`
 	Step   string `json:"step"`
 	Model  string `json:"model"`
@@ -41,7 +42,7 @@ type Reply struct {
 	Reasoning string     `json:"reasoning,omitempty"`
 	Calls     []ToolCall `json:"calls,omitempty"`
 	Carryover Carryover  `json:"carryover,omitzero"`
-	// Note says what the call waits for, where that is not plain.
+	// Note says what the call waits for, if that is not obvious.
 	Note string `json:"note,omitempty"`
 	// Priced says that Cost is known, even if it is zero.
 	Priced bool `json:"priced,omitempty"`
@@ -60,6 +61,7 @@ type Observer func(api.StepStatus, Reply)
 func (e *Endpoint) Chat(ctx context.Context, request Request, observe Observer) (Reply, error) {
 	observe(api.StepWaiting, Reply{})
 	var (
+		// tried has every quirk that this call has guessed, and lasting those that hold for other requests too.
 		tried, lasting quirks
 		spent          api.Usage
 		// cutShort is the call that met the server's own cap, if one did.
@@ -72,10 +74,10 @@ func (e *Endpoint) Chat(ctx context.Context, request Request, observe Observer) 
 		if ctx.Err() != nil {
 			return Reply{}, context.Cause(ctx)
 		}
-		if c.begun() {
+		if c.hasBegun() {
 			e.remember(request.Model, lasting)
 		}
-		if refusal, refused := errors.AsType[*statusError](err); refused && !c.begun() {
+		if refusal, refused := errors.AsType[*statusError](err); refused && !c.hasBegun() {
 			if quirk, isLasting := learn(refusal, sent); quirk != 0 {
 				tried |= quirk
 				if isLasting {
@@ -84,7 +86,7 @@ func (e *Endpoint) Chat(ctx context.Context, request Request, observe Observer) 
 				continue
 			}
 		}
-		if cutShort != nil && !c.begun() && err != nil { // the server takes no higher cap
+		if cutShort != nil && !c.hasBegun() && err != nil { // the server takes no higher cap
 			return e.finish(cutShort, nil)
 		}
 		if err == nil && c.metLowDefaultCap() {

@@ -94,7 +94,7 @@ func (event completionEvent) chunk() chunk {
 			next = choice.Message.chunk()
 			next.done = true
 			for i := range next.calls {
-				next.calls[i].index = whole
+				next.calls[i].index = wholeCall
 			}
 		}
 		next.finish = choice.FinishReason

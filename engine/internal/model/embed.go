@@ -14,29 +14,36 @@ import (
 
 var cannotEmbed = regexp.MustCompile(`(?i)not support embedding`)
 
-// Embed returns a vector for each text. It takes no place among the chat calls, so that no run can hold up a search.
+// Embed returns a vector for each text. It takes no slot of the pool, so that no run can hold up a search.
 func (e *Endpoint) Embed(ctx context.Context, model string, texts []string) ([][]float32, error) {
-	var vectors [][]float32
 	p, err := e.provider(ctx)
-	if err == nil {
-		vectors, err = p.embed(ctx, model, texts)
+	if err != nil {
+		return nil, e.explainEmbedding(err, model)
 	}
-	if err == nil {
-		return vectors, checkVectors(vectors, len(texts))
+	vectors, err := p.embed(ctx, model, texts)
+	if err != nil {
+		return nil, e.explainEmbedding(err, model)
 	}
-	explained := e.explain(err, model)
-	if op.HasCode(explained, api.CodeNoModel) || cannotEmbed.MatchString(err.Error()) {
-		return nil, op.Errorf(api.CodeNoModel, "%s has no embedding model %q; get it there, or name another with --embed-model", e.shown, model)
-	}
-	return nil, explained
+	return vectors, checkVectors(vectors, len(texts))
 }
 
+func (e *Endpoint) explainEmbedding(err error, model string) error {
+	explained := e.explain(err, model)
+	if op.HasCode(explained, api.CodeNoModel) || cannotEmbed.MatchString(err.Error()) {
+		return op.Errorf(api.CodeNoModel,
+			"%s has no embedding model %q; get it there, or name another with --embed-model", e.displayURL, model)
+	}
+	return explained
+}
+
+// checkVectors requires a vector for each text, all of one length and none of them all zeros.
 func checkVectors(vectors [][]float32, wanted int) error {
-	unfit := func(vector []float32) bool {
+	isInvalid := func(vector []float32) bool {
 		return len(vector) != len(vectors[0]) || !slices.ContainsFunc(vector, func(x float32) bool { return x != 0 })
 	}
-	if len(vectors) != wanted || slices.ContainsFunc(vectors, unfit) {
-		return op.Errorf(api.CodeProvider, "the model server did not give a vector of one size for each of %d texts; check --embed-model", wanted)
+	if len(vectors) != wanted || slices.ContainsFunc(vectors, isInvalid) {
+		return op.Errorf(api.CodeProvider,
+			"the model server did not give a vector of one size for each of %d texts; check --embed-model", wanted)
 	}
 	return nil
 }
@@ -53,7 +60,7 @@ func (p *openAIProvider) embed(ctx context.Context, model string, texts []string
 	request := struct {
 		Model string   `json:"model"`
 		Input []string `json:"input"`
-	}{model, texts}
+	}{Model: model, Input: texts}
 	var reply struct {
 		Data []struct {
 			Index     int

@@ -36,7 +36,7 @@ const probeTimeout = 10 * time.Second
 // Config describes an endpoint. Every field may be left out.
 type Config struct {
 	Name string
-	// Models is all that it is asked for; when nil, whatever it lists.
+	// Models limits the endpoint to these models. When it is nil, the endpoint serves whatever it lists.
 	Models []string
 	Prices map[string]Price
 	// KeyVariable is where APIKey came from, for messages.
@@ -50,17 +50,21 @@ type Config struct {
 	Context     int
 }
 
-// Members returns the endpoints of a pool: those that are named, with the settings of the
-// main one as their defaults, and that one too if it has an address or stands alone.
+// Members returns the endpoints of a pool. Each named endpoint takes its defaults from the main endpoint,
+// which is itself a member if it has an address or there are no named endpoints.
 func Members(main Config, named []Config) (members []Config) {
 	if named == nil {
 		return []Config{main}
-	} else if main.Name = "default"; main.URL != "" {
+	}
+	if main.URL != "" {
+		main.Name = "default"
 		members = []Config{main}
 	}
 	for _, config := range named {
-		config.Model, config.Concurrency, config.Context = main.Model, cmp.Or(config.Concurrency, main.Concurrency), cmp.Or(config.Context, main.Context)
+		config.Model = main.Model
 		config.Effort = main.Effort
+		config.Concurrency = cmp.Or(config.Concurrency, main.Concurrency)
+		config.Context = cmp.Or(config.Context, main.Context)
 		members = append(members, config)
 	}
 	return members
@@ -76,26 +80,28 @@ type provider interface {
 
 // Endpoint is one model server. It is safe for concurrent use.
 type Endpoint struct {
-	shown     string // its URL with no credentials
-	transport *transport
-	ollama    *ollamaProvider
-	openAI    *openAIProvider
-	// urlMend and keyMend say where its address and its key are set.
-	urlMend, keyMend string
-	patience         patience
-	onChange         func()
+	displayURL string // its URL with no credentials
+	transport  *transport
+	ollama     *ollamaProvider
+	openAI     *openAIProvider
+	// urlAdvice tells the user how to correct the address, and keySetting names where the key is set.
+	urlAdvice  string
+	keySetting string
+	timeouts   timeouts
+	onChange   func()
 
 	background context.Context
 	stop       context.CancelFunc
 	pulls      sync.WaitGroup
 
-	mu       sync.Mutex
-	status   api.Endpoint
-	named    bool // the default model was chosen, not picked
-	turns    turns
-	quirks   map[string]quirks // by model
-	inFlight map[*call]bool
-	lastWord time.Time // when any call last got a chunk
+	// mu guards the fields below it, and the clock of every call in flight. onChange is called with mu released.
+	mu              sync.Mutex
+	status          api.Endpoint
+	isDefaultChosen bool // the user chose the default model, so it is not guessed
+	serial          serialDetector
+	quirks          map[string]quirks // by model
+	inFlight        map[*call]bool
+	lastChunkAt     time.Time // when any call last got a chunk
 }
 
 // newEndpoint returns an endpoint without contacting it. onChange is called whenever
@@ -106,16 +112,23 @@ func newEndpoint(config Config, onChange func()) (*Endpoint, error) {
 		return nil, err
 	}
 	e := &Endpoint{
-		shown: ShowURL(base), transport: newTransport(base, config.APIKey), patience: defaultPatience, onChange: onChange,
-		urlMend: "set --base-url", keyMend: "MIMIR_API_KEY", named: config.Model != "",
-		quirks: map[string]quirks{}, inFlight: map[*call]bool{},
+		displayURL:      ShowURL(base),
+		transport:       newTransport(base, config.APIKey),
+		urlAdvice:       "set --base-url",
+		keySetting:      "MIMIR_API_KEY",
+		timeouts:        defaultTimeouts,
+		onChange:        onChange,
+		isDefaultChosen: config.Model != "",
+		quirks:          map[string]quirks{},
+		inFlight:        map[*call]bool{},
 	}
 	if config.Name != "" && config.Name != "default" {
-		e.urlMend, e.keyMend = "mend its url in config.toml", cmp.Or(config.KeyVariable, "its key-variable in config.toml")
+		e.urlAdvice = "mend its url in config.toml"
+		e.keySetting = cmp.Or(config.KeyVariable, "its key-variable in config.toml")
 	}
 	e.ollama = newOllama(base, e.transport, config.Context)
 	e.openAI = newOpenAI(base, e.transport)
-	e.status = api.Endpoint{URL: e.shown, Provider: config.Provider, Model: config.Model}
+	e.status = api.Endpoint{URL: e.displayURL, Provider: config.Provider, Model: config.Model}
 	if e.openAI.deployment != "" {
 		e.status.Provider = OpenAI
 	}
@@ -159,7 +172,8 @@ func (e *Endpoint) Status() api.Endpoint {
 	return e.status
 }
 
-// update changes the status. What it points to is replaced, never changed.
+// update runs change under the lock, and calls onChange if the status then differs. Copies of the status share
+// its Problem and Pull, so change must replace those values and never modify them.
 func (e *Endpoint) update(change func(*api.Endpoint)) {
 	e.mu.Lock()
 	before := e.status
@@ -176,7 +190,11 @@ func (e *Endpoint) update(change func(*api.Endpoint)) {
 
 // Choose makes a model the default.
 func (e *Endpoint) Choose(name string) {
-	e.update(func(s *api.Endpoint) { s.Model, s.Problem, e.named = name, nil, true })
+	e.update(func(s *api.Endpoint) {
+		s.Model = name
+		s.Problem = nil
+		e.isDefaultChosen = true
+	})
 }
 
 // provider returns the server's protocol, asking the server if it is not known.
@@ -204,18 +222,20 @@ func (e *Endpoint) Models(ctx context.Context) ([]api.Model, error) {
 		return nil, context.Cause(ctx)
 	}
 	e.update(func(s *api.Endpoint) {
-		s.Checked, s.Problem = true, nil
+		s.Checked = true
+		s.Problem = nil
 		switch {
 		case err != nil:
 			s.Problem = op.AsError(err, api.CodeProvider)
-		case e.named && s.Provider == Ollama && !Lists(models, s.Model) && !isCloudModel(s.Model):
-			s.Problem = e.missing(s.Provider, s.Model)
-		case e.named:
+		case e.isDefaultChosen && s.Provider == Ollama && !HasModel(models, s.Model) && !isCloudModel(s.Model):
+			s.Problem = e.errMissingModel(s.Provider, s.Model)
+		case e.isDefaultChosen: // the user's choice stands
 		case len(models) == 0:
-			s.Model, s.Problem = "", e.missing(s.Provider, "")
+			s.Model = ""
+			s.Problem = e.errMissingModel(s.Provider, "")
 		case len(models) > 1 && s.Provider != Ollama:
 			s.Model = ""
-			s.Problem = errNoDefault(e.shown, models)
+			s.Problem = errNoDefault(e.displayURL, models)
 		default:
 			s.Model = models[0].Name
 		}
@@ -231,7 +251,8 @@ func (e *Endpoint) list(ctx context.Context) ([]api.Model, error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	models, err := p.models(ctx)
-	if refusal, refused := errors.AsType[*statusError](err); refused && p == e.openAI && refusal.withholdsList() && e.isNamed() {
+	refusal, refused := errors.AsType[*statusError](err)
+	if refused && p == e.openAI && refusal.withholdsList() && e.hasChosenDefault() {
 		return nil, nil // calls may work all the same
 	}
 	if err != nil {
@@ -240,31 +261,33 @@ func (e *Endpoint) list(ctx context.Context) ([]api.Model, error) {
 	return models, nil
 }
 
-func (e *Endpoint) isNamed() bool {
+func (e *Endpoint) hasChosenDefault() bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return e.named
+	return e.isDefaultChosen
 }
 
 // DefaultModel returns the model for a node that names none.
 func (e *Endpoint) DefaultModel(ctx context.Context) (string, error) {
 	e.mu.Lock()
-	status, named := e.status, e.named
+	status := e.status
+	isChosen := e.isDefaultChosen
 	e.mu.Unlock()
-	if named || status.Model != "" && status.Problem == nil {
+	if isChosen || (status.Model != "" && status.Problem == nil) {
 		return status.Model, nil
 	}
 	if _, err := e.Models(ctx); err != nil {
 		return "", err
 	}
-	if status = e.Status(); status.Problem != nil {
+	status = e.Status()
+	if status.Problem != nil {
 		return "", status.Problem
 	}
 	return status.Model, nil
 }
 
-// Resolve returns a model's name, or with none the default's, and an error
-// unless the server has that model.
+// Resolve returns name, or the default model if name is empty.
+// It also returns an error if the server lacks that model.
 func (e *Endpoint) Resolve(ctx context.Context, name string) (string, error) {
 	models, err := e.Models(ctx)
 	status := e.Status()
@@ -274,12 +297,12 @@ func (e *Endpoint) Resolve(ctx context.Context, name string) (string, error) {
 		return name, err
 	case name == "" && status.Problem != nil:
 		return name, status.Problem
-	case name != "" && (Lists(models, name) || mayServeUnlisted(status.Provider, models, name)):
+	case name != "" && (HasModel(models, name) || mayServeUnlisted(status.Provider, models, name)):
 		return name, nil
 	case status.Provider == OpenAI && name == status.Model: // the operator may have named a deployment or an alias
 		return name, nil
 	}
-	return name, e.missing(status.Provider, name)
+	return name, e.errMissingModel(status.Provider, name)
 }
 
 // mayServeUnlisted is true of Ollama's cloud models, and of an OpenAI-compatible server that lists nothing.

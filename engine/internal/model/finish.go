@@ -26,7 +26,8 @@ func (c *call) check(reply Reply) error {
 	case "", "stop", "completed", "complete", "end_turn", "eos", "eos_token", "stop_sequence",
 		"tool_calls", "tool_call", "tool_use", "function_call":
 		if reply.Answer == "" && reply.Calls == nil {
-			return op.Transientf(api.CodeEmptyReply, "%s gave an empty answer; reword the prompt, or give the node a config.retry", model)
+			return op.Transientf(api.CodeEmptyReply,
+				"%s gave an empty answer; reword the prompt, or give the node a config.retry", model)
 		}
 		return nil
 	case "model_length", "model_context_window_exceeded":

@@ -15,9 +15,9 @@ func FuzzThinkTags(f *testing.F) {
 			return
 		}
 		text := "<think>" + thought + "</think>" + answer
-		if got, reasoning := splitThinking(text, true); got != strings.TrimSpace(answer) || reasoning != strings.TrimSpace(thought) {
-			t.Errorf("got %q after %q", got, reasoning)
-		}
+		gotAnswer, gotReasoning := splitThinking(text, true)
+		wantEqual(t, "the answer", gotAnswer, strings.TrimSpace(answer))
+		wantEqual(t, "the reasoning", gotReasoning, strings.TrimSpace(thought))
 		if early, _ := splitThinking(text[:cut%uint(len(text)-len(answer))], false); early != "" {
 			t.Errorf("%q was shown as the answer before there was one", early)
 		}

@@ -23,11 +23,11 @@ var (
 
 // callsInMarkup returns the calls that name their tool outside of JSON.
 func callsInMarkup(answer string, tools []Tool) (calls []ToolCall) {
-	for _, match := range functionTag.FindAllStringSubmatch(answer, mostTried) {
+	for _, match := range functionTag.FindAllStringSubmatch(answer, maxCandidates) {
 		name := match[1]
 		calls = append(calls, ToolCall{Name: name, Arguments: taggedArguments(match[2], schemaOf(name, tools))})
 	}
-	for _, match := range mistralCall.FindAllStringSubmatchIndex(answer, mostTried) {
+	for _, match := range mistralCall.FindAllStringSubmatchIndex(answer, maxCandidates) {
 		var arguments json.RawMessage
 		if json.NewDecoder(strings.NewReader(answer[match[1]:])).Decode(&arguments) == nil {
 			calls = append(calls, ToolCall{Name: answer[match[2]:match[3]], Arguments: arguments})
@@ -44,7 +44,8 @@ func taggedArguments(body string, schema *jsonschema.Schema) json.RawMessage {
 	}
 	arguments := map[string]json.RawMessage{}
 	for _, parameter := range parameters {
-		name, value := parameter[1], parameter[2]
+		name := parameter[1]
+		value := parameter[2]
 		arguments[name] = jsonval.Encode(value)
 		if schema == nil || schema.Properties[name] == nil {
 			continue

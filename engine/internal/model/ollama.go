@@ -89,8 +89,8 @@ func (p *ollamaProvider) canChat(ctx context.Context, m ollama.ListModelResponse
 	return chats
 }
 
-// Lists reports whether a model is among some, by any name that its server takes for it.
-func Lists(models []api.Model, name string) bool {
+// HasModel reports whether a model is in a list, under any name that its server accepts for it.
+func HasModel(models []api.Model, name string) bool {
 	return slices.ContainsFunc(models, func(m api.Model) bool { return isNameOf(name, m.Name) })
 }
 

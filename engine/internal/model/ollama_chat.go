@@ -56,7 +56,7 @@ func (p *ollamaProvider) windowOf(ctx context.Context, model string, requested i
 	if requested > 0 {
 		return requested
 	}
-	return cmp.Or(p.windows.loaded(ctx, model), leastWindow)
+	return cmp.Or(p.windows.loaded(ctx, model), minWindow)
 }
 
 // overflow says how a reply ran out of its context window. It is the zero value for a reply that fitted.
@@ -72,7 +72,7 @@ type overflow struct {
 func (p *ollamaProvider) overflowOf(ctx context.Context, request wireRequest, requested int, last chunk) overflow {
 	const margin = 16 // Ollama keeps a few tokens back
 	used := last.promptTokens + last.replyTokens
-	smallestLikelyWindow := min(cmp.Or(requested, leastWindow), leastWindow/2)
+	smallestLikelyWindow := min(cmp.Or(requested, minWindow), minWindow/2)
 	if used < smallestLikelyWindow-margin || isCloudModel(request.Model) {
 		return overflow{}
 	}
@@ -90,7 +90,7 @@ func (p *ollamaProvider) overflowOf(ctx context.Context, request wireRequest, re
 		return overflow{window: cmp.Or(window, p.windows.largest), droppedPrompt: true}
 	}
 
-	window = cmp.Or(window, leastWindow)
+	window = cmp.Or(window, minWindow)
 	reachedCap := request.MaxTokens > 0 && last.replyTokens >= request.MaxTokens
 	if last.finish == "length" && !reachedCap && used >= window-margin {
 		return overflow{window: window}
@@ -131,7 +131,7 @@ func (p *ollamaProvider) stream(
 			return nil
 		}
 		chunks++
-		if chunks%leastWindow == 0 {
+		if chunks%minWindow == 0 {
 			if loaded := p.windows.loaded(ctx, request.Model); 0 < loaded && loaded <= chunks {
 				return errRunaway
 			}
@@ -156,7 +156,12 @@ func (event *ollamaEvent) chunk() chunk {
 		next.reasoningField = fieldReasoning
 	}
 	for _, call := range event.Message.ToolCalls {
-		piece := callPiece{index: whole, id: call.ID, name: call.Function.Name, arguments: call.Function.Arguments.String()}
+		piece := callPiece{
+			index:     wholeCall,
+			id:        call.ID,
+			name:      call.Function.Name,
+			arguments: call.Function.Arguments.String(),
+		}
 		next.calls = append(next.calls, piece)
 	}
 	return next

@@ -43,7 +43,8 @@ func newOpenAI(base *url.URL, t *transport) *openAIProvider {
 	if !versioned.MatchString(base.Path) {
 		p.root = route(p.root, "v1")
 	}
-	if query := base.Query(); datedVersion.MatchString(query.Get("api-version")) && strings.HasSuffix(p.root.Path, "/openai/v1") {
+	query := base.Query()
+	if datedVersion.MatchString(query.Get("api-version")) && strings.HasSuffix(p.root.Path, "/openai/v1") {
 		query.Del("api-version") // Azure takes a date only at its classic addresses
 		p.root = new(*p.root)
 		p.root.RawQuery = query.Encode()
@@ -67,7 +68,7 @@ func (p *openAIProvider) chat(ctx context.Context, request wireRequest, emit fun
 }
 
 // The API does not give a model's kind, so it is read from the name.
-var notChat = words(`embed|rerank|whisper|tts|dall-e|moderation|audio|image|realtime|transcribe|davinci|babbage`)
+var notChat = ignoreCase(`embed|rerank|whisper|tts|dall-e|moderation|audio|image|realtime|transcribe|davinci|babbage`)
 
 type listedModel struct {
 	ID      string

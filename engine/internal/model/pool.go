@@ -6,7 +6,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -20,58 +19,58 @@ type Server interface {
 	// Models asks for the chat models, the best default first, and brings Status up to date.
 	Models(context.Context) ([]api.Model, error)
 	Status() api.Endpoint
-	// DefaultModel, Choose and Resolve are used only while it is alone in its pool.
+	// DefaultModel, Choose and Resolve are used only for the sole server of a pool.
 	DefaultModel(context.Context) (string, error)
 	Choose(name string)
 	Resolve(ctx context.Context, name string) (string, error)
 	Close()
 }
 
-// Price is that of a million tokens, in whatever money the user counts in.
-type Price struct{ Input, Output float64 }
-
-// anyModel stands in Config.Prices for the models that are not named there.
-const anyModel = "*"
-
-// Pool shares some servers among all runs. It is safe for concurrent use.
+// Pool shares model servers among all runs. It is safe for concurrent use.
+//
+// mu guards the fields below it, and the changing fields of every member. A method whose name ends in Locked needs
+// mu held, and so do the methods of member that read those fields. mu is taken before an endpoint's lock.
 type Pool struct {
-	members  []*member
-	onChange func()
-	pace     pace
+	members        []*member // fixed once the pool is made
+	onChange       func()
+	probeIntervals probeIntervals
 
-	background context.Context
+	background context.Context // ends when the pool is closed
 	stop       context.CancelFunc
 	probes     sync.WaitGroup
-	probed     op.Signal
+	probeEnded op.Signal
 
-	mu      sync.Mutex
-	lines   map[string]*line // by run
-	tickets int
-	model   string // the default, where there are several members
-	named   bool
+	mu         sync.Mutex
+	queues     map[string]*runQueue // by run
+	lastTicket int                  // counts the slots that have been handed out
+	// defaultModel is not used with a sole server, which has its own.
+	defaultModel    string
+	isDefaultChosen bool // the user chose it, so it is not guessed
 }
 
-// member is a server with what its pool knows of it, under the pool's lock.
+// member is a server together with what its pool knows about it. Server and Config are fixed.
 type member struct {
 	Server
 	Config
-	load  int
-	tally tally
-	// workers has a tally for each that has answered through this member.
-	workers map[string]*tally
+
+	load    int // the slots in use
+	traffic trafficStats
+	// workers has the traffic of each remote worker that has answered through this member.
+	workers map[string]*trafficStats
 
 	listed    []api.Model
-	known     bool // it has given its list
-	probing   bool
+	hasListed bool
+	isProbing bool
 	probedAt  time.Time
-	problem   *op.Error
-	restUntil time.Time
-	// present ends, and is replaced, when it does not answer a probe.
-	present context.Context
-	gone    context.CancelCauseFunc
+	// problem is nil while the member is healthy. Only a probe that begins after cooldownUntil can clear it.
+	problem       *op.Error
+	cooldownUntil time.Time
+	// reachable ends, and is replaced, when the member does not answer a probe.
+	reachable       context.Context
+	markUnreachable context.CancelCauseFunc
 }
 
-// NewPool returns a pool of endpoints without contacting any. The first names the default model, if any does.
+// NewPool returns a pool of endpoints without contacting them. The first config may name the default model.
 func NewPool(configs []Config, onChange func()) (*Pool, error) {
 	var members []*member
 	for _, config := range configs {
@@ -81,34 +80,42 @@ func NewPool(configs []Config, onChange func()) (*Pool, error) {
 		}
 		members = append(members, &member{Server: e, Config: config})
 	}
-	return poolOf(members, onChange), nil
+	return newPool(members, onChange), nil
 }
 
-// PoolOf returns a pool of one server that is no endpoint.
+// PoolOf returns a pool of one server that is not an Endpoint, such as remote workers.
 func PoolOf(server Server, config Config, onChange func()) *Pool {
-	return poolOf([]*member{{Server: server, Config: config}}, onChange)
+	return newPool([]*member{{Server: server, Config: config}}, onChange)
 }
 
-func poolOf(members []*member, onChange func()) *Pool {
-	p := &Pool{members: members, onChange: onChange, pace: usualPace, lines: map[string]*line{}, model: members[0].Model}
-	p.named = p.model != ""
+func newPool(members []*member, onChange func()) *Pool {
+	p := &Pool{
+		members:         members,
+		onChange:        onChange,
+		probeIntervals:  defaultProbeIntervals,
+		queues:          map[string]*runQueue{},
+		defaultModel:    members[0].Model,
+		isDefaultChosen: members[0].Model != "",
+	}
 	p.background, p.stop = context.WithCancel(context.Background())
 	for _, m := range members {
-		m.Concurrency, m.workers = cmp.Or(m.Concurrency, defaultConcurrency), map[string]*tally{}
-		m.present, m.gone = context.WithCancelCause(context.Background())
+		m.Concurrency = cmp.Or(m.Concurrency, defaultConcurrency)
+		m.workers = map[string]*trafficStats{}
+		m.reachable, m.markUnreachable = context.WithCancelCause(context.Background())
 	}
 	return p
 }
 
-// alone returns the one server of a pool that has no other, and so nothing to choose or to watch.
-func (p *Pool) alone() (Server, bool) {
+// soleServer returns the pool's server if it is the only one and is not limited to certain models.
+// Such a pool has nothing to choose or to probe.
+func (p *Pool) soleServer() (server Server, isSole bool) {
 	return p.members[0].Server, len(p.members) == 1 && p.members[0].Config.Models == nil
 }
 
-// Close stops whatever goes on in the background.
+// Close stops the probes and closes every server.
 func (p *Pool) Close() {
 	p.mu.Lock()
-	p.stop()
+	p.stop() // under the lock, so that no probe starts after the wait below has begun
 	p.mu.Unlock()
 	p.probes.Wait()
 	for _, m := range p.members {
@@ -116,29 +123,39 @@ func (p *Pool) Close() {
 	}
 }
 
-// Chat makes a call at the least loaded member that has the model. If that one
-// fails in a way that another might not, it goes to the next, and to each once.
+// Chat makes a call at the least loaded member that has the model. If the call fails through that member's fault,
+// it goes to the next member. Each member is tried at most once.
 func (p *Pool) Chat(ctx context.Context, request Request, observe Observer) (Reply, error) {
 	observe(api.StepQueued, Reply{})
 	request.Effort = cmp.Or(request.Effort, p.members[0].Effort)
 	w := &waiter{model: request.Model, run: request.Run}
-	if _, alone := p.alone(); !alone {
-		p.refreshUnless(ctx, func() bool { return len(p.candidates(w)) > 0 })
+	if _, isSole := p.soleServer(); !isSole {
+		p.probeUntil(ctx, func() bool { return len(p.candidatesLocked(w)) > 0 })
 	}
-	for last := error(nil); ; {
-		m, err := p.take(ctx, w)
+
+	var failure error // what to report if every member fails
+	for {
+		m, err := p.acquire(ctx, w)
 		if err != nil {
 			return Reply{}, err
-		} else if m == nil {
-			return Reply{}, cmp.Or(last, error(p.lacking(request.Model)))
 		}
-		reply, so, err := p.chatAt(ctx, m, request, observe)
-		blamed := ctx.Err() == nil && Movable(err, request)
-		if p.giveBack(w, m, so, err, blamed); !blamed {
-			return m.stamp(reply, request.Model), err
+		if m == nil && failure != nil {
+			return Reply{}, failure
 		}
-		if _, mayPass := errors.AsType[throttled](last); !mayPass { // which the run would wait out
-			last = err
+		if m == nil {
+			return Reply{}, p.errNoMember(request.Model)
+		}
+
+		reply, partial, err := p.chatAt(ctx, m, request, observe)
+		isServerFault := ctx.Err() == nil && IsServerFault(err, request)
+		p.finishCall(w, m, partial, err, isServerFault)
+		if !isServerFault {
+			return m.withSourceAndCost(reply, request.Model), err
+		}
+
+		// A later failure must not hide a throttle, which the run would wait out.
+		if _, isThrottled := errors.AsType[throttled](failure); !isThrottled {
+			failure = err
 		}
 		if len(p.members) > len(w.tried) {
 			observe(api.StepQueued, Reply{Note: m.Name + " failed, so it goes elsewhere"})
@@ -146,94 +163,34 @@ func (p *Pool) Chat(ctx context.Context, request Request, observe Observer) (Rep
 	}
 }
 
-// chatAt also returns the reply as far as it came. Until that begins, the call is given up if its member is found to be gone.
-func (p *Pool) chatAt(ctx context.Context, m *member, request Request, observe Observer) (reply, so Reply, err error) {
+// chatAt makes a call at one member. partial is the reply as far as it came, even if the call failed.
+// Until the reply begins, the call is cancelled if a probe finds the member unreachable.
+func (p *Pool) chatAt(
+	ctx context.Context, m *member, request Request, observe Observer,
+) (reply, partial Reply, err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	p.mu.Lock()
-	present := m.present
+	reachable := m.reachable
 	p.mu.Unlock()
-	begun := context.AfterFunc(present, func() { cancel(context.Cause(present)) })
-	defer begun()
-	reply, err = m.Chat(ctx, request, func(phase api.StepStatus, reply Reply) {
-		if so = m.stamp(reply, request.Model); phase == api.StepStreaming {
-			begun()
+	stopWatching := context.AfterFunc(reachable, func() { cancel(context.Cause(reachable)) })
+	defer stopWatching()
+
+	reply, err = m.Chat(ctx, request, func(phase api.StepStatus, progress Reply) {
+		partial = m.withSourceAndCost(progress, request.Model)
+		if phase == api.StepStreaming {
+			stopWatching()
 		}
-		observe(phase, so)
+		observe(phase, partial)
 	})
-	return reply, so, err
+	return reply, partial, err
 }
 
-// stamp says where a reply is from, and what it cost, unless the server itself has said that.
-func (m *member) stamp(reply Reply, model string) Reply {
-	reply.Where = cmp.Or(reply.Where, m.Name)
-	if reply.Priced && m.isEndpoint() {
-		return reply
-	}
-	if price, isPriced := m.priceOf(model); isPriced {
-		reply.Priced = true
-		reply.Cost = (price.Input*float64(reply.PromptTokens) + price.Output*float64(reply.CompletionTokens)) / 1e6
-	}
-	return reply
-}
-
-func (m *member) priceOf(model string) (Price, bool) {
-	for _, name := range []string{model, model + ":latest", strings.TrimSuffix(model, ":latest"), anyModel} {
-		if price, isPriced := m.Prices[name]; isPriced {
-			return price, true
-		}
-	}
-	isFree := m.Prices == nil && m.APIKey == "" // no server bills a caller that it cannot tell
-	return Price{}, isFree && m.isEndpoint()
-}
-
-// isEndpoint is false of Temporal, whose workers have the prices.
-func (m *member) isEndpoint() bool {
-	_, isEndpoint := m.Server.(*Endpoint)
-	return isEndpoint
-}
-
-// RequirePrice returns an error unless every endpoint that may get a call of the model has a price for it.
-func (p *Pool) RequirePrice(ctx context.Context, model string) error {
-	if p.requirePrice(model) == nil {
-		return nil
-	}
-	_, _ = p.Models(ctx) // its list may show that a server reports the cost itself
-	return p.requirePrice(model)
-}
-
-// knowsCost is true of workers, and of a server that reports each call's cost.
-func (m *member) knowsCost() bool {
-	e, isEndpoint := m.Server.(*Endpoint)
-	return !isEndpoint || e.reportsCost()
-}
-
-func (p *Pool) requirePrice(model string) error {
-	if !slices.ContainsFunc(p.members, func(m *member) bool { return m.Prices != nil || m.knowsCost() }) {
-		return NoPrice("", model)
-	}
-	for _, m := range p.members {
-		_, isPriced := m.priceOf(model)
-		mayGetIt := m.Config.Models == nil || slices.ContainsFunc(m.Config.Models, func(name string) bool {
-			return strings.TrimSuffix(name, ":latest") == strings.TrimSuffix(model, ":latest")
-		})
-		if !m.knowsCost() && mayGetIt && !isPriced {
-			return NoPrice(m.Name, model)
-		}
-	}
-	return nil
-}
-
-// NoPrice is the error for a call that a budget of cost could not count.
-func NoPrice(server, model string) error {
-	return op.Errorf(api.CodeInvalidBudgets, "the budget max_cost cannot be kept, since %s has no price for %s; "+
-		"give its endpoint prices in config.toml, or use max_tokens", cmp.Or(server, "the model server"), model)
-}
-
-// Movable tells the fault of a server from that of a request, or of the node's own time limit.
-func Movable(err error, request Request) bool {
-	failure, coded := errors.AsType[*op.Error](err)
-	if !coded {
+// IsServerFault reports whether a call failed because of its server, so that another server might succeed.
+// It is false for a fault of the request, and for the node's own time limit.
+func IsServerFault(err error, request Request) bool {
+	failure, hasCode := errors.AsType[*op.Error](err)
+	if !hasCode {
 		return false
 	}
 	switch failure.Code {
@@ -242,45 +199,77 @@ func Movable(err error, request Request) bool {
 	case api.CodeTimeout:
 		return request.Timeout == 0
 	}
-	_, refused := errors.AsType[misconfigured](err)
-	return refused || failure.Code == api.CodeProvider && failure.Transient
+	_, isMisconfigured := errors.AsType[misconfigured](err)
+	return isMisconfigured || (failure.Code == api.CodeProvider && failure.Transient)
 }
 
-// Embed goes only where the model may be expected: notes must not reach a hosted provider by chance.
+// Embed returns a vector for each text, from the first endpoint that may have the model and does not fail.
 func (p *Pool) Embed(ctx context.Context, model string, texts []string) (vectors [][]float32, err error) {
-	err = op.Errorf(api.CodeNoModel, "no endpoint has the embedding model %q; add it to the models of one in config.toml", model)
+	err = op.Errorf(api.CodeNoModel,
+		"no endpoint has the embedding model %q; add it to the models of one in config.toml", model)
 	for _, m := range p.members {
 		e, isEndpoint := m.Server.(*Endpoint)
-		if !isEndpoint || len(p.members) > 1 && !slices.Contains(m.Config.Models, model) && (m.Config.Models != nil || e.Status().Provider != Ollama) {
+		if !isEndpoint || !p.mayEmbedAt(m, model) {
 			continue
 		}
-		if vectors, err = e.Embed(ctx, model, texts); !Movable(err, Request{}) {
+		vectors, err = e.Embed(ctx, model, texts)
+		if !IsServerFault(err, Request{}) {
 			break
 		}
 	}
 	return vectors, err
 }
 
-// Pull starts to download a model, where there is no doubt as to where.
+// mayEmbedAt allows only a member where the user would expect the model,
+// since notes must not reach a hosted provider by chance.
+func (p *Pool) mayEmbedAt(m *member, model string) bool {
+	if len(p.members) == 1 {
+		return true
+	}
+	if m.Config.Models != nil {
+		return slices.Contains(m.Config.Models, model)
+	}
+	return m.Status().Provider == Ollama
+}
+
+// Pull starts to download a model. It refuses unless the pool has exactly one endpoint.
 func (p *Pool) Pull(ctx context.Context, name string) error {
 	if e, isEndpoint := p.members[0].Server.(*Endpoint); isEndpoint && len(p.members) == 1 {
 		return e.Pull(ctx, name)
 	}
-	return op.Errorf(op.CodeInvalidParams, "calls go to several machines; run `ollama pull %s` on those that should have it", name)
+	return op.Errorf(op.CodeInvalidParams,
+		"calls go to several machines; run `ollama pull %s` on those that should have it", name)
 }
 
-// tally is what the calls to one place have come to since Mimir started.
-type tally struct{ api.Traffic }
+// trafficStats totals the calls to one server or worker since Mimir started.
+type trafficStats struct{ api.Traffic }
 
-func (t *tally) count(reply Reply, failed bool) {
-	const weight = 0.3 // of the latest call in the speed
-	if t.Calls, t.Cost, t.LastAt = t.Calls+1, t.Cost+reply.Cost, time.Now(); failed {
+func (t *trafficStats) add(reply Reply, failed bool) {
+	const latestWeight = 0.3 // in the moving average of the speed
+	t.Calls++
+	t.Cost += reply.Cost
+	t.Tokens += reply.PromptTokens + reply.CompletionTokens
+	t.LastAt = time.Now()
+	if failed {
 		t.Failures++
 	}
-	if t.Tokens += reply.PromptTokens + reply.CompletionTokens; reply.TokensPerSecond > 0 {
+	if reply.TokensPerSecond > 0 {
 		before := cmp.Or(t.TokensPerSecond, reply.TokensPerSecond)
-		t.TokensPerSecond = before + (reply.TokensPerSecond-before)*weight
+		t.TokensPerSecond = before + (reply.TokensPerSecond-before)*latestWeight
 	}
+}
+
+// recordCall adds a call to the member's traffic, and to that of the worker that answered, if one did.
+func (m *member) recordCall(reply Reply, failed bool) {
+	m.traffic.add(reply, failed)
+	worker := reply.Where
+	if worker == "" || worker == m.Name {
+		return
+	}
+	if m.workers[worker] == nil {
+		m.workers[worker] = &trafficStats{}
+	}
+	m.workers[worker].add(reply, failed)
 }
 
 // Servers describes each member, without contacting any.
@@ -292,16 +281,22 @@ func (p *Pool) Servers() []api.Server {
 			servers[i].Learnt = e.Learnt()
 		}
 	}
+
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for i, m := range p.members {
-		s := &servers[i]
-		s.Name, s.Load, s.Concurrency, s.Traffic, s.Models = m.Name, m.load, m.Concurrency, m.tally.Traffic, m.models()
-		if _, alone := p.alone(); !alone {
-			s.Problem, s.Checked = m.problem, !m.probedAt.IsZero()
+		server := &servers[i]
+		server.Name = m.Name
+		server.Load = m.load
+		server.Concurrency = m.Concurrency
+		server.Traffic = m.traffic.Traffic
+		server.Models = m.models()
+		if _, isSole := p.soleServer(); !isSole {
+			server.Problem = m.problem
+			server.Checked = !m.probedAt.IsZero()
 		}
 		for _, name := range slices.Sorted(maps.Keys(m.workers)) {
-			s.Workers = append(s.Workers, api.Worker{Name: name, Traffic: m.workers[name].Traffic})
+			server.Workers = append(server.Workers, api.Worker{Name: name, Traffic: m.workers[name].Traffic})
 		}
 	}
 	return servers

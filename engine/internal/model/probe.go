@@ -20,17 +20,19 @@ const probeCallTimeout = 5 * time.Minute
 
 // Probe makes five small calls to a model, and reports what works. It stops if even plain text does not.
 func (p *Pool) Probe(ctx context.Context, model string) (results []api.ProbeResult) {
-	trials := []struct {
+	checks := []struct {
 		feature string
 		try     func(*prober, context.Context) error
 	}{
-		{"Streaming", (*prober).tryStreaming}, {"JSON", (*prober).tryJSON},
-		{"Schema", (*prober).trySchema}, {"Tool call", (*prober).tryToolCall},
+		{feature: "Streaming", try: (*prober).tryStreaming},
+		{feature: "JSON", try: (*prober).tryJSON},
+		{feature: "Schema", try: (*prober).trySchema},
+		{feature: "Tool call", try: (*prober).tryToolCall},
 	}
-	for _, trial := range trials {
+	for _, check := range checks {
 		prober := &prober{pool: p, model: model}
-		err := trial.try(prober, ctx)
-		result := api.ProbeResult{Feature: trial.feature, Caveat: prober.caveat}
+		err := check.try(prober, ctx)
+		result := api.ProbeResult{Feature: check.feature, Caveat: prober.caveat}
 		if err != nil {
 			result.Problem = err.Error()
 		}

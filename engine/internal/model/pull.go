@@ -18,32 +18,36 @@ func (e *Endpoint) Pull(ctx context.Context, name string) error {
 		return e.explain(err, name)
 	}
 	if p != e.ollama {
-		return op.Errorf(op.CodeInvalidParams, "%s is not Ollama, so Mimir cannot pull a model into it", e.shown)
+		return op.Errorf(op.CodeInvalidParams, "%s is not Ollama, so Mimir cannot pull a model into it", e.displayURL)
 	}
-	var busy *api.Pull
+
+	var running *api.Pull
 	e.update(func(s *api.Endpoint) {
-		if busy = s.Pull; busy == nil || busy.Done {
-			s.Pull, busy = &api.Pull{Model: name, Stage: "starting"}, nil
+		if s.Pull != nil && !s.Pull.Done {
+			running = s.Pull
+			return
 		}
+		s.Pull = &api.Pull{Model: name, Stage: "starting"}
 	})
 	switch {
-	case busy == nil:
+	case running == nil:
 		e.pulls.Go(func() { e.download(name) })
-	case busy.Model != name:
-		return op.Errorf(op.CodeInvalidParams, "%s is still being pulled; wait for it", busy.Model)
+	case running.Model != name:
+		return op.Errorf(op.CodeInvalidParams, "%s is still being pulled; wait for it", running.Model)
 	}
 	return nil
 }
 
 func (e *Endpoint) download(name string) {
 	pull := api.Pull{Model: name}
-	publish := func() { e.update(func(s *api.Endpoint) { s.Pull = new(pull) }) }
 	err := e.ollama.client.Pull(e.background, &ollama.PullRequest{Model: name}, func(p ollama.ProgressResponse) error {
+		pull.Stage = p.Status
 		// The weights are the largest layer, and the small ones after it would reset the bar.
-		if pull.Stage = p.Status; p.Total >= pull.Total {
-			pull.Completed, pull.Total = p.Completed, p.Total
+		if p.Total >= pull.Total {
+			pull.Completed = p.Completed
+			pull.Total = p.Total
 		}
-		publish()
+		e.publishPull(pull)
 		return nil
 	})
 	if err == nil && pull.Stage != "success" {
@@ -54,5 +58,9 @@ func (e *Endpoint) download(name string) {
 	}
 	_, _ = e.Models(e.background) // it records its own outcome in the status
 	pull.Done = true
-	publish()
+	e.publishPull(pull)
+}
+
+func (e *Endpoint) publishPull(pull api.Pull) {
+	e.update(func(s *api.Endpoint) { s.Pull = &pull })
 }

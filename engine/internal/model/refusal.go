@@ -33,27 +33,28 @@ func (e *statusError) Error() string {
 }
 
 var (
-	contextFull = words(`exceed\w* (the )?(available |model's |max(imum)? )*(context|allowed input)|` +
+	contextFull = ignoreCase(`exceed\w* (the )?(available |model's |max(imum)? )*(context|allowed input)|` +
 		`maximum (context|prompt) length|context.(length|window|size).{0,12}exceed|(prompt|input) (is )?too long|` +
 		`input token count.*exceeds|length of the messages|(greater|longer) than the .{0,10}context|` +
 		`context length (of|is) only|context overflow|request_too_large|model token limit`)
-	outOfCredit = words(`insufficient.(quota|balance|credit|funds)|credit balance|billing.(hard.limit|not.active)|` +
+	outOfCredit = ignoreCase(`insufficient.(quota|balance|credit|funds)|credit balance|billing.(hard.limit|not.active)|` +
 		`exceeded your current quota`)
 	// Gemini words its limit for one minute as OpenAI words a spent quota.
-	passesSoon   = words(`RESOURCE_EXHAUSTED|retry in`)
-	lastingLimit = words(`PerDay|limit: 0\b|reached your .{0,30}usage limit`)
-	namedWait    = words(`(?:(?:retry|try again) in |"retryDelay":\s*")([0-9][0-9.hms]*[hms])\b`)
-	capTooLarge  = words(`max_(completion_|output_)?tokens.{0,40}(too large|must be (less|at most)|greater than the max)`)
-	namesCap     = words(`max_tokens`)
-	filtered     = words(`content.filter|content.policy|content management policy`)
+	temporaryLimit = ignoreCase(`RESOURCE_EXHAUSTED|retry in`)
+	lastingLimit   = ignoreCase(`PerDay|limit: 0\b|reached your .{0,30}usage limit`)
+	namedWait      = ignoreCase(`(?:(?:retry|try again) in |"retryDelay":\s*")([0-9][0-9.hms]*[hms])\b`)
+	capTooLarge    = ignoreCase(`max_(completion_|output_)?tokens.{0,40}(too large|must be (less|at most)|` +
+		`greater than the max)`)
+	namesCap = ignoreCase(`max_tokens`)
+	filtered = ignoreCase(`content.filter|content.policy|content management policy`)
 	// Groq refuses a tool call that its own model wrote badly.
-	badGeneration = words(`tool_use_failed`)
-	mentionsModel = words(`model|deployment`)
-	unknownModel  = words(`model.not.(found|exist)|invalid.model\b|not a valid model`)
+	badGeneration = ignoreCase(`tool_use_failed`)
+	mentionsModel = ignoreCase(`model|deployment`)
+	unknownModel  = ignoreCase(`model.not.(found|exist)|invalid.model\b|not a valid model`)
 	// Gemini refuses a key with a 400.
-	invalidKey = words(`valid API key|API key not valid|API_KEY_INVALID`)
+	invalidKey = ignoreCase(`valid API key|API key not valid|API_KEY_INVALID`)
 	// Anthropic's own API says this of a key that comes as a bearer token.
-	namesAnthropicHeaders = words(`invalid bearer token|x-api-key|anthropic-version`)
+	namesAnthropicHeaders = ignoreCase(`invalid bearer token|x-api-key|anthropic-version`)
 )
 
 func (e *statusError) isContextFull() bool {
@@ -65,7 +66,7 @@ func (e *statusError) isOutOfCredit() bool {
 	if e.code == http.StatusPaymentRequired || e.isLasting {
 		return true
 	}
-	return outOfCredit.MatchString(e.details) && !passesSoon.MatchString(e.details)
+	return outOfCredit.MatchString(e.details) && !temporaryLimit.MatchString(e.details)
 }
 
 // waitNamedIn returns the wait that the body of an error asks for, or zero. Gemini and Groq name it only there.
@@ -74,7 +75,7 @@ func waitNamedIn(body []byte) time.Duration {
 	if match == nil {
 		return 0
 	}
-	wait, _ := time.ParseDuration(string(match[1])) // what is no duration is no wait
+	wait, _ := time.ParseDuration(string(match[1])) // a malformed duration means no wait
 	return wait
 }
 

@@ -73,19 +73,37 @@ func TestAFailureHasTheServersWordsAndIsSentOnce(t *testing.T) {
 		code, says string
 		isRetried  bool
 	}{
-		"an unknown reason": {200, events(half, finish("insufficient_system_resource")), api.CodeProvider, "insufficient_system", false},
-		"a filter":          {200, events(half, finish("content_filter")), api.CodeRefused, "content_filter", false},
-		"a refusal":         {200, events(delta(`"refusal":"I will not"`), finish("stop")), api.CodeRefused, "I will not", false},
-		"the server's cap":  {200, events(half, finish("length")), api.CodeReplyTruncated, "its own cap", false},
-		"an error midway":   {200, events(half, `{"error":{"message":"GPU lost"}}`, "[DONE]"), api.CodeProvider, "GPU lost", false},
-		"a 502 midway":      {200, events(half, `{"error":{"code":502,"message":"gone"}}`), api.CodeProvider, "502 gone", true},
+		"an unknown reason": {
+			200, events(half, finish("insufficient_system_resource")),
+			api.CodeProvider, "insufficient_system", false,
+		},
+		"a filter": {200, events(half, finish("content_filter")), api.CodeRefused, "content_filter", false},
+		"a refusal": {
+			200, events(delta(`"refusal":"I will not"`), finish("stop")),
+			api.CodeRefused, "I will not", false,
+		},
+		"the server's cap": {200, events(half, finish("length")), api.CodeReplyTruncated, "its own cap", false},
+		"an error midway": {
+			200, events(half, `{"error":{"message":"GPU lost"}}`, "[DONE]"),
+			api.CodeProvider, "GPU lost", false,
+		},
+		"a 502 midway": {
+			200, events(half, `{"error":{"code":502,"message":"gone"}}`),
+			api.CodeProvider, "502 gone", true,
+		},
 		"an error as a 200": {200, `{"error":"no model is loaded"}`, api.CodeProvider, "no model is loaded", false},
 		"a cause behind OpenRouter": {
 			400, `{"error":{"message":"Provider returned error","metadata":{"raw":"{\"error\":{\"message\":\"bad image\"}}"}}}`,
 			api.CodeProvider, "Provider returned error: bad image", false,
 		},
-		"a spent quota": {429, `{"error":{"message":"No more","code":"insufficient_quota"}}`, api.CodeQuotaSpent, "No more", false},
-		"no balance":    {402, `{"error":{"message":"Insufficient Balance"}}`, api.CodeQuotaSpent, "add credit", false},
+		"a spent quota": {
+			429, `{"error":{"message":"No more","code":"insufficient_quota"}}`,
+			api.CodeQuotaSpent, "No more", false,
+		},
+		"no balance": {
+			402, `{"error":{"message":"Insufficient Balance"}}`,
+			api.CodeQuotaSpent, "add credit", false,
+		},
 		"Gemini's limit for a minute": {
 			429, `[{"error":{"message":"You exceeded your current quota","status":"RESOURCE_EXHAUSTED"}}]`,
 			api.CodeRateLimited, "current quota", true,
@@ -94,11 +112,26 @@ func TestAFailureHasTheServersWordsAndIsSentOnce(t *testing.T) {
 			429, `[{"error":{"message":"Quota exceeded. Please retry in 20s.","details":[{"quotaId":"RequestsPerDay"}]}}]`,
 			api.CodeQuotaSpent, "renewed", false,
 		},
-		"a wait in the words": {429, `{"error":"Please retry in 20.04s."}`, api.CodeRateLimited, "a wait of 20s", true},
-		"a weekly limit":      {429, `{"error":"you have reached your weekly usage limit"}`, api.CodeQuotaSpent, "weekly", false},
-		"a model held back":   {404, `{"error":"Verify yourself to use the model"}`, api.CodeNoModel, "Verify yourself", false},
-		"Azure's filter":      {400, `{"error":{"message":"No","code":"content_filter"}}`, api.CodeRefused, "reword", false},
-		"a bad call at Groq":  {400, `{"error":{"message":"Failed","code":"tool_use_failed"}}`, api.CodeProvider, "Failed", true},
+		"a wait in the words": {
+			429, `{"error":"Please retry in 20.04s."}`,
+			api.CodeRateLimited, "a wait of 20s", true,
+		},
+		"a weekly limit": {
+			429, `{"error":"you have reached your weekly usage limit"}`,
+			api.CodeQuotaSpent, "weekly", false,
+		},
+		"a model held back": {
+			404, `{"error":"Verify yourself to use the model"}`,
+			api.CodeNoModel, "Verify yourself", false,
+		},
+		"Azure's filter": {
+			400, `{"error":{"message":"No","code":"content_filter"}}`,
+			api.CodeRefused, "reword", false,
+		},
+		"a bad call at Groq": {
+			400, `{"error":{"message":"Failed","code":"tool_use_failed"}}`,
+			api.CodeProvider, "Failed", true,
+		},
 		"a cap that is too large": {
 			400, `{"error":"'max_tokens' is too large: 9000. The maximum context length is 8192"}`,
 			api.CodeProvider, "lower or remove max_tokens", false,
@@ -107,17 +140,27 @@ func TestAFailureHasTheServersWordsAndIsSentOnce(t *testing.T) {
 			400, `[{"error":{"message":"The input token count (9) exceeds the maximum number of tokens allowed (8)."}}]`,
 			api.CodePromptTooLong, "token count (9)", false,
 		},
-		"too long for Groq":      {400, `{"error":"Please reduce the length of the messages"}`, api.CodePromptTooLong, "shorten", false},
-		"too long for LM Studio": {400, `{"error":"The prompt is greater than the context length"}`, api.CodePromptTooLong, "shorten", false},
-		"a wrong key at Gemini":  {400, `[{"error":{"message":"Please pass a valid API key"}}]`, api.CodeProvider, "MIMIR_API_KEY", false},
-		"what was not sent":      {400, `{"error":"temperature is wrong"}`, api.CodeProvider, "temperature is wrong", false},
+		"too long for Groq": {
+			400, `{"error":"Please reduce the length of the messages"}`,
+			api.CodePromptTooLong, "shorten", false,
+		},
+		"too long for LM Studio": {
+			400, `{"error":"The prompt is greater than the context length"}`,
+			api.CodePromptTooLong, "shorten", false,
+		},
+		"a wrong key at Gemini": {
+			400, `[{"error":{"message":"Please pass a valid API key"}}]`,
+			api.CodeProvider, "MIMIR_API_KEY", false,
+		},
+		"what was not sent": {
+			400, `{"error":"temperature is wrong"}`,
+			api.CodeProvider, "temperature is wrong", false,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			server := serveBody(t, c.status, c.body)
 			_, err := server.Chat(t.Context(), plain, unobserved)
-			if !op.HasCode(err, c.code) || !strings.Contains(err.Error(), c.says) {
-				t.Errorf("got %#v, want %s with %q", err, c.code, c.says)
-			}
+			wantError(t, err, c.code, c.says)
 			if _, isRetried := errors.AsType[throttled](err); isRetried != c.isRetried {
 				t.Errorf("a run would try it again: got %v, want %v", isRetried, c.isRetried)
 			}
@@ -130,16 +173,17 @@ func TestAFailureHasTheServersWordsAndIsSentOnce(t *testing.T) {
 
 func TestEachShapeOfAReplyIsRead(t *testing.T) {
 	const call = `"tool_calls":[{"function":{"name":"read","arguments":{"n":1}}}]`
-	for body, want := range map[string]string{
-		events(delta(`"content":[{"type":"thinking","thinking":[{"text":"hm"}]},{"text":"yes"}]`), "[DONE]"): "yes|hm|[]",
-		events(delta(call), finish("tool_calls")):                                                            `||[{"name":"read","arguments":{"n":1}}]`,
-		"\n {\"choices\":[{\"message\":\n{\"content\":\"all at once\"}}]}":                                   "all at once||[]",
-		": keep-alive\r\n\r\n" + strings.ReplaceAll(okay, "\n", "\r\n"):                                      "ok||[]",
+	const parts = `"content":[{"type":"thinking","thinking":[{"text":"hm"}]},{"text":"yes"}]`
+	for _, c := range []struct{ body, want string }{
+		{events(delta(parts), "[DONE]"), "yes|hm|[]"},
+		{events(delta(call), finish("tool_calls")), `||[{"name":"read","arguments":{"n":1}}]`},
+		{"\n {\"choices\":[{\"message\":\n{\"content\":\"all at once\"}}]}", "all at once||[]"},
+		{": keep-alive\r\n\r\n" + strings.ReplaceAll(okay, "\n", "\r\n"), "ok||[]"},
 	} {
-		reply, err := serveBody(t, 200, body).Chat(t.Context(), plain, unobserved)
+		reply, err := serveBody(t, 200, c.body).Chat(t.Context(), plain, unobserved)
 		calls, _ := json.Marshal(append([]ToolCall{}, reply.Calls...))
-		if got := fmt.Sprintf("%s|%s|%s", reply.Answer, reply.Reasoning, calls); got != want {
-			t.Errorf("%q: got %s (%v), want %s", body, got, err, want)
+		if got := fmt.Sprintf("%s|%s|%s", reply.Answer, reply.Reasoning, calls); got != c.want {
+			t.Errorf("%q: got %s (%v), want %s", c.body, got, err, c.want)
 		}
 	}
 }
@@ -176,10 +220,10 @@ func TestOnlyARefusalOfTheOptionItselfIsRemembered(t *testing.T) {
 	}
 }
 
-func TestEveryLessonHasADescription(t *testing.T) {
-	for _, lesson := range lessons {
-		if quirkDescriptions[lesson.quirk] == "" {
-			t.Errorf("the quirk that %s teaches has no description", lesson.words)
+func TestEveryQuirkRuleHasADescription(t *testing.T) {
+	for _, rule := range quirkRules {
+		if quirkDescriptions[rule.quirk] == "" {
+			t.Errorf("the quirk that %s teaches has no description", rule.pattern)
 		}
 	}
 }
@@ -199,7 +243,8 @@ func TestReasoningInTagsOfAnyKindLeavesTheAnswer(t *testing.T) {
 	}
 	const answer = "The tag </think> ends it."
 	request := Request{Model: "m", Prompt: "What does </think> do?"}
-	reply, err := serveBody(t, 200, events(delta(`"content":"`+answer+`"`), "[DONE]")).Chat(t.Context(), request, unobserved)
+	server := serveBody(t, 200, events(delta(`"content":"`+answer+`"`), "[DONE]"))
+	reply, err := server.Chat(t.Context(), request, unobserved)
 	if reply.Answer != answer {
 		t.Errorf("asked about the tag: got %q (%v), want %q", reply.Answer, err, answer)
 	}
@@ -212,7 +257,8 @@ func TestACallInMarkupIsRecovered(t *testing.T) {
 	}]()}}
 	const arguments = `{"lines":5,"path":"007"}`
 	for _, answer := range []string{
-		"I will look.\n<function=read>\n<parameter=path>\n007\n</parameter>\n<parameter=lines>5</parameter>\n</function>\n</tool_call>",
+		"I will look.\n<function=read>\n<parameter=path>\n007\n</parameter>\n" +
+			"<parameter=lines>5</parameter>\n</function>\n</tool_call>",
 		"<function=read>" + arguments + "</function>",
 		"[TOOL_CALLS]read[ARGS]" + arguments,
 		`[TOOL_CALLS][{"name":"read","arguments":` + arguments + "}]",
@@ -267,7 +313,7 @@ func TestTheTimeInOllamasQueueIsNotCounted(t *testing.T) {
 	longAgo := time.Now().Add(-time.Hour)
 	for name, c := range map[string]struct {
 		provider    string
-		lastWord    time.Time
+		lastChunkAt time.Time
 		ahead       Request
 		wantsToWait bool
 	}{
@@ -277,9 +323,10 @@ func TestTheTimeInOllamasQueueIsNotCounted(t *testing.T) {
 		"at a server with no queue":      {OpenAI, time.Now(), plain, false},
 	} {
 		e := endpointAt(t, Config{Provider: c.provider})
-		e.lastWord = c.lastWord
+		e.lastChunkAt = c.lastChunkAt
 		e.inFlight[&call{endpoint: e, request: adapt(c.ahead, 0), clock: clock{sent: longAgo}}] = true
-		queued := &call{endpoint: e, request: adapt(Request{Timeout: 30 * time.Minute}, 0), clock: clock{sent: longAgo.Add(1)}}
+		request := adapt(Request{Timeout: 30 * time.Minute}, 0)
+		queued := &call{endpoint: e, request: request, clock: clock{sent: longAgo.Add(1)}}
 		if left, _ := queued.timeLeft(); left > 0 != c.wantsToWait {
 			t.Errorf("%s: got %s left, want it to wait: %v", name, left, c.wantsToWait)
 		}
@@ -335,7 +382,7 @@ func TestAServersOwnCapIsRaisedOnce(t *testing.T) {
 	}
 }
 
-func TestResultsInWordsGoBackAsOneTurn(t *testing.T) {
+func TestResultsAsTextGoBackAsOneTurn(t *testing.T) {
 	request := plain
 	request.Turns = []Turn{{Role: Assistant}, {Role: Result, Text: "one"}, {Role: Result, Text: "two"}}
 	if got := adapt(request, noTools).Turns; len(got) != 2 || !strings.Contains(got[1].Text, "two") {

@@ -217,7 +217,7 @@ func (r *responsesReader) addItem(last *chunk, data json.RawMessage) error {
 			last.items = append(last.items, data)
 		}
 	case "function_call":
-		call := callPiece{index: whole, id: item.CallID, name: item.Name, arguments: string(item.Arguments)}
+		call := callPiece{index: wholeCall, id: item.CallID, name: item.Name, arguments: string(item.Arguments)}
 		last.calls = append(last.calls, call)
 	case "message":
 		for _, part := range item.Content {

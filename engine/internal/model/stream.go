@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// maxEventBytes bounds one event of a stream, and maxResponseBytes a response that is no stream.
+	// maxEventBytes bounds one event of a stream, and maxResponseBytes a response that is not a stream.
 	maxEventBytes    = 16 << 20
 	maxResponseBytes = 32 << 20
 )
@@ -69,8 +69,8 @@ func (t *transport) decode(request *http.Request, into any) error {
 	return json.NewDecoder(response.Body).Decode(into)
 }
 
-// stream makes a request whose response is server-sent events, or of JSON values one after another.
-// A server that ignores the wish for a stream sends one such value. The end of the response is no error here.
+// stream makes a request whose response is server-sent events, or JSON values one after another.
+// A server that ignores the request for a stream sends one such value. The end of the response is no error here.
 func (t *transport) stream(ctx context.Context, address *url.URL, body any, handle func(event []byte) error) error {
 	request, err := newRequest(ctx, address, body)
 	if err != nil {

@@ -31,8 +31,11 @@ func (t *trimmedText) untrimmed() string { return t.text.String() }
 type thinkTags struct{ open, close string }
 
 var allThinkTags = []thinkTags{
-	{"<think>", "</think>"}, {"<thinking>", "</thinking>"}, {"<thought>", "</thought>"}, {"[THINK]", "[/THINK]"},
-	{"<|channel>thought", "<channel|>"},
+	{open: "<think>", close: "</think>"},
+	{open: "<thinking>", close: "</thinking>"},
+	{open: "<thought>", close: "</thought>"},
+	{open: "[THINK]", close: "[/THINK]"},
+	{open: "<|channel>thought", close: "<channel|>"},
 }
 
 // longestTag is enough to look back for a tag that straddles two pieces, with a line end on each side.
@@ -121,8 +124,9 @@ func (s *thinkSplitter) closeWithoutOpener(text string, searchFrom int) {
 }
 
 // introducesTag matches the end of a text that is about to speak of a tag. Reasoning does not end in these words.
-var introducesTag = words(`(\b(the|an?|closing|literal|tag|token|with|to|of|by|as|at|and|or|after|before|until) ["'(]?|` +
-	` ["'(]|` + "`" + `)$`)
+var introducesTag = ignoreCase(
+	`(\b(the|an?|closing|literal|tag|token|with|to|of|by|as|at|and|or|after|before|until) ["'(]?|` +
+		` ["'(]|` + "`" + `)$`)
 
 // isQuoted tells a closing tag that the answer speaks of from one that ends the reasoning.
 func (s *thinkSplitter) isQuoted(before, after string) bool {

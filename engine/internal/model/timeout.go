@@ -9,12 +9,16 @@ import (
 	"mimir/engine/op"
 )
 
-// patience is how long a server may say nothing.
-type patience struct{ firstToken, betweenTokens, ollamaToolCall time.Duration }
+// timeouts is how long a server may send nothing.
+type timeouts struct{ firstToken, betweenTokens, ollamaToolCall time.Duration }
 
 // The first token may wait for a large model to load and read a long prompt on a CPU.
 // Ollama says nothing while a model writes a tool call, which may hold a whole file.
-var defaultPatience = patience{firstToken: 10 * time.Minute, betweenTokens: 2 * time.Minute, ollamaToolCall: time.Hour}
+var defaultTimeouts = timeouts{
+	firstToken:     10 * time.Minute,
+	betweenTokens:  2 * time.Minute,
+	ollamaToolCall: time.Hour,
+}
 
 // clock times one call. Its fields are guarded by the endpoint's lock.
 type clock struct {
@@ -32,15 +36,15 @@ func (c *call) watch(ctx context.Context) (watched context.Context, stop func())
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	// A chunk can bring the deadline forward, but never to less than betweenTokens from then.
-	nextLook := func(left time.Duration) time.Duration { return min(left, e.patience.betweenTokens) }
-	timer = time.AfterFunc(nextLook(cmp.Or(c.request.Timeout, e.patience.firstToken)), func() {
+	nextCheck := func(left time.Duration) time.Duration { return min(left, e.timeouts.betweenTokens) }
+	timer = time.AfterFunc(nextCheck(cmp.Or(c.request.Timeout, e.timeouts.firstToken)), func() {
 		e.mu.Lock()
 		defer e.mu.Unlock()
 		if watched.Err() != nil {
 			return
 		}
 		if left, allowed := c.timeLeft(); left > 0 {
-			timer.Reset(nextLook(left))
+			timer.Reset(nextCheck(left))
 		} else {
 			cancel(c.errTimeout(allowed))
 		}
@@ -52,11 +56,11 @@ func (c *call) watch(ctx context.Context) (watched context.Context, stop func())
 		cancel(nil)
 		timer.Stop()
 		delete(e.inFlight, c)
-		e.turns.end(c)
+		e.serial.recordEnd(c)
 	}
 }
 
-// timeLeft needs the endpoint's lock.
+// timeLeft returns how much is left of the limit that now applies, and that limit. It needs the endpoint's lock.
 func (c *call) timeLeft() (left, allowed time.Duration) {
 	e := c.endpoint
 	hasBegun := !c.first.IsZero()
@@ -68,11 +72,11 @@ func (c *call) timeLeft() (left, allowed time.Duration) {
 	case c.request.Timeout > 0:
 		allowed = c.request.Timeout
 	case c.mayBeSilent():
-		allowed = e.patience.ollamaToolCall
+		allowed = e.timeouts.ollamaToolCall
 	case hasBegun:
-		allowed = e.patience.betweenTokens
+		allowed = e.timeouts.betweenTokens
 	default:
-		allowed = e.patience.firstToken
+		allowed = e.timeouts.firstToken
 	}
 	if hasBegun && c.request.Timeout == 0 {
 		since = c.last
@@ -84,11 +88,12 @@ func (c *call) timeLeft() (left, allowed time.Duration) {
 	return left, allowed
 }
 
-// earliestStart leaves out the time in Ollama's queue: while another call is heard, this one may not have had its turn.
+// earliestStart leaves out the time in Ollama's queue.
+// While another call is getting chunks, this call may not have had its turn.
 func (c *call) earliestStart() time.Time {
 	e := c.endpoint
-	if e.status.Provider == Ollama && e.lastWord.After(c.sent) {
-		return e.lastWord
+	if e.status.Provider == Ollama && e.lastChunkAt.After(c.sent) {
+		return e.lastChunkAt
 	}
 	return c.sent
 }
@@ -114,15 +119,16 @@ func (c *call) errTimeout(allowed time.Duration) error {
 		"the model said nothing for %s; check that its server is healthy, or set a longer timeout_ms", allowed)
 }
 
-func (e *Endpoint) heard(c *call) {
+// recordChunk updates the clocks when a call gets a chunk.
+func (e *Endpoint) recordChunk(c *call) {
 	e.update(func(s *api.Endpoint) {
 		c.last = time.Now()
 		if c.first.IsZero() {
 			c.first = c.last
 			c.started = c.earliestStart()
 		}
-		e.lastWord = c.last
-		e.turns.hear(c)
-		s.InTurn = s.Provider == Ollama && e.turns.inTurn
+		e.lastChunkAt = c.last
+		e.serial.recordChunk(c)
+		s.InTurn = s.Provider == Ollama && e.serial.isSerial
 	})
 }

@@ -18,12 +18,12 @@ type Tool struct {
 	Schema      *jsonschema.Schema `json:"parameters"`
 }
 
-// ToolCall is a model's wish to use a tool. Its JSON is a stored format.
+// ToolCall is a model's request to use a tool. Its JSON is a stored format.
 type ToolCall struct {
-	// ID ties it to its result in a conversation. It is the caller's to give.
+	// ID ties it to its result in a conversation. The caller assigns it.
 	ID   string `json:"id,omitempty"`
 	Name string `json:"name"`
-	// Arguments is always JSON: what was not is kept as a string.
+	// Arguments is always JSON: text that was not JSON is kept as a string.
 	Arguments json.RawMessage `json:"arguments"`
 }
 
@@ -78,8 +78,8 @@ type callPiece struct {
 	extra               json.RawMessage
 }
 
-// whole is the index of a call that comes in one piece.
-const whole = -1
+// wholeCall is the index of a call that comes in one piece.
+const wholeCall = -1
 
 // follows reports whether some arguments are complete, so that the piece starts others.
 // It looks at the two ends first, since reading all of them at each piece takes time with the square of their length.
@@ -96,7 +96,7 @@ func assemble(pieces []callPiece) (calls []ToolCall, attached []CallCarryover) {
 		i, begun := latestAt[piece.index]
 		// Some servers give every call the index 0, and some repeat the name in every piece.
 		startsAnother := begun && piece.name != "" && (piece.name != calls[i].Name || piece.follows(calls[i].Arguments))
-		if !begun || piece.index == whole || startsAnother {
+		if !begun || piece.index == wholeCall || startsAnother {
 			i = len(calls)
 			latestAt[piece.index] = i
 			calls = append(calls, ToolCall{Name: piece.name})

@@ -11,11 +11,11 @@ import (
 )
 
 const (
-	// leastWindow is the smallest context that Ollama picks for itself.
-	leastWindow = 4096
+	// minWindow is the smallest context that Ollama picks for itself.
+	minWindow = 4096
 	// replyRoom is the tokens left for a reply that has no cap. A reply that needs more raises the window.
 	replyRoom = 1024
-	// windowFreshness is how long Ollama's word on a loaded model is trusted.
+	// windowFreshness is how long Ollama's report on a loaded model is trusted.
 	windowFreshness = time.Second
 )
 
@@ -58,8 +58,8 @@ func (w *windows) acquire(ctx context.Context, model string, needed int) (tokens
 		current.checkedAt = time.Now()
 	}
 	current.calls++
-	if needed > cmp.Or(current.tokens, leastWindow) || current.tokens == 0 && w.isChosen {
-		current.tokens = max(current.tokens, w.holding(needed))
+	if needed > cmp.Or(current.tokens, minWindow) || current.tokens == 0 && w.isChosen {
+		current.tokens = max(current.tokens, w.sizeFor(needed))
 	}
 	return current.tokens
 }
@@ -75,14 +75,14 @@ func (w *windows) raise(model string, exhausted, needed int) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	current := w.byModel[model]
-	current.tokens = max(current.tokens, exhausted, w.holding(max(needed, 2*exhausted)))
+	current.tokens = max(current.tokens, exhausted, w.sizeFor(max(needed, 2*exhausted)))
 	current.checkedAt = time.Now()
 	return current.tokens > exhausted
 }
 
-// holding returns a window for this many tokens, as far as that is allowed.
-func (w *windows) holding(needed int) int {
-	tokens := leastWindow
+// sizeFor returns a window for this many tokens, as far as that is allowed.
+func (w *windows) sizeFor(needed int) int {
+	tokens := minWindow
 	for tokens < needed {
 		tokens *= 2
 	}

@@ -11,6 +11,7 @@ import (
 
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
+	workflowpb "go.temporal.io/api/workflow/v1"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
@@ -21,199 +22,258 @@ import (
 	"mimir/engine/op"
 )
 
-// workersDefault is the model of a call that names none, which its worker then chooses.
-const workersDefault = "the worker's model"
+// workerDefaultModel stands for the model of a call that names none. The worker replaces it with its own default.
+const workerDefaultModel = "the worker's model"
 
-// DefaultConcurrency is how many calls an owner has out at once. The rest wait with it, where runs take turns.
+// DefaultConcurrency is how many calls an owner sends to Temporal at once.
+// The rest wait in the owner's pool, where runs take turns.
 const DefaultConcurrency = 64
 
 const (
-	// look is how often a call that is out is looked at.
-	look = time.Second
-	// patience bounds a question that Temporal, or a worker, answers at once.
-	patience = 4 * time.Second
+	// pollInterval is how often a call's progress is read, and the pause before a failed request is repeated.
+	pollInterval = time.Second
+	// requestTimeout bounds a request that Temporal, or a worker, normally answers at once.
+	requestTimeout = 4 * time.Second
 )
 
-// Sender is an owner's way to its workers. It is a model.Server.
+// Sender sends an owner's calls to its workers. It is a model.Server.
 type Sender struct {
 	config   Config
 	temporal client.Client
 	sealer   sealer
 	onChange func()
-	// abandoned is the cause of a context whose call is no longer wanted. With any other, the call goes on without its owner.
-	abandoned error
-	cancels   sync.WaitGroup
-	closing   chan struct{}
+	// errAbandoned is the cause of a context whose call is no longer wanted.
+	// With any other cause, the call goes on without its owner.
+	errAbandoned error
+	terminations sync.WaitGroup
+	closing      chan struct{}
 
-	mu     sync.Mutex
-	status api.Endpoint
-	named  bool
+	// mu guards status and isDefaultChosen. onChange is called with mu released.
+	mu              sync.Mutex
+	status          api.Endpoint
+	isDefaultChosen bool
 
-	roll roll
+	liveness livenessCache
 }
 
-// NewSender does not contact Temporal.
-func NewSender(config Config, defaultModel string, abandoned error, logger *slog.Logger, onChange func()) (*Sender, error) {
+// NewSender returns a sender without contacting Temporal.
+// A call is terminated at its worker only if its context ends with the cause errAbandoned.
+func NewSender(
+	config Config, defaultModel string, errAbandoned error, logger *slog.Logger, onChange func(),
+) (*Sender, error) {
 	temporal, sealer, err := config.dial("mimir owner", logger)
 	return &Sender{
-		config: config, temporal: temporal, sealer: sealer, onChange: onChange, abandoned: abandoned, closing: make(chan struct{}),
-		status: api.Endpoint{URL: config.URL(), Provider: api.ProviderTemporal, Model: defaultModel}, named: defaultModel != "",
+		config:          config,
+		temporal:        temporal,
+		sealer:          sealer,
+		onChange:        onChange,
+		errAbandoned:    errAbandoned,
+		closing:         make(chan struct{}),
+		status:          api.Endpoint{URL: config.URL(), Provider: api.ProviderTemporal, Model: defaultModel},
+		isDefaultChosen: defaultModel != "",
 	}, err
 }
 
-// Close leaves the calls that are out to go on.
+// Close disconnects from Temporal. The calls that workers have go on.
 func (s *Sender) Close() {
 	close(s.closing)
-	s.cancels.Wait()
+	s.terminations.Wait()
 	s.temporal.Close()
 }
 
-// Chat starts a call, or finds the one that an earlier owner started, and waits for it. It outlasts
-// a server that is down and a queue with no worker, and tells the observer of both.
+// Chat starts a call, or finds the same call that an earlier owner started, and waits for it. It keeps waiting
+// while Temporal is down or the queue has no worker, and tells the observer why.
 func (s *Sender) Chat(ctx context.Context, request model.Request, observe model.Observer) (model.Reply, error) {
-	id := fmt.Sprintf("mimir-%s-%s", request.Run, s.sealer.name(request))
-	sealed := s.sealer.seal(id, askKind, request)
-	if len(sealed) > maxPayload {
-		return model.Reply{}, op.Errorf(op.CodeTooLarge, "the prompt has %.1f MiB, and Temporal carries 2; shorten it, or run without --temporal", float64(len(sealed))/(1<<20))
+	id := fmt.Sprintf("mimir-%s-%s", request.Run, s.sealer.digest(request))
+	sealed := s.sealer.seal(id, requestKind, request)
+	if len(sealed) > maxPayloadBytes {
+		return model.Reply{}, op.Errorf(op.CodeTooLarge,
+			"the prompt has %.1f MiB, and Temporal carries 2; shorten it, or run without --temporal",
+			float64(len(sealed))/(1<<20))
 	}
-	stopLooking := s.follow(ctx, id, observe)
-	a, err := s.collect(ctx, id, request.Run, sealed)
-	stopLooking()
-	if errors.Is(context.Cause(ctx), s.abandoned) {
-		s.cancels.Go(func() { s.cancel(context.WithoutCancel(ctx), id) })
+
+	pollCtx, stopPolling := context.WithCancel(ctx)
+	var polling sync.WaitGroup
+	polling.Go(func() { s.pollProgress(pollCtx, id, observe) })
+	result, err := s.awaitResult(ctx, id, request.Run, sealed)
+	stopPolling()
+	polling.Wait()
+
+	if errors.Is(context.Cause(ctx), s.errAbandoned) {
+		s.terminations.Go(func() { s.terminate(context.WithoutCancel(ctx), id) })
 	}
 	if err != nil {
 		return model.Reply{}, cmp.Or(context.Cause(ctx), err)
 	}
-	s.note(nil)
-	observe(api.StepStreaming, a.Reply)
-	return a.Reply, a.err()
+	s.setProblem(nil)
+	observe(api.StepStreaming, result.Reply)
+	return result.Reply, result.err()
 }
 
-// collect may be cut off anywhere and begun again, since a workflow is started only if its id is new.
-func (s *Sender) collect(ctx context.Context, id, run string, sealed []byte) (a answer, err error) {
-	options := client.StartWorkflowOptions{
-		ID: id, TaskQueue: s.config.queue(), WorkflowExecutionTimeout: longest, Priority: temporal.Priority{FairnessKey: run},
-		WorkflowIDConflictPolicy: enums.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING, WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE_FAILED_ONLY,
-	}
+// awaitResult runs the call's workflow, and tries again after each transient failure.
+func (s *Sender) awaitResult(ctx context.Context, id, run string, sealedRequest []byte) (callResult, error) {
 	for {
-		var reply []byte
-		started, err := s.temporal.ExecuteWorkflow(ctx, options, chatName, sealed)
+		sealedResult, err := s.runWorkflow(ctx, id, run, sealedRequest)
 		if err == nil {
-			err = started.Get(ctx, &reply)
-		}
-		if err == nil {
-			if s.sealer.open(id, answerKind, reply, &a) != nil {
-				return a, op.Errorf(api.CodeWrongKey, "the answer of %s does not open with MIMIR_TEMPORAL_KEY, so it was altered in Temporal", id)
-			}
-			return a, nil
+			return s.openResult(id, sealedResult)
 		}
 		if failure := s.config.explain(err); !failure.Transient || ctx.Err() != nil {
-			return a, failure
+			return callResult{}, failure
 		}
 		select {
-		case <-time.After(look):
+		case <-time.After(pollInterval):
 		case <-ctx.Done():
-			return a, context.Cause(ctx)
+			return callResult{}, context.Cause(ctx)
 		}
 	}
 }
 
-// cancel keeps trying for as long as the owner lives. The worker that has the call hears of it at its next heartbeat.
-func (s *Sender) cancel(ctx context.Context, id string) {
+// runWorkflow may be cut off anywhere and called again, since a workflow is started only if its id is new.
+func (s *Sender) runWorkflow(ctx context.Context, id, run string, sealedRequest []byte) ([]byte, error) {
+	options := client.StartWorkflowOptions{
+		ID:                       id,
+		TaskQueue:                s.config.queue(),
+		WorkflowExecutionTimeout: maxCallDuration,
+		Priority:                 temporal.Priority{FairnessKey: run},
+		WorkflowIDConflictPolicy: enums.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING,
+		WorkflowIDReusePolicy:    enums.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE_FAILED_ONLY,
+	}
+	execution, err := s.temporal.ExecuteWorkflow(ctx, options, chatName, sealedRequest)
+	if err != nil {
+		return nil, err
+	}
+	var sealedResult []byte
+	err = execution.Get(ctx, &sealedResult)
+	return sealedResult, err
+}
+
+func (s *Sender) openResult(id string, sealed []byte) (callResult, error) {
+	var result callResult
+	if err := s.sealer.open(id, answerKind, sealed, &result); err != nil {
+		return callResult{}, op.Errorf(api.CodeWrongKey,
+			"the answer of %s does not open with MIMIR_TEMPORAL_KEY, so it was altered in Temporal", id)
+	}
+	return result, nil
+}
+
+// terminate ends a call's workflow, and keeps trying until the sender is closed. Unlike a cancellation, a termination
+// needs no worker. The worker that has the call learns of it at its next heartbeat.
+func (s *Sender) terminate(ctx context.Context, id string) {
 	for {
-		timed, done := context.WithTimeout(ctx, patience)
-		err := s.temporal.TerminateWorkflow(timed, id, "", "its step was cancelled") // unlike a cancel, this needs no worker
-		done()
-		if _, gone := errors.AsType[*serviceerror.NotFound](err); err == nil || gone || !s.config.explain(err).Transient {
+		attemptCtx, cancel := context.WithTimeout(ctx, requestTimeout)
+		err := s.temporal.TerminateWorkflow(attemptCtx, id, "", "its step was cancelled")
+		cancel()
+		_, isGone := errors.AsType[*serviceerror.NotFound](err)
+		if err == nil || isGone || !s.config.explain(err).Transient {
 			return
 		}
 		select {
-		case <-time.After(look):
+		case <-time.After(pollInterval):
 		case <-s.closing:
 			return
 		}
 	}
 }
 
-// follow tells the observer how a call stands, until stop is called.
-func (s *Sender) follow(ctx context.Context, id string, observe model.Observer) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var looking sync.WaitGroup
-	looking.Go(func() {
-		for pause := look; ; {
-			select {
-			case <-time.After(pause):
-			case <-ctx.Done():
-				return
-			}
-			progress := s.progress(ctx, id)
-			if ctx.Err() == nil {
-				observe(progress.Phase, progress.Reply)
-			}
-			if pause = min(2*pause, 4*look); progress.Phase != api.StepQueued { // a long queue would keep Temporal busy with looks
-				pause = look
-			}
+// pollProgress tells the observer how far a call has come, until ctx is done.
+func (s *Sender) pollProgress(ctx context.Context, id string, observe model.Observer) {
+	pause := pollInterval
+	for {
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return
 		}
-	})
-	return func() {
-		cancel()
-		looking.Wait()
+		progress := s.readProgress(ctx, id)
+		if ctx.Err() == nil {
+			observe(progress.Phase, progress.Reply)
+		}
+		if progress.Phase == api.StepQueued { // a long queue would keep Temporal busy with polls
+			pause = min(2*pause, 4*pollInterval)
+		} else {
+			pause = pollInterval
+		}
 	}
 }
 
-func waiting(why string) answer { return answer{Phase: api.StepQueued, Reply: model.Reply{Note: why}} }
-
-func (s *Sender) progress(ctx context.Context, id string) answer {
-	timed, cancel := context.WithTimeout(ctx, patience)
+// readProgress asks Temporal for the state of a call, and brings the sender's status up to date.
+func (s *Sender) readProgress(ctx context.Context, id string) callResult {
+	describeCtx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	description, err := s.temporal.DescribeWorkflow(timed, id, "")
+	description, err := s.temporal.DescribeWorkflow(describeCtx, id, "")
 	if err != nil {
-		return s.troubled(ctx, s.config.explain(err))
+		return s.blockedProgress(ctx, s.config.explain(err))
 	}
-	described := description.RawResponse
-	if len(described.PendingActivities) == 0 {
-		return s.queued(ctx, id, described)
+	execution := description.RawResponse
+	if len(execution.PendingActivities) == 0 {
+		return s.queuedProgress(ctx, id, execution)
 	}
-	call := described.PendingActivities[0]
-	switch failure := call.LastFailure; {
-	case failure.GetApplicationFailureInfo().GetType() == wrongKey && call.HeartbeatDetails == nil:
-		return s.troubled(ctx, errWrongKey(failure.Message))
-	case call.State != enums.PENDING_ACTIVITY_STATE_STARTED:
-		return s.queued(ctx, id, described)
+
+	call := execution.PendingActivities[0]
+	hadWrongKey := call.LastFailure.GetApplicationFailureInfo().GetType() == failureWrongKey
+	if hadWrongKey && call.HeartbeatDetails == nil {
+		return s.blockedProgress(ctx, errWrongKey(call.LastFailure.Message))
 	}
-	s.note(nil)
-	progress := answer{Phase: api.StepWaiting, Reply: model.Reply{Usage: api.Usage{Where: call.LastWorkerIdentity}}}
-	var sealed []byte
-	var beat answer
-	if converter.GetDefaultDataConverter().FromPayloads(call.HeartbeatDetails, &sealed) == nil && s.sealer.open(id, progressKind, sealed, &beat) == nil &&
-		beat.Reply.Where == call.LastWorkerIdentity { // or it is the last word of a worker that died
-		progress = beat
+	if call.State != enums.PENDING_ACTIVITY_STATE_STARTED {
+		return s.queuedProgress(ctx, id, execution)
 	}
-	if quiet := time.Since(call.LastHeartbeatTime.AsTime()); call.LastHeartbeatTime != nil && quiet > patience && progress.Reply.Answer+progress.Reply.Reasoning != "" {
-		progress.Reply.Note = call.LastWorkerIdentity + " has gone quiet"
+	s.setProblem(nil)
+	return s.startedProgress(id, call)
+}
+
+// startedProgress describes a call that a worker has taken.
+func (s *Sender) startedProgress(id string, call *workflowpb.PendingActivityInfo) callResult {
+	worker := call.LastWorkerIdentity
+	progress, err := s.openHeartbeat(id, call)
+	if err != nil || progress.Reply.Where != worker { // the heartbeat may be the last of a worker that died
+		return callResult{Phase: api.StepWaiting, Reply: model.Reply{Usage: api.Usage{Where: worker}}}
+	}
+	isQuiet := call.LastHeartbeatTime != nil && time.Since(call.LastHeartbeatTime.AsTime()) > requestTimeout
+	hasText := progress.Reply.Answer != "" || progress.Reply.Reasoning != ""
+	if isQuiet && hasText {
+		progress.Reply.Note = worker + " has gone quiet"
 	}
 	return progress
 }
 
-func (s *Sender) queued(ctx context.Context, id string, described *workflowservice.DescribeWorkflowExecutionResponse) answer {
-	if described.WorkflowExecutionInfo.GetCloseTime() == nil && !s.attended(ctx, id) {
-		return s.troubled(ctx, s.config.errNoWorker())
+func (s *Sender) openHeartbeat(id string, call *workflowpb.PendingActivityInfo) (callResult, error) {
+	var sealed []byte
+	if err := converter.GetDefaultDataConverter().FromPayloads(call.HeartbeatDetails, &sealed); err != nil {
+		return callResult{}, err
 	}
-	s.note(nil)
-	for _, call := range described.PendingActivities {
-		if call.LastFailure.GetTimeoutFailureInfo() != nil {
-			return waiting("its worker was lost; waiting for another")
-		} else if call.LastFailure != nil {
-			return waiting(call.LastFailure.Message + "; waiting for another worker")
-		}
-	}
-	return waiting("waiting for a free worker")
+	var progress callResult
+	err := s.sealer.open(id, progressKind, sealed, &progress)
+	return progress, err
 }
 
-func (s *Sender) troubled(ctx context.Context, problem *op.Error) answer {
-	if ctx.Err() == nil {
-		s.note(problem)
+// queuedProgress describes a call that no worker has at present.
+func (s *Sender) queuedProgress(
+	ctx context.Context, id string, execution *workflowservice.DescribeWorkflowExecutionResponse,
+) callResult {
+	isOpen := execution.WorkflowExecutionInfo.GetCloseTime() == nil
+	if isOpen && !s.hasLiveWorker(ctx, id) {
+		return s.blockedProgress(ctx, s.config.errNoWorker())
 	}
-	return waiting(problem.Message)
+	s.setProblem(nil)
+	for _, call := range execution.PendingActivities {
+		if call.LastFailure.GetTimeoutFailureInfo() != nil {
+			return queuedBecause("its worker was lost; waiting for another")
+		}
+		if call.LastFailure != nil {
+			return queuedBecause(call.LastFailure.Message + "; waiting for another worker")
+		}
+	}
+	return queuedBecause("waiting for a free worker")
+}
+
+// blockedProgress describes a call that a problem holds up, and puts the problem in the sender's status.
+func (s *Sender) blockedProgress(ctx context.Context, problem *op.Error) callResult {
+	if ctx.Err() == nil {
+		s.setProblem(problem)
+	}
+	return queuedBecause(problem.Message)
+}
+
+func queuedBecause(reason string) callResult {
+	return callResult{Phase: api.StepQueued, Reply: model.Reply{Note: reason}}
 }

@@ -21,12 +21,12 @@ import (
 )
 
 const (
-	// mostTries bounds how often a call is handed on for a fault of a worker's own server.
-	mostTries = 5
-	// shownBytes is how much of a reply's end goes into a heartbeat.
-	shownBytes = 16 << 10
-	// recheck is the pause before a server that does not answer is asked again.
-	recheck = 2 * time.Second
+	// maxAttempts bounds how often a call is tried when the workers' own model servers fail.
+	maxAttempts = 5
+	// heartbeatTextBytes is how much of a reply's end goes into a heartbeat.
+	heartbeatTextBytes = 16 << 10
+	// recheckInterval is the pause before a server that does not answer is asked again.
+	recheckInterval = 2 * time.Second
 )
 
 // Worker answers the calls of a queue with its own model servers.
@@ -34,83 +34,94 @@ type Worker struct {
 	Config
 	Name string
 	Pool *model.Pool
-	// Log is told how it stands, and never a prompt or a reply. Detail is for Temporal's own messages.
+	// Log gets the worker's state, and never a prompt or a reply. Detail gets Temporal's own messages.
 	Log, Detail *slog.Logger
 
 	sealer sealer
-	ailing chan struct{}
-	rest   rest
+	// serverFailed asks takeCalls to check whether the model server is still up.
+	serverFailed chan struct{}
+	cooldown     cooldown
 }
 
 // Serve works until ctx is done, and then gives the calls under way 30 seconds.
-// While its model server is down it takes no calls, and leaves them to the others.
+// While its model server is down it takes no calls, and leaves them to the other workers.
 func (w *Worker) Serve(ctx context.Context) error {
 	temporal, sealer, err := w.dial(w.Name, w.Detail)
 	if err != nil {
 		return err
 	}
 	defer temporal.Close()
-	w.sealer, w.ailing = sealer, make(chan struct{}, 1)
+	w.sealer = sealer
+	w.serverFailed = make(chan struct{}, 1)
 	worker.SetStickyWorkflowCacheSize(0) // or a dead worker would hold up the workflows that it had
-	for said := ""; ctx.Err() == nil; {
-		trouble := w.ready(ctx, temporal)
-		if trouble == nil {
-			said, trouble = "", w.shift(ctx, temporal)
+
+	lastLogged := "" // a problem that persists is logged once
+	for ctx.Err() == nil {
+		problem := w.checkReady(ctx, temporal)
+		if problem == nil {
+			lastLogged = ""
+			problem = w.takeCalls(ctx, temporal)
 		}
-		switch {
-		case op.HasCode(trouble, api.CodeTemporal) && !op.AsError(trouble, "").Transient:
-			return trouble
-		case trouble != nil && trouble.Error() != said && ctx.Err() == nil:
-			said = trouble.Error()
-			w.Log.Warn("waiting", "because", said)
+		if op.HasCode(problem, api.CodeTemporal) && !op.AsError(problem, "").Transient {
+			return problem
+		}
+		if problem != nil && problem.Error() != lastLogged && ctx.Err() == nil {
+			lastLogged = problem.Error()
+			w.Log.Warn("waiting", "because", lastLogged)
 		}
 		select {
-		case <-time.After(recheck):
+		case <-time.After(recheckInterval):
 		case <-ctx.Done():
 		}
 	}
 	return nil
 }
 
-func (w *Worker) ready(ctx context.Context, temporal client.Client) error {
-	if _, err := pollers(ctx, temporal, w.Config); err != nil {
+// checkReady returns an error unless both Temporal and the model server answer.
+func (w *Worker) checkReady(ctx context.Context, temporal client.Client) error {
+	if _, err := countPollers(ctx, temporal, w.Config); err != nil {
 		return w.explain(err)
 	}
 	_, err := w.Pool.Resolve(ctx, "")
 	return err
 }
 
-// shift takes calls until ctx is done or the model server is found to be down.
-func (w *Worker) shift(ctx context.Context, temporal client.Client) error {
-	places := 0
+// takeCalls takes calls until ctx is done or the model server is found to be down.
+func (w *Worker) takeCalls(ctx context.Context, temporal client.Client) error {
+	slots := 0
 	for _, server := range w.Pool.Servers() {
-		places += server.Concurrency
+		slots += server.Concurrency
 	}
-	tuner, err := w.rest.tuner(places)
+	tuner, err := newTuner(slots, &w.cooldown)
 	if err != nil {
 		return err
 	}
+
 	fatal := make(chan error, 1)
-	polling := worker.New(temporal, w.queue(), worker.Options{
-		Tuner: tuner, DefaultHeartbeatThrottleInterval: beat, MaxHeartbeatThrottleInterval: beat,
-		WorkerStopTimeout: 30 * time.Second, OnFatalError: func(err error) { fatal <- err },
+	poller := worker.New(temporal, w.queue(), worker.Options{
+		Tuner:                            tuner,
+		DefaultHeartbeatThrottleInterval: heartbeatInterval,
+		MaxHeartbeatThrottleInterval:     heartbeatInterval,
+		WorkerStopTimeout:                30 * time.Second,
+		OnFatalError:                     func(err error) { fatal <- err },
 	})
-	polling.RegisterWorkflowWithOptions(chatWorkflow, workflow.RegisterOptions{Name: chatName})
-	polling.RegisterWorkflowWithOptions(modelsWorkflow, workflow.RegisterOptions{Name: modelsName})
-	polling.RegisterActivityWithOptions(w.chat, activity.RegisterOptions{Name: chatName})
-	polling.RegisterActivityWithOptions(w.models, activity.RegisterOptions{Name: modelsName})
-	if err := polling.Start(); err != nil {
+	poller.RegisterWorkflowWithOptions(chatWorkflow, workflow.RegisterOptions{Name: chatName})
+	poller.RegisterWorkflowWithOptions(modelsWorkflow, workflow.RegisterOptions{Name: modelsName})
+	poller.RegisterActivityWithOptions(w.chatActivity, activity.RegisterOptions{Name: chatName})
+	poller.RegisterActivityWithOptions(w.modelsActivity, activity.RegisterOptions{Name: modelsName})
+	if err := poller.Start(); err != nil {
 		return w.explain(err)
 	}
-	defer polling.Stop()
-	w.Log.Info("taking calls", "as", w.Name, "from", w.URL(), "at_once", places, "default_model", w.Pool.Status().Model)
+	defer poller.Stop()
+
+	w.Log.Info("taking calls", "as", w.Name, "from", w.URL(), "at_once", slots, "default_model", w.Pool.Status().Model)
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
 		case err := <-fatal:
 			return w.explain(err)
-		case <-w.ailing:
+		case <-w.serverFailed:
 			if _, err := w.Pool.Resolve(ctx, ""); err != nil {
 				return err
 			}
@@ -118,91 +129,127 @@ func (w *Worker) shift(ctx context.Context, temporal client.Client) error {
 	}
 }
 
-func (w *Worker) models(ctx context.Context) ([]byte, error) {
-	models, _ := w.Pool.Models(ctx) // with its server down, it has none
-	return w.sealer.seal(activity.GetInfo(ctx).WorkflowExecution.ID, answerKind, offer{w.Name, w.Pool.Status().Model, models}), nil
+func (w *Worker) modelsActivity(ctx context.Context) ([]byte, error) {
+	models, _ := w.Pool.Models(ctx) // a worker whose server is down has no models
+	listed := workerModels{Worker: w.Name, Default: w.Pool.Status().Model, Models: models}
+	return w.sealer.seal(activity.GetInfo(ctx).WorkflowExecution.ID, answerKind, listed), nil
 }
 
-// chat returns an error only to have the call tried again. Its text is in the clear, so it names just the worker and a code.
-func (w *Worker) chat(ctx context.Context, sealed []byte) ([]byte, error) {
+// chatActivity makes one model call. It returns an error only to have the call tried again.
+// Temporal stores that error unencrypted, so its text names only the worker and a code.
+func (w *Worker) chatActivity(ctx context.Context, sealedRequest []byte) ([]byte, error) {
 	info := activity.GetInfo(ctx)
 	id := info.WorkflowExecution.ID
 	var request model.Request
-	if w.sealer.open(id, askKind, sealed, &request) != nil {
+	if err := w.sealer.open(id, requestKind, sealedRequest, &request); err != nil {
 		w.Log.Warn("a call was sealed with another MIMIR_TEMPORAL_KEY than this worker's", "call", id)
-		w.rest.after(true)
-		return nil, temporal.NewApplicationError(w.Name, wrongKey)
+		w.cooldown.record(true)
+		return nil, temporal.NewApplicationError(w.Name, failureWrongKey)
 	}
-	reply, err := w.ask(ctx, id, request)
-	a := answerOf(reply, err)
+
+	reply, err := w.callModel(ctx, id, request)
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
-	blamed := model.Movable(err, request)
-	if w.rest.after(blamed); blamed {
+	result := newCallResult(reply, err)
+	isServerFault := model.IsServerFault(err, request)
+	w.cooldown.record(isServerFault)
+	if isServerFault {
 		select {
-		case w.ailing <- struct{}{}:
-		default:
+		case w.serverFailed <- struct{}{}:
+		default: // a check is already due
 		}
-		if w.Log.Warn("a call failed", "call", id, "code", a.Error.Code); info.Attempt < mostTries {
-			return nil, temporal.NewApplicationError(fmt.Sprintf("%s failed with %s", w.Name, a.Error.Code), setback)
+		w.Log.Warn("a call failed", "call", id, "code", result.Error.Code)
+		if info.Attempt < maxAttempts {
+			message := fmt.Sprintf("%s failed with %s", w.Name, result.Error.Code)
+			return nil, temporal.NewApplicationError(message, failureServerFault)
 		}
 	}
-	if a.Error != nil {
-		a.Error.Message = "worker " + w.Name + ": " + a.Error.Message
+
+	if result.Error != nil {
+		result.Error.Message = "worker " + w.Name + ": " + result.Error.Message
 	}
-	if sealed = w.sealer.seal(id, answerKind, a); len(sealed) > maxPayload {
-		a = answer{Reply: model.Reply{Usage: reply.Usage}, Error: op.Errorf(op.CodeTooLarge, "the reply is over the 2 MiB that Temporal carries; lower the node's max_tokens")}
-		sealed = w.sealer.seal(id, answerKind, a)
-	}
-	return sealed, nil
+	return w.sealResult(id, result), nil
 }
 
-// ask returns as much of the reply as there was, even with an error.
-func (w *Worker) ask(ctx context.Context, id string, request model.Request) (_ model.Reply, err error) {
-	if request.Model == workersDefault {
-		if request.Model, err = w.Pool.DefaultModel(ctx); err != nil {
+// sealResult seals a result, or an error in its place if the result is too large for Temporal.
+func (w *Worker) sealResult(id string, result callResult) []byte {
+	sealed := w.sealer.seal(id, answerKind, result)
+	if len(sealed) <= maxPayloadBytes {
+		return sealed
+	}
+	return w.sealer.seal(id, answerKind, callResult{
+		Reply: model.Reply{Usage: result.Reply.Usage},
+		Error: op.Errorf(op.CodeTooLarge, "the reply is over the 2 MiB that Temporal carries; lower the node's max_tokens"),
+	})
+}
+
+// callModel sends heartbeats while the model replies. It returns as much of the reply as came, even with an error.
+func (w *Worker) callModel(ctx context.Context, id string, request model.Request) (model.Reply, error) {
+	if request.Model == workerDefaultModel {
+		defaultModel, err := w.Pool.DefaultModel(ctx)
+		if err != nil {
 			return model.Reply{Usage: api.Usage{Where: w.Name}}, err
 		}
+		request.Model = defaultModel
 	}
-	var (
-		mu sync.Mutex
-		so answer
-	)
-	report := func() {
-		mu.Lock()
-		progress := so
-		mu.Unlock()
-		progress.Reply.Answer, progress.Reply.Reasoning, progress.Reply.Calls = end(progress.Reply.Answer), end(progress.Reply.Reasoning), nil
-		activity.RecordHeartbeat(ctx, w.sealer.seal(id, progressKind, progress))
-	}
-	calling, done := context.WithCancel(ctx)
-	var beating sync.WaitGroup
-	beating.Go(func() {
-		for {
-			select {
-			case <-time.After(beat):
-				report()
-			case <-calling.Done():
-				return
-			}
-		}
+
+	var progress latestProgress
+	callCtx, cancel := context.WithCancel(ctx)
+	var heartbeats sync.WaitGroup
+	heartbeats.Go(func() { w.sendHeartbeats(callCtx, id, &progress) })
+	final, err := w.Pool.Chat(callCtx, request, func(phase api.StepStatus, partial model.Reply) {
+		partial.Where = w.Name
+		partial.Model = request.Model
+		progress.set(callResult{Phase: phase, Reply: partial})
 	})
-	reply, err := w.Pool.Chat(calling, request, func(phase api.StepStatus, reply model.Reply) {
-		mu.Lock()
-		defer mu.Unlock()
-		reply.Where, reply.Model = w.Name, request.Model
-		so = answer{Phase: phase, Reply: reply}
-	})
-	done()
-	beating.Wait()
-	so.Reply.Answer, so.Reply.Calls = cmp.Or(reply.Answer, so.Reply.Answer), reply.Calls
-	return so.Reply, err
+	cancel()
+	heartbeats.Wait()
+
+	reply := progress.get().Reply
+	reply.Answer = cmp.Or(final.Answer, reply.Answer)
+	reply.Calls = final.Calls
+	return reply, err
 }
 
-func end(text string) string {
-	if len(text) <= shownBytes {
+// sendHeartbeats reports the end of the reply so far, until ctx is done.
+func (w *Worker) sendHeartbeats(ctx context.Context, id string, progress *latestProgress) {
+	for {
+		select {
+		case <-time.After(heartbeatInterval):
+		case <-ctx.Done():
+			return
+		}
+		heartbeat := progress.get()
+		heartbeat.Reply.Answer = tail(heartbeat.Reply.Answer)
+		heartbeat.Reply.Reasoning = tail(heartbeat.Reply.Reasoning)
+		heartbeat.Reply.Calls = nil
+		activity.RecordHeartbeat(ctx, w.sealer.seal(id, progressKind, heartbeat))
+	}
+}
+
+// latestProgress passes a call's progress from its observer to its heartbeats.
+type latestProgress struct {
+	mu    sync.Mutex
+	value callResult
+}
+
+func (p *latestProgress) set(value callResult) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.value = value
+}
+
+func (p *latestProgress) get() callResult {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.value
+}
+
+// tail returns as much of the end of a text as goes into a heartbeat.
+func tail(text string) string {
+	if len(text) <= heartbeatTextBytes {
 		return text
 	}
-	return "…" + strings.ToValidUTF8(text[len(text)-shownBytes:], "")
+	return "…" + strings.ToValidUTF8(text[len(text)-heartbeatTextBytes:], "")
 }

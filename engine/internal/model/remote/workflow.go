@@ -16,21 +16,24 @@ import (
 const (
 	chatName   = "mimir-chat-v1"
 	modelsName = "mimir-models-v1"
-	// wrongKey and setback are the types of the failures after which another worker is tried.
-	wrongKey, setback = "WrongKey", "Setback"
+	// After a failure of one of these types, another worker is tried.
+	failureWrongKey    = "WrongKey"
+	failureServerFault = "Setback"
 )
 
 const (
-	// maxPayload is Temporal's usual limit of 2 MiB, less room for its envelope.
-	maxPayload = 2<<20 - 4096
-	// beat is how often a worker reports, and hears of a cancel. After silence, it is taken for dead.
-	beat, silence = 500 * time.Millisecond, 10 * time.Second
-	// longest is when Temporal drops a call that no owner came back for.
-	longest = 24 * time.Hour
+	// maxPayloadBytes is Temporal's usual limit of 2 MiB, less room for its envelope.
+	maxPayloadBytes = 2<<20 - 4096
+	// heartbeatInterval is how often a worker reports progress, and learns of a cancellation.
+	heartbeatInterval = 500 * time.Millisecond
+	// heartbeatTimeout is how long a worker may be silent before it is taken for dead.
+	heartbeatTimeout = 10 * time.Second
+	// maxCallDuration is when Temporal drops a call that no owner came back for.
+	maxCallDuration = 24 * time.Hour
 )
 
-// answer is how a call ended, or as a heartbeat, how far it has come.
-type answer struct {
+// callResult is how a call ended. In a heartbeat, it is how far the call has come.
+type callResult struct {
 	Phase api.StepStatus `json:"phase,omitempty"`
 	Reply model.Reply    `json:"reply"`
 	Error *op.Error      `json:"error,omitempty"`
@@ -38,32 +41,36 @@ type answer struct {
 	RetryAfter *time.Duration `json:"retry_after,omitempty"`
 }
 
-func answerOf(reply model.Reply, err error) answer {
-	a := answer{Reply: reply}
+// retryAfterError is an error that says how long to wait before the next attempt.
+type retryAfterError interface {
+	error
+	RetryAfter() time.Duration
+}
+
+func newCallResult(reply model.Reply, err error) callResult {
+	result := callResult{Reply: reply}
 	if err != nil {
-		a.Error = op.AsError(err, api.CodeProvider)
+		result.Error = op.AsError(err, api.CodeProvider)
 	}
-	if asked, is := errors.AsType[interface {
-		error
-		RetryAfter() time.Duration
-	}](err); is {
-		a.RetryAfter = new(asked.RetryAfter())
+	if throttle, isThrottled := errors.AsType[retryAfterError](err); isThrottled {
+		result.RetryAfter = new(throttle.RetryAfter())
 	}
-	return a
+	return result
 }
 
-func (a answer) err() error {
+// err rebuilds the error that newCallResult was given.
+func (r callResult) err() error {
 	switch {
-	case a.Error == nil:
+	case r.Error == nil:
 		return nil
-	case a.RetryAfter != nil:
-		return model.Throttle(a.Error, *a.RetryAfter)
+	case r.RetryAfter != nil:
+		return model.Throttle(r.Error, *r.RetryAfter)
 	}
-	return a.Error
+	return r.Error
 }
 
-// offer is what a worker can do.
-type offer struct {
+// workerModels is a worker's list of models.
+type workerModels struct {
 	Worker  string      `json:"worker"`
 	Default string      `json:"default"`
 	Models  []api.Model `json:"models"`
@@ -72,16 +79,24 @@ type offer struct {
 // chatWorkflow only passes sealed bytes along, so it needs no key.
 func chatWorkflow(ctx workflow.Context, sealed []byte) (reply []byte, err error) {
 	ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
-		StartToCloseTimeout: longest, HeartbeatTimeout: silence, DisableEagerExecution: true,
-		RetryPolicy: &temporal.RetryPolicy{InitialInterval: 200 * time.Millisecond, MaximumInterval: 5 * time.Second},
+		StartToCloseTimeout:   maxCallDuration,
+		HeartbeatTimeout:      heartbeatTimeout,
+		DisableEagerExecution: true,
+		RetryPolicy: &temporal.RetryPolicy{
+			InitialInterval: 200 * time.Millisecond,
+			MaximumInterval: 5 * time.Second,
+		},
 	})
 	err = workflow.ExecuteActivity(ctx, chatName, sealed).Get(ctx, &reply)
 	return reply, err
 }
 
-// modelsWorkflow is answered at once, even by a worker whose places are all taken.
+// modelsWorkflow is answered at once, even by a worker whose slots are all taken.
 func modelsWorkflow(ctx workflow.Context) (reply []byte, err error) {
-	ctx = workflow.WithLocalActivityOptions(ctx, workflow.LocalActivityOptions{StartToCloseTimeout: silence, RetryPolicy: &temporal.RetryPolicy{MaximumAttempts: 1}})
+	ctx = workflow.WithLocalActivityOptions(ctx, workflow.LocalActivityOptions{
+		StartToCloseTimeout: heartbeatTimeout,
+		RetryPolicy:         &temporal.RetryPolicy{MaximumAttempts: 1},
+	})
 	err = workflow.ExecuteLocalActivity(ctx, modelsName).Get(ctx, &reply)
 	return reply, err
 }

@@ -11,20 +11,21 @@ import (
 	"mimir/engine/op"
 )
 
-// mostTried bounds the work on an answer that is full of braces.
-const mostTried = 200
+// maxCandidates bounds the work on an answer that is full of braces.
+const maxCandidates = 200
 
 var objectStart = regexp.MustCompile(`\{\s*"`)
 
 // Objects returns the outermost JSON objects that stand anywhere in a text.
 func Objects(text string) (objects []json.RawMessage) {
-	for range mostTried {
+	for range maxCandidates {
 		at := objectStart.FindStringIndex(text)
 		if at == nil {
 			break
 		}
+		text = text[at[0]:]
 		var object json.RawMessage
-		if text = text[at[0]:]; json.NewDecoder(strings.NewReader(text)).Decode(&object) == nil {
+		if json.NewDecoder(strings.NewReader(text)).Decode(&object) == nil {
 			objects = append(objects, object)
 		}
 		text = text[max(len(object), 1):]
@@ -32,26 +33,27 @@ func Objects(text string) (objects []json.RawMessage) {
 	return objects
 }
 
-// written is each way in which models write a call.
-type written struct {
+// textCall has the members of every form in which models write a call as JSON.
+type textCall struct {
 	Name, Tool            string
 	Arguments, Parameters json.RawMessage
-	Function              *written
+	Function              *textCall
 }
 
-// endsInCalls tells a call from a report that quotes one: only a short lead comes before it, and nothing after.
+// endsInCalls distinguishes a call from a report that quotes one:
+// only a short introduction comes before a call, and nothing after.
 func endsInCalls(answer string, objects []json.RawMessage) bool {
-	const longestLead = 200
+	const maxLeadBytes = 200
 	if len(objects) == 0 {
 		return false
 	}
 	last := string(objects[len(objects)-1])
 	after := answer[strings.LastIndex(answer, last)+len(last):]
-	return strings.Index(answer, string(objects[0])) <= longestLead && strings.Trim(after, "`] \t\r\n") == ""
+	return strings.Index(answer, string(objects[0])) <= maxLeadBytes && strings.Trim(after, "`] \t\r\n") == ""
 }
 
 // Recover returns the calls that a model wrote into its answer as text, if all
-// of them fit their tools. The error says what is wrong with one that was meant as a call.
+// of them fit their tools. The error says what is wrong with text that was meant as a call.
 func Recover(answer string, tools []Tool) (calls []ToolCall, err error) {
 	isTagged := tools != nil && opensCall.MatchString(answer)
 	var found []ToolCall
@@ -67,7 +69,7 @@ func Recover(answer string, tools []Tool) (calls []ToolCall, err error) {
 			continue
 		}
 		if call.Arguments, err = op.FitArguments(call.Arguments, schema); err != nil {
-			return nil, fmt.Errorf("%s: %w", call.Name, err)
+			return nil, fmt.Errorf("%s: %call", call.Name, err)
 		}
 		calls = append(calls, call)
 	}
@@ -79,14 +81,15 @@ func Recover(answer string, tools []Tool) (calls []ToolCall, err error) {
 
 func callsInObjects(objects []json.RawMessage) (calls []ToolCall) {
 	for _, object := range objects {
-		var w written
-		if json.Unmarshal(object, &w) != nil {
+		var call textCall
+		if json.Unmarshal(object, &call) != nil {
 			continue
 		}
-		if w.Function != nil {
-			w = *w.Function
+		if call.Function != nil {
+			call = *call.Function
 		}
-		calls = append(calls, ToolCall{Name: w.Name + w.Tool, Arguments: slices.Concat(w.Arguments, w.Parameters)})
+		arguments := slices.Concat(call.Arguments, call.Parameters)
+		calls = append(calls, ToolCall{Name: call.Name + call.Tool, Arguments: arguments})
 	}
 	return calls
 }
