@@ -145,7 +145,7 @@ func (b *bridge) resendPending(ctx context.Context) error {
 		case connectErr != nil:
 			err = b.failCall(ctx, call, connectErr.Error())
 		case call.sends > maxSends:
-			err = b.failCall(ctx, call, "the owner stopped each time that it was given this call; `mimir-tui logs` may say why")
+			err = b.failCall(ctx, call, "Mimir stopped every time that it received this call; `mimir-tui logs` may say why")
 		default:
 			_ = b.owner.Write(ctx, call.Request) // as in forwardToOwner
 		}

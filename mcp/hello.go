@@ -96,7 +96,7 @@ func Dial(ctx context.Context, socket string, role op.Role, hello Hello) (*Link,
 	case welcome.Refusal != nil:
 		err = welcome.Refusal
 	case welcome.Role != role:
-		err = op.Errorf(op.CodeForbidden, "%s is not the socket for this client; leave --socket out", socket)
+		err = op.Errorf(op.CodeForbidden, "%s is the wrong socket for this client; leave out --socket", socket)
 	}
 	if err != nil {
 		_ = w.Close()

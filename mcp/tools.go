@@ -18,7 +18,7 @@ var guidance = map[string]string{
 	"graph": "Mimir runs workflows of LLM calls as graphs, " +
 		"while its user watches them and decides their approvals in a console. " +
 		"Start from graph_template_list, then call graph_execute. " +
-		"You cannot decide an approval: tell the user that one waits.",
+		"You cannot decide an approval: tell the user that an approval is waiting.",
 	"code": "For three or more calls of Mimir's tools, write one script for execute_pctx_code, " +
 		"after code_functions has declared the functions that it needs.",
 	"agents": "execute_workflow hands tasks to Mimir's own worker and reviewer agents.",

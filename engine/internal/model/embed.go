@@ -43,7 +43,7 @@ func checkVectors(vectors [][]float32, wanted int) error {
 	}
 	if len(vectors) != wanted || slices.ContainsFunc(vectors, isInvalid) {
 		return op.Errorf(api.CodeProvider,
-			"the model server did not give a vector of one size for each of %d texts; check --embed-model", wanted)
+			"the model server did not return a valid vector for each of the %d texts; check --embed-model", wanted)
 	}
 	return nil
 }

@@ -123,7 +123,7 @@ func newEndpoint(config Config, onChange func()) (*Endpoint, error) {
 		inFlight:        map[*call]bool{},
 	}
 	if config.Name != "" && config.Name != "default" {
-		e.urlAdvice = "mend its url in config.toml"
+		e.urlAdvice = "fix its url in config.toml"
 		e.keySetting = cmp.Or(config.KeyVariable, "its key-variable in config.toml")
 	}
 	e.ollama = newOllama(base, e.transport, config.Context)

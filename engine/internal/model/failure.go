@@ -61,7 +61,7 @@ func (e *Endpoint) explain(err error, model string) error {
 	case isTooLarge:
 		return errResponseTooLarge
 	case isWrongShape:
-		return op.Errorf(api.CodeProvider, "%s sent JSON that is no reply of its API (%v); check its provider, or %s",
+		return op.Errorf(api.CodeProvider, "%s sent JSON in an unexpected form (%v); check its provider, or %s",
 			e.displayURL, err, e.urlAdvice)
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), network != nil && network.Op == "read":
 		return errBrokenStream()
@@ -148,9 +148,9 @@ func (e *Endpoint) explainRateLimit(status *statusError) error {
 
 func (e *Endpoint) contextAdvice() string {
 	if e.Status().Provider == Ollama {
-		return "shorten the prompt, use a model that holds more, or restart Mimir with a larger --context"
+		return "shorten the prompt, use a model with a larger context, or restart Mimir with a larger --context"
 	}
-	return "shorten the prompt, or use a model or a server that holds more"
+	return "shorten the prompt, or use a model or a server with a larger context"
 }
 
 func (e *Endpoint) explainKey(status *statusError, model string) error {
@@ -162,7 +162,8 @@ func (e *Endpoint) explainKey(status *statusError, model string) error {
 	case status.code != http.StatusForbidden && e.transport.key == "":
 		return misconfigured{cause: op.Errorf(api.CodeProvider,
 			"%s wants a key (%v), and Mimir was started without one; set %s and run `mimir-tui restart`. "+
-				"If an agent started Mimir, it may have withheld the variable: `mimir-tui setup` has it passed on",
+				"If an agent started Mimir, it may have withheld the variable: "+
+				"`mimir-tui setup` configures the agent to pass it on",
 			e.displayURL, status, e.keySetting)}
 	case status.code == http.StatusForbidden:
 		return misconfigured{cause: op.Errorf(api.CodeProvider,

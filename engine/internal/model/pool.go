@@ -158,7 +158,7 @@ func (p *Pool) Chat(ctx context.Context, request Request, observe Observer) (Rep
 			failure = err
 		}
 		if len(p.members) > len(w.tried) {
-			observe(api.StepQueued, Reply{Note: m.Name + " failed, so it goes elsewhere"})
+			observe(api.StepQueued, Reply{Note: m.Name + " failed; trying another endpoint"})
 		}
 	}
 }
@@ -206,7 +206,7 @@ func IsServerFault(err error, request Request) bool {
 // Embed returns a vector for each text, from the first endpoint that may have the model and does not fail.
 func (p *Pool) Embed(ctx context.Context, model string, texts []string) (vectors [][]float32, err error) {
 	err = op.Errorf(api.CodeNoModel,
-		"no endpoint has the embedding model %q; add it to the models of one in config.toml", model)
+		"no endpoint has the embedding model %q; add it to an endpoint's models in config.toml", model)
 	for _, m := range p.members {
 		e, isEndpoint := m.Server.(*Endpoint)
 		if !isEndpoint || !p.mayEmbedAt(m, model) {
@@ -238,7 +238,7 @@ func (p *Pool) Pull(ctx context.Context, name string) error {
 		return e.Pull(ctx, name)
 	}
 	return op.Errorf(op.CodeInvalidParams,
-		"calls go to several machines; run `ollama pull %s` on those that should have it", name)
+		"calls go to several machines; run `ollama pull %s` on each machine that needs the model", name)
 }
 
 // trafficStats totals the calls to one server or worker since Mimir started.

@@ -176,12 +176,12 @@ func (p *Pool) errNoMemberLocked(model string) *op.Error {
 
 	subject := "no endpoint"
 	if len(problems) > 0 {
-		subject = "no endpoint of those that answer"
+		subject = "no reachable endpoint"
 	}
 	wanted := "a chat model"
 	if model != "" {
 		wanted = "the model " + model
 	}
 	return op.Errorf(api.CodeNoModel,
-		"%s has %s; `mimir-tui status` lists them, and config.toml names their models", subject, wanted)
+		"%s has %s; `mimir-tui status` lists the endpoints, and config.toml names their models", subject, wanted)
 }

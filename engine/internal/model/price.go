@@ -79,6 +79,6 @@ func (p *Pool) checkPrices(model string) error {
 
 // NoPrice is the error for a call whose cost a max_cost budget could not count.
 func NoPrice(server, model string) error {
-	return op.Errorf(api.CodeInvalidBudgets, "the budget max_cost cannot be kept, since %s has no price for %s; "+
+	return op.Errorf(api.CodeInvalidBudgets, "the budget max_cost cannot be enforced, since %s has no price for %s; "+
 		"give its endpoint prices in config.toml, or use max_tokens", cmp.Or(server, "the model server"), model)
 }

@@ -110,7 +110,7 @@ func (c Config) tlsConfig() (*tls.Config, error) {
 		}
 		config.RootCAs = x509.NewCertPool()
 		if !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, errors.New("--temporal-ca: it holds no certificate in PEM")
+			return nil, errors.New("--temporal-ca: the file has no certificate in PEM format")
 		}
 	}
 	if hasClientCert {

@@ -151,7 +151,7 @@ func (s *Sender) openResult(id string, sealed []byte) (callResult, error) {
 	var result callResult
 	if err := s.sealer.open(id, answerKind, sealed, &result); err != nil {
 		return callResult{}, op.Errorf(api.CodeWrongKey,
-			"the answer of %s does not open with MIMIR_TEMPORAL_KEY, so it was altered in Temporal", id)
+			"the answer to %s cannot be decrypted with MIMIR_TEMPORAL_KEY, so it was altered in Temporal", id)
 	}
 	return result, nil
 }
@@ -231,7 +231,7 @@ func (s *Sender) startedProgress(id string, call *workflowpb.PendingActivityInfo
 	isQuiet := call.LastHeartbeatTime != nil && time.Since(call.LastHeartbeatTime.AsTime()) > requestTimeout
 	hasText := progress.Reply.Answer != "" || progress.Reply.Reasoning != ""
 	if isQuiet && hasText {
-		progress.Reply.Note = worker + " has gone quiet"
+		progress.Reply.Note = worker + " has stopped reporting progress"
 	}
 	return progress
 }

@@ -207,7 +207,7 @@ func (s *Sender) askWorkerForModels(ctx context.Context) (workerModels, *op.Erro
 
 	var listed workerModels
 	if err := s.sealer.open(id, answerKind, sealed, &listed); err != nil {
-		return workerModels{}, errWrongKey("the one that answered")
+		return workerModels{}, errWrongKey("the worker that answered")
 	}
 	return listed, nil
 }

@@ -142,7 +142,7 @@ func (w *Worker) chatActivity(ctx context.Context, sealedRequest []byte) ([]byte
 	id := info.WorkflowExecution.ID
 	var request model.Request
 	if err := w.sealer.open(id, requestKind, sealedRequest, &request); err != nil {
-		w.Log.Warn("a call was sealed with another MIMIR_TEMPORAL_KEY than this worker's", "call", id)
+		w.Log.Warn("cannot decrypt a call; give this worker the same MIMIR_TEMPORAL_KEY as its owner", "call", id)
 		w.cooldown.record(true)
 		return nil, temporal.NewApplicationError(w.Name, failureWrongKey)
 	}
