@@ -68,7 +68,10 @@ func TestNoChunkCopiesTheReplySoFar(t *testing.T) {
 }
 
 func TestAnEndlessResponseIsRefusedEarly(t *testing.T) {
-	const mebibytes, mostRead = 400, 64
+	const (
+		mebibytes = 400
+		mostRead  = 128 // far above the limit of 16 MiB, since the sockets' buffers can hold tens of MiB more
+	)
 	mebibyte := strings.Repeat("x", 1<<20)
 	for name, c := range map[string]struct{ provider, piece string }{
 		"a line from Ollama":       {Ollama, mebibyte},
