@@ -1,24 +1,33 @@
-// Package dialect has what the tools of every peer share.
+// Package dialect holds what its subpackages share. Each subpackage offers Mimir's features as tools, most of them
+// with the names and reply shapes of a tool that Mimir replaces.
 package dialect
 
 import "time"
 
-// UsualWait is short of the minute after which clients give a call up.
+// UsualWait is how long a tool waits by default. It is less than the minute after which clients abandon a call.
 const UsualWait = 50 * time.Second
 
-// PageSize returns how many to list for a limit that may be absent or too large.
-func PageSize(asked, usual, most int) int {
+// PageSize returns how many items to list: fallback if asked is zero or negative, and otherwise asked, up to limit.
+func PageSize(asked, fallback, limit int) int {
 	if asked <= 0 {
-		return usual
+		return fallback
 	}
-	return min(asked, most)
+	return min(asked, limit)
 }
 
-// ListOf gives each item a peer's shape. With none, its JSON is still an array.
+// ListOf converts each item. The result is never nil, so its JSON is an array even if there are no items.
 func ListOf[From, To any](items []From, convert func(From) To) []To {
 	list := make([]To, len(items))
 	for i, item := range items {
 		list[i] = convert(item)
 	}
 	return list
+}
+
+// ValueOr returns the value of an optional argument, or fallback if the argument was not given.
+func ValueOr[T any](argument *T, fallback T) T {
+	if argument == nil {
+		return fallback
+	}
+	return *argument
 }

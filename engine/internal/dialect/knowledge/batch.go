@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	mostInBatch = 1000
-	// named is how many ids a preview lists, and how many faults a refusal.
-	named = 10
+	maxBatchItems = 1000
+	// maxNamedItems is how many ids a preview lists, and how many problems an error lists.
+	maxNamedItems = 10
 )
 
 type batchArguments struct {
@@ -28,78 +28,117 @@ type batchArguments struct {
 	confirmation
 }
 
-func (in batchArguments) named() string { return in.Operation }
+func (in batchArguments) operationName() string { return in.Operation }
 
 var batchOperations = map[string]func(call, batchArguments) (reply, error){
-	"add_nodes": func(c call, in batchArguments) (reply, error) {
-		return c.written(c.apply(func(e memory.Editor) (memory.Effect, error) {
-			added, err := each("nodes", in.Nodes, func(n newNode) (store.Record, error) { return n.add(e) })
-			return memory.Effect{Nodes: idsOf(added)}, err
-		}))
-	},
-	"update_nodes": func(c call, in batchArguments) (reply, error) {
-		return c.written(c.apply(func(e memory.Editor) (memory.Effect, error) {
-			updated, err := each("updates", in.Updates, func(u update) (store.Record, error) { return u.merge(e) })
-			return memory.Effect{Nodes: idsOf(updated)}, err
-		}))
-	},
-	"add_edges": func(c call, in batchArguments) (reply, error) {
-		return c.linked(c.apply(func(e memory.Editor) (memory.Effect, error) {
-			added, err := each("edges", in.Edges, func(n newEdge) (store.Link, error) { return n.add(e) })
-			return memory.Effect{Links: dialect.ListOf(added, func(l store.Link) int64 { return l.ID })}, err
-		}))
-	},
-	"delete_nodes": call.deleteNodes, "delete_edges": call.deleteEdges,
+	"add_nodes":    call.addNodes,
+	"update_nodes": call.updateNodes,
+	"add_edges":    call.addEdges,
+	"delete_nodes": call.deleteNodes,
+	"delete_edges": call.deleteEdges,
 }
 
-// each does something with every item of an argument, and names those that are at fault.
-func each[Item, Out any](argument string, items []Item, do func(Item) (Out, error)) (done []Out, _ error) {
+// forEachItem calls do for every item of a batch argument.
+// It carries on past an invalid item, so that one error can name several. An error from the store ends it at once.
+func forEachItem[Item, Out any](argument string, items []Item, do func(Item) (Out, error)) ([]Out, error) {
 	if items == nil {
 		return nil, invalid("this operation needs the argument %s", argument)
-	} else if len(items) > mostInBatch {
-		return nil, op.Errorf(op.CodeTooLarge, "%s has %d items and the limit is %d; send several batches", argument, len(items), mostInBatch)
 	}
-	var faults, codes []string
+	if len(items) > maxBatchItems {
+		return nil, op.Errorf(op.CodeTooLarge, "%s has %d items and the limit is %d; send several batches",
+			argument, len(items), maxBatchItems)
+	}
+
+	var (
+		done      []Out
+		problems  []string
+		firstCode string
+	)
 	for i, item := range items {
 		out, err := do(item)
-		if err != nil && op.AsError(err, "").Code == "" { // the store's, and no fault of the item
-			return nil, err
-		} else if err != nil {
-			faults, codes = append(faults, fmt.Sprintf("%s[%d]: %v", argument, i, err)), append(codes, op.AsError(err, "").Code)
+		if err == nil {
+			done = append(done, out)
+			continue
 		}
-		done = append(done, out)
+		code := op.AsError(err, "").Code
+		if code == "" { // the store failed, and the item is not to blame
+			return nil, err
+		}
+		firstCode = cmp.Or(firstCode, code)
+		problems = append(problems, fmt.Sprintf("%s[%d]: %v", argument, i, err))
 	}
-	if faults != nil {
-		return nil, op.Errorf(codes[0], "nothing was changed, because of %d of the items. %s", len(faults), strings.Join(faults[:min(len(faults), named)], ". "))
+
+	if len(problems) > 0 {
+		listed := strings.Join(problems[:min(len(problems), maxNamedItems)], ". ")
+		return nil, op.Errorf(firstCode, "nothing was changed, because of %d of the items. %s", len(problems), listed)
 	}
 	return done, nil
 }
 
-type deletedMany struct {
+// writeNodes adds or updates a node for each item, in one transaction.
+func writeNodes[Item any](
+	c call, argument string, items []Item, write func(Item, memory.Editor) (store.Record, error),
+) (reply, error) {
+	effect, err := c.apply(func(e memory.Editor) (memory.Effect, error) {
+		records, err := forEachItem(argument, items, func(item Item) (store.Record, error) { return write(item, e) })
+		return memory.Effect{Nodes: idsOf(records)}, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return c.showNodes(effect)
+}
+
+func (c call) addNodes(in batchArguments) (reply, error) {
+	return writeNodes(c, "nodes", in.Nodes, newNode.add)
+}
+
+func (c call) updateNodes(in batchArguments) (reply, error) {
+	return writeNodes(c, "updates", in.Updates, update.merge)
+}
+
+func (c call) addEdges(in batchArguments) (reply, error) {
+	effect, err := c.apply(in.linkAll)
+	if err != nil {
+		return nil, err
+	}
+	return c.showEdges(effect)
+}
+
+func (in batchArguments) linkAll(e memory.Editor) (memory.Effect, error) {
+	added, err := forEachItem("edges", in.Edges, func(n newEdge) (store.Link, error) { return n.add(e) })
+	return memory.Effect{Links: dialect.ListOf(added, func(l store.Link) int64 { return l.ID })}, err
+}
+
+type batchDeleteReply struct {
 	envelope
 	Confirmed bool `json:"confirmed"`
 	Result    struct {
 		Deleted int `json:"deleted"`
-		// Errors is always empty, since a batch with a fault is refused.
+		// Errors is always empty, since a batch with an invalid item is refused as a whole.
 		Errors [0]struct{} `json:"errors"`
 	} `json:"result"`
 }
 
-// confirmed makes a change for which a token is given.
-func (c call) confirmed(in batchArguments, action string, change func(memory.Editor) (int, error)) (reply, error) {
-	effect, err := c.apply(func(e memory.Editor) (effect memory.Effect, err error) {
-		if err = c.tokens.spend(in.confirmation, action, in.IDs); err == nil {
-			effect.NodeCount, err = change(e)
+// deleteConfirmed uses up the token of a batch delete and then runs deleteAll, which returns how many items it deleted.
+func (c call) deleteConfirmed(
+	in batchArguments, action string, deleteAll func(memory.Editor) (int, error),
+) (reply, error) {
+	effect, err := c.apply(func(e memory.Editor) (memory.Effect, error) {
+		if err := c.tokens.redeem(in.confirmation, action, in.IDs); err != nil {
+			return memory.Effect{}, err
 		}
-		return effect, err
+		count, err := deleteAll(e)
+		return memory.Effect{NodeCount: count}, err
 	})
-	out := &deletedMany{Confirmed: true}
+	out := &batchDeleteReply{Confirmed: true}
 	out.Result.Deleted = effect.NodeCount
 	return out, err
 }
 
+// nodes returns the ids of the nodes to delete, sorted and without duplicates.
 func (in batchArguments) nodes(g memory.Graph) ([]int64, error) {
-	ids, err := each("ids", in.IDs, func(given id) (int64, error) {
+	ids, err := forEachItem("ids", in.IDs, func(given id) (int64, error) {
 		r, err := deletable(g, given, "")
 		return r.ID, err
 	})
@@ -107,30 +146,50 @@ func (in batchArguments) nodes(g memory.Graph) ([]int64, error) {
 }
 
 func (c call) deleteNodes(in batchArguments) (reply, error) {
-	if in.given() {
-		return c.confirmed(in, "delete_nodes", func(e memory.Editor) (int, error) {
-			ids, err := in.nodes(e.Graph())
-			for i := 0; i < len(ids) && err == nil; i++ {
-				err = e.Delete(ids[i])
-			}
-			return len(ids), err
-		})
+	if in.isConfirmed() {
+		return c.deleteConfirmed(in, "delete_nodes", in.deleteAllNodes)
 	}
 	ids, err := in.nodes(c.Graph)
-	edges, failed := c.CountLinks(ids...)
-	if err := cmp.Or(err, failed); err != nil {
+	if err != nil {
 		return nil, err
 	}
-	return previewOf(c.tokens, struct {
-		Count int  `json:"nodeCount"`
-		IDs   []id `json:"nodeIds"`
-		More  int  `json:"more"`
-		Edges int  `json:"cascadeDeletedEdges"`
-	}{len(ids), in.IDs[:min(len(in.IDs), named)], max(len(ids)-named, 0), edges}, "delete_nodes", in.IDs)
+
+	edges, err := c.CountLinks(ids...)
+	if err != nil {
+		return nil, err
+	}
+	details := nodesPreview{
+		Count: len(ids),
+		IDs:   in.IDs[:min(len(in.IDs), maxNamedItems)],
+		More:  max(len(ids)-maxNamedItems, 0),
+		Edges: edges,
+	}
+	return previewOf(c.tokens, details, "delete_nodes", in.IDs)
 }
 
+type nodesPreview struct {
+	Count int  `json:"nodeCount"`
+	IDs   []id `json:"nodeIds"`
+	More  int  `json:"more"`
+	Edges int  `json:"cascadeDeletedEdges"`
+}
+
+func (in batchArguments) deleteAllNodes(e memory.Editor) (int, error) {
+	ids, err := in.nodes(e.Graph())
+	if err != nil {
+		return 0, err
+	}
+	for _, nodeID := range ids {
+		if err := e.Delete(nodeID); err != nil {
+			return 0, err
+		}
+	}
+	return len(ids), nil
+}
+
+// links returns the links to delete, sorted and without duplicates.
 func (in batchArguments) links(g memory.Graph) ([]store.Link, error) {
-	links, err := each("ids", in.IDs, func(given id) (store.Link, error) {
+	links, err := forEachItem("ids", in.IDs, func(given id) (store.Link, error) {
 		link, found, err := linkOf(g, given)
 		if !found && err == nil {
 			err = op.Errorf(api.CodeRecordNotFound, "no edge has the id %.100q", given)
@@ -142,19 +201,31 @@ func (in batchArguments) links(g memory.Graph) ([]store.Link, error) {
 }
 
 func (c call) deleteEdges(in batchArguments) (reply, error) {
-	if in.given() {
-		return c.confirmed(in, "delete_edges", func(e memory.Editor) (int, error) {
-			links, err := in.links(e.Graph())
-			return len(links), cmp.Or(err, e.Unlink(links...))
-		})
+	if in.isConfirmed() {
+		return c.deleteConfirmed(in, "delete_edges", in.deleteAllEdges)
 	}
 	links, err := in.links(c.Graph)
 	if err != nil {
 		return nil, err
 	}
-	return previewOf(c.tokens, struct {
-		Count int  `json:"edgeCount"`
-		IDs   []id `json:"edgeIds"`
-		More  int  `json:"more"`
-	}{len(links), in.IDs[:min(len(in.IDs), named)], max(len(links)-named, 0)}, "delete_edges", in.IDs)
+	details := edgesPreview{
+		Count: len(links),
+		IDs:   in.IDs[:min(len(in.IDs), maxNamedItems)],
+		More:  max(len(links)-maxNamedItems, 0),
+	}
+	return previewOf(c.tokens, details, "delete_edges", in.IDs)
+}
+
+type edgesPreview struct {
+	Count int  `json:"edgeCount"`
+	IDs   []id `json:"edgeIds"`
+	More  int  `json:"more"`
+}
+
+func (in batchArguments) deleteAllEdges(e memory.Editor) (int, error) {
+	links, err := in.links(e.Graph())
+	if err != nil {
+		return 0, err
+	}
+	return len(links), e.Unlink(links...)
 }

@@ -11,60 +11,83 @@ type clearArguments struct {
 	confirmation
 }
 
-type cleared struct {
+type clearCounts struct {
 	Nodes int `json:"deletedNodes"`
 	Edges int `json:"deletedEdges"`
 }
 
 type clearPreview struct {
-	cleared
+	clearCounts
 	Types map[string]int `json:"types"`
 }
 
-// doomed returns what a clear would delete. Indexed files, prompts and summaries are not among it.
-func (in clearArguments) doomed(g memory.Graph) (ids []int64, shown clearPreview, _ error) {
+// nodesToClear returns the nodes that a clear would delete. Indexed files, prompts and summaries are never among them.
+func (in clearArguments) nodesToClear(g memory.Graph) (ids []int64, counts clearPreview, _ error) {
 	class := in.Type
 	if class == "ALL" {
 		class = ""
 	}
 	notes, err := g.Notes(class)
-	shown.Nodes, shown.Types = len(notes), map[string]int{}
+	if err != nil {
+		return nil, counts, err
+	}
+
+	counts.Nodes = len(notes)
+	counts.Types = map[string]int{}
 	for _, note := range notes {
-		ids, shown.Types[note.Class] = append(ids, note.ID), shown.Types[note.Class]+1
+		ids = append(ids, note.ID)
+		counts.Types[note.Class]++
 	}
-	if err == nil {
-		shown.Edges, err = g.CountLinks(ids...)
-	}
-	return ids, shown, err
+	counts.Edges, err = g.CountLinks(ids...)
+	return ids, counts, err
 }
 
-var schemaTypes = []string{"ALL", "todo", "todoList", "memory", "file", "function", "class", "module", "concept", "person", "project", "custom"}
+// schemaTypes are the types that M.I.M.I.R lists. They can be cleared even if no node has them.
+var schemaTypes = []string{
+	"ALL",
+	"todo",
+	"todoList",
+	"memory",
+	"file",
+	"function",
+	"class",
+	"module",
+	"concept",
+	"person",
+	"project",
+	"custom",
+}
 
 func (c call) clear(in clearArguments) (any, error) {
-	if err := needs("type", in.Type); err != nil {
+	if err := requireArguments("type", in.Type); err != nil {
 		return nil, err
 	}
-	if !in.given() {
-		_, shown, err := in.doomed(c.Graph)
-		if err == nil && shown.Nodes == 0 && !slices.Contains(schemaTypes, in.Type) {
-			err = invalid("no node has the type %.40q; name one that some have, or ALL", in.Type)
-		}
-		if err != nil {
-			return nil, err
-		}
-		return previewOf(c.tokens, shown, "clear", in.Type)
-	}
-	ids, shown, err := in.doomed(c.Graph)
+	ids, counts, err := in.nodesToClear(c.Graph)
 	if err != nil {
 		return nil, err
 	}
+
+	if !in.isConfirmed() {
+		if counts.Nodes == 0 && !slices.Contains(schemaTypes, in.Type) {
+			return nil, invalid("no node has the type %.40q; name one that some have, or ALL", in.Type)
+		}
+		return previewOf(c.tokens, counts, "clear", in.Type)
+	}
+
 	effect, err := c.Memory.Clear(c.ctx, c.from, ids, func() (memory.Effect, error) {
-		effect := memory.Effect{NodeCount: shown.Nodes, LinkCount: shown.Edges}
-		return effect, c.tokens.spend(in.confirmation, "clear", in.Type)
+		effect := memory.Effect{NodeCount: counts.Nodes, LinkCount: counts.Edges}
+		return effect, c.tokens.redeem(in.confirmation, "clear", in.Type)
 	})
-	return struct {
-		envelope
-		Confirmed bool `json:"confirmed"`
-		cleared
-	}{said("Deleted. The operator can restore them. Indexed files stay until remove_folder."), true, cleared{effect.NodeCount, effect.LinkCount}}, err
+	message := withMessage("Deleted. The operator can restore them. Indexed files stay until remove_folder.")
+	return clearReply{
+		envelope:    message,
+		Confirmed:   true,
+		clearCounts: clearCounts{Nodes: effect.NodeCount, Edges: effect.LinkCount},
+	}, err
+}
+
+type clearReply struct {
+	envelope
+	Confirmed bool `json:"confirmed"`
+	clearCounts
 }

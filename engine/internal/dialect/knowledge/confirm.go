@@ -12,24 +12,25 @@ import (
 )
 
 const (
-	tokenLife  = 5 * time.Minute
-	mostTokens = 10_000
+	tokenLifetime = 5 * time.Minute
+	maxTokens     = 10_000
 )
 
-// confirmation is the arguments of the second step of a delete.
+// confirmation holds the arguments for the second step of a delete.
 type confirmation struct {
 	Confirm bool   `json:"confirm,omitempty"`
-	Token   string `json:"confirmationId,omitempty" jsonschema:"From the preview. Give it with confirm and the same arguments."`
+	Token   string `json:"confirmationId,omitempty" jsonschema:"From the preview. Give it with confirm and the same arguments."` //nolint:lll // a struct tag cannot be wrapped
 }
 
-func (c confirmation) given() bool { return c.Confirm && c.Token != "" }
+func (c confirmation) isConfirmed() bool { return c.Confirm && c.Token != "" }
 
 type token struct {
 	subject [sha256.Size]byte
 	expires time.Time
 }
 
-// tokens each stand for one action on one target, once.
+// tokens holds the confirmation ids of the previews that have not been confirmed.
+// A token allows one action on one set of targets, once, until it expires. The mutex guards open.
 type tokens struct {
 	mu   sync.Mutex
 	open map[string]token
@@ -43,32 +44,47 @@ type preview[T any] struct {
 	ExpiresIn         string `json:"expiresIn"`
 }
 
-func (p *preview[T]) seal(string) {}
+// markSuccess does nothing, since a preview does not name its operation.
+func (p *preview[T]) markSuccess(string) {}
 
-func previewOf[T any](t *tokens, shown T, subject ...any) (*preview[T], error) {
+// previewOf returns the preview of a delete, with a new token that is valid only for subject: the action and
+// its targets.
+func previewOf[T any](t *tokens, details T, subject ...any) (*preview[T], error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.open == nil {
 		t.open = map[string]token{}
 	}
-	if maps.DeleteFunc(t.open, func(_ string, old token) bool { return time.Now().After(old.expires) }); len(t.open) >= mostTokens {
-		return nil, op.Errorf(op.CodeTooLarge, "%d previews are waiting to be confirmed; confirm some, or try again in five minutes", mostTokens)
+
+	maps.DeleteFunc(t.open, func(_ string, old token) bool { return time.Now().After(old.expires) })
+	if len(t.open) >= maxTokens {
+		return nil, op.Errorf(op.CodeTooLarge,
+			"%d previews are waiting to be confirmed; confirm some, or try again in five minutes", maxTokens)
 	}
-	random := rand.Text()
-	t.open[random] = token{sha256.Sum256(jsonval.Encode(subject)), time.Now().Add(tokenLife)}
-	message := said("Nothing is deleted yet. To go on, repeat the call with confirm: true and this confirmationId.")
-	return &preview[T]{message, true, random, shown, "5 minutes"}, nil
+
+	confirmationID := rand.Text()
+	t.open[confirmationID] = token{subject: sha256.Sum256(jsonval.Encode(subject)), expires: time.Now().Add(tokenLifetime)}
+	message := withMessage("Nothing is deleted yet. To go on, repeat the call with confirm: true and this confirmationId.")
+	return &preview[T]{
+		envelope:          message,
+		NeedsConfirmation: true,
+		Token:             confirmationID,
+		Preview:           details,
+		ExpiresIn:         "5 minutes",
+	}, nil
 }
 
-// spend uses a token up, unless it is for something else.
-func (t *tokens) spend(c confirmation, subject ...any) error {
+// redeem uses up a token. A token that was issued for another subject is refused, and stays valid.
+func (t *tokens) redeem(c confirmation, subject ...any) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	switch held, known := t.open[c.Token]; {
+	held, known := t.open[c.Token]
+	switch {
 	case !known || time.Now().After(held.expires):
 		return invalid("that confirmationId is unknown, used or over five minutes old; call again without it for a new one")
 	case held.subject != sha256.Sum256(jsonval.Encode(subject)):
-		return invalid("that confirmationId is for another action or target; repeat the arguments of its preview, in the same order")
+		return invalid(
+			"that confirmationId is for another action or target; repeat the arguments of its preview, in the same order")
 	}
 	delete(t.open, c.Token)
 	return nil

@@ -1,7 +1,6 @@
 package knowledge
 
 import (
-	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -10,12 +9,16 @@ import (
 	"mimir/engine/jsonval"
 )
 
-// The properties that each role is shown, beyond those of the one before.
+// The properties that each role is shown, in addition to those of the roles above it.
 var (
-	forWorker   = strings.Fields("title requirements description status priority workerRole attemptNumber maxRetries errorContext files dependencies")
+	forWorker = strings.Fields(
+		"title requirements description status priority workerRole attemptNumber maxRetries errorContext files dependencies")
 	forReviewer = strings.Fields("workerOutput verificationCriteria qcRole")
 	forManager  = strings.Fields("research planningNotes architectureDecisions allFiles fullSubgraph")
 )
+
+// listLimits has the most items of a list property that a worker or a reviewer is shown.
+var listLimits = map[string]int{"files": 10, "dependencies": 5}
 
 type contextArguments struct {
 	TaskID id     `json:"taskId" jsonschema:"The id of any node."`
@@ -34,28 +37,55 @@ type taskContext struct {
 	} `json:"metrics"`
 }
 
-func (c call) taskContext(in contextArguments) (out taskContext, _ error) {
+func (c call) taskContext(in contextArguments) (taskContext, error) {
 	role, err := oneOf("agentType", in.Role, "", "pm", "worker", "qc")
-	task, missing := c.Node(string(in.TaskID), "")
-	shown, err := c.writtenOne(only(task, cmp.Or(err, needs("agentType", role), missing)))
 	if err != nil {
-		return out, err
+		return taskContext{}, err
 	}
-	whole := picked(shown.Node.Properties, forWorker, forReviewer, forManager)
-	whole["taskId"], whole["title"], whole["requirements"] = shown.Node.ID, firstOf(whole["title"], ""), firstOf(whole["requirements"], "")
-	if whole["fullSubgraph"] == nil {
-		whole["fullSubgraph"], _, err = c.subgraphAround(edgeArguments{NodeID: in.TaskID})
+	if err := requireArguments("agentType", role); err != nil {
+		return taskContext{}, err
 	}
-	out = taskContext{envelope: succeeded, Context: viewFor(role, whole)}
-	m := &out.Metrics
-	m.OriginalSize, m.FilteredSize = len(jsonval.Encode(whole)), len(jsonval.Encode(out.Context))
-	m.Reduction = math.Round(1000*float64(m.OriginalSize-m.FilteredSize)/float64(m.OriginalSize)) / 10
-	m.Retained = slices.Sorted(maps.Keys(out.Context))
-	m.Removed = slices.DeleteFunc(slices.Sorted(maps.Keys(whole)), func(name string) bool { return slices.Contains(m.Retained, name) })
-	return out, err
+
+	whole, err := c.wholeContext(in.TaskID)
+	if err != nil {
+		return taskContext{}, err
+	}
+
+	out := taskContext{envelope: succeeded, Context: viewFor(role, whole)}
+	metrics := &out.Metrics
+	metrics.OriginalSize = len(jsonval.Encode(whole))
+	metrics.FilteredSize = len(jsonval.Encode(out.Context))
+	saved := metrics.OriginalSize - metrics.FilteredSize
+	metrics.Reduction = math.Round(1000*float64(saved)/float64(metrics.OriginalSize)) / 10 // a percentage, to one decimal
+	metrics.Retained = slices.Sorted(maps.Keys(out.Context))
+	isRetained := func(name string) bool { return slices.Contains(metrics.Retained, name) }
+	metrics.Removed = slices.DeleteFunc(slices.Sorted(maps.Keys(whole)), isRetained)
+	return out, nil
 }
 
-func picked(from map[string]any, names ...[]string) map[string]any {
+// wholeContext returns every property of a task that any role is shown.
+func (c call) wholeContext(taskID id) (map[string]any, error) {
+	record, err := c.Node(string(taskID), "")
+	if err != nil {
+		return nil, err
+	}
+	task, err := c.showNode(effectOn(record))
+	if err != nil {
+		return nil, err
+	}
+
+	whole := pickProperties(task.Node.Properties, forWorker, forReviewer, forManager)
+	whole["taskId"] = task.Node.ID
+	whole["title"] = firstOf(whole["title"], "")
+	whole["requirements"] = firstOf(whole["requirements"], "")
+	if whole["fullSubgraph"] == nil {
+		whole["fullSubgraph"], _, err = c.subgraphAround(edgeArguments{NodeID: taskID})
+	}
+	return whole, err
+}
+
+// pickProperties returns a copy of the properties with only taskId and the listed names.
+func pickProperties(from map[string]any, names ...[]string) map[string]any {
 	from = maps.Clone(from)
 	maps.DeleteFunc(from, func(name string, _ any) bool {
 		return name != "taskId" && !slices.Contains(slices.Concat(names...), name)
@@ -63,18 +93,19 @@ func picked(from map[string]any, names ...[]string) map[string]any {
 	return from
 }
 
+// viewFor returns the part of a task's context that a role is shown.
 func viewFor(role string, whole map[string]any) map[string]any {
 	if role == "pm" {
 		return whole
 	}
-	view := picked(whole, forWorker)
+	view := pickProperties(whole, forWorker)
 	if role == "qc" {
-		view = picked(whole, forWorker, forReviewer)
+		view = pickProperties(whole, forWorker, forReviewer)
 		view["originalRequirements"] = view["requirements"]
 	}
-	for name, most := range map[string]int{"files": 10, "dependencies": 5} {
+	for name, limit := range listLimits {
 		if list, isList := view[name].([]any); isList {
-			view[name] = list[:min(len(list), most)]
+			view[name] = list[:min(len(list), limit)]
 		}
 	}
 	return view

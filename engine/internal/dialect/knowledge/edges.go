@@ -12,17 +12,27 @@ import (
 )
 
 type newEdge struct {
-	Source     id        `json:"source,omitempty" jsonschema:"A node's id, a note's number or an indexed file's path, as is target."`
+	Source     id        `json:"source,omitempty" jsonschema:"A node's id, a note's number or an indexed file's path, as is target."` //nolint:lll // a struct tag cannot be wrapped
 	Target     id        `json:"target,omitempty"`
-	Type       string    `json:"type,omitempty" jsonschema:"contains, depends_on, relates_to, implements, calls, imports, assigned_to, parent_of, blocks, references, or any other."`
+	Type       string    `json:"type,omitempty" jsonschema:"contains, depends_on, relates_to, implements, calls, imports, assigned_to, parent_of, blocks, references, or any other."` //nolint:lll // a struct tag cannot be wrapped
 	Properties op.Object `json:"properties,omitzero"`
 }
 
 func (n newEdge) add(e memory.Editor) (store.Link, error) {
-	properties, err := members("properties", n.Properties)
-	source, noSource := e.Graph().Node(string(n.Source), "")
-	target, noTarget := e.Graph().Node(string(n.Target), "")
-	if err := cmp.Or(needs("source", n.Source, "target", n.Target), err, noSource, noTarget); err != nil {
+	if err := requireArguments("source", n.Source, "target", n.Target); err != nil {
+		return store.Link{}, err
+	}
+	properties, err := objectArgument("properties", n.Properties)
+	if err != nil {
+		return store.Link{}, err
+	}
+
+	source, err := e.Graph().Node(string(n.Source), "")
+	if err != nil {
+		return store.Link{}, err
+	}
+	target, err := e.Graph().Node(string(n.Target), "")
+	if err != nil {
 		return store.Link{}, err
 	}
 	return e.Link(source, target, n.Type, properties)
@@ -38,97 +48,134 @@ type edgeArguments struct {
 	Depth     int    `json:"depth,omitempty" jsonschema:"1 for neighbors and 2 for subgraph by default, and at most 10."`
 }
 
-func (in edgeArguments) named() string { return in.Operation }
+func (in edgeArguments) operationName() string { return in.Operation }
 
 var edgeOperations = map[string]func(call, edgeArguments) (reply, error){
-	"add": call.addEdge, "delete": call.deleteEdge, "get": call.getEdges, "neighbors": call.neighbours, "subgraph": call.subgraph,
+	"add":       call.addEdge,
+	"delete":    call.deleteEdge,
+	"get":       call.getEdges,
+	"neighbors": call.neighbours,
+	"subgraph":  call.subgraph,
 }
 
-type someEdges struct {
+type edgesReply struct {
 	envelope
 	Count int    `json:"count"`
 	Edges []edge `json:"edges"`
 }
 
-func (c call) linked(effect memory.Effect, err error) (*someEdges, error) {
+// showEdges returns the reply that shows the edges that effect names, in the same order.
+func (c call) showEdges(effect memory.Effect) (*edgesReply, error) {
+	links, err := c.Links(effect.Links...) // sorted by id
 	if err != nil {
 		return nil, err
 	}
-	links, err := c.Links(effect.Links...)
+	compareID := func(l store.Link, id int64) int { return cmp.Compare(l.ID, id) }
 	var inOrder []store.Link
 	for _, id := range effect.Links {
-		if i, found := slices.BinarySearchFunc(links, id, func(l store.Link, id int64) int { return cmp.Compare(l.ID, id) }); found {
+		if i, found := slices.BinarySearchFunc(links, id, compareID); found {
 			inOrder = append(inOrder, links[i])
 		}
 	}
-	edges, failed := c.edges(inOrder)
-	return &someEdges{Count: len(edges), Edges: edges}, cmp.Or(err, failed)
+	edges, err := c.edges(inOrder)
+	return &edgesReply{Count: len(edges), Edges: edges}, err
 }
 
 func (c call) addEdge(in edgeArguments) (reply, error) {
-	added, err := c.linked(c.apply(func(e memory.Editor) (memory.Effect, error) {
+	effect, err := c.apply(func(e memory.Editor) (memory.Effect, error) {
 		link, err := in.add(e)
 		return memory.Effect{Links: []int64{link.ID}}, err
-	}))
-	if err != nil || added.Count == 0 {
-		return nil, cmp.Or(err, error(op.Errorf(api.CodeRecordNotFound, "one of its nodes was erased meanwhile")))
+	})
+	if err != nil {
+		return nil, err
 	}
-	return &struct {
-		envelope
-		Edge edge `json:"edge"`
-	}{Edge: added.Edges[0]}, nil
+	added, err := c.showEdges(effect)
+	if err != nil {
+		return nil, err
+	}
+	if added.Count == 0 {
+		return nil, op.Errorf(api.CodeRecordNotFound, "one of its nodes was erased meanwhile")
+	}
+	return &edgeReply{Edge: added.Edges[0]}, nil
+}
+
+type edgeReply struct {
+	envelope
+	Edge edge `json:"edge"`
 }
 
 func (c call) deleteEdge(in edgeArguments) (reply, error) {
 	effect, err := c.apply(func(e memory.Editor) (memory.Effect, error) {
 		link, found, err := linkOf(e.Graph(), in.EdgeID)
 		if !found {
-			return memory.Effect{}, cmp.Or(needs("edge_id", in.EdgeID), err)
+			return memory.Effect{}, cmp.Or(requireArguments("edge_id", in.EdgeID), err)
 		}
 		return memory.Effect{Done: true}, e.Unlink(link)
 	})
-	return &deleted{Deleted: effect.Done}, err
+	return &deleteReply{Deleted: effect.Done}, err
 }
 
-// start returns the node that is asked about, or none if it is not there.
-func (c call) start(in edgeArguments) ([]int64, error) {
+// startNode returns the id of the node that node_id names, or no ids if there is no such node.
+func (c call) startNode(in edgeArguments) ([]int64, error) {
 	r, err := c.Node(string(in.NodeID), "")
 	if op.HasCode(err, api.CodeRecordNotFound) {
-		return nil, needs("node_id", in.NodeID)
+		return nil, requireArguments("node_id", in.NodeID)
 	}
 	return []int64{r.ID}, err
 }
 
 func (c call) getEdges(in edgeArguments) (reply, error) {
-	start, err := c.start(in)
-	direction, wrong := oneOf("direction", in.Direction, "both", "in", "out", "both")
-	if err := cmp.Or(err, wrong); err != nil {
+	start, err := c.startNode(in)
+	if err != nil {
 		return nil, err
 	}
-	links, err := c.LinksOf(store.LinkFilter{Type: in.EdgeType, NotIn: direction == "out", NotOut: direction == "in", Limit: memory.MostLinks + 1}, start...)
-	edges, failed := c.edges(links[:min(len(links), memory.MostLinks)])
-	return &someEdges{cutIf(len(links) > len(edges), "Only the first %d are shown; name an edge_type or a direction.", len(edges)), len(edges), edges}, cmp.Or(err, failed)
+	direction, err := oneOf("direction", in.Direction, "both", "in", "out", "both")
+	if err != nil {
+		return nil, err
+	}
+
+	// One link more than the limit shows whether any are left out.
+	filter := store.LinkFilter{
+		Type:   in.EdgeType,
+		NotIn:  direction == "out",
+		NotOut: direction == "in",
+		Limit:  memory.MostLinks + 1,
+	}
+	links, err := c.LinksOf(filter, start...)
+	if err != nil {
+		return nil, err
+	}
+
+	edges, err := c.edges(links[:min(len(links), memory.MostLinks)])
+	status := truncatedIf(len(links) > len(edges), "Only the first %d are shown; name an edge_type or a direction.",
+		len(edges))
+	return &edgesReply{envelope: status, Count: len(edges), Edges: edges}, err
 }
 
-// around returns the nodes within reach, after the one asked about.
-func (c call) around(in edgeArguments, usualDepth int) (nodes []node, cut envelope, _ error) {
-	start, err := c.start(in)
+// walkFrom returns the node that node_id names, followed by the nodes within the given depth of it.
+func (c call) walkFrom(in edgeArguments, defaultDepth int) ([]node, envelope, error) {
+	start, err := c.startNode(in)
 	if err != nil {
-		return nil, cut, err
+		return nil, envelope{}, err
 	}
-	walked, err := c.Walk(start, in.EdgeType, cmp.Or(max(in.Depth, 0), usualDepth))
-	nodes, tooLarge, failed := c.load(walked.Nodes)
-	return nodes, cutIf(walked.Cut || tooLarge, "A walk stops at %d hops, %d nodes or 4 MiB.", memory.MostHops, memory.MostWalked), cmp.Or(err, failed)
+	walked, err := c.Walk(start, in.EdgeType, cmp.Or(max(in.Depth, 0), defaultDepth))
+	if err != nil {
+		return nil, envelope{}, err
+	}
+	nodes, tooLarge, err := c.loadNodes(walked.Nodes)
+	status := truncatedIf(walked.Cut || tooLarge, "A walk stops at %d hops, %d nodes or 4 MiB.",
+		memory.MostHops, memory.MostWalked)
+	return nodes, status, err
 }
 
 func (c call) neighbours(in edgeArguments) (reply, error) {
-	nodes, cut, err := c.around(in, 1)
+	nodes, status, err := c.walkFrom(in, 1)
 	nodes = nodes[min(1, len(nodes)):]
 	return &struct {
 		envelope
 		Count      int    `json:"count"`
 		Neighbours []node `json:"neighbors"`
-	}{cut, len(nodes), nodes}, err
+	}{envelope: status, Count: len(nodes), Neighbours: nodes}, err
 }
 
 type subgraph struct {
@@ -136,25 +183,30 @@ type subgraph struct {
 	Edges []edge `json:"edges"`
 }
 
-func (c call) subgraphAround(in edgeArguments) (g subgraph, cut envelope, err error) {
-	if g.Nodes, cut, err = c.around(in, 2); err != nil {
-		return g, cut, err
+func (c call) subgraphAround(in edgeArguments) (subgraph, envelope, error) {
+	nodes, status, err := c.walkFrom(in, 2)
+	if err != nil {
+		return subgraph{}, status, err
 	}
-	ids := dialect.ListOf(g.Nodes, func(n node) int64 { return n.Observation })
-	links, err := c.LinksOf(store.LinkFilter{Type: in.EdgeType, NotIn: true, NotOut: true, Limit: memory.MostLinks + 1}, ids...)
+	ids := dialect.ListOf(nodes, func(n node) int64 { return n.Observation })
+	// With NotIn and NotOut both set, only links with both ends among the nodes match.
+	filter := store.LinkFilter{Type: in.EdgeType, NotIn: true, NotOut: true, Limit: memory.MostLinks + 1}
+	links, err := c.LinksOf(filter, ids...)
+	if err != nil {
+		return subgraph{}, status, err
+	}
 	if len(links) > memory.MostLinks {
-		links, cut = links[:memory.MostLinks], cutIf(true, "Only the first %d edges are shown.", memory.MostLinks)
+		links = links[:memory.MostLinks]
+		status = truncatedIf(true, "Only the first %d edges are shown.", memory.MostLinks)
 	}
-	if err == nil {
-		g.Edges, err = c.edges(links)
-	}
-	return g, cut, err
+	edges, err := c.edges(links)
+	return subgraph{Nodes: nodes, Edges: edges}, status, err
 }
 
 func (c call) subgraph(in edgeArguments) (reply, error) {
-	g, cut, err := c.subgraphAround(in)
+	g, status, err := c.subgraphAround(in)
 	return &struct {
 		envelope
 		Subgraph subgraph `json:"subgraph"`
-	}{cut, g}, err
+	}{envelope: status, Subgraph: g}, err
 }

@@ -1,60 +1,75 @@
 package knowledge
 
 import (
-	"cmp"
 	"strconv"
 	"strings"
 	"time"
 
 	"mimir/engine/api"
+	"mimir/engine/internal/dialect"
 	"mimir/engine/op"
 )
 
-// shownSkips is how many of each folder's skipped files an agent is shown.
-const shownSkips = 20
+// maxShownSkips is how many of each folder's skipped files an agent is shown.
+const maxShownSkips = 20
 
 type indexArguments struct {
 	Path       string   `json:"path" jsonschema:"Within your working folder, or one that the user has opened to agents."`
 	Recursive  *bool    `json:"recursive,omitempty" jsonschema:"True by default."`
-	DebounceMS int      `json:"debounce_ms,omitempty" jsonschema:"How long it must be quiet before a change is read; 500 by default."`
-	Include    []string `json:"file_patterns,omitempty" jsonschema:"Only the files that match one of these globs, such as *.go."`
+	DebounceMS int      `json:"debounce_ms,omitempty" jsonschema:"How long it must be quiet before a change is read; 500 by default."` //nolint:lll // a struct tag cannot be wrapped
+	Include    []string `json:"file_patterns,omitempty" jsonschema:"Only the files that match one of these globs, such as *.go."`      //nolint:lll // a struct tag cannot be wrapped
 	Ignore     []string `json:"ignore_patterns,omitempty" jsonschema:"As in .gitignore, which is heeded too."`
 	Embed      *bool    `json:"generate_embeddings,omitempty" jsonschema:"True by default, where a model is set."`
 }
 
-type place struct {
+type folderReply struct {
 	envelope
 	Path      string `json:"path"`
 	Container string `json:"containerPath"`
 }
 
-type indexing struct {
-	place
+type indexReply struct {
+	folderReply
 	Indexed   int   `json:"files_indexed"`
 	ElapsedMS int64 `json:"elapsed_ms"`
 }
 
-func (c call) indexFolder(in indexArguments) (indexing, error) {
-	began, yes := time.Now(), new(true)
-	folder, err := c.AddFolder(c.ctx, c.from, api.FolderOrder{Path: in.Path, FolderOptions: api.FolderOptions{
-		Shallow: !*cmp.Or(in.Recursive, yes), WordsOnly: !*cmp.Or(in.Embed, yes), DebounceMS: in.DebounceMS, Include: in.Include, Ignore: in.Ignore,
-	}})
-	message := said("It is being indexed in the background; list_folders shows how far that has come.")
+func (c call) indexFolder(in indexArguments) (indexReply, error) {
+	began := time.Now()
+	options := api.FolderOptions{
+		Shallow:    !dialect.ValueOr(in.Recursive, true),
+		WordsOnly:  !dialect.ValueOr(in.Embed, true),
+		DebounceMS: in.DebounceMS,
+		Include:    in.Include,
+		Ignore:     in.Ignore,
+	}
+	folder, err := c.AddFolder(c.ctx, c.from, api.FolderOrder{Path: in.Path, FolderOptions: options})
+
+	message := withMessage("It is being indexed in the background; list_folders shows how far that has come.")
 	if folder.Fixed {
 		message.Message += " It keeps the options that the user gave it."
 	}
-	return indexing{place{message, folder.Path, folder.Path}, folder.Indexed, time.Since(began).Milliseconds()}, err
+	return indexReply{
+		folderReply: folderReply{envelope: message, Path: folder.Path, Container: folder.Path},
+		Indexed:     folder.Indexed,
+		ElapsedMS:   time.Since(began).Milliseconds(),
+	}, err
 }
 
-type removal struct {
-	place
+type removeFolderReply struct {
+	folderReply
 	Files  int `json:"files_removed"`
 	Chunks int `json:"chunks_removed"`
 }
 
-func (c call) removeFolder(in api.FolderPath) (removal, error) {
+func (c call) removeFolder(in api.FolderPath) (removeFolderReply, error) {
 	gone, err := c.RemoveFolder(c.ctx, c.from, in)
-	return removal{place{said("It is no longer indexed. Its files are as they were."), gone.Path, gone.Path}, gone.Files, gone.Chunks}, err
+	message := withMessage("It is no longer indexed. Its files are as they were.")
+	return removeFolderReply{
+		folderReply: folderReply{envelope: message, Path: gone.Path, Container: gone.Path},
+		Files:       gone.Files,
+		Chunks:      gone.Chunks,
+	}, err
 }
 
 type watch struct {
@@ -75,34 +90,62 @@ type watch struct {
 	Message  string       `json:"message,omitempty"`
 }
 
-type watches struct {
+type foldersReply struct {
 	Watches []watch `json:"watches"`
 	Total   int     `json:"total"`
 	Backlog int     `json:"embedding_backlog"`
 }
 
-var statuses = map[api.FolderState]string{api.FolderIndexing: "indexing", api.FolderWatched: "completed", api.FolderFailed: "error", api.FolderIdle: "queued"}
+var statuses = map[api.FolderState]string{
+	api.FolderIndexing: "indexing",
+	api.FolderWatched:  "completed",
+	api.FolderFailed:   "error",
+	api.FolderIdle:     "queued",
+}
 
-func (c call) listFolders(op.None) (watches, error) {
+func (c call) listFolders(op.None) (foldersReply, error) {
 	listed, err := c.Folders(c.ctx)
-	embedding, failed := c.Embedding(c.ctx)
-	out := watches{Watches: []watch{}, Backlog: embedding.Backlog}
-	for _, f := range listed.Folders {
-		if f.State == api.FolderRemoved {
+	if err != nil {
+		return foldersReply{}, err
+	}
+	out := foldersReply{Watches: []watch{}}
+	for _, folder := range listed.Folders {
+		if folder.State == api.FolderRemoved {
 			continue
 		}
-		skips, unlisted := c.Skips(c.ctx, f.Path, shownSkips)
-		w := watch{
-			ID: "watch-" + strconv.FormatInt(f.ID, 10), Folder: f.Path, Container: f.Path, Recursive: !f.Shallow, Indexed: f.Indexed, Active: f.State != api.FolderFailed,
-			Status: statuses[f.State], Progress: f.Progress, Current: f.Current, Skipped: f.Skipped, Skips: skips.Skips,
+		skips, err := c.Skips(c.ctx, folder.Path, maxShownSkips)
+		if err != nil {
+			return foldersReply{}, err
 		}
-		if !f.ChangedAt.IsZero() {
-			w.LastUpdate = iso(f.ChangedAt)
-		}
-		if f.Problem != nil {
-			w.Error, w.Message = strings.ToLower(f.Problem.Code), f.Problem.Message
-		}
-		out.Watches, out.Total, err = append(out.Watches, w), out.Total+1, cmp.Or(err, unlisted)
+		out.Watches = append(out.Watches, watchOf(folder, skips.Skips))
 	}
-	return out, cmp.Or(err, failed)
+
+	embedding, err := c.Embedding(c.ctx)
+	out.Total = len(out.Watches)
+	out.Backlog = embedding.Backlog
+	return out, err
+}
+
+func watchOf(folder api.Folder, skips []api.Skip) watch {
+	entry := watch{
+		ID:        "watch-" + strconv.FormatInt(folder.ID, 10),
+		Folder:    folder.Path,
+		Container: folder.Path,
+		Recursive: !folder.Shallow,
+		Indexed:   folder.Indexed,
+		Active:    folder.State != api.FolderFailed,
+		Status:    statuses[folder.State],
+		Progress:  folder.Progress,
+		Current:   folder.Current,
+		Skipped:   folder.Skipped,
+		Skips:     skips,
+	}
+	if !folder.ChangedAt.IsZero() {
+		entry.LastUpdate = isoTime(folder.ChangedAt)
+	}
+	if folder.Problem != nil {
+		entry.Error = strings.ToLower(folder.Problem.Code)
+		entry.Message = folder.Problem.Message
+	}
+	return entry
 }

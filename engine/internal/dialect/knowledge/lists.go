@@ -1,7 +1,6 @@
 package knowledge
 
 import (
-	"cmp"
 	"slices"
 
 	"mimir/engine/api"
@@ -11,67 +10,97 @@ import (
 )
 
 type listArguments struct {
-	Operation       string `json:"operation" jsonschema:"create, get, update, archive, delete, list, add_todo, remove_todo or get_stats."`
+	Operation       string `json:"operation" jsonschema:"create, get, update, archive, delete, list, add_todo, remove_todo or get_stats."` //nolint:lll // a struct tag cannot be wrapped
 	ListID          id     `json:"list_id,omitempty"`
 	TodoID          id     `json:"todo_id,omitempty"`
 	RemoveCompleted bool   `json:"remove_completed,omitempty" jsonschema:"For archive: delete its finished todos."`
-	fields
+	itemFields
 }
 
-func (in listArguments) named() string { return in.Operation }
+func (in listArguments) operationName() string { return in.Operation }
 
 var listOperations = map[string]func(call, listArguments) (reply, error){
-	"get": call.getList, "get_stats": call.listStats, "archive": call.archive, "add_todo": call.addTodo, "remove_todo": call.removeTodo,
-	"create": func(c call, in listArguments) (reply, error) {
-		return c.listOf(c.apply(func(e memory.Editor) (memory.Effect, error) {
-			return only(in.create(e, api.ClassTodoList, "", map[string]any{"archived": false}))
-		}))
-	},
-	"update": func(c call, in listArguments) (reply, error) {
-		return c.listOf(c.apply(func(e memory.Editor) (memory.Effect, error) {
-			list, err := in.update(e, in.ListID, api.ClassTodoList, "")
-			return only(list, cmp.Or(needs("list_id", in.ListID), err))
-		}))
-	},
-	"delete": func(c call, in listArguments) (reply, error) {
-		return c.deleteItem("list_id", in.ListID, api.ClassTodoList)
-	},
-	"list": func(c call, in listArguments) (reply, error) {
-		nodes, cut, err := c.query(api.ClassTodoList, in.Filters, in.page, nil)
-		return &struct {
-			envelope
-			Count int    `json:"count"`
-			Lists []item `json:"lists"`
-		}{cut, len(nodes), dialect.ListOf(nodes, itemOf)}, err
-	},
+	"get":         call.getList,
+	"get_stats":   call.listStats,
+	"archive":     call.archive,
+	"add_todo":    call.addTodo,
+	"remove_todo": call.removeTodo,
+	"create":      call.createList,
+	"update":      call.updateList,
+	"delete":      call.deleteList,
+	"list":        call.listLists,
 }
 
-type oneList struct {
+type listReply struct {
 	envelope
 	List item `json:"list"`
 }
 
-func (c call) listOf(effect memory.Effect, err error) (*oneList, error) {
-	written, err := c.writtenOne(effect, err)
+// showList returns the reply that shows the list that effect names.
+func (c call) showList(effect memory.Effect) (*listReply, error) {
+	written, err := c.showNode(effect)
 	if err != nil {
 		return nil, err
 	}
-	return &oneList{List: itemOf(*written.Node)}, nil
+	return &listReply{List: itemOf(*written.Node)}, nil
 }
 
+// changeList applies a change to a list, and returns the reply that shows the list.
+func (c call) changeList(change func(memory.Editor) (store.Record, error)) (reply, error) {
+	effect, err := c.applyToNode(change)
+	if err != nil {
+		return nil, err
+	}
+	return c.showList(effect)
+}
+
+func (c call) createList(in listArguments) (reply, error) {
+	return c.changeList(func(e memory.Editor) (store.Record, error) {
+		return in.create(e, api.ClassTodoList, "", map[string]any{"archived": false})
+	})
+}
+
+func (c call) updateList(in listArguments) (reply, error) {
+	return c.changeList(func(e memory.Editor) (store.Record, error) {
+		if err := requireArguments("list_id", in.ListID); err != nil {
+			return store.Record{}, err
+		}
+		return in.update(e, in.ListID, api.ClassTodoList, "")
+	})
+}
+
+func (c call) deleteList(in listArguments) (reply, error) {
+	return c.deleteItem("list_id", in.ListID, api.ClassTodoList)
+}
+
+type listsReply struct {
+	envelope
+	Count int    `json:"count"`
+	Lists []item `json:"lists"`
+}
+
+func (c call) listLists(in listArguments) (reply, error) {
+	nodes, status, err := c.query(api.ClassTodoList, in.Filters, in.page, nil)
+	return &listsReply{envelope: status, Count: len(nodes), Lists: dialect.ListOf(nodes, itemOf)}, err
+}
+
+// list returns the list that list_id names.
 func (in listArguments) list(g memory.Graph) (store.Record, error) {
-	list, err := g.Node(string(in.ListID), api.ClassTodoList)
-	return list, cmp.Or(needs("list_id", in.ListID), err)
+	return requiredNode(g, "list_id", in.ListID, api.ClassTodoList)
 }
 
-// todosIn returns a list's todos, in the order that they were put in.
+// todosIn returns the ids of a list's todos, each once, in the order in which they were added.
 func todosIn(g memory.Graph, list store.Record) ([]int64, error) {
 	links, err := g.LinksOf(store.LinkFilter{Type: api.Contains, NotIn: true, Limit: -1}, list.ID)
-	met := map[int64]bool{}
-	return slices.DeleteFunc(dialect.ListOf(links, func(l store.Link) int64 { return l.Target }), func(id int64) (again bool) {
-		again, met[id] = met[id], true
-		return again
-	}), err
+	ids := make([]int64, 0, len(links))
+	seen := map[int64]bool{}
+	for _, link := range links {
+		if !seen[link.Target] {
+			seen[link.Target] = true
+			ids = append(ids, link.Target)
+		}
+	}
+	return ids, err
 }
 
 type progress struct {
@@ -81,63 +110,105 @@ type progress struct {
 }
 
 func (c call) progressOf(list store.Record) (progress, error) {
-	t, err := c.Tally(list.ID)
-	return progress{t, t.Total - t.Completed - t.InProgress, (200*t.Completed + t.Total) / max(2*t.Total, 1)}, err
+	tally, err := c.Tally(list.ID)
+	return progress{
+		Tally:      tally,
+		Pending:    tally.Total - tally.Completed - tally.InProgress,
+		Percentage: roundedPercentage(tally.Completed, tally.Total),
+	}, err
+}
+
+// roundedPercentage rounds to the nearest whole number, with halves going up. Zero of zero is 0.
+func roundedPercentage(part, total int) int {
+	return (200*part + total) / max(2*total, 1)
+}
+
+type listWithTodos struct {
+	listReply
+	Todos []item   `json:"todos"`
+	Stats progress `json:"stats"`
 }
 
 func (c call) getList(in listArguments) (reply, error) {
 	list, err := in.list(c.Graph)
-	shown, err := c.listOf(only(list, err))
 	if err != nil {
 		return nil, err
 	}
+	out, err := c.showList(effectOn(list))
+	if err != nil {
+		return nil, err
+	}
+
 	ids, err := todosIn(c.Graph, list)
-	ids = ids[min(max(in.Offset, 0), len(ids)):]
-	todos, _, unread := c.load(ids[:min(len(ids), dialect.PageSize(in.Limit, usualListed, mostListed))])
-	stats, uncounted := c.progressOf(list)
-	shown.envelope = cutIf(len(todos) < len(ids), "There are more; go on with offset %d.", max(in.Offset, 0)+len(todos))
-	return &struct {
-		oneList
-		Todos []item   `json:"todos"`
-		Stats progress `json:"stats"`
-	}{*shown, dialect.ListOf(todos, itemOf), stats}, cmp.Or(err, unread, uncounted)
+	if err != nil {
+		return nil, err
+	}
+
+	offset := max(in.Offset, 0)
+	remaining := ids[min(offset, len(ids)):]
+	limit := dialect.PageSize(in.Limit, defaultListLimit, maxListLimit)
+	todos, _, err := c.loadNodes(remaining[:min(len(remaining), limit)])
+	if err != nil {
+		return nil, err
+	}
+
+	stats, err := c.progressOf(list)
+	out.envelope = truncatedIf(len(todos) < len(remaining), "There are more; go on with offset %d.", offset+len(todos))
+	return &listWithTodos{listReply: *out, Todos: dialect.ListOf(todos, itemOf), Stats: stats}, err
+}
+
+type listStatsReply struct {
+	envelope
+	ListID string   `json:"list_id"`
+	Stats  progress `json:"stats"`
 }
 
 func (c call) listStats(in listArguments) (reply, error) {
 	list, err := in.list(c.Graph)
-	stats, failed := c.progressOf(list)
-	return &struct {
-		envelope
-		ListID string   `json:"list_id"`
-		Stats  progress `json:"stats"`
-	}{ListID: api.NodeID(list), Stats: stats}, cmp.Or(err, failed)
+	if err != nil {
+		return nil, err
+	}
+	stats, err := c.progressOf(list)
+	return &listStatsReply{ListID: api.NodeID(list), Stats: stats}, err
 }
 
 func (c call) archive(in listArguments) (reply, error) {
-	return c.listOf(c.apply(func(e memory.Editor) (memory.Effect, error) {
+	return c.changeList(func(e memory.Editor) (store.Record, error) {
 		list, err := in.list(e.Graph())
-		if err == nil && in.RemoveCompleted {
-			err = removeCompleted(e, list)
-		}
 		if err != nil {
-			return memory.Effect{}, err
+			return store.Record{}, err
 		}
-		return only(e.Update(list, map[string]any{"archived": true, "archived_at": iso(e.Now())}))
-	}))
+		if in.RemoveCompleted {
+			if err := removeCompleted(e, list); err != nil {
+				return store.Record{}, err
+			}
+		}
+		return e.Update(list, map[string]any{"archived": true, "archived_at": isoTime(e.Now())})
+	})
 }
 
 func removeCompleted(e memory.Editor, list store.Record) error {
 	ids, err := todosIn(e.Graph(), list)
-	todos, failed := e.Graph().Nodes(ids...)
+	if err != nil {
+		return err
+	}
+	todos, err := e.Graph().Nodes(ids...)
+	if err != nil {
+		return err
+	}
+
 	for _, todo := range todos {
-		if err = cmp.Or(err, failed); err == nil && api.Members(todo.Properties)["status"] == completed {
-			err = e.Delete(todo.ID)
+		if api.Members(todo.Properties)["status"] != completed {
+			continue
+		}
+		if err := e.Delete(todo.ID); err != nil {
+			return err
 		}
 	}
-	return cmp.Or(err, failed)
+	return nil
 }
 
-type membership struct {
+type membershipReply struct {
 	envelope
 	ListID  id     `json:"list_id"`
 	TodoID  id     `json:"todo_id"`
@@ -145,11 +216,17 @@ type membership struct {
 	Removed *bool  `json:"removed,omitempty"`
 }
 
-func (c call) onMember(in listArguments, change func(e memory.Editor, list, todo store.Record) (memory.Effect, error)) (memory.Effect, error) {
+// changeMembership applies a change to the list and the todo that the arguments name.
+func (c call) changeMembership(
+	in listArguments, change func(e memory.Editor, list, todo store.Record) (memory.Effect, error),
+) (memory.Effect, error) {
 	return c.apply(func(e memory.Editor) (memory.Effect, error) {
-		list, noList := in.list(e.Graph())
-		todo, noTodo := e.Graph().Node(string(in.TodoID), api.ClassTodo)
-		if err := cmp.Or(noList, needs("todo_id", in.TodoID), noTodo); err != nil {
+		list, err := in.list(e.Graph())
+		if err != nil {
+			return memory.Effect{}, err
+		}
+		todo, err := requiredNode(e.Graph(), "todo_id", in.TodoID, api.ClassTodo)
+		if err != nil {
 			return memory.Effect{}, err
 		}
 		return change(e, list, todo)
@@ -157,21 +234,27 @@ func (c call) onMember(in listArguments, change func(e memory.Editor, list, todo
 }
 
 func (c call) addTodo(in listArguments) (reply, error) {
-	effect, err := c.onMember(in, func(e memory.Editor, list, todo store.Record) (memory.Effect, error) {
+	effect, err := c.changeMembership(in, func(e memory.Editor, list, todo store.Record) (memory.Effect, error) {
 		link, err := e.Link(list, todo, api.Contains, nil)
 		return memory.Effect{Links: []int64{link.ID}}, err
 	})
 	if err != nil {
 		return nil, err
 	}
-	return &membership{ListID: in.ListID, TodoID: in.TodoID, EdgeID: edgeID(effect.Links[0])}, nil
+	return &membershipReply{ListID: in.ListID, TodoID: in.TodoID, EdgeID: edgeID(effect.Links[0])}, nil
 }
 
 func (c call) removeTodo(in listArguments) (reply, error) {
-	effect, err := c.onMember(in, func(e memory.Editor, list, todo store.Record) (memory.Effect, error) {
-		links, err := e.Graph().LinksOf(store.LinkFilter{Type: api.Contains, NotOut: true, Limit: -1}, todo.ID)
-		links = slices.DeleteFunc(links, func(l store.Link) bool { return l.Source != list.ID })
-		return memory.Effect{Done: len(links) > 0}, cmp.Or(err, e.Unlink(links...))
-	})
-	return &membership{ListID: in.ListID, TodoID: in.TodoID, Removed: &effect.Done}, err
+	effect, err := c.changeMembership(in, unlinkTodo)
+	return &membershipReply{ListID: in.ListID, TodoID: in.TodoID, Removed: &effect.Done}, err
+}
+
+// unlinkTodo takes a todo out of a list. The effect's Done says whether the todo was in the list.
+func unlinkTodo(e memory.Editor, list, todo store.Record) (memory.Effect, error) {
+	links, err := e.Graph().LinksOf(store.LinkFilter{Type: api.Contains, NotOut: true, Limit: -1}, todo.ID)
+	if err != nil {
+		return memory.Effect{}, err
+	}
+	links = slices.DeleteFunc(links, func(l store.Link) bool { return l.Source != list.ID })
+	return memory.Effect{Done: len(links) > 0}, e.Unlink(links...)
 }

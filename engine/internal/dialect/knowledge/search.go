@@ -15,10 +15,11 @@ import (
 )
 
 const (
-	usualHits, mostHits = 10, 200
-	deepest             = 3
-	// expanded is how many of the best hits have their edges followed.
-	expanded     = 5
+	defaultHits = 10
+	maxHits     = 200
+	maxDepth    = 3
+	// expandedHits is how many of the best hits have their edges followed.
+	expandedHits = 5
 	previewBytes = 200
 	chunkType    = "file_chunk"
 )
@@ -28,7 +29,7 @@ type searchArguments struct {
 	Types         []string `json:"types,omitempty" jsonschema:"Only nodes of these types, such as memory, todo or file."`
 	Limit         int      `json:"limit,omitempty" jsonschema:"10 by default, and at most 200."`
 	Offset        int      `json:"offset,omitempty"`
-	MinSimilarity *float64 `json:"min_similarity,omitempty" jsonschema:"The least (1+cosine)/2 for a hit by meaning; 0.6 by default."`
+	MinSimilarity *float64 `json:"min_similarity,omitempty" jsonschema:"The least (1+cosine)/2 for a hit by meaning; 0.6 by default."` //nolint:lll // a struct tag cannot be wrapped
 	Depth         int      `json:"depth,omitempty" jsonschema:"2 or 3 adds the nodes that are linked to the best hits."`
 	K             *float64 `json:"rrf_k,omitempty"`
 	VectorWeight  *float64 `json:"rrf_vector_weight,omitempty"`
@@ -36,18 +37,24 @@ type searchArguments struct {
 	MinScore      *float64 `json:"rrf_min_score,omitempty"`
 }
 
-func question(text string, types []string, least *float64) (search.Question, error) {
-	q := search.Question{Text: text, Shelves: []store.Shelf{store.NotesShelf}, Meaning: search.Meaning{Least: search.UsualLeast}}
+// question returns the question that searches nodes of the given types, or of all types if none is given.
+func question(text string, types []string, minSimilarity *float64) (search.Question, error) {
+	q := search.Question{
+		Text:    text,
+		Shelves: []store.Shelf{store.NotesShelf},
+		Meaning: search.Meaning{Least: search.UsualLeast},
+	}
 	for _, class := range types {
 		q.Classes = append(q.Classes, strings.Replace(strings.TrimSpace(class), chunkType, api.ClassFile, 1))
 	}
 	if len(types) == 0 || slices.Contains(q.Classes, api.ClassFile) {
 		q.Shelves = append(q.Shelves, store.FilesShelf)
 	}
-	if least != nil {
-		if q.Meaning.Least = 2**least - 1; *least < 0 || *least > 1 {
+	if minSimilarity != nil {
+		if *minSimilarity < 0 || *minSimilarity > 1 {
 			return q, invalid("the least similarity must be from 0 to 1")
 		}
+		q.Meaning.Least = 2*(*minSimilarity) - 1 // from the scale of 0 to 1 to a cosine
 	}
 	if len(types) > 100 {
 		return q, invalid("name at most 100 types, or none for all")
@@ -55,23 +62,44 @@ func question(text string, types []string, least *float64) (search.Question, err
 	return q, nil
 }
 
-func (p page) checkDepth() error {
+func (p page) checkOffset() error {
 	if p.Offset > search.Deepest {
 		return invalid("a search goes no further than offset %d; ask a narrower question, or use query", search.Deepest)
 	}
 	return nil
 }
 
-// fusion takes the peer's values for the rest, once any is given.
+// fusion returns how to combine the ranking by words with the ranking by meaning.
+// If any rrf_ argument is given, ranks are fused as M.I.M.I.R does it, with its defaults for the other arguments.
 func (in searchArguments) fusion() (search.Fusion, error) {
 	if cmp.Or(in.K, in.VectorWeight, in.WordWeight, in.MinScore) == nil {
 		return search.Fusion{}, nil
 	}
-	f := search.Fusion{ByRank: true, K: *cmp.Or(in.K, new(60.0)), Words: *cmp.Or(in.WordWeight, new(1.0)), Vectors: *cmp.Or(in.VectorWeight, new(1.0)), Least: *cmp.Or(in.MinScore, new(0.0))}
-	if min(f.K, f.Words, f.Vectors) < 0 || max(f.Words, f.Vectors) > 1e6 {
-		return f, invalid("rrf_k cannot be negative, and the weights must be from 0 to 1,000,000")
+	fusion := search.Fusion{
+		ByRank:  true,
+		K:       dialect.ValueOr(in.K, 60),
+		Words:   dialect.ValueOr(in.WordWeight, 1),
+		Vectors: dialect.ValueOr(in.VectorWeight, 1),
+		Least:   dialect.ValueOr(in.MinScore, 0),
 	}
-	return f, nil
+	if min(fusion.K, fusion.Words, fusion.Vectors) < 0 || max(fusion.Words, fusion.Vectors) > 1e6 {
+		return fusion, invalid("rrf_k cannot be negative, and the weights must be from 0 to 1,000,000")
+	}
+	return fusion, nil
+}
+
+// searchQuestion validates the arguments and turns them into a question for the index.
+func (in searchArguments) searchQuestion() (search.Question, error) {
+	q, err := question(in.Query, in.Types, in.MinSimilarity)
+	if err != nil {
+		return q, err
+	}
+	if q.Fusion, err = in.fusion(); err != nil {
+		return q, err
+	}
+	q.Offset = max(in.Offset, 0)
+	q.Limit = dialect.PageSize(in.Limit, defaultHits, maxHits)
+	return q, page{Offset: in.Offset}.checkOffset()
 }
 
 type hit struct {
@@ -83,7 +111,7 @@ type hit struct {
 	Properties  map[string]any `json:"properties"`
 	Observation int64          `json:"observation_id"`
 	Project     string         `json:"project,omitempty"`
-	// Similarity is absent where only words found it, and zero where only an edge did.
+	// Similarity is absent if only the search by words found the hit, and zero if only an edge led to it.
 	Similarity *float64 `json:"similarity,omitempty"`
 	Relevance  float64  `json:"relevance,omitempty"`
 	Score      float64  `json:"rrfScore,omitempty"`
@@ -112,28 +140,40 @@ type chunk struct {
 }
 
 func hitOf(found api.Hit, n node, asChunk bool) hit {
-	h := hit{
-		ID: n.ID, Type: n.Type, Title: api.Label(found.Record), Description: firstOf(n.Properties["description"], ""), Properties: n.Properties,
-		Preview: search.Line(cmp.Or(found.Snippet, search.Body(found.Record), found.Title), previewBytes), Observation: n.Observation, Project: n.Project,
-		Relevance: found.Relevance, Score: found.Score, VectorRank: found.VectorRank, WordRank: found.WordRank,
+	out := hit{
+		ID:          n.ID,
+		Type:        n.Type,
+		Title:       api.Label(found.Record),
+		Description: firstOf(n.Properties["description"], ""),
+		Properties:  n.Properties,
+		Preview:     search.Line(cmp.Or(found.Snippet, search.Body(found.Record), found.Title), previewBytes),
+		Observation: n.Observation,
+		Project:     n.Project,
+		Relevance:   found.Relevance,
+		Score:       found.Score,
+		VectorRank:  found.VectorRank,
+		WordRank:    found.WordRank,
 	}
 	if found.VectorRank > 0 || found.WordRank == 0 {
-		h.Similarity = &found.Similarity
+		out.Similarity = &found.Similarity
 	}
 	if path := n.Properties["path"]; path != nil {
-		h.paths = &paths{path, path}
+		out.paths = &paths{Path: path, Absolute: path}
 	}
-	if c := found.Chunk; c != nil && h.paths != nil {
-		h.chunk = &chunk{Text: c.Text, Index: c.Index, Matched: c.Matched, FirstLine: c.FirstLine, LastLine: c.LastLine}
-		h.File.paths, h.File.Name, h.File.Language = *h.paths, n.Properties["name"], n.Properties["language"]
-		if delete(h.Properties, "content"); asChunk {
-			h.Type = chunkType
+	if c := found.Chunk; c != nil && out.paths != nil {
+		out.chunk = &chunk{Text: c.Text, Index: c.Index, Matched: c.Matched, FirstLine: c.FirstLine, LastLine: c.LastLine}
+		out.File.paths = *out.paths
+		out.File.Name = n.Properties["name"]
+		out.File.Language = n.Properties["language"]
+		delete(out.Properties, "content")
+		if asChunk {
+			out.Type = chunkType
 		}
 	}
-	return h
+	return out
 }
 
-type results struct {
+type searchReply struct {
 	envelope
 	Query      string `json:"query"`
 	Results    []hit  `json:"results"`
@@ -158,46 +198,70 @@ type expansion struct {
 	Connected int  `json:"connected_nodes_count"`
 }
 
-func (c call) search(in searchArguments) (results, error) {
-	out, began := results{envelope: succeeded, Query: memory.Clean(in.Query), Results: []hit{}, Method: "fulltext"}, time.Now()
-	q, err := question(in.Query, in.Types, in.MinSimilarity)
-	fusion, wrong := in.fusion()
-	if err := cmp.Or(err, wrong, page{Offset: in.Offset}.checkDepth()); err != nil || out.Query == "" {
+func (c call) search(in searchArguments) (searchReply, error) {
+	began := time.Now()
+	out := searchReply{envelope: succeeded, Query: memory.Clean(in.Query), Results: []hit{}, Method: "fulltext"}
+	q, err := in.searchQuestion()
+	if err != nil || out.Query == "" {
 		return out, err
 	}
-	q.Fusion, q.Offset, q.Limit = fusion, max(in.Offset, 0), dialect.PageSize(in.Limit, usualHits, mostHits)
+
 	found, err := c.Memory.Ask(c.ctx, q)
 	if err != nil {
 		return out, err
 	}
-	if direct := len(found.Hits); in.Depth > 1 {
-		if found.Hits, err = c.expand(found.Hits, min(in.Depth, deepest)-1, 2*q.Limit); err != nil {
+
+	if in.Depth > 1 {
+		depth := min(in.Depth, maxDepth)
+		directHits := len(found.Hits)
+		if found.Hits, err = c.expand(found.Hits, depth-1, 2*q.Limit); err != nil {
 			return out, err
 		}
-		out.expansion = &expansion{min(in.Depth, deepest), true, len(found.Hits) - direct}
+		out.expansion = &expansion{Depth: depth, MultiHop: true, Connected: len(found.Hits) - directHits}
 		out.Candidates = out.Connected
 	}
-	nodes, cut, err := c.shown(dialect.ListOf(found.Hits, func(h api.Hit) store.Record { return h.Record }))
+
+	nodes, truncated, err := c.nodesOf(recordsOf(found.Hits))
+	asChunks := slices.Contains(in.Types, chunkType) && !slices.Contains(in.Types, api.ClassFile)
 	for i, n := range nodes {
-		out.Results = append(out.Results, hitOf(found.Hits[i], n, slices.Contains(in.Types, chunkType) && !slices.Contains(in.Types, api.ClassFile)))
+		out.Results = append(out.Results, hitOf(found.Hits[i], n, asChunks))
 	}
-	out.envelope = cutIf(cut || in.Limit > mostHits || in.Depth > deepest, "A search gives at most %d hits, a depth of %d and 4 MiB. ", mostHits, deepest)
-	out.Message, out.Returned, out.Candidates = strings.TrimSpace(out.Message+found.Caveat), len(out.Results), out.Candidates+found.Candidates
-	if out.FellBack = found.FellBack; found.Hybrid {
+
+	truncated = truncated || in.Limit > maxHits || in.Depth > maxDepth
+	out.envelope = truncatedIf(truncated, "A search gives at most %d hits, a depth of %d and 4 MiB. ", maxHits, maxDepth)
+	out.Message = strings.TrimSpace(out.Message + found.Caveat)
+	out.Returned = len(out.Results)
+	out.Candidates += found.Candidates
+	out.FellBack = found.FellBack
+	if found.Hybrid {
 		out.Method = "rrf_hybrid"
 	}
+
 	methods := &out.Metrics.Methods
-	out.Metrics.TotalMS, methods.Vector, methods.Words, methods.Fused = time.Since(began).Milliseconds(), found.ByMeaning, found.ByWords, found.Candidates
+	methods.Vector = found.ByMeaning
+	methods.Words = found.ByWords
+	methods.Fused = found.Candidates
+	out.Metrics.TotalMS = time.Since(began).Milliseconds()
 	return out, err
 }
 
-// expand adds to some hits the nodes that edges lead to from the best.
-func (c call) expand(hits []api.Hit, hops, most int) ([]api.Hit, error) {
+func recordsOf(hits []api.Hit) []store.Record {
+	return dialect.ListOf(hits, func(h api.Hit) store.Record { return h.Record })
+}
+
+// expand appends to hits up to limit nodes that are within a number of hops of the best hits.
+func (c call) expand(hits []api.Hit, hops, limit int) ([]api.Hit, error) {
 	direct := dialect.ListOf(hits, func(h api.Hit) int64 { return h.ID })
-	walked, err := c.Walk(direct[:min(len(direct), expanded)], "", hops)
+	walked, err := c.Walk(direct[:min(len(direct), expandedHits)], "", hops)
+	if err != nil {
+		return nil, err
+	}
 	reached := slices.DeleteFunc(walked.Nodes, func(id int64) bool { return slices.Contains(direct, id) })
-	records, failed := c.Nodes(reached[:min(len(reached), most)]...)
-	return append(hits, dialect.ListOf(records, func(r store.Record) api.Hit { return api.Hit{Record: r} })...), cmp.Or(err, failed)
+	records, err := c.Nodes(reached[:min(len(reached), limit)]...)
+	for _, record := range records {
+		hits = append(hits, api.Hit{Record: record})
+	}
+	return hits, err
 }
 
 type embeddingStats struct {
@@ -210,14 +274,19 @@ type embeddingStats struct {
 
 func (c call) stats(op.None) (out embeddingStats, err error) {
 	out = embeddingStats{envelope: succeeded, ByType: map[string]int{}}
-	if out.Embedding, err = c.Embedding(c.ctx); err != nil || out.Model == "" {
+	out.Embedding, err = c.Embedding(c.ctx)
+	if err != nil || out.Model == "" {
 		out.Message = "No embedding model is set, so search is by words only. The user can name one with --embed-model."
 		return out, err
 	}
+
 	embedded, err := c.Embedded()
 	for _, class := range embedded {
-		if out.ByType[class.Class], out.Total = class.Records, out.Total+class.Records; class.Class == api.ClassFile {
-			out.ByType[chunkType], out.Total = class.Vectors, out.Total+class.Vectors
+		out.ByType[class.Class] = class.Records
+		out.Total += class.Records
+		if class.Class == api.ClassFile {
+			out.ByType[chunkType] = class.Vectors
+			out.Total += class.Vectors
 		}
 	}
 	out.Enabled = true

@@ -1,7 +1,6 @@
 package knowledge
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -17,10 +16,10 @@ import (
 	"mimir/store"
 )
 
-// mostBytes is about where a list of nodes is cut, however few it has.
-const mostBytes = 4 << 20
+// maxReplyBytes is the approximate size at which a list of nodes is truncated, however few nodes it has.
+const maxReplyBytes = 4 << 20
 
-// id names a node. A note's number will do, and may come as one.
+// id names a node. A note's number is accepted too, as a JSON string or a JSON number.
 type id string
 
 func (i *id) UnmarshalJSON(text []byte) error {
@@ -31,8 +30,10 @@ func (i *id) UnmarshalJSON(text []byte) error {
 	return json.Unmarshal(text, (*string)(i))
 }
 
-func members(argument string, given op.Object) (map[string]any, error) {
-	value, _ := jsonval.Decode(given.RawMessage) // what is absent is no object either
+// objectArgument decodes an argument that is an object, or an object encoded as a string.
+// A missing argument gives an empty map.
+func objectArgument(argument string, given op.Object) (map[string]any, error) {
+	value, _ := jsonval.Decode(given.RawMessage) // a missing argument decodes to nil
 	if quoted, isText := value.(string); isText {
 		value, _ = jsonval.Decode([]byte(quoted))
 	}
@@ -46,7 +47,7 @@ func members(argument string, given op.Object) (map[string]any, error) {
 	return map[string]any{}, nil
 }
 
-func iso(t time.Time) string { return t.UTC().Format(api.ISOTime) }
+func isoTime(t time.Time) string { return t.UTC().Format(api.ISOTime) }
 
 type node struct {
 	ID         string         `json:"id"`
@@ -61,49 +62,70 @@ type node struct {
 
 func nodeOf(r store.Record, lock store.Lock) node {
 	properties := memory.Properties(r)
-	// A writer may have a version of its own, or have written this one back.
-	if own, isNumber := jsonval.Number(properties["version"]); float64(lock.Version) > own && (isNumber || properties["version"] == nil) && lock.Version > 0 {
+	// A writer may have stored a version property of its own, or have written the lock's version back.
+	// The lock's version replaces only a missing version or a lower number.
+	stored, isNumber := jsonval.Number(properties["version"])
+	isReplaceable := isNumber || properties["version"] == nil
+	if isReplaceable && lock.Version > 0 && float64(lock.Version) > stored {
 		properties["version"] = jsonval.Int(lock.Version)
 	}
 	if lock.Holder != "" {
-		properties["lockedBy"], properties["lockedAt"], properties["lockExpiresAt"] = lock.Holder, iso(lock.Since), iso(lock.ExpiresAt)
+		properties["lockedBy"] = lock.Holder
+		properties["lockedAt"] = isoTime(lock.Since)
+		properties["lockExpiresAt"] = isoTime(lock.ExpiresAt)
 	}
-	return node{api.NodeID(r), r.Class, properties, iso(r.CreatedAt), iso(r.UpdatedAt), r.ID, r.Project}
+
+	return node{
+		ID:          api.NodeID(r),
+		Type:        r.Class,
+		Properties:  properties,
+		Created:     isoTime(r.CreatedAt),
+		Updated:     isoTime(r.UpdatedAt),
+		Observation: r.ID,
+		Project:     r.Project,
+	}
 }
 
-func weight(r store.Record) int { return len(r.Title) + len(r.Properties) + len(r.Content) }
+func sizeOf(r store.Record) int { return len(r.Title) + len(r.Properties) + len(r.Content) }
 
-// shown returns records as nodes, as many as fit.
-func (c call) shown(records []store.Record) (nodes []node, cut bool, _ error) {
+// nodesOf turns records into nodes, as many as fit in a reply.
+func (c call) nodesOf(records []store.Record) (nodes []node, truncated bool, _ error) {
 	locks, err := c.Locks(idsOf(records)...)
 	nodes = make([]node, 0, len(records))
-	for size := 0; len(nodes) < len(records) && size < mostBytes; {
-		r := records[len(nodes)]
-		nodes, size = append(nodes, nodeOf(r, locks[r.ID])), size+weight(r)
+	size := 0
+	for _, record := range records {
+		if size >= maxReplyBytes {
+			break
+		}
+		nodes = append(nodes, nodeOf(record, locks[record.ID]))
+		size += sizeOf(record)
 	}
 	return nodes, len(nodes) < len(records), err
 }
 
-// load is shown for ids. It reads a few at a time, and so no more than fit.
-func (c call) load(ids []int64) (_ []node, cut bool, _ error) {
+// loadNodes reads nodes by id, as many as fit in a reply.
+// It reads in small batches, so as not to read many more than fit.
+func (c call) loadNodes(ids []int64) (_ []node, truncated bool, _ error) {
 	var (
 		records []store.Record
 		size    int
 	)
-	for some := range slices.Chunk(ids, 16) {
-		if cut = size >= mostBytes; cut {
+	for batch := range slices.Chunk(ids, 16) {
+		if size >= maxReplyBytes {
+			truncated = true
 			break
 		}
-		more, err := c.Nodes(some...)
+		more, err := c.Nodes(batch...)
 		if err != nil {
 			return nil, false, err
 		}
 		for _, r := range more {
-			records, size = append(records, r), size+weight(r)
+			records = append(records, r)
+			size += sizeOf(r)
 		}
 	}
-	nodes, over, err := c.shown(records)
-	return nodes, cut || over, err
+	nodes, overflowed, err := c.nodesOf(records)
+	return nodes, truncated || overflowed, err
 }
 
 func idsOf(records []store.Record) []int64 {
@@ -130,8 +152,8 @@ func (c call) edges(links []store.Link) ([]edge, error) {
 	}
 	slices.Sort(ends)
 	names := map[int64]string{}
-	for some := range slices.Chunk(slices.Compact(ends), 64) {
-		records, err := c.Nodes(some...)
+	for batch := range slices.Chunk(slices.Compact(ends), 64) {
+		records, err := c.Nodes(batch...)
 		if err != nil {
 			return nil, err
 		}
@@ -139,14 +161,23 @@ func (c call) edges(links []store.Link) ([]edge, error) {
 			names[r.ID] = api.NodeID(r)
 		}
 	}
+
 	return dialect.ListOf(links, func(l store.Link) edge {
-		return edge{edgeID(l.ID), names[l.Source], names[l.Target], l.Type, l.Properties, iso(l.CreatedAt)}
+		return edge{
+			ID:         edgeID(l.ID),
+			Source:     names[l.Source],
+			Target:     names[l.Target],
+			Type:       l.Type,
+			Properties: l.Properties,
+			Created:    isoTime(l.CreatedAt),
+		}
 	}), nil
 }
 
-// linkOf returns the link of an edge's id, unless it is deleted or was never there.
+// linkOf returns the link that an edge id names. It is not found if it was deleted or never existed.
 func linkOf(g memory.Graph, given id) (_ store.Link, found bool, _ error) {
-	number, _ := strconv.ParseInt(strings.TrimPrefix(strings.TrimSpace(string(given)), edgePrefix), 10, 64) // no link has a zero
+	digits := strings.TrimPrefix(strings.TrimSpace(string(given)), edgePrefix)
+	number, _ := strconv.ParseInt(digits, 10, 64) // a bad id gives 0, which no link has
 	links, err := g.Links(number)
 	if len(links) == 0 || !links[0].DeletedAt.IsZero() {
 		return store.Link{}, false, err
@@ -160,40 +191,59 @@ type page struct {
 	Offset int `json:"offset,omitempty"`
 }
 
-const usualListed, mostListed = 500, 1000
+const (
+	defaultListLimit = 500
+	maxListLimit     = 1000
+)
 
-// query returns the nodes of a class that have each filter's value and are wanted, oldest first.
-func (c call) query(class string, given op.Object, p page, wanted func(node, store.Lock) bool) ([]node, envelope, error) {
-	filters, err := members("filters", given)
+// query returns a page of the nodes of a class that match the filters, oldest first.
+// If keep is not nil, a node must satisfy it too. The envelope says whether there are more.
+func (c call) query(
+	class string, given op.Object, paging page, keep func(node, store.Lock) bool,
+) ([]node, envelope, error) {
+	filters, err := objectArgument("filters", given)
 	if err != nil {
 		return nil, envelope{}, err
 	}
+
 	locks, err := c.EveryLock()
-	nodes, size, skip := []node{}, 0, p.Offset
-	for r, failed := range c.Every(strings.TrimSpace(class)) {
-		if err := cmp.Or(err, failed); err != nil {
+	if err != nil {
+		return nil, envelope{}, err
+	}
+
+	limit := dialect.PageSize(paging.Limit, defaultListLimit, maxListLimit)
+	offset := max(paging.Offset, 0)
+	nodes := []node{}
+	size := 0
+	skipped := 0
+	for record, err := range c.Every(strings.TrimSpace(class)) {
+		if err != nil {
 			return nil, envelope{}, err
 		}
-		n := nodeOf(r, locks[r.ID])
-		if !n.has(filters) || wanted != nil && !wanted(n, locks[r.ID]) {
+		lock := locks[record.ID]
+		n := nodeOf(record, lock)
+		if !n.has(filters) || (keep != nil && !keep(n, lock)) {
 			continue
 		}
-		if skip--; skip >= 0 {
+		if skipped < offset {
+			skipped++
 			continue
 		}
-		if len(nodes) == dialect.PageSize(p.Limit, usualListed, mostListed) || size >= mostBytes {
-			return nodes, cutIf(true, "There are more; go on with offset %d.", max(p.Offset, 0)+len(nodes)), nil
+		if len(nodes) == limit || size >= maxReplyBytes {
+			return nodes, truncatedIf(true, "There are more; go on with offset %d.", offset+len(nodes)), nil
 		}
-		nodes, size = append(nodes, n), size+weight(r)
+		nodes = append(nodes, n)
+		size += sizeOf(record)
 	}
-	return nodes, succeeded, err
+	return nodes, succeeded, nil
 }
 
+// has reports whether the node has the value of every filter. A property hides the node's own field of that name.
 func (n node) has(filters map[string]any) bool {
 	for key, wanted := range filters {
-		value, found := flattened(n.Properties, key)
+		value, found := lookUpNested(n.Properties, key)
 		if !found {
-			value = map[string]any{"id": n.ID, "type": n.Type, "project": n.Project}[key]
+			value = n.field(key)
 		}
 		if !jsonval.Equal(value, wanted) {
 			return false
@@ -202,15 +252,28 @@ func (n node) has(filters map[string]any) bool {
 	return true
 }
 
-// flattened finds a member as a_b names the b within a.
-func flattened(members map[string]any, key string) (any, bool) {
-	if value, found := members[key]; found {
+// field returns a field of the node that a filter may name, or nil.
+func (n node) field(name string) any {
+	switch name {
+	case "id":
+		return n.ID
+	case "type":
+		return n.Type
+	case "project":
+		return n.Project
+	}
+	return nil
+}
+
+// lookUpNested looks a key up in nested objects, where a_b names the member b of the object a.
+func lookUpNested(objectArgument map[string]any, key string) (any, bool) {
+	if value, found := objectArgument[key]; found {
 		return value, true
 	}
-	for name, value := range members {
+	for name, value := range objectArgument {
 		inner, isObject := value.(map[string]any)
 		if rest, under := strings.CutPrefix(key, name+"_"); isObject && under {
-			if value, found := flattened(inner, rest); found {
+			if value, found := lookUpNested(inner, rest); found {
 				return value, true
 			}
 		}

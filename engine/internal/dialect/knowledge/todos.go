@@ -1,7 +1,6 @@
 package knowledge
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -13,10 +12,15 @@ import (
 	"mimir/store"
 )
 
-const pending, inProgress, completed = "pending", "in_progress", "completed"
+// The statuses of a todo.
+const (
+	pending    = "pending"
+	inProgress = "in_progress"
+	completed  = "completed"
+)
 
-// fields is the arguments that a todo and a list share.
-type fields struct {
+// itemFields holds the arguments that todos and lists share.
+type itemFields struct {
 	Title       *string   `json:"title,omitempty"`
 	Description *string   `json:"description,omitempty"`
 	Priority    string    `json:"priority,omitempty" jsonschema:"low, medium (the default) or high."`
@@ -25,68 +29,104 @@ type fields struct {
 	page
 }
 
-// changes returns the named fields that are given, and the other properties.
-func (f fields) changes(status string) (given, others map[string]any, _ error) {
-	others, err := members("properties", f.Properties)
-	priority, badPriority := oneOf("priority", f.Priority, "", "low", "medium", "high")
-	status, badStatus := oneOf("status", status, "", pending, inProgress, completed)
-	given = map[string]any{"priority": priority, "status": status}
-	maps.DeleteFunc(given, func(_ string, value any) bool { return value == "" })
-	if f.Description != nil {
-		given["description"] = *f.Description
+// changes validates the fields. It returns the properties that were given as arguments of their own, such as
+// title, and separately those that were given in the properties argument.
+func (f itemFields) changes(status string) (explicit, others map[string]any, _ error) {
+	others, err := objectArgument("properties", f.Properties)
+	if err != nil {
+		return nil, nil, err
 	}
+
+	explicit = map[string]any{}
 	if f.Title != nil {
-		given["title"], err = *f.Title, cmp.Or(err, needs("title", *f.Title))
+		if err := requireArguments("title", *f.Title); err != nil {
+			return nil, nil, err
+		}
+		explicit["title"] = *f.Title
 	}
-	return given, others, cmp.Or(err, badPriority, badStatus)
+	if f.Description != nil {
+		explicit["description"] = *f.Description
+	}
+
+	priority, err := oneOf("priority", f.Priority, "", "low", "medium", "high")
+	if err != nil {
+		return nil, nil, err
+	}
+	if priority != "" {
+		explicit["priority"] = priority
+	}
+
+	status, err = oneOf("status", status, "", pending, inProgress, completed)
+	if err != nil {
+		return nil, nil, err
+	}
+	if status != "" {
+		explicit["status"] = status
+	}
+	return explicit, others, nil
 }
 
-// create lets the other properties win over the named fields, and those over the usual values.
-func (f fields) create(e memory.Editor, class, status string, properties map[string]any) (store.Record, error) {
-	given, others, err := f.changes(status)
-	properties["description"], properties["priority"] = "", "medium"
-	maps.Copy(properties, given)
+// create adds a todo or a list. The properties argument overrides arguments such as title, which override the defaults.
+func (f itemFields) create(e memory.Editor, class, status string, properties map[string]any) (store.Record, error) {
+	explicit, others, err := f.changes(status)
+	if err != nil {
+		return store.Record{}, err
+	}
+	properties["description"] = ""
+	properties["priority"] = "medium"
+	maps.Copy(properties, explicit)
 	maps.Copy(properties, others)
+
 	title, _ := properties["title"].(string)
-	if err := cmp.Or(err, needs("title", title)); err != nil {
+	if err := requireArguments("title", title); err != nil {
 		return store.Record{}, err
 	}
 	if class == api.ClassTodo {
-		stamp(properties, store.Record{}, e.Now())
+		addStatusTimes(properties, store.Record{}, e.Now())
 	}
 	return e.Add(class, properties)
 }
 
-// update lets the named fields win.
-func (f fields) update(e memory.Editor, target id, class, status string) (store.Record, error) {
-	given, changes, err := f.changes(status)
-	old, missing := e.Graph().Node(string(target), class)
-	if err := cmp.Or(err, missing); err != nil {
-		return old, err
+// update changes a todo or a list. Unlike in create, arguments such as title override the properties argument.
+func (f itemFields) update(e memory.Editor, target id, class, status string) (store.Record, error) {
+	explicit, changes, err := f.changes(status)
+	if err != nil {
+		return store.Record{}, err
 	}
-	if maps.Copy(changes, given); class == api.ClassTodo {
-		stamp(changes, old, e.Now())
+	old, err := e.Graph().Node(string(target), class)
+	if err != nil {
+		return store.Record{}, err
+	}
+	maps.Copy(changes, explicit)
+	if class == api.ClassTodo {
+		addStatusTimes(changes, old, e.Now())
 	}
 	return e.Update(old, changes)
 }
 
-// stamp adds to some changes the times that follow from a new status, unless they have them.
-func stamp(changes map[string]any, old store.Record, now time.Time) {
+// addStatusTimes adds to changes the started_at and completed_at that follow from a new status.
+// A time that changes already holds is kept. A nil value removes the property.
+func addStatusTimes(changes map[string]any, old store.Record, now time.Time) {
 	before := api.Members(old.Properties)
 	status, changed := changes["status"].(string)
 	if !changed || status == before["status"] {
 		return
 	}
-	times := map[string]map[string]any{
-		pending:    {"started_at": nil, "completed_at": nil},
-		inProgress: {"started_at": firstOf(before["started_at"], iso(now)), "completed_at": nil},
-		completed:  {"completed_at": iso(now)},
-	}[status]
-	for name, at := range times {
-		changes[name] = firstOf(changes[name], at)
+
+	setDefault := func(name string, value any) { changes[name] = firstOf(changes[name], value) }
+	switch status {
+	case pending:
+		setDefault("started_at", nil)
+		setDefault("completed_at", nil)
+	case inProgress:
+		setDefault("started_at", firstOf(before["started_at"], isoTime(now)))
+		setDefault("completed_at", nil)
+	case completed:
+		setDefault("completed_at", isoTime(now))
 	}
 }
 
+// firstOf returns value, or the fallback if value is nil.
 func firstOf(value, otherwise any) any {
 	if value != nil {
 		return value
@@ -94,7 +134,8 @@ func firstOf(value, otherwise any) any {
 	return otherwise
 }
 
-// item is a todo or a list, flat. A writer may have given any of its fields any value.
+// item is a todo or a list, with its properties as top-level fields.
+// Those are untyped, since a writer may have stored any value in them.
 type item struct {
 	ID          string `json:"id"`
 	Title       any    `json:"title"`
@@ -110,17 +151,24 @@ type item struct {
 }
 
 func itemOf(n node) item {
-	p := n.Properties
-	flat := item{
-		ID: n.ID, Title: firstOf(p["title"], ""), Description: firstOf(p["description"], ""), Priority: firstOf(p["priority"], "medium"),
-		Created: n.Created, Updated: n.Updated, StartedAt: p["started_at"], CompletedAt: p["completed_at"], ArchivedAt: p["archived_at"],
+	properties := n.Properties
+	out := item{
+		ID:          n.ID,
+		Title:       firstOf(properties["title"], ""),
+		Description: firstOf(properties["description"], ""),
+		Priority:    firstOf(properties["priority"], "medium"),
+		Created:     n.Created,
+		Updated:     n.Updated,
+		StartedAt:   properties["started_at"],
+		CompletedAt: properties["completed_at"],
+		ArchivedAt:  properties["archived_at"],
 	}
 	if n.Type == api.ClassTodoList {
-		flat.Archived = firstOf(p["archived"], false)
+		out.Archived = firstOf(properties["archived"], false)
 	} else {
-		flat.Status = firstOf(p["status"], pending)
+		out.Status = firstOf(properties["status"], pending)
 	}
-	return flat
+	return out
 }
 
 type todoArguments struct {
@@ -128,107 +176,141 @@ type todoArguments struct {
 	TodoID    id     `json:"todo_id,omitempty"`
 	Status    string `json:"status,omitempty" jsonschema:"pending (the default), in_progress or completed."`
 	ListID    id     `json:"list_id,omitempty" jsonschema:"The list to put it in, or for list, to look in."`
-	fields
+	itemFields
 }
 
-func (in todoArguments) named() string { return in.Operation }
+func (in todoArguments) operationName() string { return in.Operation }
 
 var todoOperations = map[string]func(call, todoArguments) (reply, error){
-	"create": call.createTodo, "update": call.updateTodo,
-	"get": func(c call, in todoArguments) (reply, error) {
-		r, err := c.Node(string(in.TodoID), api.ClassTodo)
-		return c.todoOf(only(r, cmp.Or(needs("todo_id", in.TodoID), err)))
-	},
-	"complete": func(c call, in todoArguments) (reply, error) {
-		return c.updateTodo(todoArguments{TodoID: in.TodoID, Status: completed})
-	},
-	"delete": func(c call, in todoArguments) (reply, error) {
-		return c.deleteItem("todo_id", in.TodoID, api.ClassTodo)
-	},
-	"list": call.listTodos,
+	"create":   call.createTodo,
+	"update":   call.updateTodo,
+	"get":      call.getTodo,
+	"complete": call.completeTodo,
+	"delete":   call.deleteTodo,
+	"list":     call.listTodos,
 }
 
 func (c call) listTodos(in todoArguments) (reply, error) {
 	status, err := oneOf("status", in.Status, "", pending, inProgress, completed)
-	var held []store.Link
-	if err == nil && in.ListID != "" {
-		var list store.Record
-		if list, err = c.Node(string(in.ListID), api.ClassTodoList); err == nil {
-			held, err = c.LinksOf(store.LinkFilter{Type: api.Contains, NotIn: true, Limit: -1}, list.ID)
-		}
-	}
 	if err != nil {
 		return nil, err
 	}
-	nodes, cut, err := c.query(api.ClassTodo, in.Filters, in.page, func(n node, _ store.Lock) bool {
-		inList := in.ListID == "" || slices.ContainsFunc(held, func(l store.Link) bool { return l.Target == n.Observation })
+	var listed []int64
+	if in.ListID != "" {
+		list, err := c.Node(string(in.ListID), api.ClassTodoList)
+		if err != nil {
+			return nil, err
+		}
+		if listed, err = todosIn(c.Graph, list); err != nil {
+			return nil, err
+		}
+	}
+
+	nodes, outcome, err := c.query(api.ClassTodo, in.Filters, in.page, func(n node, _ store.Lock) bool {
+		inList := in.ListID == "" || slices.Contains(listed, n.Observation)
 		return inList && (status == "" || itemOf(n).Status == status)
 	})
-	return &struct {
-		envelope
-		Count int    `json:"count"`
-		Todos []item `json:"todos"`
-	}{cut, len(nodes), dialect.ListOf(nodes, itemOf)}, err
+	return &todosReply{envelope: outcome, Count: len(nodes), Todos: dialect.ListOf(nodes, itemOf)}, err
 }
 
-type oneTodo struct {
+type todosReply struct {
+	envelope
+	Count int    `json:"count"`
+	Todos []item `json:"todos"`
+}
+
+func (c call) getTodo(in todoArguments) (reply, error) {
+	todo, err := requiredNode(c.Graph, "todo_id", in.TodoID, api.ClassTodo)
+	if err != nil {
+		return nil, err
+	}
+	return c.showTodo(effectOn(todo))
+}
+
+func (c call) completeTodo(in todoArguments) (reply, error) {
+	return c.updateTodo(todoArguments{TodoID: in.TodoID, Status: completed})
+}
+
+func (c call) deleteTodo(in todoArguments) (reply, error) {
+	return c.deleteItem("todo_id", in.TodoID, api.ClassTodo)
+}
+
+type todoReply struct {
 	envelope
 	Todo struct {
 		item
-		ListID *string `json:"list_id"` // of the first list that has it
+		ListID *string `json:"list_id"` // the first list that contains the todo
 	} `json:"todo"`
 }
 
-func (c call) todoOf(effect memory.Effect, err error) (reply, error) {
-	written, err := c.writtenOne(effect, err)
+// showTodo returns the reply that shows the todo that effect names.
+func (c call) showTodo(effect memory.Effect) (reply, error) {
+	written, err := c.showNode(effect)
 	if err != nil {
 		return nil, err
 	}
-	links, err := c.LinksOf(store.LinkFilter{Type: api.Contains, NotOut: true, Limit: named}, effect.Nodes...)
-	holders, failed := c.Nodes(dialect.ListOf(links, func(l store.Link) int64 { return l.Source })...)
-	var out oneTodo
+	const maxContainers = 10
+	links, err := c.LinksOf(store.LinkFilter{Type: api.Contains, NotOut: true, Limit: maxContainers}, effect.Nodes...)
+	if err != nil {
+		return nil, err
+	}
+
+	containers, err := c.Nodes(dialect.ListOf(links, func(l store.Link) int64 { return l.Source })...)
+	if err != nil {
+		return nil, err
+	}
+
+	var out todoReply
 	out.Todo.item = itemOf(*written.Node)
-	for _, holder := range holders {
-		if holder.Class == api.ClassTodoList && out.Todo.ListID == nil {
-			out.Todo.ListID = new(api.NodeID(holder))
+	for _, container := range containers {
+		if container.Class == api.ClassTodoList {
+			out.Todo.ListID = new(api.NodeID(container))
+			break
 		}
 	}
-	return &out, cmp.Or(err, failed)
+	return &out, nil
 }
 
 func (c call) createTodo(in todoArguments) (reply, error) {
-	return c.todoOf(c.apply(func(e memory.Editor) (memory.Effect, error) {
-		return in.enlist(e)(in.create(e, api.ClassTodo, in.Status, map[string]any{"status": pending}))
-	}))
+	return c.writeTodo(in.ListID, func(e memory.Editor) (store.Record, error) {
+		return in.create(e, api.ClassTodo, in.Status, map[string]any{"status": pending})
+	})
 }
 
-// enlist puts a todo that was just written into the list that is named, if one is.
-func (in todoArguments) enlist(e memory.Editor) func(store.Record, error) (memory.Effect, error) {
-	return func(todo store.Record, err error) (memory.Effect, error) {
-		if err != nil || in.ListID == "" {
-			return only(todo, err)
+// writeTodo creates or updates a todo and, in the same transaction, adds it to a list unless listID is empty.
+func (c call) writeTodo(listID id, write func(memory.Editor) (store.Record, error)) (reply, error) {
+	effect, err := c.applyToNode(func(e memory.Editor) (store.Record, error) {
+		todo, err := write(e)
+		if err != nil || listID == "" {
+			return todo, err
 		}
-		list, err := e.Graph().Node(string(in.ListID), api.ClassTodoList)
-		if err == nil {
-			_, err = e.Link(list, todo, api.Contains, nil)
+		list, err := e.Graph().Node(string(listID), api.ClassTodoList)
+		if err != nil {
+			return todo, err
 		}
-		return only(todo, err)
+		_, err = e.Link(list, todo, api.Contains, nil)
+		return todo, err
+	})
+	if err != nil {
+		return nil, err
 	}
+	return c.showTodo(effect)
 }
 
 func (c call) updateTodo(in todoArguments) (reply, error) {
-	if err := needs("todo_id", in.TodoID); err != nil {
+	if err := requireArguments("todo_id", in.TodoID); err != nil {
 		return nil, err
 	}
-	return c.todoOf(c.apply(func(e memory.Editor) (memory.Effect, error) {
-		return in.enlist(e)(in.update(e, in.TodoID, api.ClassTodo, in.Status))
-	}))
+	return c.writeTodo(in.ListID, func(e memory.Editor) (store.Record, error) {
+		return in.update(e, in.TodoID, api.ClassTodo, in.Status)
+	})
 }
 
+// deleteItem deletes a todo or a list. If there is no such item, the reply says that nothing was deleted.
 func (c call) deleteItem(argument, target id, class string) (reply, error) {
 	_, err := c.apply(func(e memory.Editor) (memory.Effect, error) { return remove(e, target, class) })
 	if op.HasCode(err, api.CodeRecordNotFound) {
-		return &deleted{}, needs(argument, target)
+		return &deleteReply{}, requireArguments(argument, target)
 	}
-	return &deleted{Deleted: true}, err
+	return &deleteReply{Deleted: true}, err
 }
