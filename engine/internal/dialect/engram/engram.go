@@ -1,4 +1,4 @@
-// Package engram is memory in the dialect of Engram: its tools, its HTTP routes
+// Package engram offers memory with the names and shapes of Engram: its tools, its HTTP routes
 // and its files. It takes the arguments of both of Engram's generations, and no
 // other package knows their shapes.
 package engram
@@ -23,35 +23,48 @@ type Services struct {
 
 // Register adds every tool and route.
 func Register(r *op.Registry, s Services) {
-	shared(r, saves, "mem_save", "Remember something for later sessions: a decision, a fix and its cause, a discovery, a convention or a preference. "+
-		"Give a title that can be searched for, and content that says what, why and where. A save with the topic_key of an earlier note revises that note. "+
+	toolAndRoute(r, saves, "mem_save", "Remember something for later sessions: a decision, a fix and its cause, "+
+		"a discovery, a convention or a preference. "+
+		"Give a title that can be searched for, and content that says what, why and where. "+
+		"A save with the topic_key of an earlier note revises that note. "+
 		"Text inside <private></private> is never stored.", s.save)
-	shared(r, reads, "mem_search", "Search memory with a question or some words. It returns ids and snippets, best first; mem_get_observation gives a whole note.", s.search)
-	shared(r, reads, "mem_context", "Recall where a project stands: pinned notes, the last sessions and recent notes. Call it as work starts, and after a compaction.", s.context)
-	shared(r, reads, "mem_get_observation", "Read a note in full, by its id.", s.get)
+	toolAndRoute(r, reads, "mem_search",
+		"Search memory with a question or some words. It returns ids and snippets, best first; "+
+			"mem_get_observation gives a whole note.", s.search)
+	toolAndRoute(r, reads, "mem_context",
+		"Recall where a project stands: pinned notes, the last sessions and recent notes. "+
+			"Call it as work starts, and after a compaction.", s.context)
+	toolAndRoute(r, reads, "mem_get_observation", "Read a note in full, by its id.", s.get)
 	tool(r, writes, "mem_update", "Change the given fields of a note. What it said is kept as a revision.", s.update)
-	tool(r, removes, "mem_delete", "Delete a note. The operator can restore it; hard_delete also asks them to erase it.", s.delete)
-	tool(r, reads, "mem_suggest_topic_key", "Suggest a topic_key, under which later saves revise one note.", s.suggestTopic)
+	tool(r, removes, "mem_delete", "Delete a note. The operator can restore it; hard_delete also asks them to erase it.",
+		s.delete)
+	tool(r, reads, "mem_suggest_topic_key", "Suggest a topic_key, under which later saves revise one note.",
+		s.suggestTopic)
 	tool(r, sets, "mem_pin", "Keep a note at the top of mem_context.", s.pin(api.Pin))
 	tool(r, sets, "mem_unpin", "Undo mem_pin.", s.pin(api.Unpin))
 	tool(r, reads, "mem_timeline", "Show the notes that were saved just before and after one, in its session.", s.timeline)
-	tool(r, writes, "mem_capture_passive", "Save each item under the heading '## Key Learnings' in a text as a note of its own.", warning(s, s.capture))
+	tool(r, writes, "mem_capture_passive",
+		"Save each item under the heading '## Key Learnings' in a text as a note of its own.", warning(s, s.capture))
 
-	shared(r, saves, "mem_save_prompt", "Remember what the user asked. Likely keys and tokens are masked.", s.savePrompt)
-	shared(r, saves, "mem_session_summary", "Sum up this session for the next: its goal, what was found and done, the next steps and the files that matter. "+
+	toolAndRoute(r, saves, "mem_save_prompt", "Remember what the user asked. Likely keys and tokens are masked.",
+		s.savePrompt)
+	toolAndRoute(r, saves, "mem_session_summary", "Sum up this session for the next: its goal, "+
+		"what was found and done, the next steps and the files that matter. "+
 		"Call it before you finish. Earlier summaries are kept.", s.summarise)
 	tool(r, sets, "mem_session_start", "Register a session, or take one up again.", s.startSession)
 	tool(r, sets, "mem_session_end", "End a session, with a summary if there is one.", warning(s, s.endSession))
 
-	tool(r, reads, "mem_current_project", "Name the project of the working folder, which is used where none is given.", s.currentProject)
+	tool(r, reads, "mem_current_project", "Name the project of the working folder, which is used where none is given.",
+		s.currentProject)
 	tool(r, reads, "mem_list_projects", "List the projects, largest first.", s.listProjects)
-	tool(r, removes, "mem_merge_projects", "Settle the spelling of a project whose name was written in several ways.", s.mergeProjects)
+	tool(r, removes, "mem_merge_projects", "Settle the spelling of a project whose name was written in several ways.",
+		s.mergeProjects)
 	tool(r, reads, "mem_stats", "Count the sessions, notes and prompts, of one project or of all.", s.stats)
 
 	s.registerRoutes(r)
 }
 
-// What a tool does to the world.
+// The effects that a tool can have.
 var (
 	reads   = op.Info{}
 	writes  = op.Info{Changes: true}
@@ -63,12 +76,16 @@ var (
 type handler[In, Out any] = func(context.Context, op.Origin, In) (Out, error)
 
 func tool[In, Out any](r *op.Registry, info op.Info, name, description string, body handler[In, Out]) {
-	info.Name, info.Description, info.Toolset, info.Role, info.Refusal = name, description, api.ToolsetMemory, op.Agent, refuse
+	info.Name = name
+	info.Description = description
+	info.Toolset = api.ToolsetMemory
+	info.Role = op.Agent
+	info.Refusal = refuse
 	info.Result = "result"
 	op.Handle(r, op.Op[In, Out](info), body)
 }
 
-// warning makes a tool say what was taken out of its text before that was stored.
+// warning wraps a tool, so that its reply warns of any text that was removed before storing.
 func warning[In, Out any, Reply interface {
 	*Out
 	warn(warning string)
@@ -80,14 +97,14 @@ func warning[In, Out any, Reply interface {
 	}
 }
 
-// shared adds a tool that is also a route, for the Pi package.
-func shared[In, Out any](r *op.Registry, info op.Info, name, description string, body handler[In, Out]) {
+// toolAndRoute adds a tool that is also an HTTP route, which the Pi package calls.
+func toolAndRoute[In, Out any](r *op.Registry, info op.Info, name, description string, body handler[In, Out]) {
 	tool(r, info, name, description, body)
 	route(r, op.Route{Pattern: "POST /tools/" + name}, body)
 }
 
-// envelope is what most tools return. The first generation's clients get its
-// result as their text, and the second's find their fields beside that.
+// envelope is what most tools return. Clients of Engram's first generation read Result as the reply's text.
+// Clients of the second also read the other fields.
 type envelope struct {
 	Result        string `json:"result"`
 	Project       string `json:"project"`
@@ -99,12 +116,19 @@ func (e envelope) Text() string { return e.Result }
 
 func (e *envelope) warn(warning string) { e.Result = strings.TrimSpace(e.Result + "\n" + warning) }
 
+// replyAt returns an envelope for a project that has been resolved, with the lines as its result.
 func replyAt(place memory.Place, lines ...string) envelope {
-	return envelope{strings.Join(lines, "\n"), place.Project, place.Source, place.Path}
+	return envelope{
+		Result:        strings.Join(lines, "\n"),
+		Project:       place.Project,
+		ProjectSource: place.Source,
+		ProjectPath:   place.Path,
+	}
 }
 
-// replyOn is the envelope of a call about a record or a session, whose project is its own.
-func (s Services) replyOn(ctx context.Context, from op.Origin, project string, lines ...string) envelope {
+// replyForProject returns the envelope for a call about a record or a session.
+// It reports the project of that record or session, which need not be the caller's.
+func (s Services) replyForProject(ctx context.Context, from op.Origin, project string, lines ...string) envelope {
 	place, err := s.Memory.Place(ctx, from, "")
 	if err != nil || place.Project != project {
 		place = memory.Place{Project: project, Source: memory.Explicit}
@@ -120,9 +144,9 @@ type refusal struct {
 func refuse(err *op.Error) any {
 	switch err.Code {
 	case api.CodeSessionNotFound:
-		return refusal{"unknown_session", err.Message}
+		return refusal{Code: "unknown_session", Message: err.Message}
 	case api.CodeProjectNotFound:
-		return refusal{"unknown_project", err.Message}
+		return refusal{Code: "unknown_project", Message: err.Message}
 	}
-	return refusal{strings.ToLower(err.Code), err.Message}
+	return refusal{Code: strings.ToLower(err.Code), Message: err.Message}
 }

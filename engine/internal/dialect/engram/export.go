@@ -16,14 +16,14 @@ import (
 	"mimir/store"
 )
 
-// pieceBytes is where a piece of an export ends. It is exceeded by one record or one revision at most.
+// pieceBytes is the size at which a piece of an export ends. A piece exceeds it by at most one record or one revision.
 const pieceBytes = 2 << 20
 
-// The lists of an export, in order.
+// exportLists names the lists of an export, in order.
 var exportLists = []string{"sessions", "observations", "prompts", "summaries", "links"}
 
-// ExportPiece returns the next piece of a document that Engram can import too. Nothing is kept between two pieces,
-// so memory stays bounded and a slow reader holds nothing up.
+// ExportPiece returns the next piece of an export, which Engram can import too.
+// No state is kept between pieces, so memory use stays bounded and a slow reader blocks nothing.
 func ExportPiece(ctx context.Context, m *memory.Memory, in api.Export) (api.Exported, error) {
 	project, view, err := m.ForExport(ctx, in.Project)
 	if err != nil {
@@ -34,11 +34,12 @@ func ExportPiece(ctx context.Context, m *memory.Memory, in api.Export) (api.Expo
 		e.at = *in.From
 	} else {
 		fmt.Fprintf(&e.text, "{\n  \"version\": %q,\n  \"mimir\": %d,\n  \"exported_at\": %q",
-			exportVersion, ownFormat, moment(time.Now()))
+			exportVersion, mimirFormat, timestamp(time.Now()))
 	}
 	if e.at.List < 0 {
 		return api.Exported{}, op.Errorf(op.CodeInvalidParams, "give from as the last piece returned it")
 	}
+
 	for e.at.List < len(exportLists) && !e.full() {
 		if err := e.writeList(ctx, exportLists[e.at.List]); err != nil {
 			return api.Exported{}, err
@@ -54,7 +55,8 @@ func ExportPiece(ctx context.Context, m *memory.Memory, in api.Export) (api.Expo
 }
 
 func writeExport(ctx context.Context, m *memory.Memory, project string, out io.Writer) error {
-	for in := (api.Export{Project: project}); ; {
+	in := api.Export{Project: project}
+	for {
 		piece, err := ExportPiece(ctx, m, in)
 		if err != nil {
 			return err
@@ -66,7 +68,7 @@ func writeExport(ctx context.Context, m *memory.Memory, project string, out io.W
 	}
 }
 
-// exporter writes one piece.
+// exporter writes one piece of an export.
 type exporter struct {
 	view    store.View
 	project string
@@ -77,7 +79,8 @@ type exporter struct {
 
 func (e *exporter) full() bool { return e.text.Len() >= pieceBytes }
 
-// writeList writes until the piece is full or the list has ended, and then moves on to the next list.
+// writeList writes items until the piece is full or the list ends.
+// If the list ends, it moves the position to the next list.
 func (e *exporter) writeList(ctx context.Context, name string) (err error) {
 	if !e.at.HasItems { // a piece never ends before the first item of a list
 		fmt.Fprintf(&e.text, ",\n  %q: [", name)
@@ -100,6 +103,7 @@ func (e *exporter) writeList(ctx context.Context, name string) (err error) {
 	if e.at.HasItems {
 		e.text.WriteString("\n  ")
 	}
+
 	e.text.WriteString("]")
 	e.at = api.ExportPosition{List: e.at.List + 1}
 	return nil
@@ -141,7 +145,14 @@ func (e *exporter) writeLinks(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		e.writeItem(link{l.From, l.To, l.Type, l.Author, moment(l.CreatedAt), l.Properties})
+		e.writeItem(link{
+			Source:     l.From,
+			Target:     l.To,
+			Type:       l.Type,
+			Author:     l.Author,
+			CreatedAt:  timestamp(l.CreatedAt),
+			Properties: l.Properties,
+		})
 		e.at.ID = l.ID
 		if e.full() {
 			return nil
@@ -155,6 +166,7 @@ func (e *exporter) writeRecords(ctx context.Context, kind store.RecordKind) erro
 			return err
 		}
 	}
+
 	for r, err := range e.view.LiveRecordsAfter(ctx, e.project, kind, e.at.ID) {
 		if err != nil {
 			return err
@@ -180,7 +192,8 @@ func (e *exporter) writeRecords(ctx context.Context, kind store.RecordKind) erro
 	return store.ErrNotFound
 }
 
-// writeRevisions adds its revisions to the record that was written last, or goes on with them in a new piece.
+// writeRevisions adds the revisions of the record that was written last, or continues them in a new piece.
+// To add them it reopens the record's JSON object, by removing the closing brace.
 func (e *exporter) writeRevisions(ctx context.Context) error {
 	const recordEnd = "\n    }"
 	for {
@@ -198,7 +211,15 @@ func (e *exporter) writeRevisions(ctx context.Context) error {
 			e.text.WriteString(",")
 		}
 		e.writeIndented("        ",
-			revision{r.Number, moment(r.WrittenAt), r.Author, r.Type, r.Title, r.Content, r.Properties})
+			revision{
+				Number:     r.Number,
+				WrittenAt:  timestamp(r.WrittenAt),
+				Author:     r.Author,
+				Type:       r.Type,
+				Title:      r.Title,
+				Content:    r.Content,
+				Properties: r.Properties,
+			})
 		e.at.Revision = r.ID
 		if e.full() {
 			return nil

@@ -24,7 +24,7 @@ const (
 	sqliteMagic    = "SQLite format 3\x00"
 )
 
-// ReadFile reads an Engram database, the folder that holds one, or an export. It changes none of them.
+// ReadFile reads an Engram database, a folder that holds such a database, or an export. It never modifies the source.
 func ReadFile(ctx context.Context, path string) (archive memory.Archive, err error) {
 	info, err := os.Stat(path)
 	switch {
@@ -42,9 +42,12 @@ func ReadFile(ctx context.Context, path string) (archive memory.Archive, err err
 	case info.Size() == 0:
 		return archive, errors.New("it is empty")
 	}
+
 	start, err := readUpTo(path, int64(len(sqliteMagic)))
+	if err != nil {
+		return archive, err
+	}
 	switch {
-	case err != nil:
 	case string(start) == sqliteMagic:
 		archive, err = readDatabase(ctx, path)
 	case info.Size() > maxExportBytes:
@@ -72,7 +75,8 @@ func readExportFile(path string) (memory.Archive, error) {
 	}
 	text, err := textual.Decode(file)
 	if err != nil {
-		return memory.Archive{}, fmt.Errorf("it is neither an Engram database nor a whole export: %w, or if it is compressed, unpack it", err)
+		return memory.Archive{}, fmt.Errorf(
+			"it is neither an Engram database nor a whole export: %w, or if it is compressed, unpack it", err)
 	}
 	return readExport(text)
 }
@@ -83,50 +87,77 @@ func readDatabase(ctx context.Context, path string) (memory.Archive, error) {
 		return memory.Archive{}, err
 	}
 	if tables["sessions"] == nil || tables["observations"] == nil {
-		return memory.Archive{}, errors.New("it is a database, but not Engram's: it lacks the tables of sessions and observations")
+		return memory.Archive{}, errors.New(
+			"it is a database, but not Engram's: it lacks the tables of sessions and observations")
 	}
-	var c columns
-	d := document{
-		Sessions: dialect.ListOf(tables["sessions"], c.session), Observations: dialect.ListOf(tables["observations"], c.observation),
-		Prompts: dialect.ListOf(tables["user_prompts"], c.prompt), Relations: make([]struct{}, len(tables["memory_relations"])),
+
+	var reader rowReader
+	doc := document{
+		Sessions:     dialect.ListOf(tables["sessions"], reader.session),
+		Observations: dialect.ListOf(tables["observations"], reader.observation),
+		Prompts:      dialect.ListOf(tables["user_prompts"], reader.prompt),
+		Relations:    make([]struct{}, len(tables["memory_relations"])),
 	}
-	if c.fault != nil {
-		return memory.Archive{}, c.fault
+	if reader.err != nil {
+		return memory.Archive{}, reader.err
 	}
-	return d.archive()
+	return doc.archive()
 }
 
-// columns reads rows, and keeps the first fault.
-type columns struct{ fault error }
+// rowReader converts the rows of an Engram database, and keeps the first error that it meets.
+type rowReader struct{ err error }
 
-func (c *columns) moment(text string) (m moment) {
-	c.fault = cmp.Or(c.fault, m.UnmarshalText([]byte(text)))
+func (c *rowReader) timestamp(text string) (m timestamp) {
+	c.err = cmp.Or(c.err, m.UnmarshalText([]byte(text)))
 	return m
 }
 
-// number takes a column that is null or absent, as in the oldest files, for zero.
-func number(text string) int64 {
+// parseNumber parses a column as an integer. A column that is null or missing, as in the oldest databases, gives zero.
+func parseNumber(text string) int64 {
 	n, _ := strconv.ParseInt(text, 10, 64)
 	return n
 }
 
-func (c *columns) session(row store.Row) session {
+func (c *rowReader) session(row store.Row) session {
 	return session{
-		ID: row["id"], Project: row["project"], Directory: row["directory"], Summary: row["summary"], StartedAt: c.moment(row["started_at"]), EndedAt: c.moment(row["ended_at"]),
+		ID:        row["id"],
+		Project:   row["project"],
+		Directory: row["directory"],
+		Summary:   row["summary"],
+		StartedAt: c.timestamp(row["started_at"]),
+		EndedAt:   c.timestamp(row["ended_at"]),
 	}
 }
 
-func (c *columns) observation(row store.Row) observation {
+func (c *rowReader) observation(row store.Row) observation {
 	return observation{
-		ID: number(row["id"]), SyncID: row["sync_id"], SessionID: row["session_id"], Type: row["type"], Title: row["title"], Content: row["content"],
-		ToolName: row["tool_name"], Project: row["project"], Scope: row["scope"], TopicKey: row["topic_key"], Pinned: number(row["pinned"]) != 0,
-		Revisions: int(number(row["revision_count"])), Duplicates: int(number(row["duplicate_count"])), LastSeenAt: c.moment(row["last_seen_at"]),
-		CreatedAt: c.moment(row["created_at"]), UpdatedAt: c.moment(row["updated_at"]), DeletedAt: c.moment(row["deleted_at"]),
+		ID:         parseNumber(row["id"]),
+		SyncID:     row["sync_id"],
+		SessionID:  row["session_id"],
+		Type:       row["type"],
+		Title:      row["title"],
+		Content:    row["content"],
+		ToolName:   row["tool_name"],
+		Project:    row["project"],
+		Scope:      row["scope"],
+		TopicKey:   row["topic_key"],
+		Pinned:     parseNumber(row["pinned"]) != 0,
+		Revisions:  int(parseNumber(row["revision_count"])),
+		Duplicates: int(parseNumber(row["duplicate_count"])),
+		LastSeenAt: c.timestamp(row["last_seen_at"]),
+		CreatedAt:  c.timestamp(row["created_at"]),
+		UpdatedAt:  c.timestamp(row["updated_at"]),
+		DeletedAt:  c.timestamp(row["deleted_at"]),
 	}
 }
 
-func (c *columns) prompt(row store.Row) prompt {
+func (c *rowReader) prompt(row store.Row) prompt {
 	return prompt{
-		ID: number(row["id"]), SyncID: row["sync_id"], SessionID: row["session_id"], Content: row["content"], Project: row["project"], CreatedAt: c.moment(row["created_at"]),
+		ID:        parseNumber(row["id"]),
+		SyncID:    row["sync_id"],
+		SessionID: row["session_id"],
+		Content:   row["content"],
+		Project:   row["project"],
+		CreatedAt: c.timestamp(row["created_at"]),
 	}
 }

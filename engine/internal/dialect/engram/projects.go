@@ -20,7 +20,7 @@ type totals struct {
 	Projects     []string `json:"projects"`
 }
 
-// totals counts one project, or with none named all.
+// totals counts the contents of one project, or of all projects if project is empty.
 func (s Services) totals(ctx context.Context, project string) (totals, error) {
 	projects, err := s.Memory.Projects(ctx)
 	sum := totals{Projects: []string{}}
@@ -28,7 +28,9 @@ func (s Services) totals(ctx context.Context, project string) (totals, error) {
 		if project != "" && p.Name != project {
 			continue
 		}
-		sum.Sessions, sum.Observations, sum.Prompts = sum.Sessions+p.Sessions, sum.Observations+p.Notes, sum.Prompts+p.Prompts
+		sum.Sessions += p.Sessions
+		sum.Observations += p.Notes
+		sum.Prompts += p.Prompts
 		if p.Name != "" && p.Notes > 0 {
 			sum.Projects = append(sum.Projects, p.Name)
 		}
@@ -44,19 +46,21 @@ type projectArguments struct {
 	Project string `json:"project,omitempty"`
 }
 
-type counted struct {
+type statsReply struct {
 	envelope
 	totals
 }
 
-func (s Services) stats(ctx context.Context, _ op.Origin, in projectArguments) (counted, error) {
+func (s Services) stats(ctx context.Context, _ op.Origin, in projectArguments) (statsReply, error) {
 	place, err := s.Memory.Place(ctx, op.Origin{}, in.Project)
 	if err != nil {
-		return counted{}, err
+		return statsReply{}, err
 	}
 	sum, err := s.totals(ctx, place.Project)
-	return counted{replyAt(place, fmt.Sprintf("Memory%s:\n- Sessions: %d\n- Observations: %d\n- Prompts: %d\n- Projects: %s",
-		inProject(place.Project), sum.Sessions, sum.Observations, sum.Prompts, search.Line(strings.Join(sum.Projects, ", "), 4096))), sum}, err
+	message := fmt.Sprintf("Memory%s:\n- Sessions: %d\n- Observations: %d\n- Prompts: %d\n- Projects: %s",
+		inProject(place.Project), sum.Sessions, sum.Observations, sum.Prompts,
+		search.Line(strings.Join(sum.Projects, ", "), 4096))
+	return statsReply{envelope: replyAt(place, message), totals: sum}, err
 }
 
 type currentProject struct {
@@ -74,7 +78,14 @@ func (s Services) currentProject(ctx context.Context, from op.Origin, _ op.None)
 		return currentProject{}, err
 	}
 	all, err := s.totals(ctx, "")
-	current := currentProject{place.Project, place.Source, place.Path, from.Folder, all.Projects, ""}
+	current := currentProject{
+		Project:       place.Project,
+		ProjectSource: place.Source,
+		ProjectPath:   place.Path,
+		Folder:        from.Folder,
+		Available:     all.Projects,
+		Warning:       "",
+	}
 	if place.Project == "" {
 		current.Warning = "this connection has no working folder, or only the home folder, so name the project in each call"
 	}
@@ -96,10 +107,19 @@ type listedProject struct {
 
 func (s Services) listProjects(ctx context.Context, _ op.Origin, _ op.None) (projectList, error) {
 	projects, err := s.Memory.Projects(ctx)
-	projects = slices.DeleteFunc(projects, func(p api.Project) bool { return p.Name == "" })
-	return projectList{dialect.ListOf(projects, func(p api.Project) listedProject {
-		return listedProject{p.Name, p.Notes, p.Sessions, p.Prompts, p.Directories}
-	}), len(projects)}, err
+	listed := []listedProject{}
+	for _, p := range projects {
+		if p.Name != "" {
+			listed = append(listed, listedProject{
+				Name:         p.Name,
+				Observations: p.Notes,
+				Sessions:     p.Sessions,
+				Prompts:      p.Prompts,
+				Directories:  p.Directories,
+			})
+		}
+	}
+	return projectList{Projects: listed, Count: len(listed)}, err
 }
 
 type mergeArguments struct {
@@ -107,7 +127,7 @@ type mergeArguments struct {
 	To   string `json:"to"`
 }
 
-type merged struct {
+type mergeReply struct {
 	Result       string `json:"result"`
 	Project      string `json:"project"`
 	Observations int    `json:"observations_updated"`
@@ -115,15 +135,28 @@ type merged struct {
 	Prompts      int    `json:"prompts_updated"`
 }
 
-// mergeProjects leaves the mixing of two real projects, which cannot be undone, to the operator.
-func (s Services) mergeProjects(ctx context.Context, from op.Origin, in mergeArguments) (merged, error) {
-	merge := api.Merge{From: without(dialect.ListOf(strings.Split(in.From, ","), memory.Clean), ""), To: memory.Clean(in.To)}
+// mergeProjects merges only different spellings of one name.
+// Merging two distinct projects cannot be undone, so that is left to the operator.
+func (s Services) mergeProjects(ctx context.Context, from op.Origin, in mergeArguments) (mergeReply, error) {
+	merge := api.Merge{
+		From: without(dialect.ListOf(strings.Split(in.From, ","), memory.Clean), ""),
+		To:   memory.Clean(in.To),
+	}
 	for _, name := range merge.From {
 		if !memory.SameName(name, merge.To) {
-			return merged{}, op.Errorf("INVALID_PROJECT", "%q is not another spelling of %q; the operator can merge them with `mimir-tui memory merge`", name, merge.To)
+			return mergeReply{}, op.Errorf("INVALID_PROJECT",
+				"%q is not another spelling of %q; the operator can merge them with `mimir-tui memory merge`", name, merge.To)
 		}
 	}
+
 	moved, err := s.Memory.Merge(ctx, from, merge)
-	result := fmt.Sprintf("Every spelling now stands for %q. Moved: %d observations, %d sessions, %d prompts", merge.To, moved.Notes, moved.Sessions, moved.Prompts)
-	return merged{result, merge.To, moved.Notes, moved.Sessions, moved.Prompts}, err
+	result := fmt.Sprintf("Every spelling now stands for %q. Moved: %d observations, %d sessions, %d prompts",
+		merge.To, moved.Notes, moved.Sessions, moved.Prompts)
+	return mergeReply{
+		Result:       result,
+		Project:      merge.To,
+		Observations: moved.Notes,
+		Sessions:     moved.Sessions,
+		Prompts:      moved.Prompts,
+	}, err
 }

@@ -9,12 +9,13 @@ import (
 	"mimir/engine/op"
 )
 
-// The routes that read. With no project they cover all.
+// This file holds the HTTP routes that read. If a request names no project, it covers all projects.
 
-// mostRecent bounds a list of recent records, whatever limit is asked for.
-const mostRecent = 10_000
+// maxRecent bounds a list of recent records, whatever limit is asked for.
+const maxRecent = 10_000
 
-func (s Services) covered(ctx context.Context, from op.Origin, in reach) (string, error) {
+// projectToRead returns the project that a route reads, or an empty name for all projects.
+func (s Services) projectToRead(ctx context.Context, from op.Origin, in projectScope) (string, error) {
 	if in.AllProjects {
 		return "", nil
 	}
@@ -26,7 +27,7 @@ func (s Services) covered(ctx context.Context, from op.Origin, in reach) (string
 
 type listQuery struct {
 	Limit int `json:"limit,omitempty"`
-	reach
+	projectScope
 }
 
 type listedSession struct {
@@ -36,22 +37,30 @@ type listedSession struct {
 }
 
 func (s Services) recentSessions(ctx context.Context, from op.Origin, in listQuery) ([]listedSession, error) {
-	project, err := s.covered(ctx, from, in.reach)
+	project, err := s.projectToRead(ctx, from, in.projectScope)
 	if err != nil {
 		return nil, err
 	}
-	sessions, err := s.Memory.Sessions(ctx, api.SessionFilter{Project: project, Limit: dialect.PageSize(in.Limit, 5, mostRecent)}, api.MaxNoteBytes)
+	sessions, err := s.Memory.Sessions(ctx, api.SessionFilter{
+		Project: project,
+		Limit:   dialect.PageSize(in.Limit, 5, maxRecent),
+	}, api.MaxNoteBytes)
 	return dialect.ListOf(sessions, func(s api.Session) listedSession {
-		return listedSession{sessionOf(s.Session, s.Summary), s.Notes, s.Prompts}
+		return listedSession{session: sessionOf(s.Session, s.Summary), Observations: s.Notes, Prompts: s.Prompts}
 	}), err
 }
 
 func (s Services) recent(ctx context.Context, from op.Origin, in listQuery, prompts bool) ([]api.Hit, error) {
-	project, err := s.covered(ctx, from, in.reach)
+	project, err := s.projectToRead(ctx, from, in.projectScope)
 	if err != nil {
 		return nil, err
 	}
-	latest, err := s.Memory.Search(ctx, api.Search{Project: project, Scope: in.Scope, Prompts: prompts, Limit: dialect.PageSize(in.Limit, 20, mostRecent)})
+	latest, err := s.Memory.Search(ctx, api.Search{
+		Project: project,
+		Scope:   in.Scope,
+		Prompts: prompts,
+		Limit:   dialect.PageSize(in.Limit, 20, maxRecent),
+	})
 	return latest.Hits, err
 }
 
@@ -78,11 +87,11 @@ type searchQuery struct {
 	Type      string `json:"type,omitempty"`
 	Limit     int    `json:"limit,omitempty"`
 	MatchMode string `json:"match_mode,omitempty"`
-	reach
+	projectScope
 }
 
 func (s Services) ranked(ctx context.Context, from op.Origin, in searchQuery, prompts bool) ([]api.Hit, error) {
-	project, err := s.covered(ctx, from, in.reach)
+	project, err := s.projectToRead(ctx, from, in.projectScope)
 	if err != nil {
 		return nil, err
 	}
@@ -92,14 +101,14 @@ func (s Services) ranked(ctx context.Context, from op.Origin, in searchQuery, pr
 
 type rankedObservation struct {
 	observation
-	Rank    float64 `json:"rank"` // the lowest is the best
+	Rank    float64 `json:"rank"` // lower is better
 	Snippet string  `json:"snippet"`
 }
 
 func (s Services) getSearch(ctx context.Context, from op.Origin, in searchQuery) ([]rankedObservation, error) {
 	hits, err := s.ranked(ctx, from, in, false)
 	return dialect.ListOf(hits, func(h api.Hit) rankedObservation {
-		return rankedObservation{observationOf(h.Record), -h.Score, h.Snippet}
+		return rankedObservation{observation: observationOf(h.Record), Rank: -h.Score, Snippet: h.Snippet}
 	}), err
 }
 
@@ -122,16 +131,20 @@ type neighbour struct {
 }
 
 func (s Services) getTimeline(ctx context.Context, from op.Origin, in timelineArguments) (timeline, error) {
-	detail, session, err := s.around(ctx, from, in)
-	beside := func(r api.Record) neighbour { return neighbour{observation: observationOf(r)} }
+	detail, session, err := s.loadTimeline(ctx, from, in)
+	neighbourOf := func(r api.Record) neighbour { return neighbour{observation: observationOf(r)} }
 	return timeline{
-		observationOf(detail.Record), dialect.ListOf(detail.Before, beside), dialect.ListOf(detail.After, beside), sessionOf(session.Session, session.Summary), session.Notes,
+		Focus:   observationOf(detail.Record),
+		Before:  dialect.ListOf(detail.Before, neighbourOf),
+		After:   dialect.ListOf(detail.After, neighbourOf),
+		Session: sessionOf(session.Session, session.Summary),
+		Total:   session.Notes,
 	}, err
 }
 
 type contextQuery struct {
-	amounts
-	// For each of these, zero is the usual number and less is none.
+	contextArguments
+	// For each of these counts, zero means the default and a negative number means none.
 	Observations int `json:"observations,omitempty"`
 	Prompts      int `json:"prompts,omitempty"`
 	Sessions     int `json:"sessions,omitempty"`
@@ -143,18 +156,25 @@ type contextReply struct {
 }
 
 func (s Services) getContext(ctx context.Context, from op.Origin, in contextQuery) (contextReply, error) {
-	project, err := s.covered(ctx, from, in.reach)
+	project, err := s.projectToRead(ctx, from, in.projectScope)
 	if err != nil {
 		return contextReply{}, err
 	}
 	recall := in.recall(project)
-	for count, asked := range map[*int]int{&recall.Notes: in.Observations, &recall.Prompts: in.Prompts, &recall.Sessions: in.Sessions, &recall.Pinned: in.Pinned} {
-		if *count = dialect.PageSize(asked, *count, mostListed); asked < 0 {
-			*count = 0
-		}
-	}
+	recall.Notes = countOr(in.Observations, recall.Notes)
+	recall.Prompts = countOr(in.Prompts, recall.Prompts)
+	recall.Sessions = countOr(in.Sessions, recall.Sessions)
+	recall.Pinned = countOr(in.Pinned, recall.Pinned)
 	text, err := s.Memory.Context(ctx, recall)
-	return contextReply{text}, err
+	return contextReply{Context: text}, err
+}
+
+// countOr returns how many items of one kind to recall: fallback if asked is zero, and none if it is negative.
+func countOr(asked, fallback int) int {
+	if asked < 0 {
+		return 0
+	}
+	return dialect.PageSize(asked, fallback, maxListed)
 }
 
 type briefQuery struct {
@@ -163,11 +183,11 @@ type briefQuery struct {
 
 func (s Services) getBrief(ctx context.Context, from op.Origin, in briefQuery) (contextReply, error) {
 	brief, err := s.Recover(ctx, from, memory.Clean(in.SessionID), 0)
-	return contextReply{brief.Text}, err
+	return contextReply{Context: brief.Text}, err
 }
 
-func (s Services) getStats(ctx context.Context, from op.Origin, in reach) (totals, error) {
-	project, err := s.covered(ctx, from, in)
+func (s Services) getStats(ctx context.Context, from op.Origin, in projectScope) (totals, error) {
+	project, err := s.projectToRead(ctx, from, in)
 	if err != nil {
 		return totals{}, err
 	}

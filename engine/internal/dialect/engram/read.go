@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"mimir/engine/api"
 	"mimir/engine/internal/dialect"
@@ -16,27 +17,31 @@ import (
 )
 
 const (
-	// How much of a title and of a name goes into a line.
+	// The lengths to which a title and a name are shortened in a line of text.
 	titleBytes = 200
 	nameBytes  = 80
 
-	usualHits, mostHits             = 10, 20
-	usualNeighbours, mostNeighbours = 5, 100
-	usualContext, mostContext       = 16 << 10, 64 << 10
-	mostListed                      = 500
+	defaultHits         = 10
+	maxHits             = 20
+	defaultNeighbours   = 5
+	maxNeighbours       = 100
+	defaultContextBytes = 16 << 10
+	maxContextBytes     = 64 << 10
+	maxListed           = 500
 
 	codeProjectMismatch = "PROJECT_MISMATCH"
 )
 
-// reach is the arguments that say which projects a read covers.
-type reach struct {
+// projectScope holds the arguments that say which projects a read covers.
+type projectScope struct {
 	Project     string `json:"project,omitempty" jsonschema:"Leave it out for the current project."`
 	AllProjects bool   `json:"all_projects,omitempty"`
 	Scope       string `json:"scope,omitempty" jsonschema:"project, personal or global. Leave it out for all."`
 }
 
-func (s Services) placeOf(ctx context.Context, from op.Origin, in reach) (memory.Place, error) {
-	if in.AllProjects || in.Project == "" && strings.EqualFold(strings.TrimSpace(in.Scope), store.ScopePersonal) {
+func (s Services) placeOf(ctx context.Context, from op.Origin, in projectScope) (memory.Place, error) {
+	isPersonal := strings.EqualFold(strings.TrimSpace(in.Scope), store.ScopePersonal)
+	if in.AllProjects || (in.Project == "" && isPersonal) {
 		return memory.Place{Source: "all_projects"}, nil
 	}
 	return s.Memory.Place(ctx, from, in.Project)
@@ -46,11 +51,11 @@ type searchArguments struct {
 	Query     string `json:"query" jsonschema:"A question or some words. Double quotes make a phrase."`
 	Type      string `json:"type,omitempty"`
 	Limit     int    `json:"limit,omitempty" jsonschema:"10 by default, and at most 20."`
-	MatchMode string `json:"match_mode,omitempty" jsonschema:"any (the default), or all for only the notes that have every word."`
-	reach
+	MatchMode string `json:"match_mode,omitempty" jsonschema:"any (the default), or all for only the notes that have every word."` //nolint:lll // a struct tag cannot be wrapped
+	projectScope
 }
 
-type found struct {
+type searchReply struct {
 	envelope
 	Results   []result `json:"results"`
 	Elsewhere []string `json:"other_projects,omitempty"`
@@ -69,8 +74,8 @@ type result struct {
 	Snippet string `json:"snippet,omitempty"`
 }
 
-// WithoutRepeats implements op.Repeating. The snippets are in the text too.
-func (f found) WithoutRepeats() any {
+// WithoutRepeats implements op.Repeating. It drops the snippets, which the reply's text also has.
+func (f searchReply) WithoutRepeats() any {
 	f.Results = dialect.ListOf(f.Results, func(r result) result {
 		r.Snippet = ""
 		return r
@@ -78,45 +83,85 @@ func (f found) WithoutRepeats() any {
 	return f
 }
 
-// find differs from Memory.Search in that a blank query finds nothing.
+// find is Memory.Search, except that a blank query finds nothing.
 func (s Services) find(ctx context.Context, in searchArguments, project string, prompts bool) (api.Found, error) {
 	if memory.Clean(in.Query) == "" {
 		return api.Found{}, nil
 	}
 	return s.Memory.Search(ctx, api.Search{
-		Query: in.Query, Project: project, Type: in.Type, Scope: in.Scope, Prompts: prompts,
-		EveryWord: strings.EqualFold(in.MatchMode, "all"), Limit: dialect.PageSize(in.Limit, usualHits, mostHits),
+		Query:     in.Query,
+		Project:   project,
+		Type:      in.Type,
+		Scope:     in.Scope,
+		Prompts:   prompts,
+		EveryWord: strings.EqualFold(in.MatchMode, "all"),
+		Limit:     dialect.PageSize(in.Limit, defaultHits, maxHits),
 	})
 }
 
-func (s Services) search(ctx context.Context, from op.Origin, in searchArguments) (found, error) {
-	place, err := s.placeOf(ctx, from, in.reach)
+func (s Services) search(ctx context.Context, from op.Origin, in searchArguments) (searchReply, error) {
+	place, err := s.placeOf(ctx, from, in.projectScope)
 	if err != nil {
-		return found{}, err
+		return searchReply{}, err
 	}
 	answer, err := s.find(ctx, in, place.Project, false)
-	lines := []string{fmt.Sprintf("Found %d memories:", len(answer.Hits)), memory.Caution}
-	for i, hit := range answer.Hits {
-		lines = append(lines, "", fmt.Sprintf("[%d] %s", i+1, headline(hit.Record)), "    "+hit.Snippet, fmt.Sprintf("    %s | project: %s | scope: %s | by: %s",
-			moment(hit.UpdatedAt), search.Line(hit.Project, nameBytes), hit.Scope, search.Line(hit.Author, nameBytes)))
+	if err != nil {
+		return searchReply{}, err
 	}
+	lines := searchLines(answer, in.Query, place.Project)
+	return searchReply{
+		envelope:  replyAt(place, lines...),
+		Results:   dialect.ListOf(answer.Hits, resultOf),
+		Elsewhere: answer.Elsewhere,
+		Hybrid:    answer.Hybrid,
+	}, nil
+}
+
+func resultOf(hit api.Hit) result {
+	return result{
+		ID:      hit.ID,
+		SyncID:  hit.UID,
+		Title:   search.Line(api.Label(hit.Record), titleBytes),
+		Type:    hit.Type,
+		State:   stateActive,
+		Scope:   hit.Scope,
+		Pinned:  hit.Pinned,
+		Project: hit.Project,
+		Snippet: hit.Snippet,
+	}
+}
+
+// searchLines returns the text of the reply to mem_search.
+func searchLines(answer api.Found, query, project string) []string {
+	var lines []string
 	if len(answer.Hits) == 0 {
-		lines = []string{fmt.Sprintf("No memories found for %q%s.%s", search.Line(memory.Clean(in.Query), titleBytes), inProject(place.Project), pointTo(answer.Elsewhere))}
+		shortQuery := search.Line(memory.Clean(query), titleBytes)
+		lines = append(lines,
+			fmt.Sprintf("No memories found for %q%s.%s", shortQuery, inProject(project), suggestProjects(answer.Elsewhere)))
+	} else {
+		lines = append(lines, fmt.Sprintf("Found %d memories:", len(answer.Hits)), memory.Caution)
 	}
+
+	for i, hit := range answer.Hits {
+		heading := fmt.Sprintf("[%d] %s", i+1, headline(hit.Record))
+		details := fmt.Sprintf("%s | project: %s | scope: %s | by: %s",
+			timestamp(hit.UpdatedAt), search.Line(hit.Project, nameBytes), hit.Scope, search.Line(hit.Author, nameBytes))
+		lines = append(lines, "", heading, "    "+hit.Snippet, "    "+details)
+	}
+
 	if answer.Hybrid && answer.ByWords == 0 {
-		lines = append(lines, "", "None has a word of the query. They are only the nearest in meaning, and may be beside the point.")
+		lines = append(lines, "",
+			"None has a word of the query. They are only the nearest in meaning, and may be beside the point.")
 	}
 	if answer.Caveat != "" {
 		lines = append(lines, "", answer.Caveat)
 	}
-	results := dialect.ListOf(answer.Hits, func(h api.Hit) result {
-		return result{h.ID, h.UID, search.Line(api.Label(h.Record), titleBytes), h.Type, active, h.Scope, h.Pinned, h.Project, h.Snippet}
-	})
-	return found{replyAt(place, lines...), results, answer.Elsewhere, answer.Hybrid}, err
+	return lines
 }
 
 func headline(r api.Record) string {
-	return fmt.Sprintf("#%d (%s) — %s", r.ID, search.Line(cmp.Or(r.Type, string(r.Kind)), nameBytes), search.Line(api.Label(r), titleBytes))
+	return fmt.Sprintf("#%d (%s) — %s",
+		r.ID, search.Line(cmp.Or(r.Type, string(r.Kind)), nameBytes), search.Line(api.Label(r), titleBytes))
 }
 
 func inProject(project string) string {
@@ -126,30 +171,37 @@ func inProject(project string) string {
 	return " in project " + search.Line(project, nameBytes)
 }
 
-func pointTo(projects []string) string {
+// suggestProjects returns a sentence that suggests other projects to look in, or nothing if there are none.
+func suggestProjects(projects []string) string {
 	if len(projects) == 0 {
 		return ""
 	}
 	return " Other projects have some: " + search.Line(strings.Join(projects, ", "), 400) + ". Name one as project."
 }
 
-// amounts is the arguments that say how much context is wanted.
-type amounts struct {
+// contextArguments holds the arguments that say how much context to return.
+type contextArguments struct {
 	Limit    int  `json:"limit,omitempty" jsonschema:"How many recent notes; 20 by default."`
 	MaxBytes int  `json:"max_bytes,omitempty" jsonschema:"16384 by default, and at most 65536."`
 	Compact  bool `json:"compact,omitempty" jsonschema:"Give titles only."`
-	reach
+	projectScope
 }
 
-func (in amounts) recall(project string) memory.Recall {
+func (in contextArguments) recall(project string) memory.Recall {
 	return memory.Recall{
-		Project: project, Scope: in.Scope, Pinned: 20, Sessions: 5, Prompts: 10, Notes: dialect.PageSize(in.Limit, 20, mostListed),
-		Compact: in.Compact, MaxBytes: dialect.PageSize(in.MaxBytes, usualContext, mostContext),
+		Project:  project,
+		Scope:    in.Scope,
+		Pinned:   20,
+		Sessions: 5,
+		Prompts:  10,
+		Notes:    dialect.PageSize(in.Limit, 20, maxListed),
+		Compact:  in.Compact,
+		MaxBytes: dialect.PageSize(in.MaxBytes, defaultContextBytes, maxContextBytes),
 	}
 }
 
-func (s Services) context(ctx context.Context, from op.Origin, in amounts) (envelope, error) {
-	place, err := s.placeOf(ctx, from, in.reach)
+func (s Services) context(ctx context.Context, from op.Origin, in contextArguments) (envelope, error) {
+	place, err := s.placeOf(ctx, from, in.projectScope)
 	if err != nil {
 		return envelope{}, err
 	}
@@ -157,17 +209,21 @@ func (s Services) context(ctx context.Context, from op.Origin, in amounts) (enve
 	if err != nil {
 		return envelope{}, err
 	}
+
 	recall := in.recall(place.Project)
-	foot := fmt.Sprintf("\n---\nIn all: %d sessions, %d observations, %d projects", all.Sessions, all.Observations, len(all.Projects))
-	if recall.MaxBytes < 4*len(foot) {
-		foot = ""
+	footer := fmt.Sprintf("\n---\nIn all: %d sessions, %d observations, %d projects",
+		all.Sessions, all.Observations, len(all.Projects))
+	if recall.MaxBytes < 4*len(footer) { // the footer may take at most a quarter of the space
+		footer = ""
 	}
-	recall.MaxBytes -= len(foot)
+
+	recall.MaxBytes -= len(footer)
 	text, err := s.Memory.Context(ctx, recall)
 	if text == "" {
-		return replyAt(place, "No memories yet"+inProject(place.Project)+"."+pointTo(without(all.Projects, place.Project))), err
+		return replyAt(place, "No memories yet"+inProject(place.Project)+"."+
+			suggestProjects(without(all.Projects, place.Project))), err
 	}
-	return replyAt(place, text+foot), err
+	return replyAt(place, text+footer), err
 }
 
 type getArguments struct {
@@ -178,50 +234,70 @@ type getArguments struct {
 	Context int    `json:"context,omitempty" jsonschema:"How many characters on each side of find."`
 }
 
-// part returns what is wanted of a content, and says which part that is unless it is all.
-func (in getArguments) part(content string) (text, which string, _ error) {
-	letters := []rune(content)
-	from := min(max(in.Offset, 0), len(letters))
-	to := from + dialect.PageSize(in.Limit, len(letters), len(letters))
+// part returns the part of a note's content that the arguments ask for.
+// Unless that is all of the content, it also returns a label that says which characters those are.
+func (in getArguments) part(content string) (text, label string, _ error) {
+	runes := []rune(content)
+	start := min(max(in.Offset, 0), len(runes))
+	end := start + dialect.PageSize(in.Limit, len(runes), len(runes))
 	if in.Find != "" {
-		before, _, has := strings.Cut(content, in.Find)
-		if !has {
-			return "", "", op.Errorf(op.CodeInvalidParams, "memory #%d does not hold the text to find, in which case matters", in.ID)
+		before, _, isFound := strings.Cut(content, in.Find)
+		if !isFound {
+			return "", "", op.Errorf(op.CodeInvalidParams, "memory #%d does not hold the text to find, in which case matters",
+				in.ID)
 		}
-		at, margin := len([]rune(before)), dialect.PageSize(in.Context, 300, len(letters))
-		from, to = max(0, at-margin), at+len([]rune(in.Find))+margin
+		matchStart := utf8.RuneCountInString(before)
+		margin := dialect.PageSize(in.Context, 300, len(runes))
+		start = max(0, matchStart-margin)
+		end = matchStart + utf8.RuneCountInString(in.Find) + margin
 	}
-	if to = min(to, len(letters)); to-from == len(letters) {
+
+	end = min(end, len(runes))
+	if end-start == len(runes) {
 		return content, "", nil
 	}
-	return string(letters[from:to]), fmt.Sprintf("characters %d to %d of %d", from, to, len(letters)), nil
+	return string(runes[start:end]), fmt.Sprintf("characters %d to %d of %d", start, end, len(runes)), nil
 }
 
-type read struct {
+type observationReply struct {
 	envelope
 	ID     int64  `json:"id"`
 	SyncID string `json:"sync_id"`
 }
 
-func (s Services) get(ctx context.Context, from op.Origin, in getArguments) (read, error) {
-	r, err := s.Memory.Get(ctx, in.ID)
+func (s Services) get(ctx context.Context, from op.Origin, in getArguments) (observationReply, error) {
+	record, err := s.Memory.Get(ctx, in.ID)
 	if err != nil {
-		return read{}, err
+		return observationReply{}, err
 	}
-	content, part, err := in.part(search.Body(r))
-	lines := []string{
-		fmt.Sprintf("#%d [%s] %s", r.ID, search.Line(cmp.Or(r.Type, string(r.Kind)), nameBytes), search.Line(r.Title, api.MaxNoteBytes)),
-		memory.Caution, textual.Fenced("", content),
+	content, partLabel, err := in.part(search.Body(record))
+	if err != nil {
+		return observationReply{}, err
 	}
-	for _, fact := range [][2]string{
-		{"Part", part}, {"Session", r.Session}, {"Project", r.Project}, {"Scope", r.Scope}, {"Topic", r.Topic}, {"Tool", r.Tool}, {"Author", r.Author},
-		{"Duplicates", fmt.Sprint(r.Duplicates)}, {"Revisions", fmt.Sprint(r.Revision)}, {"Created", moment(r.CreatedAt).String()},
-	} {
-		if fact[1] != "" {
-			lines = append(lines, fact[0]+": "+search.Line(fact[1], titleBytes))
+
+	noteType := search.Line(cmp.Or(record.Type, string(record.Kind)), nameBytes)
+	heading := fmt.Sprintf("#%d [%s] %s", record.ID, noteType, search.Line(record.Title, api.MaxNoteBytes))
+	lines := []string{heading, memory.Caution, textual.Fenced("", content)}
+	addField := func(name, value string) {
+		if value != "" {
+			lines = append(lines, name+": "+search.Line(value, titleBytes))
 		}
 	}
-	return read{s.replyOn(ctx, from, r.Project, lines...), r.ID, r.UID}, err
+	addField("Part", partLabel)
+	addField("Session", record.Session)
+	addField("Project", record.Project)
+	addField("Scope", record.Scope)
+	addField("Topic", record.Topic)
+	addField("Tool", record.Tool)
+	addField("Author", record.Author)
+	addField("Duplicates", fmt.Sprint(record.Duplicates))
+	addField("Revisions", fmt.Sprint(record.Revision))
+	addField("Created", timestamp(record.CreatedAt).String())
+	return observationReply{
+		envelope: s.replyForProject(ctx, from, record.Project, lines...),
+		ID:       record.ID,
+		SyncID:   record.UID,
+	}, nil
 }
 
 type timelineArguments struct {
@@ -231,33 +307,52 @@ type timelineArguments struct {
 	Project string `json:"project,omitempty"`
 }
 
-func (s Services) around(ctx context.Context, from op.Origin, in timelineArguments) (detail api.RecordDetail, session api.Session, err error) {
-	if detail.Record, err = s.Memory.Get(ctx, in.ID); err != nil {
-		return detail, session, err
+// loadTimeline returns a record with the notes that were saved just before and after it, and its session.
+func (s Services) loadTimeline(
+	ctx context.Context, from op.Origin, in timelineArguments,
+) (api.RecordDetail, api.Session, error) {
+	if err := s.checkProject(ctx, from, in); err != nil {
+		return api.RecordDetail{}, api.Session{}, err
 	}
-	if in.Project != "" {
-		if project, err := s.Memory.Project(ctx, from, in.Project); err != nil || project != detail.Project {
-			return detail, session, cmp.Or(err, error(op.Errorf(codeProjectMismatch, "memory #%d is of project %q; leave project out", in.ID, detail.Project)))
-		}
+	before := dialect.PageSize(in.Before, defaultNeighbours, maxNeighbours)
+	after := dialect.PageSize(in.After, defaultNeighbours, maxNeighbours)
+	detail, err := s.Memory.Detail(ctx, in.ID, before, after)
+	if err != nil {
+		return api.RecordDetail{}, api.Session{}, err
 	}
-	detail, err = s.Memory.Detail(ctx, in.ID, dialect.PageSize(in.Before, usualNeighbours, mostNeighbours), dialect.PageSize(in.After, usualNeighbours, mostNeighbours))
-	if err == nil {
-		session, err = s.Memory.Session(ctx, detail.Session)
-	}
+	session, err := s.Memory.Session(ctx, detail.Session)
 	return detail, session, err
 }
 
+// checkProject returns an error if the record does not exist, or is not in the project that the arguments name.
+func (s Services) checkProject(ctx context.Context, from op.Origin, in timelineArguments) error {
+	record, err := s.Memory.Get(ctx, in.ID)
+	if err != nil || in.Project == "" {
+		return err
+	}
+	project, err := s.Memory.Project(ctx, from, in.Project)
+	if err != nil {
+		return err
+	}
+	if project != record.Project {
+		return op.Errorf(codeProjectMismatch, "memory #%d is of project %q; leave project out", in.ID, record.Project)
+	}
+	return nil
+}
+
 func (s Services) timeline(ctx context.Context, from op.Origin, in timelineArguments) (envelope, error) {
-	detail, session, err := s.around(ctx, from, in)
+	detail, session, err := s.loadTimeline(ctx, from, in)
 	if err != nil {
 		return envelope{}, err
 	}
 	neighbour := func(r api.Record) string { return headline(r) + ": " + search.Line(r.Content, 150) }
 	lines := []string{
-		fmt.Sprintf("Session: %s%s, started %s", search.Line(session.ID, titleBytes), inProject(session.Project), moment(session.StartedAt)),
+		fmt.Sprintf("Session: %s%s, started %s",
+			search.Line(session.ID, titleBytes), inProject(session.Project), timestamp(session.StartedAt)),
 		fmt.Sprintf("Total observations in session: %d", session.Notes), memory.Caution, "",
 	}
 	lines = append(lines, dialect.ListOf(detail.Before, neighbour)...)
 	lines = append(lines, ">>> "+headline(detail.Record)+": "+search.Line(detail.Content, 500)+" <<<")
-	return s.replyOn(ctx, from, detail.Project, append(lines, dialect.ListOf(detail.After, neighbour)...)...), nil
+	lines = append(lines, dialect.ListOf(detail.After, neighbour)...)
+	return s.replyForProject(ctx, from, detail.Project, lines...), nil
 }

@@ -46,19 +46,22 @@ func (s Services) registerRoutes(r *op.Registry) {
 
 func route[In, Out any](r *op.Registry, route op.Route, body handler[In, Out]) {
 	route.Statuses = map[string]int{
-		api.CodeRecordNotFound: http.StatusNotFound, api.CodeSessionNotFound: http.StatusNotFound, codeProjectMismatch: http.StatusNotFound,
+		api.CodeRecordNotFound:  http.StatusNotFound,
+		api.CodeSessionNotFound: http.StatusNotFound,
+		codeProjectMismatch:     http.StatusNotFound,
 	}
 	op.Handle(r, op.Op[In, Out]{Name: route.Pattern, Role: op.Agent, Route: &route}, body)
 }
 
-func requireToken(from op.Origin, to string) error {
+func requireToken(from op.Origin, action string) error {
 	if from.HasToken {
 		return nil
 	}
-	return op.Errorf(op.CodeTokenRequired, "to %s, send the header Authorization: Bearer TOKEN, with the token that `mimir-tui token` prints", to)
+	return op.Errorf(op.CodeTokenRequired,
+		"to %s, send the header Authorization: Bearer TOKEN, with the token that `mimir-tui token` prints", action)
 }
 
-// author names a client that does not name itself after the agent of its session.
+// author returns the origin of a write. A client that gave no name is named after the agent of its session.
 func (s Services) author(ctx context.Context, from op.Origin, session string) op.Origin {
 	if from.Client == op.Anonymous {
 		from.Client = cmp.Or(s.Memory.AgentOf(ctx, session), from.Client)
@@ -74,7 +77,7 @@ type health struct {
 }
 
 func (s Services) health(context.Context, op.Origin, op.None) (health, error) {
-	return health{"ok", "engram", s.Version(), "mimir"}, nil
+	return health{Status: "ok", Service: "engram", Version: s.Version(), Implementation: "mimir"}, nil
 }
 
 type sessionBody struct {
@@ -92,15 +95,21 @@ type sessionReply struct {
 
 func (s Services) postSession(ctx context.Context, from op.Origin, in sessionBody) (sessionReply, error) {
 	if in.Project == "" && in.Directory == "" {
-		return sessionReply{}, op.Errorf(op.CodeInvalidParams, "a session needs a project, or a directory from which to tell it")
+		return sessionReply{}, op.Errorf(op.CodeInvalidParams,
+			"a session needs a project, or a directory from which to tell it")
 	}
 	started, err := s.Memory.StartSession(ctx, from, store.Session{
-		ID: in.ID, Project: in.Project, Directory: in.Directory, Agent: in.Agent, AgentRef: in.AgentRef, PID: in.PID,
+		ID:        in.ID,
+		Project:   in.Project,
+		Directory: in.Directory,
+		Agent:     in.Agent,
+		AgentRef:  in.AgentRef,
+		PID:       in.PID,
 	})
-	return sessionReply{started.ID, "created", started.Project}, err
+	return sessionReply{ID: started.ID, Status: "created", Project: started.Project}, err
 }
 
-// postEnd lets an unknown session pass, since pi-engram ends one that it could not register.
+// postEnd accepts an unknown session, since pi-engram ends a session even if it could not register it.
 func (s Services) postEnd(ctx context.Context, from op.Origin, in endArguments) (sessionReply, error) {
 	_, err := s.Memory.Summarise(ctx, s.author(ctx, from, in.ID), in.ID, in.Summary, true)
 	if op.HasCode(err, api.CodeSessionNotFound) {
@@ -114,14 +123,22 @@ type savedReply struct {
 	Status    string      `json:"status"`
 	Outcome   api.Outcome `json:"outcome"`
 	Title     string      `json:"title,omitempty"`
-	CreatedAt moment      `json:"created_at,omitzero"`
+	CreatedAt timestamp   `json:"created_at,omitzero"`
 	Warning   string      `json:"warning,omitempty"`
 }
 
 func replyTo(saved api.Saved, err error) (savedReply, error) {
-	reply := savedReply{saved.ID, "saved", saved.Outcome, saved.Title, moment(saved.CreatedAt), saved.Warning}
+	reply := savedReply{
+		ID:        saved.ID,
+		Status:    "saved",
+		Outcome:   saved.Outcome,
+		Title:     saved.Title,
+		CreatedAt: timestamp(saved.CreatedAt),
+		Warning:   saved.Warning,
+	}
 	if saved.ID == 0 {
-		reply.Status, reply.Outcome = "skipped", api.Skipped
+		reply.Status = "skipped"
+		reply.Outcome = api.Skipped
 	}
 	return reply, err
 }
@@ -143,7 +160,14 @@ type observationBody struct {
 
 func (s Services) postObservation(ctx context.Context, from op.Origin, in observationBody) (savedReply, error) {
 	return replyTo(s.Memory.Save(ctx, s.author(ctx, from, in.SessionID), api.Draft{
-		Title: in.Title, Content: in.Content, Type: in.Type, Tool: in.ToolName, Project: in.Project, Scope: in.Scope, Topic: in.TopicKey, Session: in.SessionID,
+		Title:   in.Title,
+		Content: in.Content,
+		Type:    in.Type,
+		Tool:    in.ToolName,
+		Project: in.Project,
+		Scope:   in.Scope,
+		Topic:   in.TopicKey,
+		Session: in.SessionID,
 	}))
 }
 
@@ -155,18 +179,27 @@ type textBody struct {
 }
 
 func (s Services) postPassive(ctx context.Context, from op.Origin, in textBody) (memory.Captured, error) {
-	return s.Memory.Capture(ctx, s.author(ctx, from, in.SessionID), api.Draft{Content: in.Content, Tool: in.Source, Project: in.Project, Session: in.SessionID})
+	return s.Memory.Capture(ctx, s.author(ctx, from, in.SessionID), api.Draft{
+		Content: in.Content,
+		Tool:    in.Source,
+		Project: in.Project,
+		Session: in.SessionID,
+	})
 }
 
 type promptBody struct {
 	textBody
-	// EventID is the id that the prompt also has in the spool, if its sender gets no reply and puts it there.
+	// EventID keeps the prompt from being stored twice if its sender gets no reply and also writes it to the spool.
 	EventID string `json:"event_id,omitempty"`
 }
 
 func (s Services) postPrompt(ctx context.Context, from op.Origin, in promptBody) (savedReply, error) {
 	from.CallID = api.EventCallID(in.EventID)
-	return replyTo(s.Memory.SavePrompt(ctx, s.author(ctx, from, in.SessionID), api.Draft{Content: in.Content, Project: in.Project, Session: in.SessionID}))
+	return replyTo(s.Memory.SavePrompt(ctx, s.author(ctx, from, in.SessionID), api.Draft{
+		Content: in.Content,
+		Project: in.Project,
+		Session: in.SessionID,
+	}))
 }
 
 func (s Services) patchObservation(ctx context.Context, from op.Origin, in updateArguments) (observation, error) {
@@ -191,16 +224,21 @@ type deletedReply struct {
 }
 
 func (s Services) deleteObservation(ctx context.Context, from op.Origin, in deleteQuery) (deletedReply, error) {
-	if err := requireToken(from, "delete for good"); in.Hard && err != nil {
-		return deletedReply{}, err
+	if in.Hard {
+		if err := requireToken(from, "delete for good"); err != nil {
+			return deletedReply{}, err
+		}
 	}
 	outcome, err := s.remove(ctx, from, in.ID, in.Hard)
 	return deletedReply{ID: in.ID, Status: "deleted", Message: fmt.Sprintf("Memory #%d %s", in.ID, outcome)}, err
 }
 
 func (s Services) getExport(ctx context.Context, from op.Origin, in projectArguments) (op.Download, error) {
+	if err := requireToken(from, "export"); err != nil {
+		return op.Download{}, err
+	}
 	write := func(out io.Writer) error { return writeExport(ctx, s.Memory, in.Project, out) }
-	return op.Download{Name: "engram-export.json", MediaType: "application/json", Write: write}, requireToken(from, "export")
+	return op.Download{Name: "engram-export.json", MediaType: "application/json", Write: write}, nil
 }
 
 type importedReply struct {
@@ -219,5 +257,10 @@ func (s Services) postImport(ctx context.Context, from op.Origin, body json.RawM
 		return importedReply{}, op.Errorf(op.CodeInvalidParams, "nothing was imported: %v", err)
 	}
 	report, err := s.Memory.Import(ctx, from, archive, false)
-	return importedReply{report.Sessions, report.Notes + report.Deleted, report.Prompts, report}, err
+	return importedReply{
+		SessionsImported:     report.Sessions,
+		ObservationsImported: report.Notes + report.Deleted,
+		PromptsImported:      report.Prompts,
+		Imported:             report,
+	}, err
 }

@@ -13,29 +13,41 @@ import (
 
 type textArguments struct {
 	Content string `json:"content"`
-	where
+	placementArguments
 }
 
 func (s Services) savePrompt(ctx context.Context, from op.Origin, in textArguments) (savedNote, error) {
-	saved, err := s.Memory.SavePrompt(ctx, from, api.Draft{Content: in.Content, Session: in.SessionID, Project: in.Project})
+	saved, err := s.Memory.SavePrompt(ctx, from, api.Draft{
+		Content: in.Content,
+		Session: in.SessionID,
+		Project: in.Project,
+	})
 	if err != nil {
 		return savedNote{}, err
 	}
 	if saved.Outcome == api.Skipped {
-		return s.savedNote(ctx, from, saved, "Prompt not saved: the operator has switched prompt capture off"+inProject(saved.Project)), nil
+		message := "Prompt not saved: the operator has switched prompt capture off" + inProject(saved.Project)
+		return s.savedNote(ctx, from, saved, message), nil
 	}
-	return s.savedNote(ctx, from, saved, fmt.Sprintf("Prompt saved: %q as #%d", search.Line(saved.Content, 80), saved.ID)), nil
+	message := fmt.Sprintf("Prompt saved: %q as #%d", search.Line(saved.Content, 80), saved.ID)
+	return s.savedNote(ctx, from, saved, message), nil
 }
 
 func (s Services) summarise(ctx context.Context, from op.Origin, in textArguments) (savedNote, error) {
 	if memory.Clean(in.Content) == "" {
 		return savedNote{}, op.Errorf(op.CodeInvalidParams, "a summary needs content, which may not be blank")
 	}
-	saved, err := s.Memory.Save(ctx, from, api.Draft{Content: in.Content, Type: store.SummaryType, Session: in.SessionID, Project: in.Project})
+	saved, err := s.Memory.Save(ctx, from, api.Draft{
+		Content: in.Content,
+		Type:    store.SummaryType,
+		Session: in.SessionID,
+		Project: in.Project,
+	})
 	if err != nil {
 		return savedNote{}, err
 	}
-	return s.savedNote(ctx, from, saved, fmt.Sprintf("Session summary saved as #%d%s", saved.ID, inProject(saved.Project))), nil
+	message := fmt.Sprintf("Session summary saved as #%d%s", saved.ID, inProject(saved.Project))
+	return s.savedNote(ctx, from, saved, message), nil
 }
 
 type startArguments struct {
@@ -45,11 +57,16 @@ type startArguments struct {
 }
 
 func (s Services) startSession(ctx context.Context, from op.Origin, in startArguments) (envelope, error) {
-	started, err := s.Memory.StartSession(ctx, from, store.Session{ID: in.ID, Project: in.Project, Directory: in.Directory})
+	started, err := s.Memory.StartSession(ctx, from, store.Session{
+		ID:        in.ID,
+		Project:   in.Project,
+		Directory: in.Directory,
+	})
 	if err != nil {
 		return envelope{}, err
 	}
-	return s.replyOn(ctx, from, started.Project, fmt.Sprintf("Session %q started%s", started.ID, inProject(started.Project))), nil
+	message := fmt.Sprintf("Session %q started%s", started.ID, inProject(started.Project))
+	return s.replyForProject(ctx, from, started.Project, message), nil
 }
 
 type endArguments struct {
@@ -65,5 +82,5 @@ func (s Services) endSession(ctx context.Context, from op.Origin, in endArgument
 		return envelope{}, err
 	}
 	ended, err := s.Memory.Session(ctx, in.ID)
-	return s.replyOn(ctx, from, ended.Project, fmt.Sprintf("Session %q completed", ended.ID)), err
+	return s.replyForProject(ctx, from, ended.Project, fmt.Sprintf("Session %q completed", ended.ID)), err
 }

@@ -12,8 +12,8 @@ import (
 	"mimir/engine/op"
 )
 
-// where is the arguments that place a record.
-type where struct {
+// placementArguments holds the arguments that say which session and project a record belongs to.
+type placementArguments struct {
 	SessionID string `json:"session_id,omitempty"`
 	Project   string `json:"project,omitempty" jsonschema:"Leave it out for the current project."`
 }
@@ -22,10 +22,10 @@ type saveArguments struct {
 	Title       string `json:"title"`
 	Content     string `json:"content,omitempty" jsonschema:"Markdown, up to 1 MiB. It is required."`
 	Observation string `json:"observation,omitempty" jsonschema:"Another name for content."`
-	Type        string `json:"type,omitempty" jsonschema:"Such as decision, architecture, bugfix, pattern, config, discovery or preference."`
+	Type        string `json:"type,omitempty" jsonschema:"Such as decision, architecture, bugfix, pattern, config, discovery or preference."` //nolint:lll // a struct tag cannot be wrapped
 	Scope       string `json:"scope,omitempty" jsonschema:"project (the default), personal, or global for every project."`
 	TopicKey    string `json:"topic_key,omitempty" jsonschema:"Such as architecture/auth, for a subject that changes."`
-	where
+	placementArguments
 }
 
 type savedNote struct {
@@ -33,7 +33,7 @@ type savedNote struct {
 	ID      int64       `json:"id"`
 	SyncID  string      `json:"sync_id"`
 	Outcome api.Outcome `json:"outcome"`
-	// Mimir cuts nothing, and holds no note for review or judgment.
+	// These fields of Engram's never vary, because Mimir truncates no note and holds none back for review.
 	State            string     `json:"state"`
 	Truncation       truncation `json:"truncation"`
 	JudgmentRequired bool       `json:"judgment_required"`
@@ -45,25 +45,36 @@ type truncation struct {
 	Truncated     bool `json:"truncated"`
 }
 
-const active = "active"
+const stateActive = "active"
 
 func (s Services) savedNote(ctx context.Context, from op.Origin, saved api.Saved, lines ...string) savedNote {
 	if saved.Warning != "" {
 		lines = append(lines, saved.Warning)
 	}
 	return savedNote{
-		envelope: s.replyOn(ctx, from, saved.Project, lines...), ID: saved.ID, SyncID: saved.UID, Outcome: saved.Outcome, State: active,
+		envelope:   s.replyForProject(ctx, from, saved.Project, lines...),
+		ID:         saved.ID,
+		SyncID:     saved.UID,
+		Outcome:    saved.Outcome,
+		State:      stateActive,
 		Truncation: truncation{OriginalBytes: len(saved.Content), LimitBytes: api.MaxNoteBytes},
 	}
 }
 
 func (s Services) save(ctx context.Context, from op.Origin, in saveArguments) (savedNote, error) {
 	saved, err := s.Memory.Save(ctx, from, api.Draft{
-		Title: in.Title, Content: cmp.Or(in.Content, in.Observation), Type: in.Type, Scope: in.Scope, Topic: in.TopicKey, Session: in.SessionID, Project: in.Project,
+		Title:   in.Title,
+		Content: cmp.Or(in.Content, in.Observation),
+		Type:    in.Type,
+		Scope:   in.Scope,
+		Topic:   in.TopicKey,
+		Session: in.SessionID,
+		Project: in.Project,
 	})
 	if err != nil {
 		return savedNote{}, err
 	}
+
 	outcome := "created"
 	switch saved.Outcome {
 	case api.Updated:
@@ -71,7 +82,9 @@ func (s Services) save(ctx context.Context, from op.Origin, in saveArguments) (s
 	case api.Duplicate:
 		outcome = "a duplicate of what it already said"
 	}
-	lines := []string{fmt.Sprintf("Memory saved: %q (%s) as #%d, %s", search.Line(saved.Title, titleBytes), search.Line(saved.Type, nameBytes), saved.ID, outcome)}
+
+	lines := []string{fmt.Sprintf("Memory saved: %q (%s) as #%d, %s",
+		search.Line(saved.Title, titleBytes), search.Line(saved.Type, nameBytes), saved.ID, outcome)}
 	if saved.Project == "" {
 		lines = append(lines, "It is in no project. To save in one, name it in each call.")
 	}
@@ -91,17 +104,21 @@ type suggestArguments struct {
 	Content string `json:"content,omitempty"`
 }
 
-type suggested struct {
+type suggestReply struct {
 	envelope
 	TopicKey string `json:"topic_key"`
 }
 
-func (s Services) suggestTopic(ctx context.Context, from op.Origin, in suggestArguments) (suggested, error) {
+func (s Services) suggestTopic(ctx context.Context, from op.Origin, in suggestArguments) (suggestReply, error) {
 	if memory.Clean(in.Title+in.Content) == "" {
-		return suggested{}, op.Errorf(op.CodeInvalidParams, "give a title or content to make the key from")
+		return suggestReply{}, op.Errorf(op.CodeInvalidParams, "give a title or content to make the key from")
 	}
 	place, err := s.Memory.Place(ctx, from, "")
-	return suggested{replyAt(place, suggestion(in.Type, in.Title, in.Content)), memory.SuggestTopic(in.Type, in.Title, in.Content)}, err
+	message := suggestion(in.Type, in.Title, in.Content)
+	return suggestReply{
+		envelope: replyAt(place, message),
+		TopicKey: memory.SuggestTopic(in.Type, in.Title, in.Content),
+	}, err
 }
 
 type updateArguments struct {
@@ -112,28 +129,42 @@ type updateArguments struct {
 	Project  *string `json:"project,omitempty"`
 	Scope    *string `json:"scope,omitempty"`
 	TopicKey *string `json:"topic_key,omitempty"`
-	Find     string  `json:"find,omitempty" jsonschema:"Exact text to replace wherever the content has it, in place of giving all of the content."`
+	Find     string  `json:"find,omitempty" jsonschema:"Exact text to replace wherever the content has it, in place of giving all of the content."` //nolint:lll // a struct tag cannot be wrapped
 	Replace  *string `json:"replace,omitempty"`
 }
 
 func (s Services) edit(ctx context.Context, from op.Origin, in updateArguments) (api.Record, error) {
-	if replacement := *cmp.Or(in.Replace, new("")); in.Find != "" && in.Replace == nil || in.Find == "" && replacement != "" {
-		return api.Record{}, op.Errorf(op.CodeInvalidParams, "find and replace go together; to take the text out, give an empty replace")
+	replacement := dialect.ValueOr(in.Replace, "")
+	lacksReplace := in.Find != "" && in.Replace == nil
+	lacksFind := in.Find == "" && replacement != ""
+	if lacksReplace || lacksFind {
+		return api.Record{}, op.Errorf(op.CodeInvalidParams,
+			"find and replace go together; to take the text out, give an empty replace")
 	}
+
 	return s.Memory.Edit(ctx, from, api.RecordEdit{
-		ID: in.ID, Title: in.Title, Content: in.Content, Type: in.Type, Project: in.Project, Scope: in.Scope, Topic: in.TopicKey,
-		Find: in.Find, Replace: *cmp.Or(in.Replace, new("")),
+		ID:      in.ID,
+		Title:   in.Title,
+		Content: in.Content,
+		Type:    in.Type,
+		Project: in.Project,
+		Scope:   in.Scope,
+		Topic:   in.TopicKey,
+		Find:    in.Find,
+		Replace: replacement,
 	})
 }
 
 func (s Services) update(ctx context.Context, from op.Origin, in updateArguments) (savedNote, error) {
-	r, err := s.edit(ctx, from, in)
+	note, err := s.edit(ctx, from, in)
 	if err != nil {
 		return savedNote{}, err
 	}
-	given := dialect.ListOf([]*string{in.Title, in.Content, in.Replace}, func(text *string) string { return *cmp.Or(text, new("")) })
-	return s.savedNote(ctx, from, api.Saved{Record: r, Outcome: api.Updated, Warning: s.Memory.Warning(given...)}, fmt.Sprintf("Memory updated: #%d %q (%s, scope=%s), now revision %d",
-		r.ID, search.Line(r.Title, titleBytes), search.Line(r.Type, nameBytes), r.Scope, r.Revision)), nil
+	warning := s.Memory.Warning(dialect.ValueOr(in.Title, ""), dialect.ValueOr(in.Content, ""),
+		dialect.ValueOr(in.Replace, ""))
+	message := fmt.Sprintf("Memory updated: #%d %q (%s, scope=%s), now revision %d",
+		note.ID, search.Line(note.Title, titleBytes), search.Line(note.Type, nameBytes), note.Scope, note.Revision)
+	return s.savedNote(ctx, from, api.Saved{Record: note, Outcome: api.Updated, Warning: warning}, message), nil
 }
 
 type deleteArguments struct {
@@ -141,7 +172,8 @@ type deleteArguments struct {
 	Hard bool  `json:"hard_delete,omitempty"`
 }
 
-// remove hides a record, and says what became of it. Only the operator erases.
+// remove hides a record, and returns words that say what became of it.
+// Only the operator can erase a record, so a hard delete asks the operator.
 func (s Services) remove(ctx context.Context, from op.Origin, id int64, hard bool) (outcome string, _ error) {
 	if !hard {
 		_, _, err := s.Memory.Change(ctx, from, api.RecordChange{IDs: []int64{id}, Action: api.Delete})
@@ -151,6 +183,7 @@ func (s Services) remove(ctx context.Context, from op.Origin, id int64, hard boo
 	if err != nil {
 		return "", err
 	}
+
 	asked, err := s.RequestErasure(ctx, from, record)
 	if err != nil && !op.HasCode(err, api.CodeApprovalCapacity) {
 		return "", fmt.Errorf("memory #%d is hidden, but the operator could not be asked to erase it: %w", id, err)
@@ -170,36 +203,48 @@ func (s Services) delete(ctx context.Context, from op.Origin, in deleteArguments
 	return replyAt(place, fmt.Sprintf("Memory #%d %s", in.ID, outcome)), err
 }
 
-type pinned struct {
+type pinReply struct {
 	Result string `json:"result"`
 	ID     int64  `json:"id"`
 	SyncID string `json:"sync_id"`
 	Pinned bool   `json:"pinned"`
 }
 
-func (s Services) pin(action api.Action) handler[api.RecordRef, pinned] {
-	return func(ctx context.Context, from op.Origin, in api.RecordRef) (pinned, error) {
+func (s Services) pin(action api.Action) handler[api.RecordRef, pinReply] {
+	return func(ctx context.Context, from op.Origin, in api.RecordRef) (pinReply, error) {
 		r, _, err := s.Memory.Change(ctx, from, api.RecordChange{IDs: []int64{in.ID}, Action: action})
-		return pinned{fmt.Sprintf("Memory #%d %s", r.ID, action.Done()), r.ID, r.UID, r.Pinned}, err
+		return pinReply{
+			Result: fmt.Sprintf("Memory #%d %s", r.ID, action.Done()),
+			ID:     r.ID,
+			SyncID: r.UID,
+			Pinned: r.Pinned,
+		}, err
 	}
 }
 
 type captureArguments struct {
 	Content string `json:"content"`
 	Source  string `json:"source,omitempty"`
-	where
+	placementArguments
 }
 
-type captured struct {
+type captureReply struct {
 	envelope
 	memory.Captured
 }
 
-func (s Services) capture(ctx context.Context, from op.Origin, in captureArguments) (captured, error) {
+func (s Services) capture(ctx context.Context, from op.Origin, in captureArguments) (captureReply, error) {
 	place, err := s.Memory.Place(ctx, from, in.Project)
 	if err != nil {
-		return captured{}, err
+		return captureReply{}, err
 	}
-	counts, err := s.Memory.Capture(ctx, from, api.Draft{Content: in.Content, Tool: cmp.Or(in.Source, "mcp-passive"), Session: in.SessionID, Project: in.Project})
-	return captured{replyAt(place, fmt.Sprintf("Passive capture: extracted=%d saved=%d duplicates=%d", counts.Extracted, counts.Saved, counts.Duplicates)), counts}, err
+	counts, err := s.Memory.Capture(ctx, from, api.Draft{
+		Content: in.Content,
+		Tool:    cmp.Or(in.Source, "mcp-passive"),
+		Session: in.SessionID,
+		Project: in.Project,
+	})
+	message := fmt.Sprintf("Passive capture: extracted=%d saved=%d duplicates=%d",
+		counts.Extracted, counts.Saved, counts.Duplicates)
+	return captureReply{envelope: replyAt(place, message), Captured: counts}, err
 }
