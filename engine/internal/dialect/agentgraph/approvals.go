@@ -44,16 +44,40 @@ type approvalRecord struct {
 	EditedValue json.RawMessage `json:"edited_value,omitempty"`
 }
 
-var decisions = map[store.ApprovalStatus]orNull{store.ApprovalApproved: graph.Approve, store.ApprovalRejected: graph.Reject}
+var approvalStatuses = []store.ApprovalStatus{
+	store.ApprovalPending,
+	store.ApprovalApproved,
+	store.ApprovalRejected,
+	store.ApprovalExpired,
+	store.ApprovalWithdrawn,
+}
+
+var decisions = map[store.ApprovalStatus]orNull{
+	store.ApprovalApproved: graph.Approve,
+	store.ApprovalRejected: graph.Reject,
+}
 
 func describeApproval(a api.Approval) approvalRecord {
 	return approvalRecord{
-		ApprovalID: a.ID, RunID: a.RunID, GraphID: a.Graph, GraphVersion: a.GraphVersion, Step: a.Step,
-		Audience: strings.Join(a.Audience, ", "), AllowedDecisions: a.Allowed,
-		Prompt: a.Question, PromptDigest: jsonval.Digest(a.Question),
-		CheckpointID: orNull(a.Checkpoint), CheckpointDigest: orNull(a.CheckpointDigest), ApprovalDigest: orNull(receipt.Show(a.Tag)),
-		Status: string(a.Status), Decision: decisions[a.Status], Note: orNull(a.Note), DecidedBy: orNull(a.DecidedBy),
-		DecidedAt: timestamp(a.DecidedAt), ExpiresAt: timestamp(a.ExpiresAt), CreatedAt: timestamp(a.CreatedAt),
+		ApprovalID:       a.ID,
+		RunID:            a.RunID,
+		GraphID:          a.Graph,
+		GraphVersion:     a.GraphVersion,
+		Step:             a.Step,
+		Audience:         strings.Join(a.Audience, ", "),
+		AllowedDecisions: a.Allowed,
+		Prompt:           a.Question,
+		PromptDigest:     jsonval.Digest(a.Question),
+		CheckpointID:     orNull(a.Checkpoint),
+		CheckpointDigest: orNull(a.CheckpointDigest),
+		ApprovalDigest:   orNull(receipt.Show(a.Tag)),
+		Status:           string(a.Status),
+		Decision:         decisions[a.Status],
+		Note:             orNull(a.Note),
+		DecidedBy:        orNull(a.DecidedBy),
+		DecidedAt:        timestamp(a.DecidedAt),
+		ExpiresAt:        timestamp(a.ExpiresAt),
+		CreatedAt:        timestamp(a.CreatedAt),
 	}
 }
 
@@ -70,21 +94,27 @@ type approvalList struct {
 }
 
 func (s Services) listApprovals(ctx context.Context, in approvalQuery) (envelope, error) {
-	filter := store.ApprovalFilter{OfRuns: true, RunID: in.RunID, Status: store.ApprovalStatus(in.Status), Limit: dialect.PageSize(in.Limit, 50, 200)}
-	statuses := []store.ApprovalStatus{store.ApprovalPending, store.ApprovalApproved, store.ApprovalRejected, store.ApprovalExpired, store.ApprovalWithdrawn}
-	if filter.Status != "" && !slices.Contains(statuses, filter.Status) {
-		return envelope{}, op.Errorf(op.CodeInvalidParams, "status must be one of %v, not %q", statuses, in.Status)
+	filter := store.ApprovalFilter{
+		OfRuns: true,
+		RunID:  in.RunID,
+		Status: store.ApprovalStatus(in.Status),
+		Limit:  dialect.PageSize(in.Limit, 50, 200),
+	}
+	if filter.Status != "" && !slices.Contains(approvalStatuses, filter.Status) {
+		return envelope{}, op.Errorf(op.CodeInvalidParams, "status must be one of %v, not %q", approvalStatuses, in.Status)
 	}
 	if r, err := s.Store.Run(ctx, in.RunID); err == nil {
-		filter.RunID = r.ID // the start of an id works here as it does everywhere
+		filter.RunID = r.ID // so that a prefix of an id works, as it does everywhere
 	}
+
 	list := approvalList{Approvals: []approvalRecord{}, StorageClass: s.storageClass("sqlite_durable_approval_metadata")}
 	for a, err := range s.Store.WholeApprovals(ctx, filter) {
 		if err != nil {
 			return envelope{}, err
 		}
 		record := describeApproval(a)
-		record.Prompt = strings.Clone(textual.Shorten(record.Prompt, maxPromptBytes)) // graph_approval_get has all
+		// graph_approval_get has the whole prompt. Cloning lets the long original be freed.
+		record.Prompt = strings.Clone(textual.Shorten(record.Prompt, maxPromptBytes))
 		list.Approvals = append(list.Approvals, record)
 	}
 	list.Count = len(list.Approvals)
@@ -95,12 +125,14 @@ type approvalReference struct {
 	ApprovalID string `json:"approval_id"`
 }
 
+// getApproval shows only the approvals that a graph asked for. Any other may hold another agent's commands and files.
 func (s Services) getApproval(ctx context.Context, in approvalReference) (envelope, error) {
-	a, err := s.Approvals.Outcome(ctx, in.ApprovalID)
-	if a.Ask != nil { // it may hold another agent's commands and files
+	found, err := s.Approvals.Outcome(ctx, in.ApprovalID)
+	if !found.Kind().IsAskedByGraph() {
 		return envelope{}, op.Errorf(api.CodeApprovalNotFound, "no run has the approval %q", in.ApprovalID)
 	}
-	record := describeApproval(a)
-	record.Value, record.EditedValue = a.Value, a.Edited
-	return reply(record).ofRun(api.Run{ID: a.RunID, Graph: a.Graph, Version: a.GraphVersion}), err
+	record := describeApproval(found)
+	record.Value = found.Value
+	record.EditedValue = found.Edited
+	return reply(record).ofRun(api.Run{ID: found.RunID, Graph: found.Graph, Version: found.GraphVersion}), err
 }

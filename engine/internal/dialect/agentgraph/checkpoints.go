@@ -16,7 +16,7 @@ import (
 	"mimir/store"
 )
 
-// The values of resume_capability. Only a graph that calls nothing is deterministic.
+// The values of resume_capability. Only a graph that calls nothing outside itself is deterministic.
 const (
 	localResume = "deterministic_local_resume"
 	logResume   = "resume_from_log"
@@ -61,60 +61,87 @@ type dependencySummary struct {
 	External bool `json:"external_dependencies"`
 }
 
-var reachingOut = []graph.NodeType{graph.TypeCall, graph.TypeGate, graph.TypeCode, graph.TypeAgent, graph.TypeTask, graph.TypePlanner, graph.TypeTaskList}
-
-func dependenciesOf(plan *graph.Plan) dependencySummary {
-	d := dependencySummary{Classification: localResume, Eligible: true, Chain: plan.NodeIDs()}
-	d.SourceWitnesses.Validated = []string{}
-	for v := range plan.Everywhere() {
-		if llm, ok := v.Config.(*graph.LLM); ok || slices.Contains(reachingOut, v.Type) || v.Subgraph() != "" {
-			d.Classification, d.External = logResume, true
-			d.SourceWitnesses.Required = d.SourceWitnesses.Required || ok && llm.Evidence
-		}
-		d.NodeTypes = append(d.NodeTypes, v.Type)
-	}
-	slices.Sort(d.NodeTypes)
-	d.NodeTypes = slices.Compact(d.NodeTypes)
-	return d
+var reachingOut = []graph.NodeType{
+	graph.TypeCall,
+	graph.TypeGate,
+	graph.TypeCode,
+	graph.TypeAgent,
+	graph.TypeTask,
+	graph.TypePlanner,
+	graph.TypeTaskList,
 }
 
-func (s Services) describeCheckpoint(c run.Checkpoint) checkpointRecord {
-	dependencies := dependenciesOf(c.Plan)
+// dependenciesOf says whether a graph depends on anything outside its own state, and on witnesses in particular.
+func dependenciesOf(plan *graph.Plan) dependencySummary {
+	summary := dependencySummary{Classification: localResume, Eligible: true, Chain: plan.NodeIDs()}
+	summary.SourceWitnesses.Validated = []string{}
+	for v := range plan.Everywhere() {
+		if llm, ok := v.Config.(*graph.LLM); ok || slices.Contains(reachingOut, v.Type) || v.Subgraph() != "" {
+			summary.Classification = logResume
+			summary.External = true
+			if ok && llm.Evidence {
+				summary.SourceWitnesses.Required = true
+			}
+		}
+		summary.NodeTypes = append(summary.NodeTypes, v.Type)
+	}
+	slices.Sort(summary.NodeTypes)
+	summary.NodeTypes = slices.Compact(summary.NodeTypes)
+	return summary
+}
+
+func (s Services) describeCheckpoint(checkpoint run.Checkpoint) checkpointRecord {
+	dependencies := dependenciesOf(checkpoint.Plan)
 	signed := signedCheckpoint{
-		CheckpointID: c.ID, RunID: c.Run.ID, GraphID: c.Run.Graph, GraphVersion: c.Run.Version, NextNodes: append([]string{}, c.Next...),
-		State: c.State, StateDigest: jsonval.Digest(c.State), Budgets: budgetsOrNull(c.Budgets), BudgetCounters: c.Spent,
-		Dependencies: dependencies, DependencyDigest: jsonval.Digest(canonical(dependencies)),
-		TerminalCursor: c.Finished, EventCursor: c.Events, CreatedAt: timestamp(c.CreatedAt),
+		CheckpointID:     checkpoint.ID,
+		RunID:            checkpoint.Run.ID,
+		GraphID:          checkpoint.Run.Graph,
+		GraphVersion:     checkpoint.Run.Version,
+		NextNodes:        append([]string{}, checkpoint.Next...),
+		State:            checkpoint.State,
+		StateDigest:      jsonval.Digest(checkpoint.State),
+		Budgets:          budgetsOrNull(checkpoint.Budgets),
+		BudgetCounters:   checkpoint.Spent,
+		Dependencies:     dependencies,
+		DependencyDigest: jsonval.Digest(canonical(dependencies)),
+		TerminalCursor:   checkpoint.Finished,
+		EventCursor:      checkpoint.Events,
+		CreatedAt:        timestamp(checkpoint.CreatedAt),
 	}
-	if len(c.Next) > 0 {
-		signed.NextNodeCursor = orNull(c.Next[0])
+	if len(checkpoint.Next) > 0 {
+		signed.NextNodeCursor = orNull(checkpoint.Next[0])
 	}
+
 	record := checkpointRecord{
-		signedCheckpoint: signed, CheckpointDigest: s.digest(signed), ConsumedAt: timestamp(c.ConsumedAt),
-		Status: "available", ResumeCapability: dependencies.Classification,
+		signedCheckpoint: signed,
+		CheckpointDigest: s.digest(signed),
+		ConsumedAt:       timestamp(checkpoint.ConsumedAt),
+		Status:           "available",
+		ResumeCapability: dependencies.Classification,
 	}
-	if !c.ConsumedAt.IsZero() {
+	if !checkpoint.ConsumedAt.IsZero() {
 		record.Status = "consumed"
 	}
 	return record
 }
 
-// checkpointMark is how a run and its receipt name a checkpoint.
-type checkpointMark struct {
+// checkpointLabel identifies a checkpoint in a run's record and in its receipt.
+type checkpointLabel struct {
 	CheckpointID     string `json:"checkpoint_id"`
 	CheckpointDigest string `json:"checkpoint_digest"`
 }
 
-// resumption returns a run's latest checkpoint, and its replay_capability.
-func (s Services) resumption(r run.Report) (mark *checkpointMark, capability string) {
-	if capability = integrityOnly; r.Checkpoint == nil {
-		return nil, capability
+// resumption returns a run's latest checkpoint, if it has one, and the run's replay_capability.
+func (s Services) resumption(report run.Report) (mark *checkpointLabel, capability string) {
+	if report.Checkpoint == nil {
+		return nil, integrityOnly
 	}
-	c := s.describeCheckpoint(*r.Checkpoint)
-	if r.Steps > r.Checkpoint.Finished {
-		capability = c.ResumeCapability
+	record := s.describeCheckpoint(*report.Checkpoint)
+	mark = &checkpointLabel{CheckpointID: record.CheckpointID, CheckpointDigest: record.CheckpointDigest}
+	if wasResumed := report.Steps > report.Checkpoint.Finished; wasResumed {
+		return mark, record.ResumeCapability
 	}
-	return &checkpointMark{c.CheckpointID, c.CheckpointDigest}, capability
+	return mark, integrityOnly
 }
 
 type checkpointReference struct {
@@ -136,21 +163,24 @@ type checkpointArguments struct {
 
 func (s Services) checkpoint(ctx context.Context, in checkpointArguments) (envelope, error) {
 	ref, err := in.ref()
-	if err == nil && ref.ID == "" {
-		patient, cancel := context.WithTimeout(ctx, dialect.UsualWait)
+	if err != nil {
+		return envelope{}, err
+	}
+	if ref.ID == "" {
+		waitCtx, cancel := context.WithTimeout(ctx, dialect.UsualWait)
 		defer cancel()
-		if err = s.Runs.TakeCheckpoint(patient, ref.RunID, in.New); op.HasCode(err, api.CodeRunNotFound) {
-			err = nil // the next call says that in its own terms
+		err := s.Runs.TakeCheckpoint(waitCtx, ref.RunID, in.New)
+		// An unknown run is left for Checkpoint to report, with the error code that this tool uses.
+		if err != nil && !op.HasCode(err, api.CodeRunNotFound) {
+			return envelope{}, err
 		}
 	}
+
+	checkpoint, err := s.Runs.Checkpoint(ctx, ref)
 	if err != nil {
 		return envelope{}, err
 	}
-	c, err := s.Runs.Checkpoint(ctx, ref)
-	if err != nil {
-		return envelope{}, err
-	}
-	return reply(s.describeCheckpoint(c)).ofRun(c.Run), nil
+	return reply(s.describeCheckpoint(checkpoint)).ofRun(checkpoint.Run), nil
 }
 
 type resumedRun struct {
@@ -166,27 +196,38 @@ func (s Services) resume(ctx context.Context, from op.Origin, in checkpointRefer
 	if err != nil {
 		return envelope{}, err
 	}
-	c, err := s.Runs.Checkpoint(ctx, ref)
+	checkpoint, err := s.Runs.Checkpoint(ctx, ref)
 	if err != nil {
 		return envelope{}, err
 	}
-	if err := s.CheckCaller(ctx, from, run.Order{Plan: c.Plan}); err != nil {
+	if err := s.CheckCaller(ctx, from, run.Order{Plan: checkpoint.Plan}); err != nil {
 		return envelope{}, err
 	}
-	c, err = s.Runs.Release(ctx, ref, from)
+
+	checkpoint, err = s.Runs.Release(ctx, ref, from)
 	if err != nil {
 		return envelope{}, err
 	}
-	record := s.describeCheckpoint(c)
-	resumed := resumedRun{RunID: c.Run.ID, Status: "running", Checkpoint: record, ResumeCapability: record.ResumeCapability}
-	if c.Run.Hold != "" {
-		resumed.Status = statusOf(c.Run)
+	record := s.describeCheckpoint(checkpoint)
+	resumed := resumedRun{
+		RunID:            checkpoint.Run.ID,
+		Status:           "running",
+		Checkpoint:       record,
+		ResumeCapability: record.ResumeCapability,
 	}
-	granted, err := s.Store.Approvals(ctx, store.ApprovalFilter{RunID: c.Run.ID, Checkpoint: c.ID, Limit: 1})
+	if checkpoint.Run.Hold != "" {
+		resumed.Status = statusOf(checkpoint.Run)
+	}
+
+	granted, err := s.Store.Approvals(ctx, store.ApprovalFilter{
+		RunID:      checkpoint.Run.ID,
+		Checkpoint: checkpoint.ID,
+		Limit:      1,
+	})
 	if len(granted) > 0 {
 		resumed.Approval = new(describeApproval(granted[0]))
 	}
-	return reply(resumed).ofRun(c.Run), err
+	return reply(resumed).ofRun(checkpoint.Run), err
 }
 
 type requestArguments struct {
@@ -197,46 +238,68 @@ type requestArguments struct {
 	Expiration       string   `json:"expiration" jsonschema:"RFC 3339. The run fails if nobody has decided by then."`
 }
 
-func (in requestArguments) check() (expiry time.Time, err error) {
-	expiry, err = time.Parse(time.RFC3339, in.Expiration)
-	unknown := func(word string) bool { return word != graph.Approve && word != graph.Reject }
+// check validates the arguments, and returns the time at which the request expires.
+func (in requestArguments) check() (time.Time, error) {
+	expiry, err := time.Parse(time.RFC3339, in.Expiration)
+	isUnknown := func(decision string) bool { return decision != graph.Approve && decision != graph.Reject }
 	switch {
 	case err != nil || expiry.UTC().Year() < 1970 || expiry.UTC().Year() > 9999:
-		err = op.Errorf(op.CodeInvalidParams, "expiration must be a time such as %s", time.Now().UTC().Add(time.Hour).Format(time.RFC3339))
+		example := time.Now().UTC().Add(time.Hour).Format(time.RFC3339)
+		return expiry, op.Errorf(op.CodeInvalidParams, "expiration must be a time such as %s", example)
 	case strings.TrimSpace(in.Audience) == "" || len(in.Audience) > 256:
-		err = op.Errorf(op.CodeInvalidParams, `audience must be a label of up to 256 bytes, such as "operator"`)
+		return expiry, op.Errorf(op.CodeInvalidParams, `audience must be a label of up to 256 bytes, such as "operator"`)
 	case len(in.Prompt) > maxPromptBytes:
-		err = op.Errorf(op.CodeInvalidParams, "prompt is over the limit of 16 KiB")
-	case len(in.AllowedDecisions) == 0 || slices.ContainsFunc(in.AllowedDecisions, unknown):
-		err = op.Errorf(op.CodeInvalidParams, `allowed_decisions must hold "approve", "reject" or both`)
+		return expiry, op.Errorf(op.CodeInvalidParams, "prompt is over the limit of 16 KiB")
+	case len(in.AllowedDecisions) == 0 || slices.ContainsFunc(in.AllowedDecisions, isUnknown):
+		return expiry, op.Errorf(op.CodeInvalidParams, `allowed_decisions must hold "approve", "reject" or both`)
 	}
-	return expiry, err
+	return expiry, nil
+}
+
+// checkpointRequest returns what the operator is asked about a checkpoint.
+// The value shown is the whole state, or only the input if no step has finished or the state is too large.
+func (s Services) checkpointRequest(checkpoint run.Checkpoint, in requestArguments) store.Request {
+	request := store.Request{
+		Question:         in.Prompt,
+		Audience:         []string{in.Audience},
+		Allowed:          slices.Compact(in.AllowedDecisions),
+		ValueKey:         graph.InputKey,
+		Value:            jsonval.Encode(checkpoint.State[graph.InputKey]),
+		OnApprove:        append([]string{}, checkpoint.Next...),
+		CheckpointDigest: s.describeCheckpoint(checkpoint).CheckpointDigest,
+	}
+	state := jsonval.Encode(checkpoint.State)
+	if checkpoint.Finished > 0 && len(state) <= jsonval.MaxBytes {
+		request.ValueKey = "state"
+		request.Value = state
+	}
+	return request
 }
 
 func (s Services) requestApproval(ctx context.Context, in requestArguments) (envelope, error) {
 	if s.Temporary {
-		return envelope{}, op.Errorf(api.CodeStoreRequired, "the operator cannot reach a throw-away store; drop --direct, or add --data-dir")
+		return envelope{}, op.Errorf(api.CodeStoreRequired,
+			"the operator cannot reach a throw-away store; drop --direct, or add --data-dir")
 	}
 	expiry, err := in.check()
 	if err != nil {
 		return envelope{}, err
 	}
+
 	ref, err := checkpointReference{CheckpointID: in.CheckpointID}.ref()
 	if err != nil {
 		return envelope{}, err
 	}
 	var asked api.Approval
-	c, err := s.Runs.Guard(ctx, ref, func(c run.Checkpoint) (id string, err error) {
-		request := store.Request{
-			Question: in.Prompt, Audience: []string{in.Audience}, Allowed: slices.Compact(in.AllowedDecisions),
-			ValueKey: graph.InputKey, Value: jsonval.Encode(c.State[graph.InputKey]), OnApprove: append([]string{}, c.Next...),
-			CheckpointDigest: s.describeCheckpoint(c).CheckpointDigest,
-		}
-		if state := jsonval.Encode(c.State); c.Finished > 0 && len(state) <= jsonval.MaxBytes {
-			request.ValueKey, request.Value = "state", state
-		}
-		asked, err = s.Approvals.Request(ctx, approval.Question{RunID: c.Run.ID, Step: "checkpoint", Checkpoint: c.ID, Request: request, ExpiresAt: expiry})
+	checkpoint, err := s.Runs.Guard(ctx, ref, func(checkpoint run.Checkpoint) (id string, err error) {
+		asked, err = s.Approvals.Request(ctx, approval.Question{
+			RunID:      checkpoint.Run.ID,
+			Step:       "checkpoint",
+			Checkpoint: checkpoint.ID,
+			Request:    s.checkpointRequest(checkpoint, in),
+			ExpiresAt:  expiry,
+		})
 		return asked.ID, err
 	})
-	return reply(describeApproval(asked)).ofRun(c.Run), err
+	return reply(describeApproval(asked)).ofRun(checkpoint.Run), err
 }

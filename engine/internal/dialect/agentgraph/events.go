@@ -19,7 +19,8 @@ type eventArguments struct {
 	Limit  int    `json:"limit,omitempty" jsonschema:"100 by default, and at most 200."`
 }
 
-// eventPage has the peer's three marks of lost events, which are never set: the log keeps all.
+// eventPage is a page of events. Gap, Truncated and Dropped are how agent-graph-mcp marks lost events.
+// They are never set, since the log keeps every event.
 type eventPage struct {
 	RunID      string       `json:"run_id"`
 	Events     []eventEntry `json:"events"`
@@ -60,38 +61,55 @@ type traceContext struct {
 	TraceID string `json:"trace_id"`
 }
 
-var outcomes = map[api.StepStatus]string{api.StepCompleted: "Success", api.StepFailed: "Failed", api.StepCancelled: "Interrupted"}
+var outcomes = map[api.StepStatus]string{
+	api.StepCompleted: "Success",
+	api.StepFailed:    "Failed",
+	api.StepCancelled: "Interrupted",
+}
 
 func (s Services) getEvents(ctx context.Context, in eventArguments) (envelope, error) {
-	r, err := s.Runs.Summary(ctx, in.RunID)
+	summary, err := s.Runs.Summary(ctx, in.RunID)
 	if err != nil {
 		return envelope{}, err
 	}
-	events, err := s.Runs.Events(ctx, api.EventPage{RunID: r.ID, Cursor: max(in.Cursor, 0), Limit: dialect.PageSize(in.Limit, 100, 200)})
-	page := eventPage{RunID: r.ID, Events: []eventEntry{}, NextCursor: events.Next, Total: events.Total}
+	events, err := s.Runs.Events(ctx, api.EventPage{
+		RunID:  summary.ID,
+		Cursor: max(in.Cursor, 0),
+		Limit:  dialect.PageSize(in.Limit, 100, 200),
+	})
+	page := eventPage{RunID: summary.ID, Events: []eventEntry{}, NextCursor: events.Next, Total: events.Total}
 	for _, e := range events.Events {
-		page.Events = append(page.Events, eventEntry{Cursor: e.Cursor, Event: map[api.EventKind]eventBody{e.Kind: describeEvent(r, e)}})
+		byKind := map[api.EventKind]eventBody{e.Kind: describeEvent(summary, e)}
+		page.Events = append(page.Events, eventEntry{Cursor: e.Cursor, Event: byKind})
 	}
-	return reply(page).ofRun(r), err
+	return reply(page).ofRun(summary), err
 }
 
-func describeEvent(r api.Run, e api.Event) eventBody {
+func describeEvent(r api.Run, event api.Event) eventBody {
 	body := eventBody{
-		RunID: r.ID, TraceID: traceOf(r.ID), TraceCtx: traceContext{traceOf(r.ID)}, At: e.At,
-		Nodes: e.Nodes, NodeID: e.Node, Path: e.Path, Message: e.Message,
+		RunID:    r.ID,
+		TraceID:  traceOf(r.ID),
+		TraceCtx: traceContext{TraceID: traceOf(r.ID)},
+		At:       event.At,
+		Nodes:    event.Nodes,
+		NodeID:   event.Node,
+		Path:     event.Path,
+		Message:  event.Message,
 	}
-	switch e.Kind {
+	switch event.Kind {
 	case api.EventRunStart:
 		body.GraphName = r.Graph
 	case api.EventRunEnd:
-		body.Status = e.Outcome
+		body.Status = event.Outcome
 	case api.EventSuperstepStart, api.EventSuperstepEnd:
-		body.Step = new(e.Depth - 1)
+		body.Step = new(event.Depth - 1)
 	case api.EventNodeStart, api.EventNodeRetry, api.EventNodeEnd:
-		body.Attempt, body.Outcome = e.Ordinal, outcomes[api.StepStatus(e.Outcome)]
-		body.AttemptID, body.TrialID = fmt.Sprintf("attempt-%d", e.Ordinal), fmt.Sprintf("trial-%d-%d", e.Ordinal, e.Attempt)
+		body.Attempt = event.Ordinal
+		body.Outcome = outcomes[api.StepStatus(event.Outcome)]
+		body.AttemptID = fmt.Sprintf("attempt-%d", event.Ordinal)
+		body.TrialID = fmt.Sprintf("trial-%d-%d", event.Ordinal, event.Attempt)
 	case api.EventStateUpdate:
-		updates, _ := jsonval.Decode(e.Updates) // the engine has just encoded them
+		updates, _ := jsonval.Decode(event.Updates) // cannot fail: the engine has just encoded them
 		body.Updates = mask("", updates)
 	case api.EventCancellation:
 		body.Escaped = true
@@ -104,14 +122,15 @@ var (
 	secretValue = regexp.MustCompile(`^sk-|^Bearer |BEGIN PRIVATE KEY`)
 )
 
-// mask hides likely secrets in events, which clients tend to log. A number is
-// left alone, since it is most likely a count of tokens.
+// mask hides likely secrets in a value, because clients tend to log events. It changes maps and slices in place.
+// A number is left alone whatever its key, since it is most likely a count of tokens.
 func mask(key string, value any) any {
 	_, isNumber := value.(json.Number)
 	text, _ := value.(string)
-	if secretKey.MatchString(key) && !isNumber || secretValue.MatchString(text) {
+	if (secretKey.MatchString(key) && !isNumber) || secretValue.MatchString(text) {
 		return api.RedactedMark
 	}
+
 	switch value := value.(type) {
 	case string:
 		return secret.Mask(value, api.RedactedMark)

@@ -17,8 +17,8 @@ type createArguments struct {
 	Action         string          `json:"action,omitempty" jsonschema:"create (the default) or validate."`
 	Template       *templateChoice `json:"template,omitempty" jsonschema:"A template, in place of spec."`
 	GraphID        string          `json:"graph_id,omitempty" jsonschema:"The name for a template that is given none."`
-	ApproveBefore  string          `json:"approve_before,omitempty" jsonschema:"A node before which the run waits for the operator."`
-	Overwrite      bool            `json:"overwrite,omitempty" jsonschema:"Add a version although the current one has run."`
+	ApproveBefore  string          `json:"approve_before,omitempty" jsonschema:"A node before which the run waits for the operator."` //nolint:lll // a struct tag cannot be wrapped
+	Overwrite      bool            `json:"overwrite,omitempty" jsonschema:"Add a version although the current one has run."`          //nolint:lll // a struct tag cannot be wrapped
 	IdempotencyKey string          `json:"idempotency_key,omitempty"`
 }
 
@@ -46,6 +46,7 @@ func (s Services) createGraph(ctx context.Context, from op.Origin, in createArgu
 	default:
 		return envelope{}, op.Errorf("INVALID_ACTION", "action must be create or validate, not %q", in.Action)
 	}
+
 	plan, err := s.compile(ctx, in)
 	if err != nil {
 		return envelope{}, err
@@ -54,20 +55,32 @@ func (s Services) createGraph(ctx context.Context, from op.Origin, in createArgu
 	if in.Template != nil {
 		in.ApproveBefore = cmp.Or(in.Template.ApproveBefore, in.ApproveBefore)
 	}
-	if plan, err = catalog.Gate(plan, in.ApproveBefore); err == nil {
-		err = cmp.Or(s.Admit(plan), s.checkIdempotencyKey(in.IdempotencyKey))
-	}
-	if err != nil {
+	if plan, err = catalog.Gate(plan, in.ApproveBefore); err != nil {
 		return envelope{}, err
 	}
+	if err := s.Admit(plan); err != nil {
+		return envelope{}, err
+	}
+	if err := s.checkIdempotencyKey(in.IdempotencyKey); err != nil {
+		return envelope{}, err
+	}
+
 	created := createdGraph{
-		GraphID: plan.Name, GraphVersion: plan.Version, Digest: plan.Version, SpecVersion: plan.SpecVersion,
-		Warnings: warnings, StorageClass: "volatile", Status: "valid",
+		GraphID:      plan.Name,
+		GraphVersion: plan.Version,
+		Digest:       plan.Version,
+		SpecVersion:  plan.SpecVersion,
+		Warnings:     warnings,
+		StorageClass: "volatile",
+		Status:       "valid",
 	}
 	if in.Action != "validate" {
-		created.Status, created.StorageClass = "created", s.storageClass("sqlite_graph")
+		created.Status = "created"
+		created.StorageClass = s.storageClass("sqlite_graph")
 		err = s.Graphs.Put(ctx, plan, catalog.Terms{
-			Overwrite: in.Overwrite, MaxGraphs: s.MaxGraphs(from), Call: callOf(from, in.IdempotencyKey, "create", plan.Version, in.Overwrite),
+			Overwrite: in.Overwrite,
+			MaxGraphs: s.MaxGraphs(from),
+			Call:      callOf(from, in.IdempotencyKey, "create", plan.Version, in.Overwrite),
 		})
 	}
 	return reply(created).ofGraph(plan.Name, plan.Version), err
@@ -80,7 +93,8 @@ func (s Services) compile(ctx context.Context, in createArguments) (*graph.Plan,
 	if !in.Spec.Given() {
 		return nil, op.Errorf(op.CodeInvalidParams, "give a spec, or a template from graph_template_list")
 	}
-	spec, quoted := []byte(in.Spec.RawMessage), ""
+	spec := []byte(in.Spec.RawMessage)
+	var quoted string // some models send the spec as a string of JSON
 	if json.Unmarshal(spec, &quoted) == nil {
 		spec = []byte(quoted)
 	}
@@ -112,8 +126,15 @@ type graphEntry struct {
 
 func describeGraph(g store.Graph, plan *graph.Plan) graphEntry {
 	return graphEntry{
-		Name: g.Name, Version: plan.Version, CurrentVersion: g.Current(), VersionHistory: g.Versions, HistoricalSpecs: true,
-		NodeCount: len(plan.Nodes), EdgeCount: len(plan.Edges), Entry: plan.Entry, Warnings: graph.Lines(plan.Warnings, ""),
+		Name:            g.Name,
+		Version:         plan.Version,
+		CurrentVersion:  g.Current(),
+		VersionHistory:  g.Versions,
+		HistoricalSpecs: true,
+		NodeCount:       len(plan.Nodes),
+		EdgeCount:       len(plan.Edges),
+		Entry:           plan.Entry,
+		Warnings:        graph.Lines(plan.Warnings, ""),
 	}
 }
 
@@ -122,7 +143,11 @@ func (s Services) listGraphs(ctx context.Context, in listArguments) (envelope, e
 	if err != nil {
 		return envelope{}, err
 	}
-	list := graphList{Count: min(len(graphs), dialect.PageSize(in.Limit, 50, 1024)), Total: len(graphs), Graphs: []graphEntry{}}
+	list := graphList{
+		Count:  min(len(graphs), dialect.PageSize(in.Limit, 50, 1024)),
+		Total:  len(graphs),
+		Graphs: []graphEntry{},
+	}
 	for _, g := range graphs[:list.Count] {
 		plan, err := s.Graphs.Plan(ctx, g.Current())
 		if err != nil {
@@ -154,8 +179,14 @@ func (s Services) inspectGraph(ctx context.Context, in inspectArguments) (envelo
 		return envelope{}, err
 	}
 	return reply(inspectedGraph{
-		graphEntry: describeGraph(g, plan), MaxIterations: plan.MaxIterations, MaxParallelism: plan.MaxParallelism,
-		Nodes: plan.Nodes, Edges: plan.Edges, Reducers: plan.Reducers, Mermaid: plan.Mermaid(), TopologyHash: plan.Version,
+		graphEntry:     describeGraph(g, plan),
+		MaxIterations:  plan.MaxIterations,
+		MaxParallelism: plan.MaxParallelism,
+		Nodes:          plan.Nodes,
+		Edges:          plan.Edges,
+		Reducers:       plan.Reducers,
+		Mermaid:        plan.Mermaid(),
+		TopologyHash:   plan.Version,
 	}).ofGraph(plan.Name, plan.Version), nil
 }
 
@@ -186,11 +217,11 @@ func (s Services) renderGraph(ctx context.Context, in renderArguments) (envelope
 		return envelope{}, err
 	}
 	if in.Format != "json" {
-		return reply(diagram{plan.Name, plan.Mermaid()}).ofGraph(plan.Name, plan.Version), nil
+		return reply(diagram{Name: plan.Name, Mermaid: plan.Mermaid()}).ofGraph(plan.Name, plan.Version), nil
 	}
 	drawn := topology{Name: plan.Name, Edges: plan.Edges}
 	for _, node := range plan.Nodes {
-		drawn.Nodes = append(drawn.Nodes, typedNode{node.ID, node.Type})
+		drawn.Nodes = append(drawn.Nodes, typedNode{ID: node.ID, Type: node.Type})
 	}
 	return reply(drawn).ofGraph(plan.Name, plan.Version), nil
 }

@@ -39,18 +39,24 @@ func (s Services) checkPolicy(ctx context.Context, from op.Origin, in policyArgu
 	}
 	input, err := jsonval.Decode(in.Input)
 	if in.Input == nil {
-		input = map[string]any{} // to leave the input out of a check is not to say that a run has none
+		input = map[string]any{} // a check without an input does not mean that the run will have none
 	}
+
 	findings, models := s.Check(ctx, from, plan, "", input)
 	report := policyReport{GraphID: plan.Name, Passed: len(findings) == 0, Issues: []string{}, Findings: findings}
 	for _, finding := range findings {
 		report.Issues = append(report.Issues, finding.Code+": "+finding.Message)
 	}
-	stats, uses := &report.Stats, &report.Capabilities
-	stats.NodeCount, stats.EdgeCount, stats.MaxIterations, stats.MaxParallelism = len(plan.Nodes), len(plan.Edges), plan.MaxIterations, plan.MaxParallelism
-	uses.Models, uses.Tools = append([]string{}, models...), []string{}
-	for v := range plan.Everywhere() {
-		for _, tool := range v.Tools() {
+	stats := &report.Stats
+	uses := &report.Capabilities
+	stats.NodeCount = len(plan.Nodes)
+	stats.EdgeCount = len(plan.Edges)
+	stats.MaxIterations = plan.MaxIterations
+	stats.MaxParallelism = plan.MaxParallelism
+	uses.Models = append([]string{}, models...)
+	uses.Tools = []string{}
+	for node := range plan.Everywhere() {
+		for _, tool := range node.Tools() {
 			if !slices.Contains(uses.Tools, tool) {
 				uses.Tools = append(uses.Tools, tool)
 			}

@@ -12,10 +12,15 @@ import (
 	"mimir/store"
 )
 
-const integrityOnly = "integrity_only"
+const (
+	// integrityOnly is the replay_capability of a run that can be verified but not replayed.
+	integrityOnly = "integrity_only"
+	// localCaptureOnly is the evidence_authority of a run whose witnesses all verify. Their sources were not checked.
+	localCaptureOnly = "local_capture_receipt_only; source_authority_not_verified"
+)
 
-// receiptRecord is a receipt in the peer's shape. It is derived from the signed
-// log each time, so that no plain digest of a run's text is ever stored.
+// receiptRecord is a receipt in the shape of agent-graph-mcp.
+// It is derived from the signed log on each read, so that no unkeyed digest of a run's text is ever stored.
 type receiptRecord struct {
 	Schema       string `json:"schema"`
 	RunID        string `json:"run_id"`
@@ -27,7 +32,7 @@ type receiptRecord struct {
 	Success      bool   `json:"success"`
 	ErrorCode    orNull `json:"error_code"`
 	DryRun       bool   `json:"dry_run"`
-	// Redacted says that the digests are those of text that the operator has since redacted.
+	// Redacted says that the operator has redacted some of the run's text, which changes the digests.
 	Redacted bool `json:"content_redacted"`
 	// Seal is the tag of the stored receipt, which covers every step.
 	Seal string `json:"seal"`
@@ -38,21 +43,21 @@ type receiptRecord struct {
 	StepCount      int            `json:"step_count"`
 	Core           core           `json:"core"`
 
-	Provider       string       `json:"provider"`
-	DefaultModel   orNull       `json:"default_model"`
-	Models         []modelUse   `json:"models"`
-	ModelLabels    []string     `json:"model_labels"`
-	Invocations    []invocation `json:"llm_invocations"`
-	InvocationsCut int          `json:"llm_invocations_omitted,omitempty"`
+	Provider           string       `json:"provider"`
+	DefaultModel       orNull       `json:"default_model"`
+	Models             []modelUse   `json:"models"`
+	ModelLabels        []string     `json:"model_labels"`
+	Invocations        []invocation `json:"llm_invocations"`
+	InvocationsOmitted int          `json:"llm_invocations_omitted,omitempty"`
 
 	Dependencies         []citation `json:"dependency_envelopes"`
 	DependenciesComplete bool       `json:"dependency_envelopes_complete"`
 	EvidenceAuthority    string     `json:"evidence_authority"`
 
-	ReplayCapability string          `json:"replay_capability"`
-	ResumeSupported  bool            `json:"resume_supported"`
-	Checkpoint       *checkpointMark `json:"checkpoint"`
-	// Approval is the last of Approvals.
+	ReplayCapability string           `json:"replay_capability"`
+	ResumeSupported  bool             `json:"resume_supported"`
+	Checkpoint       *checkpointLabel `json:"checkpoint"`
+	// Approval is the last item of Approvals.
 	Approval  *approvalReceipt  `json:"approval"`
 	Approvals []approvalReceipt `json:"approvals"`
 
@@ -108,30 +113,51 @@ type approvalReceipt struct {
 }
 
 // receiptOf describes a run that has ended.
-func (s Services) receiptOf(ctx context.Context, r run.Report) (*receiptRecord, error) {
-	seal, err := s.Runs.Seal(ctx, r)
+func (s Services) receiptOf(ctx context.Context, report run.Report) (*receiptRecord, error) {
+	seal, err := s.Runs.Seal(ctx, report)
 	if err != nil {
 		return nil, err
 	}
 	receipt := &receiptRecord{
-		Schema: "agent-graph-mcp-receipt-v2", RunID: r.ID, Trace: traceOf(r.ID), GraphID: r.Graph, GraphVersion: r.Version, ParentRunID: orNull(r.Parent),
-		Status: string(r.Status), Success: r.Status == api.RunCompleted, ErrorCode: orNull(r.ErrorCode), DryRun: r.DryRun, Redacted: r.Redacted, Seal: seal.String(),
-		InputDigest: jsonval.Digest(r.Request.Input), OutputDigest: jsonval.Digest(r.State),
-		TerminalOutput: terminalOutput{r.Plan.ResultKey, provenance(r.Plan), jsonval.Digest(r.Result)},
-		StepCount:      len(r.Changes) + r.ChangesCut, Core: core{"run_log", "mimir", r.Steps, len(r.Invocations)},
-		Provider: r.Request.Endpoint, Budgets: budgetsOrNull(r.Request.Budgets), BudgetCounters: r.Spent, BudgetExhausted: orNull(r.Budget),
+		Schema:       "agent-graph-mcp-receipt-v2",
+		RunID:        report.ID,
+		Trace:        traceOf(report.ID),
+		GraphID:      report.Graph,
+		GraphVersion: report.Version,
+		ParentRunID:  orNull(report.Parent),
+		Status:       string(report.Status),
+		Success:      report.Status == api.RunCompleted,
+		ErrorCode:    orNull(report.ErrorCode),
+		DryRun:       report.DryRun,
+		Redacted:     report.Redacted,
+		Seal:         seal.String(),
+		InputDigest:  jsonval.Digest(report.Request.Input),
+		OutputDigest: jsonval.Digest(report.State),
+		TerminalOutput: terminalOutput{
+			StateKey:    report.Plan.ResultKey,
+			Provenance:  provenance(report.Plan),
+			ValueDigest: jsonval.Digest(report.Result),
+		},
+		StepCount:       len(report.Changes) + report.ChangesCut,
+		Core:            core{API: "run_log", Engine: "mimir", Steps: report.Steps, Invocations: len(report.Invocations)},
+		Provider:        report.Request.Endpoint,
+		Budgets:         budgetsOrNull(report.Request.Budgets),
+		BudgetCounters:  report.Spent,
+		BudgetExhausted: orNull(report.Budget),
 	}
-	if r.Status == api.RunCancelled {
+	if report.Status == api.RunCancelled {
 		receipt.ErrorCode = "CANCELLATION_REQUESTED"
 	}
-	receipt.Checkpoint, receipt.ReplayCapability = s.resumption(r)
+
+	receipt.Checkpoint, receipt.ReplayCapability = s.resumption(report)
 	receipt.ResumeSupported = receipt.ReplayCapability != integrityOnly
-	receipt.PersistenceStatus, _ = s.persistence(r)
-	receipt.addModels(r)
-	s.addEvidence(ctx, receipt, r)
-	return receipt, s.addApprovals(ctx, receipt, r)
+	receipt.PersistenceStatus, _ = s.persistence(report)
+	receipt.addModels(report)
+	s.addEvidence(ctx, receipt, report)
+	return receipt, s.addApprovals(ctx, receipt, report)
 }
 
+// provenance says how the key of a run's result was chosen.
 func provenance(plan *graph.Plan) string {
 	switch {
 	case plan.OutputKey != nil:
@@ -142,60 +168,89 @@ func provenance(plan *graph.Plan) string {
 	return "legacy_input_fallback"
 }
 
-func (receipt *receiptRecord) addModels(r run.Report) {
-	const unnamed = "server_default"
-	receipt.Models, receipt.ModelLabels, receipt.Invocations = []modelUse{}, []string{}, []invocation{}
-	aliases := map[string]string{}
-	for v := range r.Plan.Everywhere() {
-		if llm, ok := v.Config.(*graph.LLM); ok {
-			aliases[v.ID] = cmp.Or(llm.Model, unnamed)
-			receipt.Models = append(receipt.Models, modelUse{v.ID, aliases[v.ID], jsonval.Digest(llm.Prompt)})
-			receipt.ModelLabels = append(receipt.ModelLabels, aliases[v.ID])
+// addModels lists the graph's llm nodes, and the model calls that the run made.
+func (receipt *receiptRecord) addModels(report run.Report) {
+	const serverDefault = "server_default"
+	receipt.Models = []modelUse{}
+	receipt.ModelLabels = []string{}
+	aliasOfNode := map[string]string{}
+	for node := range report.Plan.Everywhere() {
+		llm, isLLM := node.Config.(*graph.LLM)
+		if !isLLM {
+			continue
 		}
+		alias := cmp.Or(llm.Model, serverDefault)
+		aliasOfNode[node.ID] = alias
+		receipt.Models = append(receipt.Models, modelUse{
+			NodeID:       node.ID,
+			ModelAlias:   alias,
+			PromptDigest: jsonval.Digest(llm.Prompt),
+		})
+		receipt.ModelLabels = append(receipt.ModelLabels, alias)
 	}
-	receipt.DefaultModel = orNull(r.Request.Model)
-	for i, call := range r.Invocations {
-		shown := invocation{Attempt: i + 1, NodeID: call.Path, Model: call.Model, Outcome: "failed"}
+
+	receipt.DefaultModel = orNull(report.Request.Model)
+	receipt.Invocations = []invocation{}
+	for i, call := range report.Invocations {
+		entry := invocation{Attempt: i + 1, NodeID: call.Path, Model: call.Model, Outcome: "failed"}
 		if call.Succeeded {
-			shown.Outcome = "succeeded"
+			entry.Outcome = "succeeded"
 		}
 		if total := call.PromptTokens + call.CompletionTokens; total > 0 {
-			shown.Usage = &tokenUsage{call.PromptTokens, call.CompletionTokens, total}
+			entry.Usage = &tokenUsage{
+				PromptTokens:     call.PromptTokens,
+				CompletionTokens: call.CompletionTokens,
+				TotalTokens:      total,
+			}
 		}
-		if receipt.Invocations = append(receipt.Invocations, shown); aliases[call.Node] == unnamed {
-			receipt.DefaultModel = cmp.Or(receipt.DefaultModel, orNull(call.Model))
+		receipt.Invocations = append(receipt.Invocations, entry)
+
+		// If the request named no model, the default is the model that was called for a node that names none.
+		if receipt.DefaultModel == "" && aliasOfNode[call.Node] == serverDefault {
+			receipt.DefaultModel = orNull(call.Model)
 		}
 	}
 }
 
-func (s Services) addEvidence(ctx context.Context, receipt *receiptRecord, r run.Report) {
-	receipt.Dependencies, receipt.EvidenceAuthority = []citation{}, "structural_unverified"
-	for _, id := range r.Witnesses {
+// addEvidence lists the witnesses that the run cited and that still verify.
+func (s Services) addEvidence(ctx context.Context, receipt *receiptRecord, report run.Report) {
+	receipt.Dependencies = []citation{}
+	receipt.EvidenceAuthority = "structural_unverified"
+	for _, id := range report.Witnesses {
 		if source, err := s.Notary.Witness(ctx, id); err == nil {
 			receipt.Dependencies = append(receipt.Dependencies, cite(id, source))
 		}
 	}
-	if receipt.Success && len(r.Witnesses) > 0 && len(receipt.Dependencies) == len(r.Witnesses) {
-		receipt.DependenciesComplete, receipt.EvidenceAuthority = true, "local_capture_receipt_only; source_authority_not_verified"
+	if receipt.Success && len(report.Witnesses) > 0 && len(receipt.Dependencies) == len(report.Witnesses) {
+		receipt.DependenciesComplete = true
+		receipt.EvidenceAuthority = localCaptureOnly
 	}
 }
 
-func (s Services) addApprovals(ctx context.Context, receipt *receiptRecord, r run.Report) error {
+func (s Services) addApprovals(ctx context.Context, receipt *receiptRecord, report run.Report) error {
 	receipt.Approvals = []approvalReceipt{}
-	for a, err := range s.Runs.Approvals(ctx, r) {
+	for a, err := range s.Runs.Approvals(ctx, report) {
 		if err != nil {
 			return err
 		}
-		shown := approvalReceipt{
-			ApprovalID: a.ID, RunID: a.RunID, Step: a.Step, Status: string(a.Status), Decision: decisions[a.Status],
-			DecidedBy: orNull(a.DecidedBy), DecidedAt: timestamp(a.DecidedAt), ProposedDigest: jsonval.DigestOf(a.Value),
+		entry := approvalReceipt{
+			ApprovalID:     a.ID,
+			RunID:          a.RunID,
+			Step:           a.Step,
+			Status:         string(a.Status),
+			Decision:       decisions[a.Status],
+			DecidedBy:      orNull(a.DecidedBy),
+			DecidedAt:      timestamp(a.DecidedAt),
+			ProposedDigest: jsonval.DigestOf(a.Value),
 		}
 		if a.Status == store.ApprovalApproved {
-			if shown.ApprovedDigest = orNull(shown.ProposedDigest); a.Edited != nil {
-				shown.ApprovedDigest = orNull(jsonval.DigestOf(a.Edited))
+			entry.ApprovedDigest = orNull(entry.ProposedDigest)
+			if a.Edited != nil {
+				entry.ApprovedDigest = orNull(jsonval.DigestOf(a.Edited))
 			}
 		}
-		receipt.Approval, receipt.Approvals = &shown, append(receipt.Approvals, shown)
+		receipt.Approval = &entry
+		receipt.Approvals = append(receipt.Approvals, entry)
 	}
 	return nil
 }
@@ -240,37 +295,77 @@ type signedReceipt struct {
 	Verification     api.Verdict     `json:"verification"`
 }
 
-// verifiedReceipt returns none of a run's content unless all of it verifies.
-func (s Services) verifiedReceipt(ctx context.Context, id string) (signed signedReceipt, of api.Run, err error) {
-	verdict, err := s.Runs.Verify(ctx, id)
-	switch {
-	case err != nil:
-		return signed, of, err
-	case verdict.Standing == api.Altered:
-		return signed, of, op.Errorf(api.CodeReceiptAltered, "%s does not verify: %s", verdict.RunID, verdict.Findings[0])
-	case verdict.Standing == api.Unverifiable:
-		return signed, of, op.Errorf(api.CodeKeyRequired, "%s cannot be verified: %s", verdict.RunID, verdict.Findings[0])
-	}
-	r, err := s.Runs.Report(ctx, id)
-	signed = signedReceipt{StorageClass: s.storageClass(activeClass), ReplayCapability: integrityOnly, Verification: verdict}
-	if err != nil || verdict.Standing != api.Verified || !r.Status.Ended() {
-		return signed, r.Run, err
-	}
-	receipt, err := s.receiptOf(ctx, r)
+// verifiedReceipt verifies a run, and returns its receipt and the run itself.
+// The reply holds the run's content only if the run has ended and all of it verifies.
+func (s Services) verifiedReceipt(ctx context.Context, runID string) (signedReceipt, api.Run, error) {
+	verdict, err := s.Runs.Verify(ctx, runID)
 	if err != nil {
-		return signed, r.Run, err
+		return signedReceipt{}, api.Run{}, err
 	}
+	switch verdict.Standing {
+	case api.Altered:
+		return signedReceipt{}, api.Run{}, op.Errorf(api.CodeReceiptAltered, "%s does not verify: %s",
+			verdict.RunID, verdict.Findings[0])
+	case api.Unverifiable:
+		return signedReceipt{}, api.Run{}, op.Errorf(api.CodeKeyRequired, "%s cannot be verified: %s",
+			verdict.RunID, verdict.Findings[0])
+	}
+
+	report, err := s.Runs.Report(ctx, runID)
+	verdictOnly := signedReceipt{
+		StorageClass:     s.storageClass(activeStorageClass),
+		ReplayCapability: integrityOnly,
+		Verification:     verdict,
+	}
+	if err != nil || verdict.Standing != api.Verified || !report.Status.Ended() {
+		return verdictOnly, report.Run, err
+	}
+
+	receipt, err := s.receiptOf(ctx, report)
+	if err != nil {
+		return verdictOnly, report.Run, err
+	}
+
+	bundle := bundleOf(report, receipt)
+	return signedReceipt{
+		Receipt:          receipt,
+		ReceiptDigest:    orNull(s.digest(receipt)),
+		StorageClass:     s.storageClass("sqlite_terminal_receipt"),
+		ReplayCapability: receipt.ReplayCapability,
+		Bundle:           bundle,
+		BundleDigest:     s.digest(bundle),
+		Summary:          summaryOf(report, receipt),
+		Verification:     verdict,
+	}, report.Run, nil
+}
+
+// bundleOf packs a receipt together with the run's input and output, in which likely secrets are masked.
+func bundleOf(report run.Report, receipt *receiptRecord) *bundleRecord {
 	payload := bundlePayload{
-		Schema: "agent-graph-mcp-bundle-v1", RunID: r.ID, GraphVersion: r.Version, Input: mask("", canonical(r.Request.Input)),
-		Output: mask("", canonical(r.State)), Receipt: receipt, ReplayCapability: receipt.ReplayCapability, DependenciesComplete: receipt.DependenciesComplete,
+		Schema:               "agent-graph-mcp-bundle-v1",
+		RunID:                report.ID,
+		GraphVersion:         report.Version,
+		Input:                mask("", canonical(report.Request.Input)),
+		Output:               mask("", canonical(report.State)),
+		Receipt:              receipt,
+		ReplayCapability:     receipt.ReplayCapability,
+		DependenciesComplete: receipt.DependenciesComplete,
 	}
-	signed.Bundle = &bundleRecord{payload, jsonval.Digest(canonical(payload))}
-	signed.Receipt, signed.ReceiptDigest, signed.BundleDigest = receipt, orNull(s.digest(receipt)), s.digest(signed.Bundle)
-	signed.StorageClass, signed.ReplayCapability = s.storageClass("sqlite_terminal_receipt"), receipt.ReplayCapability
-	signed.Summary = &receiptSummary{
-		r.ID, receipt.Schema, receipt.Status, receipt.Success, r.Spent, receipt.PersistenceStatus, receipt.Provider, r.PromptTokens, r.CompletionTokens,
+	return &bundleRecord{Payload: payload, Integrity: jsonval.Digest(canonical(payload))}
+}
+
+func summaryOf(report run.Report, receipt *receiptRecord) *receiptSummary {
+	return &receiptSummary{
+		RunID:             report.ID,
+		Schema:            receipt.Schema,
+		Status:            receipt.Status,
+		Success:           receipt.Success,
+		Spent:             report.Spent,
+		PersistenceStatus: receipt.PersistenceStatus,
+		Provider:          receipt.Provider,
+		PromptTokens:      report.PromptTokens,
+		CompletionTokens:  report.CompletionTokens,
 	}
-	return signed, r.Run, nil
 }
 
 func (s Services) getReceipt(ctx context.Context, in runReference) (envelope, error) {

@@ -8,21 +8,23 @@ import (
 	"strings"
 )
 
-// minRepeatBytes is the size from which a value is worth a reference in place of a second copy.
+// minRepeatBytes is the size from which a second copy of a value is replaced with a reference to the first.
 const minRepeatBytes = 256
 
-// WithoutRepeats implements op.Repeating. A run's result is also in its state, and its state in its steps.
+// WithoutRepeats implements op.Repeating. A run's result appears again in its state, and its state in its
+// steps, so large repeats are replaced with references.
 func (e envelope) WithoutRepeats() any {
 	if record, isState := e.Data.(stateRecord); isState {
-		record.State = firstPlaces{}.replace(record.State, "/data/state")
+		record.State = firstOccurrences{}.replace(record.State, "/data/state")
 		e.Data = record
 	}
 	record, isRun := e.Data.(runRecord)
 	if !isRun {
 		return e
 	}
-	seen := firstPlaces{}
-	seen.replace(record.FinalState, "/data/final_state") // only to note its parts, since the result stays as it is
+
+	seen := firstOccurrences{}
+	seen.replace(record.FinalState, "/data/final_state") // only records its parts; the result is left whole
 	if record.State != nil {
 		record.State = seen.replaceMembers(record.State, "/data/state")
 	}
@@ -34,9 +36,10 @@ func (e envelope) WithoutRepeats() any {
 	return e
 }
 
-// firstPlaces has the JSON pointer at which each large value was first met. A string is known by its text. An array
-// or an object is known by its address, since a run shares its values and never changes them.
-type firstPlaces map[any]string
+// firstOccurrences maps each large value to the JSON pointer of its first occurrence.
+// A string is identified by its text. An array or an object is identified by its address, since a run shares
+// its values and never changes them.
+type firstOccurrences map[any]string
 
 type address struct {
 	pointer uintptr
@@ -45,7 +48,8 @@ type address struct {
 
 func isSmall(value any) bool { return roomAfter(value, minRepeatBytes) > 0 }
 
-// roomAfter takes about the size of a value from some room, and stops once none is left. It reads no text.
+// roomAfter subtracts the approximate size of a value from room, and stops early once no room is left.
+// It uses only the lengths of strings, so it is cheap for large values.
 func roomAfter(value any, room int) int {
 	switch value := value.(type) {
 	case string:
@@ -67,18 +71,19 @@ func roomAfter(value any, room int) int {
 	return room - 1
 }
 
-// replace returns a value with a reference in place of each large part that was met before.
-func (seen firstPlaces) replace(value any, path string) any {
+// replace returns a value in which each large part that was seen before is replaced with a reference.
+func (seen firstOccurrences) replace(value any, path string) any {
 	if isSmall(value) {
 		return value
 	}
 	identity := value
 	if reflected := reflect.ValueOf(value); reflected.Kind() == reflect.Slice || reflected.Kind() == reflect.Map {
-		identity = address{reflected.Pointer(), reflected.Len()}
+		identity = address{pointer: reflected.Pointer(), length: reflected.Len()}
 	}
-	if first, wasMet := seen[identity]; wasMet {
+	if first, isRepeat := seen[identity]; isRepeat {
 		return "[same as " + first + "]"
 	}
+
 	seen[identity] = path
 	switch value := value.(type) {
 	case map[string]any:
@@ -97,22 +102,24 @@ func (seen firstPlaces) replace(value any, path string) any {
 
 var nameEscapes = strings.NewReplacer("~", "~0", "/", "~1")
 
-// replaceMembers takes Mimir's own keys last, so that a value stays under the name that the graph gave it.
-func (seen firstPlaces) replaceMembers(object map[string]any, path string) map[string]any {
-	var named, own []string
+// replaceMembers is replace for an object. It visits Mimir's reserved keys last, so that a repeated value
+// stays under the name that the graph gave it.
+func (seen firstOccurrences) replaceMembers(object map[string]any, path string) map[string]any {
+	var graphKeys, reservedKeys []string
 	for name, member := range object {
 		switch {
 		case isSmall(member):
 		case strings.HasPrefix(name, "__"):
-			own = append(own, name)
+			reservedKeys = append(reservedKeys, name)
 		default:
-			named = append(named, name)
+			graphKeys = append(graphKeys, name)
 		}
 	}
-	slices.Sort(named)
-	slices.Sort(own)
+
+	slices.Sort(graphKeys)
+	slices.Sort(reservedKeys)
 	members := maps.Clone(object)
-	for _, name := range slices.Concat(named, own) {
+	for _, name := range slices.Concat(graphKeys, reservedKeys) {
 		members[name] = seen.replace(object[name], path+"/"+nameEscapes.Replace(name))
 	}
 	return members

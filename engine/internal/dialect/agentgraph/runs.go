@@ -17,11 +17,11 @@ import (
 )
 
 const (
-	longestWait = 24 * time.Hour
-	// shownInvocations bounds the model calls that a run lists; its receipt has them all.
-	shownInvocations = 50
-	activeClass      = "sqlite_run_log"
-	cancellation     = "immediate; model calls in flight are dropped"
+	maxWait = 24 * time.Hour
+	// maxListedInvocations bounds the model calls that a run lists; its receipt has them all.
+	maxListedInvocations = 50
+	activeStorageClass   = "sqlite_run_log"
+	cancellation         = "immediate; model calls in flight are dropped"
 )
 
 // runRecord is a run as agents see it.
@@ -47,11 +47,11 @@ type runRecord struct {
 	Next      string   `json:"next,omitempty"`
 	Approvals []string `json:"pending_approvals,omitempty"`
 
-	State      map[string]any  `json:"state"`
-	Steps      []stepRecord    `json:"steps"`
-	StepsCut   int             `json:"steps_omitted,omitempty"`
-	Receipt    *receiptRecord  `json:"receipt"`
-	Checkpoint *checkpointMark `json:"checkpoint"`
+	State        map[string]any   `json:"state"`
+	Steps        []stepRecord     `json:"steps"`
+	StepsOmitted int              `json:"steps_omitted,omitempty"`
+	Receipt      *receiptRecord   `json:"receipt"`
+	Checkpoint   *checkpointLabel `json:"checkpoint"`
 
 	Budgets         *api.Budgets `json:"budgets"`
 	BudgetCounters  api.Spent    `json:"budget_counters"`
@@ -71,6 +71,7 @@ type stepRecord struct {
 	Output any    `json:"output"`
 }
 
+// statusOf returns a run's status in the words of agent-graph-mcp.
 func statusOf(r api.Run) string {
 	switch {
 	case r.Status == api.RunQueued:
@@ -97,79 +98,113 @@ func budgetsOrNull(budgets api.Budgets) *api.Budgets {
 	return &budgets
 }
 
-// bareErrors are the codes that stand alone in error, since programs written for the peer compare it.
-var bareErrors = []string{api.CodeBudgetExhausted, api.CodeWitnessNotFound, api.CodeWitnessAltered, api.CodeSpanOutOfRange, api.CodeEvidenceMissing}
-
-// withReceipt is describeRun, with the receipt once the run has ended.
-func (s Services) withReceipt(ctx context.Context, r run.Report) (record runRecord, err error) {
-	if record = s.describeRun(r); !r.Status.Ended() {
-		return record, nil
-	}
-	if record.Receipt, err = s.receiptOf(ctx, r); err == nil && len(record.Receipt.Invocations) > shownInvocations {
-		record.Receipt.Invocations, record.Receipt.InvocationsCut = record.Receipt.Invocations[:shownInvocations], len(r.Invocations)-shownInvocations
-	}
-	return record, err
+// codeOnlyErrors are the codes that fill the error field in place of a message, because programs written for
+// agent-graph-mcp compare that field with them.
+var codeOnlyErrors = []string{
+	api.CodeBudgetExhausted,
+	api.CodeWitnessNotFound,
+	api.CodeWitnessAltered,
+	api.CodeSpanOutOfRange,
+	api.CodeEvidenceMissing,
 }
 
-func (s Services) describeRun(r run.Report) runRecord {
+// withReceipt is describeRun, with the receipt added once the run has ended.
+func (s Services) withReceipt(ctx context.Context, report run.Report) (runRecord, error) {
+	record := s.describeRun(report)
+	if !report.Status.Ended() {
+		return record, nil
+	}
+	receipt, err := s.receiptOf(ctx, report)
+	if err != nil {
+		return record, err
+	}
+	if len(receipt.Invocations) > maxListedInvocations {
+		receipt.Invocations = receipt.Invocations[:maxListedInvocations]
+		receipt.InvocationsOmitted = len(report.Invocations) - maxListedInvocations
+	}
+	record.Receipt = receipt
+	return record, nil
+}
+
+func (s Services) describeRun(report run.Report) runRecord {
 	record := runRecord{
-		RunID: r.ID, Trace: traceOf(r.ID), GraphID: r.Graph, GraphVersion: r.Version, ThreadID: orNull(r.Request.Thread),
-		Status: statusOf(r.Run), ParentRunID: r.Parent, DryRun: r.DryRun, Next: advice(r), Approvals: r.Approvals,
-		Failures:   r.Failures,
-		FinalState: r.Result, State: r.State, Steps: []stepRecord{}, StepsCut: r.ChangesCut,
-		BudgetCounters: r.Spent, BudgetExhausted: orNull(r.Budget), StartedAt: r.CreatedAt, FinishedAt: timestamp(r.EndedAt),
-		Usage: api.Usage{PromptTokens: r.PromptTokens, CompletionTokens: r.CompletionTokens}, Budgets: budgetsOrNull(r.Request.Budgets),
+		RunID:           report.ID,
+		Trace:           traceOf(report.ID),
+		GraphID:         report.Graph,
+		GraphVersion:    report.Version,
+		ThreadID:        orNull(report.Request.Thread),
+		Status:          statusOf(report.Run),
+		ParentRunID:     report.Parent,
+		DryRun:          report.DryRun,
+		Next:            nextAction(report),
+		Approvals:       report.Approvals,
+		Failures:        report.Failures,
+		FinalState:      report.Result,
+		State:           report.State,
+		Steps:           []stepRecord{},
+		StepsOmitted:    report.ChangesCut,
+		BudgetCounters:  report.Spent,
+		BudgetExhausted: orNull(report.Budget),
+		StartedAt:       report.CreatedAt,
+		FinishedAt:      timestamp(report.EndedAt),
+		Usage:           api.Usage{PromptTokens: report.PromptTokens, CompletionTokens: report.CompletionTokens},
+		Budgets:         budgetsOrNull(report.Request.Budgets),
 	}
-	record.Checkpoint, record.ReplayCapability = s.resumption(r)
-	record.PersistenceStatus, record.StorageClass = s.persistence(r)
-	if r.StorageError != nil {
-		record.PersistenceError = orNull(r.StorageError.Error())
+	record.Checkpoint, record.ReplayCapability = s.resumption(report)
+	record.PersistenceStatus, record.StorageClass = s.persistence(report)
+	if report.StorageError != nil {
+		record.PersistenceError = orNull(report.StorageError.Error())
 	}
-	if r.Status.Ended() {
-		record.Success = new(r.Status == api.RunCompleted)
+	if report.Status.Ended() {
+		record.Success = new(report.Status == api.RunCompleted)
 	}
-	if r.Error != nil {
-		record.Error, record.ErrorCode = orNull(r.Error.Message), orNull(r.Error.Code)
+	if report.Error != nil {
+		record.Error = orNull(report.Error.Message)
+		record.ErrorCode = orNull(report.Error.Code)
 	}
-	if slices.Contains(bareErrors, r.ErrorCode) && r.Error != nil {
-		record.ErrorDetail = r.Error.Message
+	if slices.Contains(codeOnlyErrors, report.ErrorCode) && report.Error != nil {
+		record.ErrorDetail = report.Error.Message
 		record.Error = record.ErrorCode
 	}
-	for _, change := range r.Changes {
+
+	for _, change := range report.Changes {
 		record.Steps = append(record.Steps, stepRecord{NodeID: change.Node, Output: stepOutput(change.Updates)})
 	}
 	return record
 }
 
-func (s Services) persistence(r run.Report) (status, class string) {
+func (s Services) persistence(report run.Report) (status, class string) {
 	switch {
 	case s.Temporary:
 		return "volatile_no_store", "volatile"
-	case r.StorageError != nil:
-		return "pending", activeClass
-	case r.Status.Ended():
+	case report.StorageError != nil:
+		return "pending", activeStorageClass
+	case report.Status.Ended():
 		return "durable_terminal", "sqlite_terminal_projection"
 	}
-	return "durable_active", activeClass
+	return "durable_active", activeStorageClass
 }
 
-func advice(r run.Report) string {
+// nextAction tells a model what to do next about a run. It is empty if there is nothing to do.
+func nextAction(report run.Report) string {
 	switch {
-	case r.Status == api.RunCompleted && r.Failures > 0:
+	case report.Status == api.RunCompleted && report.Failures > 0:
 		return fmt.Sprintf("It %s, so the result lacks those items or branches. "+
-			"The user can redo just them with `mimir-tui runs retry %s`.", api.StatusText(r.Run), r.ID)
-	case r.Status.Ended():
+			"The user can redo just them with `mimir-tui runs retry %s`.", api.StatusText(report.Run), report.ID)
+	case report.Status.Ended():
 		return ""
-	case len(r.Approvals) > 0:
-		return `Tell the user that an approval waits for them in the Mimir console (mimir-tui), then call graph_run_wait with until: "finished".`
-	case r.Hold == api.HoldCheckpoint:
+	case len(report.Approvals) > 0:
+		return `Tell the user that an approval waits for them in the Mimir console (mimir-tui), ` +
+			`then call graph_run_wait with until: "finished".`
+	case report.Hold == api.HoldCheckpoint:
 		return "The run is held at a checkpoint; call graph_run_resume."
-	case r.Hold != "":
+	case report.Hold != "":
 		return "The run is on hold until the user resumes it in the Mimir console (mimir-tui)."
 	}
 	return "The run is still going; call graph_run_wait."
 }
 
+// stepOutput returns the value that a step passed on, or else the route that it chose, or else all of its updates.
 func stepOutput(updates map[string]any) any {
 	for _, key := range []string{graph.InputKey, graph.RouteKey} {
 		if value, changed := updates[key]; changed {
@@ -192,54 +227,68 @@ func (s Services) getRun(ctx context.Context, in runReference) (envelope, error)
 	return reply(record).ofRun(report.Run), err
 }
 
-// patience says how long to wait, and for what.
-type patience struct {
-	TimeoutMS *int64 `json:"timeout_ms,omitempty" jsonschema:"How long to wait; 50000 by default. The run is never cancelled by it."`
+// waitOptions holds the arguments that say how long to wait for a run, and for what.
+type waitOptions struct {
+	TimeoutMS *int64 `json:"timeout_ms,omitempty" jsonschema:"How long to wait; 50000 by default. The run is never cancelled by it."` //nolint:lll // a struct tag cannot be wrapped
 	Until     string `json:"until,omitempty" jsonschema:"Pass finished to keep waiting while the run is paused."`
 }
 
-func (p patience) check() error {
+func (p waitOptions) check() error {
 	if p.Until != "" && p.Until != "finished" && p.Until != "paused" {
 		return op.Errorf(op.CodeInvalidParams, `until must be "finished" or "paused", not %q`, p.Until)
 	}
 	return nil
 }
 
+// resolve returns how long to wait, and whether a pause of the run ends the wait.
+func (p waitOptions) resolve(from op.Origin) (timeout time.Duration, untilPause bool) {
+	timeout = dialect.UsualWait
+	untilPause = p.Until != "finished"
+	if from.Nesting > 0 { // the caller is a call node, which has no time limit and cannot call again
+		timeout = maxWait
+		untilPause = p.Until == "paused"
+	}
+	if p.TimeoutMS != nil {
+		timeout = time.Duration(max(0, min(*p.TimeoutMS, maxWait.Milliseconds()))) * time.Millisecond
+	}
+	return timeout, untilPause
+}
+
 type waitArguments struct {
 	RunID string `json:"run_id"`
-	patience
+	waitOptions
 }
 
 func (s Services) waitForRun(ctx context.Context, from op.Origin, in waitArguments) (envelope, error) {
 	if err := in.check(); err != nil {
 		return envelope{}, err
 	}
-	wait, untilPause := dialect.UsualWait, in.Until != "finished"
-	if from.Nesting > 0 { // a call node does not give up, and cannot call again
-		wait, untilPause = longestWait, in.Until == "paused"
-	}
-	if in.TimeoutMS != nil {
-		wait = time.Duration(max(0, min(*in.TimeoutMS, longestWait.Milliseconds()))) * time.Millisecond
-	}
-	patient, cancel := context.WithTimeout(ctx, wait)
+	timeout, untilPause := in.resolve(from)
+	waitCtx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	stop := s.reportProgress(patient, from, in.RunID)
-	report, err := s.Runs.Wait(patient, in.RunID, untilPause, from.Waiting)
-	if stop(); err != nil {
+
+	stopReporting := s.reportProgress(waitCtx, from, in.RunID)
+	report, err := s.Runs.Wait(waitCtx, in.RunID, untilPause, from.Waiting)
+	stopReporting()
+	if err != nil {
 		return envelope{}, err
 	}
 	if from.Failed != nil && report.Status.Ended() {
 		from.Failed(report.ID, failuresOf(report.Run))
 	}
+
 	record, err := s.withReceipt(context.WithoutCancel(ctx), report)
-	if reached := report.Status.Ended() || untilPause && report.Status == api.RunPaused; !reached {
+	waitIsOver := report.Status.Ended() || (untilPause && report.Status == api.RunPaused)
+	if !waitIsOver {
+		record.TimedOut = true
 		// A model that polls should not pay for the whole state each time.
-		record.TimedOut, record.State, record.Steps = true, nil, []stepRecord{}
+		record.State = nil
+		record.Steps = []stepRecord{}
 	}
 	return reply(record).ofRun(report.Run), err
 }
 
-// failuresOf counts a run that did not complete as one failure.
+// failuresOf returns how many items and branches of a run failed. A run that did not complete counts as one failure.
 func failuresOf(ended api.Run) int {
 	if ended.Status != api.RunCompleted {
 		return 1
@@ -267,16 +316,22 @@ func (s Services) getState(ctx context.Context, in stateArguments) (envelope, er
 		return envelope{}, op.Errorf(op.CodeInvalidParams, "json_pointer must start with a slash, as in /%s", in.JSONPointer)
 	}
 	report, err := s.Runs.Report(ctx, in.RunID)
-	if err == nil && in.CheckpointID != "" {
-		var c run.Checkpoint
-		c, err = s.Runs.Checkpoint(ctx, run.CheckpointRef{ID: in.CheckpointID, RunID: in.RunID})
-		report.State = c.State
+	if err != nil {
+		return envelope{}, err
 	}
+	if in.CheckpointID != "" {
+		checkpoint, err := s.Runs.Checkpoint(ctx, run.CheckpointRef{ID: in.CheckpointID, RunID: in.RunID})
+		if err != nil {
+			return envelope{}, err
+		}
+		report.State = checkpoint.State
+	}
+
 	record := stateRecord{State: report.State, RunID: report.ID, Status: statusOf(report.Run)}
 	for _, name := range names[1:] {
 		record.State, _ = jsonval.Member(record.State, pointerEscapes.Replace(name))
 	}
-	return reply(record).ofRun(report.Run), err
+	return reply(record).ofRun(report.Run), nil
 }
 
 type cancelArguments struct {
@@ -295,7 +350,10 @@ type cancelRecord struct {
 func (s Services) cancelRun(ctx context.Context, in cancelArguments) (envelope, error) {
 	cancelled, err := s.Runs.Cancel(ctx, in.RunID)
 	return reply(cancelRecord{
-		RunID: cancelled.ID, Status: "cancellation_requested", Effect: "best_effort_drop_provider_future", InFlight: true,
+		RunID:       cancelled.ID,
+		Status:      "cancellation_requested",
+		Effect:      "best_effort_drop_provider_future",
+		InFlight:    true,
 		EffectiveAt: "provider_completion_or_cancellation_observation",
 	}).ofRun(cancelled), err
 }

@@ -15,22 +15,22 @@ import (
 	"mimir/engine/op"
 )
 
-// launch is the arguments that the two starting tools share.
+// launch holds the arguments that graph_execute and graph_run_start share.
 type launch struct {
 	GraphID        string          `json:"graph_id" jsonschema:"A stored graph, or a template's id."`
-	Input          json.RawMessage `json:"input,omitempty" jsonschema:"Any JSON value. The members of an object become state keys."`
+	Input          json.RawMessage `json:"input,omitempty" jsonschema:"Any JSON value. The members of an object become state keys."` //nolint:lll // a struct tag cannot be wrapped
 	GraphVersion   string          `json:"graph_version,omitempty" jsonschema:"The current one by default."`
 	ThreadID       string          `json:"thread_id,omitempty" jsonschema:"A label that is echoed back."`
-	IdempotencyKey string          `json:"idempotency_key,omitempty" jsonschema:"The same key returns the same run and starts no other."`
-	Budgets        op.Object       `json:"budgets,omitzero" jsonschema:"Any of max_nodes, max_llm_calls, max_wall_clock_ms, max_tokens and max_cost."`
-	ApproveBefore  string          `json:"approve_before,omitempty" jsonschema:"A node before which the run waits for the operator."`
-	DryRun         bool            `json:"dry_run,omitempty" jsonschema:"Rehearse with placeholder replies, calling no model."`
+	IdempotencyKey string          `json:"idempotency_key,omitempty" jsonschema:"The same key returns the same run and starts no other."`              //nolint:lll // a struct tag cannot be wrapped
+	Budgets        op.Object       `json:"budgets,omitzero" jsonschema:"Any of max_nodes, max_llm_calls, max_wall_clock_ms, max_tokens and max_cost."` //nolint:lll // a struct tag cannot be wrapped
+	ApproveBefore  string          `json:"approve_before,omitempty" jsonschema:"A node before which the run waits for the operator."`                  //nolint:lll // a struct tag cannot be wrapped
+	DryRun         bool            `json:"dry_run,omitempty" jsonschema:"Rehearse with placeholder replies, calling no model."`                        //nolint:lll // a struct tag cannot be wrapped
 }
 
 type executeArguments struct {
 	launch
 	Mode string `json:"mode,omitempty" jsonschema:"sync (the default), or async to return at once."`
-	patience
+	waitOptions
 }
 
 type startArguments struct {
@@ -44,19 +44,19 @@ type startedRun struct {
 	ThreadID     orNull `json:"thread_id"`
 	StorageClass string `json:"storage_class"`
 	Cancellation string `json:"cancellation"`
-	*heldRun
+	*checkpointedRun
 }
 
-// heldRun is what a start with a checkpoint adds.
-type heldRun struct {
-	checkpointMark
+// checkpointedRun holds the fields that the reply gains if the run was started with a checkpoint.
+type checkpointedRun struct {
+	checkpointLabel
 	Checkpoint       checkpointRecord `json:"checkpoint"`
 	ResumeCapability string           `json:"resume_capability"`
 }
 
 func (l launch) input() json.RawMessage { return l.Input }
 
-// warnOfInput makes a tool that starts a run say what was taken out of the input.
+// warnOfInput wraps a tool that starts a run, so that its reply warns of any text that was removed from the input.
 func warnOfInput[In interface{ input() json.RawMessage }](
 	s Services, start func(context.Context, op.Origin, In) (envelope, error),
 ) func(context.Context, op.Origin, In) (envelope, error) {
@@ -71,19 +71,20 @@ func warnOfInput[In interface{ input() json.RawMessage }](
 	}
 }
 
+// execute starts a run and, unless the mode is async, waits for it.
 func (s Services) execute(ctx context.Context, from op.Origin, in executeArguments) (envelope, error) {
 	if err := in.check(); err != nil {
 		return envelope{}, err
 	}
 	async := in.Mode == "async"
 	started, err := s.launch(ctx, from, in.launch, false, "execute", async)
-	switch {
-	case err != nil:
+	if err != nil {
 		return envelope{}, err
-	case async:
+	}
+	if async {
 		return reply(s.acknowledge(started, "accepted", in.ThreadID)).ofRun(started), nil
 	}
-	return s.waitForRun(ctx, from, waitArguments{RunID: started.ID, patience: in.patience})
+	return s.waitForRun(ctx, from, waitArguments{RunID: started.ID, waitOptions: in.waitOptions})
 }
 
 func (s Services) startRun(ctx context.Context, from op.Origin, in startArguments) (envelope, error) {
@@ -93,31 +94,46 @@ func (s Services) startRun(ctx context.Context, from op.Origin, in startArgument
 	}
 	acknowledged := s.acknowledge(started, "running", in.ThreadID)
 	if in.Checkpoint {
-		c, err := s.Runs.Checkpoint(ctx, run.CheckpointRef{RunID: started.ID})
+		checkpoint, err := s.Runs.Checkpoint(ctx, run.CheckpointRef{RunID: started.ID})
 		if err != nil {
 			return envelope{}, err
 		}
-		record := s.describeCheckpoint(c)
-		acknowledged.heldRun = &heldRun{checkpointMark{record.CheckpointID, record.CheckpointDigest}, record, record.ResumeCapability}
+		record := s.describeCheckpoint(checkpoint)
+		acknowledged.checkpointedRun = &checkpointedRun{
+			checkpointLabel:  checkpointLabel{CheckpointID: record.CheckpointID, CheckpointDigest: record.CheckpointDigest},
+			Checkpoint:       record,
+			ResumeCapability: record.ResumeCapability,
+		}
 	}
 	return reply(acknowledged).ofRun(started), nil
 }
 
+// acknowledge returns the reply to a start. The status argument is the word to use if the run is running.
 func (s Services) acknowledge(started api.Run, status, thread string) startedRun {
-	if started.Status != api.RunRunning { // it is queued or held, or this is a repeat
+	if started.Status != api.RunRunning { // the run is queued or held, or an earlier call started it
 		status = statusOf(started)
 	}
-	return startedRun{RunID: started.ID, Status: status, ThreadID: orNull(thread), StorageClass: s.storageClass(activeClass), Cancellation: cancellation}
+	return startedRun{
+		RunID:        started.ID,
+		Status:       status,
+		ThreadID:     orNull(thread),
+		StorageClass: s.storageClass(activeStorageClass),
+		Cancellation: cancellation,
+	}
 }
 
-// launch starts a run. how is what else makes the request differ from another.
-func (s Services) launch(ctx context.Context, from op.Origin, in launch, checkpoint bool, how ...any) (api.Run, error) {
+// launch starts a run. The identity values are digested with the request, so that an idempotency key that is
+// reused with another tool or mode counts as a conflict.
+func (s Services) launch(
+	ctx context.Context, from op.Origin, in launch, checkpoint bool, identity ...any,
+) (api.Run, error) {
 	if len(in.Input) > jsonval.MaxBytes {
 		return api.Run{}, op.Errorf(op.CodeTooLarge, "the input is over the limit of 4 MiB")
 	}
 	if err := s.checkIdempotencyKey(in.IdempotencyKey); err != nil {
 		return api.Run{}, err
 	}
+
 	budgets, err := readBudgets(in.Budgets)
 	if err != nil {
 		return api.Run{}, err
@@ -126,13 +142,20 @@ func (s Services) launch(ctx context.Context, from op.Origin, in launch, checkpo
 	if err != nil {
 		return api.Run{}, err
 	}
+
 	plan, err := s.planFor(ctx, in)
 	if err != nil {
 		return api.Run{}, err
 	}
 	request := run.Request{Input: jsonval.Value{Any: input}, Budgets: budgets, Thread: in.ThreadID}
-	call := callOf(from, in.IdempotencyKey, how, plan.Version, request, in.DryRun, checkpoint)
-	return s.Start(ctx, from, run.Order{Plan: plan, Request: request, DryRun: in.DryRun, Checkpoint: checkpoint, Call: call})
+	call := callOf(from, in.IdempotencyKey, identity, plan.Version, request, in.DryRun, checkpoint)
+	return s.Start(ctx, from, run.Order{
+		Plan:       plan,
+		Request:    request,
+		DryRun:     in.DryRun,
+		Checkpoint: checkpoint,
+		Call:       call,
+	})
 }
 
 func (s Services) planFor(ctx context.Context, in launch) (plan *graph.Plan, err error) {
@@ -147,38 +170,52 @@ func (s Services) planFor(ctx context.Context, in launch) (plan *graph.Plan, err
 	return catalog.Gate(plan, in.ApproveBefore)
 }
 
+// readBudgets validates the budgets argument. Names are checked in sorted order, so the same input gives the
+// same error.
 func readBudgets(given op.Object) (api.Budgets, error) {
 	if !given.Given() {
 		return api.Budgets{}, nil
 	}
 	var limits map[string]json.Number
-	if json.Unmarshal(given.RawMessage, &limits) != nil || len(limits) == 0 {
-		return api.Budgets{}, op.Errorf(api.CodeInvalidBudgets, `budgets must be an object of numbers, such as {"max_llm_calls": 10}`)
+	if err := json.Unmarshal(given.RawMessage, &limits); err != nil || len(limits) == 0 {
+		return api.Budgets{}, op.Errorf(api.CodeInvalidBudgets,
+			`budgets must be an object of numbers, such as {"max_llm_calls": 10}`)
 	}
+
 	var budgets api.Budgets
 	for _, name := range slices.Sorted(maps.Keys(limits)) {
 		limit, _ := jsonval.Number(limits[name])
-		if name == "max_cost" {
-			if budgets.Cost = limit; limit <= 0 {
-				return budgets, op.Errorf(api.CodeInvalidBudgets, "budgets.max_cost must be a positive number")
-			}
-			continue
-		}
-		if limit < 1 || limit > 1e12 || limit != math.Trunc(limit) {
-			return budgets, op.Errorf(api.CodeInvalidBudgets, "budgets.%s must be a whole number from 1 to 10^12", name)
-		}
-		switch name {
-		case "max_nodes":
-			budgets.Nodes = int(limit)
-		case "max_llm_calls":
-			budgets.LLMCalls = int(limit)
-		case "max_tokens":
-			budgets.Tokens = int(limit)
-		case "max_wall_clock_ms":
-			budgets.WallClockMS = int64(limit)
-		default:
-			return budgets, op.Errorf(api.CodeInvalidBudgets, "there is no budget %q; they are max_nodes, max_llm_calls, max_wall_clock_ms, max_tokens and max_cost", name)
+		if err := setBudget(&budgets, name, limit); err != nil {
+			return api.Budgets{}, err
 		}
 	}
 	return budgets, nil
+}
+
+func setBudget(budgets *api.Budgets, name string, limit float64) error {
+	if name == "max_cost" {
+		if limit <= 0 {
+			return op.Errorf(api.CodeInvalidBudgets, "budgets.max_cost must be a positive number")
+		}
+		budgets.Cost = limit
+		return nil
+	}
+
+	if limit < 1 || limit > 1e12 || limit != math.Trunc(limit) {
+		return op.Errorf(api.CodeInvalidBudgets, "budgets.%s must be a whole number from 1 to 10^12", name)
+	}
+	switch name {
+	case "max_nodes":
+		budgets.Nodes = int(limit)
+	case "max_llm_calls":
+		budgets.LLMCalls = int(limit)
+	case "max_tokens":
+		budgets.Tokens = int(limit)
+	case "max_wall_clock_ms":
+		budgets.WallClockMS = int64(limit)
+	default:
+		return op.Errorf(api.CodeInvalidBudgets,
+			"there is no budget %q; they are max_nodes, max_llm_calls, max_wall_clock_ms, max_tokens and max_cost", name)
+	}
+	return nil
 }

@@ -13,7 +13,7 @@ import (
 )
 
 type statusArguments struct {
-	Resource string `json:"resource,omitempty" jsonschema:"server (the default), graph, run, events, receipt, bundle or templates."`
+	Resource string `json:"resource,omitempty" jsonschema:"server (the default), graph, run, events, receipt, bundle or templates."` //nolint:lll // a struct tag cannot be wrapped
 	GraphID  string `json:"graph_id,omitempty"`
 	RunID    string `json:"run_id,omitempty" jsonschema:"Without it, the run resource lists the newest runs."`
 	Cursor   int    `json:"cursor,omitempty"`
@@ -48,7 +48,8 @@ func (s Services) status(ctx context.Context, from op.Origin, in statusArguments
 	case "templates":
 		return s.listTemplates(ctx, templateQuery{})
 	}
-	return envelope{}, op.Errorf("INVALID_RESOURCE", "resource must be server, graph, run, events, receipt, bundle or templates, not %q", in.Resource)
+	return envelope{}, op.Errorf("INVALID_RESOURCE",
+		"resource must be server, graph, run, events, receipt, bundle or templates, not %q", in.Resource)
 }
 
 type serverRecord struct {
@@ -76,7 +77,7 @@ type limits struct {
 
 type providerRecord struct {
 	Kind      orNull `json:"kind"`
-	Healthy   *bool  `json:"healthy"` // null until it has been checked
+	Healthy   *bool  `json:"healthy"` // null until the provider has been checked
 	LastError orNull `json:"last_error"`
 }
 
@@ -102,19 +103,41 @@ type capabilities struct {
 }
 
 func (s Services) capabilities() capabilities {
-	c := capabilities{
-		Runtime: "agent_graph", AsyncStart: true, APIKeyConfigured: s.HasAPIKey, NodeTypes: s.NodeTypes, Cancellation: cancellation,
-		HITL: "durable_approval_nodes_and_checkpoints", RestartRecovery: "resumes_from_log", DurableResume: "any_graph",
-		TerminalPersistence: "sqlite_signed_log", Checkpointing: "between_any_steps", Events: "live_and_persisted",
-		Replay: integrityOnly, EventReplay: "not_replayable_execution", StateWriteConflicts: "refused_unless_a_reducer_is_declared",
-		Evidence: "witness_ids_and_spans_checked", EvidenceAuthority: "local_capture_receipt_only; source_authority_not_verified",
-		Budgets: map[string]string{"max_nodes": "enforced", "max_llm_calls": "enforced", "max_wall_clock_ms": "enforced", "max_tokens": "enforced", "max_cost": "enforced"},
+	const enforced = "enforced"
+	offered := capabilities{
+		Runtime:             "agent_graph",
+		AsyncStart:          true,
+		APIKeyConfigured:    s.HasAPIKey,
+		NodeTypes:           s.NodeTypes,
+		Cancellation:        cancellation,
+		HITL:                "durable_approval_nodes_and_checkpoints",
+		RestartRecovery:     "resumes_from_log",
+		DurableResume:       "any_graph",
+		TerminalPersistence: "sqlite_signed_log",
+		Checkpointing:       "between_any_steps",
+		Events:              "live_and_persisted",
+		Replay:              integrityOnly,
+		EventReplay:         "not_replayable_execution",
+		StateWriteConflicts: "refused_unless_a_reducer_is_declared",
+		Evidence:            "witness_ids_and_spans_checked",
+		EvidenceAuthority:   localCaptureOnly,
+		Budgets: map[string]string{
+			"max_nodes":         enforced,
+			"max_llm_calls":     enforced,
+			"max_wall_clock_ms": enforced,
+			"max_tokens":        enforced,
+			"max_cost":          enforced,
+		},
 	}
 	if s.Temporary {
-		const none = "unavailable"
-		c.HITL, c.RestartRecovery, c.DurableResume, c.TerminalPersistence, c.Events = none, none, none, none, "live_until_exit"
+		const unavailable = "unavailable"
+		offered.HITL = unavailable
+		offered.RestartRecovery = unavailable
+		offered.DurableResume = unavailable
+		offered.TerminalPersistence = unavailable
+		offered.Events = "live_until_exit"
 	}
-	return c
+	return offered
 }
 
 func (s Services) serverStatus(ctx context.Context, from op.Origin) (envelope, error) {
@@ -126,13 +149,25 @@ func (s Services) serverStatus(ctx context.Context, from op.Origin) (envelope, e
 	if err != nil {
 		return envelope{}, err
 	}
+
 	runs, err := s.Store.CountRuns(ctx)
 	record := serverRecord{
-		Version: status.Version, PID: status.PID, Graphs: []string{}, GraphCount: len(graphs),
-		ExecutionCount: runs, RetainedCount: runs, TotalCount: runs, ActiveRuns: status.Working, PendingApprovals: status.Approvals,
-		BaseURL: status.Endpoint.URL, DefaultModel: orNull(cmp.Or(from.Model, status.Endpoint.Model)),
-		Provider:     providerRecord{Kind: orNull(status.Endpoint.Provider)},
-		StorageClass: "persisted_integrity_verified", Limits: limits{s.MaxGraphs(from)}, CapacityState: "within_limit", Capabilities: s.capabilities(),
+		Version:          status.Version,
+		PID:              status.PID,
+		Graphs:           []string{},
+		GraphCount:       len(graphs),
+		ExecutionCount:   runs,
+		RetainedCount:    runs,
+		TotalCount:       runs,
+		ActiveRuns:       status.Working,
+		PendingApprovals: status.Approvals,
+		BaseURL:          status.Endpoint.URL,
+		DefaultModel:     orNull(cmp.Or(from.Model, status.Endpoint.Model)),
+		Provider:         providerRecord{Kind: orNull(status.Endpoint.Provider)},
+		StorageClass:     "persisted_integrity_verified",
+		Limits:           limits{Graphs: s.MaxGraphs(from)},
+		CapacityState:    "within_limit",
+		Capabilities:     s.capabilities(),
 	}
 	if s.Temporary {
 		record.StorageClass = "process_local"
@@ -146,6 +181,7 @@ func (s Services) serverStatus(ctx context.Context, from op.Origin) (envelope, e
 	if problem := status.Endpoint.Problem; problem != nil {
 		record.Provider.LastError = orNull(problem.Message)
 	}
+
 	for _, g := range graphs {
 		record.Graphs = append(record.Graphs, g.Name)
 	}
@@ -167,8 +203,12 @@ func (s Services) graphStatus(ctx context.Context, name string) (envelope, error
 		return envelope{}, err
 	}
 	return reply(graphRecord{
-		GraphID: plan.Name, GraphVersion: plan.Version, Spec: plan.Spec, Mermaid: plan.Mermaid(),
-		Warnings: graph.Lines(plan.Warnings, ""), StorageClass: s.storageClass("sqlite_graph"),
+		GraphID:      plan.Name,
+		GraphVersion: plan.Version,
+		Spec:         plan.Spec,
+		Mermaid:      plan.Mermaid(),
+		Warnings:     graph.Lines(plan.Warnings, ""),
+		StorageClass: s.storageClass("sqlite_graph"),
 	}).ofGraph(plan.Name, plan.Version), nil
 }
 
@@ -177,20 +217,21 @@ type runList struct {
 	Total int         `json:"total"`
 }
 
-// listRuns leaves out each run's state and steps, which graph_run_get has.
+// listRuns leaves out each run's state and steps, which graph_run_get returns.
 func (s Services) listRuns(ctx context.Context, limit int) (envelope, error) {
 	runs, err := s.Runs.List(ctx, limit)
 	if err != nil {
 		return envelope{}, err
 	}
 	list := runList{Runs: []runRecord{}, Total: runs.Total}
-	room := jsonval.MaxBytes // for the results
+	room := jsonval.MaxBytes // how many bytes of results the list may still hold
 	for _, r := range runs.Runs[:min(len(runs.Runs), limit)] {
 		report, err := s.Runs.Report(ctx, r.ID)
 		if err != nil {
 			return envelope{}, err
 		}
-		report.State, report.Changes = nil, nil
+		report.State = nil
+		report.Changes = nil
 		record := s.describeRun(report)
 		if size := jsonval.Measure(record.FinalState, room).Bytes; size <= room {
 			room -= size

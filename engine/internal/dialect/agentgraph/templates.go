@@ -39,19 +39,24 @@ func (s Services) listTemplates(ctx context.Context, in templateQuery) (envelope
 		return envelope{}, err
 	}
 	list := templateList{Available: []templateEntry{}, Unavailable: []templateEntry{}}
-	for _, t := range templates {
-		if !strings.Contains(strings.ToLower(t.ID+" "+t.Description), strings.ToLower(in.Query)) {
+	for _, template := range templates {
+		if !strings.Contains(strings.ToLower(template.ID+" "+template.Description), strings.ToLower(in.Query)) {
 			continue
 		}
-		plan, err := t.Plan(t.ID)
+		plan, err := template.Plan(template.ID)
 		if err != nil {
 			return envelope{}, err
 		}
 		entry := templateEntry{
-			ID: t.ID, Version: t.Version, Description: t.Description, Params: []string{"name", "approve_before"},
-			Nodes: plan.NodeIDs(), StorageClass: "server_builtin", Executable: true,
+			ID:           template.ID,
+			Version:      template.Version,
+			Description:  template.Description,
+			Params:       []string{"name", "approve_before"},
+			Nodes:        plan.NodeIDs(),
+			StorageClass: "server_builtin",
+			Executable:   true,
 		}
-		if t.Promoted {
+		if template.Promoted {
 			entry.StorageClass = "operator_promoted"
 		}
 		list.Available = append(list.Available, entry)
@@ -73,10 +78,10 @@ type instance struct {
 
 func (s Services) instantiate(ctx context.Context, in instantiateArguments) (envelope, error) {
 	plan, err := s.Graphs.Instantiate(ctx, in.TemplateID, in.Name)
-	if err == nil {
-		plan, err = catalog.Gate(plan, in.ApproveBefore)
-	}
 	if err != nil {
+		return envelope{}, err
+	}
+	if plan, err = catalog.Gate(plan, in.ApproveBefore); err != nil {
 		return envelope{}, err
 	}
 	return reply(instance{TemplateID: in.TemplateID, Name: in.Name, Spec: plan.Spec}), nil
@@ -107,6 +112,7 @@ func (s Services) listCandidates(ctx context.Context, in candidateQuery) (envelo
 	if err != nil {
 		return envelope{}, err
 	}
+
 	list := candidateList{Candidates: []candidate{}}
 	for _, g := range graphs {
 		plan, err := s.Graphs.Plan(ctx, g.Current())
@@ -117,8 +123,16 @@ func (s Services) listCandidates(ctx context.Context, in candidateQuery) (envelo
 		if err != nil {
 			return envelope{}, err
 		}
-		if untried := record.Runs == 0 && record.State == api.Candidate; !untried && (in.State == "" || in.State == record.State) {
-			list.Candidates = append(list.Candidates, candidate{g.Name, g.Name, plan.Version, record, record.Eligible()})
+		untried := record.Runs == 0 && record.State == api.Candidate
+		matchesState := in.State == "" || in.State == record.State
+		if !untried && matchesState {
+			list.Candidates = append(list.Candidates, candidate{
+				TemplateID:   g.Name,
+				GraphID:      g.Name,
+				GraphVersion: plan.Version,
+				TrackRecord:  record,
+				Eligible:     record.Eligible(),
+			})
 		}
 	}
 	return reply(list), nil
@@ -148,11 +162,12 @@ type outcomeRecord struct {
 
 func (s Services) listOutcomes(ctx context.Context, in outcomeQuery) (envelope, error) {
 	plan, err := s.Graphs.Instantiate(ctx, in.TemplateID, "")
-	if err != nil {
+	if err != nil { // it is not a template, so it may be a stored graph
 		if plan, err = s.Graphs.Find(ctx, in.TemplateID); err != nil {
 			return envelope{}, err
 		}
 	}
+
 	runs, err := s.Graphs.Outcomes(ctx, plan)
 	if err != nil {
 		return envelope{}, err
@@ -168,13 +183,20 @@ func (s Services) listOutcomes(ctx context.Context, in outcomeQuery) (envelope, 
 			return envelope{}, err
 		}
 		list.Outcomes = append(list.Outcomes, outcomeRecord{
-			TemplateID: in.TemplateID, RunID: r.ID, GraphID: r.Graph, ReceiptID: receipt.Seal, ReceiptDigest: s.digest(receipt),
-			Disposition: disposition(r), EvidenceDigest: jsonval.Digest(receipt.Dependencies), FinishedAt: r.EndedAt,
+			TemplateID:     in.TemplateID,
+			RunID:          r.ID,
+			GraphID:        r.Graph,
+			ReceiptID:      receipt.Seal,
+			ReceiptDigest:  s.digest(receipt),
+			Disposition:    disposition(r),
+			EvidenceDigest: jsonval.Digest(receipt.Dependencies),
+			FinishedAt:     r.EndedAt,
 		})
 	}
 	return reply(list), nil
 }
 
+// disposition says how a run turned out: the operator's rating if there is one.
 func disposition(r api.Run) string {
 	switch {
 	case r.Rating != "":

@@ -30,7 +30,7 @@ type captureArguments struct {
 }
 
 func (in captureArguments) check() error {
-	_, badTime := time.Parse(time.RFC3339, in.RetrievedAt)
+	_, timeErr := time.Parse(time.RFC3339, in.RetrievedAt)
 	switch {
 	case strings.TrimSpace(in.Locator) == "" || strings.ContainsFunc(in.Locator, unicode.IsControl):
 		return op.Errorf("WITNESS_INVALID_LOCATOR", "locator must say where the text came from, on one line")
@@ -43,14 +43,15 @@ func (in captureArguments) check() error {
 	case !slices.Contains([]string{"text/plain", "text/markdown", "application/json"}, in.MediaType):
 		return op.Errorf("WITNESS_INVALID_MEDIA_TYPE", "media_type must be text/plain, text/markdown or application/json")
 	case in.AuthorityClass != "caller_supplied_unverified" && in.AuthorityClass != "local_primary_capture":
-		return op.Errorf("WITNESS_INVALID_AUTHORITY_CLASS", "authority_class must be caller_supplied_unverified or local_primary_capture")
-	case in.RetrievedAt != "" && badTime != nil:
+		return op.Errorf("WITNESS_INVALID_AUTHORITY_CLASS",
+			"authority_class must be caller_supplied_unverified or local_primary_capture")
+	case in.RetrievedAt != "" && timeErr != nil:
 		return op.Errorf("WITNESS_INVALID_TIMESTAMP", "retrieved_at must be a time such as 2026-01-31T09:00:00Z")
 	}
 	return nil
 }
 
-// citation is how a receipt names a witness.
+// citation identifies a witness in a receipt.
 type citation struct {
 	WitnessID     string `json:"witness_id"`
 	Digest        string `json:"digest"`
@@ -58,7 +59,11 @@ type citation struct {
 }
 
 func cite(id string, source receipt.Source) citation {
-	return citation{id, strings.TrimPrefix(id, receipt.WitnessPrefix), jsonval.Digest(source.Locator)}
+	return citation{
+		WitnessID:     id,
+		Digest:        strings.TrimPrefix(id, receipt.WitnessPrefix),
+		LocatorDigest: jsonval.Digest(source.Locator),
+	}
 }
 
 type witnessRecord struct {
@@ -75,8 +80,14 @@ type witnessRecord struct {
 func (s Services) witness(ctx context.Context, id string) (witnessRecord, error) {
 	source, err := s.Notary.Witness(ctx, id)
 	return witnessRecord{
-		citation: cite(id, source), MediaType: source.MediaType, AuthorityClass: source.AuthorityClass, RetrievedAt: source.RetrievedAt,
-		StorageClass: s.storageClass("sqlite_source_witness"), ContentBytes: len(source.Content), Locator: source.Locator, Content: source.Content,
+		citation:       cite(id, source),
+		MediaType:      source.MediaType,
+		AuthorityClass: source.AuthorityClass,
+		RetrievedAt:    source.RetrievedAt,
+		StorageClass:   s.storageClass("sqlite_source_witness"),
+		ContentBytes:   len(source.Content),
+		Locator:        source.Locator,
+		Content:        source.Content,
 	}, err
 }
 
@@ -85,9 +96,11 @@ func (s Services) captureWitness(ctx context.Context, from op.Origin, in capture
 		return envelope{}, err
 	}
 	id, err := s.Notary.Capture(ctx, receipt.Source{
-		AuthorityClass: in.AuthorityClass, MediaType: in.MediaType,
-		Content: s.Filter.Passed(in.Content), Locator: s.Filter.Passed(in.Locator),
-		RetrievedAt: cmp.Or(in.RetrievedAt, time.Now().UTC().Format(time.RFC3339)),
+		AuthorityClass: in.AuthorityClass,
+		MediaType:      in.MediaType,
+		Content:        s.Filter.Passed(in.Content),
+		Locator:        s.Filter.Passed(in.Locator),
+		RetrievedAt:    cmp.Or(in.RetrievedAt, time.Now().UTC().Format(time.RFC3339)),
 	}, callOf(from, "", in))
 	if errors.Is(err, store.ErrCallConflict) {
 		err = api.CallConflict()
@@ -95,14 +108,15 @@ func (s Services) captureWitness(ctx context.Context, from op.Origin, in capture
 	if err != nil {
 		return envelope{}, op.AsError(err, "WITNESS_STORE_ERROR")
 	}
+
 	record, err := s.witness(ctx, id)
-	captured := reply(witnessRecord{})
-	if record.Content != in.Content || record.Locator != in.Locator {
+	wasFiltered := record.Content != in.Content || record.Locator != in.Locator
+	record.Locator = "" // the caller already has the text
+	record.Content = ""
+	captured := reply(record)
+	if wasFiltered {
 		captured.Warning = "A private span or a redacted text was taken out, so read the witness again before you quote it."
 	}
-	record.Locator = ""
-	record.Content = ""
-	captured.Data = record
 	return captured, err
 }
 
