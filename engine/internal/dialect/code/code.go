@@ -1,4 +1,4 @@
-// Package code is the tools of code mode, the first of which keeps M.I.M.I.R's name.
+// Package code holds the tools of code mode. The tool that runs a script keeps the name that it has in M.I.M.I.R.
 package code
 
 import (
@@ -17,18 +17,18 @@ import (
 
 // Arguments is what a model gives to run a script.
 type Arguments struct {
-	Code     string          `json:"code,omitempty" jsonschema:"TypeScript. Top-level await and return work, as does async function run()."`
+	Code     string          `json:"code,omitempty" jsonschema:"TypeScript. Top-level await and return work, as does async function run()."` //nolint:lll // a struct tag cannot be wrapped
 	Template string          `json:"template,omitempty" jsonschema:"A kept script to run instead."`
 	Input    json.RawMessage `json:"input,omitempty" jsonschema:"Any JSON, for the global input."`
 	ID       string          `json:"execution_id,omitempty" jsonschema:"To wait for one that was still running."`
 }
 
-// Order is what they ask for.
+// Order returns the request to run the script that the arguments describe.
 func (in Arguments) Order() api.ScriptOrder {
 	return api.ScriptOrder{Source: in.Code, Template: in.Template, Input: string(in.Input)}
 }
 
-type wanted struct {
+type declareArguments struct {
 	Functions []string `json:"functions,omitempty"`
 }
 
@@ -38,47 +38,71 @@ type declarations struct {
 
 func (d declarations) Text() string { return d.Declarations }
 
-// Register adds the tools. While code mode is off they are shown to nobody.
+// Register adds the tools. They are hidden while code mode is off.
 func Register(r *op.Registry, runner *script.Runner) {
+	t := tools{runner: runner}
 	op.Handle(r, op.Op[Arguments, Result]{
-		Name: api.RunCodeTool, Toolset: api.ToolsetCode, Role: op.Agent, Changes: true, Destructive: true, OpenWorld: true, Hidden: runner.Off,
-		Description: "Run one script in place of three or more tool calls; only what it returns comes back. Each of Mimir's tools is an async function, " +
+		Name:        api.RunCodeTool,
+		Toolset:     api.ToolsetCode,
+		Role:        op.Agent,
+		Changes:     true,
+		Destructive: true,
+		OpenWorld:   true,
+		Hidden:      runner.Off,
+		Description: "Run one script in place of three or more tool calls; only what it returns comes back. " +
+			"Each of Mimir's tools is an async function, " +
 			`such as Mimir.memoryNode({operation: "add", properties: {title}}); ` + api.FunctionsTool + " declares them. " +
 			"It has no files, network or imports. If it throws, its memory writes are undone.",
 		Result: "result",
 		Refusal: func(err *op.Error) any {
 			return Result{Status: string(api.ScriptFailed), Error: err.Message, Code: err.Code}
 		},
-	}, func(ctx context.Context, from op.Origin, in Arguments) (Result, error) {
-		if in.ID == "" {
-			started, err := runner.Start(ctx, from, script.Order{ScriptOrder: in.Order()})
-			if in.ID = started.ID; err != nil {
-				return Result{}, err
-			}
-		}
-		ctx, cancel := context.WithTimeout(ctx, dialect.UsualWait)
-		defer cancel()
-		detail, err := runner.Wait(ctx, in.ID)
-		return ResultOf(detail), err
-	})
-	op.Handle(r, op.Op[wanted, declarations]{
-		Name: api.FunctionsTool, Toolset: api.ToolsetCode, Role: op.Agent, Hidden: runner.Off,
-		Description: "Declare some functions of " + api.RunCodeTool + " in TypeScript. With none named, list them all and the templates.",
-	}, func(ctx context.Context, _ op.Origin, in wanted) (declarations, error) {
-		text, err := runner.Describe(in.Functions)
-		if err != nil || len(in.Functions) > 0 {
-			return declarations{text}, err
-		}
-		snippets, err := runner.Snippets(ctx)
-		text += "\n\nTemplates:"
-		for _, s := range snippets {
-			text += "\n" + s.Name + ": " + api.Headline(s.Source)
-		}
-		return declarations{text}, err
-	})
+	}, t.run)
+
+	op.Handle(r, op.Op[declareArguments, declarations]{
+		Name:    api.FunctionsTool,
+		Toolset: api.ToolsetCode,
+		Role:    op.Agent,
+		Hidden:  runner.Off,
+		Description: "Declare some functions of " + api.RunCodeTool +
+			" in TypeScript. With none named, list them all and the templates.",
+	}, t.declare)
 }
 
-// Result is an execution as a model is told of it.
+type tools struct{ runner *script.Runner }
+
+// run starts a script and waits for it. If an execution_id is given, it only waits for that execution.
+func (t tools) run(ctx context.Context, from op.Origin, in Arguments) (Result, error) {
+	executionID := in.ID
+	if executionID == "" {
+		started, err := t.runner.Start(ctx, from, script.Order{ScriptOrder: in.Order()})
+		if err != nil {
+			return Result{}, err
+		}
+		executionID = started.ID
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, dialect.UsualWait)
+	defer cancel()
+	detail, err := t.runner.Wait(ctx, executionID)
+	return ResultOf(detail), err
+}
+
+// declare returns the TypeScript declarations of the named functions, or else a list of all functions and templates.
+func (t tools) declare(ctx context.Context, _ op.Origin, in declareArguments) (declarations, error) {
+	text, err := t.runner.Describe(in.Functions)
+	if err != nil || len(in.Functions) > 0 {
+		return declarations{Declarations: text}, err
+	}
+	snippets, err := t.runner.Snippets(ctx)
+	text += "\n\nTemplates:"
+	for _, s := range snippets {
+		text += "\n" + s.Name + ": " + api.Headline(s.Source)
+	}
+	return declarations{Declarations: text}, err
+}
+
+// Result is the reply that a model gets about one execution of a script.
 type Result struct {
 	Success   bool            `json:"success"`
 	Status    string          `json:"status"`
@@ -96,23 +120,36 @@ type Result struct {
 	Saved     int             `json:"tokens_saved_estimate"`
 }
 
-// ResultOf leaves out the calls, which are what a script spares its model.
-func ResultOf(d api.ScriptDetail) Result {
+// ResultOf returns the reply for an execution.
+// It leaves out the script's tool calls, since keeping those out of the model's context is the point of a script.
+func ResultOf(detail api.ScriptDetail) Result {
 	return Result{
-		Success: d.Status == api.ScriptCompleted, Status: string(d.Status), ID: d.ID, Value: d.Value, Error: d.Message, Code: d.ErrorCode,
-		Stdout: d.Output(false), Stderr: d.Output(true), Checked: d.Checked, Notice: d.Notice,
-		Calls: d.CallCount, Undone: d.Undone, NotUndone: d.NotUndone, Saved: d.Saved(),
+		Success:   detail.Status == api.ScriptCompleted,
+		Status:    string(detail.Status),
+		ID:        detail.ID,
+		Value:     detail.Value,
+		Error:     detail.Message,
+		Code:      detail.ErrorCode,
+		Stdout:    detail.Output(false),
+		Stderr:    detail.Output(true),
+		Checked:   detail.Checked,
+		Notice:    detail.Notice,
+		Calls:     detail.CallCount,
+		Undone:    detail.Undone,
+		NotUndone: detail.NotUndone,
+		Saved:     detail.Saved(),
 	}
 }
 
 // Failed implements op.Outcome.
 func (r Result) Failed() bool { return r.Status == string(api.ScriptFailed) }
 
-// Text implements op.Outcome. That of a script that completed is JSON and no more.
+// Text implements op.Outcome. The text of a script that completed is only the JSON of its result.
 func (r Result) Text() string {
 	switch {
 	case r.Failed():
-		return joined("PCTX execution failed: "+r.Error, api.ScriptTrace{Undone: r.Undone, NotUndone: r.NotUndone}.Aftermath(), r.notes())
+		trace := api.ScriptTrace{Undone: r.Undone, NotUndone: r.NotUndone}
+		return joinLines("PCTX execution failed: "+r.Error, trace.Aftermath(), r.notes())
 	case !r.Success:
 		return fmt.Sprintf("It is still running. Call again with only execution_id %q.", r.ID)
 	}
@@ -134,9 +171,10 @@ func (r Result) notes() string {
 		}
 		return label + ":\n" + text
 	}
-	return joined(labelled("Console", r.Stdout), labelled("Console errors", r.Stderr), r.Notice, r.Checked.Words())
+	return joinLines(labelled("Console", r.Stdout), labelled("Console errors", r.Stderr), r.Notice, r.Checked.Words())
 }
 
-func joined(lines ...string) string {
+// joinLines joins the lines that are not empty.
+func joinLines(lines ...string) string {
 	return strings.Join(slices.DeleteFunc(lines, func(line string) bool { return line == "" }), "\n")
 }

@@ -29,9 +29,14 @@ type Services struct {
 
 // Register adds the tools, the operations of hooks and the route of the Pi package.
 func Register(r *op.Registry, s Services) {
-	op.Handle(r, op.Op[question, answer](tool("ask_operator", true, "Ask your user, who may be away from this terminal, for a yes or no, "+
-		"one of some choices, or free text. It returns the answer, or after 50 s the status pending and an id for ask_operator_wait.")), s.ask)
-	op.Handle(r, op.Op[wait, answer](tool("ask_operator_wait", false, "Go on waiting for the answer to ask_operator.")), s.wait)
+	askTool := tool("ask_operator", true, "Ask your user, who may be away from this terminal, for a yes or no, "+
+		"one of some choices, or free text. It returns the answer, "+
+		"or after 50 s the status pending and an id for ask_operator_wait.")
+	op.Handle(r, op.Op[question, answer](askTool), s.ask)
+
+	waitTool := tool("ask_operator_wait", false, "Go on waiting for the answer to ask_operator.")
+	op.Handle(r, op.Op[wait, answer](waitTool), s.wait)
+
 	promptTool := tool("permission_prompt", true, "For Claude Code's --permission-prompt-tool. Do not call it yourself.")
 	promptTool.TextOnly = true
 	promptTool.Strict = false
@@ -45,38 +50,60 @@ func Register(r *op.Registry, s Services) {
 }
 
 func tool(name string, changes bool, description string) op.Info {
-	return op.Info{Name: name, Description: description, Toolset: api.ToolsetInbox, Role: op.Agent, Changes: changes, Strict: true}
+	return op.Info{
+		Name:        name,
+		Description: description,
+		Toolset:     api.ToolsetInbox,
+		Role:        op.Agent,
+		Changes:     changes,
+		Strict:      true,
+	}
 }
 
-// put says who asks, and from where.
-func (s Services) put(ctx context.Context, from op.Origin, request store.Request, expiresAt time.Time) (string, error) {
+// enqueue adds a request to the approval queue, with who asked and from which project and session.
+// It returns the approval's id.
+func (s Services) enqueue(
+	ctx context.Context, from op.Origin, request store.Request, expiresAt time.Time,
+) (string, error) {
 	if s.Temporary {
-		return "", op.Errorf(api.CodeStoreRequired, "the operator cannot reach a throw-away store; drop --direct, or add --data-dir")
+		return "", op.Errorf(api.CodeStoreRequired,
+			"the operator cannot reach a throw-away store; drop --direct, or add --data-dir")
 	}
+
 	ask := request.Ask
 	ask.Run = from.Run
-	place, _ := s.Memory.Place(ctx, from, "") // with no project it is still asked, and no rule covers it
-	ask.Project, ask.Home, ask.Folder = place.Project, s.Memory.Home(from.Folder), from.Folder
+	place, _ := s.Memory.Place(ctx, from, "") // without a project the operator is still asked, and no rule applies
+	ask.Project = place.Project
+	ask.Home = s.Memory.Home(from.Folder)
+	ask.Folder = from.Folder
 	if ask.Session == "" {
 		ask.Session = s.Memory.SessionOf(ctx, from, place.Project)
 	}
-	// Those of a client in another container mean nothing here.
+
+	// The process ids of a client in another container mean nothing here, so ids that match no process are dropped.
 	ask.PIDs = slices.DeleteFunc(slices.Clone(from.PIDs), approval.Gone)
-	ask.Agent, ask.Session = fmt.Sprintf("%.64s", ask.Agent), fmt.Sprintf("%.256s", ask.Session)
+	ask.Agent = fmt.Sprintf("%.64s", ask.Agent)
+	ask.Session = fmt.Sprintf("%.256s", ask.Session)
 	call := store.NewCall(store.ScopeQuestion, from.CallID, nil)
 	return s.Approvals.Put(ctx, request, expiresAt, call)
 }
 
-// await tells a caller who listens for progress that it is still waiting.
-func (s Services) await(ctx context.Context, from op.Origin, id string, wait time.Duration) (api.Approval, error) {
+// await waits until an approval is decided or the timeout passes, and returns the approval as it then stands.
+// If the caller listens for progress, it is notified regularly meanwhile.
+// If the run that asked has abandoned the call, the approval is withdrawn.
+func (s Services) await(ctx context.Context, from op.Origin, id string, timeout time.Duration) (api.Approval, error) {
 	const heartbeat = 10 * time.Second
-	for beats, deadline := 1.0, time.Now().Add(wait); ; beats++ {
-		a, err := s.Approvals.Await(ctx, id, min(time.Until(deadline), heartbeat))
-		if err == nil && errors.Is(context.Cause(ctx), run.ErrAbandoned) && a.Ask.Run == from.Run {
-			return a, s.Approvals.WithdrawUnwanted(context.WithoutCancel(ctx), id)
+	deadline := time.Now().Add(timeout)
+	for beats := 1.0; ; beats++ {
+		latest, err := s.Approvals.Await(ctx, id, min(time.Until(deadline), heartbeat))
+		if err != nil {
+			return latest, err
 		}
-		if err != nil || a.Status != store.ApprovalPending || ctx.Err() != nil || time.Until(deadline) <= 0 {
-			return a, err
+		if errors.Is(context.Cause(ctx), run.ErrAbandoned) && latest.Ask.Run == from.Run {
+			return latest, s.Approvals.WithdrawUnwanted(context.WithoutCancel(ctx), id)
+		}
+		if latest.Status != store.ApprovalPending || ctx.Err() != nil || time.Until(deadline) <= 0 {
+			return latest, nil
 		}
 		if from.Progress != nil {
 			from.Progress(beats, 0, "waiting for the operator")

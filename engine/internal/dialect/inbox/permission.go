@@ -16,29 +16,44 @@ import (
 	"mimir/store"
 )
 
-// longestPrompt is short of the half hour after which Claude Code gives up on a silent tool.
-const longestPrompt = 25 * time.Minute
+// permissionLifetime is how long a permission request lasts.
+// It is less than the half hour after which Claude Code abandons a tool that has sent nothing.
+const permissionLifetime = 25 * time.Minute
 
 func (s Services) permission(ctx context.Context, from op.Origin, in api.Permission) (api.Ruling, error) {
-	return s.rule(ctx, from, in, api.RulingWait)
+	return s.askPermission(ctx, from, in, api.RulingWait)
 }
 
-func (s Services) rule(ctx context.Context, from op.Origin, in api.Permission, wait time.Duration) (_ api.Ruling, err error) {
-	if in.ID == "" {
-		if in.ID, err = s.putPermission(ctx, from, in); err != nil || in.ID == "" {
+// askPermission asks the operator for a permission and waits for the decision.
+// If in.ID is set, the permission was already asked for, and rule only waits.
+func (s Services) askPermission(
+	ctx context.Context, from op.Origin, in api.Permission, timeout time.Duration,
+) (api.Ruling, error) {
+	id := in.ID
+	if id == "" {
+		var err error
+		id, err = s.putPermission(ctx, from, in)
+		if err != nil || id == "" {
 			return api.Ruling{Outcome: api.AskThere}, err
 		}
 	}
-	a, err := s.await(ctx, from, in.ID, wait)
+	latest, err := s.await(ctx, from, id, timeout)
 	if err != nil {
 		return api.Ruling{}, err
 	}
+	return rulingOf(latest)
+}
+
+// rulingOf turns the state of a permission request into the reply to the agent.
+// Whatever is not allowed, pending or left to the agent's own prompt is denied.
+func rulingOf(a api.Approval) (api.Ruling, error) {
 	ruling := api.Ruling{ID: a.ID, Outcome: api.Deny}
 	switch {
-	case a.Ask.Kind != store.AskPermission:
+	case !a.Kind().IsAboutTool():
 		return ruling, op.Errorf(api.CodeApprovalNotFound, "that is the id of a question, and not of a permission")
 	case a.Status == store.ApprovalApproved:
-		ruling.Outcome, ruling.Edited = api.Allow, a.Edited
+		ruling.Outcome = api.Allow
+		ruling.Edited = a.Edited
 	case a.Status == store.ApprovalRejected:
 		ruling.Message = strings.TrimSpace("The user rejected this in Mimir. " + a.Note)
 	case a.Status == store.ApprovalPending:
@@ -51,6 +66,8 @@ func (s Services) rule(ctx context.Context, from op.Origin, in api.Permission, w
 	return ruling, nil
 }
 
+// putPermission queues a permission request and returns its id.
+// The id is empty if the request cannot be stored and the agent has a prompt of its own to fall back on.
 func (s Services) putPermission(ctx context.Context, from op.Origin, in api.Permission) (string, error) {
 	input := api.InputOf(in.Input.RawMessage)
 	switch {
@@ -63,16 +80,30 @@ func (s Services) putPermission(ctx context.Context, from op.Origin, in api.Perm
 	case len(in.Input.RawMessage) > jsonval.MaxBytes:
 		return "", op.Errorf(op.CodeTooLarge, "the tool's input is over the limit of 4 MiB")
 	}
-	// It could be shown whole only by storing it.
+	// To show the whole input, Mimir would have to store the private span.
 	if secret.HasPrivate(string(jsonval.Encode(input))) {
 		if in.OwnPrompt {
 			return "", nil
 		}
-		return "", op.Errorf(op.CodeInvalidParams, "the input has a private span, which is never stored, so the user cannot be shown it")
+		return "", op.Errorf(op.CodeInvalidParams,
+			"the input has a private span, which is never stored, so the user cannot be shown it")
 	}
-	ask := &store.Ask{Kind: store.AskPermission, Agent: cmp.Or(in.Agent, from.Client), Session: in.Session, Tool: in.Tool, OwnPrompt: in.OwnPrompt, Editable: in.Editable}
-	request := store.Request{Question: fmt.Sprintf("Allow %s?", in.Tool), Value: jsonval.Encode(input), Allowed: []string{graph.Approve, graph.Reject}, Ask: ask}
-	return s.put(ctx, from, request, time.Now().Add(longestPrompt))
+
+	ask := &store.Ask{
+		Kind:      store.AskPermission,
+		Agent:     cmp.Or(in.Agent, from.Client),
+		Session:   in.Session,
+		Tool:      in.Tool,
+		OwnPrompt: in.OwnPrompt,
+		Editable:  in.Editable,
+	}
+	request := store.Request{
+		Question: fmt.Sprintf("Allow %s?", in.Tool),
+		Value:    jsonval.Encode(input),
+		Allowed:  []string{graph.Approve, graph.Reject},
+		Ask:      ask,
+	}
+	return s.enqueue(ctx, from, request, time.Now().Add(permissionLifetime))
 }
 
 type prompt struct {
@@ -87,12 +118,15 @@ type behaviour struct {
 	Message   string          `json:"message,omitempty"`
 }
 
-// prompt denies whatever is not allowed, its own faults included.
+// prompt serves Claude Code's --permission-prompt-tool.
+// It denies whatever the operator has not allowed, and also denies if Mimir itself fails.
 func (s Services) prompt(ctx context.Context, from op.Origin, in prompt) (behaviour, error) {
-	ruling, err := s.rule(ctx, from, api.Permission{Tool: in.Tool, Input: in.Input, Editable: true}, longestPrompt+time.Minute)
+	permission := api.Permission{Tool: in.Tool, Input: in.Input, Editable: true}
+	ruling, err := s.askPermission(ctx, from, permission, permissionLifetime+time.Minute)
 	switch {
 	case err != nil:
-		return behaviour{Behaviour: "deny", Message: "Mimir could not ask: " + err.Error()}, nil //nolint:nilerr // that is the reply
+		denial := behaviour{Behaviour: "deny", Message: "Mimir could not ask: " + err.Error()}
+		return denial, nil //nolint:nilerr // the denial reports the error
 	case ruling.Outcome != api.Allow:
 		return behaviour{Behaviour: "deny", Message: cmp.Or(ruling.Message, "Mimir stopped before anybody decided.")}, nil
 	case ruling.Edited != nil:

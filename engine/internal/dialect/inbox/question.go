@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"mimir/engine/api"
 	"mimir/engine/graph"
 	"mimir/engine/internal/dialect"
 	"mimir/engine/internal/memory"
@@ -17,7 +18,7 @@ const (
 	maxQuestionBytes = 64 << 10
 	maxChoices       = 50
 	maxChoiceBytes   = 500
-	// untilAnswered is the wait of a caller that cannot call again.
+	// untilAnswered is the timeout for a caller that cannot call again, such as a call node.
 	untilAnswered = 10 * 365 * 24 * time.Hour
 )
 
@@ -42,27 +43,43 @@ type answer struct {
 	Next   string `json:"next,omitempty"`
 }
 
+// kind validates the question and returns its kind. If no kind is given, a question with choices is a choice.
 func (in question) kind() (store.AskKind, error) {
 	kind := store.AskKind(strings.ToLower(strings.TrimSpace(in.Kind)))
 	if kind == "" {
-		if kind = store.AskConfirm; len(in.Choices) > 0 {
+		kind = store.AskConfirm
+		if len(in.Choices) > 0 {
 			kind = store.AskChoice
 		}
 	}
-	unfit := func(choice string) bool { return strings.TrimSpace(choice) == "" || len(choice) > maxChoiceBytes }
-	switch distinct := len(slices.Compact(slices.Sorted(slices.Values(in.Choices)))); {
+
+	switch {
 	case kind != store.AskConfirm && kind != store.AskChoice && kind != store.AskText:
 		return "", op.Errorf(op.CodeInvalidParams, "kind must be confirm, choice or text, not %.40q", in.Kind)
 	case strings.TrimSpace(in.Question) == "":
 		return "", op.Errorf(op.CodeInvalidParams, "the question is blank")
 	case len(in.Question) > maxQuestionBytes:
 		return "", op.Errorf(op.CodeTooLarge, "the question is over the limit of 64 KiB")
-	case kind != store.AskChoice && distinct > 0:
+	case kind != store.AskChoice && len(in.Choices) > 0:
 		return "", op.Errorf(op.CodeInvalidParams, "choices go only with the kind choice")
-	case kind == store.AskChoice && (distinct < 2 || distinct > maxChoices || distinct < len(in.Choices) || slices.ContainsFunc(in.Choices, unfit)):
-		return "", op.Errorf(op.CodeInvalidParams, "give 2 to %d choices that differ, each of 1 to %d bytes", maxChoices, maxChoiceBytes)
+	case kind == store.AskChoice && !areValidChoices(in.Choices):
+		return "", op.Errorf(op.CodeInvalidParams, "give 2 to %d choices that differ, each of 1 to %d bytes",
+			maxChoices, maxChoiceBytes)
 	}
 	return kind, nil
+}
+
+func areValidChoices(choices []string) bool {
+	if len(choices) < 2 || len(choices) > maxChoices {
+		return false
+	}
+	for i, choice := range choices {
+		isDuplicate := slices.Contains(choices[:i], choice)
+		if isDuplicate || strings.TrimSpace(choice) == "" || len(choice) > maxChoiceBytes {
+			return false
+		}
+	}
+	return true
 }
 
 func (s Services) ask(ctx context.Context, from op.Origin, in question) (answer, error) {
@@ -71,35 +88,45 @@ func (s Services) ask(ctx context.Context, from op.Origin, in question) (answer,
 	if err != nil {
 		return answer{}, err
 	}
-	id, err := s.put(ctx, from, store.Request{
-		Question: memory.Clean(in.Question), Allowed: []string{graph.Approve, graph.Reject}, Ask: &store.Ask{Kind: kind, Agent: from.Client, Choices: in.Choices},
+	id, err := s.enqueue(ctx, from, store.Request{
+		Question: memory.Clean(in.Question),
+		Allowed:  []string{graph.Approve, graph.Reject},
+		Ask:      &store.Ask{Kind: kind, Agent: from.Client, Choices: in.Choices},
 	}, time.Time{})
 	if err != nil {
 		return answer{}, err
 	}
-	return s.wait(ctx, from, wait{id, in.TimeoutMS})
+	return s.wait(ctx, from, wait{ID: id, TimeoutMS: in.TimeoutMS})
 }
 
 func (s Services) wait(ctx context.Context, from op.Origin, in wait) (answer, error) {
-	patience := dialect.UsualWait
+	timeout := dialect.UsualWait
 	if from.Waiting != nil {
-		patience = untilAnswered
+		timeout = untilAnswered
 	}
 	if in.TimeoutMS != nil {
-		patience = time.Duration(min(max(*in.TimeoutMS, 0), (24*time.Hour).Milliseconds())) * time.Millisecond
+		timeout = time.Duration(min(max(*in.TimeoutMS, 0), (24*time.Hour).Milliseconds())) * time.Millisecond
 	}
-	if from.Waiting != nil && patience > 0 {
+	if from.Waiting != nil && timeout > 0 {
 		from.Waiting(in.ID)
 		defer from.Waiting("")
 	}
-	a, err := s.await(ctx, from, in.ID, patience)
+
+	latest, err := s.await(ctx, from, in.ID, timeout)
 	if err != nil {
 		return answer{}, err
 	}
+	return answerOf(latest), nil
+}
+
+// answerOf turns the state of a question into the reply to the agent that asked.
+func answerOf(a api.Approval) answer {
 	reply := answer{ID: a.ID, Status: "answered", Answer: a.Reply, Note: a.Note}
-	switch yesOrNo := a.Ask.Kind == store.AskConfirm || a.Ask.Kind == store.AskPermission; {
+	yesOrNo := a.Ask.Kind == store.AskConfirm || a.Kind().IsAboutTool()
+	switch {
 	case a.Status == store.ApprovalPending:
-		reply.Status, reply.Next = "pending", "Call ask_operator_wait with this id. Silence is not a yes."
+		reply.Status = "pending"
+		reply.Next = "Call ask_operator_wait with this id. Silence is not a yes."
 	case a.Status == store.ApprovalApproved && yesOrNo:
 		reply.Answer = "yes"
 	case a.Status == store.ApprovalRejected && yesOrNo:
@@ -109,5 +136,5 @@ func (s Services) wait(ctx context.Context, from op.Origin, in wait) (answer, er
 	case a.Status != store.ApprovalApproved:
 		reply.Status = "withdrawn"
 	}
-	return reply, nil
+	return reply
 }

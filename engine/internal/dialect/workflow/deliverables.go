@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+	"time"
 
 	"mimir/engine/api"
 	"mimir/engine/internal/agent"
@@ -17,12 +18,13 @@ import (
 
 const (
 	markdown = "text/markdown"
-	// inlined is how much of each file comes with a list of them.
-	inlined = 20_000
+	// maxInlinedBytes is how much of each file's content is included in a list of files.
+	maxInlinedBytes = 20_000
 )
 
-// deliverables are made from the log on each read, so a redaction reaches them.
-func (s Services) deliverables(ctx context.Context, in reference) (execution, []api.Deliverable, error) {
+// deliverables returns an execution and its files.
+// The files are built from the log on each read, so they never hold text that has been redacted.
+func (s Services) deliverables(ctx context.Context, in executionReference) (execution, []api.Deliverable, error) {
 	e, err := s.find(ctx, in, 0)
 	if err != nil {
 		return e, nil, err
@@ -36,6 +38,7 @@ func (s Services) deliverables(ctx context.Context, in reference) (execution, []
 			files = append(files, api.Deliverable{Name: t.ID + "-FAILURE-REPORT.md", Text: e.failureReport(t)})
 		}
 	}
+
 	log, err := s.codeLog(ctx, e.ID)
 	if log != "" {
 		files = append(files, api.Deliverable{Name: "code-mode-log.md", Text: log})
@@ -49,21 +52,29 @@ func fenced(language, text string) string {
 
 func (e execution) failureReport(t task) string {
 	var text strings.Builder
-	d := e.describe(t)
-	fmt.Fprintf(&text, "# %s failed\n\n%s\nAttempts: %d. Tool calls: %d. Tokens: %d. Time: %d ms.\n", t.ID, fenced("", d.Error), d.Attempts, d.ToolCalls, d.Tokens.Total, d.Duration)
-	fmt.Fprintf(&text, "\n## Task\n\n%s", fenced("", strings.TrimSpace(strings.Join([]string{t.Title, t.Role, t.Prompt + t.Script}, "\n\n"))))
-	for _, p := range t.Parts {
-		if p.Kind == api.PartStage && p.Done {
-			said := p.Text
-			if strings.HasPrefix(p.Key, agent.ReviewStage) {
-				said = p.Note + "\n\n" + said
-			}
-			fmt.Fprintf(&text, "\n## %s%s\n\n%s", strings.ToUpper(p.Name[:1]), p.Name[1:], fenced("", said))
+	details := e.describe(t)
+	fmt.Fprintf(&text, "# %s failed\n\n%s\n", t.ID, fenced("", details.Error))
+	fmt.Fprintf(&text, "Attempts: %d. Tool calls: %d. Tokens: %d. Time: %d ms.\n",
+		details.Attempts, details.ToolCalls, details.Tokens.Total, details.Duration)
+
+	instructions := strings.Join([]string{t.Title, t.Role, t.Prompt + t.Script}, "\n\n")
+	fmt.Fprintf(&text, "\n## Task\n\n%s", fenced("", strings.TrimSpace(instructions)))
+
+	for _, part := range t.Parts {
+		if part.Kind != api.PartStage || !part.Done {
+			continue
 		}
+		body := part.Text
+		if strings.HasPrefix(part.Key, agent.ReviewStage) {
+			body = part.Note + "\n\n" + body
+		}
+		heading := strings.ToUpper(part.Name[:1]) + part.Name[1:]
+		fmt.Fprintf(&text, "\n## %s\n\n%s", heading, fenced("", body))
 	}
 	return text.String()
 }
 
+// codeLog returns a Markdown log of the scripts that a run's agents ran, or nothing if they ran none.
 func (s Services) codeLog(ctx context.Context, runID string) (string, error) {
 	scripts, err := s.Store.ScriptsOfRun(ctx, runID)
 	if len(scripts) == 0 {
@@ -75,7 +86,9 @@ func (s Services) codeLog(ctx context.Context, runID string) (string, error) {
 		var trace api.ScriptTrace
 		err = errors.Join(err, s.Store.ScriptTrace(ctx, script.Number, &trace))
 		task, _, _ := strings.Cut(script.Step, "#")
-		fmt.Fprintf(&text, "\n## %s: %s\n\n%s, %s. Calls: %d. Time: %d ms. Tokens saved: %d", task, api.RunCodeTool, script.ID, script.Status, script.CallCount, script.TookMS, script.Saved())
+		fmt.Fprintf(&text, "\n## %s: %s\n\n", task, api.RunCodeTool)
+		fmt.Fprintf(&text, "%s, %s. Calls: %d. Time: %d ms. Tokens saved: %d",
+			script.ID, script.Status, script.CallCount, script.TookMS, script.Saved())
 		if script.DirectTokens > 0 {
 			fmt.Fprintf(&text, " (%d%%)", 100*script.Saved()/script.DirectTokens)
 		}
@@ -95,9 +108,14 @@ type deliverable struct {
 func describe(e execution, files []api.Deliverable, withContent bool) []deliverable {
 	described := make([]deliverable, len(files))
 	for i, file := range files {
-		described[i] = deliverable{Name: file.Name, Size: len(file.Text), MediaType: markdown, URL: "/api/execution-deliverable/" + api.ExecutionID(e.ID) + "/" + url.PathEscape(file.Name)}
+		described[i] = deliverable{
+			Name:      file.Name,
+			Size:      len(file.Text),
+			MediaType: markdown,
+			URL:       "/api/execution-deliverable/" + api.ExecutionID(e.ID) + "/" + url.PathEscape(file.Name),
+		}
 		if withContent {
-			described[i].Content = textual.ShortenMiddle(file.Text, inlined)
+			described[i].Content = textual.ShortenMiddle(file.Text, maxInlinedBytes)
 		}
 	}
 	return described
@@ -117,48 +135,70 @@ type results struct {
 	} `json:"metadata"`
 }
 
-func (s Services) results(ctx context.Context, _ op.Origin, in reference) (results, error) {
+func (s Services) results(ctx context.Context, _ op.Origin, in executionReference) (results, error) {
 	e, files, err := s.deliverables(ctx, in)
-	sum := e.summary()
-	r := results{ID: sum.ID, Status: sum.Status, TaskIDs: []string{}, Deliverables: describe(e, files, true), Total: len(files)}
-	r.Metadata.Start, r.Metadata.End, r.Metadata.Duration, r.Metadata.Tasks = sum.Start, sum.End, sum.Duration, sum.Total
+	totals := e.summary()
+	out := results{
+		ID:           totals.ID,
+		Status:       totals.Status,
+		TaskIDs:      []string{},
+		Deliverables: describe(e, files, true),
+		Total:        len(files),
+	}
+	out.Metadata.Start = totals.Start
+	out.Metadata.End = totals.End
+	out.Metadata.Duration = totals.Duration
+	out.Metadata.Tasks = totals.Total
 	for _, t := range e.tasks() {
 		if t.ended() {
-			r.TaskIDs = append(r.TaskIDs, e.describe(t).NodeID)
+			out.TaskIDs = append(out.TaskIDs, e.describe(t).NodeID)
 		}
 	}
-	return r, err
+	return out, err
 }
 
 type fileReference struct {
-	reference
+	executionReference
 	Name string `json:"filename"`
 }
 
 func (s Services) file(ctx context.Context, _ op.Origin, in fileReference) (op.File, error) {
-	_, files, err := s.deliverables(ctx, in.reference)
+	_, files, err := s.deliverables(ctx, in.executionReference)
+	if err != nil {
+		return op.File{}, err
+	}
 	for _, file := range files {
 		if file.Name == in.Name {
-			return op.File{Name: file.Name, MediaType: markdown + "; charset=utf-8", Body: []byte(file.Text)}, err
+			return op.File{Name: file.Name, MediaType: markdown + "; charset=utf-8", Body: []byte(file.Text)}, nil
 		}
 	}
-	if err == nil {
-		err = op.Errorf(api.CodeRunNotFound, "%s has no deliverable %.100q", in.ID, in.Name)
-	}
-	return op.File{}, err
+	return op.File{}, op.Errorf(api.CodeRunNotFound, "%s has no deliverable %.100q", in.ID, in.Name)
 }
 
-func (s Services) archive(ctx context.Context, _ op.Origin, in reference) (op.File, error) {
+// archive returns all of an execution's deliverables as a zip file.
+func (s Services) archive(ctx context.Context, _ op.Origin, in executionReference) (op.File, error) {
 	e, files, err := s.deliverables(ctx, in)
+	if err != nil {
+		return op.File{}, err
+	}
+	body, err := zipped(files, e.CreatedAt)
+	return op.File{Name: api.ExecutionID(e.ID) + "-deliverables.zip", MediaType: "application/zip", Body: body}, err
+}
+
+func zipped(files []api.Deliverable, modified time.Time) ([]byte, error) {
 	var body bytes.Buffer
 	archive := zip.NewWriter(&body)
 	for _, file := range files {
-		entry, failed := archive.CreateHeader(&zip.FileHeader{Name: file.Name, Method: zip.Deflate, Modified: e.CreatedAt})
-		if failed == nil {
-			_, failed = entry.Write([]byte(file.Text))
+		entry, err := archive.CreateHeader(&zip.FileHeader{Name: file.Name, Method: zip.Deflate, Modified: modified})
+		if err != nil {
+			return nil, err
 		}
-		err = errors.Join(err, failed)
+		if _, err := entry.Write([]byte(file.Text)); err != nil {
+			return nil, err
+		}
 	}
-	err = errors.Join(err, archive.Close())
-	return op.File{Name: api.ExecutionID(e.ID) + "-deliverables.zip", MediaType: "application/zip", Body: body.Bytes()}, err
+	if err := archive.Close(); err != nil {
+		return nil, err
+	}
+	return body.Bytes(), nil
 }

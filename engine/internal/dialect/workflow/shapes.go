@@ -13,7 +13,7 @@ import (
 	"mimir/engine/op"
 )
 
-// execution is a run, read as the peer's record of a workflow.
+// execution is the run of a task list. Its methods present the run as M.I.M.I.R's record of a workflow.
 type execution struct{ run.Tasks }
 
 func (e execution) status() string {
@@ -23,18 +23,19 @@ func (e execution) status() string {
 	return "running"
 }
 
-// task is one of an execution.
+// task is one task of an execution.
 type task struct{ run.TaskReport }
 
 func (e execution) tasks() []task {
 	tasks := make([]task, len(e.Tasks.Tasks))
 	for i, report := range e.Tasks.Tasks {
-		tasks[i] = task{report}
+		tasks[i] = task{TaskReport: report}
 	}
 	return tasks
 }
 
-// status adds skipped and cancelled to the peer's words, which have none for those.
+// status returns the task's status in M.I.M.I.R's words.
+// It can also be skipped or cancelled, for which M.I.M.I.R has no words.
 func (t task) status() string {
 	switch t.Status {
 	case api.StepPending, api.StepQueued:
@@ -47,7 +48,18 @@ func (t task) status() string {
 
 func (t task) ended() bool { return t.Status == api.StepCompleted || t.Status == api.StepFailed }
 
-// stages returns those of one kind that are done.
+// outcome is status, but with the words that M.I.M.I.R uses in the record of a finished task.
+func (t task) outcome() string {
+	switch t.Status {
+	case api.StepCompleted:
+		return "success"
+	case api.StepFailed:
+		return "failure"
+	}
+	return t.status()
+}
+
+// stages returns the task's finished stages of one kind.
 func (t task) stages(kind string) (stages []run.PartReport) {
 	for _, p := range t.Parts {
 		if p.Kind == api.PartStage && strings.HasPrefix(p.Key, kind) && p.Done {
@@ -64,7 +76,7 @@ func (t task) verdicts() (verdicts []agent.Verdict) {
 	return verdicts
 }
 
-// output is the last that a worker gave, accepted or not.
+// output returns the task's accepted result, or else the last output of its worker.
 func (t task) output() (output string) {
 	for _, work := range t.stages(agent.WorkStage) {
 		if !work.Failed {
@@ -78,14 +90,16 @@ func (t task) output() (output string) {
 	return output
 }
 
-func millis(t time.Time) *int64 {
+// unixMillis returns a time as Unix milliseconds, or nil for the zero time.
+func unixMillis(t time.Time) *int64 {
 	if t.IsZero() {
 		return nil
 	}
 	return new(t.UnixMilli())
 }
 
-func took(from, to time.Time) int64 {
+// elapsedMS returns the milliseconds between two times. If the second is zero, it counts until now.
+func elapsedMS(from, to time.Time) int64 {
 	if from.IsZero() {
 		return 0
 	}
@@ -117,27 +131,37 @@ type taskExecution struct {
 }
 
 func (e execution) describe(t task) taskExecution {
-	d := taskExecution{
-		NodeID: api.ExecutionID(e.ID) + "-" + t.ID, ID: t.ID, Title: t.Title, Duration: took(t.Began, t.Ended), Timestamp: t.Ended,
-		Status:   cmp.Or(map[api.StepStatus]string{api.StepCompleted: "success", api.StepFailed: "failure"}[t.Status], t.status()),
-		Tokens:   tokens{t.Usage.PromptTokens, t.Usage.CompletionTokens, t.Usage.PromptTokens + t.Usage.CompletionTokens},
-		Attempts: len(t.stages(agent.WorkStage)), History: t.verdicts(),
+	record := taskExecution{
+		NodeID:    api.ExecutionID(e.ID) + "-" + t.ID,
+		ID:        t.ID,
+		Title:     t.Title,
+		Duration:  elapsedMS(t.Began, t.Ended),
+		Timestamp: t.Ended,
+		Status:    t.outcome(),
+		Tokens: tokens{
+			Input:  t.Usage.PromptTokens,
+			Output: t.Usage.CompletionTokens,
+			Total:  t.Usage.PromptTokens + t.Usage.CompletionTokens,
+		},
+		Attempts: len(t.stages(agent.WorkStage)),
+		History:  t.verdicts(),
 	}
-	for _, p := range t.Parts {
-		if p.Kind == api.PartTool {
-			d.ToolCalls++
+	for _, part := range t.Parts {
+		if part.Kind == api.PartTool {
+			record.ToolCalls++
 		}
 	}
-	if n := len(d.History); n > 0 {
-		d.Passed, d.Score = &d.History[n-1].Passed, &d.History[n-1].Score
+	if n := len(record.History); n > 0 {
+		record.Passed = &record.History[n-1].Passed
+		record.Score = &record.History[n-1].Score
 	}
 	if notice, given := jsonval.Member(t.Result, "notice"); given {
-		d.Notice = jsonval.Text(notice)
+		record.Notice = jsonval.Text(notice)
 	}
 	if t.Error != nil {
-		d.Error = t.Error.Message
+		record.Error = t.Error.Message
 	}
-	return d
+	return record
 }
 
 type summary struct {
@@ -159,20 +183,31 @@ type summary struct {
 }
 
 func (e execution) summary() summary {
-	s := summary{
-		ID: api.ExecutionID(e.ID), ExecutionID: api.ExecutionID(e.ID), PlanID: e.Version, Status: e.status(),
-		Start: millis(e.CreatedAt), End: millis(e.EndedAt), Duration: took(e.CreatedAt, e.EndedAt),
+	out := summary{
+		ID:          api.ExecutionID(e.ID),
+		ExecutionID: api.ExecutionID(e.ID),
+		PlanID:      e.Version,
+		Status:      e.status(),
+		Start:       unixMillis(e.CreatedAt),
+		End:         unixMillis(e.EndedAt),
+		Duration:    elapsedMS(e.CreatedAt, e.EndedAt),
 	}
 	counts := map[api.StepStatus]int{}
 	for _, t := range e.tasks() {
-		d := e.describe(t)
+		record := e.describe(t)
 		counts[t.Status]++
-		s.Total, s.Tokens, s.ToolCalls = s.Total+1, s.Tokens+d.Tokens.Total, s.ToolCalls+d.ToolCalls
+		out.Total++
+		out.Tokens += record.Tokens.Total
+		out.ToolCalls += record.ToolCalls
 	}
-	if s.Successful, s.Failed, s.Skipped = counts[api.StepCompleted], counts[api.StepFailed], counts[api.StepSkipped]; e.Error != nil {
-		s.Error = e.Error.Message
+
+	out.Successful = counts[api.StepCompleted]
+	out.Failed = counts[api.StepFailed]
+	out.Skipped = counts[api.StepSkipped]
+	if e.Error != nil {
+		out.Error = e.Error.Message
 	}
-	return s
+	return out
 }
 
 type plannedTask struct {
@@ -196,14 +231,25 @@ type report struct {
 }
 
 func (e execution) report() report {
-	r := report{ID: api.ExecutionID(e.ID), RunID: e.ID, Status: e.status(), Hold: string(e.Hold), Summary: e.summary(), Tasks: []plannedTask{}, Executions: []taskExecution{}}
+	out := report{
+		ID:         api.ExecutionID(e.ID),
+		RunID:      e.ID,
+		Status:     e.status(),
+		Hold:       string(e.Hold),
+		Summary:    e.summary(),
+		Tasks:      []plannedTask{},
+		Executions: []taskExecution{},
+	}
 	for _, t := range e.tasks() {
-		if r.Tasks = append(r.Tasks, plannedTask{t.ID, t.Title, t.status(), t.Dependencies}); t.status() != "pending" {
-			r.Executions = append(r.Executions, e.describe(t))
+		out.Tasks = append(out.Tasks, plannedTask{ID: t.ID, Title: t.Title, Status: t.status(), Dependencies: t.Dependencies})
+		if t.status() != "pending" {
+			out.Executions = append(out.Executions, e.describe(t))
 		}
 	}
-	r.TotalTasks, r.TotalTokens = r.Summary.Total, r.Summary.Tokens
-	return r
+
+	out.TotalTasks = out.Summary.Total
+	out.TotalTokens = out.Summary.Tokens
+	return out
 }
 
 type state struct {
@@ -217,16 +263,24 @@ type state struct {
 }
 
 func (e execution) state() state {
-	s := state{ID: api.ExecutionID(e.ID), Status: e.status(), Tasks: map[string]string{}, Start: millis(e.CreatedAt), End: millis(e.EndedAt), Cancelled: e.Status == api.RunCancelled}
+	out := state{
+		ID:        api.ExecutionID(e.ID),
+		Status:    e.status(),
+		Tasks:     map[string]string{},
+		Start:     unixMillis(e.CreatedAt),
+		End:       unixMillis(e.EndedAt),
+		Cancelled: e.Status == api.RunCancelled,
+	}
 	for _, t := range e.tasks() {
-		if s.Tasks[t.ID] = t.status(); t.status() == "executing" {
-			s.Current = &t.ID
+		out.Tasks[t.ID] = t.status()
+		if t.status() == "executing" {
+			out.Current = &t.ID
 		}
 	}
-	return s
+	return out
 }
 
-func (s Services) state(ctx context.Context, _ op.Origin, in reference) (state, error) {
+func (s Services) state(ctx context.Context, _ op.Origin, in executionReference) (state, error) {
 	e, err := s.find(ctx, in, 0)
 	return e.state(), err
 }

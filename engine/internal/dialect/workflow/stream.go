@@ -14,11 +14,11 @@ import (
 	"mimir/engine/op"
 )
 
-// event has its place in the run's log, which orders it and says whether it was sent.
+// event is an event of the stream. Its position in the run's log orders it, and tells whether it has been sent.
 type event struct {
-	at   int
-	name string
-	data taskEvent
+	position int
+	name     string
+	data     taskEvent
 }
 
 type taskEvent struct {
@@ -41,57 +41,74 @@ type gap struct {
 	Fixes    []string `json:"requiredFixes"`
 }
 
-// events returns those of the tasks, in the order in which they happened.
+// events returns the events of all tasks, in the order in which they happened.
 func (e execution) events() (events []event) {
 	tasks := e.tasks()
 	for i, t := range tasks {
-		about := taskEvent{ID: t.ID, Title: t.Title, Progress: i + 1, Total: len(tasks)}
+		data := taskEvent{ID: t.ID, Title: t.Title, Progress: i + 1, Total: len(tasks)}
 		if len(t.Parts) > 0 || t.ended() {
-			events = append(events, event{cmp.Or(t.BeganAt, t.EndedAt), "task-start", about})
+			events = append(events, event{position: cmp.Or(t.BeganAt, t.EndedAt), name: "task-start", data: data})
 		}
-		for _, p := range t.Parts {
-			events = append(events, eventsOf(p, about)...)
+		for _, part := range t.Parts {
+			events = append(events, eventsOf(part, data)...)
 		}
 		switch t.Status {
 		case api.StepCompleted:
-			events = append(events, event{t.EndedAt, "task-complete", about})
+			events = append(events, event{position: t.EndedAt, name: "task-complete", data: data})
 		case api.StepFailed:
-			about.Error = t.Error.Message
-			events = append(events, event{t.EndedAt, "task-fail", about})
+			data.Error = t.Error.Message
+			events = append(events, event{position: t.EndedAt, name: "task-fail", data: data})
 		}
 	}
-	slices.SortStableFunc(events, func(a, b event) int { return a.at - b.at })
+	slices.SortStableFunc(events, func(a, b event) int { return a.position - b.position })
 	return events
 }
 
-func eventsOf(p run.PartReport, about taskEvent) (events []event) {
-	if p.Kind != api.PartStage {
-		if about.Message = fmt.Sprintf("%.500s", p.Text); p.Kind == api.PartTool {
-			about.Tool = p.Name
-		}
-		if p.Done && p.Text != "" {
-			events = append(events, event{p.EndedAt, "agent-chatter", about})
-		}
-		return events
+// eventsOf returns the events of one part of a task. The base argument holds the fields that identify the task.
+func eventsOf(part run.PartReport, base taskEvent) []event {
+	if part.Kind == api.PartStage {
+		return stageEvents(part, base)
 	}
-	number, isReview := strings.CutPrefix(strings.TrimPrefix(p.Key, agent.WorkStage), agent.ReviewStage)
-	about.Attempt, _ = strconv.Atoi(number) // a stage's key ends in it
-	who := "worker"
+	if !part.Done || part.Text == "" {
+		return nil
+	}
+	base.Message = fmt.Sprintf("%.500s", part.Text)
+	if part.Kind == api.PartTool {
+		base.Tool = part.Name
+	}
+	return []event{{position: part.EndedAt, name: "agent-chatter", data: base}}
+}
+
+// stageEvents returns the start of a worker's or a reviewer's stage, and its end if it has ended.
+func stageEvents(stage run.PartReport, data taskEvent) []event {
+	// A stage's key is its kind followed by the number of the attempt.
+	number, isReview := strings.CutPrefix(strings.TrimPrefix(stage.Key, agent.WorkStage), agent.ReviewStage)
+	data.Attempt, _ = strconv.Atoi(number)
+	role := "worker"
 	if isReview {
-		who = "qc"
+		role = "qc"
 	}
-	events = []event{{p.BeganAt, who + "-start", about}}
-	switch verdict := agent.VerdictOf(p.Outcome); {
-	case !p.Done:
-		return events
-	case isReview:
-		if about.Passed, about.Score = &verdict.Passed, &verdict.Score; !verdict.Passed {
-			about.Gap = &gap{verdict.Feedback, append([]string{}, verdict.Issues...), append([]string{}, verdict.Fixes...)}
+
+	start := event{position: stage.BeganAt, name: role + "-start", data: data}
+	if !stage.Done {
+		return []event{start}
+	}
+
+	if isReview {
+		verdict := agent.VerdictOf(stage.Outcome)
+		data.Passed = &verdict.Passed
+		data.Score = &verdict.Score
+		if !verdict.Passed {
+			data.Gap = &gap{
+				Feedback: verdict.Feedback,
+				Issues:   append([]string{}, verdict.Issues...),
+				Fixes:    append([]string{}, verdict.Fixes...),
+			}
 		}
-	case p.Failed:
-		about.Error = p.Note
+	} else if stage.Failed {
+		data.Error = stage.Note
 	}
-	return append(events, event{p.EndedAt, who + "-complete", about})
+	return []event{start, {position: stage.EndedAt, name: role + "-complete", data: data}}
 }
 
 type lastEvent struct {
@@ -110,33 +127,70 @@ type firstEvent struct {
 	Start *int64 `json:"startTime"`
 }
 
-// stream sends all that has happened and then what does, so a client that comes late misses nothing.
-func (s Services) stream(ctx context.Context, _ op.Origin, in reference) (op.Stream, error) {
+// stream sends every past event and then each new one, so a client that connects late misses nothing.
+func (s Services) stream(ctx context.Context, _ op.Origin, in executionReference) (op.Stream, error) {
 	e, err := s.find(ctx, in, 0)
-	return func(send func(event string, data any) error) error {
-		err := cmp.Or(send("init", e.state()), send("execution-start", firstEvent{api.ExecutionID(e.ID), len(e.tasks()), millis(e.CreatedAt)}))
-		for sent := -1; err == nil && ctx.Err() == nil; e, err = s.find(ctx, in, e.Revision) {
-			before := sent
-			for _, event := range e.events() {
-				if event.at > before {
-					sent, err = event.at, cmp.Or(err, send(event.name, event.data))
-				}
-			}
-			if err != nil || e.Status.Ended() {
-				return cmp.Or(err, s.conclude(ctx, in, send))
-			}
-		}
-		return err
-	}, err
+	return func(send func(event string, data any) error) error { return s.sendEvents(ctx, in, e, send) }, err
 }
 
-func (s Services) conclude(ctx context.Context, in reference, send func(event string, data any) error) error {
+// sendEvents sends the events of an execution until it ends, the client leaves or a send fails.
+func (s Services) sendEvents(
+	ctx context.Context, in executionReference, e execution, send func(event string, data any) error,
+) error {
+	if err := send("init", e.state()); err != nil {
+		return err
+	}
+
+	first := firstEvent{ID: api.ExecutionID(e.ID), Total: len(e.tasks()), Start: unixMillis(e.CreatedAt)}
+	if err := send("execution-start", first); err != nil {
+		return err
+	}
+
+	sentUpTo := -1
+	for ctx.Err() == nil {
+		// Several events can share a position, so compare with the position at which this round began.
+		alreadySent := sentUpTo
+		for _, event := range e.events() {
+			if event.position <= alreadySent {
+				continue
+			}
+			if err := send(event.name, event.data); err != nil {
+				return err
+			}
+			sentUpTo = event.position
+		}
+		if e.Status.Ended() {
+			return s.sendLastEvent(ctx, in, send)
+		}
+
+		var err error
+		if e, err = s.find(ctx, in, e.Revision); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// sendLastEvent sends the last event of the stream, with the results and the deliverables.
+func (s Services) sendLastEvent(
+	ctx context.Context, in executionReference, send func(event string, data any) error,
+) error {
 	e, files, err := s.deliverables(ctx, in)
 	if err != nil {
 		return err
 	}
-	sum, name := e.summary(), "execution-complete"
-	last := lastEvent{sum.ID, sum.Status, sum.Successful, sum.Failed, sum.Duration, describe(e, files, false), []taskExecution{}}
+
+	totals := e.summary()
+	name := "execution-complete"
+	last := lastEvent{
+		ID:           totals.ID,
+		Status:       totals.Status,
+		Successful:   totals.Successful,
+		Failed:       totals.Failed,
+		Duration:     totals.Duration,
+		Deliverables: describe(e, files, false),
+		Results:      []taskExecution{},
+	}
 	for _, t := range e.tasks() {
 		result := e.describe(t)
 		result.Output = t.output()
