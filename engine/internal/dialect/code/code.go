@@ -18,9 +18,9 @@ import (
 // Arguments is what a model gives to run a script.
 type Arguments struct {
 	Code     string          `json:"code,omitempty" jsonschema:"TypeScript. Top-level await and return work, as does async function run()."` //nolint:lll // a struct tag cannot be wrapped
-	Template string          `json:"template,omitempty" jsonschema:"A kept script to run instead."`
+	Template string          `json:"template,omitempty" jsonschema:"A saved script to run instead."`
 	Input    json.RawMessage `json:"input,omitempty" jsonschema:"Any JSON, for the global input."`
-	ID       string          `json:"execution_id,omitempty" jsonschema:"To wait for one that was still running."`
+	ID       string          `json:"execution_id,omitempty" jsonschema:"To wait for a script still running."`
 }
 
 // Order returns the request to run the script that the arguments describe.
@@ -151,7 +151,7 @@ func (r Result) Text() string {
 		trace := api.ScriptTrace{Undone: r.Undone, NotUndone: r.NotUndone}
 		return joinLines("PCTX execution failed: "+r.Error, trace.Aftermath(), r.notes())
 	case !r.Success:
-		return fmt.Sprintf("It is still running. Call again with only execution_id %q.", r.ID)
+		return fmt.Sprintf("The script is still running. Call again with only execution_id %q.", r.ID)
 	}
 	return cmp.Or(api.Indented(r.Value), "null")
 }

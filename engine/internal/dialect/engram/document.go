@@ -59,7 +59,7 @@ func readExport(text []byte) (memory.Archive, error) {
 		return memory.Archive{}, fmt.Errorf("%w: it has no sessions, observations or prompts", errNotAnExport)
 	}
 	if doc.Mimir > mimirFormat {
-		return memory.Archive{}, errors.New("a newer Mimir wrote it; upgrade this one")
+		return memory.Archive{}, errors.New("a newer Mimir wrote it; upgrade Mimir to import it")
 	}
 	return doc.archive()
 }

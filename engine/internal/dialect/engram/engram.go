@@ -35,14 +35,15 @@ func Register(r *op.Registry, s Services) {
 		"Recall where a project stands: pinned notes, the last sessions and recent notes. "+
 			"Call it as work starts, and after a compaction.", s.context)
 	toolAndRoute(r, reads, "mem_get_observation", "Read a note in full, by its id.", s.get)
-	tool(r, writes, "mem_update", "Change the given fields of a note. What it said is kept as a revision.", s.update)
+	tool(r, writes, "mem_update", "Change the given fields of a note. The old text stays as a revision.", s.update)
 	tool(r, removes, "mem_delete", "Delete a note. The operator can restore it; hard_delete also asks them to erase it.",
 		s.delete)
 	tool(r, reads, "mem_suggest_topic_key", "Suggest a topic_key, under which later saves revise one note.",
 		s.suggestTopic)
 	tool(r, sets, "mem_pin", "Keep a note at the top of mem_context.", s.pin(api.Pin))
 	tool(r, sets, "mem_unpin", "Undo mem_pin.", s.pin(api.Unpin))
-	tool(r, reads, "mem_timeline", "Show the notes that were saved just before and after one, in its session.", s.timeline)
+	tool(r, reads, "mem_timeline", "Show the notes that were saved just before and after a note in its session.",
+		s.timeline)
 	tool(r, writes, "mem_capture_passive",
 		"Save each item under the heading '## Key Learnings' in a text as a note of its own.", warning(s, s.capture))
 
@@ -51,13 +52,13 @@ func Register(r *op.Registry, s Services) {
 	toolAndRoute(r, saves, "mem_session_summary", "Sum up this session for the next: its goal, "+
 		"what was found and done, the next steps and the files that matter. "+
 		"Call it before you finish. Earlier summaries are kept.", s.summarise)
-	tool(r, sets, "mem_session_start", "Register a session, or take one up again.", s.startSession)
+	tool(r, sets, "mem_session_start", "Register a session, or resume one.", s.startSession)
 	tool(r, sets, "mem_session_end", "End a session, with a summary if there is one.", warning(s, s.endSession))
 
 	tool(r, reads, "mem_current_project", "Name the project of the working folder, which is used where none is given.",
 		s.currentProject)
 	tool(r, reads, "mem_list_projects", "List the projects, largest first.", s.listProjects)
-	tool(r, removes, "mem_merge_projects", "Settle the spelling of a project whose name was written in several ways.",
+	tool(r, removes, "mem_merge_projects", "Merge different spellings of one project's name.",
 		s.mergeProjects)
 	tool(r, reads, "mem_stats", "Count the sessions, notes and prompts, of one project or of all.", s.stats)
 

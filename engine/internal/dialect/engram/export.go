@@ -37,7 +37,7 @@ func ExportPiece(ctx context.Context, m *memory.Memory, in api.Export) (api.Expo
 			exportVersion, mimirFormat, timestamp(time.Now()))
 	}
 	if e.at.List < 0 {
-		return api.Exported{}, op.Errorf(op.CodeInvalidParams, "give from as the last piece returned it")
+		return api.Exported{}, op.Errorf(op.CodeInvalidParams, "from must be the position that the previous piece returned")
 	}
 
 	for e.at.List < len(exportLists) && !e.full() {

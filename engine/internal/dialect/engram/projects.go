@@ -123,7 +123,7 @@ func (s Services) listProjects(ctx context.Context, _ op.Origin, _ op.None) (pro
 }
 
 type mergeArguments struct {
-	From string `json:"from" jsonschema:"Names parted by commas, which differ from to only in case, spacing, - and _."`
+	From string `json:"from" jsonschema:"Comma-separated names. They may differ from to only in case, spacing, - and _."`
 	To   string `json:"to"`
 }
 

@@ -151,7 +151,7 @@ func searchLines(answer api.Found, query, project string) []string {
 
 	if answer.Hybrid && answer.ByWords == 0 {
 		lines = append(lines, "",
-			"None has a word of the query. They are only the nearest in meaning, and may be beside the point.")
+			"None has a word of the query. These are only the nearest in meaning, and may be irrelevant.")
 	}
 	if answer.Caveat != "" {
 		lines = append(lines, "", answer.Caveat)
@@ -243,7 +243,7 @@ func (in getArguments) part(content string) (text, label string, _ error) {
 	if in.Find != "" {
 		before, _, isFound := strings.Cut(content, in.Find)
 		if !isFound {
-			return "", "", op.Errorf(op.CodeInvalidParams, "memory #%d does not hold the text to find, in which case matters",
+			return "", "", op.Errorf(op.CodeInvalidParams, "memory #%d does not contain that text; find is case-sensitive",
 				in.ID)
 		}
 		matchStart := utf8.RuneCountInString(before)
@@ -335,7 +335,7 @@ func (s Services) checkProject(ctx context.Context, from op.Origin, in timelineA
 		return err
 	}
 	if project != record.Project {
-		return op.Errorf(codeProjectMismatch, "memory #%d is of project %q; leave project out", in.ID, record.Project)
+		return op.Errorf(codeProjectMismatch, "memory #%d is in project %q; omit the project argument", in.ID, record.Project)
 	}
 	return nil
 }

@@ -96,7 +96,7 @@ type sessionReply struct {
 func (s Services) postSession(ctx context.Context, from op.Origin, in sessionBody) (sessionReply, error) {
 	if in.Project == "" && in.Directory == "" {
 		return sessionReply{}, op.Errorf(op.CodeInvalidParams,
-			"a session needs a project, or a directory from which to tell it")
+			"a session needs a project, or a directory that identifies the project")
 	}
 	started, err := s.Memory.StartSession(ctx, from, store.Session{
 		ID:        in.ID,

@@ -39,7 +39,7 @@ func (m *timestamp) UnmarshalText(raw []byte) error {
 			return nil
 		}
 	}
-	return fmt.Errorf("%.40q is not a time such as 2026-01-31 23:59:00; mend it in a copy", text)
+	return fmt.Errorf("%.40q is not a time such as 2026-01-31 23:59:00; fix it in a copy of the file", text)
 }
 
 type observation struct {

@@ -50,7 +50,7 @@ func rulingOf(a api.Approval) (api.Ruling, error) {
 	ruling := api.Ruling{ID: a.ID, Outcome: api.Deny}
 	switch {
 	case !a.Kind().IsAboutTool():
-		return ruling, op.Errorf(api.CodeApprovalNotFound, "that is the id of a question, and not of a permission")
+		return ruling, op.Errorf(api.CodeApprovalNotFound, "that id belongs to a question, not to a permission request")
 	case a.Status == store.ApprovalApproved:
 		ruling.Outcome = api.Allow
 		ruling.Edited = a.Edited
@@ -86,7 +86,7 @@ func (s Services) putPermission(ctx context.Context, from op.Origin, in api.Perm
 			return "", nil
 		}
 		return "", op.Errorf(op.CodeInvalidParams,
-			"the input has a private span, which is never stored, so the user cannot be shown it")
+			"the input has a private span, which is never stored, so Mimir cannot show it to the user")
 	}
 
 	ask := &store.Ask{

@@ -61,9 +61,9 @@ func (in question) kind() (store.AskKind, error) {
 	case len(in.Question) > maxQuestionBytes:
 		return "", op.Errorf(op.CodeTooLarge, "the question is over the limit of 64 KiB")
 	case kind != store.AskChoice && len(in.Choices) > 0:
-		return "", op.Errorf(op.CodeInvalidParams, "choices go only with the kind choice")
+		return "", op.Errorf(op.CodeInvalidParams, "choices can be given only when kind is choice")
 	case kind == store.AskChoice && !areValidChoices(in.Choices):
-		return "", op.Errorf(op.CodeInvalidParams, "give 2 to %d choices that differ, each of 1 to %d bytes",
+		return "", op.Errorf(op.CodeInvalidParams, "give 2 to %d different choices, each of 1 to %d bytes",
 			maxChoices, maxChoiceBytes)
 	}
 	return kind, nil

@@ -69,7 +69,7 @@ func (c call) clear(in clearArguments) (any, error) {
 
 	if !in.isConfirmed() {
 		if counts.Nodes == 0 && !slices.Contains(schemaTypes, in.Type) {
-			return nil, invalid("no node has the type %.40q; name one that some have, or ALL", in.Type)
+			return nil, invalid("no node has the type %.40q; give a type that is in use, or ALL", in.Type)
 		}
 		return previewOf(c.tokens, counts, "clear", in.Type)
 	}

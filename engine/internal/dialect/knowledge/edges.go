@@ -12,7 +12,7 @@ import (
 )
 
 type newEdge struct {
-	Source     id        `json:"source,omitempty" jsonschema:"A node's id, a note's number or an indexed file's path, as is target."` //nolint:lll // a struct tag cannot be wrapped
+	Source     id        `json:"source,omitempty" jsonschema:"A node's id, a note's number or an indexed file's path. So is target."` //nolint:lll // a struct tag cannot be wrapped
 	Target     id        `json:"target,omitempty"`
 	Type       string    `json:"type,omitempty" jsonschema:"contains, depends_on, relates_to, implements, calls, imports, assigned_to, parent_of, blocks, references, or any other."` //nolint:lll // a struct tag cannot be wrapped
 	Properties op.Object `json:"properties,omitzero"`
@@ -94,7 +94,7 @@ func (c call) addEdge(in edgeArguments) (reply, error) {
 		return nil, err
 	}
 	if added.Count == 0 {
-		return nil, op.Errorf(api.CodeRecordNotFound, "one of its nodes was erased meanwhile")
+		return nil, op.Errorf(api.CodeRecordNotFound, "one of the edge's nodes was erased during this call")
 	}
 	return &edgeReply{Edge: added.Edges[0]}, nil
 }

@@ -16,9 +16,9 @@ const maxShownSkips = 20
 type indexArguments struct {
 	Path       string   `json:"path" jsonschema:"Within your working folder, or one that the user has opened to agents."`
 	Recursive  *bool    `json:"recursive,omitempty" jsonschema:"True by default."`
-	DebounceMS int      `json:"debounce_ms,omitempty" jsonschema:"How long it must be quiet before a change is read; 500 by default."` //nolint:lll // a struct tag cannot be wrapped
+	DebounceMS int      `json:"debounce_ms,omitempty" jsonschema:"How long to wait after a change before reading it; 500 by default."` //nolint:lll // a struct tag cannot be wrapped
 	Include    []string `json:"file_patterns,omitempty" jsonschema:"Only the files that match one of these globs, such as *.go."`      //nolint:lll // a struct tag cannot be wrapped
-	Ignore     []string `json:"ignore_patterns,omitempty" jsonschema:"As in .gitignore, which is heeded too."`
+	Ignore     []string `json:"ignore_patterns,omitempty" jsonschema:"As in .gitignore, which also applies."`
 	Embed      *bool    `json:"generate_embeddings,omitempty" jsonschema:"True by default, where a model is set."`
 }
 
@@ -45,7 +45,7 @@ func (c call) indexFolder(in indexArguments) (indexReply, error) {
 	}
 	folder, err := c.AddFolder(c.ctx, c.from, api.FolderOrder{Path: in.Path, FolderOptions: options})
 
-	message := withMessage("It is being indexed in the background; list_folders shows how far that has come.")
+	message := withMessage("The folder is being indexed in the background; list_folders shows the progress.")
 	if folder.Fixed {
 		message.Message += " It keeps the options that the user gave it."
 	}
@@ -64,7 +64,7 @@ type removeFolderReply struct {
 
 func (c call) removeFolder(in api.FolderPath) (removeFolderReply, error) {
 	gone, err := c.RemoveFolder(c.ctx, c.from, in)
-	message := withMessage("It is no longer indexed. Its files are as they were.")
+	message := withMessage("The folder is no longer indexed. Its files on disk are unchanged.")
 	return removeFolderReply{
 		folderReply: folderReply{envelope: message, Path: gone.Path, Container: gone.Path},
 		Files:       gone.Files,

@@ -57,10 +57,10 @@ func Register(r *op.Registry, s Services) {
 	tool(t, searches, "vector_search_nodes",
 		"Search notes, todos, other nodes and indexed files with a question, by words and by meaning. "+
 			"A file's hit has its best lines.", call.search)
-	tool(t, reads, "get_embedding_stats", "Count what is embedded, and what waits to be.", call.stats)
+	tool(t, reads, "get_embedding_stats", "Count the embedded nodes and the backlog.", call.stats)
 	tool(t, removes, "todo", "Create, get, update, complete, delete or list todos.", byOperation(todoOperations))
-	tool(t, removes, "todo_list", "Keep todos in lists, and see how far each has come.", byOperation(listOperations))
-	tool(t, sets, "index_folder", "Make a folder's files searchable, and keep them so as they change. "+
+	tool(t, removes, "todo_list", "Keep todos in lists, and see each list's progress.", byOperation(listOperations))
+	tool(t, sets, "index_folder", "Make a folder's files searchable, and reindex them as they change. "+
 		"It returns at once; list_folders shows the progress. "+
 		"Called again, it scans with the new options.", call.indexFolder)
 	tool(t, reads, "list_folders", "List the indexed folders, with their progress and what was skipped.", call.listFolders)

@@ -52,7 +52,7 @@ type nodesReply struct {
 // showNodes returns the reply that shows the nodes that effect names.
 func (c call) showNodes(effect memory.Effect) (*nodesReply, error) {
 	nodes, truncated, err := c.loadNodes(effect.Nodes)
-	status := truncatedIf(truncated, "All were written, and only the first are shown.")
+	status := truncatedIf(truncated, "All nodes were written, but this reply has room for only some of them.")
 	return &nodesReply{envelope: status, Count: len(effect.Nodes), Nodes: nodes}, err
 }
 
@@ -63,7 +63,7 @@ func (c call) showNode(effect memory.Effect) (*nodeReply, error) {
 		return nil, err
 	}
 	if len(all.Nodes) == 0 {
-		return nil, op.Errorf(api.CodeRecordNotFound, "the node was erased meanwhile")
+		return nil, op.Errorf(api.CodeRecordNotFound, "the node was erased during this call")
 	}
 	return &nodeReply{Node: &all.Nodes[0]}, nil
 }

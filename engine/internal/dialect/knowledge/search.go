@@ -29,7 +29,7 @@ type searchArguments struct {
 	Types         []string `json:"types,omitempty" jsonschema:"Only nodes of these types, such as memory, todo or file."`
 	Limit         int      `json:"limit,omitempty" jsonschema:"10 by default, and at most 200."`
 	Offset        int      `json:"offset,omitempty"`
-	MinSimilarity *float64 `json:"min_similarity,omitempty" jsonschema:"The least (1+cosine)/2 for a hit by meaning; 0.6 by default."` //nolint:lll // a struct tag cannot be wrapped
+	MinSimilarity *float64 `json:"min_similarity,omitempty" jsonschema:"The minimum (1+cosine)/2 for a hit by meaning; 0.6 by default."` //nolint:lll // a struct tag cannot be wrapped
 	Depth         int      `json:"depth,omitempty" jsonschema:"2 or 3 adds the nodes that are linked to the best hits."`
 	K             *float64 `json:"rrf_k,omitempty"`
 	VectorWeight  *float64 `json:"rrf_vector_weight,omitempty"`
@@ -52,7 +52,7 @@ func question(text string, types []string, minSimilarity *float64) (search.Quest
 	}
 	if minSimilarity != nil {
 		if *minSimilarity < 0 || *minSimilarity > 1 {
-			return q, invalid("the least similarity must be from 0 to 1")
+			return q, invalid("the minimum similarity must be from 0 to 1")
 		}
 		q.Meaning.Least = 2*(*minSimilarity) - 1 // from the scale of 0 to 1 to a cosine
 	}

@@ -39,7 +39,7 @@ func Register(r *op.Registry, s Services) {
 	}, s.execute)
 	tool(r, op.Info{
 		Name:        "get_execution_status",
-		Description: "Return how a workflow and each of its tasks stand, with scores and tokens.",
+		Description: "Return the status of a workflow and its tasks, with scores and tokens.",
 	}, s.status)
 	tool(r, op.Info{
 		Name:        "get_execution_results",
@@ -133,7 +133,7 @@ func (s Services) execute(ctx context.Context, from op.Origin, in executeArgumen
 		ID:       api.ExecutionID(started.ID),
 		RunID:    started.ID,
 		Warnings: s.Warnings(ctx, from, plan),
-		Message:  "It has started. get_execution_status says how it stands, and with wait_ms waits for it.",
+		Message:  "The workflow has started. Call get_execution_status for its status; pass wait_ms to wait.",
 	}, err
 }
 
@@ -150,7 +150,12 @@ func (s Services) cancel(ctx context.Context, _ op.Origin, in executionReference
 		return acknowledgement{}, op.Errorf(api.CodeNotCancellable, "%s is already %s", in.ID, e.Status)
 	}
 	_, err = s.Runs.Cancel(ctx, e.ID)
-	return acknowledgement{Success: true, ID: api.ExecutionID(e.ID), RunID: e.ID, Message: "It is cancelled."}, err
+	return acknowledgement{
+		Success: true,
+		ID:      api.ExecutionID(e.ID),
+		RunID:   e.ID,
+		Message: "The workflow is cancelled.",
+	}, err
 }
 
 // find returns an execution, after waiting until its revision differs from seenRevision. With 0 it does not wait.
@@ -161,7 +166,7 @@ func (s Services) find(ctx context.Context, in executionReference, seenRevision 
 
 type statusArguments struct {
 	executionReference
-	WaitMS int64 `json:"wait_ms,omitempty" jsonschema:"Wait this long, up to 50000, for it to end."`
+	WaitMS int64 `json:"wait_ms,omitempty" jsonschema:"Wait this long, up to 50000, for the workflow to end."`
 }
 
 func (s Services) status(ctx context.Context, _ op.Origin, in statusArguments) (report, error) {
