@@ -26,8 +26,8 @@ func (s Style) Render(text string) string {
 	return s.opening + text + s.closing
 }
 
-// Bolder returns the style in bold.
-func (s Style) Bolder() Style { return styled(s.Bold(true)) }
+// Bolded returns the style in bold.
+func (s Style) Bolded() Style { return styled(s.Bold(true)) }
 
-// Slanted returns the style in italics.
-func (s Style) Slanted() Style { return styled(s.Italic(true)) }
+// Italicized returns the style in italics.
+func (s Style) Italicized() Style { return styled(s.Italic(true)) }

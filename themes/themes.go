@@ -53,7 +53,7 @@ func (p palette) theme(name string, stark bool) Theme {
 		return styled(plain.Foreground(lipgloss.Color(colour)).Faint(colour == "" && !stark))
 	}
 	return Theme{
-		Name: name, Strong: Style{}.Bolder(), Dim: quiet(p.Dim), Border: quiet(p.Border),
+		Name: name, Strong: Style{}.Bolded(), Dim: quiet(p.Dim), Border: quiet(p.Border),
 		Accent: in(p.Accent), Good: in(p.Good), Warn: in(p.Warn), Bad: in(p.Bad), Match: styled(in(p.Warn).Bold(true).Reverse(true)),
 	}
 }

@@ -28,7 +28,7 @@ import (
 const (
 	// coalesce is the least time between two rounds of reading.
 	coalesce = 50 * time.Millisecond
-	// recheck is how often a lost owner or a missing model is looked for.
+	// recheck is how often a connErr owner or a missing model is looked for.
 	recheck = 2 * time.Second
 )
 
@@ -94,8 +94,8 @@ type console struct {
 	models        widget.Reader
 	agents        []Agent
 	title         string
-	touched       time.Time
-	lost          error // why no owner answers
+	lastKeypress  time.Time
+	connErr       error // why no owner answers
 	quitting      bool
 	stop          bool
 	suspending    bool // from ctrl+z until the console is continued
@@ -107,8 +107,8 @@ func newConsole(ctx context.Context, options Options) *console {
 	c.approvals = approvals.New(s, c.announce)
 	c.panes, c.views = []widget.Pane{c.runs, c.approvals, c.memory, c.sessions, code.New(s)}, []widget.Pane{graphs.New(s), rules.New(s), clients.New(s), endpoints.New(s)}
 	c.current, c.previous, s.Go = c.runs, c.runs, c.routes()
-	if c.wear(options.Theme); options.Notice != "" {
-		s.Say(s.Warn, options.Notice)
+	if c.applyTheme(options.Theme); options.Notice != "" {
+		s.Notify(s.Warn, options.Notice)
 	}
 	return c
 }
@@ -116,26 +116,26 @@ func newConsole(ctx context.Context, options Options) *console {
 func (c *console) routes() widget.Routes {
 	s := c.shell
 	return widget.Routes{
-		Run:       func(id string) tea.Cmd { return tea.Batch(c.turnTo(c.runs), c.runs.Show(id)) },
+		Run:       func(id string) tea.Cmd { return tea.Batch(c.switchTo(c.runs), c.runs.Show(id)) },
 		NewRun:    func(g api.GraphChoice) tea.Cmd { return c.runs.AskForInput(g) },
-		Approval:  func(id string) tea.Cmd { return tea.Batch(c.turnTo(c.approvals), c.approvals.Show(id)) },
-		Approvals: func(filter string) tea.Cmd { return tea.Batch(c.turnTo(c.approvals), c.approvals.Narrow(filter)) },
-		Memories:  func(search api.Search) tea.Cmd { return tea.Batch(c.turnTo(c.memory), c.memory.Show(search)) },
-		Session:   func(id string) tea.Cmd { return tea.Batch(c.turnTo(c.sessions), c.sessions.Show(id)) },
+		Approval:  func(id string) tea.Cmd { return tea.Batch(c.switchTo(c.approvals), c.approvals.Show(id)) },
+		Approvals: func(filter string) tea.Cmd { return tea.Batch(c.switchTo(c.approvals), c.approvals.Narrow(filter)) },
+		Memories:  func(search api.Search) tea.Cmd { return tea.Batch(c.switchTo(c.memory), c.memory.Show(search)) },
+		Session:   func(id string) tea.Cmd { return tea.Batch(c.switchTo(c.sessions), c.sessions.Show(id)) },
 		SessionOfRun: func(id string) tea.Cmd {
 			return widget.Do(s, api.SessionOfRun, api.Ref{ID: id}, func(session api.Ref, err error) tea.Cmd {
 				if err != nil {
-					s.Say(s.Warn, err.Error())
+					s.Notify(s.Warn, err.Error())
 					return nil
 				}
 				return s.Go.Session(session.ID)
 			})
 		},
-		Back: func() tea.Cmd { return c.turnTo(c.previous) },
+		Back: func() tea.Cmd { return c.switchTo(c.previous) },
 	}
 }
 
-func (c *console) turnTo(pane widget.Pane) tea.Cmd {
+func (c *console) switchTo(pane widget.Pane) tea.Cmd {
 	if pane != c.current && slices.Contains(c.panes, c.current) {
 		c.previous = c.current
 	}
@@ -143,29 +143,29 @@ func (c *console) turnTo(pane widget.Pane) tea.Cmd {
 		c.approvals.Enter()
 	}
 	if slices.Contains(c.views, pane) {
-		return readAgain(op.Topics(), pane)
+		return refreshPanes(op.Topics(), pane)
 	}
 	return nil
 }
 
 func (c *console) Init() tea.Cmd {
-	return tea.Batch(c.watchChanges(), c.attend(), c.tick(), c.lookForModel(), c.findAgents(func() {}))
+	return tea.Batch(c.watchChanges(), c.holdConsoleOpen(), c.tick(), c.lookForModel(), c.findAgents(func() {}))
 }
 
 func (c *console) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	var next tea.Cmd
-	stirring := true
+	active := true
 	switch msg := msg.(type) {
-	case beat:
-		next, stirring = msg(), c.shell.Status.Working+c.shell.Status.Approvals > 0
+	case clockTick:
+		next, active = msg(), c.shell.Status.Working+c.shell.Status.Approvals > 0
 	case widget.Then:
 		next = msg()
 	case tea.KeyMsg:
-		next, c.painter.due = tea.Batch(c.touch(), c.press(msg)), true
+		next, c.painter.due = tea.Batch(c.noteKeypress(), c.press(msg)), true
 	case tea.ResumeMsg:
 		next = c.resume()
 	case tea.MouseMsg:
-		next, c.painter.due = tea.Batch(c.touch(), c.point(msg)), true
+		next, c.painter.due = tea.Batch(c.noteKeypress(), c.point(msg)), true
 	case tea.WindowSizeMsg: // also once another program has had the terminal
 		c.width, c.height, c.painter.rows, c.painter.due = msg.Width, msg.Height, nil, true
 		if c.options.Mouse { // Bubble Tea would not turn it on again
@@ -175,7 +175,7 @@ func (c *console) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	c.noteView()
 	c.dropStaleKeys()
 	next = tea.Batch(next, c.releaseKeys())
-	return c, tea.Batch(next, c.painter.request(stirring))
+	return c, tea.Batch(next, c.painter.request(active))
 }
 
 // tick redraws, so that clocks and ages move.
@@ -184,16 +184,16 @@ func (c *console) tick() tea.Cmd {
 	if c.shell.Status.Working > 0 {
 		pace = 200 * time.Millisecond
 	}
-	if pane, ticks := c.current.(interface{ Tick() tea.Cmd }); ticks && c.lost == nil {
-		return tea.Batch(beatAfter(pace, c.tick), pane.Tick())
+	if pane, ticks := c.current.(interface{ Tick() tea.Cmd }); ticks && c.connErr == nil {
+		return tea.Batch(clockTickAfter(pace, c.tick), pane.Tick())
 	}
-	return beatAfter(pace, c.tick)
+	return clockTickAfter(pace, c.tick)
 }
 
 // watchChanges follows the change feed for as long as the console is open.
 func (c *console) watchChanges() tea.Cmd {
 	return widget.Do(c.shell, api.WatchChanges, api.Seen{Revision: c.revision}, func(changes api.Changes, err error) tea.Cmd {
-		if c.lost = err; err != nil {
+		if c.connErr = err; err != nil {
 			c.revision = 0
 			return widget.After(recheck/4, c.watchChanges)
 		}
@@ -207,10 +207,10 @@ func (c *console) refresh(topics []op.Topic) tea.Cmd {
 	if !slices.Contains(panes, c.current) {
 		panes = append(slices.Clip(panes), c.current)
 	}
-	return tea.Batch(widget.Read(c.shell, &c.status, api.GetStatus, op.None{}, c.showStatus), readAgain(topics, panes...))
+	return tea.Batch(widget.Read(c.shell, &c.status, api.GetStatus, op.None{}, c.showStatus), refreshPanes(topics, panes...))
 }
 
-func readAgain(topics []op.Topic, panes ...widget.Pane) tea.Cmd {
+func refreshPanes(topics []op.Topic, panes ...widget.Pane) tea.Cmd {
 	var reads []tea.Cmd
 	for _, topic := range topics {
 		for _, pane := range panes {
@@ -222,7 +222,7 @@ func readAgain(topics []op.Topic, panes ...widget.Pane) tea.Cmd {
 
 func (c *console) showStatus(status api.Status, err error) tea.Cmd {
 	if err != nil {
-		return nil // the feed reports a lost owner
+		return nil // the feed reports a connErr owner
 	}
 	before, pull := c.shell.Status.Endpoint.Pull, status.Endpoint.Pull
 	c.shell.Status = status

@@ -35,6 +35,6 @@ func (c *console) pressForeign(letter rune) tea.Cmd {
 			return c.act(looks, false)
 		}
 	}
-	c.shell.Say(c.shell.Warn, fmt.Sprintf("%c is not a key here; switch your keyboard to a Latin layout", letter))
+	c.shell.Notify(c.shell.Warn, fmt.Sprintf("%c is not a key here; switch your keyboard to a Latin layout", letter))
 	return nil
 }

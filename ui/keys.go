@@ -22,7 +22,7 @@ func (c *console) interrupt() tea.Cmd {
 
 func (c *console) pressOne(pressed tea.KeyMsg, pasted bool) tea.Cmd {
 	s := c.shell
-	if c.cramped() { // nothing can be read, so nothing is done
+	if c.tooSmall() { // nothing can be read, so nothing is done
 		return nil
 	}
 	defer c.noteView()
@@ -43,13 +43,13 @@ func (c *console) pressOne(pressed tea.KeyMsg, pasted bool) tea.Cmd {
 func (c *console) act(matches func(widget.Key) bool, pasted bool) tea.Cmd {
 	keys := slices.DeleteFunc(c.keys(), func(k widget.Key) bool { return !matches(k) })
 	i := slices.IndexFunc(keys, func(k widget.Key) bool { return k.Refusal == "" })
-	switch c.shell.Hush(); {
+	switch c.shell.ClearMessage(); {
 	case i >= 0 && keys[i].Waits: // chosen in the palette, since a key is held until then
-		c.shell.Say(c.shell.Warn, stillLoading)
+		c.shell.Notify(c.shell.Warn, stillLoading)
 	case i >= 0 && (!pasted || !keys[i].Risky):
 		return keys[i].Do()
 	case i < 0 && len(keys) > 0:
-		c.shell.Say(c.shell.Warn, keys[0].Refusal)
+		c.shell.Notify(c.shell.Warn, keys[0].Refusal)
 	}
 	return nil
 }
@@ -83,7 +83,7 @@ func (c *console) permitted(keys []widget.Key) []widget.Key {
 
 func (c *console) globalKeys() []widget.Key {
 	turn := func(keys, help string, pane widget.Pane) widget.Key {
-		return widget.Bind(keys, help, func() tea.Cmd { return c.turnTo(pane) }).Quietly()
+		return widget.Bind(keys, help, func() tea.Cmd { return c.switchTo(pane) }).NoHint()
 	}
 	var keys []widget.Key
 	for i, pane := range c.panes {
@@ -92,16 +92,16 @@ func (c *console) globalKeys() []widget.Key {
 	return append(keys,
 		turn("B", "Graphs and templates", c.views[0]), turn("R", "Rules", c.views[1]), turn("W", "Clients", c.views[2]), turn("H", "Endpoints and their health", c.views[3]),
 		turn("tab", "next pane", c.panes[(slices.Index(c.panes, c.current)+1)%len(c.panes)]), turn("backspace", "the pane before", c.previous),
-		c.paletteKey().Quietly(),
-		widget.Set("C", "connect an agent", c.pickAgent).Quietly().Changing().Unless(len(c.agents) == 0, "none was found; `mimir-tui setup --help` names those that Mimir knows"),
-		widget.Bind("m", "choose the model", c.pickModel).Quietly().Changing(),
-		widget.Set("P", "pull a model", c.askWhatToPull).Quietly().Changing().Unless(!c.shell.Status.Endpoint.CanPull(), "pulling needs an Ollama that answers"),
-		widget.Set("T", "choose the theme", c.pickTheme).Quietly(),
-		widget.Bind("ctrl+r", "read again", func() tea.Cmd { return tea.Batch(c.switchTheme(c.shell.Name), c.refresh(op.Topics())) }).Quietly(),
-		widget.Bind("S", "start a stopped Mimir", c.claim).Quietly().Changing().Unless(c.lost == nil, "Mimir is running"),
-		widget.Bind("ctrl+z", "suspend", c.suspend).Quietly(),
+		c.paletteKey().NoHint(),
+		widget.Set("C", "connect an agent", c.pickAgent).NoHint().Mutating().Unless(len(c.agents) == 0, "none was found; `mimir-tui setup --help` names those that Mimir knows"),
+		widget.Bind("m", "choose the model", c.pickModel).NoHint().Mutating(),
+		widget.Set("P", "pull a model", c.askWhatToPull).NoHint().Mutating().Unless(!c.shell.Status.Endpoint.CanPull(), "pulling needs an Ollama that answers"),
+		widget.Set("T", "choose the theme", c.pickTheme).NoHint(),
+		widget.Bind("ctrl+r", "read again", func() tea.Cmd { return tea.Batch(c.switchTheme(c.shell.Name), c.refresh(op.Topics())) }).NoHint(),
+		widget.Bind("S", "start a stopped Mimir", c.claim).NoHint().Mutating().Unless(c.connErr == nil, "Mimir is running"),
+		widget.Bind("ctrl+z", "suspend", c.suspend).NoHint(),
 		widget.Bind("q", "quit", c.quit),
-		c.helpKey().Quietly(),
+		c.helpKey().NoHint(),
 	)
 }
 

@@ -54,12 +54,12 @@ func keyReference() string {
 	}
 	page.WriteString("# Keys\n\n`make keys` writes this page from the console's own declarations. Where two rows have one key, it does whichever fits.\n")
 	table("Everywhere", c.globalKeys())
-	_, shared := parted(c.approvals.Keys())
+	_, shared := splitShared(c.approvals.Keys())
 	table("Lists and text", shared)
 	for _, pane := range slices.Concat(c.panes, c.views) {
-		own, _ := parted(pane.Keys())
+		own, _ := splitShared(pane.Keys())
 		if table(pane.Title(), own); pane == c.memory {
-			own, _ = parted(c.memory.FolderKeys())
+			own, _ = splitShared(c.memory.FolderKeys())
 			table("Memory, under Folders", own)
 		}
 	}

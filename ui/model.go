@@ -18,9 +18,9 @@ import (
 // lookForModel keeps asking a local server that has no model, so that starting
 // Ollama in another window is all that a new user has to do.
 func (c *console) lookForModel() tea.Cmd {
-	again := beatAfter(recheck, c.lookForModel)
+	again := clockTickAfter(recheck, c.lookForModel)
 	problem := c.shell.Status.Endpoint.Problem
-	if c.lost != nil || problem == nil || problem.Code != api.CodeUnreachable && !c.shell.Status.Endpoint.CanPull() {
+	if c.connErr != nil || problem == nil || problem.Code != api.CodeUnreachable && !c.shell.Status.Endpoint.CanPull() {
 		return again
 	}
 	return tea.Batch(again, widget.Read(c.shell, &c.models, api.ListModels, op.None{}, func(api.Models, error) tea.Cmd { return nil }))

@@ -9,8 +9,8 @@ import (
 	"github.com/charmbracelet/x/ansi"
 )
 
-// breath is the least time between two frames that no key asked for.
-const breath = 30 * time.Millisecond
+// minFrameInterval is the least time between two frames that no key asked for.
+const minFrameInterval = 30 * time.Millisecond
 
 // Once there have been only beats for calmAfter, they get a frame each calmPace, since all that can change is an age.
 const calmAfter, calmPace = 10 * time.Second, 5 * time.Second
@@ -22,30 +22,30 @@ type painter struct {
 	at   time.Time
 	// due says that View is to draw, and owed that a later frame is on its way.
 	due, owed bool
-	// stirred is when anything but a beat last happened.
-	stirred time.Time
+	// lastActive is when anything but a clockTick last happened.
+	lastActive time.Time
 }
 
-// beat is a widget.Then that only the clock brought about.
-type beat func() tea.Cmd
+// clockTick is a widget.Then that only the clock brought about.
+type clockTick func() tea.Cmd
 
-func beatAfter(delay time.Duration, then beat) tea.Cmd {
+func clockTickAfter(delay time.Duration, then clockTick) tea.Cmd {
 	return tea.Tick(delay, func(time.Time) tea.Msg { return then })
 }
 
-// request makes the next frame due, now or after a breath.
-func (p *painter) request(stirring bool) tea.Cmd {
-	if stirring {
-		p.stirred = time.Now()
-	} else if time.Since(p.stirred) > calmAfter && time.Since(p.at) < calmPace {
+// request makes the next frame due, now or after a minFrameInterval.
+func (p *painter) request(active bool) tea.Cmd {
+	if active {
+		p.lastActive = time.Now()
+	} else if time.Since(p.lastActive) > calmAfter && time.Since(p.at) < calmPace {
 		return nil
 	}
-	wait := breath - time.Since(p.at)
+	wait := minFrameInterval - time.Since(p.at)
 	if p.due = p.due || wait <= 0; p.due || p.owed {
 		return nil
 	}
 	p.owed = true
-	return beatAfter(wait, func() tea.Cmd {
+	return clockTickAfter(wait, func() tea.Cmd {
 		p.due, p.owed = true, false
 		return nil
 	})

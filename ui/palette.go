@@ -13,7 +13,7 @@ import (
 // openPalette offers every key of the moment by what it does, with those that can act first and those of other panes last.
 func (c *console) openPalette() {
 	var open, refused []widget.Choice
-	own, shared := parted(c.keys())
+	own, shared := splitShared(c.keys())
 	for _, k := range slices.Concat(own, shared) {
 		choice := widget.Choice{Name: k.Help().Desc, Aside: k.Help().Key, Detail: k.Refusal, Choose: func() tea.Cmd { return c.perform(k.Help().Desc) }}
 		switch {
@@ -28,7 +28,7 @@ func (c *console) openPalette() {
 	for i, choice := range open {
 		open[i].Choose = func() tea.Cmd {
 			if c.selection() != selected {
-				c.shell.Say(c.shell.Warn, "the selection changed meanwhile; look, then choose again")
+				c.shell.Notify(c.shell.Warn, "the selection changed meanwhile; look, then choose again")
 				return nil
 			}
 			return choice.Choose()
@@ -40,11 +40,11 @@ func (c *console) openPalette() {
 // keysElsewhere only leads to a key's pane: what it would act on has not been seen yet.
 func (c *console) keysElsewhere() (choices []widget.Choice) {
 	offer := func(pane widget.Pane, place string, keys []widget.Key) {
-		own, _ := parted(keys)
+		own, _ := splitShared(keys)
 		for _, k := range own {
 			choices = append(choices, widget.Choice{Name: place + ": " + k.Help().Desc, Aside: k.Help().Key, Choose: func() tea.Cmd {
-				defer c.shell.Say(c.shell.Accent, fmt.Sprintf("in %s, %s is the key for %q", place, k.Help().Key, k.Help().Desc))
-				return c.turnTo(pane)
+				defer c.shell.Notify(c.shell.Accent, fmt.Sprintf("in %s, %s is the key for %q", place, k.Help().Key, k.Help().Desc))
+				return c.switchTo(pane)
 			}})
 		}
 	}
@@ -57,8 +57,8 @@ func (c *console) keysElsewhere() (choices []widget.Choice) {
 	return choices
 }
 
-// parted sets apart the keys that every list or text has.
-func parted(keys []widget.Key) (own, shared []widget.Key) {
+// splitShared sets apart the keys that every list or text has.
+func splitShared(keys []widget.Key) (own, shared []widget.Key) {
 	for _, k := range keys {
 		if k.Shared {
 			shared = append(shared, k)
@@ -97,8 +97,8 @@ func (c *console) showHelp() {
 		}
 		return strings.Join(lines, "\n")
 	}
-	own, shared := parted(c.paneKeys())
+	own, shared := splitShared(c.paneKeys())
 	parts := []string{describe(c.current.Title(), own), describe("Lists and text", shared), describe("Everywhere", c.permitted(c.globalKeys()))}
-	s.Ask("Keys", widget.Columns(parts, 36, min(c.width, 132)-8), widget.Set("? q", "", func() {}).Quietly())
+	s.Ask("Keys", widget.Columns(parts, 36, min(c.width, 132)-8), widget.Set("? q", "", func() {}).NoHint())
 	s.Widen(128)
 }

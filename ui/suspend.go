@@ -18,11 +18,11 @@ func (c *console) suspend() tea.Cmd {
 		return nil
 	}
 	if !hasJobControl() {
-		s.Say(s.Warn, "no shell started this console, so there is none to go back to; q quits")
+		s.Notify(s.Warn, "no shell started this console, so there is none to go back to; q quits")
 		return nil
 	}
 	c.suspending = true
-	s.Say(s.Dim, "suspending, once any model calls in flight have finished…")
+	s.Notify(s.Dim, "suspending, once any model calls in flight have finished…")
 	return func() tea.Msg {
 		err := c.options.Seat.Suspend(s.Context)
 		return widget.Then(func() tea.Cmd {
@@ -38,7 +38,7 @@ func (c *console) suspend() tea.Cmd {
 }
 
 func (c *console) resume() tea.Cmd {
-	c.shell.Hush()
+	c.shell.ClearMessage()
 	fmt.Print(pushTitle)
 	return tea.Batch(tea.SetWindowTitle(c.title), func() tea.Msg {
 		err := c.options.Seat.Resume(c.shell.Context)

@@ -12,8 +12,8 @@ import (
 	"mimir/ui/widget"
 )
 
-// wear shows a theme as well as the terminal can.
-func (c *console) wear(name string) {
+// applyTheme shows a theme as well as the terminal can.
+func (c *console) applyTheme(name string) {
 	theme, err := themes.Load(name, c.options.ThemeFolder)
 	switch {
 	case os.Getenv("NO_COLOR") != "":
@@ -22,13 +22,13 @@ func (c *console) wear(name string) {
 	case lipgloss.ColorProfile() == termenv.ANSI:
 		theme = theme.Basic()
 	}
-	if c.shell.Wear(theme); err != nil {
+	if c.shell.SetTheme(theme); err != nil {
 		c.shell.Report("", err)
 	}
 }
 
 func (c *console) switchTheme(name string) tea.Cmd {
-	c.wear(name)
+	c.applyTheme(name)
 	return c.runs.Refresh(op.TopicRuns) // a step's text is styled as it is read
 }
 

@@ -80,7 +80,7 @@ func (c *console) releaseKeys() tea.Cmd {
 func (c *console) dropStaleKeys() {
 	if len(c.held) > 0 && time.Since(c.held[0].at) > longestHold {
 		c.held = nil
-		c.shell.Say(c.shell.Warn, stillLoading)
+		c.shell.Notify(c.shell.Warn, stillLoading)
 	}
 }
 

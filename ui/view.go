@@ -18,26 +18,26 @@ import (
 
 // The least screen that the panes can be drawn on.
 const (
-	leastWidth  = 60
-	leastHeight = 15
+	minWidth  = 60
+	minHeight = 15
 )
 
-// cramped is false until the size is known, so that what is typed ahead is kept.
-func (c *console) cramped() bool {
-	return c.width > 0 && (c.width < leastWidth || c.height < leastHeight)
+// tooSmall is false until the size is known, so that what is typed ahead is kept.
+func (c *console) tooSmall() bool {
+	return c.width > 0 && (c.width < minWidth || c.height < minHeight)
 }
 
 func (c *console) noteView() {
-	if c.cramped() {
-		c.shell.Showing(nil)
+	if c.tooSmall() {
+		c.shell.NoteVisible(nil)
 	} else {
-		c.shell.Showing(c.current)
+		c.shell.NoteVisible(c.current)
 	}
 }
 
 func (c *console) draw() string {
-	if c.cramped() {
-		return strings.Join(widget.Wrap(fmt.Sprintf("Mimir needs a window of at least %d×%d.", leastWidth, leastHeight), c.width), "\n")
+	if c.tooSmall() {
+		return strings.Join(widget.Wrap(fmt.Sprintf("Mimir needs a window of at least %d×%d.", minWidth, minHeight), c.width), "\n")
 	}
 	below := slices.Concat(c.notices(), c.footer())
 	for i, line := range below {
@@ -53,7 +53,7 @@ func (c *console) draw() string {
 
 func (c *console) header() string {
 	s := c.shell
-	labels := []string{"", s.Accent.Bolder().Render("mimir")}
+	labels := []string{"", s.Accent.Bolded().Render("mimir")}
 	if c.width < 100 {
 		labels = nil
 	}
@@ -64,9 +64,9 @@ func (c *console) header() string {
 			label = s.Strong.Render(fmt.Sprintf("[%d %s]", i+1, pane.Title()))
 		}
 		if waiting[pane] > 0 {
-			label += s.Warn.Bolder().Render(fmt.Sprintf("(%d)", waiting[pane]))
+			label += s.Warn.Bolded().Render(fmt.Sprintf("(%d)", waiting[pane]))
 		}
-		labels = append(labels, s.Zone(lipgloss.Width(label), func(int) tea.Cmd { return c.turnTo(pane) })+label)
+		labels = append(labels, s.Zone(lipgloss.Width(label), func(int) tea.Cmd { return c.switchTo(pane) })+label)
 	}
 	if slices.Contains(c.views, c.current) {
 		labels = append(labels, s.Strong.Render("["+c.current.Title()+"]"))
@@ -94,8 +94,8 @@ func (c *console) notices() []string {
 	s, endpoint := c.shell, c.shell.Status.Endpoint
 	var notice string
 	switch {
-	case c.lost != nil:
-		notice = s.Bad.Render("✗ "+safe.Line(c.lost.Error())+".") + " " + s.Hint("S", "starts it here.")
+	case c.connErr != nil:
+		notice = s.Bad.Render("✗ "+safe.Line(c.connErr.Error())+".") + " " + s.Hint("S", "starts it here.")
 	case endpoint.Pull != nil && !endpoint.Pull.Done:
 		notice = c.pullLine(endpoint.Pull)
 	case endpoint.InTurn && s.Status.Working > 0:
@@ -114,9 +114,9 @@ func (c *console) footer() []string {
 	if filter, ok := s.Dialog.(*widget.Filter); ok {
 		return []string{filter.View(c.width-2, 1)}
 	}
-	switch flash := s.Flash(); {
-	case flash != "":
-		return c.wrapped(flash)
+	switch message := s.Message(); {
+	case message != "":
+		return c.wrapped(message)
 	case s.Dialog != nil:
 		return []string{""}
 	case c.width < 100:

@@ -36,7 +36,7 @@ func (p *Pane) approve(chosen []api.Approval) tea.Cmd {
 		return yes()
 	}
 	all := format.Lines(chosen, func(a api.Approval) string {
-		return s.Strong.Render(format.ApprovalHeading(a)) + "\n" + p.plainOf(a) + "\n"
+		return s.Strong.Render(format.ApprovalHeading(a)) + "\n" + p.plainText(a) + "\n"
 	})
 	s.Confirm("Approve "+p.nameOf(chosen)+"?", strings.TrimSpace(all), widget.Bind("y", "approve", yes))
 	return nil

@@ -9,7 +9,7 @@ import (
 	"mimir/ui/widget"
 )
 
-func (p *Pane) setOut(a api.Approval, width int) string {
+func (p *Pane) render(a api.Approval, width int) string {
 	s := p.shell
 	var texts []string
 	for _, part := range format.ApprovalParts(a) {
@@ -37,12 +37,12 @@ func (p *Pane) viewApproval(a api.Approval, width, height int) string {
 	outcomes := widget.Section{Title: style.Render(format.ApprovalStatus(a))}
 	if yes, no := format.ApprovalOutcomes(a); format.IsPending(a) {
 		granted := "If approved: "
-		if wantsWords(a) {
+		if needsReply(a) {
 			granted = "If answered: "
 		}
 		outcomes.Lines, outcomes.Height = []string{s.Good.Render(granted) + yes, s.Bad.Render("If rejected: ") + no}, 2
 	}
-	text := p.body.Get(s, func() string { return p.setOut(a, inside) }, a.ID, p.reads, inside, p.plain)
+	text := p.body.Get(s, func() string { return p.render(a, inside) }, a.ID, p.reads, inside, p.plain)
 	body := p.pager.Section(s, a.ID, text, false, inside, height-3-outcomes.Height)
 	// Beside the outcomes, where a long title cannot crowd out that there is more to read.
 	outcomes.Aside = s.Warn.Render(p.pager.Position())

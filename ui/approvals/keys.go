@@ -15,13 +15,13 @@ func (p *Pane) Keys() []widget.Key {
 	s := p.shell
 	decisions := widget.WaitWhile(p.selected().Abridged && p.wholeReader.Busy(), p.decisionKeys()...)
 	return slices.Concat(decisions, p.jumpKeys(), []widget.Key{
-		widget.Set("Y", "copy the text", func() { s.Copy(format.Lines(p.list.Chosen(), p.plainOf)) }).Quietly().Unless(len(p.list.Items) == 0, nothingSelected),
+		widget.Set("Y", "copy the text", func() { s.Copy(format.Lines(p.list.Chosen(), p.plainText)) }).NoHint().Unless(len(p.list.Items) == 0, nothingSelected),
 		widget.Set("v", "Markdown or as typed", func() { p.plain = !p.plain }),
 		p.list.Back(&p.zoomed, p.filter != "", func() tea.Cmd { return p.setFilter("") }),
 	}, p.pager.Keys(s), []widget.Key{p.list.Zoom(&p.zoomed), s.FilterKey(p.filter, p.setFilter)}, p.list.MarkKeys(s, p.moved), p.list.Keys(p.moved))
 }
 
-func (p *Pane) plainOf(a api.Approval) string { return format.ApprovalText(p.wholeOf(a)) }
+func (p *Pane) plainText(a api.Approval) string { return format.ApprovalText(p.unabridged(a)) }
 
 const nothingSelected = "no approval is selected"
 
@@ -38,13 +38,13 @@ func (p *Pane) decisionKeys() []widget.Key {
 	some := func(holds func(api.Approval) bool) bool { return slices.ContainsFunc(chosen, holds) }
 	decision := func(keys, help, word string, act func() tea.Cmd) widget.Key {
 		return widget.Bind(keys, help, func() tea.Cmd {
-			if !several && (p.list.Unsettled() || p.shell.JustUncovered()) {
-				p.list.Unsettle() // or a key that is held down would get through
-				p.shell.Say(p.shell.Warn, "This one has only just appeared. Read it, then press again.")
+			if !several && (p.list.JustChanged() || p.shell.JustUncovered()) {
+				p.list.NoteChange() // or a key that is held down would get through
+				p.shell.Notify(p.shell.Warn, "This one has only just appeared. Read it, then press again.")
 				return nil
 			}
 			return act()
-		}).Riskily().Unless(len(chosen) == 0, "nothing waits for you").
+		}).Irreversible().Unless(len(chosen) == 0, "nothing waits for you").
 			Unless(!several && a.Abridged, "this one is still being read").
 			Unless(!several && !format.IsPending(a), "this one is already "+string(a.Status)).
 			Unless(some(func(a api.Approval) bool { return !format.IsPending(a) }), "all that is marked is decided already").
@@ -53,8 +53,8 @@ func (p *Pane) decisionKeys() []widget.Key {
 	repeatable := ask.Kind == api.AskPermission && ask.Home != "" && !ask.Again
 	const oneAtATime = "that takes one at a time; esc clears the marks"
 	return []widget.Key{
-		decision("a", "approve", "approve", func() tea.Cmd { return p.approve(chosen) }).Unless(some(wantsWords), "a question among those marked needs an answer of its own"),
-		decision("a", "answer", "approve", func() tea.Cmd { return p.answer(a) }).Unless(several, oneAtATime).Unless(!wantsWords(a), "this takes a yes or a no"),
+		decision("a", "approve", "approve", func() tea.Cmd { return p.approve(chosen) }).Unless(some(needsReply), "a question among those marked needs an answer of its own"),
+		decision("a", "answer", "approve", func() tea.Cmd { return p.answer(a) }).Unless(several, oneAtATime).Unless(!needsReply(a), "this takes a yes or a no"),
 		decision("r", "allow for the run", "approve", func() tea.Cmd {
 			return p.decide(chosen, api.Decision{Approve: true, ForRun: true}, "allowed for its run:")
 		}).
@@ -77,7 +77,7 @@ func askOf(a api.Approval) api.Ask {
 	return *a.Ask
 }
 
-func wantsWords(a api.Approval) bool {
+func needsReply(a api.Approval) bool {
 	return askOf(a).Kind == api.AskChoice || askOf(a).Kind == api.AskText
 }
 
@@ -93,8 +93,8 @@ func (p *Pane) jumpKeys() []widget.Key {
 				return s.Go.SessionOfRun(a.RunID)
 			}
 			return s.Go.Session(session)
-		}).Quietly().Unless(!chosen, nothingSelected).Unless(!known, unknown),
+		}).NoHint().Unless(!chosen, nothingSelected).Unless(!known, unknown),
 		widget.Bind("M", "show what it saved", func() tea.Cmd { return s.Go.Memories(api.Search{Session: session, Run: a.RunID}) }).
-			Quietly().Unless(!chosen, nothingSelected).Unless(!known, unknown),
+			NoHint().Unless(!chosen, nothingSelected).Unless(!known, unknown),
 	}
 }

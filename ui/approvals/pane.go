@@ -28,7 +28,7 @@ type Pane struct {
 	reader widget.Reader
 	all    api.Approvals
 	gists  map[string][2]string
-	fault  error
+	err    error
 	filter string
 	list   widget.List[api.Approval]
 	// browsing says that the user went into the history, and is not to be pulled out of it.
@@ -72,7 +72,7 @@ func (p *Pane) Refresh(topic op.Topic) tea.Cmd {
 		return nil
 	}
 	return widget.Read(p.shell, &p.reader, api.ListApprovals, api.Limit{Limit: shownHistory}, func(all api.Approvals, err error) tea.Cmd {
-		if p.fault = err; err != nil {
+		if p.err = err; err != nil {
 			return nil
 		}
 		arrived := slices.DeleteFunc(slices.Clone(all.Pending), func(a api.Approval) bool {
@@ -96,13 +96,13 @@ func (p *Pane) readWhole() tea.Cmd {
 
 func (p *Pane) showWhole(a api.Approval, err error) tea.Cmd {
 	p.whole = a
-	p.fault = err
+	p.err = err
 	p.reads++
 	return nil
 }
 
-// wholeOf returns a listed approval whole, if it has been read.
-func (p *Pane) wholeOf(a api.Approval) api.Approval {
+// unabridged returns a listed approval whole, if it has been read.
+func (p *Pane) unabridged(a api.Approval) api.Approval {
 	if a.Abridged && a.ID == p.whole.ID && a.Status == p.whole.Status {
 		return p.whole
 	}
@@ -111,7 +111,7 @@ func (p *Pane) wholeOf(a api.Approval) api.Approval {
 
 func (p *Pane) selected() api.Approval {
 	a, _ := p.list.Selected()
-	return p.wholeOf(a)
+	return p.unabridged(a)
 }
 
 // Show selects an approval.
@@ -164,7 +164,7 @@ func (p *Pane) narrow() {
 func (p *Pane) View(width, height int) string {
 	s := p.shell
 	listing := widget.Listing{
-		Title: "Approvals", Filter: p.filter, Fault: p.fault, Rows: 2, Spare: 1, Draw: p.row, Moved: p.moved,
+		Title: "Approvals", Filter: p.filter, Fault: p.err, Rows: 2, Spare: 1, Draw: p.row, Moved: p.moved,
 		Empty: "Nothing waits for you.\n\n" + s.Dim.Render("Agents' questions and permission prompts land here, and so do runs that reach a human_approval node. C connects an agent."),
 	}
 	a := p.selected()

@@ -22,7 +22,7 @@ type Pane struct {
 	shell  *widget.Shell
 	reader widget.Reader
 	all    []op.Visitor
-	fault  error
+	err    error
 	filter string
 	list   widget.List[op.Visitor]
 	zoomed bool
@@ -48,7 +48,7 @@ func (p *Pane) Refresh(topic op.Topic) tea.Cmd {
 // Tick reads again, since a call is no change that the feed tells of.
 func (p *Pane) Tick() tea.Cmd {
 	return widget.Read(p.shell, &p.reader, api.ListClients, op.None{}, func(listed api.Clients, err error) tea.Cmd {
-		if p.fault = err; err == nil {
+		if p.err = err; err == nil {
 			p.all = listed.Clients
 		}
 		return p.setFilter(p.filter)
@@ -66,9 +66,9 @@ func (p *Pane) Keys() []widget.Key {
 	s, chosen := p.shell, p.list.Chosen()
 	return slices.Concat([]widget.Key{
 		widget.Set("Y", "copy the calls", func() {
-			s.Copy(format.Lines(chosen, func(v op.Visitor) string { return p.setOut(v, 200) }))
+			s.Copy(format.Lines(chosen, func(v op.Visitor) string { return p.render(v, 200) }))
 		}).Unless(len(chosen) == 0, "no client is selected"),
-		p.list.Back(&p.zoomed, true, s.ClearOrReturn(p.filter, p.setFilter)), s.FilterKey(p.filter, p.setFilter), p.list.Zoom(&p.zoomed).Quietly(),
+		p.list.Back(&p.zoomed, true, s.ClearOrReturn(p.filter, p.setFilter)), s.FilterKey(p.filter, p.setFilter), p.list.Zoom(&p.zoomed).NoHint(),
 	}, p.pager.Keys(s), p.list.MarkKeys(s, widget.Nothing), p.list.Keys(widget.Nothing))
 }
 
@@ -78,7 +78,7 @@ func nameOf(v op.Visitor) string { return safe.Line(cmp.Or(v.Name, "unnamed")) }
 func (p *Pane) View(width, height int) string {
 	s := p.shell
 	listing := widget.Listing{
-		Title: "Clients", Filter: p.filter, Fault: p.fault, Moved: widget.Nothing,
+		Title: "Clients", Filter: p.filter, Fault: p.err, Moved: widget.Nothing,
 		Empty: "No agent has connected since Mimir started.\n\n" + s.Dim.Render("C connects those that are installed. Any MCP client can run `mimir-tui mcp`."),
 		Draw: func(i int, selected bool, width int) string {
 			v, sign := p.list.Items[i], s.Dim.Render("○")
@@ -91,13 +91,13 @@ func (p *Pane) View(width, height int) string {
 	}
 	return p.list.Beside(p.zoomed, widget.ListWidth(width)+4, width, func(width int) string { return p.list.Box(s, listing, width, height) }, func(width int) string {
 		v, _ := p.list.Selected()
-		section := p.pager.Section(s, fmt.Sprint(v.ID), p.setOut(v, widget.Inside(width)), false, widget.Inside(width), height-2)
+		section := p.pager.Section(s, fmt.Sprint(v.ID), p.render(v, widget.Inside(width)), false, widget.Inside(width), height-2)
 		section.Title = s.Strong.Render(nameOf(v))
 		return s.Box(width, section)
 	})
 }
 
-func (p *Pane) setOut(v op.Visitor, width int) string {
+func (p *Pane) render(v op.Visitor, width int) string {
 	s, state := p.shell, "last heard "+format.Age(time.Since(v.SeenAt))+" ago"
 	if v.Connected {
 		state = "connected for " + format.Age(time.Since(v.Since))

@@ -28,23 +28,23 @@ func (p *Pane) Keys() []widget.Key {
 	return slices.Concat(widget.WaitWhile(p.loading,
 		widget.Set("] l right", "next call", func() { p.call = min(p.call+1, len(d.Calls)) }).Unless(len(d.Calls) == 0, noCalls),
 		widget.Set("[ h left", "previous call", func() { p.call-- }).Unless(p.call == 0, "] steps into its calls"),
-		widget.Set("r", "run", func() { p.askForInput(again, string(d.Input)) }).Changing().Unless(source == "", none),
-		widget.Bind("e", "edit and run", func() tea.Cmd { return p.edit(again, source) }).Changing().Unless(source == "", none),
-		widget.Bind("n", "new", func() tea.Cmd { return p.edit(api.ScriptOrder{}, blank) }).Changing(),
-		widget.Set("s", "save", func() { p.askForName(source, selected.template.Name) }).Changing().Unless(source == "", none),
+		widget.Set("r", "run", func() { p.askForInput(again, string(d.Input)) }).Mutating().Unless(source == "", none),
+		widget.Bind("e", "edit and run", func() tea.Cmd { return p.edit(again, source) }).Mutating().Unless(source == "", none),
+		widget.Bind("n", "new", func() tea.Cmd { return p.edit(api.ScriptOrder{}, blank) }).Mutating(),
+		widget.Set("s", "save", func() { p.askForName(source, selected.template.Name) }).Mutating().Unless(source == "", none),
 		widget.Set("c", "cancel", func() {
 			s.Ask("Cancel "+selected.ID+"?", "Its changes to memory are undone.", widget.Bind("y", "cancel it", func() tea.Cmd {
 				return widget.Act(s, api.CancelScript, api.Ref{ID: selected.ID}, "cancelled "+selected.ID)
 			}))
-		}).Changing().Unless(selected.Status != api.ScriptRunning, "it is not running"),
+		}).Mutating().Unless(selected.Status != api.ScriptRunning, "it is not running"),
 		widget.Set("d", "delete", func() {
 			s.Ask("Delete the template "+selected.template.Name+"?", "Its executions stay.", widget.Bind("y", "delete", func() tea.Cmd {
 				return widget.Act(s, api.SaveSnippet, api.Snippet{Name: selected.template.Name}, "deleted "+selected.template.Name)
 			}))
-		}).Changing().Unless(selected.template.Name == "" || selected.template.BuiltIn, "only a template of your own can be deleted"),
+		}).Mutating().Unless(selected.template.Name == "" || selected.template.BuiltIn, "only a template of your own can be deleted"),
 		widget.Bind("o", "open run", func() tea.Cmd { return s.Go.Run(selected.RunID) }).Unless(selected.RunID == "", "no run started it"),
-		widget.Set("Y", "copy the source", func() { s.Copy(source) }).Quietly().Unless(source == "", none),
-		widget.Set("y", "copy the id", func() { s.Copy(selected.name()) }).Quietly().Unless(source == "", none),
+		widget.Set("Y", "copy the source", func() { s.Copy(source) }).NoHint().Unless(source == "", none),
+		widget.Set("y", "copy the id", func() { s.Copy(selected.name()) }).NoHint().Unless(source == "", none),
 	), []widget.Key{
 		back, s.FilterKey(p.filter, p.setFilter), p.list.Zoom(&p.zoomed),
 	}, p.pager.Keys(s), p.list.Keys(p.move))
@@ -82,7 +82,7 @@ func (p *Pane) edit(order api.ScriptOrder, draft string) tea.Cmd {
 		order.Source, order.Template = edited, ""
 		again := widget.Bind("e", "edit again", func() tea.Cmd { return p.edit(order, edited) })
 		if strings.TrimSpace(edited) == "" {
-			s.Say(s.Dim, "It is empty, so nothing was run.")
+			s.Notify(s.Dim, "It is empty, so nothing was run.")
 			return nil
 		}
 		s.Ask("Run this?", p.numbered(edited, 0), widget.Bind("y r", "run", func() tea.Cmd {

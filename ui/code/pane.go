@@ -45,7 +45,7 @@ type Pane struct {
 	readers   struct{ scripts, templates widget.Reader }
 	all       api.Scripts
 	templates []api.Snippet
-	fault     error
+	err       error
 	filter    string
 	list      widget.List[item]
 	// wanted is an execution to select once it is listed. Until the user moves, the newest is followed.
@@ -78,7 +78,7 @@ func (p *Pane) Refresh(topic op.Topic) tea.Cmd {
 	}
 	return tea.Batch(
 		widget.Read(p.shell, &p.readers.scripts, api.ListScripts, api.Limit{Limit: shownExecutions}, func(listed api.Scripts, err error) tea.Cmd {
-			if p.fault = err; err == nil {
+			if p.err = err; err == nil {
 				p.all = listed
 			}
 			return p.setFilter(p.filter)
@@ -146,7 +146,7 @@ func (p *Pane) watch(ctx context.Context, want api.Watch) tea.Cmd {
 // View implements widget.Pane.
 func (p *Pane) View(width, height int) string {
 	s := p.shell
-	listing := widget.Listing{Title: "Code", Filter: p.filter, Fault: p.fault, Rows: 2, Spare: 1, Draw: p.row, Moved: p.move, Empty: "Loading…"}
+	listing := widget.Listing{Title: "Code", Filter: p.filter, Fault: p.err, Rows: 2, Spare: 1, Draw: p.row, Moved: p.move, Empty: "Loading…"}
 	if t := p.all.Totals; t.Count > 0 {
 		listing.Count = fmt.Sprintf("%d, %d%% failed", t.Count, 100*t.Failed/t.Count)
 		listing.Above = s.Dim.Render(format.Join("est. "+format.Savings(t.Saved()), format.Took(t.TookMS)))

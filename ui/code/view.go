@@ -28,13 +28,13 @@ func (p *Pane) viewItem(width, height int) string {
 		sections, room = []widget.Section{{Title: title, Lines: lines, Height: len(lines)}}, room-len(lines)-1
 		title = s.Strong.Render(fmt.Sprintf("Call %d of %d", p.call, len(d.Calls))) + " " + call.Function
 	}
-	text := p.body.Get(s, func() string { return p.setOut(selected, inside) }, selected.name(), selected.template.Source, p.reads, p.call, inside)
+	text := p.body.Get(s, func() string { return p.render(selected, inside) }, selected.name(), selected.template.Source, p.reads, p.call, inside)
 	body := p.pager.Section(s, fmt.Sprint(selected.name(), p.call), text, p.call == 0 && d.Status == api.ScriptRunning, inside, room)
 	body.Title = title
 	return s.Box(width, append(sections, body)...)
 }
 
-func (p *Pane) setOut(selected item, width int) string {
+func (p *Pane) render(selected item, width int) string {
 	s, d := p.shell, p.shown
 	var texts []string
 	add := func(heading, text string) {

@@ -21,7 +21,7 @@ import (
 type Pane struct {
 	shell  *widget.Shell
 	reader widget.Reader
-	fault  error
+	err    error
 	list   widget.List[api.Server]
 	zoomed bool
 	pager  widget.Pager
@@ -46,7 +46,7 @@ func (p *Pane) Refresh(topic op.Topic) tea.Cmd {
 // Tick reads again, since a load is no change that the feed tells of.
 func (p *Pane) Tick() tea.Cmd {
 	return widget.Read(p.shell, &p.reader, api.ListServers, op.None{}, func(listed api.Servers, err error) tea.Cmd {
-		if p.fault = err; err == nil {
+		if p.err = err; err == nil {
 			p.list.Replace(listed.Servers)
 		}
 		return nil
@@ -58,7 +58,7 @@ func (p *Pane) Keys() []widget.Key {
 	s := p.shell
 	return slices.Concat([]widget.Key{
 		widget.Bind("r", "check now", func() tea.Cmd { return widget.Act(s, api.ListModels, op.None{}, "they were asked") }),
-		p.list.Back(&p.zoomed, true, s.Go.Back), p.list.Zoom(&p.zoomed).Quietly(),
+		p.list.Back(&p.zoomed, true, s.Go.Back), p.list.Zoom(&p.zoomed).NoHint(),
 	}, p.pager.Keys(s), p.list.Keys(widget.Nothing))
 }
 
@@ -68,10 +68,10 @@ func nameOf(server api.Server) string { return cmp.Or(server.Name, "default") }
 // View implements widget.Pane.
 func (p *Pane) View(width, height int) string {
 	s := p.shell
-	listing := widget.Listing{Title: "Endpoints", Fault: p.fault, Rows: 2, Moved: widget.Nothing, Empty: "Loading…", Draw: p.row}
+	listing := widget.Listing{Title: "Endpoints", Fault: p.err, Rows: 2, Moved: widget.Nothing, Empty: "Loading…", Draw: p.row}
 	return p.list.Beside(p.zoomed, widget.ListWidth(width)+8, width, func(width int) string { return p.list.Box(s, listing, width, height) }, func(width int) string {
 		server, _ := p.list.Selected()
-		section := p.pager.Section(s, nameOf(server), p.setOut(server, widget.Inside(width)), false, widget.Inside(width), height-2)
+		section := p.pager.Section(s, nameOf(server), p.render(server, widget.Inside(width)), false, widget.Inside(width), height-2)
 		section.Title = s.Strong.Render(nameOf(server))
 		return s.Box(width, section)
 	})
@@ -89,7 +89,7 @@ func (p *Pane) row(i int, selected bool, width int) string {
 	return widget.Spread(marker+sign+" "+name, load, width) + "\n   " + s.Dim.Render(format.Join(format.Count(server.Calls, "call"), format.Speed(server.Traffic), format.Cost(server.Cost)))
 }
 
-func (p *Pane) setOut(server api.Server, width int) string {
+func (p *Pane) render(server api.Server, width int) string {
 	s := p.shell
 	text := s.Facts([][]string{{"Address", format.Join(server.URL, server.Provider)}, {"State", format.ServerHealth(server)}, {"So far", format.Traffic(server.Traffic)}}, width)
 	if len(server.Learnt) > 0 {

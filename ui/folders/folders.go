@@ -23,7 +23,7 @@ type Tab struct {
 	shell   *widget.Shell
 	readers struct{ list, skips widget.Reader }
 	all     []api.Folder
-	fault   error
+	err     error
 	filter  string
 	list    widget.List[api.Folder]
 	skips   api.Skips
@@ -42,7 +42,7 @@ func New(shell *widget.Shell) *Tab {
 // Read reads the folders again.
 func (t *Tab) Read() tea.Cmd {
 	return widget.Read(t.shell, &t.readers.list, api.ListFolders, op.None{}, func(listed api.Folders, err error) tea.Cmd {
-		if t.fault = err; err == nil {
+		if t.err = err; err == nil {
 			t.all = listed.Folders
 		}
 		return t.setFilter(t.filter)
@@ -70,7 +70,7 @@ func (t *Tab) readSkips() tea.Cmd {
 func (t *Tab) View(width, height int, tabs func(width int) string) string {
 	s := t.shell
 	listing := widget.Listing{
-		Title: "Folders", Filter: t.filter, Fault: t.fault, Tabs: tabs, Rows: 2, Draw: t.row, Moved: t.readSkips,
+		Title: "Folders", Filter: t.filter, Fault: t.err, Tabs: tabs, Rows: 2, Draw: t.row, Moved: t.readSkips,
 		Empty: "No folder is indexed.\n\n" + s.Dim.Render("n indexes one, and agents can then search its files as they change.\n\nEmbedding: "+safe.Line(format.EmbeddingStatus(s.Status.Embedding))+"."),
 	}
 	return t.list.Beside(t.zoomed, min(max(width*2/5, 27), 64), width, func(width int) string { return t.list.Box(s, listing, width, height) }, func(width int) string {
@@ -146,14 +146,14 @@ func (t *Tab) Keys() []widget.Key {
 				return api.FolderOrder{Path: f.Path, FolderOptions: f.FolderOptions}
 			}
 			return widget.ActOnEach(s, api.AddFolder, folders, order, "scanning "+format.Count(len(folders), "folder"))
-		}).Changing().Unless(len(chosen) == 0, none)
+		}).Mutating().Unless(len(chosen) == 0, none)
 	}
 	return slices.Concat([]widget.Key{
-		widget.Set("n", "index a folder", t.askWhich).Changing(),
+		widget.Set("n", "index a folder", t.askWhich).Mutating(),
 		again("r", "scan again", indexed).Unless(len(indexed) == 0, "it was removed; u restores it"),
 		again("u", "restore the folder", removed).Unless(len(removed) == 0, "it was not removed"),
-		widget.Set("d", "remove the folder", func() { t.askToRemove(chosen) }).Changing().Unless(len(chosen) == 0, none),
-		t.list.Back(&t.zoomed, t.filter != "", func() tea.Cmd { return t.setFilter("") }), s.FilterKey(t.filter, t.setFilter), t.list.Zoom(&t.zoomed).Quietly(),
+		widget.Set("d", "remove the folder", func() { t.askToRemove(chosen) }).Mutating().Unless(len(chosen) == 0, none),
+		t.list.Back(&t.zoomed, t.filter != "", func() tea.Cmd { return t.setFilter("") }), s.FilterKey(t.filter, t.setFilter), t.list.Zoom(&t.zoomed).NoHint(),
 	}, t.pager.Keys(s), t.list.MarkKeys(s, t.readSkips), t.list.Keys(t.readSkips))
 }
 

@@ -22,14 +22,14 @@ func (p *Pane) Keys() []widget.Key {
 	listLoading := p.readers.list.Busy() && len(p.all) == 0
 	graphLoading := listLoading || p.readers.graph.Busy() && p.named != g.Name
 	return slices.Concat(widget.WaitWhile(graphLoading,
-		widget.Bind("n", "run it", func() tea.Cmd { return s.Go.NewRun(g) }).Changing().Unless(len(chosen) == 0, none),
-		widget.Bind("e", "edit and store", func() tea.Cmd { return p.edit(spec(), spec()) }).Changing().Unless(unread, none),
-		widget.Set("d", "delete", func() { p.askToDelete(chosen) }).Changing().Unless(len(chosen) == 0, none).
+		widget.Bind("n", "run it", func() tea.Cmd { return s.Go.NewRun(g) }).Mutating().Unless(len(chosen) == 0, none),
+		widget.Bind("e", "edit and store", func() tea.Cmd { return p.edit(spec(), spec()) }).Mutating().Unless(unread, none),
+		widget.Set("d", "delete", func() { p.askToDelete(chosen) }).Mutating().Unless(len(chosen) == 0, none).
 			Unless(slices.ContainsFunc(chosen, func(g api.GraphChoice) bool { return g.Template }), "a template cannot be deleted"),
 		widget.Set("f", "check a file", p.askForFile),
-		widget.Set("Y", "copy the spec", func() { s.Copy(spec()) }).Quietly().Unless(unread, none),
+		widget.Set("Y", "copy the spec", func() { s.Copy(spec()) }).NoHint().Unless(unread, none),
 	), []widget.Key{
-		p.list.Back(&p.zoomed, true, s.ClearOrReturn(p.filter, p.setFilter)), s.FilterKey(p.filter, p.setFilter), p.list.Zoom(&p.zoomed).Quietly(),
+		p.list.Back(&p.zoomed, true, s.ClearOrReturn(p.filter, p.setFilter)), s.FilterKey(p.filter, p.setFilter), p.list.Zoom(&p.zoomed).NoHint(),
 	}, p.pager.Keys(s), widget.WaitWhile(listLoading, append(p.list.MarkKeys(s, p.read), p.list.Keys(p.read)...)...))
 }
 
@@ -37,7 +37,7 @@ func (p *Pane) edit(stored, draft string) tea.Cmd {
 	s := p.shell
 	return s.Edit("mimir-*.json", draft, func(edited string) tea.Cmd {
 		if edited == stored {
-			s.Say(s.Dim, "Nothing was changed.")
+			s.Notify(s.Dim, "Nothing was changed.")
 			return nil
 		}
 		return widget.Do(s, api.SaveGraph, api.Source{Spec: edited, File: "spec"}, func(saved api.GraphDetail, err error) tea.Cmd {

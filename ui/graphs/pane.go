@@ -21,7 +21,7 @@ type Pane struct {
 	shell   *widget.Shell
 	readers struct{ list, graph widget.Reader }
 	all     []api.GraphChoice
-	fault   error
+	err     error
 	filter  string
 	list    widget.List[api.GraphChoice]
 
@@ -51,7 +51,7 @@ func (p *Pane) Refresh(topic op.Topic) tea.Cmd {
 		return nil
 	}
 	return widget.Read(p.shell, &p.readers.list, api.ListGraphs, op.None{}, func(listed api.Graphs, err error) tea.Cmd {
-		if p.fault = err; err == nil {
+		if p.err = err; err == nil {
 			p.all = listed.Graphs
 		}
 		return p.setFilter(p.filter)
@@ -88,7 +88,7 @@ func kindOf(g api.GraphChoice) string {
 // View implements widget.Pane.
 func (p *Pane) View(width, height int) string {
 	s := p.shell
-	listing := widget.Listing{Title: "Graphs", Filter: p.filter, Fault: p.fault, Moved: p.read, Empty: "Loading…", Draw: func(i int, selected bool, width int) string {
+	listing := widget.Listing{Title: "Graphs", Filter: p.filter, Fault: p.err, Moved: p.read, Empty: "Loading…", Draw: func(i int, selected bool, width int) string {
 		marker, name := s.Pointer(selected, p.list.Items[i].Name)
 		if width < 32 {
 			return marker + " " + name
@@ -98,14 +98,14 @@ func (p *Pane) View(width, height int) string {
 	return p.list.Beside(p.zoomed, widget.ListWidth(width), width, func(width int) string { return p.list.Box(s, listing, width, height) }, func(width int) string {
 		g, _ := p.list.Selected()
 		inside := widget.Inside(width)
-		text := p.body.Get(s, func() string { return p.setOut(g, inside) }, g.Name, p.shown, inside)
+		text := p.body.Get(s, func() string { return p.render(g, inside) }, g.Name, p.shown, inside)
 		section := p.pager.Section(s, g.Name, text, false, inside, height-2)
 		section.Title = s.Strong.Render(g.Name) + s.Dim.Render(" "+kindOf(g))
 		return s.Box(width, section)
 	})
 }
 
-func (p *Pane) setOut(g api.GraphChoice, width int) string {
+func (p *Pane) render(g api.GraphChoice, width int) string {
 	s := p.shell
 	switch {
 	case p.named != g.Name:

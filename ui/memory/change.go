@@ -33,7 +33,7 @@ func (p *Pane) change(ids []int64, action api.Action) tea.Cmd {
 // edit opens one record in the editor, with its title on the first line. Several have only their filing in common.
 func (p *Pane) edit(records []api.Record) tea.Cmd {
 	if len(records) > 1 {
-		p.refile(records)
+		p.editMetadata(records)
 		return nil
 	}
 	return widget.Do(p.shell, api.GetRecord, api.RecordRef{ID: records[0].ID}, func(r api.RecordDetail, err error) tea.Cmd {
@@ -55,7 +55,7 @@ func asDocument(r api.Record) string {
 func (p *Pane) openEditor(r api.Record, draft string) tea.Cmd {
 	return p.shell.Edit("mimir-*.md", draft, func(edited string) tea.Cmd {
 		if strings.TrimSpace(edited) == strings.TrimSpace(asDocument(r)) {
-			p.shell.Say(p.shell.Dim, "Nothing was changed.")
+			p.shell.Notify(p.shell.Dim, "Nothing was changed.")
 			return nil
 		}
 		return p.saveEdit(r, edited)
@@ -84,8 +84,8 @@ func (p *Pane) saveEdit(r api.Record, edited string) tea.Cmd {
 	})
 }
 
-// refile sets only the fields that are typed in.
-func (p *Pane) refile(records []api.Record) {
+// editMetadata sets only the fields that are typed in.
+func (p *Pane) editMetadata(records []api.Record) {
 	field := func(label string, of func(api.Record) string) *widget.Field {
 		if slices.ContainsFunc(records, func(r api.Record) bool { return of(r) != of(records[0]) }) {
 			return &widget.Field{Label: label + " (they differ)", Lines: 1}

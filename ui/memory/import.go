@@ -47,7 +47,7 @@ func (p *Pane) askWhatToImport() {
 			return nil
 		}
 		done(nil)
-		return atLength(p, "Importing…", api.ImportMemory, api.Import{Path: path}, func(report api.Imported) tea.Cmd {
+		return doSlow(p, "Importing…", api.ImportMemory, api.Import{Path: path}, func(report api.Imported) tea.Cmd {
 			s.Ask("Import", format.ImportReport(report))
 			return nil
 		})

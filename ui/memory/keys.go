@@ -19,13 +19,13 @@ func (p *Pane) Keys() []widget.Key {
 		return append(p.tabKeys(), p.folders.Keys()...)
 	}
 	back, moved := p.list.Back(&p.zoomed, len(p.trail) > 0 || p.narrowed(), p.back), p.moved
-	importing := widget.Set("I", "import", p.askWhatToImport).Changing().Unless(p.busy != "", p.busy)
-	importing.Quiet = p.projects.Engram == "" && len(p.list.Items) > 0
+	importing := widget.Set("I", "import", p.askWhatToImport).Mutating().Unless(p.busy != "", p.busy)
+	importing.HideHint = p.projects.Engram == "" && len(p.list.Items) > 0
 	listLoading := p.listLoading()
 	recordLoading := listLoading || p.readers.record.Busy() && p.record.ID != p.wanted()
 	return slices.Concat(
 		[]widget.Key{
-			widget.Set("/", "search", p.askQuestion),
+			widget.Set("/", "search", p.openSearch),
 			widget.Set("f", "filter", p.pickFilter).Unless(p.tab != notesTab, "only notes have filters"),
 			back,
 		},
@@ -33,10 +33,10 @@ func (p *Pane) Keys() []widget.Key {
 		p.tabKeys(),
 		widget.WaitWhile(listLoading || recordLoading && len(p.trail) > 0, p.changeKeys()...),
 		[]widget.Key{
-			widget.Set("X", "redact a text", p.askWhatToRedact).Changing().Unless(p.busy != "", p.busy),
+			widget.Set("X", "redact a text", p.askWhatToRedact).Mutating().Unless(p.busy != "", p.busy),
 			widget.Bind("!", "scan for secrets", p.scan).Unless(p.busy != "", p.busy),
 			importing,
-			widget.Bind("L", "list redactions", p.showAudit).Quietly(),
+			widget.Bind("L", "list redactions", p.showAudit).NoHint(),
 		},
 		widget.WaitWhile(listLoading, p.list.MarkKeys(p.shell, moved)...),
 		p.pager.Keys(p.shell),
@@ -63,7 +63,7 @@ func (p *Pane) narrowed() bool { return p.search != api.Search{Files: p.search.F
 func (p *Pane) back() tea.Cmd {
 	switch {
 	case len(p.trail) > 0:
-		return p.retrace()
+		return p.goBackAlongLinks()
 	case p.search.Query != "":
 		p.search.Query = ""
 	default:
@@ -72,9 +72,9 @@ func (p *Pane) back() tea.Cmd {
 	return p.find()
 }
 
-func (p *Pane) askQuestion() {
+func (p *Pane) openSearch() {
 	p.zoomed = false
-	p.shell.Narrow(p.search.Query, func(typed string) tea.Cmd {
+	p.shell.OpenFilter(p.search.Query, func(typed string) tea.Cmd {
 		p.search.Query = typed
 		return p.find()
 	}).Move = func(by int) tea.Cmd {
@@ -88,7 +88,7 @@ func (p *Pane) changeKeys() []widget.Key {
 	ids, none := idsOf(records), len(records) == 0
 	deleted := slices.ContainsFunc(records, func(r api.Record) bool { return !r.Live() })
 	on := func(key widget.Key) widget.Key {
-		return key.Riskily().Unless(none, nothingChosen).Unless(p.list.Marks() == 0 && p.list.Unsettled(), "the selection has just changed; look, then press again")
+		return key.Irreversible().Unless(none, nothingChosen).Unless(p.list.Marks() == 0 && p.list.JustChanged(), "the selection has just changed; look, then press again")
 	}
 	onDisk := slices.ContainsFunc(records, func(r api.Record) bool { return r.Kind == api.KindFile })
 	live := func(key widget.Key) widget.Key {
@@ -102,9 +102,9 @@ func (p *Pane) changeKeys() []widget.Key {
 		live(widget.Bind("e", "edit", func() tea.Cmd { return p.edit(records) })),
 		live(change("p", api.Pin)).Unless(allPinned, "it is pinned"), live(change("p", api.Unpin)).Unless(!allPinned, "it is not pinned"), live(change("d", api.Delete)),
 		on(change("u", api.Restore)).Unless(!deleted, "f, then deleted, shows what can be restored"),
-		widget.Bind("u", "undo delete", func() tea.Cmd { return p.change(p.deleted, api.Restore) }).Changing().Unless(len(p.deleted) == 0 || deleted, "nothing was just deleted"),
+		widget.Bind("u", "undo delete", func() tea.Cmd { return p.change(p.deleted, api.Restore) }).Mutating().Unless(len(p.deleted) == 0 || deleted, "nothing was just deleted"),
 		on(widget.Bind("x", "redact", func() tea.Cmd { return p.preview(api.Redaction{Records: ids}) })).Unless(p.busy != "", p.busy),
-		live(widget.Set("E", "set type, project, scope", func() { p.refile(records) })).Quietly(),
+		live(widget.Set("E", "set type, project, scope", func() { p.editMetadata(records) })).NoHint(),
 		p.captureKey(),
 	}
 }
@@ -113,13 +113,13 @@ func (p *Pane) readingKeys() []widget.Key {
 	r, none := p.record, p.record.ID == 0
 	return []widget.Key{
 		p.list.Zoom(&p.zoomed),
-		widget.Bind("< ,", "the one before it", func() tea.Cmd { return p.visit(r.Before[len(r.Before)-1].ID) }).Quietly().
+		widget.Bind("< ,", "the one before it", func() tea.Cmd { return p.visit(r.Before[len(r.Before)-1].ID) }).NoHint().
 			Unless(len(r.Before) == 0, "nothing comes before it in its session"),
-		widget.Bind("> .", "the one after it", func() tea.Cmd { return p.visit(r.After[0].ID) }).Quietly().
+		widget.Bind("> .", "the one after it", func() tea.Cmd { return p.visit(r.After[0].ID) }).NoHint().
 			Unless(len(r.After) == 0, "nothing comes after it in its session"),
-		widget.Bind("O", "open session", func() tea.Cmd { return p.shell.Go.Session(r.Session) }).Quietly().Unless(none, nothingChosen).Unless(r.Session == "", "it is of no session"),
-		widget.Bind("o", "open run", func() tea.Cmd { return p.shell.Go.Run(r.Author) }).Quietly().Unless(!strings.HasPrefix(r.Author, "run-"), "no run wrote this"),
-		widget.Set("Y", "copy the text", func() { p.shell.Copy(cmp.Or(r.Content, r.Title)) }).Quietly().Unless(none, nothingChosen),
-		widget.Set("v", "Markdown or as typed", func() { p.plain = !p.plain }).Quietly(),
+		widget.Bind("O", "open session", func() tea.Cmd { return p.shell.Go.Session(r.Session) }).NoHint().Unless(none, nothingChosen).Unless(r.Session == "", "it is of no session"),
+		widget.Bind("o", "open run", func() tea.Cmd { return p.shell.Go.Run(r.Author) }).NoHint().Unless(!strings.HasPrefix(r.Author, "run-"), "no run wrote this"),
+		widget.Set("Y", "copy the text", func() { p.shell.Copy(cmp.Or(r.Content, r.Title)) }).NoHint().Unless(none, nothingChosen),
+		widget.Set("v", "Markdown or as typed", func() { p.plain = !p.plain }).NoHint(),
 	}
 }

@@ -17,8 +17,8 @@ func (p *Pane) progress(t api.Tally, cells int) string {
 	return p.shell.Good.Render(format.Bar(t.Completed, t.Total, cells)) + fmt.Sprintf(" %d/%d", t.Completed, t.Total)
 }
 
-// setOutLinks gives a list's todos with their state, and then every other link.
-func (p *Pane) setOutLinks(r api.RecordDetail, width int) (parts []string) {
+// renderLinks gives a list's todos with their state, and then every other link.
+func (p *Pane) renderLinks(r api.RecordDetail, width int) (parts []string) {
 	s, todos, others := p.shell, []string{}, []string{}
 	for _, l := range r.Links {
 		switch status := api.Members(l.To.Properties)["status"]; {
@@ -52,14 +52,14 @@ func (p *Pane) linkKeys() []widget.Key {
 	unlinked := slices.ContainsFunc(r.Links, func(l api.Linked) bool { return !l.DeletedAt.IsZero() })
 	return []widget.Key{
 		widget.Bind("l right", "follow a link", p.pickLink).Unless(len(r.Links) == 0 || r.ID != p.wanted(), "it has no links"),
-		widget.Bind("h left", "back along the links", p.retrace).Unless(len(p.trail) == 0, "no link was followed"),
+		widget.Bind("h left", "back along the links", p.goBackAlongLinks).Unless(len(p.trail) == 0, "no link was followed"),
 		widget.Set("r", "release the lock", func() {
 			held := format.Lines(locked, func(c api.Record) string { return nameOf(c) + "\n  " + safe.Line(format.LockLabel(p.lockOf(c.ID))) })
 			s.Ask("Release "+format.Count(len(locked), "lock")+"?", held+"\n\nA holder is not told, and may still be at work.",
 				widget.Bind("y", "release", func() tea.Cmd { return p.change(idsOf(locked), api.Unlock) }))
-		}).Changing().Unless(len(locked) == 0, "it is not locked"),
-		widget.Bind("U", "restore all deleted with it", func() tea.Cmd { return p.restore(api.RestoreAll, "record") }).Riskily().Unless(r.Live(), "neither it nor a link of it was deleted"),
-		widget.Bind("U", "restore its links", func() tea.Cmd { return p.restore(api.Relink, "link") }).Riskily().Unless(!unlinked, "no link of it was deleted"),
+		}).Mutating().Unless(len(locked) == 0, "it is not locked"),
+		widget.Bind("U", "restore all deleted with it", func() tea.Cmd { return p.restore(api.RestoreAll, "record") }).Irreversible().Unless(r.Live(), "neither it nor a link of it was deleted"),
+		widget.Bind("U", "restore its links", func() tea.Cmd { return p.restore(api.Relink, "link") }).Irreversible().Unless(!unlinked, "no link of it was deleted"),
 	}
 }
 
@@ -94,7 +94,7 @@ func (p *Pane) pickLink() tea.Cmd {
 	return nil
 }
 
-func (p *Pane) retrace() tea.Cmd {
+func (p *Pane) goBackAlongLinks() tea.Cmd {
 	p.trail = p.trail[:len(p.trail)-1]
 	return p.read()
 }

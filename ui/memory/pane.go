@@ -16,8 +16,8 @@ import (
 
 // The most records that are listed for a question, and with none.
 const (
-	mostFound  = 50
-	mostListed = 300
+	maxFound  = 50
+	maxListed = 300
 )
 
 // Pane is the Memory pane.
@@ -34,7 +34,7 @@ type Pane struct {
 	// search is what was last asked, and shown is what the list answers.
 	search, shown api.Search
 	found         api.Found
-	fault         error
+	err           error
 	projects      api.Projects
 	list          widget.List[api.Hit]
 	// deleted is what the last delete took, for an undo.
@@ -92,11 +92,11 @@ func (p *Pane) find() tea.Cmd {
 	}
 	asked, on := p.search, p.tab
 	in := asked
-	if in.Brief, in.Limit = true, mostListed; in.Query != "" {
-		in.Limit = mostFound
+	if in.Brief, in.Limit = true, maxListed; in.Query != "" {
+		in.Limit = maxFound
 	}
 	return widget.Read(p.shell, &p.readers.hits, api.SearchMemory, in, func(found api.Found, err error) tea.Cmd {
-		if p.fault = err; err != nil || on != p.tab {
+		if p.err = err; err != nil || on != p.tab {
 			return nil
 		}
 		return p.show(asked, found)
@@ -131,7 +131,7 @@ func (p *Pane) read() tea.Cmd {
 	}
 	return widget.Read(p.shell, &p.readers.record, api.GetRecord, api.RecordRef{ID: id}, func(record api.RecordDetail, err error) tea.Cmd {
 		if p.record, p.reads = record, p.reads+1; err != nil && len(p.trail) > 0 && id == p.wanted() {
-			return p.retrace()
+			return p.goBackAlongLinks()
 		}
 		return nil
 	})

@@ -13,11 +13,11 @@ import (
 	"mimir/ui/widget"
 )
 
-// mostPreviewed is how many copies a preview sets out.
-const mostPreviewed = 2000
+// maxPreviewed is how many copies a preview sets out.
+const maxPreviewed = 2000
 
-// atLength is widget.Do for a call that may take a while, which the pane says meanwhile.
-func atLength[In, Out any](p *Pane, doing string, o op.Op[In, Out], in In, then func(Out) tea.Cmd) tea.Cmd {
+// doSlow is widget.Do for a call that may take a while, which the pane says meanwhile.
+func doSlow[In, Out any](p *Pane, doing string, o op.Op[In, Out], in In, then func(Out) tea.Cmd) tea.Cmd {
 	p.busy = doing
 	return widget.Do(p.shell, o, in, func(out Out, err error) tea.Cmd {
 		if p.busy = ""; err != nil {
@@ -42,7 +42,7 @@ func (p *Pane) askWhatToRedact() {
 }
 
 func (p *Pane) preview(in api.Redaction) tea.Cmd {
-	return atLength(p, "Looking for every copy…", api.Redact, in, func(found api.Copies) tea.Cmd {
+	return doSlow(p, "Looking for every copy…", api.Redact, in, func(found api.Copies) tea.Cmd {
 		p.confirm(in, found)
 		return nil
 	})
@@ -51,10 +51,10 @@ func (p *Pane) preview(in api.Redaction) tea.Cmd {
 func (p *Pane) confirm(in api.Redaction, found api.Copies) {
 	s := p.shell
 	var body strings.Builder
-	for _, c := range found.Copies[:min(len(found.Copies), mostPreviewed)] {
+	for _, c := range found.Copies[:min(len(found.Copies), maxPreviewed)] {
 		fmt.Fprintf(&body, "%s\n  %s\n", s.Strong.Render(safe.Line(c.Place())), s.Highlight(safe.Line(c.Excerpt), s.Dim, []string{api.RedactedMark}))
 	}
-	switch more := len(found.Copies) - mostPreviewed; {
+	switch more := len(found.Copies) - maxPreviewed; {
 	case more > 0:
 		fmt.Fprintf(&body, "and %d more, which `mimir-tui memory redact` lists\n", more)
 	case len(found.Copies) == 0:
@@ -85,7 +85,7 @@ func explainKeepingOut(in api.Redaction) string {
 
 func (p *Pane) erase(in api.Redaction) tea.Cmd {
 	in.Confirm = true
-	return atLength(p, "Erasing…", api.Redact, in, func(erased api.Copies) tea.Cmd {
+	return doSlow(p, "Erasing…", api.Redact, in, func(erased api.Copies) tea.Cmd {
 		p.shell.Report("erased from "+format.Count(len(erased.Copies), "place"), nil)
 		if len(erased.Stuck) > 0 {
 			p.shell.Ask("Erased, but not everywhere", format.RedactionLimits(erased))
@@ -98,7 +98,7 @@ func (p *Pane) erase(in api.Redaction) tea.Cmd {
 }
 
 func (p *Pane) scan() tea.Cmd {
-	return atLength(p, "Scanning for keys and tokens…", api.ScanForSecrets, op.None{}, func(scan api.Suspects) tea.Cmd {
+	return doSlow(p, "Scanning for keys and tokens…", api.ScanForSecrets, op.None{}, func(scan api.Suspects) tea.Cmd {
 		if len(scan.Suspects) == 0 {
 			p.shell.Report("nothing looks like a key or a token", nil)
 			return nil
@@ -124,7 +124,7 @@ func (p *Pane) scan() tea.Cmd {
 
 func (p *Pane) showAudit() tea.Cmd {
 	s := p.shell
-	return atLength(p, "", api.ListRedactions, api.Limit{Limit: 200}, func(audit api.Audit) tea.Cmd {
+	return doSlow(p, "", api.ListRedactions, api.Limit{Limit: 200}, func(audit api.Audit) tea.Cmd {
 		lines := []string{"Nothing has been redacted."}
 		if len(audit.Redactions) > 0 {
 			lines = nil

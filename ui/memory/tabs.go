@@ -24,7 +24,7 @@ const (
 
 var tabNames = []string{"Notes", "Todos", "Locks", "Files", "Folders"}
 
-func (p *Pane) turnTo(t tab) tea.Cmd {
+func (p *Pane) switchTab(t tab) tea.Cmd {
 	if t == p.tab {
 		return nil
 	}
@@ -38,8 +38,8 @@ func (p *Pane) turnTo(t tab) tea.Cmd {
 func (p *Pane) tabKeys() []widget.Key {
 	step := func(by int) tab { return tab((int(p.tab) + by + len(tabNames)) % len(tabNames)) }
 	return []widget.Key{
-		widget.Bind("]", "next tab", func() tea.Cmd { return p.turnTo(step(1)) }),
-		widget.Bind("[", "previous tab", func() tea.Cmd { return p.turnTo(step(-1)) }).Quietly(),
+		widget.Bind("]", "next tab", func() tea.Cmd { return p.switchTab(step(1)) }),
+		widget.Bind("[", "previous tab", func() tea.Cmd { return p.switchTab(step(-1)) }).NoHint(),
 	}
 }
 
@@ -52,9 +52,9 @@ func (p *Pane) tabs(width int) string {
 	for i, name := range tabNames {
 		label := s.Dim.Render(name)
 		if tab(i) == p.tab {
-			label = s.Accent.Bolder().Render("[" + name + "]")
+			label = s.Accent.Bolded().Render("[" + name + "]")
 		}
-		labels = append(labels, s.Zone(len(name), func(int) tea.Cmd { return p.turnTo(tab(i)) })+label)
+		labels = append(labels, s.Zone(len(name), func(int) tea.Cmd { return p.switchTab(tab(i)) })+label)
 	}
 	return strings.Join(labels[first:], " ")
 }
@@ -63,7 +63,7 @@ func (p *Pane) tabs(width int) string {
 func (p *Pane) listEntries(which op.Op[op.None, api.Listed]) tea.Cmd {
 	asked, on := p.search, p.tab
 	return widget.Read(p.shell, &p.readers.hits, which, op.None{}, func(listed api.Listed, err error) tea.Cmd {
-		if p.fault = err; err != nil || on != p.tab {
+		if p.err = err; err != nil || on != p.tab {
 			return nil
 		}
 		var found api.Found

@@ -24,7 +24,7 @@ func (p *Pane) View(width, height int) string {
 	if p.tab == foldersTab {
 		return p.folders.View(width, height, p.tabs)
 	}
-	listing := widget.Listing{Title: p.listTitle(), Filter: p.shown.Query, Count: p.count(), Fault: p.fault, Empty: p.whyEmpty(), Tabs: p.tabs, Draw: p.row, Moved: p.moved}
+	listing := widget.Listing{Title: p.listTitle(), Filter: p.shown.Query, Count: p.count(), Fault: p.err, Empty: p.whyEmpty(), Tabs: p.tabs, Draw: p.row, Moved: p.moved}
 	if filters := p.filters(); filters != "" {
 		listing.Above = s.Accent.Render(filters)
 	}
@@ -58,9 +58,9 @@ func (p *Pane) count() string {
 		return ""
 	case p.tab == todosTab || p.tab == locksTab:
 		return fmt.Sprint(n, format.If(p.cut, "+"))
-	case n == mostListed:
+	case n == maxListed:
 		return fmt.Sprintf("latest %d", n)
-	case n == mostFound && p.shown.Query != "":
+	case n == maxFound && p.shown.Query != "":
 		return fmt.Sprintf("best %d", n)
 	default:
 		return fmt.Sprint(n)
@@ -86,7 +86,7 @@ func (p *Pane) row(i int, selected bool, width int) string {
 	s, hit, style := p.shell, p.list.Items[i], themes.Style{}
 	marker, _ := s.Pointer(selected, "")
 	if selected {
-		style = s.Accent.Bolder()
+		style = s.Accent.Bolded()
 	}
 	if hit.Pinned {
 		marker += s.Warn.Render("★")
@@ -139,7 +139,7 @@ func (p *Pane) viewRecord(width, height int) string {
 	if hit.ID != r.ID {
 		hit.Chunk = nil
 	}
-	text := p.body.Get(s, func() string { return p.setOut(r, hit, inside) }, p.reads, inside, p.plain, fmt.Sprint(hit.Matched), format.LockLabel(r.Lock))
+	text := p.body.Get(s, func() string { return p.render(r, hit, inside) }, p.reads, inside, p.plain, fmt.Sprint(hit.Matched), format.LockLabel(r.Lock))
 	section := p.pager.Section(s, fmt.Sprint(r.ID), text, false, inside, height-2)
 	var passed strings.Builder
 	for _, id := range append([]int64{hit.ID}, p.trail...)[max(len(p.trail)-3, 0):len(p.trail)] {
@@ -158,8 +158,8 @@ func (p *Pane) numbered(text string, first int, matched []string) string {
 	return strings.Join(lines, "\n")
 }
 
-// setOutFile gives the part that was found, and then as much of the whole as is quick to draw.
-func (p *Pane) setOutFile(r api.RecordDetail, hit api.Hit, width int) string {
+// renderFile gives the part that was found, and then as much of the whole as is quick to draw.
+func (p *Pane) renderFile(r api.RecordDetail, hit api.Hit, width int) string {
 	const mostShown = 64 << 10
 	s, parts := p.shell, []string{p.shell.Strong.Render(safe.Line(r.Title))}
 	if c := hit.Chunk; c != nil && len(c.Text) < len(r.Content) {
@@ -168,7 +168,7 @@ func (p *Pane) setOutFile(r api.RecordDetail, hit api.Hit, width int) string {
 		skipped := max(slices.IndexFunc(lines, func(line string) bool { return holdsAny(line, hit.Matched) })-lead, 0)
 		parts = append(parts, p.numbered(strings.Join(lines[skipped:], ""), c.FirstLine+skipped, hit.Matched))
 	}
-	parts = append(parts, p.setOutLinks(r, width)...)
+	parts = append(parts, p.renderLinks(r, width)...)
 	parts = append(parts, s.Facts(append(format.RecordFacts(r.Record), []string{"Lock", format.LockLabel(r.Lock)}), width),
 		s.Rule("From its start", width)+"\n"+p.numbered(r.Content[:min(len(r.Content), mostShown)], 1, hit.Matched))
 	if len(r.Content) > mostShown {
@@ -177,10 +177,10 @@ func (p *Pane) setOutFile(r api.RecordDetail, hit api.Hit, width int) string {
 	return strings.Join(parts, "\n\n")
 }
 
-func (p *Pane) setOut(r api.RecordDetail, hit api.Hit, width int) string {
+func (p *Pane) render(r api.RecordDetail, hit api.Hit, width int) string {
 	s, matched := p.shell, hit.Matched
 	if r.Kind == api.KindFile {
-		return p.setOutFile(r, hit, width)
+		return p.renderFile(r, hit, width)
 	}
 	text := func(title, content string, properties api.Properties) string {
 		body := s.Highlight(safe.Text(content), themes.Style{}, matched)
@@ -192,7 +192,7 @@ func (p *Pane) setOut(r api.RecordDetail, hit api.Hit, width int) string {
 		})}
 		return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n\n")
 	}
-	parts := append([]string{text(r.Title, r.Content, r.Properties)}, p.setOutLinks(r, width)...)
+	parts := append([]string{text(r.Title, r.Content, r.Properties)}, p.renderLinks(r, width)...)
 	parts = append(parts, s.Rule("Origin", width)+"\n"+s.Facts(append(format.RecordFacts(r.Record), []string{"Lock", format.LockLabel(r.Lock)}), width))
 	if len(r.Before)+len(r.After) > 0 {
 		lines := []string{s.Rule("Around it, in its session", width)}

@@ -20,7 +20,7 @@ type Pane struct {
 	shell  *widget.Shell
 	reader widget.Reader
 	all    []api.Rule
-	fault  error
+	err    error
 	filter string
 	list   widget.List[api.Rule]
 	zoomed bool
@@ -41,7 +41,7 @@ func (p *Pane) Refresh(topic op.Topic) tea.Cmd {
 		return nil
 	}
 	return widget.Read(p.shell, &p.reader, api.ListRules, op.None{}, func(listed api.Rules, err error) tea.Cmd {
-		if p.fault = err; err == nil {
+		if p.err = err; err == nil {
 			p.all = listed.Rules
 		}
 		return p.setFilter(p.filter)
@@ -69,10 +69,10 @@ func (p *Pane) Keys() []widget.Key {
 		s.Ask("Revoke "+count+"?", format.Lines(chosen, covers), widget.Bind("y", "revoke", func() tea.Cmd { return widget.Act(s, api.RevokeRules, in, "revoked "+count) }))
 	})
 	return slices.Concat([]widget.Key{
-		revoke.Changing().Unless(len(chosen) == 0, none),
+		revoke.Mutating().Unless(len(chosen) == 0, none),
 		widget.Bind("a", "see its uses", func() tea.Cmd { return s.Go.Approvals(fmt.Sprintf("rule-%d.", chosen[0].ID)) }).Unless(len(chosen) == 0, none),
-		widget.Set("Y", "copy the rule", func() { s.Copy(format.Lines(chosen, api.Covers)) }).Quietly().Unless(len(chosen) == 0, none),
-		p.list.Back(&p.zoomed, true, s.ClearOrReturn(p.filter, p.setFilter)), s.FilterKey(p.filter, p.setFilter), p.list.Zoom(&p.zoomed).Quietly(),
+		widget.Set("Y", "copy the rule", func() { s.Copy(format.Lines(chosen, api.Covers)) }).NoHint().Unless(len(chosen) == 0, none),
+		p.list.Back(&p.zoomed, true, s.ClearOrReturn(p.filter, p.setFilter)), s.FilterKey(p.filter, p.setFilter), p.list.Zoom(&p.zoomed).NoHint(),
 	}, p.pager.Keys(s), p.list.MarkKeys(s, widget.Nothing), p.list.Keys(widget.Nothing))
 }
 
@@ -80,7 +80,7 @@ func (p *Pane) Keys() []widget.Key {
 func (p *Pane) View(width, height int) string {
 	s := p.shell
 	listing := widget.Listing{
-		Title: "Rules", Filter: p.filter, Fault: p.fault, Moved: widget.Nothing,
+		Title: "Rules", Filter: p.filter, Fault: p.err, Moved: widget.Nothing,
 		Empty: "Agents ask you every time.\n\n" + s.Dim.Render("In Approvals, s allows a request for good, in its repository. Such rules are listed here."),
 		Draw: func(i int, selected bool, width int) string {
 			marker, name := s.Pointer(selected, covers(p.list.Items[i]))

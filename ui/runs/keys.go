@@ -24,17 +24,17 @@ func (p *Pane) Keys() []widget.Key {
 		}
 		return widget.WaitWhile(p.reader.Busy() && (p.wanted != "" || !p.loaded), keys...)
 	}
-	sample := widget.Bind("s", "sample run", p.rehearse).Changing()
-	sample.Quiet = p.all.Total > 0
+	sample := widget.Bind("s", "sample run", p.startSample).Mutating()
+	sample.HideHint = p.all.Total > 0
 	back := widget.Bind("esc h left", "back", p.back)
-	back.Quiet, back.Shared = !p.opened && !p.zoomed && p.filter == "" && p.list.Marks() == 0, true
+	back.HideHint, back.Shared = !p.opened && !p.zoomed && p.filter == "" && p.list.Marks() == 0, true
 	filter, marks := p.shell.FilterKey(p.filter, p.setFilter).Unless(p.all.Total == 0, "there are no runs yet"), p.list.MarkKeys(p.shell, p.moved)
 	if p.opened {
 		filter, marks = p.shell.FilterKey(w.filter, w.setFilter), marks[2:]
 	}
 	return slices.Concat(ofRun(p.runKeys(w)), []widget.Key{back},
 		ofRun(widget.WaitWhile(w.loading, p.historyKeys(w)...)),
-		[]widget.Key{widget.Bind("n", "new run", p.pickGraph).Changing()},
+		[]widget.Key{widget.Bind("n", "new run", p.pickGraph).Mutating()},
 		ofRun(p.viewKeys(w)), ofRun(p.jumpKeys(w)), ofRun(p.ratingKeys()), []widget.Key{sample, filter}, marks)
 }
 
@@ -76,7 +76,7 @@ func nameOf(runs []api.Run) string {
 // ResumeKey returns the key that lifts the holds of some runs.
 func ResumeKey(s *widget.Shell, held []api.Run) widget.Key {
 	return widget.Bind("p", "resume", func() tea.Cmd { return widget.ActOnEach(s, api.ResumeRun, held, refOf, "resumed "+nameOf(held)) }).
-		Riskily().Unless(len(held) == 0, "only a run that is on hold can be resumed")
+		Irreversible().Unless(len(held) == 0, "only a run that is on hold can be resumed")
 }
 
 // CancelKey returns the key that ends some runs, after a question.
@@ -85,7 +85,7 @@ func CancelKey(s *widget.Shell, going []api.Run) widget.Key {
 		s.Ask("Cancel "+nameOf(going)+"?", format.Lines(going, func(r api.Run) string { return r.ID + " " + s.Dim.Render(r.Graph) })+
 			"\n\nModel calls are dropped, and approvals withdrawn. A retry can reuse the steps that have finished.",
 			widget.Bind("y", "cancel", func() tea.Cmd { return widget.ActOnEach(s, api.CancelRun, going, refOf, "cancelled") }))
-	}).Changing().Unless(len(going) == 0, "only a run that has not ended can be cancelled")
+	}).Mutating().Unless(len(going) == 0, "only a run that has not ended can be cancelled")
 }
 
 func (p *Pane) runKeys(w *watch) []widget.Key {
@@ -109,15 +109,15 @@ func (p *Pane) runKeys(w *watch) []widget.Key {
 		}
 		return s.Go.Approval(approval)
 	})
-	approvals.Quiet = approval == ""
+	approvals.HideHint = approval == ""
 	approvals.Waits = w.loading
 	return []widget.Key{
 		approvals,
-		retry.Riskily().Unless(len(failed) == 0, "nothing in it failed, and it was not cancelled").
-			Unless(p.list.Unsettled(), "the selection has just changed; look, then press again"),
+		retry.Irreversible().Unless(len(failed) == 0, "nothing in it failed, and it was not cancelled").
+			Unless(p.list.JustChanged(), "the selection has just changed; look, then press again"),
 		widget.Bind("p", "pause", func() tea.Cmd {
 			return widget.ActOnEach(s, api.PauseRun, free, refOf, "pausing: the steps under way finish, and no more start")
-		}).Changing().Unless(len(free) == 0, "only a run that is going can be paused"),
+		}).Mutating().Unless(len(free) == 0, "only a run that is going can be paused"),
 		ResumeKey(s, p.chosen(w, func(r api.Run) bool { return r.Hold != "" })).Unless(len(free) > 0, "p pauses those that are going first"),
 		CancelKey(s, p.chosen(w, func(r api.Run) bool { return !r.Status.Ended() })),
 	}
@@ -133,22 +133,22 @@ func (p *Pane) historyKeys(w *watch) []widget.Key {
 	}
 	const unfinished = "no step has finished yet"
 	forward := widget.Bind("> .", "later", travel(1)).Unless(w.detail.Points == 0, unfinished)
-	forward.Quiet = !w.travelling
+	forward.HideHint = !w.travelling
 	unrun := step.Status == "" || step.Status == api.StepPending || step.Status == api.StepSkipped
 	return []widget.Key{
 		widget.Bind("< ,", "earlier", travel(-1)).Unless(w.detail.Points == 0, unfinished), forward,
-		widget.Bind("f", "fork", func() tea.Cmd { return p.fork(step) }).Changing().Unless(unrun, "choose a step that has run; enter opens the steps"),
+		widget.Bind("f", "fork", func() tea.Cmd { return p.fork(step) }).Mutating().Unless(unrun, "choose a step that has run; enter opens the steps"),
 	}
 }
 
 func (p *Pane) jumpKeys(w *watch) []widget.Key {
 	s := p.shell
-	copyText := widget.Set("Y", "copy the text", func() { s.Copy(w.text) }).Quietly()
+	copyText := widget.Set("Y", "copy the text", func() { s.Copy(w.text) }).NoHint()
 	copyText.Waits = w.loading || w.reader.Busy() && w.subject != w.wanted()
 	return []widget.Key{
-		widget.Bind("u", "go to the parent run", func() tea.Cmd { return p.Show(w.detail.Parent) }).Quietly().Unless(w.detail.Parent == "", "this run is no fork"),
-		widget.Bind("O", "open session", func() tea.Cmd { return s.Go.SessionOfRun(w.id) }).Quietly(),
-		widget.Bind("M", "show what it saved", func() tea.Cmd { return s.Go.Memories(api.Search{Run: w.id}) }).Quietly(),
+		widget.Bind("u", "go to the parent run", func() tea.Cmd { return p.Show(w.detail.Parent) }).NoHint().Unless(w.detail.Parent == "", "this run is no fork"),
+		widget.Bind("O", "open session", func() tea.Cmd { return s.Go.SessionOfRun(w.id) }).NoHint(),
+		widget.Bind("M", "show what it saved", func() tea.Cmd { return s.Go.Memories(api.Search{Run: w.id}) }).NoHint(),
 		copyText,
 	}
 }
@@ -163,7 +163,7 @@ func (p *Pane) ratingKeys() []widget.Key {
 		}
 		return widget.Bind(keys, "rate "+string(rating), func() tea.Cmd {
 			return widget.ActOnEach(p.shell, api.RateRun, runs, func(r api.Run) api.Rate { return api.Rate{ID: r.ID, Rating: given} }, done)
-		}).Quietly().Changing()
+		}).NoHint().Mutating()
 	}
 	return []widget.Key{key("+", api.RatedGood), key("-", api.RatedBad)}
 }
@@ -182,10 +182,10 @@ func (p *Pane) viewKeys(w *watch) []widget.Key {
 	step, _ := w.steps.Selected()
 	isMap := p.opened && !p.zoomed && (step.Items != nil || step.Folded > 0)
 	zoom := widget.Set("z enter", "zoom", func() { p.zoomed = !p.zoomed })
-	zoom.Quiet, zoom.Shared = !p.opened, true
+	zoom.HideHint, zoom.Shared = !p.opened, true
 	return slices.Concat([]widget.Key{
 		widget.Set("enter l right", "steps", func() { p.opened = true }).Unless(p.opened, "the cursor is among the steps"),
 		widget.Bind("enter", "items", func() tea.Cmd { return w.fold(step) }).Unless(!isMap, "this step has nothing folded"), zoom,
-		widget.Bind("]", "next tab", turn(1)), widget.Bind("[", "previous tab", turn(tabs-1)).Quietly(),
+		widget.Bind("]", "next tab", turn(1)), widget.Bind("[", "previous tab", turn(tabs-1)).NoHint(),
 	}, w.pager.Keys(p.shell), moving)
 }

@@ -29,7 +29,7 @@ type Pane struct {
 	limit  int
 	all    api.Runs
 	loaded bool
-	fault  error
+	err    error
 	filter string
 	list   widget.List[api.Run]
 	wanted string // a run to select as soon as it is listed
@@ -59,7 +59,7 @@ func (p *Pane) Refresh(topic op.Topic) tea.Cmd {
 	}
 	asked := p.wanted
 	return widget.Read(p.shell, &p.reader, api.ListRuns, api.Limit{Limit: p.limit}, func(runs api.Runs, err error) tea.Cmd {
-		if p.fault = err; err != nil {
+		if p.err = err; err != nil {
 			return nil
 		}
 		// Whoever rests on a newest run that has ended is waiting for the next.
@@ -77,7 +77,7 @@ func (p *Pane) Refresh(topic op.Topic) tea.Cmd {
 			p.limit *= 4
 			return p.Refresh(op.TopicRuns)
 		default:
-			p.shell.Say(p.shell.Warn, p.wanted+" is no longer stored")
+			p.shell.Notify(p.shell.Warn, p.wanted+" is no longer stored")
 			p.wanted = ""
 		}
 		if p.run != nil && p.run.theme != p.shell.Name {
@@ -141,7 +141,7 @@ func (p *Pane) moved() tea.Cmd {
 // View implements widget.Pane.
 func (p *Pane) View(width, height int) string {
 	switch {
-	case p.loaded && p.all.Total == 0 && p.fault == nil:
+	case p.loaded && p.all.Total == 0 && p.err == nil:
 		return p.welcome(width, height)
 	case p.run == nil:
 		return p.viewList(width, height)
@@ -153,7 +153,7 @@ func (p *Pane) View(width, height int) string {
 }
 
 func (p *Pane) viewList(width, height int) string {
-	listing := widget.Listing{Title: "Runs", Filter: p.filter, Fault: p.fault, Unfocused: p.opened, Draw: p.row, Moved: func() tea.Cmd {
+	listing := widget.Listing{Title: "Runs", Filter: p.filter, Fault: p.err, Unfocused: p.opened, Draw: p.row, Moved: func() tea.Cmd {
 		p.opened = false
 		return p.moved()
 	}}

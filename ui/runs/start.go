@@ -20,7 +20,7 @@ var sample = api.Start{
 	ApproveBefore: "synthesize", DryRun: true,
 }
 
-func (p *Pane) rehearse() tea.Cmd {
+func (p *Pane) startSample() tea.Cmd {
 	return p.start(sample, func(err error) {
 		p.shell.Report("rehearsing a sample", err)
 	})
@@ -33,7 +33,7 @@ func (p *Pane) start(request api.Start, done func(error)) tea.Cmd {
 			return nil
 		}
 		if len(started.Warnings) > 0 {
-			s.Ask("The run has started, with warnings", safe.Text(strings.Join(started.Warnings, "\n")), widget.Set("enter", "", func() {}).Quietly())
+			s.Ask("The run has started, with warnings", safe.Text(strings.Join(started.Warnings, "\n")), widget.Set("enter", "", func() {}).NoHint())
 		}
 		return s.Go.Run(started.Run.ID)
 	})

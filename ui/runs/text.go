@@ -166,7 +166,7 @@ func (w *watch) textSection(width, height int) widget.Section {
 	names := make([]string, tabs)
 	for i, name := range tabNames {
 		if names[i] = s.Dim.Render(name); tab(i) == *w.tab {
-			names[i] = s.Accent.Bolder().Render("[" + name + "]")
+			names[i] = s.Accent.Bolded().Render("[" + name + "]")
 		}
 		names[i] = s.Zone(len(name), func(int) tea.Cmd {
 			*w.tab = tab(i)

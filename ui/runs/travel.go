@@ -26,7 +26,7 @@ func (w *watch) travel(direction int) tea.Cmd {
 		}
 	}
 	if nearest == 0 {
-		w.shell.Say(w.shell.Dim, map[int]string{-1: "no step finished before this one", 1: "no step has finished since"}[direction])
+		w.shell.Notify(w.shell.Dim, map[int]string{-1: "no step finished before this one", 1: "no step has finished since"}[direction])
 		return nil
 	}
 	w.steps.Jump(func(step api.Step) bool { return step.Point == nearest })

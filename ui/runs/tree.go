@@ -69,8 +69,8 @@ func (w *watch) heading(width int) []string {
 	switch {
 	case w.verdict.Standing == api.Altered:
 		trouble, style = "This run cannot be trusted: "+w.verdict.Findings[0]+".", s.Bad
-	case w.fault != nil:
-		trouble = "This may be out of date: " + w.fault.Error()
+	case w.err != nil:
+		trouble = "This may be out of date: " + w.err.Error()
 	case d.StorageError != "":
 		trouble = "The run waits, because its log cannot be written: " + d.StorageError
 	case d.Hold != "":
@@ -162,7 +162,7 @@ func (w *watch) note(step api.Step, width int) string {
 	where := format.StepEndpoint(step)
 	if where != "" && width > 2*usageCells {
 		where = widget.Fit(where, min(ansi.StringWidth(where), width/2)) + " "
-		return s.Dim.Render(where) + w.note(api.Step{Status: step.Status, Note: format.StepNote(step), Usage: withNoPlace(step.Usage)}, width-ansi.StringWidth(where))
+		return s.Dim.Render(where) + w.note(api.Step{Status: step.Status, Note: format.StepNote(step), Usage: withoutEndpoint(step.Usage)}, width-ansi.StringWidth(where))
 	}
 	switch step.Status {
 	case api.StepStreaming:
@@ -189,7 +189,7 @@ func (w *watch) note(step api.Step, width int) string {
 	return stepStyle(s, step.Status).Render(note)
 }
 
-func withNoPlace(usage api.Usage) api.Usage {
+func withoutEndpoint(usage api.Usage) api.Usage {
 	usage.Where = ""
 	return usage
 }

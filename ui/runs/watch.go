@@ -30,7 +30,7 @@ type watch struct {
 	detail   api.RunDetail
 	loading  bool // until the first reply
 	received time.Time
-	fault    error
+	err      error
 	verdict  api.Verdict
 	steps    widget.List[api.Step]
 	filter   string // of the steps
@@ -73,7 +73,7 @@ func (w *watch) poll(ctx context.Context, seen int64) tea.Cmd {
 	want.Seen = seen
 	return widget.DoIn(ctx, w.shell, api.WatchRun, want, func(detail api.RunDetail, err error) tea.Cmd {
 		w.loading = false
-		if w.fault = err; err != nil {
+		if w.err = err; err != nil {
 			// With no revision seen, the next reply comes at once and clears the fault.
 			return tea.Batch(w.verify(), widget.After(time.Second, func() tea.Cmd { return w.poll(ctx, 0) }))
 		}
@@ -111,7 +111,7 @@ func (w *watch) fold(step api.Step) tea.Cmd {
 
 // clock is the run's own time, which goes on between replies.
 func (w *watch) clock() int64 {
-	if w.detail.Status != api.RunRunning || w.fault != nil {
+	if w.detail.Status != api.RunRunning || w.err != nil {
 		return w.detail.ClockMS
 	}
 	return w.detail.ClockMS + time.Since(w.received).Milliseconds()

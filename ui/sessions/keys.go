@@ -45,9 +45,9 @@ func (p *Pane) sessionKeys() []widget.Key {
 	return []widget.Key{
 		key("b", "recovery brief", turn).Unless(p.briefing, "it is on show"), key("b", "records", turn).Unless(!p.briefing, "they are on show"),
 		key("Y", "copy the brief", func() tea.Cmd { return p.copyBriefs(chosen, "") }).Unless(len(chosen) == 0, "only runs are marked"),
-		key("r", "reopen", func() tea.Cmd { return p.askToReopen(session) }).Changing().Unless(len(session.Reopen) == 0, "its agent has no way to reopen it; give it the brief"),
-		key("M", "show what it saved", func() tea.Cmd { return s.Go.Memories(api.Search{Session: session.ID}) }).Quietly(),
-		key("a", "see what it asked", func() tea.Cmd { return s.Go.Approvals(session.ID) }).Quietly(),
+		key("r", "reopen", func() tea.Cmd { return p.askToReopen(session) }).Mutating().Unless(len(session.Reopen) == 0, "its agent has no way to reopen it; give it the brief"),
+		key("M", "show what it saved", func() tea.Cmd { return s.Go.Memories(api.Search{Session: session.ID}) }).NoHint(),
+		key("a", "see what it asked", func() tea.Cmd { return s.Go.Approvals(session.ID) }).NoHint(),
 	}
 }
 
@@ -103,7 +103,7 @@ func (p *Pane) runKeys() []widget.Key {
 	}
 	e, _ := p.list.Selected()
 	return []widget.Key{
-		runs.ResumeKey(p.shell, held).Unless(p.list.Unsettled(), "the selection has just changed; look, then press again"), runs.CancelKey(p.shell, going),
+		runs.ResumeKey(p.shell, held).Unless(p.list.JustChanged(), "the selection has just changed; look, then press again"), runs.CancelKey(p.shell, going),
 		widget.Bind("o", "open run", func() tea.Cmd { return p.shell.Go.Run(e.run.ID) }).Unless(!e.isRun(), "no run is selected"),
 	}
 }

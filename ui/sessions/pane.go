@@ -37,7 +37,7 @@ type Pane struct {
 	readers struct{ list, session, brief widget.Reader }
 	readAt  time.Time
 	all     api.Sessions
-	fault   error
+	err     error
 	filter  string
 	list    widget.List[entry]
 
@@ -83,7 +83,7 @@ func (p *Pane) Tick() tea.Cmd {
 // Show selects a session.
 func (p *Pane) Show(id string) tea.Cmd {
 	if p.narrow(""); !p.list.Jump(func(e entry) bool { return e.session.ID == id }) {
-		p.shell.Say(p.shell.Warn, "That session is too old for this list; `mimir-tui sessions show` prints any.")
+		p.shell.Notify(p.shell.Warn, "That session is too old for this list; `mimir-tui sessions show` prints any.")
 	}
 	return p.read()
 }
@@ -91,7 +91,7 @@ func (p *Pane) Show(id string) tea.Cmd {
 func (p *Pane) readList() tea.Cmd {
 	p.readAt = time.Now()
 	return widget.Read(p.shell, &p.readers.list, api.ListSessions, api.SessionFilter{Limit: mostListed}, func(all api.Sessions, err error) tea.Cmd {
-		if p.fault = err; err != nil {
+		if p.err = err; err != nil {
 			return nil
 		}
 		p.all = all

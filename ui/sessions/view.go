@@ -19,7 +19,7 @@ import (
 func (p *Pane) View(width, height int) string {
 	s := p.shell
 	listing := widget.Listing{
-		Title: "Sessions", Filter: p.filter, Fault: p.fault, Draw: p.row, Moved: p.read,
+		Title: "Sessions", Filter: p.filter, Fault: p.err, Draw: p.row, Moved: p.read,
 		Empty: "No agent has had a session yet.\n\n" + s.Dim.Render("C connects an agent, whose sessions then show here. So does any run that a crash cuts off."),
 	}
 	e, _ := p.list.Selected()
@@ -53,18 +53,18 @@ func (p *Pane) viewEntry(e entry, width, height int) string {
 	title, text := format.Join(safe.Line(e.session.Project), string(e.session.State)), ""
 	switch {
 	case e.isRun():
-		title, text = e.run.Graph+" · interrupted", p.setOutRun(e.run, inside)
+		title, text = e.run.Graph+" · interrupted", p.renderRun(e.run, inside)
 	case p.briefing && p.brief.Session == e.session.ID:
 		text = p.body.Get(s, func() string { return s.Markdown(p.brief.Text, inside, nil) }, p.brief.Text, inside)
 	case !p.briefing && p.session.ID == e.session.ID:
-		text = p.body.Get(s, func() string { return p.setOut(p.session, inside) }, p.reads, inside)
+		text = p.body.Get(s, func() string { return p.render(p.session, inside) }, p.reads, inside)
 	}
 	section := p.pager.Section(s, fmt.Sprint(p.list.ID(e), p.briefing), text, e.session.State == api.SessionLive && !p.briefing, inside, height-2)
 	section.Title, section.Focused = s.Strong.Render(title), p.zoomed
 	return s.Box(width, section)
 }
 
-func (p *Pane) setOutRun(r api.Run, width int) string {
+func (p *Pane) renderRun(r api.Run, width int) string {
 	text := p.shell.Facts([][]string{
 		{"Run", r.ID}, {"Started", format.Join(format.Moment(r.CreatedAt), "by "+r.Client)}, {"Done", fmt.Sprintf("%d of %d nodes", r.NodesDone, r.NodesTotal)}, {"Now", format.InterruptedRunFate(r)},
 	}, width)
@@ -74,8 +74,8 @@ func (p *Pane) setOutRun(r api.Run, width int) string {
 	return text
 }
 
-// setOut gives every summary whole, and the start of the rest.
-func (p *Pane) setOut(session api.SessionDetail, width int) string {
+// render gives every summary whole, and the start of the rest.
+func (p *Pane) render(session api.SessionDetail, width int) string {
 	const promptLetters, noteLetters = 600, 200
 	s := p.shell
 	parts := []string{s.Facts(format.SessionFacts(session.Session), width)}

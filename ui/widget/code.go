@@ -43,11 +43,11 @@ func (s *Shell) styleOf(at []int) (_ themes.Style, end int) {
 	case has(1) || has(3):
 		return s.Good, at[1]
 	case has(4):
-		return themes.Style{}.Slanted(), at[1] // never faint, since it may only look like a comment
+		return themes.Style{}.Italicized(), at[1] // never faint, since it may only look like a comment
 	case has(5):
 		return s.Warn, at[1]
 	}
-	return s.Accent.Bolder(), at[1]
+	return s.Accent.Bolded(), at[1]
 }
 
 // Rich sets out a text as JSON if it is, and otherwise as Markdown.
@@ -77,9 +77,9 @@ type Memo struct {
 }
 
 // Get returns the text, which it makes anew if the theme or any of what it is of has changed. Those must be comparable.
-func (m *Memo) Get(s *Shell, setOut func() string, of ...any) string {
+func (m *Memo) Get(s *Shell, render func() string, of ...any) string {
 	if m.theme != s.themes || !slices.Equal(m.of, of) {
-		*m = Memo{of, s.themes, setOut()}
+		*m = Memo{of, s.themes, render()}
 	}
 	return m.text
 }

@@ -34,7 +34,7 @@ type question struct {
 	title, body string
 	answers     []Key
 	pager       Pager
-	deafUntil   time.Time
+	ignoreUntil time.Time
 	widest      int
 }
 
@@ -58,17 +58,17 @@ func (s *Shell) Confirm(title, body string, answers ...Key) {
 		answers[i].Risky = true
 	}
 	s.Ask(title, body, answers...)
-	s.Dialog.(*question).deafUntil = time.Now().Add(settleTime)
+	s.Dialog.(*question).ignoreUntil = time.Now().Add(reactionTime)
 }
 
 func (q *question) Update(pressed tea.KeyMsg) tea.Cmd {
 	matches := func(k Key) bool { return key.Matches(pressed, k.Binding) }
 	if i := slices.IndexFunc(q.answers, matches); i >= 0 {
-		if q.answers[i].Risky && time.Now().Before(q.deafUntil) {
-			q.shell.Say(q.shell.Warn, "This has only just appeared. Read it, then press again.")
+		if q.answers[i].Risky && time.Now().Before(q.ignoreUntil) {
+			q.shell.Notify(q.shell.Warn, "This has only just appeared. Read it, then press again.")
 			return nil
 		}
-		q.shell.Hush()
+		q.shell.ClearMessage()
 		q.shell.Dialog = nil
 		return q.answers[i].Do()
 	}
@@ -84,7 +84,7 @@ func (q *question) View(width, height int) string {
 	lines := q.pager.Section(q.shell, "", q.body, false, Inside(width), height-5).Lines
 	var hints []string
 	for _, answer := range q.answers {
-		if !answer.Quiet {
+		if !answer.HideHint {
 			hints = append(hints, answer.Help().Key, answer.Help().Desc)
 		}
 	}
@@ -103,8 +103,8 @@ type Filter struct {
 	Move func(by int) tea.Cmd
 }
 
-// Narrow opens a filter that calls changed as it is typed. Escape clears it.
-func (s *Shell) Narrow(current string, changed func(string) tea.Cmd) *Filter {
+// OpenFilter opens a filter that calls changed as it is typed. Escape clears it.
+func (s *Shell) OpenFilter(current string, changed func(string) tea.Cmd) *Filter {
 	f := &Filter{shell: s, input: newInput("/"), changed: changed}
 	f.input.SetValue(current)
 	s.Dialog = f

@@ -45,7 +45,7 @@ type Form struct {
 	shell   *Shell
 	focus   int
 	sending bool
-	fault   error
+	err     error
 }
 
 // Open shows a form.
@@ -82,7 +82,7 @@ func (f *Form) Update(pressed tea.KeyMsg) tea.Cmd {
 		f.shell.Dialog = nil
 	case f.sending:
 	case pressed.Type == tea.KeyEnter:
-		f.sending, f.fault = true, nil
+		f.sending, f.err = true, nil
 		return f.Submit(f.done)
 	case pressed.Type == tea.KeyTab:
 		f.moveFocus(1)
@@ -92,7 +92,7 @@ func (f *Form) Update(pressed tea.KeyMsg) tea.Cmd {
 		field.On = field.On != (pressed.Type == tea.KeySpace)
 	default:
 		if err := field.edit(pressed); err != nil {
-			f.fault = err
+			f.err = err
 		}
 	}
 	return nil
@@ -121,7 +121,7 @@ func (f *Form) moveFocus(by int) {
 }
 
 func (f *Form) done(err error) {
-	f.sending, f.fault = false, err
+	f.sending, f.err = false, err
 	switch open := f.shell.Dialog == Dialog(f); {
 	case open && err == nil:
 		f.shell.Dialog = nil
@@ -153,8 +153,8 @@ func (f *Form) View(width, height int) string {
 		}
 		lines = append(lines, strings.Split(field.area.View(), "\n")...)
 	}
-	if f.fault != nil {
-		fault := Wrap(safe.Text(f.fault.Error()), Inside(width))
+	if f.err != nil {
+		fault := Wrap(safe.Text(f.err.Error()), Inside(width))
 		if room := max(height-len(lines)-5, 2); len(fault) > room {
 			fault = append(fault[:room-1], "… and "+format.Count(len(fault)-room+1, "more line"))
 		}

@@ -14,8 +14,8 @@ type Key struct {
 	Do func() tea.Cmd
 	// Refusal says why the action cannot be taken now.
 	Refusal string
-	// Quiet keeps it out of the footer.
-	Quiet bool
+	// HideHint keeps it out of the footer.
+	HideHint bool
 	// Risky marks what cannot be undone, which pasted text must not set off.
 	Risky bool
 	// Changes marks what a read-only console refuses, and Shared what every list or text has.
@@ -24,7 +24,7 @@ type Key struct {
 	Waits bool
 }
 
-// Bind declares an action on keys parted by spaces. The first is the one shown.
+// Bind declares an action on keys splitShared by spaces. The first is the one shown.
 func Bind(keys, help string, do func() tea.Cmd) Key {
 	names := strings.Fields(keys)
 	if keys == "space" {
@@ -49,20 +49,20 @@ func (k Key) Unless(refused bool, why string) Key {
 	return k
 }
 
-// Quietly keeps the action out of the footer.
-func (k Key) Quietly() Key {
-	k.Quiet = true
+// NoHint keeps the action out of the footer.
+func (k Key) NoHint() Key {
+	k.HideHint = true
 	return k
 }
 
-// Changing marks an action that changes something.
-func (k Key) Changing() Key {
+// Mutating marks an action that changes something.
+func (k Key) Mutating() Key {
 	k.Changes = true
 	return k
 }
 
-// Riskily marks an action that takes effect at once, and for good.
-func (k Key) Riskily() Key {
+// Irreversible marks an action that takes effect at once, and for good.
+func (k Key) Irreversible() Key {
 	k.Changes, k.Risky = true, true
 	return k
 }
@@ -75,7 +75,7 @@ func WaitWhile(loading bool, keys ...Key) []Key {
 	return keys
 }
 
-func everywhere(keys []Key) []Key {
+func markShared(keys []Key) []Key {
 	for i := range keys {
 		keys[i].Shared = true
 	}
@@ -87,7 +87,7 @@ func Nothing() tea.Cmd { return nil }
 
 // FilterKey returns the key that narrows a list as its user types.
 func (s *Shell) FilterKey(current string, changed func(string) tea.Cmd) Key {
-	return everywhere([]Key{Set("/", "filter", func() { s.Narrow(current, changed) })})[0]
+	return markShared([]Key{Set("/", "filter", func() { s.OpenFilter(current, changed) })})[0]
 }
 
 // ClearOrReturn is how a view that is no numbered pane goes back: from its filter, and then to where the user came from.
@@ -110,7 +110,7 @@ func (s *Shell) Footer(width int, keys []Key, last ...Key) string {
 	footer, end := "", s.Hint(pairs...)
 	for _, k := range keys {
 		hint := s.Hint(k.Help().Key, k.Help().Desc) + "  "
-		if !k.Quiet && k.Refusal == "" && ansi.StringWidth(footer+hint+end) <= width {
+		if !k.HideHint && k.Refusal == "" && ansi.StringWidth(footer+hint+end) <= width {
 			footer += hint
 		}
 	}

@@ -23,7 +23,7 @@ func Fit(line string, width int) string {
 	return line + strings.Repeat(" ", max(width-cells, 0))
 }
 
-// SideBySide joins two boxes of one height.
+// SideBySide isEmojiModifier two boxes of one height.
 func SideBySide(left, right string) string {
 	lines, others := strings.Split(left, "\n"), strings.Split(right, "\n")
 	for i := range min(len(lines), len(others)) {

@@ -8,8 +8,8 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 )
 
-// settleTime is about how long it takes to notice that the screen has changed.
-const settleTime = 500 * time.Millisecond
+// reactionTime is about how long it takes to notice that the screen has changed.
+const reactionTime = 500 * time.Millisecond
 
 // List is a cursor over items. It stays on its item when the others come and go.
 type List[T any] struct {
@@ -66,11 +66,11 @@ func (l *List[T]) Jump(matches func(T) bool) bool {
 	return i >= 0
 }
 
-// Unsettled reports that a key pressed now may have been meant for another item.
-func (l *List[T]) Unsettled() bool { return time.Since(l.arrived) < settleTime }
+// JustChanged reports that a key pressed now may have been meant for another item.
+func (l *List[T]) JustChanged() bool { return time.Since(l.arrived) < reactionTime }
 
-// Unsettle makes the selected item count as having just arrived.
-func (l *List[T]) Unsettle() { l.arrived = time.Now() }
+// NoteChange makes the selected item count as having just arrived.
+func (l *List[T]) NoteChange() { l.arrived = time.Now() }
 
 // Move moves the cursor, no further than either end.
 func (l *List[T]) Move(by int) { l.cursor = max(min(l.cursor+by, len(l.Items)-1), 0) }
@@ -81,9 +81,9 @@ func (l *List[T]) Keys(moved func() tea.Cmd) []Key {
 		return Bind(keys, help, func() tea.Cmd {
 			l.Move(by)
 			return moved()
-		}).Quietly()
+		}).NoHint()
 	}
-	return everywhere([]Key{move("j down", "down", 1), move("k up", "up", -1), move("g home", "first", -len(l.Items)), move("G end", "last", len(l.Items))})
+	return markShared([]Key{move("j down", "down", 1), move("k up", "up", -1), move("g home", "first", -len(l.Items)), move("G end", "last", len(l.Items))})
 }
 
 // Shown returns the items that fit around the cursor.
@@ -105,7 +105,7 @@ func (l *List[T]) Lines(height int, draw func(i int, selected bool) string) []st
 // Pointer marks the selected row, and makes its name stand out.
 func (s *Shell) Pointer(selected bool, name string) (marker, styled string) {
 	if selected {
-		return s.Accent.Render("▸"), s.Accent.Bolder().Render(name)
+		return s.Accent.Render("▸"), s.Accent.Bolded().Render(name)
 	}
 	return " ", name
 }

@@ -143,14 +143,14 @@ func (l *List[T]) actionableOf(items []T) []T {
 func (l *List[T]) MarkKeys(s *Shell, moved func() tea.Cmd) []Key {
 	selected, chosen := l.Selected()
 	const empty = "the list is empty"
-	return everywhere([]Key{
+	return markShared([]Key{
 		Bind("space", "mark", func() tea.Cmd {
 			l.mark(selected, !l.marked[l.ID(selected)])
 			l.Move(1)
 			return moved()
 		}).Unless(!chosen, empty),
-		Set("A", "mark all", l.markAll).Quietly().Unless(!chosen, empty),
-		Set("y", "copy the id", func() { s.Copy(format.Lines(l.Chosen(), l.ID)) }).Quietly().Unless(!chosen, empty),
+		Set("A", "mark all", l.markAll).NoHint().Unless(!chosen, empty),
+		Set("y", "copy the id", func() { s.Copy(format.Lines(l.Chosen(), l.ID)) }).NoHint().Unless(!chosen, empty),
 	})
 }
 
@@ -167,7 +167,7 @@ func (l *List[T]) Back(zoomed *bool, more bool, undo func() tea.Cmd) Key {
 		}
 		return nil
 	})
-	back.Quiet, back.Shared = !*zoomed && len(l.marked) == 0 && !more, true
+	back.HideHint, back.Shared = !*zoomed && len(l.marked) == 0 && !more, true
 	return back
 }
 

@@ -54,15 +54,15 @@ func firstOf(line string, words []string) (at, length int) {
 // Markdown sets a text out in lines of at most width cells. It keeps line
 // breaks, addresses and HTML, since whoever looks for a secret must see them.
 func (s *Shell) Markdown(source string, width int, highlighted []string) string {
-	return s.setOut(goldmark.DefaultParser(), source, width, highlighted)
+	return s.render(goldmark.DefaultParser(), source, width, highlighted)
 }
 
 // Blocks is Markdown that leaves the marks within a line as they are, so that __init__.py keeps its name.
 func (s *Shell) Blocks(source string, width int) string {
-	return s.setOut(parser.NewParser(parser.WithBlockParsers(parser.DefaultBlockParsers()...)), source, width, nil)
+	return s.render(parser.NewParser(parser.WithBlockParsers(parser.DefaultBlockParsers()...)), source, width, nil)
 }
 
-func (s *Shell) setOut(reader parser.Parser, source string, width int, highlighted []string) string {
+func (s *Shell) render(reader parser.Parser, source string, width int, highlighted []string) string {
 	source = strings.ReplaceAll(safe.Text(source), "\t", "    ")
 	if len(source) > maxMarkdownBytes {
 		return s.Highlight(source, themes.Style{}, highlighted)
@@ -90,7 +90,7 @@ func (m markdown) blocks(parent ast.Node, width int) (lines []string) {
 func (m markdown) block(node ast.Node, width int) []string {
 	switch node := node.(type) {
 	case *ast.Heading:
-		return Wrap(m.inline(node, m.Accent.Bolder()), width)
+		return Wrap(m.inline(node, m.Accent.Bolded()), width)
 	case *ast.Paragraph, *ast.TextBlock:
 		return Wrap(m.inline(node, themes.Style{}), width)
 	case *ast.List:
@@ -174,9 +174,9 @@ func (m markdown) inline(parent ast.Node, style themes.Style) string {
 			drawn.WriteString(m.inline(node, m.Accent))
 		case *ast.Emphasis:
 			if node.Level > 1 {
-				drawn.WriteString(m.inline(node, style.Bolder()))
+				drawn.WriteString(m.inline(node, style.Bolded()))
 			} else {
-				drawn.WriteString(m.inline(node, style.Slanted()))
+				drawn.WriteString(m.inline(node, style.Italicized()))
 			}
 		case *ast.Link:
 			linked(node, node.Destination, node.Title)

@@ -37,7 +37,7 @@ func (s *Shell) Frame(width, height int, draw func() string) string {
 				s.zones[id].x, s.zones[id].y = x, y
 			}
 		}
-		lines[y] = Fit(steady(strings.Join(parts, "")), width)
+		lines[y] = Fit(simplifyEmoji(strings.Join(parts, "")), width)
 	}
 	return strings.Join(lines, "\n")
 }
@@ -52,15 +52,15 @@ func (s *Shell) Point(x, y, wheel int) tea.Cmd {
 	return nil
 }
 
-// joins reports whether a character changes the emoji before it, on which terminals disagree.
-func joins(r rune) bool {
+// isEmojiModifier reports whether a character changes the emoji before it, on which terminals disagree.
+func isEmojiModifier(r rune) bool {
 	return r == '\u200d' || r == '\ufe0f' || r == '\u20e3' || 0x1f3fb <= r && r <= 0x1f3ff || 0x1f1e6 <= r && r <= 0x1f1ff || 0xe0020 <= r && r <= 0xe007f
 }
 
-// steady draws a joined emoji as its first part and a flag as its letters, in
+// simplifyEmoji draws a joined emoji as its first part and a flag as its letters, in
 // the cells that were counted for it, so that no terminal moves a border.
-func steady(line string) string {
-	if !strings.ContainsFunc(line, joins) {
+func simplifyEmoji(line string) string {
+	if !strings.ContainsFunc(line, isEmojiModifier) {
 		return line
 	}
 	var drawn strings.Builder
@@ -69,11 +69,11 @@ func steady(line string) string {
 		if width > 0 { // a keycap starts with a digit, which DecodeSequence takes alone
 			cluster, width = ansi.FirstGraphemeCluster(line, ansi.GraphemeWidth)
 		}
-		if line, state = line[len(cluster):], next; strings.ContainsFunc(cluster, joins) {
+		if line, state = line[len(cluster):], next; strings.ContainsFunc(cluster, isEmojiModifier) {
 			parts := []rune(cluster)
 			if cluster = string(parts[0]); 0x1f1e6 <= parts[0] && parts[0] <= 0x1f1ff {
 				cluster = strings.Map(func(r rune) rune { return r - 0x1f1e6 + 'A' }, string(parts[:min(len(parts), 2)]))
-			} else if joins(parts[0]) {
+			} else if isEmojiModifier(parts[0]) {
 				cluster = ""
 			}
 			cluster = Fit(cluster, width)

@@ -17,9 +17,9 @@ type Pager struct {
 	text          string
 	width, height int
 	lines         []string
-	// settled is the text's whole lines, and how many rows they take. Text that grows is wrapped only from there.
-	settled     string
-	settledRows int
+	// wrapped is the text's whole lines, and how many rows they take. Text that grows is wrapped only from there.
+	wrapped     string
+	wrappedRows int
 
 	top int
 	// scrolled says that the reader has left the end, so new text must not move the view.
@@ -56,14 +56,14 @@ func (p *Pager) Section(s *Shell, subject, text string, growing bool, width, hei
 }
 
 func (p *Pager) wrap(text string, width int) {
-	if width != p.width || !strings.HasPrefix(text, p.settled) {
-		p.settled, p.settledRows = "", 0
+	if width != p.width || !strings.HasPrefix(text, p.wrapped) {
+		p.wrapped, p.wrappedRows = "", 0
 	}
-	p.text, p.width, p.lines = text, width, p.lines[:p.settledRows]
-	for line := range strings.Lines(text[len(p.settled):]) {
+	p.text, p.width, p.lines = text, width, p.lines[:p.wrappedRows]
+	for line := range strings.Lines(text[len(p.wrapped):]) {
 		bare, whole := strings.CutSuffix(line, "\n")
 		if p.lines = append(p.lines, Wrap(bare, width)...); whole {
-			p.settled, p.settledRows = text[:len(p.settled)+len(line)], len(p.lines)
+			p.wrapped, p.wrappedRows = text[:len(p.wrapped)+len(line)], len(p.lines)
 		}
 	}
 	if len(p.lines) == 0 {
@@ -139,22 +139,22 @@ func (p *Pager) Scroll(lines int) {
 func (p *Pager) scrollKeys() []Key {
 	half := max(p.height/2, 1)
 	down := Set("ctrl+d pgdown", "scroll", func() { p.Scroll(half) })
-	down.Quiet = len(p.lines) <= p.height
+	down.HideHint = len(p.lines) <= p.height
 	return []Key{
 		down,
-		Set("ctrl+u pgup", "scroll back", func() { p.Scroll(-half) }).Quietly(),
-		Set("J", "scroll a line", func() { p.Scroll(1) }).Quietly(),
-		Set("K", "scroll a line back", func() { p.Scroll(-1) }).Quietly(),
+		Set("ctrl+u pgup", "scroll back", func() { p.Scroll(-half) }).NoHint(),
+		Set("J", "scroll a line", func() { p.Scroll(1) }).NoHint(),
+		Set("K", "scroll a line back", func() { p.Scroll(-1) }).NoHint(),
 	}
 }
 
 // Keys returns the keys that scroll and search.
 func (p *Pager) Keys(s *Shell) []Key {
-	return everywhere(append(p.scrollKeys(),
+	return markShared(append(p.scrollKeys(),
 		Set("ctrl+f", "find in the text", func() {
-			finder := s.Narrow(p.wanted, p.find)
+			finder := s.OpenFilter(p.wanted, p.find)
 			finder.input.Prompt, finder.Move = "find: ", p.step
-		}).Quietly(),
+		}).NoHint(),
 		Bind("ctrl+n", "next match", func() tea.Cmd { return p.step(1) }).Unless(len(p.hits) == 0, "nothing was found; ctrl+f searches the text"),
 	))
 }

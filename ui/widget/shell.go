@@ -34,12 +34,12 @@ type Shell struct {
 	// in between, so that what is typed next cannot reach the pane below.
 	Dialog Dialog
 
-	flash      string
-	flashUntil time.Time
-	zones      []zone
-	onShow     Pane
-	uncovered  time.Time
-	themes     int // how many it has worn
+	message      string
+	messageUntil time.Time
+	zones        []zone
+	visiblePane  Pane
+	uncovered    time.Time
+	themes       int // how many it has worn
 }
 
 // Routes turn the console to something that another pane shows.
@@ -54,28 +54,28 @@ type Routes struct {
 // ReadOnlyRefusal is what a read-only console says to a change.
 const ReadOnlyRefusal = "this console is read-only"
 
-// Wear changes the theme.
-func (s *Shell) Wear(theme themes.Theme) { s.Theme, s.themes = theme, s.themes+1 }
+// SetTheme changes the theme.
+func (s *Shell) SetTheme(theme themes.Theme) { s.Theme, s.themes = theme, s.themes+1 }
 
-// Showing notes which pane is in plain view, if any is.
-func (s *Shell) Showing(pane Pane) {
+// NoteVisible notes which pane is in plain view, if any is.
+func (s *Shell) NoteVisible(pane Pane) {
 	if _, inFooter := s.Dialog.(*Filter); s.Dialog != nil && !inFooter {
 		pane = nil
 	}
-	if pane != s.onShow && pane != nil {
+	if pane != s.visiblePane && pane != nil {
 		s.uncovered = time.Now()
 	}
-	s.onShow = pane
+	s.visiblePane = pane
 }
 
 // JustUncovered reports that the user has had no time to read the pane.
-func (s *Shell) JustUncovered() bool { return time.Since(s.uncovered) < settleTime }
+func (s *Shell) JustUncovered() bool { return time.Since(s.uncovered) < reactionTime }
 
 // Copy sends text to the terminal's clipboard, with nothing in it that could act when it is pasted.
 func (s *Shell) Copy(text string) {
 	const mostCopied = 512 << 10
 	if text = safe.Text(text); len(text) > mostCopied {
-		s.Say(s.Warn, "that is over the 512 KiB that terminals take; the command line prints it")
+		s.Notify(s.Warn, "that is over the 512 KiB that terminals take; the command line prints it")
 		return
 	}
 	setClipboard(text)
@@ -120,25 +120,25 @@ func (s *Shell) TakesText() bool { return s.Dialog != nil && !s.Asking() }
 // Report shows an error in the status line, or else that something was done.
 func (s *Shell) Report(done string, err error) {
 	if err != nil {
-		s.Say(s.Bad, "✗ "+err.Error())
+		s.Notify(s.Bad, "✗ "+err.Error())
 	} else {
-		s.Say(s.Good, "✓ "+done)
+		s.Notify(s.Good, "✓ "+done)
 	}
 }
 
-// Say shows a message in the status line for about as long as it takes to read.
-func (s *Shell) Say(style themes.Style, message string) {
+// Notify shows a message in the status line for about as long as it takes to read.
+func (s *Shell) Notify(style themes.Style, message string) {
 	message = safe.Line(message)
-	s.flash, s.flashUntil = style.Render(message), time.Now().Add(2*time.Second+time.Duration(len(message))*40*time.Millisecond)
+	s.message, s.messageUntil = style.Render(message), time.Now().Add(2*time.Second+time.Duration(len(message))*40*time.Millisecond)
 }
 
-// Hush clears the status line.
-func (s *Shell) Hush() { s.flash = "" }
+// ClearMessage clears the status line.
+func (s *Shell) ClearMessage() { s.message = "" }
 
-// Flash returns the message in the status line, if there is one.
-func (s *Shell) Flash() string {
-	if time.Now().After(s.flashUntil) {
+// Message returns the message in the status line, if there is one.
+func (s *Shell) Message() string {
+	if time.Now().After(s.messageUntil) {
 		return ""
 	}
-	return s.flash
+	return s.message
 }

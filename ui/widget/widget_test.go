@@ -18,10 +18,10 @@ func TestTheCursorKeepsItsItemAndNoticesAnother(t *testing.T) {
 	l.arrived = time.Time{}
 	l.Move(1)
 	l.Replace([]string{"new", "a", "b"})
-	if selected, _ := l.Selected(); selected != "b" || l.Unsettled() {
-		t.Errorf("on %q, unsettled %v", selected, l.Unsettled())
+	if selected, _ := l.Selected(); selected != "b" || l.JustChanged() {
+		t.Errorf("on %q, unsettled %v", selected, l.JustChanged())
 	}
-	if l.Replace([]string{"new", "a", "c"}); !l.Unsettled() {
+	if l.Replace([]string{"new", "a", "c"}); !l.JustChanged() {
 		t.Error("another item took the cursor unnoticed")
 	}
 }
@@ -79,8 +79,8 @@ func TestAPagerOfGrowingTextShowsWhatAFreshOneWould(t *testing.T) {
 
 func TestJoinedEmojiTakeTheSameCellsHoweverTheyAreCounted(t *testing.T) {
 	const line = "a 👩‍👩‍👧 b ❤️ c 🇯🇵 d 👍🏽 e 1️⃣ 接続|"
-	drawn := steady(line)
-	if ansi.StringWidth(drawn) != ansi.StringWidth(line) || ansi.StringWidthWc(drawn) != ansi.StringWidth(line) || strings.ContainsFunc(drawn, joins) {
+	drawn := simplifyEmoji(line)
+	if ansi.StringWidth(drawn) != ansi.StringWidth(line) || ansi.StringWidthWc(drawn) != ansi.StringWidth(line) || strings.ContainsFunc(drawn, isEmojiModifier) {
 		t.Errorf("%q is drawn as %q", line, drawn)
 	}
 }
