@@ -31,23 +31,42 @@ func (p *Pane) render(a api.Approval, width int) string {
 	return strings.Join(texts, "\n\n")
 }
 
-func (p *Pane) viewApproval(a api.Approval, width, height int) string {
-	s, inside := p.shell, widget.Inside(width)
-	_, style := look(s, a)
-	outcomes := widget.Section{Title: style.Render(format.ApprovalStatus(a))}
-	if yes, no := format.ApprovalOutcomes(a); format.IsPending(a) {
-		granted := "If approved: "
-		if needsReply(a) {
-			granted = "If answered: "
-		}
-		outcomes.Lines, outcomes.Height = []string{s.Good.Render(granted) + yes, s.Bad.Render("If rejected: ") + no}, 2
+func (p *Pane) viewApproval(listed api.Approval, width, height int) string {
+	s := p.shell
+	a := p.unabridged(listed)
+	inside := widget.Inside(width)
+	outcomes := p.outcomesSection(a)
+
+	detail := widget.Detail{
+		Subject: a.ID,
+		Title:   s.Strong.Render(format.ApprovalHeading(a)),
+		Text:    p.body.Get(s, func() string { return p.render(a, inside) }, a.ID, p.reads, inside, p.plain),
 	}
-	text := p.body.Get(s, func() string { return p.render(a, inside) }, a.ID, p.reads, inside, p.plain)
-	body := p.pager.Section(s, a.ID, text, false, inside, height-3-outcomes.Height)
-	// Beside the outcomes, where a long title cannot crowd out that there is more to read.
-	outcomes.Aside = s.Warn.Render(p.pager.Position())
-	if body.Title, body.Aside = s.Strong.Render(format.ApprovalHeading(a)), s.Dim.Render(a.RunID); a.RunID == "" {
+	body := p.list.DetailSection(detail, width, height-3-outcomes.Height)
+	body.Aside = s.Dim.Render(a.RunID)
+	if a.RunID == "" {
 		body.Aside = s.Dim.Render(safe.VisibleLine(a.Ask.Project))
 	}
+
+	// The position goes beside the outcomes, where a long title cannot hide that there is more to read.
+	outcomes.Aside = s.Warn.Render(p.list.Pager.Position())
 	return s.Box(width, body, outcomes)
+}
+
+// outcomesSection gives the status of an approval and, while it is pending, what follows each decision.
+func (p *Pane) outcomesSection(a api.Approval) widget.Section {
+	s := p.shell
+	_, style := look(s, a)
+	section := widget.Section{Title: style.Render(format.ApprovalStatus(a))}
+	if !format.IsPending(a) {
+		return section
+	}
+	granted := "If approved: "
+	if needsReply(a) {
+		granted = "If answered: "
+	}
+	yes, no := format.ApprovalOutcomes(a)
+	section.Lines = []string{s.Good.Render(granted) + yes, s.Bad.Render("If rejected: ") + no}
+	section.Height = len(section.Lines)
+	return section
 }

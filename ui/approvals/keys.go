@@ -12,13 +12,20 @@ import (
 
 // Keys implements widget.Pane.
 func (p *Pane) Keys() []widget.Key {
-	s := p.shell
-	decisions := widget.WaitWhile(p.selected().Abridged && p.wholeReader.Busy(), p.decisionKeys()...)
-	return slices.Concat(decisions, p.jumpKeys(), []widget.Key{
-		widget.Set("Y", "copy the text", func() { s.Copy(format.Lines(p.list.Chosen(), p.plainText)) }).NoHint().Unless(len(p.list.Items) == 0, nothingSelected),
-		widget.Set("v", "Markdown or as typed", func() { p.plain = !p.plain }),
-		p.list.Back(&p.zoomed, p.filter != "", func() tea.Cmd { return p.setFilter("") }),
-	}, p.pager.Keys(s), []widget.Key{p.list.Zoom(&p.zoomed), s.FilterKey(p.filter, p.setFilter)}, p.list.MarkKeys(s, p.moved), p.list.Keys(p.moved))
+	loading := p.selected().Abridged && p.wholeReader.Busy()
+	copyText := func() { p.shell.Copy(format.Lines(p.list.Chosen(), p.plainText)) }
+	return slices.Concat(
+		widget.WaitWhile(loading, p.decisionKeys()...),
+		p.jumpKeys(),
+		[]widget.Key{
+			widget.Set("Y", "copy the text", copyText).NoHint().Unless(len(p.list.Items) == 0, nothingSelected),
+			widget.Set("v", "Markdown or as typed", func() { p.plain = !p.plain }),
+			p.list.BackKey(),
+		},
+		p.list.PagerKeys(),
+		[]widget.Key{p.list.ZoomKey(), p.list.FilterKey()},
+		p.list.CursorKeys(),
+	)
 }
 
 func (p *Pane) plainText(a api.Approval) string { return format.ApprovalText(p.unabridged(a)) }

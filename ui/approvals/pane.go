@@ -22,36 +22,40 @@ const shownHistory = 100
 // Pane is the Approvals pane.
 type Pane struct {
 	shell *widget.Shell
-	// announce is told how many wait, and which of them are new.
+	// announce is told how many approvals are pending, and which of them are new.
 	announce func(pending int, arrived []api.Approval) tea.Cmd
 
 	reader widget.Reader
 	all    api.Approvals
-	gists  map[string][2]string
-	err    error
-	filter string
-	list   widget.List[api.Approval]
-	// browsing says that the user went into the history, and is not to be pulled out of it.
+	gists  map[string]gist // by approval id
+	list   *widget.ListDetail[api.Approval]
+	// browsing says that the user went into the history, so the cursor must not jump back to a pending approval.
 	browsing bool
 
-	// whole is the selected approval, read by itself since the list has it abridged.
+	// whole is the selected approval, read by itself because the list has it abridged.
 	whole       api.Approval
 	wholeReader widget.Reader
 
-	zoomed bool
-	pager  widget.Pager
-	plain  bool
-	reads  int // of the queue, after any of which a text may have been redacted
+	plain  bool // show text as it was typed, and not as Markdown
+	reads  int  // counts the reads, after any of which a text may have been redacted
 	body   widget.Memo
-	drafts map[string]string // edits not yet approved, by approval
+	drafts map[string]string // edits not yet approved, by approval id
 }
+
+// gist says in a few words who asks for an approval, and for what.
+type gist struct{ who, what string }
 
 // New returns the pane.
 func New(shell *widget.Shell, announce func(pending int, arrived []api.Approval) tea.Cmd) *Pane {
-	return &Pane{
-		shell: shell, announce: announce, drafts: map[string]string{},
-		list: widget.List[api.Approval]{ID: func(a api.Approval) string { return a.ID }, Actionable: format.IsPending},
-	}
+	p := &Pane{shell: shell, announce: announce, drafts: map[string]string{}}
+	p.list = widget.NewListDetail(shell, widget.ListOptions[api.Approval]{
+		ID:         func(a api.Approval) string { return a.ID },
+		Actionable: format.IsPending,
+		SearchText: p.searchText,
+		OnMove:     p.moved,
+		OnFilter:   p.filtered,
+	})
+	return p
 }
 
 // Selected returns the id of the approval under the cursor.
@@ -71,17 +75,29 @@ func (p *Pane) Refresh(topic op.Topic) tea.Cmd {
 	if topic != op.TopicApprovals {
 		return nil
 	}
-	return widget.Read(p.shell, &p.reader, api.ListApprovals, api.Limit{Limit: shownHistory}, func(all api.Approvals, err error) tea.Cmd {
-		if p.err = err; err != nil {
-			return nil
-		}
-		arrived := slices.DeleteFunc(slices.Clone(all.Pending), func(a api.Approval) bool {
-			return p.reads == 0 || slices.ContainsFunc(p.all.Pending, func(known api.Approval) bool { return known.ID == a.ID })
-		})
-		p.all, p.reads, p.gists = all, p.reads+1, map[string][2]string{}
-		p.narrow()
-		return tea.Batch(p.announce(len(all.Pending), arrived), p.readWhole())
-	})
+	return widget.Read(p.shell, &p.reader, api.ListApprovals, api.Limit{Limit: shownHistory}, p.showList)
+}
+
+func (p *Pane) showList(all api.Approvals, err error) tea.Cmd {
+	p.list.Err = err
+	if err != nil {
+		return nil
+	}
+	var arrived []api.Approval
+	if p.reads > 0 { // what was pending when the console opened is not news
+		arrived = slices.DeleteFunc(slices.Clone(all.Pending), p.wasPending)
+	}
+
+	p.all = all
+	p.reads++
+	p.gists = map[string]gist{}
+	p.list.SetItems(slices.Concat(all.Pending, all.Decided))
+	p.preferPending()
+	return tea.Batch(p.announce(len(all.Pending), arrived), p.readWhole())
+}
+
+func (p *Pane) wasPending(a api.Approval) bool {
+	return slices.ContainsFunc(p.all.Pending, func(known api.Approval) bool { return known.ID == a.ID })
 }
 
 // readWhole reads the selected approval, if the list has it abridged.
@@ -96,7 +112,7 @@ func (p *Pane) readWhole() tea.Cmd {
 
 func (p *Pane) showWhole(a api.Approval, err error) tea.Cmd {
 	p.whole = a
-	p.err = err
+	p.list.Err = err
 	p.reads++
 	return nil
 }
@@ -116,60 +132,65 @@ func (p *Pane) selected() api.Approval {
 
 // Show selects an approval.
 func (p *Pane) Show(id string) tea.Cmd {
-	p.filter = ""
-	p.narrow()
+	p.list.ApplyFilter("")
+	p.preferPending()
 	p.list.Jump(func(a api.Approval) bool { return a.ID == id })
 	return p.moved()
 }
 
 // Narrow shows the approvals that match a filter.
-func (p *Pane) Narrow(filter string) tea.Cmd { return p.setFilter(filter) }
+func (p *Pane) Narrow(filter string) tea.Cmd { return p.list.SetFilter(filter) }
 
-// gist spares each frame the reading of every value.
+// gist caches its result, so that a frame need not parse the value of every approval.
 func (p *Pane) gist(a api.Approval) (who, what string) {
-	if _, known := p.gists[a.ID]; !known {
+	cached, found := p.gists[a.ID]
+	if !found {
 		who, what := api.Gist(a)
-		p.gists[a.ID] = [2]string{safe.VisibleLine(who), safe.VisibleLine(fmt.Sprintf("%.200s", what))}
+		cached = gist{who: safe.VisibleLine(who), what: safe.VisibleLine(fmt.Sprintf("%.200s", what))}
+		p.gists[a.ID] = cached
 	}
-	return p.gists[a.ID][0], p.gists[a.ID][1]
+	return cached.who, cached.what
 }
 
-// Enter is called when the console turns to the pane, and goes to what waits.
+// Enter is called when the console switches to the pane. It selects a pending approval.
 func (p *Pane) Enter() {
 	p.browsing = false
-	p.narrow()
+	p.list.ApplyFilter(p.list.Filter)
+	p.preferPending()
 }
 
-func (p *Pane) setFilter(typed string) tea.Cmd {
-	p.filter = typed
-	p.narrow()
+func (p *Pane) filtered() tea.Cmd {
+	p.preferPending()
 	return p.readWhole()
 }
 
-func (p *Pane) narrow() {
-	p.list.Replace(slices.DeleteFunc(slices.Concat(p.all.Pending, p.all.Decided), func(a api.Approval) bool {
-		if p.filter == "" {
-			return false
-		}
-		who, what := p.gist(a)
-		decider := strings.Replace(a.DecidedBy, " ", "-", 1) + "." // so that rule-1. does not find rule 12
-		return !widget.Matches(p.filter, who, what, a.Question, string(a.Status), a.RunID, askOf(a).Project, askOf(a).Session, decider)
-	}))
-	if selected, _ := p.list.Selected(); !format.IsPending(selected) && !p.browsing {
+// preferPending moves the cursor from a decided approval to the first pending one, unless the user is browsing.
+func (p *Pane) preferPending() {
+	selected, _ := p.list.Selected()
+	if !format.IsPending(selected) && !p.browsing {
 		p.list.Jump(format.IsPending)
 	}
 }
 
+func (p *Pane) searchText(a api.Approval) []string {
+	who, what := p.gist(a)
+	decider := strings.Replace(a.DecidedBy, " ", "-", 1) + "." // so that rule-1. does not find rule 12
+	return []string{who, what, a.Question, string(a.Status), a.RunID, askOf(a).Project, askOf(a).Session, decider}
+}
+
 // View implements widget.Pane.
 func (p *Pane) View(width, height int) string {
-	s := p.shell
+	const advice = "Agents' questions and permission prompts land here, " +
+		"and so do runs that reach a human_approval node. C connects an agent."
 	listing := widget.Listing{
-		Title: "Approvals", Filter: p.filter, Fault: p.err, Rows: 2, Spare: 1, Draw: p.row, Moved: p.moved,
-		Empty: "Nothing waits for you.\n\n" + s.Dim.Render("Agents' questions and permission prompts land here, and so do runs that reach a human_approval node. C connects an agent."),
+		Title: "Approvals",
+		Width: min(max(width/3, 27), 60),
+		Rows:  2,
+		Spare: 1,
+		Draw:  p.row,
+		Empty: "Nothing waits for you.\n\n" + p.shell.Dim.Render(advice),
 	}
-	a := p.selected()
-	return p.list.Beside(p.zoomed, min(max(width/3, 27), 60), width,
-		func(width int) string { return p.list.Box(s, listing, width, height) }, func(width int) string { return p.viewApproval(a, width, height) })
+	return p.list.ViewWith(width, height, listing, p.viewApproval)
 }
 
 func (p *Pane) row(i int, selected bool, width int) string {

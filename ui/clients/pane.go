@@ -21,17 +21,17 @@ import (
 type Pane struct {
 	shell  *widget.Shell
 	reader widget.Reader
-	all    []op.Visitor
-	err    error
-	filter string
-	list   widget.List[op.Visitor]
-	zoomed bool
-	pager  widget.Pager
+	list   *widget.ListDetail[op.Visitor]
 }
 
 // New returns the view.
 func New(shell *widget.Shell) *Pane {
-	return &Pane{shell: shell, list: widget.List[op.Visitor]{ID: func(v op.Visitor) string { return fmt.Sprint(v.ID) }}}
+	list := widget.NewListDetail(shell, widget.ListOptions[op.Visitor]{
+		ID:         func(client op.Visitor) string { return fmt.Sprint(client.ID) },
+		SearchText: func(client op.Visitor) []string { return []string{client.Name, client.Via, client.Folder} },
+		Unnumbered: true,
+	})
+	return &Pane{shell: shell, list: list}
 }
 
 // Title implements widget.Pane.
@@ -45,56 +45,55 @@ func (p *Pane) Refresh(topic op.Topic) tea.Cmd {
 	return p.Tick()
 }
 
-// Tick reads again, since a call is no change that the feed tells of.
+// Tick reads the clients again, since the change feed does not report calls.
 func (p *Pane) Tick() tea.Cmd {
 	return widget.Read(p.shell, &p.reader, api.ListClients, op.None{}, func(listed api.Clients, err error) tea.Cmd {
-		if p.err = err; err == nil {
-			p.all = listed.Clients
-		}
-		return p.setFilter(p.filter)
+		return p.list.Load(listed.Clients, err)
 	})
-}
-
-func (p *Pane) setFilter(typed string) tea.Cmd {
-	p.filter = typed
-	p.list.Replace(slices.DeleteFunc(slices.Clone(p.all), func(v op.Visitor) bool { return !widget.Matches(typed, v.Name, v.Via, v.Folder) }))
-	return nil
 }
 
 // Keys implements widget.Pane.
 func (p *Pane) Keys() []widget.Key {
-	s, chosen := p.shell, p.list.Chosen()
-	return slices.Concat([]widget.Key{
-		widget.Set("Y", "copy the calls", func() {
-			s.Copy(format.Lines(chosen, func(v op.Visitor) string { return p.render(v, 200) }))
-		}).Unless(len(chosen) == 0, "no client is selected"),
-		p.list.Back(&p.zoomed, true, s.ClearOrReturn(p.filter, p.setFilter)), s.FilterKey(p.filter, p.setFilter), p.list.Zoom(&p.zoomed).NoHint(),
-	}, p.pager.Keys(s), p.list.MarkKeys(s, widget.Nothing), p.list.Keys(widget.Nothing))
+	const copiedWidth = 200
+	chosen := p.list.Chosen()
+	text := func(client op.Visitor) string { return p.render(client, copiedWidth) }
+	copyCalls := widget.Set("Y", "copy the calls", func() { p.shell.Copy(format.Lines(chosen, text)) }).
+		Unless(len(chosen) == 0, "no client is selected")
+	return append([]widget.Key{copyCalls}, p.list.Keys()...)
 }
 
 func nameOf(v op.Visitor) string { return safe.Line(cmp.Or(v.Name, "unnamed")) }
 
 // View implements widget.Pane.
 func (p *Pane) View(width, height int) string {
-	s := p.shell
 	listing := widget.Listing{
-		Title: "Clients", Filter: p.filter, Fault: p.err, Moved: widget.Nothing,
-		Empty: "No agent has connected since Mimir started.\n\n" + s.Dim.Render("C connects those that are installed. Any MCP client can run `mimir-tui mcp`."),
-		Draw: func(i int, selected bool, width int) string {
-			v, sign := p.list.Items[i], s.Dim.Render("○")
-			if v.Connected {
-				sign = s.Good.Render("●")
-			}
-			marker, name := s.Pointer(selected, nameOf(v))
-			return widget.Spread(marker+sign+" "+name+" "+s.Dim.Render(v.Via), s.Dim.Render(format.Age(time.Since(v.SeenAt))), width)
-		},
+		Title: "Clients",
+		Width: widget.ListWidth(width) + 4,
+		Draw:  p.row,
+		Empty: "No agent has connected since Mimir started.\n\n" +
+			p.shell.Dim.Render("C connects those that are installed. Any MCP client can run `mimir-tui mcp`."),
 	}
-	return p.list.Beside(p.zoomed, widget.ListWidth(width)+4, width, func(width int) string { return p.list.Box(s, listing, width, height) }, func(width int) string {
-		v, _ := p.list.Selected()
-		section := p.pager.Section(s, fmt.Sprint(v.ID), p.render(v, widget.Inside(width)), false, widget.Inside(width), height-2)
-		section.Title = s.Strong.Render(nameOf(v))
-		return s.Box(width, section)
-	})
+	return p.list.View(width, height, listing, p.detail)
+}
+
+func (p *Pane) row(i int, selected bool, width int) string {
+	s := p.shell
+	client := p.list.Items[i]
+	sign := s.Dim.Render("○")
+	if client.Connected {
+		sign = s.Good.Render("●")
+	}
+	marker, name := s.Pointer(selected, nameOf(client))
+	age := s.Dim.Render(format.Age(time.Since(client.SeenAt)))
+	return widget.Spread(marker+sign+" "+name+" "+s.Dim.Render(client.Via), age, width)
+}
+
+func (p *Pane) detail(client op.Visitor, width int) widget.Detail {
+	return widget.Detail{
+		Subject: fmt.Sprint(client.ID),
+		Title:   p.shell.Strong.Render(nameOf(client)),
+		Text:    p.render(client, width),
+	}
 }
 
 func (p *Pane) render(v op.Visitor, width int) string {

@@ -17,37 +17,56 @@ const blank = "// Mimir.* has every tool; `mimir-tui code types` declares them.\
 
 // Keys implements widget.Pane.
 func (p *Pane) Keys() []widget.Key {
-	s, d := p.shell, p.shown
-	selected, _ := p.list.Selected()
-	source, again := cmp.Or(d.Source, selected.template.Source), api.ScriptOrder{Replay: selected.ID, Template: selected.template.Name}
-	const none, noCalls = "no script is selected", "it has made no calls"
-	back := p.list.Back(&p.zoomed, p.filter != "", func() tea.Cmd { return p.setFilter("") })
+	back := p.list.BackKey()
 	if p.call > 0 {
 		back = widget.Set("esc", "back", func() { p.call = 0 })
 	}
-	return slices.Concat(widget.WaitWhile(p.loading,
-		widget.Set("] l right", "next call", func() { p.call = min(p.call+1, len(d.Calls)) }).Unless(len(d.Calls) == 0, noCalls),
+	return slices.Concat(
+		widget.WaitWhile(p.loading, p.scriptKeys()...),
+		[]widget.Key{back, p.list.FilterKey(), p.list.ZoomKey()},
+		p.list.PagerKeys(),
+		p.list.MoveKeys(),
+	)
+}
+
+func (p *Pane) scriptKeys() []widget.Key {
+	const noScript = "no script is selected"
+	s := p.shell
+	shown := p.shown
+	selected, _ := p.list.Selected()
+	template := selected.template
+	source := cmp.Or(shown.Source, template.Source)
+	none := source == ""
+	rerun := api.ScriptOrder{Replay: selected.ID, Template: template.Name}
+
+	return []widget.Key{
+		widget.Set("] l right", "next call", func() { p.call = min(p.call+1, len(shown.Calls)) }).
+			Unless(len(shown.Calls) == 0, "it has made no calls"),
 		widget.Set("[ h left", "previous call", func() { p.call-- }).Unless(p.call == 0, "] steps into its calls"),
-		widget.Set("r", "run", func() { p.askForInput(again, string(d.Input)) }).Mutating().Unless(source == "", none),
-		widget.Bind("e", "edit and run", func() tea.Cmd { return p.edit(again, source) }).Mutating().Unless(source == "", none),
+		widget.Set("r", "run", func() { p.askForInput(rerun, string(shown.Input)) }).Mutating().Unless(none, noScript),
+		widget.Bind("e", "edit and run", func() tea.Cmd { return p.edit(rerun, source) }).Mutating().Unless(none, noScript),
 		widget.Bind("n", "new", func() tea.Cmd { return p.edit(api.ScriptOrder{}, blank) }).Mutating(),
-		widget.Set("s", "save", func() { p.askForName(source, selected.template.Name) }).Mutating().Unless(source == "", none),
-		widget.Set("c", "cancel", func() {
-			s.Ask("Cancel "+selected.ID+"?", "Its changes to memory are undone.", widget.Bind("y", "cancel it", func() tea.Cmd {
-				return widget.Act(s, api.CancelScript, api.Ref{ID: selected.ID}, "cancelled "+selected.ID)
-			}))
-		}).Mutating().Unless(selected.Status != api.ScriptRunning, "it is not running"),
-		widget.Set("d", "delete", func() {
-			s.Ask("Delete the template "+selected.template.Name+"?", "Its executions stay.", widget.Bind("y", "delete", func() tea.Cmd {
-				return widget.Act(s, api.SaveSnippet, api.Snippet{Name: selected.template.Name}, "deleted "+selected.template.Name)
-			}))
-		}).Mutating().Unless(selected.template.Name == "" || selected.template.BuiltIn, "only a template of your own can be deleted"),
-		widget.Bind("o", "open run", func() tea.Cmd { return s.Go.Run(selected.RunID) }).Unless(selected.RunID == "", "no run started it"),
-		widget.Set("Y", "copy the source", func() { s.Copy(source) }).NoHint().Unless(source == "", none),
-		widget.Set("y", "copy the id", func() { s.Copy(selected.name()) }).NoHint().Unless(source == "", none),
-	), []widget.Key{
-		back, s.FilterKey(p.filter, p.setFilter), p.list.Zoom(&p.zoomed),
-	}, p.pager.Keys(s), p.list.Keys(p.move))
+		widget.Set("s", "save", func() { p.askForName(source, template.Name) }).Mutating().Unless(none, noScript),
+		widget.Set("c", "cancel", func() { p.askToCancel(selected.ID) }).Mutating().
+			Unless(selected.Status != api.ScriptRunning, "it is not running"),
+		widget.Set("d", "delete", func() { p.askToDelete(template.Name) }).Mutating().
+			Unless(template.Name == "" || template.BuiltIn, "only a template of your own can be deleted"),
+		widget.Bind("o", "open run", func() tea.Cmd { return s.Go.Run(selected.RunID) }).
+			Unless(selected.RunID == "", "no run started it"),
+		widget.Set("Y", "copy the source", func() { s.Copy(source) }).NoHint().Unless(none, noScript),
+		widget.Set("y", "copy the id", func() { s.Copy(selected.name()) }).NoHint().Unless(none, noScript),
+	}
+}
+
+func (p *Pane) askToCancel(id string) {
+	cancel := func() tea.Cmd { return widget.Act(p.shell, api.CancelScript, api.Ref{ID: id}, "cancelled "+id) }
+	p.shell.Ask("Cancel "+id+"?", "Its changes to memory are undone.", widget.Bind("y", "cancel it", cancel))
+}
+
+// askToDelete deletes a template by saving it with no source.
+func (p *Pane) askToDelete(name string) {
+	remove := func() tea.Cmd { return widget.Act(p.shell, api.SaveSnippet, api.Snippet{Name: name}, "deleted "+name) }
+	p.shell.Ask("Delete the template "+name+"?", "Its executions stay.", widget.Bind("y", "delete", remove))
 }
 
 func (p *Pane) start(order api.ScriptOrder, done func(error)) tea.Cmd {
@@ -56,7 +75,7 @@ func (p *Pane) start(order api.ScriptOrder, done func(error)) tea.Cmd {
 			return nil
 		}
 		p.wanted, p.moved = started.ID, false
-		return p.setFilter("")
+		return p.list.SetFilter("")
 	})
 }
 

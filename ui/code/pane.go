@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	tea "github.com/charmbracelet/bubbletea"
@@ -32,6 +31,10 @@ type item struct {
 
 func (i item) name() string { return i.ID + i.template.Name }
 
+func (i item) searchText() []string {
+	return []string{i.name(), i.Source, i.Template, i.Client, string(i.Status), i.template.Source}
+}
+
 func (i item) headline() string {
 	if i.ID == "" {
 		return i.template.Name
@@ -45,27 +48,31 @@ type Pane struct {
 	readers   struct{ scripts, templates widget.Reader }
 	all       api.Scripts
 	templates []api.Snippet
-	err       error
-	filter    string
-	list      widget.List[item]
-	// wanted is an execution to select once it is listed. Until the user moves, the newest is followed.
+	list      *widget.ListDetail[item]
+	// wanted is the id of an execution to select once it is listed.
 	wanted string
-	moved  bool
+	// moved says that the user has left the first row. Until then, the cursor follows the newest execution.
+	moved bool
 
 	shown     api.ScriptDetail
 	loading   bool // shown is not yet the selected execution
-	reads     int
+	reads     int  // counts the reads of shown, so that body is rendered again after each
 	stopWatch context.CancelFunc
-	// call is the one on show, from 1, or zero for the whole.
-	call   int
-	zoomed bool
-	pager  widget.Pager
-	body   widget.Memo
+	// call is the number of the call that is shown, from 1, or zero for the whole execution.
+	call int
+	body widget.Memo
 }
 
 // New returns the pane.
 func New(shell *widget.Shell) *Pane {
-	return &Pane{shell: shell, list: widget.List[item]{ID: item.name}, stopWatch: func() {}}
+	p := &Pane{shell: shell, stopWatch: func() {}}
+	p.list = widget.NewListDetail(shell, widget.ListOptions[item]{
+		ID:         item.name,
+		SearchText: item.searchText,
+		OnMove:     p.move,
+		OnFilter:   p.filtered,
+	})
+	return p
 }
 
 // Title implements widget.Pane.
@@ -77,19 +84,26 @@ func (p *Pane) Refresh(topic op.Topic) tea.Cmd {
 		return nil
 	}
 	return tea.Batch(
-		widget.Read(p.shell, &p.readers.scripts, api.ListScripts, api.Limit{Limit: shownExecutions}, func(listed api.Scripts, err error) tea.Cmd {
-			if p.err = err; err == nil {
-				p.all = listed
-			}
-			return p.setFilter(p.filter)
-		}),
-		widget.Read(p.shell, &p.readers.templates, api.ListSnippets, op.None{}, func(listed api.Snippets, _ error) tea.Cmd { // the other read shows a fault
-			p.templates = listed.Snippets
-			return p.setFilter(p.filter)
-		}))
+		widget.Read(p.shell, &p.readers.scripts, api.ListScripts, api.Limit{Limit: shownExecutions}, p.showScripts),
+		widget.Read(p.shell, &p.readers.templates, api.ListSnippets, op.None{}, p.showTemplates),
+	)
 }
 
-func (p *Pane) setFilter(typed string) tea.Cmd {
+func (p *Pane) showScripts(listed api.Scripts, err error) tea.Cmd {
+	p.list.Err = err
+	if err == nil {
+		p.all = listed
+	}
+	return p.rebuildList()
+}
+
+// showTemplates ignores an error, because showScripts shows it.
+func (p *Pane) showTemplates(listed api.Snippets, _ error) tea.Cmd {
+	p.templates = listed.Snippets
+	return p.rebuildList()
+}
+
+func (p *Pane) rebuildList() tea.Cmd {
 	var items []item
 	for _, script := range p.all.Scripts {
 		items = append(items, item{Script: script})
@@ -97,10 +111,12 @@ func (p *Pane) setFilter(typed string) tea.Cmd {
 	for _, template := range p.templates {
 		items = append(items, item{template: template})
 	}
-	p.filter = typed
-	p.list.Replace(slices.DeleteFunc(items, func(i item) bool {
-		return !widget.Matches(typed, i.name(), i.Source, i.Template, i.Client, string(i.Status), i.template.Source)
-	}))
+	p.list.SetItems(items)
+	return p.filtered()
+}
+
+// filtered places the cursor after the list has changed.
+func (p *Pane) filtered() tea.Cmd {
 	if p.wanted != "" && p.list.Jump(func(i item) bool { return i.ID == p.wanted }) {
 		p.wanted = ""
 	} else if !p.moved {
@@ -145,14 +161,19 @@ func (p *Pane) watch(ctx context.Context, want api.Watch) tea.Cmd {
 
 // View implements widget.Pane.
 func (p *Pane) View(width, height int) string {
-	s := p.shell
-	listing := widget.Listing{Title: "Code", Filter: p.filter, Fault: p.err, Rows: 2, Spare: 1, Draw: p.row, Moved: p.move, Empty: "Loading…"}
-	if t := p.all.Totals; t.Count > 0 {
-		listing.Count = fmt.Sprintf("%d, %d%% failed", t.Count, 100*t.Failed/t.Count)
-		listing.Above = s.Dim.Render(format.Join("est. "+format.Savings(t.Saved()), format.Took(t.TookMS)))
+	listing := widget.Listing{
+		Title: "Code",
+		Width: min(max(width/3, 27), 50),
+		Rows:  2,
+		Spare: 1,
+		Draw:  p.row,
+		Empty: "Loading…",
 	}
-	return p.list.Beside(p.zoomed, min(max(width/3, 27), 50), width,
-		func(width int) string { return p.list.Box(s, listing, width, height) }, func(width int) string { return p.viewItem(width, height) })
+	if totals := p.all.Totals; totals.Count > 0 {
+		listing.Count = fmt.Sprintf("%d, %d%% failed", totals.Count, 100*totals.Failed/totals.Count)
+		listing.Above = p.shell.Dim.Render(format.Join("est. "+format.Savings(totals.Saved()), format.Took(totals.TookMS)))
+	}
+	return p.list.ViewWith(width, height, listing, p.viewItem)
 }
 
 func (p *Pane) row(n int, selected bool, width int) string {

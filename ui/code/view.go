@@ -17,21 +17,31 @@ const (
 	listedCalls = 20
 )
 
-func (p *Pane) viewItem(width, height int) string {
-	s, d, inside := p.shell, p.shown, widget.Inside(width)
-	selected, _ := p.list.Selected()
+// viewItem draws the selected item. While a call is shown, the source around that call is above it.
+func (p *Pane) viewItem(selected item, width, height int) string {
+	s := p.shell
+	inside := widget.Inside(width)
+	title := s.Strong.Render(selected.name())
+	rows := height - 2
+
 	var sections []widget.Section
-	title, room := s.Strong.Render(selected.name()), height-2
 	if p.call > 0 {
-		call := d.Calls[p.call-1]
+		call := p.shown.Calls[p.call-1]
 		lines := p.sourceAround(call.Line, min(height/3, 9), inside)
-		sections, room = []widget.Section{{Title: title, Lines: lines, Height: len(lines)}}, room-len(lines)-1
-		title = s.Strong.Render(fmt.Sprintf("Call %d of %d", p.call, len(d.Calls))) + " " + call.Function
+		sections = append(sections, widget.Section{Title: title, Lines: lines, Height: len(lines)})
+		rows -= len(lines) + 1
+		title = s.Strong.Render(fmt.Sprintf("Call %d of %d", p.call, len(p.shown.Calls))) + " " + call.Function
 	}
-	text := p.body.Get(s, func() string { return p.render(selected, inside) }, selected.name(), selected.template.Source, p.reads, p.call, inside)
-	body := p.pager.Section(s, fmt.Sprint(selected.name(), p.call), text, p.call == 0 && d.Status == api.ScriptRunning, inside, room)
-	body.Title = title
-	return s.Box(width, append(sections, body)...)
+
+	render := func() string { return p.render(selected, inside) }
+	detail := widget.Detail{
+		Subject: fmt.Sprint(selected.name(), p.call),
+		Title:   title,
+		Text:    p.body.Get(s, render, selected.name(), selected.template.Source, p.reads, p.call, inside),
+		Growing: p.call == 0 && p.shown.Status == api.ScriptRunning,
+	}
+	sections = append(sections, p.list.DetailSection(detail, width, rows))
+	return s.Box(width, sections...)
 }
 
 func (p *Pane) render(selected item, width int) string {

@@ -21,15 +21,13 @@ import (
 type Pane struct {
 	shell  *widget.Shell
 	reader widget.Reader
-	err    error
-	list   widget.List[api.Server]
-	zoomed bool
-	pager  widget.Pager
+	list   *widget.ListDetail[api.Server]
 }
 
 // New returns the view.
 func New(shell *widget.Shell) *Pane {
-	return &Pane{shell: shell, list: widget.List[api.Server]{ID: nameOf}}
+	list := widget.NewListDetail(shell, widget.ListOptions[api.Server]{ID: nameOf, Unnumbered: true})
+	return &Pane{shell: shell, list: list}
 }
 
 // Title implements widget.Pane.
@@ -43,23 +41,20 @@ func (p *Pane) Refresh(topic op.Topic) tea.Cmd {
 	return p.Tick()
 }
 
-// Tick reads again, since a load is no change that the feed tells of.
+// Tick reads the servers again, since the change feed does not report their load.
 func (p *Pane) Tick() tea.Cmd {
 	return widget.Read(p.shell, &p.reader, api.ListServers, op.None{}, func(listed api.Servers, err error) tea.Cmd {
-		if p.err = err; err == nil {
-			p.list.Replace(listed.Servers)
-		}
-		return nil
+		return p.list.Load(listed.Servers, err)
 	})
 }
 
 // Keys implements widget.Pane.
 func (p *Pane) Keys() []widget.Key {
-	s := p.shell
-	return slices.Concat([]widget.Key{
-		widget.Bind("r", "check now", func() tea.Cmd { return widget.Act(s, api.ListModels, op.None{}, "they were asked") }),
-		p.list.Back(&p.zoomed, true, s.Go.Back), p.list.Zoom(&p.zoomed).NoHint(),
-	}, p.pager.Keys(s), p.list.Keys(widget.Nothing))
+	check := widget.Bind("r", "check now", func() tea.Cmd {
+		return widget.Act(p.shell, api.ListModels, op.None{}, "they were asked")
+	})
+	keys := []widget.Key{check, p.list.BackKey(), p.list.ZoomKey().NoHint()}
+	return slices.Concat(keys, p.list.PagerKeys(), p.list.MoveKeys())
 }
 
 // nameOf is what a server goes by.
@@ -67,14 +62,19 @@ func nameOf(server api.Server) string { return cmp.Or(server.Name, "default") }
 
 // View implements widget.Pane.
 func (p *Pane) View(width, height int) string {
-	s := p.shell
-	listing := widget.Listing{Title: "Endpoints", Fault: p.err, Rows: 2, Moved: widget.Nothing, Empty: "Loading…", Draw: p.row}
-	return p.list.Beside(p.zoomed, widget.ListWidth(width)+8, width, func(width int) string { return p.list.Box(s, listing, width, height) }, func(width int) string {
-		server, _ := p.list.Selected()
-		section := p.pager.Section(s, nameOf(server), p.render(server, widget.Inside(width)), false, widget.Inside(width), height-2)
-		section.Title = s.Strong.Render(nameOf(server))
-		return s.Box(width, section)
-	})
+	listing := widget.Listing{
+		Title: "Endpoints",
+		Width: widget.ListWidth(width) + 8,
+		Rows:  2,
+		Draw:  p.row,
+		Empty: "Loading…",
+	}
+	return p.list.View(width, height, listing, p.detail)
+}
+
+func (p *Pane) detail(server api.Server, width int) widget.Detail {
+	name := nameOf(server)
+	return widget.Detail{Subject: name, Title: p.shell.Strong.Render(name), Text: p.render(server, width)}
 }
 
 func (p *Pane) row(i int, selected bool, width int) string {

@@ -4,7 +4,6 @@ package folders
 import (
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -22,65 +21,69 @@ import (
 type Tab struct {
 	shell   *widget.Shell
 	readers struct{ list, skips widget.Reader }
-	all     []api.Folder
-	err     error
-	filter  string
-	list    widget.List[api.Folder]
-	skips   api.Skips
-	skipsOf string
-	reads   int
-	body    widget.Memo
-	zoomed  bool
-	pager   widget.Pager
+	list    *widget.ListDetail[api.Folder]
+
+	skips     api.Skips // the files that were skipped in the folder at skipsPath
+	skipsPath string
+	reads     int // counts the reads of skips, so that body is rendered again after each
+	body      widget.Memo
 }
 
 // New returns the tab.
 func New(shell *widget.Shell) *Tab {
-	return &Tab{shell: shell, list: widget.List[api.Folder]{ID: func(f api.Folder) string { return f.Path }}}
+	t := &Tab{shell: shell}
+	t.list = widget.NewListDetail(shell, widget.ListOptions[api.Folder]{
+		ID:         func(folder api.Folder) string { return folder.Path },
+		SearchText: func(folder api.Folder) []string { return []string{folder.Path, string(folder.State)} },
+		OnMove:     t.readSkips,
+	})
+	return t
 }
 
 // Read reads the folders again.
 func (t *Tab) Read() tea.Cmd {
 	return widget.Read(t.shell, &t.readers.list, api.ListFolders, op.None{}, func(listed api.Folders, err error) tea.Cmd {
-		if t.err = err; err == nil {
-			t.all = listed.Folders
-		}
-		return t.setFilter(t.filter)
+		return t.list.Load(listed.Folders, err)
 	})
-}
-
-func (t *Tab) setFilter(typed string) tea.Cmd {
-	t.filter = typed
-	t.list.Replace(slices.DeleteFunc(slices.Clone(t.all), func(f api.Folder) bool { return !widget.Matches(typed, f.Path, string(f.State)) }))
-	return t.readSkips()
 }
 
 func (t *Tab) readSkips() tea.Cmd {
-	f, chosen := t.list.Selected()
-	if !chosen {
+	folder, found := t.list.Selected()
+	if !found {
 		return nil
 	}
-	return widget.Read(t.shell, &t.readers.skips, api.GetSkipped, api.FolderPath{Path: f.Path}, func(skips api.Skips, _ error) tea.Cmd {
-		t.skips, t.skipsOf, t.reads = skips, f.Path, t.reads+1 // the list reports a fault
+	show := func(skips api.Skips, _ error) tea.Cmd { // the list reports an error
+		t.skips = skips
+		t.skipsPath = folder.Path
+		t.reads++
 		return nil
-	})
+	}
+	return widget.Read(t.shell, &t.readers.skips, api.GetSkipped, api.FolderPath{Path: folder.Path}, show)
 }
 
-// View draws it, with a line of tabs at the head of the list.
+// View draws the tab, with a line of tabs at the head of the list.
 func (t *Tab) View(width, height int, tabs func(width int) string) string {
 	s := t.shell
+	advice := "n indexes one, and agents can then search its files as they change.\n\n" +
+		"Embedding: " + safe.Line(format.EmbeddingStatus(s.Status.Embedding)) + "."
 	listing := widget.Listing{
-		Title: "Folders", Filter: t.filter, Fault: t.err, Tabs: tabs, Rows: 2, Draw: t.row, Moved: t.readSkips,
-		Empty: "No folder is indexed.\n\n" + s.Dim.Render("n indexes one, and agents can then search its files as they change.\n\nEmbedding: "+safe.Line(format.EmbeddingStatus(s.Status.Embedding))+"."),
+		Title: "Folders",
+		Width: min(max(width*2/5, 27), 64),
+		Tabs:  tabs,
+		Rows:  2,
+		Draw:  t.row,
+		Empty: "No folder is indexed.\n\n" + s.Dim.Render(advice),
 	}
-	return t.list.Beside(t.zoomed, min(max(width*2/5, 27), 64), width, func(width int) string { return t.list.Box(s, listing, width, height) }, func(width int) string {
-		f, _ := t.list.Selected()
-		inside := widget.Inside(width)
-		text := t.facts(f, inside) + t.body.Get(s, func() string { return t.skipped(f, inside) }, t.reads, f.Path, inside)
-		section := t.pager.Section(s, f.Path, text, false, inside, height-2)
-		section.Title = s.Strong.Render(safe.Line(filepath.Base(f.Path)))
-		return s.Box(width, section)
-	})
+	return t.list.View(width, height, listing, t.detail)
+}
+
+func (t *Tab) detail(folder api.Folder, width int) widget.Detail {
+	skipped := t.body.Get(t.shell, func() string { return t.skipped(folder, width) }, t.reads, folder.Path, width)
+	return widget.Detail{
+		Subject: folder.Path,
+		Title:   t.shell.Strong.Render(safe.Line(filepath.Base(folder.Path))),
+		Text:    t.facts(folder, width) + skipped,
+	}
 }
 
 func (t *Tab) row(i int, selected bool, width int) string {
@@ -120,7 +123,7 @@ func (t *Tab) facts(f api.Folder, width int) (text string) {
 
 func (t *Tab) skipped(f api.Folder, width int) string {
 	s := t.shell
-	if t.skipsOf != f.Path || len(t.skips.Skips) == 0 {
+	if t.skipsPath != f.Path || len(t.skips.Skips) == 0 {
 		return ""
 	}
 	lines := []string{"", "", s.Rule("Skipped", width)}
@@ -133,28 +136,38 @@ func (t *Tab) skipped(f api.Folder, width int) string {
 	return strings.Join(lines, "\n")
 }
 
-// Keys returns its keys.
+// Keys returns the tab's keys.
 func (t *Tab) Keys() []widget.Key {
-	s, chosen := t.shell, t.list.Chosen()
-	const none = "no folder is selected"
-	isRemoved := func(f api.Folder) bool { return f.State == api.FolderRemoved }
-	indexed := slices.DeleteFunc(slices.Clone(chosen), isRemoved)
-	removed := slices.DeleteFunc(slices.Clone(chosen), func(f api.Folder) bool { return !isRemoved(f) })
-	again := func(keys, help string, folders []api.Folder) widget.Key {
-		return widget.Bind(keys, help, func() tea.Cmd {
-			order := func(f api.Folder) api.FolderOrder {
-				return api.FolderOrder{Path: f.Path, FolderOptions: f.FolderOptions}
-			}
-			return widget.ActOnEach(s, api.AddFolder, folders, order, "scanning "+format.Count(len(folders), "folder"))
-		}).Mutating().Unless(len(chosen) == 0, none)
+	const noFolder = "no folder is selected"
+	chosen := t.list.Chosen()
+	none := len(chosen) == 0
+	var indexed, removed []api.Folder
+	for _, folder := range chosen {
+		if folder.State == api.FolderRemoved {
+			removed = append(removed, folder)
+		} else {
+			indexed = append(indexed, folder)
+		}
 	}
-	return slices.Concat([]widget.Key{
+	keys := []widget.Key{
 		widget.Set("n", "index a folder", t.askWhich).Mutating(),
-		again("r", "scan again", indexed).Unless(len(indexed) == 0, "it was removed; u restores it"),
-		again("u", "restore the folder", removed).Unless(len(removed) == 0, "it was not removed"),
-		widget.Set("d", "remove the folder", func() { t.askToRemove(chosen) }).Mutating().Unless(len(chosen) == 0, none),
-		t.list.Back(&t.zoomed, t.filter != "", func() tea.Cmd { return t.setFilter("") }), s.FilterKey(t.filter, t.setFilter), t.list.Zoom(&t.zoomed).NoHint(),
-	}, t.pager.Keys(s), t.list.MarkKeys(s, t.readSkips), t.list.Keys(t.readSkips))
+		widget.Bind("r", "scan again", func() tea.Cmd { return t.scan(indexed) }).Mutating().
+			Unless(none, noFolder).
+			Unless(len(indexed) == 0, "it was removed; u restores it"),
+		widget.Bind("u", "restore the folder", func() tea.Cmd { return t.scan(removed) }).Mutating().
+			Unless(none, noFolder).
+			Unless(len(removed) == 0, "it was not removed"),
+		widget.Set("d", "remove the folder", func() { t.askToRemove(chosen) }).Mutating().Unless(none, noFolder),
+	}
+	return append(keys, t.list.Keys()...)
+}
+
+// scan adds folders again with the options that they have, which also restores a removed folder.
+func (t *Tab) scan(folders []api.Folder) tea.Cmd {
+	request := func(folder api.Folder) api.FolderOrder {
+		return api.FolderOrder{Path: folder.Path, FolderOptions: folder.FolderOptions}
+	}
+	return widget.ActOnEach(t.shell, api.AddFolder, folders, request, "scanning "+format.Count(len(folders), "folder"))
 }
 
 func (t *Tab) askWhich() {

@@ -14,23 +14,33 @@ import (
 
 // Keys implements widget.Pane.
 func (p *Pane) Keys() []widget.Key {
-	s, chosen := p.shell, p.list.ChosenActionable()
-	g, _ := p.list.Selected()
-	const none = "no graph is selected"
-	unread := p.shown == nil || p.named != g.Name || p.flaw != nil
-	spec := func() string { return api.Display([]byte(p.shown.Spec)) + "\n" }
-	listLoading := p.readers.list.Busy() && len(p.all) == 0
-	graphLoading := listLoading || p.readers.graph.Busy() && p.named != g.Name
-	return slices.Concat(widget.WaitWhile(graphLoading,
-		widget.Bind("n", "run it", func() tea.Cmd { return s.Go.NewRun(g) }).Mutating().Unless(len(chosen) == 0, none),
-		widget.Bind("e", "edit and store", func() tea.Cmd { return p.edit(spec(), spec()) }).Mutating().Unless(unread, none),
-		widget.Set("d", "delete", func() { p.askToDelete(chosen) }).Mutating().Unless(len(chosen) == 0, none).
-			Unless(slices.ContainsFunc(chosen, func(g api.GraphChoice) bool { return g.Template }), "a template cannot be deleted"),
+	const noGraph = "no graph is selected"
+	s := p.shell
+	chosen := p.list.ChosenActionable()
+	selected, _ := p.list.Selected()
+	unread := p.preview == nil || p.previewName != selected.Name || p.previewErr != nil
+	anyTemplate := slices.ContainsFunc(chosen, func(g api.GraphChoice) bool { return g.Template })
+	spec := func() string { return api.Display([]byte(p.preview.Spec)) + "\n" }
+
+	actions := []widget.Key{
+		widget.Bind("n", "run it", func() tea.Cmd { return s.Go.NewRun(selected) }).Mutating().
+			Unless(len(chosen) == 0, noGraph),
+		widget.Bind("e", "edit and store", func() tea.Cmd { return p.edit(spec(), spec()) }).Mutating().
+			Unless(unread, noGraph),
+		widget.Set("d", "delete", func() { p.askToDelete(chosen) }).Mutating().
+			Unless(len(chosen) == 0, noGraph).
+			Unless(anyTemplate, "a template cannot be deleted"),
 		widget.Set("f", "check a file", p.askForFile),
-		widget.Set("Y", "copy the spec", func() { s.Copy(spec()) }).NoHint().Unless(unread, none),
-	), []widget.Key{
-		p.list.Back(&p.zoomed, true, s.ClearOrReturn(p.filter, p.setFilter)), s.FilterKey(p.filter, p.setFilter), p.list.Zoom(&p.zoomed).NoHint(),
-	}, p.pager.Keys(s), widget.WaitWhile(listLoading, append(p.list.MarkKeys(s, p.read), p.list.Keys(p.read)...)...))
+		widget.Set("Y", "copy the spec", func() { s.Copy(spec()) }).NoHint().Unless(unread, noGraph),
+	}
+
+	listLoading := p.readers.list.Busy() && len(p.list.All()) == 0
+	graphLoading := listLoading || p.readers.graph.Busy() && p.previewName != selected.Name
+	return slices.Concat(
+		widget.WaitWhile(graphLoading, actions...),
+		p.list.ViewKeys(),
+		widget.WaitWhile(listLoading, p.list.CursorKeys()...),
+	)
 }
 
 func (p *Pane) edit(stored, draft string) tea.Cmd {

@@ -4,7 +4,6 @@ package graphs
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	tea "github.com/charmbracelet/bubbletea"
@@ -20,26 +19,26 @@ import (
 type Pane struct {
 	shell   *widget.Shell
 	readers struct{ list, graph widget.Reader }
-	all     []api.GraphChoice
-	err     error
-	filter  string
-	list    widget.List[api.GraphChoice]
+	list    *widget.ListDetail[api.GraphChoice]
 
-	// shown is of the graph that is named, and flaw says why it could not be read.
-	named  string
-	shown  *api.Preview
-	flaw   error
-	body   widget.Memo
-	zoomed bool
-	pager  widget.Pager
+	// preview is of the graph called previewName, and previewErr says why that could not be read.
+	previewName string
+	preview     *api.Preview
+	previewErr  error
+	body        widget.Memo
 }
 
 // New returns the view.
 func New(shell *widget.Shell) *Pane {
-	return &Pane{shell: shell, list: widget.List[api.GraphChoice]{
+	p := &Pane{shell: shell}
+	p.list = widget.NewListDetail(shell, widget.ListOptions[api.GraphChoice]{
 		ID:         func(g api.GraphChoice) string { return g.Name },
 		Actionable: func(g api.GraphChoice) bool { return !g.Template },
-	}}
+		SearchText: func(g api.GraphChoice) []string { return []string{g.Name, g.Description, kindOf(g)} },
+		OnMove:     p.read,
+		Unnumbered: true,
+	})
+	return p
 }
 
 // Title implements widget.Pane.
@@ -51,29 +50,24 @@ func (p *Pane) Refresh(topic op.Topic) tea.Cmd {
 		return nil
 	}
 	return widget.Read(p.shell, &p.readers.list, api.ListGraphs, op.None{}, func(listed api.Graphs, err error) tea.Cmd {
-		if p.err = err; err == nil {
-			p.all = listed.Graphs
-		}
-		return p.setFilter(p.filter)
+		return p.list.Load(listed.Graphs, err)
 	})
-}
-
-func (p *Pane) setFilter(typed string) tea.Cmd {
-	p.filter = typed
-	p.list.Replace(slices.DeleteFunc(slices.Clone(p.all), func(g api.GraphChoice) bool { return !widget.Matches(typed, g.Name, g.Description, kindOf(g)) }))
-	return p.read()
 }
 
 // anyInput stands for the input that a run would get, so that its lack is no finding.
 const anyInput = `""`
 
+// read previews the selected graph.
 func (p *Pane) read() tea.Cmd {
-	g, chosen := p.list.Selected()
-	if !chosen {
+	graph, found := p.list.Selected()
+	if !found {
 		return nil
 	}
-	return widget.Read(p.shell, &p.readers.graph, api.PreviewGraph, api.Source{Graph: g.Name, Input: anyInput}, func(preview api.Preview, err error) tea.Cmd {
-		p.named, p.shown, p.flaw = g.Name, &preview, err
+	source := api.Source{Graph: graph.Name, Input: anyInput}
+	return widget.Read(p.shell, &p.readers.graph, api.PreviewGraph, source, func(preview api.Preview, err error) tea.Cmd {
+		p.previewName = graph.Name
+		p.preview = &preview
+		p.previewErr = err
 		return nil
 	})
 }
@@ -87,37 +81,41 @@ func kindOf(g api.GraphChoice) string {
 
 // View implements widget.Pane.
 func (p *Pane) View(width, height int) string {
+	listing := widget.Listing{Title: "Graphs", Width: widget.ListWidth(width), Draw: p.row, Empty: "Loading…"}
+	return p.list.View(width, height, listing, p.detail)
+}
+
+func (p *Pane) row(i int, selected bool, width int) string {
+	graph := p.list.Items[i]
+	marker, name := p.shell.Pointer(selected, graph.Name)
+	if width < 32 {
+		return marker + " " + name
+	}
+	return widget.Spread(marker+" "+name, p.shell.Dim.Render(kindOf(graph)), width)
+}
+
+func (p *Pane) detail(graph api.GraphChoice, width int) widget.Detail {
 	s := p.shell
-	listing := widget.Listing{Title: "Graphs", Filter: p.filter, Fault: p.err, Moved: p.read, Empty: "Loading…", Draw: func(i int, selected bool, width int) string {
-		marker, name := s.Pointer(selected, p.list.Items[i].Name)
-		if width < 32 {
-			return marker + " " + name
-		}
-		return widget.Spread(marker+" "+name, s.Dim.Render(kindOf(p.list.Items[i])), width)
-	}}
-	return p.list.Beside(p.zoomed, widget.ListWidth(width), width, func(width int) string { return p.list.Box(s, listing, width, height) }, func(width int) string {
-		g, _ := p.list.Selected()
-		inside := widget.Inside(width)
-		text := p.body.Get(s, func() string { return p.render(g, inside) }, g.Name, p.shown, inside)
-		section := p.pager.Section(s, g.Name, text, false, inside, height-2)
-		section.Title = s.Strong.Render(g.Name) + s.Dim.Render(" "+kindOf(g))
-		return s.Box(width, section)
-	})
+	return widget.Detail{
+		Subject: graph.Name,
+		Title:   s.Strong.Render(graph.Name) + s.Dim.Render(" "+kindOf(graph)),
+		Text:    p.body.Get(s, func() string { return p.render(graph, width) }, graph.Name, p.preview, width),
+	}
 }
 
 func (p *Pane) render(g api.GraphChoice, width int) string {
 	s := p.shell
 	switch {
-	case p.named != g.Name:
+	case p.previewName != g.Name:
 		return ""
-	case p.flaw != nil:
-		return s.Bad.Render("✗ Cannot be read: ") + safe.Text(p.flaw.Error())
+	case p.previewErr != nil:
+		return s.Bad.Render("✗ Cannot be read: ") + safe.Text(p.previewErr.Error())
 	}
 	about := safe.Line(g.Description)
 	if r := g.Record; r.Runs > 0 {
 		about += s.Dim.Render(fmt.Sprintf(" %s: %d good, %d bad.", format.Count(r.Runs, "run"), r.Good, r.Bad))
 	}
-	return about + "\n\n" + p.drawn(*p.shown, width) + "\n\n" + s.Rule("Spec", width) + "\n" + s.Code(safe.Text(api.Display([]byte(p.shown.Spec))))
+	return about + "\n\n" + p.drawn(*p.preview, width) + "\n\n" + s.Rule("Spec", width) + "\n" + s.Code(safe.Text(api.Display([]byte(p.preview.Spec))))
 }
 
 // drawn has the nodes as a run's tree will, and then what a check found.

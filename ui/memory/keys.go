@@ -18,7 +18,7 @@ func (p *Pane) Keys() []widget.Key {
 	if p.tab == foldersTab {
 		return append(p.tabKeys(), p.folders.Keys()...)
 	}
-	back, moved := p.list.Back(&p.zoomed, len(p.trail) > 0 || p.narrowed(), p.back), p.moved
+	back := p.list.BackKeyWith(len(p.trail) > 0 || p.narrowed(), p.back)
 	importing := widget.Set("I", "import", p.askWhatToImport).Mutating().Unless(p.busy != "", p.busy)
 	importing.HideHint = p.projects.Engram == "" && len(p.list.Items) > 0
 	listLoading := p.listLoading()
@@ -38,10 +38,10 @@ func (p *Pane) Keys() []widget.Key {
 			importing,
 			widget.Bind("L", "list redactions", p.showAudit).NoHint(),
 		},
-		widget.WaitWhile(listLoading, p.list.MarkKeys(p.shell, moved)...),
-		p.pager.Keys(p.shell),
+		widget.WaitWhile(listLoading, p.list.MarkKeys()...),
+		p.list.PagerKeys(),
 		widget.WaitWhile(recordLoading, p.readingKeys()...),
-		widget.WaitWhile(listLoading, p.list.Keys(moved)...),
+		widget.WaitWhile(listLoading, p.list.MoveKeys()...),
 	)
 }
 
@@ -73,14 +73,12 @@ func (p *Pane) back() tea.Cmd {
 }
 
 func (p *Pane) openSearch() {
-	p.zoomed = false
-	p.shell.OpenFilter(p.search.Query, func(typed string) tea.Cmd {
+	p.list.Zoomed = false
+	filter := p.shell.OpenFilter(p.search.Query, func(typed string) tea.Cmd {
 		p.search.Query = typed
 		return p.find()
-	}).Move = func(by int) tea.Cmd {
-		p.list.Move(by)
-		return p.moved()
-	}
+	})
+	filter.Move = p.list.MoveBy
 }
 
 func (p *Pane) changeKeys() []widget.Key {
@@ -112,7 +110,7 @@ func (p *Pane) changeKeys() []widget.Key {
 func (p *Pane) readingKeys() []widget.Key {
 	r, none := p.record, p.record.ID == 0
 	return []widget.Key{
-		p.list.Zoom(&p.zoomed),
+		p.list.ZoomKey(),
 		widget.Bind("< ,", "the one before it", func() tea.Cmd { return p.visit(r.Before[len(r.Before)-1].ID) }).NoHint().
 			Unless(len(r.Before) == 0, "nothing comes before it in its session"),
 		widget.Bind("> .", "the one after it", func() tea.Cmd { return p.visit(r.After[0].ID) }).NoHint().

@@ -26,40 +26,45 @@ type Pane struct {
 
 	tab     tab
 	folders *folders.Tab
-	// entries has what the tabs of todos and locks know of each record, and cut says that there are more.
+	// entries has what the tabs of todos and locks know of each record, and cut says that there are more records.
 	entries map[int64]api.Entry
 	cut     bool
 
 	readers struct{ hits, record, projects widget.Reader }
-	// search is what was last asked, and shown is what the list answers.
+	// search is what was last asked, and shown is the search whose hits are in the list.
 	search, shown api.Search
 	found         api.Found
-	err           error
 	projects      api.Projects
-	list          widget.List[api.Hit]
-	// deleted is what the last delete took, for an undo.
+	// list does no filtering of its own. Its Filter only displays the query of shown.
+	list *widget.ListDetail[api.Hit]
+	// deleted has the ids that the last delete took, for an undo.
 	deleted []int64
 
-	// trail is the records that links and neighbours have led to. The last is shown in place of the selected one.
+	// trail has the records that links and neighbours have led to. The last is shown in place of the selected record.
 	trail  []int64
 	record api.RecordDetail
-	reads  int
+	reads  int // counts the reads of record, so that body is rendered again after each
 	body   widget.Memo
-	zoomed bool
-	plain  bool
-	pager  widget.Pager
+	plain  bool // show text as it was typed, and not as Markdown
 	// busy says what long task is under way.
 	busy string
 }
 
 // New returns the pane.
 func New(shell *widget.Shell) *Pane {
-	return &Pane{shell: shell, folders: folders.New(shell), list: widget.List[api.Hit]{ID: func(h api.Hit) string { return fmt.Sprint(h.ID) }}}
+	p := &Pane{shell: shell, folders: folders.New(shell)}
+	p.list = widget.NewListDetail(shell, widget.ListOptions[api.Hit]{
+		ID:     func(hit api.Hit) string { return fmt.Sprint(hit.ID) },
+		OnMove: p.moved,
+	})
+	return p
 }
 
 // Show lists what a search finds.
 func (p *Pane) Show(search api.Search) tea.Cmd {
-	p.tab, p.search, p.zoomed = notesTab, search, false
+	p.tab = notesTab
+	p.search = search
+	p.list.Zoomed = false
 	return p.find()
 }
 
@@ -96,7 +101,7 @@ func (p *Pane) find() tea.Cmd {
 		in.Limit = maxFound
 	}
 	return widget.Read(p.shell, &p.readers.hits, api.SearchMemory, in, func(found api.Found, err error) tea.Cmd {
-		if p.err = err; err != nil || on != p.tab {
+		if p.list.Err = err; err != nil || on != p.tab {
 			return nil
 		}
 		return p.show(asked, found)
@@ -104,13 +109,21 @@ func (p *Pane) find() tea.Cmd {
 }
 
 func (p *Pane) show(asked api.Search, found api.Found) tea.Cmd {
-	if p.found = found; asked == p.shown {
+	p.found = found
+	if asked == p.shown {
 		p.list.Replace(found.Hits)
 	} else {
-		p.shown, p.trail = asked, nil
-		p.list.Restart(found.Hits)
+		p.restartList(asked, found.Hits)
 	}
 	return p.read()
+}
+
+// restartList shows the hits of another search, from the top.
+func (p *Pane) restartList(search api.Search, hits []api.Hit) {
+	p.shown = search
+	p.trail = nil
+	p.list.Filter = search.Query
+	p.list.Restart(hits)
 }
 
 // wanted returns the id of the record to show, or zero.

@@ -28,10 +28,11 @@ func (p *Pane) switchTab(t tab) tea.Cmd {
 	if t == p.tab {
 		return nil
 	}
-	p.tab, p.zoomed, p.trail, p.found = t, false, nil, api.Found{}
+	p.tab = t
+	p.list.Zoomed = false
+	p.found = api.Found{}
 	p.search = api.Search{Files: t == filesTab}
-	p.shown = p.search
-	p.list.Restart(nil)
+	p.restartList(p.search, nil)
 	return p.find()
 }
 
@@ -63,7 +64,7 @@ func (p *Pane) tabs(width int) string {
 func (p *Pane) listEntries(which op.Op[op.None, api.Listed]) tea.Cmd {
 	asked, on := p.search, p.tab
 	return widget.Read(p.shell, &p.readers.hits, which, op.None{}, func(listed api.Listed, err error) tea.Cmd {
-		if p.err = err; err != nil || on != p.tab {
+		if p.list.Err = err; err != nil || on != p.tab {
 			return nil
 		}
 		var found api.Found

@@ -20,26 +20,71 @@ import (
 
 // View implements widget.Pane.
 func (p *Pane) View(width, height int) string {
-	s := p.shell
 	if p.tab == foldersTab {
 		return p.folders.View(width, height, p.tabs)
 	}
-	listing := widget.Listing{Title: p.listTitle(), Filter: p.shown.Query, Count: p.count(), Fault: p.err, Empty: p.whyEmpty(), Tabs: p.tabs, Draw: p.row, Moved: p.moved}
-	if filters := p.filters(); filters != "" {
-		listing.Above = s.Accent.Render(filters)
+	listing := widget.Listing{
+		Title:  p.listTitle(),
+		Count:  p.count(),
+		Width:  min(max(width*2/5, 27), 64),
+		Tabs:   p.tabs,
+		Above:  p.searchSummary(),
+		Notice: p.captureNotice(),
+		Rows:   1,
+		Draw:   p.row,
+		Empty:  p.whyEmpty(),
 	}
-	if listing.Rows = 1; p.shown.Query != "" || p.tab == todosTab || p.tab == locksTab {
+	if p.shown.Query != "" || p.tab == todosTab || p.tab == locksTab {
 		listing.Rows = 2
 	}
+	return p.list.ViewWith(width, height, listing, p.viewRecord)
+}
+
+// searchSummary names the filters that are on, and says what the search may have missed.
+func (p *Pane) searchSummary() string {
+	s := p.shell
+	summary := ""
+	if filters := p.filters(); filters != "" {
+		summary = s.Accent.Render(filters)
+	}
 	if p.found.Caveat != "" && !p.found.Hybrid {
-		listing.Above += s.Dim.Render(strings.Repeat(" · ", min(len(listing.Above), 1)) + "by words only")
+		summary += s.Dim.Render(format.If(summary != "", " · ") + "by words only")
 	}
 	if len(p.found.Elsewhere) > 0 {
-		listing.Above += s.Dim.Render(format.HitsElsewhere(p.found))
+		summary += s.Dim.Render(format.HitsElsewhere(p.found))
 	}
-	listing.Notice = p.captureNotice()
-	return p.list.Beside(p.zoomed, min(max(width*2/5, 27), 64), width,
-		func(width int) string { return p.list.Box(s, listing, width, height) }, func(width int) string { return p.viewRecord(width, height) })
+	return summary
+}
+
+// viewRecord draws the record that was last read, which is not the selected hit once a link has been followed.
+func (p *Pane) viewRecord(hit api.Hit, width, height int) string {
+	s := p.shell
+	record := p.record
+	if record.ID == 0 {
+		return s.Box(width, widget.Section{Height: height - 2})
+	}
+	if hit.ID != record.ID {
+		hit.Chunk = nil
+	}
+	inside := widget.Inside(width)
+	render := func() string { return p.render(record, hit, inside) }
+	detail := widget.Detail{
+		Subject: fmt.Sprint(record.ID),
+		Title:   s.Dim.Render(breadcrumbs(hit.ID, p.trail)) + s.Strong.Render(fmt.Sprintf("#%d", record.ID)),
+		Text:    p.body.Get(s, render, p.reads, inside, p.plain, fmt.Sprint(hit.Matched), format.LockLabel(record.Lock)),
+		Focused: p.list.Zoomed,
+	}
+	return s.Box(width, p.list.DetailSection(detail, width, height-2))
+}
+
+// breadcrumbs names the last three records that were passed on the way from start to the end of a trail.
+func breadcrumbs(start int64, trail []int64) string {
+	passed := append([]int64{start}, trail...)[:len(trail)]
+	var text strings.Builder
+	for _, id := range passed[max(len(passed)-3, 0):] {
+		fmt.Fprintf(&text, "#%d › ", id)
+	}
+	return text.String()
 }
 
 func (p *Pane) listTitle() string {
@@ -128,25 +173,6 @@ func fromFirstMatch(snippet string, matched []string, inView int) string {
 		return snippet
 	}
 	return "…" + strings.Join(fields[first-1:], " ")
-}
-
-func (p *Pane) viewRecord(width, height int) string {
-	s, r, inside := p.shell, p.record, widget.Inside(width)
-	if r.ID == 0 {
-		return s.Box(width, widget.Section{Height: height - 2})
-	}
-	hit, _ := p.list.Selected()
-	if hit.ID != r.ID {
-		hit.Chunk = nil
-	}
-	text := p.body.Get(s, func() string { return p.render(r, hit, inside) }, p.reads, inside, p.plain, fmt.Sprint(hit.Matched), format.LockLabel(r.Lock))
-	section := p.pager.Section(s, fmt.Sprint(r.ID), text, false, inside, height-2)
-	var passed strings.Builder
-	for _, id := range append([]int64{hit.ID}, p.trail...)[max(len(p.trail)-3, 0):len(p.trail)] {
-		fmt.Fprintf(&passed, "#%d › ", id)
-	}
-	section.Title, section.Focused = s.Dim.Render(passed.String())+s.Strong.Render(fmt.Sprintf("#%d", r.ID)), p.zoomed
-	return s.Box(width, section)
 }
 
 // numbered sets out the lines of a file.

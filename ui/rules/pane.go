@@ -3,7 +3,6 @@ package rules
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	tea "github.com/charmbracelet/bubbletea"
@@ -19,17 +18,17 @@ import (
 type Pane struct {
 	shell  *widget.Shell
 	reader widget.Reader
-	all    []api.Rule
-	err    error
-	filter string
-	list   widget.List[api.Rule]
-	zoomed bool
-	pager  widget.Pager
+	list   *widget.ListDetail[api.Rule]
 }
 
 // New returns the view.
 func New(shell *widget.Shell) *Pane {
-	return &Pane{shell: shell, list: widget.List[api.Rule]{ID: func(r api.Rule) string { return fmt.Sprint(r.ID) }}}
+	list := widget.NewListDetail(shell, widget.ListOptions[api.Rule]{
+		ID:         func(rule api.Rule) string { return fmt.Sprint(rule.ID) },
+		SearchText: func(rule api.Rule) []string { return []string{rule.Project, rule.Home, api.Covers(rule)} },
+		Unnumbered: true,
+	})
+	return &Pane{shell: shell, list: list}
 }
 
 // Title implements widget.Pane.
@@ -41,62 +40,65 @@ func (p *Pane) Refresh(topic op.Topic) tea.Cmd {
 		return nil
 	}
 	return widget.Read(p.shell, &p.reader, api.ListRules, op.None{}, func(listed api.Rules, err error) tea.Cmd {
-		if p.err = err; err == nil {
-			p.all = listed.Rules
-		}
-		return p.setFilter(p.filter)
+		return p.list.Load(listed.Rules, err)
 	})
-}
-
-func (p *Pane) setFilter(typed string) tea.Cmd {
-	p.filter = typed
-	p.list.Replace(slices.DeleteFunc(slices.Clone(p.all), func(r api.Rule) bool { return !widget.Matches(typed, r.Project, r.Home, api.Covers(r)) }))
-	return nil
 }
 
 func covers(r api.Rule) string { return safe.VisibleLine(api.Covers(r)) }
 
 // Keys implements widget.Pane.
 func (p *Pane) Keys() []widget.Key {
-	s, chosen := p.shell, p.list.Chosen()
-	const none = "there is no rule"
-	revoke := widget.Set("d", "revoke", func() {
-		var in api.RuleIDs
-		for _, r := range chosen {
-			in.IDs = append(in.IDs, r.ID)
-		}
-		count := format.Count(len(chosen), "rule")
-		s.Ask("Revoke "+count+"?", format.Lines(chosen, covers), widget.Bind("y", "revoke", func() tea.Cmd { return widget.Act(s, api.RevokeRules, in, "revoked "+count) }))
-	})
-	return slices.Concat([]widget.Key{
-		revoke.Mutating().Unless(len(chosen) == 0, none),
-		widget.Bind("a", "see its uses", func() tea.Cmd { return s.Go.Approvals(fmt.Sprintf("rule-%d.", chosen[0].ID)) }).Unless(len(chosen) == 0, none),
-		widget.Set("Y", "copy the rule", func() { s.Copy(format.Lines(chosen, api.Covers)) }).NoHint().Unless(len(chosen) == 0, none),
-		p.list.Back(&p.zoomed, true, s.ClearOrReturn(p.filter, p.setFilter)), s.FilterKey(p.filter, p.setFilter), p.list.Zoom(&p.zoomed).NoHint(),
-	}, p.pager.Keys(s), p.list.MarkKeys(s, widget.Nothing), p.list.Keys(widget.Nothing))
+	const noRule = "there is no rule"
+	s := p.shell
+	chosen := p.list.Chosen()
+	none := len(chosen) == 0
+	showUses := func() tea.Cmd { return s.Go.Approvals(fmt.Sprintf("rule-%d.", chosen[0].ID)) }
+	keys := []widget.Key{
+		widget.Set("d", "revoke", func() { p.askToRevoke(chosen) }).Mutating().Unless(none, noRule),
+		widget.Bind("a", "see its uses", showUses).Unless(none, noRule),
+		widget.Set("Y", "copy the rule", func() { s.Copy(format.Lines(chosen, api.Covers)) }).NoHint().Unless(none, noRule),
+	}
+	return append(keys, p.list.Keys()...)
+}
+
+func (p *Pane) askToRevoke(rules []api.Rule) {
+	var request api.RuleIDs
+	for _, rule := range rules {
+		request.IDs = append(request.IDs, rule.ID)
+	}
+	count := format.Count(len(rules), "rule")
+	revoke := func() tea.Cmd { return widget.Act(p.shell, api.RevokeRules, request, "revoked "+count) }
+	p.shell.Ask("Revoke "+count+"?", format.Lines(rules, covers), widget.Bind("y", "revoke", revoke))
 }
 
 // View implements widget.Pane.
 func (p *Pane) View(width, height int) string {
-	s := p.shell
 	listing := widget.Listing{
-		Title: "Rules", Filter: p.filter, Fault: p.err, Moved: widget.Nothing,
-		Empty: "Agents ask you every time.\n\n" + s.Dim.Render("In Approvals, s allows a request for good, in its repository. Such rules are listed here."),
-		Draw: func(i int, selected bool, width int) string {
-			marker, name := s.Pointer(selected, covers(p.list.Items[i]))
-			return widget.Spread(marker+" "+name, s.Dim.Render(fmt.Sprintf("%.14s", safe.Line(p.list.Items[i].Project))), width)
-		},
+		Title: "Rules",
+		Width: width / 2,
+		Draw:  p.row,
+		Empty: "Agents ask you every time.\n\n" +
+			p.shell.Dim.Render("In Approvals, s allows a request for good, in its repository. Such rules are listed here."),
 	}
-	return p.list.Beside(p.zoomed, width/2, width, func(width int) string { return p.list.Box(s, listing, width, height) }, func(width int) string {
-		r, _ := p.list.Selected()
-		used := "never"
-		if r.Uses > 0 {
-			used = format.Count(r.Uses, "time") + ", last " + format.Age(time.Since(r.UsedAt)) + " ago"
-		}
-		inside := widget.Inside(width)
-		text := safe.Visible(api.Covers(r)) + "\n\n" + s.Facts([][]string{{"In", r.Home}, {"Made", r.CreatedAt.Local().Format(time.DateTime)}, {"Used", used}}, inside)
-		section := p.pager.Section(s, fmt.Sprint(r.ID), text, false, inside, height-2)
-		section.Title = s.Strong.Render(fmt.Sprint("Rule ", r.ID))
-		return s.Box(width, section)
-	})
+	return p.list.View(width, height, listing, p.detail)
+}
+
+func (p *Pane) row(i int, selected bool, width int) string {
+	rule := p.list.Items[i]
+	marker, name := p.shell.Pointer(selected, covers(rule))
+	project := fmt.Sprintf("%.14s", safe.Line(rule.Project))
+	return widget.Spread(marker+" "+name, p.shell.Dim.Render(project), width)
+}
+
+func (p *Pane) detail(rule api.Rule, width int) widget.Detail {
+	used := "never"
+	if rule.Uses > 0 {
+		used = format.Count(rule.Uses, "time") + ", last " + format.Age(time.Since(rule.UsedAt)) + " ago"
+	}
+	facts := [][]string{{"In", rule.Home}, {"Made", rule.CreatedAt.Local().Format(time.DateTime)}, {"Used", used}}
+	return widget.Detail{
+		Subject: fmt.Sprint(rule.ID),
+		Title:   p.shell.Strong.Render(fmt.Sprint("Rule ", rule.ID)),
+		Text:    safe.Visible(api.Covers(rule)) + "\n\n" + p.shell.Facts(facts, width),
+	}
 }

@@ -13,44 +13,61 @@ import (
 // Keys implements widget.Pane.
 func (p *Pane) Keys() []widget.Key {
 	w := p.run
-	if w == nil {
-		w = &watch{} // so that every key is declared, and refused
+	if w == nil { // an empty watch, so that every key is still declared, and refused
+		w = &watch{steps: widget.NewListDetail(p.shell, widget.ListOptions[api.Step]{})}
 	}
-	ofRun := func(keys []widget.Key) []widget.Key {
-		for i := range keys {
-			if p.run == nil {
-				keys[i].Refusal = "no run is selected"
-			}
-		}
-		return widget.WaitWhile(p.reader.Busy() && (p.wanted != "" || !p.loaded), keys...)
-	}
+
 	sample := widget.Bind("s", "sample run", p.startSample).Mutating()
 	sample.HideHint = p.all.Total > 0
 	back := widget.Bind("esc h left", "back", p.back)
-	back.HideHint, back.Shared = !p.opened && !p.zoomed && p.filter == "" && p.list.Marks() == 0, true
-	filter, marks := p.shell.FilterKey(p.filter, p.setFilter).Unless(p.all.Total == 0, "there are no runs yet"), p.list.MarkKeys(p.shell, p.moved)
+	back.HideHint = !p.opened && !p.list.Zoomed && p.list.Filter == "" && p.list.Marks() == 0
+	back.Shared = true
+
+	filter := p.list.FilterKey().Unless(p.all.Total == 0, "there are no runs yet")
+	marks := p.list.MarkKeys()
 	if p.opened {
-		filter, marks = p.shell.FilterKey(w.filter, w.setFilter), marks[2:]
+		filter = w.steps.FilterKey()
+		marks = []widget.Key{p.list.CopyIDKey()}
 	}
-	return slices.Concat(ofRun(p.runKeys(w)), []widget.Key{back},
-		ofRun(widget.WaitWhile(w.loading, p.historyKeys(w)...)),
+
+	return slices.Concat(
+		p.needRun(p.runKeys(w)),
+		[]widget.Key{back},
+		p.needRun(widget.WaitWhile(w.loading, p.historyKeys(w)...)),
 		[]widget.Key{widget.Bind("n", "new run", p.pickGraph).Mutating()},
-		ofRun(p.viewKeys(w)), ofRun(p.jumpKeys(w)), ofRun(p.ratingKeys()), []widget.Key{sample, filter}, marks)
+		p.needRun(p.viewKeys(w)),
+		p.needRun(p.jumpKeys(w)),
+		p.needRun(p.ratingKeys()),
+		[]widget.Key{sample, filter},
+		marks,
+	)
+}
+
+// needRun refuses keys while no run is selected, and makes them wait while the run to select is being read.
+func (p *Pane) needRun(keys []widget.Key) []widget.Key {
+	if p.run == nil {
+		for i := range keys {
+			keys[i].Refusal = "no run is selected"
+		}
+	}
+	return widget.WaitWhile(p.reader.Busy() && (p.wanted != "" || !p.loaded), keys...)
 }
 
 func (p *Pane) back() tea.Cmd {
 	switch {
-	case p.zoomed:
-		p.zoomed = false
-	case p.opened && p.run.filter != "":
-		return p.run.setFilter("")
+	case p.list.Zoomed:
+		p.list.Zoomed = false
+	case p.opened && p.run.steps.Filter != "":
+		return p.run.steps.SetFilter("")
 	case p.opened:
-		p.opened, p.run.following, p.run.travelling = false, true, false
+		p.opened = false
+		p.run.following = true
+		p.run.travelling = false
 		return p.run.follow()
 	case p.list.Marks() > 0:
 		p.list.Unmark()
 	default:
-		return p.setFilter("")
+		return p.list.SetFilter("")
 	}
 	return nil
 }
@@ -169,23 +186,26 @@ func (p *Pane) ratingKeys() []widget.Key {
 }
 
 func (p *Pane) viewKeys(w *watch) []widget.Key {
-	turn := func(by tab) func() tea.Cmd {
-		return func() tea.Cmd {
-			p.tab = (p.tab + by) % tabs
-			return w.readText()
-		}
+	switchTab := func(by tab) tea.Cmd {
+		p.tab = (p.tab + by) % tabs
+		return w.readText()
 	}
-	moving := p.list.Keys(p.moved)
+	moving := p.list.MoveKeys()
 	if p.opened {
-		moving = widget.WaitWhile(w.loading, w.steps.Keys(w.moved)...)
+		moving = widget.WaitWhile(w.loading, w.steps.MoveKeys()...)
 	}
 	step, _ := w.steps.Selected()
-	isMap := p.opened && !p.zoomed && (step.Items != nil || step.Folded > 0)
-	zoom := widget.Set("z enter", "zoom", func() { p.zoomed = !p.zoomed })
-	zoom.HideHint, zoom.Shared = !p.opened, true
-	return slices.Concat([]widget.Key{
+	canFold := p.opened && !p.list.Zoomed && (step.Items != nil || step.Folded > 0)
+	zoom := p.list.ZoomKey()
+	zoom.HideHint = !p.opened
+
+	keys := []widget.Key{
 		widget.Set("enter l right", "steps", func() { p.opened = true }).Unless(p.opened, "the cursor is among the steps"),
-		widget.Bind("enter", "items", func() tea.Cmd { return w.fold(step) }).Unless(!isMap, "this step has nothing folded"), zoom,
-		widget.Bind("]", "next tab", turn(1)), widget.Bind("[", "previous tab", turn(tabs-1)).NoHint(),
-	}, w.pager.Keys(p.shell), moving)
+		widget.Bind("enter", "items", func() tea.Cmd { return w.fold(step) }).
+			Unless(!canFold, "this step has nothing folded"),
+		zoom,
+		widget.Bind("]", "next tab", func() tea.Cmd { return switchTab(1) }),
+		widget.Bind("[", "previous tab", func() tea.Cmd { return switchTab(tabs - 1) }).NoHint(),
+	}
+	return slices.Concat(keys, w.steps.PagerKeys(), moving)
 }

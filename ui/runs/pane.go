@@ -4,7 +4,6 @@ package runs
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	tea "github.com/charmbracelet/bubbletea"
@@ -26,23 +25,31 @@ type Pane struct {
 	shell *widget.Shell
 
 	reader widget.Reader
-	limit  int
+	limit  int // how many runs to read
 	all    api.Runs
 	loaded bool
-	err    error
-	filter string
-	list   widget.List[api.Run]
-	wanted string // a run to select as soon as it is listed
+	list   *widget.ListDetail[api.Run]
+	wanted string // the id of a run to select as soon as it is listed
 
 	run    *watch // of the selected run
-	opened bool   // the cursor keys move among its steps
-	zoomed bool
+	opened bool   // the cursor keys move among the run's steps
 	tab    tab
 }
 
 // New returns the pane.
 func New(shell *widget.Shell) *Pane {
-	return &Pane{shell: shell, limit: pageOfRuns, list: widget.List[api.Run]{ID: func(r api.Run) string { return r.ID }}}
+	p := &Pane{shell: shell, limit: pageOfRuns}
+	p.list = widget.NewListDetail(shell, widget.ListOptions[api.Run]{
+		ID:         func(r api.Run) string { return r.ID },
+		SearchText: searchText,
+		OnMove:     p.moved,
+		OnFilter:   p.filtered,
+	})
+	return p
+}
+
+func searchText(r api.Run) []string {
+	return []string{r.Graph, r.ID, api.StatusText(r), r.Client, r.ErrorCode, string(r.Rating), r.Parent}
 }
 
 // Title implements widget.Pane.
@@ -50,7 +57,7 @@ func (p *Pane) Title() string { return "Runs" }
 
 // Refresh implements widget.Pane.
 func (p *Pane) Refresh(topic op.Topic) tea.Cmd {
-	// An ended run changes only by redaction. That announces every topic, and this one is otherwise rare.
+	// An ended run changes only by redaction. A redaction announces every topic, and TopicGraphs is otherwise rare.
 	if topic == op.TopicGraphs && p.run != nil && p.run.detail.Status.Ended() {
 		return p.run.restart()
 	}
@@ -58,70 +65,80 @@ func (p *Pane) Refresh(topic op.Topic) tea.Cmd {
 		return nil
 	}
 	asked := p.wanted
-	return widget.Read(p.shell, &p.reader, api.ListRuns, api.Limit{Limit: p.limit}, func(runs api.Runs, err error) tea.Cmd {
-		if p.err = err; err != nil {
+	show := func(runs api.Runs, err error) tea.Cmd {
+		p.list.Err = err
+		if err != nil {
 			return nil
 		}
-		// Whoever rests on a newest run that has ended is waiting for the next.
-		resting, _ := p.list.Selected()
-		atRest := !p.opened && p.list.Cursor() == 0 && resting.Status.Ended()
-		p.all, p.loaded = runs, true
-		if p.narrow(); atRest {
-			p.list.Jump(func(api.Run) bool { return true })
-		}
-		switch {
-		case p.wanted == "" || p.list.Jump(func(r api.Run) bool { return r.ID == p.wanted }):
-			p.wanted = ""
-		case asked != p.wanted: // another reply follows
-		case p.limit < runs.Total:
-			p.limit *= 4
-			return p.Refresh(op.TopicRuns)
-		default:
-			p.shell.Notify(p.shell.Warn, p.wanted+" is no longer stored")
-			p.wanted = ""
-		}
-		if p.run != nil && p.run.theme != p.shell.Name {
-			p.run.theme = p.shell.Name
-			return tea.Batch(p.run.readText(), p.watchSelected())
-		}
-		return p.watchSelected()
-	})
+		return p.showList(runs, asked)
+	}
+	return widget.Read(p.shell, &p.reader, api.ListRuns, api.Limit{Limit: p.limit}, show)
+}
+
+// showList takes the runs from a read that began while the run with the id asked was wanted.
+func (p *Pane) showList(runs api.Runs, asked string) tea.Cmd {
+	// A user who stays on the newest run after it has ended is waiting for the next run.
+	selected, _ := p.list.Selected()
+	followNewest := !p.opened && p.list.Cursor() == 0 && selected.Status.Ended()
+
+	p.all = runs
+	p.loaded = true
+	p.list.SetItems(runs.Runs)
+	if followNewest {
+		p.list.Jump(func(api.Run) bool { return true })
+	}
+
+	switch {
+	case p.wanted == "" || p.list.Jump(func(r api.Run) bool { return r.ID == p.wanted }):
+		p.wanted = ""
+	case asked != p.wanted: // another reply follows
+	case p.limit < runs.Total:
+		p.limit *= 4
+		return p.Refresh(op.TopicRuns)
+	default:
+		p.shell.Notify(p.shell.Warn, p.wanted+" is no longer stored")
+		p.wanted = ""
+	}
+
+	if p.run != nil && p.run.theme != p.shell.Name {
+		p.run.theme = p.shell.Name
+		return tea.Batch(p.run.readText(), p.watchSelected())
+	}
+	return p.watchSelected()
 }
 
 // Show selects a run.
 func (p *Pane) Show(id string) tea.Cmd {
-	p.wanted, p.filter, p.zoomed = id, "", false
+	p.wanted = id
+	p.list.Filter = ""
+	p.list.Zoomed = false
 	return p.Refresh(op.TopicRuns)
 }
 
-func (p *Pane) narrow() {
-	p.list.Replace(slices.DeleteFunc(slices.Clone(p.all.Runs), func(r api.Run) bool {
-		return !widget.Matches(p.filter, r.Graph, r.ID, api.StatusText(r), r.Client, r.ErrorCode, string(r.Rating), r.Parent)
-	}))
-}
-
-func (p *Pane) setFilter(typed string) tea.Cmd {
-	p.filter = typed
-	if p.narrow(); typed != "" && p.limit < p.all.Total { // a filter is meant for them all
+// filtered reads every run while there is a filter, and goes back to one page of runs afterwards.
+func (p *Pane) filtered() tea.Cmd {
+	if p.list.Filter != "" && p.limit < p.all.Total {
 		p.limit = p.all.Total
 		return tea.Batch(p.watchSelected(), p.Refresh(op.TopicRuns))
 	}
-	if typed == "" && p.list.Cursor() < pageOfRuns {
+	if p.list.Filter == "" && p.list.Cursor() < pageOfRuns {
 		p.limit = pageOfRuns
 	}
 	return p.watchSelected()
 }
 
 func (p *Pane) watchSelected() tea.Cmd {
-	selected, ok := p.list.Selected()
+	selected, found := p.list.Selected()
 	if p.run != nil && p.run.id == selected.ID {
 		return nil
 	}
 	if p.run != nil {
 		p.run.stop()
+		p.run = nil
 	}
-	if p.run = nil; !ok {
-		p.opened, p.zoomed = false, false
+	if !found {
+		p.opened = false
+		p.list.Zoomed = false
 		return nil
 	}
 	p.run = newWatch(p.shell, selected, &p.tab)
@@ -140,27 +157,29 @@ func (p *Pane) moved() tea.Cmd {
 
 // View implements widget.Pane.
 func (p *Pane) View(width, height int) string {
-	switch {
-	case p.loaded && p.all.Total == 0 && p.err == nil:
-		return p.welcome(width, height)
-	case p.run == nil:
-		return p.viewList(width, height)
-	case p.zoomed || p.opened && width < narrow:
-		return p.run.view(width, height, true, p.zoomed)
+	listing := widget.Listing{
+		Title:     "Runs",
+		Width:     widget.ListWidth(width),
+		Draw:      p.row,
+		Unfocused: p.opened,
+		OnMouse:   func() { p.opened = false },
 	}
-	left := widget.ListWidth(width)
-	return widget.SideBySide(p.viewList(left, height), p.run.view(width-left, height, p.opened, false))
-}
-
-func (p *Pane) viewList(width, height int) string {
-	listing := widget.Listing{Title: "Runs", Filter: p.filter, Fault: p.err, Unfocused: p.opened, Draw: p.row, Moved: func() tea.Cmd {
-		p.opened = false
-		return p.moved()
-	}}
 	if p.loaded {
 		listing.Count = fmt.Sprint(p.all.Total)
 	}
-	return p.list.Box(p.shell, listing, width, height)
+
+	switch {
+	case p.loaded && p.all.Total == 0 && p.list.Err == nil:
+		return p.welcome(width, height)
+	case p.run == nil:
+		return p.list.ListBox(width, height, listing)
+	case p.list.Zoomed || p.opened && width < narrow:
+		return p.run.view(width, height, true, p.list.Zoomed)
+	}
+	return widget.SideBySide(
+		p.list.ListBox(listing.Width, height, listing),
+		p.run.view(width-listing.Width, height, p.opened, false),
+	)
 }
 
 func (p *Pane) row(i int, selected bool, width int) string {

@@ -157,26 +157,49 @@ func (w *watch) eventsText(page api.Events) string {
 func (w *watch) textSection(width, height int) widget.Section {
 	s := w.shell
 	step, _ := w.steps.Selected()
-	growing := w.subject.tab == eventsTab || w.subject.tab == outputTab && step.Status == api.StepStreaming
-	text := w.text
-	if w.rich {
-		text = w.body.Get(s, func() string { return s.Rich(w.text, widget.Inside(width)) }, w.text, width)
+	detail := widget.Detail{
+		Subject: fmt.Sprint(w.subject),
+		Title:   w.tabLabels(width),
+		Text:    w.text,
+		Growing: w.subject.tab == eventsTab || w.subject.tab == outputTab && step.Status == api.StepStreaming,
 	}
-	section := w.pager.Section(s, fmt.Sprint(w.subject), text, growing, widget.Inside(width), height)
-	names := make([]string, tabs)
+	if w.rich {
+		detail.Text = w.body.Get(s, func() string { return s.Rich(w.text, widget.Inside(width)) }, w.text, width)
+	}
+	section := w.steps.DetailSection(detail, width, height)
+	section.Aside = format.Join(w.subject.label(), w.steps.Pager.Position())
+	return section
+}
+
+// label names the step that a text is about, or the part of the run.
+func (s subject) label() string {
+	switch {
+	case s.path != "":
+		return s.path
+	case s.tab == outputTab:
+		return "result"
+	case s.tab == eventsTab:
+		return "run"
+	}
+	return ""
+}
+
+func (w *watch) tabLabels(width int) string {
+	s := w.shell
+	labels := make([]string, tabs)
 	for i, name := range tabNames {
-		if names[i] = s.Dim.Render(name); tab(i) == *w.tab {
-			names[i] = s.Accent.Bolded().Render("[" + name + "]")
+		label := s.Dim.Render(name)
+		if tab(i) == *w.tab {
+			label = s.Accent.Bolded().Render("[" + name + "]")
 		}
-		names[i] = s.Zone(len(name), func(int) tea.Cmd {
+		click := func(int) tea.Cmd {
 			*w.tab = tab(i)
 			return w.readText()
-		}) + names[i]
+		}
+		labels[i] = s.Zone(len(name), click) + label
 	}
-	if len(strings.Join(tabNames[:], " "))+8 > width { // too narrow for all, so the current one leads
-		names = slices.Concat(names[*w.tab:], names[:*w.tab])
+	if len(strings.Join(tabNames[:], " "))+8 > width { // too narrow for every tab, so the current tab comes first
+		labels = slices.Concat(labels[*w.tab:], labels[:*w.tab])
 	}
-	about := cmp.Or(w.subject.path, map[tab]string{outputTab: "result", eventsTab: "run"}[w.subject.tab])
-	section.Title, section.Aside = strings.Join(names, " "), format.Join(about, w.pager.Position())
-	return section
+	return strings.Join(labels, " ")
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	tea "github.com/charmbracelet/bubbletea"
 	"github.com/charmbracelet/x/ansi"
 
 	"mimir/engine/api"
@@ -15,26 +14,33 @@ import (
 	"mimir/ui/widget"
 )
 
+// view draws the tree of steps with the text of the selected step below it, or when zoomed, only the text.
 func (w *watch) view(width, height int, focused, zoomed bool) string {
-	s, inside := w.shell, widget.Inside(width)
+	s := w.shell
 	if zoomed {
 		text := w.textSection(width, height-2)
 		text.Focused = true
 		return s.Box(width, text)
 	}
+
+	inside := widget.Inside(width)
 	lines := w.heading(inside)
-	room := height - 3 - len(lines)
-	rows := max(min(len(w.steps.Items), room*2/3), 1)
-	columns, above := w.measure(inside), len(lines)
-	lines = append(lines, w.steps.Lines(rows, func(i int, selected bool) string { return w.row(i, selected, columns) })...)
-	tree := widget.Section{Title: s.Strong.Render(w.detail.Graph), Aside: w.totals(rows), Lines: lines, Height: len(lines), Focused: focused}
-	if w.filter != "" {
-		tree.Title += s.Accent.Render(" /" + safe.Line(w.filter))
+	headingRows := len(lines)
+	room := height - 3 - headingRows
+	stepRows := max(min(len(w.steps.Items), room*2/3), 1)
+	columns := w.measure(inside)
+	drawStep := func(i int, selected bool) string { return w.row(i, selected, columns) }
+	lines = append(lines, w.steps.Lines(stepRows, drawStep)...)
+
+	stepAt := func(row int) (int, bool) { return w.steps.Top() + row - headingRows, row >= headingRows }
+	tree := widget.Section{
+		Title:   w.steps.Title(w.detail.Graph),
+		Aside:   w.totals(stepRows),
+		Lines:   lines,
+		Height:  len(lines),
+		Focused: focused,
+		Mouse:   w.steps.Mouse(stepAt, w.open),
 	}
-	tree.Mouse = w.steps.Mouse(func(row int) (int, bool) { return w.steps.Top() + row - above, row >= above }, func() tea.Cmd {
-		w.open()
-		return w.moved()
-	})
 	text := w.textSection(width, max(height-3-len(lines), 0))
 	text.Focused = focused
 	return s.Box(width, tree, text)

@@ -23,7 +23,7 @@ type watch struct {
 	id      string
 	context context.Context
 	stop    context.CancelFunc
-	// want says which rows to ask for. stopPoll gives up the reads that ask for others.
+	// want says which rows to ask for. stopPoll cancels the reads that ask for other rows.
 	want     api.Watch
 	stopPoll context.CancelFunc
 
@@ -32,30 +32,40 @@ type watch struct {
 	received time.Time
 	err      error
 	verdict  api.Verdict
-	steps    widget.List[api.Step]
-	filter   string // of the steps
-	open     func() // gives the steps the cursor keys
+	steps    *widget.ListDetail[api.Step]
+	open     func() // gives the cursor keys to the steps
 	// following moves the cursor to where things happen, until the user moves it.
 	following bool
 	// travelling shows the run as it was when the selected step finished.
 	travelling bool
 
-	tab     *tab // the pane's, so that it outlasts the run
+	tab     *tab // belongs to the pane, so that it outlasts the run
 	reader  widget.Reader
 	text    string
-	rich    bool // the text is a model's, to be set out as Markdown or JSON
+	rich    bool // the text is a model's, to be rendered as Markdown or JSON
 	body    widget.Memo
-	theme   string  // that the text was styled in
-	subject subject // of text
-	pager   widget.Pager
+	theme   string  // the name of the theme that text was styled in
+	subject subject // what text is about
 }
 
 func newWatch(shell *widget.Shell, r api.Run, current *tab) *watch {
 	w := &watch{
-		shell: shell, id: r.ID, detail: api.RunDetail{Run: r}, received: time.Now(), following: true, tab: current, theme: shell.Name,
-		loading: true, want: api.Watch{ID: r.ID}, stopPoll: func() {},
-		steps: widget.List[api.Step]{ID: func(s api.Step) string { return s.Path }},
+		shell:     shell,
+		id:        r.ID,
+		want:      api.Watch{ID: r.ID},
+		stopPoll:  func() {},
+		detail:    api.RunDetail{Run: r},
+		loading:   true,
+		received:  time.Now(),
+		following: true,
+		tab:       current,
+		theme:     shell.Name,
 	}
+	w.steps = widget.NewListDetail(shell, widget.ListOptions[api.Step]{
+		ID:         func(step api.Step) string { return step.Path },
+		SearchText: func(step api.Step) []string { return []string{step.Path, step.Name, step.Type, string(step.Status)} },
+		OnMove:     w.moved,
+	})
 	w.context, w.stop = context.WithCancel(shell.Context)
 	return w
 }
@@ -68,35 +78,29 @@ func (w *watch) restart() tea.Cmd {
 	return w.poll(ctx, 0)
 }
 
+// poll waits for the run to pass a revision, shows it, and polls again until the run has ended.
 func (w *watch) poll(ctx context.Context, seen int64) tea.Cmd {
 	want := w.want
 	want.Seen = seen
 	return widget.DoIn(ctx, w.shell, api.WatchRun, want, func(detail api.RunDetail, err error) tea.Cmd {
 		w.loading = false
-		if w.err = err; err != nil {
-			// With no revision seen, the next reply comes at once and clears the fault.
-			return tea.Batch(w.verify(), widget.After(time.Second, func() tea.Cmd { return w.poll(ctx, 0) }))
+		w.err = err
+		if err != nil {
+			// With no revision seen, the next reply comes at once and clears the error.
+			return tea.Batch(w.verify(), w.pollAfter(ctx, time.Second, 0))
 		}
-		w.detail, w.received = detail, time.Now()
-		if w.narrow(); detail.Status.Ended() {
+		w.detail = detail
+		w.received = time.Now()
+		w.steps.SetItems(detail.Steps)
+		if detail.Status.Ended() {
 			return tea.Batch(w.follow(), w.verify())
 		}
-		return tea.Batch(w.follow(), widget.After(frame, func() tea.Cmd { return w.poll(ctx, detail.Revision) }))
+		return tea.Batch(w.follow(), w.pollAfter(ctx, frame, detail.Revision))
 	})
 }
 
-func (w *watch) narrow() {
-	steps := w.detail.Steps
-	if w.filter != "" {
-		steps = slices.DeleteFunc(slices.Clone(steps), func(s api.Step) bool { return !widget.Matches(w.filter, s.Path, s.Name, s.Type, string(s.Status)) })
-	}
-	w.steps.Replace(steps)
-}
-
-func (w *watch) setFilter(typed string) tea.Cmd {
-	w.filter = typed
-	w.narrow()
-	return w.moved()
+func (w *watch) pollAfter(ctx context.Context, delay time.Duration, seen int64) tea.Cmd {
+	return widget.After(delay, func() tea.Cmd { return w.poll(ctx, seen) })
 }
 
 // fold opens or closes the items of a map, or an agent's earlier calls.

@@ -18,9 +18,14 @@ import (
 
 // Keys implements widget.Pane.
 func (p *Pane) Keys() []widget.Key {
-	s := p.shell
-	return slices.Concat(p.sessionKeys(), p.runKeys(), []widget.Key{p.list.Back(&p.zoomed, p.briefing || p.filter != "", p.back)}, p.pager.Keys(s),
-		[]widget.Key{p.list.Zoom(&p.zoomed), s.FilterKey(p.filter, p.setFilter)}, p.list.MarkKeys(s, p.read), p.list.Keys(p.read))
+	return slices.Concat(
+		p.sessionKeys(),
+		p.runKeys(),
+		[]widget.Key{p.list.BackKeyWith(p.briefing || p.list.Filter != "", p.back)},
+		p.list.PagerKeys(),
+		[]widget.Key{p.list.ZoomKey(), p.list.FilterKey()},
+		p.list.CursorKeys(),
+	)
 }
 
 func (p *Pane) back() tea.Cmd {
@@ -28,7 +33,7 @@ func (p *Pane) back() tea.Cmd {
 		p.briefing = false
 		return p.read()
 	}
-	return p.setFilter("")
+	return p.list.SetFilter("")
 }
 
 func (p *Pane) sessionKeys() []widget.Key {

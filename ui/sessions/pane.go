@@ -28,6 +28,14 @@ type entry struct {
 func (e entry) isRun() bool { return e.run.ID != "" }
 func (e entry) waits() bool { return e.run.Hold != "" }
 
+func (e entry) searchText() []string {
+	if e.isRun() {
+		return []string{e.run.ID, e.run.Graph, "interrupted run"}
+	}
+	s := e.session
+	return []string{s.ID, s.Project, s.Agent, string(s.State), s.Summary, s.Directory}
+}
+
 func (e entry) at() time.Time { return cmp.Or(e.session.SeenAt, e.run.EndedAt, e.run.CreatedAt) }
 
 // Pane is the Sessions pane.
@@ -37,22 +45,24 @@ type Pane struct {
 	readers struct{ list, session, brief widget.Reader }
 	readAt  time.Time
 	all     api.Sessions
-	err     error
-	filter  string
-	list    widget.List[entry]
+	list    *widget.ListDetail[entry]
 
 	session  api.SessionDetail
 	brief    api.Brief
 	briefing bool // the brief is shown in place of the records
-	reads    int
+	reads    int  // counts the reads of session and brief, so that body is rendered again after each
 	body     widget.Memo
-	zoomed   bool
-	pager    widget.Pager
 }
 
 // New returns the pane.
 func New(shell *widget.Shell) *Pane {
-	return &Pane{shell: shell, list: widget.List[entry]{ID: func(e entry) string { return e.session.ID + e.run.ID }}}
+	p := &Pane{shell: shell}
+	p.list = widget.NewListDetail(shell, widget.ListOptions[entry]{
+		ID:         func(e entry) string { return e.session.ID + e.run.ID },
+		SearchText: entry.searchText,
+		OnMove:     p.read,
+	})
+	return p
 }
 
 // Title implements widget.Pane.
@@ -82,7 +92,8 @@ func (p *Pane) Tick() tea.Cmd {
 
 // Show selects a session.
 func (p *Pane) Show(id string) tea.Cmd {
-	if p.narrow(""); !p.list.Jump(func(e entry) bool { return e.session.ID == id }) {
+	p.list.ApplyFilter("")
+	if !p.list.Jump(func(e entry) bool { return e.session.ID == id }) {
 		p.shell.Notify(p.shell.Warn, "That session is too old for this list; `mimir-tui sessions show` prints any.")
 	}
 	return p.read()
@@ -90,42 +101,38 @@ func (p *Pane) Show(id string) tea.Cmd {
 
 func (p *Pane) readList() tea.Cmd {
 	p.readAt = time.Now()
-	return widget.Read(p.shell, &p.readers.list, api.ListSessions, api.SessionFilter{Limit: mostListed}, func(all api.Sessions, err error) tea.Cmd {
-		if p.err = err; err != nil {
-			return nil
-		}
-		p.all = all
-		return p.setFilter(p.filter)
-	})
+	return widget.Read(p.shell, &p.readers.list, api.ListSessions, api.SessionFilter{Limit: mostListed}, p.showList)
 }
 
-func (p *Pane) setFilter(typed string) tea.Cmd {
-	p.narrow(typed)
+func (p *Pane) showList(all api.Sessions, err error) tea.Cmd {
+	p.list.Err = err
+	if err != nil {
+		return nil
+	}
+	p.all = all
+	p.list.SetItems(entriesOf(all))
 	return p.read()
 }
 
-func (p *Pane) narrow(typed string) {
+// entriesOf lists the runs that are on hold first, and otherwise the most recent entry first.
+func entriesOf(all api.Sessions) []entry {
 	var entries []entry
-	for _, s := range p.all.Sessions {
-		if widget.Matches(typed, s.ID, s.Project, s.Agent, string(s.State), s.Summary, s.Directory) {
-			entries = append(entries, entry{session: s})
-		}
+	for _, session := range all.Sessions {
+		entries = append(entries, entry{session: session})
 	}
-	for _, r := range p.all.Interrupted {
-		if widget.Matches(typed, r.ID, r.Graph, "interrupted run") {
-			entries = append(entries, entry{run: r})
-		}
+	for _, run := range all.Interrupted {
+		entries = append(entries, entry{run: run})
 	}
 	slices.SortStableFunc(entries, func(a, b entry) int {
-		if a.waits() == b.waits() {
+		switch {
+		case a.waits() == b.waits():
 			return b.at().Compare(a.at())
-		} else if a.waits() {
+		case a.waits():
 			return -1
 		}
 		return 1
 	})
-	p.filter = typed
-	p.list.Replace(entries)
+	return entries
 }
 
 func (p *Pane) read() tea.Cmd {

@@ -17,14 +17,36 @@ import (
 
 // View implements widget.Pane.
 func (p *Pane) View(width, height int) string {
-	s := p.shell
 	listing := widget.Listing{
-		Title: "Sessions", Filter: p.filter, Fault: p.err, Draw: p.row, Moved: p.read,
-		Empty: "No agent has had a session yet.\n\n" + s.Dim.Render("C connects an agent, whose sessions then show here. So does any run that a crash cuts off."),
+		Title: "Sessions",
+		Width: min(max(width/3, 27), 56),
+		Draw:  p.row,
+		Empty: "No agent has had a session yet.\n\n" +
+			p.shell.Dim.Render("C connects an agent, whose sessions then show here. So does any run that a crash cuts off."),
 	}
-	e, _ := p.list.Selected()
-	return p.list.Beside(p.zoomed, min(max(width/3, 27), 56), width,
-		func(width int) string { return p.list.Box(s, listing, width, height) }, func(width int) string { return p.viewEntry(e, width, height) })
+	return p.list.View(width, height, listing, p.detail)
+}
+
+func (p *Pane) detail(e entry, width int) widget.Detail {
+	s := p.shell
+	title := format.Join(safe.Line(e.session.Project), string(e.session.State))
+	text := "" // until the selected session has been read
+	switch {
+	case e.isRun():
+		title = e.run.Graph + " · interrupted"
+		text = p.renderRun(e.run, width)
+	case p.briefing && p.brief.Session == e.session.ID:
+		text = p.body.Get(s, func() string { return s.Markdown(p.brief.Text, width, nil) }, p.brief.Text, width)
+	case !p.briefing && p.session.ID == e.session.ID:
+		text = p.body.Get(s, func() string { return p.render(p.session, width) }, p.reads, width)
+	}
+	return widget.Detail{
+		Subject: fmt.Sprint(p.list.ID(e), p.briefing),
+		Title:   s.Strong.Render(title),
+		Text:    text,
+		Growing: e.session.State == api.SessionLive && !p.briefing,
+		Focused: p.list.Zoomed,
+	}
 }
 
 func (p *Pane) row(i int, selected bool, width int) string {
@@ -46,22 +68,6 @@ func (p *Pane) row(i int, selected bool, width int) string {
 	}
 	marker, name := s.Pointer(selected, safe.Line(name))
 	return widget.Spread(fmt.Sprintf("%s%s %s %s", marker, style.Render(sign), name, s.Dim.Render(safe.Line(detail))), s.Dim.Render(format.Age(time.Since(e.at()))), width)
-}
-
-func (p *Pane) viewEntry(e entry, width, height int) string {
-	s, inside := p.shell, widget.Inside(width)
-	title, text := format.Join(safe.Line(e.session.Project), string(e.session.State)), ""
-	switch {
-	case e.isRun():
-		title, text = e.run.Graph+" · interrupted", p.renderRun(e.run, inside)
-	case p.briefing && p.brief.Session == e.session.ID:
-		text = p.body.Get(s, func() string { return s.Markdown(p.brief.Text, inside, nil) }, p.brief.Text, inside)
-	case !p.briefing && p.session.ID == e.session.ID:
-		text = p.body.Get(s, func() string { return p.render(p.session, inside) }, p.reads, inside)
-	}
-	section := p.pager.Section(s, fmt.Sprint(p.list.ID(e), p.briefing), text, e.session.State == api.SessionLive && !p.briefing, inside, height-2)
-	section.Title, section.Focused = s.Strong.Render(title), p.zoomed
-	return s.Box(width, section)
 }
 
 func (p *Pane) renderRun(r api.Run, width int) string {

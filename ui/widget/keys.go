@@ -85,21 +85,6 @@ func markShared(keys []Key) []Key {
 // Nothing is for a key after which nothing has to be read.
 func Nothing() tea.Cmd { return nil }
 
-// FilterKey returns the key that narrows a list as its user types.
-func (s *Shell) FilterKey(current string, changed func(string) tea.Cmd) Key {
-	return markShared([]Key{Set("/", "filter", func() { s.OpenFilter(current, changed) })})[0]
-}
-
-// ClearOrReturn is how a view that is no numbered pane goes back: from its filter, and then to where the user came from.
-func (s *Shell) ClearOrReturn(filter string, setFilter func(string) tea.Cmd) func() tea.Cmd {
-	return func() tea.Cmd {
-		if filter == "" {
-			return s.Go.Back()
-		}
-		return setFilter("")
-	}
-}
-
 // Footer lists the actions that can be taken, dropping from the end of keys to
 // leave room for last.
 func (s *Shell) Footer(width int, keys []Key, last ...Key) string {

@@ -4,8 +4,6 @@ import (
 	"maps"
 	"slices"
 	"time"
-
-	tea "github.com/charmbracelet/bubbletea"
 )
 
 // reactionTime is about how long it takes to notice that the screen has changed.
@@ -75,17 +73,6 @@ func (l *List[T]) NoteChange() { l.arrived = time.Now() }
 // Move moves the cursor, no further than either end.
 func (l *List[T]) Move(by int) { l.cursor = max(min(l.cursor+by, len(l.Items)-1), 0) }
 
-// Keys returns the keys that move the cursor. moved is called after each.
-func (l *List[T]) Keys(moved func() tea.Cmd) []Key {
-	move := func(keys, help string, by int) Key {
-		return Bind(keys, help, func() tea.Cmd {
-			l.Move(by)
-			return moved()
-		}).NoHint()
-	}
-	return markShared([]Key{move("j down", "down", 1), move("k up", "up", -1), move("g home", "first", -len(l.Items)), move("G end", "last", len(l.Items))})
-}
-
 // Shown returns the items that fit around the cursor.
 func (l *List[T]) Shown(height int) []T {
 	height = max(height, 1)
@@ -108,4 +95,57 @@ func (s *Shell) Pointer(selected bool, name string) (marker, styled string) {
 		return s.Accent.Render("▸"), s.Accent.Bolded().Render(name)
 	}
 	return " ", name
+}
+
+// Top returns the index of the first item in view.
+func (l *List[T]) Top() int { return l.top }
+
+// Marks counts the items that are marked.
+func (l *List[T]) Marks() int { return len(l.marked) }
+
+// Unmark clears the marks.
+func (l *List[T]) Unmark() { l.marked = nil }
+
+// Chosen returns what a key acts on: the marked items, or else the selected item. The caller may change the slice.
+func (l *List[T]) Chosen() []T {
+	if len(l.marked) == 0 {
+		if selected, found := l.Selected(); found {
+			return []T{selected}
+		}
+		return nil
+	}
+	var chosen []T
+	for _, item := range l.Items {
+		if l.marked[l.ID(item)] {
+			chosen = append(chosen, item)
+		}
+	}
+	return chosen
+}
+
+// ChosenActionable is Chosen without the items that cannot be acted on, unless that leaves none.
+func (l *List[T]) ChosenActionable() []T { return l.actionableOf(l.Chosen()) }
+
+func (l *List[T]) actionableOf(items []T) []T {
+	if l.Actionable == nil || !slices.ContainsFunc(items, l.Actionable) {
+		return items
+	}
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !l.Actionable(item) })
+}
+
+func (l *List[T]) mark(item T, on bool) {
+	if !on {
+		delete(l.marked, l.ID(item))
+		return
+	}
+	if l.marked == nil {
+		l.marked = map[string]bool{}
+	}
+	l.marked[l.ID(item)] = true
+}
+
+func (l *List[T]) markAll() {
+	for _, item := range l.actionableOf(l.Items) {
+		l.mark(item, true)
+	}
 }

@@ -2,189 +2,164 @@ package widget
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	tea "github.com/charmbracelet/bubbletea"
 
-	"mimir/ui/format"
 	"mimir/ui/safe"
 )
 
 // Listing says how a list is drawn.
 type Listing struct {
-	Title, Filter string
-	// Count is shown in the corner, and Above in the first line.
-	Count, Above string
-	// Notice is a line of its own under that.
-	Notice string
-	// Tabs, unless it is nil, returns a line that goes before that.
-	Tabs      func(width int) string
-	Unfocused bool
-	// Fault says why the list could not be read. Empty is shown when nothing is in it, with no fault and no filter.
-	Fault error
+	Title string
+	// Count is shown in the corner of the frame.
+	Count string
+	// Tabs, Above and Notice are optional lines over the items, in that order.
+	Tabs          func(width int) string
+	Above, Notice string
+	// Empty is shown when the list has no items, no error and no filter.
 	Empty string
-	// Rows is the lines that an item takes, and Spare those that are kept for dividers.
+	// Width is the list's share of the pane while the detail is beside it.
+	Width int
+	// Rows is how many lines an item takes, and Spare how many lines are kept for dividers.
 	Rows, Spare int
-	// Draw returns an item's lines. Moved is called after the mouse has moved the cursor.
-	Draw  func(i int, selected bool, width int) string
-	Moved func() tea.Cmd
+	// Draw returns the lines of the item at an index.
+	Draw func(i int, selected bool, width int) string
+	// Unfocused says that the cursor keys act somewhere else. OnMouse, unless it is nil, can take the focus back.
+	Unfocused bool
+	OnMouse   func()
 }
 
-// Box draws the list in a frame of that size.
-func (l *List[T]) Box(s *Shell, how Listing, width, height int) string {
+// Detail is the text about the selected item.
+type Detail struct {
+	// Subject identifies the text. When the subject changes, the text is shown from its top.
+	Subject string
+	// Title and Text are already styled, and safe to draw.
+	Title, Text string
+	// Growing keeps the end of the text in view.
+	Growing bool
+	Focused bool
+}
+
+// View draws the list and, beside it, the detail that describe returns for the selected item and a width of text.
+func (l *ListDetail[T]) View(width, height int, listing Listing, describe func(item T, width int) Detail) string {
+	return l.ViewWith(width, height, listing, func(item T, width, height int) string {
+		return l.shell.Box(width, l.DetailSection(describe(item, Inside(width)), width, height-2))
+	})
+}
+
+// ViewWith is View for a pane that frames the detail itself.
+func (l *ListDetail[T]) ViewWith(width, height int, listing Listing, box func(item T, width, height int) string) string {
+	selected, found := l.Selected()
+	switch {
+	case !found:
+		return l.ListBox(width, height, listing)
+	case l.Zoomed:
+		return box(selected, width, height)
+	}
+	return SideBySide(l.ListBox(listing.Width, height, listing), box(selected, width-listing.Width, height))
+}
+
+// DetailSection pages a detail into so many rows of a box of that width.
+func (l *ListDetail[T]) DetailSection(detail Detail, width, rows int) Section {
+	section := l.Pager.Section(l.shell, detail.Subject, detail.Text, detail.Growing, Inside(width), rows)
+	section.Title = detail.Title
+	section.Focused = detail.Focused
+	return section
+}
+
+// Title styles the title of the list, followed by its filter.
+func (l *ListDetail[T]) Title(title string) string {
+	title = l.shell.Strong.Render(title)
+	if l.Filter != "" {
+		title += l.shell.Accent.Render(" /" + safe.Line(l.Filter))
+	}
+	return title
+}
+
+// ListBox draws only the list, in a frame of that size.
+func (l *ListDetail[T]) ListBox(width, height int, listing Listing) string {
+	s := l.shell
 	inside := Inside(width)
-	section := Section{Title: s.Strong.Render(how.Title), Aside: s.Dim.Render(how.Count), Height: height - 2, Focused: !how.Unfocused}
-	if how.Filter != "" {
-		section.Title += s.Accent.Render(" /" + safe.Line(how.Filter))
+	section := Section{
+		Title:   l.Title(listing.Title),
+		Aside:   s.Dim.Render(listing.Count),
+		Lines:   l.headerLines(listing, inside, height-2),
+		Height:  height - 2,
+		Focused: !listing.Unfocused,
 	}
-	if how.Tabs != nil {
-		section.Lines = append(section.Lines, how.Tabs(inside))
+	if l.Marks() > 0 {
+		section.Aside = s.Warn.Render(fmt.Sprint(l.Marks(), " marked"))
+		inside-- // the marks take a column
 	}
-	if how.Above != "" {
-		section.Lines = append(section.Lines, how.Above)
-	}
-	if how.Notice != "" {
-		section.Lines = append(section.Lines, how.Notice)
-	}
-	if how.Fault != nil {
-		fault := Wrap(s.Bad.Render("✗ Cannot be read: ")+safe.Line(how.Fault.Error()), inside)
-		section.Lines = append(section.Lines, fault[:min(len(fault), section.Height/2)]...)
-	}
-	if len(l.marked) > 0 {
-		section.Aside, inside = s.Warn.Render(fmt.Sprint(len(l.marked), " marked")), inside-1
-	}
-	itemAt := map[int]int{}
-	for offset := range l.Shown((section.Height - len(section.Lines) - how.Spare) / max(how.Rows, 1)) {
+
+	rows := max(listing.Rows, 1)
+	itemAtRow := map[int]int{}
+	for offset := range l.Shown((section.Height - len(section.Lines) - listing.Spare) / rows) {
 		i := l.top + offset
-		lines := strings.Split(how.Draw(i, i == l.cursor, inside), "\n")
+		lines := strings.Split(listing.Draw(i, i == l.cursor, inside), "\n")
+		firstOwnLine := len(lines) - rows // any line before it is a divider
 		for n, line := range lines {
-			itemAt[len(section.Lines)] = i
-			section.Lines = append(section.Lines, l.markOf(s, i, n == len(lines)-max(how.Rows, 1))+line) // any divider comes before its own first line
+			itemAtRow[len(section.Lines)] = i
+			section.Lines = append(section.Lines, l.markColumn(i, n == firstOwnLine)+line)
 		}
 	}
-	switch {
-	case len(l.Items) > 0 || how.Fault != nil:
-	case how.Filter != "":
-		section.Lines = append(section.Lines, Wrap("Nothing matches. "+s.Hint("esc", "clears the filter."), inside)...)
-	default:
-		section.Lines = append(section.Lines, Wrap(how.Empty, inside)...)
+
+	if len(l.Items) == 0 && l.Err == nil {
+		empty := listing.Empty
+		if l.Filter != "" {
+			empty = "Nothing matches. " + s.Hint("esc", "clears the filter.")
+		}
+		section.Lines = append(section.Lines, Wrap(empty, inside)...)
 	}
-	section.Mouse = l.Mouse(func(row int) (int, bool) { i, found := itemAt[row]; return i, found }, how.Moved)
+
+	itemAt := func(row int) (int, bool) {
+		i, found := itemAtRow[row]
+		return i, found
+	}
+	section.Mouse = l.Mouse(itemAt, listing.OnMouse)
 	return s.Box(width, section)
 }
 
-func (l *List[T]) markOf(s *Shell, i int, firstLine bool) string {
+// headerLines returns the lines over the items. An error may take up to half of the height.
+func (l *ListDetail[T]) headerLines(listing Listing, width, height int) []string {
+	var lines []string
+	if listing.Tabs != nil {
+		lines = append(lines, listing.Tabs(width))
+	}
+	if listing.Above != "" {
+		lines = append(lines, listing.Above)
+	}
+	if listing.Notice != "" {
+		lines = append(lines, listing.Notice)
+	}
+	if l.Err != nil {
+		message := Wrap(l.shell.Bad.Render("✗ Cannot be read: ")+safe.Line(l.Err.Error()), width)
+		lines = append(lines, message[:min(len(message), height/2)]...)
+	}
+	return lines
+}
+
+func (l *ListDetail[T]) markColumn(i int, firstLine bool) string {
 	switch {
-	case len(l.marked) == 0:
+	case l.Marks() == 0:
 		return ""
 	case firstLine && l.marked[l.ID(l.Items[i])]:
-		return s.Warn.Render("■")
+		return l.shell.Warn.Render("■")
 	}
 	return " "
 }
 
-// Mouse returns a section's Mouse, which moves the cursor by the wheel or to the item in a row.
-func (l *List[T]) Mouse(itemAt func(row int) (int, bool), moved func() tea.Cmd) func(row, wheel int) tea.Cmd {
+// Mouse returns a section's Mouse, which moves the cursor by the wheel or to the item in the clicked row.
+// It first calls focus, unless that is nil.
+func (l *ListDetail[T]) Mouse(itemAt func(row int) (int, bool), focus func()) func(row, wheel int) tea.Cmd {
 	return func(row, wheel int) tea.Cmd {
+		if focus != nil {
+			focus()
+		}
 		if i, found := itemAt(row); wheel == 0 && found {
-			wheel = i - l.cursor
+			return l.MoveBy(i - l.cursor)
 		}
-		l.Move(wheel)
-		return moved()
+		return l.MoveBy(wheel)
 	}
-}
-
-// Top returns the index of the first item in view.
-func (l *List[T]) Top() int { return l.top }
-
-// Marks counts the items that are marked.
-func (l *List[T]) Marks() int { return len(l.marked) }
-
-// Unmark clears the marks.
-func (l *List[T]) Unmark() { l.marked = nil }
-
-// Chosen returns what a key acts on: the items that are marked, or else the selected one.
-func (l *List[T]) Chosen() (chosen []T) {
-	for i, item := range l.Items {
-		if len(l.marked) == 0 && i == l.cursor || len(l.marked) > 0 && l.marked[l.ID(item)] {
-			chosen = append(chosen, item)
-		}
-	}
-	return chosen
-}
-
-func (l *List[T]) mark(item T, on bool) {
-	if l.marked == nil {
-		l.marked = map[string]bool{}
-	}
-	if l.marked[l.ID(item)] = true; !on {
-		delete(l.marked, l.ID(item))
-	}
-}
-
-func (l *List[T]) markAll() {
-	for _, item := range l.actionableOf(l.Items) {
-		l.mark(item, true)
-	}
-}
-
-// ChosenActionable is Chosen without the items that cannot be acted on, unless that leaves none.
-func (l *List[T]) ChosenActionable() []T { return l.actionableOf(l.Chosen()) }
-
-func (l *List[T]) actionableOf(items []T) []T {
-	if l.Actionable == nil || !slices.ContainsFunc(items, l.Actionable) {
-		return items
-	}
-	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !l.Actionable(item) })
-}
-
-// MarkKeys returns the keys that mark items, and the one that copies their ids.
-func (l *List[T]) MarkKeys(s *Shell, moved func() tea.Cmd) []Key {
-	selected, chosen := l.Selected()
-	const empty = "the list is empty"
-	return markShared([]Key{
-		Bind("space", "mark", func() tea.Cmd {
-			l.mark(selected, !l.marked[l.ID(selected)])
-			l.Move(1)
-			return moved()
-		}).Unless(!chosen, empty),
-		Set("A", "mark all", l.markAll).NoHint().Unless(!chosen, empty),
-		Set("y", "copy the id", func() { s.Copy(format.Lines(l.Chosen(), l.ID)) }).NoHint().Unless(!chosen, empty),
-	})
-}
-
-// Back returns the key that undoes one level: a zoom, the marks, and then whatever else is given.
-func (l *List[T]) Back(zoomed *bool, more bool, undo func() tea.Cmd) Key {
-	back := Bind("esc", "back", func() tea.Cmd {
-		switch {
-		case *zoomed:
-			*zoomed = false
-		case len(l.marked) > 0:
-			l.Unmark()
-		default:
-			return undo()
-		}
-		return nil
-	})
-	back.HideHint, back.Shared = !*zoomed && len(l.marked) == 0 && !more, true
-	return back
-}
-
-// Zoom returns the key that gives the text the whole pane.
-func (l *List[T]) Zoom(zoomed *bool) Key {
-	zoom := Set("z enter", "zoom", func() { *zoomed = !*zoomed }).Unless(len(l.Items) == 0, "the list is empty")
-	zoom.Shared = true
-	return zoom
-}
-
-// Beside draws a list and, in the rest of the width, the text of its selected item.
-func (l *List[T]) Beside(zoomed bool, listWidth, width int, list, text func(width int) string) string {
-	switch {
-	case len(l.Items) == 0:
-		return list(width)
-	case zoomed:
-		return text(width)
-	}
-	return SideBySide(list(listWidth), text(width-listWidth))
 }
