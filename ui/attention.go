@@ -41,7 +41,7 @@ func (c *console) noteKeypress() tea.Cmd {
 func (c *console) announce(pending int, arrived []api.Approval) tea.Cmd {
 	if len(arrived) > 0 {
 		_, _ = os.Stdout.WriteString("\a") // a terminal that has gone hears nothing
-		if who, what := api.Gist(arrived[0]); c.current != c.approvals && c.shell.Dialog == nil && arrived[0].Ask != nil {
+		if who, what := api.Gist(arrived[0]); c.current != c.approvals && c.shell.Dialog == nil && !arrived[0].Kind().IsAskedByGraph() {
 			c.shell.Notify(c.shell.Warn, fmt.Sprintf("◆ %s asks: %.60s (2 shows it)", who, what))
 		}
 	}

@@ -44,7 +44,7 @@ func (p *Pane) viewApproval(listed api.Approval, width, height int) string {
 	}
 	body := p.list.DetailSection(detail, width, height-3-outcomes.Height)
 	body.Aside = s.Dim.Render(a.RunID)
-	if a.RunID == "" {
+	if a.Kind().IsOutsideRuns() {
 		body.Aside = s.Dim.Render(safe.VisibleLine(a.Ask.Project))
 	}
 

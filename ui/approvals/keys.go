@@ -57,7 +57,7 @@ func (p *Pane) decisionKeys() []widget.Key {
 			Unless(some(func(a api.Approval) bool { return !format.IsPending(a) }), "all that is marked is decided already").
 			Unless(some(func(a api.Approval) bool { return !slices.Contains(a.Allowed, word) }), "this gate does not allow that; cancel its run to stop it")
 	}
-	repeatable := ask.Kind == api.AskPermission && ask.Home != "" && !ask.Again
+	repeatable := a.Kind().IsAboutTool() && ask.Home != "" && !ask.Again
 	const oneAtATime = "that takes one at a time; esc clears the marks"
 	return []widget.Key{
 		decision("a", "approve", "approve", func() tea.Cmd { return p.approve(chosen) }).Unless(some(needsReply), "a question among those marked needs an answer of its own"),
@@ -65,20 +65,20 @@ func (p *Pane) decisionKeys() []widget.Key {
 		decision("r", "allow for the run", "approve", func() tea.Cmd {
 			return p.decide(chosen, api.Decision{Approve: true, ForRun: true}, "allowed for its run:")
 		}).
-			Unless(several, oneAtATime).Unless(a.RunID == "" || !repeatable, "that is for a tool call of an agent in a run"),
+			Unless(several, oneAtATime).Unless(a.Kind() != api.KindToolCall || !repeatable, "that is for a tool call of an agent in a run"),
 		decision("s", "always allow", "approve", func() tea.Cmd { return p.always(a) }).Unless(several, oneAtATime).
 			Unless(!repeatable, "a rule is made from an agent's request to use a tool"),
 		decision("d", "reject", "reject", func() tea.Cmd { return p.reject(chosen) }),
 		decision("t", "answer there", "reject", func() tea.Cmd { return p.decide(chosen, api.Decision{There: true}, "left to the agent:") }).
 			Unless(some(func(a api.Approval) bool { return !askOf(a).OwnPrompt }), "whoever asks this has no prompt of its own"),
 		decision("e", "edit and approve", "approve", func() tea.Cmd { return p.edit(a) }).Unless(several, oneAtATime).
-			Unless(a.Checkpoint != "", "a checkpoint is approved as it is; to change a value, fork its run").
-			Unless(a.Ask != nil && !ask.Editable, "this takes no edit; reject it, with a note that says what to change"),
+			Unless(a.Kind() == api.KindCheckpoint, "a checkpoint is approved as it is; to change a value, fork its run").
+			Unless(!a.Kind().IsAskedByGraph() && !ask.Editable, "this takes no edit; reject it, with a note that says what to change"),
 	}
 }
 
 func askOf(a api.Approval) api.Ask {
-	if a.Ask == nil {
+	if a.Kind().IsAskedByGraph() {
 		return api.Ask{}
 	}
 	return *a.Ask
@@ -91,10 +91,10 @@ func needsReply(a api.Approval) bool {
 func (p *Pane) jumpKeys() []widget.Key {
 	s := p.shell
 	a, chosen := p.list.Selected()
-	session, known := askOf(a).Session, a.RunID != "" || askOf(a).Session != ""
+	session, known := askOf(a).Session, !a.Kind().IsOutsideRuns() || askOf(a).Session != ""
 	const unknown = "no session of this agent is known; `mimir-tui setup` installs the hooks for that"
 	return []widget.Key{
-		widget.Bind("o", "open run", func() tea.Cmd { return s.Go.Run(a.RunID) }).Unless(!chosen, nothingSelected).Unless(a.RunID == "", "an agent asks this, and no run"),
+		widget.Bind("o", "open run", func() tea.Cmd { return s.Go.Run(a.RunID) }).Unless(!chosen, nothingSelected).Unless(a.Kind().IsOutsideRuns(), "an agent asks this, and no run"),
 		widget.Bind("O", "open session", func() tea.Cmd {
 			if session == "" {
 				return s.Go.SessionOfRun(a.RunID)

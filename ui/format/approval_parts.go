@@ -38,7 +38,7 @@ func (p *Parts) add(label, text string, form PartForm) {
 }
 
 func ApprovalParts(a api.Approval) (p Parts) {
-	isPermission := a.Ask != nil && a.Ask.Kind == api.AskPermission
+	isPermission := a.Kind().IsAboutTool()
 	if !isPermission || a.Question != "Allow "+a.Ask.Tool+"?" { // or it says more than the heading
 		p.add("", a.Question, ExactProse)
 	}
@@ -58,7 +58,7 @@ func ApprovalParts(a api.Approval) (p Parts) {
 	if a.Edited != nil {
 		p.addValue("Approved as edited", a.Edited)
 	}
-	if a.Ask == nil {
+	if a.Kind().IsAskedByGraph() {
 		p.addValue("Value of "+a.ValueKey, a.Value)
 		return p
 	}

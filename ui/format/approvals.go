@@ -12,7 +12,7 @@ import (
 
 // ApprovalHeading says who asks, and at which step or for which tool.
 func ApprovalHeading(a api.Approval) string {
-	if a.Ask == nil {
+	if a.Kind().IsAskedByGraph() {
 		return a.Graph + " › " + a.Step
 	}
 	who, _ := api.Gist(a)
@@ -22,15 +22,20 @@ func ApprovalHeading(a api.Approval) string {
 // ApprovalOutcomes says what follows a yes and a no.
 func ApprovalOutcomes(a api.Approval) (yes, no string) {
 	switch {
-	case a.Ask != nil && a.Ask.Kind == api.AskPermission:
+	case a.Kind().IsAskedByGraph():
+		return graphOutcomes(a)
+	case a.Kind().IsAboutTool():
 		return "it goes ahead, this once", "it is blocked, and gets your note"
-	case a.Ask != nil && a.Ask.Kind == api.AskConfirm:
+	case a.Ask.Kind == api.AskConfirm:
 		return "it is told yes", "it is told no, with your note"
-	case a.Ask != nil:
-		return "it gets your answer", "it is told that you declined"
 	}
-	yes, no = cmp.Or(strings.Join(a.OnApprove, ", "), "this branch ends"), "the run fails"
-	if a.Checkpoint != "" {
+	return "it gets your answer", "it is told that you declined"
+}
+
+// graphOutcomes is ApprovalOutcomes for a gate or a checkpoint.
+func graphOutcomes(a api.Approval) (yes, no string) {
+	yes = cmp.Or(strings.Join(a.OnApprove, ", "), "this branch ends")
+	if a.Kind() == api.KindCheckpoint {
 		yes = "its agent may resume it, at " + yes
 	}
 	switch {
@@ -40,6 +45,8 @@ func ApprovalOutcomes(a api.Approval) (yes, no string) {
 		no = "this branch ends"
 	case a.OnReject != "":
 		no = "your note goes to " + a.OnReject
+	default:
+		no = "the run fails"
 	}
 	return yes, no
 }
@@ -49,7 +56,7 @@ func ApprovalStatus(a api.Approval) string {
 	switch {
 	case IsPending(a) && !a.ExpiresAt.IsZero() && time.Now().After(a.ExpiresAt):
 		return "expired"
-	case IsPending(a) && !a.ExpiresAt.IsZero() && a.Ask == nil:
+	case IsPending(a) && !a.ExpiresAt.IsZero() && a.Kind().IsAskedByGraph():
 		return "expires in " + Age(time.Until(a.ExpiresAt))
 	case IsPending(a):
 		return "waiting " + Age(time.Since(a.CreatedAt))
