@@ -15,7 +15,7 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// files returns the user's themes, by name.
+// files returns the paths of the user's themes, by name.
 func files(folder string) map[string]string {
 	paths := map[string]string{}
 	entries, _ := os.ReadDir(folder) // most users have none
@@ -39,55 +39,78 @@ func Names(folder string) []string {
 	return append(builtIn(), own...)
 }
 
-// Load returns a theme from the folder, or else a built-in one. With an error it returns the default.
+// Load returns a theme from the folder, or else a built-in theme. With an error it returns the default colours.
 func Load(name, folder string) (Theme, error) {
 	name = cmp.Or(name, terminal)
-	path := files(folder)[name]
-	if p, isBuiltIn := palettes[name]; path == "" && isBuiltIn {
-		return p.theme(name, name == highContrast), nil
-	} else if path == "" {
-		return palettes[terminal].theme(terminal, false), fmt.Errorf("there is no theme %q; there are %s", name, strings.Join(Names(folder), ", "))
+	if path := files(folder)[name]; path != "" {
+		colours, bold, err := readPalette(path)
+		if err != nil {
+			return palettes[terminal].theme(name, false), fmt.Errorf("%s: %w", path, err)
+		}
+		return colours.theme(name, bold), nil
 	}
-	p, stark, err := readPalette(path)
-	if err != nil {
-		return palettes[terminal].theme(name, false), fmt.Errorf("%s: %w", path, err)
+	if colours, isBuiltIn := palettes[name]; isBuiltIn {
+		return colours.theme(name, name == highContrast), nil
 	}
-	return p.theme(name, stark), nil
+	err := fmt.Errorf("there is no theme %q; there are %s", name, strings.Join(Names(folder), ", "))
+	return palettes[terminal].theme(terminal, false), err
 }
 
 var colourForm = regexp.MustCompile(`^(#[0-9a-fA-F]{3}|#[0-9a-fA-F]{6}|25[0-5]|2[0-4]\d|1?\d?\d)$`)
 
-func readPalette(path string) (p palette, stark bool, _ error) {
+// readPalette reads a theme file. bold says that the theme is based on high-contrast.
+func readPalette(path string) (_ palette, bold bool, _ error) {
+	given, err := readEntries(path)
+	if err != nil {
+		return palette{}, false, err
+	}
+	base := cmp.Or(given["base"], terminal)
+	delete(given, "base")
+	colours, known := palettes[base]
+	if !known {
+		return palette{}, false, fmt.Errorf("base must be one of %s, not %q", strings.Join(builtIn(), ", "), base)
+	}
+	for role, colour := range given {
+		if err := colours.set(role, colour); err != nil {
+			return palette{}, false, err
+		}
+	}
+	return colours, base == highContrast, nil
+}
+
+// readEntries returns the keys and values of a TOML file, in lower case.
+func readEntries(path string) (map[string]string, error) {
 	file, err := os.ReadFile(path)
 	if err != nil {
-		return p, false, err
+		return nil, err
 	}
-	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), file) // TOML's parser names what is left
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), file) // the TOML parser reports any bad bytes
 	var entries map[string]any
 	if err := toml.Unmarshal(text, &entries); err != nil {
 		line := 0
-		if fault, ok := errors.AsType[*toml.DecodeError](err); ok {
-			line, _ = fault.Position()
+		if decodeErr, ok := errors.AsType[*toml.DecodeError](err); ok {
+			line, _ = decodeErr.Position()
 		}
-		return p, false, fmt.Errorf(`line %d should read like accent = "#6cb6ff", with straight quotes (%w)`, line, err)
+		return nil, fmt.Errorf(`line %d should read like accent = "#6cb6ff", with straight quotes (%w)`, line, err)
 	}
 	given := map[string]string{}
 	for key, value := range entries {
 		given[strings.ToLower(key)] = strings.ToLower(strings.TrimSpace(fmt.Sprint(value)))
 	}
-	base := cmp.Or(given["base"], terminal)
-	p, known := palettes[base]
-	if delete(given, "base"); !known {
-		return p, false, fmt.Errorf("base must be one of %s, not %q", strings.Join(builtIn(), ", "), base)
+	return given, nil
+}
+
+func (p *palette) set(role, colour string) error {
+	fields := map[string]*string{
+		"dim": &p.Dim, "border": &p.Border, "accent": &p.Accent, "good": &p.Good, "warn": &p.Warn, "bad": &p.Bad,
 	}
-	roles := map[string]*string{"dim": &p.Dim, "border": &p.Border, "accent": &p.Accent, "good": &p.Good, "warn": &p.Warn, "bad": &p.Bad}
-	for role, colour := range given {
-		if roles[role] == nil {
-			return p, false, fmt.Errorf("there is no role %q; there are dim, border, accent, good, warn and bad", role)
-		} else if !colourForm.MatchString(colour) {
-			return p, false, fmt.Errorf(`%s must be a colour such as "#6cb6ff", or a number from 0 to 255, not %q`, role, colour)
-		}
-		*roles[role] = colour
+	field := fields[role]
+	if field == nil {
+		return fmt.Errorf("there is no role %q; there are dim, border, accent, good, warn and bad", role)
 	}
-	return p, base == highContrast, nil
+	if !colourForm.MatchString(colour) {
+		return fmt.Errorf(`%s must be a colour such as "#6cb6ff", or a number from 0 to 255, not %q`, role, colour)
+	}
+	*field = colour
+	return nil
 }

@@ -15,7 +15,7 @@ type Style struct {
 
 func styled(style lipgloss.Style) Style {
 	opening, closing, _ := strings.Cut(style.Render("x"), "x")
-	return Style{style, opening, closing}
+	return Style{Style: style, opening: opening, closing: closing}
 }
 
 // Render returns the text in this style.

@@ -24,7 +24,7 @@ type Theme struct {
 	Match  Style // what a search found
 }
 
-// palette has a colour for each role. Dim and Border are the text's own, fainter, where they have none.
+// palette has a colour for each role. Where Dim or Border is empty, it is the text's own colour, fainter.
 type palette struct{ Dim, Border, Accent, Good, Warn, Bad string }
 
 const highContrast = "high-contrast"
@@ -41,29 +41,45 @@ var palettes = map[string]palette{
 	"solarized-light": {"#657b83", "#93a1a1", "#268bd2", "#859900", "#b58900", "#dc322f"},
 }
 
+// builtIn lists the built-in themes: the four general ones, and then the rest by name.
 func builtIn() []string {
-	first := []string{terminal, "dark", "light", highContrast}
-	return append(first, slices.DeleteFunc(slices.Sorted(maps.Keys(palettes)), func(name string) bool { return slices.Contains(first, name) })...)
+	names := []string{terminal, "dark", "light", highContrast}
+	for _, name := range slices.Sorted(maps.Keys(palettes)) {
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
-func (p palette) theme(name string, stark bool) Theme {
+// theme makes the styles of a palette. With bold, colours are bold and nothing is faint.
+func (p palette) theme(name string, bold bool) Theme {
 	plain := lipgloss.NewStyle()
-	in := func(colour string) Style { return styled(plain.Foreground(lipgloss.Color(colour)).Bold(stark)) }
-	quiet := func(colour string) Style {
-		return styled(plain.Foreground(lipgloss.Color(colour)).Faint(colour == "" && !stark))
+	coloured := func(colour string) Style { return styled(plain.Foreground(lipgloss.Color(colour)).Bold(bold)) }
+	muted := func(colour string) Style {
+		return styled(plain.Foreground(lipgloss.Color(colour)).Faint(colour == "" && !bold))
 	}
 	return Theme{
-		Name: name, Strong: Style{}.Bolded(), Dim: quiet(p.Dim), Border: quiet(p.Border),
-		Accent: in(p.Accent), Good: in(p.Good), Warn: in(p.Warn), Bad: in(p.Bad), Match: styled(in(p.Warn).Bold(true).Reverse(true)),
+		Name:   name,
+		Strong: Style{}.Bolded(),
+		Dim:    muted(p.Dim),
+		Border: muted(p.Border),
+		Accent: coloured(p.Accent),
+		Good:   coloured(p.Good),
+		Warn:   coloured(p.Warn),
+		Bad:    coloured(p.Bad),
+		Match:  styled(coloured(p.Warn).Bold(true).Reverse(true)),
 	}
 }
 
-// Basic returns the theme for a terminal of 16 colours, on which the nearest to another's may be the background.
+// Basic returns the theme for a terminal of 16 colours, where the nearest match to a colour may be the background.
 func (t Theme) Basic() Theme { return palettes[terminal].theme(t.Name, t.Name == highContrast) }
 
 // Colourless returns the theme for NO_COLOR, in which weight does what colour did.
 func (t Theme) Colourless() Theme {
 	t = palette{}.theme(t.Name, t.Name == highContrast)
-	t.Accent, t.Warn, t.Bad = t.Strong, t.Strong, t.Strong
+	t.Accent = t.Strong
+	t.Warn = t.Strong
+	t.Bad = t.Strong
 	return t
 }

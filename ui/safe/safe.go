@@ -10,17 +10,22 @@ import (
 	"github.com/charmbracelet/x/ansi"
 )
 
-func acts(r rune) bool {
-	return r != '\n' && r != '\t' && (unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp))
+// isControl reports whether a character acts on the terminal, or on the direction of text. Newline and tab do not.
+func isControl(r rune) bool {
+	if r == '\n' || r == '\t' {
+		return false
+	}
+	return unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
 // Text removes escape sequences and control and direction characters.
 func Text(text string) string {
-	if text = strings.ToValidUTF8(text, "\ufffd"); !strings.ContainsFunc(text, acts) {
+	text = strings.ToValidUTF8(text, "\ufffd")
+	if !strings.ContainsFunc(text, isControl) {
 		return text
 	}
 	return strings.Map(func(r rune) rune {
-		if acts(r) {
+		if isControl(r) {
 			return -1
 		}
 		return r
@@ -35,7 +40,7 @@ func Line(text string) string { return strings.Join(strings.Fields(Text(text)), 
 func Visible(text string) string {
 	var shown strings.Builder
 	for _, r := range text {
-		if acts(r) || unicode.Is(unicode.Cf, r) {
+		if isControl(r) || unicode.Is(unicode.Cf, r) {
 			fmt.Fprintf(&shown, "‹U+%04X›", r)
 		} else {
 			shown.WriteRune(r)

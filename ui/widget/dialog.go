@@ -11,14 +11,20 @@ import (
 	"github.com/charmbracelet/lipgloss"
 )
 
-const usualWidth = 76
+const defaultDialogWidth = 76
 
-func dialogWidth(screen int) int { return min(screen-4, usualWidth) }
+func dialogWidth(screen int) int { return min(screen-4, defaultDialogWidth) }
 
 // dialog frames lines, with hints under them.
 func (s *Shell) dialog(title, aside string, lines []string, hints string, width int) string {
 	lines = slices.Concat(lines, []string{""}, Wrap(hints, Inside(width)))
-	return s.Box(width, Section{Title: s.Strong.Render(title), Aside: s.Dim.Render(aside), Lines: lines, Height: len(lines), Focused: true})
+	return s.Box(width, Section{
+		Title:   s.Strong.Render(title),
+		Aside:   s.Dim.Render(aside),
+		Lines:   lines,
+		Height:  len(lines),
+		Focused: true,
+	})
 }
 
 func newInput(prompt string) textinput.Model {
@@ -29,18 +35,25 @@ func newInput(prompt string) textinput.Model {
 	return input
 }
 
+// question is a dialog that shows a text and takes one key as its answer.
 type question struct {
 	shell       *Shell
 	title, body string
 	answers     []Key
 	pager       Pager
-	ignoreUntil time.Time
-	widest      int
+	ignoreUntil time.Time // before this time, a risky answer does not count
+	maxWidth    int
 }
 
 // Ask shows text with the keys that answer it. Escape closes it and does nothing.
 func (s *Shell) Ask(title, body string, answers ...Key) {
-	s.Dialog = &question{shell: s, title: title, body: body, widest: usualWidth, answers: append(answers, Set("esc n", "back", func() {}))}
+	s.Dialog = &question{
+		shell:    s,
+		title:    title,
+		body:     body,
+		answers:  append(answers, Set("esc n", "back", func() {})),
+		maxWidth: defaultDialogWidth,
+	}
 }
 
 // Asking reports whether a question is open, which takes a key and no text.
@@ -50,9 +63,9 @@ func (s *Shell) Asking() bool {
 }
 
 // Widen lets the question that was just asked take up to so many cells.
-func (s *Shell) Widen(cells int) { s.Dialog.(*question).widest = cells }
+func (s *Shell) Widen(cells int) { s.Dialog.(*question).maxWidth = cells }
 
-// Confirm is Ask for what cannot be undone. A yes that was on its way as it opened does not count.
+// Confirm is Ask for what cannot be undone. An answer that was typed just as the question opened does not count.
 func (s *Shell) Confirm(title, body string, answers ...Key) {
 	for i := range answers {
 		answers[i].Risky = true
@@ -64,23 +77,30 @@ func (s *Shell) Confirm(title, body string, answers ...Key) {
 func (q *question) Update(pressed tea.KeyMsg) tea.Cmd {
 	matches := func(k Key) bool { return key.Matches(pressed, k.Binding) }
 	if i := slices.IndexFunc(q.answers, matches); i >= 0 {
-		if q.answers[i].Risky && time.Now().Before(q.ignoreUntil) {
-			q.shell.Notify(q.shell.Warn, "This has only just appeared. Read it, then press again.")
-			return nil
-		}
-		q.shell.ClearMessage()
-		q.shell.Dialog = nil
-		return q.answers[i].Do()
+		return q.choose(q.answers[i])
 	}
-	scrolling := append(q.pager.scrollKeys(), Set("j down", "", func() { q.pager.Scroll(1) }), Set("k up", "", func() { q.pager.Scroll(-1) }))
+	scrolling := append(q.pager.scrollKeys(),
+		Set("j down", "", func() { q.pager.Scroll(1) }),
+		Set("k up", "", func() { q.pager.Scroll(-1) }),
+	)
 	if i := slices.IndexFunc(scrolling, matches); i >= 0 {
 		return scrolling[i].Do()
 	}
 	return nil
 }
 
+func (q *question) choose(answer Key) tea.Cmd {
+	if answer.Risky && time.Now().Before(q.ignoreUntil) {
+		q.shell.Notify(q.shell.Warn, "This has only just appeared. Read it, then press again.")
+		return nil
+	}
+	q.shell.ClearMessage()
+	q.shell.Dialog = nil
+	return answer.Do()
+}
+
 func (q *question) View(width, height int) string {
-	width = min(width-4, q.widest, max(usualWidth, lipgloss.Width(q.body)+4))
+	width = min(width-4, q.maxWidth, max(defaultDialogWidth, lipgloss.Width(q.body)+4))
 	lines := q.pager.Section(q.shell, "", q.body, false, Inside(width), height-5).Lines
 	var hints []string
 	for _, answer := range q.answers {
@@ -92,43 +112,4 @@ func (q *question) View(width, height int) string {
 		hints = append(hints, "j k", "scroll")
 	}
 	return q.shell.dialog(q.title, q.pager.Position(), lines, q.shell.Hint(hints...), width)
-}
-
-// Filter is a dialog of one line, drawn in place of the footer.
-type Filter struct {
-	shell   *Shell
-	input   textinput.Model
-	changed func(string) tea.Cmd
-	// Move, unless it is nil, moves the cursor of the list while the filter is open.
-	Move func(by int) tea.Cmd
-}
-
-// OpenFilter opens a filter that calls changed as it is typed. Escape clears it.
-func (s *Shell) OpenFilter(current string, changed func(string) tea.Cmd) *Filter {
-	f := &Filter{shell: s, input: newInput("/"), changed: changed}
-	f.input.SetValue(current)
-	s.Dialog = f
-	return f
-}
-
-// Update implements Dialog.
-func (f *Filter) Update(pressed tea.KeyMsg) tea.Cmd {
-	if by := map[tea.KeyType]int{tea.KeyDown: 1, tea.KeyUp: -1}[pressed.Type]; by != 0 && f.Move != nil {
-		return f.Move(by)
-	}
-	switch pressed.Type {
-	case tea.KeyEsc:
-		f.input.Reset()
-		fallthrough
-	case tea.KeyEnter:
-		f.shell.Dialog = nil
-	default:
-		f.input, _ = f.input.Update(pressed)
-	}
-	return f.changed(f.input.Value())
-}
-
-// View implements Dialog.
-func (f *Filter) View(width, _ int) string {
-	return Spread(f.input.View(), f.shell.Hint("enter", "keep", "esc", "clear"), width)
 }

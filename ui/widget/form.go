@@ -21,7 +21,7 @@ const (
 	maxFieldLines = 10_000
 )
 
-// Field is an entry of a form: text of some lines, or with none, a switch.
+// Field is an entry of a form: a text of so many Lines, or a checkbox if Lines is zero.
 type Field struct {
 	Label string
 	Lines int
@@ -30,8 +30,8 @@ type Field struct {
 	// Changed says that Text is no longer what the field opened with.
 	Changed bool
 
-	first string
-	area  textarea.Model
+	initial string
+	area    textarea.Model
 }
 
 // Form asks for values. It stays open until they are accepted, so that nothing
@@ -51,22 +51,35 @@ type Form struct {
 // Open shows a form.
 func (s *Shell) Open(form *Form) {
 	for _, field := range form.Fields {
-		area := textarea.New()
-		plain := textarea.Style{Prompt: s.Border.Style}
-		area.Prompt, area.ShowLineNumbers, area.MaxHeight, area.FocusedStyle, area.BlurredStyle = "▏", false, 0, plain, plain
-		area.KeyMap.InsertNewline = key.NewBinding(key.WithKeys("ctrl+j"))
-		area.Cursor.SetMode(cursor.CursorStatic)
-		area.SetHeight(field.Lines)
-		area.CharLimit = 0
-		area.SetValue(strings.ReplaceAll(field.Text, "\t", tabSign))
-		if area.Focus(); field.Lines > 1 { // a long text shows its start
-			area, _ = area.Update(tea.KeyMsg{Type: tea.KeyCtrlHome})
-		}
-		area.Blur()
-		field.area, field.first = area, area.Value()
+		field.area = s.newTextArea(field.Text, field.Lines)
+		field.initial = field.area.Value()
 	}
-	form.shell, s.Dialog = s, form
+	form.shell = s
 	form.Fields[0].area.Focus()
+	s.Dialog = form
+}
+
+func (s *Shell) newTextArea(text string, lines int) textarea.Model {
+	style := textarea.Style{Prompt: s.Border.Style}
+	area := textarea.New()
+	area.Prompt = "▏"
+	area.ShowLineNumbers = false
+	area.MaxHeight = 0
+	area.CharLimit = 0
+	area.FocusedStyle = style
+	area.BlurredStyle = style
+	area.KeyMap.InsertNewline = key.NewBinding(key.WithKeys("ctrl+j"))
+	area.Cursor.SetMode(cursor.CursorStatic)
+	area.SetHeight(lines)
+	area.SetValue(strings.ReplaceAll(text, "\t", tabSign))
+
+	// A long text shows its start. The area takes that key only while it has the focus.
+	area.Focus()
+	if lines > 1 {
+		area, _ = area.Update(tea.KeyMsg{Type: tea.KeyCtrlHome})
+	}
+	area.Blur()
+	return area
 }
 
 // Waits implements LoadingDialog. A second enter is not kept, since it was meant for the form.
@@ -80,16 +93,19 @@ func (f *Form) Update(pressed tea.KeyMsg) tea.Cmd {
 	switch {
 	case pressed.Type == tea.KeyEsc:
 		f.shell.Dialog = nil
-	case f.sending:
+	case f.sending: // no other key acts until the reply has come
 	case pressed.Type == tea.KeyEnter:
-		f.sending, f.err = true, nil
+		f.sending = true
+		f.err = nil
 		return f.Submit(f.done)
 	case pressed.Type == tea.KeyTab:
 		f.moveFocus(1)
 	case pressed.Type == tea.KeyShiftTab:
 		f.moveFocus(len(f.Fields) - 1)
 	case field.Lines == 0:
-		field.On = field.On != (pressed.Type == tea.KeySpace)
+		if pressed.Type == tea.KeySpace {
+			field.On = !field.On
+		}
 	default:
 		if err := field.edit(pressed); err != nil {
 			f.err = err
@@ -110,7 +126,7 @@ func (f *Field) edit(pressed tea.KeyMsg) error {
 	}
 	f.area, _ = f.area.Update(pressed)
 	f.Text = strings.ReplaceAll(f.area.Value(), tabSign, "\t")
-	f.Changed = f.area.Value() != f.first
+	f.Changed = f.area.Value() != f.initial
 	return nil
 }
 
@@ -120,9 +136,12 @@ func (f *Form) moveFocus(by int) {
 	f.Fields[f.focus].area.Focus()
 }
 
+// done closes the form after a success. An error shows in the form, or in the status line if the user has closed it.
 func (f *Form) done(err error) {
-	f.sending, f.err = false, err
-	switch open := f.shell.Dialog == Dialog(f); {
+	f.sending = false
+	f.err = err
+	open := f.shell.Dialog == Dialog(f)
+	switch {
 	case open && err == nil:
 		f.shell.Dialog = nil
 	case !open && err != nil:
@@ -132,38 +151,45 @@ func (f *Form) done(err error) {
 
 // View implements Dialog.
 func (f *Form) View(width, height int) string {
-	s, width := f.shell, dialogWidth(width)
+	s := f.shell
+	width = dialogWidth(width)
+
 	var lines []string
 	for i, field := range f.Fields {
-		label := themes.Style{}
+		labelStyle := themes.Style{}
 		if i == f.focus {
-			label = s.Accent
+			labelStyle = s.Accent
 		}
-		if field.Lines == 0 {
-			box := "[ ] "
-			if field.On {
-				box = "[x] "
-			}
-			lines = append(lines, label.Render(box+field.Label))
-			continue
-		}
-		field.area.SetWidth(Inside(width))
-		for _, line := range Wrap(field.Label, Inside(width)) {
-			lines = append(lines, label.Render(line))
-		}
-		lines = append(lines, strings.Split(field.area.View(), "\n")...)
+		lines = append(lines, field.draw(labelStyle, Inside(width))...)
 	}
+
 	if f.err != nil {
-		fault := Wrap(safe.Text(f.err.Error()), Inside(width))
-		if room := max(height-len(lines)-5, 2); len(fault) > room {
-			fault = append(fault[:room-1], "… and "+format.Count(len(fault)-room+1, "more line"))
+		message := Wrap(safe.Text(f.err.Error()), Inside(width))
+		if room := max(height-len(lines)-5, 2); len(message) > room {
+			message = append(message[:room-1], "… and "+format.Count(len(message)-room+1, "more line"))
 		}
 		lines = append(lines, "")
-		for _, line := range fault {
+		for _, line := range message {
 			lines = append(lines, s.Bad.Render(line))
 		}
 	}
 	return s.dialog(f.Title, "", lines, f.hints(), width)
+}
+
+func (f *Field) draw(labelStyle themes.Style, width int) []string {
+	if f.Lines == 0 {
+		box := "[ ] "
+		if f.On {
+			box = "[x] "
+		}
+		return []string{labelStyle.Render(box + f.Label)}
+	}
+	var lines []string
+	for _, line := range Wrap(f.Label, width) {
+		lines = append(lines, labelStyle.Render(line))
+	}
+	f.area.SetWidth(width)
+	return append(lines, strings.Split(f.area.View(), "\n")...)
 }
 
 func (f *Form) hints() string {

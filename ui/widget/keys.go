@@ -14,17 +14,19 @@ type Key struct {
 	Do func() tea.Cmd
 	// Refusal says why the action cannot be taken now.
 	Refusal string
-	// HideHint keeps it out of the footer.
+	// HideHint keeps the key out of the footer.
 	HideHint bool
-	// Risky marks what cannot be undone, which pasted text must not set off.
+	// Risky marks an action that cannot be undone, which pasted text must not set off.
 	Risky bool
-	// Changes marks what a read-only console refuses, and Shared what every list or text has.
-	Changes, Shared bool
-	// Waits says that what it acts on is being read, so a press is held until then.
+	// Changes marks an action that a read-only console refuses.
+	Changes bool
+	// Shared marks a key that every list or text has. The help lists such keys apart.
+	Shared bool
+	// Waits says that the action's subject is still being read, so a press is held until it has been.
 	Waits bool
 }
 
-// Bind declares an action on keys splitShared by spaces. The first is the one shown.
+// Bind declares an action on a space-separated list of keys. The footer shows the first key.
 func Bind(keys, help string, do func() tea.Cmd) Key {
 	names := strings.Fields(keys)
 	if keys == "space" {
@@ -61,9 +63,10 @@ func (k Key) Mutating() Key {
 	return k
 }
 
-// Irreversible marks an action that takes effect at once, and for good.
+// Irreversible marks an action that changes something at once, and cannot be undone.
 func (k Key) Irreversible() Key {
-	k.Changes, k.Risky = true, true
+	k.Changes = true
+	k.Risky = true
 	return k
 }
 
@@ -82,27 +85,31 @@ func markShared(keys []Key) []Key {
 	return keys
 }
 
-// Nothing is for a key after which nothing has to be read.
+// Nothing is a callback that needs no command.
 func Nothing() tea.Cmd { return nil }
 
-// Footer lists the actions that can be taken, dropping from the end of keys to
-// leave room for last.
+// Footer lists the keys that can act and that fit in the width. It always ends with the keys in last.
 func (s *Shell) Footer(width int, keys []Key, last ...Key) string {
 	var pairs []string
 	for _, k := range last {
 		pairs = append(pairs, k.Help().Key, k.Help().Desc)
 	}
-	footer, end := "", s.Hint(pairs...)
+	end := s.Hint(pairs...)
+
+	footer := ""
 	for _, k := range keys {
+		if k.HideHint || k.Refusal != "" {
+			continue
+		}
 		hint := s.Hint(k.Help().Key, k.Help().Desc) + "  "
-		if !k.HideHint && k.Refusal == "" && ansi.StringWidth(footer+hint+end) <= width {
+		if ansi.StringWidth(footer+hint+end) <= width {
 			footer += hint
 		}
 	}
 	return footer + end
 }
 
-// Hint words pairs of a key and what it does.
+// Hint formats pairs of a key and its description.
 func (s *Shell) Hint(pairs ...string) string {
 	var hints []string
 	for i := 0; i+1 < len(pairs); i += 2 {

@@ -10,6 +10,7 @@ import (
 	"github.com/charmbracelet/lipgloss"
 	"github.com/charmbracelet/x/ansi"
 
+	"mimir/themes"
 	"mimir/ui/safe"
 )
 
@@ -23,48 +24,55 @@ func Fit(line string, width int) string {
 	return line + strings.Repeat(" ", max(width-cells, 0))
 }
 
-// SideBySide isEmojiModifier two boxes of one height.
+// SideBySide joins two boxes of one height.
 func SideBySide(left, right string) string {
-	lines, others := strings.Split(left, "\n"), strings.Split(right, "\n")
-	for i := range min(len(lines), len(others)) {
-		lines[i] += others[i]
+	lines := strings.Split(left, "\n")
+	rightLines := strings.Split(right, "\n")
+	for i := range min(len(lines), len(rightLines)) {
+		lines[i] += rightLines[i]
 	}
 	return strings.Join(lines, "\n")
 }
 
-// Columns sets texts side by side, in as many columns of that width as fit, and the rest under the shortest.
-func Columns(texts []string, each, width int) string {
-	columns := make([]string, max(min(width/each, len(texts)), 1))
+// Columns lays texts out in as many columns as fit in the width. Each text goes under the shortest column so far.
+func Columns(texts []string, columnWidth, width int) string {
+	byHeight := func(a, b string) int { return cmp.Compare(strings.Count(a, "\n"), strings.Count(b, "\n")) }
+	columns := make([]string, max(min(width/columnWidth, len(texts)), 1))
 	for _, text := range texts {
-		i := slices.Index(columns, slices.MinFunc(columns, func(a, b string) int { return cmp.Compare(strings.Count(a, "\n"), strings.Count(b, "\n")) }))
+		shortest := slices.Index(columns, slices.MinFunc(columns, byHeight))
 		for line := range strings.SplitSeq(text+"\n", "\n") {
-			columns[i] += Fit(line, min(each, width)) + "\n"
+			columns[shortest] += Fit(line, min(columnWidth, width)) + "\n"
 		}
 	}
 	return strings.TrimRight(lipgloss.JoinHorizontal(lipgloss.Top, columns...), " \n")
 }
 
-// Spread puts left and right at the two ends of a line. Left gives way.
+// Spread puts left and right at the two ends of a line. If they do not fit, left is cut.
 func Spread(left, right string, width int) string {
 	return Fit(Fit(left, width-ansi.StringWidth(right)-1)+" "+right, width)
 }
 
 // Wrap breaks text into lines of at most width cells. A style ends with each line, and goes on in the next.
 func Wrap(text string, width int) []string {
-	width, text = max(width, 2), strings.ReplaceAll(text, "\t", "    ")
+	width = max(width, 2)
+	text = strings.ReplaceAll(text, "\t", "    ")
 	if len(text) <= width && !strings.Contains(text, "\n") {
 		return []string{text}
 	}
-	// Wrap can leave a line a little too long, and nothing may be cut from view.
-	lines, open := strings.Split(ansi.Hardwrap(ansi.Wrap(text, width, ""), width, true), "\n"), ""
+
+	// ansi.Wrap can leave a line a little too long, and nothing may be cut from view.
+	lines := strings.Split(ansi.Hardwrap(ansi.Wrap(text, width, ""), width, true), "\n")
+	openStyles := ""
 	for i, line := range lines {
-		lines[i] = open + line
+		lines[i] = openStyles + line
 		for _, style := range styling.FindAllString(line, -1) {
-			if open += style; style == "\x1b[0m" || style == ansi.ResetStyle {
-				open = ""
+			if style == "\x1b[0m" || style == ansi.ResetStyle {
+				openStyles = ""
+			} else {
+				openStyles += style
 			}
 		}
-		if open != "" {
+		if openStyles != "" {
 			lines[i] += ansi.ResetStyle
 		}
 	}
@@ -73,19 +81,22 @@ func Wrap(text string, width int) []string {
 
 var styling = regexp.MustCompile("\x1b\\[[0-9;]*m")
 
-// Rule is a heading on a line across.
+// Rule draws a horizontal line with a heading in it.
 func (s *Shell) Rule(heading string, width int) string {
 	return s.Dim.Render(ansi.Truncate("─ "+heading+" "+strings.Repeat("─", width), width, ""))
 }
 
-// Facts sets out the labels that have a value.
+// Facts draws rows of a label and a value. It leaves out a row whose value is empty.
 func (s *Shell) Facts(rows [][]string, width int) string {
 	const margin = 9
 	var lines []string
 	for _, row := range rows {
-		if row[1] != "" {
-			lines = append(lines, indent(Wrap(safe.Line(row[1]), width-margin), s.Dim.Render(Fit(row[0], margin)), Fit("", margin))...)
+		if row[1] == "" {
+			continue
 		}
+		label := s.Dim.Render(Fit(row[0], margin))
+		value := Wrap(safe.Line(row[1]), width-margin)
+		lines = append(lines, indent(value, label, Fit("", margin))...)
 	}
 	return strings.Join(lines, "\n")
 }
@@ -106,24 +117,21 @@ type Section struct {
 // Inside is the width that a box leaves for its lines.
 func Inside(width int) int { return max(width-4, 1) }
 
-// Box frames sections. Its height is theirs, plus one for each and one more.
+// Box frames sections. Its height is the sum of theirs, plus a title line for each and the bottom border.
 func (s *Shell) Box(width int, sections ...Section) string {
 	var lines []string
 	border := s.Border
 	for i, section := range sections {
-		if border = s.Border; section.Focused {
+		border = s.Border
+		if section.Focused {
 			border = s.Accent
 		}
-		left, right := "├", "┤"
 		if i == 0 {
-			left, right = "╭", "╮"
+			lines = append(lines, section.titleLine(border, "╭", "╮", width))
+		} else {
+			lines = append(lines, section.titleLine(border, "├", "┤", width))
 		}
-		title, aside := padded(section.Title, width-3), ""
-		if room := width - 4 - ansi.StringWidth(title); room >= 8 {
-			aside = padded(section.Aside, room)
-		}
-		rule := strings.Repeat("─", max(width-2-ansi.StringWidth(title+aside), 0))
-		lines = append(lines, border.Render(left)+title+border.Render(rule)+aside+border.Render(right))
+
 		side := border.Render("│")
 		for row := range section.Height {
 			line := ""
@@ -137,7 +145,19 @@ func (s *Shell) Box(width int, sections ...Section) string {
 			lines = append(lines, zone+side+" "+Fit(line, Inside(width))+" "+side)
 		}
 	}
-	return strings.Join(append(lines, border.Render("╰"+strings.Repeat("─", max(width-2, 0))+"╯")), "\n")
+	lines = append(lines, border.Render("╰"+strings.Repeat("─", max(width-2, 0))+"╯"))
+	return strings.Join(lines, "\n")
+}
+
+// titleLine draws the border above a section, between two corners. The aside is left out if it has little room.
+func (section Section) titleLine(border themes.Style, left, right string, width int) string {
+	title := padded(section.Title, width-3)
+	aside := ""
+	if room := width - 4 - ansi.StringWidth(title); room >= 8 {
+		aside = padded(section.Aside, room)
+	}
+	rule := strings.Repeat("─", max(width-2-ansi.StringWidth(title+aside), 0))
+	return border.Render(left) + title + border.Render(rule) + aside + border.Render(right)
 }
 
 func padded(label string, room int) string {
@@ -149,13 +169,18 @@ func padded(label string, room int) string {
 
 // Overlay draws front over the middle of back.
 func Overlay(back, front string, width int) string {
-	rows, over := strings.Split(back, "\n"), strings.Split(front, "\n")
-	top := max((len(rows)-len(over))/2, 0)
-	for i, line := range over[:min(len(over), len(rows))] {
+	rows := strings.Split(back, "\n")
+	frontRows := strings.Split(front, "\n")
+	top := max((len(rows)-len(frontRows))/2, 0)
+	for i, line := range frontRows[:min(len(frontRows), len(rows))] {
+		row := rows[top+i]
 		covered := ansi.StringWidth(line)
-		left, row := max((width-covered)/2, 0), rows[top+i]
+		left := max((width-covered)/2, 0)
+
 		before := ansi.Truncate(row, left, "")
-		rows[top+i] = Fit(before+strings.Repeat(" ", left-ansi.StringWidth(before))+ansi.ResetStyle+line+ansi.TruncateLeft(row, left+covered, ""), width)
+		before += strings.Repeat(" ", left-ansi.StringWidth(before)) // a wide character may have been cut
+		after := ansi.TruncateLeft(row, left+covered, "")
+		rows[top+i] = Fit(before+ansi.ResetStyle+line+after, width)
 	}
 	return strings.Join(rows, "\n")
 }

@@ -9,17 +9,20 @@ import (
 // reactionTime is about how long it takes to notice that the screen has changed.
 const reactionTime = 500 * time.Millisecond
 
-// List is a cursor over items. It stays on its item when the others come and go.
+// JustChangedRefusal is why a key that cannot be undone is refused while JustChanged holds.
+const JustChangedRefusal = "the selection has just changed; look, then press again"
+
+// List is a cursor over items. It stays on its item when other items come and go.
 type List[T any] struct {
 	// ID tells items apart.
 	ID    func(T) string
 	Items []T
-	// Actionable, unless it is nil, says which items "mark all" takes. If there is none, it takes all.
+	// Actionable, unless it is nil, says which items "mark all" takes. If no item is, it takes them all.
 	Actionable func(T) bool
 
 	cursor, top int
 	marked      map[string]bool
-	// arrived is when an item last came under the cursor by no key of the user's.
+	// arrived is when an item last came under the cursor without the user having moved it.
 	arrived time.Time
 }
 
@@ -34,32 +37,41 @@ func (l *List[T]) Selected() (item T, ok bool) {
 // Cursor returns the position of the cursor.
 func (l *List[T]) Cursor() int { return l.cursor }
 
-// Replace shows other items.
+// Replace shows other items. The cursor stays on the selected item if that is among them.
 func (l *List[T]) Replace(items []T) {
-	before, had := l.Selected()
+	before, hadSelection := l.Selected()
 	l.Items = items
-	// No key may act on what is out of sight.
-	maps.DeleteFunc(l.marked, func(id string, _ bool) bool {
-		return !slices.ContainsFunc(items, func(item T) bool { return l.ID(item) == id })
-	})
-	if i := slices.IndexFunc(items, func(item T) bool { return had && l.ID(item) == l.ID(before) }); i >= 0 {
-		l.cursor = i
-	} else {
-		l.cursor, l.arrived = max(min(l.cursor, len(items)-1), 0), time.Now()
+	// No key may act on an item that is out of sight.
+	maps.DeleteFunc(l.marked, func(id string, _ bool) bool { return l.indexOf(id) < 0 })
+
+	if hadSelection {
+		if i := l.indexOf(l.ID(before)); i >= 0 {
+			l.cursor = i
+			return
+		}
 	}
+	l.cursor = max(min(l.cursor, len(items)-1), 0)
+	l.arrived = time.Now()
+}
+
+func (l *List[T]) indexOf(id string) int {
+	return slices.IndexFunc(l.Items, func(item T) bool { return l.ID(item) == id })
 }
 
 // Restart shows other items from the top, as the user asked.
 func (l *List[T]) Restart(items []T) {
 	l.Replace(items)
-	l.cursor, l.top, l.arrived = 0, 0, time.Time{}
+	l.cursor = 0
+	l.top = 0
+	l.arrived = time.Time{}
 }
 
-// Jump moves the cursor to the first item that matches, if there is one.
+// Jump moves the cursor to the first item that matches, and reports whether there is such an item.
 func (l *List[T]) Jump(matches func(T) bool) bool {
 	i := slices.IndexFunc(l.Items, matches)
 	if i >= 0 && i != l.cursor {
-		l.cursor, l.arrived = i, time.Now()
+		l.cursor = i
+		l.arrived = time.Now()
 	}
 	return i >= 0
 }

@@ -49,7 +49,7 @@ func (l *ListDetail[T]) View(width, height int, listing Listing, describe func(i
 }
 
 // ViewWith is View for a pane that frames the detail itself.
-func (l *ListDetail[T]) ViewWith(width, height int, listing Listing, box func(item T, width, height int) string) string {
+func (l *ListDetail[T]) ViewWith(width, height int, listing Listing, box func(_ T, width, height int) string) string {
 	selected, found := l.Selected()
 	switch {
 	case !found:

@@ -2,7 +2,6 @@ package widget
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/charmbracelet/lipgloss"
@@ -15,7 +14,7 @@ import (
 	"mimir/ui/safe"
 )
 
-// maxMarkdownBytes is the longest text that is set out as Markdown. A longer one is shown as it was typed.
+// maxMarkdownBytes is the longest text that is rendered as Markdown. A longer text is shown as it was typed.
 const maxMarkdownBytes = 64 << 10
 
 // Highlight draws text in a style, with the given words standing out.
@@ -40,34 +39,40 @@ func (s *Shell) Highlight(plain string, style themes.Style, words []string) stri
 	return drawn.String()
 }
 
-// firstOf returns where the first of the words stands, and of those there the longest. With none it is the end.
+// firstOf returns the offset and length of the word that occurs first, and of two at one offset the longer.
+// If no word occurs, the offset is the end of the line.
 func firstOf(line string, words []string) (at, length int) {
 	at = len(line)
 	for _, word := range words {
-		if i := strings.Index(line[:min(len(line), at+len(word))], word); i >= 0 && word != "" && (i < at || len(word) > length) {
-			at, length = i, len(word)
+		if word == "" {
+			continue
+		}
+		i := strings.Index(line[:min(len(line), at+len(word))], word)
+		if i >= 0 && (i < at || len(word) > length) {
+			at = i
+			length = len(word)
 		}
 	}
 	return at, length
 }
 
-// Markdown sets a text out in lines of at most width cells. It keeps line
+// Markdown renders a text in lines of at most width cells. It keeps line
 // breaks, addresses and HTML, since whoever looks for a secret must see them.
 func (s *Shell) Markdown(source string, width int, highlighted []string) string {
-	return s.render(goldmark.DefaultParser(), source, width, highlighted)
+	return s.renderMarkdown(goldmark.DefaultParser(), source, width, highlighted)
 }
 
 // Blocks is Markdown that leaves the marks within a line as they are, so that __init__.py keeps its name.
 func (s *Shell) Blocks(source string, width int) string {
-	return s.render(parser.NewParser(parser.WithBlockParsers(parser.DefaultBlockParsers()...)), source, width, nil)
+	return s.renderMarkdown(parser.NewParser(parser.WithBlockParsers(parser.DefaultBlockParsers()...)), source, width, nil)
 }
 
-func (s *Shell) render(reader parser.Parser, source string, width int, highlighted []string) string {
+func (s *Shell) renderMarkdown(reader parser.Parser, source string, width int, highlighted []string) string {
 	source = strings.ReplaceAll(safe.Text(source), "\t", "    ")
 	if len(source) > maxMarkdownBytes {
 		return s.Highlight(source, themes.Style{}, highlighted)
 	}
-	m := markdown{s, []byte(source), highlighted}
+	m := markdown{Shell: s, source: []byte(source), highlighted: highlighted}
 	return strings.Join(m.blocks(reader.Parse(text.NewReader(m.source)), width), "\n")
 }
 
@@ -104,15 +109,21 @@ func (m markdown) block(node ast.Node, width int) []string {
 	case *ast.ThematicBreak:
 		return []string{m.Dim.Render(strings.Repeat("─", width))}
 	}
-	bar := m.Dim.Render("│ ")
+	return m.literalBlock(node, width)
+}
+
+// literalBlock draws code or HTML as it was typed. A search match takes the place of syntax colours.
+func (m markdown) literalBlock(node ast.Node, width int) []string {
 	typed := m.verbatim(node)
-	fenced, isCode := node.(*ast.FencedCodeBlock)
+	fenced, isFenced := node.(*ast.FencedCodeBlock)
 	language := ""
-	if isCode && fenced.Info != nil {
+	if isFenced && fenced.Info != nil {
 		language = string(fenced.Info.Value(m.source))
 	}
-	switch at, _ := firstOf(typed, m.highlighted); {
-	case !isCode || at < len(typed):
+
+	firstMatch, _ := firstOf(typed, m.highlighted)
+	switch {
+	case !isFenced || firstMatch < len(typed):
 		typed = m.Highlight(typed, themes.Style{}, m.highlighted)
 	case language == "diff" || language == "patch":
 		typed = m.Diff(typed)
@@ -122,6 +133,7 @@ func (m markdown) block(node ast.Node, width int) []string {
 	if language != "" {
 		typed = m.Dim.Render(language) + "\n" + typed
 	}
+	bar := m.Dim.Render("│ ")
 	return indent(Wrap(typed, width-2), bar, bar)
 }
 
@@ -145,14 +157,18 @@ func bulletOf(item *ast.ListItem) string {
 	return fmt.Sprintf("%d. ", number)
 }
 
+// indent puts one prefix before the first line, and another before the rest.
 func indent(lines []string, first, rest string) []string {
-	if lines = slices.Clone(lines); len(lines) == 0 {
+	if len(lines) == 0 {
 		return []string{first}
 	}
-	for i := range lines {
-		lines[i], first = first+lines[i], rest
+	indented := make([]string, len(lines))
+	prefix := first
+	for i, line := range lines {
+		indented[i] = prefix + line
+		prefix = rest
 	}
-	return lines
+	return indented
 }
 
 func (m markdown) inline(parent ast.Node, style themes.Style) string {
@@ -167,7 +183,8 @@ func (m markdown) inline(parent ast.Node, style themes.Style) string {
 	for node := parent.FirstChild(); node != nil; node = node.NextSibling() {
 		switch node := node.(type) {
 		case *ast.Text:
-			if write(node.Value(m.source), style); node.SoftLineBreak() || node.HardLineBreak() {
+			write(node.Value(m.source), style)
+			if node.SoftLineBreak() || node.HardLineBreak() {
 				drawn.WriteByte('\n')
 			}
 		case *ast.CodeSpan:

@@ -17,7 +17,8 @@ type Pager struct {
 	text          string
 	width, height int
 	lines         []string
-	// wrapped is the text's whole lines, and how many rows they take. Text that grows is wrapped only from there.
+	// wrapped is the text up to its last line break, and wrappedRows is how many rows that takes.
+	// When the text grows, only the rest is wrapped again.
 	wrapped     string
 	wrappedRows int
 
@@ -25,10 +26,10 @@ type Pager struct {
 	// scrolled says that the reader has left the end, so new text must not move the view.
 	scrolled bool
 
-	wanted  string
-	pattern *regexp.Regexp
-	hits    []int // rows
-	hit     int
+	query   string
+	pattern *regexp.Regexp // nil without a query
+	hits    []int          // the rows that match
+	hit     int            // the index in hits of the current match
 }
 
 // Section draws text into a section of that size. A new subject starts at the
@@ -37,33 +38,45 @@ func (p *Pager) Section(s *Shell, subject, text string, growing bool, width, hei
 	if subject != p.subject {
 		*p = Pager{subject: subject}
 	}
-	if p.height = max(height, 1); text != p.text || width != p.width || p.lines == nil {
+	p.height = max(height, 1)
+	if text != p.text || width != p.width || p.lines == nil {
 		p.wrap(text, width)
 		p.findHits()
 	}
+
 	if growing && !p.scrolled {
 		p.top = len(p.lines)
 	}
 	p.top = max(min(p.top, len(p.lines)-p.height), 0)
+
 	shown := slices.Clone(p.lines[p.top:min(p.top+p.height, len(p.lines))])
 	for i := range shown {
 		shown[i] = p.highlight(s, shown[i])
 	}
-	return Section{Lines: shown, Height: height, Aside: s.Dim.Render(p.Position()), Mouse: func(_, wheel int) tea.Cmd {
-		p.Scroll(3 * wheel)
-		return nil
-	}}
+	return Section{Lines: shown, Height: height, Aside: s.Dim.Render(p.Position()), Mouse: p.scrollByWheel}
+}
+
+func (p *Pager) scrollByWheel(_, wheel int) tea.Cmd {
+	const linesPerNotch = 3
+	p.Scroll(linesPerNotch * wheel)
+	return nil
 }
 
 func (p *Pager) wrap(text string, width int) {
 	if width != p.width || !strings.HasPrefix(text, p.wrapped) {
-		p.wrapped, p.wrappedRows = "", 0
+		p.wrapped = ""
+		p.wrappedRows = 0
 	}
-	p.text, p.width, p.lines = text, width, p.lines[:p.wrappedRows]
+	p.text = text
+	p.width = width
+	p.lines = p.lines[:p.wrappedRows]
+
 	for line := range strings.Lines(text[len(p.wrapped):]) {
-		bare, whole := strings.CutSuffix(line, "\n")
-		if p.lines = append(p.lines, Wrap(bare, width)...); whole {
-			p.wrapped, p.wrappedRows = text[:len(p.wrapped)+len(line)], len(p.lines)
+		bare, complete := strings.CutSuffix(line, "\n")
+		p.lines = append(p.lines, Wrap(bare, width)...)
+		if complete {
+			p.wrapped = text[:len(p.wrapped)+len(line)]
+			p.wrappedRows = len(p.lines)
 		}
 	}
 	if len(p.lines) == 0 {
@@ -73,8 +86,11 @@ func (p *Pager) wrap(text string, width int) {
 
 func (p *Pager) findHits() {
 	p.hits = nil
-	for row := 0; row < len(p.lines) && p.pattern != nil; row++ {
-		if p.pattern.MatchString(ansi.Strip(p.lines[row])) {
+	if p.pattern == nil {
+		return
+	}
+	for row, line := range p.lines {
+		if p.pattern.MatchString(ansi.Strip(line)) {
 			p.hits = append(p.hits, row)
 		}
 	}
@@ -86,26 +102,31 @@ func (p *Pager) highlight(s *Shell, line string) string {
 	}
 	plain := ansi.Strip(line)
 	var ranges []lipgloss.Range
-	for _, at := range p.pattern.FindAllStringIndex(plain, -1) {
-		ranges = append(ranges, lipgloss.NewRange(ansi.StringWidth(plain[:at[0]]), ansi.StringWidth(plain[:at[1]]), s.Match.Style))
+	for _, match := range p.pattern.FindAllStringIndex(plain, -1) {
+		firstCell := ansi.StringWidth(plain[:match[0]])
+		endCell := ansi.StringWidth(plain[:match[1]])
+		ranges = append(ranges, lipgloss.NewRange(firstCell, endCell, s.Match.Style))
 	}
 	return lipgloss.StyleRanges(line, ranges...)
 }
 
-func (p *Pager) find(wanted string) tea.Cmd {
-	if wanted == p.wanted {
+// find searches the text, and goes to the first match from the top of the view.
+func (p *Pager) find(query string) tea.Cmd {
+	if query == p.query {
 		return nil
 	}
-	if p.wanted, p.pattern = wanted, nil; wanted != "" {
-		p.pattern = regexp.MustCompile("(?i)" + regexp.QuoteMeta(strings.ToValidUTF8(wanted, "")))
+	p.query = query
+	p.pattern = nil
+	if query != "" {
+		p.pattern = regexp.MustCompile("(?i)" + regexp.QuoteMeta(strings.ToValidUTF8(query, "")))
 	}
 	p.findHits()
 	p.hit, _ = slices.BinarySearch(p.hits, p.top)
-	return p.step(0)
+	return p.nextHit(0)
 }
 
-// step goes to another hit, round the ends.
-func (p *Pager) step(by int) tea.Cmd {
+// nextHit moves by so many hits, wrapping around at the ends.
+func (p *Pager) nextHit(by int) tea.Cmd {
 	if len(p.hits) > 0 {
 		p.hit = (p.hit + by + len(p.hits)) % len(p.hits)
 		if row := p.hits[p.hit]; row < p.top || row >= p.top+p.height {
@@ -116,7 +137,7 @@ func (p *Pager) step(by int) tea.Cmd {
 	return nil
 }
 
-// Position says which lines are in view, when some are not, or else how a search stands.
+// Position says which lines are in view, when some are not, or during a search, which match is.
 func (p *Pager) Position() string {
 	switch {
 	case len(p.hits) > 0:
@@ -150,11 +171,14 @@ func (p *Pager) scrollKeys() []Key {
 
 // Keys returns the keys that scroll and search.
 func (p *Pager) Keys(s *Shell) []Key {
+	openSearch := func() {
+		search := s.OpenFilter(p.query, p.find)
+		search.input.Prompt = "find: "
+		search.Move = p.nextHit
+	}
 	return markShared(append(p.scrollKeys(),
-		Set("ctrl+f", "find in the text", func() {
-			finder := s.OpenFilter(p.wanted, p.find)
-			finder.input.Prompt, finder.Move = "find: ", p.step
-		}).NoHint(),
-		Bind("ctrl+n", "next match", func() tea.Cmd { return p.step(1) }).Unless(len(p.hits) == 0, "nothing was found; ctrl+f searches the text"),
+		Set("ctrl+f", "find in the text", openSearch).NoHint(),
+		Bind("ctrl+n", "next match", func() tea.Cmd { return p.nextHit(1) }).
+			Unless(len(p.hits) == 0, "nothing was found; ctrl+f searches the text"),
 	))
 }

@@ -16,10 +16,10 @@ import (
 type Choice struct {
 	// Aside stands beside the name, and Detail under the list while the cursor is on it.
 	Name, Aside, Detail string
-	// Current is where the cursor starts.
+	// Current marks the choice on which the cursor starts.
 	Current bool
 	Choose  func() tea.Cmd
-	// Preview, unless it is nil, is called as the cursor reaches it.
+	// Preview, unless it is nil, is called when the cursor reaches the choice.
 	Preview func() tea.Cmd
 }
 
@@ -33,26 +33,34 @@ type picker struct {
 	cancelled func() tea.Cmd
 }
 
-// Pick opens a list that typing narrows. The function that it returns fills it,
-// so that it can open before its choices are known.
+// Pick opens a list that typing narrows. It returns a function that fills the list,
+// so that the list can open before its choices are known.
 func (s *Shell) Pick(title string) (fill func([]Choice)) {
-	p := &picker{shell: s, title: title, filter: newInput("› "), shown: List[Choice]{ID: func(c Choice) string { return c.Name }}, cancelled: Nothing}
+	p := &picker{
+		shell:     s,
+		title:     title,
+		shown:     List[Choice]{ID: func(c Choice) string { return c.Name }},
+		filter:    newInput("› "),
+		cancelled: Nothing,
+	}
 	s.Dialog = p
-	return func(choices []Choice) {
-		p.choices = choices
-		p.filled = true
-		p.narrow()
-		p.shown.Jump(func(c Choice) bool { return c.Current && p.filter.Value() == "" })
+	return p.fill
+}
+
+func (p *picker) fill(choices []Choice) {
+	p.choices = choices
+	p.filled = true
+	p.applyFilter()
+	if p.filter.Value() == "" {
+		p.shown.Jump(func(c Choice) bool { return c.Current })
 	}
 }
 
-// OnCancel says what to do if the picker that was just opened is left with no choice.
-func (s *Shell) OnCancel(undo func() tea.Cmd) { s.Dialog.(*picker).cancelled = undo }
-
-// narrow puts first the choice whose key was typed, then those that start so,
-// those that have the words, and those that have the letters in that order.
-func (p *picker) narrow() {
-	typed, names := strings.TrimSpace(p.filter.Value()), make([]string, len(p.choices))
+// applyFilter ranks the choices by what was typed: first a choice with that key or name, then names that start
+// with it, then names that have its words, and last names that have its letters in order.
+func (p *picker) applyFilter() {
+	typed := strings.TrimSpace(p.filter.Value())
+	unmatched := make([]string, len(p.choices)) // names, by the index of their choice
 	var byKey, byStart, byWords, byLetters []Choice
 	for i, c := range p.choices {
 		switch {
@@ -63,23 +71,17 @@ func (p *picker) narrow() {
 		case Matches(typed, c.Name):
 			byWords = append(byWords, c)
 		default:
-			names[i] = c.Name
+			unmatched[i] = c.Name
 		}
 	}
-	for _, match := range fuzzy.Find(typed, names) {
+	for _, match := range fuzzy.Find(typed, unmatched) {
 		byLetters = append(byLetters, p.choices[match.Index])
 	}
 	p.shown.Restart(slices.Concat(byKey, byStart, byWords, byLetters))
 }
 
-// Matches reports whether each word typed occurs in one of the fields, in any case.
-func Matches(typed string, fields ...string) bool {
-	if typed == "" {
-		return true
-	}
-	text := strings.ToLower(strings.Join(fields, " "))
-	return !slices.ContainsFunc(strings.Fields(strings.ToLower(typed)), func(word string) bool { return !strings.Contains(text, word) })
-}
+// OnCancel says what to do if the picker that was just opened is left with no choice.
+func (s *Shell) OnCancel(undo func() tea.Cmd) { s.Dialog.(*picker).cancelled = undo }
 
 // Waits implements LoadingDialog.
 func (p *picker) Waits(pressed tea.KeyMsg) bool { return !p.filled && pressed.Type != tea.KeyEsc }
@@ -100,7 +102,7 @@ func (p *picker) Update(pressed tea.KeyMsg) tea.Cmd {
 		}
 	default:
 		p.filter, _ = p.filter.Update(pressed)
-		p.narrow()
+		p.applyFilter()
 	}
 	if choice, _ := p.shown.Selected(); choice.Preview != nil {
 		return choice.Preview()
@@ -109,27 +111,44 @@ func (p *picker) Update(pressed tea.KeyMsg) tea.Cmd {
 }
 
 func (p *picker) View(width, height int) string {
-	s, width := p.shell, dialogWidth(width)
-	rows := max(min(height-9, len(p.choices), 14), 1) // the same as it narrows, so that nothing jumps
-	lines := append([]string{p.filter.View()}, p.shown.Lines(rows, func(i int, selected bool) string {
-		marker, name := s.Pointer(selected, safe.Line(p.shown.Items[i].Name))
-		return Spread(marker+" "+name, s.Dim.Render(p.shown.Items[i].Aside), Inside(width))
-	})...)
-	lines = append(lines, make([]string, rows+1-len(lines))...)
-	detail := "Nothing matches."
-	if choice, ok := p.shown.Selected(); ok {
-		detail = safe.Line(choice.Detail)
-	} else if !p.filled {
-		detail = "Loading…"
+	s := p.shell
+	width = dialogWidth(width)
+	rows := max(min(height-9, len(p.choices), 14), 1) // whatever the filter leaves, so that nothing jumps
+
+	drawChoice := func(i int, selected bool) string {
+		choice := p.shown.Items[i]
+		marker, name := s.Pointer(selected, safe.Line(choice.Name))
+		return Spread(marker+" "+name, s.Dim.Render(choice.Aside), Inside(width))
 	}
-	if len(p.choices) == 0 || slices.ContainsFunc(p.choices, func(c Choice) bool { return c.Detail != "" }) {
-		lines = append(append(lines, ""), append(Wrap(s.Dim.Render(detail), Inside(width)), "")[:2]...)
+	lines := make([]string, 1+rows)
+	lines[0] = p.filter.View()
+	copy(lines[1:], p.shown.Lines(rows, drawChoice))
+
+	detail := s.Dim.Render(p.detail())
+	anyDetail := slices.ContainsFunc(p.choices, func(c Choice) bool { return c.Detail != "" })
+	if len(p.choices) == 0 || anyDetail {
+		detailLines := append(Wrap(detail, Inside(width)), "") // always two lines
+		lines = append(lines, "", detailLines[0], detailLines[1])
 	} else if len(p.shown.Items) == 0 {
-		lines[1] = s.Dim.Render(detail)
+		lines[1] = detail
 	}
-	more := ""
+
+	position := ""
 	if len(p.shown.Items) > rows {
-		more = fmt.Sprintf("%d/%d", p.shown.Cursor()+1, len(p.shown.Items))
+		position = fmt.Sprintf("%d/%d", p.shown.Cursor()+1, len(p.shown.Items))
 	}
-	return s.dialog(p.title, more, lines, s.Hint("↑↓", "move", "enter", "choose", "esc", "back")+s.Dim.Render("  or type to narrow"), width)
+	hints := s.Hint("↑↓", "move", "enter", "choose", "esc", "back") + s.Dim.Render("  or type to narrow")
+	return s.dialog(p.title, position, lines, hints, width)
+}
+
+// detail describes the selected choice, or says why no choice is selected.
+func (p *picker) detail() string {
+	choice, found := p.shown.Selected()
+	switch {
+	case found:
+		return safe.Line(choice.Detail)
+	case !p.filled:
+		return "Loading…"
+	}
+	return "Nothing matches."
 }

@@ -38,11 +38,11 @@ type Shell struct {
 	messageUntil time.Time
 	zones        []zone
 	visiblePane  Pane
-	uncovered    time.Time
-	themes       int // how many it has worn
+	uncovered    time.Time // when visiblePane came into view
+	themeVersion int       // counts the changes of theme, for Memo
 }
 
-// Routes turn the console to something that another pane shows.
+// Routes switch the console to something that another pane shows.
 type Routes struct {
 	Run, Approval, Session, SessionOfRun func(id string) tea.Cmd
 	Approvals                            func(filter string) tea.Cmd
@@ -55,17 +55,26 @@ type Routes struct {
 const ReadOnlyRefusal = "this console is read-only"
 
 // SetTheme changes the theme.
-func (s *Shell) SetTheme(theme themes.Theme) { s.Theme, s.themes = theme, s.themes+1 }
+func (s *Shell) SetTheme(theme themes.Theme) {
+	s.Theme = theme
+	s.themeVersion++
+}
 
-// NoteVisible notes which pane is in plain view, if any is.
+// NoteVisible records which pane is on the screen, or nil for none. A pane under a dialog does not count.
 func (s *Shell) NoteVisible(pane Pane) {
-	if _, inFooter := s.Dialog.(*Filter); s.Dialog != nil && !inFooter {
+	if s.HasOverlay() {
 		pane = nil
 	}
-	if pane != s.visiblePane && pane != nil {
+	if pane != nil && pane != s.visiblePane {
 		s.uncovered = time.Now()
 	}
 	s.visiblePane = pane
+}
+
+// HasOverlay reports whether a dialog is drawn over the pane. A Filter is drawn in the footer instead.
+func (s *Shell) HasOverlay() bool {
+	_, inFooter := s.Dialog.(*Filter)
+	return s.Dialog != nil && !inFooter
 }
 
 // JustUncovered reports that the user has had no time to read the pane.
@@ -73,13 +82,15 @@ func (s *Shell) JustUncovered() bool { return time.Since(s.uncovered) < reaction
 
 // Copy sends text to the terminal's clipboard, with nothing in it that could act when it is pasted.
 func (s *Shell) Copy(text string) {
-	const mostCopied = 512 << 10
-	if text = safe.Text(text); len(text) > mostCopied {
+	const maxCopiedBytes = 512 << 10
+	text = safe.Text(text)
+	if len(text) > maxCopiedBytes {
 		s.Notify(s.Warn, "that is over the 512 KiB that terminals take; the command line prints it")
 		return
 	}
 	setClipboard(text)
-	s.Report("sent "+format.Count(strings.Count(strings.TrimRight(text, "\n"), "\n")+1, "line")+" to the terminal's clipboard", nil)
+	lines := strings.Count(strings.TrimRight(text, "\n"), "\n") + 1
+	s.Report("sent "+format.Count(lines, "line")+" to the terminal's clipboard", nil)
 }
 
 // setClipboard sends OSC 52. GNU screen passes that on only in small wrapped pieces, which tmux would cut
@@ -129,7 +140,9 @@ func (s *Shell) Report(done string, err error) {
 // Notify shows a message in the status line for about as long as it takes to read.
 func (s *Shell) Notify(style themes.Style, message string) {
 	message = safe.Line(message)
-	s.message, s.messageUntil = style.Render(message), time.Now().Add(2*time.Second+time.Duration(len(message))*40*time.Millisecond)
+	readingTime := 2*time.Second + time.Duration(len(message))*40*time.Millisecond
+	s.message = style.Render(message)
+	s.messageUntil = time.Now().Add(readingTime)
 }
 
 // ClearMessage clears the status line.

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	tea "github.com/charmbracelet/bubbletea"
 	"github.com/charmbracelet/x/ansi"
@@ -14,15 +13,20 @@ import (
 
 func TestTheCursorKeepsItsItemAndNoticesAnother(t *testing.T) {
 	l := List[string]{ID: func(s string) string { return s }}
-	l.Replace([]string{"a", "b"})
-	l.arrived = time.Time{}
+	l.Restart([]string{"a", "b"})
 	l.Move(1)
+
 	l.Replace([]string{"new", "a", "b"})
-	if selected, _ := l.Selected(); selected != "b" || l.JustChanged() {
-		t.Errorf("on %q, unsettled %v", selected, l.JustChanged())
+	if got, _ := l.Selected(); got != "b" {
+		t.Errorf("got the cursor on %q, want b", got)
 	}
-	if l.Replace([]string{"new", "a", "c"}); !l.JustChanged() {
-		t.Error("another item took the cursor unnoticed")
+	if l.JustChanged() {
+		t.Error("got JustChanged while the cursor kept its item, want not")
+	}
+
+	l.Replace([]string{"new", "a", "c"})
+	if !l.JustChanged() {
+		t.Error("got no JustChanged after another item took the cursor, want it")
 	}
 }
 
@@ -53,8 +57,10 @@ func TestWrappingHidesNothing(t *testing.T) {
 }
 
 func TestMarkdownAndCodeHideNoWord(t *testing.T) {
-	const source = "# w1\n\nw2 **w3** `w4` [w5](w6 \"w7\") ![w8](w9) <w10> <http://w11> [w12][w13]\n\n[w13]: w14 'w15'\n[w16]: w17\n\n<!-- w18 -->\n\n" +
-		"> - w19\n>   1. w20\n\n```w21 w22\nw23 \"w24\" // w25\n```\n\n    w26\n\n| w27 | w28 |\n|---|---|\n\nw29\n===\n<div>\nw30\n</div>"
+	const source = "# w1\n\nw2 **w3** `w4` [w5](w6 \"w7\") ![w8](w9) <w10> <http://w11> [w12][w13]\n\n" +
+		"[w13]: w14 'w15'\n[w16]: w17\n\n<!-- w18 -->\n\n" +
+		"> - w19\n>   1. w20\n\n```w21 w22\nw23 \"w24\" // w25\n```\n\n    w26\n\n" +
+		"| w27 | w28 |\n|---|---|\n\nw29\n===\n<div>\nw30\n</div>"
 	s := &Shell{}
 	for _, drawn := range []string{s.Markdown(source, 30, []string{"w2"}), s.Code(source), s.Diff(source)} {
 		for i := 1; i <= 30; i++ {
@@ -67,10 +73,12 @@ func TestMarkdownAndCodeHideNoWord(t *testing.T) {
 
 func TestAPagerOfGrowingTextShowsWhatAFreshOneWould(t *testing.T) {
 	var growing Pager
-	text, s := "", &Shell{}
+	s := &Shell{}
+	text := ""
 	for _, more := range []string{"one two three four", " five\n", "\nsix", " seven eight nine ten\nel", "even\n"} {
 		text += more
-		got, want := growing.Section(s, "x", text, true, 12, 4).Lines, new(Pager).Section(s, "x", text, true, 12, 4).Lines
+		got := growing.Section(s, "x", text, true, 12, 4).Lines
+		want := new(Pager).Section(s, "x", text, true, 12, 4).Lines
 		if !slices.Equal(got, want) {
 			t.Errorf("%q gives %q, want %q", text, got, want)
 		}
@@ -80,7 +88,14 @@ func TestAPagerOfGrowingTextShowsWhatAFreshOneWould(t *testing.T) {
 func TestJoinedEmojiTakeTheSameCellsHoweverTheyAreCounted(t *testing.T) {
 	const line = "a 👩‍👩‍👧 b ❤️ c 🇯🇵 d 👍🏽 e 1️⃣ 接続|"
 	drawn := simplifyEmoji(line)
-	if ansi.StringWidth(drawn) != ansi.StringWidth(line) || ansi.StringWidthWc(drawn) != ansi.StringWidth(line) || strings.ContainsFunc(drawn, isEmojiModifier) {
-		t.Errorf("%q is drawn as %q", line, drawn)
+	want := ansi.StringWidth(line)
+	if got := ansi.StringWidth(drawn); got != want {
+		t.Errorf("%q counted by graphemes: got %d cells, want %d", drawn, got, want)
+	}
+	if got := ansi.StringWidthWc(drawn); got != want {
+		t.Errorf("%q counted by characters: got %d cells, want %d", drawn, got, want)
+	}
+	if strings.ContainsFunc(drawn, isEmojiModifier) {
+		t.Errorf("got %q, want no modifier in it", drawn)
 	}
 }
