@@ -14,9 +14,10 @@ import (
 	"mimir/ui/safe"
 )
 
-// PartForm is how a text is best read.
+// PartForm says how a text is best rendered.
 type PartForm int
 
+// The forms of a Part.
 const (
 	Verbatim PartForm = iota
 	Prose
@@ -25,21 +26,23 @@ const (
 	Diff
 )
 
-// Part is one stretch of an approval, which is safe to draw and hides nothing.
+// Part is one labelled piece of an approval. It is safe to draw and hides nothing.
 type Part struct {
 	Label, Text string
 	Form        PartForm
 }
 
+// Parts is an approval's pieces, in the order in which they are shown.
 type Parts []Part
 
 func (p *Parts) add(label, text string, form PartForm) {
-	*p = append(*p, Part{safe.VisibleLine(label), safe.Visible(text), form})
+	*p = append(*p, Part{Label: safe.VisibleLine(label), Text: safe.Visible(text), Form: form})
 }
 
+// ApprovalParts splits an approval into the pieces that a person reads before deciding.
 func ApprovalParts(a api.Approval) (p Parts) {
 	isPermission := a.Kind().IsAboutTool()
-	if !isPermission || a.Question != "Allow "+a.Ask.Tool+"?" { // or it says more than the heading
+	if !isPermission || a.Question != "Allow "+a.Ask.Tool+"?" { // the usual question only repeats the heading
 		p.add("", a.Question, ExactProse)
 	}
 	if len(a.Audience) > 0 {
@@ -73,6 +76,7 @@ func ApprovalParts(a api.Approval) (p Parts) {
 	return p
 }
 
+// NumberedChoices numbers the choices of a question, from 1.
 func NumberedChoices(choices []string) (lines []string) {
 	for i, choice := range choices {
 		lines = append(lines, fmt.Sprintf("%d. %s", i+1, safe.VisibleLine(choice)))
@@ -138,33 +142,65 @@ func (p *Parts) addCall(a api.Approval) {
 	}
 }
 
-// addChanges takes out of the input what it has shown.
+// addChanges adds what a file tool would change, as diffs. It removes from input the arguments that it has shown.
 func (p *Parts) addChanges(a api.Approval, input api.ToolInput, path string) {
 	if name, content := input.Text("content", "contents"); name != "" {
-		label, before := "Writes", ""
-		if IsPending(a) { // later the file says nothing about what was asked
-			label, before = current(path, a.Ask.Folder)
+		label := "Writes"
+		before := ""
+		if IsPending(a) { // after the decision, the file no longer tells what was asked
+			label, before = currentContent(path, a.Ask.Folder)
 		}
 		p.add(label, Difference(before, content), Diff)
 		delete(input, name)
 	}
 	if a.Ask.Tool == "delete_file" && IsPending(a) {
-		_, before := current(path, a.Ask.Folder)
+		_, before := currentContent(path, a.Ask.Folder)
 		p.add("Deletes it", Difference(before, ""), Diff)
 	}
 	p.addEdit(input)
-	edits, _ := input["edits"].([]any)
-	edits = slices.DeleteFunc(edits, func(edit any) bool {
+	p.addEditList(input)
+}
+
+// addEditList calls addEdit for each item of the argument "edits", and leaves in input only what was not shown.
+func (p *Parts) addEditList(input api.ToolInput) {
+	edits, isList := input["edits"].([]any)
+	if !isList {
+		return
+	}
+	var unshown []any
+	for _, edit := range edits {
 		members, _ := edit.(map[string]any)
-		return p.addEdit(members) && len(members) == 0
-	})
-	if _, isList := input["edits"].([]any); isList {
-		if input["edits"] = edits; len(edits) == 0 {
-			delete(input, "edits")
+		added := p.addEdit(members)
+		if !added || len(members) > 0 {
+			unshown = append(unshown, edit)
 		}
+	}
+	if len(unshown) == 0 {
+		delete(input, "edits")
+	} else {
+		input["edits"] = unshown
 	}
 }
 
+// currentContent returns a label for what writing to a file would do, and what the file holds now.
+func currentContent(path, folder string) (label, text string) {
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(folder, path)
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return "Creates it with", ""
+	}
+	const maxComparedBytes = 256 << 10
+	if info.Mode().IsRegular() && info.Size() <= maxComparedBytes {
+		if file, err := os.ReadFile(path); err == nil {
+			return "Changes", string(file)
+		}
+	}
+	return "Replaces all of it with", ""
+}
+
+// addEdit adds a replacement as a diff and removes it from edit. It reports whether edit held a replacement.
 func (p *Parts) addEdit(edit api.ToolInput) bool {
 	oldName, before := edit.Text("old_string", "oldText")
 	newName, after := edit.Text("new_string", "newText")
@@ -175,22 +211,4 @@ func (p *Parts) addEdit(edit api.ToolInput) bool {
 	delete(edit, oldName)
 	delete(edit, newName)
 	return true
-}
-
-// current returns what a file holds now, and what writing to it would do.
-func current(path, folder string) (label, text string) {
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(folder, path)
-	}
-	info, err := os.Stat(path)
-	if err != nil {
-		return "Creates it with", ""
-	}
-	const mostCompared = 256 << 10
-	if info.Mode().IsRegular() && info.Size() <= mostCompared {
-		if file, err := os.ReadFile(path); err == nil {
-			return "Changes", string(file)
-		}
-	}
-	return "Replaces all of it with", ""
 }

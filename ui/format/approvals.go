@@ -66,7 +66,7 @@ func ApprovalStatus(a api.Approval) string {
 	return string(a.Status) + " " + Age(time.Since(a.DecidedAt)) + " ago, by " + safe.Line(a.DecidedBy)
 }
 
-// ApprovalText sets out an approval with nothing hidden, and no styles.
+// ApprovalText returns the text of an approval with nothing hidden, and no styles.
 func ApprovalText(a api.Approval) string {
 	var texts []string
 	for _, p := range ApprovalParts(a) {
@@ -78,4 +78,5 @@ func ApprovalText(a api.Approval) string {
 	return strings.Join(texts, "\n\n")
 }
 
+// IsPending reports whether an approval still waits for a decision.
 func IsPending(a api.Approval) bool { return a.Status == api.ApprovalPending }

@@ -6,7 +6,7 @@ import (
 	"mimir/engine/api"
 )
 
-// ServerHealth words how a server stands.
+// ServerHealth gives a server's problem, or else its load.
 func ServerHealth(server api.Server) string {
 	switch {
 	case server.Problem != nil:
@@ -17,6 +17,7 @@ func ServerHealth(server api.Server) string {
 	return fmt.Sprintf("%d of %d busy", server.Load, server.Concurrency)
 }
 
+// Speed formats a rate of tokens, or returns "" if none was measured.
 func Speed(t api.Traffic) string {
 	if t.TokensPerSecond == 0 {
 		return ""
@@ -24,7 +25,7 @@ func Speed(t api.Traffic) string {
 	return fmt.Sprintf("%.0f tok/s", t.TokensPerSecond)
 }
 
-// Traffic words what its calls have come to.
+// Traffic summarizes the calls to a server or a worker.
 func Traffic(t api.Traffic) string {
 	failures := ""
 	if t.Failures > 0 {

@@ -6,7 +6,7 @@ import (
 	"mimir/engine/api"
 )
 
-// FolderSummary says in a line how a folder stands.
+// FolderSummary gives the state of a folder, in a line.
 func FolderSummary(f api.Folder) string {
 	switch {
 	case f.State == api.FolderRemoved:
@@ -19,15 +19,16 @@ func FolderSummary(f api.Folder) string {
 	return fmt.Sprintf("%s, %d skipped, %s", Count(f.Indexed, "file"), f.Skipped, f.State)
 }
 
-// EmbeddingStatus says in a line how the embedding of memory stands.
+// EmbeddingStatus gives the progress of embedding memory, in a line.
 func EmbeddingStatus(e api.Embedding) string {
 	if e.Model == "" {
 		return "no model, so search is by words only; --embed-model names one"
 	}
-	state, refused := "up to date", ""
+	state := "up to date"
 	if e.Backlog > 0 {
 		state = fmt.Sprint(e.Backlog, " to go")
 	}
+	refused := ""
 	if e.Refused > 0 {
 		refused = fmt.Sprint(e.Refused, " refused by the model")
 	}

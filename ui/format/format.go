@@ -34,7 +34,7 @@ func Difference(before, after string) string {
 	return strings.Join(lines, "\n")
 }
 
-// Took words a duration to about three figures.
+// Took formats a duration to about three figures.
 func Took(ms int64) string {
 	switch {
 	case ms < 1000:
@@ -47,7 +47,7 @@ func Took(ms int64) string {
 	return fmt.Sprintf("%dh%02dm", ms/3_600_000, ms/60_000%60)
 }
 
-// Age words a duration in its largest unit.
+// Age formats a duration in its largest unit.
 func Age(d time.Duration) string {
 	switch {
 	case d < time.Minute:
@@ -60,10 +60,10 @@ func Age(d time.Duration) string {
 	return fmt.Sprintf("%dd", d/(24*time.Hour))
 }
 
-// Moment words a time to the minute, in the user's zone.
+// Moment formats a time to the minute, in the user's zone.
 func Moment(t time.Time) string { return t.Local().Format("2006-01-02 15:04") }
 
-// Amount words a count in few cells.
+// Amount formats a count in few cells.
 func Amount(n int) string {
 	switch {
 	case n < 1000:
@@ -74,7 +74,7 @@ func Amount(n int) string {
 	return fmt.Sprintf("%.1fM", float64(n)/1e6)
 }
 
-// Count words a number of things.
+// Count formats a number of things.
 func Count(n int, thing string) string {
 	if n == 1 {
 		return "1 " + thing
@@ -82,7 +82,7 @@ func Count(n int, thing string) string {
 	return fmt.Sprintf("%d %ss", n, thing)
 }
 
-// Join parts the facts that are not empty with dots.
+// Join joins the facts that are not empty, with a dot between each two.
 func Join(facts ...string) string {
 	var kept []string
 	for _, fact := range facts {
@@ -103,12 +103,14 @@ func Bar(done, total, cells int) string {
 	return strings.Repeat("█", full) + strings.Repeat("░", cells-full)
 }
 
-// Cost words an amount of money to three figures or the cent, and nothing as nothing.
+// Cost formats an amount of money to three significant figures, and at least to the cent. Zero gives "".
 func Cost(amount float64) string {
 	if amount <= 0 {
 		return ""
 	}
-	return fmt.Sprintf("$%.*f", max(2, min(2-int(math.Floor(math.Log10(amount))), 8)), amount)
+	magnitude := int(math.Floor(math.Log10(amount)))
+	decimals := max(2, min(2-magnitude, 8))
+	return fmt.Sprintf("$%.*f", decimals, amount)
 }
 
 // If returns the text, or nothing when it is not to be shown.
@@ -119,11 +121,11 @@ func If(shown bool, text string) string {
 	return ""
 }
 
-// Lines words each item on a line of its own.
-func Lines[T any](items []T, word func(T) string) string {
+// Lines formats each item on a line of its own.
+func Lines[T any](items []T, line func(T) string) string {
 	lines := make([]string, len(items))
 	for i, item := range items {
-		lines[i] = word(item)
+		lines[i] = line(item)
 	}
 	return strings.Join(lines, "\n")
 }

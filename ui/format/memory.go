@@ -60,7 +60,8 @@ func RecordFacts(r api.Record) [][]string {
 	if r.Duplicates > 1 {
 		repeats = fmt.Sprintf("saved %d times", r.Duplicates)
 	}
-	saved, by := Moment(r.CreatedAt), Join("by "+cmp.Or(r.Author, "unknown"), r.Tool)
+	saved := Moment(r.CreatedAt)
+	by := Join("by "+cmp.Or(r.Author, "unknown"), r.Tool)
 	if r.Revision > 1 {
 		changed = Join(Moment(r.UpdatedAt), by, fmt.Sprint("revision ", r.Revision))
 	} else {
@@ -70,12 +71,17 @@ func RecordFacts(r api.Record) [][]string {
 		deleted = Moment(r.DeletedAt)
 	}
 	return [][]string{
-		{"Type", Join(RecordKind(r), r.Topic, pinned)}, {"Node", node}, {"Project", Join(r.Project, "scope "+r.Scope)}, {"Session", r.Session},
-		{"Saved", Join(saved, repeats)}, {"Changed", changed}, {"Deleted", deleted},
+		{"Type", Join(RecordKind(r), r.Topic, pinned)},
+		{"Node", node},
+		{"Project", Join(r.Project, "scope "+r.Scope)},
+		{"Session", r.Session},
+		{"Saved", Join(saved, repeats)},
+		{"Changed", changed},
+		{"Deleted", deleted},
 	}
 }
 
-// Properties lists the names and values of those that are not blank.
+// Properties lists the names and values of the properties that are not blank.
 func Properties(p api.Properties) (rows [][]string) {
 	members := api.Members(p)
 	for _, name := range slices.Sorted(maps.Keys(members)) {
@@ -110,17 +116,19 @@ func FirstPlaces(places []string) string {
 
 // RedactionLimits says what a redaction does not reach.
 func RedactionLimits(found api.Copies) string {
-	list := func(heading string, places []string) string {
-		for _, place := range places {
-			heading += "\n  - " + safe.Line(place)
-		}
-		return heading
-	}
-	outside := list("Out of Mimir's reach, and so up to you:", found.OutOfReach)
+	outside := bulleted("Out of Mimir's reach, and so up to you:", found.OutOfReach)
 	if len(found.Stuck) == 0 {
 		return outside
 	}
-	return list("It cannot be taken out of:", found.Stuck) + "\n\n" + outside
+	return bulleted("It cannot be taken out of:", found.Stuck) + "\n\n" + outside
+}
+
+func bulleted(heading string, items []string) string {
+	lines := []string{heading}
+	for _, item := range items {
+		lines = append(lines, "  - "+safe.Line(item))
+	}
+	return strings.Join(lines, "\n")
 }
 
 // ImportReport says what an import did, or would do.
@@ -129,22 +137,27 @@ func ImportReport(r api.Imported) string {
 	if r.DryRun {
 		verb = "This would import"
 	}
-	lines := []string{fmt.Sprintf("%s %s, %s and %s.", verb, Count(r.Notes, "note"), Count(r.Prompts, "prompt"), Count(r.Sessions, "session"))}
+	headline := fmt.Sprintf("%s %s, %s and %s.",
+		verb, Count(r.Notes, "note"), Count(r.Prompts, "prompt"), Count(r.Sessions, "session"))
 	if r.Notes+r.Deleted+r.Prompts+r.Summaries+r.Sessions+r.Updated+r.Links == 0 {
-		lines = []string{"There is nothing new to import."}
+		headline = "There is nothing new to import."
 	}
-	for _, detail := range []struct {
-		count int
-		what  string
-	}{
-		{r.Summaries, "session summaries"}, {r.Deleted, "deleted notes, which can be restored"}, {r.Updated, "newer revisions of notes that were here"},
-		{r.Known, "already here"}, {r.Purged, "redacted here, and left out"}, {r.Cleaned, "cleaned of a private span, a secret or a broken character"},
-		{r.Links, "links"}, {r.Unlinked, "links left out, since one of their ends is not here"},
-		{r.Renumbered, "under a new id, since theirs was in use"}, {r.Relations, "relations between notes, which Mimir leaves behind"},
-	} {
-		if detail.count > 0 {
-			lines = append(lines, fmt.Sprintf("%6d  %s", detail.count, detail.what))
+
+	lines := []string{headline}
+	add := func(count int, what string) {
+		if count > 0 {
+			lines = append(lines, fmt.Sprintf("%6d  %s", count, what))
 		}
 	}
+	add(r.Summaries, "session summaries")
+	add(r.Deleted, "deleted notes, which can be restored")
+	add(r.Updated, "newer revisions of notes that were here")
+	add(r.Known, "already here")
+	add(r.Purged, "redacted here, and left out")
+	add(r.Cleaned, "cleaned of a private span, a secret or a broken character")
+	add(r.Links, "links")
+	add(r.Unlinked, "links left out, since one of their ends is not here")
+	add(r.Renumbered, "under a new id, since theirs was in use")
+	add(r.Relations, "relations between notes, which Mimir leaves behind")
 	return strings.Join(lines, "\n")
 }

@@ -83,7 +83,7 @@ func RunStatus(r api.Run) string {
 	return api.StatusText(r)
 }
 
-// Verdict words the outcome of a check, without its findings.
+// Verdict describes the outcome of a check, without its findings.
 func Verdict(v api.Verdict) string {
 	if !v.Sound() {
 		return string(v.Standing)
@@ -101,17 +101,17 @@ func Verdict(v api.Verdict) string {
 	return fmt.Sprintf("%s (%s; key %s)", v.Standing, strings.Join(covered, ", "), v.Key)
 }
 
-// TreeGuides draws the lines that tie row i to its fork.
+// TreeGuides draws the lines that connect the step at index i to the step from which its branch forks.
 func TreeGuides(steps []api.Step, i int) string {
+	step := steps[i]
 	var drawn strings.Builder
-	for level := max(steps[i].Level-DeepestGuide, 0) + 1; level <= steps[i].Level; level++ {
-		rest := steps[i+1:]
-		next := slices.IndexFunc(rest, func(s api.Step) bool { return s.Level < level || s.Level == level && s.Branch })
-		more, starts := next >= 0 && rest[next].Level == level, level == steps[i].Level && steps[i].Branch
+	for level := max(step.Level-DeepestGuide, 0) + 1; level <= step.Level; level++ {
+		startsBranch := level == step.Level && step.Branch
+		more := hasLaterBranch(steps[i+1:], level)
 		switch {
-		case starts && more:
+		case startsBranch && more:
 			drawn.WriteString("├ ")
-		case starts:
+		case startsBranch:
 			drawn.WriteString("└ ")
 		case more:
 			drawn.WriteString("│ ")
@@ -120,6 +120,12 @@ func TreeGuides(steps []api.Step, i int) string {
 		}
 	}
 	return drawn.String()
+}
+
+// hasLaterBranch reports whether another branch starts at a level before the tree returns to a lower level.
+func hasLaterBranch(later []api.Step, level int) bool {
+	next := slices.IndexFunc(later, func(s api.Step) bool { return s.Level < level || s.Level == level && s.Branch })
+	return next >= 0 && later[next].Level == level
 }
 
 func itemsNote(items api.Items) string {

@@ -7,7 +7,7 @@ import (
 	"mimir/engine/api"
 )
 
-// Savings words an estimate of tokens, which may be negative.
+// Savings formats an estimate of the tokens saved, which may be negative.
 func Savings(saved int) string {
 	if saved < 0 {
 		return Amount(-saved) + " extra tokens"
@@ -19,11 +19,14 @@ func Savings(saved int) string {
 func ScriptFacts(d api.ScriptDetail) [][]string {
 	tokens := ""
 	if d.Status != api.ScriptRunning && d.ScriptTokens > 0 {
-		tokens = fmt.Sprintf("about %s (an estimate: %d as a script, %d as direct calls)", Savings(d.Saved()), d.ScriptTokens, d.DirectTokens)
+		tokens = fmt.Sprintf("about %s (an estimate: %d as a script, %d as direct calls)",
+			Savings(d.Saved()), d.ScriptTokens, d.DirectTokens)
 	}
 	return [][]string{
 		{"Status", Join(string(d.Status), Took(d.TookMS), Count(len(d.Calls), "call"))},
 		{"From", Join(d.Client, d.Step, d.CreatedAt.Local().Format(time.DateTime))},
-		{"Checked", d.Checked.Words()}, {"Notice", d.Notice}, {"Tokens", tokens},
+		{"Checked", d.Checked.Words()},
+		{"Notice", d.Notice},
+		{"Tokens", tokens},
 	}
 }

@@ -11,7 +11,11 @@ import (
 func SessionFacts(s api.Session) [][]string {
 	state := fmt.Sprintf("%s, last active %s", s.State, Moment(s.SeenAt))
 	return [][]string{
-		{"Session", s.ID}, {"Project", Join(s.Project, s.Agent)}, {"Folder", s.Directory}, {"Started", Moment(s.StartedAt)}, {"State", state},
+		{"Session", s.ID},
+		{"Project", Join(s.Project, s.Agent)},
+		{"Folder", s.Directory},
+		{"Started", Moment(s.StartedAt)},
+		{"State", state},
 		{"Reopen", textual.CommandLine(s.Reopen)},
 	}
 }
@@ -27,6 +31,7 @@ func SessionRecordLabel(r api.Record) string {
 	return fmt.Sprintf("%s #%d %s", r.CreatedAt.Local().Format("15:04"), r.ID, what)
 }
 
+// IsSummary reports whether a record is the summary of a session.
 func IsSummary(r api.Record) bool { return r.Type == api.SummaryType }
 
 // InterruptedRunFate says what became of a run that was interrupted.
