@@ -17,7 +17,7 @@ import (
 	"mimir/ui/widget"
 )
 
-// Tab is the list of folders, with the selected one beside it.
+// Tab is the list of folders, with the selected folder beside it.
 type Tab struct {
 	shell   *widget.Shell
 	readers struct{ list, skips widget.Reader }
@@ -87,37 +87,48 @@ func (t *Tab) detail(folder api.Folder, width int) widget.Detail {
 }
 
 func (t *Tab) row(i int, selected bool, width int) string {
-	s, f := t.shell, t.list.Items[i]
-	marker, name := s.Pointer(selected, safe.Line(filepath.Base(f.Path)))
-	sign, below := s.Good.Render("✓"), s.Dim.Render(format.FolderSummary(f))
+	s := t.shell
+	folder := t.list.Items[i]
+	sign := s.Good.Render("✓")
+	summary := s.Dim.Render(format.FolderSummary(folder))
 	switch {
-	case f.State == api.FolderIndexing:
-		count := fmt.Sprintf(" %d/%d", f.Progress.Done, f.Progress.Total)
-		sign, below = s.Accent.Render("●"), s.Accent.Render(format.Bar(f.Progress.Done, f.Progress.Total, width-3-len(count)))+s.Dim.Render(count)
-	case f.State == api.FolderFailed:
+	case folder.State == api.FolderIndexing:
+		progress := folder.Progress
+		count := fmt.Sprintf(" %d/%d", progress.Done, progress.Total)
+		sign = s.Accent.Render("●")
+		summary = s.Accent.Render(format.Bar(progress.Done, progress.Total, width-3-len(count))) + s.Dim.Render(count)
+	case folder.State == api.FolderFailed:
 		sign = s.Bad.Render("✗")
-	case f.State == api.FolderRemoved:
+	case folder.State == api.FolderRemoved:
 		sign = s.Dim.Render("⊘")
-	case f.Problem != nil:
+	case folder.Problem != nil:
 		sign = s.Warn.Render("!")
 	}
-	return marker + sign + " " + name + "\n   " + below
+	marker, name := s.Pointer(selected, safe.Line(filepath.Base(folder.Path)))
+	return marker + sign + " " + name + "\n   " + summary
 }
 
-func (t *Tab) facts(f api.Folder, width int) (text string) {
-	s, changed, embedding := t.shell, "", format.EmbeddingStatus(t.shell.Status.Embedding)
-	if !f.ChangedAt.IsZero() {
-		changed = format.Age(time.Since(f.ChangedAt)) + " ago"
+func (t *Tab) facts(folder api.Folder, width int) string {
+	s := t.shell
+	var problem, changed string
+	if folder.Problem != nil {
+		problem = s.Warn.Render(safe.Line(folder.Problem.Message)+".") + "\n\n"
 	}
-	if f.WordsOnly {
+	if !folder.ChangedAt.IsZero() {
+		changed = format.Age(time.Since(folder.ChangedAt)) + " ago"
+	}
+	embedding := format.EmbeddingStatus(s.Status.Embedding)
+	if folder.WordsOnly {
 		embedding = "off for this folder"
 	}
-	if f.Problem != nil {
-		text = s.Warn.Render(safe.Line(f.Problem.Message)+".") + "\n\n"
-	}
-	return text + s.Facts([][]string{
-		{"Path", f.Path}, {"State", format.FolderSummary(f)}, {"Reading", f.Current}, {"Changed", changed},
-		{"Only", strings.Join(f.Include, "  ")}, {"Ignores", strings.Join(f.Ignore, "  ")}, {"Vectors", embedding},
+	return problem + s.Facts([][]string{
+		{"Path", folder.Path},
+		{"State", format.FolderSummary(folder)},
+		{"Reading", folder.Current},
+		{"Changed", changed},
+		{"Only", strings.Join(folder.Include, "  ")},
+		{"Ignores", strings.Join(folder.Ignore, "  ")},
+		{"Vectors", embedding},
 	}, width)
 }
 
@@ -150,7 +161,7 @@ func (t *Tab) Keys() []widget.Key {
 		}
 	}
 	keys := []widget.Key{
-		widget.Set("n", "index a folder", t.askWhich).Mutating(),
+		widget.Set("n", "index a folder", t.askWhatToIndex).Mutating(),
 		widget.Bind("r", "scan again", func() tea.Cmd { return t.scan(indexed) }).Mutating().
 			Unless(none, noFolder).
 			Unless(len(indexed) == 0, "it was removed; u restores it"),
@@ -170,23 +181,26 @@ func (t *Tab) scan(folders []api.Folder) tea.Cmd {
 	return widget.ActOnEach(t.shell, api.AddFolder, folders, request, "scanning "+format.Count(len(folders), "folder"))
 }
 
-func (t *Tab) askWhich() {
-	s := t.shell
+func (t *Tab) askWhatToIndex() {
 	path := &widget.Field{Label: "Folder. Every agent can then search its files.", Lines: 1}
 	only := &widget.Field{Label: "Only these files, such as *.go *.md (blank for all)", Lines: 1}
-	s.Open(&widget.Form{Title: "Index a folder", Verb: "index", Fields: []*widget.Field{path, only}, Submit: func(done func(error)) tea.Cmd {
-		order := api.FolderOrder{Path: textual.Path(path.Text), FolderOptions: api.FolderOptions{Include: strings.Fields(only.Text)}}
-		return widget.Do(s, api.AddFolder, order, func(_ api.Folder, err error) tea.Cmd {
-			done(err)
-			return nil
-		})
-	}})
+	submit := func(done func(error)) tea.Cmd { return t.add(textual.Path(path.Text), strings.Fields(only.Text), done) }
+	t.shell.Open(&widget.Form{Title: "Index a folder", Verb: "index", Fields: []*widget.Field{path, only}, Submit: submit})
+}
+
+func (t *Tab) add(path string, include []string, done func(error)) tea.Cmd {
+	request := api.FolderOrder{Path: path, FolderOptions: api.FolderOptions{Include: include}}
+	return widget.Do(t.shell, api.AddFolder, request, func(_ api.Folder, err error) tea.Cmd {
+		done(err)
+		return nil
+	})
 }
 
 func (t *Tab) askToRemove(chosen []api.Folder) {
-	s, count := t.shell, format.Count(len(chosen), "folder")
-	paths := format.Lines(chosen, func(f api.Folder) string { return safe.Line(f.Path) })
-	s.Ask("Remove "+count+"?", paths+"\n\nAgents will no longer find its files. The disk is not touched.", widget.Bind("y", "remove", func() tea.Cmd {
-		return widget.ActOnEach(s, api.RemoveFolder, chosen, func(f api.Folder) api.FolderPath { return api.FolderPath{Path: f.Path} }, "removed "+count)
-	}))
+	count := format.Count(len(chosen), "folder")
+	paths := format.Lines(chosen, func(folder api.Folder) string { return safe.Line(folder.Path) })
+	request := func(folder api.Folder) api.FolderPath { return api.FolderPath{Path: folder.Path} }
+	remove := func() tea.Cmd { return widget.ActOnEach(t.shell, api.RemoveFolder, chosen, request, "removed "+count) }
+	body := paths + "\n\nAgents will no longer find its files. The disk is not touched."
+	t.shell.Ask("Remove "+count+"?", body, widget.Bind("y", "remove", remove))
 }

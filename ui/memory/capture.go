@@ -12,7 +12,7 @@ import (
 	"mimir/ui/widget"
 )
 
-// captureKey switches prompt capture for the project of the selected record, or else of the filter or of this folder.
+// captureKey switches prompt capture for a project: the selected record's, or else the filter's or this folder's.
 func (p *Pane) captureKey() widget.Key {
 	selected, _ := p.list.Selected()
 	project := cmp.Or(selected.Project, p.search.Project, p.projects.Current)
@@ -21,20 +21,20 @@ func (p *Pane) captureKey() widget.Key {
 
 func (p *Pane) askToSwitchCapture(project string) {
 	name := projectLabel(project)
-	answer := func(help string, on bool, done string) widget.Key {
-		return widget.Bind("y", help, func() tea.Cmd {
-			capture := api.Capture{Project: project, On: on}
-			return widget.Act(p.shell, api.SetCapture, capture, "the prompts of "+name+done)
-		})
-	}
 	if slices.Contains(p.uncaptured(), project) {
+		keep := func() tea.Cmd { return p.setCapture(project, true, "the prompts of "+name+" are kept from now on") }
 		p.shell.Confirm("Keep the prompts of "+name+" again?", "What you type to its agents is saved from now on.",
-			answer("keep them", true, " are kept from now on"))
+			widget.Bind("y", "keep them", keep))
 		return
 	}
+	stop := func() tea.Cmd { return p.setCapture(project, false, "the prompts of "+name+" are no longer kept") }
 	p.shell.Confirm("Stop keeping the prompts of "+name+"?",
 		"What you type to its agents is no longer saved, so recovery briefs will lack it. Stored prompts stay.",
-		answer("stop keeping them", false, " are no longer kept"))
+		widget.Bind("y", "stop keeping them", stop))
+}
+
+func (p *Pane) setCapture(project string, on bool, done string) tea.Cmd {
+	return widget.Act(p.shell, api.SetCapture, api.Capture{Project: project, On: on}, done)
 }
 
 // uncaptured names the projects whose prompts are not kept.

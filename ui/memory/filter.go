@@ -11,45 +11,19 @@ import (
 	"mimir/ui/widget"
 )
 
-// pickFilter offers every filter in one list. Choosing one that is on turns it off.
+// pickFilter offers every filter in one list, with the filters that are on first. Choosing a filter toggles it.
 func (p *Pane) pickFilter() {
 	var on, off []widget.Choice
-	offer := func(name, detail string, isOn bool, turn func(on bool)) {
-		choice := widget.Choice{Name: name, Detail: detail, Choose: func() tea.Cmd {
-			turn(!isOn)
+	for _, option := range p.filterOptions() {
+		toggle := func() tea.Cmd {
+			option.set(!option.on)
 			return p.find()
-		}}
-		if isOn {
-			choice.Name, choice.Detail = "✓ "+name, "This filter is on; choose it to turn it off."
-			on = append(on, choice)
+		}
+		if option.on {
+			const detail = "This filter is on; choose it to turn it off."
+			on = append(on, widget.Choice{Name: "✓ " + option.name, Detail: detail, Choose: toggle})
 		} else {
-			off = append(off, choice)
-		}
-	}
-	value := func(label string, field *string, wanted, detail string) {
-		offer(label+" "+wanted, detail, *field == wanted, func(on bool) {
-			if *field = ""; on {
-				*field = wanted
-			}
-		})
-	}
-	var types []string
-	for _, project := range p.projects.Projects {
-		if p.search.Project == "" || project.Name == p.search.Project {
-			types = append(types, project.Types...)
-		}
-		if project.Name != "" {
-			value("project", &p.search.Project, project.Name, p.summaryOf(project))
-		}
-	}
-	offer("prompts", "What users asked, in place of the notes.", p.search.Prompts, func(on bool) { p.search.Prompts, p.search.Deleted = on, false })
-	offer("deleted", "What was deleted, and can be restored.", p.search.Deleted, func(on bool) { p.search.Prompts, p.search.Deleted = false, on })
-	for _, scope := range api.Scopes() {
-		value("scope", &p.search.Scope, scope, "")
-	}
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(append(types, p.search.Type)))) {
-		if name != "" {
-			value("type", &p.search.Type, name, "")
+			off = append(off, widget.Choice{Name: option.name, Detail: option.detail, Choose: toggle})
 		}
 	}
 	p.shell.Pick("Filter")(append(on, off...))
@@ -66,11 +40,76 @@ func (p *Pane) summaryOf(project api.Project) string {
 	return format.Join(format.Count(project.Notes, "note"), format.Count(project.Sessions, "session"), here, capture)
 }
 
-// filters words the filters that are on.
+// filters names the filters that are on.
 func (p *Pane) filters() string {
 	var scope string
 	if p.shown.Scope != "" {
 		scope = "scope " + p.shown.Scope
 	}
 	return safe.Line(format.Join(p.shown.Project, p.shown.Type, scope, p.shown.Run, p.shown.Session))
+}
+
+// filterOption is a filter that the user can turn on or off.
+type filterOption struct {
+	name, detail string
+	on           bool
+	set          func(on bool)
+}
+
+// valueFilter is the filter that is on while a field of the search has a certain value.
+func valueFilter(label string, field *string, value, detail string) filterOption {
+	return filterOption{
+		name:   label + " " + value,
+		detail: detail,
+		on:     *field == value,
+		set:    func(on bool) { *field = format.If(on, value) },
+	}
+}
+
+func (p *Pane) filterOptions() []filterOption {
+	var options []filterOption
+	types := []string{p.search.Type}
+	for _, project := range p.projects.Projects {
+		if p.search.Project == "" || project.Name == p.search.Project {
+			types = append(types, project.Types...)
+		}
+		if project.Name != "" {
+			options = append(options, valueFilter("project", &p.search.Project, project.Name, p.summaryOf(project)))
+		}
+	}
+
+	// These two exclude each other.
+	setPrompts := func(on bool) {
+		p.search.Prompts = on
+		p.search.Deleted = false
+	}
+	setDeleted := func(on bool) {
+		p.search.Prompts = false
+		p.search.Deleted = on
+	}
+	options = append(options,
+		filterOption{
+			name:   "prompts",
+			detail: "What users asked, in place of the notes.",
+			on:     p.search.Prompts,
+			set:    setPrompts,
+		},
+		filterOption{
+			name:   "deleted",
+			detail: "What was deleted, and can be restored.",
+			on:     p.search.Deleted,
+			set:    setDeleted,
+		},
+	)
+
+	for _, scope := range api.Scopes() {
+		options = append(options, valueFilter("scope", &p.search.Scope, scope, ""))
+	}
+	slices.Sort(types)
+	for _, name := range slices.Compact(types) {
+		if name != "" {
+			options = append(options, valueFilter("type", &p.search.Type, name, ""))
+		}
+	}
+	return options
 }

@@ -15,21 +15,22 @@ import (
 	"mimir/ui/widget"
 )
 
-// Notice is what the pane has to say for longer than a moment, if anything.
+// Notice returns what the pane shows above the footer for as long as it holds, or "".
 func (p *Pane) Notice() string {
 	s := p.shell
-	switch importing := s.Status.Importing; {
-	case importing != nil:
+	if importing := s.Status.Importing; importing != nil {
 		return fmt.Sprintf("Importing: %d of %d records…", importing.Done, importing.Total)
-	case p.busy != "":
+	}
+	if p.busy != "" {
 		return p.busy
 	}
+
 	var notices []string
 	if p.found.FellBack {
 		notices = append(notices, s.Warn.Render(safe.Line(p.found.Caveat)))
 	}
-	if p.projects.Engram != "" {
-		notices = append(notices, "Engram's notes are in "+safe.Line(p.projects.Engram)+". In Memory, "+s.Hint("I", "imports them."))
+	if path := p.projects.Engram; path != "" {
+		notices = append(notices, "Engram's notes are in "+safe.Line(path)+". In Memory, "+s.Hint("I", "imports them."))
 	}
 	if problem := s.Status.Engram.Problem; problem != "" {
 		notices = append(notices, s.Warn.Render(safe.Line(problem)+"."))
@@ -38,18 +39,37 @@ func (p *Pane) Notice() string {
 }
 
 func (p *Pane) askWhatToImport() {
-	s := p.shell
-	file := &widget.Field{Label: "An Engram database, or an export of Engram or of Mimir. It is never changed.", Lines: 2, Text: p.projects.Engram}
-	s.Open(&widget.Form{Title: "Import", Verb: "import", Fields: []*widget.Field{file}, Submit: func(done func(error)) tea.Cmd {
-		path, err := filepath.Abs(textual.Path(file.Text))
-		if _, missing := os.Stat(path); err != nil || missing != nil || strings.TrimSpace(file.Text) == "" {
-			done(fmt.Errorf("there is no file %q", file.Text))
-			return nil
-		}
-		done(nil)
-		return doSlow(p, "Importing…", api.ImportMemory, api.Import{Path: path}, func(report api.Imported) tea.Cmd {
-			s.Ask("Import", format.ImportReport(report))
-			return nil
-		})
-	}})
+	file := &widget.Field{
+		Label: "An Engram database, or an export of Engram or of Mimir. It is never changed.",
+		Lines: 2,
+		Text:  p.projects.Engram,
+	}
+	submit := func(done func(error)) tea.Cmd { return p.importFile(file.Text, done) }
+	p.shell.Open(&widget.Form{Title: "Import", Verb: "import", Fields: []*widget.Field{file}, Submit: submit})
+}
+
+func (p *Pane) importFile(typed string, done func(error)) tea.Cmd {
+	path, exists := existingPath(typed)
+	if !exists {
+		done(fmt.Errorf("there is no file %q", typed))
+		return nil
+	}
+	done(nil)
+	return doSlow(p, "Importing…", api.ImportMemory, api.Import{Path: path}, func(report api.Imported) tea.Cmd {
+		p.shell.Ask("Import", format.ImportReport(report))
+		return nil
+	})
+}
+
+// existingPath makes a typed path absolute, and reports whether anything is there.
+func existingPath(typed string) (path string, exists bool) {
+	if strings.TrimSpace(typed) == "" {
+		return "", false
+	}
+	path, err := filepath.Abs(textual.Path(typed))
+	if err != nil {
+		return "", false
+	}
+	_, err = os.Stat(path)
+	return path, err == nil
 }

@@ -50,7 +50,7 @@ func (p *Pane) listLoading() bool {
 	return p.readers.hits.Busy() && (p.search != p.shown || len(p.list.Items) == 0)
 }
 
-// FolderKeys returns the keys of the tab of folders, unless Keys has them.
+// FolderKeys returns the keys of the Folders tab, or nil while that tab is shown and Keys includes them.
 func (p *Pane) FolderKeys() []widget.Key {
 	if p.tab == foldersTab {
 		return nil
@@ -58,6 +58,7 @@ func (p *Pane) FolderKeys() []widget.Key {
 	return p.folders.Keys()
 }
 
+// narrowed reports whether the search has a query or a filter.
 func (p *Pane) narrowed() bool { return p.search != api.Search{Files: p.search.Files} }
 
 func (p *Pane) back() tea.Cmd {
@@ -83,41 +84,58 @@ func (p *Pane) openSearch() {
 
 func (p *Pane) changeKeys() []widget.Key {
 	records := p.chosen()
-	ids, none := idsOf(records), len(records) == 0
-	deleted := slices.ContainsFunc(records, func(r api.Record) bool { return !r.Live() })
-	on := func(key widget.Key) widget.Key {
-		return key.Irreversible().Unless(none, nothingChosen).Unless(p.list.Marks() == 0 && p.list.JustChanged(), "the selection has just changed; look, then press again")
+	ids := idsOf(records)
+	anyDeleted := slices.ContainsFunc(records, func(r api.Record) bool { return !r.Live() })
+	anyFile := slices.ContainsFunc(records, func(r api.Record) bool { return r.Kind == api.KindFile })
+	allPinned := len(records) > 0 && !slices.ContainsFunc(records, func(r api.Record) bool { return !r.Pinned })
+
+	needsRecord := func(key widget.Key) widget.Key {
+		return key.Irreversible().
+			Unless(len(records) == 0, nothingChosen).
+			Unless(p.list.Marks() == 0 && p.list.JustChanged(), widget.JustChangedRefusal)
 	}
-	onDisk := slices.ContainsFunc(records, func(r api.Record) bool { return r.Kind == api.KindFile })
-	live := func(key widget.Key) widget.Key {
-		return on(key).Unless(onDisk, "an indexed file follows the disk; change it there").Unless(deleted, "restore it first, with u")
+	needsEditable := func(key widget.Key) widget.Key {
+		return needsRecord(key).
+			Unless(anyFile, "an indexed file follows the disk; change it there").
+			Unless(anyDeleted, "restore it first, with u")
 	}
-	allPinned := !none && !slices.ContainsFunc(records, func(r api.Record) bool { return !r.Pinned })
-	change := func(keys string, action api.Action) widget.Key {
-		return widget.Bind(keys, string(action), func() tea.Cmd { return p.change(ids, action) })
-	}
+
 	return []widget.Key{
-		live(widget.Bind("e", "edit", func() tea.Cmd { return p.edit(records) })),
-		live(change("p", api.Pin)).Unless(allPinned, "it is pinned"), live(change("p", api.Unpin)).Unless(!allPinned, "it is not pinned"), live(change("d", api.Delete)),
-		on(change("u", api.Restore)).Unless(!deleted, "f, then deleted, shows what can be restored"),
-		widget.Bind("u", "undo delete", func() tea.Cmd { return p.change(p.deleted, api.Restore) }).Mutating().Unless(len(p.deleted) == 0 || deleted, "nothing was just deleted"),
-		on(widget.Bind("x", "redact", func() tea.Cmd { return p.preview(api.Redaction{Records: ids}) })).Unless(p.busy != "", p.busy),
-		live(widget.Set("E", "set type, project, scope", func() { p.editMetadata(records) })).NoHint(),
+		needsEditable(widget.Bind("e", "edit", func() tea.Cmd { return p.edit(records) })),
+		needsEditable(p.actionKey("p", api.Pin, ids)).Unless(allPinned, "it is pinned"),
+		needsEditable(p.actionKey("p", api.Unpin, ids)).Unless(!allPinned, "it is not pinned"),
+		needsEditable(p.actionKey("d", api.Delete, ids)),
+		needsRecord(p.actionKey("u", api.Restore, ids)).Unless(!anyDeleted, "f, then deleted, shows what can be restored"),
+		widget.Bind("u", "undo delete", func() tea.Cmd { return p.change(p.deleted, api.Restore) }).Mutating().
+			Unless(len(p.deleted) == 0 || anyDeleted, "nothing was just deleted"),
+		needsRecord(widget.Bind("x", "redact", func() tea.Cmd { return p.preview(api.Redaction{Records: ids}) })).
+			Unless(p.busy != "", p.busy),
+		needsEditable(widget.Set("E", "set type, project, scope", func() { p.editMetadata(records) })).NoHint(),
 		p.captureKey(),
 	}
 }
 
+func (p *Pane) actionKey(keys string, action api.Action, ids []int64) widget.Key {
+	return widget.Bind(keys, string(action), func() tea.Cmd { return p.change(ids, action) })
+}
+
 func (p *Pane) readingKeys() []widget.Key {
-	r, none := p.record, p.record.ID == 0
+	s := p.shell
+	r := p.record
+	none := r.ID == 0
 	return []widget.Key{
 		p.list.ZoomKey(),
 		widget.Bind("< ,", "the one before it", func() tea.Cmd { return p.visit(r.Before[len(r.Before)-1].ID) }).NoHint().
 			Unless(len(r.Before) == 0, "nothing comes before it in its session"),
 		widget.Bind("> .", "the one after it", func() tea.Cmd { return p.visit(r.After[0].ID) }).NoHint().
 			Unless(len(r.After) == 0, "nothing comes after it in its session"),
-		widget.Bind("O", "open session", func() tea.Cmd { return p.shell.Go.Session(r.Session) }).NoHint().Unless(none, nothingChosen).Unless(r.Session == "", "it is of no session"),
-		widget.Bind("o", "open run", func() tea.Cmd { return p.shell.Go.Run(r.Author) }).NoHint().Unless(!strings.HasPrefix(r.Author, "run-"), "no run wrote this"),
-		widget.Set("Y", "copy the text", func() { p.shell.Copy(cmp.Or(r.Content, r.Title)) }).NoHint().Unless(none, nothingChosen),
+		widget.Bind("O", "open session", func() tea.Cmd { return s.Go.Session(r.Session) }).NoHint().
+			Unless(none, nothingChosen).
+			Unless(r.Session == "", "it is of no session"),
+		widget.Bind("o", "open run", func() tea.Cmd { return s.Go.Run(r.Author) }).NoHint().
+			Unless(!strings.HasPrefix(r.Author, "run-"), "no run wrote this"),
+		widget.Set("Y", "copy the text", func() { s.Copy(cmp.Or(r.Content, r.Title)) }).NoHint().
+			Unless(none, nothingChosen),
 		widget.Set("v", "Markdown or as typed", func() { p.plain = !p.plain }).NoHint(),
 	}
 }

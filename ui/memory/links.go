@@ -17,81 +17,115 @@ func (p *Pane) progress(t api.Tally, cells int) string {
 	return p.shell.Good.Render(format.Bar(t.Completed, t.Total, cells)) + fmt.Sprintf(" %d/%d", t.Completed, t.Total)
 }
 
-// renderLinks gives a list's todos with their state, and then every other link.
-func (p *Pane) renderLinks(r api.RecordDetail, width int) (parts []string) {
-	s, todos, others := p.shell, []string{}, []string{}
-	for _, l := range r.Links {
-		switch status := api.Members(l.To.Properties)["status"]; {
-		case !l.DeletedAt.IsZero():
-			others = append(others, s.Dim.Render(widget.Fit(format.LinkLabel(r.ID, l), width)))
-		case r.Class != api.ClassTodoList || l.Source != r.ID || l.Type != api.Contains:
-			others = append(others, widget.Fit(format.LinkLabel(r.ID, l), width))
-		case status == "completed":
-			todos = append(todos, s.Good.Render("✓ ")+s.Dim.Render(nameOf(l.To)))
-		case status == "in_progress":
-			todos = append(todos, s.Accent.Render("● ")+nameOf(l.To))
+// renderLinks returns a section for the todos of a todo list, and a section for every other link.
+func (p *Pane) renderLinks(r api.RecordDetail, width int) []string {
+	s := p.shell
+	var todos, others []string
+	for _, link := range r.Links {
+		switch {
+		case !link.DeletedAt.IsZero():
+			others = append(others, s.Dim.Render(widget.Fit(format.LinkLabel(r.ID, link), width)))
+		case r.Class == api.ClassTodoList && link.Source == r.ID && link.Type == api.Contains:
+			todos = append(todos, p.todoLine(link.To))
 		default:
-			todos = append(todos, "○ "+nameOf(l.To))
+			others = append(others, widget.Fit(format.LinkLabel(r.ID, link), width))
 		}
 	}
 	if r.MoreLinks {
 		others = append(others, s.Dim.Render(fmt.Sprint("It has more than these ", len(r.Links), " links.")))
 	}
+
+	var sections []string
 	if len(todos) > 0 {
-		parts = append(parts, s.Rule("Todos", width)+"\n"+p.progress(r.Todos, min(width/2, 30))+"\n"+strings.Join(todos, "\n"))
+		progress := p.progress(r.Todos, min(width/2, 30))
+		sections = append(sections, s.Rule("Todos", width)+"\n"+progress+"\n"+strings.Join(todos, "\n"))
 	}
 	if len(others) > 0 {
-		parts = append(parts, s.Rule("Links", width)+"\n"+strings.Join(others, "\n"))
+		sections = append(sections, s.Rule("Links", width)+"\n"+strings.Join(others, "\n"))
 	}
-	return parts
+	return sections
+}
+
+func (p *Pane) todoLine(todo api.Record) string {
+	s := p.shell
+	switch api.Members(todo.Properties)["status"] {
+	case "completed":
+		return s.Good.Render("✓ ") + s.Dim.Render(nameOf(todo))
+	case "in_progress":
+		return s.Accent.Render("● ") + nameOf(todo)
+	}
+	return "○ " + nameOf(todo)
 }
 
 func (p *Pane) linkKeys() []widget.Key {
-	s, r := p.shell, p.record
-	locked := slices.DeleteFunc(p.chosen(), func(c api.Record) bool { return p.lockOf(c.ID).Holder == "" })
-	unlinked := slices.ContainsFunc(r.Links, func(l api.Linked) bool { return !l.DeletedAt.IsZero() })
+	shown := p.record
+	locked := slices.DeleteFunc(p.chosen(), func(r api.Record) bool { return p.lockOf(r.ID).Holder == "" })
+	anyLinkDeleted := slices.ContainsFunc(shown.Links, func(l api.Linked) bool { return !l.DeletedAt.IsZero() })
+	restoreAll := func() tea.Cmd { return p.restore(api.RestoreAll, "record") }
+	restoreLinks := func() tea.Cmd { return p.restore(api.Relink, "link") }
 	return []widget.Key{
-		widget.Bind("l right", "follow a link", p.pickLink).Unless(len(r.Links) == 0 || r.ID != p.wanted(), "it has no links"),
+		widget.Bind("l right", "follow a link", p.pickLink).
+			Unless(len(shown.Links) == 0 || shown.ID != p.wanted(), "it has no links"),
 		widget.Bind("h left", "back along the links", p.goBackAlongLinks).Unless(len(p.trail) == 0, "no link was followed"),
-		widget.Set("r", "release the lock", func() {
-			held := format.Lines(locked, func(c api.Record) string { return nameOf(c) + "\n  " + safe.Line(format.LockLabel(p.lockOf(c.ID))) })
-			s.Ask("Release "+format.Count(len(locked), "lock")+"?", held+"\n\nA holder is not told, and may still be at work.",
-				widget.Bind("y", "release", func() tea.Cmd { return p.change(idsOf(locked), api.Unlock) }))
-		}).Mutating().Unless(len(locked) == 0, "it is not locked"),
-		widget.Bind("U", "restore all deleted with it", func() tea.Cmd { return p.restore(api.RestoreAll, "record") }).Irreversible().Unless(r.Live(), "neither it nor a link of it was deleted"),
-		widget.Bind("U", "restore its links", func() tea.Cmd { return p.restore(api.Relink, "link") }).Irreversible().Unless(!unlinked, "no link of it was deleted"),
+		widget.Set("r", "release the lock", func() { p.askToRelease(locked) }).Mutating().
+			Unless(len(locked) == 0, "it is not locked"),
+		widget.Bind("U", "restore all deleted with it", restoreAll).Irreversible().
+			Unless(shown.Live(), "neither it nor a link of it was deleted"),
+		widget.Bind("U", "restore its links", restoreLinks).Irreversible().
+			Unless(!anyLinkDeleted, "no link of it was deleted"),
 	}
 }
 
+func (p *Pane) askToRelease(locked []api.Record) {
+	locks := format.Lines(locked, func(r api.Record) string {
+		return nameOf(r) + "\n  " + safe.Line(format.LockLabel(p.lockOf(r.ID)))
+	})
+	release := func() tea.Cmd { return p.change(idsOf(locked), api.Unlock) }
+	body := locks + "\n\nA holder is not told, and may still be at work."
+	p.shell.Ask("Release "+format.Count(len(locked), "lock")+"?", body, widget.Bind("y", "release", release))
+}
+
+// lockOf returns the lock on a record, as far as the pane has read it.
 func (p *Pane) lockOf(id int64) api.Lock {
-	if id == p.record.ID {
+	switch {
+	case id == p.record.ID:
 		return p.record.Lock
-	} else if p.tab == locksTab {
+	case p.tab == locksTab:
 		return p.entries[id].Lock
 	}
 	return api.Lock{}
 }
 
-func (p *Pane) restore(action api.Action, thing string) tea.Cmd {
-	return widget.Do(p.shell, api.ChangeRecords, api.RecordChange{IDs: []int64{p.record.ID}, Action: action}, func(changed api.Changed, err error) tea.Cmd {
-		p.shell.Report("restored "+format.Count(changed.Count, thing), err)
+// restore takes a restoring action on the shown record. noun is what the action's count is of.
+func (p *Pane) restore(action api.Action, noun string) tea.Cmd {
+	request := api.RecordChange{IDs: []int64{p.record.ID}, Action: action}
+	return widget.Do(p.shell, api.ChangeRecords, request, func(changed api.Changed, err error) tea.Cmd {
+		p.shell.Report("restored "+format.Count(changed.Count, noun), err)
 		return nil
 	})
 }
 
 func (p *Pane) pickLink() tea.Cmd {
-	var choices []widget.Choice
-	for _, l := range p.record.Links {
-		choices = append(choices, widget.Choice{Name: format.LinkLabel(p.record.ID, l), Aside: safe.Line(format.RecordKind(l.To)), Detail: string(l.Properties), Choose: func() tea.Cmd {
-			p.trail = append(p.trail, l.To.ID)
-			return p.read()
-		}})
+	links := p.record.Links
+	if len(links) == 1 {
+		return p.followLink(links[0])
 	}
-	if len(choices) == 1 {
-		return choices[0].Choose()
+	var choices []widget.Choice
+	for _, link := range links {
+		choices = append(choices, widget.Choice{
+			Name:   format.LinkLabel(p.record.ID, link),
+			Aside:  safe.Line(format.RecordKind(link.To)),
+			Detail: string(link.Properties),
+			Choose: func() tea.Cmd { return p.followLink(link) },
+		})
 	}
 	p.shell.Pick("Follow a link")(choices)
 	return nil
+}
+
+func (p *Pane) followLink(link api.Linked) tea.Cmd {
+	p.trail = append(p.trail, link.To.ID)
+	return p.read()
 }
 
 func (p *Pane) goBackAlongLinks() tea.Cmd {

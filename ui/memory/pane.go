@@ -14,7 +14,7 @@ import (
 	"mimir/ui/widget"
 )
 
-// The most records that are listed for a question, and with none.
+// The most records that are listed for a query, and without a query.
 const (
 	maxFound  = 50
 	maxListed = 300
@@ -73,19 +73,23 @@ func (p *Pane) Title() string { return "Memory" }
 
 // Refresh implements widget.Pane.
 func (p *Pane) Refresh(topic op.Topic) tea.Cmd {
-	if topic == op.TopicFolders && p.tab == foldersTab {
+	switch {
+	case topic == op.TopicFolders && p.tab == foldersTab:
 		return p.folders.Read()
-	} else if topic != op.TopicMemory {
-		return nil
+	case topic == op.TopicMemory:
+		return tea.Batch(p.find(), widget.Read(p.shell, &p.readers.projects, api.ListProjects, op.None{}, p.showProjects))
 	}
-	return tea.Batch(p.find(), widget.Read(p.shell, &p.readers.projects, api.ListProjects, op.None{}, func(projects api.Projects, err error) tea.Cmd {
-		if err == nil {
-			p.projects = projects
-		}
-		return nil
-	}))
+	return nil
 }
 
+func (p *Pane) showProjects(projects api.Projects, err error) tea.Cmd {
+	if err == nil {
+		p.projects = projects
+	}
+	return nil
+}
+
+// find reads the list of the current tab.
 func (p *Pane) find() tea.Cmd {
 	switch p.tab {
 	case todosTab:
@@ -95,13 +99,18 @@ func (p *Pane) find() tea.Cmd {
 	case foldersTab:
 		return p.folders.Read()
 	}
-	asked, on := p.search, p.tab
-	in := asked
-	if in.Brief, in.Limit = true, maxListed; in.Query != "" {
-		in.Limit = maxFound
+
+	asked := p.search
+	askedOn := p.tab
+	request := asked
+	request.Brief = true
+	request.Limit = maxListed
+	if request.Query != "" {
+		request.Limit = maxFound
 	}
-	return widget.Read(p.shell, &p.readers.hits, api.SearchMemory, in, func(found api.Found, err error) tea.Cmd {
-		if p.list.Err = err; err != nil || on != p.tab {
+	return widget.Read(p.shell, &p.readers.hits, api.SearchMemory, request, func(found api.Found, err error) tea.Cmd {
+		p.list.Err = err
+		if err != nil || askedOn != p.tab {
 			return nil
 		}
 		return p.show(asked, found)
@@ -128,26 +137,32 @@ func (p *Pane) restartList(search api.Search, hits []api.Hit) {
 
 // wanted returns the id of the record to show, or zero.
 func (p *Pane) wanted() int64 {
-	if selected, _ := p.list.Selected(); len(p.trail) == 0 {
-		return selected.ID
+	if len(p.trail) > 0 {
+		return p.trail[len(p.trail)-1]
 	}
-	return p.trail[len(p.trail)-1]
+	selected, _ := p.list.Selected()
+	return selected.ID
 }
 
+// read reads the wanted record. If a link led to a record that cannot be read, it goes back along that link.
 func (p *Pane) read() tea.Cmd {
 	id := p.wanted()
-	if p.record.ID != 0 && id == 0 {
-		p.record, p.body = api.RecordDetail{}, widget.Memo{}
-	}
 	if id == 0 {
+		if p.record.ID != 0 {
+			p.record = api.RecordDetail{}
+			p.body = widget.Memo{}
+		}
 		return nil
 	}
-	return widget.Read(p.shell, &p.readers.record, api.GetRecord, api.RecordRef{ID: id}, func(record api.RecordDetail, err error) tea.Cmd {
-		if p.record, p.reads = record, p.reads+1; err != nil && len(p.trail) > 0 && id == p.wanted() {
+	show := func(record api.RecordDetail, err error) tea.Cmd {
+		p.record = record
+		p.reads++
+		if err != nil && len(p.trail) > 0 && id == p.wanted() {
 			return p.goBackAlongLinks()
 		}
 		return nil
-	})
+	}
+	return widget.Read(p.shell, &p.readers.record, api.GetRecord, api.RecordRef{ID: id}, show)
 }
 
 // moved shows the selected record again.
@@ -156,20 +171,25 @@ func (p *Pane) moved() tea.Cmd {
 	return p.read()
 }
 
-// visit shows a neighbour in place of the record on show.
+// visit shows a neighbouring record in place of the shown record.
 func (p *Pane) visit(id int64) tea.Cmd {
 	if selected, _ := p.list.Selected(); id == selected.ID {
 		return p.moved()
 	}
-	p.trail = append(slices.DeleteFunc(p.trail, func(passed int64) bool { return passed == id || passed == p.record.ID }), id)
+	p.trail = slices.DeleteFunc(p.trail, func(passed int64) bool { return passed == id || passed == p.record.ID })
+	p.trail = append(p.trail, id)
 	return p.read()
 }
 
-// chosen returns the records that a key acts on: those marked, or else the one on show.
-func (p *Pane) chosen() (records []api.Record) {
+// chosen returns the records that a key acts on: the marked records, or else the shown record.
+func (p *Pane) chosen() []api.Record {
 	if p.list.Marks() == 0 && len(p.trail) > 0 {
-		return slices.DeleteFunc([]api.Record{p.record.Record}, func(r api.Record) bool { return r.ID != p.wanted() })
+		if p.record.ID != p.wanted() {
+			return nil // it has not been read yet
+		}
+		return []api.Record{p.record.Record}
 	}
+	var records []api.Record
 	for _, hit := range p.list.Chosen() {
 		records = append(records, hit.Record)
 	}

@@ -1,7 +1,6 @@
 package memory
 
 import (
-	"slices"
 	"strings"
 
 	tea "github.com/charmbracelet/bubbletea"
@@ -44,12 +43,14 @@ func (p *Pane) tabKeys() []widget.Key {
 	}
 }
 
-// tabs names those that fit, from the first, or else from the one before this one.
+// tabs draws the names of the tabs. It leaves out as many of the first as it must to keep the current tab in view.
 func (p *Pane) tabs(width int) string {
-	s, labels, first := p.shell, []string{}, 0
+	s := p.shell
+	first := 0
 	for len(strings.Join(tabNames[first:p.tab+1], " "))+2 > width && first < int(p.tab) {
 		first++
 	}
+	var labels []string
 	for i, name := range tabNames {
 		label := s.Dim.Render(name)
 		if tab(i) == p.tab {
@@ -60,17 +61,24 @@ func (p *Pane) tabs(width int) string {
 	return strings.Join(labels[first:], " ")
 }
 
-// listEntries reads the todo lists or the locks, which the question only narrows.
+// listEntries reads the todo lists or the locks. There, the query is only a filter.
 func (p *Pane) listEntries(which op.Op[op.None, api.Listed]) tea.Cmd {
-	asked, on := p.search, p.tab
+	asked := p.search
+	askedOn := p.tab
 	return widget.Read(p.shell, &p.readers.hits, which, op.None{}, func(listed api.Listed, err error) tea.Cmd {
-		if p.list.Err = err; err != nil || on != p.tab {
+		p.list.Err = err
+		if err != nil || askedOn != p.tab {
 			return nil
 		}
+		p.entries = map[int64]api.Entry{}
+		p.cut = listed.Cut
+
 		var found api.Found
-		p.entries, p.cut = map[int64]api.Entry{}, listed.Cut
-		for _, e := range slices.DeleteFunc(listed.Entries, func(e api.Entry) bool { return !widget.Matches(asked.Query, e.Title, e.Project, e.Lock.Holder) }) {
-			p.entries[e.ID], found.Hits = e, append(found.Hits, api.Hit{Record: e.Record})
+		for _, entry := range listed.Entries {
+			if widget.Matches(asked.Query, entry.Title, entry.Project, entry.Lock.Holder) {
+				p.entries[entry.ID] = entry
+				found.Hits = append(found.Hits, api.Hit{Record: entry.Record})
+			}
 		}
 		return p.show(asked, found)
 	})

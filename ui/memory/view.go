@@ -56,49 +56,19 @@ func (p *Pane) searchSummary() string {
 	return summary
 }
 
-// viewRecord draws the record that was last read, which is not the selected hit once a link has been followed.
-func (p *Pane) viewRecord(hit api.Hit, width, height int) string {
-	s := p.shell
-	record := p.record
-	if record.ID == 0 {
-		return s.Box(width, widget.Section{Height: height - 2})
-	}
-	if hit.ID != record.ID {
-		hit.Chunk = nil
-	}
-	inside := widget.Inside(width)
-	render := func() string { return p.render(record, hit, inside) }
-	detail := widget.Detail{
-		Subject: fmt.Sprint(record.ID),
-		Title:   s.Dim.Render(breadcrumbs(hit.ID, p.trail)) + s.Strong.Render(fmt.Sprintf("#%d", record.ID)),
-		Text:    p.body.Get(s, render, p.reads, inside, p.plain, fmt.Sprint(hit.Matched), format.LockLabel(record.Lock)),
-		Focused: p.list.Zoomed,
-	}
-	return s.Box(width, p.list.DetailSection(detail, width, height-2))
-}
-
-// breadcrumbs names the last three records that were passed on the way from start to the end of a trail.
-func breadcrumbs(start int64, trail []int64) string {
-	passed := append([]int64{start}, trail...)[:len(trail)]
-	var text strings.Builder
-	for _, id := range passed[max(len(passed)-3, 0):] {
-		fmt.Fprintf(&text, "#%d › ", id)
-	}
-	return text.String()
-}
-
 func (p *Pane) listTitle() string {
-	title := "Memory"
-	if p.shown.Prompts {
-		title = "Prompts"
-	} else if p.shown.Deleted {
-		title = "Deleted"
+	switch {
+	case p.shown.Prompts:
+		return "Prompts"
+	case p.shown.Deleted:
+		return "Deleted"
 	}
-	return title
+	return "Memory"
 }
 
 func (p *Pane) count() string {
-	switch n := len(p.list.Items); {
+	n := len(p.list.Items)
+	switch {
 	case n == 0:
 		return ""
 	case p.tab == todosTab || p.tab == locksTab:
@@ -116,49 +86,73 @@ func (p *Pane) whyEmpty() string {
 	if p.narrowed() {
 		return "Nothing matches. " + p.shell.Hint("esc", "clears the filter.")
 	}
-	why := [...][2]string{
-		notesTab: {"No agent has saved a note yet.", "C connects an agent, which then saves what it learns. I imports Engram's notes."},
-		todosTab: {"There is no todo.", "Agents keep them with todo_list and todo, of the toolset knowledge."},
-		locksTab: {"Nothing is locked.", "An agent claims a task with memory_lock, so that no other takes it."},
-		filesTab: {"No file is indexed.", "Under Folders, n indexes a folder."},
-	}[p.tab]
-	return why[0] + "\n\n" + p.shell.Dim.Render(why[1])
+	var reason, advice string
+	switch p.tab {
+	case todosTab:
+		reason = "There is no todo."
+		advice = "Agents keep them with todo_list and todo, of the toolset knowledge."
+	case locksTab:
+		reason = "Nothing is locked."
+		advice = "An agent claims a task with memory_lock, so that no other takes it."
+	case filesTab:
+		reason = "No file is indexed."
+		advice = "Under Folders, n indexes a folder."
+	default:
+		reason = "No agent has saved a note yet."
+		advice = "C connects an agent, which then saves what it learns. I imports Engram's notes."
+	}
+	return reason + "\n\n" + p.shell.Dim.Render(advice)
 }
 
 func nameOf(r api.Record) string { return safe.Line(api.Label(r)) }
 
 func (p *Pane) row(i int, selected bool, width int) string {
-	s, hit, style := p.shell, p.list.Items[i], themes.Style{}
-	marker, _ := s.Pointer(selected, "")
-	if selected {
-		style = s.Accent.Bolded()
+	const nextLine = "\n   "
+	s := p.shell
+	hit := p.list.Items[i]
+	row := p.titleLine(hit, selected, width)
+	switch {
+	case p.tab == todosTab && hit.Class == api.ClassTodo:
+		status := jsonval.Text(api.Members(hit.Properties)["status"])
+		row += nextLine + s.Dim.Render(safe.Line(format.Join(status, "in no list")))
+	case p.tab == todosTab:
+		archived := format.If(api.Members(hit.Properties)["archived"] == true, " archived")
+		row += nextLine + p.progress(p.entries[hit.ID].Todos, min(width/3, 16)) + s.Dim.Render(archived)
+	case p.tab == locksTab:
+		row += nextLine + s.Dim.Render(safe.Line(format.LockLabel(p.entries[hit.ID].Lock)))
+	case p.shown.Query != "":
+		snippet := fromFirstMatch(safe.Line(hit.Snippet), hit.Matched, width/2)
+		row += nextLine + s.Highlight(snippet, s.Dim, hit.Matched)
 	}
+	return row
+}
+
+// titleLine draws the first line of a row.
+func (p *Pane) titleLine(hit api.Hit, selected bool, width int) string {
+	s := p.shell
+	marker, _ := s.Pointer(selected, "")
 	if hit.Pinned {
 		marker += s.Warn.Render("★")
 	} else {
 		marker += " "
 	}
+
 	var facts string
 	if width >= 50 && p.shown.Project == "" {
 		facts = fmt.Sprintf("%.14s ", safe.Line(hit.Project))
 	}
 	facts += fmt.Sprintf("%3s", format.Age(time.Since(hit.UpdatedAt)))
+
+	style := themes.Style{}
+	if selected {
+		style = s.Accent.Bolded()
+	}
 	name := s.Highlight(safe.Line(cmp.Or(hit.Title, hit.Snippet, api.Label(hit.Record))), style, hit.Matched)
-	if over := lipgloss.Width(name) + len(facts) + 3 - width; over > 0 && hit.Kind == api.KindFile { // the end of a path tells most
-		name = ansi.TruncateLeft(name, over+1, "…")
+	excess := lipgloss.Width(name) + len(facts) + 3 - width
+	if excess > 0 && hit.Kind == api.KindFile { // the end of a path tells most
+		name = ansi.TruncateLeft(name, excess+1, "…")
 	}
-	row := widget.Spread(marker+name, s.Dim.Render(facts), width)
-	switch entry := p.entries[hit.ID]; {
-	case p.tab == todosTab && hit.Class == api.ClassTodo:
-		row += "\n   " + s.Dim.Render(safe.Line(format.Join(jsonval.Text(api.Members(hit.Properties)["status"]), "in no list")))
-	case p.tab == todosTab:
-		row += "\n   " + p.progress(entry.Todos, min(width/3, 16)) + s.Dim.Render(format.If(api.Members(hit.Properties)["archived"] == true, " archived"))
-	case p.tab == locksTab:
-		row += "\n   " + s.Dim.Render(safe.Line(format.LockLabel(entry.Lock)))
-	case p.shown.Query != "":
-		row += "\n   " + s.Highlight(fromFirstMatch(safe.Line(hit.Snippet), hit.Matched, width/2), s.Dim, hit.Matched)
-	}
-	return row
+	return widget.Spread(marker+name, s.Dim.Render(facts), width)
 }
 
 func holdsAny(text string, words []string) bool {
@@ -173,67 +167,4 @@ func fromFirstMatch(snippet string, matched []string, inView int) string {
 		return snippet
 	}
 	return "…" + strings.Join(fields[first-1:], " ")
-}
-
-// numbered sets out the lines of a file.
-func (p *Pane) numbered(text string, first int, matched []string) string {
-	s, lines := p.shell, strings.Split(strings.TrimRight(safe.Text(text), "\n"), "\n")
-	for i, line := range lines {
-		lines[i] = s.Dim.Render(fmt.Sprintf("%4d ", first+i)) + s.Highlight(line, themes.Style{}, matched)
-	}
-	return strings.Join(lines, "\n")
-}
-
-// renderFile gives the part that was found, and then as much of the whole as is quick to draw.
-func (p *Pane) renderFile(r api.RecordDetail, hit api.Hit, width int) string {
-	const mostShown = 64 << 10
-	s, parts := p.shell, []string{p.shell.Strong.Render(safe.Line(r.Title))}
-	if c := hit.Chunk; c != nil && len(c.Text) < len(r.Content) {
-		lines := strings.SplitAfter(c.Text, "\n")
-		const lead = 5 // lines before the first that matches, which must be in view
-		skipped := max(slices.IndexFunc(lines, func(line string) bool { return holdsAny(line, hit.Matched) })-lead, 0)
-		parts = append(parts, p.numbered(strings.Join(lines[skipped:], ""), c.FirstLine+skipped, hit.Matched))
-	}
-	parts = append(parts, p.renderLinks(r, width)...)
-	parts = append(parts, s.Facts(append(format.RecordFacts(r.Record), []string{"Lock", format.LockLabel(r.Lock)}), width),
-		s.Rule("From its start", width)+"\n"+p.numbered(r.Content[:min(len(r.Content), mostShown)], 1, hit.Matched))
-	if len(r.Content) > mostShown {
-		parts = append(parts, s.Dim.Render("The rest is in the file."))
-	}
-	return strings.Join(parts, "\n\n")
-}
-
-func (p *Pane) render(r api.RecordDetail, hit api.Hit, width int) string {
-	s, matched := p.shell, hit.Matched
-	if r.Kind == api.KindFile {
-		return p.renderFile(r, hit, width)
-	}
-	text := func(title, content string, properties api.Properties) string {
-		body := s.Highlight(safe.Text(content), themes.Style{}, matched)
-		if !p.plain {
-			body = s.Markdown(content, width, matched)
-		}
-		parts := []string{s.Highlight(safe.Line(title), s.Strong, matched), body, format.Lines(format.Properties(properties), func(row []string) string {
-			return s.Dim.Render(safe.Line(row[0])+": ") + s.Highlight(safe.Text(row[1]), themes.Style{}, matched)
-		})}
-		return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n\n")
-	}
-	parts := append([]string{text(r.Title, r.Content, r.Properties)}, p.renderLinks(r, width)...)
-	parts = append(parts, s.Rule("Origin", width)+"\n"+s.Facts(append(format.RecordFacts(r.Record), []string{"Lock", format.LockLabel(r.Lock)}), width))
-	if len(r.Before)+len(r.After) > 0 {
-		lines := []string{s.Rule("Around it, in its session", width)}
-		for _, near := range slices.Concat(r.Before, []api.Record{r.Record}, r.After) {
-			marker, name := s.Pointer(near.ID == r.ID, nameOf(near))
-			lines = append(lines, widget.Fit(marker+s.Dim.Render(near.CreatedAt.Local().Format("15:04 "))+name, width))
-		}
-		parts = append(parts, strings.Join(lines, "\n"))
-	}
-	const mostRevisions = 20
-	for _, old := range r.Revisions[:min(len(r.Revisions), mostRevisions)] {
-		parts = append(parts, s.Rule(safe.Line(format.RevisionLabel(old)), width)+"\n"+text(old.Title, old.Content, old.Properties))
-	}
-	if more := len(r.Revisions) - mostRevisions; more > 0 {
-		parts = append(parts, s.Dim.Render(fmt.Sprintf("`mimir-tui memory show %d` has %d older revisions.", r.ID, more)))
-	}
-	return strings.Join(parts, "\n\n")
 }
