@@ -12,15 +12,18 @@ import (
 const maxEditedBytes = 32 << 10
 
 func (p *Pane) fork(step api.Step) tea.Cmd {
+	s := p.shell
 	ref := api.StepRef{RunID: p.run.id, Path: step.Path, Editable: true}
-	p.shell.Ask("Fork from "+step.Path, "Loading…") // it takes the keys, so that none meant for the form reaches the pane
-	loading := p.shell.Dialog
-	return widget.Do(p.shell, api.GetStep, ref, func(detail api.StepDetail, err error) tea.Cmd {
-		if p.shell.Dialog != loading {
+	// This dialog takes the keys meanwhile, so that no key meant for the form reaches the pane.
+	s.Ask("Fork from "+step.Path, "Loading…")
+	loading := s.Dialog
+	return widget.Do(s, api.GetStep, ref, func(detail api.StepDetail, err error) tea.Cmd {
+		if s.Dialog != loading { // the user has closed it
 			return nil
 		}
-		if p.shell.Dialog = nil; err != nil {
-			p.shell.Report("", err)
+		s.Dialog = nil
+		if err != nil {
+			s.Report("", err)
 		} else if detail.Editable != nil {
 			p.askForEdits(ref, *detail.Editable)
 		}
@@ -30,13 +33,15 @@ func (p *Pane) fork(step api.Step) tea.Cmd {
 
 // askForEdits opens a form with what the step worked with. Only the fields that
 // the user changes go into the fork.
-func (p *Pane) askForEdits(ref api.StepRef, was api.Editable) {
-	value := editable("Value of "+safe.Line(was.Key), api.Display(was.Value), 5)
-	prompt, model := editable("Prompt, with its {placeholders}", was.Prompt, 5), editable("Model, for this step", was.Model, 1)
+func (p *Pane) askForEdits(ref api.StepRef, original api.Editable) {
+	value := editField("Value of "+safe.Line(original.Key), api.Display(original.Value), 5)
+	prompt := editField("Prompt, with its {placeholders}", original.Prompt, 5)
+	model := editField("Model, for this step", original.Model, 1)
 	form := &widget.Form{Title: "Fork from " + ref.Path, Verb: "fork", Fields: []*widget.Field{value}}
-	if was.CallsModel {
+	if original.CallsModel {
 		form.Fields = append(form.Fields, prompt, model)
 	}
+
 	form.Submit = func(done func(error)) tea.Cmd {
 		fork := api.Fork{RunID: ref.RunID, Step: ref.Path}
 		if prompt.Changed {
@@ -46,22 +51,27 @@ func (p *Pane) askForEdits(ref api.StepRef, was api.Editable) {
 			fork.Model = model.Text
 		}
 		if value.Changed {
-			fork.Values = []api.Edit{{Key: was.Key, Text: value.Text}}
+			fork.Values = []api.Edit{{Key: original.Key, Text: value.Text}}
 		}
-		return widget.Do(p.shell, api.ForkRun, fork, func(r api.Run, err error) tea.Cmd {
-			if done(err); err != nil {
-				return nil
-			}
-			p.shell.Report("forked; the steps that do not depend on "+ref.Path+" are reused", nil)
-			return p.Show(r.ID)
-		})
+		return p.startFork(fork, done)
 	}
 	p.shell.Open(form)
 }
 
-func editable(label, text string, lines int) *widget.Field {
+func (p *Pane) startFork(fork api.Fork, done func(error)) tea.Cmd {
+	return widget.Do(p.shell, api.ForkRun, fork, func(started api.Run, err error) tea.Cmd {
+		done(err)
+		if err != nil {
+			return nil
+		}
+		p.shell.Report("forked; the steps that do not depend on "+fork.Step+" are reused", nil)
+		return p.Show(started.ID)
+	})
+}
+
+func editField(label, text string, lines int) *widget.Field {
 	if len(text) > maxEditedBytes {
-		label, text = label+" (too long to show; text here replaces it)", ""
+		return &widget.Field{Label: label + " (too long to show; text here replaces it)", Lines: lines}
 	}
 	return &widget.Field{Label: label, Text: safe.Text(text), Lines: lines}
 }

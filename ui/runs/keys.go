@@ -72,7 +72,7 @@ func (p *Pane) back() tea.Cmd {
 	return nil
 }
 
-// chosen returns those that a key can act on, of the runs that are marked or else the one on show.
+// chosen returns the runs that a key acts on: of the marked runs, or else of the shown run, those that fit.
 func (p *Pane) chosen(w *watch, fits func(api.Run) bool) []api.Run {
 	runs := []api.Run{w.detail.Run}
 	if p.list.Marks() > 0 {
@@ -92,69 +92,88 @@ func nameOf(runs []api.Run) string {
 
 // ResumeKey returns the key that lifts the holds of some runs.
 func ResumeKey(s *widget.Shell, held []api.Run) widget.Key {
-	return widget.Bind("p", "resume", func() tea.Cmd { return widget.ActOnEach(s, api.ResumeRun, held, refOf, "resumed "+nameOf(held)) }).
-		Irreversible().Unless(len(held) == 0, "only a run that is on hold can be resumed")
+	resume := func() tea.Cmd { return widget.ActOnEach(s, api.ResumeRun, held, refOf, "resumed "+nameOf(held)) }
+	return widget.Bind("p", "resume", resume).Irreversible().
+		Unless(len(held) == 0, "only a run that is on hold can be resumed")
 }
 
 // CancelKey returns the key that ends some runs, after a question.
-func CancelKey(s *widget.Shell, going []api.Run) widget.Key {
-	return widget.Set("c", "cancel", func() {
-		s.Ask("Cancel "+nameOf(going)+"?", format.Lines(going, func(r api.Run) string { return r.ID + " " + s.Dim.Render(r.Graph) })+
-			"\n\nModel calls are dropped, and approvals withdrawn. A retry can reuse the steps that have finished.",
-			widget.Bind("y", "cancel", func() tea.Cmd { return widget.ActOnEach(s, api.CancelRun, going, refOf, "cancelled") }))
-	}).Mutating().Unless(len(going) == 0, "only a run that has not ended can be cancelled")
+func CancelKey(s *widget.Shell, unfinished []api.Run) widget.Key {
+	return widget.Set("c", "cancel", func() { askToCancel(s, unfinished) }).Mutating().
+		Unless(len(unfinished) == 0, "only a run that has not ended can be cancelled")
+}
+
+func askToCancel(s *widget.Shell, runs []api.Run) {
+	body := format.Lines(runs, func(r api.Run) string { return r.ID + " " + s.Dim.Render(r.Graph) }) +
+		"\n\nModel calls are dropped, and approvals withdrawn. A retry can reuse the steps that have finished."
+	cancel := func() tea.Cmd { return widget.ActOnEach(s, api.CancelRun, runs, refOf, "cancelled") }
+	s.Ask("Cancel "+nameOf(runs)+"?", body, widget.Bind("y", "cancel", cancel))
 }
 
 func (p *Pane) runKeys(w *watch) []widget.Key {
 	s := p.shell
-	free := p.chosen(w, func(r api.Run) bool { return !r.Status.Ended() && r.Hold == "" })
 	failed := p.chosen(w, api.CanRetry)
-	const retrying = "retrying; the finished steps are reused"
-	retry := widget.Bind("r", "retry", func() tea.Cmd {
-		if p.list.Unmark(); len(failed) > 1 {
-			return widget.ActOnEach(s, api.RetryRun, failed, refOf, retrying)
-		}
-		return widget.Do(s, api.RetryRun, refOf(failed[0]), func(fork api.Run, err error) tea.Cmd {
-			s.Report(retrying, err)
-			return p.Show(fork.ID)
-		})
-	})
-	approval := w.approval()
-	approvals := widget.Bind("a", "see approval", func() tea.Cmd {
-		if approval == "" {
-			return s.Go.Approvals(w.id)
-		}
-		return s.Go.Approval(approval)
-	})
-	approvals.HideHint = approval == ""
-	approvals.Waits = w.loading
+	held := p.chosen(w, func(r api.Run) bool { return r.Hold != "" })
+	unfinished := p.chosen(w, func(r api.Run) bool { return !r.Status.Ended() })
+	pausable := p.chosen(w, func(r api.Run) bool { return !r.Status.Ended() && r.Hold == "" })
+	pause := func() tea.Cmd {
+		return widget.ActOnEach(s, api.PauseRun, pausable, refOf, "pausing: the steps under way finish, and no more start")
+	}
 	return []widget.Key{
-		approvals,
-		retry.Irreversible().Unless(len(failed) == 0, "nothing in it failed, and it was not cancelled").
-			Unless(p.list.JustChanged(), "the selection has just changed; look, then press again"),
-		widget.Bind("p", "pause", func() tea.Cmd {
-			return widget.ActOnEach(s, api.PauseRun, free, refOf, "pausing: the steps under way finish, and no more start")
-		}).Mutating().Unless(len(free) == 0, "only a run that is going can be paused"),
-		ResumeKey(s, p.chosen(w, func(r api.Run) bool { return r.Hold != "" })).Unless(len(free) > 0, "p pauses those that are going first"),
-		CancelKey(s, p.chosen(w, func(r api.Run) bool { return !r.Status.Ended() })),
+		p.approvalKey(w),
+		widget.Bind("r", "retry", func() tea.Cmd { return p.retry(failed) }).Irreversible().
+			Unless(len(failed) == 0, "nothing in it failed, and it was not cancelled").
+			Unless(p.list.JustChanged(), widget.JustChangedRefusal),
+		widget.Bind("p", "pause", pause).Mutating().Unless(len(pausable) == 0, "only a run that is going can be paused"),
+		ResumeKey(s, held).Unless(len(pausable) > 0, "p pauses those that are going first"),
+		CancelKey(s, unfinished),
 	}
 }
 
-func (p *Pane) historyKeys(w *watch) []widget.Key {
-	step, _ := w.steps.Selected()
-	travel := func(direction int) func() tea.Cmd {
-		return func() tea.Cmd {
-			p.opened = true
-			return w.travel(direction)
+// approvalKey goes to the approval that the run waits for, or else to all of the run's approvals.
+func (p *Pane) approvalKey(w *watch) widget.Key {
+	pending := w.approval()
+	key := widget.Bind("a", "see approval", func() tea.Cmd {
+		if pending == "" {
+			return p.shell.Go.Approvals(w.id)
 		}
+		return p.shell.Go.Approval(pending)
+	})
+	key.HideHint = pending == ""
+	key.Waits = w.loading
+	return key
+}
+
+// retry starts runs again. For a single run it also selects the new run.
+func (p *Pane) retry(failed []api.Run) tea.Cmd {
+	const done = "retrying; the finished steps are reused"
+	p.list.Unmark()
+	if len(failed) > 1 {
+		return widget.ActOnEach(p.shell, api.RetryRun, failed, refOf, done)
 	}
-	const unfinished = "no step has finished yet"
-	forward := widget.Bind("> .", "later", travel(1)).Unless(w.detail.Points == 0, unfinished)
-	forward.HideHint = !w.travelling
-	unrun := step.Status == "" || step.Status == api.StepPending || step.Status == api.StepSkipped
+	return widget.Do(p.shell, api.RetryRun, refOf(failed[0]), func(fork api.Run, err error) tea.Cmd {
+		p.shell.Report(done, err)
+		return p.Show(fork.ID)
+	})
+}
+
+func (p *Pane) historyKeys(w *watch) []widget.Key {
+	const noneFinished = "no step has finished yet"
+	travel := func(direction int) tea.Cmd {
+		p.opened = true
+		return w.travel(direction)
+	}
+	earlier := widget.Bind("< ,", "earlier", func() tea.Cmd { return travel(-1) })
+	later := widget.Bind("> .", "later", func() tea.Cmd { return travel(1) })
+	later.HideHint = !w.travelling
+
+	step, _ := w.steps.Selected()
+	notRun := step.Status == "" || step.Status == api.StepPending || step.Status == api.StepSkipped
 	return []widget.Key{
-		widget.Bind("< ,", "earlier", travel(-1)).Unless(w.detail.Points == 0, unfinished), forward,
-		widget.Bind("f", "fork", func() tea.Cmd { return p.fork(step) }).Mutating().Unless(unrun, "choose a step that has run; enter opens the steps"),
+		earlier.Unless(w.detail.Points == 0, noneFinished),
+		later.Unless(w.detail.Points == 0, noneFinished),
+		widget.Bind("f", "fork", func() tea.Cmd { return p.fork(step) }).Mutating().
+			Unless(notRun, "choose a step that has run; enter opens the steps"),
 	}
 }
 
@@ -163,7 +182,8 @@ func (p *Pane) jumpKeys(w *watch) []widget.Key {
 	copyText := widget.Set("Y", "copy the text", func() { s.Copy(w.text) }).NoHint()
 	copyText.Waits = w.loading || w.reader.Busy() && w.subject != w.wanted()
 	return []widget.Key{
-		widget.Bind("u", "go to the parent run", func() tea.Cmd { return p.Show(w.detail.Parent) }).NoHint().Unless(w.detail.Parent == "", "this run is no fork"),
+		widget.Bind("u", "go to the parent run", func() tea.Cmd { return p.Show(w.detail.Parent) }).NoHint().
+			Unless(w.detail.Parent == "", "this run is no fork"),
 		widget.Bind("O", "open session", func() tea.Cmd { return s.Go.SessionOfRun(w.id) }).NoHint(),
 		widget.Bind("M", "show what it saved", func() tea.Cmd { return s.Go.Memories(api.Search{Run: w.id}) }).NoHint(),
 		copyText,
@@ -172,17 +192,20 @@ func (p *Pane) jumpKeys(w *watch) []widget.Key {
 
 // ratingKeys rate runs. The same key again takes the rating back.
 func (p *Pane) ratingKeys() []widget.Key {
+	return []widget.Key{p.ratingKey("+", api.RatedGood), p.ratingKey("-", api.RatedBad)}
+}
+
+func (p *Pane) ratingKey(keys string, rating api.Rating) widget.Key {
 	runs := p.list.Chosen()
-	key := func(keys string, rating api.Rating) widget.Key {
-		given, done := rating, "rated "+string(rating)
-		if !slices.ContainsFunc(runs, func(r api.Run) bool { return r.Rating != rating }) {
-			given, done = "", "the rating is taken back"
-		}
-		return widget.Bind(keys, "rate "+string(rating), func() tea.Cmd {
-			return widget.ActOnEach(p.shell, api.RateRun, runs, func(r api.Run) api.Rate { return api.Rate{ID: r.ID, Rating: given} }, done)
-		}).NoHint().Mutating()
+	given := rating
+	done := "rated " + string(rating)
+	if !slices.ContainsFunc(runs, func(r api.Run) bool { return r.Rating != rating }) {
+		given = ""
+		done = "the rating is taken back"
 	}
-	return []widget.Key{key("+", api.RatedGood), key("-", api.RatedBad)}
+	request := func(r api.Run) api.Rate { return api.Rate{ID: r.ID, Rating: given} }
+	rate := func() tea.Cmd { return widget.ActOnEach(p.shell, api.RateRun, runs, request, done) }
+	return widget.Bind(keys, "rate "+string(rating), rate).NoHint().Mutating()
 }
 
 func (p *Pane) viewKeys(w *watch) []widget.Key {

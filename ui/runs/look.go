@@ -27,11 +27,11 @@ func Look(s *widget.Shell, r api.Run) (sign string, style themes.Style) {
 	if r.Status == api.RunCompleted && r.Failures > 0 {
 		return "!", stepStyle(s, api.StepRetrying)
 	}
-	like := api.StepStatus(r.Status) // every other status of a run is one of a step too
+	status := api.StepStatus(r.Status) // every other status of a run is also a status of a step
 	if r.Hold != "" {
-		like = api.StepInterrupted
+		status = api.StepInterrupted
 	} else if r.Status == api.RunPaused {
-		like = api.StepAsking
+		status = api.StepAsking
 	}
-	return format.StepSign(like), stepStyle(s, like)
+	return format.StepSign(status), stepStyle(s, status)
 }

@@ -1,5 +1,5 @@
 // Package runs is the console's pane of runs: their list, and a live tree of
-// the chosen one.
+// the selected run.
 package runs
 
 import (
@@ -16,8 +16,8 @@ import (
 
 const (
 	pageOfRuns = 200
-	// narrow is the width below which an opened run takes the list's room.
-	narrow = 120
+	// narrowScreen is the width below which an opened run takes the list's room.
+	narrowScreen = 120
 )
 
 // Pane is the Runs pane.
@@ -173,7 +173,7 @@ func (p *Pane) View(width, height int) string {
 		return p.welcome(width, height)
 	case p.run == nil:
 		return p.list.ListBox(width, height, listing)
-	case p.list.Zoomed || p.opened && width < narrow:
+	case p.list.Zoomed || p.opened && width < narrowScreen:
 		return p.run.view(width, height, true, p.list.Zoomed)
 	}
 	return widget.SideBySide(
@@ -183,7 +183,8 @@ func (p *Pane) View(width, height int) string {
 }
 
 func (p *Pane) row(i int, selected bool, width int) string {
-	s, r := p.shell, p.list.Items[i]
+	s := p.shell
+	r := p.list.Items[i]
 	sign, style := Look(s, r)
 	marker, name := s.Pointer(selected, r.Graph)
 	right := s.Dim.Render(fmt.Sprintf("%3s", format.Age(time.Since(r.CreatedAt))))

@@ -15,14 +15,16 @@ import (
 
 // verify checks the run once the cursor has rested on it, so that scrolling past stays quick.
 func (w *watch) verify() tea.Cmd {
-	return widget.After(2*frame, func() tea.Cmd {
-		return widget.DoIn(w.context, w.shell, api.VerifyRun, api.Ref{ID: w.id}, func(verdict api.Verdict, err error) tea.Cmd {
-			if err == nil {
-				w.verdict = verdict
-			}
-			return nil
-		})
+	return widget.After(2*readInterval, func() tea.Cmd {
+		return widget.DoIn(w.context, w.shell, api.VerifyRun, api.Ref{ID: w.id}, w.showVerdict)
 	})
+}
+
+func (w *watch) showVerdict(verdict api.Verdict, err error) tea.Cmd {
+	if err == nil {
+		w.verdict = verdict
+	}
+	return nil
 }
 
 func (w *watch) verdictLook(v api.Verdict) (sign string, style themes.Style) {
@@ -45,9 +47,11 @@ func (w *watch) receiptText(v api.Verdict) string {
 	}
 	switch v.Standing {
 	case api.Verified:
-		lines = append(lines, "", fmt.Sprintf("The receipt says that the run %s, and covers its spec, its input, every step and each approval.", v.Outcome), s.Dim.Render(v.Receipt))
+		const covers = "The receipt says that the run %s, and covers its spec, its input, every step and each approval."
+		lines = append(lines, "", fmt.Sprintf(covers, v.Outcome), s.Dim.Render(v.Receipt))
 	case api.IntactSoFar:
 		lines = append(lines, "", "Each step is signed as it is stored. The receipt follows when the run ends.")
 	}
-	return strings.Join(append(lines, "", s.Dim.Render("To hand it on: mimir-tui runs export "+v.RunID+" -o run.json")), "\n")
+	lines = append(lines, "", s.Dim.Render("To hand it on: mimir-tui runs export "+v.RunID+" -o run.json"))
+	return strings.Join(lines, "\n")
 }

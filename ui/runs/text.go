@@ -17,7 +17,7 @@ import (
 	"mimir/ui/widget"
 )
 
-// tab is which text of a step is on show.
+// tab is which text of a step is shown.
 type tab int
 
 const (
@@ -35,23 +35,27 @@ var tabNames = [tabs]string{"Output", "Prompt", "Changes", "State", "Events", "R
 // maxShownBytes keeps wrapping quick on a state of many megabytes.
 const maxShownBytes = 256 << 10
 
-// subject is what a text is of. An empty path stands for the whole run.
+// subject is what a text is about. An empty path stands for the whole run.
 type subject struct {
 	tab  tab
 	path string
 }
 
+// wanted returns the subject of the text that should be shown now.
 func (w *watch) wanted() subject {
-	step, _ := w.steps.Selected()
-	if *w.tab == eventsTab || *w.tab == receiptTab || *w.tab == outputTab && w.following && w.detail.Status == api.RunCompleted {
-		return subject{tab: *w.tab}
+	current := *w.tab
+	showsResult := current == outputTab && w.following && w.detail.Status == api.RunCompleted
+	if current == eventsTab || current == receiptTab || showsResult {
+		return subject{tab: current}
 	}
-	return subject{*w.tab, step.Path}
+	step, _ := w.steps.Selected()
+	return subject{tab: current, path: step.Path}
 }
 
+// readText reads the text of the wanted subject.
 func (w *watch) readText() tea.Cmd {
 	wanted := w.wanted()
-	switch step, _ := w.steps.Selected(); {
+	switch {
 	case wanted.tab == eventsTab:
 		return read(w, api.GetEvents, api.EventPage{RunID: w.id, Cursor: -1, Limit: shownEvents}, w.eventsText)
 	case wanted.tab == receiptTab && w.subject == wanted && !w.detail.Status.Ended():
@@ -59,43 +63,62 @@ func (w *watch) readText() tea.Cmd {
 	case wanted.tab == receiptTab:
 		return read(w, api.VerifyRun, api.Ref{ID: w.id}, w.receiptText)
 	case wanted.path != "":
-		ref := api.StepRef{RunID: w.id, Path: wanted.path, State: wanted.tab == stateTab, AtPoint: w.travelling, Changes: wanted.tab == changesTab}
+		step, _ := w.steps.Selected()
+		ref := api.StepRef{
+			RunID:   w.id,
+			Path:    wanted.path,
+			State:   wanted.tab == stateTab,
+			Changes: wanted.tab == changesTab,
+			AtPoint: w.travelling,
+		}
 		return read(w, api.GetStep, ref, func(detail api.StepDetail) string { return w.stepText(step, detail) })
 	}
-	w.subject, w.text, w.rich = wanted, clip(api.Display(w.detail.Result)), true
+	w.subject = wanted
+	w.text = clip(api.Display(w.detail.Result))
+	w.rich = true
 	return nil
 }
 
-// read shows what an operation returns, unless something else is wanted by then.
-func read[In, Out any](w *watch, o op.Op[In, Out], in In, word func(Out) string) tea.Cmd {
+// read shows what an operation returns, unless another subject is wanted by then.
+func read[In, Out any](w *watch, o op.Op[In, Out], in In, render func(Out) string) tea.Cmd {
 	wanted := w.wanted()
 	return widget.Read(w.shell, &w.reader, o, in, func(out Out, err error) tea.Cmd {
 		if err == nil && wanted == w.wanted() {
-			w.rich = false
-			w.subject, w.text = wanted, word(out)
+			w.subject = wanted
+			w.rich = false // render may set it
+			w.text = render(out)
 		}
 		return nil
 	})
 }
 
 func (w *watch) stepText(step api.Step, detail api.StepDetail) string {
-	switch {
-	case *w.tab == stateTab:
+	switch *w.tab {
+	case stateTab:
 		return w.shell.Code(clip(api.Display(detail.State)))
-	case *w.tab == changesTab:
+	case changesTab:
 		return w.changesText(step, detail.Changes)
-	case *w.tab == outputTab:
+	case outputTab:
 		return w.outputText(step, detail)
+	}
+	return w.promptText(step, detail)
+}
+
+func (w *watch) promptText(step api.Step, detail api.StepDetail) string {
+	dim := w.shell.Dim
+	switch {
 	case detail.Prompt == "" && step.Type == string(api.PartTurn):
-		return w.shell.Dim.Render("It was sent the conversation so far: the first turn's prompt, and the rows since.")
+		return dim.Render("It was sent the conversation so far: the first turn's prompt, and the rows since.")
 	case detail.Prompt == "":
-		return w.shell.Dim.Render("This step has sent no prompt.")
+		return dim.Render("This step has sent no prompt.")
 	case step.Model == "":
 		return clip(detail.Prompt)
-	case detail.System != "":
-		return w.shell.Dim.Render("system") + "\n" + clip(detail.System) + "\n\n" + w.shell.Dim.Render("to "+format.Join(safe.Line(step.Model), format.StepEndpoint(step))) + "\n" + clip(detail.Prompt)
 	}
-	return w.shell.Dim.Render("to "+format.Join(safe.Line(step.Model), format.StepEndpoint(step))) + "\n" + clip(detail.Prompt)
+	text := dim.Render("to "+format.Join(safe.Line(step.Model), format.StepEndpoint(step))) + "\n" + clip(detail.Prompt)
+	if detail.System != "" {
+		text = dim.Render("system") + "\n" + clip(detail.System) + "\n\n" + text
+	}
+	return text
 }
 
 func clip(text string) string {
@@ -143,13 +166,16 @@ func (w *watch) outputText(step api.Step, detail api.StepDetail) string {
 }
 
 func (w *watch) eventsText(page api.Events) string {
+	dim := w.shell.Dim
 	var lines []string
 	if earlier := page.Next - len(page.Events); earlier > 0 {
-		lines = append(lines, w.shell.Dim.Render(format.Count(earlier, "earlier event")))
+		lines = append(lines, dim.Render(format.Count(earlier, "earlier event")))
 	}
-	for _, e := range page.Events {
-		about := format.Join(e.Path, strings.Join(e.Nodes, ", "), e.Outcome, e.Message, ansi.Truncate(fmt.Sprintf("%.61s", e.Updates), 60, "…"))
-		lines = append(lines, fmt.Sprintf("%s %-14s %s", w.shell.Dim.Render(e.At.Local().Format("15:04:05.000")), e.Kind, safe.Line(about)))
+	for _, event := range page.Events {
+		at := dim.Render(event.At.Local().Format("15:04:05.000"))
+		updates := ansi.Truncate(fmt.Sprintf("%.61s", event.Updates), 60, "…")
+		about := format.Join(event.Path, strings.Join(event.Nodes, ", "), event.Outcome, event.Message, updates)
+		lines = append(lines, fmt.Sprintf("%s %-14s %s", at, event.Kind, safe.Line(about)))
 	}
 	return strings.Join(lines, "\n")
 }

@@ -12,34 +12,52 @@ import (
 	"mimir/ui/safe"
 )
 
-// travel moves to the step that finished just before the selected one, or with
-// a direction of 1, just after it.
+// travel moves to the step that finished just before the selected step, or with a direction of 1, just after it.
+// From then on, the tree shows the run as it was at that moment.
 func (w *watch) travel(direction int) tea.Cmd {
 	from := w.detail.Points + 1
-	if selected, _ := w.steps.Selected(); selected.Point > 0 && (w.travelling || !w.following) {
+	selected, _ := w.steps.Selected()
+	if selected.Point > 0 && (w.travelling || !w.following) {
 		from = selected.Point
 	}
-	nearest := 0
-	for _, step := range w.steps.Items {
-		if away := (step.Point - from) * direction; step.Point > 0 && away > 0 && (nearest == 0 || away < (nearest-from)*direction) {
-			nearest = step.Point
-		}
-	}
+
+	nearest := nearestPoint(w.steps.Items, from, direction)
 	if nearest == 0 {
-		w.shell.Notify(w.shell.Dim, map[int]string{-1: "no step finished before this one", 1: "no step has finished since"}[direction])
+		message := "no step has finished since"
+		if direction < 0 {
+			message = "no step finished before this one"
+		}
+		w.shell.Notify(w.shell.Dim, message)
 		return nil
 	}
+
 	w.steps.Jump(func(step api.Step) bool { return step.Point == nearest })
 	if w.travelling {
 		return w.moved()
 	}
-	if w.travelling, w.want.AllTurns = true, true; *w.tab != stateTab {
+	w.travelling = true
+	w.want.AllTurns = true
+	if *w.tab != stateTab {
 		*w.tab = changesTab
 	}
 	return tea.Batch(w.moved(), w.restart())
 }
 
-// point is how many steps had finished at the moment on show, or zero for now.
+// nearestPoint returns the closest point of a step in one direction from a point, or zero if there is none.
+// A step's point is its place in the order of finishing, from 1. An unfinished step has the point zero.
+func nearestPoint(steps []api.Step, from, direction int) int {
+	var nearest, leastDistance int
+	for _, step := range steps {
+		distance := (step.Point - from) * direction
+		if step.Point > 0 && distance > 0 && (nearest == 0 || distance < leastDistance) {
+			nearest = step.Point
+			leastDistance = distance
+		}
+	}
+	return nearest
+}
+
+// point is how many steps had finished at the moment that is shown, or zero for now.
 func (w *watch) point() int {
 	if selected, _ := w.steps.Selected(); w.travelling {
 		return selected.Point
@@ -47,7 +65,7 @@ func (w *watch) point() int {
 	return 0
 }
 
-// asOf returns a step as the tree shows it: one that finished later has not run.
+// asOf returns a step as the tree shows it: a step that finished later has not run.
 func (w *watch) asOf(step api.Step) api.Step {
 	if point := w.point(); point > 0 && (step.Point == 0 || step.Point > point) {
 		return api.Step{Path: step.Path, Name: step.Name, Status: api.StepPending}
@@ -94,7 +112,7 @@ func (w *watch) diff(change api.Change) string {
 	return w.shell.Dim.Render("written again, with the same value")
 }
 
-// lineage says where a fork came from, or which moment is on show.
+// lineage says where a fork came from, or which moment is shown.
 func (w *watch) lineage() string {
 	if point := w.point(); point > 0 {
 		return fmt.Sprintf("as of step %d of %d", point, w.detail.Points)

@@ -1,6 +1,7 @@
 package runs
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -46,54 +47,69 @@ func (w *watch) view(width, height int, focused, zoomed bool) string {
 	return s.Box(width, tree, text)
 }
 
+// totals gives the run's progress, time and usage, and how many steps do not fit in so many rows.
 func (w *watch) totals(rows int) string {
-	d := w.detail
-	facts := []string{fmt.Sprintf("%d/%d", d.NodesDone, d.NodesTotal), format.Took(w.clock()), "", ""}
-	if tokens := d.PromptTokens + d.CompletionTokens; tokens > 0 {
-		facts[2] = format.Join(format.Amount(tokens)+" tokens", format.Cost(d.Spent.Cost))
+	run := w.detail
+	facts := []string{fmt.Sprintf("%d/%d", run.NodesDone, run.NodesTotal), format.Took(w.clock())}
+	if tokens := run.PromptTokens + run.CompletionTokens; tokens > 0 {
+		facts = append(facts, format.Amount(tokens)+" tokens", format.Cost(run.Spent.Cost))
 	}
 	if hidden := len(w.steps.Items) - rows; hidden > 0 {
-		facts[3] = fmt.Sprintf("+%d ↕", hidden)
+		facts = append(facts, fmt.Sprintf("+%d ↕", hidden))
 	}
 	return format.Join(facts...)
 }
 
-// heading says how the run stands, and what is wrong if no step says so.
+// heading gives the run's status, and up to three lines on what is wrong if no step says so.
 func (w *watch) heading(width int) []string {
-	s, d := w.shell, w.detail
-	_, style := Look(s, d.Run)
-	status := style.Render(format.RunStatus(d.Run))
-	if d.DryRun {
+	s := w.shell
+	run := w.detail
+	_, style := Look(s, run.Run)
+	status := style.Render(format.RunStatus(run.Run))
+	if run.DryRun {
 		status += s.Warn.Render(" (dry run)")
 	}
-	if sign, style := w.verdictLook(w.verdict); w.verdict.Standing != "" && w.verdict.Standing != api.IntactSoFar {
-		status += " " + style.Render(sign+" "+string(w.verdict.Standing))
+	if standing := w.verdict.Standing; standing != "" && standing != api.IntactSoFar {
+		sign, verdictStyle := w.verdictLook(w.verdict)
+		status += " " + verdictStyle.Render(sign+" "+string(standing))
 	}
-	facts := format.Join(w.lineage(), d.ID, "from "+safe.Line(d.Client))
+	facts := format.Join(w.lineage(), run.ID, "from "+safe.Line(run.Client))
 	lines := []string{status + s.Dim.Render(" · "+facts)}
-	trouble := ""
-	switch {
-	case w.verdict.Standing == api.Altered:
-		trouble, style = "This run cannot be trusted: "+w.verdict.Findings[0]+".", s.Bad
-	case w.err != nil:
-		trouble = "This may be out of date: " + w.err.Error()
-	case d.StorageError != "":
-		trouble = "The run waits, because its log cannot be written: " + d.StorageError
-	case d.Hold != "":
-		trouble = "It is " + format.HoldAdvice(d.Run) + "; p resumes it."
-	case d.Error != nil && !slices.ContainsFunc(d.Steps, func(step api.Step) bool { return step.Status == api.StepFailed }):
-		trouble = d.Error.Message
-	default:
+
+	problem, found := w.problem()
+	if !found {
 		return lines
 	}
-	wrapped := widget.Wrap(safe.Line(trouble), width)
+	if w.verdict.Standing == api.Altered {
+		style = s.Bad
+	}
+	wrapped := widget.Wrap(safe.Line(problem), width)
 	for _, line := range wrapped[:min(len(wrapped), 3)] {
 		lines = append(lines, style.Render(line))
 	}
 	return lines
 }
 
-// columns is the widths of a tree's name, bar and note.
+// problem returns the worst thing that is wrong with the run as a whole.
+func (w *watch) problem() (text string, found bool) {
+	run := w.detail
+	isFailed := func(step api.Step) bool { return step.Status == api.StepFailed }
+	switch {
+	case w.verdict.Standing == api.Altered:
+		return "This run cannot be trusted: " + w.verdict.Findings[0] + ".", true
+	case w.err != nil:
+		return "This may be out of date: " + w.err.Error(), true
+	case run.StorageError != "":
+		return "The run waits, because its log cannot be written: " + run.StorageError, true
+	case run.Hold != "":
+		return "It is " + format.HoldAdvice(run.Run) + "; p resumes it.", true
+	case run.Error != nil && !slices.ContainsFunc(run.Steps, isFailed):
+		return run.Error.Message, true
+	}
+	return "", false
+}
+
+// columns has the widths of the name, the bar and the note in a row of the tree.
 type columns struct{ name, bar, note int }
 
 const (
@@ -126,62 +142,73 @@ func shortName(step api.Step) string {
 }
 
 func (w *watch) row(i int, selected bool, c columns) string {
-	s, step := w.shell, w.asOf(w.steps.Items[i])
+	s := w.shell
+	step := w.asOf(w.steps.Items[i])
 	style := stepStyle(s, step.Status)
 	marker, name := s.Pointer(selected, shortName(step))
-	label := marker + s.Border.Render(format.TreeGuides(w.steps.Items, i)) + style.Render(format.StepSign(step.Status)) + " " + name
-	spans, took := w.spans(step), ""
+	guides := s.Border.Render(format.TreeGuides(w.steps.Items, i))
+	label := widget.Fit(marker+guides+style.Render(format.StepSign(step.Status))+" "+name, c.name)
+
+	spans := w.spans(step)
+	took := ""
 	if len(spans) > 0 && step.Status != api.StepAsking {
 		took = format.Took(spans[len(spans)-1].ToMS - spans[0].FromMS)
 	}
-	drawn := bar(spans, w.clock(), c.bar)
+	progress := bar(spans, w.clock(), c.bar)
 	if items := step.Items; items != nil {
-		drawn = format.Bar(items.Done+items.Failed, items.Total, c.bar)
+		progress = format.Bar(items.Done+items.Failed, items.Total, c.bar)
 	}
-	return fmt.Sprintf("%s %s %*s %s", widget.Fit(label, c.name), style.Render(drawn), tookCells, took, w.note(step, c.note))
+	return fmt.Sprintf("%s %s %*s %s", label, style.Render(progress), tookCells, took, w.note(step, c.note))
 }
 
-// spans returns a step's attempts, the one under way drawn up to now.
+// spans returns a step's attempts, with the attempt under way extended up to now.
 func (w *watch) spans(step api.Step) []api.Span {
 	spans := slices.Clone(step.Attempts)
 	if len(spans) == 0 {
 		return nil
 	}
-	switch last := &spans[len(spans)-1]; step.Status {
+	last := &spans[len(spans)-1]
+	switch step.Status {
 	case api.StepWaiting, api.StepQueued:
-		last.ToMS, last.WaitedMS = w.clock(), w.clock()+1
+		last.ToMS = w.clock()
+		last.WaitedMS = w.clock() + 1 // longer than the span, so that all of it is dotted
 	case api.StepRunning, api.StepStreaming:
 		last.ToMS = w.clock()
 	}
 	return spans
 }
 
+// note draws the last column of a row: the step's endpoint if there is room, and then what the step is doing.
 func (w *watch) note(step api.Step, width int) string {
-	s, note := w.shell, safe.Line(format.StepNote(step))
-	speed, tokens := "", ""
+	endpoint := format.StepEndpoint(step)
+	if endpoint == "" || width <= 2*usageCells {
+		return w.activity(step, width)
+	}
+	endpoint = widget.Fit(endpoint, min(ansi.StringWidth(endpoint), width/2)) + " "
+	return w.shell.Dim.Render(endpoint) + w.activity(step, width-ansi.StringWidth(endpoint))
+}
+
+func (w *watch) activity(step api.Step, width int) string {
+	s := w.shell
+	note := safe.Line(format.StepNote(step))
+	var speed, tokens string
 	if step.TokensPerSecond > 0 {
 		speed = fmt.Sprintf("%.0f tok/s", step.TokensPerSecond)
 	}
 	if step.CompletionTokens > 0 {
 		tokens = format.Amount(step.CompletionTokens) + " tok"
 	}
-	where := format.StepEndpoint(step)
-	if where != "" && width > 2*usageCells {
-		where = widget.Fit(where, min(ansi.StringWidth(where), width/2)) + " "
-		return s.Dim.Render(where) + w.note(api.Step{Status: step.Status, Note: format.StepNote(step), Usage: withoutEndpoint(step.Usage)}, width-ansi.StringWidth(where))
-	}
+
 	switch step.Status {
 	case api.StepStreaming:
-		if speed == "" {
-			speed = "streaming"
-		}
-		// It is the end of the text that is news.
-		if room := width - usageCells - 2; room < 8 {
+		// The note is cut at its start, because its end is what is new.
+		room := width - usageCells - 2
+		if room < 8 {
 			note = ""
-		} else if over := ansi.StringWidth(note) - room; over > 0 {
-			note = ansi.TruncateLeft(note, over, "…")
+		} else if excess := ansi.StringWidth(note) - room; excess > 0 {
+			note = ansi.TruncateLeft(note, excess, "…")
 		}
-		return s.Accent.Render(widget.Fit(speed, usageCells)) + " " + s.Dim.Render(note)
+		return s.Accent.Render(widget.Fit(cmp.Or(speed, "streaming"), usageCells)) + " " + s.Dim.Render(note)
 	case api.StepCompleted:
 		if full := format.Join(note, tokens, format.Cost(step.Cost), speed); ansi.StringWidth(full) <= width {
 			return s.Dim.Render(full)
@@ -193,11 +220,6 @@ func (w *watch) note(step api.Step, width int) string {
 		}
 	}
 	return stepStyle(s, step.Status).Render(note)
-}
-
-func withoutEndpoint(usage api.Usage) api.Usage {
-	usage.Where = ""
-	return usage
 }
 
 // bar draws spans on a timeline of total milliseconds, dotted where the model had not begun.

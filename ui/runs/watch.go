@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	// frame is the least time between two reads of a run that keeps changing.
-	frame       = 60 * time.Millisecond
-	shownEvents = 500
+	// readInterval is the least time between two reads of a run that keeps changing.
+	readInterval = 60 * time.Millisecond
+	shownEvents  = 500
 )
 
 // watch keeps one run up to date, with the text of its selected step.
@@ -95,7 +95,7 @@ func (w *watch) poll(ctx context.Context, seen int64) tea.Cmd {
 		if detail.Status.Ended() {
 			return tea.Batch(w.follow(), w.verify())
 		}
-		return tea.Batch(w.follow(), w.pollAfter(ctx, frame, detail.Revision))
+		return tea.Batch(w.follow(), w.pollAfter(ctx, readInterval, detail.Revision))
 	})
 }
 
@@ -105,15 +105,18 @@ func (w *watch) pollAfter(ctx context.Context, delay time.Duration, seen int64) 
 
 // fold opens or closes the items of a map, or an agent's earlier calls.
 func (w *watch) fold(step api.Step) tea.Cmd {
-	if w.following = false; slices.Contains(w.want.Unfold, step.Path) {
-		w.want.Unfold = slices.DeleteFunc(slices.Clone(w.want.Unfold), func(path string) bool { return path == step.Path })
+	w.following = false
+	unfolded := slices.Clone(w.want.Unfold) // a read in flight may still use the old slice
+	if i := slices.Index(unfolded, step.Path); i >= 0 {
+		w.want.Unfold = slices.Delete(unfolded, i, i+1)
 	} else {
-		w.want.Unfold = append(slices.Clip(w.want.Unfold), step.Path)
+		unfolded = append(unfolded, step.Path)
+		w.want.Unfold = unfolded
 	}
 	return w.restart()
 }
 
-// clock is the run's own time, which goes on between replies.
+// clock is the run's own time, which keeps running between replies.
 func (w *watch) clock() int64 {
 	if w.detail.Status != api.RunRunning || w.err != nil {
 		return w.detail.ClockMS
@@ -126,14 +129,11 @@ func (w *watch) moved() tea.Cmd {
 	return w.readText()
 }
 
-// follow moves the cursor to the most telling step, and reads its text.
+// follow moves the cursor to the most interesting step, unless the user has moved it, and reads that step's text.
 func (w *watch) follow() tea.Cmd {
-	if current, _ := w.steps.Selected(); w.following && len(w.steps.Items) > 0 {
-		best := current
+	if best, found := w.steps.Selected(); found && w.following {
 		for _, step := range w.steps.Items {
-			// Of the finished ones the last is best; of the rest, the one already on show.
-			inner := step.Level > best.Level && step.Name != "" && step.Node == best.Node && step.Point == 0
-			if w.interest(step) > w.interest(best) || (step.Status == api.StepCompleted || inner) && w.interest(step) == w.interest(best) {
+			if w.outranks(step, best) {
 				best = step
 			}
 		}
@@ -142,20 +142,41 @@ func (w *watch) follow() tea.Cmd {
 	return w.readText()
 }
 
-func (w *watch) interest(step api.Step) int {
-	if step.Status == api.StepFailed && (w.detail.Status != api.RunFailed || step.Name != "") || step.Name != "" && step.Point > 0 {
-		return 0 // it was tolerated, or its step has more to say
+// outranks reports whether follow prefers a step to the best step so far. Between steps of equal interest the cursor
+// stays where it is, except that it moves on to a later completed step, or into an unfinished part of the same node.
+func (w *watch) outranks(step, best api.Step) bool {
+	if difference := w.interest(step) - w.interest(best); difference != 0 {
+		return difference > 0
 	}
-	return slices.Index([]api.StepStatus{
-		api.StepCompleted, api.StepRunning, api.StepWaiting, api.StepRetrying, api.StepAsking, api.StepStreaming, api.StepFailed,
-	}, step.Status)
+	isUnfinishedPart := step.Level > best.Level && step.Name != "" && step.Node == best.Node && step.Point == 0
+	return step.Status == api.StepCompleted || isUnfinishedPart
 }
 
-// approval returns the id of an approval that the run waits for, the selected step's first.
-func (w *watch) approval() string {
-	selected, _ := w.steps.Selected()
-	if i := slices.IndexFunc(w.steps.Items, func(s api.Step) bool { return s.Approval != "" }); i >= 0 && selected.Approval == "" {
-		return w.steps.Items[i].Approval
+// statusesByInterest ends with the status that the user most wants to see.
+var statusesByInterest = []api.StepStatus{
+	api.StepCompleted, api.StepRunning, api.StepWaiting, api.StepRetrying,
+	api.StepAsking, api.StepStreaming, api.StepFailed,
+}
+
+func (w *watch) interest(step api.Step) int {
+	isPart := step.Name != "" // such as a turn or a tool call of an agent
+	toleratedFailure := step.Status == api.StepFailed && (w.detail.Status != api.RunFailed || isPart)
+	finishedPart := isPart && step.Point > 0 // the step that it belongs to has more to say
+	if toleratedFailure || finishedPart {
+		return 0
 	}
-	return selected.Approval
+	return slices.Index(statusesByInterest, step.Status)
+}
+
+// approval returns the id of an approval that the run waits for, preferring that of the selected step.
+func (w *watch) approval() string {
+	if selected, _ := w.steps.Selected(); selected.Approval != "" {
+		return selected.Approval
+	}
+	for _, step := range w.steps.Items {
+		if step.Approval != "" {
+			return step.Approval
+		}
+	}
+	return ""
 }

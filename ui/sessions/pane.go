@@ -14,19 +14,19 @@ import (
 )
 
 const (
-	mostListed = 300
-	// recheck is how often the list is read while it is on show, since an agent that dies says nothing.
+	maxListed = 300
+	// recheck is how often the list is read while it is shown, since nothing reports that an agent has died.
 	recheck = 3 * time.Second
 )
 
-// entry is a session, or else a run.
+// entry is a row of the list: a session, or else an interrupted run.
 type entry struct {
 	session api.Session
 	run     api.Run
 }
 
-func (e entry) isRun() bool { return e.run.ID != "" }
-func (e entry) waits() bool { return e.run.Hold != "" }
+func (e entry) isRun() bool    { return e.run.ID != "" }
+func (e entry) isOnHold() bool { return e.run.Hold != "" }
 
 func (e entry) searchText() []string {
 	if e.isRun() {
@@ -82,7 +82,7 @@ func (p *Pane) Refresh(topic op.Topic) tea.Cmd {
 	return nil
 }
 
-// Tick is called now and then while the pane is on show.
+// Tick is called now and then while the pane is shown.
 func (p *Pane) Tick() tea.Cmd {
 	if time.Since(p.readAt) < recheck {
 		return nil
@@ -101,7 +101,7 @@ func (p *Pane) Show(id string) tea.Cmd {
 
 func (p *Pane) readList() tea.Cmd {
 	p.readAt = time.Now()
-	return widget.Read(p.shell, &p.readers.list, api.ListSessions, api.SessionFilter{Limit: mostListed}, p.showList)
+	return widget.Read(p.shell, &p.readers.list, api.ListSessions, api.SessionFilter{Limit: maxListed}, p.showList)
 }
 
 func (p *Pane) showList(all api.Sessions, err error) tea.Cmd {
@@ -125,9 +125,9 @@ func entriesOf(all api.Sessions) []entry {
 	}
 	slices.SortStableFunc(entries, func(a, b entry) int {
 		switch {
-		case a.waits() == b.waits():
+		case a.isOnHold() == b.isOnHold():
 			return b.at().Compare(a.at())
-		case a.waits():
+		case a.isOnHold():
 			return -1
 		}
 		return 1
@@ -135,6 +135,7 @@ func entriesOf(all api.Sessions) []entry {
 	return entries
 }
 
+// read reads the records or the brief of the selected session.
 func (p *Pane) read() tea.Cmd {
 	e, chosen := p.list.Selected()
 	if !chosen || e.isRun() {
@@ -143,12 +144,14 @@ func (p *Pane) read() tea.Cmd {
 	ref := api.Ref{ID: e.session.ID}
 	if p.briefing {
 		return widget.Read(p.shell, &p.readers.brief, api.RecoverSession, ref, func(brief api.Brief, _ error) tea.Cmd {
-			p.brief, p.reads = brief, p.reads+1 // the list reports a fault
+			p.brief = brief // the list reports an error
+			p.reads++
 			return nil
 		})
 	}
 	return widget.Read(p.shell, &p.readers.session, api.GetSession, ref, func(session api.SessionDetail, _ error) tea.Cmd {
-		p.session, p.reads = session, p.reads+1
+		p.session = session
+		p.reads++
 		return nil
 	})
 }

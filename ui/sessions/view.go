@@ -50,29 +50,41 @@ func (p *Pane) detail(e entry, width int) widget.Detail {
 }
 
 func (p *Pane) row(i int, selected bool, width int) string {
-	s, e := p.shell, p.list.Items[i]
-	sign, style, name, detail := "○", s.Dim, cmp.Or(e.session.Project, e.session.ID), format.Join(e.session.Agent, e.session.Summary)
+	s := p.shell
+	e := p.list.Items[i]
+	sign := s.Dim.Render("○")
+	name := cmp.Or(e.session.Project, e.session.ID)
+	summary := format.Join(e.session.Agent, e.session.Summary)
 	switch {
 	case e.isRun():
-		sign, style = runs.Look(s, e.run)
-		name, detail = e.run.Graph, "interrupted run"
+		runSign, style := runs.Look(s, e.run)
+		sign = style.Render(runSign)
+		name = e.run.Graph
+		summary = "interrupted run"
 	case e.session.Loose:
-		sign, detail = "·", "saves outside any session"
+		sign = s.Dim.Render("·")
+		summary = "saves outside any session"
 	case e.session.State == api.SessionLive:
-		sign, style = "●", s.Good
+		sign = s.Good.Render("●")
 	case e.session.State == api.SessionAbandoned:
-		sign, style, detail = "!", s.Warn, format.Join(string(e.session.State), detail)
+		sign = s.Warn.Render("!")
+		summary = format.Join(string(e.session.State), summary)
 	}
-	if width-lipgloss.Width(name) < 18 { // too little for a word
-		detail = ""
+	if width-lipgloss.Width(name) < 18 { // too little room for a word
+		summary = ""
 	}
+
 	marker, name := s.Pointer(selected, safe.Line(name))
-	return widget.Spread(fmt.Sprintf("%s%s %s %s", marker, style.Render(sign), name, s.Dim.Render(safe.Line(detail))), s.Dim.Render(format.Age(time.Since(e.at()))), width)
+	age := s.Dim.Render(format.Age(time.Since(e.at())))
+	return widget.Spread(marker+sign+" "+name+" "+s.Dim.Render(safe.Line(summary)), age, width)
 }
 
 func (p *Pane) renderRun(r api.Run, width int) string {
 	text := p.shell.Facts([][]string{
-		{"Run", r.ID}, {"Started", format.Join(format.Moment(r.CreatedAt), "by "+r.Client)}, {"Done", fmt.Sprintf("%d of %d nodes", r.NodesDone, r.NodesTotal)}, {"Now", format.InterruptedRunFate(r)},
+		{"Run", r.ID},
+		{"Started", format.Join(format.Moment(r.CreatedAt), "by "+r.Client)},
+		{"Done", fmt.Sprintf("%d of %d nodes", r.NodesDone, r.NodesTotal)},
+		{"Now", format.InterruptedRunFate(r)},
 	}, width)
 	if r.Hold != "" {
 		text += "\n\nResuming it repeats no step that has finished."
@@ -80,7 +92,15 @@ func (p *Pane) renderRun(r api.Run, width int) string {
 	return text
 }
 
-// render gives every summary whole, and the start of the rest.
+// excerpt returns the first letters of a text, safe to draw.
+func excerpt(text string, letters int) string {
+	if start := fmt.Sprintf("%.*s", letters, text); start != text {
+		return safe.Text(start) + "…"
+	}
+	return safe.Text(text)
+}
+
+// render gives each summary in full, and the start of each prompt and note.
 func (p *Pane) render(session api.SessionDetail, width int) string {
 	const promptLetters, noteLetters = 600, 200
 	s := p.shell
@@ -91,20 +111,13 @@ func (p *Pane) render(session api.SessionDetail, width int) string {
 		case format.IsSummary(r):
 			parts = append(parts, s.Rule(label, width)+"\n"+s.Markdown(r.Content, width, nil))
 		case r.Kind == api.KindPrompt:
-			parts = append(parts, s.Accent.Render(label)+"\n"+opening(r.Content, promptLetters))
+			parts = append(parts, s.Accent.Render(label)+"\n"+excerpt(r.Content, promptLetters))
 		default:
-			parts = append(parts, s.Good.Render(label)+"\n"+s.Dim.Render(safe.Line(opening(r.Content, noteLetters))))
+			parts = append(parts, s.Good.Render(label)+"\n"+s.Dim.Render(safe.Line(excerpt(r.Content, noteLetters))))
 		}
 	}
 	if len(session.Records) == 0 {
 		parts = append(parts, s.Dim.Render("Nothing was asked or saved."))
 	}
 	return strings.Join(parts, "\n\n")
-}
-
-func opening(text string, letters int) string {
-	if start := fmt.Sprintf("%.*s", letters, text); start != text {
-		return safe.Text(start) + "…"
-	}
-	return safe.Text(text)
 }
