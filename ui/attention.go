@@ -12,7 +12,7 @@ import (
 	"mimir/ui/widget"
 )
 
-// The terminal keeps its title aside while the console has its own.
+// These sequences save and restore the terminal's title, since the console sets its own.
 const pushTitle, popTitle = "\x1b[22;0t", "\x1b[23;0t"
 
 // holdConsoleOpen tells the engine that somebody can answer, for as long as the console is open.
@@ -28,22 +28,20 @@ func (c *console) holdConsoleOpen() tea.Cmd {
 	})
 }
 
-// noteKeypress tells it that they are at the keyboard, while an agent would otherwise stop waiting.
+// noteKeypress tells the engine that the user is at the keyboard, because an agent would otherwise stop waiting.
 func (c *console) noteKeypress() tea.Cmd {
 	if c.shell.ReadOnly || c.approvals.Pending() == 0 || time.Since(c.lastKeypress) < recheck/8 {
 		return nil
 	}
 	c.lastKeypress = time.Now()
-	return widget.Do(c.shell, api.Touch, op.None{}, func(op.None, error) tea.Cmd { return nil }) // at worst the agent asks by itself
+	// An error is ignored: at worst, the agent asks in its own window.
+	return widget.Do(c.shell, api.Touch, op.None{}, func(op.None, error) tea.Cmd { return nil })
 }
 
-// announce is called each time that the queue is read. No outside text goes into the title.
+// announce is called each time that the approvals are read. No outside text goes into the window's title.
 func (c *console) announce(pending int, arrived []api.Approval) tea.Cmd {
 	if len(arrived) > 0 {
-		_, _ = os.Stdout.WriteString("\a") // a terminal that has gone hears nothing
-		if who, what := api.Gist(arrived[0]); c.current != c.approvals && c.shell.Dialog == nil && !arrived[0].Kind().IsAskedByGraph() {
-			c.shell.Notify(c.shell.Warn, fmt.Sprintf("◆ %s asks: %.60s (2 shows it)", who, what))
-		}
+		c.alert(arrived[0])
 	}
 	title := "mimir"
 	if pending > 0 {
@@ -54,4 +52,14 @@ func (c *console) announce(pending int, arrived []api.Approval) tea.Cmd {
 	}
 	c.title = title
 	return tea.SetWindowTitle(title)
+}
+
+// alert rings the bell for a new approval. If an agent asks while the user is in another pane, it also says what.
+func (c *console) alert(a api.Approval) {
+	_, _ = os.Stdout.WriteString("\a") // it fails only if the terminal has gone
+	if c.current == c.approvals || c.shell.Dialog != nil || a.Kind().IsAskedByGraph() {
+		return
+	}
+	who, what := api.Gist(a)
+	c.shell.Notify(c.shell.Warn, fmt.Sprintf("◆ %s asks: %.60s (2 shows it)", who, what))
 }

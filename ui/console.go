@@ -28,16 +28,16 @@ import (
 const (
 	// coalesce is the least time between two rounds of reading.
 	coalesce = 50 * time.Millisecond
-	// recheck is how often a connErr owner or a missing model is looked for.
+	// recheck is how often a lost owner or a missing model is looked for.
 	recheck = 2 * time.Second
 )
 
-// Seat is how the console reaches the engine, in this process or in another.
-type Seat interface {
+// Conn is how the console reaches the engine, in this process or in another.
+type Conn interface {
 	op.Caller
 	// Needed reports whether runs or clients depend on this process.
 	Needed(context.Context) bool
-	// Claim starts the engine in this process, if no other has it.
+	// Claim starts the engine in this process, if no other process runs it.
 	Claim(context.Context) error
 	// Suspend hands over or stops the engine in this process, so that the process can be stopped. Resume undoes that.
 	Suspend(context.Context) error
@@ -46,7 +46,7 @@ type Seat interface {
 
 // Options is what the console is opened with.
 type Options struct {
-	Seat   Seat
+	Seat   Conn
 	Notice string // shown at the start
 
 	Theme, ThemeFolder string
@@ -78,71 +78,85 @@ type console struct {
 	approvals *approvals.Pane
 	memory    *memory.Pane
 	sessions  *sessions.Pane
-	// panes have numbers. views have none, and are read only while they are on show.
-	panes, views      []widget.Pane
+	// panes are reached by a number, and are always kept up to date.
+	panes []widget.Pane
+	// views are the panes that a letter reaches. A view is read only while it is shown.
+	views []widget.Pane
+	// previous is the numbered pane that was shown before current.
 	current, previous widget.Pane
-	// sawMemory says that the user has been to that pane, so its notices can stay there.
+	// sawMemory says that the user has been to the Memory pane, so its notices need not show elsewhere.
 	sawMemory bool
 
-	// held is the keys that wait for a read, oldest first.
+	// held has the keys that wait for a read, oldest first.
 	held []keystroke
 
 	width, height int
 	painter       painter
-	revision      int64
+	revision      int64 // of the change feed
 	status        widget.Reader
 	models        widget.Reader
 	agents        []Agent
 	title         string
-	lastKeypress  time.Time
-	connErr       error // why no owner answers
-	quitting      bool
-	stop          bool
-	suspending    bool // from ctrl+z until the console is continued
+	lastKeypress  time.Time // that the engine was told of
+	connErr       error     // why no owner answers
+	quitting      bool      // the question about quitting has been asked
+	stop          bool      // its answer was to stop the engine
+	suspending    bool      // from ctrl+z until the console is continued
 }
 
 func newConsole(ctx context.Context, options Options) *console {
 	s := &widget.Shell{Context: ctx, Caller: options.Seat, ReadOnly: options.ReadOnly}
 	c := &console{shell: s, options: options, runs: runs.New(s), memory: memory.New(s), sessions: sessions.New(s)}
 	c.approvals = approvals.New(s, c.announce)
-	c.panes, c.views = []widget.Pane{c.runs, c.approvals, c.memory, c.sessions, code.New(s)}, []widget.Pane{graphs.New(s), rules.New(s), clients.New(s), endpoints.New(s)}
-	c.current, c.previous, s.Go = c.runs, c.runs, c.routes()
-	if c.applyTheme(options.Theme); options.Notice != "" {
+	c.panes = []widget.Pane{c.runs, c.approvals, c.memory, c.sessions, code.New(s)}
+	c.views = []widget.Pane{graphs.New(s), rules.New(s), clients.New(s), endpoints.New(s)}
+	c.current = c.runs
+	c.previous = c.runs
+	s.Go = c.routes()
+
+	c.applyTheme(options.Theme)
+	if options.Notice != "" {
 		s.Notify(s.Warn, options.Notice)
 	}
 	return c
 }
 
 func (c *console) routes() widget.Routes {
-	s := c.shell
 	return widget.Routes{
-		Run:       func(id string) tea.Cmd { return tea.Batch(c.switchTo(c.runs), c.runs.Show(id)) },
-		NewRun:    func(g api.GraphChoice) tea.Cmd { return c.runs.AskForInput(g) },
-		Approval:  func(id string) tea.Cmd { return tea.Batch(c.switchTo(c.approvals), c.approvals.Show(id)) },
-		Approvals: func(filter string) tea.Cmd { return tea.Batch(c.switchTo(c.approvals), c.approvals.Narrow(filter)) },
-		Memories:  func(search api.Search) tea.Cmd { return tea.Batch(c.switchTo(c.memory), c.memory.Show(search)) },
-		Session:   func(id string) tea.Cmd { return tea.Batch(c.switchTo(c.sessions), c.sessions.Show(id)) },
-		SessionOfRun: func(id string) tea.Cmd {
-			return widget.Do(s, api.SessionOfRun, api.Ref{ID: id}, func(session api.Ref, err error) tea.Cmd {
-				if err != nil {
-					s.Notify(s.Warn, err.Error())
-					return nil
-				}
-				return s.Go.Session(session.ID)
-			})
-		},
-		Back: func() tea.Cmd { return c.switchTo(c.previous) },
+		Run:          func(id string) tea.Cmd { return tea.Batch(c.switchTo(c.runs), c.runs.Show(id)) },
+		NewRun:       c.runs.AskForInput,
+		Approval:     func(id string) tea.Cmd { return tea.Batch(c.switchTo(c.approvals), c.approvals.Show(id)) },
+		Approvals:    func(text string) tea.Cmd { return tea.Batch(c.switchTo(c.approvals), c.approvals.SetFilter(text)) },
+		Memories:     func(search api.Search) tea.Cmd { return tea.Batch(c.switchTo(c.memory), c.memory.Show(search)) },
+		Session:      func(id string) tea.Cmd { return tea.Batch(c.switchTo(c.sessions), c.sessions.Show(id)) },
+		SessionOfRun: c.showSessionOfRun,
+		Back:         func() tea.Cmd { return c.switchTo(c.previous) },
 	}
+}
+
+func (c *console) showSessionOfRun(runID string) tea.Cmd {
+	s := c.shell
+	return widget.Do(s, api.SessionOfRun, api.Ref{ID: runID}, func(session api.Ref, err error) tea.Cmd {
+		if err != nil {
+			s.Notify(s.Warn, err.Error())
+			return nil
+		}
+		return s.Go.Session(session.ID)
+	})
 }
 
 func (c *console) switchTo(pane widget.Pane) tea.Cmd {
 	if pane != c.current && slices.Contains(c.panes, c.current) {
 		c.previous = c.current
 	}
-	if c.current, c.sawMemory = pane, c.sawMemory || pane == c.memory; pane == c.approvals {
+	c.current = pane
+
+	switch {
+	case pane == c.memory:
+		c.sawMemory = true
+	case pane == c.approvals:
 		c.approvals.Enter()
-	}
-	if slices.Contains(c.views, pane) {
+	case slices.Contains(c.views, pane):
 		return refreshPanes(op.Topics(), pane)
 	}
 	return nil
@@ -157,25 +171,38 @@ func (c *console) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	active := true
 	switch msg := msg.(type) {
 	case clockTick:
-		next, active = msg(), c.shell.Status.Working+c.shell.Status.Approvals > 0
+		next = msg()
+		active = c.shell.Status.Working+c.shell.Status.Approvals > 0
 	case widget.Then:
 		next = msg()
 	case tea.KeyMsg:
-		next, c.painter.due = tea.Batch(c.noteKeypress(), c.press(msg)), true
+		next = tea.Batch(c.noteKeypress(), c.press(msg))
+		c.painter.due = true
 	case tea.ResumeMsg:
 		next = c.resume()
 	case tea.MouseMsg:
-		next, c.painter.due = tea.Batch(c.noteKeypress(), c.point(msg)), true
-	case tea.WindowSizeMsg: // also once another program has had the terminal
-		c.width, c.height, c.painter.rows, c.painter.due = msg.Width, msg.Height, nil, true
-		if c.options.Mouse { // Bubble Tea would not turn it on again
-			next = tea.EnableMouseCellMotion
-		}
+		next = tea.Batch(c.noteKeypress(), c.handleMouse(msg))
+		c.painter.due = true
+	case tea.WindowSizeMsg: // also sent after another program has had the terminal
+		next = c.resize(msg)
 	}
+
 	c.noteView()
 	c.dropStaleKeys()
 	next = tea.Batch(next, c.releaseKeys())
 	return c, tea.Batch(next, c.painter.request(active))
+}
+
+// resize repaints the whole screen.
+func (c *console) resize(size tea.WindowSizeMsg) tea.Cmd {
+	c.width = size.Width
+	c.height = size.Height
+	c.painter.rows = nil
+	c.painter.due = true
+	if c.options.Mouse { // Bubble Tea would not turn the mouse on again
+		return tea.EnableMouseCellMotion
+	}
+	return nil
 }
 
 // tick redraws, so that clocks and ages move.
@@ -192,8 +219,10 @@ func (c *console) tick() tea.Cmd {
 
 // watchChanges follows the change feed for as long as the console is open.
 func (c *console) watchChanges() tea.Cmd {
-	return widget.Do(c.shell, api.WatchChanges, api.Seen{Revision: c.revision}, func(changes api.Changes, err error) tea.Cmd {
-		if c.connErr = err; err != nil {
+	seen := api.Seen{Revision: c.revision}
+	return widget.Do(c.shell, api.WatchChanges, seen, func(changes api.Changes, err error) tea.Cmd {
+		c.connErr = err
+		if err != nil {
 			c.revision = 0
 			return widget.After(recheck/4, c.watchChanges)
 		}
@@ -202,12 +231,14 @@ func (c *console) watchChanges() tea.Cmd {
 	})
 }
 
+// refresh reads the status again, and what the numbered panes and the current pane show of some topics.
 func (c *console) refresh(topics []op.Topic) tea.Cmd {
 	panes := c.panes
 	if !slices.Contains(panes, c.current) {
 		panes = append(slices.Clip(panes), c.current)
 	}
-	return tea.Batch(widget.Read(c.shell, &c.status, api.GetStatus, op.None{}, c.showStatus), refreshPanes(topics, panes...))
+	readStatus := widget.Read(c.shell, &c.status, api.GetStatus, op.None{}, c.showStatus)
+	return tea.Batch(readStatus, refreshPanes(topics, panes...))
 }
 
 func refreshPanes(topics []op.Topic, panes ...widget.Pane) tea.Cmd {
@@ -222,15 +253,19 @@ func refreshPanes(topics []op.Topic, panes ...widget.Pane) tea.Cmd {
 
 func (c *console) showStatus(status api.Status, err error) tea.Cmd {
 	if err != nil {
-		return nil // the feed reports a connErr owner
+		return nil // the change feed reports a lost owner
 	}
-	before, pull := c.shell.Status.Endpoint.Pull, status.Endpoint.Pull
+	before := c.shell.Status.Endpoint.Pull
+	pull := status.Endpoint.Pull
 	c.shell.Status = status
-	switch {
-	case pull == nil || !pull.Done || before == nil || before.Done:
-	case pull.Error != "":
+
+	pullJustEnded := before != nil && !before.Done && pull != nil && pull.Done
+	if !pullJustEnded {
+		return nil
+	}
+	if pull.Error != "" {
 		c.shell.Report("", errors.New(pull.Error))
-	default:
+	} else {
 		c.shell.Report("pulled "+pull.Model, nil)
 	}
 	return nil

@@ -25,14 +25,14 @@ func isForeignLetter(pressed tea.KeyMsg) bool {
 	return pressed.Runes[0] > unicode.MaxASCII && unicode.IsLetter(pressed.Runes[0])
 }
 
-// pressForeign takes a Russian letter for the key in its place, if that changes nothing: other
-// Cyrillic layouts have the same letter elsewhere. For any other letter it says why nothing happens.
+// pressForeign takes a Russian letter for the key in its place, if that key's action changes nothing,
+// since other Cyrillic layouts have the letter elsewhere. For any other letter it says why nothing happens.
 func (c *console) pressForeign(letter rune) tea.Cmd {
 	if i := slices.Index([]rune(russianKeys), letter); i >= 0 && c.shell.Dialog == nil {
 		latin := tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune{rune(usKeys[i])}}
-		looks := func(k widget.Key) bool { return !k.Changes && key.Matches(latin, k.Binding) }
-		if slices.ContainsFunc(c.keys(), looks) {
-			return c.act(looks, false)
+		harmless := func(k widget.Key) bool { return !k.Changes && key.Matches(latin, k.Binding) }
+		if slices.ContainsFunc(c.keys(), harmless) {
+			return c.act(harmless, false)
 		}
 	}
 	c.shell.Notify(c.shell.Warn, fmt.Sprintf("%c is not a key here; switch your keyboard to a Latin layout", letter))

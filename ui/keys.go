@@ -12,7 +12,7 @@ import (
 	"mimir/ui/widget"
 )
 
-// interrupt is ctrl+c. The second one takes the safe answer.
+// interrupt handles ctrl+c. If quitting asks a question, a second ctrl+c takes the safe answer.
 func (c *console) interrupt() tea.Cmd {
 	if c.quitting && c.shell.Dialog != nil {
 		return tea.Quit
@@ -39,33 +39,49 @@ func (c *console) pressOne(pressed tea.KeyMsg, pasted bool) tea.Cmd {
 	return c.act(func(k widget.Key) bool { return key.Matches(pressed, k.Binding) }, pasted)
 }
 
-// act does the first action that matches and is not refused, or else says why the first is.
+// act takes the first action that matches and is not refused. If every match is refused, it says why the first is.
 func (c *console) act(matches func(widget.Key) bool, pasted bool) tea.Cmd {
+	s := c.shell
 	keys := slices.DeleteFunc(c.keys(), func(k widget.Key) bool { return !matches(k) })
+	s.ClearMessage()
+	if len(keys) == 0 {
+		return nil
+	}
+
 	i := slices.IndexFunc(keys, func(k widget.Key) bool { return k.Refusal == "" })
-	switch c.shell.ClearMessage(); {
-	case i >= 0 && keys[i].Waits: // chosen in the palette, since a key is held until then
-		c.shell.Notify(c.shell.Warn, stillLoading)
-	case i >= 0 && (!pasted || !keys[i].Risky):
+	switch {
+	case i < 0:
+		s.Notify(s.Warn, keys[0].Refusal)
+	case keys[i].Waits: // it was chosen in the palette; a pressed key would have been held
+		s.Notify(s.Warn, stillLoading)
+	case !pasted || !keys[i].Risky:
 		return keys[i].Do()
-	case i < 0 && len(keys) > 0:
-		c.shell.Notify(c.shell.Warn, keys[0].Refusal)
 	}
 	return nil
 }
 
-// point only ever moves and scrolls: nothing is decided by a click.
-func (c *console) point(mouse tea.MouseMsg) tea.Cmd {
-	wheel := map[tea.MouseButton]int{tea.MouseButtonWheelDown: 1, tea.MouseButtonWheelUp: -1}[mouse.Button]
-	switch {
-	case mouse.Action != tea.MouseActionPress || wheel == 0 && mouse.Button != tea.MouseButtonLeft:
+// handleMouse only ever moves and scrolls: nothing is decided by a click.
+func (c *console) handleMouse(mouse tea.MouseMsg) tea.Cmd {
+	if mouse.Action != tea.MouseActionPress {
 		return nil
-	case c.shell.Dialog == nil:
-		return c.shell.Point(mouse.X, mouse.Y, wheel)
-	case wheel != 0:
-		return c.shell.Dialog.Update(tea.KeyMsg{Type: map[int]tea.KeyType{1: tea.KeyDown, -1: tea.KeyUp}[wheel]})
+	}
+	switch {
+	case mouse.Button == tea.MouseButtonWheelDown:
+		return c.turnWheel(mouse, 1, tea.KeyDown)
+	case mouse.Button == tea.MouseButtonWheelUp:
+		return c.turnWheel(mouse, -1, tea.KeyUp)
+	case mouse.Button == tea.MouseButtonLeft && c.shell.Dialog == nil:
+		return c.shell.Point(mouse.X, mouse.Y, 0)
 	}
 	return nil
+}
+
+// turnWheel scrolls what is under the pointer. An open dialog gets an arrow key instead.
+func (c *console) turnWheel(mouse tea.MouseMsg, direction int, arrow tea.KeyType) tea.Cmd {
+	if c.shell.Dialog != nil {
+		return c.shell.Dialog.Update(tea.KeyMsg{Type: arrow})
+	}
+	return c.shell.Point(mouse.X, mouse.Y, direction)
 }
 
 func (c *console) keys() []widget.Key { return append(c.paneKeys(), c.permitted(c.globalKeys())...) }
@@ -82,42 +98,54 @@ func (c *console) permitted(keys []widget.Key) []widget.Key {
 }
 
 func (c *console) globalKeys() []widget.Key {
-	turn := func(keys, help string, pane widget.Pane) widget.Key {
-		return widget.Bind(keys, help, func() tea.Cmd { return c.switchTo(pane) }).NoHint()
-	}
 	var keys []widget.Key
 	for i, pane := range c.panes {
-		keys = append(keys, turn(fmt.Sprint(i+1), pane.Title(), pane))
+		keys = append(keys, c.switchKey(fmt.Sprint(i+1), pane.Title(), pane))
 	}
+	nextPane := c.panes[(slices.Index(c.panes, c.current)+1)%len(c.panes)]
 	return append(keys,
-		turn("B", "Graphs and templates", c.views[0]), turn("R", "Rules", c.views[1]), turn("W", "Clients", c.views[2]), turn("H", "Endpoints and their health", c.views[3]),
-		turn("tab", "next pane", c.panes[(slices.Index(c.panes, c.current)+1)%len(c.panes)]), turn("backspace", "the pane before", c.previous),
+		c.switchKey("B", "Graphs and templates", c.views[0]),
+		c.switchKey("R", "Rules", c.views[1]),
+		c.switchKey("W", "Clients", c.views[2]),
+		c.switchKey("H", "Endpoints and their health", c.views[3]),
+		c.switchKey("tab", "next pane", nextPane),
+		c.switchKey("backspace", "the pane before", c.previous),
 		c.paletteKey().NoHint(),
-		widget.Set("C", "connect an agent", c.pickAgent).NoHint().Mutating().Unless(len(c.agents) == 0, "none was found; `mimir-tui setup --help` names those that Mimir knows"),
+		widget.Set("C", "connect an agent", c.pickAgent).NoHint().Mutating().
+			Unless(len(c.agents) == 0, "none was found; `mimir-tui setup --help` names those that Mimir knows"),
 		widget.Bind("m", "choose the model", c.pickModel).NoHint().Mutating(),
-		widget.Set("P", "pull a model", c.askWhatToPull).NoHint().Mutating().Unless(!c.shell.Status.Endpoint.CanPull(), "pulling needs an Ollama that answers"),
+		widget.Set("P", "pull a model", c.askWhatToPull).NoHint().Mutating().
+			Unless(!c.shell.Status.Endpoint.CanPull(), "pulling needs an Ollama that answers"),
 		widget.Set("T", "choose the theme", c.pickTheme).NoHint(),
-		widget.Bind("ctrl+r", "read again", func() tea.Cmd { return tea.Batch(c.switchTheme(c.shell.Name), c.refresh(op.Topics())) }).NoHint(),
-		widget.Bind("S", "start a stopped Mimir", c.claim).NoHint().Mutating().Unless(c.connErr == nil, "Mimir is running"),
+		widget.Bind("ctrl+r", "read again", c.reload).NoHint(),
+		widget.Bind("S", "start a stopped Mimir", c.startEngine).NoHint().Mutating().
+			Unless(c.connErr == nil, "Mimir is running"),
 		widget.Bind("ctrl+z", "suspend", c.suspend).NoHint(),
 		widget.Bind("q", "quit", c.quit),
 		c.helpKey().NoHint(),
 	)
 }
 
+func (c *console) switchKey(keys, help string, pane widget.Pane) widget.Key {
+	return widget.Bind(keys, help, func() tea.Cmd { return c.switchTo(pane) }).NoHint()
+}
+
+// reload reads the theme's file and everything on the screen again.
+func (c *console) reload() tea.Cmd {
+	return tea.Batch(c.switchTheme(c.shell.Name), c.refresh(op.Topics()))
+}
+
+func (c *console) startEngine() tea.Cmd {
+	start := func() error { return c.options.Seat.Claim(c.shell.Context) }
+	return widget.Background(start, func(err error) tea.Cmd {
+		c.shell.Report("Mimir is running again", err)
+		return c.refresh(op.Topics())
+	})
+}
+
 func (c *console) helpKey() widget.Key { return widget.Set("?", "help", c.showHelp) }
 
 func (c *console) paletteKey() widget.Key { return widget.Set(": ctrl+p", "commands", c.openPalette) }
-
-func (c *console) claim() tea.Cmd {
-	return func() tea.Msg {
-		err := c.options.Seat.Claim(c.shell.Context)
-		return widget.Then(func() tea.Cmd {
-			c.shell.Report("Mimir is running again", err)
-			return c.refresh(op.Topics())
-		})
-	}
-}
 
 // quit asks first when runs or clients depend on this process.
 func (c *console) quit() tea.Cmd {
@@ -125,19 +153,25 @@ func (c *console) quit() tea.Cmd {
 		if !c.options.Seat.Needed(c.shell.Context) {
 			return tea.Quit()
 		}
-		return widget.Then(func() tea.Cmd {
-			status := c.shell.Status
-			c.quitting = true
-			c.shell.Ask("Quit",
-				fmt.Sprintf("This console is running the engine, for %s at work and %s. If it stops, the runs go on when Mimir next starts.\n\n"+
-					"Either way, model calls in flight get 30 s to finish, and a longer one is made again.",
-					format.Count(status.Working, "run"), format.Count(status.Clients, "connected agent")),
-				widget.Bind("b enter q", "carry on in the background", func() tea.Cmd { return tea.Quit }),
-				widget.Bind("s", "stop", func() tea.Cmd {
-					c.stop = true
-					return tea.Quit
-				}))
-			return nil
-		})
+		return widget.Then(c.askToQuit)
 	}
+}
+
+func (c *console) askToQuit() tea.Cmd {
+	status := c.shell.Status
+	body := fmt.Sprintf("This console is running the engine, for %s at work and %s. "+
+		"If it stops, the runs go on when Mimir next starts.\n\n"+
+		"Either way, model calls in flight get 30 s to finish, and a longer one is made again.",
+		format.Count(status.Working, "run"), format.Count(status.Clients, "connected agent"))
+	stop := func() tea.Cmd {
+		c.stop = true
+		return tea.Quit
+	}
+
+	c.quitting = true
+	c.shell.Ask("Quit", body,
+		widget.Bind("b enter q", "carry on in the background", func() tea.Cmd { return tea.Quit }),
+		widget.Bind("s", "stop", stop),
+	)
+	return nil
 }

@@ -46,22 +46,27 @@ func TestNoKeyOfAPaneHidesOneThatWorksEverywhere(t *testing.T) {
 func keyReference() string {
 	c := newConsole(context.Background(), Options{})
 	var page strings.Builder
-	table := func(title string, keys []widget.Key) {
-		page.WriteString("\n## " + title + "\n\n| Key | Does |\n|---|---|\n")
-		for _, k := range keys {
-			page.WriteString("| `" + strings.Join(slices.DeleteFunc(slices.Clone(k.Keys()), func(name string) bool { return name == " " }), "` `") + "` | " + k.Help().Desc + " |\n")
-		}
-	}
-	page.WriteString("# Keys\n\n`make keys` writes this page from the console's own declarations. Where two rows have one key, it does whichever fits.\n")
-	table("Everywhere", c.globalKeys())
+	page.WriteString("# Keys\n\n`make keys` writes this page from the console's own declarations. " +
+		"Where two rows have one key, it does whichever fits.\n")
+	writeKeyTable(&page, "Everywhere", c.globalKeys())
 	_, shared := splitShared(c.approvals.Keys())
-	table("Lists and text", shared)
+	writeKeyTable(&page, "Lists and text", shared)
+
 	for _, pane := range slices.Concat(c.panes, c.views) {
 		own, _ := splitShared(pane.Keys())
-		if table(pane.Title(), own); pane == c.memory {
+		writeKeyTable(&page, pane.Title(), own)
+		if pane == c.memory {
 			own, _ = splitShared(c.memory.FolderKeys())
-			table("Memory, under Folders", own)
+			writeKeyTable(&page, "Memory, under Folders", own)
 		}
 	}
 	return page.String()
+}
+
+func writeKeyTable(page *strings.Builder, title string, keys []widget.Key) {
+	page.WriteString("\n## " + title + "\n\n| Key | Does |\n|---|---|\n")
+	for _, k := range keys {
+		names := slices.DeleteFunc(slices.Clone(k.Keys()), func(name string) bool { return name == " " })
+		page.WriteString("| `" + strings.Join(names, "` `") + "` | " + k.Help().Desc + " |\n")
+	}
 }

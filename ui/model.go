@@ -19,11 +19,15 @@ import (
 // Ollama in another window is all that a new user has to do.
 func (c *console) lookForModel() tea.Cmd {
 	again := clockTickAfter(recheck, c.lookForModel)
-	problem := c.shell.Status.Endpoint.Problem
-	if c.connErr != nil || problem == nil || problem.Code != api.CodeUnreachable && !c.shell.Status.Endpoint.CanPull() {
+	endpoint := c.shell.Status.Endpoint
+	if c.connErr != nil || endpoint.Problem == nil {
 		return again
 	}
-	return tea.Batch(again, widget.Read(c.shell, &c.models, api.ListModels, op.None{}, func(api.Models, error) tea.Cmd { return nil }))
+	if endpoint.Problem.Code != api.CodeUnreachable && !endpoint.CanPull() {
+		return again
+	}
+	ignore := func(api.Models, error) tea.Cmd { return nil } // the status brings the outcome
+	return tea.Batch(again, widget.Read(c.shell, &c.models, api.ListModels, op.None{}, ignore))
 }
 
 func (c *console) pickModel() tea.Cmd {
@@ -35,45 +39,57 @@ func (c *console) pickModel() tea.Cmd {
 			s.Dialog = nil
 			s.Report("", err)
 		}
-		choices := []widget.Choice{}
-		for _, m := range listed.Models {
-			var size, current string
-			if m.Bytes > 0 {
-				size = humanize.Bytes(uint64(m.Bytes))
-			}
-			if m.Name == s.Status.Endpoint.Model {
-				current = "the default now"
-			}
-			choices = append(choices, widget.Choice{Name: m.Name, Aside: size, Detail: current, Choose: func() tea.Cmd {
-				return widget.Act(s, api.ChooseModel, api.ModelName{Name: m.Name}, m.Name+" is the default, and the choice is saved")
-			}})
-		}
-		if s.Status.Endpoint.CanPull() {
-			choices = append(choices, widget.Choice{Name: "pull another…", Detail: "Download a model through Ollama.", Choose: func() tea.Cmd {
-				c.askWhatToPull()
-				return nil
-			}})
-		}
-		fill(choices)
+		fill(c.modelChoices(listed.Models))
 		return nil
 	})
 }
 
+func (c *console) modelChoices(models []api.Model) []widget.Choice {
+	s := c.shell
+	var choices []widget.Choice
+	for _, model := range models {
+		done := model.Name + " is the default, and the choice is saved"
+		choice := widget.Choice{
+			Name:   model.Name,
+			Detail: format.If(model.Name == s.Status.Endpoint.Model, "the default now"),
+			Choose: func() tea.Cmd { return widget.Act(s, api.ChooseModel, api.ModelName{Name: model.Name}, done) },
+		}
+		if model.Bytes > 0 {
+			choice.Aside = humanize.Bytes(uint64(model.Bytes))
+		}
+		choices = append(choices, choice)
+	}
+	if !s.Status.Endpoint.CanPull() {
+		return choices
+	}
+	pull := func() tea.Cmd {
+		c.askWhatToPull()
+		return nil
+	}
+	return append(choices, widget.Choice{Name: "pull another…", Detail: "Download a model through Ollama.", Choose: pull})
+}
+
 func (c *console) askWhatToPull() {
-	s, endpoint := c.shell, c.shell.Status.Endpoint
 	name := &widget.Field{Label: "Name, as at https://ollama.com/library", Lines: 1, Text: api.StarterModel}
-	if endpoint.Problem != nil {
+	if endpoint := c.shell.Status.Endpoint; endpoint.Problem != nil {
 		name.Text = cmp.Or(endpoint.Model, name.Text)
 	}
-	s.Open(&widget.Form{Title: "Pull a model", Verb: "pull", Fields: []*widget.Field{name}, Submit: func(done func(error)) tea.Cmd {
-		wanted := strings.TrimSpace(name.Text)
-		return widget.Do(s, api.PullModel, api.ModelName{Name: wanted}, func(_ op.None, err error) tea.Cmd {
-			if done(err); err == nil { // so that its end is reported, however soon that comes
-				s.Status.Endpoint.Pull = &api.Pull{Model: wanted}
-			}
-			return c.refresh(nil)
-		})
-	}})
+	c.shell.Open(&widget.Form{
+		Title:  "Pull a model",
+		Verb:   "pull",
+		Fields: []*widget.Field{name},
+		Submit: func(done func(error)) tea.Cmd { return c.pull(strings.TrimSpace(name.Text), done) },
+	})
+}
+
+func (c *console) pull(model string, done func(error)) tea.Cmd {
+	return widget.Do(c.shell, api.PullModel, api.ModelName{Name: model}, func(_ op.None, err error) tea.Cmd {
+		done(err)
+		if err == nil { // so that showStatus reports the end of the pull, however soon that comes
+			c.shell.Status.Endpoint.Pull = &api.Pull{Model: model}
+		}
+		return c.refresh(nil)
+	})
 }
 
 func (c *console) pullLine(pull *api.Pull) string {
@@ -82,5 +98,6 @@ func (c *console) pullLine(pull *api.Pull) string {
 		return label + c.shell.Dim.Render(safe.Line(pull.Stage))
 	}
 	percent := int(100 * pull.Completed / pull.Total)
-	return fmt.Sprintf("%s%s %d%% of %s", label, c.shell.Accent.Render(format.Bar(percent, 100, c.width/3)), percent, humanize.Bytes(uint64(pull.Total)))
+	bar := c.shell.Accent.Render(format.Bar(percent, 100, c.width/3))
+	return fmt.Sprintf("%s%s %d%% of %s", label, bar, percent, humanize.Bytes(uint64(pull.Total)))
 }

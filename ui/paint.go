@@ -12,41 +12,53 @@ import (
 // minFrameInterval is the least time between two frames that no key asked for.
 const minFrameInterval = 30 * time.Millisecond
 
-// Once there have been only beats for calmAfter, they get a frame each calmPace, since all that can change is an age.
-const calmAfter, calmPace = 10 * time.Second, 5 * time.Second
+// The console is idle once there have been only clock ticks for idleAfter. It then paints
+// a frame each idleFrameInterval, since all that can change is an age.
+const (
+	idleAfter         = 10 * time.Second
+	idleFrameInterval = 5 * time.Second
+)
 
-// painter writes each frame as soon as it is due. Bubble Tea's renderer does so on
-// a timer, and one fast enough for typing takes over 1% of a core all day.
+// painter writes each frame as soon as it is due. Bubble Tea's renderer writes on a timer,
+// and a timer that is fast enough for typing takes over 1% of a core all day.
 type painter struct {
-	rows []string // as the terminal has them
-	at   time.Time
-	// due says that View is to draw, and owed that a later frame is on its way.
-	due, owed bool
-	// lastActive is when anything but a clockTick last happened.
+	rows      []string // as the terminal has them
+	paintedAt time.Time
+	// due says that the next call of View paints.
+	due bool
+	// scheduled says that a timer is running, which will set due.
+	scheduled bool
+	// lastActive is when anything but an idle clock tick last happened.
 	lastActive time.Time
 }
 
-// clockTick is a widget.Then that only the clock brought about.
+// clockTick is a widget.Then that was caused only by the passing of time.
 type clockTick func() tea.Cmd
 
 func clockTickAfter(delay time.Duration, then clockTick) tea.Cmd {
 	return tea.Tick(delay, func(time.Time) tea.Msg { return then })
 }
 
-// request makes the next frame due, now or after a minFrameInterval.
+// request makes the next frame due, now or once minFrameInterval has passed.
 func (p *painter) request(active bool) tea.Cmd {
 	if active {
 		p.lastActive = time.Now()
-	} else if time.Since(p.lastActive) > calmAfter && time.Since(p.at) < calmPace {
+	} else if time.Since(p.lastActive) > idleAfter && time.Since(p.paintedAt) < idleFrameInterval {
 		return nil
 	}
-	wait := minFrameInterval - time.Since(p.at)
-	if p.due = p.due || wait <= 0; p.due || p.owed {
+
+	wait := minFrameInterval - time.Since(p.paintedAt)
+	if wait <= 0 {
+		p.due = true
+	}
+	if p.due || p.scheduled {
 		return nil
 	}
-	p.owed = true
+
+	p.scheduled = true
 	return clockTickAfter(wait, func() tea.Cmd {
-		p.due, p.owed = true, false
+		p.due = true
+		p.scheduled = false
 		return nil
 	})
 }
@@ -64,7 +76,10 @@ func (p *painter) paint(frame string) {
 			changes.WriteString(ansi.CursorPosition(1, y+1) + row)
 		}
 	}
-	if p.rows, p.at, p.due = rows, time.Now(), false; changes.Len() > 0 {
+	p.rows = rows
+	p.paintedAt = time.Now()
+	p.due = false
+	if changes.Len() > 0 {
 		_, _ = os.Stdout.WriteString(changes.String()) // a terminal that has gone ends the input too
 	}
 }

@@ -10,54 +10,61 @@ import (
 	"mimir/ui/widget"
 )
 
-// openPalette offers every key of the moment by what it does, with those that can act first and those of other panes last.
+// openPalette offers every key by its description: first the keys that can act, then the refused keys,
+// and last the keys of other panes.
 func (c *console) openPalette() {
-	var open, refused []widget.Choice
+	selection := c.selection()
 	own, shared := splitShared(c.keys())
+
+	var available, refused []widget.Choice
+	offered := map[string]bool{} // the descriptions in available
 	for _, k := range slices.Concat(own, shared) {
-		choice := widget.Choice{Name: k.Help().Desc, Aside: k.Help().Key, Detail: k.Refusal, Choose: func() tea.Cmd { return c.perform(k.Help().Desc) }}
-		switch {
-		case k.Help().Key == ":" || slices.ContainsFunc(open, func(other widget.Choice) bool { return other.Name == choice.Name }):
-		case k.Refusal == "":
-			open = append(open, choice)
-		default:
+		action := k.Help().Desc
+		if k.Help().Key == ":" || offered[action] {
+			continue
+		}
+		choice := widget.Choice{Name: action, Aside: k.Help().Key, Detail: k.Refusal}
+		if k.Refusal != "" {
+			choice.Choose = func() tea.Cmd { return c.perform(action) }
 			refused = append(refused, choice)
+			continue
 		}
+		choice.Choose = func() tea.Cmd { return c.performOn(selection, action) }
+		available = append(available, choice)
+		offered[action] = true
 	}
-	selected := c.selection()
-	for i, choice := range open {
-		open[i].Choose = func() tea.Cmd {
-			if c.selection() != selected {
-				c.shell.Notify(c.shell.Warn, "the selection changed meanwhile; look, then choose again")
-				return nil
-			}
-			return choice.Choose()
-		}
-	}
-	c.shell.Pick("Commands")(slices.Concat(open, refused, c.keysElsewhere()))
+	c.shell.Pick("Commands")(slices.Concat(available, refused, c.keysElsewhere()))
 }
 
-// keysElsewhere only leads to a key's pane: what it would act on has not been seen yet.
-func (c *console) keysElsewhere() (choices []widget.Choice) {
-	offer := func(pane widget.Pane, place string, keys []widget.Key) {
-		own, _ := splitShared(keys)
-		for _, k := range own {
-			choices = append(choices, widget.Choice{Name: place + ": " + k.Help().Desc, Aside: k.Help().Key, Choose: func() tea.Cmd {
-				defer c.shell.Notify(c.shell.Accent, fmt.Sprintf("in %s, %s is the key for %q", place, k.Help().Key, k.Help().Desc))
-				return c.switchTo(pane)
-			}})
-		}
-	}
+// keysElsewhere offers the keys of the other panes.
+func (c *console) keysElsewhere() []widget.Choice {
+	var choices []widget.Choice
 	for _, pane := range slices.Concat(c.panes, c.views) {
 		if pane != c.current {
-			offer(pane, pane.Title(), pane.Keys())
+			choices = append(choices, c.choicesLeadingTo(pane, pane.Title(), pane.Keys())...)
 		}
 	}
-	offer(c.memory, "Memory's Folders", c.memory.FolderKeys())
+	return append(choices, c.choicesLeadingTo(c.memory, "Memory's Folders", c.memory.FolderKeys())...)
+}
+
+// choicesLeadingTo returns a choice for each of a pane's own keys. A choice only switches to the pane and names
+// the key, because the user has not yet seen what the key would act on.
+func (c *console) choicesLeadingTo(pane widget.Pane, place string, keys []widget.Key) []widget.Choice {
+	own, _ := splitShared(keys)
+	var choices []widget.Choice
+	for _, k := range own {
+		help := k.Help()
+		lead := func() tea.Cmd {
+			next := c.switchTo(pane)
+			c.shell.Notify(c.shell.Accent, fmt.Sprintf("in %s, %s is the key for %q", place, help.Key, help.Desc))
+			return next
+		}
+		choices = append(choices, widget.Choice{Name: place + ": " + help.Desc, Aside: help.Key, Choose: lead})
+	}
 	return choices
 }
 
-// splitShared sets apart the keys that every list or text has.
+// splitShared separates a pane's own keys from the keys that every list or text has.
 func splitShared(keys []widget.Key) (own, shared []widget.Key) {
 	for _, k := range keys {
 		if k.Shared {
@@ -69,7 +76,7 @@ func splitShared(keys []widget.Key) (own, shared []widget.Key) {
 	return own, shared
 }
 
-// selection names the approval that a key would act on, which may be another by the time that a command is chosen.
+// selection returns the id of the approval that a key would act on. That can change while the palette is open.
 func (c *console) selection() string {
 	if c.current != c.approvals {
 		return ""
@@ -77,28 +84,46 @@ func (c *console) selection() string {
 	return c.approvals.Selected()
 }
 
+// performOn is perform, unless the selection is no longer what it was when the palette opened.
+func (c *console) performOn(selection, action string) tea.Cmd {
+	if c.selection() != selection {
+		c.shell.Notify(c.shell.Warn, "the selection changed meanwhile; look, then choose again")
+		return nil
+	}
+	return c.perform(action)
+}
+
 func (c *console) perform(action string) tea.Cmd {
 	return c.act(func(k widget.Key) bool { return k.Help().Desc == action }, false)
 }
 
 func (c *console) showHelp() {
-	s := c.shell
-	describe := func(title string, keys []widget.Key) string {
-		lines, margin := []string{s.Strong.Render(title)}, 0
-		for _, k := range keys {
-			margin = max(margin, len(strings.Join(k.Keys(), " "))+2)
-		}
-		for _, k := range keys {
-			what := k.Help().Desc
-			if k.Refusal != "" {
-				what = s.Dim.Render(what)
-			}
-			lines = append(lines, s.Accent.Render(widget.Fit(strings.Join(k.Keys(), " "), margin))+what)
-		}
-		return strings.Join(lines, "\n")
-	}
+	const columnWidth, maxWidth = 36, 128
 	own, shared := splitShared(c.paneKeys())
-	parts := []string{describe(c.current.Title(), own), describe("Lists and text", shared), describe("Everywhere", c.permitted(c.globalKeys()))}
-	s.Ask("Keys", widget.Columns(parts, 36, min(c.width, 132)-8), widget.Set("? q", "", func() {}).NoHint())
-	s.Widen(128)
+	groups := []string{
+		c.describeKeys(c.current.Title(), own),
+		c.describeKeys("Lists and text", shared),
+		c.describeKeys("Everywhere", c.permitted(c.globalKeys())),
+	}
+	body := widget.Columns(groups, columnWidth, widget.Inside(min(c.width-4, maxWidth)))
+	c.shell.Ask("Keys", body, widget.Set("? q", "", func() {}).NoHint())
+	c.shell.Widen(maxWidth)
+}
+
+// describeKeys lists keys under a title, with the refused keys dimmed.
+func (c *console) describeKeys(title string, keys []widget.Key) string {
+	s := c.shell
+	margin := 0
+	for _, k := range keys {
+		margin = max(margin, len(strings.Join(k.Keys(), " "))+2)
+	}
+	lines := []string{s.Strong.Render(title)}
+	for _, k := range keys {
+		description := k.Help().Desc
+		if k.Refusal != "" {
+			description = s.Dim.Render(description)
+		}
+		lines = append(lines, s.Accent.Render(widget.Fit(strings.Join(k.Keys(), " "), margin))+description)
+	}
+	return strings.Join(lines, "\n")
 }

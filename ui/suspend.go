@@ -11,7 +11,7 @@ import (
 	"mimir/ui/widget"
 )
 
-// suspend is ctrl+z. A stopped process answers nobody, so a console that runs the engine first lets go of it.
+// suspend handles ctrl+z. A stopped process cannot answer, so a console that runs the engine first hands it over.
 func (c *console) suspend() tea.Cmd {
 	s := c.shell
 	if c.suspending {
@@ -21,35 +21,34 @@ func (c *console) suspend() tea.Cmd {
 		s.Notify(s.Warn, "no shell started this console, so there is none to go back to; q quits")
 		return nil
 	}
+
 	c.suspending = true
 	s.Notify(s.Dim, "suspending, once any model calls in flight have finished…")
-	return func() tea.Msg {
-		err := c.options.Seat.Suspend(s.Context)
-		return widget.Then(func() tea.Cmd {
-			if err != nil {
-				c.suspending = false
-				s.Report("", err)
-				return nil
-			}
-			fmt.Print(popTitle)
-			return tea.Suspend
-		})
-	}
+	handOver := func() error { return c.options.Seat.Suspend(s.Context) }
+	return widget.Background(handOver, func(err error) tea.Cmd {
+		if err != nil {
+			c.suspending = false
+			s.Report("", err)
+			return nil
+		}
+		fmt.Print(popTitle)
+		return tea.Suspend
+	})
 }
 
 func (c *console) resume() tea.Cmd {
 	c.shell.ClearMessage()
 	fmt.Print(pushTitle)
-	return tea.Batch(tea.SetWindowTitle(c.title), func() tea.Msg {
-		err := c.options.Seat.Resume(c.shell.Context)
-		return widget.Then(func() tea.Cmd {
-			c.suspending = false
-			if err != nil {
-				c.shell.Report("", err)
-			}
-			return c.refresh(op.Topics()) // the feed cannot tell a new engine in this process from the last one
-		})
-	})
+	reconnect := func() error { return c.options.Seat.Resume(c.shell.Context) }
+	return tea.Batch(tea.SetWindowTitle(c.title), widget.Background(reconnect, c.resumed))
+}
+
+func (c *console) resumed(err error) tea.Cmd {
+	c.suspending = false
+	if err != nil {
+		c.shell.Report("", err)
+	}
+	return c.refresh(op.Topics()) // the change feed cannot tell a new engine in this process from the last engine
 }
 
 // hasJobControl reports whether a shell can continue this process. In the group of its

@@ -12,7 +12,7 @@ import (
 	"mimir/ui/widget"
 )
 
-// applyTheme shows a theme as well as the terminal can.
+// applyTheme loads a theme, and adapts it to the colours that the terminal has.
 func (c *console) applyTheme(name string) {
 	theme, err := themes.Load(name, c.options.ThemeFolder)
 	switch {
@@ -22,7 +22,8 @@ func (c *console) applyTheme(name string) {
 	case lipgloss.ColorProfile() == termenv.ANSI:
 		theme = theme.Basic()
 	}
-	if c.shell.SetTheme(theme); err != nil {
+	c.shell.SetTheme(theme)
+	if err != nil {
 		c.shell.Report("", err)
 	}
 }
@@ -32,18 +33,26 @@ func (c *console) switchTheme(name string) tea.Cmd {
 	return c.runs.Refresh(op.TopicRuns) // a step's text is styled as it is read
 }
 
-// pickTheme shows each theme as the cursor meets it. A file is read anew each time, so edits can be tried at once.
+// pickTheme previews each theme as the cursor reaches it. A theme's file is read each time, so edits show at once.
 func (c *console) pickTheme() {
 	before := c.shell.Name
 	var choices []widget.Choice
 	for _, name := range themes.Names(c.options.ThemeFolder) {
-		choices = append(choices, widget.Choice{Name: name, Current: name == before, Preview: func() tea.Cmd { return c.switchTheme(name) }, Choose: func() tea.Cmd {
-			if !c.shell.ReadOnly {
-				c.shell.Report(name+" is the theme, and the choice is saved", c.options.SaveTheme(name))
-			}
-			return c.switchTheme(name)
-		}})
+		choices = append(choices, widget.Choice{
+			Name:    name,
+			Current: name == before,
+			Preview: func() tea.Cmd { return c.switchTheme(name) },
+			Choose:  func() tea.Cmd { return c.chooseTheme(name) },
+		})
 	}
 	c.shell.Pick("Theme")(choices)
 	c.shell.OnCancel(func() tea.Cmd { return c.switchTheme(before) })
+}
+
+func (c *console) chooseTheme(name string) tea.Cmd {
+	if !c.shell.ReadOnly {
+		err := c.options.SaveTheme(name)
+		c.shell.Report(name+" is the theme, and the choice is saved", err)
+	}
+	return c.switchTheme(name)
 }

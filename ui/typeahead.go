@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// longestBurst is how many characters fingers can get into one read of the
-	// terminal. More is text pasted where pastes are not marked.
+	// longestBurst is how many characters a typist can get into one read of the terminal.
+	// More than that were pasted, in a terminal that does not mark pastes.
 	longestBurst = 3
 	// longestHold is how long a key waits for what it acts on. After that, its user no longer expects it to act.
 	longestHold = 5 * time.Second
@@ -26,7 +26,7 @@ type keystroke struct {
 	at     time.Time
 }
 
-// press takes what one read of the terminal brought.
+// press handles the keys from one read of the terminal.
 func (c *console) press(pressed tea.KeyMsg) tea.Cmd {
 	if pressed.Type == tea.KeyCtrlC {
 		c.held = nil

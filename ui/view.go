@@ -16,11 +16,14 @@ import (
 	"mimir/ui/widget"
 )
 
-// The least screen that the panes can be drawn on.
+// The smallest screen that the panes can be drawn on.
 const (
 	minWidth  = 60
 	minHeight = 15
 )
+
+// wideScreen is the width from which the header and the footer have room for everything.
+const wideScreen = 100
 
 // tooSmall is false until the size is known, so that what is typed ahead is kept.
 func (c *console) tooSmall() bool {
@@ -37,26 +40,37 @@ func (c *console) noteView() {
 
 func (c *console) draw() string {
 	if c.tooSmall() {
-		return strings.Join(widget.Wrap(fmt.Sprintf("Mimir needs a window of at least %d×%d.", minWidth, minHeight), c.width), "\n")
+		message := fmt.Sprintf("Mimir needs a window of at least %d×%d.", minWidth, minHeight)
+		return strings.Join(widget.Wrap(message, c.width), "\n")
 	}
 	below := slices.Concat(c.notices(), c.footer())
 	for i, line := range below {
 		below[i] = " " + widget.Fit(line, c.width-1)
 	}
+
 	height := c.height - 1 - len(below)
 	body := c.current.View(c.width, height)
-	if _, inFooter := c.shell.Dialog.(*widget.Filter); c.shell.Dialog != nil && !inFooter {
+	if c.shell.HasOverlay() {
 		body = widget.Overlay(body, c.shell.Dialog.View(c.width, height), c.width)
 	}
 	return strings.Join(slices.Concat([]string{c.header(), body}, below), "\n")
 }
 
 func (c *console) header() string {
+	tabs := c.paneTabs()
+	return widget.Spread(tabs, c.engineSummary(c.width-lipgloss.Width(tabs)-4), c.width)
+}
+
+// paneTabs names the panes, each with the number of things in it that wait for the user.
+func (c *console) paneTabs() string {
 	s := c.shell
-	labels := []string{"", s.Accent.Bolded().Render("mimir")}
-	if c.width < 100 {
-		labels = nil
+	var labels []string
+	separator := ""
+	if c.width >= wideScreen {
+		labels = []string{"", s.Accent.Bolded().Render("mimir")}
+		separator = " "
 	}
+
 	waiting := map[widget.Pane]int{c.approvals: c.approvals.Pending(), c.sessions: c.sessions.Waiting()}
 	for i, pane := range c.panes {
 		label := s.Dim.Render(fmt.Sprintf(" %d %s ", i+1, pane.Title()))
@@ -66,32 +80,45 @@ func (c *console) header() string {
 		if waiting[pane] > 0 {
 			label += s.Warn.Bolded().Render(fmt.Sprintf("(%d)", waiting[pane]))
 		}
-		labels = append(labels, s.Zone(lipgloss.Width(label), func(int) tea.Cmd { return c.switchTo(pane) })+label)
+		zone := s.Zone(lipgloss.Width(label), func(int) tea.Cmd { return c.switchTo(pane) })
+		labels = append(labels, zone+label)
 	}
+
 	if slices.Contains(c.views, c.current) {
 		labels = append(labels, s.Strong.Render("["+c.current.Title()+"]"))
 	}
 	if s.ReadOnly {
 		labels = append(labels, s.Warn.Render("read-only"))
 	}
+	return strings.Join(labels, separator)
+}
+
+// engineSummary gives the model and its health, and if there is room, the number of clients.
+func (c *console) engineSummary(room int) string {
+	s := c.shell
 	endpoint := s.Status.Endpoint
+	model := safe.Line(cmp.Or(endpoint.Model, format.If(endpoint.Provider == api.ProviderTemporal, "workers"), "no model"))
+
 	sign := s.Dim.Render("○")
 	if endpoint.Problem != nil {
 		sign = s.Bad.Render("✗")
 	} else if endpoint.Checked {
 		sign = s.Good.Render("●")
 	}
-	left, model, right := strings.Join(labels, format.If(c.width >= 100, " ")), safe.Line(cmp.Or(endpoint.Model, format.If(endpoint.Provider == api.ProviderTemporal, "workers"), "no model")), " "+sign+" "
-	room := c.width - lipgloss.Width(left) - 4
-	if clients := format.Count(s.Status.Clients, "client"); s.Status.Clients > 0 && room >= min(len(model), 10)+len(clients)+2 {
-		right, room = right+s.Dim.Render(" "+clients+" "), room-len(clients)-2
+	suffix := " " + sign + " "
+
+	clients := " " + format.Count(s.Status.Clients, "client") + " "
+	if s.Status.Clients > 0 && room >= min(len(model), 10)+len(clients) {
+		suffix += s.Dim.Render(clients)
+		room -= len(clients)
 	}
-	return widget.Spread(left, ansi.Truncate(model, max(room, 0), "…")+right, c.width)
+	return ansi.Truncate(model, max(room, 0), "…") + suffix
 }
 
-// notices is what lasts longer than a message in the status line.
+// notices returns the lines above the footer, for what lasts longer than a message in the status line.
 func (c *console) notices() []string {
-	s, endpoint := c.shell, c.shell.Status.Endpoint
+	s := c.shell
+	endpoint := s.Status.Endpoint
 	var notice string
 	switch {
 	case c.connErr != nil:
@@ -106,7 +133,7 @@ func (c *console) notices() []string {
 	if notice == "" {
 		return nil
 	}
-	return c.wrapped(notice)
+	return c.wrapBelowPane(notice)
 }
 
 func (c *console) footer() []string {
@@ -114,18 +141,19 @@ func (c *console) footer() []string {
 	if filter, ok := s.Dialog.(*widget.Filter); ok {
 		return []string{filter.View(c.width-2, 1)}
 	}
-	switch message := s.Message(); {
+	message := s.Message()
+	switch {
 	case message != "":
-		return c.wrapped(message)
+		return c.wrapBelowPane(message)
 	case s.Dialog != nil:
 		return []string{""}
-	case c.width < 100:
+	case c.width < wideScreen:
 		return []string{s.Footer(c.width-2, c.keys(), c.helpKey())}
 	}
 	return []string{s.Footer(c.width-2, c.keys(), c.paletteKey(), c.helpKey())}
 }
 
-func (c *console) wrapped(text string) []string {
+func (c *console) wrapBelowPane(text string) []string {
 	lines := widget.Wrap(text, c.width-2)
 	return lines[:min(len(lines), 2+c.height/12)]
 }

@@ -29,78 +29,99 @@ func (p *Pane) decide(chosen []api.Approval, decision api.Decision, done string)
 	}, done+" "+p.nameOf(chosen))
 }
 
-// approve shows all of those that are marked first, since not all are in view.
+// approve approves the selected approval at once. Marked approvals are shown first, since not all may be in view.
 func (p *Pane) approve(chosen []api.Approval) tea.Cmd {
-	s, yes := p.shell, func() tea.Cmd { return p.decide(chosen, api.Decision{Approve: true}, "approved") }
+	s := p.shell
+	approve := func() tea.Cmd { return p.decide(chosen, api.Decision{Approve: true}, "approved") }
 	if p.list.Marks() == 0 {
-		return yes()
+		return approve()
 	}
 	all := format.Lines(chosen, func(a api.Approval) string {
 		return s.Strong.Render(format.ApprovalHeading(a)) + "\n" + p.plainText(a) + "\n"
 	})
-	s.Confirm("Approve "+p.nameOf(chosen)+"?", strings.TrimSpace(all), widget.Bind("y", "approve", yes))
+	s.Confirm("Approve "+p.nameOf(chosen)+"?", strings.TrimSpace(all), widget.Bind("y", "approve", approve))
 	return nil
 }
 
-// form opens a field whose text goes into a decision on each approval.
-func (p *Pane) form(title, verb, done string, field *widget.Field, chosen []api.Approval, decision func(text string) api.Decision) tea.Cmd {
+// submit sends a decision from a form, and gives the outcome to formDone. For one approval the form stays open
+// until the decision is accepted. For several it closes at once, and failures go to the status line.
+func (p *Pane) submit(chosen []api.Approval, decision api.Decision, done string, formDone func(error)) tea.Cmd {
+	if len(chosen) > 1 {
+		formDone(nil)
+		return p.decide(chosen, decision, done)
+	}
 	name := p.nameOf(chosen)
-	p.shell.Open(&widget.Form{Title: title, Verb: verb, Fields: []*widget.Field{field}, Submit: func(end func(error)) tea.Cmd {
-		first := decision(strings.TrimSpace(field.Text))
-		if len(chosen) > 1 {
-			end(nil)
-			return p.decide(chosen, first, done)
+	decision.ID = chosen[0].ID
+	return widget.Do(p.shell, api.Decide, decision, func(_ api.Approval, err error) tea.Cmd {
+		formDone(err)
+		if err == nil {
+			p.list.Unmark()
+			p.shell.Report(done+" "+name, nil)
 		}
-		first.ID = chosen[0].ID
-		return widget.Do(p.shell, api.Decide, first, func(_ api.Approval, err error) tea.Cmd {
-			if end(err); err == nil {
-				p.list.Unmark()
-				p.shell.Report(done+" "+name, nil)
-			}
-			return nil
-		})
-	}})
-	return nil
+		return nil
+	})
 }
 
 func (p *Pane) reject(chosen []api.Approval) tea.Cmd {
 	note := &widget.Field{Label: "Note", Lines: 4}
-	if _, no := format.ApprovalOutcomes(chosen[0]); len(chosen) == 1 {
-		note.Label += " (if rejected: " + no + ")"
+	if len(chosen) == 1 {
+		_, ifRejected := format.ApprovalOutcomes(chosen[0])
+		note.Label += " (if rejected: " + ifRejected + ")"
 	}
-	return p.form("Reject "+p.nameOf(chosen), "reject", "rejected", note, chosen, func(text string) api.Decision { return api.Decision{Note: text} })
-}
-
-func (p *Pane) answer(a api.Approval) tea.Cmd {
-	one := []api.Approval{a}
-	if a.Ask.Kind == api.AskText {
-		field := &widget.Field{Label: fmt.Sprintf("%.140s", safe.VisibleLine(a.Question)), Lines: 4}
-		return p.form("Answer", "send", "answered", field, one, func(text string) api.Decision { return api.Decision{Approve: true, Reply: text} })
+	submit := func(done func(error)) tea.Cmd {
+		return p.submit(chosen, api.Decision{Note: strings.TrimSpace(note.Text)}, "rejected", done)
 	}
-	var choices []widget.Choice
-	for i, name := range format.NumberedChoices(a.Ask.Choices) {
-		choices = append(choices, widget.Choice{Name: name, Aside: fmt.Sprint(i + 1), Choose: func() tea.Cmd {
-			return p.decide(one, api.Decision{Approve: true, Reply: a.Ask.Choices[i]}, "answered")
-		}})
-	}
-	p.shell.Pick(p.nameOf(one))(choices)
+	p.shell.Open(&widget.Form{
+		Title:  "Reject " + p.nameOf(chosen),
+		Verb:   "reject",
+		Fields: []*widget.Field{note},
+		Submit: submit,
+	})
 	return nil
 }
 
-func (p *Pane) always(a api.Approval) tea.Cmd {
+// answer asks for the text or the choice that a question wants.
+func (p *Pane) answer(a api.Approval) tea.Cmd {
+	chosen := []api.Approval{a}
+	if a.Ask.Kind == api.AskText {
+		reply := &widget.Field{Label: fmt.Sprintf("%.140s", safe.VisibleLine(a.Question)), Lines: 4}
+		submit := func(done func(error)) tea.Cmd {
+			return p.submit(chosen, api.Decision{Approve: true, Reply: strings.TrimSpace(reply.Text)}, "answered", done)
+		}
+		p.shell.Open(&widget.Form{Title: "Answer", Verb: "send", Fields: []*widget.Field{reply}, Submit: submit})
+		return nil
+	}
+
+	var choices []widget.Choice
+	for i, name := range format.NumberedChoices(a.Ask.Choices) {
+		decision := api.Decision{Approve: true, Reply: a.Ask.Choices[i]}
+		choose := func() tea.Cmd { return p.decide(chosen, decision, "answered") }
+		choices = append(choices, widget.Choice{Name: name, Aside: fmt.Sprint(i + 1), Choose: choose})
+	}
+	p.shell.Pick(p.nameOf(chosen))(choices)
+	return nil
+}
+
+// ruleAnswers has a key for each rule that api.Offers can return: the narrow rule, and then the wider rule.
+var ruleAnswers = []struct{ key, help string }{{key: "y", help: "allow"}, {key: "w", help: "allow more widely"}}
+
+// askToAlwaysAllow offers the rules that would allow a request from now on.
+func (p *Pane) askToAlwaysAllow(a api.Approval) tea.Cmd {
 	s := p.shell
-	var (
-		lines   []string
-		answers []widget.Key
-	)
-	for i, offer := range api.Offers(a.Request) {
-		key := []string{"y", "w"}[i]
-		lines = append(lines, s.Accent.Render(key)+" "+safe.VisibleLine(api.Covers(offer)), s.Dim.Render("  in "+safe.VisibleLine(offer.Home)))
-		answers = append(answers, widget.Bind(key, []string{"allow", "allow more widely"}[i], func() tea.Cmd {
+	var lines []string
+	var answers []widget.Key
+	for i, rule := range api.Offers(a.Request) {
+		answer := ruleAnswers[i]
+		lines = append(lines,
+			s.Accent.Render(answer.key)+" "+safe.VisibleLine(api.Covers(rule)),
+			s.Dim.Render("  in "+safe.VisibleLine(rule.Home)),
+		)
+		answers = append(answers, widget.Bind(answer.key, answer.help, func() tea.Cmd {
 			return p.decide([]api.Approval{a}, api.Decision{Approve: true, Rule: i + 1}, "R lists the new rule; approved")
 		}))
 	}
-	s.Confirm("Always allow this?", strings.Join(lines, "\n")+"\n\n"+s.Dim.Render("For any agent, also while no console is open."), answers...)
+	lines = append(lines, "", s.Dim.Render("For any agent, also while no console is open."))
+	s.Confirm("Always allow this?", strings.Join(lines, "\n"), answers...)
 	return nil
 }
 
@@ -118,23 +139,29 @@ func (p *Pane) edit(a api.Approval) tea.Cmd {
 }
 
 func (p *Pane) confirmEdit(a api.Approval, edited string) {
-	s := p.shell
 	p.drafts[a.ID] = edited
-	again := widget.Bind("e", "edit again", func() tea.Cmd { return p.edit(a) })
 	name := p.nameOf([]api.Approval{a})
 	title := "Approve " + name + " with this value?"
 	if strings.TrimSpace(edited) == strings.TrimSpace(api.Display(a.Value)) {
 		title = "Nothing was changed. Approve " + name + " as it is?"
 	}
-	s.Ask(title, safe.Visible(strings.TrimRight(edited, "\n")), widget.Bind("a y", "approve", func() tea.Cmd {
-		return widget.Do(s, api.Decide, api.Decision{ID: a.ID, Approve: true, Edited: &edited}, func(_ api.Approval, err error) tea.Cmd {
-			if err != nil {
-				s.Ask("Not approved", safe.Text(err.Error()), again)
-				return nil
-			}
-			delete(p.drafts, a.ID)
-			s.Report("approved "+name, nil)
+	approve := widget.Bind("a y", "approve", func() tea.Cmd { return p.approveEdited(a, name, edited) })
+	p.shell.Ask(title, safe.Visible(strings.TrimRight(edited, "\n")), approve, p.editAgainKey(a))
+}
+
+func (p *Pane) approveEdited(a api.Approval, name, edited string) tea.Cmd {
+	decision := api.Decision{ID: a.ID, Approve: true, Edited: &edited}
+	return widget.Do(p.shell, api.Decide, decision, func(_ api.Approval, err error) tea.Cmd {
+		if err != nil {
+			p.shell.Ask("Not approved", safe.Text(err.Error()), p.editAgainKey(a))
 			return nil
-		})
-	}), again)
+		}
+		delete(p.drafts, a.ID)
+		p.shell.Report("approved "+name, nil)
+		return nil
+	})
+}
+
+func (p *Pane) editAgainKey(a api.Approval) widget.Key {
+	return widget.Bind("e", "edit again", func() tea.Cmd { return p.edit(a) })
 }

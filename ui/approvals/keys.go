@@ -38,43 +38,75 @@ func (p *Pane) moved() tea.Cmd {
 	return p.readWhole()
 }
 
+// decisionKeys returns the keys that decide. Two of them share "a", and at most one of the two is not refused.
 func (p *Pane) decisionKeys() []widget.Key {
+	const oneAtATime = "that takes one at a time; esc clears the marks"
 	chosen := p.list.ChosenActionable()
 	a := p.selected()
-	ask, several := askOf(a), p.list.Marks() > 0
-	some := func(holds func(api.Approval) bool) bool { return slices.ContainsFunc(chosen, holds) }
-	decision := func(keys, help, word string, act func() tea.Cmd) widget.Key {
-		return widget.Bind(keys, help, func() tea.Cmd {
-			if !several && (p.list.JustChanged() || p.shell.JustUncovered()) {
-				p.list.NoteChange() // or a key that is held down would get through
-				p.shell.Notify(p.shell.Warn, "This one has only just appeared. Read it, then press again.")
-				return nil
-			}
-			return act()
-		}).Irreversible().Unless(len(chosen) == 0, "nothing waits for you").
-			Unless(!several && a.Abridged, "this one is still being read").
-			Unless(!several && !format.IsPending(a), "this one is already "+string(a.Status)).
-			Unless(some(func(a api.Approval) bool { return !format.IsPending(a) }), "all that is marked is decided already").
-			Unless(some(func(a api.Approval) bool { return !slices.Contains(a.Allowed, word) }), "this gate does not allow that; cancel its run to stop it")
-	}
+	ask := askOf(a)
+	marked := p.list.Marks() > 0
 	repeatable := a.Kind().IsAboutTool() && ask.Home != "" && !ask.Again
-	const oneAtATime = "that takes one at a time; esc clears the marks"
-	return []widget.Key{
-		decision("a", "approve", "approve", func() tea.Cmd { return p.approve(chosen) }).Unless(some(needsReply), "a question among those marked needs an answer of its own"),
-		decision("a", "answer", "approve", func() tea.Cmd { return p.answer(a) }).Unless(several, oneAtATime).Unless(!needsReply(a), "this takes a yes or a no"),
-		decision("r", "allow for the run", "approve", func() tea.Cmd {
-			return p.decide(chosen, api.Decision{Approve: true, ForRun: true}, "allowed for its run:")
-		}).
-			Unless(several, oneAtATime).Unless(a.Kind() != api.KindToolCall || !repeatable, "that is for a tool call of an agent in a run"),
-		decision("s", "always allow", "approve", func() tea.Cmd { return p.always(a) }).Unless(several, oneAtATime).
-			Unless(!repeatable, "a rule is made from an agent's request to use a tool"),
-		decision("d", "reject", "reject", func() tea.Cmd { return p.reject(chosen) }),
-		decision("t", "answer there", "reject", func() tea.Cmd { return p.decide(chosen, api.Decision{There: true}, "left to the agent:") }).
-			Unless(some(func(a api.Approval) bool { return !askOf(a).OwnPrompt }), "whoever asks this has no prompt of its own"),
-		decision("e", "edit and approve", "approve", func() tea.Cmd { return p.edit(a) }).Unless(several, oneAtATime).
-			Unless(a.Kind() == api.KindCheckpoint, "a checkpoint is approved as it is; to change a value, fork its run").
-			Unless(!a.Kind().IsAskedByGraph() && !ask.Editable, "this takes no edit; reject it, with a note that says what to change"),
+	lacksPrompt := func(a api.Approval) bool { return !askOf(a).OwnPrompt }
+
+	// Each of these declares a key for one kind of decision, which every chosen approval has to allow.
+	approving := func(keys, help string, act func() tea.Cmd) widget.Key {
+		return p.guard(widget.Bind(keys, help, act), chosen, "approve")
 	}
+	rejecting := func(keys, help string, act func() tea.Cmd) widget.Key {
+		return p.guard(widget.Bind(keys, help, act), chosen, "reject")
+	}
+	allowForRun := func() tea.Cmd {
+		return p.decide(chosen, api.Decision{Approve: true, ForRun: true}, "allowed for its run:")
+	}
+	leaveToAgent := func() tea.Cmd { return p.decide(chosen, api.Decision{There: true}, "left to the agent:") }
+
+	return []widget.Key{
+		approving("a", "approve", func() tea.Cmd { return p.approve(chosen) }).
+			Unless(slices.ContainsFunc(chosen, needsReply), "a question among those marked needs an answer of its own"),
+		approving("a", "answer", func() tea.Cmd { return p.answer(a) }).
+			Unless(marked, oneAtATime).
+			Unless(!needsReply(a), "this takes a yes or a no"),
+		approving("r", "allow for the run", allowForRun).
+			Unless(marked, oneAtATime).
+			Unless(a.Kind() != api.KindToolCall || !repeatable, "that is for a tool call of an agent in a run"),
+		approving("s", "always allow", func() tea.Cmd { return p.askToAlwaysAllow(a) }).
+			Unless(marked, oneAtATime).
+			Unless(!repeatable, "a rule is made from an agent's request to use a tool"),
+		rejecting("d", "reject", func() tea.Cmd { return p.reject(chosen) }),
+		rejecting("t", "answer there", leaveToAgent).
+			Unless(slices.ContainsFunc(chosen, lacksPrompt), "whoever asks this has no prompt of its own"),
+		approving("e", "edit and approve", func() tea.Cmd { return p.edit(a) }).
+			Unless(marked, oneAtATime).
+			Unless(a.Kind() == api.KindCheckpoint, "a checkpoint is approved as it is; to change a value, fork its run").
+			Unless(!a.Kind().IsAskedByGraph() && !ask.Editable,
+				"this takes no edit; reject it, with a note that says what to change"),
+	}
+}
+
+// guard adds the checks that every deciding key needs. The chosen approvals must be pending and allow the decision.
+// Unless approvals are marked, the selected approval must also be read in full and have been visible long enough.
+func (p *Pane) guard(key widget.Key, chosen []api.Approval, decision string) widget.Key {
+	selected := p.selected()
+	marked := p.list.Marks() > 0
+
+	act := key.Do
+	key.Do = func() tea.Cmd {
+		if !marked && (p.list.JustChanged() || p.shell.JustUncovered()) {
+			p.list.NoteChange() // or a key that is held down would get through
+			p.shell.Notify(p.shell.Warn, "This one has only just appeared. Read it, then press again.")
+			return nil
+		}
+		return act()
+	}
+
+	isDecided := func(a api.Approval) bool { return !format.IsPending(a) }
+	forbids := func(a api.Approval) bool { return !slices.Contains(a.Allowed, decision) }
+	return key.Irreversible().
+		Unless(len(chosen) == 0, "nothing waits for you").
+		Unless(!marked && selected.Abridged, "this one is still being read").
+		Unless(!marked && isDecided(selected), "this one is already "+string(selected.Status)).
+		Unless(slices.ContainsFunc(chosen, isDecided), "all that is marked is decided already").
+		Unless(slices.ContainsFunc(chosen, forbids), "this gate does not allow that; cancel its run to stop it")
 }
 
 func askOf(a api.Approval) api.Ask {
@@ -89,19 +121,29 @@ func needsReply(a api.Approval) bool {
 }
 
 func (p *Pane) jumpKeys() []widget.Key {
+	const noSession = "no session of this agent is known; `mimir-tui setup` installs the hooks for that"
 	s := p.shell
-	a, chosen := p.list.Selected()
-	session, known := askOf(a).Session, !a.Kind().IsOutsideRuns() || askOf(a).Session != ""
-	const unknown = "no session of this agent is known; `mimir-tui setup` installs the hooks for that"
+	a, found := p.list.Selected()
+	session := askOf(a).Session
+	sessionUnknown := a.Kind().IsOutsideRuns() && session == ""
+
+	openSession := func() tea.Cmd {
+		if session == "" {
+			return s.Go.SessionOfRun(a.RunID)
+		}
+		return s.Go.Session(session)
+	}
+	showSaved := func() tea.Cmd { return s.Go.Memories(api.Search{Session: session, Run: a.RunID}) }
+
 	return []widget.Key{
-		widget.Bind("o", "open run", func() tea.Cmd { return s.Go.Run(a.RunID) }).Unless(!chosen, nothingSelected).Unless(a.Kind().IsOutsideRuns(), "an agent asks this, and no run"),
-		widget.Bind("O", "open session", func() tea.Cmd {
-			if session == "" {
-				return s.Go.SessionOfRun(a.RunID)
-			}
-			return s.Go.Session(session)
-		}).NoHint().Unless(!chosen, nothingSelected).Unless(!known, unknown),
-		widget.Bind("M", "show what it saved", func() tea.Cmd { return s.Go.Memories(api.Search{Session: session, Run: a.RunID}) }).
-			NoHint().Unless(!chosen, nothingSelected).Unless(!known, unknown),
+		widget.Bind("o", "open run", func() tea.Cmd { return s.Go.Run(a.RunID) }).
+			Unless(!found, nothingSelected).
+			Unless(a.Kind().IsOutsideRuns(), "an agent asks this, and no run"),
+		widget.Bind("O", "open session", openSession).NoHint().
+			Unless(!found, nothingSelected).
+			Unless(sessionUnknown, noSession),
+		widget.Bind("M", "show what it saved", showSaved).NoHint().
+			Unless(!found, nothingSelected).
+			Unless(sessionUnknown, noSession),
 	}
 }

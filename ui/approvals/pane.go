@@ -117,7 +117,7 @@ func (p *Pane) showWhole(a api.Approval, err error) tea.Cmd {
 	return nil
 }
 
-// unabridged returns a listed approval whole, if it has been read.
+// unabridged returns the whole of a listed approval if that has been read, and otherwise the approval as listed.
 func (p *Pane) unabridged(a api.Approval) api.Approval {
 	if a.Abridged && a.ID == p.whole.ID && a.Status == p.whole.Status {
 		return p.whole
@@ -138,8 +138,8 @@ func (p *Pane) Show(id string) tea.Cmd {
 	return p.moved()
 }
 
-// Narrow shows the approvals that match a filter.
-func (p *Pane) Narrow(filter string) tea.Cmd { return p.list.SetFilter(filter) }
+// SetFilter shows the approvals that match a filter.
+func (p *Pane) SetFilter(filter string) tea.Cmd { return p.list.SetFilter(filter) }
 
 // gist caches its result, so that a frame need not parse the value of every approval.
 func (p *Pane) gist(a api.Approval) (who, what string) {
@@ -194,21 +194,26 @@ func (p *Pane) View(width, height int) string {
 }
 
 func (p *Pane) row(i int, selected bool, width int) string {
-	s, a := p.shell, p.list.Items[i]
-	sign, style := look(s, a)
-	who, what := p.gist(a)
-	marker, name := s.Pointer(selected, what)
-	since, divider := a.CreatedAt, ""
+	s := p.shell
+	a := p.list.Items[i]
+
+	since := a.CreatedAt
+	divider := ""
 	if !format.IsPending(a) {
 		since = a.DecidedAt
+		if i == p.list.Top() || format.IsPending(p.list.Items[i-1]) {
+			divider = s.Rule("decided", width) + "\n"
+		}
 	}
-	if !format.IsPending(a) && (i == p.list.Top() || format.IsPending(p.list.Items[i-1])) {
-		divider = s.Rule("decided", width) + "\n"
-	}
+
+	who, what := p.gist(a)
 	if project := askOf(a).Project; project != "" {
 		who += " · " + safe.VisibleLine(project)
 	}
-	return divider + widget.Spread(marker+style.Render(sign)+" "+name, s.Dim.Render(format.Age(time.Since(since))), width) + "\n   " + s.Dim.Render(who)
+	sign, style := look(s, a)
+	marker, name := s.Pointer(selected, what)
+	age := s.Dim.Render(format.Age(time.Since(since)))
+	return divider + widget.Spread(marker+style.Render(sign)+" "+name, age, width) + "\n   " + s.Dim.Render(who)
 }
 
 func look(s *widget.Shell, a api.Approval) (sign string, style themes.Style) {

@@ -62,7 +62,7 @@ func (p *Pane) Keys() []widget.Key {
 	return append([]widget.Key{copyCalls}, p.list.Keys()...)
 }
 
-func nameOf(v op.Visitor) string { return safe.Line(cmp.Or(v.Name, "unnamed")) }
+func nameOf(client op.Visitor) string { return safe.Line(cmp.Or(client.Name, "unnamed")) }
 
 // View implements widget.Pane.
 func (p *Pane) View(width, height int) string {
@@ -96,20 +96,31 @@ func (p *Pane) detail(client op.Visitor, width int) widget.Detail {
 	}
 }
 
-func (p *Pane) render(v op.Visitor, width int) string {
-	s, state := p.shell, "last heard "+format.Age(time.Since(v.SeenAt))+" ago"
-	if v.Connected {
-		state = "connected for " + format.Age(time.Since(v.Since))
+// render gives the facts about a client, and then its last calls, newest first.
+func (p *Pane) render(client op.Visitor, width int) string {
+	s := p.shell
+	state := "last heard " + format.Age(time.Since(client.SeenAt)) + " ago"
+	if client.Connected {
+		state = "connected for " + format.Age(time.Since(client.Since))
 	}
-	lines := []string{s.Facts([][]string{{"Via", format.Join(v.Via, state)}, {"Folder", v.Folder}}, width), "", s.Rule(format.Count(v.Total, "call"), width)}
-	for _, call := range slices.Backward(v.Calls) {
-		sign, outcome := s.Good.Render("✓"), s.Dim.Render(format.Took(call.TookMS))
-		if call.Open {
-			sign, outcome = s.Accent.Render("●"), s.Dim.Render("under way")
-		} else if call.Code != "" {
-			sign, outcome = s.Bad.Render("✗"), s.Bad.Render(call.Code)
+	facts := [][]string{{"Via", format.Join(client.Via, state)}, {"Folder", client.Folder}}
+	lines := []string{s.Facts(facts, width), "", s.Rule(format.Count(client.Total, "call"), width)}
+
+	for _, call := range slices.Backward(client.Calls) {
+		var sign, outcome string
+		switch {
+		case call.Open:
+			sign = s.Accent.Render("●")
+			outcome = s.Dim.Render("under way")
+		case call.Code != "":
+			sign = s.Bad.Render("✗")
+			outcome = s.Bad.Render(call.Code)
+		default:
+			sign = s.Good.Render("✓")
+			outcome = s.Dim.Render(format.Took(call.TookMS))
 		}
-		lines = append(lines, widget.Spread(fmt.Sprintf("%s %s %s", s.Dim.Render(call.At.Local().Format(time.TimeOnly)), sign, call.Operation), outcome, min(width, 72)))
+		at := s.Dim.Render(call.At.Local().Format(time.TimeOnly))
+		lines = append(lines, widget.Spread(at+" "+sign+" "+call.Operation, outcome, min(width, 72)))
 	}
 	return strings.Join(lines, "\n")
 }

@@ -13,7 +13,8 @@ import (
 	"mimir/ui/widget"
 )
 
-const blank = "// Mimir.* has every tool; `mimir-tui code types` declares them.\nreturn await Mimir.memStats({});\n"
+const starterScript = "// Mimir.* has every tool; `mimir-tui code types` declares them.\n" +
+	"return await Mimir.memStats({});\n"
 
 // Keys implements widget.Pane.
 func (p *Pane) Keys() []widget.Key {
@@ -45,7 +46,7 @@ func (p *Pane) scriptKeys() []widget.Key {
 		widget.Set("[ h left", "previous call", func() { p.call-- }).Unless(p.call == 0, "] steps into its calls"),
 		widget.Set("r", "run", func() { p.askForInput(rerun, string(shown.Input)) }).Mutating().Unless(none, noScript),
 		widget.Bind("e", "edit and run", func() tea.Cmd { return p.edit(rerun, source) }).Mutating().Unless(none, noScript),
-		widget.Bind("n", "new", func() tea.Cmd { return p.edit(api.ScriptOrder{}, blank) }).Mutating(),
+		widget.Bind("n", "new", func() tea.Cmd { return p.edit(api.ScriptOrder{}, starterScript) }).Mutating(),
 		widget.Set("s", "save", func() { p.askForName(source, template.Name) }).Mutating().Unless(none, noScript),
 		widget.Set("c", "cancel", func() { p.askToCancel(selected.ID) }).Mutating().
 			Unless(selected.Status != api.ScriptRunning, "it is not running"),
@@ -71,17 +72,19 @@ func (p *Pane) askToDelete(name string) {
 
 func (p *Pane) start(order api.ScriptOrder, done func(error)) tea.Cmd {
 	return widget.Do(p.shell, api.StartScript, order, func(started api.Script, err error) tea.Cmd {
-		if done(err); err != nil {
+		done(err)
+		if err != nil {
 			return nil
 		}
-		p.wanted, p.moved = started.ID, false
+		p.wanted = started.ID
+		p.moved = false
 		return p.list.SetFilter("")
 	})
 }
 
-func (p *Pane) askForInput(order api.ScriptOrder, last string) {
-	input := &widget.Field{Label: "Input: JSON, any text, or nothing", Lines: 5, Text: last}
-	p.shell.Open(&widget.Form{Title: "Run " + order.Replay + order.Template, Verb: "run", Fields: []*widget.Field{input}, Submit: func(done func(error)) tea.Cmd {
+func (p *Pane) askForInput(order api.ScriptOrder, lastInput string) {
+	input := &widget.Field{Label: "Input: JSON, any text, or nothing", Lines: 5, Text: lastInput}
+	submit := func(done func(error)) tea.Cmd {
 		var err error
 		if input.Changed {
 			order.Input, err = api.ParseInput(input.Text)
@@ -91,44 +94,62 @@ func (p *Pane) askForInput(order api.ScriptOrder, last string) {
 			return nil
 		}
 		return p.start(order, done)
-	}})
+	}
+	p.shell.Open(&widget.Form{
+		Title:  "Run " + order.Replay + order.Template,
+		Verb:   "run",
+		Fields: []*widget.Field{input},
+		Submit: submit,
+	})
 }
 
-// edit runs nothing until the result is confirmed.
+// edit opens a draft in the editor. Nothing runs until the user confirms the result.
 func (p *Pane) edit(order api.ScriptOrder, draft string) tea.Cmd {
-	s := p.shell
-	return s.Edit("mimir-*.ts", draft, func(edited string) tea.Cmd {
-		order.Source, order.Template = edited, ""
-		again := widget.Bind("e", "edit again", func() tea.Cmd { return p.edit(order, edited) })
+	return p.shell.Edit("mimir-*.ts", draft, func(edited string) tea.Cmd {
 		if strings.TrimSpace(edited) == "" {
-			s.Notify(s.Dim, "It is empty, so nothing was run.")
+			p.shell.Notify(p.shell.Dim, "It is empty, so nothing was run.")
 			return nil
 		}
-		s.Ask("Run this?", p.numbered(edited, 0), widget.Bind("y r", "run", func() tea.Cmd {
-			return p.start(order, func(err error) {
-				if err != nil {
-					s.Ask("Not run", safe.Text(err.Error()), again)
-				}
-			})
-		}), widget.Set("i", "with an input", func() { p.askForInput(order, string(p.shown.Input)) }), widget.Set("s", "save", func() { p.askForName(edited, "") }), again)
+		order.Source = edited
+		order.Template = ""
+		p.askToRun(order)
 		return nil
 	})
+}
+
+func (p *Pane) askToRun(order api.ScriptOrder) {
+	editAgain := widget.Bind("e", "edit again", func() tea.Cmd { return p.edit(order, order.Source) })
+	reportFailure := func(err error) {
+		if err != nil {
+			p.shell.Ask("Not run", safe.Text(err.Error()), editAgain)
+		}
+	}
+	p.shell.Ask("Run this?", p.numbered(order.Source, 0),
+		widget.Bind("y r", "run", func() tea.Cmd { return p.start(order, reportFailure) }),
+		widget.Set("i", "with an input", func() { p.askForInput(order, string(p.shown.Input)) }),
+		widget.Set("s", "save", func() { p.askForName(order.Source, "") }),
+		editAgain,
+	)
 }
 
 func (p *Pane) askForName(source, name string) {
 	field := &widget.Field{Label: "Name", Lines: 1, Text: name}
 	submit := func(done func(error)) tea.Cmd {
-		snippet := api.Snippet{Name: strings.TrimSpace(field.Text), Source: source}
-		i := slices.IndexFunc(p.templates, func(t api.Snippet) bool { return t.Name == snippet.Name && !t.BuiltIn })
-		if i < 0 {
-			return p.save(snippet, done)
-		}
-		p.shell.Confirm("Replace the template "+snippet.Name+"?", p.numbered(p.templates[i].Source, 0),
-			widget.Bind("y", "replace", func() tea.Cmd { return p.save(snippet, done) }),
-			widget.Set("r", "choose another name", func() { p.askForName(source, snippet.Name) }))
-		return nil
+		return p.saveOrAskToReplace(api.Snippet{Name: strings.TrimSpace(field.Text), Source: source}, done)
 	}
 	p.shell.Open(&widget.Form{Title: "Save as a template", Verb: "save", Fields: []*widget.Field{field}, Submit: submit})
+}
+
+func (p *Pane) saveOrAskToReplace(snippet api.Snippet, done func(error)) tea.Cmd {
+	i := slices.IndexFunc(p.templates, func(t api.Snippet) bool { return t.Name == snippet.Name && !t.BuiltIn })
+	if i < 0 {
+		return p.save(snippet, done)
+	}
+	p.shell.Confirm("Replace the template "+snippet.Name+"?", p.numbered(p.templates[i].Source, 0),
+		widget.Bind("y", "replace", func() tea.Cmd { return p.save(snippet, done) }),
+		widget.Set("r", "choose another name", func() { p.askForName(snippet.Source, snippet.Name) }),
+	)
+	return nil
 }
 
 func (p *Pane) save(snippet api.Snippet, done func(error)) tea.Cmd {

@@ -19,11 +19,11 @@ import (
 
 const (
 	shownExecutions = 200
-	// pace spaces out the reads of a script that prints without pause.
-	pace = 50 * time.Millisecond
+	// readInterval spaces out the reads of a script that prints without pause.
+	readInterval = 50 * time.Millisecond
 )
 
-// item is an execution, or with no id, a template.
+// item is a row of the list: an execution, or if its ID is empty, a template.
 type item struct {
 	api.Script
 	template api.Snippet
@@ -136,7 +136,8 @@ func (p *Pane) read() tea.Cmd {
 	selected, _ := p.list.Selected()
 	p.loading = selected.ID != "" && selected.ID != p.shown.ID
 	if selected.ID != p.shown.ID {
-		p.shown, p.call = api.ScriptDetail{}, 0
+		p.shown = api.ScriptDetail{}
+		p.call = 0
 	}
 	if selected.ID == "" {
 		return nil
@@ -150,12 +151,16 @@ func (p *Pane) watch(ctx context.Context, want api.Watch) tea.Cmd {
 	return widget.DoIn(ctx, p.shell, api.WatchScript, want, func(detail api.ScriptDetail, err error) tea.Cmd {
 		p.loading = false
 		if err != nil {
-			return nil // it was pruned, or the owner is lost, and the list says so
+			return nil // the execution was pruned or the owner is lost, and the list says so
 		}
-		if p.shown, p.reads, p.call = detail, p.reads+1, min(p.call, len(detail.Calls)); detail.Status != api.ScriptRunning {
+		p.shown = detail
+		p.reads++
+		p.call = min(p.call, len(detail.Calls))
+		if detail.Status != api.ScriptRunning {
 			return nil
 		}
-		return widget.After(pace, func() tea.Cmd { return p.watch(ctx, api.Watch{ID: want.ID, Seen: detail.Revision}) })
+		next := api.Watch{ID: want.ID, Seen: detail.Revision}
+		return widget.After(readInterval, func() tea.Cmd { return p.watch(ctx, next) })
 	})
 }
 
@@ -176,19 +181,22 @@ func (p *Pane) View(width, height int) string {
 	return p.list.ViewWith(width, height, listing, p.viewItem)
 }
 
-func (p *Pane) row(n int, selected bool, width int) string {
-	s, i := p.shell, p.list.Items[n]
-	marker, name := s.Pointer(selected, i.headline())
-	if i.ID != "" {
-		sign, style := look(s, i.Status)
-		return widget.Spread(marker+style.Render(sign)+" "+name, s.Dim.Render(format.Age(time.Since(i.CreatedAt))), width) +
-			"\n   " + s.Dim.Render(format.Join(format.Count(i.CallCount, "call"), safe.Line(i.Client)))
+func (p *Pane) row(i int, selected bool, width int) string {
+	s := p.shell
+	entry := p.list.Items[i]
+	marker, name := s.Pointer(selected, entry.headline())
+	if entry.ID != "" {
+		sign, style := look(s, entry.Status)
+		age := s.Dim.Render(format.Age(time.Since(entry.CreatedAt)))
+		facts := format.Join(format.Count(entry.CallCount, "call"), safe.Line(entry.Client))
+		return widget.Spread(marker+style.Render(sign)+" "+name, age, width) + "\n   " + s.Dim.Render(facts)
 	}
+
 	divider := ""
-	if n == p.list.Top() || p.list.Items[n-1].ID != "" {
+	if i == p.list.Top() || p.list.Items[i-1].ID != "" {
 		divider = s.Rule("templates", width) + "\n"
 	}
-	return divider + marker + "  " + name + "\n   " + s.Dim.Render(safe.Line(api.Headline(i.template.Source)))
+	return divider + marker + "  " + name + "\n   " + s.Dim.Render(safe.Line(api.Headline(entry.template.Source)))
 }
 
 func look(s *widget.Shell, status api.ScriptStatus) (sign string, style themes.Style) {

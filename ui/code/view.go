@@ -45,34 +45,39 @@ func (p *Pane) viewItem(selected item, width, height int) string {
 }
 
 func (p *Pane) render(selected item, width int) string {
-	s, d := p.shell, p.shown
-	var texts []string
+	s := p.shell
+	script := p.shown
+	if selected.ID == "" {
+		advice := s.Dim.Render("A template. Agents run it by its name; r runs it with your input.")
+		return p.numbered(selected.template.Source, 0) + "\n\n" + advice
+	}
+	if script.ID == "" {
+		return "" // it has not been read yet
+	}
+
+	var sections []string
 	add := func(heading, text string) {
 		if text != "" {
-			texts = append(texts, s.Rule(heading, width)+"\n"+text)
+			sections = append(sections, s.Rule(heading, width)+"\n"+text)
 		}
 	}
-	switch {
-	case selected.ID == "":
-		return p.numbered(selected.template.Source, 0) + "\n\n" + s.Dim.Render("A template. Agents run it by its name; r runs it with your input.")
-	case d.ID == "":
-		return ""
-	case p.call > 0:
-		call := d.Calls[p.call-1]
+	if p.call > 0 {
+		call := script.Calls[p.call-1]
 		add("Arguments", p.json(call.Arguments))
 		add("Result, after "+format.Took(call.TookMS), p.json(call.Value))
 		add("Error", safe.Text(call.Error))
-		add("Printed before it", p.output(d.Logs[:min(call.Printed, len(d.Logs))]))
-		return strings.Join(texts, "\n\n")
+		add("Printed before it", p.output(script.Logs[:min(call.Printed, len(script.Logs))]))
+		return strings.Join(sections, "\n\n")
 	}
-	texts = []string{s.Facts(format.ScriptFacts(d), width)}
-	add("Error", safe.Text(strings.TrimSpace(d.Message+"\n"+d.Aftermath())))
-	add("Result", p.json(d.Value))
-	add("Source", p.numbered(d.Source, 0))
-	add("Input", p.json(d.Input))
+
+	sections = append(sections, s.Facts(format.ScriptFacts(script), width))
+	add("Error", safe.Text(strings.TrimSpace(script.Message+"\n"+script.Aftermath())))
+	add("Result", p.json(script.Value))
+	add("Source", p.numbered(script.Source, 0))
+	add("Input", p.json(script.Input))
 	add("Calls", p.calls())
-	add("Printed", p.output(d.Logs))
-	return strings.Join(texts, "\n\n")
+	add("Printed", p.output(script.Logs))
+	return strings.Join(sections, "\n\n")
 }
 
 func (p *Pane) json(value []byte) string {
@@ -83,8 +88,8 @@ func (p *Pane) json(value []byte) string {
 }
 
 func (p *Pane) output(lines []api.LogLine) string {
-	const mostShown = 500
-	return format.Lines(lines[max(len(lines)-mostShown, 0):], func(line api.LogLine) string {
+	const maxLines = 500
+	return format.Lines(lines[max(len(lines)-maxLines, 0):], func(line api.LogLine) string {
 		text := safe.Text(fmt.Sprintf("%.2000s", line.Text))
 		if line.IsError {
 			return p.shell.Bad.Render("! ") + text
@@ -93,24 +98,30 @@ func (p *Pane) output(lines []api.LogLine) string {
 	})
 }
 
+// calls lists the last calls of the shown execution.
 func (p *Pane) calls() string {
-	s, all := p.shell, p.shown.Calls
-	text := format.Lines(all[max(len(all)-listedCalls, 0):], func(call api.ScriptCall) string {
-		sign, style := look(s, api.ScriptCompleted)
-		if call.Error != "" {
-			sign, style = look(s, api.ScriptFailed)
-		} else if call.Value == nil {
-			sign, style = look(s, api.ScriptRunning)
-		}
-		return style.Render(sign) + " " + call.Function + s.Dim.Render(fmt.Sprintf("  line %d, %s", call.Line, format.Took(call.TookMS)))
-	})
-	if len(all) > listedCalls {
-		text = s.Dim.Render(format.Count(len(all)-listedCalls, "earlier call")) + "\n" + text
+	calls := p.shown.Calls
+	omitted := max(len(calls)-listedCalls, 0)
+	text := format.Lines(calls[omitted:], p.callLine)
+	if omitted > 0 {
+		text = p.shell.Dim.Render(format.Count(omitted, "earlier call")) + "\n" + text
 	}
 	return text
 }
 
-// numbered marks one line, unless that is zero.
+func (p *Pane) callLine(call api.ScriptCall) string {
+	status := api.ScriptCompleted
+	if call.Error != "" {
+		status = api.ScriptFailed
+	} else if call.Value == nil {
+		status = api.ScriptRunning
+	}
+	sign, style := look(p.shell, status)
+	facts := fmt.Sprintf("  line %d, %s", call.Line, format.Took(call.TookMS))
+	return style.Render(sign) + " " + call.Function + p.shell.Dim.Render(facts)
+}
+
+// numbered draws source code with line numbers. It points at the marked line, unless that is zero.
 func (p *Pane) numbered(source string, marked int) string {
 	s := p.shell
 	lines := strings.Split(strings.TrimRight(safe.Visible(source), "\n"), "\n")

@@ -57,7 +57,6 @@ func (p *Pane) Keys() []widget.Key {
 	return slices.Concat(keys, p.list.PagerKeys(), p.list.MoveKeys())
 }
 
-// nameOf is what a server goes by.
 func nameOf(server api.Server) string { return cmp.Or(server.Name, "default") }
 
 // View implements widget.Pane.
@@ -78,32 +77,49 @@ func (p *Pane) detail(server api.Server, width int) widget.Detail {
 }
 
 func (p *Pane) row(i int, selected bool, width int) string {
-	s, server := p.shell, p.list.Items[i]
-	sign, load := s.Good.Render("●"), s.Accent.Render(format.Bar(server.Load, server.Concurrency, 8))+fmt.Sprintf(" %d/%d", server.Load, server.Concurrency)
+	s := p.shell
+	server := p.list.Items[i]
+
+	sign := s.Good.Render("●")
+	load := s.Accent.Render(format.Bar(server.Load, server.Concurrency, 8)) +
+		fmt.Sprintf(" %d/%d", server.Load, server.Concurrency)
 	if server.Problem != nil {
-		sign, load = s.Bad.Render("✗"), s.Bad.Render("down")
+		sign = s.Bad.Render("✗")
+		load = s.Bad.Render("down")
 	} else if !server.Checked {
 		sign = s.Dim.Render("○")
 	}
+
 	marker, name := s.Pointer(selected, nameOf(server))
-	return widget.Spread(marker+sign+" "+name, load, width) + "\n   " + s.Dim.Render(format.Join(format.Count(server.Calls, "call"), format.Speed(server.Traffic), format.Cost(server.Cost)))
+	usage := format.Join(format.Count(server.Calls, "call"), format.Speed(server.Traffic), format.Cost(server.Cost))
+	return widget.Spread(marker+sign+" "+name, load, width) + "\n   " + s.Dim.Render(usage)
 }
 
 func (p *Pane) render(server api.Server, width int) string {
 	s := p.shell
-	text := s.Facts([][]string{{"Address", format.Join(server.URL, server.Provider)}, {"State", format.ServerHealth(server)}, {"So far", format.Traffic(server.Traffic)}}, width)
-	if len(server.Learnt) > 0 {
-		text += "\n" + format.Lines(server.Learnt, func(learnt api.Learnt) string {
-			return "\n" + s.Rule("Learnt about "+safe.Line(learnt.Model), width) + "\n" + strings.Join(learnt.Facts, "\n")
-		})
+	lines := []string{s.Facts([][]string{
+		{"Address", format.Join(server.URL, server.Provider)},
+		{"State", format.ServerHealth(server)},
+		{"So far", format.Traffic(server.Traffic)},
+	}, width)}
+
+	for _, learnt := range server.Learnt {
+		lines = append(lines, "", s.Rule("Learnt about "+safe.Line(learnt.Model), width), strings.Join(learnt.Facts, "\n"))
 	}
+
 	if len(server.Workers) > 0 {
-		text += "\n\n" + s.Rule("Workers that have answered", width) + "\n" + format.Lines(server.Workers, func(w api.Worker) string {
-			return safe.Line(w.Name) + "  " + s.Dim.Render(format.Join(format.Traffic(w.Traffic), format.Age(time.Since(w.LastAt))+" ago"))
-		})
+		lines = append(lines, "", s.Rule("Workers that have answered", width))
 	}
+	for _, worker := range server.Workers {
+		usage := format.Join(format.Traffic(worker.Traffic), format.Age(time.Since(worker.LastAt))+" ago")
+		lines = append(lines, safe.Line(worker.Name)+"  "+s.Dim.Render(usage))
+	}
+
 	if len(server.Models) > 0 {
-		text += "\n\n" + s.Rule("Models", width) + "\n" + format.Lines(server.Models, func(m api.Model) string { return safe.Line(m.Name) })
+		lines = append(lines, "", s.Rule("Models", width))
 	}
-	return strings.TrimSpace(text)
+	for _, model := range server.Models {
+		lines = append(lines, safe.Line(model.Name))
+	}
+	return strings.TrimSpace(strings.Join(lines, "\n"))
 }

@@ -43,45 +43,63 @@ func (p *Pane) Keys() []widget.Key {
 	)
 }
 
+// edit opens a draft of a spec in the editor, and stores the result unless it equals the stored spec.
 func (p *Pane) edit(stored, draft string) tea.Cmd {
-	s := p.shell
-	return s.Edit("mimir-*.json", draft, func(edited string) tea.Cmd {
+	return p.shell.Edit("mimir-*.json", draft, func(edited string) tea.Cmd {
 		if edited == stored {
-			s.Notify(s.Dim, "Nothing was changed.")
+			p.shell.Notify(p.shell.Dim, "Nothing was changed.")
 			return nil
 		}
-		return widget.Do(s, api.SaveGraph, api.Source{Spec: edited, File: "spec"}, func(saved api.GraphDetail, err error) tea.Cmd {
-			if err != nil {
-				s.Ask("Not stored", safe.Text(err.Error()), widget.Bind("e", "edit again", func() tea.Cmd { return p.edit(stored, edited) }))
-			} else {
-				s.Report("stored "+saved.Name, nil)
-			}
+		return p.saveEdit(stored, edited)
+	})
+}
+
+func (p *Pane) saveEdit(stored, edited string) tea.Cmd {
+	s := p.shell
+	editAgain := widget.Bind("e", "edit again", func() tea.Cmd { return p.edit(stored, edited) })
+	source := api.Source{Spec: edited, File: "spec"}
+	return widget.Do(s, api.SaveGraph, source, func(saved api.GraphDetail, err error) tea.Cmd {
+		if err != nil {
+			s.Ask("Not stored", safe.Text(err.Error()), editAgain)
 			return nil
-		})
+		}
+		s.Report("stored "+saved.Name, nil)
+		return nil
 	})
 }
 
 func (p *Pane) askToDelete(graphs []api.GraphChoice) {
-	s, count := p.shell, format.Count(len(graphs), "graph")
-	s.Ask("Delete "+count+"?", format.Lines(graphs, p.list.ID)+"\n\nEvery version goes. The runs stay.", widget.Bind("y", "delete", func() tea.Cmd {
-		return widget.ActOnEach(s, api.DeleteGraph, graphs, func(g api.GraphChoice) api.Removal { return api.Removal{Name: g.Name} }, "deleted "+count)
-	}))
+	count := format.Count(len(graphs), "graph")
+	request := func(g api.GraphChoice) api.Removal { return api.Removal{Name: g.Name} }
+	remove := func() tea.Cmd { return widget.ActOnEach(p.shell, api.DeleteGraph, graphs, request, "deleted "+count) }
+	body := format.Lines(graphs, p.list.ID) + "\n\nEvery version goes. The runs stay."
+	p.shell.Ask("Delete "+count+"?", body, widget.Bind("y", "delete", remove))
 }
 
 func (p *Pane) askForFile() {
-	s, file := p.shell, &widget.Field{Label: "Path of a spec, in JSON or YAML", Lines: 1}
-	s.Open(&widget.Form{Title: "Check a file", Verb: "check", Fields: []*widget.Field{file}, Submit: func(done func(error)) tea.Cmd {
-		spec, err := api.ReadFile(textual.Path(file.Text))
-		if err != nil {
-			done(err)
-			return nil
+	file := &widget.Field{Label: "Path of a spec, in JSON or YAML", Lines: 1}
+	submit := func(done func(error)) tea.Cmd { return p.checkFile(file.Text, done) }
+	p.shell.Open(&widget.Form{Title: "Check a file", Verb: "check", Fields: []*widget.Field{file}, Submit: submit})
+}
+
+func (p *Pane) checkFile(path string, done func(error)) tea.Cmd {
+	spec, err := api.ReadFile(textual.Path(path))
+	if err != nil {
+		done(err)
+		return nil
+	}
+	source := api.Source{Spec: spec, File: path, Input: anyInput}
+	return widget.Do(p.shell, api.PreviewGraph, source, func(preview api.Preview, err error) tea.Cmd {
+		done(err)
+		if err == nil {
+			p.offerToStore(source, preview)
 		}
-		source := api.Source{Spec: spec, File: file.Text, Input: anyInput}
-		return widget.Do(s, api.PreviewGraph, source, func(preview api.Preview, err error) tea.Cmd {
-			if done(err); err == nil {
-				s.Ask(preview.Name, p.drawn(preview, 52), widget.Bind("s", "store it", func() tea.Cmd { return widget.Act(s, api.SaveGraph, source, "stored "+preview.Name) }))
-			}
-			return nil
-		})
-	}})
+		return nil
+	})
+}
+
+func (p *Pane) offerToStore(source api.Source, preview api.Preview) {
+	const outlineWidth = 52
+	store := func() tea.Cmd { return widget.Act(p.shell, api.SaveGraph, source, "stored "+preview.Name) }
+	p.shell.Ask(preview.Name, p.outline(preview, outlineWidth), widget.Bind("s", "store it", store))
 }

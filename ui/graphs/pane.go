@@ -54,7 +54,7 @@ func (p *Pane) Refresh(topic op.Topic) tea.Cmd {
 	})
 }
 
-// anyInput stands for the input that a run would get, so that its lack is no finding.
+// anyInput stands for the input that a run would get, so that the check does not report a missing input.
 const anyInput = `""`
 
 // read previews the selected graph.
@@ -103,32 +103,39 @@ func (p *Pane) detail(graph api.GraphChoice, width int) widget.Detail {
 	}
 }
 
-func (p *Pane) render(g api.GraphChoice, width int) string {
+func (p *Pane) render(graph api.GraphChoice, width int) string {
 	s := p.shell
 	switch {
-	case p.previewName != g.Name:
+	case p.previewName != graph.Name:
 		return ""
 	case p.previewErr != nil:
 		return s.Bad.Render("✗ Cannot be read: ") + safe.Text(p.previewErr.Error())
 	}
-	about := safe.Line(g.Description)
-	if r := g.Record; r.Runs > 0 {
-		about += s.Dim.Render(fmt.Sprintf(" %s: %d good, %d bad.", format.Count(r.Runs, "run"), r.Good, r.Bad))
+	about := safe.Line(graph.Description)
+	if record := graph.Record; record.Runs > 0 {
+		about += s.Dim.Render(fmt.Sprintf(" %s: %d good, %d bad.", format.Count(record.Runs, "run"), record.Good, record.Bad))
 	}
-	return about + "\n\n" + p.drawn(*p.preview, width) + "\n\n" + s.Rule("Spec", width) + "\n" + s.Code(safe.Text(api.Display([]byte(p.preview.Spec))))
+	spec := s.Code(safe.Text(api.Display([]byte(p.preview.Spec))))
+	return about + "\n\n" + p.outline(*p.preview, width) + "\n\n" + s.Rule("Spec", width) + "\n" + spec
 }
 
-// drawn has the nodes as a run's tree will, and then what a check found.
-func (p *Pane) drawn(preview api.Preview, width int) string {
-	s, nameCells, typeCells := p.shell, 0, 0
+// outline draws the nodes as the tree of a run will, and then what the check found.
+func (p *Pane) outline(preview api.Preview, width int) string {
+	s := p.shell
+	var nameCells, typeCells int
 	for _, step := range preview.Outline {
-		nameCells, typeCells = max(nameCells, 2*min(step.Level, 6)+2+len(step.Node)), max(typeCells, len(step.Type))
+		nameCells = max(nameCells, 2*min(step.Level, format.DeepestGuide)+2+len(step.Node))
+		typeCells = max(typeCells, len(step.Type))
 	}
+
 	var lines []string
 	for i, step := range preview.Outline {
-		node := widget.Fit(s.Border.Render(format.TreeGuides(preview.Outline, i))+s.Accent.Render("○ ")+step.Node, min(nameCells, width/2))
-		lines = append(lines, widget.Fit(node+"  "+s.Dim.Render(widget.Fit(step.Type, typeCells))+s.Dim.Render(" → ")+cmp.Or(step.Note, "end"), width))
+		guides := s.Border.Render(format.TreeGuides(preview.Outline, i))
+		node := widget.Fit(guides+s.Accent.Render("○ ")+step.Node, min(nameCells, width/2))
+		nodeType := s.Dim.Render(widget.Fit(step.Type, typeCells))
+		lines = append(lines, widget.Fit(node+"  "+nodeType+s.Dim.Render(" → ")+cmp.Or(step.Note, "end"), width))
 	}
+
 	lines = append(lines, "", s.Rule("Check", width))
 	for _, finding := range preview.Findings {
 		lines = append(lines, s.Warn.Render("! ")+safe.Line(finding.Message))
