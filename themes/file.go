@@ -52,7 +52,7 @@ func Load(name, folder string) (Theme, error) {
 	if colours, isBuiltIn := palettes[name]; isBuiltIn {
 		return colours.theme(name, name == highContrast), nil
 	}
-	err := fmt.Errorf("there is no theme %q; there are %s", name, strings.Join(Names(folder), ", "))
+	err := fmt.Errorf("there is no theme %q; choose one of %s", name, strings.Join(Names(folder), ", "))
 	return palettes[terminal].theme(terminal, false), err
 }
 
@@ -106,7 +106,7 @@ func (p *palette) set(role, colour string) error {
 	}
 	field := fields[role]
 	if field == nil {
-		return fmt.Errorf("there is no role %q; there are dim, border, accent, good, warn and bad", role)
+		return fmt.Errorf("there is no role %q; the roles are dim, border, accent, good, warn and bad", role)
 	}
 	if !colourForm.MatchString(colour) {
 		return fmt.Errorf(`%s must be a colour such as "#6cb6ff", or a number from 0 to 255, not %q`, role, colour)

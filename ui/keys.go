@@ -109,15 +109,15 @@ func (c *console) globalKeys() []widget.Key {
 		c.switchKey("W", "Clients", c.views[2]),
 		c.switchKey("H", "Endpoints and their health", c.views[3]),
 		c.switchKey("tab", "next pane", nextPane),
-		c.switchKey("backspace", "the pane before", c.previous),
+		c.switchKey("backspace", "previous pane", c.previous),
 		c.paletteKey().NoHint(),
 		widget.Set("C", "connect an agent", c.pickAgent).NoHint().Mutating().
-			Unless(len(c.agents) == 0, "none was found; `mimir-tui setup --help` names those that Mimir knows"),
+			Unless(len(c.agents) == 0, "no agent was found; `mimir-tui setup --help` lists the supported agents"),
 		widget.Bind("m", "choose the model", c.pickModel).NoHint().Mutating(),
 		widget.Set("P", "pull a model", c.askWhatToPull).NoHint().Mutating().
-			Unless(!c.shell.Status.Endpoint.CanPull(), "pulling needs an Ollama that answers"),
+			Unless(!c.shell.Status.Endpoint.CanPull(), "pulling a model needs a running Ollama"),
 		widget.Set("T", "choose the theme", c.pickTheme).NoHint(),
-		widget.Bind("ctrl+r", "read again", c.reload).NoHint(),
+		widget.Bind("ctrl+r", "refresh", c.reload).NoHint(),
 		widget.Bind("S", "start a stopped Mimir", c.startEngine).NoHint().Mutating().
 			Unless(c.connErr == nil, "Mimir is running"),
 		widget.Bind("ctrl+z", "suspend", c.suspend).NoHint(),

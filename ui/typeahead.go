@@ -84,7 +84,7 @@ func (c *console) dropStaleKeys() {
 	}
 }
 
-const stillLoading = "Mimir is slow to answer, so that did nothing; press again once it has"
+const stillLoading = "Mimir is slow to answer, so the key did nothing; press it again once the screen has loaded"
 
 func (c *console) mustWait(pressed tea.KeyMsg) bool {
 	if c.shell.Dialog != nil {

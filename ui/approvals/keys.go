@@ -40,7 +40,7 @@ func (p *Pane) moved() tea.Cmd {
 
 // decisionKeys returns the keys that decide. Two of them share "a", and at most one of the two is not refused.
 func (p *Pane) decisionKeys() []widget.Key {
-	const oneAtATime = "that takes one at a time; esc clears the marks"
+	const oneAtATime = "this key acts on one approval at a time; esc clears the marks"
 	chosen := p.list.ChosenActionable()
 	a := p.selected()
 	ask := askOf(a)
@@ -62,24 +62,25 @@ func (p *Pane) decisionKeys() []widget.Key {
 
 	return []widget.Key{
 		approving("a", "approve", func() tea.Cmd { return p.approve(chosen) }).
-			Unless(slices.ContainsFunc(chosen, needsReply), "a question among those marked needs an answer of its own"),
+			Unless(slices.ContainsFunc(chosen, needsReply), "one of the marked questions needs its own answer"),
 		approving("a", "answer", func() tea.Cmd { return p.answer(a) }).
 			Unless(marked, oneAtATime).
-			Unless(!needsReply(a), "this takes a yes or a no"),
+			Unless(!needsReply(a), "this request can only be approved or rejected"),
 		approving("r", "allow for the run", allowForRun).
 			Unless(marked, oneAtATime).
-			Unless(a.Kind() != api.KindToolCall || !repeatable, "that is for a tool call of an agent in a run"),
+			Unless(a.Kind() != api.KindToolCall || !repeatable,
+				"only a tool call by an agent in a run can be allowed for the run"),
 		approving("s", "always allow", func() tea.Cmd { return p.askToAlwaysAllow(a) }).
 			Unless(marked, oneAtATime).
-			Unless(!repeatable, "a rule is made from an agent's request to use a tool"),
+			Unless(!repeatable, "only an agent's request to use a tool can become a rule"),
 		rejecting("d", "reject", func() tea.Cmd { return p.reject(chosen) }),
 		rejecting("t", "answer there", leaveToAgent).
-			Unless(slices.ContainsFunc(chosen, lacksPrompt), "whoever asks this has no prompt of its own"),
+			Unless(slices.ContainsFunc(chosen, lacksPrompt), "this agent cannot ask you in its own window"),
 		approving("e", "edit and approve", func() tea.Cmd { return p.edit(a) }).
 			Unless(marked, oneAtATime).
 			Unless(a.Kind() == api.KindCheckpoint, "a checkpoint is approved as it is; to change a value, fork its run").
 			Unless(!a.Kind().IsAskedByGraph() && !ask.Editable,
-				"this takes no edit; reject it, with a note that says what to change"),
+				"this request takes no edit; reject it with a note that says what to change"),
 	}
 }
 
@@ -93,7 +94,7 @@ func (p *Pane) guard(key widget.Key, chosen []api.Approval, decision string) wid
 	key.Do = func() tea.Cmd {
 		if !marked && (p.list.JustChanged() || p.shell.JustUncovered()) {
 			p.list.NoteChange() // or a key that is held down would get through
-			p.shell.Notify(p.shell.Warn, "This one has only just appeared. Read it, then press again.")
+			p.shell.Notify(p.shell.Warn, "This approval has only just appeared. Read it, then press again.")
 			return nil
 		}
 		return act()
@@ -103,9 +104,9 @@ func (p *Pane) guard(key widget.Key, chosen []api.Approval, decision string) wid
 	forbids := func(a api.Approval) bool { return !slices.Contains(a.Allowed, decision) }
 	return key.Irreversible().
 		Unless(len(chosen) == 0, "nothing waits for you").
-		Unless(!marked && selected.Abridged, "this one is still being read").
-		Unless(!marked && isDecided(selected), "this one is already "+string(selected.Status)).
-		Unless(slices.ContainsFunc(chosen, isDecided), "all that is marked is decided already").
+		Unless(!marked && selected.Abridged, "this approval is still loading").
+		Unless(!marked && isDecided(selected), "this approval is already "+string(selected.Status)).
+		Unless(slices.ContainsFunc(chosen, isDecided), "every marked approval is already decided").
 		Unless(slices.ContainsFunc(chosen, forbids), "this gate does not allow that; cancel its run to stop it")
 }
 
@@ -138,7 +139,7 @@ func (p *Pane) jumpKeys() []widget.Key {
 	return []widget.Key{
 		widget.Bind("o", "open run", func() tea.Cmd { return s.Go.Run(a.RunID) }).
 			Unless(!found, nothingSelected).
-			Unless(a.Kind().IsOutsideRuns(), "an agent asks this, and no run"),
+			Unless(a.Kind().IsOutsideRuns(), "this request comes from an agent outside any run"),
 		widget.Bind("O", "open session", openSession).NoHint().
 			Unless(!found, nothingSelected).
 			Unless(sessionUnknown, noSession),

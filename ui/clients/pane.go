@@ -71,7 +71,7 @@ func (p *Pane) View(width, height int) string {
 		Width: widget.ListWidth(width) + 4,
 		Draw:  p.row,
 		Empty: "No agent has connected since Mimir started.\n\n" +
-			p.shell.Dim.Render("C connects those that are installed. Any MCP client can run `mimir-tui mcp`."),
+			p.shell.Dim.Render("C connects an installed agent. Any MCP client can run `mimir-tui mcp`."),
 	}
 	return p.list.View(width, height, listing, p.detail)
 }
@@ -99,7 +99,7 @@ func (p *Pane) detail(client op.Visitor, width int) widget.Detail {
 // render gives the facts about a client, and then its last calls, newest first.
 func (p *Pane) render(client op.Visitor, width int) string {
 	s := p.shell
-	state := "last heard " + format.Age(time.Since(client.SeenAt)) + " ago"
+	state := "last seen " + format.Age(time.Since(client.SeenAt)) + " ago"
 	if client.Connected {
 		state = "connected for " + format.Age(time.Since(client.Since))
 	}
@@ -111,7 +111,7 @@ func (p *Pane) render(client op.Visitor, width int) string {
 		switch {
 		case call.Open:
 			sign = s.Accent.Render("●")
-			outcome = s.Dim.Render("under way")
+			outcome = s.Dim.Render("running")
 		case call.Code != "":
 			sign = s.Bad.Render("✗")
 			outcome = s.Bad.Render(call.Code)

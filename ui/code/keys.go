@@ -42,18 +42,19 @@ func (p *Pane) scriptKeys() []widget.Key {
 
 	return []widget.Key{
 		widget.Set("] l right", "next call", func() { p.call = min(p.call+1, len(shown.Calls)) }).
-			Unless(len(shown.Calls) == 0, "it has made no calls"),
-		widget.Set("[ h left", "previous call", func() { p.call-- }).Unless(p.call == 0, "] steps into its calls"),
+			Unless(len(shown.Calls) == 0, "this script has made no calls"),
+		widget.Set("[ h left", "previous call", func() { p.call-- }).
+			Unless(p.call == 0, "no call is shown; ] shows the first call"),
 		widget.Set("r", "run", func() { p.askForInput(rerun, string(shown.Input)) }).Mutating().Unless(none, noScript),
 		widget.Bind("e", "edit and run", func() tea.Cmd { return p.edit(rerun, source) }).Mutating().Unless(none, noScript),
 		widget.Bind("n", "new", func() tea.Cmd { return p.edit(api.ScriptOrder{}, starterScript) }).Mutating(),
 		widget.Set("s", "save", func() { p.askForName(source, template.Name) }).Mutating().Unless(none, noScript),
 		widget.Set("c", "cancel", func() { p.askToCancel(selected.ID) }).Mutating().
-			Unless(selected.Status != api.ScriptRunning, "it is not running"),
+			Unless(selected.Status != api.ScriptRunning, "this script is not running"),
 		widget.Set("d", "delete", func() { p.askToDelete(template.Name) }).Mutating().
 			Unless(template.Name == "" || template.BuiltIn, "only a template of your own can be deleted"),
 		widget.Bind("o", "open run", func() tea.Cmd { return s.Go.Run(selected.RunID) }).
-			Unless(selected.RunID == "", "no run started it"),
+			Unless(selected.RunID == "", "this script was not started by a run"),
 		widget.Set("Y", "copy the source", func() { s.Copy(source) }).NoHint().Unless(none, noScript),
 		widget.Set("y", "copy the id", func() { s.Copy(selected.name()) }).NoHint().Unless(none, noScript),
 	}
@@ -67,7 +68,7 @@ func (p *Pane) askToCancel(id string) {
 // askToDelete deletes a template by saving it with no source.
 func (p *Pane) askToDelete(name string) {
 	remove := func() tea.Cmd { return widget.Act(p.shell, api.SaveSnippet, api.Snippet{Name: name}, "deleted "+name) }
-	p.shell.Ask("Delete the template "+name+"?", "Its executions stay.", widget.Bind("y", "delete", remove))
+	p.shell.Ask("Delete the template "+name+"?", "Its past executions are kept.", widget.Bind("y", "delete", remove))
 }
 
 func (p *Pane) start(order api.ScriptOrder, done func(error)) tea.Cmd {
@@ -107,7 +108,7 @@ func (p *Pane) askForInput(order api.ScriptOrder, lastInput string) {
 func (p *Pane) edit(order api.ScriptOrder, draft string) tea.Cmd {
 	return p.shell.Edit("mimir-*.ts", draft, func(edited string) tea.Cmd {
 		if strings.TrimSpace(edited) == "" {
-			p.shell.Notify(p.shell.Dim, "It is empty, so nothing was run.")
+			p.shell.Notify(p.shell.Dim, "The script is empty, so nothing was run.")
 			return nil
 		}
 		order.Source = edited

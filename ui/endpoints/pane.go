@@ -51,7 +51,7 @@ func (p *Pane) Tick() tea.Cmd {
 // Keys implements widget.Pane.
 func (p *Pane) Keys() []widget.Key {
 	check := widget.Bind("r", "check now", func() tea.Cmd {
-		return widget.Act(p.shell, api.ListModels, op.None{}, "they were asked")
+		return widget.Act(p.shell, api.ListModels, op.None{}, "checked the endpoints")
 	})
 	keys := []widget.Key{check, p.list.BackKey(), p.list.ZoomKey().NoHint()}
 	return slices.Concat(keys, p.list.PagerKeys(), p.list.MoveKeys())
@@ -104,7 +104,7 @@ func (p *Pane) render(server api.Server, width int) string {
 	}, width)}
 
 	for _, learnt := range server.Learnt {
-		lines = append(lines, "", s.Rule("Learnt about "+safe.Line(learnt.Model), width), strings.Join(learnt.Facts, "\n"))
+		lines = append(lines, "", s.Rule("Known about "+safe.Line(learnt.Model), width), strings.Join(learnt.Facts, "\n"))
 	}
 
 	if len(server.Workers) > 0 {

@@ -164,10 +164,10 @@ func (t *Tab) Keys() []widget.Key {
 		widget.Set("n", "index a folder", t.askWhatToIndex).Mutating(),
 		widget.Bind("r", "scan again", func() tea.Cmd { return t.scan(indexed) }).Mutating().
 			Unless(none, noFolder).
-			Unless(len(indexed) == 0, "it was removed; u restores it"),
+			Unless(len(indexed) == 0, "this folder was removed; u restores it"),
 		widget.Bind("u", "restore the folder", func() tea.Cmd { return t.scan(removed) }).Mutating().
 			Unless(none, noFolder).
-			Unless(len(removed) == 0, "it was not removed"),
+			Unless(len(removed) == 0, "this folder has not been removed"),
 		widget.Set("d", "remove the folder", func() { t.askToRemove(chosen) }).Mutating().Unless(none, noFolder),
 	}
 	return append(keys, t.list.Keys()...)

@@ -55,14 +55,14 @@ func ApprovalParts(a api.Approval) (p Parts) {
 		p.add("Note", a.Note, Verbatim)
 	}
 	if a.Abridged {
-		p.add("", "Its text is too long for a list. Select it to read all of it.", Verbatim)
+		p.add("", "This approval is too long for the list. Select it to read all of it.", Verbatim)
 		return p
 	}
 	if a.Edited != nil {
 		p.addValue("Approved as edited", a.Edited)
 	}
 	if a.Kind().IsAskedByGraph() {
-		p.addValue("Value of "+a.ValueKey, a.Value)
+		p.addValue(ValueLabel(a.ValueKey), a.Value)
 		return p
 	}
 	if isPermission {

@@ -36,7 +36,7 @@ func ApprovalOutcomes(a api.Approval) (yes, no string) {
 func graphOutcomes(a api.Approval) (yes, no string) {
 	yes = cmp.Or(strings.Join(a.OnApprove, ", "), "this branch ends")
 	if a.Kind() == api.KindCheckpoint {
-		yes = "its agent may resume it, at " + yes
+		yes = "its agent may resume the run, at " + yes
 	}
 	switch {
 	case !slices.Contains(a.Allowed, "reject"):

@@ -12,7 +12,7 @@ func ServerHealth(server api.Server) string {
 	case server.Problem != nil:
 		return server.Problem.Message
 	case !server.Checked:
-		return "not asked yet"
+		return "not checked yet"
 	}
 	return fmt.Sprintf("%d of %d busy", server.Load, server.Concurrency)
 }

@@ -120,7 +120,7 @@ func RedactionLimits(found api.Copies) string {
 	if len(found.Stuck) == 0 {
 		return outside
 	}
-	return bulleted("It cannot be taken out of:", found.Stuck) + "\n\n" + outside
+	return bulleted("It cannot be erased from:", found.Stuck) + "\n\n" + outside
 }
 
 func bulleted(heading string, items []string) string {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"mimir/engine/api"
+	"mimir/engine/graph"
 	"mimir/ui/safe"
 )
 
@@ -30,7 +31,7 @@ func HoldAdvice(r api.Run) string {
 	case api.HoldStale:
 		return "on hold, because it was interrupted over an hour before Mimir came back, or the clock has jumped"
 	case api.HoldMoved:
-		return "on hold, because Mimir was started with another model server than it began on"
+		return "on hold, because Mimir was started with a different model server from the one that the run began on"
 	case api.HoldCrashing:
 		return "on hold, because it was interrupted three times with no progress"
 	}
@@ -138,3 +139,11 @@ func itemsNote(items api.Items) string {
 
 // DeepestGuide bounds the indent of a tree, so that names stay in view.
 const DeepestGuide = 6
+
+// ValueLabel names the value that a run's state has under a key.
+func ValueLabel(key string) string {
+	if key == graph.InputKey {
+		return "Input"
+	}
+	return "Value of " + key
+}

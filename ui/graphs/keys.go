@@ -72,7 +72,7 @@ func (p *Pane) askToDelete(graphs []api.GraphChoice) {
 	count := format.Count(len(graphs), "graph")
 	request := func(g api.GraphChoice) api.Removal { return api.Removal{Name: g.Name} }
 	remove := func() tea.Cmd { return widget.ActOnEach(p.shell, api.DeleteGraph, graphs, request, "deleted "+count) }
-	body := format.Lines(graphs, p.list.ID) + "\n\nEvery version goes. The runs stay."
+	body := format.Lines(graphs, p.list.ID) + "\n\nEvery version is deleted. Past runs are kept."
 	p.shell.Ask("Delete "+count+"?", body, widget.Bind("y", "delete", remove))
 }
 

@@ -141,7 +141,7 @@ func (p *Pane) outline(preview api.Preview, width int) string {
 		lines = append(lines, s.Warn.Render("! ")+safe.Line(finding.Message))
 	}
 	if len(preview.Findings) == 0 {
-		lines = append(lines, s.Good.Render("✓ ")+"Nothing would go wrong.")
+		lines = append(lines, s.Good.Render("✓ ")+"No problems found.")
 	}
 	return strings.Join(lines, "\n")
 }

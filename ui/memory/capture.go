@@ -59,4 +59,6 @@ func (p *Pane) captureNotice() string {
 	return p.shell.Warn.Render("prompts off: " + strings.Join(labels, ", "))
 }
 
-func projectLabel(project string) string { return safe.Line(cmp.Or(project, "what has no project")) }
+func projectLabel(project string) string {
+	return safe.Line(cmp.Or(project, "sessions with no project"))
+}

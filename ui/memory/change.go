@@ -92,7 +92,7 @@ func (p *Pane) saveEdit(r api.Record, edited string) tea.Cmd {
 func (p *Pane) askAfterFailedSave(r api.Record, edited string, err error) {
 	answers := []widget.Key{widget.Bind("e", "edit again", func() tea.Cmd { return p.openEditor(r, edited) })}
 	if op.HasCode(err, api.CodeEditConflict) {
-		answers = append(answers, widget.Bind("s", "save mine on top", func() tea.Cmd {
+		answers = append(answers, widget.Bind("s", "overwrite with my edit", func() tea.Cmd {
 			r.Revision = 0 // whatever revision the record has now
 			return p.saveEdit(r, edited)
 		}))

@@ -96,16 +96,17 @@ func (p *Pane) changeKeys() []widget.Key {
 	}
 	needsEditable := func(key widget.Key) widget.Key {
 		return needsRecord(key).
-			Unless(anyFile, "an indexed file follows the disk; change it there").
+			Unless(anyFile, "an indexed file follows the disk; change the file itself").
 			Unless(anyDeleted, "restore it first, with u")
 	}
 
 	return []widget.Key{
 		needsEditable(widget.Bind("e", "edit", func() tea.Cmd { return p.edit(records) })),
-		needsEditable(p.actionKey("p", api.Pin, ids)).Unless(allPinned, "it is pinned"),
-		needsEditable(p.actionKey("p", api.Unpin, ids)).Unless(!allPinned, "it is not pinned"),
+		needsEditable(p.actionKey("p", api.Pin, ids)).Unless(allPinned, "this record is already pinned"),
+		needsEditable(p.actionKey("p", api.Unpin, ids)).Unless(!allPinned, "this record is not pinned"),
 		needsEditable(p.actionKey("d", api.Delete, ids)),
-		needsRecord(p.actionKey("u", api.Restore, ids)).Unless(!anyDeleted, "f, then deleted, shows what can be restored"),
+		needsRecord(p.actionKey("u", api.Restore, ids)).
+			Unless(!anyDeleted, "this record is not deleted; to list deleted records, press f and choose deleted"),
 		widget.Bind("u", "undo delete", func() tea.Cmd { return p.change(p.deleted, api.Restore) }).Mutating().
 			Unless(len(p.deleted) == 0 || anyDeleted, "nothing was just deleted"),
 		needsRecord(widget.Bind("x", "redact", func() tea.Cmd { return p.preview(api.Redaction{Records: ids}) })).
@@ -123,17 +124,19 @@ func (p *Pane) readingKeys() []widget.Key {
 	s := p.shell
 	r := p.record
 	none := r.ID == 0
+	previous := func() tea.Cmd { return p.visit(r.Before[len(r.Before)-1].ID) }
+	next := func() tea.Cmd { return p.visit(r.After[0].ID) }
 	return []widget.Key{
 		p.list.ZoomKey(),
-		widget.Bind("< ,", "the one before it", func() tea.Cmd { return p.visit(r.Before[len(r.Before)-1].ID) }).NoHint().
+		widget.Bind("< ,", "previous record in its session", previous).NoHint().
 			Unless(len(r.Before) == 0, "nothing comes before it in its session"),
-		widget.Bind("> .", "the one after it", func() tea.Cmd { return p.visit(r.After[0].ID) }).NoHint().
+		widget.Bind("> .", "next record in its session", next).NoHint().
 			Unless(len(r.After) == 0, "nothing comes after it in its session"),
 		widget.Bind("O", "open session", func() tea.Cmd { return s.Go.Session(r.Session) }).NoHint().
 			Unless(none, nothingChosen).
-			Unless(r.Session == "", "it is of no session"),
+			Unless(r.Session == "", "this record belongs to no session"),
 		widget.Bind("o", "open run", func() tea.Cmd { return s.Go.Run(r.Author) }).NoHint().
-			Unless(!strings.HasPrefix(r.Author, "run-"), "no run wrote this"),
+			Unless(!strings.HasPrefix(r.Author, "run-"), "this record was not written by a run"),
 		widget.Set("Y", "copy the text", func() { s.Copy(cmp.Or(r.Content, r.Title)) }).NoHint().
 			Unless(none, nothingChosen),
 		widget.Set("v", "Markdown or as typed", func() { p.plain = !p.plain }).NoHint(),

@@ -65,14 +65,14 @@ func (p *Pane) linkKeys() []widget.Key {
 	restoreLinks := func() tea.Cmd { return p.restore(api.Relink, "link") }
 	return []widget.Key{
 		widget.Bind("l right", "follow a link", p.pickLink).
-			Unless(len(shown.Links) == 0 || shown.ID != p.wanted(), "it has no links"),
+			Unless(len(shown.Links) == 0 || shown.ID != p.wanted(), "this record has no links"),
 		widget.Bind("h left", "back along the links", p.goBackAlongLinks).Unless(len(p.trail) == 0, "no link was followed"),
 		widget.Set("r", "release the lock", func() { p.askToRelease(locked) }).Mutating().
-			Unless(len(locked) == 0, "it is not locked"),
+			Unless(len(locked) == 0, "this record is not locked"),
 		widget.Bind("U", "restore all deleted with it", restoreAll).Irreversible().
-			Unless(shown.Live(), "neither it nor a link of it was deleted"),
+			Unless(shown.Live(), "neither this record nor any of its links was deleted"),
 		widget.Bind("U", "restore its links", restoreLinks).Irreversible().
-			Unless(!anyLinkDeleted, "no link of it was deleted"),
+			Unless(!anyLinkDeleted, "none of this record's links was deleted"),
 	}
 }
 
@@ -81,7 +81,7 @@ func (p *Pane) askToRelease(locked []api.Record) {
 		return nameOf(r) + "\n  " + safe.Line(format.LockLabel(p.lockOf(r.ID)))
 	})
 	release := func() tea.Cmd { return p.change(idsOf(locked), api.Unlock) }
-	body := locks + "\n\nA holder is not told, and may still be at work."
+	body := locks + "\n\nThe agent that holds a lock is not told, and may still be working."
 	p.shell.Ask("Release "+format.Count(len(locked), "lock")+"?", body, widget.Bind("y", "release", release))
 }
 

@@ -89,11 +89,11 @@ func (p *Pane) whyEmpty() string {
 	var reason, advice string
 	switch p.tab {
 	case todosTab:
-		reason = "There is no todo."
-		advice = "Agents keep them with todo_list and todo, of the toolset knowledge."
+		reason = "There are no todos."
+		advice = "Agents keep todos with the tools todo_list and todo, in the knowledge toolset."
 	case locksTab:
 		reason = "Nothing is locked."
-		advice = "An agent claims a task with memory_lock, so that no other takes it."
+		advice = "An agent claims a task with memory_lock, so that no other agent takes it."
 	case filesTab:
 		reason = "No file is indexed."
 		advice = "Under Folders, n indexes a folder."

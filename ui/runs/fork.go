@@ -4,6 +4,7 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"mimir/engine/api"
+	"mimir/ui/format"
 	"mimir/ui/safe"
 	"mimir/ui/widget"
 )
@@ -34,7 +35,7 @@ func (p *Pane) fork(step api.Step) tea.Cmd {
 // askForEdits opens a form with what the step worked with. Only the fields that
 // the user changes go into the fork.
 func (p *Pane) askForEdits(ref api.StepRef, original api.Editable) {
-	value := editField("Value of "+safe.Line(original.Key), api.Display(original.Value), 5)
+	value := editField(format.ValueLabel(safe.Line(original.Key)), api.Display(original.Value), 5)
 	prompt := editField("Prompt, with its {placeholders}", original.Prompt, 5)
 	model := editField("Model, for this step", original.Model, 1)
 	form := &widget.Form{Title: "Fork from " + ref.Path, Verb: "fork", Fields: []*widget.Field{value}}

@@ -122,10 +122,11 @@ func (p *Pane) runKeys(w *watch) []widget.Key {
 	return []widget.Key{
 		p.approvalKey(w),
 		widget.Bind("r", "retry", func() tea.Cmd { return p.retry(failed) }).Irreversible().
-			Unless(len(failed) == 0, "nothing in it failed, and it was not cancelled").
+			Unless(len(failed) == 0, "only a run that was cancelled or had a failure can be retried").
 			Unless(p.list.JustChanged(), widget.JustChangedRefusal),
-		widget.Bind("p", "pause", pause).Mutating().Unless(len(pausable) == 0, "only a run that is going can be paused"),
-		ResumeKey(s, held).Unless(len(pausable) > 0, "p pauses those that are going first"),
+		widget.Bind("p", "pause", pause).Mutating().
+			Unless(len(pausable) == 0, "only a run that is in progress can be paused"),
+		ResumeKey(s, held).Unless(len(pausable) > 0, "some marked runs are in progress; p pauses those runs first"),
 		CancelKey(s, unfinished),
 	}
 }
@@ -183,7 +184,7 @@ func (p *Pane) jumpKeys(w *watch) []widget.Key {
 	copyText.Waits = w.loading || w.reader.Busy() && w.subject != w.wanted()
 	return []widget.Key{
 		widget.Bind("u", "go to the parent run", func() tea.Cmd { return p.Show(w.detail.Parent) }).NoHint().
-			Unless(w.detail.Parent == "", "this run is no fork"),
+			Unless(w.detail.Parent == "", "this run is not a fork"),
 		widget.Bind("O", "open session", func() tea.Cmd { return s.Go.SessionOfRun(w.id) }).NoHint(),
 		widget.Bind("M", "show what it saved", func() tea.Cmd { return s.Go.Memories(api.Search{Run: w.id}) }).NoHint(),
 		copyText,
@@ -201,7 +202,7 @@ func (p *Pane) ratingKey(keys string, rating api.Rating) widget.Key {
 	done := "rated " + string(rating)
 	if !slices.ContainsFunc(runs, func(r api.Run) bool { return r.Rating != rating }) {
 		given = ""
-		done = "the rating is taken back"
+		done = "removed the rating"
 	}
 	request := func(r api.Run) api.Rate { return api.Rate{ID: r.ID, Rating: given} }
 	rate := func() tea.Cmd { return widget.ActOnEach(p.shell, api.RateRun, runs, request, done) }
@@ -223,9 +224,9 @@ func (p *Pane) viewKeys(w *watch) []widget.Key {
 	zoom.HideHint = !p.opened
 
 	keys := []widget.Key{
-		widget.Set("enter l right", "steps", func() { p.opened = true }).Unless(p.opened, "the cursor is among the steps"),
+		widget.Set("enter l right", "steps", func() { p.opened = true }).Unless(p.opened, "the steps are already open"),
 		widget.Bind("enter", "items", func() tea.Cmd { return w.fold(step) }).
-			Unless(!canFold, "this step has nothing folded"),
+			Unless(!canFold, "this step has no items to expand"),
 		zoom,
 		widget.Bind("]", "next tab", func() tea.Cmd { return switchTab(1) }),
 		widget.Bind("[", "previous tab", func() tea.Cmd { return switchTab(tabs - 1) }).NoHint(),

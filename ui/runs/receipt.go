@@ -52,6 +52,6 @@ func (w *watch) receiptText(v api.Verdict) string {
 	case api.IntactSoFar:
 		lines = append(lines, "", "Each step is signed as it is stored. The receipt follows when the run ends.")
 	}
-	lines = append(lines, "", s.Dim.Render("To hand it on: mimir-tui runs export "+v.RunID+" -o run.json"))
+	lines = append(lines, "", s.Dim.Render("To export it: mimir-tui runs export "+v.RunID+" -o run.json"))
 	return strings.Join(lines, "\n")
 }

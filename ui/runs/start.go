@@ -26,7 +26,7 @@ var sample = api.Start{
 
 func (p *Pane) startSample() tea.Cmd {
 	return p.start(sample, func(err error) {
-		p.shell.Report("rehearsing a sample", err)
+		p.shell.Report("started a dry run of a sample", err)
 	})
 }
 

@@ -45,12 +45,12 @@ func (p *Pane) sessionKeys() []widget.Key {
 		return widget.Bind(keys, help, do).Unless(session.ID == "", "no session is selected")
 	}
 	return []widget.Key{
-		bind("b", "recovery brief", p.toggleBrief).Unless(p.briefing, "it is on show"),
-		bind("b", "records", p.toggleBrief).Unless(!p.briefing, "they are on show"),
+		bind("b", "recovery brief", p.toggleBrief).Unless(p.briefing, "the brief is already shown"),
+		bind("b", "records", p.toggleBrief).Unless(!p.briefing, "the records are already shown"),
 		bind("Y", "copy the brief", func() tea.Cmd { return p.copyBriefs(chosen, "") }).
 			Unless(len(chosen) == 0, "only runs are marked"),
 		bind("r", "reopen", func() tea.Cmd { return p.askToReopen(session) }).Mutating().
-			Unless(len(session.Reopen) == 0, "its agent has no way to reopen it; give it the brief"),
+			Unless(len(session.Reopen) == 0, "its agent cannot reopen a session; Y copies the brief for a new session"),
 		bind("M", "show what it saved", func() tea.Cmd { return s.Go.Memories(api.Search{Session: session.ID}) }).NoHint(),
 		bind("a", "see what it asked", func() tea.Cmd { return s.Go.Approvals(session.ID) }).NoHint(),
 	}

@@ -85,7 +85,7 @@ func (s *Shell) Copy(text string) {
 	const maxCopiedBytes = 512 << 10
 	text = safe.Text(text)
 	if len(text) > maxCopiedBytes {
-		s.Notify(s.Warn, "that is over the 512 KiB that terminals take; the command line prints it")
+		s.Notify(s.Warn, "the text is over the 512 KiB that terminals can copy; print it from the command line")
 		return
 	}
 	setClipboard(text)
