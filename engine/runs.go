@@ -97,6 +97,7 @@ func (e *Engine) start(ctx context.Context, from op.Origin, order run.Order) (ap
 	order.DryRun = order.DryRun || from.DryRun
 	order.Environment = from.Environment
 	order.Request.Starter = from.Run
+	order.Request.Session = e.sessionOfCaller(ctx, from)
 	order.Request.Model = from.Model
 	order.Request.Folder = from.Folder
 	order.Request.Nesting = from.Nesting

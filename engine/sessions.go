@@ -10,8 +10,8 @@ import (
 	"mimir/engine/op"
 )
 
-// briefed is how many approvals, and how many runs, a recovery brief names.
-const briefed = 10
+// maxBriefed is how many approvals, and how many runs, a recovery brief names.
+const maxBriefed = 10
 
 func (e *Engine) registerSessionOperations() {
 	r := e.Registry
@@ -23,80 +23,103 @@ func (e *Engine) registerSessionOperations() {
 		return e.recoverSession(ctx, from, ref.ID, 0)
 	})
 	op.Handle(r, api.SessionOfRun, byID(e.sessionOfRun))
-
 }
 
-func (e *Engine) listSessions(ctx context.Context, in api.SessionFilter) (list api.Sessions, err error) {
-	const summaryBytes, interruptedRuns = 200, 50
-	in.Limit = bounded(cmp.Or(in.Limit, 100))
-	if list.Sessions, err = e.memory.Sessions(ctx, in, summaryBytes); err != nil {
+func (e *Engine) listSessions(ctx context.Context, filter api.SessionFilter) (list api.Sessions, err error) {
+	const (
+		defaultLimit    = 100
+		summaryBytes    = 200
+		interruptedRuns = 50
+	)
+	filter.Limit = bounded(cmp.Or(filter.Limit, defaultLimit))
+	if list.Sessions, err = e.memory.Sessions(ctx, filter, summaryBytes); err != nil {
 		return list, err
 	}
 	list.Interrupted, err = e.runs.Interrupted(ctx, interruptedRuns)
 	return list, err
 }
 
-// recoverSession names the open work of the session's project, since a run does not say which session asked for it.
+// sessionOfCaller returns the session that a caller works in now, or nothing. A run stores it when it starts.
+func (e *Engine) sessionOfCaller(ctx context.Context, from op.Origin) string {
+	if from.Session != "" || from.Run != "" {
+		return from.Session
+	}
+	project, _ := e.memory.Project(ctx, from, "") // a run needs no project, and no session
+	return e.memory.SessionOf(ctx, from, project)
+}
+
+func (e *Engine) sessionOfRun(ctx context.Context, runID string) (api.Ref, error) {
+	report, err := e.runs.Report(ctx, runID)
+	if err != nil {
+		return api.Ref{}, err
+	}
+	if report.Request.Session == "" {
+		return api.Ref{}, op.Errorf(api.CodeSessionNotFound,
+			"cannot tell which of %s's sessions started this run", report.Client)
+	}
+	return api.Ref{ID: report.Request.Session}, nil
+}
+
+// recoverSession returns a session's recovery brief. The brief names the open work of the session's whole project,
+// since the agent may have started some of it in an earlier session.
 func (e *Engine) recoverSession(ctx context.Context, from op.Origin, id string, maxBytes int) (api.Brief, error) {
 	session, err := e.memory.FindSession(ctx, from, id)
 	if err != nil {
 		return api.Brief{}, err
 	}
-	waiting, err := e.approvals.List(ctx, 0)
+	approvals, err := e.approvals.List(ctx, 0)
 	if err != nil {
 		return api.Brief{}, err
 	}
-	going, err := e.runs.List(ctx, 0)
+	unfinished, err := e.runs.List(ctx, 0)
 	if err != nil {
 		return api.Brief{}, err
 	}
-	elsewhere := map[string]bool{}
-	for _, r := range going.Runs {
-		elsewhere[r.ID] = e.isOfAnotherProject(ctx, r.ID, session.Project)
-	}
-	going.Runs = slices.DeleteFunc(going.Runs, func(r api.Run) bool { return elsewhere[r.ID] })
-	waiting.Pending = slices.DeleteFunc(waiting.Pending, func(a api.Approval) bool { return elsewhere[a.RunID] })
-	var approvals, runs []string
-	for _, a := range slices.Backward(waiting.Pending) {
-		if a.RunID != "" {
-			approvals = append(approvals, fmt.Sprintf("%.17s in %s (%s › %s) waits for the operator: %s", a.ID, a.RunID, a.Graph, a.Step, a.Question))
-		} else if a.Ask.Session == session.ID {
-			approvals = append(approvals, fmt.Sprintf("%s, which this session asked, waits for the operator: %s", a.ID, a.Question))
+
+	var runLines []string
+	otherProjectsRuns := map[string]bool{}
+	for _, r := range unfinished.Runs {
+		if e.mayBeOfAnotherProject(ctx, r.ID, session.Project) {
+			otherProjectsRuns[r.ID] = true
+			continue
 		}
+		runLines = append(runLines, fmt.Sprintf("%s (%s), started by %s, is %s with %d of %d nodes done",
+			r.ID, r.Graph, r.Client, r.Status, r.NodesDone, r.NodesTotal))
 	}
-	for _, r := range going.Runs {
-		runs = append(runs, fmt.Sprintf("%s (%s), started by %s, is %s with %d of %d nodes done", r.ID, r.Graph, r.Client, r.Status, r.NodesDone, r.NodesTotal))
-	}
-	return e.memory.Brief(ctx, session, newest(approvals), newest(runs), maxBytes)
+	pending := slices.DeleteFunc(approvals.Pending, func(a api.Approval) bool { return otherProjectsRuns[a.RunID] })
+	approvalLines := describePending(pending, session.ID)
+	return e.memory.Brief(ctx, session, newest(approvalLines), newest(runLines), maxBytes)
 }
 
-// isOfAnotherProject reports whether a run was started in the folder of another project, or that cannot be ruled out.
-func (e *Engine) isOfAnotherProject(ctx context.Context, runID, project string) bool {
+// describePending has a line for each approval of a run, and for each that the session asked, newest first.
+func describePending(pending []api.Approval, sessionID string) (lines []string) {
+	for _, a := range slices.Backward(pending) {
+		if !a.Kind().IsOutsideRuns() {
+			lines = append(lines, fmt.Sprintf("%.17s in %s (%s › %s) waits for the operator: %s",
+				a.ID, a.RunID, a.Graph, a.Step, a.Question))
+		} else if a.Ask.Session == sessionID {
+			lines = append(lines, fmt.Sprintf("%s, which this session asked, waits for the operator: %s",
+				a.ID, a.Question))
+		}
+	}
+	return lines
+}
+
+// mayBeOfAnotherProject is true of a run that was started in the folder of another project, and where that cannot be
+// ruled out.
+func (e *Engine) mayBeOfAnotherProject(ctx context.Context, runID, project string) bool {
 	report, err := e.runs.Report(ctx, runID)
 	if err != nil {
 		return true
 	}
-	own, err := e.memory.Project(ctx, op.Origin{Folder: report.Request.Folder}, "")
-	return err != nil || own != "" && own != project
+	runsProject, err := e.memory.Project(ctx, op.Origin{Folder: report.Request.Folder}, "")
+	return err != nil || runsProject != "" && runsProject != project
 }
 
-func (e *Engine) sessionOfRun(ctx context.Context, id string) (api.Ref, error) {
-	report, err := e.runs.Report(ctx, id)
-	if err != nil {
-		return api.Ref{}, err
-	}
-	starter := op.Origin{Client: report.Client, Folder: report.Request.Folder}
-	project, err := e.memory.Project(ctx, starter, "")
-	session := e.memory.SessionAt(ctx, starter, project, report.CreatedAt)
-	if err == nil && session == "" {
-		err = op.Errorf(api.CodeSessionNotFound, "%s started it, and no one session of that can be told to have", report.Client)
-	}
-	return api.Ref{ID: session}, err
-}
-
+// newest keeps the first lines of a list that starts with the newest, and counts the rest.
 func newest(lines []string) []string {
-	if len(lines) <= briefed {
+	if len(lines) <= maxBriefed {
 		return lines
 	}
-	return append(lines[:briefed], fmt.Sprintf("and %d older ones", len(lines)-briefed))
+	return append(lines[:maxBriefed], fmt.Sprintf("and %d older ones", len(lines)-maxBriefed))
 }

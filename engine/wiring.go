@@ -32,8 +32,9 @@ func (e *Engine) buildMemory() {
 	e.embedder = &embedding.Embedder{
 		Store: e.store, Feed: &e.feed, Model: e.config.EmbedModel, Embed: e.localModels.Embed,
 	}
-	e.memory = memory.New(e.store, &e.feed, e.embedder, &e.filter)
-	e.memory.AfterRestore = e.withdrawStaleErasures
+	e.memory = memory.New(memory.Options{
+		Store: e.store, Feed: &e.feed, Embedder: e.embedder, Filter: &e.filter, AfterRestore: e.withdrawStaleErasures,
+	})
 	e.folders = index.New(index.Options{
 		Store: e.store, Feed: &e.feed, Log: e.config.Log, Filter: &e.filter, Memory: e.memory,
 		Private: e.access.Private, Secrets: e.access.Secrets, Passive: e.config.Passive,

@@ -142,6 +142,8 @@ type Origin struct {
 	Script int64
 	// Run is the run whose step makes the call, if one does. Whatever the call starts draws on its budgets.
 	Run string
+	// Session is the agent's session that started that run, if that is known.
+	Session string
 	// Barred names the operations and toolsets that it may not call, itself or through a script or a run.
 	Barred []string
 	// Environment is the caller's own, for the commands of the runs that it starts. It is nil where it is not known.

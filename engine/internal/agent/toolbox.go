@@ -80,7 +80,7 @@ func Origin(step *run.Step, id string) op.Origin {
 	request := step.Request()
 	return op.Origin{
 		Role: op.Agent, Client: step.RunID(), Run: step.RunID(), CallID: step.RunID() + "/" + id,
-		Folder: request.Folder, Model: request.Model, Environment: step.Environment(),
+		Session: request.Session, Folder: request.Folder, Model: request.Model, Environment: step.Environment(),
 		DryRun: step.DryRun(), Barred: request.Barred, Nesting: request.Nesting + 1,
 	}
 }

@@ -113,7 +113,7 @@ func (m *Memory) Change(
 	ctx context.Context, from op.Origin, change api.RecordChange,
 ) (_ api.Record, count int, _ error) {
 	if change.Action == api.Restore || change.Action == api.RestoreAll {
-		defer m.AfterRestore(context.WithoutCancel(ctx))
+		defer m.afterRestore(context.WithoutCancel(ctx))
 	}
 	if change.Action == api.RestoreAll {
 		count, err := m.restoreAll(ctx, from, change.IDs)

@@ -32,13 +32,23 @@ type Memory struct {
 	longJobs atomic.Int32
 	// importMu lets one import run at a time.
 	importMu sync.Mutex
+	// afterRestore is called once records may have been restored.
+	afterRestore func(context.Context)
+}
+
+// Options is what a Memory works with.
+type Options struct {
+	Store    *store.Store
+	Feed     *op.Feed
+	Embedder *embedding.Embedder
+	Filter   *secret.Filter
 	// AfterRestore is called once records may have been restored.
 	AfterRestore func(context.Context)
 }
 
 // New returns the memory of a store.
-func New(s *store.Store, feed *op.Feed, embedder *embedding.Embedder, filter *secret.Filter) *Memory {
-	return &Memory{store: s, feed: feed, embedder: embedder, filter: filter, AfterRestore: func(context.Context) {}}
+func New(o Options) *Memory {
+	return &Memory{store: o.Store, feed: o.Feed, embedder: o.Embedder, filter: o.Filter, afterRestore: o.AfterRestore}
 }
 
 // writer makes one atomic change to memory on behalf of a caller. Its writes pass through two layers on their way to

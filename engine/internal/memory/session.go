@@ -8,11 +8,11 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"mimir/engine/api"
 	"mimir/engine/internal/memory/search"
+	"mimir/engine/internal/proc"
 	"mimir/engine/op"
 	"mimir/store"
 )
@@ -115,18 +115,15 @@ func (m *Memory) defaultSession(ctx context.Context, from op.Origin, project str
 	return strings.TrimSuffix(looseSession+"-"+store.AsStored(project), "-")
 }
 
-// SessionOf returns the session that a client has running in a project, if it has exactly one.
+// SessionOf returns the session that a client has running in a project, if it has exactly one. A client's name is
+// its agent's name, or that name and a dash and more. Whatever belongs to a session stores the result.
 func (m *Memory) SessionOf(ctx context.Context, from op.Origin, project string) string {
-	return m.SessionAt(ctx, from, project, time.Now())
-}
-
-// SessionAt is SessionOf at a given time. A client's name is its agent's name, or that name and a dash and more.
-func (m *Memory) SessionAt(ctx context.Context, from op.Origin, project string, at time.Time) string {
-	// The result is only a guess, and if the store fails, the caller's next query reports it.
+	at := time.Now()
+	// If the store fails, the caller's next query reports it.
 	candidates, _ := m.store.SessionsAround(ctx, project, at, at.Add(-idleLimit))
 	candidates = slices.DeleteFunc(candidates, func(s store.Session) bool {
 		sameAgent := s.Agent == from.Client || strings.HasPrefix(from.Client, s.Agent+"-")
-		died := s.EndedAt.IsZero() && processExited(s) && at.After(s.SeenAt)
+		died := s.EndedAt.IsZero() && proc.HasEnded(s.PID) && at.After(s.SeenAt)
 		return !sameAgent || isLoose(s) || died
 	})
 	if len(candidates) > 1 {
@@ -138,10 +135,6 @@ func (m *Memory) SessionAt(ctx context.Context, from op.Origin, project string, 
 		return ""
 	}
 	return candidates[0].ID
-}
-
-func processExited(s store.Session) bool {
-	return s.PID > 0 && errors.Is(syscall.Kill(s.PID, 0), syscall.ESRCH)
 }
 
 func isLoose(s store.Session) bool { return strings.HasPrefix(s.ID, looseSession) }
@@ -304,7 +297,7 @@ func stateOf(s store.Session) api.SessionState {
 	switch {
 	case !s.EndedAt.IsZero() || isLoose(s): // nobody would ever end a loose session
 		return api.SessionEnded
-	case time.Since(s.SeenAt) > idleLimit || processExited(s):
+	case time.Since(s.SeenAt) > idleLimit || proc.HasEnded(s.PID):
 		return api.SessionAbandoned
 	}
 	return api.SessionLive

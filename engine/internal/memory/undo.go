@@ -139,7 +139,7 @@ func (m *Memory) Undo(
 	if err != nil {
 		return err
 	}
-	defer m.AfterRestore(ctx)
+	defer m.afterRestore(ctx)
 	var (
 		undone int
 		kept   []string

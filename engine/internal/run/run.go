@@ -23,7 +23,7 @@ type Request struct {
 	Endpoint string `json:"endpoint,omitempty"`
 	Thread   string `json:"thread,omitempty"` // the caller's own label
 	// Session is the agent's session that started the run, if that is known. A fork or a retry keeps it.
-	Session string `json:"session,omitempty" layout:"structure"`
+	Session string `json:"session,omitempty"`
 	// Nesting counts the runs that lie between this one and a client.
 	Nesting int `json:"nesting,omitempty"`
 	// Starter is the run whose step started this one, if any did.

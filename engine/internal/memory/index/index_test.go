@@ -57,7 +57,7 @@ func newTestIndex(t *testing.T) *Index {
 		Store:  s,
 		Feed:   feed,
 		Filter: &secret.Filter{},
-		Memory: memory.New(s, feed, &embedding.Embedder{}, &secret.Filter{}),
+		Memory: memory.New(memory.Options{Store: s, Feed: feed, Embedder: &embedding.Embedder{}, Filter: &secret.Filter{}}),
 		Log:    slog.New(slog.DiscardHandler),
 	})
 }
