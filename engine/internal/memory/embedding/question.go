@@ -97,7 +97,7 @@ func (e *Embedder) vectorOf(ctx context.Context, text string) ([]float32, error)
 func (e *Embedder) ask(ctx context.Context, text string) (*question, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if q := e.questions[text]; q != nil {
+	if q := e.questions[text]; q != nil && !q.isOutdated(int(e.dimensions.Load())) {
 		return q, nil
 	}
 	if e.problem != nil && time.Since(e.failedAt) < failureCooldown {
@@ -134,4 +134,15 @@ func (e *Embedder) running() bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return e.runCtx != nil
+}
+
+// isOutdated reports that the question has a vector of another size than the model last gave, as it does once the
+// model's name has come to stand for another model.
+func (q *question) isOutdated(dimensions int) bool {
+	select {
+	case <-q.done:
+		return len(q.vector) != dimensions
+	default:
+		return false
+	}
 }
