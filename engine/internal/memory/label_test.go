@@ -16,7 +16,7 @@ func TestALabelIsResolvedByTheClientsFolder(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer s.Close()
-	m := New(s, &op.Feed{}, &embedding.Embedder{}, &secret.Filter{})
+	m := New(Options{Store: s, Feed: &op.Feed{}, Embedder: &embedding.Embedder{}, Filter: &secret.Filter{}})
 
 	shopFolder := t.TempDir()
 	blogFolder := t.TempDir()
