@@ -43,7 +43,8 @@ func TestAnotherAccountNeedsTheTokenOnEveryPort(t *testing.T) {
 	for _, flags := range [][]string{nil, {"--no-auth"}} {
 		engram := u.serve(flags...)
 		engram.expect("GET /prompts/recent", http.StatusOK)
-		tools, token := u.status().HTTP.URL, u.do("token")
+		tools := u.status().HTTP.URL
+		token := u.mustRun("token")
 		routes := []string{engram.url + "/prompts/recent", strings.TrimSuffix(tools, "/mcp") + "/api/executions"}
 		for _, address := range append(routes, tools, engram.url+"/export") {
 			if got := statusOf(address, ""); got != http.StatusUnauthorized {

@@ -20,21 +20,30 @@ import (
 
 var scale = flag.Int("scale", 1, "how many times their usual size the benchmarks' data is")
 
-// veteran has 10,000 past runs and 100,000 notes, times -scale, and a model that streams until it is cut off.
-func veteran(b *testing.B) *user {
+// userWithHistory has 10,000 past runs and 100,000 notes, times -scale, and a model that streams until it is cut off.
+func userWithHistory(b *testing.B) *user {
 	b.Helper()
 	model := modeltest.Start(b, func(ctx context.Context, _ modeltest.Call) modeltest.Reply {
-		return modeltest.Reply{Text: slices.Repeat([]string{"the write ", "path is ", "the bottleneck.\n"}, 2000), Pace: 100 * time.Millisecond, Hold: ctx.Done()}
+		return modeltest.Reply{
+			Text: slices.Repeat([]string{"the write ", "path is ", "the bottleneck.\n"}, 2000),
+			Pace: 100 * time.Millisecond,
+			Hold: ctx.Done(),
+		}
 	})
-	u, notes := userOf(b, model.URL), make([]map[string]string, 100_000)
-	u.patience, u.env = 5*time.Minute, append(u.env, "MIMIR_CONCURRENCY=256")
+	u := newUserAt(b, model.URL)
+	notes := make([]map[string]string, 100_000)
+	u.timeout = 5 * time.Minute
+	u.env = append(u.env, "MIMIR_CONCURRENCY=256")
 	for first := 0; first < *scale*len(notes); first += len(notes) {
 		for i := range notes {
 			notes[i] = map[string]string{
-				"session_id": fmt.Sprint((first + i) / 20), "project": fmt.Sprint("project-", i%10), "title": fmt.Sprint("Note ", first+i), "content": strings.Repeat(fmt.Sprint("word", i%997, " "), 40),
+				"session_id": fmt.Sprint((first + i) / 20),
+				"project":    fmt.Sprint("project-", i%10),
+				"title":      fmt.Sprint("Note ", first+i),
+				"content":    strings.Repeat(fmt.Sprint("word", i%997, " "), 40),
 			}
 		}
-		u.do("memory", "import", u.write("notes.json", string(jsonval.Encode(map[string]any{"observations": notes}))))
+		u.mustRun("memory", "import", u.write("notes.json", string(jsonval.Encode(map[string]any{"observations": notes}))))
 	}
 	a := u.agent()
 	a.call("graph_create", `{"spec":{"name":"past","entry":"a","nodes":[{"id":"a","type":"passthrough"}]}}`)
@@ -48,29 +57,37 @@ func veteran(b *testing.B) *user {
 	}
 	running.Wait()
 	_ = a.Close()
-	u.do("stop")
+	u.mustRun("stop")
 	return u
 }
 
-func fanOut(count int) string {
-	nodes, edges := []string{`{"id":"fan","type":"passthrough"}`}, []string{}
+// wideSpec returns a spec in which one node fans out to count llm nodes.
+func wideSpec(count int) string {
+	nodes := []string{`{"id":"fan","type":"passthrough"}`}
+	edges := []string{}
 	for i := range count {
-		nodes, edges = append(nodes, fmt.Sprintf(`{"id":"n%d","type":"llm","prompt":"go"}`, i)), append(edges, fmt.Sprintf(`{"from":"fan","to":"n%d"}`, i))
+		nodes = append(nodes, fmt.Sprintf(`{"id":"n%d","type":"llm","prompt":"go"}`, i))
+		edges = append(edges, fmt.Sprintf(`{"from":"fan","to":"n%d"}`, i))
 	}
-	return fmt.Sprintf(`{"name":"wide","entry":"fan","max_parallelism":%d,"nodes":[%s],"edges":[%s]}`, count, strings.Join(nodes, ","), strings.Join(edges, ","))
+	return fmt.Sprintf(`{"name":"wide","entry":"fan","max_parallelism":%d,"nodes":[%s],"edges":[%s]}`,
+		count, strings.Join(nodes, ","), strings.Join(edges, ","))
 }
 
 // drawnAfter returns how long it is from a start until the console has written some text.
 func (t *terminal) drawnAfter(start func(), text string) time.Duration {
-	ctx, cancel := context.WithTimeout(t.Context(), t.patience)
+	ctx, cancel := context.WithTimeout(t.Context(), t.timeout)
 	defer cancel()
 	t.mu.Lock()
-	t.output, t.awaited, t.seenAt = nil, text, time.Time{}
+	t.output = nil
+	t.awaited = text
+	t.seenAt = time.Time{}
 	t.mu.Unlock()
 	began := time.Now()
-	for start(); ctx.Err() == nil; {
+	start()
+	for ctx.Err() == nil {
 		t.mu.Lock()
-		seen, at := t.drawn.Revision(), t.seenAt
+		seen := t.drawn.Revision()
+		at := t.seenAt
 		t.mu.Unlock()
 		if !at.IsZero() {
 			return at.Sub(began)
@@ -81,6 +98,7 @@ func (t *terminal) drawnAfter(start func(), text string) time.Duration {
 	return 0
 }
 
+// reportTimes reports the median and a percentile of some times, in milliseconds.
 func reportTimes(b *testing.B, prefix string, took []time.Duration, percentile int) {
 	b.Helper()
 	slices.Sort(took)
@@ -88,7 +106,7 @@ func reportTimes(b *testing.B, prefix string, took []time.Duration, percentile i
 	b.ReportMetric(took[len(took)*percentile/100].Seconds()*1e3, fmt.Sprintf("%sp%d-ms", prefix, percentile))
 }
 
-// usage returns a process's time on a core, and its resident memory.
+// usageOf returns a process's time on a core, and its resident memory.
 func usageOf(b *testing.B, pid int) (busy time.Duration, megabytes float64) {
 	b.Helper()
 	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
@@ -96,18 +114,22 @@ func usageOf(b *testing.B, pid int) (busy time.Duration, megabytes float64) {
 		b.Skip("there is no /proc")
 	}
 	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')'):]))
-	number := func(i int) int { n, _ := strconv.Atoi(fields[i]); return n }
+	number := func(i int) int {
+		n, _ := strconv.Atoi(fields[i])
+		return n
+	}
 	return time.Duration(number(12)+number(13)) * 10 * time.Millisecond, float64(number(22)*os.Getpagesize()) / 1e6
 }
 
 // BenchmarkConsole times the real program on a pseudo-terminal of 160×48, with the engine in the same process.
 func BenchmarkConsole(b *testing.B) {
-	u := veteran(b)
+	u := userWithHistory(b)
 	b.Run("FirstFrame", func(b *testing.B) {
 		var took []time.Duration
 		for b.Loop() {
-			began, c := time.Now(), u.launch(160, 48)
-			c.onSight("✓", "q") // a past run is listed
+			began := time.Now()
+			c := u.launch(160, 48)
+			c.typeWhenDrawn("✓", "q") // a past run is listed
 			c.awaitExit()
 			took = append(took, c.seenAt.Sub(began))
 		}
@@ -129,17 +151,18 @@ func BenchmarkConsole(b *testing.B) {
 		_, _ = fmt.Sscan(string(sizes), new(int), &resident, &ofFiles)
 		b.ReportMetric(float64((resident-ofFiles)*os.Getpagesize())/1e6, "own-MB")
 	})
-	id := u.do("run", u.write("wide.json", fanOut(256)), "--detach")
+	id := u.mustRun("run", u.write("wide.json", wideSpec(256)), "--detach")
 	u.eventually("all stream", func() bool {
 		return len(slices.DeleteFunc(u.show(id).Steps, func(s api.Step) bool { return s.Status != api.StepStreaming })) == 256
 	})
 	b.Run("KeyToFrame", func(b *testing.B) {
 		c.press("g", "wide", "tok/s")
+		steps := []keyStep{{"3", "[3 Memory]"}, {"1", "[1 Runs]"}, {"]", "[Prompt]"}, {"[", "[Output]"}}
 		var took []time.Duration
 		for turn := 0; b.Loop(); turn++ {
 			<-time.After(time.Duration(20+rand.IntN(30)) * time.Millisecond) // so that keys meet every phase of a frame
-			key := [][2]string{{"3", "[3 Memory]"}, {"1", "[1 Runs]"}, {"]", "[Prompt]"}, {"[", "[Output]"}}[turn%4]
-			took = append(took, c.drawnAfter(func() { _, _ = c.keyboard.WriteString(key[0]) }, key[1]))
+			step := steps[turn%len(steps)]
+			took = append(took, c.drawnAfter(func() { _, _ = c.keyboard.WriteString(step.key) }, step.shown))
 		}
 		reportTimes(b, "", took, 99)
 	})

@@ -28,7 +28,7 @@ func fanOutAndJoin(width int) string {
 // BenchmarkFanOutThroughTheBridge times graph_execute as a real client of `mimir-tui mcp` sees it.
 func BenchmarkFanOutThroughTheBridge(b *testing.B) {
 	model := modeltest.Start(b, func(context.Context, modeltest.Call) modeltest.Reply { return modeltest.Say("") })
-	a := userOf(b, model.URL).agent()
+	a := newUserAt(b, model.URL).agent()
 	a.call("graph_create", `{"spec":%s}`, fanOutAndJoin(256))
 	for _, full := range []bool{false, true} {
 		b.Run(fmt.Sprint("full=", full), func(b *testing.B) {
@@ -39,8 +39,9 @@ func BenchmarkFanOutThroughTheBridge(b *testing.B) {
 				began := time.Now()
 				result, err := a.CallTool(b.Context(), call)
 				times = append(times, time.Since(began).Seconds()*1000)
-				if err != nil || result.IsError {
-					b.Fatal(result, err)
+				mustSucceed(b, err)
+				if result.IsError {
+					b.Fatalf("got %v, want a completed run", result)
 				}
 			}
 			median := slices.Sorted(slices.Values(times[warmUps:]))[timed/2]

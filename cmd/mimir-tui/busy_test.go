@@ -15,14 +15,15 @@ import (
 
 var busyNotes = flag.Int("notes", 3000, "how many notes are imported and redacted while prompts arrive by hook")
 
+// prompt sends a prompt through Claude Code's hook, and waits for the hook to end.
 func (u *user) prompt(text string) {
 	u.Helper()
-	_, reply := u.hook("claude-code", "UserPromptSubmit", fmt.Sprintf(`,"prompt":%q`, text))
+	_, reply := u.startHook("claude-code", "UserPromptSubmit", fmt.Sprintf(`,"prompt":%q`, text))
 	reply()
 }
 
-// prompts returns those that the hooks' session has, oldest first, once there are so many.
-func (u *user) prompts(count int) []string {
+// awaitPrompts returns the prompts of the hooks' session, oldest first, once there are at least count.
+func (u *user) awaitPrompts(count int) []string {
 	u.Helper()
 	var texts []string
 	u.eventually(fmt.Sprint(count, " prompts are stored"), func() bool {
@@ -37,13 +38,20 @@ func (u *user) prompts(count int) []string {
 
 func TestNoPromptIsLostThroughAnImportAndARedaction(t *testing.T) {
 	u := newUser(t, echo)
-	u.patience = 10 * time.Minute
+	u.timeout = 10 * time.Minute
 	notes := make([]map[string]any, *busyNotes)
 	for i := range notes {
 		notes[i] = map[string]any{
-			"id": i + 1, "sync_id": fmt.Sprint("obs-", i), "session_id": "old", "type": "manual", "project": "p", "scope": "project",
-			"title": fmt.Sprint("Note ", i), "content": fmt.Sprintf("Note %d says that room%d has the code swordfish%d.", i, i%977, i%50),
-			"created_at": "2026-01-01 00:00:00", "updated_at": "2026-01-01 00:00:00",
+			"id":         i + 1,
+			"sync_id":    fmt.Sprint("obs-", i),
+			"session_id": "old",
+			"type":       "manual",
+			"project":    "p",
+			"scope":      "project",
+			"title":      fmt.Sprint("Note ", i),
+			"content":    fmt.Sprintf("Note %d says that room%d has the code swordfish%d.", i, i%977, i%50),
+			"created_at": "2026-01-01 00:00:00",
+			"updated_at": "2026-01-01 00:00:00",
 		}
 	}
 	file := u.write("export.json", string(jsonval.Encode(map[string]any{"version": "0.1.0", "observations": notes})))
@@ -54,14 +62,15 @@ func TestNoPromptIsLostThroughAnImportAndARedaction(t *testing.T) {
 	work.Go(func() {
 		defer close(done)
 		for _, args := range [][]string{{"import", file}, {"redact", "swordfish7", "--yes"}} {
-			if r := u.try(append([]string{"memory"}, args...)...); r.code != 0 {
-				t.Errorf("%v: got %.500v", args, r)
+			if r := u.run(append([]string{"memory"}, args...)...); r.code != 0 {
+				t.Errorf("%v: got %.500v, want success", args, r)
 			}
 		}
 	})
 	sent := 1
 	var slowest time.Duration
-	for tick, working := time.Tick(100*time.Millisecond), true; working; sent++ {
+	tick := time.Tick(100 * time.Millisecond)
+	for working := true; working; sent++ {
 		began := time.Now()
 		u.prompt(fmt.Sprint("prompt ", sent))
 		slowest = max(slowest, time.Since(began))
@@ -73,7 +82,7 @@ func TestNoPromptIsLostThroughAnImportAndARedaction(t *testing.T) {
 	}
 	work.Wait()
 	// A prompt that was spooled is stored a little later. The count is of all, though the session shows only its latest.
-	u.patience = time.Minute
+	u.timeout = time.Minute
 	stored := func() int { return query[api.SessionDetail](u, "sessions", "show", agentSession).Prompts }
 	u.eventually(fmt.Sprint("all ", sent, " prompts are stored"), func() bool { return stored() >= sent })
 	if got := stored(); got != sent {
@@ -93,7 +102,7 @@ func TestAHookSpoolsItsPromptWhileNoMimirCanTakeIt(t *testing.T) {
 	}
 	_ = syscall.Kill(stopped, syscall.SIGCONT)
 	u.prompt("third")
-	if got, want := strings.Join(u.prompts(3), "|"), "first|second, with [REDACTED]|third"; got != want {
+	if got, want := strings.Join(u.awaitPrompts(3), "|"), "first|second, with [REDACTED]|third"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
@@ -104,17 +113,17 @@ func TestThePromptsThatPiHandsOverAreStoredOnceAtTheNextStart(t *testing.T) {
 	handOver := func(members string) {
 		t.Helper()
 		event := fmt.Sprintf(`{"session":%q,"folder":%q,%s}`, agentSession, u.home+"/shop", members)
-		_, wait := u.begin(event, "hook", "pi")
+		_, wait := u.start(event, "hook", "pi")
 		if r := wait(); r.code != 0 {
 			t.Fatalf("got %+v, want success", r)
 		}
 	}
 	u.serve().expect(fmt.Sprintf(`POST /prompts {"session_id":%q,"event_id":"a","content":"first"}`, agentSession), 201)
-	u.do("stop")
+	u.mustRun("stop")
 	handOver(`"id":"a","prompt":"first"`) // whose reply Pi never got
 	handOver(`"id":"b","prompt":"second"`)
-	u.do("restart")
-	if got, want := strings.Join(u.prompts(2), "|"), "first|second"; got != want {
+	u.mustRun("restart")
+	if got, want := strings.Join(u.awaitPrompts(2), "|"), "first|second"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -30,24 +30,37 @@ func (t *terminal) svg(paper, ink string) []byte {
 		r, g, b, _ := c.RGBA()
 		return fmt.Sprintf("#%02x%02x%02x", r>>8, g>>8, b>>8)
 	}
-	picture := fmt.Appendf(nil, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" font-family="DejaVu Sans Mono,Menlo,monospace" font-size="15" xml:space="preserve">`+
-		"\n<rect width=\"100%%\" height=\"100%%\" rx=\"8\" fill=%q/>\n", t.screen.Width()*cellWidth+2*margin, t.screen.Height()*cellHeight+2*margin, paper)
+	const opening = `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" ` +
+		`font-family="DejaVu Sans Mono,Menlo,monospace" font-size="15" xml:space="preserve">` +
+		"\n<rect width=\"100%%\" height=\"100%%\" rx=\"8\" fill=%q/>\n"
+	picture := fmt.Appendf(nil, opening,
+		t.screen.Width()*cellWidth+2*margin, t.screen.Height()*cellHeight+2*margin, paper)
 	for y := range t.screen.Height() {
 		for x := 0; x < t.screen.Width(); {
-			first, text, places, from := t.screen.CellAt(x, y).Style, "", "", x
+			first := t.screen.CellAt(x, y).Style
+			from := x
+			var text, places string
 			for ; x < t.screen.Width() && t.screen.CellAt(x, y).Style.Equal(&first); x++ {
 				if content := t.screen.CellAt(x, y).Content; content != "" {
-					text, places = text+content, fmt.Sprint(places, " ", margin+x*cellWidth)
+					text += content
+					places = fmt.Sprint(places, " ", margin+x*cellWidth)
 				}
 			}
-			fill, weight := hex(first.Fg), map[bool]string{true: ` font-weight="bold"`}[first.Attrs&uv.AttrBold != 0]
+			fill := hex(first.Fg)
+			weight := ""
+			if first.Attrs&uv.AttrBold != 0 {
+				weight = ` font-weight="bold"`
+			}
 			if first.Attrs&uv.AttrReverse != 0 {
-				picture = fmt.Appendf(picture, `<rect x="%d" y="%d" width="%d" height="%d" fill=%q/>`, margin+from*cellWidth, margin+y*cellHeight, (x-from)*cellWidth, cellHeight, fill)
+				picture = fmt.Appendf(picture, `<rect x="%d" y="%d" width="%d" height="%d" fill=%q/>`, margin+from*cellWidth,
+					margin+y*cellHeight, (x-from)*cellWidth, cellHeight, fill)
 				fill = paper
 			}
-			if text = strings.TrimRight(text, " "); text != "" { // spaces stay, for viewers that use only the first place
+			text = strings.TrimRight(text, " ")
+			if text != "" { // spaces stay, for viewers that use only the first place
 				places = strings.Join(strings.Fields(places)[:utf8.RuneCountInString(text)], " ")
-				picture = fmt.Appendf(picture, `<text x=%q y="%d" fill=%q%s>%s</text>`, places, margin+y*cellHeight+14, fill, weight, html.EscapeString(text))
+				picture = fmt.Appendf(picture, `<text x=%q y="%d" fill=%q%s>%s</text>`, places, margin+y*cellHeight+14, fill,
+					weight, html.EscapeString(text))
 			}
 		}
 		picture = append(picture, '\n')
@@ -56,9 +69,12 @@ func (t *terminal) svg(paper, ink string) []byte {
 }
 
 var findings = []string{
-	"The write path is the bottleneck: every booking waits for its own fsync, so the disk bounds throughput. Group commit would lift that, and it changes nothing that a caller can see.",
-	"Two requests can both find the last seat free, since the check and the insert are in different transactions. A unique index on the seat and the date closes that gap with no lock.",
-	"The mail server is called inside the transaction, so a slow one holds a connection for seconds. An outbox table would free the pool and send each confirmation at least once.",
+	"The write path is the bottleneck: every booking waits for its own fsync, so the disk bounds throughput. Group " +
+		"commit would lift that, and it changes nothing that a caller can see.",
+	"Two requests can both find the last seat free, since the check and the insert are in different transactions. A " +
+		"unique index on the seat and the date closes that gap with no lock.",
+	"The mail server is called inside the transaction, so a slow one holds a connection for seconds. An outbox table " +
+		"would free the pool and send each confirmation at least once.",
 }
 
 // scene has agents at work on invented tasks, with a scripted model.
@@ -66,59 +82,75 @@ func scene(t *testing.T) *user {
 	t.Helper()
 	u := newUser(t, func(ctx context.Context, call modeltest.Call) modeltest.Reply {
 		reply := modeltest.Say(findings[len(call.Prompt)%len(findings)])
-		if reply.Pace = time.Duration(10+len(call.Prompt)%7*9) * time.Millisecond; strings.Contains(call.Prompt, "assess co") {
-			reply.Text, reply.Hold = reply.Text[:len(reply.Text)-3], ctx.Done()
+		reply.Pace = time.Duration(10+len(call.Prompt)%7*9) * time.Millisecond
+		if strings.Contains(call.Prompt, "assess co") {
+			reply.Text = reply.Text[:len(reply.Text)-3]
+			reply.Hold = ctx.Done()
 		}
 		return reply
 	})
 	u.env = append(u.env, "COLORTERM=truecolor", "MIMIR_HOOK_WAIT=500")
 	u.model.SetModels("scripted")
-	u.do("memory", "import", engramDatabase)
-	u.do("run", "plan_critique_refine", "--input", "Move the job queue")
-	u.do("graphs", "create", sweepFile)
+	u.mustRun("memory", "import", engramDatabase)
+	u.mustRun("run", "plan_critique_refine", "--input", "Move the job queue")
+	u.mustRun("graphs", "create", sweepFile)
 	u.write("shop/db/pool.go", "package db\n\nfunc Open() {}\n")
 	u.write("shop/.env", "PORT=8080\n")
-	u.do("folders", "add", u.home+"/shop")
-	u.do("code", "run", u.write("todos.ts", `for (const title of ["Raise the pool size", "Run the tests"]) {
+	u.mustRun("folders", "add", u.home+"/shop")
+	u.mustRun("code", "run", u.write("todos.ts", `for (const title of ["Raise the pool size", "Run the tests"]) {
   await Mimir.todo({ operation: "create", title });
 }
 return "planned";`))
-	u.do("run", reviewFile, "--input", `{"topic":"caching"}`, "--detach")
-	u.pending(1)
-	u.do("run", "sweep", "--input", "the booking service", "--detach")
+	u.mustRun("run", reviewFile, "--input", `{"topic":"caching"}`, "--detach")
+	u.awaitApprovals(1)
+	u.mustRun("run", "sweep", "--input", "the booking service", "--detach")
 	return u
 }
 
 func TestCapture(t *testing.T) {
 	u := scene(t)
 	first := u.console(110, 30)
-	_, started := u.hook("claude-code", "UserPromptSubmit", `,"prompt":"Raise the pool size, then run the tests"`)
+	_, started := u.startHook("claude-code", "UserPromptSubmit", `,"prompt":"Raise the pool size, then run the tests"`)
 	started()
-	allowed := u.runs("claude-code", "go test ./...")
-	u.do("approvals", "approve", u.pending(2)[1].ID, "--always")
+	allowed := u.askToRun("claude-code", "go test ./...")
+	u.mustRun("approvals", "approve", u.awaitApprovals(2)[1].ID, "--always")
 	allowed()
-	u.permission("claude-code", "Edit", `{"file_path":"`+u.home+`/shop/db/pool.go","old_string":"func Open() {\n\tdb.SetMaxOpenConns(10)\n}","new_string":"func Open() {\n\tdb.SetMaxOpenConns(20)\n\tdb.SetConnMaxIdleTime(time.Minute)\n}"}`)
-	u.pending(2)
-	u.runs("codex", `git add -A && git commit -m "Raise the pool size"`)
-	u.pending(3)
-	u.agent().say("ask_operator", `{"question":"Which store should the job queue use?","choices":["Postgres","Redis"],"timeout_ms":0}`)
-	first.see("Approvals (4)", "waits for 2 of 8")
+	u.askPermission("claude-code", "Edit", `{"file_path":"`+u.home+`/shop/db/pool.go",`+
+		`"old_string":"func Open() {\n\tdb.SetMaxOpenConns(10)\n}",`+
+		`"new_string":"func Open() {\n\tdb.SetMaxOpenConns(20)\n\tdb.SetConnMaxIdleTime(time.Minute)\n}"}`)
+	u.awaitApprovals(2)
+	u.askToRun("codex", `git add -A && git commit -m "Raise the pool size"`)
+	u.awaitApprovals(3)
+	u.agent().callText("ask_operator",
+		`{"question":"Which store should the job queue use?","choices":["Postgres","Redis"],"timeout_ms":0}`)
+	first.waitFor("Approvals (4)", "waits for 2 of 8")
 
 	for theme, colours := range map[string][2]string{"dark": {"#1b1f27", "#d7dce5"}, "light": {"#ffffff", "#1f2328"}} {
 		c := u.console(110, 24, "--theme", theme)
-		for _, shot := range [][3]string{
-			{"runs", "1", "tok/s"}, {"gate", "2", "If approved"}, {"edit", "j", "SetConnMaxIdleTime"}, {"command", "j", "codex › Bash"}, {"question", "j", "1. Postgres"},
-			{"memory", "3/token rotation\r", "Around it"}, {"folders", "]]]]", ".env"}, {"code", "5", "planned"}, {"endpoints", "H", "Models"},
-			{"sessions", "4jj", "State "}, {"graphs", "B", "Spec"}, {"rules", "R", "Rule 1"}, {"clients", "W", "Via"},
-			{"help", "2?", "Everywhere"}, {"palette", "?:", "Commands"},
+		for _, shot := range []struct{ name, keys, shown string }{
+			{"runs", "1", "tok/s"},
+			{"gate", "2", "If approved"},
+			{"edit", "j", "SetConnMaxIdleTime"},
+			{"command", "j", "codex › Bash"},
+			{"question", "j", "1. Postgres"},
+			{"memory", "3/token rotation\r", "Around it"},
+			{"folders", "]]]]", ".env"},
+			{"code", "5", "planned"},
+			{"endpoints", "H", "Models"},
+			{"sessions", "4jj", "State "},
+			{"graphs", "B", "Spec"},
+			{"rules", "R", "Rule 1"},
+			{"clients", "W", "Via"},
+			{"help", "2?", "Everywhere"},
+			{"palette", "?:", "Commands"},
 		} {
-			c.press(shot[1], shot[2])
+			c.press(shot.keys, shot.shown)
 			<-time.After(300 * time.Millisecond) // for whatever is still being read
 			if folder := os.Getenv("CAPTURE_DIR"); folder != "" {
-				_ = os.WriteFile(fmt.Sprintf("%s/%s-%s.svg", folder, shot[0], theme), c.svg(colours[0], colours[1]), 0o644)
+				_ = os.WriteFile(fmt.Sprintf("%s/%s-%s.svg", folder, shot.name, theme), c.svg(colours[0], colours[1]), 0o644)
 			}
-			if shot[0] == "runs" && theme == "dark" && os.WriteFile("../../docs/console.svg", c.svg(colours[0], colours[1]), 0o644) != nil {
-				t.Error("the capture cannot be written")
+			if shot.name == "runs" && theme == "dark" {
+				mustSucceed(t, os.WriteFile("../../docs/console.svg", c.svg(colours[0], colours[1]), 0o644))
 			}
 		}
 	}

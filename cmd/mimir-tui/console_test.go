@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -17,17 +16,17 @@ func TestANewUserPullsAModelAndRehearsesTheSample(t *testing.T) {
 	u := newUser(t, echo)
 	u.model.SetModels()
 	c := u.console(80, 24)
-	c.see("No model yet", "Pull a model")
+	c.waitFor("No model yet", "Pull a model")
 	c.press("P", api.StarterModel, "enter pull")
 	c.press("\r", "Found "+api.StarterModel)
 	c.press("s", "needs you (dry run)", "Approvals (1)", "├ ✓ analyst_0", "└ ✓ analyst_2")
 	c.press("2", "Go on to synthesize", "If approved: synthesize", "If rejected: the run fails")
-	c.insist("a", "by console")
+	c.pressUntil("a", "by console")
 	c.press("o", "completed (dry run)", "reply of synthesize")
 	c.press("q")
-	if c.awaitExit(); u.status().PID != 0 || len(u.model.Calls()) > 0 {
-		t.Error("something is still running, or the model was called")
-	}
+	c.awaitExit()
+	wantEqual(t, "the owner's PID", u.status().PID, 0)
+	wantEqual(t, "model calls", len(u.model.Calls()), 0)
 }
 
 func TestARunIsStartedWatchedPausedAndCancelled(t *testing.T) {
@@ -49,55 +48,50 @@ func TestARunIsStartedWatchedPausedAndCancelled(t *testing.T) {
 	c.press("]", "[Events]", "NodeStart")
 	c.press("p", "pausing")
 	close(released)
-	c.see("paused by the operator", "✓ plan", "2 tok")
+	c.waitFor("paused by the operator", "✓ plan", "2 tok")
 	c.press("c", "Cancel plan_critique_refine?")
 	c.press("y", "cancelled ·")
-	c.insist("r", "fork of run-", "✓ refine", "reused")
-	if len(u.model.Calls()) != 3 {
-		t.Errorf("the model was called %d times", len(u.model.Calls()))
-	}
+	c.pressUntil("r", "fork of run-", "✓ refine", "reused")
+	wantEqual(t, "model calls", len(u.model.Calls()), 3)
 }
 
 func TestAnAttachedConsoleEditsOneApprovalAndRejectsAnother(t *testing.T) {
 	u := newUser(t, echo)
 	u.env = append(u.env, "EDITOR="+u.write("editor", "#!/bin/sh\necho \"$1\" >> \"$2\"\n")+" ' and more'")
-	id := u.do("run", "testdata/gates.json", "--input", "draft", "--detach")
-	u.pending(2)
+	id := u.mustRun("run", "testdata/gates.json", "--input", "draft", "--detach")
+	u.awaitApprovals(2)
 	c := u.console(80, 24)
 	c.press("2", "Approvals](2)")
 	c.press("/left\r", "Left ‹U+001B›[2J‹U+202E›?")
-	c.insist("e", "Approve left with this value?", "draft and more")
+	c.pressUntil("e", "Approve left with this value?", "draft and more")
 	c.press("a", "Approvals](1)", "Approved as edited")
 	c.press(escape, "your note goes to sorry")
-	c.insist("d", "Reject right")
+	c.pressUntil("d", "Reject right")
 	c.press("a bad idea\r", "by console", "a bad idea")
 	u.eventually("the run completes", func() bool { return u.show(id).Status == api.RunCompleted })
-	if u.model.Count("send draft and more") != 1 || u.model.Count("sorry a bad idea") != 1 {
-		t.Errorf("got %+v", u.model.Calls())
-	}
+	wantModelCalls(u, "send draft and more", 1)
+	wantModelCalls(u, "sorry a bad idea", 1)
 }
 
 func TestPastedTextApprovesNothing(t *testing.T) {
 	u := newUser(t, echo)
-	u.do("run", "parallel_council", "--input", "x", "--approve-before", "fanout", "--detach")
+	u.mustRun("run", "parallel_council", "--input", "x", "--approve-before", "fanout", "--detach")
 	c := u.console(80, 24)
 	c.press("2", "If approved")
-	c.insist("d", "Reject approve_fanout") // so the approval has been on show long enough
+	c.pressUntil("d", "Reject approve_fanout") // so the approval has been shown long enough
 	c.press(escape, "a approve")
 	c.press("\x1b[200~a\x1b[201~"+"aaaaa?", "Keys")
-	u.pending(1)
+	u.awaitApprovals(1)
 }
 
 func TestTheModelPickerSavesItsChoiceAndKeepsTheFile(t *testing.T) {
 	u := newUser(t, echo)
 	u.model.SetModels("large", "small")
-	file := u.write("config/mimir/config.toml", "# mine\nmodel = 'small' # for now\ntheme = 'dark'\n")
+	u.write("config/mimir/config.toml", "# mine\nmodel = 'small' # for now\ntheme = 'dark'\n")
 	c := u.console(80, 24)
 	c.press("m", "large")
 	c.press("lar\r", "large ●", "saved")
-	if saved, _ := os.ReadFile(file); string(saved) != "# mine\nmodel = \"large\" # for now\ntheme = 'dark'\n" {
-		t.Errorf("got %q", saved)
-	}
+	wantFile(u, "config/mimir/config.toml", "# mine\nmodel = \"large\" # for now\ntheme = 'dark'\n")
 }
 
 func TestQuittingWithAClientCarriesOnInTheBackground(t *testing.T) {
@@ -105,12 +99,12 @@ func TestQuittingWithAClientCarriesOnInTheBackground(t *testing.T) {
 	c := u.console(80, 24)
 	a := u.agent()
 	id := a.call("graph_execute", `{"graph_id":"parallel_council","input":"x","approve_before":"judge"}`).at("run_id")
-	c.see("1 client", "needs you")
+	c.waitFor("1 client", "needs you")
 	c.press("q", "carry on in the background")
 	c.press("b")
-	if c.awaitExit(); u.status().Command != "background" || a.call("graph_run_get", `{"run_id":%q}`, id).at("data.status") != "paused" {
-		t.Errorf("got %+v", u.status())
-	}
+	c.awaitExit()
+	wantEqual(t, "the owner's command", u.status().Command, "background")
+	wantAt(t, a.call("graph_run_get", `{"run_id":%q}`, id), "data.status", "paused")
 }
 
 func TestTheConsoleOutlivesAStopAndARestart(t *testing.T) {
@@ -119,10 +113,10 @@ func TestTheConsoleOutlivesAStopAndARestart(t *testing.T) {
 		return modeltest.Say(strings.Repeat("z", int(calls.Add(1))))
 	})
 	c := u.console(80, 24)
-	u.do("stop")
-	c.see("Mimir has stopped")
+	u.mustRun("stop")
+	c.waitFor("Mimir has stopped")
 	c.press("S", "running again")
-	u.do("restart")
-	u.do("run", "plan_critique_refine", "--input", "x")
-	c.see("completed", "zzz")
+	u.mustRun("restart")
+	u.mustRun("run", "plan_critique_refine", "--input", "x")
+	c.waitFor("completed", "zzz")
 }

@@ -23,20 +23,22 @@ import (
 
 var (
 	kills = flag.Int("kills", 6, "how often the crash test kills the owner")
-	seed  = flag.Uint64("seed", 1, "of the moments at which it does")
+	seed  = flag.Uint64("seed", 1, "the seed of the moments at which the crash test kills the owner")
 )
 
 const errand = `{"name":"errand","entry":"first","nodes":[
-	{"id":"first","type":"llm","prompt":"first {input}","config":{"output_key":"a"}}, {"id":"gate","type":"human_approval"},
-	{"id":"note","type":"call","config":{"operation":"memory_node","arguments":{"operation":"add","type":"errand","properties":{"title":"{input}"}},"output_key":"n"}},
+	{"id":"first","type":"llm","prompt":"first {input}","config":{"output_key":"a"}},
+	{"id":"gate","type":"human_approval"},
+	{"id":"note","type":"call","config":{"operation":"memory_node",
+		"arguments":{"operation":"add","type":"errand","properties":{"title":"{input}"}},"output_key":"n"}},
 	{"id":"last","type":"llm","prompt":"last {input}"}],
 	"edges":[{"from":"first","to":"gate"},{"from":"gate","to":"note"},{"from":"note","to":"last"}]}`
 
 // ledger is what the owner has acknowledged. Each list has one writer.
 type ledger struct{ notes, runs, decisions, secrets, words []string }
 
-// acknowledged returns a tool's reply, unless the call failed in any way.
-func (a agent) acknowledged(tool, arguments string, values ...any) (reply, bool) {
+// tryCall returns a tool's reply, unless the call failed in any way.
+func (a agent) tryCall(tool, arguments string, values ...any) (reply, bool) {
 	result, err := a.CallTool(a.t.Context(), toolCall(tool, arguments, values...))
 	if err != nil || result.IsError {
 		return reply{}, false
@@ -45,30 +47,32 @@ func (a agent) acknowledged(tool, arguments string, values ...any) (reply, bool)
 	return reply{value}, true
 }
 
+// approveAll approves what is pending, and fails the test if a run asks again after its approval was acknowledged.
 func (l *ledger) approveAll(u *user) {
 	var listed api.Approvals
-	_ = json.Unmarshal([]byte(u.try("approvals", "list", "--json").stdout), &listed)
+	_ = json.Unmarshal([]byte(u.run("approvals", "list", "--json").stdout), &listed)
 	for _, a := range listed.Pending {
 		if slices.Contains(l.decisions, a.RunID) {
-			u.Errorf("%s asks again", a.RunID)
-		} else if u.try("approvals", "approve", a.ID).code == 0 {
+			u.Errorf("got a second approval for %s, want none after the first was acknowledged", a.RunID)
+		} else if u.run("approvals", "approve", a.ID).code == 0 {
 			l.decisions = append(l.decisions, a.RunID)
 		}
 	}
 }
 
-// loads are each called again and again, with a rising number.
+// loads returns the kinds of work that go on during the kills. Each is called again and again, with a rising number.
 func (l *ledger) loads(u *user, a agent) []func(int) {
 	return []func(int){
 		func(n int) {
-			if _, ok := a.acknowledged("memory_node", `{"operation":"add","properties":{"id":"note-%d","title":"A note"}}`, n); ok {
+			if _, ok := a.tryCall("memory_node", `{"operation":"add","properties":{"id":"note-%d","title":"A note"}}`, n); ok {
 				l.notes = append(l.notes, fmt.Sprint("note-", n))
 			}
 		},
 		func(n int) {
 			if n%8 != 0 { // or the approvals could not keep up
 				return
-			} else if r, ok := a.acknowledged("graph_run_start", `{"graph_id":"errand","input":"errand %d."}`, n); ok {
+			}
+			if r, ok := a.tryCall("graph_run_start", `{"graph_id":"errand","input":"errand %d."}`, n); ok {
 				l.runs = append(l.runs, r.at("run_id"))
 			}
 		},
@@ -77,7 +81,9 @@ func (l *ledger) loads(u *user, a agent) []func(int) {
 			secret := fmt.Sprintf("swordfish-%d-tuna", n/8)
 			if n%8 != 0 {
 				return
-			} else if _, ok := a.acknowledged("mem_save", `{"title":"Key","content":%q,"project":"p"}`, secret); ok && u.try("memory", "redact", secret, "--yes").code == 0 {
+			}
+			_, saved := a.tryCall("mem_save", `{"title":"Key","content":%q,"project":"p"}`, secret)
+			if saved && u.run("memory", "redact", secret, "--yes").code == 0 {
 				l.secrets = append(l.secrets, secret)
 			}
 		},
@@ -99,44 +105,57 @@ func TestNothingAcknowledgedIsLostWhenTheOwnerIsKilledAtRandom(t *testing.T) {
 		return echo(ctx, call)
 	})
 	u.write("shop/0.txt", "")
-	a, l := u.agent(), &ledger{words: make([]string, 5)}
-	u.do("graphs", "create", u.write("errand.json", errand))
-	u.do("folders", "add", u.home+"/shop")
+	a := u.agent()
+	l := &ledger{words: make([]string, 5)}
+	u.mustRun("graphs", "create", u.write("errand.json", errand))
+	u.mustRun("folders", "add", u.home+"/shop")
 	var (
 		working sync.WaitGroup
 		done    atomic.Bool
 	)
+	defer working.Wait() // if a wait below gives up
+	defer done.Store(true)
 	for _, load := range l.loads(u, a) {
 		working.Go(func() {
-			for n, tick := 0, time.Tick(25*time.Millisecond); !done.Load() || n < 10; n++ {
+			tick := time.Tick(25 * time.Millisecond)
+			for n := 0; !done.Load() || n < 10; n++ {
 				load(n)
 				<-tick
 			}
 		})
 	}
 	random := rand.New(rand.NewPCG(*seed, 0))
-	for killed, last := 0, 0; killed < *kills && !t.Failed(); {
-		var status api.Status
-		if _ = json.Unmarshal([]byte(u.try("status", "--json").stdout), &status); status.PID != 0 && status.PID != last {
-			<-time.After(time.Duration(random.IntN(600)) * time.Millisecond) // it picks the moment, and waits for nothing
-			_ = syscall.Kill(status.PID, syscall.SIGKILL)
-			killed, last = killed+1, status.PID
+	lastPID := 0
+	for range *kills {
+		if t.Failed() {
+			break
 		}
+		var status api.Status
+		u.eventually("a new owner is running", func() bool {
+			status = api.Status{}
+			_ = json.Unmarshal([]byte(u.run("status", "--json").stdout), &status)
+			return status.PID != 0 && status.PID != lastPID
+		})
+		<-time.After(time.Duration(random.IntN(600)) * time.Millisecond) // it picks the moment, and waits for nothing
+		_ = syscall.Kill(status.PID, syscall.SIGKILL)
+		lastPID = status.PID
 	}
 	done.Store(true)
 	working.Wait()
-	u.patience *= 4
+	u.timeout *= 4
 	l.audit(u, u.agent())
-	t.Logf("%d kills; acknowledged: %d notes, %d runs, %d decisions, %d redactions", *kills, len(l.notes), len(l.runs), len(l.decisions), len(l.secrets))
+	t.Logf("%d kills; acknowledged: %d notes, %d runs, %d decisions, %d redactions",
+		*kills, len(l.notes), len(l.runs), len(l.decisions), len(l.secrets))
 }
 
+// audit lets every run end, and checks that the store has all that was acknowledged.
 func (l *ledger) audit(u *user, a agent) {
 	u.eventually("every run has ended", func() bool {
 		l.approveAll(u)
 		unfinished := query[api.Runs](u, "runs", "list", "--limit", "0").Runs
 		for _, r := range unfinished {
 			if r.Hold != "" {
-				u.do("runs", "resume", r.ID)
+				u.mustRun("runs", "resume", r.ID)
 			}
 		}
 		return len(unfinished) == 0
@@ -149,23 +168,27 @@ func (l *ledger) audit(u *user, a agent) {
 		input := strings.TrimPrefix(run.at("data.state.a"), "re: first ")
 		notes := a.call("memory_node", `{"operation":"query","type":"errand","filters":{"title":%q}}`, input).at("count")
 		verdict := a.call("graph_run_receipt", `{"run_id":%q}`, id)
-		if run.at("data.status") != "completed" || notes != "1" || verdict.at("data.verification.standing") != "verified" || verdict.at("data.verification.approvals") != "1" {
-			u.Errorf("%s is %s with %s notes: %s", id, run.at("data.status"), notes, verdict.at("data.verification"))
-		}
+		wantAt(u, run, "data.status", "completed")
+		wantEqual(u, "notes saved by "+id, notes, "1")
+		wantAt(u, verdict, "data.verification.standing", "verified")
+		wantAt(u, verdict, "data.verification.approvals", "1")
 	}
 	for _, word := range l.words {
 		u.eventually(word+" is indexed", func() bool {
 			return a.call("vector_search_nodes", `{"query":%q,"types":["file"]}`, word).at("results.0") != "null"
 		})
 	}
-	if checks := u.try("doctor").stdout; !strings.Contains(checks, "✓  Store") || len(l.notes) == 0 || len(l.runs) == 0 {
-		u.Errorf("%d notes and %d runs; %s", len(l.notes), len(l.runs), checks)
-	}
+	wantContains(u, u.run("doctor").stdout, "✓  Store")
+	wantAtLeast(u, "acknowledged notes", len(l.notes), 1)
+	wantAtLeast(u, "acknowledged runs", len(l.runs), 1)
+
 	files, _ := filepath.Glob(u.home + "/data/mimir/mimir.*")
 	for _, file := range files {
 		stored, _ := os.ReadFile(file)
-		if i := slices.IndexFunc(l.secrets, func(secret string) bool { return strings.Contains(string(stored), secret) }); i >= 0 {
-			u.Errorf("%s is back in %s", l.secrets[i], file)
+		for _, secret := range l.secrets {
+			if strings.Contains(string(stored), secret) {
+				u.Errorf("got %s in %s, want it to stay redacted", secret, file)
+			}
 		}
 	}
 }

@@ -11,9 +11,9 @@ func TestDirectModeKeepsNotesInTheConfiguredFolder(t *testing.T) {
 	u := newUser(t, echo)
 	u.write("config/mimir/config.toml", `data-dir = "~/kept"`)
 	a := u.agent("--direct")
-	a.say("mem_save", `{"title":"Pool size","content":"It is 20.","project":"shop"}`)
+	a.callText("mem_save", `{"title":"Pool size","content":"It is 20.","project":"shop"}`)
 	_ = a.Close()
-	if got := u.do("memory", "search", "pool"); !strings.Contains(got, "Pool size") {
+	if got := u.mustRun("memory", "search", "pool"); !strings.Contains(got, "Pool size") {
 		t.Errorf("got %q, want the note", got)
 	}
 }
@@ -36,9 +36,8 @@ func TestAThrowAwayStoreRefusesToRemember(t *testing.T) {
 				t.Fatal(err)
 			}
 			got := result.Content[0].(*sdk.TextContent).Text
-			if !result.IsError || !strings.Contains(got, "--data-dir") {
-				t.Errorf("%s under %s: got %.300s, want a refusal that names --data-dir", tool, flag, got)
-			}
+			wantEqual(t, "isError of "+tool+" under "+flag, result.IsError, true)
+			wantContains(t, got, "--data-dir")
 		}
 	}
 }

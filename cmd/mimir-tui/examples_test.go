@@ -12,8 +12,8 @@ import (
 	"mimir/engine/modeltest"
 )
 
-// listing returns the first block of a language in a page of the docs.
-func listing(t *testing.T, page, language string) string {
+// codeBlock returns the first block of a language in a page of the docs.
+func codeBlock(t *testing.T, page, language string) string {
 	t.Helper()
 	text, _ := os.ReadFile("../../docs/" + page)
 	block := regexp.MustCompile("(?s)```" + language + "\n(.*?)```").FindSubmatch(text)
@@ -23,7 +23,8 @@ func listing(t *testing.T, page, language string) string {
 	return string(block[1])
 }
 
-func agreeable(_ context.Context, call modeltest.Call) modeltest.Reply {
+// passingModel is a model that fits each schema of the examples and passes each review.
+func passingModel(_ context.Context, call modeltest.Call) modeltest.Reply {
 	switch {
 	case strings.Contains(call.Schema, "questions"):
 		return modeltest.Say(`{"questions":["Why?","When?"]}`)
@@ -34,31 +35,32 @@ func agreeable(_ context.Context, call modeltest.Call) modeltest.Reply {
 }
 
 func TestEveryExampleGraphRunsToItsEnd(t *testing.T) {
-	u := newUser(t, agreeable)
+	u := newUser(t, passingModel)
 	files, _ := filepath.Glob("../../docs/examples/*")
-	for _, file := range append(files, u.write("announce.json", listing(t, "graphs.md", "json"))) {
-		id := u.do("run", file, "--input", `{"topic":"caching"}`, "--detach")
+	for _, file := range append(files, u.write("announce.json", codeBlock(t, "graphs.md", "json"))) {
+		id := u.mustRun("run", file, "--input", `{"topic":"caching"}`, "--detach")
 		u.eventually(file+" ends", func() bool {
 			for _, asked := range query[api.Approvals](u, "approvals", "list").Pending {
-				u.do("approvals", "approve", asked.ID)
+				u.mustRun("approvals", "approve", asked.ID)
 			}
 			return u.show(id).Status.Ended()
 		})
-		if ended := u.show(id); ended.Status != api.RunCompleted || ended.NodesDone != ended.NodesTotal || ended.CompletionTokens == 0 {
-			t.Errorf("%s: %+v, %v", file, ended.Run, ended.Error)
+		ended := u.show(id)
+		if ended.Status != api.RunCompleted {
+			t.Errorf("%s: got %s (%v), want it completed", file, ended.Status, ended.Error)
 		}
+		wantEqual(t, "finished nodes of "+file, ended.NodesDone, ended.NodesTotal)
+		wantAtLeast(t, "completion tokens of "+file, ended.CompletionTokens, 1)
 	}
 }
 
 func TestTheExamplesOfACallNodeAndAScriptRun(t *testing.T) {
 	u := newUser(t, echo)
-	spec := u.write("keep.yaml", "name: keep\nentry: keep\noutput_key: witness\nnodes:\n"+listing(t, "graphs.md", "yaml"))
-	if id := u.do("run", spec, "--input", `{"url":"file:notes","page":"Some text."}`); !strings.HasPrefix(id, "witness-") {
-		t.Error(id)
-	}
+	spec := u.write("keep.yaml",
+		"name: keep\nentry: keep\noutput_key: witness\nnodes:\n"+codeBlock(t, "graphs.md", "yaml"))
+	wantPrefix(t, u.mustRun("run", spec, "--input", `{"url":"file:notes","page":"Some text."}`), "witness-")
 	u.agent().call("todo", `{"operation":"create","title":"Tidy up"}`)
-	script := u.write("complete.ts", listing(t, "code.md", "ts"))
-	if first, second := u.do("code", "run", script), u.do("code", "run", script); first != "1" || second != "0" {
-		t.Errorf("it completed %s todos, and then %s", first, second)
-	}
+	script := u.write("complete.ts", codeBlock(t, "code.md", "ts"))
+	wantEqual(t, "todos completed by the first run", u.mustRun("code", "run", script), "1")
+	wantEqual(t, "todos completed by the second run", u.mustRun("code", "run", script), "0")
 }

@@ -28,12 +28,12 @@ func TestALargeExportIsStreamed(t *testing.T) {
 	revision := `{"content":"` + strings.Repeat("=", 1<<20) + `"}`
 	note := `{"title":"t","content":"c","revision_count":30,"revisions":[` +
 		strings.Repeat(revision+",", revisions-2) + revision + `]}`
-	u.do("memory", "import", u.write("large.json", `{"observations":[`+note+","+note+`]}`))
+	u.mustRun("memory", "import", u.write("large.json", `{"observations":[`+note+","+note+`]}`))
 	u.agent()
 	owner := u.status().PID
 	before := u.peakMiB(owner)
 	path := filepath.Join(u.home, "all.json")
-	u.do("memory", "export", path)
+	u.mustRun("memory", "export", path)
 	if growth := u.peakMiB(owner) - before; growth > mostGrowthMiB {
 		t.Errorf("the owner grew by %d MiB for an export of 58 MiB, want at most %d", growth, mostGrowthMiB)
 	}

@@ -25,40 +25,38 @@ import (
 	"mimir/engine/api"
 )
 
-func (u *user) fails(want string, args ...string) {
+// wantFailure checks that a command fails, and prints want.
+func (u *user) wantFailure(want string, args ...string) {
 	u.Helper()
-	if r := u.try(args...); r.code == 0 || !strings.Contains(r.stdout+r.stderr, want) {
-		u.Errorf("%v: want %q, got %.600v", args, want, r)
-	}
+	r := u.run(args...)
+	wantNonzeroExit(u, r)
+	wantContains(u, r.stdout+r.stderr, want)
 }
 
 // A limit on the size of the owner's files stands in for a full disk.
 func TestAFullDiskLosesNothingAndIsRecoveredFrom(t *testing.T) {
 	u := newUser(t, echo)
-	id := u.do("run", "parallel_council", "--input", "x", "--approve-before", "judge", "--detach")
-	asked, pid := u.pending(1)[0], u.status().PID
-	u.do("memory", "save", "Before", "kept", "--project", "p")
+	id := u.mustRun("run", "parallel_council", "--input", "x", "--approve-before", "judge", "--detach")
+	asked := u.awaitApprovals(1)[0]
+	pid := u.status().PID
+	u.mustRun("memory", "save", "Before", "kept", "--project", "p")
 	limit := func(bytes uint64) {
-		if err := unix.Prlimit(pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: bytes, Max: unix.RLIM_INFINITY}, nil); err != nil {
-			t.Fatal(err)
-		}
+		mustSucceed(t, unix.Prlimit(pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: bytes, Max: unix.RLIM_INFINITY}, nil))
 	}
 	limit(1)
-	u.fails("free some space", "memory", "save", "During", "refused", "--project", "p")
-	u.fails("free some space", "approvals", "approve", asked.ID)
-	u.fails("nothing was restarted", "restart")
-	if !strings.Contains(u.do("status"), "free some space") || !strings.Contains(u.try("doctor").stdout, "the last write failed") {
-		t.Error("status and doctor should name it too")
-	}
-	if found := u.do("memory", "search", "kept"); !strings.Contains(found, "Before") {
-		t.Error(found)
-	}
+	u.wantFailure("free some space", "memory", "save", "During", "refused", "--project", "p")
+	u.wantFailure("free some space", "approvals", "approve", asked.ID)
+	u.wantFailure("nothing was restarted", "restart")
+	wantContains(t, u.mustRun("status"), "free some space")
+	wantContains(t, u.run("doctor").stdout, "the last write failed")
+	wantContains(t, u.mustRun("memory", "search", "kept"), "Before")
 	limit(unix.RLIM_INFINITY)
-	u.do("approvals", "approve", asked.ID)
+	u.mustRun("approvals", "approve", asked.ID)
 	u.eventually("the run goes on", func() bool { return u.show(id).Status == api.RunCompleted })
-	if u.status().PID != pid || strings.Contains(u.try("memory", "search", "refused").stdout, "During") || !strings.Contains(u.do("runs", "verify", id), "verified") {
-		t.Error("it should have recovered by itself, with nothing of what it refused")
-	}
+	// The same owner has recovered by itself, and kept nothing of what it refused.
+	wantEqual(t, "the owner's PID", u.status().PID, pid)
+	wantAbsent(t, u.run("memory", "search", "refused").stdout, "During")
+	wantContains(t, u.mustRun("runs", "verify", id), "verified")
 }
 
 func TestAFirstStartOnAFullDiskDoesNotStopTheNext(t *testing.T) {
@@ -66,101 +64,113 @@ func TestAFirstStartOnAFullDiskDoesNotStopTheNext(t *testing.T) {
 	u.write("data/mimir/integrity.key", strings.Repeat("k", 32))
 	cramped := exec.CommandContext(t.Context(), "sh", "-c", `ulimit -f 2 && exec "$0" runs list`, u.command().Path)
 	cramped.Env = u.env
-	if said, _ := cramped.CombinedOutput(); !strings.Contains(string(said), "free some space") {
-		t.Errorf("got %s", said)
-	}
-	u.do("runs", "list")
+	output, _ := cramped.CombinedOutput()
+	wantContains(t, string(output), "free some space")
+	u.mustRun("runs", "list")
 }
 
 func TestEachFaultOfTheDataFolderIsNamedAndPassesWithItsCause(t *testing.T) {
 	u := newUser(t, echo)
-	id, folder := query[api.RunDetail](u, "run", "parallel_council", "--input", "x").ID, u.home+"/data/mimir/"
+	id := query[api.RunDetail](u, "run", "parallel_council", "--input", "x").ID
+	folder := u.home + "/data/mimir/"
 	whole, _ := os.ReadFile(folder + "mimir.db")
 	key, _ := os.ReadFile(folder + "integrity.key")
 
-	u.fails("in Mimir's data folder", "memory", "export", "--force", folder+"mimir.db")
-	u.fails("in Mimir's data folder", "runs", "export", id, "-o", folder+"integrity.key")
-	u.fails("has nothing to export", "memory", "export", "--project", "nosuch")
-	u.fails("a store of Mimir's", "memory", "import", u.write("copy.db", string(whole)))
+	u.wantFailure("in Mimir's data folder", "memory", "export", "--force", folder+"mimir.db")
+	u.wantFailure("in Mimir's data folder", "runs", "export", id, "-o", folder+"integrity.key")
+	u.wantFailure("has nothing to export", "memory", "export", "--project", "nosuch")
+	u.wantFailure("a store of Mimir's", "memory", "import", u.write("copy.db", string(whole)))
 
 	damaged := slices.Concat(whole[:4096], bytes.Repeat([]byte{0xAA}, len(whole)-4096))
 	_ = os.WriteFile(folder+"mimir.db", damaged, 0o600)
-	u.fails("restore a copy", "runs", "list")
+	u.wantFailure("restore a copy", "runs", "list")
 	if kept, _ := os.ReadFile(folder + "mimir.db"); !bytes.Equal(kept, damaged) {
-		t.Error("a damaged file was written to")
+		t.Error("the damaged file has changed, want it untouched")
 	}
 	_ = os.WriteFile(folder+"mimir.db", whole, 0o600)
 
 	_ = os.Remove(folder + "integrity.key")
-	u.fails("which is not at hand", "runs", "verify", id)
-	if said := u.try("doctor").stdout; !strings.Contains(said, "which is not at hand") {
-		t.Error(said)
-	}
+	u.wantFailure("which is not at hand", "runs", "verify", id)
+	wantContains(t, u.run("doctor").stdout, "which is not at hand")
 	later := query[api.RunDetail](u, "run", "parallel_council", "--input", "y").ID
 	found := u.write("found.key", string(key))
-	u.do("runs", "verify", id, "--integrity-key", found)
-	u.do("runs", "verify", later, "--integrity-key", found)
+	u.mustRun("runs", "verify", id, "--integrity-key", found)
+	u.mustRun("runs", "verify", later, "--integrity-key", found)
 
-	u.do("restart")
+	u.mustRun("restart")
 	socket := u.status().Socket
 	u.kill(u.status().PID)
-	if _, err := os.Stat(socket); err != nil || u.agent().call("graph_run_get", `{"run_id":%q}`, later).at("data.status") != "completed" {
-		t.Errorf("a stale socket should be there, and be replaced: %v", err)
-	}
+	_, err := os.Stat(socket) // the stale socket is there, and the next owner replaces it
+	wantNoError(t, err)
+	wantAt(t, u.agent().call("graph_run_get", `{"run_id":%q}`, later), "data.status", "completed")
 }
 
 func TestFilesThatAreTakenFromARunningMimirLoseNothing(t *testing.T) {
 	u := newUser(t, echo)
-	id, folder := query[api.RunDetail](u, "run", "parallel_council", "--input", "x").ID, u.home+"/data/mimir/"
-	u.do("restart")
+	id := query[api.RunDetail](u, "run", "parallel_council", "--input", "x").ID
+	folder := u.home + "/data/mimir/"
+	u.mustRun("restart")
 	pid := u.status().PID
 
-	_, _ = os.Remove(folder+"operator.sock"), os.Remove(folder+"integrity.key")
-	if said := u.try("doctor").stdout; u.status().PID != pid || !strings.Contains(said, "integrity.key is gone") {
-		t.Error(said)
-	}
+	_ = os.Remove(folder + "operator.sock")
+	_ = os.Remove(folder + "integrity.key")
+	output := u.run("doctor").stdout
+	wantEqual(t, "the owner's PID", u.status().PID, pid)
+	wantContains(t, output, "integrity.key is gone")
 	empty := t.TempDir()
-	u.do("backup", empty)
-	u.do("runs", "verify", id, "--data-dir", empty)
+	u.mustRun("backup", empty)
+	u.mustRun("runs", "verify", id, "--data-dir", empty)
 
 	_ = os.Rename(folder+"mimir.db", folder+"elsewhere")
-	u.fails("put it back", "memory", "save", "During", "refused", "--project", "p")
-	u.fails("put it back", "backup", u.home+"/none")
+	u.wantFailure("put it back", "memory", "save", "During", "refused", "--project", "p")
+	u.wantFailure("put it back", "backup", u.home+"/none")
 	_ = os.Rename(folder+"elsewhere", folder+"mimir.db")
-	u.do("memory", "save", "After", "kept", "--project", "p")
-	u.fails("nothing to back up", "backup", u.home+"/none", "--data-dir", u.home+"/typo")
+	u.mustRun("memory", "save", "After", "kept", "--project", "p")
+	u.wantFailure("nothing to back up", "backup", u.home+"/none", "--data-dir", u.home+"/typo")
 }
 
 func TestAFolderThatCannotBeWrittenNamesTheMend(t *testing.T) {
 	u := newUser(t, echo)
 	folder, err := os.MkdirTemp("", "mimir-locked-")
-	if err != nil || os.Chmod(folder, 0o555) != nil {
-		t.Fatal(err)
-	}
+	mustSucceed(t, err)
+	mustSucceed(t, os.Chmod(folder, 0o555))
 	defer os.RemoveAll(folder)
 	command := u.command("runs", "list", "--data-dir", folder)
 	if os.Getuid() == 0 { // to whom nothing is read-only
-		command.Path, command.Dir, command.Env = "/proc/self/exe", "/", []string{asProgram + "=1", "HOME=" + folder}
+		command.Path = "/proc/self/exe"
+		command.Dir = "/"
+		command.Env = []string{asProgram + "=1", "HOME=" + folder}
 		command.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 	}
-	if said, err := command.CombinedOutput(); err == nil || !strings.Contains(string(said), "check the permissions of the data folder") {
-		t.Errorf("%v: %s", err, said)
+	output, err := command.CombinedOutput()
+	if err == nil {
+		t.Error("got success, want a failure")
 	}
+	wantContains(t, string(output), "check the permissions of the data folder")
 }
 
 func TestAModelServerThatSendsRubbishFailsTheNodeAndNoMore(t *testing.T) {
 	u := newUser(t, echo)
 	var rubbish atomic.Pointer[string]
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, *rubbish.Load()) }))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, *rubbish.Load())
+	}))
 	defer server.Close()
 	spec := u.write("one.json", oneNode(""))
+	namesTheFault := regexp.MustCompile(api.CodeProvider + "|" + api.CodeStreamBroken + "|TOO_LARGE")
 	for _, provider := range []string{"ollama", "openai"} {
-		for _, body := range []string{"", "<html>\x1b]0;hello\a</html>", "\x00\xff\xfe", `{"message":{"content":7}}`, "data: [1]\n\n", strings.Repeat("x", 9<<20)} {
+		for _, body := range []string{
+			"", "<html>\x1b]0;hello\a</html>", "\x00\xff\xfe", `{"message":{"content":7}}`, "data: [1]\n\n",
+			strings.Repeat("x", 9<<20),
+		} {
 			rubbish.Store(&body)
-			r := u.try("run", spec, "--input", "x", "--base-url", server.URL, "--provider", provider, "--model", "m")
-			if r.code != exitFailed || !regexp.MustCompile(api.CodeProvider+"|"+api.CodeStreamBroken+"|TOO_LARGE").MatchString(r.stderr) || len(r.stderr) > 2000 || strings.Contains(r.stderr, "\x1b") {
-				t.Errorf("%s, %.30q: %.600v", provider, body, r)
+			r := u.run("run", spec, "--input", "x", "--base-url", server.URL, "--provider", provider, "--model", "m")
+			wantExit(t, r, exitFailed)
+			if !namesTheFault.MatchString(r.stderr) {
+				t.Errorf("%s, %.30q: got %.600q, want a match of %s", provider, body, r.stderr, namesTheFault)
 			}
+			wantAtMost(t, "the length of the message", len(r.stderr), 2000)
+			wantAbsent(t, r.stderr, "\x1b")
 		}
 	}
 }
@@ -168,30 +178,30 @@ func TestAModelServerThatSendsRubbishFailsTheNodeAndNoMore(t *testing.T) {
 func TestAClientThatStopsReadingHoldsUpNobody(t *testing.T) {
 	u := newUser(t, echo)
 	a := u.agent()
-	deaf, err := new(net.Dialer).DialContext(t.Context(), "unix", u.status().Socket)
+	stalled, err := new(net.Dialer).DialContext(t.Context(), "unix", u.status().Socket)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer deaf.Close()
-	u.do("memory", "save", "Long", strings.Repeat("word ", 20_000), "--project", "p")
+	defer stalled.Close()
+	u.mustRun("memory", "save", "Long", strings.Repeat("word ", 20_000), "--project", "p")
 	const calls = 1000 // their replies are far more than a socket holds
+	const request = `{"jsonrpc":"2.0","id":%d,"method":"tools/call",` +
+		`"params":{"name":"mem_get_observation","arguments":{"id":1}}}` + "\n"
 	var all []byte
 	for id := range calls {
-		all = fmt.Appendf(all, `{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":"mem_get_observation","arguments":{"id":1}}}`+"\n", id)
+		all = fmt.Appendf(all, request, id)
 	}
-	_, _ = deaf.Write(all)
+	_, _ = stalled.Write(all)
 	a.call("graph_execute", `{"graph_id":"parallel_council","input":"x"}`)
 	begun := 0
 	for _, client := range query[api.Clients](u, "clients").Clients {
 		begun += client.Total
 	}
-	if begun < 2 || begun > calls/2 {
-		t.Errorf("%d calls were begun, and their replies would pile up", begun)
-	}
+	wantAtLeast(t, "calls begun", begun, 2)
+	wantAtMost(t, "calls begun, whose replies would pile up", begun, calls/2)
 	_ = a.Close()
-	if u.do("stop"); u.status().PID != 0 {
-		t.Error("it kept the owner from stopping")
-	}
+	u.mustRun("stop")
+	wantEqual(t, "the owner's PID", u.status().PID, 0)
 }
 
 var soak = flag.Duration("soak", 0, "how long the soak test lasts")
@@ -199,6 +209,7 @@ var soak = flag.Duration("soak", 0, "how long the soak test lasts")
 // footprint is what a process holds.
 type footprint struct{ threads, descriptors, residentMB int }
 
+// footprintOf reads a process's footprint from /proc.
 func footprintOf(pid int) footprint {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	field := func(name string) int {
@@ -206,7 +217,22 @@ func footprintOf(pid int) footprint {
 		return n
 	}
 	open, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid))
-	return footprint{field("Threads"), len(open), field("RssAnon") >> 10}
+	return footprint{threads: field("Threads"), descriptors: len(open), residentMB: field("RssAnon") >> 10}
+}
+
+// soakClient connects, works and disconnects, again and again until end.
+func soakClient(u *user, number int, end time.Time) {
+	for time.Now().Before(end) {
+		a := u.agent()
+		for i := 0; i < 10 && time.Now().Before(end); i++ {
+			a.callText("mem_save", `{"title":"Note %d","content":"Seen at %d.","project":"p"}`, number, time.Now().UnixNano())
+			a.callText("mem_search", `{"query":"note seen","project":"p"}`)
+			a.call("graph_execute", `{"graph_id":"parallel_council","input":"x"}`)
+			a.callText("ask_operator", `{"question":"There?","timeout_ms":0}`)
+			_, _ = a.tryCall(api.RunCodeTool, `{"code":"return Mimir.listFolders()"}`) // more than 32 at once are refused
+		}
+		_ = a.Close()
+	}
 }
 
 func TestFiftyClientsLeaveNothingBehind(t *testing.T) {
@@ -214,32 +240,21 @@ func TestFiftyClientsLeaveNothingBehind(t *testing.T) {
 		t.Skip("make soak runs this")
 	}
 	u := newUser(t, echo)
-	u.do("restart")
+	u.mustRun("restart")
 	pid := u.status().PID
 	// Memory is the median of a sample each second, since any one sample shows only where the collector stands.
 	round := func(lasts time.Duration) (footprint, int) {
 		var clients sync.WaitGroup
-		for end, n := time.Now().Add(lasts), 0; n < 50; n++ {
-			clients.Go(func() {
-				for time.Now().Before(end) {
-					a := u.agent()
-					for i := 0; i < 10 && time.Now().Before(end); i++ {
-						a.say("mem_save", `{"title":"Note %d","content":"Seen at %d.","project":"p"}`, n, time.Now().UnixNano())
-						a.say("mem_search", `{"query":"note seen","project":"p"}`)
-						a.call("graph_execute", `{"graph_id":"parallel_council","input":"x"}`)
-						a.say("ask_operator", `{"question":"There?","timeout_ms":0}`)
-						_, _ = a.acknowledged(api.RunCodeTool, `{"code":"return Mimir.listFolders()"}`) // more than 32 at once are refused
-					}
-					_ = a.Close()
-				}
-			})
+		end := time.Now().Add(lasts)
+		for number := range 50 {
+			clients.Go(func() { soakClient(u, number, end) })
 		}
 		var resident []int
 		for tick := time.Tick(time.Second); len(resident) < int(lasts.Seconds()); <-tick {
 			resident = append(resident, footprintOf(pid).residentMB)
 		}
 		clients.Wait()
-		u.pending(0)
+		u.awaitApprovals(0)
 		atRest := footprintOf(pid)
 		atRest.residentMB = slices.Sorted(slices.Values(resident))[len(resident)/2]
 		return atRest, u.status().Goroutines
@@ -249,8 +264,8 @@ func TestFiftyClientsLeaveNothingBehind(t *testing.T) {
 	for range 3 {
 		now, goroutinesNow := round(*soak / 5)
 		t.Logf("%+v and %d goroutines, from %+v and %d", now, goroutinesNow, first, goroutines)
-		if goroutinesNow > goroutines+10 || now.descriptors > first.descriptors+16 || now.residentMB > first.residentMB*5/4 {
-			t.Error("it grows")
-		}
+		wantAtMost(t, "goroutines", goroutinesNow, goroutines+10)
+		wantAtMost(t, "file descriptors", now.descriptors, first.descriptors+16)
+		wantAtMost(t, "resident megabytes", now.residentMB, first.residentMB*5/4)
 	}
 }

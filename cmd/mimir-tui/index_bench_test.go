@@ -15,6 +15,7 @@ import (
 	"mimir/engine/modeltest"
 )
 
+// timed returns how long a function takes.
 func timed(do func()) time.Duration {
 	began := time.Now()
 	do()
@@ -32,36 +33,38 @@ func peakMemory(b *testing.B, pid int) (megabytes float64) {
 	return kilobytes * 1024 / 1e6
 }
 
-// BenchmarkIndexOfGoSource has the real program index a copy of the toolchain's src, while an agent saves and searches ten times a second.
+// BenchmarkIndexOfGoSource has the real program index a copy of the toolchain's src, while an agent saves
+// and searches ten times a second.
 func BenchmarkIndexOfGoSource(b *testing.B) {
 	goroot, _ := exec.CommandContext(b.Context(), "go", "env", "GOROOT").Output()
-	u := userOf(b, modeltest.DeadURL(b))
-	u.patience = 10 * time.Minute
+	u := newUserAt(b, modeltest.DeadURL(b))
+	u.timeout = 10 * time.Minute
 	source := filepath.Join(u.home, "src")
+	original := os.DirFS(filepath.Join(strings.TrimSpace(string(goroot)), "src"))
 	for n := range *scale {
-		if err := os.CopyFS(filepath.Join(source, fmt.Sprint(n)), os.DirFS(filepath.Join(strings.TrimSpace(string(goroot)), "src"))); err != nil {
-			b.Fatal(err)
-		}
+		mustSucceed(b, os.CopyFS(filepath.Join(source, fmt.Sprint(n)), original))
 	}
 	a := u.agent()
 	b.Run("First", func(b *testing.B) {
 		var saves, searches []time.Duration
 		for b.Loop() {
 			b.StopTimer()
-			u.try("folders", "remove", source)
+			u.run("folders", "remove", source)
 			b.StartTimer()
 			done := make(chan string, 1)
-			go func(said chan<- string) { said <- u.do("folders", "add", source) }(done)
+			go func(output chan<- string) { output <- u.mustRun("folders", "add", source) }(done)
 			for tick := time.Tick(100 * time.Millisecond); done != nil; {
 				select {
-				case said := <-done:
-					b.Log(said)
+				case output := <-done:
+					b.Log(output)
 					done = nil
 				case <-tick:
 					saves = append(saves, timed(func() {
-						a.say("mem_save", `{"title":"Note %d","content":"The pool has %[1]d connections."}`, len(saves))
+						a.callText("mem_save", `{"title":"Note %d","content":"The pool has %[1]d connections."}`, len(saves))
 					}))
-					searches = append(searches, timed(func() { a.say("vector_search_nodes", `{"query":"how large is the connection pool?"}`) }))
+					searches = append(searches, timed(func() {
+						a.callText("vector_search_nodes", `{"query":"how large is the connection pool?"}`)
+					}))
 				}
 			}
 		}
@@ -71,15 +74,18 @@ func BenchmarkIndexOfGoSource(b *testing.B) {
 	})
 	b.Run("Rescan", func(b *testing.B) {
 		for b.Loop() {
-			u.do("folders", "add", source)
+			u.mustRun("folders", "add", source)
 		}
 	})
 	b.Run("EditUntilFound", func(b *testing.B) {
 		file := "src/0/net/http/server.go"
-		for text, edit := u.read(file), 0; b.Loop(); edit++ {
+		text := u.read(file)
+		for edit := 0; b.Loop(); edit++ {
 			word := fmt.Sprintf("heron%dx", edit)
 			u.write(file, text+"// "+word)
-			u.eventually("it is found", func() bool { return len(query[api.Found](u, "memory", "search", "--files", `"`+word+`"`).Hits) == 1 })
+			u.eventually("it is found", func() bool {
+				return len(query[api.Found](u, "memory", "search", "--files", `"`+word+`"`).Hits) == 1
+			})
 		}
 	})
 }

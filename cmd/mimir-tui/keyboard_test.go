@@ -10,21 +10,21 @@ func TestMarkAllThenApproveLeavesTheHistoryOut(t *testing.T) {
 	u := newUser(t, echo)
 	a := u.agent()
 	for i := range 5 {
-		a.say("ask_operator", `{"question":"Order %d?","timeout_ms":0}`, i)
+		a.callText("ask_operator", `{"question":"Order %d?","timeout_ms":0}`, i)
 	}
-	u.do("approvals", "reject", u.pending(5)[0].ID)
+	u.mustRun("approvals", "reject", u.awaitApprovals(5)[0].ID)
 	c := u.console(80, 24)
 	c.press("2", "Approvals](4)")
 	c.press("A", "4 marked")
-	u.do("approvals", "reject", u.pending(4)[0].ID)
-	c.see("Approvals](3)")
+	u.mustRun("approvals", "reject", u.awaitApprovals(4)[0].ID)
+	c.waitFor("Approvals](3)")
 	c.press("a", "Approve 3 approvals?")
-	c.insist("y", "approved 3 approvals")
+	c.pressUntil("y", "approved 3 approvals")
 }
 
 func TestMarkAllThenDeleteLeavesTheTemplatesOut(t *testing.T) {
 	u := newUser(t, echo)
-	u.do("graphs", "create", reviewFile)
+	u.mustRun("graphs", "create", reviewFile)
 	c := u.console(80, 24)
 	c.press("B", "parallel_council")
 	c.press("Ad", "Delete 1 graph?")
@@ -32,23 +32,23 @@ func TestMarkAllThenDeleteLeavesTheTemplatesOut(t *testing.T) {
 
 func TestPromptCaptureIsSwitchedAfterAQuestionAndShown(t *testing.T) {
 	u := newUser(t, echo)
-	u.do("memory", "save", "Pool", "It is 20.", "--project", "shop")
+	u.mustRun("memory", "save", "Pool", "It is 20.", "--project", "shop")
 	c := u.console(80, 24)
 	c.press("3", "It is 20.")
-	c.insist("c", "Stop keeping the prompts of shop?")
-	if got := u.do("memory", "projects"); strings.Contains(got, "capture is off") {
+	c.pressUntil("c", "Stop keeping the prompts of shop?")
+	if got := u.mustRun("memory", "projects"); strings.Contains(got, "capture is off") {
 		t.Errorf("got %q before the answer, want capture on", got)
 	}
-	c.insist("y", "prompts off: shop")
-	c.insist("c", "Keep the prompts of shop again?")
-	c.insist("y", "kept from now on")
+	c.pressUntil("y", "prompts off: shop")
+	c.pressUntil("c", "Keep the prompts of shop again?")
+	c.pressUntil("y", "kept from now on")
 	c.eventually("the notice is gone", func() bool { return !c.shows("prompts off") })
 }
 
 func TestACopyIsOneSequenceInTmux(t *testing.T) {
 	u := newUser(t, echo)
 	text := strings.Repeat("word ", 100) + "end"
-	u.do("memory", "save", "Long", text, "--project", "shop")
+	u.mustRun("memory", "save", "Long", text, "--project", "shop")
 	u.env = append(u.env, "TERM=screen-256color", "TMUX=/tmp/tmux,1,0")
 	c := u.console(80, 24)
 	c.press("3", "word word")
@@ -60,8 +60,8 @@ func TestACopyIsOneSequenceInTmux(t *testing.T) {
 
 func TestARussianLayoutMovesAndChangesNothing(t *testing.T) {
 	u := newUser(t, echo)
-	u.do("memory", "save", "Older", "About herons.", "--project", "p")
-	u.do("memory", "save", "Newer", "About otters.", "--project", "p")
+	u.mustRun("memory", "save", "Older", "About herons.", "--project", "p")
+	u.mustRun("memory", "save", "Newer", "About otters.", "--project", "p")
 	c := u.console(80, 24)
 	c.press("3", "About otters.")
 	c.press("о", "About herons.")
@@ -76,7 +76,7 @@ func (u *user) consoleInShell() *terminal {
 	command.Args = []string{"bash", "-mc", `"$0"; echo "the shell is back"; read -r; fg`, command.Path}
 	command.Path, command.Err = exec.LookPath("bash")
 	c := u.attach(command, 80, 24)
-	c.see("1 Runs")
+	c.waitFor("1 Runs")
 	return c
 }
 
@@ -84,7 +84,7 @@ func TestASuspendedConsoleKeepsNobodyWaiting(t *testing.T) {
 	u := newUser(t, echo)
 	c := u.consoleInShell()
 	c.press("\x1a", "the shell is back")
-	u.do("memory", "save", "Meanwhile", "It was saved.", "--project", "p")
+	u.mustRun("memory", "save", "Meanwhile", "It was saved.", "--project", "p")
 	c.press("\r", "1 Runs")
 	c.press("3", "It was saved.")
 	u.eventually("the console runs the engine again", func() bool { return u.status().Command == "console" })
@@ -94,9 +94,9 @@ func TestASuspendedConsoleHandsItsAgentsOver(t *testing.T) {
 	u := newUser(t, echo)
 	c := u.consoleInShell()
 	a := u.agent()
-	c.see("1 client")
+	c.waitFor("1 client")
 	c.press("\x1a", "the shell is back")
-	a.say("ask_operator", `{"question":"Still there?","timeout_ms":0}`)
+	a.callText("ask_operator", `{"question":"Still there?","timeout_ms":0}`)
 	c.press("\r", "Approvals (1)")
 	c.press("q")
 	c.awaitExit()

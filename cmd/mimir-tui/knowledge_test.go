@@ -2,7 +2,6 @@ package main
 
 import (
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"mimir/engine/api"
@@ -11,12 +10,14 @@ import (
 func TestTheConsoleFollowsLinksAndKeepsTodosAndLocks(t *testing.T) {
 	u := newUser(t, echo)
 	a := u.agent()
-	a.say("mem_save", `{"title":"Pool size","content":"Twenty is enough."}`)
-	a.call("memory_node", `{"operation":"add","type":"concept","properties":{"id":"bp","name":"Backpressure","owner":{"team":"db"}}}`)
+	a.callText("mem_save", `{"title":"Pool size","content":"Twenty is enough."}`)
+	a.call("memory_node",
+		`{"operation":"add","type":"concept","properties":{"id":"bp","name":"Backpressure","owner":{"team":"db"}}}`)
 	list := a.call("todo_list", `{"operation":"create","title":"Release"}`).at("list.id")
 	task := a.call("todo", `{"operation":"create","title":"Tag it","list_id":%q}`, list).at("todo.id")
 	a.call("todo", `{"operation":"create","title":"Build it","status":"completed","list_id":%q}`, list)
-	a.call("memory_batch", `{"operation":"add_edges","edges":[{"source":1,"target":"bp","type":"relates_to"},{"source":%q,"target":"bp","type":"depends_on"}]}`, task)
+	a.call("memory_batch", `{"operation":"add_edges","edges":[
+		{"source":1,"target":"bp","type":"relates_to"},{"source":%q,"target":"bp","type":"depends_on"}]}`, task)
 	a.call("memory_lock", `{"operation":"acquire","node_id":%q,"agent_id":"worker-7"}`, task)
 
 	c := u.console(110, 30)
@@ -36,32 +37,28 @@ func TestTheConsoleFollowsLinksAndKeepsTodosAndLocks(t *testing.T) {
 	c.click("Notes", "No agent has saved")
 	c.press("fdeleted\r", "╭ Deleted", "U restore all")
 	c.press("U", "restored 5 records")
-	if links := a.call("memory_edge", `{"operation":"get","node_id":"bp"}`).at("count"); links != "2" {
-		t.Errorf("%s links came back", links)
-	}
+	wantAt(t, a.call("memory_edge", `{"operation":"get","node_id":"bp"}`), "count", "2")
 }
 
 func TestFoldersAreAddedSeenAndRemoved(t *testing.T) {
 	u := newUser(t, echo)
 	u.write("shop/.env", "KEY=1")
 	u.write("shop/db/pool.go", "package db\n\n// Open sizes the pool.\n")
-	u.folder, u.env = u.home, append(u.env, "MIMIR_ROOTS="+u.home)
-	if said := u.try("folders", "add", "shop"); !strings.Contains(said.stdout, "/shop: 1 file, 1 skipped, watched") {
-		t.Errorf("%+v", said)
-	}
-	if said := u.do("memory", "search", "--files", "pool size") + u.do("folders", "skipped", "shop"); !containsInOrder(said, "/shop/db/pool.go:1-3", ".env: may hold secrets") {
-		t.Error(said)
-	}
-	if r := u.try("folders", "add", "absent"); r.code == 0 || !strings.Contains(r.stderr, "there is no folder") {
-		t.Errorf("%+v", r)
-	}
+	u.folder = u.home
+	u.env = append(u.env, "MIMIR_ROOTS="+u.home)
+	wantContains(t, u.run("folders", "add", "shop").stdout, "/shop: 1 file, 1 skipped, watched")
+	found := u.mustRun("memory", "search", "--files", "pool size") + u.mustRun("folders", "skipped", "shop")
+	wantInOrder(t, found, "/shop/db/pool.go:1-3", ".env: may hold secrets")
+	r := u.run("folders", "add", "absent")
+	wantNonzeroExit(t, r)
+	wantContains(t, r.stderr, "there is no folder")
 
 	c := u.console(110, 30)
 	c.press("3[", "[Folders]", "1 file, 1 skipped", ".env  may hold secrets", "words only")
 	u.write("shop/README.md", "The heron is our mascot.")
-	c.see("2 files")
+	c.waitFor("2 files")
 	c.press("[/heron\r", "[Files]", "README.md", "1 The heron is our mascot.")
-	c.insist("d", "follows the disk")
+	c.pressUntil("d", "follows the disk")
 
 	u.agent().call("remove_folder", `{"path":"shop"}`)
 	c.press("]", "removed by an agent")
@@ -69,19 +66,22 @@ func TestFoldersAreAddedSeenAndRemoved(t *testing.T) {
 	c.press("d", "Remove 1 folder?")
 	c.press("y", "No folder is indexed.")
 	c.press("n~/shop/db\r\r", "✓ db", "1 file")
-	if u.do("folders", "remove", "shop/db"); len(query[api.Folders](u, "folders", "list").Folders) > 0 {
-		t.Error("it is still listed")
-	}
+	u.mustRun("folders", "remove", "shop/db")
+	wantEqual(t, "listed folders", len(query[api.Folders](u, "folders", "list").Folders), 0)
 }
 
 func TestOneOptionOfAFolderIsTurnedOffAndTheRestHold(t *testing.T) {
 	u := newUser(t, echo)
 	folder := filepath.Dir(u.write("shop/a.txt", "heron"))
-	u.do("folders", "add", folder, "--shallow", "--words-only", "--ignore", "b.txt")
-	if f := query[api.Folder](u, "folders", "add", folder, "--shallow=false"); f.Shallow || !f.WordsOnly || len(f.Ignore) != 1 {
-		t.Errorf("%+v", f)
-	}
-	if f := query[api.Folder](u, "folders", "add", folder, "--words-only=false"); f.Shallow || f.WordsOnly || len(f.Ignore) != 1 {
-		t.Errorf("%+v", f)
-	}
+	u.mustRun("folders", "add", folder, "--shallow", "--words-only", "--ignore", "b.txt")
+
+	deep := query[api.Folder](u, "folders", "add", folder, "--shallow=false")
+	wantEqual(t, "shallow", deep.Shallow, false)
+	wantEqual(t, "words-only", deep.WordsOnly, true)
+	wantEqual(t, "ignore patterns", len(deep.Ignore), 1)
+
+	embedded := query[api.Folder](u, "folders", "add", folder, "--words-only=false")
+	wantEqual(t, "shallow", embedded.Shallow, false)
+	wantEqual(t, "words-only", embedded.WordsOnly, false)
+	wantEqual(t, "ignore patterns", len(embedded.Ignore), 1)
 }

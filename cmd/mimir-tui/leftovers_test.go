@@ -10,7 +10,8 @@ import (
 	"time"
 )
 
-func (u *user) matching(pattern string) []string {
+// glob returns the paths in the user's home that match a pattern.
+func (u *user) glob(pattern string) []string {
 	paths, _ := filepath.Glob(filepath.Join(u.home, pattern))
 	return paths
 }
@@ -18,13 +19,13 @@ func (u *user) matching(pattern string) []string {
 // killDuringBackup returns once an owner has died with a backup half written.
 func killDuringBackup(u *user) {
 	for attempt := range 50 {
-		u.do("restart")
+		u.mustRun("restart")
 		owner := u.status().PID
 		destination := fmt.Sprint("kept/", attempt)
-		backup, wait := u.begin("", "backup", filepath.Join(u.home, destination))
+		backup, wait := u.start("", "backup", filepath.Join(u.home, destination))
 		// The moment is short, so this does not pause between looks.
-		for deadline := time.Now().Add(u.patience); time.Now().Before(deadline); {
-			if u.matching("kept/.unfinished*/*") != nil || u.matching(destination) != nil {
+		for deadline := time.Now().Add(u.timeout); time.Now().Before(deadline); {
+			if u.glob("kept/.unfinished*/*") != nil || u.glob(destination) != nil {
 				break
 			}
 		}
@@ -32,7 +33,7 @@ func killDuringBackup(u *user) {
 		_ = backup.Kill()
 		wait()
 		u.kill(owner)
-		if u.matching("kept/.unfinished*") != nil {
+		if u.glob("kept/.unfinished*") != nil {
 			return
 		}
 	}
@@ -41,21 +42,21 @@ func killDuringBackup(u *user) {
 
 func TestTheNextStartRemovesABackupThatWasKilled(t *testing.T) {
 	u := newUser(t, echo)
-	u.do("memory", "save", "Long", "--file", u.write("long.md", strings.Repeat("word ", 200_000)), "--project", "p")
+	u.mustRun("memory", "save", "Long", "--file", u.write("long.md", strings.Repeat("word ", 200_000)), "--project", "p")
 	killDuringBackup(u)
-	u.do("runs", "list")
-	if left := append(u.matching("kept/.*"), u.matching("data/mimir/backup*")...); left != nil {
+	u.mustRun("runs", "list")
+	if left := append(u.glob("kept/.*"), u.glob("data/mimir/backup*")...); left != nil {
 		t.Errorf("got %v, want nothing left", left)
 	}
 }
 
 func TestTheNextBackupRemovesADraftBesideIt(t *testing.T) {
 	u := newUser(t, echo)
-	u.do("runs", "list")
+	u.mustRun("runs", "list")
 	u.write("kept/.unfinished-backup-123/mimir.db", "half")
 	mine := u.write("kept/.unfinished-backup-notes/mine", "mine")
-	u.do("backup", u.home+"/kept/copy")
-	if got := u.matching("kept/.*/*"); !slices.Equal(got, []string{mine}) {
+	u.mustRun("backup", u.home+"/kept/copy")
+	if got := u.glob("kept/.*/*"); !slices.Equal(got, []string{mine}) {
 		t.Errorf("got %v, want only %s", got, mine)
 	}
 }
@@ -70,11 +71,11 @@ func TestAThrowAwayStoreThatWasKilledIsRemovedAndALiveOneIsNot(t *testing.T) {
 	if err := killed.Start(); err != nil {
 		t.Fatal(err)
 	}
-	u.eventually("both have a store", func() bool { return len(u.matching("mimir-*/mimir.db")) == 2 })
+	u.eventually("both have a store", func() bool { return len(u.glob("mimir-*/mimir.db")) == 2 })
 	u.kill(killed.Process.Pid)
 	_ = killed.Wait()
-	u.do("mcp", "--ephemeral")
-	if got := u.matching("mimir-*"); len(got) != 1 {
+	u.mustRun("mcp", "--ephemeral")
+	if got := u.glob("mimir-*"); len(got) != 1 {
 		t.Errorf("got %v, want only the live store", got)
 	}
 }

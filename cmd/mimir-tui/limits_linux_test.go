@@ -45,13 +45,14 @@ func newCappedUser(t *testing.T) *cappedUser {
 	if raceDetector {
 		t.Skip("the race detector needs several times the memory")
 	}
-	u.patience = 10 * time.Minute
+	u.timeout = 10 * time.Minute
 	u.restartCapped()
 	return u
 }
 
+// restartCapped starts a new owner, and caps its memory.
 func (u *cappedUser) restartCapped() {
-	u.do("restart")
+	u.mustRun("restart")
 	u.pid = u.status().PID
 	if err := unix.Prlimit(u.pid, unix.RLIMIT_DATA, &unix.Rlimit{Cur: 1e9, Max: 1e9}, nil); err != nil {
 		u.Fatal(err)
@@ -67,12 +68,12 @@ func (u *cappedUser) megabytes(name string) int {
 	return kilobytes >> 10
 }
 
-// run returns how a run ended, and fails the test if the owner did not live through it.
-func (u *cappedUser) run(spec, input object, flags ...string) api.Run {
+// runSpec returns how a run ended, and fails the test if the owner did not live through it.
+func (u *cappedUser) runSpec(spec, input object, flags ...string) api.Run {
 	u.Helper()
 	specFile := u.write("spec.json", string(jsonval.Encode(spec)))
 	inputFile := u.write("input.json", string(jsonval.Encode(input)))
-	id := u.do(append([]string{"run", specFile, "--detach", "--input-file", inputFile}, flags...)...)
+	id := u.mustRun(append([]string{"run", specFile, "--detach", "--input-file", inputFile}, flags...)...)
 	var run api.Run
 	u.eventually("the run ends", func() bool {
 		if u.megabytes("VmRSS") == 0 {
@@ -88,6 +89,7 @@ func (u *cappedUser) run(spec, input object, flags ...string) api.Run {
 	return run
 }
 
+// chain returns a spec that runs its nodes one after another.
 func chain(name string, nodes ...object) object {
 	var edges []object
 	for i := 1; i < len(nodes); i++ {
@@ -102,15 +104,20 @@ func transformOf(id string, operations ...object) object {
 
 func mapOf(id string, config object) object { return object{"id": id, "type": "map", "config": config} }
 
-// looped runs a body so many times.
-func looped(laps int, body ...object) object {
-	loop := object{"id": "loop", "type": "loop", "config": object{"entry": body[0]["id"], "exit": "END", "max_iterations": laps}}
+// loopSpec returns a spec that runs a body laps times.
+func loopSpec(laps int, body ...object) object {
+	loop := object{
+		"id":     "loop",
+		"type":   "loop",
+		"config": object{"entry": body[0]["id"], "exit": "END", "max_iterations": laps},
+	}
 	spec := chain("looped", append(body, loop)...)
 	spec["entry"] = "loop"
 	return spec
 }
 
-func counted(count int) []int {
+// numbersBelow returns the numbers from 0 to count-1.
+func numbersBelow(count int) []int {
 	items := make([]int, count)
 	for i := range items {
 		items[i] = i
@@ -118,6 +125,7 @@ func counted(count int) []int {
 	return items
 }
 
+// wideObject returns an object whose members each have about 100 bytes.
 func wideObject(members int) object {
 	wide := object{}
 	for i := range members {
@@ -128,23 +136,29 @@ func wideObject(members int) object {
 
 func TestMemoryFollowsTheLiveStateOfALoop(t *testing.T) {
 	u := newCappedUser(t)
-	run := u.run(looped(5000, transformOf("grow", object{"op": "merge", "path": "wide", "value": object{"last": 1}})), object{"wide": wideObject(3000)})
-	if peak := u.megabytes("VmHWM"); run.Status != api.RunCompleted || peak > 300 {
-		t.Errorf("got %s with a peak of %d MB, want it completed within 300", run.Status, peak)
-	}
+	grow := transformOf("grow", object{"op": "merge", "path": "wide", "value": object{"last": 1}})
+	run := u.runSpec(loopSpec(5000, grow), object{"wide": wideObject(3000)})
+	wantEqual(t, "the run's status", run.Status, api.RunCompleted)
+	wantAtMost(t, "peak megabytes", u.megabytes("VmHWM"), 300)
+
 	u.restartCapped()
 	events := u.agent().call("graph_run_events", `{"run_id":%q,"cursor":25000,"limit":10,"full":true}`, run.ID).
 		at("data.events")
-	if !strings.Contains(events, "member2999") || u.megabytes("VmHWM") > 300 {
-		t.Errorf("got %.200s with a peak of %d MB, want the value after that lap", events, u.megabytes("VmHWM"))
-	}
+	wantContains(t, events, "member2999")
+	wantAtMost(t, "peak megabytes while reading the events", u.megabytes("VmHWM"), 300)
 }
 
 func TestRunsThatHaveEndedGiveTheirMemoryBack(t *testing.T) {
 	u := newCappedUser(t)
-	rewrite := transformOf("again", object{"op": "format", "path": "copy", "template": "{text}", "values": []string{"text"}})
+	rewrite := transformOf("again", object{
+		"op":       "format",
+		"path":     "copy",
+		"template": "{text}",
+		"values":   []string{"text"},
+	})
 	for range 8 {
-		if run := u.run(looped(60, rewrite), object{"text": strings.Repeat("words ", 170_000)}); run.Status != api.RunCompleted {
+		run := u.runSpec(loopSpec(60, rewrite), object{"text": strings.Repeat("words ", 170_000)})
+		if run.Status != api.RunCompleted {
 			t.Fatalf("got %+v, want it completed", run)
 		}
 	}
@@ -155,16 +169,17 @@ func TestRunsThatHaveEndedGiveTheirMemoryBack(t *testing.T) {
 
 func TestMapsOfMapsAreStoppedInTimeAndNotRetried(t *testing.T) {
 	u := newCappedUser(t)
-	u.do("graphs", "create", u.write("row.json", string(jsonval.Encode(chain("row", mapOf("cells", object{"node": object{"type": "passthrough"}}))))))
+	row := chain("row", mapOf("cells", object{"node": object{"type": "passthrough"}}))
+	u.mustRun("graphs", "create", u.write("row.json", string(jsonval.Encode(row))))
 	rows := make([][]int, 710)
 	for i := range rows {
-		rows[i] = counted(710)
+		rows[i] = numbersBelow(710)
 	}
-	run := u.run(chain("table", mapOf("rows", object{"graph_name": "row", "input_key": "rows"})), object{"rows": rows})
+	run := u.runSpec(chain("table", mapOf("rows", object{"graph_name": "row", "input_key": "rows"})), object{"rows": rows})
 	if run.ErrorCode != "TOO_LARGE" {
 		t.Fatalf("got %+v, want TOO_LARGE", run)
 	}
-	u.fails("the same limit", "runs", "retry", run.ID)
+	u.wantFailure("the same limit", "runs", "retry", run.ID)
 	t.Logf("peak: %d MB", u.megabytes("VmHWM"))
 }
 
@@ -175,7 +190,7 @@ func TestManyMergesIntoALargeObjectTakeLittleMemory(t *testing.T) {
 		merges = append(merges, object{"op": "merge", "path": "o", "value": object{fmt.Sprint("new", i): 1}})
 	}
 	node := object{"id": "a", "type": "state_transform", "config": object{"operations": merges}}
-	if run := u.run(chain("merges", node), object{"o": wideObject(20_000)}); run.ErrorCode != "" {
+	if run := u.runSpec(chain("merges", node), object{"o": wideObject(20_000)}); run.ErrorCode != "" {
 		t.Errorf("got %+v, want it to complete", run)
 	}
 }
@@ -183,7 +198,7 @@ func TestManyMergesIntoALargeObjectTakeLittleMemory(t *testing.T) {
 func TestRepliesThatSwellWhenDecodedNameTheLimit(t *testing.T) {
 	u := newCappedUser(t)
 	each := mapOf("each", object{"input_key": "items", "node": object{"type": "llm", "prompt": "rows {item}"}})
-	if run := u.run(chain("rows", each), object{"items": counted(8)}); run.ErrorCode != "TOO_LARGE" {
+	if run := u.runSpec(chain("rows", each), object{"items": numbersBelow(8)}); run.ErrorCode != "TOO_LARGE" {
 		t.Errorf("got %+v, want TOO_LARGE", run)
 	}
 }
@@ -255,12 +270,18 @@ func TestEveryRandomSpecCompletesOrNamesALimitAndTheOwnerLives(t *testing.T) {
 	for seed := range *randomSpecs {
 		random := rand.New(rand.NewPCG(uint64(seed), 7))
 		inner := chain("inner", mapOf("cells", object{"input_key": "items", "node": randomTransform(random, "cell")}))
-		u.do("graphs", "create", u.write("inner.json", string(jsonval.Encode(inner))))
+		u.mustRun("graphs", "create", u.write("inner.json", string(jsonval.Encode(inner))))
 		rows := make([]object, 1<<random.IntN(6))
 		for i := range rows {
-			rows[i] = object{"items": counted(1 << random.IntN(7)), "x": "row", "y": i, "z": nil, "o": object{}}
+			rows[i] = object{"items": numbersBelow(1 << random.IntN(7)), "x": "row", "y": i, "z": nil, "o": object{}}
 		}
-		input := object{"x": randomValue(random), "y": randomValue(random), "z": 0, "items": counted(1 << random.IntN(9)), "rows": rows}
+		input := object{
+			"x":     randomValue(random),
+			"y":     randomValue(random),
+			"z":     0,
+			"items": numbersBelow(1 << random.IntN(9)),
+			"rows":  rows,
+		}
 		input["o"] = wideObject(1 << random.IntN(13))
 		nodes := make([]object, 1+random.IntN(3))
 		for i := range nodes {
@@ -268,10 +289,10 @@ func TestEveryRandomSpecCompletesOrNamesALimitAndTheOwnerLives(t *testing.T) {
 		}
 		spec := chain("chained", nodes...)
 		if random.IntN(2) == 0 {
-			spec = looped(1<<random.IntN(9), nodes...)
+			spec = loopSpec(1<<random.IntN(9), nodes...)
 		}
 
-		run := u.run(spec, input, "--max-time", specBudget.String())
+		run := u.runSpec(spec, input, "--max-time", specBudget.String())
 		outcomes[string(run.Status)]++
 		t.Logf("seed %d: %s %s in %d ms; peak %d MB, mapped %d MB", seed, run.Status, run.ErrorCode, run.ClockMS,
 			u.megabytes("VmHWM"), u.megabytes("VmData"))
@@ -280,12 +301,11 @@ func TestEveryRandomSpecCompletesOrNamesALimitAndTheOwnerLives(t *testing.T) {
 				t.Errorf("seed %d: got %s with %v, want it to complete or to name a limit", seed, run.Status, why)
 			}
 		}
-		if verdict := u.do("runs", "verify", run.ID); !strings.Contains(verdict, "verified") {
+		if verdict := u.mustRun("runs", "verify", run.ID); !strings.Contains(verdict, "verified") {
 			t.Errorf("seed %d: got %s, want it verified", seed, verdict)
 		}
 	}
 	t.Logf("%v, with a peak of %d MB", outcomes, u.megabytes("VmHWM"))
-	if outcomes["completed"] == 0 || outcomes["failed"] == 0 {
-		t.Errorf("the sample is too tame: %v", outcomes)
-	}
+	wantAtLeast(t, "completed runs in the sample", outcomes["completed"], 1)
+	wantAtLeast(t, "failed runs in the sample", outcomes["failed"], 1)
 }

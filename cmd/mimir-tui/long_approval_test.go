@@ -9,17 +9,18 @@ import (
 func TestTheConsoleShowsAnApprovalThatItsListAbridges(t *testing.T) {
 	skipIfShort(t)
 	u := newUser(t, echo)
-	spec := u.write("long.json", `{"name":"long","entry":"a","edges":[{"from":"a","to":"END"}],"nodes":[{"id":"a","type":"map",
+	spec := u.write("long.json", `{"name":"long","entry":"a","edges":[{"from":"a","to":"END"}],"nodes":[
+		{"id":"a","type":"map",
 		"config":{"input_key":"list","node":{"type":"human_approval","config":{"value_key":"text"}}}}]}`)
 	text := "Opening words\n\n" + strings.Repeat(strings.Repeat("word ", 200)+"\n\n", 300)
 	input := u.write("input.json", fmt.Sprintf(`{"text":%q,"list":[%s0]}`, text, strings.Repeat("0,", 15)))
-	u.do("run", spec, "--input-file", input, "--detach")
-	last := u.pending(16)[15]
+	u.mustRun("run", spec, "--input-file", input, "--detach")
+	last := u.awaitApprovals(16)[15]
 	if !last.Abridged {
 		t.Fatal("the last approval is whole, want it abridged")
 	}
 	c := u.console(80, 24)
 	c.press("2", "Approvals](16)")
 	c.press("G", "long › "+last.Step, "Opening words")
-	c.insist("a", "Approvals](15)")
+	c.pressUntil("a", "Approvals](15)")
 }

@@ -19,7 +19,7 @@ func BenchmarkMemoryWith64CallsToOllama(b *testing.B) {
 		inFlight.Wait()
 		return modeltest.Say(strings.Repeat("word ", 200))
 	})
-	u := userOf(b, model.URL)
+	u := newUserAt(b, model.URL)
 	u.env = append(u.env, fmt.Sprint("MIMIR_CONCURRENCY=", calls))
 	a := u.agent()
 	a.call("graph_create", `{"spec":{"name":"wide","entry":"a","max_parallelism":%d,"nodes":[

@@ -19,29 +19,30 @@ func TestThePeersFlagsWithoutMcpSayWhatToDo(t *testing.T) {
 		{"--direct", "mcp"},
 		{"--direct", "--api-key", "swordfish"},
 	} {
-		u.refuses("put `mcp` before", args...)
+		u.wantUsageError("put `mcp` before", args...)
 	}
-	if got := u.try("--direct", "--api-key", "swordfish").stderr; strings.Contains(got, "swordfish") {
+	if got := u.run("--direct", "--api-key", "swordfish").stderr; strings.Contains(got, "swordfish") {
 		t.Errorf("got %q, want no key in it", got)
 	}
-	u.refuses("unknown command", "rnu", "--dry-run")
+	u.wantUsageError("unknown command", "rnu", "--dry-run")
 }
 
 func TestALengthPrefixedMessageIsAnsweredWithWhatToDo(t *testing.T) {
 	u := newUser(t, echo)
-	u.do("restart")
+	u.mustRun("restart")
 	conn, err := new(net.Dialer).DialContext(t.Context(), "unix", u.status().Socket)
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(u.patience))
+	_ = conn.SetDeadline(time.Now().Add(u.timeout))
 	const request = `{"jsonrpc":"2.0","id":7,"method":"tools/list"}`
 	_, _ = conn.Write(binary.BigEndian.AppendUint32(nil, uint32(len(request))))
 	_, _ = conn.Write([]byte(request))
 	frame, err := io.ReadAll(conn)
-	if err != nil || len(frame) < 4 {
-		t.Fatalf("got %q, %v; want a frame and then the end", frame, err)
+	mustSucceed(t, err)
+	if len(frame) < 4 {
+		t.Fatalf("got %q, want a frame and then the end", frame)
 	}
 	if got := int(binary.BigEndian.Uint32(frame)); got != len(frame)-4 {
 		t.Errorf("the frame's length is %d, want %d", got, len(frame)-4)

@@ -9,11 +9,11 @@ import (
 
 func TestDoctorProbesTheModelOnlyWhenAsked(t *testing.T) {
 	u := newUser(t, modeltest.Play(modeltest.Say(`{"city": "Paris"}`)))
-	u.try("doctor")
+	u.run("doctor")
 	if got := len(u.model.Calls()); got != 0 {
 		t.Errorf("without --probe: got %d model calls, want none", got)
 	}
-	probed := u.try("doctor", "--probe")
+	probed := u.run("doctor", "--probe")
 	if !strings.Contains(probed.stderr, "Making five small calls") {
 		t.Errorf("got %q, want a notice of the calls", probed.stderr)
 	}

@@ -5,7 +5,6 @@ package main
 import (
 	"fmt"
 	"os"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -22,38 +21,51 @@ func TestRealTypeScriptChecksTypesAndOpensNoFile(t *testing.T) {
 			u.env = append(u.env, "PATH="+u.home+"/bin:"+os.Getenv("PATH"))
 			pipe := u.home + "/pipe.d.ts" // whoever opens it waits for ever
 			_ = syscall.Mkfifo(pipe, 0o600)
-			for source, want := range map[string]string{
-				"const n: number = 1\nconst found = await Mimir.memSearch({query: 'x'})\nreturn [n].map((x) => x + 1)": "0 Its types were checked",
-				"\nawait Mimir.memSearch({query: 1})":                     "2 line 2",
-				"await Mimir.memSearch({query: 'x', limt: 1})":            "2 'limt' does not exist",
-				`/// <reference path="` + pipe + `" />` + "\nreturn 1":    "0 Its types were checked",
-				`let x: import("` + u.home + `/pipe").T` + "\nreturn 1":   "2 line 1",
-				`let x: typeof import("` + u.home + `/pipe")` + "\nx = 1": "2 line 1",
+			for _, c := range []struct {
+				source string
+				code   int
+				want   string
+			}{
+				{
+					"const n: number = 1\nconst found = await Mimir.memSearch({query: 'x'})\nreturn [n].map((x) => x + 1)",
+					0, "Its types were checked",
+				},
+				{"\nawait Mimir.memSearch({query: 1})", exitUsage, "line 2"},
+				{"await Mimir.memSearch({query: 'x', limt: 1})", exitUsage, "'limt' does not exist"},
+				{`/// <reference path="` + pipe + `" />` + "\nreturn 1", 0, "Its types were checked"},
+				{`let x: import("` + u.home + `/pipe").T` + "\nreturn 1", exitUsage, "line 1"},
+				{`let x: typeof import("` + u.home + `/pipe")` + "\nx = 1", exitUsage, "line 1"},
 			} {
-				if r := u.try("code", "run", u.write("script.ts", source)); fmt.Sprint(r.code) != want[:1] || !strings.Contains(r.stderr, want[2:]) {
-					t.Errorf("%s: want %s, got %+v", source, want, r)
-				}
+				r := u.run("code", "run", u.write("script.ts", c.source))
+				wantExit(t, r, c.code)
+				wantContains(t, r.stderr, c.want)
 			}
 			for _, template := range query[api.Snippets](u, "code", "templates").Snippets {
-				if r := u.try("code", "run", template.Name, "--input", "{}"); r.code == exitUsage {
-					t.Errorf("%s: %+v", template.Name, r)
+				if r := u.run("code", "run", template.Name, "--input", "{}"); r.code == exitUsage {
+					t.Errorf("%s: got %+v, want its types to pass", template.Name, r)
 				}
 			}
 		})
 	}
 }
 
-// A model this small does no real work. It shows that a real server takes a conversation with tools, and holds a verdict to its schema.
+// A model this small does no real work. It shows that a real server takes a conversation with tools, and
+// holds a verdict to its schema.
 func TestRealOllamaTakesATask(t *testing.T) {
 	address := startOllama(t, realModel)
 	for _, provider := range []string{"", "openai"} {
-		u := userOf(t, address)
-		u.write("shop/tasks.yaml", "tasks: [{id: a, prompt: 'Say hello in one word.', tools: [list_dir], maxRetries: 1, estimatedToolCalls: 1}]")
-		u.env, u.folder, u.patience = append(u.env, "MIMIR_PROVIDER="+provider), u.home+"/shop", 8*time.Minute
-		r := u.try("run", "tasks.yaml")
+		u := newUserAt(t, address)
+		u.write("shop/tasks.yaml",
+			"tasks: [{id: a, prompt: 'Say hello in one word.', tools: [list_dir], maxRetries: 1, estimatedToolCalls: 1}]")
+		u.env = append(u.env, "MIMIR_PROVIDER="+provider)
+		u.folder = u.home + "/shop"
+		u.timeout = 8 * time.Minute
+		r := u.run("run", "tasks.yaml")
 		run := query[api.Runs](u, "runs", "list").Runs[0]
-		if run.PromptTokens < 100 || run.Status != api.RunCompleted && run.ErrorCode != api.CodeTaskFailed || strings.Contains(r.stderr, "refused the request") {
-			t.Errorf("%+v", r)
+		wantAtLeast(t, "prompt tokens", run.PromptTokens, 100)
+		if run.Status != api.RunCompleted && run.ErrorCode != api.CodeTaskFailed {
+			t.Errorf("got %+v, want the run completed or %s", r, api.CodeTaskFailed)
 		}
+		wantAbsent(t, r.stderr, "refused the request")
 	}
 }

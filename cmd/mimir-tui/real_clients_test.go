@@ -25,10 +25,11 @@ func installPackages(t *testing.T, source string) string {
 	if err := os.CopyFS(folder, os.DirFS(source)); err != nil {
 		t.Fatal(err)
 	}
-	install := exec.CommandContext(t.Context(), "npm", "install", "--ignore-scripts", "--no-audit", "--no-fund", "--prefer-offline")
+	install := exec.CommandContext(t.Context(), "npm", "install", "--ignore-scripts", "--no-audit", "--no-fund",
+		"--prefer-offline")
 	install.Dir = folder
-	if said, err := install.CombinedOutput(); err != nil {
-		skipLoudly(t, "the npm packages cannot be installed: "+string(said))
+	if output, err := install.CombinedOutput(); err != nil {
+		skipLoudly(t, "the npm packages cannot be installed: "+string(output))
 	}
 	return folder
 }
@@ -39,25 +40,30 @@ func TestRealMCPClients(t *testing.T) {
 	node := func(t *testing.T, args ...string) string {
 		t.Helper()
 		command := exec.CommandContext(t.Context(), "node", args...)
-		command.Dir, command.Env = folder, u.env
-		said, err := command.CombinedOutput()
+		command.Dir = folder
+		command.Env = u.env
+		output, err := command.CombinedOutput()
 		if err != nil {
-			t.Errorf("%v\n%s", err, said)
+			t.Errorf("%v\n%s", err, output)
 		}
-		return string(said)
+		return string(output)
 	}
 	self, _ := os.Executable()
 	t.Run("the TypeScript SDK over stdio", func(t *testing.T) { node(t, "drive.js", "stdio", self) })
-	t.Run("the TypeScript SDK over HTTP", func(t *testing.T) { node(t, "drive.js", "http", u.status().HTTP.URL, u.do("token")) })
+	t.Run("the TypeScript SDK over HTTP", func(t *testing.T) {
+		node(t, "drive.js", "http", u.status().HTTP.URL, u.mustRun("token"))
+	})
 
-	u.do("restart", "--no-auth") // the suite sends no token
-	suite, address := filepath.Join("node_modules", ".bin", "conformance"), u.status().HTTP.URL
-	for scenario := range strings.FieldsSeq(`server-initialize ping logging-set-level tools-list resources-list prompts-list
-		server-sse-multiple-streams dns-rebinding-protection`) {
+	u.mustRun("restart", "--no-auth") // the suite sends no token
+	suite := filepath.Join("node_modules", ".bin", "conformance")
+	address := u.status().HTTP.URL
+	const scenarios = `server-initialize ping logging-set-level tools-list resources-list prompts-list
+		server-sse-multiple-streams dns-rebinding-protection`
+	for scenario := range strings.FieldsSeq(scenarios) {
 		t.Run("conformance: "+scenario, func(t *testing.T) {
-			if said := node(t, suite, "server", "--url", address, "--scenario", scenario); !strings.Contains(said, " 0 failed, 0 warnings") || strings.Contains(said, "Passed: 0/") {
-				t.Error(said)
-			}
+			output := node(t, suite, "server", "--url", address, "--scenario", scenario)
+			wantContains(t, output, " 0 failed, 0 warnings")
+			wantAbsent(t, output, "Passed: 0/")
 		})
 	}
 }

@@ -55,15 +55,20 @@ func (m *piModel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	m.mu.Lock()
 	m.last = request.Messages
 	m.mu.Unlock()
-	delta, finish := `{"content":"Done."}`, "stop"
-	if words := strings.SplitN(request.Messages[len(request.Messages)-1].text(), " ", 3); len(request.Tools) == 0 {
+	delta := `{"content":"Done."}`
+	finish := "stop"
+	words := strings.SplitN(request.Messages[len(request.Messages)-1].text(), " ", 3)
+	if len(request.Tools) == 0 {
 		delta = fmt.Sprintf(`{"content":%q}`, compacted)
 	} else if words[0] == "call" {
-		delta, finish = fmt.Sprintf(`{"tool_calls":[{"index":0,"id":"c%d","type":"function","function":{"name":%q,"arguments":%s}}]}`,
-			len(request.Messages), words[1], jsonval.Encode(words[2])), "tool_calls"
+		const call = `{"tool_calls":[{"index":0,"id":"c%d","type":"function","function":{"name":%q,"arguments":%s}}]}`
+		delta = fmt.Sprintf(call, len(request.Messages), words[1], jsonval.Encode(words[2]))
+		finish = "tool_calls"
 	}
 	w.Header().Set("Content-Type", "text/event-stream")
-	_, _ = fmt.Fprintf(w, "data: {\"choices\":[{\"delta\":%s}]}\n\ndata: {\"choices\":[{\"delta\":{},\"finish_reason\":%q}]}\n\ndata: [DONE]\n\n", delta, finish)
+	_, _ = fmt.Fprintf(w,
+		"data: {\"choices\":[{\"delta\":%s}]}\n\ndata: {\"choices\":[{\"delta\":{},\"finish_reason\":%q}]}\n\n"+
+			"data: [DONE]\n\n", delta, finish)
 }
 
 // received returns the messages of the last request that have one of the roles.
@@ -89,24 +94,31 @@ type pi struct {
 	events []string
 }
 
-// piUser has Pi set up with Mimir's package, and works in a subfolder of a repository.
-func piUser(t *testing.T) (*user, *piModel) {
+// newPiUser has Pi set up with Mimir's package, and works in a subfolder of a repository.
+func newPiUser(t *testing.T) (*user, *piModel) {
 	t.Helper()
-	u, model := newUser(t, echo), &piModel{}
+	u := newUser(t, echo)
+	model := &piModel{}
 	server := httptest.NewServer(model)
 	t.Cleanup(server.Close)
-	u.write(".pi/agent/models.json", `{"providers":{"mock":{"baseUrl":"`+server.URL+`/v1","api":"openai-completions","apiKey":"unused","models":[{"id":"m"}]}}}`)
+	u.write(".pi/agent/models.json", `{"providers":{"mock":{"baseUrl":"`+server.URL+`/v1",`+
+		`"api":"openai-completions","apiKey":"unused","models":[{"id":"m"}]}}}`)
 	u.write(".pi/agent/settings.json", `{"compaction":{"keepRecentTokens":1}}`)
 	u.write("harbor/.git/config", "")
-	u.folder, u.env = filepath.Dir(u.write("harbor/web/x", "")), append(u.env, "PI_OFFLINE=1", "PI_SKIP_VERSION_CHECK=1", "PI_TELEMETRY=0")
-	u.do("setup", "pi", "-y")
+	u.folder = filepath.Dir(u.write("harbor/web/x", ""))
+	u.env = append(u.env, "PI_OFFLINE=1", "PI_SKIP_VERSION_CHECK=1", "PI_TELEMETRY=0")
+	u.mustRun("setup", "pi", "-y")
 	return u, model
 }
 
+// pi starts Pi, and collects the events that it prints.
 func (u *user) pi(program string, model *piModel, args ...string) *pi {
 	u.Helper()
-	p := &pi{user: u, model: model, process: exec.CommandContext(u.Context(), program, append([]string{"--offline", "--provider", "mock", "--model", "m", "--mode", "rpc"}, args...)...)}
-	p.process.Env, p.process.Dir, p.process.Stderr = u.env, u.folder, os.Stderr
+	args = append([]string{"--offline", "--provider", "mock", "--model", "m", "--mode", "rpc"}, args...)
+	p := &pi{user: u, model: model, process: exec.CommandContext(u.Context(), program, args...)}
+	p.process.Env = u.env
+	p.process.Dir = u.folder
+	p.process.Stderr = os.Stderr
 	p.input, _ = p.process.StdinPipe()
 	output, _ := p.process.StdoutPipe()
 	if err := p.process.Start(); err != nil {
@@ -114,7 +126,8 @@ func (u *user) pi(program string, model *piModel, args ...string) *pi {
 	}
 	go func() {
 		lines := bufio.NewScanner(output)
-		for lines.Buffer(nil, 1<<24); lines.Scan(); {
+		lines.Buffer(nil, 1<<24)
+		for lines.Scan() {
 			p.mu.Lock()
 			p.events = append(p.events, lines.Text())
 			p.mu.Unlock()
@@ -123,17 +136,20 @@ func (u *user) pi(program string, model *piModel, args ...string) *pi {
 	return p
 }
 
+// count returns how often a text occurs in Pi's events.
 func (p *pi) count(part string) (count int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return strings.Count(strings.Join(p.events, "\n"), part)
 }
 
-func (p *pi) see(part string) {
+// waitFor waits for an event that has a text in it.
+func (p *pi) waitFor(part string) {
 	p.Helper()
 	p.eventually("Pi says "+part, func() bool { return p.count(part) > 0 })
 }
 
+// send sends a command, and waits for a new event with until in it.
 func (p *pi) send(command, until string) {
 	p.Helper()
 	before := p.count(until)
@@ -141,6 +157,7 @@ func (p *pi) send(command, until string) {
 	p.eventually("Pi answers "+command, func() bool { return p.count(until) > before })
 }
 
+// prompt sends a prompt or a slash command, and waits until Pi has handled it.
 func (p *pi) prompt(text string) {
 	p.Helper()
 	until := `"type":"agent_settled"`
@@ -159,10 +176,12 @@ func (p *pi) call(tool, arguments string, parts ...string) {
 	}
 }
 
+// exit closes Pi's input, and checks that Pi exits cleanly.
 func (p *pi) exit() {
 	p.Helper()
-	if _ = p.input.Close(); p.process.Wait() != nil {
-		p.Errorf("Pi ended with %v", p.process.ProcessState)
+	_ = p.input.Close()
+	if p.process.Wait() != nil {
+		p.Errorf("Pi ended with %v, want exit code 0", p.process.ProcessState)
 	}
 }
 
@@ -173,24 +192,24 @@ func TestRealPi(t *testing.T) {
 	t.Run("asks before a command, and a rejection blocks it", func(t *testing.T) { gatePi(t, program) })
 
 	t.Run("carries on with no Mimir", func(t *testing.T) {
-		u, model := piUser(t)
+		u, model := newPiUser(t)
 		u.env = append(u.env, "MIMIR_BIN="+u.home+"/absent")
 		u.write(".pi/agent/mcp.json", `{"mcpServers":{"mimir":{"command":"`+u.home+`/absent"}}}`)
 		p := u.pi(program, model)
 		p.call("mem_search", `{"query":"x"}`, "Memory is offline", "cannot be run", "setup pi")
-		p.see("web · offline")
+		p.waitFor("web · offline")
 		p.exit()
 	})
 
 	t.Run("saves the prompts that were typed while Mimir was away", func(t *testing.T) {
-		u, model := piUser(t)
+		u, model := newPiUser(t)
 		self, _ := os.Executable()
 		link := u.home + "/not-yet-installed"
 		u.env = append(u.env, "MIMIR_BIN="+link)
 		u.write(".pi/agent/mcp.json", `{}`)
 		p := u.pi(program, model)
 		p.prompt("typed while it was away")
-		p.see("web · offline")
+		p.waitFor("web · offline")
 		_ = os.Symlink(self, link)
 		p.call("mem_context", `{}`, "typed while it was away")
 		p.exit()
@@ -203,7 +222,7 @@ func TestRealPi(t *testing.T) {
 
 func exitOffline(t *testing.T, program string) {
 	t.Helper()
-	u, model := piUser(t)
+	u, model := newPiUser(t)
 	self, _ := os.Executable()
 	cannotServe := u.write("cannot-serve", "#!/bin/sh\n[ \"$1\" != serve ] && exec '"+self+"' \"$@\"\n")
 	if err := os.Chmod(cannotServe, 0o700); err != nil {
@@ -215,63 +234,63 @@ func exitOffline(t *testing.T, program string) {
 	p.prompt("typed first")
 	p.prompt("typed second")
 	p.exit()
-	u.do("restart")
+	u.mustRun("restart")
 	u.eventually("the session has its prompts and has ended", func() bool {
-		return containsInOrder(u.try("sessions", "show").stdout, "ended", "typed first", "typed second")
+		return containsInOrder(u.run("sessions", "show").stdout, "ended", "typed first", "typed second")
 	})
-	if session := query[api.SessionDetail](u, "sessions", "show"); session.Project != "harbor" || session.Prompts != 2 {
-		t.Errorf("got %+v, want 2 prompts in harbor", session.Session)
-	}
+	session := query[api.SessionDetail](u, "sessions", "show")
+	wantEqual(t, "the session's project", session.Project, "harbor")
+	wantEqual(t, "the session's prompts", session.Prompts, 2)
 }
 
 func gatePi(t *testing.T, program string) {
 	t.Helper()
-	u, model := piUser(t)
-	u.do("setup", "pi", "--gate", "-y")
-	u.do("setup", "pi", "-y") // which leaves the gate as it is
-	c, p := u.console(100, 30), u.pi(program, model)
-	ran := func(name string) bool { _, err := os.Stat(filepath.Join(u.folder, name)); return err == nil }
+	u, model := newPiUser(t)
+	u.mustRun("setup", "pi", "--gate", "-y")
+	u.mustRun("setup", "pi", "-y") // which leaves the gate as it is
+	c := u.console(100, 30)
+	p := u.pi(program, model)
+	ran := func(name string) bool { return exists(filepath.Join(u.folder, name)) }
 	touch := func(name string) {
 		_, _ = fmt.Fprintf(p.input, `{"type":"prompt","message":"call bash {\"command\":\"touch %s\"}"}`+"\n", name)
 	}
-	settled := func(times int) string {
+	toolResult := func(times int) string {
 		u.eventually("Pi is done", func() bool { return p.count(`"type":"agent_settled"`) == times })
 		return model.received("tool")[times-1]
 	}
 	touch("rejected")
 	c.press("2", "pi › bash", "touch rejected", "harbor")
-	c.insist("d", "Reject bash touch rejected")
+	c.pressUntil("d", "Reject bash touch rejected")
 	c.press("not that file\r", "rejected bash")
-	if told := settled(1); ran("rejected") || !strings.Contains(told, "rejected this in Mimir. not that file") {
-		t.Errorf("after a rejection the model was told %q", told)
-	}
+	wantContains(t, toolResult(1), "rejected this in Mimir. not that file")
+	wantEqual(t, "that the rejected command ran", ran("rejected"), false)
+
 	touch("allowed")
-	c.see("touch allowed")
-	if c.insist("a", "approved bash"); settled(2) == "" || !ran("allowed") {
-		t.Error("an approved command did not run")
-	}
+	c.waitFor("touch allowed")
+	c.pressUntil("a", "approved bash")
+	wantAtLeast(t, "the length of the command's result", len(toolResult(2)), 1)
+	wantEqual(t, "that the approved command ran", ran("allowed"), true)
 	p.call("mcp__mimir__ask_operator", `{"question":"Ship it?","timeout_ms":0}`, `"status":"pending"`)
-	c.see("Ship it?")
+	c.waitFor("Ship it?")
 
 	c.press("q", "carry on in the background")
 	c.press("b")
 	c.awaitExit()
 	touch("unasked")
-	p.see(`"method":"confirm"`)
+	p.waitFor(`"method":"confirm"`)
 	p.mu.Lock()
 	id := regexp.MustCompile(`"id":"([^"]+)","method":"confirm"`).FindStringSubmatch(strings.Join(p.events, ""))[1]
 	p.mu.Unlock()
 	_, _ = fmt.Fprintf(p.input, `{"type":"extension_ui_response","id":%q,"cancelled":true}`+"\n", id)
-	if told := settled(4); ran("unasked") {
-		t.Errorf("with no console and no answer it ran: %s", told)
-	}
+	toolResult(4)
+	wantEqual(t, "that the command ran with no console and no answer", ran("unasked"), false)
 	p.exit()
-	u.pending(0)
+	u.awaitApprovals(0)
 }
 
 func checkWhatPiSends(t *testing.T, program string) {
 	t.Helper()
-	u, model := piUser(t)
+	u, model := newPiUser(t)
 	u.write(".pi/agent/mcp.json", `{}`) // or Pi starts the real Mimir
 	var (
 		mu   sync.Mutex
@@ -291,32 +310,33 @@ func checkWhatPiSends(t *testing.T, program string) {
 		_, _ = io.WriteString(w, `{}`)
 	}))
 	_ = backend.Listener.Close()
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "unix", u.do("routes-socket"))
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "unix", u.mustRun("routes-socket"))
 	if err != nil {
 		t.Fatal(err)
 	}
 	backend.Listener = listener
 	backend.Start()
 	p := u.pi(program, model)
-	p.call("mem_save", `{"title":"a <private>x<private>y</private>hush</private> b","content":"PKey<Private> c <PRIVATE>hush"}`, "refused")
+	p.call("mem_save",
+		`{"title":"a <private>x<private>y</private>hush</private> b","content":"PKey<Private> c <PRIVATE>hush"}`, "refused")
 	p.exit()
 	backend.Close()
 	all := sent.String()
-	if strings.Contains(all, "hush") || !containsInOrder(all, `"a [REDACTED] b"`, `"PKey<Private> c [REDACTED]"`) {
-		t.Errorf("Pi sent %s", all)
-	}
+	wantAbsent(t, all, "hush")
+	wantInOrder(t, all, `"a [REDACTED] b"`, `"PKey<Private> c [REDACTED]"`)
 }
 
 func livePiSession(t *testing.T, program string) {
 	t.Helper()
-	u, model := piUser(t)
-	p, long := u.pi(program, model), strings.Repeat("The kiosks cannot share Redis. ", 200)+"THE END"
-	p.call("mem_save", `{"title":"Login uses JWTs","content":"`+long+`","type":"decision"}`, "Memory saved:", "#2, created")
-	p.see("harbor · saved #2")
-	if system := strings.Join(model.received("system", "developer"), ""); !containsInOrder(system, "mem_search", "skills/mimir/SKILL.md") {
-		t.Errorf("the system prompt lacks the tools or the skill:\n%s", system)
-	}
-	p.call("mem_search", `{"query":"why do we log in with a JWT?"}`, "Found 1 memories", "#2 (decision) — Login uses JWTs", "cannot share Redis")
+	u, model := newPiUser(t)
+	p := u.pi(program, model)
+	long := strings.Repeat("The kiosks cannot share Redis. ", 200) + "THE END"
+	p.call("mem_save", `{"title":"Login uses JWTs","content":"`+long+`","type":"decision"}`, "Memory saved:",
+		"#2, created")
+	p.waitFor("harbor · saved #2")
+	wantInOrder(t, strings.Join(model.received("system", "developer"), ""), "mem_search", "skills/mimir/SKILL.md")
+	p.call("mem_search", `{"query":"why do we log in with a JWT?"}`, "Found 1 memories",
+		"#2 (decision) — Login uses JWTs", "cannot share Redis")
 	p.call("mem_get_observation", `{"id":2}`, long)
 	p.call("mem_get_observation", `{"id":999}`, "#999 was not found")
 	p.call("mem_save_prompt", `{"content":"Revoke tokens next"}`, "Prompt saved")
@@ -325,39 +345,37 @@ func livePiSession(t *testing.T, program string) {
 
 	p.send(`{"type":"compact"}`, `"command":"compact"`)
 	p.prompt("go on")
-	if got := strings.Join(model.received("user"), "\n"); !containsInOrder(got, compacted, "## Recovery brief", "Login uses JWTs", "go on") {
-		t.Errorf("after the compaction the model got:\n%s", got)
-	}
+	got := strings.Join(model.received("user"), "\n")
+	wantInOrder(t, got, compacted, "## Recovery brief", "Login uses JWTs", "go on")
 	p.prompt("/mimir-status")
-	p.see("Mimir is online at")
-	if p.exit(); p.count("offline") > 0 {
-		t.Error("Pi said that memory was offline")
-	}
+	p.waitFor("Mimir is online at")
+	p.exit()
+	wantEqual(t, "times that Pi said memory was offline", p.count("offline"), 0)
 	session := query[api.SessionDetail](u, "sessions", "show")
-	if session.State != api.SessionEnded || session.Project != "harbor" || session.Prompts != 9 || !containsInOrder(u.do("sessions", "show"), "By the model.", compacted) {
-		t.Errorf("%+v", session.Session)
-	}
+	wantEqual(t, "the session's state", session.State, api.SessionEnded)
+	wantEqual(t, "the session's project", session.Project, "harbor")
+	wantEqual(t, "the session's prompts", session.Prompts, 9)
+	wantInOrder(t, u.mustRun("sessions", "show"), "By the model.", compacted)
 
 	next := u.pi(program, model)
-	next.see("Mimir has memory of harbor")
-	if next.prompt("hello"); strings.Contains(strings.Join(model.received("system", "developer", "user"), ""), "JWT") {
-		t.Error("a new session was given memory unasked")
-	}
+	next.waitFor("Mimir has memory of harbor")
+	next.prompt("hello")
+	wantAbsent(t, strings.Join(model.received("system", "developer", "user"), ""), "JWT")
 	next.prompt("/mimir-recovery " + session.ID)
-	if next.prompt("take it up"); !containsInOrder(strings.Join(model.received("user"), "\n"), "## Recovery brief", compacted, "go on", "take it up") {
-		t.Errorf("after /mimir-recovery the model got %q", model.received("user"))
-	}
+	next.prompt("take it up")
+	wantInOrder(t, strings.Join(model.received("user"), "\n"), "## Recovery brief", compacted, "go on", "take it up")
 	next.exit()
 
 	reopened := u.pi(program, model, session.Reopen[1:]...)
-	if reopened.prompt("again"); !slices.Contains(model.received("user"), "go on") {
-		t.Errorf("%v did not reopen the session", session.Reopen)
+	reopened.prompt("again")
+	if !slices.Contains(model.received("user"), "go on") {
+		t.Errorf("%v: got the messages %q, want those of the old session", session.Reopen, model.received("user"))
 	}
 	u.eventually("the session is live again", func() bool {
 		return query[api.SessionDetail](u, "sessions", "show", session.ID).State == api.SessionLive
 	})
-	_, _ = reopened.process.Process.Kill(), reopened.process.Wait()
-	if state := query[api.SessionDetail](u, "sessions", "show", session.ID).State; state != api.SessionAbandoned {
-		t.Errorf("after a kill the session is %s", state)
-	}
+	_ = reopened.process.Process.Kill()
+	_ = reopened.process.Wait()
+	state := query[api.SessionDetail](u, "sessions", "show", session.ID).State
+	wantEqual(t, "the session's state after a kill", state, api.SessionAbandoned)
 }

@@ -51,7 +51,7 @@ func startLlamaServer(t *testing.T) string {
 			t.Logf("the end of llama-server's log:\n%s", log[max(0, len(log)-2000):])
 		}
 	})
-	(&user{TB: t, patience: 2 * time.Minute}).eventually("llama-server has loaded its model", func() bool {
+	(&user{TB: t, timeout: 2 * time.Minute}).eventually("llama-server has loaded its model", func() bool {
 		request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, address.String()+"/health", nil)
 		response, err := http.DefaultClient.Do(request)
 		if err != nil {
@@ -63,26 +63,26 @@ func startLlamaServer(t *testing.T) string {
 	return address.String()
 }
 
-// patientUser has set an address and nothing else.
-func patientUser(t *testing.T, address string) *user {
-	u := userOf(t, address)
-	u.patience = 5 * time.Minute
+// newSlowUser returns a user with a long timeout, who has set an address and nothing else.
+func newSlowUser(t *testing.T, address string) *user {
+	u := newUserAt(t, address)
+	u.timeout = 5 * time.Minute
 	return u
 }
 
 func TestRealLlamaServer(t *testing.T) {
 	address := startLlamaServer(t)
-	t.Run("a schema", func(t *testing.T) { schemaForReal(patientUser(t, address)) })
-	t.Run("a tool loop", func(t *testing.T) { toolLoopForReal(patientUser(t, address)) })
+	t.Run("a schema", func(t *testing.T) { schemaForReal(newSlowUser(t, address)) })
+	t.Run("a tool loop", func(t *testing.T) { toolLoopForReal(newSlowUser(t, address)) })
 	t.Run("faults are named", func(t *testing.T) {
-		u := patientUser(t, address)
+		u := newSlowUser(t, address)
 		capped := u.write("capped.json", strings.Replace(oneNode(""), `"type"`, `"max_tokens":2,"type"`, 1))
 		inputs := map[string]string{
 			api.CodeReplyTruncated: "Write a long story about the sea.",
 			api.CodePromptTooLong:  strings.Repeat("1 2 3 ", 5000),
 		}
 		for code, input := range inputs {
-			if got := u.try("run", capped, "--input", input).stderr; !strings.Contains(got, code) {
+			if got := u.run("run", capped, "--input", input).stderr; !strings.Contains(got, code) {
 				t.Errorf("got %q, want %s", got, code)
 			}
 		}
@@ -93,7 +93,7 @@ func TestRealOllamaHoldsASchemaAndRunsAToolLoop(t *testing.T) {
 	address := startOllama(t, realToolUser)
 	for _, provider := range []string{"", "openai"} {
 		t.Run("provider="+provider, func(t *testing.T) {
-			u := patientUser(t, address)
+			u := newSlowUser(t, address)
 			u.env = append(u.env, "MIMIR_PROVIDER="+provider)
 			schemaForReal(u)
 			toolLoopForReal(u)
@@ -106,7 +106,7 @@ func schemaForReal(u *user) {
 	const picker = `{"name":"picker","entry":"a","edges":[{"from":"a","to":"END"}],"nodes":[{"id":"a","type":"llm",
 		"prompt":"Say hello.","max_tokens":100,"config":{"temperature":0,"schema":{"type":"object",
 		"additionalProperties":false,"required":["animal"],"properties":{"animal":{"enum":["walrus"]}}}}}]}`
-	answer := u.do("run", u.write("picker.json", picker), "--input", "x")
+	answer := u.mustRun("run", u.write("picker.json", picker), "--input", "x")
 	if got, want := strings.Join(strings.Fields(answer), ""), `{"animal":"walrus"}`; got != want {
 		u.Errorf("got %s, want %s", got, want)
 	}
@@ -117,7 +117,7 @@ func toolLoopForReal(u *user) {
 	const lister = `{"name":"lister","entry":"a","edges":[{"from":"a","to":"END"}],"nodes":[{"id":"a","type":"agent",
 		"max_tokens":100,"config":{"tools":["list_dir"],"code_mode":false,"temperature":0}}]}`
 	u.folder = filepath.Dir(u.write("shop/walrus.txt", ""))
-	answer := u.do("run", u.write("lister.json", lister), "--input", "List the folder.")
+	answer := u.mustRun("run", u.write("lister.json", lister), "--input", "List the folder.")
 	if !strings.Contains(answer, "walrus") {
 		u.Errorf("got the answer %q, want the name of the file", answer)
 	}

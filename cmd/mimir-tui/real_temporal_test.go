@@ -19,79 +19,92 @@ import (
 	"mimir/engine/modeltest"
 )
 
-// hub is a Temporal server whose history outlasts a restart.
-type hub struct {
+// temporalServer is a Temporal server whose history outlasts a restart.
+type temporalServer struct {
 	testing.TB
 	folder, address string
 	process         *exec.Cmd
 }
 
-func startHub(t testing.TB) *hub {
+// startTemporal starts a Temporal server, which is killed at the end of the test.
+func startTemporal(t testing.TB) *temporalServer {
 	t.Helper()
 	if _, err := exec.LookPath("temporal"); err != nil {
 		skipLoudly(t, "temporal is not on the PATH")
 	}
-	h := &hub{TB: t, folder: t.TempDir(), address: strings.TrimPrefix(modeltest.DeadURL(t), "http://")}
-	t.Cleanup(h.kill)
-	h.start()
-	return h
+	temporal := &temporalServer{TB: t, folder: t.TempDir(), address: strings.TrimPrefix(modeltest.DeadURL(t), "http://")}
+	t.Cleanup(temporal.kill)
+	temporal.start()
+	return temporal
 }
 
-func (h *hub) command(args ...string) *exec.Cmd {
-	command := exec.CommandContext(h.Context(), "temporal", args...)
-	command.Env = []string{"HOME=" + h.folder, "TEMPORAL_ADDRESS=" + h.address}
+func (temporal *temporalServer) command(args ...string) *exec.Cmd {
+	command := exec.CommandContext(temporal.Context(), "temporal", args...)
+	command.Env = []string{"HOME=" + temporal.folder, "TEMPORAL_ADDRESS=" + temporal.address}
 	return command
 }
 
-func (h *hub) start() {
-	_, port, _ := strings.Cut(h.address, ":")
-	h.process = h.command("server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", port)
+func (temporal *temporalServer) start() {
+	_, port, _ := strings.Cut(temporal.address, ":")
+	temporal.process = temporal.command("server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", port)
 	// Temporal is fair only within a partition of a queue.
-	for _, setting := range []string{"enableFairness=true", "numTaskqueueReadPartitions=1", "numTaskqueueWritePartitions=1"} {
-		h.process.Args = append(h.process.Args, "--dynamic-config-value", "matching."+setting)
+	for _, setting := range []string{
+		"enableFairness=true", "numTaskqueueReadPartitions=1", "numTaskqueueWritePartitions=1",
+	} {
+		temporal.process.Args = append(temporal.process.Args, "--dynamic-config-value", "matching."+setting)
 	}
-	if _, measures := h.TB.(*testing.B); !measures { // a benchmark is of Mimir, and not of this server's disk
-		h.process.Args = append(h.process.Args, "--db-filename", h.folder+"/history.db")
+	if _, measures := temporal.TB.(*testing.B); !measures { // a benchmark is of Mimir, and not of this server's disk
+		temporal.process.Args = append(temporal.process.Args, "--db-filename", temporal.folder+"/history.db")
 	}
-	if err := h.process.Start(); err != nil {
-		h.Fatal(err)
+	if err := temporal.process.Start(); err != nil {
+		temporal.Fatal(err)
 	}
-	(&user{TB: h, patience: time.Minute}).eventually("Temporal answers", func() bool { return h.command("task-queue", "describe", "-t", "mimir").Run() == nil })
+	(&user{TB: temporal, timeout: time.Minute}).eventually("Temporal answers", func() bool {
+		return temporal.command("task-queue", "describe", "-t", "mimir").Run() == nil
+	})
 }
 
-func (h *hub) kill() {
-	_ = h.process.Process.Kill()
-	_ = h.process.Wait()
+func (temporal *temporalServer) kill() {
+	_ = temporal.process.Process.Kill()
+	_ = temporal.process.Wait()
 }
 
-// owner is a user whose own machine has no model.
-func (h *hub) owner() *user {
-	u := userOf(h.TB, modeltest.DeadURL(h))
-	u.env, u.patience = append(u.env, temporalKey, "MIMIR_TEMPORAL="+h.address), 3*time.Minute
+// owner returns a user who sends model calls to this server, and has no model of their own.
+func (temporal *temporalServer) owner() *user {
+	u := newUserAt(temporal.TB, modeltest.DeadURL(temporal))
+	u.env = append(u.env, temporalKey, "MIMIR_TEMPORAL="+temporal.address)
+	u.timeout = 3 * time.Minute
 	return u
 }
 
+// worker starts a Temporal worker, which is killed at the end of the test.
 func (u *user) worker(name, modelURL string, flags ...string) *os.Process {
-	process, wait := u.begin("", append([]string{"worker", "--name", name, "--base-url", modelURL}, flags...)...)
-	u.Cleanup(func() { _ = process.Kill(); wait() })
+	process, wait := u.start("", append([]string{"worker", "--name", name, "--base-url", modelURL}, flags...)...)
+	u.Cleanup(func() {
+		_ = process.Kill()
+		wait()
+	})
 	return process
 }
 
+// awaitNote waits until the note on a run's first step has want in it.
 func (u *user) awaitNote(id, want string) {
 	u.Helper()
 	u.eventually("the node says "+want, func() bool { return strings.Contains(u.show(id).Steps[0].Note, want) })
 }
 
 func TestRealTemporalLosesNothingWhenAnyPartIsKilled(t *testing.T) {
-	h := startHub(t)
-	u := h.owner()
+	temporal := startTemporal(t)
+	u := temporal.owner()
 	var servers []*modeltest.Server
 	var workers []*os.Process
 	// Each call goes on only while the test lets it, so that every kill lands in mid fan-out.
 	var allowed, begun atomic.Int64
 	for i := range 3 {
 		servers = append(servers, modeltest.Start(t, func(ctx context.Context, call modeltest.Call) modeltest.Reply {
-			for turn, tick := begun.Add(1), time.Tick(5*time.Millisecond); turn > allowed.Load() && ctx.Err() == nil; {
+			turn := begun.Add(1)
+			tick := time.Tick(5 * time.Millisecond)
+			for turn > allowed.Load() && ctx.Err() == nil {
 				<-tick
 			}
 			return echo(ctx, call)
@@ -103,38 +116,36 @@ func TestRealTemporalLosesNothingWhenAnyPartIsKilled(t *testing.T) {
 		allowed.Store(calls)
 		u.eventually(fmt.Sprint(calls, " calls are done"), func() bool { return begun.Load() >= calls+held })
 	}
-	id := u.do(append(u.fanOut(64), "--detach")...)
+	id := u.mustRun(append(u.fanOutArgs(64), "--detach")...)
 	allow(10, 3)
 	u.kill(workers[0].Pid)
 	allow(20, 2)
 	u.kill(u.status().PID)
 	allow(35, 2) // with no owner
-	u.do("restart")
+	u.mustRun("restart")
 	u.eventually("it collects what was done without it", func() bool { return u.show(id).Steps[0].Items.Done >= 33 })
-	if begun.Load() != 37 {
-		t.Errorf("%d calls have begun, so the restart repeated some", begun.Load())
-	}
-	h.kill()
-	h.start()
+	wantEqual(t, "calls begun, of which the restart repeats none", begun.Load(), 37)
+	temporal.kill()
+	temporal.start()
 	allowed.Store(1000)
-	if places := u.fannedOut(id, 64); places["w0"]+places["w1"]+places["w2"] != 64 || begun.Load() > 64+1+2 {
-		t.Errorf("%v, after %d calls", places, begun.Load())
-	}
+	places := u.awaitFanOut(id, 64)
+	wantEqual(t, "items done by the workers", places["w0"]+places["w1"]+places["w2"], 64)
+	wantAtMost(t, "calls begun", begun.Load(), 64+1+2)
 
-	files, _ := filepath.Glob(h.folder + "/history.db*")
+	files, _ := filepath.Glob(temporal.folder + "/history.db*")
 	var stored []byte
 	for _, file := range files {
-		bytes, _ := os.ReadFile(file)
-		stored = append(stored, bytes...)
+		content, _ := os.ReadFile(file)
+		stored = append(stored, content...)
 	}
-	if !bytes.Contains(stored, []byte("mimir-"+id)) || bytes.Contains(stored, []byte("confidential")) || bytes.Contains(stored, []byte(modeltest.Model)) {
-		t.Errorf("%d bytes of history should name the run, and hold no prompt", len(stored))
-	}
+	wantEqual(t, "that the history names the run", bytes.Contains(stored, []byte("mimir-"+id)), true)
+	wantEqual(t, "that the history holds a prompt", bytes.Contains(stored, []byte("confidential")), false)
+	wantEqual(t, "that the history names the model", bytes.Contains(stored, []byte(modeltest.Model)), false)
 }
 
 func TestRealTemporalExplainsEachWait(t *testing.T) {
-	h := startHub(t)
-	u := h.owner()
+	temporal := startTemporal(t)
+	u := temporal.owner()
 	var cancelled atomic.Bool
 	server := modeltest.Start(t, func(ctx context.Context, call modeltest.Call) modeltest.Reply {
 		switch {
@@ -149,7 +160,7 @@ func TestRealTemporalExplainsEachWait(t *testing.T) {
 		return echo(ctx, call)
 	})
 	spec := u.write("one.json", oneNode(""))
-	id := u.do("run", spec, "--input", "hang", "--detach")
+	id := u.mustRun("run", spec, "--input", "hang", "--detach")
 	u.awaitNote(id, "no worker is on the queue")
 
 	stranger := u.worker("stranger", server.URL, "--temporal-key", strings.Repeat("x", 32))
@@ -157,28 +168,31 @@ func TestRealTemporalExplainsEachWait(t *testing.T) {
 	u.worker("modelless", modeltest.DeadURL(t))
 	u.worker("desk", server.URL)
 	u.awaitNote(id, "so far")
-	if u.kill(stranger.Pid); u.show(id).Steps[0].Where != "desk" {
-		t.Errorf("%+v", u.show(id).Steps)
-	}
-	u.do("runs", "cancel", id)
+	u.kill(stranger.Pid)
+	wantEqual(t, "the step's worker", u.show(id).Steps[0].Where, "desk")
+	u.mustRun("runs", "cancel", id)
 	u.eventually("the cancel reaches the worker", cancelled.Load)
 
 	agent := u.write("agent.json", strings.Replace(oneNode(""), `"llm"`, `"agent"`, 1))
-	if d := query[api.RunDetail](u, "run", agent, "--input", "Count."); string(d.Result) != `"None."` || d.Steps[1].Model != modeltest.Model {
-		t.Errorf("%+v", d)
-	}
+	run := query[api.RunDetail](u, "run", agent, "--input", "Count.")
+	mustEqual(t, "the agent's result", string(run.Result), `"None."`)
+	wantEqual(t, "the agent's model", run.Steps[1].Model, modeltest.Model)
+
 	for want, args := range map[string][]string{
-		"over the 2 MiB": {"run", spec, "--input", "flood"}, "worker desk: Ollama": {"run", spec, "--input", "x", "--model", "absent"},
-		`no namespace "nope"`: {"worker", "--temporal-namespace", "nope"}, "no secure connection": {"worker", "--temporal-tls"},
+		"over the 2 MiB":       {"run", spec, "--input", "flood"},
+		"worker desk: Ollama":  {"run", spec, "--input", "x", "--model", "absent"},
+		`no namespace "nope"`:  {"worker", "--temporal-namespace", "nope"},
+		"no secure connection": {"worker", "--temporal-tls"},
 	} {
-		if r := u.try(args...); r.code != exitFailed || !strings.Contains(r.stderr, want) {
-			t.Errorf("want %s, got %.1000v", want, r)
-		}
+		r := u.run(args...)
+		wantExit(t, r, exitFailed)
+		wantContains(t, r.stderr, want)
 	}
 }
 
 func TestRealTemporalSharesFairlyAndPassesOverAFaultyWorker(t *testing.T) {
-	u, gate := startHub(t).owner(), make(chan struct{})
+	u := startTemporal(t).owner()
+	gate := make(chan struct{})
 	good := modeltest.Start(t, func(ctx context.Context, call modeltest.Call) modeltest.Reply {
 		select {
 		case <-gate:
@@ -186,32 +200,40 @@ func TestRealTemporalSharesFairlyAndPassesOverAFaultyWorker(t *testing.T) {
 		}
 		return echo(ctx, call)
 	})
-	id := u.do(append(u.fanOut(32), "--detach")...)
+	id := u.mustRun(append(u.fanOutArgs(32), "--detach")...)
 	u.awaitNote(id, "no worker is on the queue")
 	u.worker("good", good.URL)
 	u.eventually("a call is under way", func() bool { return len(good.Calls()) == 1 })
-	small := u.do("run", u.write("one.json", oneNode("")), "--input", "small", "--detach")
+	small := u.mustRun("run", u.write("one.json", oneNode("")), "--input", "small", "--detach")
 	u.awaitNote(small, "waiting for a free worker")
 	close(gate)
-	u.fannedOut(id, 32)
-	if turn := slices.IndexFunc(good.Calls(), func(c modeltest.Call) bool { return c.Prompt == "small" }); turn < 0 || turn > 8 {
-		t.Errorf("the small run had turn %d", turn)
-	}
-	faulty := modeltest.Start(t, func(context.Context, modeltest.Call) modeltest.Reply { return modeltest.Reply{Status: 401} })
+	u.awaitFanOut(id, 32)
+	turn := slices.IndexFunc(good.Calls(), func(c modeltest.Call) bool { return c.Prompt == "small" })
+	wantAtLeast(t, "the small run's turn", turn, 0)
+	wantAtMost(t, "the small run's turn", turn, 8)
+
+	faulty := modeltest.Start(t, func(context.Context, modeltest.Call) modeltest.Reply {
+		return modeltest.Reply{Status: 401}
+	})
 	u.worker("faulty", faulty.URL)
-	for len(faulty.Calls()) == 0 && !t.Failed() {
-		u.fannedOut(u.do(append(u.fanOut(16), "--detach")...), 16)
-	}
+	u.eventually("the faulty worker has had a call", func() bool {
+		if len(faulty.Calls()) > 0 || t.Failed() {
+			return true
+		}
+		u.awaitFanOut(u.mustRun(append(u.fanOutArgs(16), "--detach")...), 16)
+		return len(faulty.Calls()) > 0
+	})
 }
 
 func BenchmarkFourWorkers(b *testing.B) {
-	h, queues := startHub(b), 0
+	temporal := startTemporal(b)
+	queues := 0
 	compareThroughput(b, func(servers int) *user {
-		u := h.owner()
+		u := temporal.owner()
 		queues++
 		u.env = append(u.env, fmt.Sprint("MIMIR_TEMPORAL_QUEUE=q", queues))
 		for i := range servers {
-			u.worker(fmt.Sprint("w", i), modeltest.Start(b, halfSecond).URL)
+			u.worker(fmt.Sprint("w", i), modeltest.Start(b, slowEcho).URL)
 		}
 		u.eventually("a worker answers", func() bool { return u.status().Endpoint.Problem == nil })
 		return u
@@ -219,7 +241,7 @@ func BenchmarkFourWorkers(b *testing.B) {
 }
 
 func BenchmarkCeilingOfWorkers(b *testing.B) {
-	u := startHub(b).owner()
+	u := startTemporal(b).owner()
 	u.worker("w", modeltest.Start(b, echo).URL, "--concurrency", "64")
 	u.eventually("a worker answers", func() bool { return u.status().Endpoint.Problem == nil })
 	reportCallsPerSecond(b, u, 500)

@@ -48,27 +48,33 @@ PARAMETER repeat_penalty 1
 	realEmbedder: {"sentence-transformers/all-MiniLM-L6-v2", "sentence_bert_config.json", ""},
 }
 
+// skipLoudly skips a test, and says so even without -v.
 func skipLoudly(t testing.TB, why string) {
 	t.Helper()
 	fmt.Fprintf(os.Stderr, "\n*** SKIPPED %s: %s ***\n\n", t.Name(), why)
 	t.SkipNow()
 }
 
+// download fetches a file of a model into a folder, unless it is there already.
 func download(t *testing.T, repository, folder, name string) error {
 	t.Helper()
 	path := filepath.Join(folder, name)
 	if _, err := os.Stat(path); err == nil {
 		return nil
 	}
-	request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, "https://huggingface.co/"+repository+"/resolve/main/"+name, nil)
+	request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet,
+		"https://huggingface.co/"+repository+"/resolve/main/"+name, nil)
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return err
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
-	if err != nil || response.StatusCode != http.StatusOK {
-		return fmt.Errorf("%s: %s: %w", name, response.Status, err)
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("%s: %s", name, response.Status)
 	}
 	_ = os.MkdirAll(filepath.Dir(path), 0o700)
 	return renameio.WriteFile(path, body, 0o600)
@@ -78,8 +84,10 @@ func download(t *testing.T, repository, folder, name string) error {
 func flattenPooling(folder string) {
 	const setting = `{"pooling_mode_mean_tokens":true,`
 	config, _ := os.ReadFile(filepath.Join(folder, "config.json"))
-	_ = os.WriteFile(filepath.Join(folder, "config.json"), []byte(setting+strings.TrimPrefix(strings.TrimPrefix(string(config), setting), "{")), 0o600)
-	_ = os.WriteFile(filepath.Join(folder, "modules.json"), []byte(`[{"type":"sentence_transformers.models.Pooling","path":"."}]`), 0o600)
+	withSetting := setting + strings.TrimPrefix(strings.TrimPrefix(string(config), setting), "{")
+	_ = os.WriteFile(filepath.Join(folder, "config.json"), []byte(withSetting), 0o600)
+	_ = os.WriteFile(filepath.Join(folder, "modules.json"),
+		[]byte(`[{"type":"sentence_transformers.models.Pooling","path":"."}]`), 0o600)
 }
 
 // cacheFolder is kept from one run of the tests to the next.
@@ -97,7 +105,8 @@ func startOllama(t *testing.T, model string) string {
 	recipe := recipes[model]
 	cache := cacheFolder(model)
 	weights := cacheFolder(filepath.Base(recipe.repository))
-	for name := range strings.FieldsSeq(recipe.files + " config.json special_tokens_map.json tokenizer.json tokenizer_config.json model.safetensors") {
+	const commonFiles = "config.json special_tokens_map.json tokenizer.json tokenizer_config.json model.safetensors"
+	for name := range strings.FieldsSeq(recipe.files + " " + commonFiles) {
 		if err := download(t, recipe.repository, weights, name); err != nil {
 			skipLoudly(t, "the model cannot be downloaded: "+err.Error())
 		}
@@ -111,7 +120,8 @@ func startOllama(t *testing.T, model string) string {
 	ollama := func(args ...string) *exec.Cmd {
 		command := exec.CommandContext(t.Context(), "ollama", args...)
 		command.Dir = cache
-		command.Env = append(os.Environ(), "HOME="+cache, "OLLAMA_MODELS="+cache+"/models", "OLLAMA_HOST="+address, "OLLAMA_NO_CLOUD=1", "OLLAMA_NUM_PARALLEL=1")
+		command.Env = append(os.Environ(), "HOME="+cache, "OLLAMA_MODELS="+cache+"/models", "OLLAMA_HOST="+address,
+			"OLLAMA_NO_CLOUD=1", "OLLAMA_NUM_PARALLEL=1")
 		command.Cancel = func() error { return command.Process.Signal(syscall.SIGTERM) } // so that it ends its runners
 		return command
 	}
@@ -120,9 +130,9 @@ func startOllama(t *testing.T, model string) string {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = server.Wait() })
-	(&user{TB: t, patience: time.Minute}).eventually("Ollama answers", func() bool { return ollama("list").Run() == nil })
-	if said, err := ollama("create", model, "-f", "Modelfile").CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, said)
+	(&user{TB: t, timeout: time.Minute}).eventually("Ollama answers", func() bool { return ollama("list").Run() == nil })
+	if output, err := ollama("create", model, "-f", "Modelfile").CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
 	}
 	return address
 }
@@ -130,12 +140,15 @@ func startOllama(t *testing.T, model string) string {
 func TestRealOllama(t *testing.T) {
 	address := startOllama(t, realModel)
 	realUser := func(t *testing.T, provider string) *user {
-		u := userOf(t, address)
-		u.env, u.patience = append(u.env, "MIMIR_PROVIDER="+provider), 5*time.Minute
+		u := newUserAt(t, address)
+		u.env = append(u.env, "MIMIR_PROVIDER="+provider)
+		u.timeout = 5 * time.Minute
 		return u
 	}
 	for _, provider := range []string{"", "openai"} {
-		t.Run("a fan-out, a join and an approval, provider="+provider, func(t *testing.T) { reviewForReal(realUser(t, provider)) })
+		t.Run("a fan-out, a join and an approval, provider="+provider, func(t *testing.T) {
+			reviewForReal(realUser(t, provider))
+		})
 		t.Run("a schema, a map and a fork, provider="+provider, func(t *testing.T) { mapForReal(realUser(t, provider)) })
 		t.Run("faults are named, provider="+provider, func(t *testing.T) {
 			u := realUser(t, provider)
@@ -148,9 +161,9 @@ func TestRealOllama(t *testing.T) {
 				cases[api.CodePromptTooLong] = []string{"run", capped, "--input", strings.Repeat("1 2 3 ", 5000)}
 			}
 			for code, args := range cases {
-				if r := u.try(args...); r.code != exitFailed || !strings.Contains(r.stderr, code) {
-					t.Errorf("want %s, got %+v", code, r)
-				}
+				r := u.run(args...)
+				wantExit(t, r, exitFailed)
+				wantContains(t, r.stderr, code)
 			}
 		})
 	}
@@ -159,35 +172,44 @@ func TestRealOllama(t *testing.T) {
 // reviewForReal has an agent start the run, and approves it by key in the console.
 func reviewForReal(u *user) {
 	c := u.console(160, 48)
-	c.see("Found " + realModel)
+	c.waitFor("Found " + realModel)
 	a := u.agent()
-	a.create(reviewFile)
-	id := a.call("graph_run_start", `{"graph_id":"review","input":"Move our job queue from Redis to Postgres."}`).at("run_id")
-	c.see("✓ join", "◆ check", "Approvals (1)")
+	a.createGraph(reviewFile)
+	const start = `{"graph_id":"review","input":"Move our job queue from Redis to Postgres."}`
+	id := a.call("graph_run_start", start).at("run_id")
+	c.waitFor("✓ join", "◆ check", "Approvals (1)")
 	c.press("2", "Judge the proposal on these views?")
-	c.insist("a", "by console")
+	c.pressUntil("a", "by console")
 	c.press("1", "completed", "✓ judge")
 
 	run := a.call("graph_run_get", `{"run_id":%q}`, id)
-	if run.at("data.success") != "true" || run.at("data.budget_counters.llm_calls") != "4" || run.at("data.state.views.risk") != run.at("data.state.risk") {
-		u.Error(run)
-	}
+	wantAt(u, run, "data.success", "true")
+	wantAt(u, run, "data.budget_counters.llm_calls", "4")
+	wantAt(u, run, "data.state.views.risk", run.at("data.state.risk"))
 	for _, step := range u.show(id).Steps {
-		if step.Type == "llm" && (step.Model != realModel || step.PromptTokens < 10 || step.CompletionTokens < 1 || step.CompletionTokens > 120) {
-			u.Errorf("%s counted %+v", step.Path, step.Usage)
+		if step.Type != "llm" {
+			continue
 		}
+		wantEqual(u, "the model of "+step.Path, step.Model, realModel)
+		wantAtLeast(u, "prompt tokens of "+step.Path, step.PromptTokens, 10)
+		wantAtLeast(u, "completion tokens of "+step.Path, step.CompletionTokens, 1)
+		wantAtMost(u, "completion tokens of "+step.Path, step.CompletionTokens, 120)
 	}
 }
 
 // mapForReal has the server hold a small model to a schema, and maps over what it wrote.
 func mapForReal(u *user) {
-	first := query[api.RunDetail](u, "run", "../../docs/examples/questions.yaml", "--input", "Move our job queue to Postgres.")
+	const spec = "../../docs/examples/questions.yaml"
+	first := query[api.RunDetail](u, "run", spec, "--input", "Move our job queue to Postgres.")
 	items := first.Steps[1].Items
-	if items == nil || items.Done == 0 || items.Done > 3 || first.Spent.LLMCalls < items.Done+2 {
-		u.Fatalf("%+v", first)
+	if items == nil {
+		u.Fatalf("got %+v, want a map as the second step", first)
 	}
+	wantAtLeast(u, "finished items", items.Done, 1)
+	wantAtMost(u, "finished items", items.Done, 3)
+	wantAtLeast(u, "model calls", first.Spent.LLMCalls, items.Done+2)
+
 	fork := query[api.RunDetail](u, "runs", "fork", first.ID, "sum_up", "--prompt", "Say yes or no: {input}")
-	if verdict := u.do("runs", "verify", fork.ID); fork.Spent.LLMCalls != 1 || !strings.Contains(verdict, "verified") {
-		u.Errorf("%s: %+v", verdict, fork)
-	}
+	wantEqual(u, "model calls of the fork", fork.Spent.LLMCalls, 1)
+	wantContains(u, u.mustRun("runs", "verify", fork.ID), "verified")
 }

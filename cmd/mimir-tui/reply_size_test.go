@@ -23,8 +23,8 @@ import (
 	"mimir/mcp"
 )
 
-// fitting makes a call, checks that both forms of the reply fit a model, and returns the structured one.
-func (a agent) fitting(params *sdk.CallToolParams) reply {
+// callFitting makes a call, checks that both forms of the reply fit a model, and returns the structured form.
+func (a agent) callFitting(params *sdk.CallToolParams) reply {
 	a.t.Helper()
 	result, err := a.CallTool(a.t.Context(), params)
 	if err != nil {
@@ -49,17 +49,17 @@ func (a agent) fitting(params *sdk.CallToolParams) reply {
 	return reply{value}
 }
 
-// paged makes a call and every call that its reply names, and puts the whole reply together.
-func (a agent) paged(params *sdk.CallToolParams) reply {
+// callPaged makes a call and every call that its reply names, and puts the whole reply together.
+func (a agent) callPaged(params *sdk.CallToolParams) reply {
 	a.t.Helper()
-	members := a.fitting(params).value.(map[string]any)
+	members := a.callFitting(params).value.(map[string]any)
 	omitted, _ := members["omitted"].([]any)
 	delete(members, "omitted")
 	delete(members, "omitted_note")
 	var whole any = members
 	for _, omission := range omitted {
 		named := reply{omission}
-		page := a.paged(toolCall(named.at("call.name"), "%s", named.at("call.arguments"))).value.(map[string]any)
+		page := a.callPaged(toolCall(named.at("call.name"), "%s", named.at("call.arguments"))).value.(map[string]any)
 		var path []string
 		shown := whole
 		for _, name := range strings.Split(named.at("path"), "/")[1:] {
@@ -72,6 +72,7 @@ func (a agent) paged(params *sdk.CallToolParams) reply {
 	return reply{whole}
 }
 
+// withPage returns a value that was cut short, with the next page added to it.
 func withPage(shown any, page map[string]any) any {
 	rest := page["page"]
 	asJSON, isJSON := page["page_as_json"].(string)
@@ -94,8 +95,8 @@ func withPage(shown any, page map[string]any) any {
 	return shown.(string) + rest.(string)
 }
 
-// agentOf is a real client of a server in this process.
-func agentOf(t *testing.T, registry *op.Registry, name string) agent {
+// inProcessAgent is a real client of a server in this process.
+func inProcessAgent(t *testing.T, registry *op.Registry, name string) agent {
 	t.Helper()
 	server := mcp.NewServer(mcp.Options{
 		Registry: registry, Log: slog.New(slog.DiscardHandler), OnClients: func() {},
@@ -110,9 +111,10 @@ func agentOf(t *testing.T, registry *op.Registry, name string) agent {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = session.Close() })
-	return agent{session, t}
+	return agent{ClientSession: session, t: t}
 }
 
+// wantSame is wantEqual for long texts, of which it prints only the start.
 func wantSame(t *testing.T, what, got, want string) {
 	t.Helper()
 	if got != want {
@@ -125,17 +127,17 @@ func TestTheSweepGivesItsAnswerFirstAndNothingTwice(t *testing.T) {
 		return modeltest.Say(fmt.Sprintf("<%.36s>%s", call.Prompt, strings.Repeat("word ", 490)))
 	})
 	a := u.agent("--tools", "graph")
-	a.create(sweepFile)
+	a.createGraph(sweepFile)
 	const arguments = `{"graph_id":"sweep","input":"a cache","idempotency_key":"once"%s}`
 	full := a.call("graph_execute", arguments, `,"full":true`)
 	answer := full.at("data.final_state")
 	wantSame(t, "the state, with full", full.at("data.state.report"), answer)
 
-	text := a.say("graph_execute", arguments, "")
+	text := a.callText("graph_execute", arguments, "")
 	if at := strings.Index(text, answer); at < 0 || at > 100 {
 		t.Errorf("got the answer at byte %d, want it within the first 100", at)
 	}
-	all := string(jsonval.Encode(a.paged(toolCall("graph_execute", arguments, "")).value))
+	all := string(jsonval.Encode(a.callPaged(toolCall("graph_execute", arguments, "")).value))
 	for _, key := range []string{"report", "agent_0", "agent_7"} {
 		if copies := strings.Count(all, full.at("data.state."+key)); copies != 1 {
 			t.Errorf("got %d copies of %s, want 1", copies, key)
@@ -155,7 +157,7 @@ func TestALoopOfAThousandAppendsFits(t *testing.T) {
 		{"id":"loop","type":"loop","config":{"entry":"add","exit":"END","max_iterations":1000}},
 		{"id":"add","type":"state_transform","config":{"operations":[{"op":"append","path":"items","value":"one more item"}]}}
 	],"edges":[{"from":"add","to":"loop"}]}}`)
-	ran := a.fitting(toolCall("graph_execute", `{"graph_id":"laps"}`))
+	ran := a.callFitting(toolCall("graph_execute", `{"graph_id":"laps"}`))
 	items := string(jsonval.Encode(slices.Repeat([]string{"one more item"}, 1000)))
 	wantSame(t, "the result", ran.at("data.final_state"), items)
 	wantSame(t, "the status", ran.at("data.status"), "completed")
@@ -163,7 +165,7 @@ func TestALoopOfAThousandAppendsFits(t *testing.T) {
 
 	script := fmt.Sprintf(`const {data} = await Mimir.graphRunGet({run_id: %q}); return data.steps.length > 1000`,
 		ran.at("run_id"))
-	wantSame(t, "that a script gets the steps", a.say("execute_pctx_code", `{"code":%q}`, script), "true")
+	wantSame(t, "that a script gets the steps", a.callText("execute_pctx_code", `{"code":%q}`, script), "true")
 	wantSame(t, "what the command reads", strings.Join(strings.Fields(string(u.show(ran.at("run_id")).Result)), ""),
 		strings.ReplaceAll(items, " ", ""))
 }
@@ -173,11 +175,11 @@ func TestPagesGiveBackEveryByteAndRunNothingAgain(t *testing.T) {
 	u := newUser(t, func(context.Context, modeltest.Call) modeltest.Reply { return modeltest.Say(long) })
 	a := u.agent("--tools", "lean,graph_create")
 	a.call("graph_create", `{"spec":{"name":"long","entry":"a","nodes":[{"id":"a","type":"llm","prompt":"Go."}]}}`)
-	wantSame(t, "the result", a.paged(toolCall("graph_execute", `{"graph_id":"long"}`)).at("data.final_state"), long)
+	wantSame(t, "the result", a.callPaged(toolCall("graph_execute", `{"graph_id":"long"}`)).at("data.final_state"), long)
 	if calls := len(u.model.Calls()); calls != 1 {
 		t.Errorf("got %d calls of the model, want 1", calls)
 	}
-	printed := a.paged(toolCall("execute_pctx_code", `{"code":"console.log('x'.repeat(50000)); return 1"}`))
+	printed := a.callPaged(toolCall("execute_pctx_code", `{"code":"console.log('x'.repeat(50000)); return 1"}`))
 	wantSame(t, "what a script printed", strings.TrimSpace(printed.at("stdout")), strings.Repeat("x", 50_000))
 }
 
@@ -185,13 +187,14 @@ func TestARedactionReachesThePagesNotYetRead(t *testing.T) {
 	u := newUser(t, echo)
 	a := u.agent()
 	content := strings.Repeat("Some words. ", 3000) + "The code is heliotrope."
-	id := a.fitting(toolCall("mem_save", `{"title":"Long","content":%q,"project":"p"}`, content)).at("id")
-	if note := a.paged(toolCall("mem_get_observation", `{"id":%s}`, id)).at("result"); !strings.Contains(note, content) {
+	id := a.callFitting(toolCall("mem_save", `{"title":"Long","content":%q,"project":"p"}`, content)).at("id")
+	note := a.callPaged(toolCall("mem_get_observation", `{"id":%s}`, id)).at("result")
+	if !strings.Contains(note, content) {
 		t.Errorf("got %d bytes of the note, want all %d", len(note), len(content))
 	}
-	next := a.fitting(toolCall("mem_get_observation", `{"id":%s}`, id)).at("omitted.0.call.arguments")
-	u.do("memory", "redact", "heliotrope", "--yes")
-	refused := a.fitting(toolCall("mem_get_observation", "%s", next))
+	next := a.callFitting(toolCall("mem_get_observation", `{"id":%s}`, id)).at("omitted.0.call.arguments")
+	u.mustRun("memory", "redact", "heliotrope", "--yes")
+	refused := a.callFitting(toolCall("mem_get_observation", "%s", next))
 	if !strings.Contains(refused.at("message"), "call again without page_token") {
 		t.Errorf("got %.300v, want advice to call again", refused)
 	}
@@ -215,9 +218,9 @@ func TestEveryToolFitsItsReplyAndItsRefusal(t *testing.T) {
 		op.Handle(twins, op.Op[op.None, any](entry.Info), answer)
 		op.Handle(refusals, op.Op[op.None, any](entry.Info), answer)
 	}
-	refusing := agentOf(t, refusals, "a model")
-	answering := agentOf(t, twins, "a model")
-	pctx := agentOf(t, twins, "pctx-client")
+	refusing := inProcessAgent(t, refusals, "a model")
+	answering := inProcessAgent(t, twins, "a model")
+	pctx := inProcessAgent(t, twins, "pctx-client")
 	blanks := map[string]any{"string": "", "integer": 0, "array": []any{}, "object": map[string]any{}}
 	for _, entry := range e.Registry.For(op.Agent) {
 		if entry.Unlisted || entry.Name == "permission_prompt" { // hooks and Claude Code itself read those
@@ -227,13 +230,13 @@ func TestEveryToolFitsItsReplyAndItsRefusal(t *testing.T) {
 		for _, name := range entry.Input().Required {
 			arguments[name] = blanks[entry.Input().Properties[name].Type]
 		}
-		refusal := refusing.paged(&sdk.CallToolParams{Name: entry.Name, Arguments: arguments})
+		refusal := refusing.callPaged(&sdk.CallToolParams{Name: entry.Name, Arguments: arguments})
 		if text := string(jsonval.Encode(refusal.value)); !strings.Contains(text, long) {
 			t.Errorf("%s: got %.200s, want the whole refusal", entry.Name, text)
 		}
-		wantSame(t, entry.Name, answering.paged(toolCall(entry.Name, `{}`)).at("text"), long)
-		wantSame(t, entry.Name+" with full", answering.say(entry.Name, `{"full":true}`), `{"text":"`+long+`"}`)
-		wantSame(t, entry.Name+" for a pctx", pctx.say(entry.Name, `{}`), `{"text":"`+long+`"}`)
+		wantSame(t, entry.Name, answering.callPaged(toolCall(entry.Name, `{}`)).at("text"), long)
+		wantSame(t, entry.Name+" with full", answering.callText(entry.Name, `{"full":true}`), `{"text":"`+long+`"}`)
+		wantSame(t, entry.Name+" for a pctx", pctx.callText(entry.Name, `{}`), `{"text":"`+long+`"}`)
 	}
 }
 
@@ -242,7 +245,8 @@ func anyValue(random *rand.Rand, size int) any {
 	const letters = "a\"\\\n/~é😀\x01\u2028"
 	text := func(size int) string { return strings.Repeat(letters, size/len(letters)) }
 	count := []int{1, 2, 7, 30, 200}[random.IntN(5)]
-	switch kind := random.IntN(12); {
+	kind := random.IntN(12)
+	switch {
 	case kind == 0:
 		return []any{json.Number("0." + strings.Repeat("1", 1+size))}
 	case kind == 1:
@@ -282,9 +286,9 @@ func TestAReplyOfAnyShapeIsPagedWhole(t *testing.T) {
 	op.Handle(registry, get, func(_ context.Context, _ op.Origin, in which) (any, error) {
 		return map[string]any{"ok": true, "result": values[in.Index]}, nil
 	})
-	a := agentOf(t, registry, "a model")
+	a := inProcessAgent(t, registry, "a model")
 	for i, value := range values {
 		want, _ := jsonval.Decode(jsonval.Encode(value))
-		wantSame(t, fmt.Sprint("value ", i), a.paged(toolCall("get", `{"index":%d}`, i)).at("result"), jsonval.Text(want))
+		wantSame(t, fmt.Sprint("value ", i), a.callPaged(toolCall("get", `{"index":%d}`, i)).at("result"), jsonval.Text(want))
 	}
 }

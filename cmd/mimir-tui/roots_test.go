@@ -21,13 +21,13 @@ func TestAClientThatStartsInHomeIsAskedForItsRoots(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		got := agent{session, t}.say("mem_current_project", `{}`)
+		got := agent{ClientSession: session, t: t}.callText("mem_current_project", `{}`)
 		if want := `"project":"my shop"`; !strings.Contains(got, want) {
 			t.Errorf("protocol %s: got %s, want %s", protocol, got, want)
 		}
 		_ = session.Close()
 	}
-	if got, want := u.agent().say("mem_current_project", `{}`), `"project":""`; !strings.Contains(got, want) {
+	if got, want := u.agent().callText("mem_current_project", `{}`), `"project":""`; !strings.Contains(got, want) {
 		t.Errorf("with no roots: got %s, want %s", got, want)
 	}
 }

@@ -10,8 +10,8 @@ import (
 
 func TestTheRoutesAreOnAPrivateSocketEvenWithThePortOff(t *testing.T) {
 	u := newUser(t, echo)
-	socket := u.do("routes-socket")
-	u.do("restart", "--engram-port", "off")
+	socket := u.mustRun("routes-socket")
+	u.mustRun("restart", "--engram-port", "off")
 	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "unix", socket)
 	}

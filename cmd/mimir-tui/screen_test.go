@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -17,33 +18,36 @@ const (
 	hostile = "\x1b[2J\x1b]0;PWNED\a\x1b]52;c;UFdORUQ=\a\x1b[7z\u009b31m\u202e"
 )
 
-// crowd fills every pane with text that is hard to draw.
-func crowd(u *user) agent {
+// fillPanes fills every pane with text that is hard to draw.
+func fillPanes(u *user) agent {
 	text := string(jsonval.Encode(strings.Repeat(awkward+hostile+" ", 12) + "\n\t" + strings.Repeat("界", 300)))
+	short := jsonval.Encode(awkward + hostile)
 	u.write("shop/.git/config", "")
 	a := u.agent()
-	a.say("mem_session_start", `{"id":%s,"project":%[1]s}`, jsonval.Encode(awkward+hostile))
-	a.say("mem_save", `{"title":%s,"content":%[1]s,"type":%s,"session_id":%[2]s}`, text, jsonval.Encode(awkward+hostile))
+	a.callText("mem_session_start", `{"id":%s,"project":%[1]s}`, short)
+	a.callText("mem_save", `{"title":%s,"content":%[1]s,"type":%s,"session_id":%[2]s}`, text, short)
 	a.call("todo_list", `{"operation":"create","title":%s,"properties":{"id":"list",%[1]s:[%[1]s]}}`, text)
 	a.call("todo", `{"operation":"create","title":%s,"list_id":"list"}`, text)
-	a.call("memory_edge", `{"operation":"add","source":1,"target":"list","type":%s}`, jsonval.Encode(awkward+hostile))
-	a.call("memory_lock", `{"operation":"acquire","node_id":"list","agent_id":%s}`, jsonval.Encode(awkward+hostile))
-	a.say(api.RunCodeTool, `{"code":%s,"input":%s}`, jsonval.Encode("/* "+awkward+hostile+" */ console.log(input); await Mimir.memSearch({query: input}); return input"), jsonval.Encode(awkward+hostile))
+	a.call("memory_edge", `{"operation":"add","source":1,"target":"list","type":%s}`, short)
+	a.call("memory_lock", `{"operation":"acquire","node_id":"list","agent_id":%s}`, short)
+	code := "/* " + awkward + hostile + " */ console.log(input); await Mimir.memSearch({query: input}); return input"
+	a.callText(api.RunCodeTool, `{"code":%s,"input":%s}`, jsonval.Encode(code), short)
+
 	name := "shop/" + strings.ReplaceAll(awkward+hostile, "/", "")
 	u.write(name+".txt", strings.Repeat(awkward+hostile+" plain text\n", 12))
 	u.write(name+".pem", "")
-	u.do("folders", "add", u.home+"/shop")
+	u.mustRun("folders", "add", u.home+"/shop")
+
 	a.call("graph_execute", `{"graph_id":"parallel_council","input":%s,"approve_before":"judge"}`, text)
-	go func() {
-		_, _ = a.CallTool(u.Context(), toolCall("permission_prompt", `{"tool_name":%s,"input":{"command":%s,%[1]s:[1]}}`, jsonval.Encode(awkward+hostile), text))
-	}()
-	u.do("approvals", "approve", u.pending(2)[1].ID, "--always")
-	a.say("ask_operator", `{"question":%s,"choices":[%s,"b"],"timeout_ms":0}`, text, jsonval.Encode(awkward+hostile))
+	permission := toolCall("permission_prompt", `{"tool_name":%s,"input":{"command":%s,%[1]s:[1]}}`, short, text)
+	go func() { _, _ = a.CallTool(u.Context(), permission) }()
+	u.mustRun("approvals", "approve", u.awaitApprovals(2)[1].ID, "--always")
+	a.callText("ask_operator", `{"question":%s,"choices":[%s,"b"],"timeout_ms":0}`, text, short)
 	return a
 }
 
-// flaw names the first row whose border is out of place.
-func (t *terminal) flaw(width, height int) string {
+// borderFault names the first row whose border is out of place.
+func (t *terminal) borderFault(width, height int) string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	cell := func(x, y int) string { return t.screen.CellAt(x, y).Content }
@@ -51,7 +55,8 @@ func (t *terminal) flaw(width, height int) string {
 		return "there is no frame"
 	}
 	for y := 1; y < height-1; y++ {
-		switch ends := cell(0, y) + cell(width-1, y); ends {
+		ends := cell(0, y) + cell(width-1, y)
+		switch ends {
 		case "╭╮", "││", "├┤", "│┤":
 		case "╰╯":
 			return ""
@@ -66,19 +71,44 @@ func TestNoBorderBreaksAndNoEscapeGetsThroughAtAnySize(t *testing.T) {
 	u := newUser(t, func(context.Context, modeltest.Call) modeltest.Reply {
 		return modeltest.Say(strings.Repeat(awkward+hostile+" ", 30))
 	})
-	crowd(u)
+	fillPanes(u)
 	c := u.console(80, 24)
-	for _, screen := range [][2]string{
-		{"1", "Output"}, {"\r", "esc back"}, {escape, "enter steps"}, {"2G", "› "}, {"k", "› question"}, {"a", "type to narrow"}, {escape, "a answer"}, {"3", "╭ #"},
-		{"/接続", "keep"}, {"\r", "f filter"}, {"]", "[Todos]"}, {"]", "[Locks]"}, {"]", "[Files]"}, {"]", "may hold"}, {"]", "[Notes]"},
-		{"4", "recovery"}, {"b", "Recovery brief"}, {"5", "Printed"}, {"]", "Call 1 of 1"}, {"B", "○ "}, {"R", "Rule 1"}, {"W", "Via"}, {"H", "Address"}, {"W", "Via"}, {"?", "Keys"}, {escape, "Y copy"},
-		{":", "Commands"}, {escape, "Y copy"},
+	for _, screen := range []keyStep{
+		{"1", "Output"},
+		{"\r", "esc back"},
+		{escape, "enter steps"},
+		{"2G", "› "},
+		{"k", "› question"},
+		{"a", "type to narrow"},
+		{escape, "a answer"},
+		{"3", "╭ #"},
+		{"/接続", "keep"},
+		{"\r", "f filter"},
+		{"]", "[Todos]"},
+		{"]", "[Locks]"},
+		{"]", "[Files]"},
+		{"]", "may hold"},
+		{"]", "[Notes]"},
+		{"4", "recovery"},
+		{"b", "Recovery brief"},
+		{"5", "Printed"},
+		{"]", "Call 1 of 1"},
+		{"B", "○ "},
+		{"R", "Rule 1"},
+		{"W", "Via"},
+		{"H", "Address"},
+		{"W", "Via"},
+		{"?", "Keys"},
+		{escape, "Y copy"},
+		{":", "Commands"},
+		{escape, "Y copy"},
 	} {
 		c.resize(120, 40)
-		c.insist(screen[0], screen[1])
+		c.pressUntil(screen.key, screen.shown)
 		for _, size := range [][2]int{{60, 15}, {61, 16}, {80, 24}, {133, 41}, {250, 70}} {
 			c.resize(size[0], size[1])
-			c.eventually(fmt.Sprintf("%q at %v has whole borders", screen[0], size), func() bool { return c.flaw(size[0], size[1]) == "" })
+			what := fmt.Sprintf("%q at %v has whole borders", screen.key, size)
+			c.eventually(what, func() bool { return c.borderFault(size[0], size[1]) == "" })
 		}
 	}
 	c.press("1\r", "waits for your decision")
@@ -87,57 +117,65 @@ func TestNoBorderBreaksAndNoEscapeGetsThroughAtAnySize(t *testing.T) {
 		before := strings.Count(c.written(), "\x1b]52;")
 		c.press(pane + "Y")
 		c.eventually("it has copied", func() bool { return strings.Count(c.written(), "\x1b]52;") > before })
-		if copied := c.clipboard(); strings.ContainsAny(copied, "\x1b\a\u009b\u202e") || !strings.Contains(copied, "👩") {
-			t.Errorf("pane %s copied %q", pane, copied)
+		copied := c.clipboard()
+		if strings.ContainsAny(copied, "\x1b\a\u009b\u202e") {
+			t.Errorf("pane %s: copied %q, want no control characters", pane, copied)
 		}
+		wantContains(t, copied, "👩")
 	}
 	for _, sequence := range []string{"\x1b]0;", "\x1b]52;c;UFdORUQ=", "\x1b[7z", "\u009b", "\u202e", "\u200d"} {
 		if strings.Contains(c.written(), sequence) {
-			t.Errorf("%q reached the terminal", sequence)
+			t.Errorf("got %q on the terminal, want it never written", sequence)
 		}
 	}
 }
 
 func TestAKeyPressedAsAnApprovalArrivesDoesNotApproveIt(t *testing.T) {
 	u := newUser(t, echo)
-	c, a := u.console(80, 24), u.agent()
+	c := u.console(80, 24)
+	a := u.agent()
 	c.press("2", "Nothing waits")
 	// The key is sent by whatever draws the approval, so no machine is too slow to meet that moment.
-	c.onSight("Drop the table?", "a")
-	a.say("ask_operator", `{"question":"Drop the table?","timeout_ms":0}`)
-	c.see("only just appeared")
-	for _, keys := range []string{"1", "?"} { // nor does one that is pressed as it is uncovered
-		c.insist("d", "Reject Drop")
+	c.typeWhenDrawn("Drop the table?", "a")
+	a.callText("ask_operator", `{"question":"Drop the table?","timeout_ms":0}`)
+	c.waitFor("only just appeared")
+	// Nor does a key that is pressed as the approval is uncovered.
+	for _, cover := range []struct{ key, shown, uncover string }{{"1", "[1 Runs]", "2"}, {"?", "Everywhere", "?"}} {
+		c.pressUntil("d", "Reject Drop")
 		c.press(escape, "a approve")
-		c.press(keys, map[string]string{"1": "[1 Runs]", "?": "Everywhere"}[keys])
-		c.press(map[string]string{"1": "2a", "?": "?a"}[keys], "only just appeared")
+		c.press(cover.key, cover.shown)
+		c.press(cover.uncover+"a", "only just appeared")
 	}
 	c.resize(50, 12)
-	c.see("at least")
+	c.waitFor("at least")
 	c.press("a")
 	c.resize(80, 24)
-	c.insist("d", "Reject Drop")
-	u.pending(1)
+	c.pressUntil("d", "Reject Drop")
+	u.awaitApprovals(1)
 }
 
 func TestQuestionsAreAnsweredOneAtATimeOrManyTogether(t *testing.T) {
 	u := newUser(t, echo)
-	c, a := u.console(100, 30), u.agent()
+	c := u.console(100, 30)
+	a := u.agent()
 	var ids []string
-	for _, question := range []string{`"Is __init__.py right?","choices":["Redis 2","Postgres"]`, `"Its name?","kind":"text"`, `"First?"`, `"Second?"`} {
-		value, _ := jsonval.Decode([]byte(a.say("ask_operator", `{"question":%s,"timeout_ms":0}`, question)))
+	for _, question := range []string{
+		`"Is __init__.py right?","choices":["Redis 2","Postgres"]`, `"Its name?","kind":"text"`, `"First?"`,
+		`"Second?"`,
+	} {
+		value, _ := jsonval.Decode([]byte(a.callText("ask_operator", `{"question":%s,"timeout_ms":0}`, question)))
 		ids = append(ids, reply{value}.at("id"))
 	}
 	c.press("2", "Approvals](4)", "│ Is __init__.py", "1. Redis")
-	c.insist("a", "type to narrow")
+	c.pressUntil("a", "type to narrow")
 	c.press("2\r", "Approvals](3)")
-	c.insist("a", "enter send")
+	c.pressUntil("a", "enter send")
 	c.press("Heron\r", "Approvals](2)")
 	c.press("  ", "2 marked")
 	c.press("a", "Approve 2 approvals?", "First?", "Second?")
-	c.insist("y", "approved 2 approvals")
+	c.pressUntil("y", "approved 2 approvals")
 	for i, want := range []string{"Postgres", "Heron", "yes", "yes"} {
-		if got := a.say("ask_operator_wait", `{"id":%q}`, ids[i]); !strings.Contains(got, `"answer":"`+want+`"`) {
+		if got := a.callText("ask_operator_wait", `{"id":%q}`, ids[i]); !strings.Contains(got, `"answer":"`+want+`"`) {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}
@@ -147,23 +185,22 @@ func TestQuestionsAreAnsweredOneAtATimeOrManyTogether(t *testing.T) {
 func TestJumpsLeadFromAnApprovalToItsRunItsSessionAndWhatItSaved(t *testing.T) {
 	u := newUser(t, echo)
 	a := u.agent()
-	a.say("mem_session_start", `{"id":"the-sitting"}`)
-	a.say("mem_save", `{"title":"By the agent","content":"x"}`)
+	a.callText("mem_session_start", `{"id":"the-sitting"}`)
+	a.callText("mem_save", `{"title":"By the agent","content":"x"}`)
 	a.call("graph_create", `{"spec":{"name":"keeper","entry":"keep","edges":[{"from":"keep","to":"ask"}],"nodes":[
-		{"id":"keep","type":"call","config":{"operation":"mem_save","arguments":{"title":"By the run","content":"y"}}},{"id":"ask","type":"human_approval"}]}}`)
+		{"id":"keep","type":"call","config":{"operation":"mem_save","arguments":{"title":"By the run","content":"y"}}},
+		{"id":"ask","type":"human_approval"}]}}`)
 	run := a.call("graph_execute", `{"graph_id":"keeper"}`).at("run_id")
 	c := u.console(120, 30)
 	c.press("2", "keeper › ask")
 	c.press("M", "[3 Memory]", "By the run", "─ 1 ╮")
-	c.see("by " + run)
+	c.waitFor("by " + run)
 	c.press("o", "[1 Runs]", "needs you")
 	c.press("O", "[4 Sessions]", "the-sitting")
 	c.press("M", "[3 Memory]", "By the agent")
 	c.press("\x7f", "[4 Sessions]")
 	c.press("y", "clipboard")
-	if c.clipboard() != "the-sitting" {
-		t.Errorf("copied %q", c.clipboard())
-	}
+	wantEqual(t, "the clipboard", c.clipboard(), "the-sitting")
 }
 
 func TestThePaletteLeadsToTheKeysOfOtherPanes(t *testing.T) {
@@ -191,19 +228,18 @@ func TestThePaletteTheMouseAndTheSearchOfLongText(t *testing.T) {
 
 func TestAReadOnlyConsoleChangesNothing(t *testing.T) {
 	u := newUser(t, echo)
-	u.do("run", "parallel_council", "--input", "x", "--approve-before", "fanout", "--detach")
-	u.do("memory", "save", "Kept", "as it is")
+	u.mustRun("run", "parallel_council", "--input", "x", "--approve-before", "fanout", "--detach")
+	u.mustRun("memory", "save", "Kept", "as it is")
 	c := u.console(100, 30, "--read-only")
 	for _, keys := range []string{"1c", "1n", "2a", "2d", "3d", "3x", "3X", "Bn", "2:approve\r", "m"} {
 		c.press("4", "[4 Sessions]", "? help")
 		for _, key := range keys {
 			c.press(string(key))
 		}
-		c.see("this console is read-only")
+		c.waitFor("this console is read-only")
 	}
-	if u.pending(1); len(query[api.Found](u, "memory", "search").Hits) != 1 {
-		t.Error("the note is gone")
-	}
+	u.awaitApprovals(1)
+	wantEqual(t, "notes", len(query[api.Found](u, "memory", "search").Hits), 1)
 }
 
 func TestThemesSwitchLiveAndYieldToWhatTheTerminalHas(t *testing.T) {
@@ -216,15 +252,16 @@ func TestThemesSwitchLiveAndYieldToWhatTheTerminalHas(t *testing.T) {
 	c.press("Tbroken", `no role "acent"`)
 	c.press("\x15mine", "▸ mine")
 	c.eventually("it is previewed", func() bool { return strings.Contains(c.written(), ownAccent) })
-	if c.press("\r", "the choice is saved"); u.read("config/mimir/config.toml") != "theme = \"mine\"\n" {
-		t.Errorf("saved %q", u.read("config/mimir/config.toml"))
-	}
+	c.press("\r", "the choice is saved")
+	wantFile(u, "config/mimir/config.toml", "theme = \"mine\"\n")
 	for _, env := range [][]string{{"NO_COLOR=1"}, {"NO_COLOR=", "COLORTERM=", "TERM=xterm"}} {
 		u.env = append(u.env, env...)
 		c := u.console(80, 24)
-		c.see("Welcome")
-		if drawn := c.written(); strings.Contains(drawn, "38;") || strings.Contains(drawn, "36m") == (len(env) == 1) || !strings.Contains(drawn, "\x1b[1m") {
-			t.Errorf("with %v it drew %q", env, drawn)
-		}
+		c.waitFor("Welcome")
+		drawn := c.written()
+		noColour := slices.Contains(env, "NO_COLOR=1")
+		wantAbsent(t, drawn, "38;") // 256 colours or more
+		wantEqual(t, fmt.Sprint("that cyan is drawn with ", env), strings.Contains(drawn, "36m"), !noColour)
+		wantContains(t, drawn, "\x1b[1m") // bold
 	}
 }

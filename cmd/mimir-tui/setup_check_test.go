@@ -29,9 +29,9 @@ Authorization = "Bearer x"
 		{"codex", ".codex/config.toml", "mcp_servers.mimir", "args command env_vars tool_timeout_sec"},
 		{"claude-code", ".claude.json", "mcpServers.mimir", "args command timeout"},
 	} {
-		u.do("setup", c.agent, "-y")
+		u.mustRun("setup", c.agent, "-y")
 		var entry map[string]any
-		if err := json.Unmarshal([]byte(u.parsed(c.file).at(c.entry)), &entry); err != nil {
+		if err := json.Unmarshal([]byte(u.readSettings(c.file).at(c.entry)), &entry); err != nil {
 			t.Fatal(err)
 		}
 		if got := strings.Join(slices.Sorted(maps.Keys(entry)), " "); got != c.want {
@@ -61,19 +61,18 @@ trusted_hash = "sha256:04090f9b3be97620ee0da4d8503cbaa95e80770fdb457bd51dcd1b726
 
 func TestDoctorKnowsWhichHooksCodexTrusts(t *testing.T) {
 	u := newUser(t, echo)
-	u.do("setup", "codex", "-y")
-	got := u.try("doctor")
-	if got.code != exitFailed || !containsInOrder(got.stdout, "✗  Codex", "not trusted", "/hooks") {
-		t.Errorf("got %+v, want the untrusted hooks named", got)
-	}
+	u.mustRun("setup", "codex", "-y")
+	got := u.run("doctor")
+	wantExit(t, got, exitFailed)
+	wantInOrder(t, got.stdout, "✗  Codex", "not trusted", "/hooks")
 	trust := strings.ReplaceAll(codexTrust, "FILE", u.write(".codex/hooks.json", codexHooks))
 	config := u.read(".codex/config.toml") + trust
 	u.write(".codex/config.toml", config)
-	u.do("doctor")
+	u.mustRun("doctor")
 
 	u.write(".codex/hooks.json", strings.Replace(codexHooks, "/bin/", "/opt/", 1))
 	u.write(".codex/config.toml", config+"enabled = false\n")
-	if got := u.try("doctor").stdout; !containsInOrder(got, "now (SessionStart)", "switched off (PermissionRequest)") {
+	if got := u.run("doctor").stdout; !containsInOrder(got, "now (SessionStart)", "switched off (PermissionRequest)") {
 		t.Errorf("got %s, want the changed hook and the disabled one named", got)
 	}
 }
@@ -91,12 +90,11 @@ func TestDoctorNamesEachSettingThatKeepsAnAgentFromUsingMimir(t *testing.T) {
 		t.Run(c.want, func(t *testing.T) {
 			u := newUser(t, echo)
 			u.folder = filepath.Dir(u.write("shop/README", ""))
-			u.do("setup", c.agent, "-y")
+			u.mustRun("setup", c.agent, "-y")
 			u.write(c.file, strings.Replace(u.read(c.file), c.old, c.replacement, 1))
-			got := u.try("doctor")
-			if got.code != exitFailed || !strings.Contains(got.stdout, c.want) {
-				t.Errorf("got %+v, want a fault with %q", got, c.want)
-			}
+			got := u.run("doctor")
+			wantExit(t, got, exitFailed)
+			wantContains(t, got.stdout, c.want)
 			if strings.Contains(got.stdout, "is set up") {
 				t.Errorf("got %s, want the agent not called set up", got.stdout)
 			}
@@ -110,14 +108,14 @@ func TestSetupHasAnAgentPassOnTheKeysAndTheirServer(t *testing.T) {
 	u.write("config/mimir/config.toml",
 		fmt.Sprintf("[endpoints.desk]\nurl = %q\nkey-variable = 'DESK_KEY'", u.model.URL))
 	u.write(".codex/config.toml", "[mcp_servers.mimir]\ncommand = 'old'\nenv_vars = ['MINE']\n")
-	u.do("setup", "codex", "-y")
-	passed := u.parsed(".codex/config.toml").at("mcp_servers.mimir.env_vars")
+	u.mustRun("setup", "codex", "-y")
+	passed := u.readSettings(".codex/config.toml").at("mcp_servers.mimir.env_vars")
 	for _, name := range []string{"MINE", "MIMIR_API_KEY", "DESK_KEY", "MIMIR_BASE_URL", "MIMIR_CONCURRENCY"} {
 		if !strings.Contains(passed, `"`+name+`"`) {
 			t.Errorf("Codex passes on %s, want %s too", passed, name)
 		}
 	}
-	snippet := u.do("setup", "gemini")
+	snippet := u.mustRun("setup", "gemini")
 	if !strings.Contains(snippet, `"MIMIR_API_KEY": "$MIMIR_API_KEY"`) {
 		t.Errorf("got %s, want the key passed on", snippet)
 	}
@@ -132,7 +130,7 @@ func TestAServerThatWantsAKeyIsExplainedWhenMimirHasNone(t *testing.T) {
 		w.WriteHeader(http.StatusUnauthorized)
 	}))
 	defer server.Close()
-	got := userOf(t, server.URL).try("run", "plan_critique_refine", "--input", "x").stderr
+	got := newUserAt(t, server.URL).run("run", "plan_critique_refine", "--input", "x").stderr
 	if !containsInOrder(got, "started without one", "MIMIR_API_KEY", "mimir-tui restart", "mimir-tui setup") {
 		t.Errorf("got %q, want the cause and the fix", got)
 	}

@@ -35,13 +35,18 @@ type terminal struct {
 	seenAt            time.Time
 }
 
+// keyStep is a key to press, and the text that it should bring up.
+type keyStep struct{ key, shown string }
+
+// console starts the console, and waits for its first frame.
 func (u *user) console(width, height uint16, flags ...string) *terminal {
 	u.Helper()
 	t := u.launch(width, height, flags...)
-	t.see("1 Runs")
+	t.waitFor("1 Runs")
 	return t
 }
 
+// launch starts the console, and does not wait.
 func (u *user) launch(width, height uint16, flags ...string) *terminal {
 	u.Helper()
 	return u.attach(u.command(flags...), width, height)
@@ -54,7 +59,13 @@ func (u *user) attach(command *exec.Cmd, width, height uint16) *terminal {
 	if err != nil {
 		u.Fatal(err)
 	}
-	t := &terminal{user: u, keyboard: keyboard, pid: command.Process.Pid, exited: make(chan struct{}), screen: vt.NewEmulator(int(width), int(height))}
+	t := &terminal{
+		user:     u,
+		keyboard: keyboard,
+		pid:      command.Process.Pid,
+		exited:   make(chan struct{}),
+		screen:   vt.NewEmulator(int(width), int(height)),
+	}
 	go func() {
 		defer close(t.exited)
 		_, _ = io.Copy(t, keyboard)
@@ -65,12 +76,13 @@ func (u *user) attach(command *exec.Cmd, width, height uint16) *terminal {
 			u.Log("\n" + t.text())
 		}
 		_ = command.Process.Kill()
-		<-t.exited
+		receive(u, "the console exits", t.exited)
 		_ = keyboard.Close()
 	})
 	return t
 }
 
+// Write takes what the console writes, and draws it on the emulated screen.
 func (t *terminal) Write(output []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -83,25 +95,29 @@ func (t *terminal) Write(output []byte) (int, error) {
 	return t.screen.Write(output)
 }
 
-// onSight types keys at the very moment that some text is written.
-func (t *terminal) onSight(text, keys string) {
+// typeWhenDrawn types keys at the very moment that some text is written.
+func (t *terminal) typeWhenDrawn(text, keys string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.awaited, t.response = text, keys
+	t.awaited = text
+	t.response = keys
 }
 
+// written returns all that the console has written, with its escape sequences.
 func (t *terminal) written() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return string(t.output)
 }
 
+// text returns what is on the screen.
 func (t *terminal) text() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.screen.String()
 }
 
+// shows reports whether each part is on the screen now.
 func (t *terminal) shows(parts ...string) bool {
 	screen := t.text()
 	for _, part := range parts {
@@ -112,7 +128,8 @@ func (t *terminal) shows(parts ...string) bool {
 	return true
 }
 
-func (t *terminal) see(parts ...string) {
+// waitFor waits until each part is on the screen.
+func (t *terminal) waitFor(parts ...string) {
 	t.Helper()
 	t.eventually("the screen shows "+strings.Join(parts, " and "), func() bool { return t.shows(parts...) })
 }
@@ -121,11 +138,11 @@ func (t *terminal) see(parts ...string) {
 func (t *terminal) press(keys string, outcome ...string) {
 	t.Helper()
 	_, _ = t.keyboard.WriteString(keys)
-	t.see(outcome...)
+	t.waitFor(outcome...)
 }
 
-// insist presses a key until the console, which refuses it on an item that has only just appeared, takes it.
-func (t *terminal) insist(key string, outcome ...string) {
+// pressUntil presses a key, and again for as long as the console refuses it because its item has only just appeared.
+func (t *terminal) pressUntil(key string, outcome ...string) {
 	t.Helper()
 	var pressed time.Time
 	t.eventually("the screen shows "+strings.Join(outcome, " and "), func() bool {
@@ -150,13 +167,13 @@ func (t *terminal) resize(width, height int) {
 // click presses the left button on the first cell of some text.
 func (t *terminal) click(text string, outcome ...string) {
 	t.Helper()
-	t.see(text)
+	t.waitFor(text)
 	above, _, _ := strings.Cut(t.text(), text)
 	lines := strings.Split(above, "\n")
 	t.press(fmt.Sprintf("\x1b[<0;%d;%dM", ansi.StringWidth(lines[len(lines)-1])+1, len(lines)), outcome...)
 }
 
-// clipboard returns what was last sent to it. A long text arrives in parts.
+// clipboard returns the text that was last copied. A long text arrives in parts.
 func (t *terminal) clipboard() string {
 	t.Helper()
 	var sent [][]string
@@ -174,9 +191,5 @@ func (t *terminal) clipboard() string {
 
 func (t *terminal) awaitExit() {
 	t.Helper()
-	select {
-	case <-t.exited:
-	case <-time.After(t.patience):
-		t.Fatal("the console did not exit")
-	}
+	receive(t.user, "the console exits", t.exited)
 }

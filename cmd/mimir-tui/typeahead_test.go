@@ -9,8 +9,8 @@ import (
 
 func TestAKeyTypedAheadActsOnWhatWasAskedFor(t *testing.T) {
 	u := newUser(t, echo)
-	u.do("memory", "save", "Older", "About herons.", "--project", "p")
-	u.do("memory", "save", "Newer", "About otters.", "--project", "p")
+	u.mustRun("memory", "save", "Older", "About herons.", "--project", "p")
+	u.mustRun("memory", "save", "Newer", "About otters.", "--project", "p")
 	c := u.console(100, 30)
 	c.press("3", "About otters.", "x redact")
 	c.press("jY", "clipboard")
