@@ -215,7 +215,7 @@ func TestThePaletteTheMouseAndTheSearchOfLongText(t *testing.T) {
 	c := u.console(100, 24)
 	c.press(":grtem", "▸ Graphs and templates")
 	c.press("\r", "╭ Graphs")
-	c.click("parallel_council", "╭ parallel_council template", "├ ○ ", "join", "Nothing would go wrong")
+	c.click("parallel_council", "╭ parallel_council template", "├ ○ ", "join", "No problems found")
 	c.press("\x06output_key", "match 1/")
 	c.press("\r\x0e", "match 2/")
 	c.press("\x1b[<64;5;5M", "╭ council_deliberation") // the wheel, over the list
