@@ -10,20 +10,23 @@ import (
 	"mimir/engine/modeltest"
 )
 
+// readFile returns a model's reply that reads a file.
 func readFile(name string) modeltest.Reply {
 	return use("read_file", fmt.Sprintf(`{"target_file":%q}`, name))
 }
 
+// writeFile returns a model's reply that writes a file.
 func writeFile(name, contents string) modeltest.Reply {
 	return use("write", fmt.Sprintf(`{"file_path":%q,"contents":%q}`, name, contents))
 }
 
+// deleteFile returns a model's reply that deletes a file.
 func deleteFile(name string) modeltest.Reply {
 	return use("delete_file", fmt.Sprintf(`{"target_file":%q}`, name))
 }
 
-// unasked lets the agents use these tools with no approval.
-func (t tree) unasked(tools ...string) {
+// allowTools lets the agents use these tools with no approval.
+func (t tree) allowTools(tools ...string) {
 	t.config.Agents.Allowed = tools
 	t.restart()
 }
@@ -33,9 +36,9 @@ func TestAnEditMadeWhileACallWaitsIsKept(t *testing.T) {
 	for name, change := range calls {
 		for _, restarts := range []bool{false, true} {
 			t.Run(fmt.Sprint(name, " restart ", restarts), func(t *testing.T) {
-				f := crew(t, modeltest.Play(readFile("a.txt"), change, say("Done.")), map[string]string{"a.txt": "old"})
+				f := openForAgents(t, modeltest.Play(readFile("a.txt"), change, say("Done.")), map[string]string{"a.txt": "old"})
 				id := f.start(agentSpec(), `"Go."`)
-				f.asked(id, "a#4")
+				f.awaitApproval(id, "a#4")
 				before, _ := os.Stat(f.path("a.txt"))
 				f.write("a.txt", "own") // of the same size, and with the same time
 				_ = os.Chtimes(f.path("a.txt"), before.ModTime(), before.ModTime())
@@ -44,8 +47,8 @@ func TestAnEditMadeWhileACallWaitsIsKept(t *testing.T) {
 				}
 				f.decide(id, "a#4", api.Decision{Approve: true})
 				f.finish(id)
-				f.holds("a.txt", "own")
-				f.told("old", "has changed since you last read")
+				f.wantFile("a.txt", "own")
+				f.wantToolResults("old", "has changed since you last read")
 			})
 		}
 	}
@@ -53,43 +56,43 @@ func TestAnEditMadeWhileACallWaitsIsKept(t *testing.T) {
 
 func TestWhatAnAgentReadIsRememberedAfterARestart(t *testing.T) {
 	script := modeltest.Play(readFile("a.txt"), writeFile("a.txt", "one"), writeFile("a.txt", "two"), say("Done."))
-	f := crew(t, script, map[string]string{"a.txt": "old"})
+	f := openForAgents(t, script, map[string]string{"a.txt": "old"})
 	id := f.start(agentSpec(), `"Go."`)
 	for _, path := range []string{"a#4", "a#6"} {
-		f.asked(id, path)
+		f.awaitApproval(id, path)
 		f.restart()
 		f.decide(id, path, api.Decision{Approve: true})
 	}
 	f.finish(id)
-	f.holds("a.txt", "two")
+	f.wantFile("a.txt", "two")
 }
 
 func TestOfTwoWorkersThatReadOneFileOnlyTheFirstWritesIt(t *testing.T) {
 	script := modeltest.Play(readFile("a.txt"), writeFile("a.txt", "new"), say("Done."))
-	f := crew(t, script, map[string]string{"a.txt": "old"})
+	f := openForAgents(t, script, map[string]string{"a.txt": "old"})
 	workers := spec("a>b a>c", node("b", "agent", `"output_key":"b"`), node("c", "agent", `"output_key":"c"`))
 	id := f.start(workers, `"Go."`)
-	f.asked(id, "c#4")
+	f.awaitApproval(id, "c#4")
 	f.decide(id, "b#4", api.Decision{Approve: true, Edited: new(`{"file_path":"a.txt","contents":"first"}`)})
 	f.await(id, "b:completed")
 	f.decide(id, "c#4", api.Decision{Approve: true})
 	f.finish(id)
-	f.holds("a.txt", "first")
-	f.told("old", "has changed since you last read")
+	f.wantFile("a.txt", "first")
+	f.wantToolResults("old", "has changed since you last read")
 }
 
 func TestAFileThatAppearsWhileItsCreationWaitsIsKept(t *testing.T) {
-	f := crew(t, modeltest.Play(writeFile("new.txt", "theirs"), say("Done.")), nil)
+	f := openForAgents(t, modeltest.Play(writeFile("new.txt", "theirs"), say("Done.")), nil)
 	id := f.start(agentSpec(), `"Go."`)
-	f.asked(id, "a#2")
+	f.awaitApproval(id, "a#2")
 	f.write("new.txt", "own")
 	f.decide(id, "a#2", api.Decision{Approve: true})
 	f.finish(id)
-	f.holds("new.txt", "own")
+	f.wantFile("new.txt", "own")
 }
 
 func TestAnAgentThatNeverAsksStillDestroysNothingUnread(t *testing.T) {
-	f := crew(t, modeltest.Play(
+	f := openForAgents(t, modeltest.Play(
 		writeFile("a.txt", "new"),
 		deleteFile("a.txt"),
 		use("read_file", `{"target_file":"a.txt","limit":1}`),
@@ -104,16 +107,27 @@ func TestAnAgentThatNeverAsksStillDestroysNothingUnread(t *testing.T) {
 		deleteFile("photo"),
 		say("Done."),
 	), map[string]string{"a.txt": "one\ntwo\n", "photo": "\x00"})
-	f.unasked("write", "delete_file", "search_replace", "run_terminal_cmd")
+	f.allowTools("write", "delete_file", "search_replace", "run_terminal_cmd")
 	f.run(agentSpec(), `"Go."`)
-	f.told("have not read it", "have not read it", "one", "read on with offset 2", "two", "succeeded", "Replaced",
-		"has changed since", "three", "Wrote", "zero bytes", "Deleted")
-	f.holds("a.txt", "newest")
+	f.wantToolResults("have not read it", "have not read it",
+		"one",
+		"read on with offset 2",
+		"two",
+		"succeeded",
+		"Replaced",
+		"has changed since",
+		"three",
+		"Wrote",
+		"zero bytes",
+		"Deleted",
+	)
+	f.wantFile("a.txt", "newest")
 }
 
 // keyBody is made up, and is no key.
 var keyBody = strings.Repeat("heronheron", 6)
 
+// pemOf returns a PEM block of this kind that holds keyBody.
 func pemOf(kind string) string {
 	return fmt.Sprintf("-----BEGIN %s-----\n%s\n-----END %[1]s-----\n", kind, keyBody)
 }
@@ -128,7 +142,7 @@ func TestOneTestOfSecrecyServesTheIndexTheToolsAndContextFiles(t *testing.T) {
 	}
 	for name, text := range secrets {
 		t.Run(name, func(t *testing.T) {
-			f := crew(t, modeltest.Play(
+			f := openForAgents(t, modeltest.Play(
 				use("grep", `{"pattern":"heron"}`),
 				use("grep", fmt.Sprintf(`{"pattern":"heron","path":%q}`, name)),
 				readFile(name),
@@ -144,10 +158,8 @@ func TestOneTestOfSecrecyServesTheIndexTheToolsAndContextFiles(t *testing.T) {
 			f.decide(id, "a#4", api.Decision{})
 			f.decide(id, "a#6", api.Decision{})
 			f.finish(id)
-			f.told("parse.go:1", "denied", "denied")
-			if sent := f.model.Count(keyBody); sent != 0 {
-				t.Errorf("the secret is in %d calls, want 0", sent)
-			}
+			f.wantToolResults("parse.go:1", "denied", "denied")
+			f.wantSent(keyBody, 0)
 
 			f.index("")
 			f.expect(f.mustTool("list_folders", `{}`), "watches.0.files_indexed", "1")
@@ -158,11 +170,11 @@ func TestOneTestOfSecrecyServesTheIndexTheToolsAndContextFiles(t *testing.T) {
 func TestAFileThatTheLogHoldsMaskedMustBeReadAgainAfterARestart(t *testing.T) {
 	const text = "Call <private>Ann</private> today."
 	script := modeltest.Play(readFile("a.txt"), writeFile("a.txt", "Call [REDACTED] tomorrow."), say("Done."))
-	f := crew(t, script, map[string]string{"a.txt": text})
+	f := openForAgents(t, script, map[string]string{"a.txt": text})
 	id := f.start(agentSpec(), `"Go."`)
-	f.asked(id, "a#4")
+	f.awaitApproval(id, "a#4")
 	f.restart()
 	f.decide(id, "a#4", api.Decision{Approve: true})
 	f.finish(id)
-	f.holds("a.txt", text)
+	f.wantFile("a.txt", text)
 }

@@ -14,6 +14,7 @@ const (
 	executeInner = `"operation":"graph_execute","arguments":{"graph_id":"inner","input":"{input}"}`
 )
 
+// mapOfCalls returns a graph that runs a call node for each item of its input.
 func mapOfCalls(config string) string {
 	return spec("", node("a", "map", `"node":{"type":"call","config":{`+config+`}}`))
 }
@@ -21,12 +22,12 @@ func mapOfCalls(config string) string {
 func TestCallsThatWaitForTheOperatorGiveUpTheirPlaces(t *testing.T) {
 	for _, config := range []string{askOperator, executeInner} {
 		m := open(t, obedient)
-		m.store("inner", spec("", gate("a", "")))
-		id := m.start(mapOfCalls(config), numbers(20))
-		m.waiting(20)
+		m.saveGraph("inner", spec("", gate("a", "")))
+		id := m.start(mapOfCalls(config), numberList(20))
+		m.awaitPending(20)
 		m.await(id, "run:paused")
 		m.restart()
-		for _, asked := range m.waiting(20) {
+		for _, asked := range m.awaitPending(20) {
 			call(m, api.Decide, api.Decision{ID: asked.ID, Approve: true})
 		}
 		m.expect(m.finish(id), "status", "completed")
@@ -38,20 +39,21 @@ func TestCallsThatWaitForTheOperatorGiveUpTheirPlaces(t *testing.T) {
 
 func TestCancellingARunWithdrawsTheQuestionsOfItsCalls(t *testing.T) {
 	m := open(t, obedient)
-	id := m.start(mapOfCalls(askOperator), numbers(3))
-	m.waiting(3)
+	id := m.start(mapOfCalls(askOperator), numberList(3))
+	m.awaitPending(3)
 	call(m, api.CancelRun, api.Ref{ID: id})
-	m.waiting(0)
+	m.awaitPending(0)
 }
 
 func TestARunCountsTheFailuresOfARunThatItWaitedFor(t *testing.T) {
 	m := open(t, obedient)
 	each := `"fail_policy":"collect_partial","node":{"type":"llm","prompt":"say {item}","json_mode":true}`
-	m.store("inner", spec("", node("a", "map", each)))
+	m.saveGraph("inner", spec("", node("a", "map", each)))
 	id := m.start(spec("", node("a", "call", executeInner)), `[{"n":1},"prose"]`)
 	m.finish(id)
 	m.restart()
 	m.expect(m.finish(id), "failures", "1")
+
 	for _, run := range call(m, api.ListRuns, api.Limit{Limit: 9}).Runs {
 		if got, want := api.StatusText(run), "completed, 1 failed"; got != want {
 			t.Errorf("%s: got %q, want %q", run.Graph, got, want)
@@ -65,10 +67,10 @@ func TestChildRunsThatAreApprovedTogetherKeepToTheParallelismOfTheirMap(t *testi
 	m := open(t, func(context.Context, modeltest.Call) modeltest.Reply {
 		return modeltest.Reply{Text: []string{"done"}, Hold: release}
 	})
-	m.store("inner", spec("a>b", gate("a", ""), llm("b", "{input}")))
+	m.saveGraph("inner", spec("a>b", gate("a", ""), llm("b", "{input}")))
 	config := fmt.Sprintf(`"max_parallelism":%d,"node":{"type":"call","config":{%s}}`, parallelism, executeInner)
-	id := m.start(spec("", node("a", "map", config)), numbers(items))
-	approvals := m.waiting(items)
+	id := m.start(spec("", node("a", "map", config)), numberList(items))
+	approvals := m.awaitPending(items)
 	m.await(id, "run:paused")
 	for _, asked := range approvals {
 		call(m, api.Decide, api.Decision{ID: asked.ID, Approve: true})

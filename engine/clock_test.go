@@ -2,7 +2,6 @@ package engine_test
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 	"testing/synctest"
 
@@ -30,34 +29,33 @@ func TestAClockThatJumpsEitherWayLosesNothing(t *testing.T) {
 	}
 	brief := func(m *mimir) string { return call(m, api.RecoverSession, api.Ref{ID: "s"}).Text }
 	remember(m, "mem_session_summary", "the first summary")
-	cutOff, gated := m.start(spec("", llm("a", "hang")), ""), m.start(spec("a>b", gate("a", "")), "")
+	cutOff := m.start(spec("", llm("a", "hang")), "")
+	gated := m.start(spec("a>b", gate("a", "")), "")
 	m.await(cutOff, "a:streaming")
-	asked := m.asked(gated, "a")
+	asked := m.awaitApproval(gated, "a")
 
 	var hurried string
 	m.inYear2000(func(m *mimir) {
-		if held := m.await(cutOff, "run:paused"); held.Hold != api.HoldStale {
-			m.Errorf("a run of unknown age has the hold %q", held.Hold)
-		}
+		wantEqual(m, "the hold of a run of unknown age", m.await(cutOff, "run:paused").Hold, api.HoldStale)
 		call(m, api.Decide, api.Decision{ID: asked.ID, Approve: true})
 		m.expect(m.finish(gated), "status", "completed")
-		if remember(m, "mem_save", "a later note"); !strings.Contains(brief(m), "Saved since") {
-			m.Error(brief(m))
-		}
-		if remember(m, "mem_session_summary", "the second summary"); !strings.Contains(brief(m), "```\nthe second summary") {
-			m.Error(brief(m))
-		}
+		remember(m, "mem_save", "a later note")
+		wantContains(m, "the brief", brief(m), "Saved since")
+		remember(m, "mem_session_summary", "the second summary")
+		wantContains(m, "the brief", brief(m), "```\nthe second summary")
 		hurried = m.start(spec("", gate("a", `"expiry_ms":3600000`)), "")
-		m.asked(hurried, "a")
+		m.awaitApproval(hurried, "a")
 	})
 
-	m.expect(m.finish(hurried), "error_code", api.CodeExpired, "error", `node "a": nobody decided within 1h0m0s, by this machine's clock`)
-	m.asked(call(m, api.RetryRun, api.Ref{ID: hurried}).ID, "a")
+	m.expect(m.finish(hurried),
+		"error_code", api.CodeExpired,
+		"error", `node "a": nobody decided within 1h0m0s, by this machine's clock`,
+	)
+
+	m.awaitApproval(call(m, api.RetryRun, api.Ref{ID: hurried}).ID, "a")
 	call(m, api.ResumeRun, api.Ref{ID: cutOff})
 	m.await(cutOff, "a:streaming")
 	for _, id := range []string{cutOff, gated, hurried} {
-		if verdict := call(m, api.VerifyRun, api.Ref{ID: id}); !verdict.Sound() {
-			t.Errorf("%+v", verdict)
-		}
+		m.wantSound(id)
 	}
 }

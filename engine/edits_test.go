@@ -26,9 +26,9 @@ func TestAnEditMustFitTheSchemaOfAReplyThatWasPassedOn(t *testing.T) {
 	split := spec("a>ask", llm("a", "x", `"schema":`+inAList), node("ask", "map", `"node":{"type":"human_approval"}`))
 	for name, c := range map[string]struct{ spec, reply, step, wrong, right string }{
 		"map":    {split, `[{"n":1}]`, "ask[0]", wrong, right},
-		"copy":   {after(edit("b", copied)), `{"n":1}`, "ask", wrong, right},
-		"member": {after(edit("b", `"op":"copy","path":"d","from":"a.n"`)), `{"n":1}`, "ask", `2.5`, `2`},
-		"merge":  {after(edit("b", copied, merged)), `{"n":1}`, "ask", `{"z":1}`, `{"n":2,"z":"x"}`},
+		"copy":   {after(transformNode("b", copied)), `{"n":1}`, "ask", wrong, right},
+		"member": {after(transformNode("b", `"op":"copy","path":"d","from":"a.n"`)), `{"n":1}`, "ask", `2.5`, `2`},
+		"merge":  {after(transformNode("b", copied, merged)), `{"n":1}`, "ask", `{"z":1}`, `{"n":2,"z":"x"}`},
 		"first":  {joined("first_non_null"), `{"n":1}`, "ask", wrong, right},
 		"array":  {joined("collect_array"), `{"n":1}`, "ask", "[" + wrong + "]", "[" + right + "]"},
 		"object": {joined("merge_objects"), `{"n":1}`, "ask", wrong, right},
@@ -36,7 +36,7 @@ func TestAnEditMustFitTheSchemaOfAReplyThatWasPassedOn(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			m := open(t, modeltest.Play(say(c.reply)))
 			id := m.start(c.spec, "")
-			decision := api.Decision{ID: m.asked(id, c.step).ID, Approve: true, Edited: &c.wrong}
+			decision := api.Decision{ID: m.awaitApproval(id, c.step).ID, Approve: true, Edited: &c.wrong}
 			if _, err := try(m, api.Decide, decision); !op.HasCode(err, op.CodeInvalidParams) {
 				t.Fatalf("%s: got %v, want a refusal", c.wrong, err)
 			}

@@ -11,6 +11,7 @@ import (
 	"mimir/engine/op"
 )
 
+// journal returns a text of numbered lines.
 func journal(lines int) string {
 	var text strings.Builder
 	for i := range lines {
@@ -23,25 +24,23 @@ func TestAnAppendToAnIndexedFileWritesOnlyWhatChanged(t *testing.T) {
 	skipIfShort(t)
 	const mostWritten = 300 << 10
 	text := journal(15_000) // about 850 KB
-	f := open(t, obedient).tree(map[string]string{"journal.txt": text})
+	f := open(t, obedient).addRoot(map[string]string{"journal.txt": text})
 	f.index("")
-	f.holders("harbour", "journal.txt")
+	f.awaitFilesWith("harbour", "journal.txt")
 	f.stop() // which empties the write-ahead log
 	f.write("journal.txt", text+"A heron came.\n")
 	f.restart()
-	f.holders("heron", "journal.txt")
+	f.awaitFilesWith("heron", "journal.txt")
 	log, err := os.Stat(filepath.Join(f.config.DataDir, "mimir.db-wal"))
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Logf("the append wrote %d bytes", log.Size())
-	if log.Size() > mostWritten {
-		t.Errorf("the append wrote %d bytes, want at most %d", log.Size(), mostWritten)
-	}
+	wantAtMost(t, "bytes that the append wrote", log.Size(), mostWritten)
 }
 
 func TestALongFileStaysWholeAsItGrowsAndShrinks(t *testing.T) {
-	f := open(t, obedient).tree(nil)
+	f := open(t, obedient).addRoot(nil)
 	f.index("")
 	previous := "nothing"
 	for _, version := range []struct {
@@ -50,20 +49,18 @@ func TestALongFileStaysWholeAsItGrowsAndShrinks(t *testing.T) {
 	}{{"heron", 2000, 0}, {"egret", 2000, 900}, {"ibis", 1000, 900}, {"stork", 3, 0}, {"crane", 0, 2000}} {
 		text := journal(version.before) + version.word + "\n" + journal(version.after)
 		f.write("journal.txt", text)
-		f.holders(version.word, "journal.txt")
-		f.holders(previous)
+		f.awaitFilesWith(version.word, "journal.txt")
+		f.awaitFilesWith(previous)
 		previous = version.word
 
 		hit := f.mustTool("vector_search_nodes", `{"query":%q,"types":["file"]}`, version.word)
 		chunk := at(hit, "results.0.chunk_text")
-		if !strings.Contains(chunk, version.word) || !strings.Contains(text, chunk) {
-			t.Errorf("got the part %q, want one of the file that holds %s", chunk, version.word)
-		}
+		wantContains(t, "the chunk", chunk, version.word)
+		wantContains(t, "the file", text, chunk)
 	}
 	f.redact("crane")
-	if holding := f.filesHolding("crane"); holding != nil {
-		t.Errorf("after a redaction the text is in %v, want nowhere", holding)
-	}
+	f.wantNowhereOnDisk("crane")
+
 	if _, err := try(f.mimir, api.CheckStore, op.None{}); err != nil {
 		t.Error(err)
 	}

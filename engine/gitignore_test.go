@@ -9,6 +9,7 @@ import (
 	"mimir/engine/modeltest"
 )
 
+// git runs git in the folder.
 func (t tree) git(arguments ...string) {
 	t.Helper()
 	command := exec.CommandContext(t.Context(), "git", arguments...)
@@ -29,7 +30,7 @@ func TestTheIndexAndGrepLeaveOutWhatGitIgnores(t *testing.T) {
 	}
 	ignoreEverywhere("diary.txt\n")
 	search := use("grep", `{"pattern":"heron","output_mode":"files_with_matches"}`)
-	f := crew(t, modeltest.Play(search, say("Done.")), map[string]string{
+	f := openForAgents(t, modeltest.Play(search, say("Done.")), map[string]string{
 		".gitignore": "dump[[:digit:]].txt\nout/\n", "diary.txt": "heron", "dump1.txt": "heron", "dumps.txt": "heron",
 		"out/tracked.txt": "heron", "out/built.txt": "heron",
 	})
@@ -37,14 +38,15 @@ func TestTheIndexAndGrepLeaveOutWhatGitIgnores(t *testing.T) {
 	f.git("add", "--force", "out/tracked.txt")
 
 	f.run(agentSpec(), `"Go."`)
-	if got, want := f.results()[0], "dumps.txt\nout/tracked.txt"; got != want {
+	if got, want := f.toolResults()[0], "dumps.txt\nout/tracked.txt"; got != want {
 		t.Errorf("grep found %q, want %q", got, want)
 	}
+
 	f.index("")
-	f.holders("heron", "dumps.txt", "out/tracked.txt")
+	f.awaitFilesWith("heron", "dumps.txt", "out/tracked.txt")
 
 	ignoreEverywhere("diary.txt\ndumps.txt\n")
-	f.holders("heron", "out/tracked.txt")
+	f.awaitFilesWith("heron", "out/tracked.txt")
 	f.git("rm", "--cached", "out/tracked.txt")
-	f.holders("heron")
+	f.awaitFilesWith("heron")
 }

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"go.uber.org/goleak"
 
@@ -29,6 +28,7 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
+// host stands in for the process that owns the data folder, and does nothing.
 type host struct{}
 
 func (host) Owner() api.Owner       { return api.Owner{} }
@@ -50,23 +50,35 @@ type mimir struct {
 	stop   func()
 }
 
-// obedient answers "say X" with X, hangs on "hang", refuses "fail" and echoes the rest.
+// obedient is a model that answers "say X" with X, hangs on "hang", refuses "fail" and echoes any other prompt.
 func obedient(ctx context.Context, call modeltest.Call) modeltest.Reply {
-	switch text, said := strings.CutPrefix(call.Prompt, "say "); {
-	case said:
+	if text, found := strings.CutPrefix(call.Prompt, "say "); found {
 		return modeltest.Say(text)
-	case text == "hang":
+	}
+	switch call.Prompt {
+	case "hang":
 		return modeltest.Reply{Text: []string{"so far"}, Hold: ctx.Done(), Broken: true}
-	case text == "fail":
+	case "fail":
 		return modeltest.Reply{Status: 400, Error: "no"}
 	}
 	return modeltest.Say("re: " + call.Prompt)
 }
 
+// open starts an engine on an empty store, with a model that follows the script.
 func open(t testing.TB, script modeltest.Script) *mimir {
 	t.Helper()
-	m := &mimir{TB: t, model: modeltest.Start(t, script), origin: op.Origin{Role: op.Operator, Client: "test"}, stop: func() {}}
-	m.config = engine.Config{DataDir: t.TempDir(), Model: model.Config{URL: m.model.URL}, Log: slog.New(slog.DiscardHandler), Host: host{}}
+	m := &mimir{
+		TB:     t,
+		model:  modeltest.Start(t, script),
+		origin: op.Origin{Role: op.Operator, Client: "test"},
+		stop:   func() {},
+	}
+	m.config = engine.Config{
+		DataDir: t.TempDir(),
+		Model:   model.Config{URL: m.model.URL},
+		Log:     slog.New(slog.DiscardHandler),
+		Host:    host{},
+	}
 	m.restart()
 	return m
 }
@@ -78,17 +90,20 @@ func (m *mimir) restart() {
 	if err != nil {
 		m.Fatal(err)
 	}
-	if m.engine = e; !m.config.Passive {
+	m.engine = e
+	if !m.config.Passive {
 		e.Start()
 	}
 	m.stop = sync.OnceFunc(func() { _ = e.Close() })
 	m.Cleanup(m.stop)
 }
 
+// try calls an operation as m.origin, which is the operator unless the test has changed it.
 func try[In, Out any](m *mimir, o op.Op[In, Out], in In) (Out, error) {
 	return o.Call(m.Context(), m.engine.Registry.As(m.origin), in)
 }
 
+// call is like try, but an error ends the test.
 func call[In, Out any](m *mimir, o op.Op[In, Out], in In) Out {
 	m.Helper()
 	out, err := try(m, o, in)
@@ -101,17 +116,20 @@ func call[In, Out any](m *mimir, o op.Op[In, Out], in In) Out {
 // tool calls a tool as an agent, and returns its reply as plain JSON values.
 func (m *mimir) tool(name, arguments string, values ...any) (any, error) {
 	for _, entry := range m.engine.Registry.For(op.Agent) {
-		if entry.Name == name {
-			out, err := entry.Invoke(m.Context(), op.Origin{Role: op.Agent, Client: "agent"}, json.RawMessage(fmt.Sprintf(arguments, values...)))
-			if err != nil {
-				return nil, err
-			}
-			return jsonval.Decode(jsonval.Encode(out))
+		if entry.Name != name {
+			continue
 		}
+		from := op.Origin{Role: op.Agent, Client: "agent"}
+		out, err := entry.Invoke(m.Context(), from, json.RawMessage(fmt.Sprintf(arguments, values...)))
+		if err != nil {
+			return nil, err
+		}
+		return jsonval.Decode(jsonval.Encode(out))
 	}
 	return nil, fmt.Errorf("there is no tool %s", name)
 }
 
+// mustTool is like tool, but an error ends the test.
 func (m *mimir) mustTool(name, arguments string, values ...any) any {
 	m.Helper()
 	reply, err := m.tool(name, arguments, values...)
@@ -121,14 +139,15 @@ func (m *mimir) mustTool(name, arguments string, values ...any) any {
 	return reply
 }
 
-func (m *mimir) refused(code, name, arguments string, values ...any) {
+// wantRefused calls a tool, and checks that it fails with this error code.
+func (m *mimir) wantRefused(code, name, arguments string, values ...any) {
 	m.Helper()
 	if _, err := m.tool(name, arguments, values...); !op.HasCode(err, code) {
 		m.Errorf("%s: got %#v, want %s", name, err, code)
 	}
 }
 
-// onlyKnown returns those of the arguments that a tool has, for a test that calls several tools alike.
+// onlyKnown drops the arguments that a tool does not have, for a test that calls several tools alike.
 func (m *mimir) onlyKnown(name, arguments string) []byte {
 	m.Helper()
 	var members map[string]json.RawMessage
@@ -136,8 +155,11 @@ func (m *mimir) onlyKnown(name, arguments string) []byte {
 		m.Fatal(err)
 	}
 	for _, entry := range m.engine.Registry.For(op.Agent) {
+		if entry.Name != name {
+			continue
+		}
 		for member := range members {
-			if entry.Name == name && entry.Input().Properties[member] == nil {
+			if entry.Input().Properties[member] == nil {
 				delete(members, member)
 			}
 		}
@@ -145,8 +167,8 @@ func (m *mimir) onlyKnown(name, arguments string) []byte {
 	return jsonval.Encode(members)
 }
 
-// store keeps a spec under another name.
-func (m *mimir) store(name, spec string) {
+// saveGraph stores a spec, which must be named "g", under the given name.
+func (m *mimir) saveGraph(name, spec string) {
 	m.Helper()
 	m.mustTool("graph_create", `{"spec":%s}`, strings.Replace(spec, `"name":"g"`, fmt.Sprintf(`"name":%q`, name), 1))
 }
@@ -160,6 +182,7 @@ func at(reply any, path string) string {
 	return jsonval.Text(value)
 }
 
+// expect checks a reply. Its arguments are pairs: a dotted path, then the value wanted there.
 func (m *mimir) expect(reply any, pathsAndValues ...string) {
 	m.Helper()
 	for i := 0; i+1 < len(pathsAndValues); i += 2 {
@@ -173,6 +196,7 @@ func (m *mimir) expect(reply any, pathsAndValues ...string) {
 // and a node that is not given is a passthrough.
 func spec(edges string, nodes ...string) string { return specWith("", edges, nodes...) }
 
+// specWith is like spec, with more top-level members. The settings must end with a comma.
 func specWith(settings, edges string, nodes ...string) string {
 	var list []string
 	given := map[string]bool{graph.End: true}
@@ -183,28 +207,38 @@ func specWith(settings, edges string, nodes ...string) string {
 		ids := strings.Split(path, ">")
 		for i, id := range ids {
 			if !given[id] {
-				nodes, given[id] = append(nodes, node(id, "passthrough", "")), true
+				nodes = append(nodes, node(id, "passthrough", ""))
+				given[id] = true
 			}
 			if i > 0 {
 				list = append(list, fmt.Sprintf(`{"from":%q,"to":%q}`, ids[i-1], id))
 			}
 		}
 	}
-	return fmt.Sprintf(`{"name":"g","entry":"a",%s"nodes":[%s],"edges":[%s]}`, settings, strings.Join(nodes, ","), strings.Join(list, ","))
+	return fmt.Sprintf(
+		`{"name":"g","entry":"a",%s"nodes":[%s],"edges":[%s]}`,
+		settings,
+		strings.Join(nodes, ","),
+		strings.Join(list, ","),
+	)
 }
 
+// node returns the JSON of a node. The config is the members of an object, without the braces.
 func node(id, kind, config string) string {
 	return fmt.Sprintf(`{"id":%q,"type":%q,"config":{%s}}`, id, kind, config)
 }
 
+// llm returns a node that sends a prompt to the model.
 func llm(id, prompt string, config ...string) string {
 	return node(id, "llm", strings.Join(append(config, fmt.Sprintf(`"prompt":%q`, prompt)), ","))
 }
 
-func edit(id string, operations ...string) string {
+// transformNode returns a state_transform node. Each operation is the members of an object.
+func transformNode(id string, operations ...string) string {
 	return node(id, "state_transform", `"operations":[{`+strings.Join(operations, "},{")+`}]`)
 }
 
+// start starts a run as the operator, and returns its id.
 func (m *mimir) start(spec, input string) string {
 	m.Helper()
 	return call(m, api.StartRun, api.Start{Source: api.Source{Spec: spec, Input: input}}).Run.ID
@@ -217,64 +251,20 @@ func (m *mimir) finish(id string) any {
 	return data
 }
 
+// run starts a run and waits for it to end.
 func (m *mimir) run(spec, input string) any {
 	m.Helper()
 	return m.finish(m.start(spec, input))
 }
 
-// await returns a run once each "path:status" is among its steps, or "run:status" is its own.
-func (m *mimir) await(id, statuses string) api.RunDetail {
+// runForID starts a run, waits for it to end, and returns its id.
+func (m *mimir) runForID(spec, input string) string {
 	m.Helper()
-	var detail api.RunDetail
-	for deadline := time.Now().Add(2 * time.Minute); ; {
-		detail = call(m, api.WatchRun, api.Watch{ID: id, Seen: detail.Revision})
-		seen := map[string]bool{"run:" + string(detail.Status): true}
-		for _, step := range detail.Steps {
-			seen[step.Path+":"+string(step.Status)] = true
-		}
-		reached := true
-		for want := range strings.FieldsSeq(statuses) {
-			reached = reached && seen[want]
-		}
-		if reached {
-			return detail
-		}
-		if detail.Status.Ended() || time.Now().After(deadline) {
-			m.Fatalf("want %s, have %v (%v)", statuses, seen, detail.Error)
-		}
-	}
+	return at(m.run(spec, input), "run_id")
 }
 
-// until waits for the status to meet a condition.
-func (m *mimir) until(holds func(api.Status) bool) {
-	m.Helper()
-	m.eventually(func() bool { return holds(call(m, api.GetStatus, op.None{})) })
-}
-
-func (m *mimir) eventually(holds func() bool) {
-	m.Helper()
-	for tick, deadline := time.Tick(5*time.Millisecond), time.Now().Add(2*time.Minute); !holds(); <-tick {
-		if time.Now().After(deadline) {
-			m.Fatal("gave up waiting")
-		}
-	}
-}
-
-// asked returns the approval of a step, once the step waits for it.
-func (m *mimir) asked(id, path string) api.Approval {
-	m.Helper()
-	m.await(id, path+":needs_approval")
-	for seen := int64(0); ; seen = call(m, api.WatchChanges, api.Seen{Revision: seen}).Revision {
-		for _, a := range call(m, api.ListApprovals, api.Limit{}).Pending {
-			if a.RunID == id && a.Step == path {
-				return a
-			}
-		}
-	}
-}
-
-// file writes a file in a folder of its own, and returns its path.
-func (m *mimir) file(name, text string) string {
+// tempFile writes a file in a folder of its own, and returns its path.
+func (m *mimir) tempFile(name, text string) string {
 	m.Helper()
 	path := filepath.Join(m.TempDir(), name)
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {

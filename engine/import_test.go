@@ -3,14 +3,13 @@ package engine_test
 import (
 	"database/sql"
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
-	"reflect"
 	"strings"
 	"testing"
 
 	"mimir/engine/api"
-	"mimir/engine/jsonval"
 	"mimir/engine/op"
 )
 
@@ -21,7 +20,7 @@ func (m *mimir) fixture(name string) (path, text string) {
 	if err != nil {
 		m.Fatal(err)
 	}
-	return m.file(name, string(file)), string(file)
+	return m.tempFile(name, string(file)), string(file)
 }
 
 // exported returns an export without its time, and without the ids that a store gives out by itself.
@@ -44,48 +43,50 @@ func TestEngramsDatabaseAndExportGiveTheSame24NotesOnce(t *testing.T) {
 	for _, names := range [][]string{{"engram.db", "export.json"}, {"export.json", "engram.db"}} {
 		m := open(t, obedient)
 		path, before := m.fixture(names[0])
-		if report := call(m, api.ImportMemory, api.Import{Path: path, DryRun: true}); report.Notes != 24 || m.found(api.Search{}) != nil {
-			t.Errorf("a dry run of %s: %+v", names[0], report)
-		}
+		dryRun := call(m, api.ImportMemory, api.Import{Path: path, DryRun: true})
+		wantEqual(t, fmt.Sprintf("notes in a dry run of %v", names[0]), dryRun.Notes, 24)
+		wantEqual(t, "notes stored by the dry run", len(m.searchIDs(api.Search{})), 0)
 		want := api.Imported{Notes: 24, Deleted: 1, Prompts: 6, Summaries: 2, Sessions: 4}
 		report := call(m, api.ImportMemory, api.Import{Path: path})
-		if report.Cleaned = 0; report != want {
-			t.Errorf("%s: %+v", names[0], report)
-		}
+		report.Cleaned = 0
+		wantEqual(t, fmt.Sprintf("the report of %v", names[0]), report, want)
 		exports = append(exports, m.exported())
 		for _, name := range names {
 			again, _ := m.fixture(name)
-			if report := call(m, api.ImportMemory, api.Import{Path: again}); report.Known != 33 || !reflect.DeepEqual(m.exported(), exports[0]) {
-				t.Errorf("%s after %s: %+v", name, names[0], report)
-			}
+			report := call(m, api.ImportMemory, api.Import{Path: again})
+			wantEqual(t, fmt.Sprintf("known records of %v after %v", name, names[0]), report.Known, 33)
+			wantDeepEqual(t, fmt.Sprintf("the export after %v", name), m.exported(), exports[0])
 		}
 		beside, _ := os.ReadDir(filepath.Dir(path))
-		if after, _ := os.ReadFile(path); string(after) != before || len(beside) != 1 {
-			t.Errorf("%s or its folder was changed", names[0])
-		}
-		m.said("mem_search", `{"query":"why did we choose JWT?"}`, "[1] #1 (architecture)")
-		if m.record(6).Live() || !strings.HasSuffix(m.record(23).Content, api.RedactedMark) {
-			t.Errorf("the deleted note is live, or the unclosed span is there: %q", m.record(23).Content)
-		}
+		after, _ := os.ReadFile(path)
+		wantEqual(t, fmt.Sprintf("the text of %v after the import", names[0]), string(after), before)
+		wantEqual(t, "files in its folder", len(beside), 1)
+		m.wantReply("mem_search", `{"query":"why did we choose JWT?"}`, "[1] #1 (architecture)")
+		wantEqual(t, "whether the deleted note is live", m.record(6).Live(), false)
+		wantSuffix(t, "the note with an unclosed span", m.record(23).Content, api.RedactedMark)
 	}
 }
 
 func TestAnExportImportsToTheSameAndBringsBackNothingRedacted(t *testing.T) {
-	m, other := open(t, obedient), open(t, obedient)
+	m := open(t, obedient)
+	other := open(t, obedient)
 	path, _ := m.fixture("engram.db")
 	call(m, api.ImportMemory, api.Import{Path: path})
-	m.said("mem_update", `{"id":2,"content":"Now on Postgres 17."}`)
+	m.wantReply("mem_update", `{"id":2,"content":"Now on Postgres 17."}`)
+
 	m.mustTool("mem_pin", `{"id":2}`)
-	m.said("mem_session_end", `{"id":"harbor-001","summary":"A second summary."}`)
-	export := m.file("own.json", string(call(m, api.ExportMemory, api.Export{}).Document))
-	if call(other, api.ImportMemory, api.Import{Path: export}); !reflect.DeepEqual(m.exported(), other.exported()) || len(other.record(2).Revisions) != 1 {
-		t.Errorf("before:\n%s\nafter:\n%s", jsonval.Pretty(m.exported()), jsonval.Pretty(other.exported()))
-	}
+	m.wantReply("mem_session_end", `{"id":"harbor-001","summary":"A second summary."}`)
+
+	export := m.tempFile("own.json", string(call(m, api.ExportMemory, api.Export{}).Document))
+	call(other, api.ImportMemory, api.Import{Path: export})
+	wantDeepEqual(t, "the export after a round trip", m.exported(), other.exported())
+	wantEqual(t, "revisions of #2", len(other.record(2).Revisions), 1)
+
 	call(m, api.Redact, api.Redaction{Records: []int64{2}, Texts: []string{"harbour kiosks"}, Confirm: true})
 	for _, file := range []string{path, export} {
-		if report := call(m, api.ImportMemory, api.Import{Path: file}); report.Purged != 1 || m.filesHolding("Postgres 1", "harbour kiosks") != nil {
-			t.Errorf("%s: %+v", file, report)
-		}
+		report := call(m, api.ImportMemory, api.Import{Path: file})
+		wantEqual(t, fmt.Sprintf("purged records of %v", file), report.Purged, 1)
+		m.wantNowhereOnDisk("Postgres 1", "harbour kiosks")
 	}
 }
 
@@ -94,12 +95,13 @@ func TestASecondImportBringsBackNoRedactedSession(t *testing.T) {
 	path, _ := m.fixture("engram.db")
 	call(m, api.ImportMemory, api.Import{Path: path})
 	m.redact("lantern-00")
-	if report := call(m, api.ImportMemory, api.Import{Path: path}); report != (api.Imported{Known: 33}) || m.filesHolding("lantern-00") != nil {
-		t.Errorf("%+v", report)
-	}
+	report := call(m, api.ImportMemory, api.Import{Path: path})
+	wantEqual(t, "the report", report, api.Imported{Known: 33})
+	m.wantNowhereOnDisk("lantern-00")
 }
 
-func (m *mimir) database(statements string) (path string) {
+// engramDatabase makes a SQLite file from SQL statements, and returns its path.
+func (m *mimir) engramDatabase(statements string) (path string) {
 	m.Helper()
 	path = filepath.Join(m.TempDir(), "engram.db")
 	db, err := sql.Open("sqlite3", path)
@@ -115,51 +117,63 @@ func (m *mimir) database(statements string) (path string) {
 
 func TestTheOldestLayoutIsImportedWithWhatIsOnlyInItsLog(t *testing.T) {
 	m := open(t, obedient)
-	path := m.database(`PRAGMA journal_mode = WAL;
+	path := m.engramDatabase(`PRAGMA journal_mode = WAL;
 		CREATE TABLE sessions (id, project, directory, started_at, ended_at, summary);
 		CREATE TABLE observations (content, id, session_id, type, title, project, created_at);
-		INSERT INTO observations VALUES ('one', NULL, 'gone', '', '', NULL, ''), ('two', 4, 'gone', 'x', 't', '', NULL), (x'74ff', 4, 'gone', 'x', 't', 'p', NULL)`)
-	if report := call(m, api.ImportMemory, api.Import{Path: filepath.Dir(path)}); report.Notes != 3 || report.Sessions != 1 || m.record(5).Content != "t\uFFFD" {
-		t.Errorf("%+v", report)
-	}
-	if report := call(m, api.ImportMemory, api.Import{Path: path}); report.Known != 3 {
-		t.Errorf("again: %+v", report)
-	}
+		INSERT INTO observations VALUES ('one', NULL, 'gone', '', '', NULL, ''),
+			('two', 4, 'gone', 'x', 't', '', NULL),
+			(x'74ff', 4, 'gone', 'x', 't', 'p', NULL)`)
+	report := call(m, api.ImportMemory, api.Import{Path: filepath.Dir(path)})
+	wantEqual(t, "imported notes", report.Notes, 3)
+	wantEqual(t, "imported sessions", report.Sessions, 1)
+	wantEqual(t, "the content of #5", m.record(5).Content, "t\uFFFD")
+
+	report = call(m, api.ImportMemory, api.Import{Path: path})
+	wantEqual(t, "known records in a second import", report.Known, 3)
 }
 
 func TestATruncatedOrForeignFileImportsNothingAndSaysWhy(t *testing.T) {
 	m := open(t, obedient)
 	_, database := m.fixture("engram.db")
 	_, export := m.fixture("export.json")
+	badDates := strings.ReplaceAll(export, "2026-12-25", "25/12/2026")
+	noColon := strings.Replace(export, `"id": 2,`, `"id" 2,`, 1)
+	latin1 := strings.Replace(export, "harbour", "caf\xe9", 1)
+	oversized := strings.Replace(export, "harbour", strings.Repeat("x", 1<<20), 1)
 	for path, want := range map[string]string{
-		m.file("half.db", database[:len(database)/2]):                                         "damaged or cut short",
-		m.file("half.json", export[:len(export)/2]):                                           "cut short",
-		m.file("broken.json", strings.Replace(export, `"id": 2,`, `"id" 2,`, 1)):              "broken at line",
-		m.file("latin.json", strings.Replace(export, "harbour", "caf\xe9", 1)):                "not UTF-8",
-		m.file("dates.json", strings.ReplaceAll(export, "2026-12-25", "25/12/2026")):          "is not a time",
-		m.file("export.json.gz", "\x1f\x8b\x08\x00"):                                          "unpack it",
-		m.file("empty.json", ""):                                                              "empty",
-		m.file("notes.md", "# Notes"):                                                         "neither an Engram database nor an export",
-		m.file("package.json", `{"name":"x","version":"1.0.0"}`):                              "not an export",
-		m.file("weather.json", `{"observations":[{"celsius":4}]}`):                            "not an export",
-		m.file("list.json", `[1]`):                                                            "not an export",
-		m.file("newer.json", `{"mimir":2,"observations":[]}`):                                 "newer Mimir",
-		m.file("big.json", strings.Replace(export, "harbour", strings.Repeat("x", 1<<20), 1)): "limit is 1 MiB",
-		m.database(`CREATE TABLE other (x)`):                                                  "not Engram's",
-		filepath.Join(m.config.DataDir, "mimir.db"):                                           "own store",
-		filepath.Join(t.TempDir(), "absent"):                                                  "no such file",
+		m.tempFile("half.db", database[:len(database)/2]):              "damaged or cut short",
+		m.tempFile("half.json", export[:len(export)/2]):                "cut short",
+		m.tempFile("broken.json", noColon):                             "broken at line",
+		m.tempFile("latin.json", latin1):                               "not UTF-8",
+		m.tempFile("dates.json", badDates):                             "is not a time",
+		m.tempFile("export.json.gz", "\x1f\x8b\x08\x00"):               "unpack it",
+		m.tempFile("empty.json", ""):                                   "empty",
+		m.tempFile("notes.md", "# Notes"):                              "neither an Engram database nor an export",
+		m.tempFile("package.json", `{"name":"x","version":"1.0.0"}`):   "not an export",
+		m.tempFile("weather.json", `{"observations":[{"celsius":4}]}`): "not an export",
+		m.tempFile("list.json", `[1]`):                                 "not an export",
+		m.tempFile("newer.json", `{"mimir":2,"observations":[]}`):      "newer Mimir",
+		m.tempFile("big.json", oversized):                              "limit is 1 MiB",
+		m.engramDatabase(`CREATE TABLE other (x)`):                     "not Engram's",
+		filepath.Join(m.config.DataDir, "mimir.db"):                    "own store",
+		filepath.Join(t.TempDir(), "absent"):                           "no such file",
 	} {
-		if _, err := try(m, api.ImportMemory, api.Import{Path: path}); err == nil || !strings.Contains(err.Error(), want) || op.AsError(err, "").Code == "" {
-			t.Errorf("%s: got %v, want %q", filepath.Base(path), err, want)
+		_, err := try(m, api.ImportMemory, api.Import{Path: path})
+		wantErrorWith(t, "importing "+filepath.Base(path), err, want)
+		if err != nil && op.AsError(err, "").Code == "" {
+			t.Errorf("importing %s: got %v with no code, want a code", filepath.Base(path), err)
 		}
 	}
-	m.said("mem_stats", `{}`, "Sessions: 0", "Observations: 0", "Prompts: 0")
+	m.wantReply("mem_stats", `{}`, "Sessions: 0", "Observations: 0", "Prompts: 0")
 }
 
 func TestAnImportReportsNeitherTrimmingNorANoteThatHadNoID(t *testing.T) {
-	m, file := open(t, obedient), filepath.Join(t.TempDir(), "notes.json")
-	_ = os.WriteFile(file, []byte(`{"observations":[{"title":"b","content":"x"},{"id":1,"title":"a ","content":"ends in a line\n"}]}`), 0o600)
-	if report := call(m, api.ImportMemory, api.Import{Path: file}); report.Notes != 2 || report.Cleaned != 0 || report.Renumbered != 0 {
-		t.Errorf("got %+v", report)
-	}
+	m := open(t, obedient)
+	file := filepath.Join(t.TempDir(), "notes.json")
+	_ = os.WriteFile(file,
+		[]byte(`{"observations":[{"title":"b","content":"x"},{"id":1,"title":"a ","content":"ends in a line\n"}]}`), 0o600)
+	report := call(m, api.ImportMemory, api.Import{Path: file})
+	wantEqual(t, "imported notes", report.Notes, 2)
+	wantEqual(t, "cleaned records", report.Cleaned, 0)
+	wantEqual(t, "renumbered records", report.Renumbered, 0)
 }

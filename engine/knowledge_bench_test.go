@@ -23,9 +23,11 @@ import (
 	"mimir/store"
 )
 
-// scattered gives a text a vector with no structure, which is the hardest to search, and with the offset that real models have.
-func scattered(text string) []float32 {
-	random, vector := rand.New(rand.NewPCG(uint64(crc32.ChecksumIEEE([]byte(text))), uint64(len(text)))), make([]float32, 384)
+// randomVector gives a text a vector with no structure, which is the hardest to search, and with the
+// offset that real models have.
+func randomVector(text string) []float32 {
+	random := rand.New(rand.NewPCG(uint64(crc32.ChecksumIEEE([]byte(text))), uint64(len(text))))
+	vector := make([]float32, 384)
 	for i := range vector {
 		vector[i] = float32(math.Round(1000 * (random.NormFloat64() + math.Sin(float64(i)))))
 	}
@@ -38,9 +40,11 @@ func exactNearest(query []float32, vectors [][]float32) (ids []int64) {
 	for i, vector := range vectors {
 		var product, squares float64
 		for n, x := range vector {
-			product, squares = product+float64(x*query[n]), squares+float64(x*x)
+			product = product + float64(x*query[n])
+			squares = squares + float64(x*x)
 		}
-		scores[i], ids = product/math.Sqrt(squares), append(ids, int64(i+1))
+		scores[i] = product / math.Sqrt(squares)
+		ids = append(ids, int64(i+1))
 	}
 	slices.SortFunc(ids, func(a, b int64) int { return cmp.Compare(scores[b-1], scores[a-1]) })
 	return ids[:10]
@@ -49,15 +53,18 @@ func exactNearest(query []float32, vectors [][]float32) (ids []int64) {
 // BenchmarkHybridSearchOf100000Notes asks each question twice and times the second, whose vector is remembered.
 func BenchmarkHybridSearchOf100000Notes(b *testing.B) {
 	server := modeltest.Start(b, nil)
-	server.SetEmbedder(func(_ context.Context, _, text string) ([]float32, int) { return scattered(text), 0 })
-	p, e := newProse(), openQuietly(b, engine.Config{EmbedModel: "scattered", Model: model.Config{URL: server.URL}})
-	caller, notes := e.Registry.As(op.Origin{Role: op.Operator}), p.importNotes(b, e)
+	server.SetEmbedder(func(_ context.Context, _, text string) ([]float32, int) { return randomVector(text), 0 })
+	p := newProse()
+	e := openQuietly(b, engine.Config{EmbedModel: "scattered", Model: model.Config{URL: server.URL}})
+	caller := e.Registry.As(op.Origin{Role: op.Operator})
+	notes := p.importNotes(b, e)
 	began := time.Now()
 	e.Start()
 	for seen, waiting := int64(0), 1; waiting > 0; {
 		changes, _ := api.WatchChanges.Call(b.Context(), caller, api.Seen{Revision: seen})
 		status, _ := api.GetStatus.Call(b.Context(), caller, op.None{})
-		seen, waiting = changes.Revision, status.Embedding.Backlog
+		seen = changes.Revision
+		waiting = status.Embedding.Backlog
 	}
 	b.Log("embedded in", time.Since(began))
 	tools := e.Registry.For(op.Agent)
@@ -82,14 +89,19 @@ func BenchmarkHybridSearchOf100000Notes(b *testing.B) {
 		reportTimes(b, took)
 	})
 	b.Run("Recall", func(b *testing.B) {
-		vectors, found, asked := make([][]float32, len(notes)), 0, 0
+		vectors := make([][]float32, len(notes))
+		found := 0
+		asked := 0
 		for i, note := range notes {
-			vectors[i] = scattered(search.Passages(api.Record{Title: note["title"], Content: note["content"]}, store.Span{})[0])
+			vectors[i] = randomVector(search.Passages(
+				api.Record{Title: note["title"], Content: note["content"]},
+				store.Span{},
+			)[0])
 		}
 		for ; b.Loop(); asked += 10 {
 			question := p.text(2, 8)
 			reply, _ := jsonval.Decode(ask(question, `,"rrf_bm25_weight":0,"min_similarity":0`))
-			for _, id := range exactNearest(scattered(question), vectors) {
+			for _, id := range exactNearest(randomVector(question), vectors) {
 				if slices.Contains(column(reply, "results", "observation_id"), fmt.Sprint(id)) {
 					found++
 				}
@@ -99,9 +111,12 @@ func BenchmarkHybridSearchOf100000Notes(b *testing.B) {
 	})
 }
 
+// openQuietly opens an engine that logs nothing, in a temporary folder unless the config names a folder.
 func openQuietly(b testing.TB, config engine.Config) *engine.Engine {
 	b.Helper()
-	config.DataDir, config.Log, config.Host = cmp.Or(config.DataDir, b.TempDir()), slog.New(slog.DiscardHandler), host{}
+	config.DataDir = cmp.Or(config.DataDir, b.TempDir())
+	config.Log = slog.New(slog.DiscardHandler)
+	config.Host = host{}
 	e, err := engine.Open(b.Context(), config)
 	if err != nil {
 		b.Fatal(err)

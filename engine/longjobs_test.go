@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"testing"
+	"time"
 
 	"mimir/engine/api"
 	"mimir/engine/op"
@@ -11,6 +12,7 @@ import (
 
 const longJobNotes = 6000
 
+// notesIn returns how many notes a project has.
 func (m *mimir) notesIn(project string) int {
 	m.Helper()
 	for _, p := range call(m, api.ListProjects, op.None{}).Projects {
@@ -21,14 +23,18 @@ func (m *mimir) notesIn(project string) int {
 	return 0
 }
 
-// expectWritesDuring saves prompts for as long as a job runs, and wants one of them stored while a project has
+// wantWritesDuring saves prompts for as long as a job runs, and wants one of them stored while a project has
 // only some of the job's notes.
-func (m *mimir) expectWritesDuring(name, project string, job func() error) {
+func (m *mimir) wantWritesDuring(name, project string, job func() error) {
 	m.Helper()
 	done := make(chan error, 1)
 	go func() { done <- job() }()
 	interleaved := false
+	deadline := time.Now().Add(waitLimit)
 	for len(done) == 0 {
+		if time.Now().After(deadline) {
+			m.Fatalf("%s did not end within %v", name, waitLimit)
+		}
 		m.hookPrompt("Go on")
 		if notes := m.notesIn(project); notes > 0 && notes < longJobNotes {
 			interleaved = true
@@ -46,21 +52,22 @@ func TestOtherWritesGoOnDuringALongJob(t *testing.T) {
 	skipIfShort(t)
 	m := open(t, obedient)
 	file := m.manyNotes(longJobNotes)
-	m.expectWritesDuring("import", "old", func() error {
+	m.wantWritesDuring("import", "old", func() error {
 		_, err := try(m, api.ImportMemory, api.Import{Path: file})
 		return err
 	})
-	m.expectWritesDuring("merge", "new", func() error {
+	m.wantWritesDuring("merge", "new", func() error {
 		_, err := try(m, api.MergeProjects, api.Merge{From: []string{"old"}, To: "new"})
 		return err
 	})
-	one := m.found(api.Search{Limit: 1})
+
+	one := m.searchIDs(api.Search{Limit: 1})
 	token := at(m.mustTool("memory_clear", `{"type":"ALL"}`), "confirmationId")
-	m.expectWritesDuring("clear", "new", func() error {
+	m.wantWritesDuring("clear", "new", func() error {
 		_, err := m.tool("memory_clear", `{"type":"ALL","confirm":true,"confirmationId":%q}`, token)
 		return err
 	})
-	m.expectWritesDuring("restore", "new", func() error {
+	m.wantWritesDuring("restore", "new", func() error {
 		_, err := try(m, api.ChangeRecords, api.RecordChange{IDs: one, Action: api.RestoreAll})
 		return err
 	})
@@ -81,11 +88,11 @@ func TestAnInterruptedImportIsFinishedByTheNext(t *testing.T) {
 	}()
 	m.eventually(func() bool { return m.notesIn("old") > 0 })
 	interrupt()
-	<-done
+	_ = receive(t, done)
 	m.restart()
 	m.hookPrompt("Between the two")
 	call(m, api.ImportMemory, file)
-	m.said("mem_stats", `{"project":"old"}`, "Sessions: 60\n", fmt.Sprintf("Observations: %d\n", longJobNotes))
+	m.wantReply("mem_stats", `{"project":"old"}`, "Sessions: 60\n", fmt.Sprintf("Observations: %d\n", longJobNotes))
 	if got, want := m.record(longJobNotes).Title, fmt.Sprint("Note ", longJobNotes); got != want {
 		t.Errorf("the last id: got %q, want %q", got, want)
 	}
@@ -93,9 +100,9 @@ func TestAnInterruptedImportIsFinishedByTheNext(t *testing.T) {
 
 func TestAFaultInTheLastLinkOfAFileImportsNothing(t *testing.T) {
 	m := open(t, obedient)
-	file := m.file("bad.json", `{"observations":[{"title":"t","content":"c"}],"links":[{"properties":[1]}]}`)
+	file := m.tempFile("bad.json", `{"observations":[{"title":"t","content":"c"}],"links":[{"properties":[1]}]}`)
 	if _, err := try(m, api.ImportMemory, api.Import{Path: file}); err == nil {
 		t.Error("got no error, want one")
 	}
-	m.said("mem_stats", `{}`, "Sessions: 0", "Observations: 0")
+	m.wantReply("mem_stats", `{}`, "Sessions: 0", "Observations: 0")
 }

@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -16,23 +17,24 @@ func TestOnlyTheOptionsThatWereSetAreSent(t *testing.T) {
 	m.restart()
 	m.run(spec("a>b>END", llm("a", "say yes"), llm("b", "say yes", `"reasoning_effort":"high"`)), `"x"`)
 	for i, wantEffort := range []string{"", "low", "high"} {
-		if got := m.model.Calls()[i]; got.Effort != wantEffort || got.MaxTokens != 0 || got.Temperature != 0 {
-			t.Errorf("call %d: got %+v, want only the effort %q", i, got, wantEffort)
-		}
+		got := m.model.Calls()[i]
+		wantEqual(t, fmt.Sprintf("the effort of call %v", i), got.Effort, wantEffort)
+		wantEqual(t, fmt.Sprintf("the token cap of call %v", i), got.MaxTokens, 0)
+		wantEqual(t, fmt.Sprintf("the temperature of call %v", i), got.Temperature, 0)
 	}
 }
 
 func TestATasksOptionsReachItsWorkerAndItsReviewer(t *testing.T) {
-	f := crew(t, doTemplates, map[string]string{"a.txt": "One"})
-	tasks := strings.Replace(onePlan, `"dependencies"`, `"max_tokens":9000,"timeout_ms":600000,"reasoning_effort":"low","dependencies"`, 1)
+	f := openForAgents(t, doTemplates, map[string]string{"a.txt": "One"})
+	tasks := strings.Replace(onePlan, `"dependencies"`,
+		`"max_tokens":9000,"timeout_ms":600000,"reasoning_effort":"low","dependencies"`, 1)
 	f.expect(f.run(tasks, ""), "status", "completed")
 	if got := f.model.Count("Review this work."); got == 0 {
-		t.Error("the reviewer was not called")
+		t.Error("got no call to the reviewer, want at least one")
 	}
 	for _, call := range f.model.Calls() {
-		if call.MaxTokens != 9000 || call.Effort != "low" {
-			t.Errorf("got the cap %d and the effort %q, want 9000 and low", call.MaxTokens, call.Effort)
-		}
+		wantEqual(t, "the token cap", call.MaxTokens, 9000)
+		wantEqual(t, "the effort", call.Effort, "low")
 	}
 }
 
@@ -42,9 +44,11 @@ func TestAStepSaysWhatItsServerWouldNotTake(t *testing.T) {
 	id := m.start(spec("a>END", llm("a", "say yes", `"temperature":0.2`)), `"x"`)
 	m.finish(id)
 	learnt := call(m, api.ListServers, op.None{}).Servers[0].Learnt
-	if len(learnt) != 1 || !strings.Contains(learnt[0].String(), "takes no temperature") {
-		t.Errorf("got %v, want it to have learnt about the temperature", learnt)
+	if got := len(learnt); got != 1 {
+		t.Fatalf("lessons learnt: got %v, want 1", got)
 	}
+	wantContains(t, "the lesson", learnt[0].String(), "takes no temperature")
+
 	m.restart()
 	if got := m.await(id, "run:completed").Steps[0].Note; !strings.Contains(got, "refuses the temperature") {
 		t.Errorf("got the note %q, want it to name the temperature", got)

@@ -11,6 +11,7 @@ They nest together in tall trees, often far from where they feed.
 A young bird leaves the nest after about seven weeks.
 `
 
+// move renames a file or a folder, and makes the new parent folders.
 func (t tree) move(from, to string) {
 	t.Helper()
 	if err := os.MkdirAll(filepath.Dir(t.path(to)), 0o700); err != nil {
@@ -21,6 +22,7 @@ func (t tree) move(from, to string) {
 	}
 }
 
+// remove deletes a file or a folder.
 func (t tree) remove(name string) {
 	t.Helper()
 	if err := os.RemoveAll(t.path(name)); err != nil {
@@ -88,16 +90,16 @@ func TestAFileThatIsMovedAndEditedKeepsItsLinks(t *testing.T) {
 	}
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
-			f := open(t, obedient).tree(map[string]string{"docs/a.md": essay, "docs/other.md": "ibis"})
+			f := open(t, obedient).addRoot(map[string]string{"docs/a.md": essay, "docs/other.md": "ibis"})
 			f.index("")
 			note := f.addNode("memory", `{"title":"About a"}`)
 			f.link(note, f.path("docs/a.md"), "references")
 			f.stop()
 			c.change(f)
 			f.restart()
-			f.holders("egret", c.marked...)
+			f.awaitFilesWith("egret", c.marked...)
 			neighbours := f.mustTool("memory_edge", `{"operation":"neighbors","node_id":%q}`, note)
-			f.expectColumn(neighbours, "neighbors", "properties.title", c.linked...)
+			f.wantColumn(neighbours, "neighbors", "properties.title", c.linked...)
 		})
 	}
 }

@@ -21,7 +21,8 @@ func (m *mimir) versions(id int64) []string {
 	return contents
 }
 
-func (m *mimir) expectVersions(id int64, want ...string) {
+// wantVersions checks what versions returns for a note.
+func (m *mimir) wantVersions(id int64, want ...string) {
 	m.Helper()
 	if got := m.versions(id); !slices.Equal(got, want) {
 		m.Errorf("the versions of #%d: got %q, want %q", id, got, want)
@@ -30,15 +31,15 @@ func (m *mimir) expectVersions(id int64, want ...string) {
 
 func TestACorrectionOfCaseOrIndentationIsARevision(t *testing.T) {
 	m := open(t, obedient)
-	m.note("Build", "all:\nmake cc=gcc")
-	m.note("Build", "all:\nmake CC=gcc")
-	m.note("Build", "all:\n\tmake CC=gcc")
-	m.note("Build", "all:\n\tmake CC=gcc")
-	m.expectVersions(1, "all:\n\tmake CC=gcc", "all:\nmake CC=gcc", "all:\nmake cc=gcc")
+	m.saveNote("Build", "all:\nmake cc=gcc")
+	m.saveNote("Build", "all:\nmake CC=gcc")
+	m.saveNote("Build", "all:\n\tmake CC=gcc")
+	m.saveNote("Build", "all:\n\tmake CC=gcc")
+	m.wantVersions(1, "all:\n\tmake CC=gcc", "all:\nmake CC=gcc", "all:\nmake cc=gcc")
 
-	m.said("mem_capture_passive", `{"content":"## Learnings\n- List the files with ls -r first"}`)
-	m.said("mem_capture_passive", `{"content":"## Learnings\n- List the files with ls -R first"}`, "saved=1")
-	m.expectVersions(2, "List the files with ls -R first", "List the files with ls -r first")
+	m.wantReply("mem_capture_passive", `{"content":"## Learnings\n- List the files with ls -r first"}`)
+	m.wantReply("mem_capture_passive", `{"content":"## Learnings\n- List the files with ls -R first"}`, "saved=1")
+	m.wantVersions(2, "List the files with ls -R first", "List the files with ls -r first")
 }
 
 func TestDifferentTitlesGetDifferentTopicKeys(t *testing.T) {
@@ -63,18 +64,18 @@ func TestDifferentTitlesGetDifferentTopicKeys(t *testing.T) {
 func TestLongTopicKeysStayApart(t *testing.T) {
 	m := open(t, obedient)
 	save := `{"title":"t","content":"%s","topic_key":"` + strings.Repeat("k", 130) + `%[1]s"}`
-	m.said("mem_save", fmt.Sprintf(save, "one"), "#1, created")
-	m.said("mem_save", fmt.Sprintf(save, "two"), "#2, created")
+	m.wantReply("mem_save", fmt.Sprintf(save, "one"), "#1, created")
+	m.wantReply("mem_save", fmt.Sprintf(save, "two"), "#2, created")
 }
 
 func TestAnUpdateCannotTakeTheTopicOfAnotherNote(t *testing.T) {
 	m := open(t, obedient)
-	m.said("mem_save", `{"title":"One","content":"1","project":"p","topic_key":"taken"}`)
-	m.said("mem_save", `{"title":"Two","content":"2","project":"p","topic_key":"free"}`)
-	m.said("mem_save", `{"title":"Three","content":"3","project":"q","topic_key":"taken"}`)
-	m.refused("MEMORY_TOPIC_TAKEN", "mem_update", `{"id":2,"topic_key":"Taken"}`)
-	m.refused("MEMORY_TOPIC_TAKEN", "mem_update", `{"id":3,"project":"P"}`)
-	m.said("mem_update", `{"id":1,"topic_key":"taken","content":"one"}`, "Memory updated")
+	m.wantReply("mem_save", `{"title":"One","content":"1","project":"p","topic_key":"taken"}`)
+	m.wantReply("mem_save", `{"title":"Two","content":"2","project":"p","topic_key":"free"}`)
+	m.wantReply("mem_save", `{"title":"Three","content":"3","project":"q","topic_key":"taken"}`)
+	m.wantRefused("MEMORY_TOPIC_TAKEN", "mem_update", `{"id":2,"topic_key":"Taken"}`)
+	m.wantRefused("MEMORY_TOPIC_TAKEN", "mem_update", `{"id":3,"project":"P"}`)
+	m.wantReply("mem_update", `{"id":1,"topic_key":"taken","content":"one"}`, "Memory updated")
 }
 
 func TestPassiveCaptureKeepsEachItemAsWritten(t *testing.T) {
@@ -84,27 +85,29 @@ func TestPassiveCaptureKeepsEachItemAsWritten(t *testing.T) {
 		"2. Never run the migration on `main`\nunless the backup has finished\n" +
 		"3. Build it in two steps:\n\n   ```sh\n# first\n   make  deps\n   ```\n   1. and then a nested step\n\n" +
 		"A closing remark, which is no item.\n"
-	m.said("mem_capture_passive", fmt.Sprintf(`{"content":%q}`, text), "extracted=3 saved=3")
-	m.expectVersions(1, "Clean with rm -rf build/*.o dist/*.map")
-	m.expectVersions(2, "Never run the migration on `main`\nunless the backup has finished")
-	m.expectVersions(3, "Build it in two steps:\n\n```sh\n# first\nmake  deps\n```\n1. and then a nested step")
+	m.wantReply("mem_capture_passive", fmt.Sprintf(`{"content":%q}`, text), "extracted=3 saved=3")
+	m.wantVersions(1, "Clean with rm -rf build/*.o dist/*.map")
+	m.wantVersions(2, "Never run the migration on `main`\nunless the backup has finished")
+	m.wantVersions(3, "Build it in two steps:\n\n```sh\n# first\nmake  deps\n```\n1. and then a nested step")
 }
 
 func TestAnImportKeepsBothOfTwoEditsWithOneRevisionNumber(t *testing.T) {
 	m := open(t, obedient)
 	export := func(content string, revision int, day int) api.Import {
-		return api.Import{Path: m.file("export.json", fmt.Sprintf(`{"observations":[{"id":1,"sync_id":"obs-0123456789abcdef",
-			"title":"Port","content":%q,"revision_count":%d,"updated_at":"2025-01-%02d 10:00:00"}]}`, content, revision, day))}
+		return api.Import{
+			Path: m.tempFile("export.json", fmt.Sprintf(`{"observations":[{"id":1,"sync_id":"obs-0123456789abcdef",
+			"title":"Port","content":%q,"revision_count":%d,"updated_at":"2025-01-%02d 10:00:00"}]}`, content, revision, day)),
+		}
 	}
 	files := []api.Import{export("laptop", 2, 5), export("desktop", 2, 9), export("server", 2, 7)}
 	for range 2 { // the second round changes nothing
 		for _, file := range files {
 			call(m, api.ImportMemory, file)
 		}
-		m.expectVersions(1, "desktop", "server", "laptop")
+		m.wantVersions(1, "desktop", "server", "laptop")
 	}
 	call(m, api.ImportMemory, export("laptop", 9, 20))
-	m.expectVersions(1, "laptop", "desktop", "server", "laptop")
+	m.wantVersions(1, "laptop", "desktop", "server", "laptop")
 }
 
 func TestALongQueryIsSearchedByItsRarestWords(t *testing.T) {
@@ -115,22 +118,24 @@ func TestALongQueryIsSearchedByItsRarestWords(t *testing.T) {
 		common = append(common, fmt.Sprintf("usual%dx", i%40))
 	}
 	for i := range 3 {
-		m.note(fmt.Sprint("Filler ", i), strings.Join(common[:40], " "))
+		m.saveNote(fmt.Sprint("Filler ", i), strings.Join(common[:40], " "))
 	}
-	wanted := m.note("Pool", "pgbouncer timeout")
+	wanted := m.saveNote("Pool", "pgbouncer timeout")
 	for _, words := range [][]string{unknown[:33], unknown, common} {
-		got := m.found(api.Search{Query: strings.Join(words, " ") + " pgbouncer timeout"})
+		got := m.searchIDs(api.Search{Query: strings.Join(words, " ") + " pgbouncer timeout"})
 		if !slices.Contains(got, wanted) {
 			t.Errorf("after %d words such as %s: got %v, want #%d among them", len(words), words[0], got, wanted)
 		}
 	}
-	if got := m.found(api.Search{Query: strings.Join(common, " ") + " pgbouncer", EveryWord: true}); got != nil {
+	if got := m.searchIDs(api.Search{Query: strings.Join(common, " ") + " pgbouncer", EveryWord: true}); got != nil {
 		t.Errorf("with every word required: got %v, want none", got)
 	}
 }
 
-const taskNotification = "<task-notification>\n<task-id>job1</task-id>\n<status>completed</status>\n</task-notification>"
+const taskNotification = "<task-notification>\n<task-id>job1</task-id>\n<status>completed</status>\n" +
+	"</task-notification>"
 
+// hookPrompt records a prompt as Claude Code's hook does.
 func (m *mimir) hookPrompt(text string) {
 	m.Helper()
 	call(m, api.RecordEvent, api.AgentEvent{Agent: "claude-code", Session: "work", Prompt: text})
@@ -164,14 +169,14 @@ func TestTheBriefAlwaysHasTheUsersRequest(t *testing.T) {
 	for i := range 1100 {
 		notes = append(notes, fmt.Sprintf(`{"session_id":"work","title":"Step %d","content":"done"}`, i))
 	}
-	call(m, api.ImportMemory, api.Import{Path: m.file("notes.json", `{"observations":[`+strings.Join(notes, ",")+`]}`)})
+	call(m, api.ImportMemory, api.Import{
+		Path: m.tempFile("notes.json", `{"observations":[`+strings.Join(notes, ",")+`]}`),
+	})
 	for _, summary := range []string{"", strings.Repeat("A long summary. ", 1000)} {
 		call(m, api.RecordEvent, api.AgentEvent{Agent: "claude-code", Session: "work", Summary: summary})
 		brief := call(m, api.RecordEvent, api.AgentEvent{Agent: "claude-code", Session: "work", BriefBytes: 9500}).Text
 		for _, want := range []string{"Move the login to tokens", "Keep the old cookies working"} {
-			if !strings.Contains(brief, want) {
-				t.Errorf("with a summary of %d bytes, the brief lacks %q", len(summary), want)
-			}
+			wantContains(t, fmt.Sprintf("the brief with a summary of %v bytes", len(summary)), brief, want)
 		}
 	}
 }

@@ -22,8 +22,11 @@ func BenchmarkOpen(b *testing.B) {
 func TestEveryOperationHasASchema(t *testing.T) {
 	registry := open(t, obedient).engine.Registry
 	for _, entry := range append(registry.For(op.Operator), registry.Routes()...) {
-		if entry.Route == nil && entry.Input().Type != "object" || entry.Input().Properties == nil {
-			t.Errorf("%s takes %+v", entry.Name, entry.Input())
+		if entry.Route == nil && entry.Input().Type != "object" {
+			t.Errorf("%s: got the input type %q, want object", entry.Name, entry.Input().Type)
+		}
+		if entry.Input().Properties == nil {
+			t.Errorf("%s: got no input properties, want a map", entry.Name)
 		}
 	}
 }

@@ -20,11 +20,12 @@ func (m *mimir) useProfile(profile modeltest.Profile, script modeltest.Script) {
 	m.restart()
 }
 
+// forEachProfile runs a test in parallel against each imitated model server.
 func forEachProfile(t *testing.T, script modeltest.Script, test func(*testing.T, tree, modeltest.Profile)) {
 	for _, profile := range modeltest.Profiles() {
 		t.Run(profile.Name, func(t *testing.T) {
 			t.Parallel()
-			f := crew(t, script, map[string]string{"a.txt": "One", "b.txt": "Two"})
+			f := openForAgents(t, script, map[string]string{"a.txt": "One", "b.txt": "Two"})
 			f.useProfile(profile, script)
 			t.Cleanup(func() { t.Logf("the server refused: %q", f.model.Refusals()) })
 			test(t, f, profile)
@@ -91,20 +92,18 @@ func TestAnAgentOutlivesRestartsOnEveryServer(t *testing.T) {
 	forEachProfile(t, script, func(t *testing.T, f tree, _ modeltest.Profile) {
 		id := f.start(agentSpec(), `"Write two files."`)
 		for _, write := range []string{"a#3", "a#5"} {
-			f.asked(id, write)
+			f.awaitApproval(id, write)
 			f.restart()
 			f.decide(id, write, api.Decision{Approve: true})
 		}
 		f.expect(f.finish(id), "final_state", wholeAnswer, "error", "null")
-		f.holds("c.txt", "Drei, très bien")
-		f.holds("d.txt", "Four")
-		f.told("One", "c.txt", "d.txt")
+		f.wantFile("c.txt", "Drei, très bien")
+		f.wantFile("d.txt", "Four")
+		f.wantToolResults("One", "c.txt", "d.txt")
 		if got := len(f.model.Calls()); got != 3 {
 			t.Errorf("the model had %d turns, want 3", got)
 		}
-		if !call(f.mimir, api.VerifyRun, api.Ref{ID: id}).Sound() {
-			t.Error("the run does not verify")
-		}
+		f.wantSound(id)
 	})
 }
 
@@ -189,7 +188,7 @@ func TestARedactionDropsSealedReasoningAndTheAgentGoesOnOnEveryServer(t *testing
 
 	forEachProfile(t, script, func(t *testing.T, f tree, _ modeltest.Profile) {
 		id := f.start(agentSpec(), `"Write a file. The password is `+secret+`."`)
-		f.asked(id, "a#2")
+		f.awaitApproval(id, "a#2")
 		f.redact(secret)
 		for _, entry := range f.export(id).Entries {
 			for _, sealed := range []string{"signature", "encrypted"} {
@@ -200,8 +199,6 @@ func TestARedactionDropsSealedReasoningAndTheAgentGoesOnOnEveryServer(t *testing
 		}
 		f.decide(id, "a#2", api.Decision{Approve: true})
 		f.expect(f.finish(id), "final_state", wholeAnswer, "error", "null")
-		if !call(f.mimir, api.VerifyRun, api.Ref{ID: id}).Sound() {
-			t.Error("the run does not verify")
-		}
+		f.wantSound(id)
 	})
 }

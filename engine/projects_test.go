@@ -18,13 +18,14 @@ type disk struct {
 	root string
 }
 
+// newDisk opens an engine beside an empty folder.
 func newDisk(t *testing.T) disk {
 	t.Helper()
 	root, err := filepath.EvalSymlinks(t.TempDir())
 	if err != nil {
 		t.Fatal(err)
 	}
-	return disk{open(t, obedient), root}
+	return disk{mimir: open(t, obedient), root: root}
 }
 
 // sh runs commands in the root. `repo NAME` makes a repository with a first commit of its own.
@@ -41,8 +42,8 @@ func (d disk) sh(commands string) {
 	}
 }
 
-// expectProject saves a note from a folder.
-func (d disk) expectProject(folder, want string) {
+// wantProject saves a note from a folder.
+func (d disk) wantProject(folder, want string) {
 	d.Helper()
 	d.origin.Folder = filepath.Join(d.root, folder)
 	if got := call(d.mimir, api.SaveNote, api.Draft{Title: "t", Content: "c"}).Project; got != want {
@@ -69,50 +70,56 @@ func TestPlainFoldersOfOneNameAreApartAndHomeIsNoProject(t *testing.T) {
 	d := newDisk(t)
 	t.Setenv("HOME", d.root)
 	d.sh("mkdir -p work/app play/app; repo src/app; git init -q .")
-	d.expectProject("work/app", "app")
-	d.expectProject("play/app", "play/app")
-	d.expectProject("src/app", "src/app")
-	d.expectProject("", "")
+	d.wantProject("work/app", "app")
+	d.wantProject("play/app", "play/app")
+	d.wantProject("src/app", "src/app")
+	d.wantProject("", "")
+
 	d.sh("repo work/app")
-	d.expectProject("work/app", "app")
+	d.wantProject("work/app", "app")
 }
 
 func TestEveryCloneOfARepositoryIsOneProject(t *testing.T) {
 	d := newDisk(t)
 	d.sh("repo shop; git -C shop remote add origin git@example.com:acme/shop.git")
-	d.expectProject("shop", "shop")
+	d.wantProject("shop", "shop")
+
 	d.sh(`git clone -q shop local
 		git clone -q shop alias; git -C alias remote set-url origin work:acme/shop.git
 		git clone -q -o upstream shop fork; git -C fork commit -q --allow-empty -m more
 		git clone -q --depth 1 "file://$PWD/fork" shallow; git -C shallow remote set-url origin https://example.com/acme/shop
 		git -C shop remote set-url origin git@example.com:acme/store.git`)
 	for folder := range strings.FieldsSeq("local alias fork shallow shop") {
-		d.expectProject(folder, "shop")
+		d.wantProject(folder, "shop")
 	}
 	d.sh(`git init -q ssh; git -C ssh remote add origin git@ssh.dev.azure.com:v3/acme/web/site
 		git init -q https; git -C https remote add origin https://acme@dev.azure.com/acme/web/_git/site`)
-	d.expectProject("ssh", "site")
-	d.expectProject("https", "site")
+	d.wantProject("ssh", "site")
+	d.wantProject("https", "site")
 }
 
 func TestAProjectFollowsItsRepositoryAndNotItsPath(t *testing.T) {
 	d := newDisk(t)
 	d.sh("git init -q code/app")
-	d.expectProject("code/app", "app")
+	d.wantProject("code/app", "app")
+
 	d.sh("git -C code/app commit -q --allow-empty -m first")
-	d.expectProject("code/app", "app")
+	d.wantProject("code/app", "app")
+
 	d.sh("cp -R code/app renamed; rm -rf code/app; repo code/app other")
-	d.expectProject("code/app", "code/app")
-	d.expectProject("renamed", "app")
+	d.wantProject("code/app", "code/app")
+	d.wantProject("renamed", "app")
+
 	d.sh("git -C renamed commit -q --amend --allow-empty -m rewritten; git -C renamed config core.editor vi")
-	d.expectProject("renamed", "app")
+	d.wantProject("renamed", "app")
 }
 
 func TestProjectsOfAnEarlierVersionAreKept(t *testing.T) {
 	d := newDisk(t)
 	d.sh("repo shop; git clone -q shop copy; mkdir -p old/app new/app")
-	d.expectProject("shop", "shop")
-	d.expectProject("old/app", "app")
+	d.wantProject("shop", "shop")
+	d.wantProject("old/app", "app")
+
 	migration, err := os.ReadFile("../store/migrations/006_projects.sql")
 	if err != nil {
 		t.Fatal(err)
@@ -121,24 +128,30 @@ func TestProjectsOfAnEarlierVersionAreKept(t *testing.T) {
 		DELETE FROM repositories WHERE project = 'app';
 		ALTER TABLE repositories DROP COLUMN file_id; ALTER TABLE repositories DROP COLUMN stamp;
 		ALTER TABLE rules DROP COLUMN repository; ALTER TABLE rules DROP COLUMN target;` + string(migration))
-	d.expectProject("copy", "shop")
-	d.expectProject("new/app", "new/app")
-	d.expectProject("old/app", "app")
-	d.expectProject("shop", "shop")
+	d.wantProject("copy", "shop")
+	d.wantProject("new/app", "new/app")
+	d.wantProject("old/app", "app")
+	d.wantProject("shop", "shop")
 }
 
+// allowAlways asks for a permission from a folder, and approves it with a standing rule.
 func (d disk) allowAlways(folder, tool, input string) {
 	d.Helper()
-	ruled := d.request(d.Context(), op.Origin{Folder: filepath.Join(d.root, folder)}, api.Permission{Tool: tool}, input)
-	call(d.mimir, api.Decide, api.Decision{ID: d.waiting(1)[0].ID, Approve: true, Rule: 1})
-	<-ruled
+	ruled := d.requestPermission(
+		d.Context(),
+		op.Origin{Folder: filepath.Join(d.root, folder)},
+		api.Permission{Tool: tool}, input,
+	)
+	call(d.mimir, api.Decide, api.Decision{ID: d.awaitPending(1)[0].ID, Approve: true, Rule: 1})
+	receive(d, ruled)
 }
 
-// expectRuling relies on no console being open, so that a call which no rule covers goes back to its agent.
-func (d disk) expectRuling(folder, tool, input string, want api.RulingOutcome) {
+// wantRuling relies on no console being open, so that a call which no rule covers goes back to its agent.
+func (d disk) wantRuling(folder, tool, input string, want api.RulingOutcome) {
 	d.Helper()
 	from := op.Origin{Folder: filepath.Join(d.root, folder)}
-	if got := <-d.request(d.Context(), from, api.Permission{Tool: tool, OwnPrompt: true}, input); got.Outcome != want {
+	if got := receive(d,
+		d.requestPermission(d.Context(), from, api.Permission{Tool: tool, OwnPrompt: true}, input)); got.Outcome != want {
 		d.Errorf("%s %s in %s: got %s, want %s", tool, input, folder, got.Outcome, want)
 	}
 }
@@ -153,7 +166,10 @@ func TestARuleStopsHoldingWhenItsRepositoryOrFileIsReplaced(t *testing.T) {
 		"a dangling link":    {"ln -s ../../out shop/docs/notes.md", "shop", "Write", write},
 		"a linked folder":    {"rmdir shop/docs; ln -s .. shop/docs", "shop", "Write", write},
 	} {
-		for version, rewrite := range map[string]string{"today": "", "earlier": "UPDATE rules SET repository = '', target = ''"} {
+		for version, rewrite := range map[string]string{
+			"today":   "",
+			"earlier": "UPDATE rules SET repository = '', target = ''",
+		} {
 			t.Run(name+"/"+version, func(t *testing.T) {
 				d := newDisk(t)
 				d.sh("repo shop; mkdir shop/docs plain")
@@ -162,9 +178,9 @@ func TestARuleStopsHoldingWhenItsRepositoryOrFileIsReplaced(t *testing.T) {
 					d.rewriteStore(rewrite)
 				}
 				d.sh("git -C shop commit -q --allow-empty -m more; git -C shop remote add origin example.com:shop")
-				d.expectRuling(change.folder, change.tool, change.input, api.Allow)
+				d.wantRuling(change.folder, change.tool, change.input, api.Allow)
 				d.sh(change.script)
-				d.expectRuling(change.folder, change.tool, change.input, api.AskThere)
+				d.wantRuling(change.folder, change.tool, change.input, api.AskThere)
 			})
 		}
 	}
@@ -175,7 +191,7 @@ func TestARuleCanBeMadeAgainForTheNewRepository(t *testing.T) {
 	for _, script := range []string{"repo shop", "rm -rf shop; repo shop other"} {
 		d.sh(script)
 		d.allowAlways("shop", "Bash", `{"command":"make"}`)
-		d.expectRuling("shop", "Bash", `{"command":"make"}`, api.Allow)
+		d.wantRuling("shop", "Bash", `{"command":"make"}`, api.Allow)
 	}
 }
 
@@ -183,8 +199,8 @@ func TestARuleHoldsInAWorktreeAndNotInAFolderThatClaimsToBeOne(t *testing.T) {
 	d := newDisk(t)
 	d.sh("repo shop; git -C shop worktree add -q ../fix; mkdir copy; cp fix/.git copy/.git")
 	d.allowAlways("shop", "Bash", `{"command":"make"}`)
-	d.expectRuling("fix", "Bash", `{"command":"make"}`, api.Allow)
-	d.expectRuling("copy", "Bash", `{"command":"make"}`, api.AskThere)
+	d.wantRuling("fix", "Bash", `{"command":"make"}`, api.Allow)
+	d.wantRuling("copy", "Bash", `{"command":"make"}`, api.AskThere)
 }
 
 func TestABriefLeavesOutTheRunsOfOtherProjects(t *testing.T) {
@@ -192,11 +208,10 @@ func TestABriefLeavesOutTheRunsOfOtherProjects(t *testing.T) {
 	d.sh("mkdir shop bank")
 	for _, folder := range []string{"bank", "shop"} {
 		d.origin.Folder = filepath.Join(d.root, folder)
-		d.asked(d.start(spec("a>ask", gate("ask", `"prompt":"Ship the `+folder+`?"`)), `"x"`), "ask")
+		d.awaitApproval(d.start(spec("a>ask", gate("ask", `"prompt":"Ship the `+folder+`?"`)), `"x"`), "ask")
 	}
 	d.hookPrompt("Go on")
 	brief := call(d.mimir, api.RecoverSession, api.Ref{}).Text
-	if !strings.Contains(brief, "Ship the shop?") || strings.Contains(brief, "Ship the bank?") {
-		t.Errorf("want the shop's approval alone, got:\n%s", brief)
-	}
+	wantContains(t, "the brief", brief, "Ship the shop?")
+	wantLacks(t, "the brief", brief, "Ship the bank?")
 }

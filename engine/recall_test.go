@@ -23,7 +23,8 @@ func TestQuestionsAboutCodingNotesFindThem(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	m, answers := open(t, obedient), map[string]int64{}
+	m := open(t, obedient)
+	answers := map[string]int64{}
 	for session, lines := range strings.Split(string(text), "\n\n")[1:] {
 		var last int64
 		for line := range strings.Lines(lines) {
@@ -32,12 +33,19 @@ func TestQuestionsAboutCodingNotesFindThem(t *testing.T) {
 				continue
 			}
 			parts := strings.SplitN(line, " | ", 3)
-			last = call(m, api.SaveNote, api.Draft{Type: parts[0], Title: parts[1], Content: parts[2], Project: "shop", Session: fmt.Sprint(session)}).ID
+			last = call(m, api.SaveNote, api.Draft{
+				Type:    parts[0],
+				Title:   parts[1],
+				Content: parts[2],
+				Project: "shop",
+				Session: fmt.Sprint(session),
+			}).ID
 		}
 	}
-	first, inThree := 0, 0
+	first := 0
+	inThree := 0
 	for question, want := range answers {
-		rank := slices.Index(m.found(api.Search{Query: question}), want)
+		rank := slices.Index(m.searchIDs(api.Search{Query: question}), want)
 		if rank == 0 {
 			first++
 		} else {
@@ -48,8 +56,12 @@ func TestQuestionsAboutCodingNotesFindThem(t *testing.T) {
 		}
 	}
 	t.Logf("of %d questions, %d have their note first and %d in the top 3", len(answers), first, inThree)
-	if len(answers) < 50 || first*100 < len(answers)*85 || inThree*100 < len(answers)*95 {
-		t.Error("want 85% first, and 95% in the top 3")
+	wantAtLeast(t, "questions", len(answers), 50)
+	if first*100 < len(answers)*85 {
+		t.Errorf("got %d of %d first, want 85%%", first, len(answers))
+	}
+	if inThree*100 < len(answers)*95 {
+		t.Errorf("got %d of %d in the top 3, want 95%%", inThree, len(answers))
 	}
 }
 
@@ -60,6 +72,7 @@ type prose struct {
 	words []string
 }
 
+// newProse makes a fixed vocabulary of invented words, with Zipf frequencies.
 func newProse() prose {
 	const vocabulary = 50_000
 	p := prose{Rand: rand.New(rand.NewPCG(1, 2)), words: make([]string, vocabulary)}
@@ -72,6 +85,7 @@ func newProse() prose {
 	return p
 }
 
+// text returns between least and most random words.
 func (p prose) text(least, most int) string {
 	words := make([]string, least+p.IntN(most-least+1))
 	for i := range words {
@@ -90,7 +104,11 @@ func (p prose) importNotes(b *testing.B, e *engine.Engine) (all []map[string]str
 		for i := range notes {
 			session := (len(all) + i) / 20
 			notes[i] = map[string]string{
-				"session_id": fmt.Sprint(session), "project": fmt.Sprint("project-", session%10), "type": "decision", "title": p.text(3, 8), "content": p.text(20, 100),
+				"session_id": fmt.Sprint(session),
+				"project":    fmt.Sprint("project-", session%10),
+				"type":       "decision",
+				"title":      p.text(3, 8),
+				"content":    p.text(20, 100),
 			}
 		}
 		file := filepath.Join(b.TempDir(), "notes.json")
@@ -98,8 +116,12 @@ func (p prose) importNotes(b *testing.B, e *engine.Engine) (all []map[string]str
 			b.Fatal(err)
 		}
 		began := time.Now()
-		if report, err := api.ImportMemory.Call(b.Context(), e.Registry.As(op.Origin{Role: op.Operator}), api.Import{Path: file}); report.Notes != len(notes) {
-			b.Fatal(report, err)
+		if report, err := api.ImportMemory.Call(
+			b.Context(),
+			e.Registry.As(op.Origin{Role: op.Operator}),
+			api.Import{Path: file},
+		); report.Notes != len(notes) {
+			b.Fatalf("got %+v (%v), want %d notes", report, err, len(notes))
 		}
 		b.Log("imported in", time.Since(began))
 		all = append(all, notes...)
@@ -107,6 +129,7 @@ func (p prose) importNotes(b *testing.B, e *engine.Engine) (all []map[string]str
 	return all
 }
 
+// reportTimes reports the median and the 95th percentile.
 func reportTimes(b *testing.B, took []time.Duration) {
 	b.Helper()
 	slices.Sort(took)
@@ -116,7 +139,8 @@ func reportTimes(b *testing.B, took []time.Duration) {
 
 // BenchmarkSearchOf100000Notes asks questions of 2 to 8 words, of every project and of one in ten.
 func BenchmarkSearchOf100000Notes(b *testing.B) {
-	p, e := newProse(), openQuietly(b, engine.Config{})
+	p := newProse()
+	e := openQuietly(b, engine.Config{})
 	p.importNotes(b, e)
 	routes := e.Registry.Routes()
 	search := routes[slices.IndexFunc(routes, func(entry *op.Entry) bool { return entry.Name == "GET /search" })]
@@ -124,9 +148,11 @@ func BenchmarkSearchOf100000Notes(b *testing.B) {
 		b.Run("project="+project, func(b *testing.B) {
 			var took []time.Duration
 			for b.Loop() {
-				arguments, began := fmt.Sprintf(`{"q":"what about the %s?","project":%q}`, p.text(2, 8), project), time.Now()
+				arguments := fmt.Sprintf(`{"q":"what about the %s?","project":%q}`, p.text(2, 8), project)
+				began := time.Now()
 				hits, err := search.Invoke(b.Context(), op.Origin{Role: op.Agent}, json.RawMessage(arguments))
-				if jsonval.Encode(hits); err != nil {
+				jsonval.Encode(hits)
+				if err != nil {
 					b.Fatal(err)
 				}
 				took = append(took, time.Since(began))

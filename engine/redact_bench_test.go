@@ -16,7 +16,11 @@ func BenchmarkRedactionAmong10000Notes(b *testing.B) {
 	for part := range 50 {
 		saving.Go(func() {
 			for i := range 200 {
-				m.note(fmt.Sprint("Note ", part, ".", i), fmt.Sprintf("The deploy of service %d.%d went out. %s", part, i, strings.Repeat("Более или менее plain words. ", 8)))
+				m.saveNote(
+					fmt.Sprint("Note ", part, ".", i),
+					fmt.Sprintf("The deploy of service %d.%d went out. %s", part,
+						i, strings.Repeat("Более или менее plain words. ", 8)),
+				)
 			}
 		})
 	}
@@ -25,14 +29,17 @@ func BenchmarkRedactionAmong10000Notes(b *testing.B) {
 	text := func(format string) func() api.Redaction {
 		return func() api.Redaction {
 			secret := fmt.Sprintf(format, lap)
-			m.note(fmt.Sprint("Holder ", lap), "It is "+secret)
+			m.saveNote(fmt.Sprint("Holder ", lap), "It is "+secret)
 			return api.Redaction{Texts: []string{secret}, Confirm: true}
 		}
 	}
 	revised := func() api.Redaction {
-		id := m.note(fmt.Sprint("Revised ", lap), "The deploy key is still to come.")
+		id := m.saveNote(fmt.Sprint("Revised ", lap), "The deploy key is still to come.")
 		for revision := range 20 {
-			call(m, api.EditRecord, api.RecordEdit{ID: id, Content: new(fmt.Sprintf("The deploy key of lap %d is in drawer %d, second from the top.", lap, revision))})
+			call(m, api.EditRecord, api.RecordEdit{
+				ID:      id,
+				Content: new(fmt.Sprintf("The deploy key of lap %d is in drawer %d, second from the top.", lap, revision)),
+			})
 		}
 		return api.Redaction{Records: []int64{id}, Confirm: true}
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -35,89 +34,112 @@ func (m *mimir) filesHolding(texts ...string) []string {
 	return strings.Fields(string(files))
 }
 
+// redact erases texts from the store, with no preview.
 func (m *mimir) redact(texts ...string) api.Copies {
 	m.Helper()
 	return call(m, api.Redact, api.Redaction{Texts: texts, Confirm: true})
 }
 
-func (m *mimir) verifiesAsRedacted(id string) {
+// wantSoundAndRedacted checks that a run verifies, and that the verdict counts some redactions.
+func (m *mimir) wantSoundAndRedacted(id string) {
 	m.Helper()
-	if verdict := call(m, api.VerifyRun, api.Ref{ID: id}); !verdict.Sound() || verdict.Redacted == 0 {
-		m.Errorf("%+v", verdict)
+	verdict := call(m, api.VerifyRun, api.Ref{ID: id})
+	if !verdict.Sound() {
+		m.Errorf("got %+v, want the run to verify", verdict)
+	}
+	if verdict.Redacted == 0 {
+		m.Errorf("got %+v, want some texts redacted", verdict)
 	}
 }
 
 func TestATextIsErasedInEverySpelling(t *testing.T) {
 	m := open(t, obedient)
 	const secret = `pâss "wörd"/42 x`
-	for i, spelling := range []string{secret, strings.ToUpper(secret), "pa\u0302ss\n\t\"wo\u0308rd\"/42 x", `p\u00e2ss\n\"w\u00f6rd\"\/42 x`, "p%C3%A2ss+%22w%C3%B6rd%22%2F42%20x"} {
-		m.note(fmt.Sprint(i), "<"+spelling+">")
+	for i, spelling := range []string{
+		secret,
+		strings.ToUpper(secret),
+		"pa\u0302ss\n\t\"wo\u0308rd\"/42 x",
+		`p\u00e2ss\n\"w\u00f6rd\"\/42 x`,
+		"p%C3%A2ss+%22w%C3%B6rd%22%2F42%20x",
+	} {
+		m.saveNote(fmt.Sprint(i), "<"+spelling+">")
 	}
-	m.said("mem_save", `{"title":"Keyed","content":"<x>","topic_key":"config/pâss-wörd-42-x"}`)
-	m.said("mem_capture_passive", `{"content":"## Learnings\n- The title is cut in the middle of it, so pâss \"wörd\"/42 x"}`)
-	m.said("mem_update", `{"id":7,"content":"Now only the title has it."}`)
-	m.note("Quoted key", "Suggested topic_key: topic/db-pâss-wörd-42-x")
-	if preview := call(m, api.Redact, api.Redaction{Texts: []string{secret}}); len(preview.Copies) != 9 || preview.Erased || m.record(1).Content != "<"+secret+">" {
-		t.Errorf("the preview: %+v", preview)
-	}
+	m.wantReply("mem_save", `{"title":"Keyed","content":"<x>","topic_key":"config/pâss-wörd-42-x"}`)
+	m.wantReply("mem_capture_passive",
+		`{"content":"## Learnings\n- The title is cut in the middle of it, so pâss \"wörd\"/42 x"}`)
+	m.wantReply("mem_update", `{"id":7,"content":"Now only the title has it."}`)
+
+	m.saveNote("Quoted key", "Suggested topic_key: topic/db-pâss-wörd-42-x")
+	preview := call(m, api.Redact, api.Redaction{Texts: []string{secret}})
+	wantEqual(t, "copies in the preview", len(preview.Copies), 9)
+	wantEqual(t, "whether the preview erased", preview.Erased, false)
+	wantEqual(t, "the note after the preview", m.record(1).Content, "<"+secret+">")
+
 	m.redact(secret)
 	for id := range int64(5) {
-		if got := m.record(id + 1).Content; got != "<[REDACTED]>" {
-			t.Errorf("#%d is %q", id+1, got)
-		}
+		wantEqual(t, fmt.Sprintf("the content of #%v", id+1), m.record(id+1).Content, "<[REDACTED]>")
 	}
-	if files := m.filesHolding("wörd", "pâss"); files != nil {
-		t.Errorf("it is still in %v", files)
-	}
+	m.wantNowhereOnDisk("wörd", "pâss")
+
 	for _, text := range []string{"abc", "  a  ", "redacted"} {
-		if _, err := try(m, api.Redact, api.Redaction{Texts: []string{text}, Confirm: true}); !op.HasCode(err, op.CodeInvalidParams) {
-			t.Errorf("%q: %v", text, err)
-		}
+		_, err := try(m, api.Redact, api.Redaction{Texts: []string{text}, Confirm: true})
+		wantCode(t, fmt.Sprintf("redacting %v", text), err, op.CodeInvalidParams)
 	}
 }
 
 func TestARedactedRecordGoesWithItsRevisionsAndItsCopiesInRuns(t *testing.T) {
 	m := open(t, obedient)
-	m.note("Address", "She lives at 12 Quillfeather Lane.")
+	m.saveNote("Address", "She lives at 12 Quillfeather Lane.")
 	run := m.start(spec("", node("a", "call", `"operation":"mem_get_observation","arguments":{"id":1}`)), "")
 	m.finish(run)
-	m.said("mem_update", `{"id":1,"content":"She has moved to Marrowgate."}`)
+	m.wantReply("mem_update", `{"id":1,"content":"She has moved to Marrowgate."}`)
+
 	call(m, api.Redact, api.Redaction{Records: []int64{1}, Confirm: true})
-	m.refused(api.CodeRecordNotFound, "mem_get_observation", `{"id":1}`)
-	m.verifiesAsRedacted(run)
+	m.wantRefused(api.CodeRecordNotFound, "mem_get_observation", `{"id":1}`)
+	m.wantSoundAndRedacted(run)
+
 	audit := call(m, api.ListRedactions, api.Limit{Limit: 9}).Redactions
-	if files := m.filesHolding("quillfeath", "marrowgat"); files != nil || len(audit) != 1 || !slices.Equal(audit[0].Places, []string{"note #1", "run step " + run + " › a"}) {
-		t.Errorf("it is in %v, and the audit is %+v", files, audit)
+	m.wantNowhereOnDisk("quillfeath", "marrowgat")
+	if len(audit) != 1 {
+		t.Fatalf("got the audit %+v, want one entry", audit)
 	}
+	wantSlice(t, "the places in the audit", audit[0].Places, []string{"note #1", "run step " + run + " › a"})
 }
 
 func TestLiveRunsGoOnFromTheirRedactedLogs(t *testing.T) {
 	m := open(t, obedient)
-	m.store("child", spec("a>ask>z", llm("a", "say hunter2 and {input}"), gate("ask", ""), llm("z", "say got {input}")))
-	waiting := m.start(spec("a", node("a", "subgraph", `"graph_name":"child","output_key":"__input__"`)), `{"hunter2":"pin 483920","pin":483920}`)
+	m.saveGraph("child",
+		spec("a>ask>z", llm("a", "say hunter2 and {input}"), gate("ask", ""), llm("z", "say got {input}")))
+	waiting := m.start(
+		spec("a", node("a", "subgraph", `"graph_name":"child","output_key":"__input__"`)),
+		`{"hunter2":"pin 483920","pin":483920}`,
+	)
 	calling := m.start(spec("", llm("a", "{input}", `"system":"hunter2"`)), `"hang"`)
 	apart := m.start(spec("", llm("a", "hang")), "")
-	asked := m.asked(waiting, "a/ask")
+	asked := m.awaitApproval(waiting, "a/ask")
 	m.await(calling, "a:streaming")
 	m.await(apart, "a:streaming")
 
 	m.redact("hunter2", "483920")
 	m.await(calling, "a:streaming")
 	const left = `[REDACTED] and {"[REDACTED]":"pin [REDACTED]","pin":[REDACTED]}`
-	if now := m.asked(waiting, "a/ask"); now.ID != asked.ID || api.Display(now.Value) != left {
-		t.Errorf("%s now asks about %s", now.ID, now.Value)
-	}
+	now := m.awaitApproval(waiting, "a/ask")
+	wantEqual(t, "the approval's id", now.ID, asked.ID)
+	wantEqual(t, "the value shown", api.Display(now.Value), left)
+
 	call(m, api.Decide, api.Decision{ID: asked.ID, Approve: true})
 	m.expect(m.finish(waiting), "final_state", "got "+left)
-	if calls := m.model.Calls(); len(calls) != 5 || calls[3].System != api.RedactedMark {
-		t.Errorf("only the call that held it should have been made again: %+v", calls)
+
+	calls := m.model.Calls()
+	if got := len(calls); got != 5 {
+		t.Fatalf("model calls: got %v, want 5", got)
 	}
+	wantEqual(t, "the system prompt of the repeated call", calls[3].System, api.RedactedMark)
+
 	m.restart()
-	m.verifiesAsRedacted(waiting)
-	m.verifiesAsRedacted(calling)
-	if files := m.filesHolding("hunter2", "483920"); files != nil {
-		t.Errorf("it is still in %v", files)
-	}
+	m.wantSoundAndRedacted(waiting)
+	m.wantSoundAndRedacted(calling)
+	m.wantNowhereOnDisk("hunter2", "483920")
 }
 
 func TestASecretThatAnErrorCutShortIsErased(t *testing.T) {
@@ -125,22 +147,27 @@ func TestASecretThatAnErrorCutShortIsErased(t *testing.T) {
 		return modeltest.Reply{Status: 400, Error: call.Prompt}
 	})
 	m.run(spec("", llm("a", strings.Repeat("x", 280)+" {input}")), fmt.Sprintf("%q", githubToken))
-	if m.redact(githubToken); m.filesHolding(githubToken[:10]) != nil {
-		t.Error("its start is still there")
-	}
+	m.redact(githubToken)
+	m.wantNowhereOnDisk(githubToken[:10])
 }
 
 func TestRedactingMimirsOwnWordsBreaksNoRun(t *testing.T) {
 	m := open(t, obedient)
 	id := m.signedRun()
-	for word := range strings.FieldsSeq("input value version witness sha256 approve draft child prompt text/plain edited proposed writes") {
+	for word := range strings.FieldsSeq(
+		"input value version witness sha256 approve draft child prompt text/plain edited proposed writes",
+	) {
 		m.redact(word)
-		if verdict := call(m, api.VerifyRun, api.Ref{ID: id}); verdict.Standing != api.Verified || at(m.finish(id), "status") != "completed" {
-			t.Fatalf("after %q: %+v", word, verdict)
+		verdict := call(m, api.VerifyRun, api.Ref{ID: id})
+		if got := verdict.Standing; got != api.Verified {
+			t.Fatalf("the verdict after redacting %v: got %v, want %v", word, got, api.Verified)
+		}
+		if got := at(m.finish(id), "status"); got != "completed" {
+			t.Fatalf("the status after redacting %v: got %v, want %v", word, got, "completed")
 		}
 	}
 	if stuck := m.redact("child").Stuck; len(stuck) == 0 {
-		t.Error("the name of a graph cannot be rewritten, and that goes unsaid")
+		t.Error("got nothing stuck, want the name of the graph, which cannot be rewritten")
 	}
 }
 
@@ -148,46 +175,54 @@ func TestRedactionMakesNoAlteredRunVerify(t *testing.T) {
 	for _, holder := range []string{"entries", "specs", "witnesses"} {
 		m := open(t, obedient)
 		id := m.signedRun()
-		m.tamper(`UPDATE payloads SET body = replace(replace(body, 'proposed', 'forged proposed'), 'opens', 'forged opens') WHERE id IN (SELECT payload FROM ` + holder + `)`)
-		if m.redact("forged", "opens"); call(m, api.VerifyRun, api.Ref{ID: id}).Standing != api.Altered || m.filesHolding("forged") != nil {
-			t.Errorf("altered %s pass after a redaction, or still hold the text", holder)
-		}
+		m.tamper(`UPDATE payloads SET body = replace(replace(body, 'proposed', 'forged proposed'), 'opens', ` +
+			`'forged opens') WHERE id IN (SELECT payload FROM ` + holder + `)`)
+		m.redact("forged", "opens")
+		wantEqual(t, fmt.Sprintf("the verdict on altered %v after a redaction", holder),
+			call(m, api.VerifyRun, api.Ref{ID: id}).Standing, api.Altered)
+		m.wantNowhereOnDisk("forged")
 	}
 }
 
 func TestARedactionThatACrashCutShortIsFinishedAtTheNextStart(t *testing.T) {
 	m := open(t, obedient)
 	m.tamper(`INSERT INTO redactions (at, author, places) VALUES (1, 'cli', '[]');
-		PRAGMA secure_delete = off; CREATE TABLE old (x); INSERT INTO old VALUES (printf('%.9000c', '.') || 'leftover'); DROP TABLE old`)
-	for seen := int64(0); !call(m, api.ListRedactions, api.Limit{Limit: 1}).Redactions[0].Scrubbed; {
-		seen = call(m, api.WatchChanges, api.Seen{Revision: seen}).Revision
+		PRAGMA secure_delete = off;
+		CREATE TABLE old (x);
+		INSERT INTO old VALUES (printf('%.9000c', '.') || 'leftover');
+		DROP TABLE old`)
+	isScrubbed := func() bool { return call(m, api.ListRedactions, api.Limit{Limit: 1}).Redactions[0].Scrubbed }
+	if !m.watchUntil(waitLimit, isScrubbed) {
+		t.Fatalf("the redaction is unfinished after %v, want it scrubbed", waitLimit)
 	}
-	if files := m.filesHolding("leftover"); files != nil {
-		t.Errorf("it is still in %v", files)
-	}
+	m.wantNowhereOnDisk("leftover")
 }
 
 func TestAScanFindsSecretsInNotesRevisionsAndRuns(t *testing.T) {
 	m := open(t, obedient)
-	m.note("Deploy", "use the old key")
+	m.saveNote("Deploy", "use the old key")
 	m.tamper(`UPDATE records SET content = 'use ` + githubToken + `'`) // as an earlier version stored it
-	m.said("mem_update", `{"id":1,"content":"use the vault"}`)
-	clean, run := m.signedRun(), m.start(spec(""), `{"note":"first line\n`+githubToken+`","api_key":"9fQ2xLr7Vb3Nw8Kd"}`)
+	m.wantReply("mem_update", `{"id":1,"content":"use the vault"}`)
+
+	clean := m.signedRun()
+	run := m.start(spec(""), `{"note":"first line\n`+githubToken+`","api_key":"9fQ2xLr7Vb3Nw8Kd"}`)
 	m.finish(run)
 	suspects := call(m, api.ScanForSecrets, op.None{}).Suspects
-	if len(suspects) != 2 || suspects[0].Rule != "github-pat" || !slices.Equal(suspects[0].Places, []string{"revision 1 of #1", "run input " + run}) {
-		t.Fatalf("beside %s, which has none: %+v", clean, suspects)
+	if len(suspects) != 2 {
+		t.Fatalf("got %+v, want 2 suspects, and none in %s", suspects, clean)
 	}
-	if m.redact(suspects[0].Text, suspects[1].Text); len(call(m, api.ScanForSecrets, op.None{}).Suspects) > 0 {
-		t.Error("a scan still finds something")
-	}
+	wantEqual(t, "the first suspect's rule", suspects[0].Rule, "github-pat")
+	wantSlice(t, "the first suspect's places", suspects[0].Places, []string{"revision 1 of #1", "run input " + run})
+
+	m.redact(suspects[0].Text, suspects[1].Text)
+	wantEqual(t, "suspects after the redaction", len(call(m, api.ScanForSecrets, op.None{}).Suspects), 0)
 }
 
 func TestTheOperatorCanAllowARedactedTextAgain(t *testing.T) {
 	m := open(t, obedient)
 	m.redact("marrowgate")
 	call(m, api.Redact, api.Redaction{Texts: []string{"Marrowgate"}, Confirm: true, AllowAgain: true})
-	m.wantContent(m.note("Road", "Marrowgate is open."), "Marrowgate is open.")
+	m.wantContent(m.saveNote("Road", "Marrowgate is open."), "Marrowgate is open.")
 }
 
 func TestPruningARunRemovesTheChunksThatOnlyItHeld(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 )
 
 func TestAnAgentReadsALongResultInPages(t *testing.T) {
-	f := crew(t, func(_ context.Context, call modeltest.Call) modeltest.Reply {
+	f := openForAgents(t, func(_ context.Context, call modeltest.Call) modeltest.Reply {
 		last := call.Messages[len(call.Messages)-1]
 		if last.Role != "tool" {
 			return use("execute_pctx_code", `{"code":"return '語'.repeat(20000)"}`)
@@ -23,7 +23,8 @@ func TestAnAgentReadsALongResultInPages(t *testing.T) {
 		return say("Done.")
 	}, nil)
 	f.expect(f.finish(f.start(agentSpec(), `"Go."`)), "final_state", "Done.")
-	results := f.results()
+
+	results := f.toolResults()
 	for _, result := range results {
 		if len(result) > fit.MaxBytes {
 			t.Errorf("got a result of %d bytes, want at most %d", len(result), fit.MaxBytes)

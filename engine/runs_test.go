@@ -2,7 +2,6 @@ package engine_test
 
 import (
 	"context"
-	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -29,12 +28,17 @@ func TestOnlyWhatMayPassIsRetried(t *testing.T) {
 		node          string
 		status, calls string
 	}{
-		"a broken stream":         {flaky(2, modeltest.Reply{Broken: true}), llm("a", "flaky", retry), "completed", "3"},
-		"no more than allowed":    {flaky(3, modeltest.Reply{Broken: true}), llm("a", "flaky", retry), "failed", "3"},
-		"not without retry":       {flaky(1, modeltest.Reply{Broken: true}), llm("a", "flaky"), "failed", "1"},
-		"a 503, unasked":          {flaky(1, modeltest.Reply{Status: 503}), llm("a", "flaky"), "completed", "2"},
-		"never a refusal":         {obedient, llm("a", "fail", retry), "failed", "1"},
-		"nor a wait of many days": {flaky(1, modeltest.Reply{Status: 429, RetryAfter: "999999"}), llm("a", "flaky"), "failed", "1"},
+		"a broken stream":      {flaky(2, modeltest.Reply{Broken: true}), llm("a", "flaky", retry), "completed", "3"},
+		"no more than allowed": {flaky(3, modeltest.Reply{Broken: true}), llm("a", "flaky", retry), "failed", "3"},
+		"not without retry":    {flaky(1, modeltest.Reply{Broken: true}), llm("a", "flaky"), "failed", "1"},
+		"a 503, unasked":       {flaky(1, modeltest.Reply{Status: 503}), llm("a", "flaky"), "completed", "2"},
+		"never a refusal":      {obedient, llm("a", "fail", retry), "failed", "1"},
+		"nor a wait of many days": {
+			flaky(1, modeltest.Reply{Status: 429, RetryAfter: "999999"}),
+			llm("a", "flaky"),
+			"failed",
+			"1",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := open(t, c.script)
@@ -46,9 +50,7 @@ func TestOnlyWhatMayPassIsRetried(t *testing.T) {
 func TestRetryAfterOutweighsTheNodesOwnDelay(t *testing.T) {
 	m := open(t, flaky(1, modeltest.Reply{Status: 429, RetryAfter: "200"}))
 	id := m.start(spec("", llm("a", "flaky", `"retry":{"initial_delay_ms":1}`)), "")
-	if note := m.await(id, "a:retrying").Steps[0].Note; !strings.HasPrefix(note, "try 2/3 in 3m") {
-		t.Error(note)
-	}
+	wantPrefix(t, "the step's note", m.await(id, "a:retrying").Steps[0].Note, "try 2/3 in 3m")
 }
 
 func TestBudgets(t *testing.T) {
@@ -58,14 +60,21 @@ func TestBudgets(t *testing.T) {
 		return m.finish(call(m, api.StartRun, api.Start{Source: api.Source{Spec: spec}, Budgets: budgets}).Run.ID)
 	}
 	m.expect(under(three, api.Budgets{Nodes: 3, LLMCalls: 3}), "status", "completed")
-	m.expect(under(three, api.Budgets{Nodes: 2}), "error", "BUDGET_EXHAUSTED", "budget_exhausted", "max_nodes", "budget_counters.nodes", "2")
+	m.expect(under(three, api.Budgets{Nodes: 2}),
+		"error", "BUDGET_EXHAUSTED",
+		"budget_exhausted", "max_nodes",
+		"budget_counters.nodes", "2",
+	)
 	m.expect(under(three, api.Budgets{LLMCalls: 1}), "budget_exhausted", "max_llm_calls", "budget_counters.llm_calls", "1")
 	m.expect(under(spec("", llm("a", "hang")), api.Budgets{WallClockMS: 30}), "budget_exhausted", "max_wall_clock_ms")
 }
 
 func TestABudgetSurvivesARestart(t *testing.T) {
 	m := open(t, obedient)
-	id := call(m, api.StartRun, api.Start{Source: api.Source{Spec: spec("", llm("a", "hang"))}, Budgets: api.Budgets{LLMCalls: 1}}).Run.ID
+	id := call(m, api.StartRun, api.Start{
+		Source:  api.Source{Spec: spec("", llm("a", "hang"))},
+		Budgets: api.Budgets{LLMCalls: 1},
+	}).Run.ID
 	m.await(id, "a:streaming")
 	m.restart()
 	m.expect(m.finish(id), "budget_exhausted", "max_llm_calls")
@@ -75,29 +84,35 @@ func TestARunCanBeWatchedAndCancelled(t *testing.T) {
 	m := open(t, obedient)
 	id := m.start(spec("a>b>c", llm("a", "say kept"), llm("b", "hang")), "")
 	m.await(id, "a:completed b:streaming c:pending")
-	if step := call(m, api.GetStep, api.StepRef{RunID: id, Path: "b", State: true}); step.Output != "so far" || step.Prompt != "hang" || !strings.Contains(string(step.State), "kept") {
-		t.Errorf("got %+v", step)
-	}
+	step := call(m, api.GetStep, api.StepRef{RunID: id, Path: "b", State: true})
+	wantEqual(t, "the output", step.Output, "so far")
+	wantEqual(t, "the prompt", step.Prompt, "hang")
+	wantContains(t, "the state", string(step.State), "kept")
 	m.expect(m.mustTool("graph_run_cancel", `{"run_id":%q}`, id), "data.status", "cancellation_requested")
+
 	m.restart()
 	m.await(id, "run:cancelled a:completed b:cancelled")
 	m.expect(m.finish(id), "success", "false", "error", "null", "state.a", "kept")
-	if _, err := try(m, api.CancelRun, api.Ref{ID: at(m.run(spec(""), ""), "run_id")}); !op.HasCode(err, api.CodeNotCancellable) {
-		t.Errorf("cancelling a completed run: %v", err)
-	}
+
+	_, err := try(m, api.CancelRun, api.Ref{ID: at(m.run(spec(""), ""), "run_id")})
+	wantCode(t, "cancelling a completed run", err, api.CodeNotCancellable)
 }
 
 func TestARetryStartsAtTheFailedNodeEvenInsideASubgraph(t *testing.T) {
 	m := open(t, flaky(1, modeltest.Reply{Status: 400}))
 	m.mustTool("graph_create", `{"spec":%s}`, spec("a>b", llm("a", "say inner"), llm("b", "flaky")))
-	failed := m.run(spec("a>sub>z", llm("a", "say outer"), node("sub", "subgraph", `"graph_name":"g"`), llm("z", "{a} {__subgraph_output__}")), "")
+	failed := m.run(spec("a>sub>z",
+		llm("a", "say outer"), node("sub", "subgraph", `"graph_name":"g"`), llm("z", "{a} {__subgraph_output__}")), "")
 	m.expect(failed, "status", "failed", "final_state", "null")
+
 	fork := call(m, api.RetryRun, api.Ref{ID: at(failed, "run_id")})
 	m.expect(m.finish(fork.ID), "final_state", "re: outer re: flaky", "budget_counters.llm_calls", "2")
+
 	m.restart()
-	if detail := m.await(fork.ID, "run:completed"); !detail.Steps[0].Reused || detail.Parent != at(failed, "run_id") || len(m.model.Calls()) != 5 {
-		t.Errorf("%d calls; %+v", len(m.model.Calls()), detail)
-	}
+	detail := m.await(fork.ID, "run:completed")
+	wantEqual(t, "whether the first step was reused", detail.Steps[0].Reused, true)
+	wantEqual(t, "the parent", detail.Parent, at(failed, "run_id"))
+	m.wantCalls(5)
 }
 
 func TestLookingSetsNothingGoing(t *testing.T) {
@@ -107,48 +122,61 @@ func TestLookingSetsNothingGoing(t *testing.T) {
 	m.config.Passive = true
 	m.restart()
 	listed := call(m, api.ListRuns, api.Limit{}).Runs
-	if m.await(id, "run:interrupted a:interrupted"); listed[0].Status != api.RunInterrupted {
-		t.Errorf("it is listed as %s", listed[0].Status)
-	}
-	if r := call(m, api.CancelRun, api.Ref{ID: id}); r.Status != api.RunCancelled || len(m.model.Calls()) != 1 {
-		t.Errorf("it is %s after %d calls", r.Status, len(m.model.Calls()))
-	}
+	m.await(id, "run:interrupted a:interrupted")
+	wantEqual(t, "the listed status", listed[0].Status, api.RunInterrupted)
+
+	r := call(m, api.CancelRun, api.Ref{ID: id})
+	wantEqual(t, "the status", r.Status, api.RunCancelled)
+	m.wantCalls(1)
 }
 
 func TestADryRunCallsNoModelAndSaysSo(t *testing.T) {
 	m := open(t, obedient)
-	run := m.finish(call(m, api.StartRun, api.Start{Source: api.Source{Spec: spec("", llm("a", "x"))}, DryRun: true}).Run.ID)
-	if !strings.HasPrefix(at(run, "final_state"), "[dry run]") || at(run, "dry_run") != "true" || len(m.model.Calls()) > 0 {
-		t.Error(run)
-	}
+	run := m.finish(call(m, api.StartRun, api.Start{
+		Source: api.Source{Spec: spec("", llm("a", "x"))},
+		DryRun: true,
+	}).Run.ID)
+	wantPrefix(t, "the final state", at(run, "final_state"), "[dry run]")
+	wantEqual(t, "dry_run", at(run, "dry_run"), "true")
+	m.wantCalls(0)
 }
 
 func TestAValueThatKeepsGrowingIsStopped(t *testing.T) {
 	m := open(t, obedient)
-	m.expect(m.run(spec("a>a", edit("a", `"op":"format","path":"s","template":"{s}{s}","values":["s"]`)), `{"s":"x"}`), "error_code", op.CodeTooLarge)
+	run := m.run(spec("a>a",
+		transformNode("a", `"op":"format","path":"s","template":"{s}{s}","values":["s"]`)), `{"s":"x"}`)
+	m.expect(run, "error_code", op.CodeTooLarge)
 }
 
 func TestARetryRedoesTheToleratedFailuresThatSankTheRun(t *testing.T) {
 	m := open(t, flaky(2, modeltest.Reply{Status: 401}))
-	failed := m.run(spec("", node("a", "parallel", `"branches":[{"entry":"x"},{"entry":"y"}],"join":"z","fail_policy":"collect_partial"`),
-		llm("x", "flaky"), llm("y", "flaky"), node("z", "join", `"inputs":["x","y"],"output":"out"`)), "")
+	failed := m.run(
+		spec("", node("a", "parallel", `"branches":[{"entry":"x"},{"entry":"y"}],"join":"z","fail_policy":"collect_partial"`),
+			llm("x", "flaky"), llm("y", "flaky"), node("z", "join", `"inputs":["x","y"],"output":"out"`)),
+		"",
+	)
 	m.model.SetModels("other")
 	m.origin.Model = "other"
-	m.expect(m.finish(call(m, api.RetryRun, api.Ref{ID: at(failed, "run_id")}).ID), "state.out", `["re: flaky","re: flaky"]`, "state.__failures__", "(absent)")
+	m.expect(m.finish(call(m, api.RetryRun, api.Ref{ID: at(failed, "run_id")}).ID),
+		"state.out", `["re: flaky","re: flaky"]`,
+		"state.__failures__", "(absent)",
+	)
 }
 
 func TestARunDoesNotMoveToAnotherModelServerUnasked(t *testing.T) {
-	m, other := open(t, obedient), modeltest.Start(t, obedient)
+	m := open(t, obedient)
+	other := modeltest.Start(t, obedient)
 	id := m.start(spec("a>b>c", gate("a", ""), llm("b", "x"), gate("c", "")), "")
-	a := m.asked(id, "a")
+	a := m.awaitApproval(id, "a")
 	m.config.Model.URL = other.URL
 	m.restart()
 	call(m, api.Decide, api.Decision{ID: a.ID, Approve: true})
-	if detail := m.await(id, "run:paused a:completed"); detail.Hold != api.HoldMoved || len(other.Calls()) > 0 {
-		t.Errorf("hold %q, and %d calls", detail.Hold, len(other.Calls()))
-	}
+	detail := m.await(id, "run:paused a:completed")
+	wantEqual(t, "the hold", detail.Hold, api.HoldMoved)
+	wantEqual(t, "calls to the other server", len(other.Calls()), 0)
+
 	call(m, api.ResumeRun, api.Ref{ID: id})
-	a = m.asked(id, "c")
+	a = m.awaitApproval(id, "c")
 	m.restart()
 	call(m, api.Decide, api.Decision{ID: a.ID, Approve: true})
 	m.expect(m.finish(id), "status", "completed")
@@ -173,9 +201,9 @@ func TestADrainFinishesTheCallsInFlightAndSendsNoMore(t *testing.T) {
 	m.await(second, "a:interrupted")
 	third := m.start(spec("", llm("a", "third")), "")
 	close(released)
-	if <-drained; len(m.model.Calls()) != 1 {
-		t.Errorf("got %+v", m.model.Calls())
-	}
+	receive(t, drained)
+	m.wantCalls(1)
+
 	m.restart()
 	for _, id := range []string{first, second, third} {
 		m.expect(m.finish(id), "status", "completed")

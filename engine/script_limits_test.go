@@ -2,14 +2,13 @@ package engine_test
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 
 	"mimir/engine/api"
 	"mimir/engine/jsonval"
-	"mimir/engine/op"
 )
 
+// codeNode returns a node that runs a script.
 func codeNode(id, source string) string {
 	return node(id, "code", `"code":`+string(jsonval.Encode(source)))
 }
@@ -17,9 +16,9 @@ func codeNode(id, source string) string {
 func TestMoreScriptsThanPlacesWaitTheirTurn(t *testing.T) {
 	skipIfShort(t)
 	const scripts = 34
-	m := coder(t, obedient)
+	m := openWithoutTsc(t, obedient)
 	gate := m.start(spec("", node("a", "human_approval", "")), "")
-	m.store("inner", spec("a>END", codeNode("a", "return 1")))
+	m.saveGraph("inner", spec("a>END", codeNode("a", "return 1")))
 	// Each holds its place until the gate opens, and then needs another script to run.
 	outer := spec("a>END", codeNode("a", fmt.Sprintf(`await Mimir.graphRunWait({run_id: %q, until: "finished"});
 		await Mimir.graphExecute({graph_id: "inner"}); return "done"`, gate)))
@@ -28,7 +27,8 @@ func TestMoreScriptsThanPlacesWaitTheirTurn(t *testing.T) {
 		runs = append(runs, m.start(outer, ""))
 	}
 	m.eventually(func() bool {
-		listed, waiting := call(m, api.ListScripts, api.Limit{Limit: scripts}).Scripts, 0
+		listed := call(m, api.ListScripts, api.Limit{Limit: scripts}).Scripts
+		waiting := 0
 		for _, script := range listed {
 			waiting += call(m, api.WatchScript, api.Watch{ID: script.ID}).CallCount
 		}
@@ -42,7 +42,7 @@ func TestMoreScriptsThanPlacesWaitTheirTurn(t *testing.T) {
 
 func TestALargeIntegerThroughAScriptStaysExactOrIsRefused(t *testing.T) {
 	const id = "1234567890123456789"
-	m := coder(t, obedient)
+	m := openWithoutTsc(t, obedient)
 	input := `{"id":` + id + `,"small":7,"mass":1.5e18,"text":"{\"id\":` + id + `}"}`
 	for source, want := range map[string]string{
 		"return input.id":                     id,
@@ -71,8 +71,8 @@ func TestALargeIntegerThroughAScriptStaysExactOrIsRefused(t *testing.T) {
 }
 
 func TestAScriptThatCannotRunIsFoundBeforeAnyCall(t *testing.T) {
-	m := coder(t, obedient)
-	m.store("broken", spec("", codeNode("a", "return (")))
+	m := openWithoutTsc(t, obedient)
+	m.saveGraph("broken", spec("", codeNode("a", "return (")))
 	for name, text := range map[string]string{
 		"a code node": spec("a>b", llm("a", "say hello"), codeNode("b", "return (")),
 		"a subgraph":  spec("a>b", llm("a", "say hello"), node("b", "subgraph", `"graph_name":"broken"`)),
@@ -80,12 +80,10 @@ func TestAScriptThatCannotRunIsFoundBeforeAnyCall(t *testing.T) {
 			{"id":"b","taskType":"transformer","dependencies":["a"],"lambdaScript":"function transform( {"}]}`,
 	} {
 		source := api.Source{Spec: text}
-		if findings := fmt.Sprint(call(m, api.CheckGraph, source)); !strings.Contains(findings, api.CodeScriptInvalid) {
-			t.Errorf("%s: the check found %s, want %s", name, findings, api.CodeScriptInvalid)
-		}
-		if _, err := try(m, api.StartRun, api.Start{Source: source}); !op.HasCode(err, api.CodeScriptInvalid) {
-			t.Errorf("%s: the start gave %v, want %s", name, err, api.CodeScriptInvalid)
-		}
+		wantContains(t, fmt.Sprintf("the findings for %v", name),
+			fmt.Sprint(call(m, api.CheckGraph, source)), api.CodeScriptInvalid)
+		_, err := try(m, api.StartRun, api.Start{Source: source})
+		wantCode(t, fmt.Sprintf("starting %v", name), err, api.CodeScriptInvalid)
 	}
-	m.expectSent("", 0)
+	m.wantSent("", 0)
 }

@@ -11,7 +11,8 @@ import (
 	"mimir/engine/api"
 )
 
-func (m *mimir) found(in api.Search) (ids []int64) {
+// searchIDs returns the ids that a search finds, best first.
+func (m *mimir) searchIDs(in api.Search) (ids []int64) {
 	m.Helper()
 	for _, hit := range call(m, api.SearchMemory, in).Hits {
 		ids = append(ids, hit.ID)
@@ -19,7 +20,8 @@ func (m *mimir) found(in api.Search) (ids []int64) {
 	return ids
 }
 
-func (m *mimir) note(title, content string) int64 {
+// saveNote saves a note in the project "p", and returns its id.
+func (m *mimir) saveNote(title, content string) int64 {
 	m.Helper()
 	return call(m, api.SaveNote, api.Draft{Title: title, Content: content, Project: "p", Session: title}).ID
 }
@@ -39,12 +41,11 @@ func TestWordsAreFoundInEveryForm(t *testing.T) {
 		"Staging has logging":                 {"stagi", "stagin", "logg", "loggi", "loggin"},
 		"we bought it":                        {"what did they buy"},
 	} {
-		id := m.note(fmt.Sprint(len(content), "."), content)
+		id := m.saveNote(fmt.Sprint(len(content), "."), content)
 		defer func() {
 			for _, query := range queries {
-				if got := m.found(api.Search{Query: query}); len(got) == 0 || got[0] != id {
-					t.Errorf("%q finds %v, and should first find #%d, %q", query, got, id, content)
-				}
+				got := m.searchIDs(api.Search{Query: query})
+				wantSlice(t, fmt.Sprintf("the first hit for %q in %q", query, content), got[:min(len(got), 1)], []int64{id})
 			}
 		}()
 	}
@@ -52,9 +53,21 @@ func TestWordsAreFoundInEveryForm(t *testing.T) {
 
 func TestQuotesMakeAPhraseAndMetadataOnlyFilters(t *testing.T) {
 	m := open(t, obedient)
-	together, apart := m.note("One", "the connection pool is full"), m.note("Two", "pool the money for a connection")
-	decided := call(m, api.SaveNote, api.Draft{Title: "Three", Content: "a connection", Type: "decision", Project: "other", Scope: "personal"}).ID
-	everywhere := call(m, api.SaveNote, api.Draft{Title: "Four", Content: "be terse", Project: "other", Scope: "global"}).ID
+	together := m.saveNote("One", "the connection pool is full")
+	apart := m.saveNote("Two", "pool the money for a connection")
+	decided := call(m, api.SaveNote, api.Draft{
+		Title:   "Three",
+		Content: "a connection",
+		Type:    "decision",
+		Project: "other",
+		Scope:   "personal",
+	}).ID
+	everywhere := call(m, api.SaveNote, api.Draft{
+		Title:   "Four",
+		Content: "be terse",
+		Project: "other",
+		Scope:   "global",
+	}).ID
 	for search, want := range map[api.Search][]int64{
 		{Query: `"connection pool"`}:                {together},
 		{Query: `connection pool`, EveryWord: true}: {together, apart},
@@ -65,68 +78,79 @@ func TestQuotesMakeAPhraseAndMetadataOnlyFilters(t *testing.T) {
 		{Query: "connection", Project: "OTHER"}:     {decided},
 		{Query: "terse", Project: "p"}:              {everywhere},
 	} {
-		if got := m.found(search); !slices.Equal(got, want) {
+		if got := m.searchIDs(search); !slices.Equal(got, want) {
 			t.Errorf("%+v finds %v, want %v", search, got, want)
 		}
 	}
-	if said := at(m.mustTool("mem_search", `{"query":"money","project":"other"}`), "result"); !strings.HasPrefix(said, "No memories found") || !strings.Contains(said, "have some: p.") {
-		t.Error(said)
-	}
+	said := at(m.mustTool("mem_search", `{"query":"money","project":"other"}`), "result")
+	wantPrefix(t, "the reply", said, "No memories found")
+	wantContains(t, "the reply", said, "have some: p.")
 }
 
 func TestNoTextIsAnInvalidQuery(t *testing.T) {
 	m := open(t, obedient)
-	id := m.note("Needle", "needle OR NOT near")
-	pieces := []string{`"`, `'`, "*", "-", "^", "(", ")", ":", "title:", " OR ", " AND ", " NOT ", " NEAR/3 ", "\x00", "\xff", "§", "¶", "接", "e\u0301", "\u0301", "🧠", "\\", "%", " ", "a", "ﷺ", "½", "ｰ", "ﾞ"}
+	id := m.saveNote("Needle", "needle OR NOT near")
+	pieces := []string{
+		`"`, `'`, "*", "-", "^", "(", ")", ":", "title:", " OR ", " AND ", " NOT ", " NEAR/3 ", "\x00", "\xff", "§",
+		"¶", "接", "e\u0301", "\u0301", "🧠", "\\", "%", " ", "a", "ﷺ", "½", "ｰ", "ﾞ",
+	}
 	random := rand.New(rand.NewPCG(3, 4))
 	for range 1500 {
 		var query strings.Builder
 		for range random.IntN(8) {
 			query.WriteString(pieces[random.IntN(len(pieces))])
 		}
-		if m.found(api.Search{Query: query.String()}); !slices.Contains(m.found(api.Search{Query: query.String() + " needle"}), id) {
-			t.Errorf("%q hides the word after it", query.String())
+		m.searchIDs(api.Search{Query: query.String()})
+		if !slices.Contains(m.searchIDs(api.Search{Query: query.String() + " needle"}), id) {
+			t.Errorf("%q hides the word after it, want #%d found", query.String(), id)
 		}
 	}
-	if got := m.found(api.Search{Query: strings.Repeat("needle haystack ", 100_000)}); !slices.Equal(got, []int64{id}) {
-		t.Errorf("a very long query finds %v", got)
-	}
+	got := m.searchIDs(api.Search{Query: strings.Repeat("needle haystack ", 100_000)})
+	wantSlice(t, "the hits for a very long query", got, []int64{id})
 }
 
 func TestASnippetShowsTheMatchInALongNote(t *testing.T) {
 	m := open(t, obedient)
-	m.note("Long", strings.Repeat("filler words here. ", 20_000)+"The Zanzibar gateways time out.")
+	m.saveNote("Long", strings.Repeat("filler words here. ", 20_000)+"The Zanzibar gateways time out.")
 	hit := call(m, api.SearchMemory, api.Search{Query: "zanzibar gateway"}).Hits[0]
-	if !strings.Contains(hit.Snippet, "Zanzibar gateways") || len(hit.Snippet) > 320 || !slices.Equal(hit.Matched, []string{"Zanzibar", "gateways"}) {
-		t.Errorf("%q, matching %q", hit.Snippet, hit.Matched)
-	}
+	wantContains(t, "the snippet", hit.Snippet, "Zanzibar gateways")
+	wantAtMost(t, "bytes of the snippet", len(hit.Snippet), 320)
+	wantSlice(t, "the matched words", hit.Matched, []string{"Zanzibar", "gateways"})
 }
 
 func TestAnOldNoteIsFoundAmongThousandsWithItsWords(t *testing.T) {
-	m, notes := open(t, obedient), []string{`{"id":1,"session_id":"first","title":"Old","content":"the cache timeout is a minute"}`}
+	m := open(t, obedient)
+	notes := []string{`{"id":1,"session_id":"first","title":"Old","content":"the cache timeout is a minute"}`}
 	for i := range 4000 {
-		notes = append(notes, fmt.Sprintf(`{"id":%d,"session_id":"s%[1]d","title":"New","content":"about the %s"}`, i+2, []string{"cache", "timeout"}[i%2]))
+		notes = append(notes,
+			fmt.Sprintf(
+				`{"id":%d,"session_id":"s%[1]d","title":"New","content":"about the %s"}`,
+				i+2,
+				[]string{"cache", "timeout"}[i%2],
+			))
 	}
-	call(m, api.ImportMemory, api.Import{Path: m.file("many.json", `{"observations":[`+strings.Join(notes, ",")+`]}`)})
-	if got := m.found(api.Search{Query: "what is the cache timeout?"}); got[0] != 1 {
-		t.Errorf("found %v", got)
-	}
+	call(m, api.ImportMemory, api.Import{Path: m.tempFile("many.json", `{"observations":[`+strings.Join(notes, ",")+`]}`)})
+	got := m.searchIDs(api.Search{Query: "what is the cache timeout?"})
+	wantEqual(t, "the first hit", got[0], 1)
 }
 
 func TestTheIndexFollowsEveryChange(t *testing.T) {
-	m, random, holds := open(t, obedient), rand.New(rand.NewPCG(5, 6)), map[int64]string{}
+	m := open(t, obedient)
+	random := rand.New(rand.NewPCG(5, 6))
+	holds := map[int64]string{}
 	filler := strings.Repeat(" padding", 600) // so that segments are sealed, merged and rebuilt
 	for step := range 700 {
-		word, id := fmt.Sprintf("w%cx", 'a'+random.IntN(12)), int64(1+random.IntN(step/3+1))
+		word := fmt.Sprintf("w%cx", 'a'+random.IntN(12))
+		id := int64(1 + random.IntN(step/3+1))
 		switch _, live := holds[id]; {
 		case !live || step%3 == 0:
-			holds[m.note(fmt.Sprint(step), word+filler)] = word
+			holds[m.saveNote(fmt.Sprint(step), word+filler)] = word
 		case step%7 == 0:
 			call(m, api.ChangeRecords, api.RecordChange{IDs: []int64{id}, Action: api.Delete})
 			delete(holds, id)
 		case step%100 == 1:
 			m.mustTool("mem_delete", `{"id":%d,"hard_delete":true}`, id)
-			call(m, api.Decide, api.Decision{ID: m.waiting(1)[0].ID, Approve: true})
+			call(m, api.Decide, api.Decision{ID: m.awaitPending(1)[0].ID, Approve: true})
 			delete(holds, id)
 		default:
 			holds[call(m, api.EditRecord, api.RecordEdit{ID: id, Content: new(word + filler)}).ID] = word
@@ -135,7 +159,11 @@ func TestTheIndexFollowsEveryChange(t *testing.T) {
 			continue
 		}
 		want := slices.DeleteFunc(slices.Sorted(maps.Keys(holds)), func(id int64) bool { return holds[id] != word })
-		if got := m.found(api.Search{Query: word, Project: "p", Limit: 1000}); !slices.Equal(slices.Sorted(slices.Values(got)), want) {
+		if got := m.searchIDs(api.Search{
+			Query:   word,
+			Project: "p",
+			Limit:   1000,
+		}); !slices.Equal(slices.Sorted(slices.Values(got)), want) {
 			t.Fatalf("after step %d, %s finds %v, want %v", step, word, got, want)
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"mimir/engine/op"
 )
 
+// wantNowhereOnDisk checks that no file in the data folder holds any of the texts.
 func (m *mimir) wantNowhereOnDisk(texts ...string) {
 	m.Helper()
 	if files := m.filesHolding(texts...); files != nil {
@@ -22,6 +23,7 @@ func (m *mimir) wantNowhereOnDisk(texts ...string) {
 	}
 }
 
+// wantContent checks the content of a record.
 func (m *mimir) wantContent(id int64, want string) {
 	m.Helper()
 	if got := m.record(id).Content; got != want {
@@ -30,7 +32,7 @@ func (m *mimir) wantContent(id int64, want string) {
 }
 
 func TestAResultThatARetryKeptIsRedactedUnderAnyName(t *testing.T) {
-	m := coder(t, obedient)
+	m := openWithoutTsc(t, obedient)
 	tasks, err := os.ReadFile("testdata/retry-keeps-a-name.json")
 	if err != nil {
 		t.Fatal(err)
@@ -43,11 +45,12 @@ func TestAResultThatARetryKeptIsRedactedUnderAnyName(t *testing.T) {
 		t.Errorf("got the survivors %q, want none", stuck)
 	}
 	m.wantNowhereOnDisk("quillfeather77")
-	m.verifiesAsRedacted(retry)
+	m.wantSoundAndRedacted(retry)
 }
 
 // structuralNames are names that Mimir's own structure uses somewhere.
-var structuralNames = strings.Fields(`id type from to entry name op mode target targets default exit join alias on_reject
+var structuralNames = strings.Fields(`
+	id type from to entry name op mode target targets default exit join alias on_reject
 	on_approve graph_name fail_policy operation reducers spec_version version witnesses allowed_decisions authority_class
 	media_type retrieved_at checked kept writes key budgets checkpoint_digest value config nodes`)
 
@@ -67,23 +70,27 @@ func TestNoByteOfASecretOutlivesItsRedactionInAnyPayload(t *testing.T) {
 		const secret = "zanzibarquokka"
 		hidden := func() string { return planted(random, secret) }
 		quoted := func() string { return string(jsonval.Encode(hidden())) }
-		m := coder(t, modeltest.Play(use("memory_node", `{"operation":"add","properties":`+hidden()+`}`), say(hidden())))
+		m := openWithoutTsc(t,
+			modeltest.Play(use("memory_node", `{"operation":"add","properties":`+hidden()+`}`), say(hidden())))
 
 		m.mustTool("graph_source_witness_capture", `{"locator":%q,"content":%s,"media_type":"application/json",
 			"authority_class":"caller_supplied_unverified"}`, "https://example.com/"+secret, quoted())
 		m.mustTool(api.RunCodeTool, `{"code":%s,"input":%s}`,
-			jsonval.Encode("console.log(input); await Mimir.memoryNode({operation:'add',properties:input}); return "+hidden()), hidden())
+			jsonval.Encode("console.log(input); await Mimir.memoryNode({operation:'add',properties:input}); return "+hidden()),
+			hidden(),
+		)
 		call(m, api.SaveSnippet, api.Snippet{Name: "kept", Source: "return " + hidden()})
-		ruled := m.request(t.Context(), op.Origin{}, api.Permission{Tool: "Bash", Editable: true}, hidden())
-		call(m, api.Decide, api.Decision{ID: m.waiting(1)[0].ID, Approve: true, Edited: new(hidden()), Note: secret})
-		<-ruled
+		ruled := m.requestPermission(t.Context(), op.Origin{}, api.Permission{Tool: "Bash", Editable: true}, hidden())
+		call(m, api.Decide, api.Decision{ID: m.awaitPending(1)[0].ID, Approve: true, Edited: new(hidden()), Note: secret})
+		receive(t, ruled)
 
 		stored := spec("a>set>ask>z",
 			node("a", "agent", `"prompt":"Look at {input}","stray":`+hidden()),
-			edit("set", `"op":"set","path":"big","value":`+fmt.Sprintf(`[%s,%q]`, hidden(), strings.Repeat(secret+" and more ", 2000))),
+			transformNode("set",
+				`"op":"set","path":"big","value":`+fmt.Sprintf(`[%s,%q]`, hidden(), strings.Repeat(secret+" and more ", 2000))),
 			gate("ask", `"value_key":"a"`),
 			node("z", "code", `"code":`+string(jsonval.Encode("throw new Error(JSON.stringify("+hidden()+"))"))))
-		m.store("stored", stored)
+		m.saveGraph("stored", stored)
 		call(m, api.PromoteGraph, api.Promotion{Name: "stored", Description: hidden(), Force: true})
 		first := m.start(stored, hidden())
 		m.decide(first, "ask", api.Decision{Approve: true, Edited: new(hidden())})
@@ -102,7 +109,7 @@ func TestNoByteOfASecretOutlivesItsRedactionInAnyPayload(t *testing.T) {
 		m.finish(keptTasks)
 
 		if m.filesHolding(secret) == nil {
-			t.Fatalf("seed %d: the secret was never stored", seed)
+			t.Fatalf("seed %d: got the secret in no file, want it stored before the redaction", seed)
 		}
 		if stuck := m.redact(secret).Stuck; len(stuck) > 0 {
 			t.Errorf("seed %d: got the survivors %q, want none", seed, stuck)
@@ -110,7 +117,7 @@ func TestNoByteOfASecretOutlivesItsRedactionInAnyPayload(t *testing.T) {
 		m.wantNowhereOnDisk(secret[:7], secret[7:])
 		m.restart()
 		for _, id := range []string{first, retry, fork, tasks, keptTasks} {
-			m.verifiesAsRedacted(id)
+			m.wantSoundAndRedacted(id)
 			m.expect(m.finish(id), "status", "failed")
 		}
 	}
@@ -118,7 +125,7 @@ func TestNoByteOfASecretOutlivesItsRedactionInAnyPayload(t *testing.T) {
 
 func TestWhatCannotBeErasedIsReported(t *testing.T) {
 	m := open(t, obedient)
-	m.run(spec("a>quillfeather", edit("quillfeather", `"op":"set","path":"x","value":1`)), "")
+	m.run(spec("a>quillfeather", transformNode("quillfeather", `"op":"set","path":"x","value":1`)), "")
 	stuck := m.redact("quillfeather").Stuck
 	if !slices.ContainsFunc(stuck, func(place string) bool { return strings.Contains(place, "the name of a step") }) {
 		t.Errorf("got the survivors %q, want the name of a step among them", stuck)
@@ -127,35 +134,42 @@ func TestWhatCannotBeErasedIsReported(t *testing.T) {
 
 func TestWhatWasRedactedStaysGone(t *testing.T) {
 	const secret = "Marrowgate 88"
-	m := coder(t, modeltest.Play(say("It is at marrowgate%2088.")))
-	f := m.tree(map[string]string{"a.md": "heron lives at " + secret + "\nsecond line\n"})
+	m := openWithoutTsc(t, modeltest.Play(say("It is at marrowgate%2088.")))
+	f := m.addRoot(map[string]string{"a.md": "heron lives at " + secret + "\nsecond line\n"})
 	f.index("")
 	m.redact(secret)
 	m.restart()
 
 	f.write("a.md", "egret lives at MARROWGATE\n88\nthird line\n")
-	f.holders("egret", "a.md")
-	m.said("mem_session_summary", `{"content":"We went to `+secret+`."}`, "has redacted")
+	f.awaitFilesWith("egret", "a.md")
+	m.wantReply("mem_session_summary", `{"content":"We went to `+secret+`."}`, "has redacted")
+
 	m.mustTool("memory_node", `{"operation":"add","properties":{%q:[%[1]q]}}`, secret)
-	m.script(`console.log("Marrowgate " + 88)`)
-	m.expect(m.run(spec("", llm("a", "Is {input} at "+secret+"?")), fmt.Sprintf("%q", secret)), "final_state", "It is at [REDACTED].")
+	m.runScript(`console.log("Marrowgate " + 88)`)
+	run := m.run(spec("", llm("a", "Is {input} at "+secret+"?")), fmt.Sprintf("%q", secret))
+	m.expect(run, "final_state", "It is at [REDACTED].")
 	m.wantNowhereOnDisk("marrowgate 88", "marrowgate%2088", "marrowgate\\n88")
 	m.wantContent(1, "egret lives at [REDACTED]\n\nthird line\n")
 }
 
 func TestAProvidersTokenIsMaskedAndOtherValuesAreKept(t *testing.T) {
 	m := open(t, obedient)
-	const harmless = "sourcegraph commit = 3f786850e387550fdab836ed7e6dc881de23001b, api_key = 9fQ2xLr7Vb3Nw8Kd, sk-learn-pipeline-for-classification"
-	m.said("mem_save", `{"title":"Deploy","content":"Use `+githubToken+`. `+harmless+`"}`, "github-pat", "masked")
+	const harmless = "sourcegraph commit = 3f786850e387550fdab836ed7e6dc881de23001b, api_key = 9fQ2xLr7Vb3Nw8Kd, " +
+		"sk-learn-pipeline-for-classification"
+	m.wantReply("mem_save", `{"title":"Deploy","content":"Use `+githubToken+`. `+harmless+`"}`, "github-pat", "masked")
 	m.wantContent(1, "Use [REDACTED]. "+harmless)
-	m.said("mem_update", `{"id":1,"content":"GH=`+githubToken+`"}`, "github-pat")
+	m.wantReply("mem_update", `{"id":1,"content":"GH=`+githubToken+`"}`, "github-pat")
+
 	node := m.mustTool("memory_node", `{"operation":"add","properties":{"auth":{"token":%q}}}`, githubToken)
 	if warning := at(node, "warning"); !strings.Contains(warning, "github-pat") {
 		t.Errorf("got the warning %q, want it to name the rule", warning)
 	}
-	f := m.tree(map[string]string{"ci.yml": "heron: \"" + githubToken + "\"\npassword: postgres://app:w8Kd9fQ2xL@db/app\n"})
+
+	f := m.addRoot(map[string]string{
+		"ci.yml": "heron: \"" + githubToken + "\"\npassword: postgres://app:w8Kd9fQ2xL@db/app\n",
+	})
 	f.index("")
-	f.holders("heron", "ci.yml")
+	f.awaitFilesWith("heron", "ci.yml")
 	m.wantNowhereOnDisk(githubToken)
 
 	suspects := call(m, api.ScanForSecrets, op.None{}).Suspects
@@ -168,50 +182,63 @@ func TestATokenInARequestIsShownWhileItWaitsAndNeverStored(t *testing.T) {
 	m := open(t, obedient)
 	input := `{"command":"gh auth login --with-token ` + githubToken + `"}`
 	edited := strings.Replace(input, "login", "refresh", 1)
-	ruled := m.request(t.Context(), op.Origin{Folder: t.TempDir()}, api.Permission{Tool: "Bash", Editable: true}, input)
-	pending := m.waiting(1)[0]
+	ruled := m.requestPermission(
+		t.Context(),
+		op.Origin{Folder: t.TempDir()},
+		api.Permission{Tool: "Bash", Editable: true},
+		input,
+	)
+	pending := m.awaitPending(1)[0]
 	if string(pending.Value) != input {
 		t.Errorf("while it waits: got %s, want %s", pending.Value, input)
 	}
-	if _, err := try(m, api.Decide, api.Decision{ID: pending.ID, Approve: true, Rule: 1}); !op.HasCode(err, op.CodeInvalidParams) {
+
+	if _, err := try(m, api.Decide, api.Decision{
+		ID:      pending.ID,
+		Approve: true,
+		Rule:    1,
+	}); !op.HasCode(err, op.CodeInvalidParams) {
 		t.Fatalf("a rule that holds the token: got %v, want a refusal", err)
 	}
 	call(m, api.Decide, api.Decision{ID: pending.ID, Approve: true, Edited: &edited})
-	if got := (<-ruled).Edited; string(got) != edited {
+	if got := receive(t, ruled).Edited; string(got) != edited {
 		t.Errorf("the agent got %s, want %s", got, edited)
 	}
-	if history := string(jsonval.Encode(call(m, api.ListApprovals, api.Limit{Limit: 9}))); strings.Contains(history, githubToken) {
-		t.Errorf("the history shows the token: %s", history)
-	}
+
+	history := string(jsonval.Encode(call(m, api.ListApprovals, api.Limit{Limit: 9})))
+	wantLacks(t, "the history", history, githubToken)
 	m.wantNowhereOnDisk(githubToken)
 }
 
 func TestAPrivateSpanIsNeverOnDisk(t *testing.T) {
-	m := coder(t, obedient)
-	m.script(`const text = "key <private>swordfish</private>"; console.log(text); await Mimir.memSave({title: "t", content: text}); return text`)
+	m := openWithoutTsc(t, obedient)
+	m.runScript(`const text = "key <private>swordfish</private>"; console.log(text); ` +
+		`await Mimir.memSave({title: "t", content: text}); return text`)
 	m.mustTool(api.RunCodeTool, `{"code":"return input","input":{"a":"\u003cprivate\u003eswordfish\u003c/private\u003e"}}`)
-	m.store("g2", spec("", llm("a", "say <private>swordfish</private> {input}")))
+	m.saveGraph("g2", spec("", llm("a", "say <private>swordfish</private> {input}")))
 	reply := m.mustTool("graph_execute", `{"graph_id":"g2","input":{"pin":"<PRIVATE>swordfish</PRIVATE>"}}`)
 	m.expect(reply, "data.final_state", `[REDACTED] {"pin":"[REDACTED]"}`)
 	if warning := at(reply, "warning"); !strings.Contains(warning, "private span") {
 		t.Errorf("got the warning %q, want it to speak of the span", warning)
 	}
-	m.said("mem_save", `{"title":"Nested","content":"a [REDACTED]sword[REDACTED]swordfish</private> b"}`, "private span")
+	m.wantReply("mem_save",
+		`{"title":"Nested","content":"a [REDACTED]sword[REDACTED]swordfish</private> b"}`, "private span")
 	m.wantContent(2, "a [REDACTED] b")
 	m.wantNowhereOnDisk("sword")
 }
 
 func TestAnAgentWritesAFileWithAPrivateSpanAsItWasApproved(t *testing.T) {
 	const text = "<private>swordfish</private>\n"
-	f := crew(t, modeltest.Play(use("write", `{"file_path":"a.xml","contents":`+string(jsonval.Encode(text))+`}`), say("Done.")), nil)
+	f := openForAgents(t,
+		modeltest.Play(use("write", `{"file_path":"a.xml","contents":`+string(jsonval.Encode(text))+`}`), say("Done.")), nil)
 	id := f.start(agentSpec(), `"Go."`)
 	var shown struct{ Contents string }
-	if _ = json.Unmarshal(f.asked(id, "a#2").Value, &shown); shown.Contents != text {
-		t.Errorf("the operator is shown %q, want %q", shown.Contents, text)
-	}
+	_ = json.Unmarshal(f.awaitApproval(id, "a#2").Value, &shown)
+	wantEqual(t, "the contents shown", shown.Contents, text)
+
 	f.decide(id, "a#2", api.Decision{Approve: true})
 	f.finish(id)
-	f.holds("a.xml", text)
+	f.wantFile("a.xml", text)
 	f.wantNowhereOnDisk("swordfish")
 }
 
@@ -224,22 +251,24 @@ func TestATypeNamedPrivateIsText(t *testing.T) {
 		{"<private>PKey<Private> k3</private> rest", "[REDACTED] rest", "taken out"},
 		{"key<private>k4 and on", "key[REDACTED]", "never closed"},
 	} {
-		m.said("mem_save", fmt.Sprintf(`{"title":"%d","content":%q}`, i, c.typed), c.said)
+		m.wantReply("mem_save", fmt.Sprintf(`{"title":"%d","content":%q}`, i, c.typed), c.said)
 		m.wantContent(int64(i+1), c.stored)
 	}
 }
 
 func TestTheTitleOfARedactedNoteGoesFromTheScriptsThatReadIt(t *testing.T) {
-	m := coder(t, obedient)
-	long := strings.Repeat("Some words to skip over. ", 30) + "The wolverine has the spare key under a mat. " + strings.Repeat("And so on. ", 60)
-	m.note("Quillfeather", long)
-	m.script(`const note = await Mimir.memGetObservation({id: 1}); console.log(note.result.split("\n")[0])`)
-	m.script(`return (await Mimir.memSearch({query: "spare key", project: "p"})).results[0]`)
+	m := openWithoutTsc(t, obedient)
+	long := strings.Repeat("Some words to skip over. ", 30) + "The wolverine has the spare key under a mat. " +
+		strings.Repeat("And so on. ", 60)
+	m.saveNote("Quillfeather", long)
+	m.runScript(`const note = await Mimir.memGetObservation({id: 1}); console.log(note.result.split("\n")[0])`)
+	m.runScript(`return (await Mimir.memSearch({query: "spare key", project: "p"})).results[0]`)
 	unrelated := m.start(spec("", llm("a", "say an address")), "")
 	m.finish(unrelated)
-	m.note("Address", "Another short title, which others use as a word.")
+	m.saveNote("Address", "Another short title, which others use as a word.")
 	call(m, api.Redact, api.Redaction{Records: []int64{1, 2}, Confirm: true})
 	m.expect(m.finish(unrelated), "final_state", "an address")
+
 	m.tamper(`DELETE FROM sessions`) // which the test named after the titles
 	m.redact("nothing more")
 	m.wantNowhereOnDisk("quillfeather", "wolverine")
@@ -247,10 +276,10 @@ func TestTheTitleOfARedactedNoteGoesFromTheScriptsThatReadIt(t *testing.T) {
 
 func TestOnlyMimirsOwnCutsAreTakenForCopies(t *testing.T) {
 	m := open(t, obedient)
-	m.note("Key", "Deploy key for staging is in the blue drawer")
+	m.saveNote("Key", "Deploy key for staging is in the blue drawer")
 	others := []string{"deploy... then tell Anna", "First build it, and when all of that is done, deploy key for…"}
 	for i, text := range others {
-		m.note(fmt.Sprint(i), text)
+		m.saveNote(fmt.Sprint(i), text)
 	}
 	run := m.start(spec("", llm("a", "say {input}")), `"When the build is green at last, deploy… then tell Anna"`)
 	m.finish(run)
@@ -268,22 +297,26 @@ func TestADocumentThatManyCallsShareIsStoredAboutOnce(t *testing.T) {
 	for varied.Len() < 500_000 {
 		fmt.Fprintf(&varied, "word%d é ", random.IntN(100_000))
 	}
-	for name, document := range map[string]string{"varied": varied.String(), "repeating": strings.Repeat("the same line\n", 36_000)} {
+	for name, document := range map[string]string{
+		"varied":    varied.String(),
+		"repeating": strings.Repeat("the same line\n", 36_000),
+	} {
 		m := open(t, modeltest.Play(say("ok")))
 		items := make([]int, 100)
 		for i := range items {
 			items[i] = i
 		}
-		id := m.start(spec("", node("a", "map", `"input_key":"items","node":{"type":"llm","prompt":"{item}: {doc} {item}?"}`)),
-			string(jsonval.Encode(map[string]any{"items": items, "doc": document})))
+		id := m.start(
+			spec("", node("a", "map", `"input_key":"items","node":{"type":"llm","prompt":"{item}: {doc} {item}?"}`)),
+			string(jsonval.Encode(map[string]any{"items": items, "doc": document})),
+		)
 		m.expect(m.finish(id), "status", "completed")
 		m.restart()
 		if step := call(m, api.GetStep, api.StepRef{RunID: id, Path: "a[7]"}); step.Prompt != "7: "+document+" 7?" {
 			t.Errorf("%s: got a prompt of %d bytes back, want the one that was sent", name, len(step.Prompt))
 		}
-		if !call(m, api.VerifyRun, api.Ref{ID: id}).Sound() {
-			t.Errorf("%s: the run does not verify", name)
-		}
+		wantEqual(t, fmt.Sprintf("whether the run of %v verifies", name),
+			call(m, api.VerifyRun, api.Ref{ID: id}).Sound(), true)
 		if info, _ := os.Stat(m.config.DataDir + "/mimir.db"); info.Size() > 4<<20 {
 			t.Errorf("%s: got a store of %d bytes, want under 4 MiB", name, info.Size())
 		}

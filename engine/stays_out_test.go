@@ -12,10 +12,10 @@ import (
 )
 
 func TestAScriptNeverSeesAPrivateSpanOfItsSource(t *testing.T) {
-	m := coder(t, obedient)
-	m.refused(api.CodeScriptInvalid, api.RunCodeTool, `{"code":%q}`,
+	m := openWithoutTsc(t, obedient)
+	m.wantRefused(api.CodeScriptInvalid, api.RunCodeTool, `{"code":%q}`,
 		"// <private>\nconst k=\"privdelta\"\n// </private>\nreturn k")
-	reply := m.script(`const k = "<private>privdelta</private>".replace(/<.*?>/g, "")
+	reply := m.runScript(`const k = "<private>privdelta</private>".replace(/<.*?>/g, "")
 		console.log(k); await Mimir.memSave({title: "t", content: k}); return k`)
 	m.expect(reply, "result", "[REDACTED]")
 	if notice := at(reply, "notice"); !strings.Contains(notice, "private span") {
@@ -27,42 +27,50 @@ func TestAScriptNeverSeesAPrivateSpanOfItsSource(t *testing.T) {
 func TestARedactedTextDoesNotComeBackAsAPathOrAName(t *testing.T) {
 	const secret = "hollowpine31"
 	d := newDisk(t)
-	d.sh("repo " + secret + "/shop; mkdir -p plain/" + secret + "; repo other; git -C other remote add origin host:" + secret)
-	d.expectProject(secret+"/shop", "shop")
+	d.sh("repo " + secret + "/shop; mkdir -p plain/" + secret + "; repo other; git -C other remote add origin host:" +
+		secret)
+	d.wantProject(secret+"/shop", "shop")
+
 	d.redact(secret)
 
-	d.expectProject(secret+"/shop", "shop")
-	d.expectProject("other", "[REDACTED]")
+	d.wantProject(secret+"/shop", "shop")
+	d.wantProject("other", "[REDACTED]")
+
 	plain := filepath.Join(d.root, "plain", secret)
 	d.mustTool("mem_session_start", `{"id":"s","directory":%q}`, plain)
-	d.refused(api.CodeGraphInvalid, "graph_create", `{"spec":%s}`, spec("a>"+secret))
-	d.wantRefusal(spec("a>"+secret), "", "was redacted")
+	d.wantRefused(api.CodeGraphInvalid, "graph_create", `{"spec":%s}`, spec("a>"+secret))
+	d.wantSpecRefused(spec("a>"+secret), "", "was redacted")
 	if _, err := try(d.mimir, api.SaveSnippet, api.Snippet{Name: secret, Source: "return 1"}); err == nil {
 		t.Error("a template's name: got no error, want a refusal")
 	}
-	d.refused(op.CodeInvalidParams, "graph_create", `{"spec":%s,"idempotency_key":%q}`, spec("a>END"), secret)
-	d.store("plain", spec("a>END"))
-	d.refused(op.CodeInvalidParams, "graph_execute", `{"graph_id":"plain","idempotency_key":%q}`, secret)
+	d.wantRefused(op.CodeInvalidParams, "graph_create", `{"spec":%s,"idempotency_key":%q}`, spec("a>END"), secret)
+
+	d.saveGraph("plain", spec("a>END"))
+	d.wantRefused(op.CodeInvalidParams, "graph_execute", `{"graph_id":"plain","idempotency_key":%q}`, secret)
+
 	id := d.start(spec("a>END", llm("a", "say yes")), `"x"`)
 	d.finish(id)
 	if _, err := try(d.mimir, api.ForkRun, api.Fork{RunID: id, Step: "a", Model: secret}); err == nil {
 		t.Error("a fork's model: got no error, want a refusal")
 	}
+
 	d.origin.Client = secret
 	d.run(spec(""), "")
 	d.decide(d.start(spec("", gate("a", "")), `"x"`), "a", api.Decision{Approve: true})
-	files := d.tree(map[string]string{secret + ".txt": "walrus", secret + "/b.txt": "walrus", "c.txt": "walrus"})
+	files := d.addRoot(map[string]string{secret + ".txt": "walrus", secret + "/b.txt": "walrus", "c.txt": "walrus"})
 	files.index("")
-	files.holders("walrus", "c.txt")
+	files.awaitFilesWith("walrus", "c.txt")
 	d.wantNowhereOnDisk(secret)
 }
 
 func TestAnEllipsisThatAModelOrAPersonWroteIsNoCut(t *testing.T) {
 	const reply = "The plan for this afternoon is that we deploy…"
 	m := open(t, modeltest.Play(say(reply)))
-	m.note("Key", "Deploy key for prod lives in the vault at row 9")
-	id := m.start(spec("a>b", llm("a", "{input}"), edit("b", `"op":"format","path":"echo","template":"Said: {a}"`)),
-		`"Tell me what we are to do about the deploy key…"`)
+	m.saveNote("Key", "Deploy key for prod lives in the vault at row 9")
+	id := m.start(
+		spec("a>b", llm("a", "{input}"), transformNode("b", `"op":"format","path":"echo","template":"Said: {a}"`)),
+		`"Tell me what we are to do about the deploy key…"`,
+	)
 	m.finish(id)
 	call(m, api.Redact, api.Redaction{Records: []int64{1}, Confirm: true})
 	m.expect(m.finish(id), "state.a", reply, "state.echo", "Said: "+reply)
@@ -72,20 +80,21 @@ func TestAnEllipsisThatAModelOrAPersonWroteIsNoCut(t *testing.T) {
 }
 
 func TestARunNeverGoesOnWithANumberThatRedactionChanged(t *testing.T) {
-	m := coder(t, obedient)
+	m := openWithoutTsc(t, obedient)
 	increment := func(id string, by int) string {
-		return edit(id, fmt.Sprintf(`"op":"increment","path":"n","value":%d`, by))
+		return transformNode(id, fmt.Sprintf(`"op":"increment","path":"n","value":%d`, by))
 	}
 	id := m.start(spec("a>ask>b", increment("a", 7351), gate("ask", `"value_key":"n"`), increment("b", 1)), `{"n":10}`)
-	m.asked(id, "ask")
+	m.awaitApproval(id, "ask")
 	m.redact("7351")
 	m.decide(id, "ask", api.Decision{Approve: true})
 	m.wantFailure(m.finish(id), api.CodeNodeFailed, "was redacted")
 
 	m.redact("4821")
 	m.wantFailure(m.run(spec("", increment("a", 1)), `{"n":4820}`), api.CodeNodeFailed, "were redacted")
-	m.wantFailure(m.run(spec("", node("a", "code", `"code":"return 74105*2"`)), "{}"), api.CodeScriptFailed, "were redacted")
-	if notice := at(m.script("return 74105*2"), "notice"); !strings.Contains(notice, "redacted") {
+	run := m.run(spec("", node("a", "code", `"code":"return 74105*2"`)), "{}")
+	m.wantFailure(run, api.CodeScriptFailed, "were redacted")
+	if notice := at(m.runScript("return 74105*2"), "notice"); !strings.Contains(notice, "redacted") {
 		t.Errorf("got the notice %q, want it to speak of the number", notice)
 	}
 }
@@ -96,18 +105,18 @@ func TestAShallowCloneHasTheProjectOfItsRepository(t *testing.T) {
 		git clone -q --depth 1 "file://$PWD/shop" shallow
 		git clone -q --depth 1 "file://$PWD/shop" aliased; git -C aliased remote set-url origin work:acme/store
 		git clone -q --bare site site.git; git clone -q --depth 1 "file://$PWD/site.git" early`)
-	d.expectProject("shop", "shop")
-	d.expectProject("aliased", "shop")
-	d.expectProject("shallow", "shop")
-	d.expectProject("early", "site")
-	d.expectProject("site", "site")
+	d.wantProject("shop", "shop")
+	d.wantProject("aliased", "shop")
+	d.wantProject("shallow", "shop")
+	d.wantProject("early", "site")
+	d.wantProject("site", "site")
 }
 
 func TestACorrectedIndentationOrTitleIsARevision(t *testing.T) {
 	m := open(t, obedient)
-	m.said("mem_save", `{"title":"use postgres","content":"key: 1\n  b: 2"}`, "#1, created")
-	m.said("mem_save", `{"title":"use postgres","content":"\n  key: 1\n  b: 2\n"}`, "#1, updated to revision 2")
-	m.said("mem_save", `{"title":"Use Postgres","content":"  key: 1\n  b: 2"}`, "#1, updated to revision 3")
+	m.wantReply("mem_save", `{"title":"use postgres","content":"key: 1\n  b: 2"}`, "#1, created")
+	m.wantReply("mem_save", `{"title":"use postgres","content":"\n  key: 1\n  b: 2\n"}`, "#1, updated to revision 2")
+	m.wantReply("mem_save", `{"title":"Use Postgres","content":"  key: 1\n  b: 2"}`, "#1, updated to revision 3")
 	m.wantContent(1, "  key: 1\n  b: 2")
 	if got := m.record(1).Title; got != "Use Postgres" {
 		t.Errorf("got the title %q, want Use Postgres", got)
@@ -115,7 +124,7 @@ func TestACorrectedIndentationOrTitleIsARevision(t *testing.T) {
 }
 
 func TestEveryToolThatChangesSomethingRefusesAnUnknownArgument(t *testing.T) {
-	m := coder(t, obedient)
+	m := openWithoutTsc(t, obedient)
 	for _, entry := range m.engine.Registry.For(op.Agent) {
 		if !entry.Changes || entry.Toolset == "" || entry.Name == "permission_prompt" {
 			continue
@@ -124,6 +133,6 @@ func TestEveryToolThatChangesSomethingRefusesAnUnknownArgument(t *testing.T) {
 			t.Errorf("%s: got %v, want a refusal of the argument", entry.Name, err)
 		}
 	}
-	m.refused(op.CodeInvalidParams, api.RunCodeTool, `{"code":"return 1","dry_run":true}`)
-	m.said("mem_save", `{"title":"t","content":"c","capture_prompt":false,"recovery_token":"x"}`, "created")
+	m.wantRefused(op.CodeInvalidParams, api.RunCodeTool, `{"code":"return 1","dry_run":true}`)
+	m.wantReply("mem_save", `{"title":"t","content":"c","capture_prompt":false,"recovery_token":"x"}`, "created")
 }

@@ -12,26 +12,27 @@ import (
 	"mimir/engine/op"
 )
 
-// wantRefusal checks that a run does not start, and that a check says so beforehand.
-func (m *mimir) wantRefusal(spec, input, part string) {
+// wantSpecRefused checks that a run does not start, and that a check says so beforehand.
+func (m *mimir) wantSpecRefused(spec, input, part string) {
 	m.Helper()
 	source := api.Source{Spec: spec, Input: input}
-	if _, err := try(m, api.StartRun, api.Start{Source: source}); err == nil || !strings.Contains(err.Error(), part) {
-		m.Errorf("the start: got %v, want a refusal with %q", err, part)
-	}
+	_, err := try(m, api.StartRun, api.Start{Source: source})
+	wantErrorWith(m, "the start", err, part)
 	findings, err := try(m, api.CheckGraph, source)
 	if got := fmt.Sprint(findings, err); !strings.Contains(got, part) {
 		m.Errorf("the check: got %s, want %q", got, part)
 	}
 }
 
+// wantFailure checks a run's error code, and that its error contains part.
 func (m *mimir) wantFailure(run any, code, part string) {
 	m.Helper()
-	if got := at(run, "error_code") + " " + at(run, "error") + at(run, "error_detail"); !strings.HasPrefix(got, code) || !strings.Contains(got, part) {
-		m.Errorf("got the error %.300q, want %s with %q", got, code, part)
-	}
+	got := at(run, "error_code") + " " + at(run, "error") + at(run, "error_detail")
+	wantPrefix(m, "the error", got, code)
+	wantContains(m, "the error", got, part)
 }
 
+// wantCalls checks how many calls the model has had.
 func (m *mimir) wantCalls(want int) {
 	m.Helper()
 	if got := len(m.model.Calls()); got != want {
@@ -39,6 +40,7 @@ func (m *mimir) wantCalls(want int) {
 	}
 }
 
+// testdata returns the text of a file in testdata.
 func testdata(t *testing.T, name string) string {
 	t.Helper()
 	text, err := os.ReadFile("testdata/" + name)
@@ -48,6 +50,7 @@ func testdata(t *testing.T, name string) string {
 	return string(text)
 }
 
+// router returns a router that goes to "yes" if the rule matches, and otherwise to "no".
 func router(rule string) string {
 	return node("a", "router", `"rules":[{`+rule+`,"targets":["yes"]}],"default":["no"]`)
 }
@@ -63,32 +66,41 @@ func TestNumbersAreExactAndANumericStringCounts(t *testing.T) {
 	} {
 		m.expect(m.run(spec("yes no", router(`"path":"n",`+c.rule)), `{"n":`+c.value+`}`), "state.__route__", c.want)
 	}
-	increment := spec("", edit("a", `"op":"increment","path":"n"`))
-	for value, want := range map[string]string{`"41"`: "42.0", `9007199254740992`: "9007199254740993", `"1234567890123456789"`: "1234567890123456790"} {
+	increment := spec("", transformNode("a", `"op":"increment","path":"n"`))
+	for value, want := range map[string]string{
+		`"41"`:                  "42.0",
+		`9007199254740992`:      "9007199254740993",
+		`"1234567890123456789"`: "1234567890123456790",
+	} {
 		id := m.start(increment, `{"n":`+value+`}`)
 		m.finish(id)
 		m.restart()
 		m.expect(m.finish(id), "state.n", want)
 	}
 	for _, value := range []string{`"high"`, `true`, `[1]`, `1e999999999`} {
-		m.wantFailure(m.run(spec("yes no", router(`"path":"n","op":"gte","value":80`)), `{"n":`+value+`}`), api.CodeNodeFailed, "cannot be compared")
+		run := m.run(spec("yes no", router(`"path":"n","op":"gte","value":80`)), `{"n":`+value+`}`)
+		m.wantFailure(run, api.CodeNodeFailed, "cannot be compared")
 		m.wantFailure(m.run(increment, `{"n":`+value+`}`), api.CodeNodeFailed, "cannot be incremented")
 	}
-	m.wantRefusal(spec("", edit("a", `"op":"increment","path":"n","value":"two"`)), "", "cannot be added")
-	m.wantRefusal(spec("yes no", router(`"path":"n","op":"regex","value":"("`)), `{"n":1}`, "no regular expression")
+	m.wantSpecRefused(spec("", transformNode("a", `"op":"increment","path":"n","value":"two"`)), "", "cannot be added")
+	m.wantSpecRefused(spec("yes no", router(`"path":"n","op":"regex","value":"("`)), `{"n":1}`, "no regular expression")
 }
 
 func TestNoModelIsSentAPlaceholderThatCouldNotBeFilled(t *testing.T) {
 	m := open(t, obedient)
-	m.wantRefusal(spec("", llm("a", "About {topic}")), `{"topik":"x"}`, `is it the input's "topik"?`)
-	m.wantRefusal(spec("", llm("a", "About {input}")), "", "none was given")
-	m.wantRefusal(spec("", llm("a", "About {r.reason}")), `{"r":{"why":1}}`, `"r.reason"`)
-	m.wantRefusal(spec("", llm("a", "{input}", `"input_key":"absent"`)), `{}`, `"absent"`)
-	m.wantRefusal(spec("", llm("a", "")), `"x"`, "is empty")
-	m.wantRefusal(spec("a>z", llm("a", "say 1", `"output_key":"left"`), node("z", "join", `"inputs":["left","lefty"],"output":"o"`)), "", `did you mean "left"?`)
-	m.wantRefusal(spec("a>z", edit("a", `"op":"format","path":"list","template":"1, 2"`),
+	m.wantSpecRefused(spec("", llm("a", "About {topic}")), `{"topik":"x"}`, `is it the input's "topik"?`)
+	m.wantSpecRefused(spec("", llm("a", "About {input}")), "", "none was given")
+	m.wantSpecRefused(spec("", llm("a", "About {r.reason}")), `{"r":{"why":1}}`, `"r.reason"`)
+	m.wantSpecRefused(spec("", llm("a", "{input}", `"input_key":"absent"`)), `{}`, `"absent"`)
+	m.wantSpecRefused(spec("", llm("a", "")), `"x"`, "is empty")
+	m.wantSpecRefused(
+		spec("a>z", llm("a", "say 1", `"output_key":"left"`), node("z", "join", `"inputs":["left","lefty"],"output":"o"`)),
+		"", `did you mean "left"?`,
+	)
+	m.wantSpecRefused(spec("a>z", transformNode("a", `"op":"format","path":"list","template":"1, 2"`),
 		node("z", "map", `"input_key":"list","node":{"type":"llm"}`)), "", "a map needs an array")
-	m.wantFailure(m.run(spec("", node("a", "map", `"node":{"type":"llm","prompt":"{nme}"}`)), `[{"name":"x"}]`), api.CodeNodeFailed, `"nme"`)
+	run := m.run(spec("", node("a", "map", `"node":{"type":"llm","prompt":"{nme}"}`)), `[{"name":"x"}]`)
+	m.wantFailure(run, api.CodeNodeFailed, `"nme"`)
 	m.wantCalls(0)
 
 	missing := m.run(spec("a>z", llm("a", `say {"why":1}`, `"output_key":"r"`), llm("z", "{r.reason}")), "")
@@ -96,9 +108,12 @@ func TestNoModelIsSentAPlaceholderThatCouldNotBeFilled(t *testing.T) {
 	m.wantCalls(1)
 
 	m.expect(m.run(spec("", llm("a", `say {{input}} \{input} {input.0}`)), `["x"]`), "final_state", `["x"] {input} x`)
+
 	firstTurn := spec("b>a", node("a", "loop", `"entry":"b","exit":"END","max_iterations":2`), llm("b", "say <{b}>"))
 	m.expect(m.run(firstTurn, ""), "state.b", "<<>>")
-	optional := spec("yes no", router(`"path":"note","op":"exists"`), llm("yes", "say {note}"), llm("no", "say none{note}"))
+
+	optional := spec("yes no",
+		router(`"path":"note","op":"exists"`), llm("yes", "say {note}"), llm("no", "say none{note}"))
 	m.expect(m.run(optional, "{}"), "final_state", "none")
 }
 
@@ -122,27 +137,29 @@ nodes:
 	m.finish(id)
 	m.restart()
 	m.expect(m.finish(id), "state.all", "02134 1.10 +4915112345678 123456789012345678901234567890")
-	m.wantRefusal(testdata(t, "hash-in-prompt.yaml"), "", "put the text in quotes")
+	m.wantSpecRefused(testdata(t, "hash-in-prompt.yaml"), "", "put the text in quotes")
 }
 
 func TestTwoWritersThatCollideInACycleFailTheRun(t *testing.T) {
 	m := open(t, obedient)
 	writers := func(left, right string) string {
 		return spec("fan>l>meet>a fan>r>meet", node("a", "loop", `"entry":"fan","exit":"END","max_iterations":2`),
-			edit("l", `"op":"set","path":"k","value":`+left), edit("r", `"op":"set","path":"k","value":`+right))
+			transformNode("l", `"op":"set","path":"k","value":`+left),
+			transformNode("r", `"op":"set","path":"k","value":`+right),
+		)
 	}
 	m.wantFailure(m.run(writers("1", "2"), ""), api.CodeNodeFailed, "one value would be lost")
 	m.expect(m.run(writers("1", "1"), ""), "status", "completed")
 
 	// A reply with no output_key is also written under its node's id.
 	besideReply := spec("fan>l>meet>a fan>r>meet", node("a", "loop", `"entry":"fan","exit":"END","max_iterations":2`),
-		node("l", "llm", `"prompt":"hello"`), edit("r", `"op":"set","path":"l","value":1`))
+		node("l", "llm", `"prompt":"hello"`), transformNode("r", `"op":"set","path":"l","value":1`))
 	m.wantFailure(m.run(besideReply, ""), api.CodeNodeFailed, "one value would be lost")
 }
 
 func TestToolsThatStartRunsOrTouchApprovalsRefuseUnknownArguments(t *testing.T) {
 	m := open(t, obedient)
-	m.store("g", spec("", llm("a", "say hi")))
+	m.saveGraph("g", spec("", llm("a", "say hi")))
 	for _, c := range []struct{ tool, arguments, advice string }{
 		{"graph_execute", `{"graph_id":"g","approveBefore":"a"}`, `did you mean "approve_before"?`},
 		{"graph_run_start", `{"graph_id":"g","max_llm_calls":1}`, `does it belong in "budgets"?`},
@@ -151,9 +168,9 @@ func TestToolsThatStartRunsOrTouchApprovalsRefuseUnknownArguments(t *testing.T) 
 		{"execute_workflow", `{"tasks":[],"dryRun":true}`, `did you mean "dry_run"?`},
 		{"ask_operator", `{"question":"Which?","options":["a","b"],"timeout_ms":0}`, `"options"`},
 	} {
-		if _, err := m.tool(c.tool, "%s", c.arguments); !op.HasCode(err, op.CodeInvalidParams) || !strings.Contains(err.Error(), c.advice) {
-			t.Errorf("%s: got %v, want a refusal with %s", c.tool, err, c.advice)
-		}
+		_, err := m.tool(c.tool, "%s", c.arguments)
+		wantCode(t, c.tool, err, op.CodeInvalidParams)
+		wantErrorWith(t, c.tool, err, c.advice)
 	}
 	m.wantCalls(0)
 }
@@ -166,11 +183,21 @@ func TestAnEditMustFitTheSchemaOfTheNodeThatWroteTheValue(t *testing.T) {
 		{spec("a>ask", llm("a", "x", schema), gate("ask", "")), "", "ask", `{"danger":2}`, `{"risk":2}`},
 		{spec("a>ask", llm("a", "x", schema), gate("ask", `"value_key":"a.risk"`)), "", "ask", `2.5`, `2`},
 		{spec("a>ask", node("a", "map", each), gate("ask", "")), `["x"]`, "ask", `[{"risk":"high"}]`, `[{"risk":2}]`},
-		{spec("a>ask", node("a", "map", each), node("ask", "map", `"node":{"type":"human_approval"}`)), `["x"]`, "ask[0]", `{}`, `{"risk":2}`},
+		{
+			spec("a>ask", node("a", "map", each), node("ask", "map", `"node":{"type":"human_approval"}`)),
+			`["x"]`,
+			"ask[0]",
+			`{}`,
+			`{"risk":2}`,
+		},
 	} {
 		id := m.start(c.spec, c.input)
-		asked := m.asked(id, c.step)
-		if _, err := try(m, api.Decide, api.Decision{ID: asked.ID, Approve: true, Edited: &c.wrong}); !op.HasCode(err, op.CodeInvalidParams) {
+		asked := m.awaitApproval(id, c.step)
+		if _, err := try(m, api.Decide, api.Decision{
+			ID:      asked.ID,
+			Approve: true,
+			Edited:  &c.wrong,
+		}); !op.HasCode(err, op.CodeInvalidParams) {
 			t.Fatalf("%s: got %v, want a refusal", c.wrong, err)
 		}
 		m.decide(id, c.step, api.Decision{Approve: true, Edited: &c.right})
@@ -178,21 +205,28 @@ func TestAnEditMustFitTheSchemaOfTheNodeThatWroteTheValue(t *testing.T) {
 	}
 	id := m.start(spec("a>z", llm("a", "x", schema)), "")
 	m.finish(id)
-	if _, err := try(m, api.ForkRun, api.Fork{RunID: id, Step: "z", Values: []api.Edit{{Key: "a", Text: "{}"}}}); !op.HasCode(err, op.CodeInvalidParams) {
+	if _, err := try(m, api.ForkRun, api.Fork{
+		RunID:  id,
+		Step:   "z",
+		Values: []api.Edit{{Key: "a", Text: "{}"}},
+	}); !op.HasCode(err, op.CodeInvalidParams) {
 		t.Errorf("a fork's edit: got %v, want a refusal", err)
 	}
 }
 
 func TestAValueThatIsNestedTooDeepIsRefusedAndTheLogStaysReadable(t *testing.T) {
 	nested := func(depth int) string { return strings.Repeat("[", depth) + "1" + strings.Repeat("]", depth) }
-	m := coder(t, obedient)
+	m := openWithoutTsc(t, obedient)
 	var ids []string
 	for _, depth := range []int{513, 10_000, 20_000} {
 		ids = append(ids, m.start(spec("", llm("a", "say {input}")), fmt.Sprintf("%q", nested(depth))))
 	}
 	ids = append(ids,
 		m.start(spec("", node("a", "code", `"code":"let v = 1; for (let i = 0; i < 600; i++) v = [v]; return v"`)), ""),
-		m.start(spec("b>a", node("a", "loop", `"entry":"b","exit":"END","max_iterations":600`), edit("b", `"op":"select","path":"x","values":["x"]`)), ""))
+		m.start(spec("b>a",
+			node("a", "loop", `"entry":"b","exit":"END","max_iterations":600`),
+			transformNode("b", `"op":"select","path":"x","values":["x"]`),
+		), ""))
 	for _, id := range ids {
 		m.await(id, "run:failed")
 	}
@@ -201,23 +235,30 @@ func TestAValueThatIsNestedTooDeepIsRefusedAndTheLogStaysReadable(t *testing.T) 
 		m.wantFailure(m.finish(id), op.CodeTooLarge, "512 deep")
 	}
 	m.expect(m.run(spec("", llm("a", "say {input}")), nested(512)), "status", "completed")
-	if _, err := try(m, api.StartRun, api.Start{Source: api.Source{Spec: spec(""), Input: nested(9999)}}); !op.HasCode(err, op.CodeTooLarge) {
+
+	if _, err := try(m, api.StartRun, api.Start{
+		Source: api.Source{Spec: spec(""), Input: nested(9999)},
+	}); !op.HasCode(err, op.CodeTooLarge) {
 		t.Errorf("an input: got %v, want a refusal", err)
 	}
-	m.refused(op.CodeTooLarge, "memory_node", `{"operation":"add","properties":{"a":%s}}`, nested(9000))
+	m.wantRefused(op.CodeTooLarge, "memory_node", `{"operation":"add","properties":{"a":%s}}`, nested(9000))
 }
 
 func TestATransformOrAPromptThatWouldExplodeFailsAtOnce(t *testing.T) {
 	m := open(t, obedient)
 	doubling := func(operation string) string {
-		return spec("", edit("a", strings.Split(strings.Repeat(operation+"|", 39)+operation, "|")...))
+		return spec("", transformNode("a", strings.Split(strings.Repeat(operation+"|", 39)+operation, "|")...))
 	}
-	m.wantFailure(m.run(doubling(`"op":"format","path":"x","template":"{x}{x}","values":["x"]`), `{"x":"ab"}`), op.CodeTooLarge, "4 MiB")
-	m.wantFailure(m.run(doubling(`"op":"select","path":"x","values":["x","y"]},{"op":"copy","path":"y","from":"x"`), `{"x":"ab"}`), op.CodeTooLarge, "4 MiB")
+	run := m.run(doubling(`"op":"format","path":"x","template":"{x}{x}","values":["x"]`), `{"x":"ab"}`)
+	m.wantFailure(run, op.CodeTooLarge, "4 MiB")
+	run = m.run(doubling(`"op":"select","path":"x","values":["x","y"]},{"op":"copy","path":"y","from":"x"`), `{"x":"ab"}`)
+	m.wantFailure(run, op.CodeTooLarge, "4 MiB")
+
 	megabyte := string(jsonval.Encode(map[string]string{"x": strings.Repeat("x", 1<<20)}))
 	m.wantFailure(m.run(spec("", llm("a", strings.Repeat("{x}", 3000))), megabyte), op.CodeTooLarge, "4 MiB")
-	m.wantFailure(m.run(spec("", node("a", "call", `"operation":"mem_search","arguments":{"query":[`+strings.Repeat(`"{x}",`, 3000)+`1]}`)), megabyte),
-		op.CodeTooLarge, "4 MiB")
+	run = m.run(spec("",
+		node("a", "call", `"operation":"mem_search","arguments":{"query":[`+strings.Repeat(`"{x}",`, 3000)+`1]}`)), megabyte)
+	m.wantFailure(run, op.CodeTooLarge, "4 MiB")
 	m.wantCalls(0)
 }
 
@@ -241,9 +282,9 @@ func TestNoOperationMissesOrDiscardsItsValue(t *testing.T) {
 		`"op":"delete","path":"r.n"`:                 "member of another value",
 		`"op":"merge","path":"text","value":{"a":1}`: "nothing can be merged",
 	} {
-		m.wantFailure(m.run(spec("", edit("a", operation)), input), api.CodeNodeFailed, want)
+		m.wantFailure(m.run(spec("", transformNode("a", operation)), input), api.CodeNodeFailed, want)
 	}
-	run := m.run(spec("", edit("a", `"op":"compare","path":"r.n","value":41`)), input)
+	run := m.run(spec("", transformNode("a", `"op":"compare","path":"r.n","value":41`)), input)
 	if got := at(run, "state"); !strings.Contains(got, `"r.n":true`) {
 		t.Errorf("got the state %s, want r.n to be true", got)
 	}

@@ -14,17 +14,18 @@ import (
 	"mimir/engine/op"
 )
 
-// passing has workers give this answer, and reviewers pass it.
-func passing(answer string) modeltest.Script {
+// alwaysPasses has workers give this answer, and reviewers pass it.
+func alwaysPasses(answer string) modeltest.Script {
 	return func(_ context.Context, call modeltest.Call) modeltest.Reply {
-		if reviews(call) {
+		if isReview(call) {
 			return say(`{"passed":true,"score":95,"feedback":"Good."}`)
 		}
 		return modeltest.Reply{Text: []string{answer}}
 	}
 }
 
-func (m *mimir) expectSent(text string, want int) {
+// wantSent checks how many of the model's calls contained a text.
+func (m *mimir) wantSent(text string, want int) {
 	m.Helper()
 	if got := m.model.Count(text); got != want {
 		m.Errorf("%.60q is in %d calls, want %d", text, got, want)
@@ -33,23 +34,23 @@ func (m *mimir) expectSent(text string, want int) {
 
 func TestAContextFileIsGivenWhole(t *testing.T) {
 	text := strings.Repeat("0123456789", 4000) + "the end"
-	f := crew(t, passing("Read."), map[string]string{"long.txt": text})
+	f := openForAgents(t, alwaysPasses("Read."), map[string]string{"long.txt": text})
 	f.run(spec("", llm("a", "Go.", `"context_file":"long.txt"`)), "")
-	f.expectSent(text, 1)
+	f.wantSent(text, 1)
 }
 
 func TestAnAnswerReachesItsReviewerAndItsDependantWhole(t *testing.T) {
 	answer := strings.Repeat("0123456789", 6000)
-	f := crew(t, passing(answer), nil)
-	f.workflow(`{"id":"a","prompt":"Write."}`, `{"id":"b","prompt":"Use it.","dependencies":["a"]}`)
-	f.expectSent("<answer>\n"+answer+"\n</answer>", 2)
-	f.expectSent("The output of a:\n"+answer+"\n\nTask: b", 2)
+	f := openForAgents(t, alwaysPasses(answer), nil)
+	f.runWorkflow(`{"id":"a","prompt":"Write."}`, `{"id":"b","prompt":"Use it.","dependencies":["a"]}`)
+	f.wantSent("<answer>\n"+answer+"\n</answer>", 2)
+	f.wantSent("The output of a:\n"+answer+"\n\nTask: b", 2)
 }
 
 func TestAnAssignmentThatIsTooLargeIsNotBuilt(t *testing.T) {
-	f := crew(t, passing(strings.Repeat("0123456789", 6000)), nil)
+	f := openForAgents(t, alwaysPasses(strings.Repeat("0123456789", 6000)), nil)
 	prompt := strings.Repeat("{Previous task output: a}", 100)
-	id, _ := f.workflow(`{"id":"a","prompt":"Write."}`,
+	id, _ := f.runWorkflow(`{"id":"a","prompt":"Write."}`,
 		fmt.Sprintf(`{"id":"b","prompt":%q,"dependencies":["a"]}`, prompt))
 	f.expect(f.finish(api.RunID(id)), "error_code", op.CodeTooLarge)
 }
@@ -59,18 +60,16 @@ func TestAWorkflowThatTheStudioSavedRuns(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	f := crew(t, passing("Twelve."), nil)
+	f := openForAgents(t, alwaysPasses("Twelve."), nil)
 	f.expect(f.run(string(saved), ""), "status", "completed", "final_state.shape.output", "STAMPED 1")
-	f.expectSent("Task: Sum up\n\nSTAMPED 1", 2)
+	f.wantSent("Task: Sum up\n\nSTAMPED 1", 2)
 
 	_, err = graph.Compile([]byte(strings.Replace(string(saved), `"lambdaId": "stamp"`, `"lambdaId": "stomp"`, 1)))
-	if err == nil || !strings.Contains(err.Error(), `there is no lambda "stomp"`) {
-		t.Errorf("an unknown lambda: got %v, want a refusal that names it", err)
-	}
+	wantErrorWith(t, "an unknown lambda", err, `there is no lambda "stomp"`)
 }
 
 func TestALambdaRunsHoweverItGivesItsFunction(t *testing.T) {
-	f := crew(t, passing(""), nil)
+	f := openForAgents(t, alwaysPasses(""), nil)
 	for source, want := range map[string]string{
 		"// no export default here\nfunction transform(input: LambdaInput) { return 'ran' }": "ran",
 		"module.exports = function (input) { return 'ran' }":                                 "ran",
@@ -108,7 +107,7 @@ func TestTheClassifierGoesByTheLabelAndNotByAWordWithinIt(t *testing.T) {
 func TestAPlanOfFillerIsRefused(t *testing.T) {
 	const plan = `{"overview":{"goal":"..."},"tasks":[{"id":"task-1","title":"...","agentRoleDescription":"...",
 		"prompt":"...","verificationCriteria":["..."],"dependencies":[],"parallelGroup":1}]}`
-	f := crew(t, modeltest.Play(say(plan)), nil)
+	f := openForAgents(t, modeltest.Play(say(plan)), nil)
 	ended := f.run(spec("", node("a", "planner", "")), `"Add a flag"`)
 	if got := at(ended, "error"); !strings.Contains(got, "too small") {
 		t.Errorf("got the error %s, want one that calls the model too small", got)
@@ -117,15 +116,13 @@ func TestAPlanOfFillerIsRefused(t *testing.T) {
 
 func TestAVerdictOfFillerPassesNothing(t *testing.T) {
 	const verdict = `{"passed":true,"score":95,"feedback":"why","issues":["what is wrong"]}`
-	f := crew(t, modeltest.Play(say(verdict)), nil)
-	_, status := f.workflow(`{"id":"a","prompt":"Write."}`)
+	f := openForAgents(t, modeltest.Play(say(verdict)), nil)
+	_, status := f.runWorkflow(`{"id":"a","prompt":"Write."}`)
 	f.expect(status, "status", "failed")
 }
 
 func TestNoPreambleHasAnAnswerToCopy(t *testing.T) {
 	for _, preamble := range call(open(t, obedient), api.ListPreambles, op.None{}).Preambles {
-		if strings.Contains(preamble.BuiltIn, `{"`) {
-			t.Errorf("the preamble of the %s holds JSON, want none", preamble.Kind)
-		}
+		wantLacks(t, fmt.Sprintf("the preamble of the %v", preamble.Kind), preamble.BuiltIn, `{"`)
 	}
 }
