@@ -6,13 +6,10 @@ import (
 	"strings"
 )
 
-// The decisions that a gate may allow.
-const (
-	Approve = "approve"
-	Reject  = "reject"
-)
-
-var deniedKeys = []string{"command", "shell", "script", "filesystem", "secret", "env", "environment", "base_url", "provider_url"}
+// deniedKeys are refused under any node's config, because they would name a program, a secret or an address.
+var deniedKeys = []string{
+	"command", "shell", "script", "filesystem", "secret", "env", "environment", "base_url", "provider_url",
+}
 
 func (c *compiler) readConfig(v *Vertex, node Node) {
 	config := v.at.get("config")
@@ -58,7 +55,7 @@ func init() {
 		TypeTransform: alone((*Vertex).readTransform), TypeJoin: alone((*Vertex).readJoin), TypeLoop: alone((*Vertex).readLoop),
 		TypeSubgraph: alone((*Vertex).readSubgraph), TypeParallel: alone((*Vertex).readParallel), TypeMap: alone((*Vertex).readMap), TypeCall: alone((*Vertex).readCall),
 		TypeCode: alone((*Vertex).readCode), TypeTask: withNode((*Vertex).readTaskNode), TypeTaskList: alone((*Vertex).readTaskList),
-		TypeRouter: func(v *Vertex, config field, node Node) any { return v.readRouter(config, node.Routes) },
+		TypeRouter: func(v *Vertex, config field, node Node) any { return v.readRouter(config, node) },
 	}
 }
 
@@ -70,60 +67,13 @@ func alone[Config any](read func(*Vertex, field) Config) reader {
 	return func(v *Vertex, config field, _ Node) any { return read(v, config) }
 }
 
-// read returns the key that f names, and notes that the node needs it.
-func (v *Vertex) read(f field, fallback string) string {
-	key := v.readIfPresent(f, fallback)
-	if key != "" && key != InputKey {
-		v.reads[len(v.reads)-1].needed = true
-	}
-	return key
-}
-
-// readIfPresent is read for a key that the node can do without.
-func (v *Vertex) readIfPresent(f field, fallback string) string {
-	key := f.key(fallback)
-	if key != "" {
-		v.reads = append(v.reads, keyUse{key: key, at: f})
-	}
-	return key
-}
-
-// write returns the key that f names, and notes that the node sets it.
-func (v *Vertex) write(f field, fallback string) string {
-	key := f.key(fallback)
-	if key != "" {
-		v.writes = append(v.writes, keyUse{key: key, at: f, shared: key == InputKey || key == decisionKey})
-	}
-	return key
-}
-
-// output returns the node's output_key. With none, its result goes to InputKey
-// and under its own id.
-func (v *Vertex) output(config field) string {
-	key := v.write(config.get("output_key"), "")
-	if key == "" {
-		v.writes = append(v.writes, keyUse{key: v.ID, at: v.at.get("id"), shared: true})
-		v.writes = append(v.writes, keyUse{key: InputKey, at: v.at.get("id"), shared: true})
-	}
-	return key
-}
-
-// readPlaceholders notes the keys that a template reads.
-func (v *Vertex) readPlaceholders(f field, template string) {
-	for piece := range Pieces(template) {
-		use := keyUse{key: piece.Name, at: f, needed: true, isPlaceholder: true}
-		isRepeat := len(v.reads) > 0 && v.reads[len(v.reads)-1].key == use.key && v.reads[len(v.reads)-1].needed
-		if piece.IsPlaceholder && !isRepeat {
-			v.reads = append(v.reads, use)
-		}
-	}
-}
-
-// prompt returns the node's prompt, which may also stand under config.
+// prompt returns the node's prompt, which may be on the node or under its config.
 func (v *Vertex) prompt(config field, node Node, fallback string) string {
-	f, prompt := config.get("prompt"), ""
+	f := config.get("prompt")
+	var prompt string
 	if node.Prompt != nil {
-		f, prompt = v.at.get("prompt"), *node.Prompt
+		f = v.at.get("prompt")
+		prompt = *node.Prompt
 	} else {
 		prompt = f.text(fallback)
 	}

@@ -15,13 +15,13 @@ import (
 	"mimir/engine/jsonval"
 )
 
-// field is a place in a spec. Reading one that is wrong reports the problem and
-// returns a default, so that a single pass finds every fault.
+// field is a place in a spec. Reading a field that is invalid reports the problem and returns a default, so that
+// a single pass finds every error.
 type field struct {
 	c     *compiler
-	path  string
-	node  string
-	value any
+	path  string // such as nodes[2].config.rules[0]
+	node  string // the id of the node that holds the field, if any
+	value any    // nil if the field is absent
 	// layout, unless it is nil, records which parts of the field are read as structure.
 	layout *jsonval.Layout
 }
@@ -35,31 +35,49 @@ func memberPath(path, name string) string {
 
 func itemPath(path string, i int) string { return fmt.Sprintf("%s[%d]", path, i) }
 
+// parentPath returns the path of the object or array that holds a field.
+func parentPath(path string) string { return path[:max(strings.LastIndexAny(path, ".["), 0)] }
+
 func (f field) problem(format string, args ...any) Problem {
 	p := Problem{Node: f.node, Field: f.path, Message: fmt.Sprintf(format, args...)}
 	if f.node != "" {
 		_, p.Field, _ = strings.Cut(f.path, "].")
 	}
-	// A missing field takes the line of the nearest thing around it.
-	for path := f.path; p.Line == 0 && path != ""; path = path[:max(strings.LastIndexAny(path, ".["), 0)] {
+	// A missing field takes the line of the nearest field that encloses it.
+	for path := f.path; p.Line == 0 && path != ""; path = parentPath(path) {
 		p.Line = f.c.lines[path]
 	}
 	return p
 }
 
+// fail reports an error: the spec does not compile.
 func (f field) fail(format string, args ...any) {
 	f.c.errors = append(f.c.errors, f.problem(format, args...))
 }
 
+// warn reports a warning: the spec compiles and runs.
 func (f field) warn(format string, args ...any) {
 	f.c.warnings = append(f.c.warnings, f.problem(format, args...))
+}
+
+// refuse reports a problem with which the spec can be stored, but no run can start.
+func (f field) refuse(format string, args ...any) {
+	f.warn(format, args...)
+	problem := f.problem(format, args...)
+	f.c.plan.refusals = append(f.c.plan.refusals, problem)
 }
 
 func (f field) given() bool { return f.value != nil }
 
 func (f field) get(name string) field {
 	members, _ := f.value.(map[string]any)
-	return field{c: f.c, path: memberPath(f.path, name), node: f.node, value: members[name], layout: f.layout.Member(name)}
+	return field{
+		c:      f.c,
+		path:   memberPath(f.path, name),
+		node:   f.node,
+		value:  members[name],
+		layout: f.layout.Member(name),
+	}
 }
 
 // declareFixed records that the field's value is structure, which redaction leaves alone.
@@ -69,6 +87,7 @@ func (f field) declareFixed() {
 	}
 }
 
+// need is get for a member that is required.
 func (f field) need(name string) field {
 	member := f.get(name)
 	if !member.given() {
@@ -79,12 +98,18 @@ func (f field) need(name string) field {
 
 // as returns the field's value, or fallback when it is absent or of another type.
 func as[T any](f field, fallback T) (value T, ok bool) {
-	if value, ok = f.value.(T); ok {
+	value, ok = f.value.(T)
+	if ok {
 		return value, true
 	}
-	if _, wantsText := any(fallback).(string); f.given() && wantsText && f.c.isYAML {
+	if !f.given() {
+		return fallback, false
+	}
+
+	_, wantsText := any(fallback).(string)
+	if wantsText && f.c.isYAML {
 		f.fail("must be a string, and YAML reads this as %s; put it in quotes", jsonval.Describe(f.value))
-	} else if f.given() {
+	} else {
 		f.fail("must be %s, not %s", jsonval.Describe(fallback), jsonval.Describe(f.value))
 	}
 	return fallback, false
@@ -118,6 +143,7 @@ func (f field) members() iter.Seq2[string, field] {
 	}
 }
 
+// items returns the items of an array, without those that are null, and checks how many there are.
 func (f field) items(least, most int) []field {
 	values, ok := as(f, []any{})
 	if ok && (len(values) < least || len(values) > most) {
@@ -149,6 +175,8 @@ func (f field) text(fallback string) string {
 	return text
 }
 
+func (f field) textOrEmpty() string { return f.text("") }
+
 func (f field) flag() bool {
 	flag, _ := as(f, false)
 	return flag
@@ -156,7 +184,7 @@ func (f field) flag() bool {
 
 func (f field) number(fallback, least, most float64) float64 {
 	f.declareFixed()
-	if text, isText := f.value.(string); isText { // as YAML's .5 and 1_000 are
+	if text, isText := f.value.(string); isText { // YAML's .5 and 1_000 arrive as strings
 		if exact, err := jsonval.Exact(strings.ReplaceAll(text, "_", "")); err == nil {
 			n, _ := exact.Float64()
 			f.value = json.Number(strconv.FormatFloat(n, 'g', -1, 64))
@@ -234,4 +262,12 @@ func oneOf[T ~string](f field, choices ...T) T {
 	}
 	f.fail("%q is not one of %s%s", text, strings.Join(names, ", "), f.c.suggest(text, names))
 	return T(text)
+}
+
+// optional reads a field that may be absent, and returns nil if it is.
+func optional[T any](f field, read func(field) T) *T {
+	if !f.given() {
+		return nil
+	}
+	return new(read(f))
 }

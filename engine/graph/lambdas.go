@@ -11,9 +11,8 @@ import (
 
 var notInIdentifier = regexp.MustCompile(`[^A-Za-z0-9_.-]+`)
 
-// listName makes a graph's name of a list's, which may be any text.
+// listName turns a task list's name, which may be any text, into a valid name for a graph.
 func listName(f field) string {
-	const longest = 64
 	name := f.text("")
 	if identifier.MatchString(name) {
 		return name
@@ -22,7 +21,7 @@ func listName(f field) string {
 	if name == "" {
 		return TasksName
 	}
-	return name[:min(len(name), longest)]
+	return name[:min(len(name), maxIDLength)]
 }
 
 // lambdas are the scripts that a list's tasks name by their ids.
@@ -40,7 +39,7 @@ func readLambdas(f field) lambdas {
 	return byID
 }
 
-// fillIn gives a task the script that it names. As in the studio, that replaces a copy that the task holds.
+// fillIn gives a task the script that it names. As in the studio, that script replaces any copy in the task.
 func (all lambdas) fillIn(task field, members map[string]any) {
 	named := task.get("lambdaId")
 	id := named.text("")

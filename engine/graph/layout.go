@@ -1,8 +1,6 @@
 package graph
 
-import (
-	"mimir/engine/jsonval"
-)
+import "mimir/engine/jsonval"
 
 // Layout returns the layout of the plan's JSON. Its structure is what the compiler reads as such: the names
 // of fields, and the values that are ids of nodes, keywords or numbers.

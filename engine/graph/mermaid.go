@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// Mermaid draws the plan as a flowchart: any aliases, the declared edges in order, then the
-// routes that only a node's settings name, dotted, then the nodes with neither.
+// Mermaid draws the plan as a flowchart. It lists the aliases, the declared edges in order, the routes that only a
+// node's config names (dotted), and last the nodes that none of these mention.
 func (p *Plan) Mermaid() string {
 	var out strings.Builder
 	out.WriteString("graph TD\n")
@@ -23,6 +23,7 @@ func (p *Plan) Mermaid() string {
 		drawn[edge] = true
 		fmt.Fprintf(&out, "  %s %s %s\n", name(edge.From), arrow, name(edge.To))
 	}
+
 	for _, v := range p.Vertices {
 		if aliases[v.ID] != "" {
 			fmt.Fprintf(&out, "  %s[\"%s\"]\n", name(v.ID), strings.ReplaceAll(v.ID, `"`, "#quot;"))
@@ -34,7 +35,7 @@ func (p *Plan) Mermaid() string {
 	for _, v := range p.Vertices {
 		for _, choice := range v.choices {
 			for _, target := range choice {
-				if edge := (Edge{v.ID, target}); !drawn[edge] {
+				if edge := (Edge{From: v.ID, To: target}); !drawn[edge] {
 					draw(edge, "-.->")
 				}
 			}

@@ -17,9 +17,9 @@ var (
 
 // Piece is a part of a template.
 type Piece struct {
-	// Text is what the piece reads as, unless it is filled.
+	// Text is the piece as literal text, which is used if the piece is not filled.
 	Text string
-	// Name is what stands between its braces, if it has any.
+	// Name is the text between the braces, if the piece has braces.
 	Name string
 	// IsPlaceholder says that the piece must be filled. Other braces are filled only if the state has such a key.
 	IsPlaceholder bool
@@ -45,6 +45,7 @@ func Pieces(template string) iter.Seq[Piece] {
 	}
 }
 
+// pieceOf converts a match of braces. Its groups are the backslash, the name in {{name}} and the name in {name}.
 func pieceOf(template string, match []int) Piece {
 	piece := Piece{Text: template[match[0]:match[1]]}
 	if isDouble := match[4] >= 0; isDouble {
@@ -53,7 +54,9 @@ func pieceOf(template string, match []int) Piece {
 		piece.Name = template[match[6]:match[7]]
 	}
 	piece.IsPlaceholder = plainName.MatchString(piece.Name)
-	switch isEscaped := match[3] > match[2]; {
+
+	isEscaped := match[3] > match[2]
+	switch {
 	case isEscaped && piece.IsPlaceholder:
 		return Piece{Text: piece.Text[1:]}
 	case isEscaped:
@@ -74,8 +77,10 @@ func KeyOf(name, inputKey string) string {
 // Prefixes yields a dotted path, and then each shorter path that it starts with.
 func Prefixes(path string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		for end := len(path); end > 0 && yield(path[:end]); {
-			end = strings.LastIndexByte(path[:end], '.')
+		for end := len(path); end > 0; end = strings.LastIndexByte(path[:end], '.') {
+			if !yield(path[:end]) {
+				return
+			}
 		}
 	}
 }

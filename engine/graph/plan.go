@@ -3,13 +3,11 @@
 // does no I/O.
 package graph
 
-import (
-	"iter"
-	"time"
-)
+import "iter"
 
 // Limits of a spec.
 const (
+	maxIDLength    = 64
 	maxNodes       = 4096
 	maxEdges       = 16384
 	maxParallelism = 1024
@@ -83,10 +81,12 @@ type Plan struct {
 	read    map[string]bool
 	// colliding holds the keys that two nodes of a cycle may set at the same time.
 	colliding map[string]bool
-	// optional holds the keys of which a router asks whether they exist.
+	// optional holds the keys whose existence a router tests.
 	optional map[string]bool
-	needs    []need
-	refusals []Problem // whatever the input
+	// requiredInputs holds the keys that a run's input must supply.
+	requiredInputs []requiredInput
+	// refusals holds the problems that stop every run, whatever its input.
+	refusals []Problem
 }
 
 // Vertex returns the node with that id, or nil.
@@ -105,7 +105,11 @@ func (p *Plan) NodeIDs() []string {
 func (p *Plan) Everywhere() iter.Seq[*Vertex] {
 	return func(yield func(*Vertex) bool) {
 		for _, v := range p.Vertices {
-			if m, ok := v.Config.(*Map); !yield(v) || ok && m.Body != nil && !yield(m.Body.Start) {
+			if !yield(v) {
+				return
+			}
+			config, isMap := v.Config.(*Map)
+			if isMap && config.Body != nil && !yield(config.Body.Start) {
 				return
 			}
 		}
@@ -120,98 +124,3 @@ func (p *Plan) MayCollide(key string) bool { return p.colliding[key] }
 
 // Mentions reports whether any node reads or writes the key.
 func (p *Plan) Mentions(key string) bool { return p.written[key] || p.read[key] }
-
-// Vertex is a node with its settings read and its routes resolved.
-type Vertex struct {
-	ID       string
-	Type     NodeType
-	Position int
-	// Config points to the settings of its Type, such as an LLM or a Gate, and is nil for a passthrough.
-	Config any
-	Retry  *Retry
-	// Next is where a step goes unless it chooses otherwise.
-	Next []*Vertex
-	// Routes is everywhere that a step can go.
-	Routes []*Vertex
-	// Block is the innermost parallel node whose branches hold this one.
-	Block *Block
-
-	at      field
-	choices [][]string // each set of targets that one step may take together
-	reads   []keyUse
-	writes  []keyUse
-}
-
-// Subgraph returns the name of the stored graph that the node runs, if it runs one.
-func (v *Vertex) Subgraph() string {
-	switch config := v.Config.(type) {
-	case *Subgraph:
-		return config.Graph
-	case *Map:
-		return config.Graph
-	}
-	return ""
-}
-
-// Tools names what the node may call.
-func (v *Vertex) Tools() []string {
-	switch config := v.Config.(type) {
-	case *Call:
-		return []string{config.Operation}
-	case *Code:
-		return codeTools[:1]
-	case *Agent:
-		return config.Tools
-	case *Task:
-		return config.Tools
-	}
-	return nil
-}
-
-func (v *Vertex) inputKey() string {
-	switch config := v.Config.(type) {
-	case *LLM:
-		return config.InputKey
-	case *Subgraph:
-		return config.InputKey
-	case *Map:
-		return config.InputKey
-	case *Call:
-		return config.InputKey
-	case *Code:
-		return config.InputKey
-	case *Agent:
-		return config.InputKey
-	case *Planner:
-		return config.InputKey
-	case *TaskList:
-		return config.InputKey
-	case *Task:
-		return ResultsKey
-	case *Gate:
-		return config.ValueKey
-	}
-	return InputKey
-}
-
-// keyUse is a place where a node reads or writes a key of the state.
-type keyUse struct {
-	key string
-	at  field
-	// shared marks a write that concurrent nodes may make without a reducer.
-	shared bool
-	// isNoList marks a write of what is never an array.
-	isNoList bool
-	// needed marks a read that the node cannot do without, and isList one of which it needs an array.
-	needed, isList bool
-	isPlaceholder  bool
-}
-
-// Retry is how a node is tried again after an error that may pass.
-type Retry struct {
-	MaxAttempts  int
-	InitialDelay time.Duration
-	MaxDelay     time.Duration
-	Factor       float64
-	Jitter       bool
-}

@@ -18,7 +18,7 @@ type Problem struct {
 	Node    string `json:"node,omitempty"`
 	Field   string `json:"field,omitempty"`
 	Message string `json:"message"`
-	// Unfed is the key of a warning that only the run's input can supply it.
+	// Unfed is the key that the problem is about, if no node writes that key and so the run's input must supply it.
 	Unfed string `json:"-"`
 	// Unsupported marks a node type that Mimir knows and refuses.
 	Unsupported bool `json:"-"`
@@ -36,7 +36,7 @@ func (p Problem) String() string {
 	return strings.Join(append(place, p.Message), ": ")
 }
 
-// In names the file and the line too.
+// In is String with the file and the line in front.
 func (p Problem) In(file string) string {
 	if p.Line == 0 {
 		return fmt.Sprintf("%s: %s", file, p)
@@ -44,7 +44,7 @@ func (p Problem) In(file string) string {
 	return fmt.Sprintf("%s:%d: %s", file, p.Line, p)
 }
 
-// Lines words each problem, with its line when file is not empty.
+// Lines formats each problem, with its line when file is not empty.
 func Lines(problems []Problem, file string) []string {
 	lines := []string{}
 	for _, p := range problems[:min(len(problems), maxProblems)] {
@@ -64,6 +64,8 @@ func Lines(problems []Problem, file string) []string {
 type Invalid struct{ Problems []Problem }
 
 func (e *Invalid) Error() string { return strings.Join(Lines(e.Problems, ""), "\n") }
+
+func invalid(problems ...Problem) *Invalid { return &Invalid{Problems: problems} }
 
 func byLine(problems []Problem) []Problem {
 	slices.SortStableFunc(problems, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })

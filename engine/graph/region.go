@@ -63,21 +63,25 @@ func newRegion(nodes []*Vertex, first *Vertex, ranks map[*Vertex]int, nesting in
 	for _, v := range nodes {
 		r.unitOf[v] = nil
 	}
+
 	components := r.components(first)
 	for i, members := range components {
 		head := slices.MinFunc(members, func(a, b *Vertex) int { return cmp.Compare(ranks[a], ranks[b]) })
 		unit := &Unit{Index: i, Vertex: head}
-		if len(members) > 1 || head != r.Head && slices.Contains(head.Routes, head) {
-			var ok bool
-			if unit.Cycle, ok = newRegion(members, head, ranks, nesting+1); !ok {
+		routesToItself := head != r.Head && slices.Contains(head.Routes, head)
+		if len(members) > 1 || routesToItself {
+			cycle, ok := newRegion(members, head, ranks, nesting+1)
+			if !ok {
 				return nil, false
 			}
+			unit.Cycle = cycle
 		}
 		for _, v := range members {
 			r.unitOf[v] = unit
 		}
 		r.Units = append(r.Units, unit)
 	}
+
 	for i, members := range components {
 		r.connect(r.Units[i], members)
 	}
@@ -91,12 +95,18 @@ func (r *Region) leadsTo(v *Vertex) bool {
 	return inside && v != r.Head
 }
 
+// connect links a unit to each other unit that its members have a route to.
 func (r *Region) connect(from *Unit, members []*Vertex) {
 	for _, v := range members {
 		for _, next := range v.Routes {
 			to := r.unitOf[next]
-			if r.leadsTo(next) && to != from && (len(to.In) == 0 || to.In[len(to.In)-1] != from) {
-				from.Out, to.In = append(from.Out, to), append(to.In, from)
+			if !r.leadsTo(next) || to == from {
+				continue
+			}
+			isConnected := len(to.In) > 0 && to.In[len(to.In)-1] == from
+			if !isConnected {
+				from.Out = append(from.Out, to)
+				to.In = append(to.In, from)
 			}
 		}
 	}
@@ -105,7 +115,7 @@ func (r *Region) connect(from *Unit, members []*Vertex) {
 // components returns the strongly connected components, by Tarjan's method,
 // each after those that lead to it and otherwise in the order of the routes.
 func (r *Region) components(first *Vertex) [][]*Vertex {
-	const finished = maxNodes * maxNodes
+	const finished = maxNodes * maxNodes // higher than the number of any visit
 	var (
 		found [][]*Vertex
 		stack []*Vertex
@@ -116,8 +126,11 @@ func (r *Region) components(first *Vertex) [][]*Vertex {
 		if n, seen := order[v]; seen {
 			return n
 		}
-		own, bottom := len(order), len(stack)
-		order[v], stack = own, append(stack, v)
+		own := len(order)
+		bottom := len(stack)
+		order[v] = own
+		stack = append(stack, v)
+
 		lowest := own
 		for _, next := range slices.Backward(v.Routes) {
 			if r.leadsTo(next) {
@@ -128,7 +141,8 @@ func (r *Region) components(first *Vertex) [][]*Vertex {
 			for _, member := range stack[bottom:] {
 				order[member] = finished
 			}
-			found, stack = append(found, slices.Clone(stack[bottom:])), stack[:bottom]
+			found = append(found, slices.Clone(stack[bottom:]))
+			stack = stack[:bottom]
 		}
 		return lowest
 	}
@@ -137,35 +151,41 @@ func (r *Region) components(first *Vertex) [][]*Vertex {
 	return found
 }
 
-// outline hangs each unit under the last one that every path to it passes.
-// The branches of a fork go one level in, and where they meet comes out again.
+// outline arranges the units as a tree. A unit's parent is the last unit that every path to it passes through (its
+// immediate dominator). The branches of a fork are indented one level, and the unit where they meet is not.
 func (r *Region) outline() {
-	above := make([]*Unit, len(r.Units))
-	below := make([][]*Unit, len(r.Units))
+	parents := make([]*Unit, len(r.Units))
+	children := make([][]*Unit, len(r.Units))
 	for _, unit := range r.Units[1:] {
-		common := unit.In[0]
+		parent := unit.In[0]
 		for _, other := range unit.In[1:] {
-			for other != common {
-				if other.Index > common.Index {
-					other = above[other.Index]
-				} else {
-					common = above[common.Index]
-				}
-			}
+			parent = commonAncestor(parent, other, parents)
 		}
-		above[unit.Index] = common
-		below[common.Index] = append(below[common.Index], unit)
+		parents[unit.Index] = parent
+		children[parent.Index] = append(children[parent.Index], unit)
 	}
-	var place func(*Unit)
-	place = func(unit *Unit) {
-		r.Outline = append(r.Outline, unit)
-		for _, child := range below[unit.Index] {
-			child.Level = unit.Level
-			if child.Branch = len(unit.Out) > 1 && len(child.In) == 1; child.Branch {
-				child.Level++
-			}
-			place(child)
+	r.addToOutline(r.Units[0], children)
+}
+
+func commonAncestor(a, b *Unit, parents []*Unit) *Unit {
+	for a != b {
+		if b.Index > a.Index {
+			b = parents[b.Index]
+		} else {
+			a = parents[a.Index]
 		}
 	}
-	place(r.Units[0])
+	return a
+}
+
+func (r *Region) addToOutline(unit *Unit, children [][]*Unit) {
+	r.Outline = append(r.Outline, unit)
+	for _, child := range children[unit.Index] {
+		child.Level = unit.Level
+		child.Branch = len(unit.Out) > 1 && len(child.In) == 1
+		if child.Branch {
+			child.Level++
+		}
+		r.addToOutline(child, children)
+	}
 }

@@ -19,48 +19,57 @@ var meantAsJSON = regexp.MustCompile(`^\s*[{\[/]`)
 
 // read decodes a spec and notes the line of each field.
 func (c *compiler) read(file []byte) (root field, ok bool) {
-	if len(file) > jsonval.MaxBytes && !c.isNormal { // whose defaults are written out
-		return c.refuse(0, "the spec is over the limit of 4 MiB; split it into subgraphs")
+	if len(file) > jsonval.MaxBytes && !c.isNormal { // the normal form is larger: it spells out the defaults
+		return c.unreadable(0, "the spec is over the limit of 4 MiB; split it into subgraphs")
 	}
 	text, err := textual.Decode(file)
 	if line, undecodable := errors.AsType[textual.Undecodable](err); undecodable {
-		return c.refuse(int(line), "the spec is not UTF-8 text; save it as UTF-8")
+		return c.unreadable(int(line), "the spec is not UTF-8 text; save it as UTF-8")
 	}
 	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("```")) {
-		return c.refuse(1, "the spec is inside a Markdown fence; remove the fence")
+		return c.unreadable(1, "the spec is inside a Markdown fence; remove the fence")
 	}
 	if !meantAsJSON.Match(text) {
 		return c.readYAML(string(text))
 	}
+	return c.readJSON(text)
+}
+
+// readJSON is read for a spec in JSON.
+func (c *compiler) readJSON(text []byte) (root field, ok bool) {
 	if !c.isNormal && jsonval.IsTooDeep(text) {
-		return c.refuse(0, "the spec is over the limit on depth: %v", jsonval.ErrTooDeep)
+		return c.unreadable(0, "the spec is over the limit on depth: %v", jsonval.ErrTooDeep)
 	}
-	if fault, bad := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage))); bad {
-		at := max(int(fault.Offset)-1, 0)
-		return c.refuse(lineAt(text, at), "the spec is not valid JSON: %s", explainSyntax(text, at, fault))
+	err := json.Unmarshal(text, new(json.RawMessage))
+	if syntaxErr, bad := errors.AsType[*json.SyntaxError](err); bad {
+		at := max(int(syntaxErr.Offset)-1, 0)
+		return c.unreadable(lineAt(text, at), "the spec is not valid JSON: %s", explainSyntax(text, at, syntaxErr))
 	}
-	w := walker{compiler: c, text: text, decoder: json.NewDecoder(bytes.NewReader(text)), line: 1}
+
+	w := jsonWalker{compiler: c, text: text, decoder: json.NewDecoder(bytes.NewReader(text)), line: 1}
 	w.decoder.UseNumber()
 	return field{c: c, value: w.value("", 0)}, true
 }
 
-func (c *compiler) refuse(line int, format string, args ...any) (field, bool) {
+// unreadable reports why the spec cannot be decoded, and returns what read must then return.
+func (c *compiler) unreadable(line int, format string, args ...any) (field, bool) {
 	c.errors = append(c.errors, Problem{Line: line, Message: fmt.Sprintf(format, args...)})
 	return field{}, false
 }
 
 func lineAt(text []byte, offset int) int { return bytes.Count(text[:offset], []byte("\n")) + 1 }
 
-// explainSyntax names the slips that people make when they type JSON.
-func explainSyntax(text []byte, at int, fault *json.SyntaxError) string {
-	rest, before := string(text[at:min(at+4, len(text))]), bytes.TrimSpace(text[:at])
+// explainSyntax names the mistakes that people make when they type JSON.
+func explainSyntax(text []byte, at int, syntaxErr *json.SyntaxError) string {
+	rest := string(text[at:min(at+4, len(text))])
+	before := bytes.TrimSpace(text[:at])
 	startsWith := func(chars string) bool { return strings.IndexAny(rest, chars) == 0 }
 	switch {
-	case strings.HasPrefix(fault.Error(), "unexpected end"):
+	case strings.HasPrefix(syntaxErr.Error(), "unexpected end"):
 		return "it ends early; close every quote, bracket and brace"
 	case startsWith("]}") && bytes.HasSuffix(before, []byte(",")):
 		return fmt.Sprintf("remove the comma before %q", rest[:1])
-	case strings.HasSuffix(fault.Error(), "in string literal"):
+	case strings.HasSuffix(syntaxErr.Error(), "in string literal"):
 		return `a string holds a raw line break or tab; write it as \n or \t`
 	case startsWith("/#"):
 		return "JSON has no comments; remove this one"
@@ -69,14 +78,14 @@ func explainSyntax(text []byte, at int, fault *json.SyntaxError) string {
 	case startsWith("\u00a0\u200b\ufeff"):
 		return "there is a no-break or invisible space here; replace it with a plain one"
 	default:
-		return fault.Error()
+		return syntaxErr.Error()
 	}
 }
 
-// locatedDepth is how deep fields are looked into; below it lies literal data.
+// locatedDepth is the depth down to which each field has its own path and line. Anything deeper is literal data.
 const locatedDepth = 10
 
-// within returns the path of a part, or of the whole once parts are no longer located.
+// within returns the path of a part, or the path of the whole if the part is deeper than locatedDepth.
 func within(whole, part string, depth int) string {
 	if depth < locatedDepth {
 		return part
@@ -96,16 +105,16 @@ func (c *compiler) member(members map[string]any, path, name string, line, depth
 	return at
 }
 
-// walker builds the value of valid JSON from its tokens.
-type walker struct {
+// jsonWalker builds the value of valid JSON from its tokens.
+type jsonWalker struct {
 	*compiler
 	text    []byte
 	decoder *json.Decoder
-	counted int
-	line    int
+	counted int // the offset up to which lines have been counted
+	line    int // of the last token
 }
 
-func (w *walker) token() json.Token {
+func (w *jsonWalker) token() json.Token {
 	token, _ := w.decoder.Token() // the text is valid
 	offset := int(w.decoder.InputOffset())
 	w.line += bytes.Count(w.text[w.counted:offset], []byte("\n"))
@@ -113,7 +122,7 @@ func (w *walker) token() json.Token {
 	return token
 }
 
-func (w *walker) value(path string, depth int) any {
+func (w *jsonWalker) value(path string, depth int) any {
 	token := w.token()
 	if _, known := w.lines[path]; !known {
 		w.lines[path] = w.line
@@ -129,15 +138,26 @@ func (w *walker) value(path string, depth int) any {
 		w.token()
 		return items
 	}
-	// 1.50 and 1.5 give one version, as in agent-graph-mcp. A number that no float holds keeps its digits.
+	if w.isNormal {
+		return token
+	}
+	return normalizeNumber(token)
+}
+
+// normalizeNumber rewrites a number with a fraction or an exponent, so that 1.50 and 1.5 give the same version, as in
+// agent-graph-mcp. A number that no float holds keeps its digits, and any other token is returned as it is.
+func normalizeNumber(token json.Token) any {
 	f, isNumber := jsonval.Number(token)
-	if isNumber && !w.isNormal && strings.ContainsAny(fmt.Sprint(token), ".eE") && jsonval.SameNumber(token, jsonval.Float(f)) {
-		return jsonval.Float(f)
+	if !isNumber || !strings.ContainsAny(fmt.Sprint(token), ".eE") {
+		return token
+	}
+	if normal := jsonval.Float(f); jsonval.SameNumber(token, normal) {
+		return normal
 	}
 	return token
 }
 
-func (w *walker) object(path string, depth int) map[string]any {
+func (w *jsonWalker) object(path string, depth int) map[string]any {
 	members := map[string]any{}
 	for w.decoder.More() {
 		name, _ := w.token().(string)

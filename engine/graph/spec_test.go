@@ -23,11 +23,29 @@ func spec(nodes, edges string) string {
 	return fmt.Sprintf(`{"name":"g","entry":"a","nodes":[%s],"edges":[%s]}`, nodes, strings.Join(list, ","))
 }
 
-func TestTheVersionIsThePeersDigestHoweverTheSpecWasSaved(t *testing.T) {
+func mustCompile(t *testing.T, text string) *graph.Plan {
+	t.Helper()
+	plan, err := graph.Compile([]byte(text))
+	if err != nil {
+		t.Fatalf("%s: got %v, want no error", text, err)
+	}
+	return plan
+}
+
+// wantError checks that a spec does not compile, and that its error contains want.
+func wantError(t *testing.T, text, want string) {
+	t.Helper()
+	_, err := graph.Compile([]byte(text))
+	if got := fmt.Sprint(err); !strings.Contains(got, want) {
+		t.Errorf("%.200s: got the error %s, want one with %q", text, got, want)
+	}
+}
+
+func TestTheVersionIsAgentGraphMCPsDigestHoweverTheSpecWasSaved(t *testing.T) {
 	const want = "sha256:5fa84a774303996195a0c7e1c43bd3570cb05a202454ccc32dbbe71c018a339c"
 	for _, text := range []string{echo, "\ufeff" + echo, strings.ReplaceAll(echo, ",", ",\r\n") + "\r\n"} {
-		if plan, err := graph.Compile([]byte(text)); err != nil || plan.Version != want {
-			t.Errorf("%q: got %v, %v", text, plan, err)
+		if got := mustCompile(t, text).Version; got != want {
+			t.Errorf("%q: got version %s, want %s", text, got, want)
 		}
 	}
 }
@@ -45,23 +63,28 @@ func TestAllErrorsComeAtOnceWithNodeFieldAndLine(t *testing.T) {
 }`))
 	invalid, ok := errors.AsType[*graph.Invalid](err)
 	if !ok {
-		t.Fatalf("got %v", err)
+		t.Fatalf("got %v, want an *Invalid", err)
 	}
 	lines := graph.Lines(invalid.Problems, "f.json")
-	for i, want := range []string{`f.json:2: name:`, `f.json:5: node "a": type:`, `f.json:7: node "b": config.mode:`, `f.json:9: edges[0].to:`} {
-		if len(lines) != 4 || !strings.HasPrefix(lines[i], want) {
-			t.Fatalf("want %q in\n%s", want, strings.Join(lines, "\n"))
-		}
+	prefixes := []string{
+		`f.json:2: name:`, `f.json:5: node "a": type:`, `f.json:7: node "b": config.mode:`, `f.json:9: edges[0].to:`,
+	}
+	if !slices.EqualFunc(lines, prefixes, strings.HasPrefix) {
+		t.Errorf("got %q, want lines that start with %q", lines, prefixes)
 	}
 }
 
-func TestRefusals(t *testing.T) {
-	writes := func(id string) string { return fmt.Sprintf(`{"id":%q,"type":"llm","config":{"output_key":"k"}}`, id) }
-	for name, c := range map[string]struct{ text, want string }{
+// writes returns a node that writes the key k.
+func writes(id string) string {
+	return fmt.Sprintf(`{"id":%q,"type":"llm","config":{"output_key":"k"}}`, id)
+}
+
+func TestInvalidSpecsAreRefused(t *testing.T) {
+	for name, test := range map[string]struct{ text, want string }{
 		"empty":          {"", "empty"},
 		"trailing comma": {`{"name":"g",}`, "JSON"},
 		"oversize":       {strings.Repeat(" ", jsonval.MaxBytes+1), "4 MiB"},
-		"twin ids":       {spec(`{"id":"a","type":"llm"},{"id":"a","type":"llm"}`, ""), "id"},
+		"duplicate id":   {spec(`{"id":"a","type":"llm"},{"id":"a","type":"llm"}`, ""), "id"},
 		"tool":           {spec(`{"id":"a","type":"tool"}`, ""), "not supported"},
 		"denied key":     {spec(`{"id":"a","type":"llm","config":{"Base_URL":"x"}}`, ""), "may not name"},
 		"model address":  {spec(`{"id":"a","type":"llm","model":"http://x/y"}`, ""), "model"},
@@ -69,34 +92,27 @@ func TestRefusals(t *testing.T) {
 		"unknown target": {spec(`{"id":"a","type":"router","config":{"rules":[],"default":["zz"]}}`, ""), "zz"},
 		"write conflict": {spec(`{"id":"a","type":"passthrough"},`+writes("b")+","+writes("c"), "a>b a>c"), "reducer"},
 	} {
-		if _, err := graph.Compile([]byte(c.text)); err == nil || !strings.Contains(err.Error(), c.want) {
-			t.Errorf("%s: got %v, want %q", name, err, c.want)
-		}
+		t.Run(name, func(t *testing.T) { wantError(t, test.text, test.want) })
 	}
 }
 
 func TestExclusiveBranchesMayWriteOneKey(t *testing.T) {
-	_, err := graph.Compile([]byte(spec(`
-		{"id":"a","type":"router","config":{"rules":[{"path":"x","op":"exists","targets":["b"]}],"default":["c"]}},
-		{"id":"b","type":"llm","config":{"output_key":"k"}},{"id":"c","type":"llm","config":{"output_key":"k"}}`, "a>b a>c")))
-	if err != nil {
-		t.Error(err)
-	}
+	const router = `{"id":"a","type":"router",
+		"config":{"rules":[{"path":"x","op":"exists","targets":["b"]}],"default":["c"]}}`
+	mustCompile(t, spec(router+","+writes("b")+","+writes("c"), "a>b a>c"))
 }
 
 func TestWarnings(t *testing.T) {
+	raceInCycle := spec(`{"id":"a","type":"llm"},`+writes("b")+","+writes("c"), "a>b a>c b>a c>a")
 	for text, want := range map[string]string{
 		spec(`{"id":"a","type":"llm","promt":"x"}`, ""):                 `did you mean "prompt"`,
 		spec(`{"id":"a","type":"llm","config":{"output_key":"k"}}`, ""): "the run's own input",
-		spec(`{"id":"a","type":"llm"},{"id":"b","type":"llm","config":{"output_key":"k"}},{"id":"c","type":"llm","config":{"output_key":"k"}}`, "a>b a>c b>a c>a"): "would be lost",
+		raceInCycle: "would be lost",
 		spec(`{"id":"a","type":"llm"},{"id":"b","type":"llm"}`, ""):        "never runs",
 		spec(`{"id":"a","type":"llm","prompt":"{nothing}"}`, ""):           "nothing",
 		spec(`{"id":"a","type":"llm","config":{"max_tokens":5}}`, "a>END"): "put it on the node",
 	} {
-		plan, err := graph.Compile([]byte(text))
-		if err != nil {
-			t.Fatal(err)
-		}
+		plan := mustCompile(t, text)
 		if got := strings.Join(graph.Lines(plan.Warnings, ""), "\n"); !strings.Contains(got, want) {
 			t.Errorf("%s: got %q, want %q", text, got, want)
 		}
@@ -106,8 +122,11 @@ func TestWarnings(t *testing.T) {
 func TestAGateGoesBeforeAnyNodeOfAnyTemplate(t *testing.T) {
 	for _, template := range graph.Templates() {
 		plan, err := template.Plan("mine")
-		if err != nil || len(plan.Warnings) > 0 {
-			t.Fatalf("%s: %v %v", template.ID, err, plan.Warnings)
+		if err != nil {
+			t.Fatalf("%s: %v", template.ID, err)
+		}
+		if len(plan.Warnings) > 0 {
+			t.Errorf("%s: got the warnings %v, want none", template.ID, plan.Warnings)
 		}
 		for _, node := range plan.Nodes {
 			gated, err := plan.ApproveBefore(node.ID)
@@ -115,9 +134,13 @@ func TestAGateGoesBeforeAnyNodeOfAnyTemplate(t *testing.T) {
 				t.Fatalf("%s before %s: %v", template.ID, node.ID, err)
 			}
 			guarded := gated.Vertex(node.ID)
+			if gated.Start == guarded {
+				t.Errorf("%s: got the entry %s, want its gate", template.ID, node.ID)
+			}
 			for _, v := range gated.Vertices {
-				if slices.Contains(v.Routes, guarded) != (v.ID == "approve_"+node.ID) || gated.Start == guarded {
-					t.Errorf("%s: %s reaches %s other than by the gate", template.ID, v.ID, node.ID)
+				isGate := v.ID == "approve_"+node.ID
+				if got := slices.Contains(v.Routes, guarded); got != isGate {
+					t.Errorf("%s: %s has a route to %s: got %v, want %v", template.ID, v.ID, node.ID, got, isGate)
 				}
 			}
 		}
@@ -137,14 +160,14 @@ func FuzzCompile(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if again, err := graph.Compile([]byte(plan.JSON)); err != nil || again.Version != plan.Version {
-			t.Errorf("the normal form does not compile to itself: %v", err)
+		if got := mustCompile(t, plan.JSON).Version; got != plan.Version {
+			t.Errorf("the normal form: got version %s, want %s", got, plan.Version)
 		}
 	})
 }
 
 func TestCanonicalJSONEscapesNothingThatItNeedNot(t *testing.T) {
 	if got := string(jsonval.Encode("<é\u2028\\u2028")); got != "\"<é\u2028\\\\u2028\"" {
-		t.Error(got)
+		t.Errorf("got %s, want only the backslash escaped", got)
 	}
 }

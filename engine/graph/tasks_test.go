@@ -5,7 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"mimir/engine/graph"
 	"mimir/engine/jsonval"
 )
 
@@ -18,7 +17,8 @@ func taskList(tasks string) []byte {
 		if !grouped {
 			group = "null"
 		}
-		items = append(items, fmt.Sprintf(`{"id":%q,"prompt":"x","parallelGroup":%s,"dependencies":%s}`, id, group, jsonval.Encode(parts[1:])))
+		items = append(items, fmt.Sprintf(`{"id":%q,"prompt":"x","parallelGroup":%s,"dependencies":%s}`,
+			id, group, jsonval.Encode(parts[1:])))
 	}
 	return []byte("{\"tasks\":[\n" + strings.Join(items, ",\n") + "]}")
 }
@@ -30,20 +30,27 @@ func TestTasksRunInTheOrderOfGroupsAndDependencies(t *testing.T) {
 		"start/0 b/0 c/1":   "[{start_ start} {start_ b} {start c} {b c}]",
 		"a/1 b/2:a c/1:b d": "[{a b} {b c} {c d}]",
 	} {
-		if plan, err := graph.Compile(taskList(tasks)); err != nil || fmt.Sprint(plan.Edges) != want || len(plan.Warnings) > 0 {
-			t.Errorf("%s: want %s, got %+v (%v)", tasks, want, plan, err)
+		plan := mustCompile(t, string(taskList(tasks)))
+		if got := fmt.Sprint(plan.Edges); got != want {
+			t.Errorf("%s: got the edges %s, want %s", tasks, got, want)
+		}
+		if len(plan.Warnings) > 0 {
+			t.Errorf("%s: got the warnings %v, want none", tasks, plan.Warnings)
 		}
 	}
 }
 
-func TestAFaultyTaskListIsRefused(t *testing.T) {
+func TestAnInvalidTaskListIsRefused(t *testing.T) {
+	const python = `{"tasks":[{"id":"a","taskType":"transformer","lambdaLanguage":"python","lambdaScript":"x"}]}`
 	for text, want := range map[string]string{
-		string(taskList("x:a a:b b:c c:a")): "a → b → c → a", string(taskList("a a")): "id: is taken", string(taskList("task-1 b:task1")): `did you mean "task-1"`,
-		`{"tasks":[]}`: "has 0 items", `{"tasks":[{"id":"a"}]}`: "prompt: is required", `{"tasks":[{"id":"a","prompt":"x","tools":["shell"]}]}`: "is not one of workspace",
-		`{"tasks":[{"id":"a","taskType":"transformer","lambdaLanguage":"python","lambdaScript":"x"}]}`: "Python cannot run",
+		string(taskList("x:a a:b b:c c:a")):                     "a → b → c → a",
+		string(taskList("a a")):                                 "id: is taken",
+		string(taskList("task-1 b:task1")):                      `did you mean "task-1"`,
+		`{"tasks":[]}`:                                          "has 0 items",
+		`{"tasks":[{"id":"a"}]}`:                                "prompt: is required",
+		`{"tasks":[{"id":"a","prompt":"x","tools":["shell"]}]}`: "is not one of workspace",
+		python: "Python cannot run",
 	} {
-		if _, err := graph.Compile([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: want %q, got %v", text, want, err)
-		}
+		wantError(t, text, want)
 	}
 }

@@ -29,12 +29,18 @@ func Templates() []Template {
 		return Template{ID: id, Version: version, Description: description, Spec: spec}
 	}
 	return []Template{
-		builtIn("council_deliberation", "2", "Splits a question three ways, analyses the parts in parallel and writes one report."),
-		builtIn("parallel_council", "1", "Argues for and against a proposal in parallel; a judge tests each case and decides."),
-		builtIn("plan_critique_refine", "1", "Drafts a plan, criticises it and writes a better one."),
-		builtIn("analysis_pipeline", "1", "Plans, researches from the model's own knowledge, summarises, then validates and corrects up to twice."),
-		builtIn("classifier_router", "2", "Labels a message as a bug, a feature or a question and answers it accordingly."),
-		builtIn("plan_and_work", "1", "Plans a request as tasks and, once you approve them, has workers and reviewers do them in your folder."),
+		builtIn("council_deliberation", "2",
+			"Splits a question three ways, analyses the parts in parallel and writes one report."),
+		builtIn("parallel_council", "1",
+			"Argues for and against a proposal in parallel; a judge tests each case and decides."),
+		builtIn("plan_critique_refine", "1",
+			"Drafts a plan, criticises it and writes a better one."),
+		builtIn("analysis_pipeline", "1",
+			"Plans, researches from the model's own knowledge, summarises, then validates and corrects up to twice."),
+		builtIn("classifier_router", "2",
+			"Labels a message as a bug, a feature or a question and answers it accordingly."),
+		builtIn("plan_and_work", "1",
+			"Plans a request as tasks and, once you approve them, has workers and reviewers do them in your folder."),
 	}
 }
 
@@ -50,7 +56,8 @@ func FindTemplate(templates []Template, id string) (Template, error) {
 	for i, t := range templates {
 		ids[i] = t.ID
 	}
-	return Template{}, &Invalid{[]Problem{{Message: fmt.Sprintf("there is no template %q; the templates are %s", id, strings.Join(ids, ", "))}}}
+	message := fmt.Sprintf("there is no template %q; the templates are %s", id, strings.Join(ids, ", "))
+	return Template{}, invalid(Problem{Message: message})
 }
 
 // Plan returns the template as a graph with the given name.

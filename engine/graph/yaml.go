@@ -14,8 +14,8 @@ import (
 )
 
 var (
-	yamlFault  = regexp.MustCompile(`^(?:yaml: )?(?:line (\d+): )?`)
-	jsonNumber = regexp.MustCompile(`^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?$`)
+	yamlErrorPrefix = regexp.MustCompile(`^(?:yaml: )?(?:line (\d+): )?`)
+	jsonNumber      = regexp.MustCompile(`^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?$`)
 )
 
 // readYAML is read for a spec that is not JSON.
@@ -24,29 +24,34 @@ func (c *compiler) readYAML(text string) (root field, ok bool) {
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	err := decoder.Decode(&document)
 	if errors.Is(err, io.EOF) {
-		return c.refuse(0, emptySpec)
+		return c.unreadable(0, emptySpec)
 	}
 	if err != nil {
-		place := yamlFault.FindStringSubmatch(err.Error())
-		line, _ := strconv.Atoi(place[1]) // some faults have no line
-		return c.refuse(line, "the spec is not valid YAML: %s; use plain spaces, not tabs or no-break ones, "+
+		place := yamlErrorPrefix.FindStringSubmatch(err.Error())
+		line, _ := strconv.Atoi(place[1]) // some errors have no line
+		return c.unreadable(line, "the spec is not valid YAML: %s; use plain spaces, not tabs or no-break ones, "+
 			"and quote text that holds a colon or starts with a sign, such as {, * or @", err.Error()[len(place[0]):])
 	}
-	if second := new(yaml.Node); decoder.Decode(second) == nil && second.Content[0].ShortTag() != "!!null" {
-		return c.refuse(second.Line, "the file holds a second YAML document; keep one graph to a file")
+	var second yaml.Node
+	if decoder.Decode(&second) == nil && second.Content[0].ShortTag() != "!!null" {
+		return c.unreadable(second.Line, "the file holds a second YAML document; keep one graph to a file")
 	}
+
 	c.isYAML = true
 	w := yamlWalker{
-		compiler: c, room: jsonval.MaxBytes, source: sourceLines(text),
-		aliased: map[*yaml.Node]bool{}, checked: map[*yaml.Node]bool{},
+		compiler:  c,
+		bytesLeft: jsonval.MaxBytes,
+		source:    sourceLines(text),
+		aliased:   map[*yaml.Node]bool{},
+		checked:   map[*yaml.Node]bool{},
 	}
 	w.noteAliased(&document)
 	value := w.value(document.Content[0], "", 0)
-	if w.room < 0 {
-		return c.refuse(0, "with its aliases written out, the spec is over the limit of 4 MiB")
+	if w.bytesLeft < 0 {
+		return c.unreadable(0, "with its aliases written out, the spec is over the limit of 4 MiB")
 	}
 	if jsonval.Measure(value, 2*jsonval.MaxBytes).Depth > jsonval.MaxDepth {
-		return c.refuse(0, "the spec is over the limit on depth: %v", jsonval.ErrTooDeep)
+		return c.unreadable(0, "the spec is over the limit on depth: %v", jsonval.ErrTooDeep)
 	}
 	return field{c: c, value: value}, true
 }
@@ -55,14 +60,17 @@ func (c *compiler) readYAML(text string) (root field, ok bool) {
 // and keeps a date the text that it was typed as.
 type yamlWalker struct {
 	*compiler
-	room int // bytes; aliases can multiply a small file without end
+	// bytesLeft is how many more bytes the value may take. Aliases can multiply a small file without end.
+	bytesLeft int
 
-	source           [][]rune
-	aliased, checked map[*yaml.Node]bool
+	source  [][]rune
+	aliased map[*yaml.Node]bool // the nodes that an alias refers to
+	checked map[*yaml.Node]bool // the nodes that checkNothingIsLost has seen
 }
 
 func (w *yamlWalker) value(node *yaml.Node, path string, depth int) any {
-	if w.room -= len(node.Value) + 1 + depth/locatedDepth; w.room < 0 {
+	w.bytesLeft -= len(node.Value) + 1 + depth/locatedDepth
+	if w.bytesLeft < 0 {
 		return nil
 	}
 	if _, known := w.lines[path]; !known {
@@ -103,12 +111,15 @@ func scalarOf(node *yaml.Node) any {
 }
 
 func (w *yamlWalker) mapping(node *yaml.Node, path string, depth int) map[string]any {
-	members, inherited := map[string]any{}, []any(nil)
+	members := map[string]any{}
+	var inherited []any // the mappings that a merge key (<<) names
 	for i := 0; i+1 < len(node.Content); i += 2 {
-		name, value := node.Content[i], node.Content[i+1]
+		name := node.Content[i]
+		value := node.Content[i+1]
 		if name.ShortTag() == "!!merge" {
 			merged := w.value(value, path, depth+1)
-			if inherited, _ = merged.([]any); inherited == nil {
+			inherited, _ = merged.([]any)
+			if inherited == nil {
 				inherited = []any{merged}
 			}
 			continue
@@ -119,6 +130,7 @@ func (w *yamlWalker) mapping(node *yaml.Node, path string, depth int) map[string
 		w.checkNothingIsLost(entry)
 		members[name.Value] = w.value(value, at, depth+1)
 	}
+
 	for _, parent := range inherited {
 		defaults, _ := parent.(map[string]any)
 		for name, value := range defaults {

@@ -56,27 +56,35 @@ func (e yamlEntry) isSentence() bool {
 
 // mayContinueWith reports whether a comment beside a plain value may have been meant as part of it.
 func (e yamlEntry) mayContinueWith(comment string) bool {
-	return e.isSentence() || e.isFreeText() && hashWord.MatchString(comment) ||
-		e.value.ShortTag() == "!!str" && hashNumber.MatchString(comment)
+	if e.isSentence() {
+		return true
+	}
+	if e.isFreeText() && hashWord.MatchString(comment) {
+		return true
+	}
+	return e.value.ShortTag() == "!!str" && hashNumber.MatchString(comment)
 }
 
 func (w *yamlWalker) refuseLost(line int, path, format string, args ...any) {
 	w.errors = append(w.errors, Problem{Line: line, Field: path, Message: fmt.Sprintf(format, args...)})
 }
 
-// checkNothingIsLost looks at each entry once, however many aliases lead to it.
+// checkNothingIsLost refuses text that YAML drops as a tag, an anchor or a comment. It looks at each entry once,
+// however many aliases lead to the entry.
 func (w *yamlWalker) checkNothingIsLost(e yamlEntry) {
 	if w.checked[e.value] {
 		return
 	}
 	w.checked[e.value] = true
-	written := w.from(e.value)
+
+	written := w.lineFrom(e.value)
 	isMappingsFirstName := e.value.Kind == yaml.MappingNode && e.value.Style == 0
 	if strings.HasPrefix(written, "!") && !isMappingsFirstName && !hasStandardTag(e.value) {
 		w.refuseLost(e.value.Line, e.path, "YAML takes %.20q for a tag, and drops it; put the text in quotes",
 			strings.Fields(written)[0])
 		return
 	}
+
 	if !e.isPlain() {
 		return
 	}
@@ -106,13 +114,15 @@ func (w *yamlWalker) checkBraces(mapping *yaml.Node, e yamlEntry) {
 	}
 }
 
-// from returns the rest of the line on which a node starts.
-func (w *yamlWalker) from(node *yaml.Node) string {
+// lineFrom returns the rest of the line on which a node starts.
+func (w *yamlWalker) lineFrom(node *yaml.Node) string {
 	if node.Line > len(w.source) {
 		return ""
 	}
 	line := w.source[node.Line-1]
-	return string(line[min(node.Column-1, len(line)):min(len(line), node.Column+len(node.Value)+lookAhead)])
+	start := min(node.Column-1, len(line))
+	end := min(node.Column+len(node.Value)+lookAhead, len(line))
+	return string(line[start:end])
 }
 
 // lookAhead is how many characters are read beyond a value's own, so that one long line is not copied for each.
@@ -128,23 +138,26 @@ type yamlComment struct {
 func (w *yamlWalker) commentsBeside(e yamlEntry) []yamlComment {
 	var comments []yamlComment
 	note := func(line int, text string) {
-		if text = strings.TrimSpace(text); strings.HasPrefix(text, "#") {
-			comments = append(comments, yamlComment{line, text})
+		text = strings.TrimSpace(text)
+		if strings.HasPrefix(text, "#") {
+			comments = append(comments, yamlComment{line: line, text: text})
 		}
 	}
 	if e.owner.Kind == yaml.ScalarNode && e.value.Line > e.owner.Line && !e.isMissing() {
-		_, afterName, _ := strings.Cut(w.from(e.owner), ":")
+		_, afterName, _ := strings.Cut(w.lineFrom(e.owner), ":")
 		note(e.owner.Line, afterName)
 		for line := e.owner.Line + 1; line < e.value.Line; line++ {
 			note(line, string(w.source[line-1]))
 		}
 	}
+
 	last, rest := w.endOf(e.value)
 	note(last, rest)
 	isFlowList := e.owner.Style&yaml.FlowStyle != 0
 	if isFlowList || strings.TrimSpace(rest) != "" {
 		return comments
 	}
+
 	for line := last + 1; line <= len(w.source); line++ {
 		text := string(w.source[line-1])
 		if strings.TrimSpace(text) == "" {
@@ -161,7 +174,7 @@ func (w *yamlWalker) commentsBeside(e yamlEntry) []yamlComment {
 // endOf returns the last line of a plain value, and what follows the value there.
 func (w *yamlWalker) endOf(value *yaml.Node) (line int, rest string) {
 	line = value.Line
-	rest = yamlProperty.ReplaceAllString(w.from(value), "")
+	rest = yamlProperty.ReplaceAllString(w.lineFrom(value), "")
 	for word := range strings.FieldsSeq(value.Value) {
 		for !strings.Contains(rest, word) && line < len(w.source) {
 			rest = string(w.source[line])
@@ -181,7 +194,7 @@ func sourceLines(text string) [][]rune {
 	return lines
 }
 
-// noteAliased notes each node under this one that an alias stands for.
+// noteAliased notes each node under this node that an alias stands for.
 func (w *yamlWalker) noteAliased(node *yaml.Node) {
 	if node.Alias != nil {
 		w.aliased[node.Alias] = true

@@ -1,7 +1,6 @@
 package graph_test
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 
@@ -41,10 +40,9 @@ func TestTextThatYAMLWouldDropIsRefused(t *testing.T) {
 		yamlPrompt(" &more of that"):                            "&more",
 	} {
 		for _, lineEnd := range []string{"\n", "\r\n"} {
-			_, err := graph.Compile([]byte(strings.ReplaceAll(text, "\n", lineEnd)))
-			if got := fmt.Sprint(err); !strings.Contains(got, `YAML takes "`+dropped) || !strings.Contains(got, "in quotes") {
-				t.Errorf("%s: got %s, want a refusal that names %q", text, got, dropped)
-			}
+			saved := strings.ReplaceAll(text, "\n", lineEnd)
+			wantError(t, saved, `YAML takes "`+dropped)
+			wantError(t, saved, "in quotes")
 		}
 	}
 }

@@ -2,6 +2,7 @@ package graph_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -24,15 +25,15 @@ edges:
 `
 
 func TestASpecInYAMLHasTheVersionOfItsJSON(t *testing.T) {
-	want, _ := graph.Compile([]byte(echo))
+	want := mustCompile(t, echo).Version
 	for _, text := range []string{echoInYAML, "\ufeff---\r\n" + strings.ReplaceAll(echoInYAML, "\n", "\r\n")} {
-		if plan, err := graph.Compile([]byte(text)); err != nil || plan.Version != want.Version {
-			t.Errorf("%q: %v", text, err)
+		if got := mustCompile(t, text).Version; got != want {
+			t.Errorf("%q: got version %s, want %s", text, got, want)
 		}
 	}
 }
 
-func TestFaultsInYAMLHaveTheirLines(t *testing.T) {
+func TestErrorsInYAMLHaveTheirLines(t *testing.T) {
 	var bomb strings.Builder
 	bomb.WriteString("a: &a [x, x, x, x, x, x, x, x, x]\n")
 	for c := 'b'; c <= 'l'; c++ {
@@ -46,13 +47,17 @@ func TestFaultsInYAMLHaveTheirLines(t *testing.T) {
 		bomb.String():                                        "alias",
 	} {
 		_, err := graph.Compile([]byte(text))
-		if invalid, ok := err.(*graph.Invalid); !ok || !strings.Contains(strings.Join(graph.Lines(invalid.Problems, "g.yaml"), "\n"), want) { //nolint:errorlint // it is never wrapped
-			t.Errorf("want %s, got %v", want, err)
+		invalid, ok := errors.AsType[*graph.Invalid](err)
+		if !ok {
+			t.Fatalf("%s: got %v, want an *Invalid", text, err)
+		}
+		if got := strings.Join(graph.Lines(invalid.Problems, "g.yaml"), "\n"); !strings.Contains(got, want) {
+			t.Errorf("got %s, want %s", got, want)
 		}
 	}
 }
 
-func TestTheSchemaAcceptsEveryTemplateAndExampleAndCatchesASlip(t *testing.T) {
+func TestTheSchemaAcceptsEveryTemplateAndExampleAndCatchesMistakes(t *testing.T) {
 	var published jsonschema.Schema
 	if err := json.Unmarshal([]byte(graph.Schema), &published); err != nil {
 		t.Fatal(err)
@@ -78,9 +83,13 @@ func TestTheSchemaAcceptsEveryTemplateAndExampleAndCatchesASlip(t *testing.T) {
 			t.Errorf("%s: %v", path, err)
 		}
 	}
-	for _, slip := range []string{`{"id":"a","type":"lmm"}`, `{"id":"a","type":"llm","config":{"temprature":1}}`, `{"id":"a","type":"call","config":{}}`} {
-		if validate([]byte(spec(slip, ""))) == nil {
-			t.Errorf("it accepts %s", slip)
+	for _, mistake := range []string{
+		`{"id":"a","type":"lmm"}`,
+		`{"id":"a","type":"llm","config":{"temprature":1}}`,
+		`{"id":"a","type":"call","config":{}}`,
+	} {
+		if validate([]byte(spec(mistake, ""))) == nil {
+			t.Errorf("%s: got no error from the schema, want one", mistake)
 		}
 	}
 }

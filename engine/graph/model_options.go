@@ -8,7 +8,7 @@ var Efforts = []string{"none", "minimal", "low", "medium", "high", "xhigh", "max
 // maxReplyTokens bounds max_tokens.
 const maxReplyTokens = 1 << 20
 
-// ModelOptions is how a node's model calls are made. What is left at zero is left to the model's server.
+// ModelOptions is how a node's model calls are made. The model's server decides each option that is zero.
 type ModelOptions struct {
 	Temperature *float64
 	Effort      string
@@ -18,7 +18,7 @@ type ModelOptions struct {
 	Timeout time.Duration
 }
 
-// readModelOptions reads the fields that every node with a model has. maxTokens stands on the node itself.
+// readModelOptions reads the fields that every node with a model has. maxTokens is from the node itself.
 func readModelOptions(config field, maxTokens *int) ModelOptions {
 	options := ModelOptions{
 		Temperature: optional(config.get("temperature"), func(f field) float64 { return f.number(0, 0, 2) }),

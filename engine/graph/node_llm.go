@@ -4,11 +4,10 @@ import (
 	"encoding/json"
 	"errors"
 
-	"mimir/engine/textual"
-
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"mimir/engine/jsonval"
+	"mimir/engine/textual"
 )
 
 // LLM is the settings of a node that calls a model.
@@ -25,7 +24,7 @@ type LLM struct {
 	OutputKey   string // empty when the reply goes to InputKey and under the node's id
 	ContextFile string
 	JSON        bool
-	// AllowTruncated accepts a reply that its cap cut short.
+	// AllowTruncated accepts a reply that max_tokens or the context cut short.
 	AllowTruncated bool
 }
 
@@ -40,7 +39,9 @@ func (v *Vertex) readLLM(config field, node Node) *LLM {
 	if f := config.get("tools"); f.given() {
 		f.warn("is ignored: an llm node runs no tools; an agent node does")
 	}
+
 	llm := &LLM{
+		Model:          node.modelName(),
 		Prompt:         v.prompt(config, node, "{input}"),
 		InputKey:       v.read(config.get("input_key"), InputKey),
 		OutputKey:      v.output(config),
@@ -53,13 +54,12 @@ func (v *Vertex) readLLM(config field, node Node) *LLM {
 		JSON:           node.JSONMode || config.get("schema").given(),
 	}
 	v.readPlaceholders(config.get("system"), llm.System)
-	if kind, isText := config.get("schema").get("type").value.(string); isText && kind != "array" {
+
+	replyType, hasType := config.get("schema").get("type").value.(string)
+	if hasType && replyType != "array" {
 		for i := range v.writes {
-			v.writes[i].isNoList = true
+			v.writes[i].neverList = true
 		}
-	}
-	if node.Model != nil {
-		llm.Model = *node.Model
 	}
 	return llm
 }
@@ -83,14 +83,17 @@ func readSchema(f field) *jsonschema.Resolved {
 	if _, isObject := as(f, map[string]any{}); !isObject {
 		return nil
 	}
-	var schema jsonschema.Schema
-	err := json.Unmarshal(jsonval.Encode(f.value), &schema)
-	var resolved *jsonschema.Resolved
-	if err == nil {
-		resolved, err = schema.Resolve(nil) // with no loader, so that nothing is fetched
-	}
+	resolved, err := resolveSchema(f.value)
 	if err != nil {
 		f.fail("is not a JSON Schema that stands alone: %v", err)
 	}
 	return resolved
+}
+
+func resolveSchema(value any) (*jsonschema.Resolved, error) {
+	var schema jsonschema.Schema
+	if err := json.Unmarshal(jsonval.Encode(value), &schema); err != nil {
+		return nil, err
+	}
+	return schema.Resolve(nil) // with no loader, so that nothing is fetched
 }
