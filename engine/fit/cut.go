@@ -16,17 +16,17 @@ const (
 	maxMembers = 64
 	maxLarge   = 8
 	smallBytes = 600
-	// besideResult is the most that is shown of a member that does not fit, where another member is the result.
-	besideResult = 4 << 10
+	// maxBesideResult is the most that is shown of a member that does not fit, where another member is the result.
+	maxBesideResult = 4 << 10
 	// A value whose path is longer or deeper than this is not cut, but left to a page of its own.
 	maxPathBytes = 1000
 	maxPathDepth = 16
-	// cutMark is how a redaction knows the pieces of a secret that a cut went through.
+	// cutMark is how redaction recognizes the pieces of a secret that a cut went through.
 	cutMark = "…"
 )
 
 // cutter shortens one reply. Each of its methods that takes room returns JSON which, together with the omissions
-// that it adds, has at most that many bytes. It needs at least c.least(path) for that.
+// that it adds, has at most that many bytes. It needs at least c.minRoom(path) for that.
 type cutter struct {
 	json string
 	// result names the member that gets room before the others.
@@ -36,59 +36,62 @@ type cutter struct {
 	// omissionBytes is the most that it takes to name an omission, apart from its path.
 	omissionBytes int
 
-	paths []string  // of each value that lacks something, as JSON pointers
-	rests []op.Span // what each of those lacks
+	// Each omission has an element in both of these slices.
+	omittedPaths []string  // the JSON pointer of the value that was cut
+	omittedSpans []op.Span // the part of that value that was left out
 }
 
-// least is the room for an empty value and its omission.
-func (c *cutter) least(path string) int {
+// minRoom returns the room that is needed for an empty value and its omission.
+func (c *cutter) minRoom(path string) int {
 	return len(`""`) + 2*len(c.mark) + c.omissionBytes + len(jsonval.Encode(path))
 }
 
-// spent is the room that the omissions have taken, from the one with this index on.
-func (c *cutter) spent(first int) int {
+// omissionsSize returns the room that the omissions take, from the omission at index first on.
+func (c *cutter) omissionsSize(first int) int {
 	bytes := 0
-	for _, path := range c.paths[first:] {
+	for _, path := range c.omittedPaths[first:] {
 		bytes += c.omissionBytes + len(jsonval.Encode(path))
 	}
 	return bytes
 }
 
-// omit notes that a span is shown only up to an offset.
+// omit records that a span is shown only up to an offset.
 func (c *cutter) omit(path string, span op.Span, shownUntil int) {
 	if shownUntil < span.End {
 		span.Start = shownUntil
-		c.paths = append(c.paths, path)
-		c.rests = append(c.rests, span)
+		c.omittedPaths = append(c.omittedPaths, path)
+		c.omittedSpans = append(c.omittedSpans, span)
 	}
 }
 
+// cut returns as much of a span as fits in room, as valid JSON.
 func (c *cutter) cut(span op.Span, path string, room int) string {
 	switch span.Kind {
 	case inString:
-		end := span.Start + wholeCharacters(c.json[span.Start:span.End], room-c.least(path))
+		end := span.Start + cutLength(c.json[span.Start:span.End], room-c.minRoom(path))
 		c.omit(path, span, end)
 		return `"` + c.marked(span, end) + `"`
 	case asText:
-		end := min(span.End, span.Start+(room-c.least(path))/2) // at worst, each byte needs a backslash
+		end := min(span.End, span.Start+(room-c.minRoom(path))/2) // at worst, each byte needs a backslash
 		for !utf8.RuneStart(c.json[end]) {
 			end--
 		}
 		c.omit(path, span, end)
 		return string(jsonval.Encode(c.marked(span, end)))
 	case inArray:
-		return "[" + c.list(span, path, room) + "]"
+		return "[" + c.cutList(span, path, room) + "]"
 	}
-	if members, isRecord := c.record(span, path, room); isRecord {
+	if members, isRecord := c.cutRecord(span, path, room); isRecord {
 		return "{" + members + "}"
 	}
-	return "{" + c.list(span, path, room) + "}"
+	return "{" + c.cutList(span, path, room) + "}"
 }
 
 // marked returns a span up to an offset, with a mark at each end that is a cut.
 func (c *cutter) marked(span op.Span, end int) string {
 	text := c.json[span.Start:end]
-	if isFirstPiece := c.json[span.Start-1] == '"' && c.json[span.Start-2] != '\\'; !isFirstPiece {
+	isFirstPiece := c.json[span.Start-1] == '"' && c.json[span.Start-2] != '\\'
+	if !isFirstPiece {
 		text = c.mark + text
 	}
 	if end < span.End {
@@ -97,9 +100,9 @@ func (c *cutter) marked(span op.Span, end int) string {
 	return text
 }
 
-// list shows the first entries that fit whole. It cuts into an entry only if not even the first fits.
-func (c *cutter) list(span op.Span, path string, room int) string {
-	room -= c.least(path)
+// cutList shows the first entries that fit whole. It cuts into an entry only if not even the first fits.
+func (c *cutter) cutList(span op.Span, path string, room int) string {
+	room -= c.minRoom(path)
 	shown := ""
 	next := span.Start
 	for e := range entries(c.json, span) {
@@ -108,7 +111,8 @@ func (c *cutter) list(span op.Span, path string, room int) string {
 			next = e.end + len(",")
 			continue
 		}
-		if first := c.memberOf(e, path); shown == "" && first.canBeCut && c.leastFor(first) <= room {
+		first := c.memberOf(e, path)
+		if shown == "" && first.canBeCut && c.minRoomFor(first) <= room {
 			shown = c.cutMember(first, room)
 			next = e.end + len(",")
 		}
@@ -121,13 +125,14 @@ func (c *cutter) list(span op.Span, path string, room int) string {
 // member is an entry that is being fitted.
 type member struct {
 	entry
-	name, path string
-	contents   op.Span
-	canBeCut   bool
-	shown      string
+	name     string
+	path     string
+	contents op.Span
+	canBeCut bool
+	shown    string
 }
 
-// memberOf takes an item of an array for the first that is shown.
+// memberOf describes an entry. An item of an array gets the index 0, since only the first item shown is ever cut.
 func (c *cutter) memberOf(e entry, parent string) *member {
 	m := &member{entry: e, name: "0"}
 	if e.value > e.start {
@@ -143,23 +148,25 @@ func (c *cutter) memberOf(e entry, parent string) *member {
 
 var pointerEscapes = strings.NewReplacer("~", "~0", "/", "~1")
 
-func (c *cutter) leastFor(m *member) int { return m.value - m.start + c.least(m.path) }
+// minRoomFor is minRoom for a member, with the member's name.
+func (c *cutter) minRoomFor(m *member) int { return m.value - m.start + c.minRoom(m.path) }
 
 func (c *cutter) cutMember(m *member, room int) string {
 	name := c.json[m.start:m.value]
 	return name + c.cut(m.contents, m.path, room-len(name))
 }
 
-// record shows every member of an object, and cuts only large ones.
-func (c *cutter) record(span op.Span, path string, room int) (shown string, isRecord bool) {
+// cutRecord shows every member of an object, and cuts only the large members. If the object is not a record, or
+// has too little room to be shown as a record, isRecord is false.
+func (c *cutter) cutRecord(span op.Span, path string, room int) (shown string, isRecord bool) {
 	var all, large []*member
 	spare := room - len("{}")
 	for e := range entries(c.json, span) {
 		m := c.memberOf(e, path)
 		all = append(all, m)
-		if m.canBeCut && m.size() > max(smallBytes, c.leastFor(m)) {
+		if m.canBeCut && m.size() > max(smallBytes, c.minRoomFor(m)) {
 			large = append(large, m)
-			spare -= c.leastFor(m) + len(",")
+			spare -= c.minRoomFor(m) + len(",")
 		} else {
 			m.shown = c.json[e.start:e.end]
 			spare -= m.size() + len(",")
@@ -168,6 +175,7 @@ func (c *cutter) record(span op.Span, path string, room int) (shown string, isRe
 			return "", false
 		}
 	}
+
 	c.share(large, spare, slices.ContainsFunc(all, c.isResult))
 	texts := make([]string, len(all))
 	for i, m := range all {
@@ -178,34 +186,37 @@ func (c *cutter) record(span op.Span, path string, room int) (shown string, isRe
 
 func (c *cutter) isResult(m *member) bool { return c.result != "" && m.name == c.result }
 
-// share gives out the room that is spare once each large member has its least: first to the result, then to the
+// share gives out the room that is spare once each large member has its minimum: first to the result, then to the
 // members that fit whole, and then evenly to the others.
 func (c *cutter) share(large []*member, spare int, hasResult bool) {
 	give := func(m *member, extra int) {
-		room := c.leastFor(m) + extra
-		earlier := len(c.paths)
+		room := c.minRoomFor(m) + extra
+		firstOmission := len(c.omittedPaths)
 		m.shown = c.json[m.start:m.end]
 		if m.size() > room {
 			m.shown = c.cutMember(m, room)
 		}
-		spare -= len(m.shown) + c.spent(earlier) - c.leastFor(m)
+		spare -= len(m.shown) + c.omissionsSize(firstOmission) - c.minRoomFor(m)
 	}
+
 	if i := slices.IndexFunc(large, c.isResult); i >= 0 {
 		give(large[i], spare)
 		large = slices.Delete(large, i, i+1)
 	}
+
 	var tooLarge []*member
 	for _, m := range large {
-		if m.size() <= c.leastFor(m)+spare {
+		if m.size() <= c.minRoomFor(m)+spare {
 			give(m, spare)
 		} else {
 			tooLarge = append(tooLarge, m)
 		}
 	}
+
 	for i, m := range tooLarge {
 		extra := spare / (len(tooLarge) - i)
 		if hasResult {
-			extra = min(extra, besideResult)
+			extra = min(extra, maxBesideResult)
 		}
 		give(m, extra)
 	}

@@ -1,5 +1,6 @@
-// Package fit makes the reply of a tool fit the model that reads it. What does not fit is named with the call that
-// reads it, which is one of the same tool with a page_token. The MCP server and Mimir's own agents both use it.
+// Package fit makes the reply of a tool fit the model that reads it. Each part that is left out is listed with
+// the call that reads it: a call of the same tool with a page_token. The MCP server and Mimir's own agents both use
+// this package.
 package fit
 
 import (
@@ -18,7 +19,7 @@ const MaxBytes = 24_000
 // maxEchoedBytes bounds an argument that is repeated in the call for a page.
 const maxEchoedBytes = 100
 
-const note = "This reply is not whole. Each call in omitted returns the rest of its path as page, " +
+const omittedNote = "This reply is not whole. Each call in omitted returns the rest of its path as page, " +
 	"and does not run the tool again."
 
 // Reply is a reply in both of its forms. A client gives its model either the JSON, or the text and the aside.
@@ -76,11 +77,12 @@ func (c Call) Fit(value any) Reply {
 
 func (c Call) shorten(whole string) string {
 	if whole[0] != inObject {
-		whole = `{"result":` + whole + "}" // since the omissions need a place
+		whole = `{"result":` + whole + "}" // the list of omissions needs an object to go in
 	}
-	cutter := c.cutterOf(whole)
+	cutter := c.newCutter(whole)
 	cutter.result = c.Tool.Result
-	shown := cutter.cut(op.Span{Start: 1, End: len(whole) - 1, Kind: inObject}, "", MaxBytes-len(omissionsOf(nil)))
+	members := op.Span{Start: 1, End: len(whole) - 1, Kind: inObject}
+	shown := cutter.cut(members, "", MaxBytes-len(omissionsSuffix(nil)))
 	return c.withOmissions(shown, cutter)
 }
 
@@ -98,20 +100,21 @@ func (c Call) Page() (Reply, error) {
 	return Reply{JSON: page, Text: page}, nil
 }
 
-// page is stuck if nothing at the start of the span can be shown or cut.
+// page returns the JSON of a page. isStuck says that nothing at the start of the span can be shown or cut.
 func (c Call) page(whole string, span op.Span) (page string, isStuck bool) {
 	name := "page"
 	if span.Kind == asText {
 		name = "page_as_json"
 	}
 	opening := `{"ok":true,"` + name + `":`
-	room := MaxBytes - len(opening) - len("}") - len(omissionsOf(nil))
+	room := MaxBytes - len(opening) - len("}") - len(omissionsSuffix(nil))
 	if c.Full {
 		room = math.MaxInt32
 	}
-	cutter := c.cutterOf(whole)
+
+	cutter := c.newCutter(whole)
 	shown := cutter.cut(span, "/"+name, room)
-	if len(cutter.rests) > 0 && cutter.rests[0] == span {
+	if len(cutter.omittedSpans) > 0 && cutter.omittedSpans[0] == span {
 		return "", true
 	}
 	return c.withOmissions(opening+shown+"}", cutter), false
@@ -127,7 +130,7 @@ func (c Call) unknownToken() error {
 		"held for up to 30 minutes, and not across a restart or a redaction; %s", c.Tool.Name, c.PageToken, advice)
 }
 
-// omission names what a value lacks at its end.
+// omission describes the end of a value, which was left out.
 type omission struct {
 	Path  string   `json:"path"`
 	Bytes int      `json:"bytes"`
@@ -139,12 +142,12 @@ type pageCall struct {
 	Arguments map[string]any `json:"arguments"`
 }
 
-// omissionsOf returns the end of a reply that has omissions.
-func omissionsOf(omitted []omission) string {
-	return `,"omitted":` + string(jsonval.Encode(omitted)) + `,"omitted_note":"` + note + `"}`
+// omissionsSuffix returns the end of a reply that has omissions.
+func omissionsSuffix(omitted []omission) string {
+	return `,"omitted":` + string(jsonval.Encode(omitted)) + `,"omitted_note":"` + omittedNote + `"}`
 }
 
-func (c Call) cutterOf(whole string) *cutter {
+func (c Call) newCutter(whole string) *cutter {
 	longest := omission{Bytes: math.MaxInt32, Call: c.callFor(strings.Repeat("0", op.MaxTokenBytes))}
 	cutter := &cutter{json: whole, omissionBytes: len(jsonval.Encode(longest))}
 	if c.MarkCuts {
@@ -155,18 +158,22 @@ func (c Call) cutterOf(whole string) *cutter {
 
 // withOmissions adds to an object what the cutter left out of it.
 func (c Call) withOmissions(object string, cutter *cutter) string {
-	if len(cutter.rests) == 0 {
+	if len(cutter.omittedSpans) == 0 {
 		return object
 	}
 	var omitted []omission
-	for i, token := range c.Pages.Hold(c.Tool.Name, cutter.json, cutter.rests) {
-		rest := cutter.rests[i]
-		omitted = append(omitted, omission{Path: cutter.paths[i], Bytes: rest.End - rest.Start, Call: c.callFor(token)})
+	for i, token := range c.Pages.Hold(c.Tool.Name, cutter.json, cutter.omittedSpans) {
+		rest := cutter.omittedSpans[i]
+		omitted = append(omitted, omission{
+			Path:  cutter.omittedPaths[i],
+			Bytes: rest.End - rest.Start,
+			Call:  c.callFor(token),
+		})
 	}
 	if object == "{}" {
-		return "{" + strings.TrimPrefix(omissionsOf(omitted), ",")
+		return "{" + strings.TrimPrefix(omissionsSuffix(omitted), ",")
 	}
-	return strings.TrimSuffix(object, "}") + omissionsOf(omitted)
+	return strings.TrimSuffix(object, "}") + omissionsSuffix(omitted)
 }
 
 // blanks has an empty value of each type of a schema.

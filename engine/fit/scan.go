@@ -10,7 +10,7 @@ import (
 
 // This file finds its way through compact, valid JSON without decoding it, so that a large reply is never copied.
 
-// The kinds of span. One of the first three lies between the quotes or brackets of a value.
+// The kinds of span. A span of the first three kinds lies between the quotes or brackets of a value.
 const (
 	inString = '"'
 	inArray  = '['
@@ -20,7 +20,11 @@ const (
 )
 
 // entry is an item of an array, or a member of an object with its name, by its offsets in the reply.
-type entry struct{ start, value, end int }
+type entry struct {
+	start int // of the name, or of the value if there is no name
+	value int // the start of the value
+	end   int
+}
 
 func (e entry) size() int { return e.end - e.start }
 
@@ -48,6 +52,7 @@ func inside(json string, e entry) (span op.Span, hasContents bool) {
 	return op.Span{Start: e.value + 1, End: e.end - 1, Kind: kind}, hasContents
 }
 
+// endOfValue returns the offset just after the value that begins at start.
 func endOfValue(json string, start int) int {
 	depth := 0
 	for at := start; at < len(json); at++ {
@@ -70,6 +75,7 @@ func endOfValue(json string, start int) int {
 	return len(json)
 }
 
+// endOfString returns the offset just after the closing quote of the string that begins at start.
 func endOfString(json string, start int) int {
 	for at := start + 1; ; at++ {
 		at += strings.IndexByte(json[at:], '"')
@@ -83,13 +89,13 @@ func endOfString(json string, start int) int {
 	}
 }
 
-// wholeCharacters returns the length of the longest start of a string's contents that has at most so many bytes,
-// and ends neither in a character nor in an escape.
-func wholeCharacters(contents string, most int) int {
+// cutLength returns the length of the longest start of a string's contents that has at most limit bytes, and does
+// not end in the middle of a character or an escape.
+func cutLength(contents string, limit int) int {
 	length := 0
 	for length < len(contents) {
-		next := length + firstCharacter(contents[length:])
-		if next > most {
+		next := length + firstCharacterLength(contents[length:])
+		if next > limit {
 			break
 		}
 		length = next
@@ -97,7 +103,8 @@ func wholeCharacters(contents string, most int) int {
 	return length
 }
 
-func firstCharacter(contents string) (length int) {
+// firstCharacterLength returns the bytes of the first character or escape. A surrogate pair counts as one character.
+func firstCharacterLength(contents string) (length int) {
 	const escape = len(`\u0000`)
 	switch {
 	case contents[0] != '\\':

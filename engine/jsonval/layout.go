@@ -63,7 +63,7 @@ func layoutOfStruct(t reflect.Type) *Layout {
 	return layout
 }
 
-// Member returns the layout of a member, which it adds if it must. It does nothing on a nil Layout.
+// Member returns the layout of a member, and adds the member if it is new. It does nothing on a nil Layout.
 func (l *Layout) Member(name string) *Layout {
 	if l == nil {
 		return nil
@@ -88,7 +88,8 @@ func (l *Layout) lookUp(name string) *Layout {
 }
 
 // Rewrite returns a document with each piece of its data replaced by what rewrite returns for it. A document
-// in which nothing changes comes back byte for byte. One that is not JSON is a single piece of data.
+// in which nothing changes comes back byte for byte. A document that is not JSON is
+// a single piece of data.
 func (l *Layout) Rewrite(document string, rewrite func(text string) string) string {
 	value, err := Decode([]byte(document))
 	if err != nil {
@@ -139,12 +140,19 @@ func (l *Layout) rewriteObject(object map[string]any, rewrite func(text string) 
 			newName = rewrite(name)
 		}
 		// Two names may differ only in what was erased.
-		for _, taken := members[newName]; taken; _, taken = members[newName] {
-			newName += "'"
-		}
-		members[newName] = layout.RewriteValue(object[name], rewrite)
+		members[unusedName(members, newName)] = layout.RewriteValue(object[name], rewrite)
 	}
 	return members
+}
+
+// unusedName adds apostrophes to a name until no member has that name.
+func unusedName(members map[string]any, name string) string {
+	for {
+		if _, taken := members[name]; !taken {
+			return name
+		}
+		name += "'"
+	}
 }
 
 // RewriteData is RewriteValue for a value that is all data.

@@ -6,8 +6,11 @@ import (
 	"iter"
 )
 
+// MaxBytes bounds a spec, an input, a prompt, a reply, and one value in the state of a run.
+const MaxBytes = 4 << 20
+
 // MaxDepth is how deep arrays and objects may nest in a value. JSON readers give up at some depth, so a value
-// that went past theirs could be stored and never read.
+// that is deeper than their limit could be stored and never read.
 const MaxDepth = 512
 
 // ErrTooDeep says that a value is nested deeper than MaxDepth.
@@ -43,13 +46,13 @@ func (s *Size) add(value any, depth, limit int) {
 		s.Bytes += len(value)
 		s.Memory += scalarMemory + len(value)
 	case []any:
-		s.open(depth, arrayMemory)
+		s.addContainer(depth, arrayMemory)
 		for i := 0; i < len(value) && s.Bytes <= limit; i++ {
 			s.Bytes++
 			s.add(value[i], depth+1, limit)
 		}
 	case map[string]any:
-		s.open(depth, objectMemory)
+		s.addContainer(depth, objectMemory)
 		for name, member := range value {
 			if s.Bytes > limit {
 				return
@@ -64,7 +67,8 @@ func (s *Size) add(value any, depth, limit int) {
 	}
 }
 
-func (s *Size) open(depth, memory int) {
+// addContainer counts an array or an object, without its contents.
+func (s *Size) addContainer(depth, memory int) {
 	s.Bytes++
 	s.Memory += memory
 	s.Depth = max(s.Depth, depth+1)
@@ -78,7 +82,7 @@ func (s *Size) addText(text string) {
 	}
 }
 
-// escapeBytes has what JSON adds to each byte of a string.
+// escapeBytes holds, for each byte of a string, how many bytes its JSON escape adds.
 var escapeBytes = func() (extra [256]uint8) {
 	for control := range ' ' {
 		extra[control] = uint8(len(`u0000`))
@@ -102,7 +106,8 @@ func outsideStrings[Text ~string | ~[]byte](text Text) iter.Seq[byte] {
 	return func(yield func(byte) bool) {
 		inString := false
 		for i := 0; i < len(text); i++ {
-			switch b := text[i]; {
+			b := text[i]
+			switch {
 			case inString && b == '\\':
 				i++
 			case b == '"':
@@ -151,6 +156,3 @@ func MemoryOfJSON(text []byte) int {
 	}
 	return memory
 }
-
-// MaxBytes bounds a spec, an input, a prompt, a reply, and one value in the state of a run.
-const MaxBytes = 4 << 20

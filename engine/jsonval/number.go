@@ -38,7 +38,8 @@ func Number(value any) (float64, bool) {
 	return f, err == nil
 }
 
-// Exact returns the number that a value is, or that a string spells. Its error completes "the value is".
+// Exact returns the number that a value is, or that a string holds. The text of its error is worded to follow
+// "the value is".
 func Exact(value any) (*big.Rat, error) {
 	var text string
 	switch value := value.(type) {
@@ -53,7 +54,7 @@ func Exact(value any) (*big.Rat, error) {
 	if match == nil {
 		return nil, errors.New("a string that spells no number")
 	}
-	exponent, _ := strconv.Atoi(match[1]) // one that is too long reads as the largest int
+	exponent, _ := strconv.Atoi(match[1]) // an exponent that is too long reads as the largest int
 	if len(text) > maxDigits || exponent > maxDigits || exponent < -maxDigits {
 		return nil, fmt.Errorf("a number of more than %d digits", maxDigits)
 	}
@@ -62,7 +63,7 @@ func Exact(value any) (*big.Rat, error) {
 }
 
 // Add returns the sum of two numbers, of which the first may be null. A sum is a float, as in agent-graph-mcp,
-// except that a whole number which no float holds stays exact. Its error completes "the value is".
+// except that a whole number which no float holds stays exact. Its error is worded as that of Exact.
 func Add(a, b any) (json.Number, error) {
 	if a == nil {
 		a = Int(0)
@@ -75,6 +76,7 @@ func Add(a, b any) (json.Number, error) {
 	if err != nil {
 		return "", err
 	}
+
 	const floatBits = 53
 	if sum := new(big.Rat).Add(x, y); sum.IsInt() && sum.Num().BitLen() > floatBits {
 		return json.Number(sum.Num().String()), nil
@@ -87,10 +89,10 @@ func Add(a, b any) (json.Number, error) {
 	return Float(first + second), nil
 }
 
-// addExactly is for a sum with a fraction, or a small one, of numbers that no float holds.
+// addExactly adds numbers that are too large for a float, and whose sum is small or has a fraction.
 func addExactly(x, y *big.Rat) json.Number {
 	sum := new(big.Rat).Add(x, y)
-	digits, _ := sum.FloatPrec() // both are decimals, so the sum has an end
+	digits, _ := sum.FloatPrec() // both are decimals, so the sum has finitely many digits
 	return json.Number(sum.FloatString(max(digits, 1)))
 }
 
@@ -104,7 +106,7 @@ func SameNumber(a, b any) bool {
 	return err == nil && x.Cmp(y) == 0
 }
 
-// Matches is Equal, except that a string which spells a number equals that number.
+// Matches is Equal, except that a string which holds a number equals that number.
 func Matches(a, b any) bool {
 	_, aIsNumber := a.(json.Number)
 	_, bIsNumber := b.(json.Number)

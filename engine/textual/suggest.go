@@ -7,20 +7,23 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-// Suggest returns a clause that offers the known name nearest to a mistyped
-// one, or nothing when none is near.
+// Suggest returns a clause that offers the known name closest to a mistyped name, or "" if no name is close.
 func Suggest(typed string, known []string) string {
-	nearest, least := "", min((len(typed)+1)/3, 3)+1
+	maxEdits := min((len(typed)+1)/3, 3)
+	closest := ""
+	distanceToBeat := maxEdits + 1
 	for _, name := range known {
-		if name == typed || len(typed) > len(name)+least {
+		if name == typed || len(typed) > len(name)+distanceToBeat {
 			continue
 		}
-		if distance := levenshtein.ComputeDistance(strings.ToLower(typed), strings.ToLower(name)); distance < least {
-			nearest, least = name, distance
+		distance := levenshtein.ComputeDistance(strings.ToLower(typed), strings.ToLower(name))
+		if distance < distanceToBeat {
+			closest = name
+			distanceToBeat = distance
 		}
 	}
-	if nearest == "" {
+	if closest == "" {
 		return ""
 	}
-	return fmt.Sprintf("; did you mean %q?", nearest)
+	return fmt.Sprintf("; did you mean %q?", closest)
 }

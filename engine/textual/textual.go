@@ -1,4 +1,5 @@
-// Package textual reads text as people save and type it, and quotes it so that it stays text. It imports nothing of ours.
+// Package textual reads text as people save and type it, and quotes it so that it stays text. It imports no
+// other package of Mimir.
 package textual
 
 import (
@@ -20,7 +21,8 @@ func (line Undecodable) Error() string {
 	return fmt.Sprintf("line %d is not UTF-8; save it as UTF-8", int(line))
 }
 
-// Decode returns the UTF-8 of a file that is UTF-8, or UTF-8 or UTF-16 with a byte-order mark. Its only error is Undecodable.
+// Decode returns the UTF-8 of a file that is UTF-8, or UTF-8 or UTF-16 with a byte-order mark. Its only
+// error is Undecodable.
 func Decode(file []byte) ([]byte, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), file)
 	if err != nil {
@@ -34,21 +36,25 @@ var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 // PlainLines ends every line with a line feed alone.
 func PlainLines(text string) string { return lineEnds.Replace(text) }
 
-// Path reads a path as it is typed where no shell expands its tilde.
+// Path trims a path that was typed outside a shell, and expands a leading tilde.
 func Path(typed string) string {
 	path := strings.TrimSpace(typed)
-	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
-		return home + path[1:]
+	if path != "~" && !strings.HasPrefix(path, "~/") {
+		return path
 	}
-	return path
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return path
+	}
+	return home + path[1:]
 }
 
-// Backticks returns more of them than the text has in a row, and at least so many.
-func Backticks(text string, least int) string {
+// Backticks returns a run of backticks that is longer than any run in the text, and no shorter than minimum.
+func Backticks(text string, minimum int) string {
 	for run := range strings.FieldsFuncSeq(text, func(r rune) bool { return r != '`' }) {
-		least = max(least, len(run)+1)
+		minimum = max(minimum, len(run)+1)
 	}
-	return strings.Repeat("`", least)
+	return strings.Repeat("`", minimum)
 }
 
 // Fenced returns a block of Markdown that nothing in the text can end.
@@ -63,28 +69,31 @@ var plainWord = regexp.MustCompile(`^[\w./-]+$`)
 func CommandLine(words []string) string {
 	quoted := make([]string, len(words))
 	for i, word := range words {
-		if quoted[i] = word; !plainWord.MatchString(word) {
+		quoted[i] = word
+		if !plainWord.MatchString(word) {
 			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
 	}
 	return strings.Join(quoted, " ")
 }
 
-// Shorten returns at most so many characters of a text. A text that it cuts ends in an ellipsis, by which a
-// redaction knows the start of a secret.
-func Shorten(text string, most int) string {
-	if start := fmt.Sprintf("%.*s", most, text); len(start) < len(text) {
+// Shorten returns the first limit characters of a text. A text that is cut ends in an ellipsis, by which redaction
+// recognizes the start of a secret that the cut went through.
+func Shorten(text string, limit int) string {
+	if start := fmt.Sprintf("%.*s", limit, text); len(start) < len(text) {
 		return start + "…"
 	}
 	return text
 }
 
-// ShortenMiddle keeps the start and the end of a long text.
-func ShortenMiddle(text string, most int) string {
-	if len(text) <= most {
+// ShortenMiddle keeps the start and the end of a text that is over limit bytes.
+func ShortenMiddle(text string, limit int) string {
+	if len(text) <= limit {
 		return text
 	}
-	// The ellipses are how a redaction knows the pieces of a secret that the cut went through.
-	shortened := fmt.Sprintf("%s…\n[%d bytes left out]\n…%s", text[:most/2], len(text)-most, text[len(text)-most/2:])
+	// The ellipses are how redaction recognizes the pieces of a secret that the cut went through.
+	start := text[:limit/2]
+	end := text[len(text)-limit/2:]
+	shortened := fmt.Sprintf("%s…\n[%d bytes left out]\n…%s", start, len(text)-limit, end)
 	return strings.ToValidUTF8(shortened, "")
 }
