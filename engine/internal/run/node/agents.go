@@ -13,21 +13,23 @@ import (
 	"mimir/engine/op"
 )
 
-// requireOpen refuses a node that does the work of a tool which whoever started the run may not call.
-func requireOpen(s *run.Step, tool op.Info) error {
+// requireAllowed refuses a node that does the work of a tool which the run's starter may not call.
+func requireAllowed(s *run.Step, tool op.Info) error {
 	if agent.Origin(s, "").Bars(tool) {
-		return op.Errorf(op.CodeForbidden, "a %s node is not open to whoever started this run, as %s is not", s.Node().Type, tool.Name)
+		return op.Errorf(op.CodeForbidden, "a %s node is not open to whoever started this run, as %s is not",
+			s.Node().Type, tool.Name)
 	}
 	return nil
 }
 
+// The tools whose work a code node, and an agent or task node, do.
 var (
 	codeTool   = op.Info{Name: api.RunCodeTool, Toolset: api.ToolsetCode}
 	agentsTool = op.Info{Name: "execute_workflow", Toolset: api.ToolsetAgents}
 )
 
 func (services Services) runCode(ctx context.Context, s *run.Step, config *graph.Code) error {
-	s.Fail(requireOpen(s, codeTool))
+	s.Fail(requireAllowed(s, codeTool))
 	input, _ := read(s, config.InputKey)
 	order := api.ScriptOrder{Source: config.Source, Template: config.Template, Input: string(jsonval.Encode(input))}
 	value, err := services.Crew.Script(ctx, s, script.Order{ScriptOrder: order})
@@ -36,35 +38,38 @@ func (services Services) runCode(ctx context.Context, s *run.Step, config *graph
 }
 
 func (services Services) runAgent(ctx context.Context, s *run.Step, config *graph.Agent) error {
-	s.Fail(requireOpen(s, agentsTool))
+	s.Fail(requireAllowed(s, agentsTool))
 	filled := *config
-	filled.System, filled.Prompt = render(s, config.System, config.InputKey), render(s, cmp.Or(s.Amendment().Prompt, config.Prompt), config.InputKey)
+	filled.System = render(s, config.System, config.InputKey)
+	filled.Prompt = render(s, cmp.Or(s.Amendment().Prompt, config.Prompt), config.InputKey)
 	if err := checkPrompt(s, filled.Prompt); err != nil {
 		return err
 	}
-	said, err := services.Crew.Work(ctx, s, filled)
+
+	reply, err := services.Crew.Work(ctx, s, filled)
 	if err != nil {
 		return err
 	}
-	value, err := parseAnswer(s, said, &graph.LLM{})
+	value, err := parseAnswer(s, reply, &graph.LLM{})
 	if op.HasCode(err, op.CodeTooLarge) {
 		return err
 	}
-	if err != nil { // an empty list may well be the answer, and the work is done
-		value = said
+	if err != nil { // the work is done, so even a blank reply, such as an empty list, is kept as text
+		value = reply
 	}
 	answer(s, config.OutputKey, value)
 	return nil
 }
 
 func (services Services) runTask(ctx context.Context, s *run.Step, config *graph.Task) error {
-	if err := requireOpen(s, agentsTool); err != nil {
+	if err := requireAllowed(s, agentsTool); err != nil {
 		return err
 	}
 	if result, kept := s.Request().Kept[s.Path()]; kept {
 		s.Change(graph.VerbMerge, graph.ResultsKey, map[string]any{s.Node().ID: result.Any})
 		return nil
 	}
+
 	result, err := services.Crew.Do(ctx, s, config)
 	if err != nil {
 		return err
@@ -74,7 +79,7 @@ func (services Services) runTask(ctx context.Context, s *run.Step, config *graph
 	return err
 }
 
-func (services Services) plan(ctx context.Context, s *run.Step, config *graph.Planner) error {
+func (services Services) runPlanner(ctx context.Context, s *run.Step, config *graph.Planner) error {
 	request := render(s, cmp.Or(s.Amendment().Prompt, config.Prompt), config.InputKey)
 	if err := checkPrompt(s, request); err != nil {
 		return err

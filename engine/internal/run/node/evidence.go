@@ -12,7 +12,7 @@ import (
 	"mimir/engine/op"
 )
 
-// evidence is the reply of a node that requires it.
+// evidence is the reply of a node with evidence_required.
 type evidence struct {
 	Claims  []claim
 	Sources []struct {
@@ -30,46 +30,72 @@ type claim struct {
 
 const evidenceShape = `{"claims":[{"text","witness_id","span":{"start","end"}}],"sources":[{"locator","source_type"}]}`
 
-// checkEvidence returns the witnesses that a reply cites, once each span is
-// known to lie in one. Whether a span supports its claim is not judged. Another
-// reply may do better, so a node with retry settings asks again.
+// checkEvidence checks that each span lies within its witness, and returns the ids of the witnesses that the reply
+// cites. Whether a span supports its claim is not judged. A fault in the reply is a transient error, since another
+// reply may do better: a node with config.retry asks again.
 func (services Services) checkEvidence(ctx context.Context, reply any) (cited []string, err error) {
-	var e evidence
-	if json.Unmarshal(jsonval.Encode(reply), &e) != nil || len(e.Claims) == 0 || len(e.Sources) == 0 {
-		return nil, op.Transientf(api.CodeBadEvidence, "evidence is required, so the reply must be %s with at least one of each", evidenceShape)
+	claims, err := parseClaims(reply)
+	if err != nil {
+		return nil, err
 	}
-	for i, source := range e.Sources {
-		if strings.TrimSpace(source.Locator) == "" || strings.TrimSpace(source.SourceType) == "" {
-			return nil, op.Transientf(api.CodeBadEvidence, "source %d needs a locator and a source_type", i)
-		}
-	}
-	contents := map[string]string{}
-	for i, c := range e.Claims {
-		witnesses, fault := c.witnesses()
+
+	contents := map[string]string{} // by the id of the witness
+	for i, claim := range claims {
+		witnesses, fault := claim.witnesses()
 		if fault != "" {
 			return nil, op.Transientf(api.CodeBadEvidence, "claim %d %s", i, fault)
 		}
+		start := *claim.Span.Start
+		end := *claim.Span.End
 		for _, id := range witnesses {
 			if contents[id] == "" {
-				source, err := services.Witness(ctx, id)
+				contents[id], err = services.witnessContent(ctx, id)
 				if err != nil {
-					failure := op.AsError(err, api.CodeBadEvidence)
-					failure.Transient = failure.Code == api.CodeWitnessNotFound
-					return nil, failure
+					return nil, err
 				}
-				contents[id], cited = source.Content, append(cited, id)
+				cited = append(cited, id)
 			}
-			if content := contents[id]; !onBoundary(content, *c.Span.Start) || !onBoundary(content, *c.Span.End) {
-				return nil, op.Transientf(api.CodeSpanOutOfRange, "claim %d cites bytes %d to %d, which are not whole characters within the %d bytes of its witness",
-					i, *c.Span.Start, *c.Span.End, len(content))
+			if content := contents[id]; !onBoundary(content, start) || !onBoundary(content, end) {
+				return nil, op.Transientf(api.CodeSpanOutOfRange,
+					"claim %d cites bytes %d to %d, which are not whole characters within the %d bytes of its witness",
+					i, start, end, len(content))
 			}
 		}
 	}
 	return cited, nil
 }
 
+// parseClaims returns the claims of a reply, after checking the reply's shape and its sources.
+func parseClaims(reply any) ([]claim, error) {
+	var parsed evidence
+	err := json.Unmarshal(jsonval.Encode(reply), &parsed)
+	if err != nil || len(parsed.Claims) == 0 || len(parsed.Sources) == 0 {
+		return nil, op.Transientf(api.CodeBadEvidence,
+			"evidence is required, so the reply must be %s with at least one of each", evidenceShape)
+	}
+	for i, source := range parsed.Sources {
+		if strings.TrimSpace(source.Locator) == "" || strings.TrimSpace(source.SourceType) == "" {
+			return nil, op.Transientf(api.CodeBadEvidence, "source %d needs a locator and a source_type", i)
+		}
+	}
+	return parsed.Claims, nil
+}
+
+// witnessContent returns the text of a witness. An unknown id is a transient error, since the model wrote the id.
+func (services Services) witnessContent(ctx context.Context, id string) (string, error) {
+	source, err := services.Witness(ctx, id)
+	if err != nil {
+		failure := op.AsError(err, api.CodeBadEvidence)
+		failure.Transient = failure.Code == api.CodeWitnessNotFound
+		return "", failure
+	}
+	return source.Content, nil
+}
+
+// witnesses returns the ids that a claim cites. If the claim is incomplete, fault says how.
 func (c claim) witnesses() (ids []string, fault string) {
-	ids = slices.DeleteFunc(append(c.WitnessIDs, c.WitnessID), func(id string) bool { return strings.TrimSpace(id) == "" })
+	ids = slices.Concat(c.WitnessIDs, []string{c.WitnessID})
+	ids = slices.DeleteFunc(ids, func(id string) bool { return strings.TrimSpace(id) == "" })
 	switch {
 	case strings.TrimSpace(c.Text) == "":
 		fault = "has no text"
@@ -83,6 +109,7 @@ func (c claim) witnesses() (ids []string, fault string) {
 	return ids, fault
 }
 
+// onBoundary reports whether an offset is the start of a character, or the end of the text.
 func onBoundary(text string, offset int) bool {
 	return offset == len(text) || offset < len(text) && utf8.RuneStart(text[offset])
 }

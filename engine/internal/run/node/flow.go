@@ -11,18 +11,20 @@ import (
 	"mimir/engine/op"
 )
 
-func route(_ context.Context, s *run.Step, config *graph.Router) error {
+// runRouter takes the targets of the first rule that matches, and records them under graph.RouteKey.
+func runRouter(_ context.Context, s *run.Step, config *graph.Router) error {
 	targets := config.Default
 	for _, rule := range config.Rules {
-		passed, err := passes(s, rule)
+		matched, err := ruleMatches(s, rule)
 		if err != nil {
 			return err
 		}
-		if passed {
+		if matched {
 			targets = rule.Targets
 			break
 		}
 	}
+
 	s.Route(targets...)
 	switch len(targets) {
 	case 0:
@@ -39,12 +41,13 @@ func route(_ context.Context, s *run.Step, config *graph.Router) error {
 	return nil
 }
 
-func passes(s *run.Step, rule graph.Rule) (bool, error) {
-	asksIfAbsent := rule.Test == graph.TestExists || rule.Test == graph.TestEqual && rule.Value == nil
-	if asksIfAbsent {
+func ruleMatches(s *run.Step, rule graph.Rule) (bool, error) {
+	testsPresence := rule.Test == graph.TestExists || rule.Test == graph.TestEqual && rule.Value == nil
+	if testsPresence {
 		value, _ := lookUp(s, rule.Path)
 		return (value != nil) == (rule.Test == graph.TestExists), nil
 	}
+
 	value, present := readIfWritten(s, rule.Path)
 	if s.Err() != nil {
 		return false, s.Err()
@@ -60,18 +63,19 @@ func passes(s *run.Step, rule graph.Rule) (bool, error) {
 		}
 		return present && rule.Pattern.MatchString(jsonval.Text(value)), nil
 	default:
-		return compares(s, rule)
+		return comparisonMatches(s, rule)
 	}
 }
 
-// compares is passes for a rule on numbers. A key that is not written yet passes none.
-func compares(s *run.Step, rule graph.Rule) (bool, error) {
+// comparisonMatches is ruleMatches for a rule on numbers. A key that is not written yet matches no such rule.
+func comparisonMatches(s *run.Step, rule graph.Rule) (bool, error) {
 	value, present := read(s, rule.Path)
 	if !present {
 		return false, s.Err()
 	}
+
 	left, err := jsonval.Exact(value)
-	if err != nil && s.DryRun() { // in which no model gives a number
+	if err != nil && s.DryRun() { // in a dry run, no model gives a real number
 		return false, nil
 	}
 	if err != nil {
@@ -82,7 +86,9 @@ func compares(s *run.Step, rule graph.Rule) (bool, error) {
 	if err != nil {
 		return false, op.Errorf(api.CodeGraphInvalid, "the value of the rule on %q is %v", rule.Path, err)
 	}
-	switch order := left.Cmp(right); rule.Test {
+
+	order := left.Cmp(right)
+	switch rule.Test {
 	case graph.TestLess:
 		return order < 0, nil
 	case graph.TestAtMost:
@@ -94,20 +100,23 @@ func compares(s *run.Step, rule graph.Rule) (bool, error) {
 	}
 }
 
-func loop(_ context.Context, s *run.Step, config *graph.Loop) error {
-	var laps float64
+// runLoop goes to the loop's entry and counts an iteration, or to its exit once all iterations are done.
+func runLoop(_ context.Context, s *run.Step, config *graph.Loop) error {
+	var iterations float64
 	if counter, _ := s.Get(config.CounterKey); counter != nil {
 		exact, err := jsonval.Exact(counter)
 		if err != nil {
-			return op.Errorf(api.CodeNodeFailed, "the loop counts in %q, which is %v; give it another counter_key", config.CounterKey, err)
+			return op.Errorf(api.CodeNodeFailed, "the loop counts in %q, which is %v; give it another counter_key",
+				config.CounterKey, err)
 		}
-		laps, _ = exact.Float64()
+		iterations, _ = exact.Float64()
 	}
-	if laps < float64(config.Laps) {
-		s.Set(config.CounterKey, jsonval.Int(int(max(laps, 0))+1))
+
+	if iterations < float64(config.Laps) {
+		s.Set(config.CounterKey, jsonval.Int(int(max(iterations, 0))+1))
 		s.Route(config.Entry)
 	} else {
-		s.Set(config.CounterKey, nil) // so that entering it again starts from nothing
+		s.Set(config.CounterKey, nil) // so that the loop starts from zero if it is entered again
 		s.Route(config.Exit)
 	}
 	return nil

@@ -19,22 +19,24 @@ import (
 // shownSuccessors is how many of the nodes after a gate its approval names.
 const shownSuccessors = 6
 
-// askOperator passes only on a decision in the queue. Nothing in the state, and
-// so nothing in an input or a reply, can stand in for one.
-func (services Services) askOperator(ctx context.Context, s *run.Step, config *graph.Gate) error {
+// runGate waits for a decision in the approval queue. Nothing in the state, and so nothing in an input or a reply,
+// can take the place of that decision.
+func (services Services) runGate(ctx context.Context, s *run.Step, config *graph.Gate) error {
 	question := approval.Question{RunID: s.RunID(), Step: s.Path(), Request: gateRequest(s, config)}
 	if config.Expiry > 0 {
 		question.ExpiresAt = time.Now().Add(config.Expiry)
 	}
-	decided, err := services.decision(ctx, s, question)
+	decided, err := services.awaitDecision(ctx, s, question)
 	if err != nil {
 		return err
 	}
-	return obey(s, config, decided)
+	return applyDecision(s, config, decided)
 }
 
-// decision asks, and returns the approval once it is settled.
-func (services Services) decision(ctx context.Context, s *run.Step, question approval.Question) (api.Approval, error) {
+// awaitDecision asks the operator, and returns the approval once it is no longer pending.
+func (services Services) awaitDecision(
+	ctx context.Context, s *run.Step, question approval.Question,
+) (api.Approval, error) {
 	if err := s.Sync(ctx); err != nil {
 		return api.Approval{}, err
 	}
@@ -43,16 +45,19 @@ func (services Services) decision(ctx context.Context, s *run.Step, question app
 		return api.Approval{}, err
 	}
 	defer ticket.Close()
-	if err := s.Await(ctx, ticket.ID, ticket.Settled); errors.Is(err, run.ErrAbandoned) {
+
+	err = s.Await(ctx, ticket.ID, ticket.Settled)
+	if errors.Is(err, run.ErrAbandoned) {
 		return api.Approval{}, errors.Join(err, ticket.Withdraw(context.WithoutCancel(ctx)))
-	} else if err != nil {
+	}
+	if err != nil {
 		return api.Approval{}, err
 	}
 	return services.Approvals.Outcome(ctx, ticket.ID)
 }
 
-// ask puts a question in the queue, and waits for room there if it must. The step keeps its item's place meanwhile,
-// so that a map begins no more items than the queue can take.
+// ask puts a question in the queue, and waits for room if the queue is full. Meanwhile the step's item still counts
+// against its map's max_parallelism, so that a map begins no more items than the queue can take.
 func (services Services) ask(ctx context.Context, s *run.Step, question approval.Question) (*approval.Ticket, error) {
 	for {
 		room := services.Approvals.NextRoom()
@@ -74,43 +79,75 @@ func gateRequest(s *run.Step, config *graph.Gate) store.Request {
 	if s.Err() != nil {
 		return store.Request{}
 	}
+
 	request := store.Request{
-		Question: render(s, config.Prompt, config.ValueKey), ValueKey: config.ValueKey, Value: jsonval.Encode(value),
-		Audience: config.Audience, Allowed: config.Allowed, OnApprove: []string{}, OnReject: config.OnReject,
+		Question:   render(s, config.Prompt, config.ValueKey),
+		ValueKey:   config.ValueKey,
+		Value:      jsonval.Encode(value),
+		Audience:   config.Audience,
+		Allowed:    config.Allowed,
+		OnApprove:  successorsOf(s.Node()),
+		OnReject:   config.OnReject,
 		KeepLength: len(inside) == 0 && s.Gathered(key),
 	}
-	if asked, _ := lookUp(s, config.PromptKey); asked != nil {
-		request.Question = jsonval.Pretty(asked)
-	}
-	for pending := slices.Clone(s.Node().Next); len(pending) > 0 && len(request.OnApprove) < shownSuccessors; pending = pending[1:] {
-		if next := pending[0]; next != s.Node() && !slices.Contains(request.OnApprove, next.ID) {
-			request.OnApprove, pending = append(request.OnApprove, next.ID), append(pending, next.Routes...)
-		}
+	if question, _ := lookUp(s, config.PromptKey); question != nil {
+		request.Question = jsonval.Pretty(question)
 	}
 	return request
 }
 
-func obey(s *run.Step, config *graph.Gate, a api.Approval) error {
-	decision := map[string]any{"decision": graph.Approve, "note": a.Note, "decided_by": a.DecidedBy, "edited": a.Edited != nil}
+// successorsOf returns the ids of the first few nodes after a gate, nearest first.
+func successorsOf(gate *graph.Vertex) []string {
+	ids := []string{}
+	queue := slices.Clone(gate.Next)
+	for len(queue) > 0 && len(ids) < shownSuccessors {
+		next := queue[0]
+		queue = queue[1:]
+		if next != gate && !slices.Contains(ids, next.ID) {
+			ids = append(ids, next.ID)
+			queue = append(queue, next.Routes...)
+		}
+	}
+	return ids
+}
+
+// applyDecision carries out the operator's decision: it stores an edit, or follows on_reject, or fails the step.
+func applyDecision(s *run.Step, config *graph.Gate, decided api.Approval) error {
+	decision := map[string]any{
+		"decision":   graph.Approve,
+		"note":       decided.Note,
+		"decided_by": decided.DecidedBy,
+		"edited":     decided.Edited != nil,
+	}
 	switch {
-	case a.Status == store.ApprovalApproved && a.Edited != nil:
-		value, err := jsonval.Decode(a.Edited)
-		if err != nil {
+	case decided.Status == store.ApprovalApproved:
+		if err := applyEdit(s, config.ValueKey, decided.Edited); err != nil {
 			return err
 		}
-		key, inside, _, _ := jsonval.Locate(config.ValueKey, s.Get)
-		whole, _ := s.Get(key)
-		s.Revise(key, jsonval.Replace(whole, inside, value))
-	case a.Status == store.ApprovalApproved:
-	case a.Status == store.ApprovalRejected && config.OnReject != "":
+	case decided.Status == store.ApprovalRejected && config.OnReject != "":
 		decision["decision"] = graph.Reject
-		s.Set(config.NoteKey, a.Note)
+		s.Set(config.NoteKey, decided.Note)
 		s.Route(config.OnReject)
-	case a.Status == store.ApprovalRejected:
-		return approval.Refusal(a)
+	case decided.Status == store.ApprovalRejected:
+		return approval.Refusal(decided)
 	default:
 		return op.Errorf(api.CodeExpired, "nobody decided within %s, by this machine's clock", config.Expiry)
 	}
 	s.Set(config.OutputKey, decision)
+	return nil
+}
+
+// applyEdit replaces the value at a path with the operator's edit, if there is an edit.
+func applyEdit(s *run.Step, path string, edited []byte) error {
+	if edited == nil {
+		return nil
+	}
+	value, err := jsonval.Decode(edited)
+	if err != nil {
+		return err
+	}
+	key, inside, _, _ := jsonval.Locate(path, s.Get)
+	whole, _ := s.Get(key)
+	s.Revise(key, jsonval.Replace(whole, inside, value))
 	return nil
 }

@@ -19,7 +19,7 @@ type input struct {
 	value any
 }
 
-func join(_ context.Context, s *run.Step, config *graph.Join) error {
+func runJoin(_ context.Context, s *run.Step, config *graph.Join) error {
 	get := read
 	if config.Mode == graph.JoinFirst {
 		get = lookUp
@@ -32,8 +32,11 @@ func join(_ context.Context, s *run.Step, config *graph.Join) error {
 	if err := s.Err(); err != nil {
 		return err
 	}
-	if len(inputs) > 0 && len(present(inputs)) == 0 {
-		return op.Errorf(api.CodeNodeFailed, "none of the join's inputs has a value: %s; the nodes that write them failed or were skipped", strings.Join(config.Inputs, ", "))
+
+	if len(inputs) > 0 && len(nonNull(inputs)) == 0 {
+		return op.Errorf(api.CodeNodeFailed,
+			"none of the join's inputs has a value: %s; the nodes that write them failed or were skipped",
+			strings.Join(config.Inputs, ", "))
 	}
 	joined, err := combine(config, inputs)
 	if err != nil {
@@ -54,20 +57,43 @@ func combine(config *graph.Join, inputs []input) (any, error) {
 		}
 		return object, nil
 	case graph.JoinMerge:
-		return mergeObjects(present(inputs)), nil
+		return mergeObjects(nonNull(inputs)), nil
 	case graph.JoinFirst:
-		return append(values(present(inputs)), nil)[0], nil
+		return firstValue(inputs), nil
 	case graph.JoinAllSuccess:
 		failed := func(in input) bool { return in.value != true && !isTrueAt(in.value, "success") }
 		return map[string]any{"all_success": !slices.ContainsFunc(inputs, failed), "values": values(inputs)}, nil
 	case graph.JoinQuorum:
-		yes := len(slices.DeleteFunc(inputs, func(in input) bool { return in.value != true }))
-		return map[string]any{"met": yes >= config.Required, "approvals": jsonval.Int(yes), "required": jsonval.Int(config.Required)}, nil
+		return quorum(inputs, config.Required), nil
 	default:
-		return certify(config, present(inputs))
+		return certify(config, nonNull(inputs))
 	}
 }
 
+func firstValue(inputs []input) any {
+	for _, in := range inputs {
+		if in.value != nil {
+			return in.value
+		}
+	}
+	return nil
+}
+
+func quorum(inputs []input, required int) map[string]any {
+	approvals := 0
+	for _, in := range inputs {
+		if in.value == true {
+			approvals++
+		}
+	}
+	return map[string]any{
+		"met":       approvals >= required,
+		"approvals": jsonval.Int(approvals),
+		"required":  jsonval.Int(required),
+	}
+}
+
+// mergeObjects merges the inputs' members. An input that is not an object becomes a member, under its key.
 func mergeObjects(inputs []input) map[string]any {
 	merged := map[string]any{}
 	for _, in := range inputs {
@@ -80,7 +106,7 @@ func mergeObjects(inputs []input) map[string]any {
 	return merged
 }
 
-func present(inputs []input) []input {
+func nonNull(inputs []input) []input {
 	return slices.DeleteFunc(slices.Clone(inputs), func(in input) bool { return in.value == nil })
 }
 
@@ -92,9 +118,10 @@ func values(inputs []input) []any {
 	return all
 }
 
-func at(value any, path string) any {
+// valueAt returns the value at a dotted path, or nil.
+func valueAt(value any, path string) any {
 	found, _ := jsonval.Descend(value, path)
 	return found
 }
 
-func isTrueAt(value any, path string) bool { return at(value, path) == true }
+func isTrueAt(value any, path string) bool { return valueAt(value, path) == true }

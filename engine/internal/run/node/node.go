@@ -24,33 +24,34 @@ type Services struct {
 	Graph func(ctx context.Context, name string) (*graph.Plan, error)
 	// ReadFile returns the text of a file that a caller in folder may read.
 	ReadFile func(folder, path string) (string, error)
-	// Operation returns one that agents may call.
+	// Operation returns an operation that agents may call.
 	Operation func(name string) (*op.Entry, error)
-	Witness   func(ctx context.Context, id string) (receipt.Source, error)
+	// Witness returns a captured source text.
+	Witness func(ctx context.Context, id string) (receipt.Source, error)
 }
 
 // Kinds returns every type of node.
 func Kinds(services Services) map[graph.NodeType]run.Kind {
 	nothing := run.Kind{Run: func(context.Context, *run.Step) error { return nil }}
 	if !services.Unattended {
-		services.Crew.Decide = services.decision
+		services.Crew.Decide = services.awaitDecision
 	}
 	return map[graph.NodeType]run.Kind{
 		graph.TypePassthrough: nothing,
 		graph.TypeParallel:    nothing, // the scheduler holds its limits and its policy
-		graph.TypeLLM:         work(services.callModel),
-		graph.TypeTransform:   kind(transform),
-		graph.TypeRouter:      kind(route),
-		graph.TypeJoin:        kind(join),
-		graph.TypeLoop:        kind(loop),
+		graph.TypeLLM:         work(services.runLLM),
+		graph.TypeTransform:   kind(runTransform),
+		graph.TypeRouter:      kind(runRouter),
+		graph.TypeJoin:        kind(runJoin),
+		graph.TypeLoop:        kind(runLoop),
 		graph.TypeSubgraph:    waiting(services.runSubgraph),
-		graph.TypeGate:        waiting(services.askOperator),
+		graph.TypeGate:        waiting(services.runGate),
 		graph.TypeMap:         waiting(services.runMap),
 		graph.TypeCall:        work(services.call),
 		graph.TypeCode:        work(services.runCode),
 		graph.TypeAgent:       work(services.runAgent),
 		graph.TypeTask:        work(services.runTask),
-		graph.TypePlanner:     work(services.plan),
+		graph.TypePlanner:     work(services.runPlanner),
 		graph.TypeTaskList:    waiting(runTaskList),
 	}
 }
@@ -71,8 +72,8 @@ func waiting[Config any](body func(context.Context, *run.Step, *Config) error) r
 	return run.Kind{Run: kind(body).Run, Waits: true}
 }
 
-// answer writes a node's result. With no output key, it is passed on as the
-// input and kept under the node's id.
+// answer writes a node's result. With no output key, the result becomes the next node's input and is also kept
+// under the node's id.
 func answer(s *run.Step, outputKey string, value any) {
 	if outputKey == "" {
 		s.SetBoth(graph.InputKey, s.Node().ID, value)
