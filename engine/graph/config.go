@@ -1,7 +1,6 @@
 package graph
 
 import (
-	"maps"
 	"slices"
 	"strings"
 )
@@ -11,6 +10,44 @@ var deniedKeys = []string{
 	"command", "shell", "script", "filesystem", "secret", "env", "environment", "base_url", "provider_url",
 }
 
+// Fields that several node types have.
+var (
+	inputKeyField = ConfigField{
+		Name: "input_key", Type: keyValue, Default: InputKey,
+		Description: "The key that holds the node's input.",
+	}
+	outputKeyField = ConfigField{
+		Name: "output_key", Type: keyValue,
+		Description: "The key that takes the result. Without it, the result becomes `__input__` for the next node, " +
+			"and can also be read under the node's id.",
+	}
+	promptField = ConfigField{
+		Name: "prompt", Type: textValue, Default: "{input}",
+		Description: "The prompt, if the node itself has no `prompt`. `{input}` is the value at `input_key`, and " +
+			"`{key}` is any other key.",
+	}
+	retryField = ConfigField{
+		Name: "retry", Type: retryValue,
+		Description: "How the node is tried again after a transient error. Without it, the node is tried once.",
+	}
+)
+
+// retryFields is the members of config.retry.
+var retryFields = []ConfigField{
+	{
+		Name: "max_attempts", Type: integerFrom(1).with("maximum", 100), Default: 3,
+		Description: "Attempts in all, up to 100.",
+	},
+	{Name: "initial_delay_ms", Type: millisValue, Default: 250, Description: "The wait before the second attempt."},
+	{Name: "max_delay_ms", Type: millisValue, Default: 5000, Description: "The longest wait between attempts."},
+	{
+		Name: "backoff_factor", Type: jsonType("number", "number").with("minimum", 0), Default: 2,
+		Description: "Each wait is this many times the previous wait.",
+	},
+	{Name: "jitter", Type: flagValue, Default: false, Description: "Varies each wait at random."},
+}
+
+// readConfig checks a node's config against the declaration of its type, and sets v.Config and v.Retry.
 func (c *compiler) readConfig(v *Vertex, node Node) {
 	config := v.at.get("config")
 	if !config.given() {
@@ -28,43 +65,29 @@ func (c *compiler) readConfig(v *Vertex, node Node) {
 	if node.Routes != nil && v.Type != TypeRouter {
 		v.at.get("routes").warn("only a router has routes, so these are ignored")
 	}
-	switch read := readers[v.Type]; {
-	case read != nil:
-		v.Config = read(v, config, node)
-	case v.Type == TypePassthrough:
-		config.object("retry")
-	case v.Type == "tool" || v.Type == "external":
-		p := v.at.get("type").problem("%s nodes are not supported, because a spec never picks a program to run", v.Type)
-		p.Unsupported = true
-		c.errors = append(c.errors, p)
-	default:
-		if _, isText := v.at.get("type").value.(string); isText {
-			oneOf(v.at.get("type"), append([]NodeType{TypePassthrough}, slices.Sorted(maps.Keys(readers))...)...)
-		}
+
+	declaration := declarations[v.Type]
+	if declaration == nil {
+		c.reportUnknownType(v)
+		return
+	}
+	config.object(declaration.knownNames()...)
+	if declaration.read != nil {
+		v.Config = declaration.read(v, config, node)
 	}
 }
 
-type reader func(v *Vertex, config field, node Node) any
-
-// readers is filled by init, since a map reads the node inside it.
-var readers map[NodeType]reader
-
-func init() {
-	readers = map[NodeType]reader{
-		TypeLLM: withNode((*Vertex).readLLM), TypeGate: withNode((*Vertex).readGate), TypeAgent: withNode((*Vertex).readAgent), TypePlanner: withNode((*Vertex).readPlanner),
-		TypeTransform: alone((*Vertex).readTransform), TypeJoin: alone((*Vertex).readJoin), TypeLoop: alone((*Vertex).readLoop),
-		TypeSubgraph: alone((*Vertex).readSubgraph), TypeParallel: alone((*Vertex).readParallel), TypeMap: alone((*Vertex).readMap), TypeCall: alone((*Vertex).readCall),
-		TypeCode: alone((*Vertex).readCode), TypeTask: withNode((*Vertex).readTaskNode), TypeTaskList: alone((*Vertex).readTaskList),
-		TypeRouter: func(v *Vertex, config field, node Node) any { return v.readRouter(config, node) },
+func (c *compiler) reportUnknownType(v *Vertex) {
+	f := v.at.get("type")
+	if v.Type == "tool" || v.Type == "external" {
+		problem := f.problem("%s nodes are not supported, because a spec never picks a program to run", v.Type)
+		problem.Unsupported = true
+		c.errors = append(c.errors, problem)
+		return
 	}
-}
-
-func withNode[Config any](read func(*Vertex, field, Node) Config) reader {
-	return func(v *Vertex, config field, node Node) any { return read(v, config, node) }
-}
-
-func alone[Config any](read func(*Vertex, field) Config) reader {
-	return func(v *Vertex, config field, _ Node) any { return read(v, config) }
+	if _, isText := f.value.(string); isText { // any other value has been reported already
+		oneOf(f, NodeTypes()...)
+	}
 }
 
 // prompt returns the node's prompt, which may be on the node or under its config.
@@ -85,7 +108,7 @@ func (v *Vertex) prompt(config field, node Node, fallback string) string {
 }
 
 func readRetry(f field) *Retry {
-	if !f.given() || !f.object("max_attempts", "initial_delay_ms", "backoff_factor", "max_delay_ms", "jitter") {
+	if !f.given() || !f.object(fieldNames(retryFields)...) {
 		return nil
 	}
 	return &Retry{

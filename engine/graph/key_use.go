@@ -31,6 +31,12 @@ func (v *Vertex) read(f field, fallback string) string {
 	return key
 }
 
+// readInput is read for the key that holds the node's input.
+func (v *Vertex) readInput(f field) string {
+	v.input = v.read(f, InputKey)
+	return v.input
+}
+
 // readIfPresent is read for a key that the node can do without.
 func (v *Vertex) readIfPresent(f field, fallback string) string {
 	key := f.key(fallback)

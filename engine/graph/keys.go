@@ -48,7 +48,7 @@ func (p *Plan) collectWrites() map[string][]keyWrite {
 				writers[use.key] = append(writers[use.key], keyWrite{keyUse: use, by: v, unit: unit})
 			}
 		}
-		if v.collectsFailures() && unit != nil {
+		if v.collectsFailures && unit != nil {
 			p.written[FailuresKey] = true
 			write := keyWrite{keyUse: keyUse{shared: true}, by: v, unit: unit}
 			writers[FailuresKey] = append(writers[FailuresKey], write)
@@ -95,20 +95,10 @@ func (c *compiler) checkRead(use keyUse, earlier []keyWrite, keys []string) {
 	})
 }
 
-func (v *Vertex) collectsFailures() bool {
-	switch config := v.Config.(type) {
-	case *Parallel:
-		return config.Policy == CollectPartial
-	case *Map:
-		return config.Policy == CollectPartial
-	}
-	return false
-}
-
 // earlierWrites returns the writes that may come before v, of the key or of a key that a dotted path starts with. It
 // stops at the first write that may be an array, since no caller needs more.
 func earlierWrites(path string, v *Vertex, unit *Unit, writers map[string][]keyWrite, descendants unitSets) []keyWrite {
-	seesOwnWrites := unit.Cycle != nil || v.Type == TypeTransform
+	seesOwnWrites := unit.Cycle != nil || v.Type.Traits().SeesOwnWrites
 	var found []keyWrite
 	for key := range Prefixes(path) {
 		for _, write := range writers[key] {

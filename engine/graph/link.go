@@ -51,8 +51,7 @@ func (c *compiler) link(root field) {
 // route sets v.Next and v.Routes from the targets of the node's edges and the targets in its config.
 func (c *compiler) route(v *Vertex, edges []string) {
 	next := edges
-	switch config := v.Config.(type) {
-	case *Router, *Loop:
+	if v.Config != nil && v.Type.Traits().ChoosesTargets { // Config is nil if the node's config is not an object
 		next = nil
 		named := slices.Concat(v.choices...)
 		for _, to := range edges {
@@ -60,6 +59,9 @@ func (c *compiler) route(v *Vertex, edges []string) {
 				v.at.warn("a %s follows only the targets in its config, so its edge to %q is ignored", v.Type, to)
 			}
 		}
+	}
+
+	switch config := v.Config.(type) {
 	case *Parallel:
 		next = slices.Concat(config.entries, edges, []string{config.join})
 	case *Transform:

@@ -18,6 +18,22 @@ type ModelOptions struct {
 	Timeout time.Duration
 }
 
+// The fields that readModelOptions reads.
+var (
+	temperatureField = ConfigField{
+		Name: "temperature", Type: jsonType("number", "number").with("minimum", 0).with("maximum", 2),
+		Description: "From 0 to 2. Without it, the model's server decides.",
+	}
+	effortField = ConfigField{
+		Name: "reasoning_effort", Type: enumOf(Efforts...),
+		Description: "How much the model reasons. The setting `reasoning-effort` is the default.",
+	}
+	callTimeoutField = ConfigField{
+		Name: "timeout_ms", Type: millisValue,
+		Description: "A time limit on each model call. Without it, a call times out only if the server goes silent.",
+	}
+)
+
 // readModelOptions reads the fields that every node with a model has. maxTokens is from the node itself.
 func readModelOptions(config field, maxTokens *int) ModelOptions {
 	options := ModelOptions{

@@ -2,6 +2,55 @@ package graph
 
 import "slices"
 
+// TypeAgent is the type of a node that runs a model with tools.
+const TypeAgent NodeType = "agent"
+
+func init() {
+	declare(Declaration{
+		Type:    TypeAgent,
+		Summary: "Runs a model with tools until it answers.",
+		Details: "`prompt`, `model` and `max_tokens` (for each turn) go on the node. The answer is stored like the " +
+			"reply of an `llm` node. By default, each command, write, delete and fetch waits for the operator's " +
+			"approval. Limits are checked before each turn and each call, and passing one fails the node with " +
+			"`AGENT_LIMIT`.",
+		Fields: []ConfigField{
+			promptField,
+			inputKeyField,
+			outputKeyField,
+			{Name: "system", Type: textValue, Description: "A system prompt, which replaces the worker's preamble."},
+			temperatureField,
+			effortField,
+			callTimeoutField,
+			{
+				Name: "tools", Type: arrayOf(textValue), InPrimer: true,
+				Description: "Any of the groups `workspace`, `memory` and `code`, and single tools. Without it, the agent " +
+					"has every tool.",
+			},
+			{Name: "code_mode", Type: flagValue, Default: true, Description: "Lets the agent run scripts."},
+			{Name: "read_only", Type: flagValue, Default: false, Description: "Allows only tools that change nothing."},
+			{
+				Name: "max_tool_calls", Type: integerFrom(1), Default: UsualReach().MaxCalls,
+				Description: "The limit on tool calls.",
+			},
+			{
+				Name: "max_repeats", Type: integerFrom(1), Default: UsualReach().MaxRepeats,
+				Description: "How often the same call may give the same result while nothing is changed. The model is warned " +
+					"first.",
+			},
+			{
+				Name: "max_total_tokens", Type: integerFrom(1), Default: UsualReach().MaxTokens,
+				Description: "The limit on the tokens of all turns together.",
+			},
+			{
+				Name: "max_context_tokens", Type: integerFrom(1), Default: UsualReach().MaxContext,
+				Description: "The limit on the tokens that a single turn reads.",
+			},
+		},
+		Traits: Traits{CallsModel: true, TakesSlot: true, External: true, PassesResultOn: true},
+		read:   readsNode((*Vertex).readAgent),
+	})
+}
+
 // The tools of an agent, by group.
 var (
 	WorkspaceTools = []string{
@@ -65,15 +114,13 @@ type Agent struct {
 }
 
 func (v *Vertex) readAgent(config field, node Node) *Agent {
-	config.object("retry", "prompt", "system", "temperature", "input_key", "output_key", "tools", "code_mode", "read_only",
-		"max_tool_calls", "max_repeats", "max_total_tokens", "max_context_tokens", "reasoning_effort", "timeout_ms")
 	defaults := UsualReach()
 	agent := &Agent{
 		Prompt:       v.prompt(config, node, "{input}"),
 		System:       config.get("system").text(""),
 		Model:        node.modelName(),
 		ModelOptions: readModelOptions(config, node.MaxTokens),
-		InputKey:     v.read(config.get("input_key"), InputKey),
+		InputKey:     v.readInput(config.get("input_key")),
 		OutputKey:    v.output(config),
 		Reach: Reach{
 			Tools:      readTools(config.get("tools"), config.get("code_mode")),
@@ -84,26 +131,7 @@ func (v *Vertex) readAgent(config field, node Node) *Agent {
 			MaxContext: config.get("max_context_tokens").integer(defaults.MaxContext, 1, 1e7),
 		},
 	}
+	v.tools = agent.Tools
 	v.readPlaceholders(config.get("system"), agent.System)
 	return agent
-}
-
-// Planner is the settings of a node that turns a request into a task list.
-type Planner struct {
-	Prompt string
-	Model  string
-	ModelOptions
-	InputKey  string
-	OutputKey string // empty as for an LLM
-}
-
-func (v *Vertex) readPlanner(config field, node Node) *Planner {
-	config.object("retry", "prompt", "input_key", "output_key", "temperature", "reasoning_effort", "timeout_ms")
-	return &Planner{
-		ModelOptions: readModelOptions(config, node.MaxTokens),
-		Prompt:       v.prompt(config, node, "{input}"),
-		Model:        node.modelName(),
-		InputKey:     v.read(config.get("input_key"), InputKey),
-		OutputKey:    v.output(config),
-	}
 }

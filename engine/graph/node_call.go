@@ -2,6 +2,36 @@ package graph
 
 import "mimir/engine/jsonval"
 
+// TypeCall is the type of a node that calls one of Mimir's tools.
+const TypeCall NodeType = "call"
+
+func init() {
+	declare(Declaration{
+		Type:    TypeCall,
+		Summary: "Calls any of Mimir's tools.",
+		Details: "The node calls as an agent, so it cannot decide an approval. A call that a restart interrupted has " +
+			"no second effect, and a dry run skips calls that change anything.\n\n" +
+			"A call of `graph_execute` waits until that run ends. That run uses its caller's budgets, may call " +
+			"only what its caller may, and is cancelled with its caller.",
+		Fields: []ConfigField{
+			{Name: "operation", Type: nameValue, Required: true, Description: "Any tool that agents may call."},
+			{
+				Name: "arguments", Type: objectValue, InPrimer: true,
+				Description: "The tool's arguments. Strings take placeholders, and a string that is only a placeholder " +
+					"becomes that value, whatever its type.",
+			},
+			{
+				Name: "result_path", Type: textValue, InPrimer: true,
+				Description: "A dotted path to the part of the reply to keep. Without it, all is kept.",
+			},
+			inputKeyField,
+			outputKeyField.primed(),
+		},
+		Traits: Traits{TakesSlot: true, External: true, PassesResultOn: true},
+		read:   readsConfig((*Vertex).readCall),
+	})
+}
+
 // Call is the settings of a node that invokes an operation open to agents.
 type Call struct {
 	Operation string
@@ -13,38 +43,17 @@ type Call struct {
 }
 
 func (v *Vertex) readCall(config field) *Call {
-	config.object("retry", "operation", "arguments", "input_key", "output_key", "result_path")
 	call := &Call{
 		Operation:  config.need("operation").identifier(),
-		InputKey:   v.read(config.get("input_key"), InputKey),
+		InputKey:   v.readInput(config.get("input_key")),
 		OutputKey:  v.output(config),
 		ResultPath: config.get("result_path").key(""),
 	}
+	v.tools = []string{call.Operation}
 	call.Arguments, _ = as(config.get("arguments"), map[string]any{})
 	jsonval.AnyText(call.Arguments, func(text string) bool {
 		v.readPlaceholders(config.get("arguments"), text)
 		return false
 	})
 	return call
-}
-
-// Code is the settings of a node that runs a script.
-type Code struct {
-	Source    string
-	Template  string // the name of a stored script, used instead of Source
-	InputKey  string // holds the script's input
-	OutputKey string // empty as for an LLM
-}
-
-func (v *Vertex) readCode(config field) *Code {
-	config.object("retry", "code", "template", "input_key", "output_key")
-	if config.get("code").given() == config.get("template").given() {
-		config.fail("needs either code or the name of a template")
-	}
-	return &Code{
-		Source:    config.get("code").text(""),
-		Template:  config.get("template").identifier(),
-		InputKey:  v.read(config.get("input_key"), InputKey),
-		OutputKey: v.output(config),
-	}
 }

@@ -2,6 +2,56 @@ package graph
 
 import "time"
 
+// TypeGate is the type of a node that waits for the operator: a gate.
+const TypeGate NodeType = "human_approval"
+
+func init() {
+	declare(Declaration{
+		Type:    TypeGate,
+		Summary: "Waits for the operator to approve a value.",
+		Details: "The node blocks only its own branch. An edit of a model's reply must fit the `schema` of the node " +
+			"that wrote the reply. An edit changes the value under each of its names, but not copies that " +
+			"earlier nodes made. `--approve-before NODE`, or `approve_before` over MCP, adds such a node to any " +
+			"graph.",
+		Fields: []ConfigField{
+			{
+				Name: "prompt", Type: textValue, Default: defaultQuestion,
+				Description: "The question, if the node itself has no `prompt`.",
+			},
+			{Name: "prompt_key", Type: keyValue, Description: "A key that holds the question."},
+			{
+				Name: "value_key", Type: keyValue, Default: InputKey, InPrimer: true,
+				Description: "The value that is shown, and that the operator may edit.",
+			},
+			{
+				Name: "on_reject", Type: targetValue, InPrimer: true,
+				Description: "Where to go after a rejection. Without it, a rejection fails the run.",
+			},
+			{
+				Name: "note_key", Type: keyValue, Default: InputKey,
+				Description: "With `on_reject`: the key that takes the note of a rejection.",
+			},
+			{
+				Name: "output_key", Type: keyValue, Default: decisionKey,
+				Description: "The key that takes `{decision, note, decided_by, edited}`.",
+			},
+			{
+				Name: "expiry_ms", Type: millisValue,
+				Description: "The run fails if nobody decides in this time. Without it, the node waits for ever.",
+			},
+			{
+				Name: "allowed_decisions", Type: nonEmptyArrayOf(enumOf(Approve, Reject)), Default: []string{Approve, Reject},
+				Description: "The decisions that the operator is offered.",
+			},
+			{Name: "audience", Type: arrayOf(textValue), Description: "Labels, which grant nothing."},
+		},
+		Traits: Traits{WaitsForOperator: true, External: true},
+		read:   readsNode((*Vertex).readGate),
+	})
+}
+
+const defaultQuestion = "Let the run go on?"
+
 // The decisions that a gate may allow.
 const (
 	Approve = "approve"
@@ -22,12 +72,10 @@ type Gate struct {
 }
 
 func (v *Vertex) readGate(config field, node Node) *Gate {
-	config.object("retry", "prompt", "prompt_key", "value_key", "output_key", "note_key", "audience",
-		"allowed_decisions", "expiry_ms", "on_reject")
 	gate := &Gate{
-		Prompt:    v.prompt(config, node, "Let the run go on?"),
+		Prompt:    v.prompt(config, node, defaultQuestion),
 		PromptKey: v.read(config.get("prompt_key"), ""),
-		ValueKey:  v.read(config.get("value_key"), InputKey),
+		ValueKey:  v.readInput(config.get("value_key")),
 		OutputKey: v.write(config.get("output_key"), decisionKey),
 		Audience:  list(config.get("audience"), 0, field.textOrEmpty),
 		Allowed:   list(config.get("allowed_decisions"), 1, func(f field) string { return oneOf(f, Approve, Reject) }),

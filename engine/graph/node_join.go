@@ -1,5 +1,65 @@
 package graph
 
+// TypeJoin is the type of a node that combines keys.
+const TypeJoin NodeType = "join"
+
+func init() {
+	declare(Declaration{
+		Type:    TypeJoin,
+		Summary: "Combines several keys into one.",
+		Details: "An input whose node failed or was skipped counts as null, and the join fails when every input is " +
+			"null.\n\n" +
+			"`collect_array` gives the values in order, and `collect_object` by key. `merge_objects` is a " +
+			"shallow merge, and `first_non_null` gives the first value. `all_success` gives `{all_success, " +
+			"values}`, where `true` and `{success: true}` count as success. `quorum` gives `{met, approvals, " +
+			"required}`.\n\n" +
+			"The other four modes give `{join, certification, value, contradictions, minority_report, notes}`. " +
+			"`dedupe_by_identity` keeps the first input of each identity. `contradiction_matrix` lists each " +
+			"pair with the same scope and time and different claims. `minority_report` separates the inputs " +
+			"that dissent. `proof_carrying_join` keeps the inputs that have the required fields and whose " +
+			"checks have all `passed`. A `certification` of `quarantine` does not fail the run; route on it.",
+		Fields: []ConfigField{
+			{Name: "inputs", Type: arrayOf(keyValue), Required: true, Description: "The keys to combine."},
+			{Name: "output", Type: keyValue, Required: true, Description: "The key that takes the result."},
+			{
+				Name: "mode", Type: enumOf(joinModes...), Default: JoinArray, InPrimer: true,
+				Description: "How the inputs are combined.",
+			},
+			{Name: "required", Type: integerFrom(0), Default: 1, Description: "For `quorum`: how many inputs must be `true`."},
+			{
+				Name: "identity_path", Type: textValue,
+				Description: "For `dedupe_by_identity`: the path to an input's identity. Without it, the input's key is its " +
+					"identity.",
+			},
+			{
+				Name: "scope_path", Type: textValue, Default: "scope",
+				Description: "For `contradiction_matrix`: the path to an input's scope.",
+			},
+			{
+				Name: "claim_path", Type: textValue, Default: "claim",
+				Description: "For `contradiction_matrix`: the path to an input's claim.",
+			},
+			{
+				Name: "time_path", Type: textValue, Default: "time",
+				Description: "For `contradiction_matrix`: the path to an input's time.",
+			},
+			{
+				Name: "strict", Type: flagValue, Default: false,
+				Description: "For `contradiction_matrix`: any contradiction makes the certification `quarantine`.",
+			},
+			{
+				Name: "dissent_path", Type: textValue, Default: "dissent",
+				Description: "For `minority_report`: the path that is `true` in an input that dissents.",
+			},
+			{
+				Name: "required_fields", Type: arrayOf(textValue), Default: []string{"evidence", "checks", "receipt"},
+				Description: "For `proof_carrying_join`: the paths that each input must have.",
+			},
+		},
+		read: readsConfig((*Vertex).readJoin),
+	})
+}
+
 // Join is the settings of a node that combines several keys into one.
 type Join struct {
 	Mode   JoinMode
@@ -39,8 +99,6 @@ var joinModes = []JoinMode{
 }
 
 func (v *Vertex) readJoin(config field) *Join {
-	config.object("retry", "inputs", "output", "mode", "required", "identity_path", "scope_path", "claim_path",
-		"time_path", "strict", "dissent_path", "required_fields")
 	join := &Join{
 		Mode:           oneOf(config.get("mode"), joinModes...),
 		Output:         v.write(config.need("output"), ""),

@@ -10,6 +10,53 @@ import (
 	"mimir/engine/textual"
 )
 
+// TypeLLM is the type of a node that calls a model.
+const TypeLLM NodeType = "llm"
+
+func init() {
+	declare(Declaration{
+		Type:    TypeLLM,
+		Summary: "Calls a model.",
+		Details: "`prompt`, `model`, `max_tokens` (no limit by default) and `json_mode` go on the node, beside its " +
+			"`id`. A reply that is all JSON, fenced or not, is stored as a value, and prose is stored as text. " +
+			"With `json_mode`, prose is an error.\n\n" +
+			"With `evidence_required` and `json_mode` on the node, and an `output_key`, the reply must be " +
+			"`{claims: [{text, witness_id, span: {start, end}}], sources: [{locator, source_type}]}`. Each " +
+			"witness must have been captured with `graph_source_witness_capture`, and each span must be byte " +
+			"offsets of whole characters in it. Nothing checks that a span supports its claim. A run that skips " +
+			"such a node fails.",
+		Fields: []ConfigField{
+			promptField,
+			inputKeyField.primed(),
+			outputKeyField.primed(),
+			{
+				Name: "system", Type: textValue, InPrimer: true,
+				Description: "A system prompt, with the same placeholders as the prompt.",
+			},
+			temperatureField.primed(),
+			effortField,
+			callTimeoutField,
+			{
+				Name: "schema", Type: objectValue, InPrimer: true,
+				Description: "A self-contained JSON Schema. A reply that does not fit it is an error.",
+			},
+			{
+				Name: "context_file", Type: textValue,
+				Description: "A file whose whole text goes before the prompt. It must be under `--roots` or the working " +
+					"folder of whoever started the run, unless that is the home folder or `/`. Mimir's own folders, " +
+					"and files that may hold secrets, are refused.",
+			},
+			{
+				Name: "allow_truncated", Type: flagValue, Default: false,
+				Description: "Accepts a reply that `max_tokens` or the context cut short.",
+			},
+		},
+		Traits:    Traits{CallsModel: true, TakesSlot: true, External: true, PassesResultOn: true},
+		read:      readsNode((*Vertex).readLLM),
+		misplaced: []string{"tools", "model", "max_tokens", "json_mode"},
+	})
+}
+
 // LLM is the settings of a node that calls a model.
 type LLM struct {
 	Prompt string
@@ -29,8 +76,6 @@ type LLM struct {
 }
 
 func (v *Vertex) readLLM(config field, node Node) *LLM {
-	config.object("retry", "input_key", "output_key", "timeout_ms", "prompt", "context_file", "allow_truncated",
-		"system", "temperature", "reasoning_effort", "schema", "tools", "model", "max_tokens", "json_mode")
 	for _, name := range []string{"model", "max_tokens", "json_mode"} {
 		if f := config.get(name); f.given() {
 			f.warn("is ignored under config; put it on the node, beside its id")
@@ -43,7 +88,7 @@ func (v *Vertex) readLLM(config field, node Node) *LLM {
 	llm := &LLM{
 		Model:          node.modelName(),
 		Prompt:         v.prompt(config, node, "{input}"),
-		InputKey:       v.read(config.get("input_key"), InputKey),
+		InputKey:       v.readInput(config.get("input_key")),
 		OutputKey:      v.output(config),
 		System:         config.get("system").text(""),
 		ModelOptions:   readModelOptions(config, node.MaxTokens),

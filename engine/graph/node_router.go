@@ -8,6 +8,28 @@ import (
 	"mimir/engine/jsonval"
 )
 
+// TypeRouter is the type of a node that picks its successors.
+const TypeRouter NodeType = "router"
+
+func init() {
+	declare(Declaration{
+		Type:    TypeRouter,
+		Summary: "Goes to the targets of the first rule that matches.",
+		Details: "`rules` and `default` are both required, unless the node has the deprecated `routes`. The targets " +
+			"that were taken are written to `__route__`. Numbers compare by value, and a string that holds a " +
+			"number counts as that number.",
+		Fields: []ConfigField{
+			{
+				Name: "rules", Type: arrayOf(objectOf(ruleFields)), InPrimer: true,
+				Description: "The rules, which are tried in order.",
+			},
+			{Name: "default", Type: arrayOf(targetValue), InPrimer: true, Description: "The targets when no rule matches."},
+		},
+		Traits: Traits{ChoosesTargets: true, NeedsOtherNodes: true},
+		read:   readsNode((*Vertex).readRouter),
+	})
+}
+
 // Router is the settings of a node that picks its successors.
 type Router struct {
 	Rules   []Rule
@@ -46,7 +68,6 @@ var tests = []Test{
 }
 
 func (v *Vertex) readRouter(config field, node Node) *Router {
-	config.object("retry", "rules", "default")
 	var router *Router
 	if node.Routes != nil {
 		v.at.get("routes").warn("is the old form, tried in sorted order; config.rules are tried in the order written")
@@ -80,8 +101,15 @@ func routerFromRoutes(routes map[string]string) *Router {
 	return router
 }
 
+var ruleFields = []ConfigField{
+	{Name: "path", Type: keyValue, Required: true, Description: "The key, or a dotted path, to test."},
+	{Name: "op", Type: enumOf(tests...), Required: true, Description: "The test. `equals` is the same as `eq`."},
+	{Name: "value", Type: anyValue, InPrimer: true, Description: "What the key is compared with."},
+	{Name: "targets", Type: arrayOf(targetValue), Required: true, Description: "Where to go if the rule matches."},
+}
+
 func (v *Vertex) readRule(f field) Rule {
-	if !f.object("path", "op", "value", "targets") {
+	if !f.object(fieldNames(ruleFields)...) {
 		return Rule{}
 	}
 	rule := Rule{

@@ -9,15 +9,91 @@ import (
 	"mimir/engine/jsonval"
 )
 
-// TaskList is the settings of a node that runs the task list at InputKey.
-type TaskList struct {
-	InputKey  string
-	OutputKey string // empty as for an LLM
+// TypeTask is the type of a node that is one task of a task list.
+const TypeTask NodeType = "task"
+
+func init() {
+	declare(Declaration{
+		Type:    TypeTask,
+		Summary: "One task of a task list: a worker and its reviewer.",
+		Details: "Each task of a task list becomes a `task` node, with the task's fields as its config. A reviewer, " +
+			"which can only read, gets the task, the worker's calls and its answer. The work passes if the " +
+			"verdict says so and the score reaches the threshold; otherwise a new worker gets the feedback.\n\n" +
+			"When a task fails, the tasks that depend on it are skipped, the others continue, and the run fails " +
+			"at the end. Results are merged into the key `results`, by id.",
+		Fields:      taskFields,
+		Traits:      Traits{CallsModel: true, TakesSlot: true, External: true, NeedsOtherNodes: true},
+		read:        readsNode((*Vertex).readTaskNode),
+		looseSchema: true,
+	})
 }
 
-func (v *Vertex) readTaskList(config field) *TaskList {
-	config.object("retry", "input_key", "output_key")
-	return &TaskList{InputKey: v.read(config.get("input_key"), InputKey), OutputKey: v.output(config)}
+var taskFields = []ConfigField{
+	{Name: "id", Type: nameValue, Description: "In a task list, the task's id. A node has its id outside its config."},
+	{Name: "title", Type: textValue, Description: "A title to show. The default is the id."},
+	{
+		Name: "prompt", Type: textValue,
+		Description: "Required for a worker. `{input}` is the run's input. In a task list it may be empty after a " +
+			"transformer, and is then that transformer's output.",
+	},
+	{Name: "context", Type: anyValue, Description: "Added after the prompt."},
+	{Name: "agentRoleDescription", Type: textValue, Description: "The role in the worker's preamble."},
+	{Name: "qcRole", Type: textValue, Description: "The role in the reviewer's preamble."},
+	{
+		Name: "recommendedModel", Type: textValue,
+		Description: "Used if the server has this model and `worker-model` is not set.",
+	},
+	{
+		Name: "dependencies", Type: arrayOf(nodeIDValue),
+		Description: "The whole output of each of these tasks replaces `{Previous task output: ID}`, or else goes " +
+			"before the prompt.",
+	},
+	{
+		Name: "parallelGroup", Type: integerFrom(0),
+		Description: "In a task list, tasks with the same number run together, and lower numbers first. Dependencies " +
+			"take precedence. Without it, the task runs alone.",
+	},
+	{Name: "verificationCriteria", Type: criteriaValue, Description: "Criteria for the worker and the reviewer."},
+	{Name: "successCriteria", Type: criteriaValue, Description: "Added to `verificationCriteria`."},
+	{Name: "qcThreshold", Type: integerFrom(0), Default: 70, Description: "The lowest score that passes, up to 100."},
+	{Name: "maxRetries", Type: integerFrom(0), Default: 2, Description: "Attempts in all, up to 20."},
+	{Name: "estimatedToolCalls", Type: integerFrom(0), Description: "The limit on tool calls is ten times this."},
+	{Name: "tools", Type: arrayOf(textValue), Description: "As for an `agent` node."},
+	{Name: "codeMode", Type: flagValue, Default: true, Description: "Lets the worker run scripts."},
+	{Name: "max_tokens", Type: integerFrom(1), Description: "A limit on each reply of the worker and the reviewer."},
+	temperatureField,
+	effortField,
+	callTimeoutField,
+	{
+		Name: "taskType", Type: enumOf("agent", "transformer"), Default: "agent",
+		Description: "A transformer calls no model: it runs its script, or without a script joins its dependencies' " +
+			"outputs.",
+	},
+	{
+		Name: "lambdaScript", Type: textValue,
+		Description: "A transformer's `transform(input)`, which runs in the sandbox for up to 30 s, with the " +
+			"dependencies in `input.tasks`.",
+	},
+	{
+		Name: "lambdaLanguage", Type: enumOf("typescript", "javascript", "python"), Default: "typescript",
+		Description: "A script in Python is refused.",
+	},
+	{Name: "lambdaName", Type: textValue, Description: "The script's name."},
+	{
+		Name: "lambdaId", Type: textValue,
+		Description: "Takes the script from the task list's `lambdas`, each `{id, name, language, script}`.",
+	},
+	ignoredTaskField("description"),
+	ignoredTaskField("estimatedDuration"),
+	ignoredTaskField("toolBasedExecution"),
+	ignoredTaskField("position"),
+	ignoredTaskField("executionStatus"),
+}
+
+var criteriaValue = ValueType{Name: "string, or array of strings"}
+
+func ignoredTaskField(name string) ConfigField {
+	return ConfigField{Name: name, Type: anyValue, Description: "Accepted for compatibility with M.I.M.I.R, and ignored."}
 }
 
 // Task is the settings of a node that is one task of a list: a worker and its reviewer, or a transformer.
@@ -52,10 +128,6 @@ var outputMarker = regexp.MustCompile(`\{Previous task output: ([\w.-]+)\}`)
 func OutputMarker(id string) string { return "{Previous task output: " + id + "}" }
 
 func readTask(f field) *Task {
-	f.object("id", "title", "prompt", "agentRoleDescription", "recommendedModel", "dependencies", "parallelGroup", "qcRole", "verificationCriteria",
-		"maxRetries", "estimatedToolCalls", "estimatedDuration", "successCriteria", "context", "toolBasedExecution", "taskType",
-		"lambdaScript", "lambdaLanguage", "lambdaName", "lambdaId", "qcThreshold", "tools", "codeMode", "retry",
-		"description", "position", "executionStatus", "max_tokens", "timeout_ms", "temperature", "reasoning_effort")
 	task := &Task{
 		Title:        cmp.Or(f.get("title").text(""), f.node),
 		Prompt:       f.get("prompt").text(""),
@@ -122,6 +194,8 @@ func texts(f field) []string {
 
 func (v *Vertex) readTaskNode(config field, node Node) *Task {
 	task := readTask(config)
+	v.tools = task.Tools
+	v.input = ResultsKey
 	if node.MaxTokens != nil {
 		task.MaxReply = cmp.Or(task.MaxReply, *node.MaxTokens)
 	}

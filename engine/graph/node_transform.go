@@ -6,6 +6,31 @@ import (
 	"mimir/engine/jsonval"
 )
 
+// TypeTransform is the type of a node that edits the state.
+const TypeTransform NodeType = "state_transform"
+
+func init() {
+	declare(Declaration{
+		Type:    TypeTransform,
+		Summary: "Edits the state.",
+		Details: "`set` writes `value`, `copy` writes the value at `from`, and `delete` removes the key. `increment` " +
+			"adds `value` (1 by default) to a number, `append` adds `value` to an array, and `merge` (or " +
+			"`merge_object`) adds the members of `value` to an object. `select` writes an object of the keys in " +
+			"`values` that exist. `compare` writes whether the key equalled `value`. `format` writes " +
+			"`template` with its placeholders filled.\n\n" +
+			"`delete`, `increment`, `append` and `merge` work only on a whole key, and fail on a member of " +
+			"another value.",
+		Fields: []ConfigField{
+			{
+				Name: "operations", Type: nonEmptyArrayOf(objectOf(operationFields)), Required: true,
+				Description: "The edits, which are made in order.",
+			},
+		},
+		Traits: Traits{SeesOwnWrites: true},
+		read:   readsConfig((*Vertex).readTransform),
+	})
+}
+
 // Transform is the settings of a node that edits the state.
 type Transform struct{ Operations []Operation }
 
@@ -36,7 +61,6 @@ const (
 )
 
 func (v *Vertex) readTransform(config field) *Transform {
-	config.object("retry", "operations")
 	return &Transform{Operations: list(config.need("operations"), 1, v.readOperation)}
 }
 
@@ -48,8 +72,20 @@ var verbs = []Verb{
 	VerbFormat,
 }
 
+var operationFields = []ConfigField{
+	{Name: "op", Type: enumOf(verbs...), Required: true, Description: "What to do."},
+	{Name: "path", Type: keyValue, Required: true, Description: "The key to write."},
+	{
+		Name: "value", Type: anyValue, InPrimer: true,
+		Description: "For `set`, `increment`, `append`, `merge` and `compare`.",
+	},
+	{Name: "from", Type: keyValue, Description: "For `copy`: the key to read."},
+	{Name: "values", Type: arrayOf(keyValue), Description: "For `select` and `format`: the keys to read."},
+	{Name: "template", Type: textValue, Description: "For `format`: text with placeholders."},
+}
+
 func (v *Vertex) readOperation(f field) Operation {
-	if !f.object("op", "path", "value", "from", "values", "template") {
+	if !f.object(fieldNames(operationFields)...) {
 		return Operation{}
 	}
 	operation := Operation{

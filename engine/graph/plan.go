@@ -27,28 +27,8 @@ const (
 	decisionKey = "__approval_decision__"
 )
 
-// NodeType names a kind of node.
+// NodeType names a kind of node. Each type has a Declaration.
 type NodeType string
-
-// The node types.
-const (
-	TypePassthrough NodeType = "passthrough"
-	TypeLLM         NodeType = "llm"
-	TypeTransform   NodeType = "state_transform"
-	TypeRouter      NodeType = "router"
-	TypeJoin        NodeType = "join"
-	TypeLoop        NodeType = "loop"
-	TypeSubgraph    NodeType = "subgraph"
-	TypeParallel    NodeType = "parallel"
-	TypeGate        NodeType = "human_approval"
-	TypeMap         NodeType = "map"
-	TypeCall        NodeType = "call"
-	TypeCode        NodeType = "code"
-	TypeAgent       NodeType = "agent"
-	TypeTask        NodeType = "task"
-	TypePlanner     NodeType = "planner"
-	TypeTaskList    NodeType = "task_list"
-)
 
 // Reducer says how concurrent writes to one key combine.
 type Reducer string

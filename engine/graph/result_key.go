@@ -45,7 +45,7 @@ func (c *compiler) chooseResult(declared field, edges map[string][]string) {
 func (p *Plan) dropsEveryReply() bool {
 	hasResult := false
 	for _, v := range p.Vertices {
-		if !slices.Contains([]NodeType{TypeLLM, TypeMap, TypeCall, TypeCode, TypeAgent, TypePlanner, TypeTaskList}, v.Type) {
+		if !v.Type.Traits().PassesResultOn {
 			continue
 		}
 		hasResult = true

@@ -80,6 +80,7 @@ func (c *compiler) readTasks(root field) Spec {
 		scripts.fillIn(f, members)
 		fillInPrompt(members, transformers)
 		f.value = members
+		f.object(declarations[TypeTask].knownNames()...)
 		tasks = append(tasks, listedTask{Task: readTask(f), id: id, at: f})
 		ids = append(ids, id)
 

@@ -1,6 +1,9 @@
 package graph
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // Vertex is a node with its settings read and its routes resolved.
 type Vertex struct {
@@ -17,6 +20,12 @@ type Vertex struct {
 	// Block is the innermost parallel node whose branches hold this node.
 	Block *Block
 
+	// The reader of the node's type sets whichever of these apply.
+	input            string
+	subgraph         string
+	tools            []string
+	collectsFailures bool // failures inside the node are appended to FailuresKey
+
 	at      field
 	choices [][]string // each set of targets that one step may take together
 	reads   []keyUse
@@ -24,56 +33,13 @@ type Vertex struct {
 }
 
 // Subgraph returns the name of the stored graph that the node runs, if it runs one.
-func (v *Vertex) Subgraph() string {
-	switch config := v.Config.(type) {
-	case *Subgraph:
-		return config.Graph
-	case *Map:
-		return config.Graph
-	}
-	return ""
-}
+func (v *Vertex) Subgraph() string { return v.subgraph }
 
-// Tools names what the node may call.
-func (v *Vertex) Tools() []string {
-	switch config := v.Config.(type) {
-	case *Call:
-		return []string{config.Operation}
-	case *Code:
-		return codeTools[:1]
-	case *Agent:
-		return config.Tools
-	case *Task:
-		return config.Tools
-	}
-	return nil
-}
+// Tools names the tools that the node may call.
+func (v *Vertex) Tools() []string { return v.tools }
 
-func (v *Vertex) inputKey() string {
-	switch config := v.Config.(type) {
-	case *LLM:
-		return config.InputKey
-	case *Subgraph:
-		return config.InputKey
-	case *Map:
-		return config.InputKey
-	case *Call:
-		return config.InputKey
-	case *Code:
-		return config.InputKey
-	case *Agent:
-		return config.InputKey
-	case *Planner:
-		return config.InputKey
-	case *TaskList:
-		return config.InputKey
-	case *Task:
-		return ResultsKey
-	case *Gate:
-		return config.ValueKey
-	}
-	return InputKey
-}
+// inputKey returns the key that {input} stands for in this node.
+func (v *Vertex) inputKey() string { return cmp.Or(v.input, InputKey) }
 
 // Retry is how a node is tried again after a transient error.
 type Retry struct {

@@ -9,7 +9,6 @@ import (
 	"mimir/engine/op"
 )
 
-
 // filler fills the placeholders of one node from the state.
 type filler struct {
 	step     *run.Step

@@ -30,46 +30,52 @@ type Services struct {
 	Witness func(ctx context.Context, id string) (receipt.Source, error)
 }
 
-// Kinds returns every type of node.
+// runner makes one attempt at a step.
+type runner = func(context.Context, *run.Step) error
+
+// Kinds returns how to run each type of node. How a type is scheduled follows from its declared traits.
 func Kinds(services Services) map[graph.NodeType]run.Kind {
-	nothing := run.Kind{Run: func(context.Context, *run.Step) error { return nil }}
 	if !services.Unattended {
 		services.Crew.Decide = services.awaitDecision
 	}
-	return map[graph.NodeType]run.Kind{
-		graph.TypePassthrough: nothing,
-		graph.TypeParallel:    nothing, // the scheduler holds its limits and its policy
-		graph.TypeLLM:         work(services.runLLM),
-		graph.TypeTransform:   kind(runTransform),
-		graph.TypeRouter:      kind(runRouter),
-		graph.TypeJoin:        kind(runJoin),
-		graph.TypeLoop:        kind(runLoop),
-		graph.TypeSubgraph:    waiting(services.runSubgraph),
-		graph.TypeGate:        waiting(services.runGate),
-		graph.TypeMap:         waiting(services.runMap),
-		graph.TypeCall:        work(services.call),
-		graph.TypeCode:        work(services.runCode),
-		graph.TypeAgent:       work(services.runAgent),
-		graph.TypeTask:        work(services.runTask),
-		graph.TypePlanner:     work(services.runPlanner),
-		graph.TypeTaskList:    waiting(runTaskList),
+	runners := map[graph.NodeType]runner{
+		graph.TypeAgent:       withConfig(services.runAgent),
+		graph.TypeCall:        withConfig(services.call),
+		graph.TypeCode:        withConfig(services.runCode),
+		graph.TypeGate:        withConfig(services.runGate),
+		graph.TypeJoin:        withConfig(runJoin),
+		graph.TypeLLM:         withConfig(services.runLLM),
+		graph.TypeLoop:        withConfig(runLoop),
+		graph.TypeMap:         withConfig(services.runMap),
+		graph.TypeParallel:    doNothing, // the scheduler enforces its limits and its policy
+		graph.TypePassthrough: doNothing,
+		graph.TypePlanner:     withConfig(services.runPlanner),
+		graph.TypeRouter:      withConfig(runRouter),
+		graph.TypeSubgraph:    withConfig(services.runSubgraph),
+		graph.TypeTask:        withConfig(services.runTask),
+		graph.TypeTaskList:    withConfig(runTaskList),
+		graph.TypeTransform:   withConfig(runTransform),
 	}
+
+	kinds := make(map[graph.NodeType]run.Kind, len(runners))
+	for nodeType, runStep := range runners {
+		traits := nodeType.Traits()
+		kinds[nodeType] = run.Kind{
+			Run:     runStep,
+			Limited: traits.TakesSlot,
+			Waits:   traits.WaitsForOperator || traits.Nests,
+		}
+	}
+	return kinds
 }
 
-func kind[Config any](body func(context.Context, *run.Step, *Config) error) run.Kind {
-	return run.Kind{Run: func(ctx context.Context, s *run.Step) error {
+func doNothing(context.Context, *run.Step) error { return nil }
+
+// withConfig adapts a function that takes the settings of its node type.
+func withConfig[Config any](body func(context.Context, *run.Step, *Config) error) runner {
+	return func(ctx context.Context, s *run.Step) error {
 		return body(ctx, s, s.Node().Config.(*Config)) // the plan pairs each type with its settings
-	}}
-}
-
-// work is kind for a node that counts against max_parallelism.
-func work[Config any](body func(context.Context, *run.Step, *Config) error) run.Kind {
-	return run.Kind{Run: kind(body).Run, Limited: true}
-}
-
-// waiting is kind for a node that only waits for a person or for other steps.
-func waiting[Config any](body func(context.Context, *run.Step, *Config) error) run.Kind {
-	return run.Kind{Run: kind(body).Run, Waits: true}
+	}
 }
 
 // answer writes a node's result. With no output key, the result becomes the next node's input and is also kept

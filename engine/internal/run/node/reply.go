@@ -12,7 +12,6 @@ import (
 	"mimir/engine/op"
 )
 
-
 var wholeFence = regexp.MustCompile("(?is)^```(?:json)?\\s*(.*?)\\s*```$")
 
 // jsonIn returns what is inside the fence, if the answer is one fenced block. Where JSON is needed, the answer may

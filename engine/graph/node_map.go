@@ -1,31 +1,48 @@
 package graph
 
-import (
-	"maps"
-	"slices"
-)
+import "maps"
+
+// TypeMap is the type of a node that runs once for each item of an array.
+const TypeMap NodeType = "map"
+
+func init() {
+	declare(Declaration{
+		Type:    TypeMap,
+		Summary: "Runs a node or a stored graph for each {item} of an array.",
+		Details: "Give either `node` or `graph_name`. The result is an array, in the order of the items.\n\n" +
+			"An item's state has `__input__` and `item`, its `index` from 0, and its members if it is an " +
+			"object. A `node` can also read the keys around the map, and only its result comes back. A " +
+			"rejection fails only its item. If every item fails, so does the map. After a restart or a retry, " +
+			"only the unfinished items run.",
+		Fields: []ConfigField{
+			{
+				Name: "input_key", Type: keyValue, Default: InputKey, InPrimer: true,
+				Description: "The key that holds the array, of up to 10,000 items.",
+			},
+			{Name: "node", Type: nodeValue, InPrimer: true, Description: "A node, with no `id`, to run for each item."},
+			{Name: "graph_name", Type: nameValue, InPrimer: true, Description: "A stored graph to run for each item."},
+			outputKeyField.primed(),
+			{
+				Name: "max_parallelism", Type: parallelismValue, InPrimer: true,
+				Description: "How many items run at once. An item that waits for the operator does not count. The default is " +
+					"the graph's `max_parallelism`.",
+			},
+			{
+				Name: "fail_policy", Type: enumOf(failPolicies...), Default: FailFast, InPrimer: true,
+				Description: "`collect_partial` gives null for a failed item, and appends `{node, index, code, error}` to " +
+					"`__failures__`. `ignore` leaves the item out.",
+			},
+		},
+		Traits: Traits{Nests: true, PassesResultOn: true, NeedsOtherNodes: true},
+		read:   readsConfig((*Vertex).readMap),
+	})
+}
 
 // Keys that an item of a map finds in its state.
 const (
 	ItemKey  = "item"
 	IndexKey = "index"
 )
-
-// Subgraph is the settings of a node that runs a stored graph.
-type Subgraph struct {
-	Graph     string
-	InputKey  string
-	OutputKey string
-}
-
-func (v *Vertex) readSubgraph(config field) *Subgraph {
-	config.object("retry", "graph_name", "input_key", "output_key")
-	return &Subgraph{
-		Graph:     config.need("graph_name").identifier(),
-		InputKey:  v.read(config.get("input_key"), InputKey),
-		OutputKey: v.write(config.get("output_key"), "__subgraph_output__"),
-	}
-}
 
 // Map is the settings of a node that runs Body, or else the stored Graph, once
 // for each item of a list.
@@ -39,14 +56,15 @@ type Map struct {
 }
 
 func (v *Vertex) readMap(config field) *Map {
-	config.object("retry", "node", "graph_name", "input_key", "output_key", "max_parallelism", "fail_policy")
 	m := &Map{
 		Graph:          config.get("graph_name").identifier(),
-		InputKey:       v.read(config.get("input_key"), InputKey),
+		InputKey:       v.readInput(config.get("input_key")),
 		OutputKey:      v.output(config),
 		MaxParallelism: config.get("max_parallelism").integer(config.c.plan.MaxParallelism, 1, maxParallelism),
 		Policy:         oneOf(config.get("fail_policy"), failPolicies...),
 	}
+	v.subgraph = m.Graph
+	v.collectsFailures = m.Policy == CollectPartial
 	if len(v.reads) > 0 {
 		v.reads[0].required = true
 		v.reads[0].needsList = true
@@ -69,7 +87,7 @@ func (v *Vertex) readBody(node field) *Plan {
 		return nil
 	}
 	name, _ := members["type"].(string)
-	if slices.Contains([]NodeType{TypeRouter, TypeLoop, TypeParallel, TypeMap, TypeTask}, NodeType(name)) {
+	if NodeType(name).Traits().NeedsOtherNodes {
 		node.get("type").fail(
 			"a %s needs other nodes around it; put them in a stored graph and give its graph_name", name)
 		return nil
