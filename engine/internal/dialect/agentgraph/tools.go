@@ -89,14 +89,6 @@ var (
 )
 
 const (
-	specPrimer = `A spec is {name, entry, nodes:[{id, type, prompt, config}], edges:[{from, to}], output_key}; "END" is a target. ` +
-		"Several edges from a node run in parallel. Types and their config: passthrough; llm (input_key, output_key, system, temperature, schema; " +
-		"the prompt may use {input} and any {state_key}); join (inputs, output, mode); router (rules:[{path, op, value, targets}], default); " +
-		"state_transform (operations:[{op, path, value}]); loop (entry, exit, max_iterations); subgraph (graph_name); " +
-		"parallel (branches:[{entry}], join, fail_policy); human_approval (value_key, on_reject); " +
-		"map (input_key of an array, node or graph_name to run per {item}, output_key, max_parallelism, fail_policy); " +
-		"call (operation: any of these tools, arguments, result_path, output_key). " +
-		"An llm node with no output_key passes its reply on as {input}, and under its own id."
 	waitPrimer = "It returns when the run ends, when it pauses for the operator, or after 50 s with timed_out: true. " +
 		"In the last two cases the run goes on; call graph_run_wait again."
 	approvalPrimer = "Only the operator can decide one, in the Mimir console."
