@@ -77,10 +77,17 @@ func (c *compiler) resolve(f field) *Vertex {
 	return v
 }
 
+// misplacedNodeFields belong under config, and are often put on the node itself by mistake. They count as known, so
+// that the only warning about them is the one that says where they go.
+var misplacedNodeFields = []string{"system", "temperature", "reasoning_effort", "schema", "retry", "timeout_ms"}
+
+var knownNodeFields = append([]string{
+	"id", "type", "prompt", "model", "json_mode", "evidence_required", "max_tokens", "routes", "config", "description",
+}, misplacedNodeFields...)
+
 func (c *compiler) readNode(f field) {
 	f.node, _ = f.get("id").value.(string)
-	if !f.object("id", "type", "prompt", "model", "json_mode", "evidence_required", "max_tokens", "routes",
-		"config", "description", "system", "temperature", "reasoning_effort", "schema") {
+	if !f.object(knownNodeFields...) {
 		return
 	}
 
@@ -123,7 +130,7 @@ func (c *compiler) checkNode(f field, node Node) {
 		f.get("evidence_required").fail("needs an llm node with json_mode and a config.output_key")
 	}
 
-	for _, name := range []string{"system", "temperature", "reasoning_effort", "schema", "retry", "timeout_ms"} {
+	for _, name := range misplacedNodeFields {
 		if misplaced := f.get(name); misplaced.given() {
 			misplaced.warn("is ignored on the node; put it under config")
 		}

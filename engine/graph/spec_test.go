@@ -119,6 +119,16 @@ func TestWarnings(t *testing.T) {
 	}
 }
 
+func TestAFieldThatBelongsUnderConfigGetsOneWarning(t *testing.T) {
+	for name, value := range map[string]string{"retry": `{"max_attempts":2}`, "timeout_ms": "1000", "system": `"x"`} {
+		plan := mustCompile(t, spec(fmt.Sprintf(`{"id":"a","type":"llm",%q:%s}`, name, value), "a>END"))
+		want := []string{`node "a": ` + name + ": is ignored on the node; put it under config"}
+		if got := graph.Lines(plan.Warnings, ""); !slices.Equal(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
 func TestAGateGoesBeforeAnyNodeOfAnyTemplate(t *testing.T) {
 	for _, template := range graph.Templates() {
 		plan, err := template.Plan("mine")
