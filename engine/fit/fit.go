@@ -19,7 +19,7 @@ const MaxBytes = 24_000
 // maxEchoedBytes bounds an argument that is repeated in the call for a page.
 const maxEchoedBytes = 100
 
-const omittedNote = "This reply is not whole. Each call in omitted returns the rest of its path as page, " +
+const omittedNote = "This reply was shortened. Each call in omitted returns the rest of its path as page, " +
 	"and does not run the tool again."
 
 // Reply is a reply in both of its forms. A client gives its model either the JSON, or the text and the aside.
@@ -123,7 +123,7 @@ func (c Call) page(whole string, span op.Span) (page string, isStuck bool) {
 func (c Call) unknownToken() error {
 	advice := "call again without page_token"
 	if c.Tool.Changes {
-		advice = "a call without page_token would run the tool again, so first look for one that only reads, " +
+		advice = "a call without page_token would run the tool again, so first look for a read-only tool, " +
 			"such as graph_run_wait for a run"
 	}
 	return op.Errorf(op.CodeInvalidParams, "no reply of %s has the page_token %.40q, so nothing was done. A reply is "+

@@ -101,7 +101,7 @@ func (v *Vertex) prompt(config field, node Node, fallback string) string {
 		prompt = f.text(fallback)
 	}
 	if strings.TrimSpace(prompt) == "" && v.Type != TypeGate && !config.get("context_file").given() {
-		f.refuse("is empty; write one, or leave it out to send the node's input")
+		f.refuse("is empty; write a prompt, or leave it out to send the node's input")
 	}
 	v.readPlaceholders(f, prompt)
 	return prompt

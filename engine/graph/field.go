@@ -123,7 +123,7 @@ func (f field) object(known ...string) bool {
 	}
 	for name, member := range f.members() {
 		if !slices.Contains(known, name) {
-			member.warn("is not a field that Mimir knows here, and is ignored%s", f.c.suggest(name, known))
+			member.warn("is not a known field here, and is ignored%s", f.c.suggest(name, known))
 		} else if member.layout != nil {
 			member.layout.Named = true
 		}

@@ -63,7 +63,7 @@ func (c *compiler) checkRead(use keyUse, earlier []keyWrite, keys []string) {
 	if len(earlier) > 0 {
 		mayBeList := func(write keyWrite) bool { return !write.neverList || write.key != use.key }
 		if use.needsList && !slices.ContainsFunc(earlier, mayBeList) {
-			use.at.refuse("a map needs an array, and node %q writes none to %q; "+
+			use.at.refuse("a map needs an array, and node %q does not write an array to %q; "+
 				"input_key may be a path, as in plan.steps", earlier[0].by.ID, use.key)
 		}
 		return

@@ -130,7 +130,7 @@ func readSchema(f field) *jsonschema.Resolved {
 	}
 	resolved, err := resolveSchema(f.value)
 	if err != nil {
-		f.fail("is not a JSON Schema that stands alone: %v", err)
+		f.fail("is not a valid, self-contained JSON Schema: %v", err)
 	}
 	return resolved
 }

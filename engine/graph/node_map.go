@@ -104,7 +104,7 @@ func (v *Vertex) readBody(node field) *Plan {
 	members["id"] = v.ID
 	inner.readNode(field{c: inner, path: node.path, node: node.node, value: members, layout: node.layout})
 	for _, target := range inner.targets {
-		target.fail("an item cannot lead to another node; remove this")
+		target.fail("a map's node cannot lead to another node; remove this field")
 	}
 
 	// The problems are copied before linking, which would warn of unknown keys: a key that the node reads may be a

@@ -70,7 +70,8 @@ var tests = []Test{
 func (v *Vertex) readRouter(config field, node Node) *Router {
 	var router *Router
 	if node.Routes != nil {
-		v.at.get("routes").warn("is the old form, tried in sorted order; config.rules are tried in the order written")
+		v.at.get("routes").warn("is deprecated, and is tried in sorted order; " +
+			"use config.rules, which are tried in the order written")
 		router = routerFromRoutes(node.Routes)
 	} else {
 		router = &Router{
@@ -86,7 +87,7 @@ func (v *Vertex) readRouter(config field, node Node) *Router {
 
 	_, hasDefaultList := config.get("default").value.([]any)
 	if hasDefaultList && len(slices.Concat(v.choices...)) == 0 {
-		config.get("default").fail("the router names no target; give a rule or the default a node, or %s", End)
+		config.get("default").fail("the router names no target; name a node, or %s, in a rule or in the default", End)
 	}
 	return router
 }
@@ -126,7 +127,7 @@ func (v *Vertex) readRule(f field) Rule {
 		pattern, err := regexp.Compile(jsonval.Text(rule.Value))
 		rule.Pattern = pattern
 		if err != nil {
-			f.get("value").refuse("is no regular expression: %v", err)
+			f.get("value").refuse("is not a valid regular expression: %v", err)
 		}
 	case TestExists:
 		f.c.plan.optional[rule.Path] = true

@@ -53,7 +53,7 @@ func (r requiredInput) check(input any) string {
 	case !supplied:
 		return fmt.Sprintf("no earlier node writes %q, and the input does not have it%s", r.key, r.advice(members))
 	case r.needsList && !isList:
-		return fmt.Sprintf("a map needs an array, and %s is %s; give one, or set input_key to where it is",
+		return fmt.Sprintf("a map needs an array, and %s is %s; give one, or set input_key to its path",
 			describeKey(r.key), jsonval.Describe(value))
 	}
 	return ""

@@ -25,7 +25,7 @@ func CompileTasks(text []byte) (*Plan, error) {
 	}
 	root, ok := newCompiler().read(text)
 	if ok && !isTaskList(root) {
-		return nil, invalid(Problem{Message: "a task list is an object with an array of tasks"})
+		return nil, invalid(Problem{Message: "a task list must be an object with an array under the key tasks"})
 	}
 	return Compile(text)
 }

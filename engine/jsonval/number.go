@@ -52,7 +52,7 @@ func Exact(value any) (*big.Rat, error) {
 	}
 	match := decimal.FindStringSubmatch(text)
 	if match == nil {
-		return nil, errors.New("a string that spells no number")
+		return nil, errors.New("a string that is not a number")
 	}
 	exponent, _ := strconv.Atoi(match[1]) // an exponent that is too long reads as the largest int
 	if len(text) > maxDigits || exponent > maxDigits || exponent < -maxDigits {

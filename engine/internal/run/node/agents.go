@@ -16,7 +16,7 @@ import (
 // requireAllowed refuses a node that does the work of a tool which the run's starter may not call.
 func requireAllowed(s *run.Step, tool op.Info) error {
 	if agent.Origin(s, "").Bars(tool) {
-		return op.Errorf(op.CodeForbidden, "a %s node is not open to whoever started this run, as %s is not",
+		return op.Errorf(op.CodeForbidden, "whoever started this run may not call %[2]s, so it cannot run a %[1]s node",
 			s.Node().Type, tool.Name)
 	}
 	return nil

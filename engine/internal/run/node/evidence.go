@@ -71,7 +71,7 @@ func parseClaims(reply any) ([]claim, error) {
 	err := json.Unmarshal(jsonval.Encode(reply), &parsed)
 	if err != nil || len(parsed.Claims) == 0 || len(parsed.Sources) == 0 {
 		return nil, op.Transientf(api.CodeBadEvidence,
-			"evidence is required, so the reply must be %s with at least one of each", evidenceShape)
+			"evidence is required, so the reply must be %s with at least one claim and one source", evidenceShape)
 	}
 	for i, source := range parsed.Sources {
 		if strings.TrimSpace(source.Locator) == "" || strings.TrimSpace(source.SourceType) == "" {

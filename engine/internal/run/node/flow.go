@@ -106,7 +106,7 @@ func runLoop(_ context.Context, s *run.Step, config *graph.Loop) error {
 	if counter, _ := s.Get(config.CounterKey); counter != nil {
 		exact, err := jsonval.Exact(counter)
 		if err != nil {
-			return op.Errorf(api.CodeNodeFailed, "the loop counts in %q, which is %v; give it another counter_key",
+			return op.Errorf(api.CodeNodeFailed, "the loop's counter %q is %v; choose another counter_key",
 				config.CounterKey, err)
 		}
 		iterations, _ = exact.Float64()

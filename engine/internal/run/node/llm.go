@@ -60,7 +60,7 @@ func checkSchema(value any, config *graph.LLM) error {
 // checkPrompt refuses a prompt that could not be filled, or that came out empty.
 func checkPrompt(s *run.Step, prompt string) error {
 	if s.Err() == nil && strings.TrimSpace(prompt) == "" {
-		return op.Errorf(api.CodeNodeFailed, "the prompt is empty once it is filled, so no model was asked")
+		return op.Errorf(api.CodeNodeFailed, "the prompt is empty once its placeholders are filled, so no model was called")
 	}
 	return s.Err()
 }

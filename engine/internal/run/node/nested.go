@@ -68,7 +68,7 @@ func (services Services) runMap(ctx context.Context, s *run.Step, config *graph.
 		case config.Policy == graph.FailFast || !run.TolerableInItem(failure):
 			return nestedFailure("item "+string(jsonval.Int(i)), failure)
 		case failed == len(items):
-			return nestedFailure("every item failed; the last", failure)
+			return nestedFailure("every item failed; the last error", failure)
 		case config.Policy == graph.CollectPartial:
 			values = append(values, nil)
 			s.Change(graph.VerbAppend, graph.FailuresKey, map[string]any{
