@@ -20,3 +20,51 @@ func TestNoTextEndsItsFence(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestSuggest(t *testing.T) {
+	known := []string{"prompt", "model", "id"}
+	for typed, want := range map[string]string{
+		"promt":  `; did you mean "prompt"?`,
+		"MODEL":  `; did you mean "model"?`,
+		"prompt": "",
+		"banana": "",
+	} {
+		if got := Suggest(typed, known); got != want {
+			t.Errorf("%s: got %q, want %q", typed, got, want)
+		}
+	}
+}
+
+func TestDecode(t *testing.T) {
+	for file, want := range map[string]string{
+		"\ufeffé":            "é",
+		"\xff\xfeh\x00i\x00": "hi",
+		"a\nb\xe9c":          "line 2 is not UTF-8; save it as UTF-8",
+	} {
+		text, err := Decode([]byte(file))
+		got := string(text)
+		if err != nil {
+			got = err.Error()
+		}
+		if got != want {
+			t.Errorf("%q: got %q, want %q", file, got, want)
+		}
+	}
+}
+
+func TestShortenCountsCharacters(t *testing.T) {
+	for text, want := range map[string]string{"ééé": "ééé", "éééé": "ééé…", "": ""} {
+		if got := Shorten(text, 3); got != want {
+			t.Errorf("%q: got %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestPathExpandsOnlyTheUsersOwnTilde(t *testing.T) {
+	t.Setenv("HOME", "/home/me")
+	for typed, want := range map[string]string{" ~/a ": "/home/me/a", "~": "/home/me", "~you/a": "~you/a"} {
+		if got := Path(typed); got != want {
+			t.Errorf("%q: got %q, want %q", typed, got, want)
+		}
+	}
+}
