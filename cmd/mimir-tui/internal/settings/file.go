@@ -6,19 +6,16 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/adrg/xdg"
-	"github.com/google/renameio/v2"
-	"github.com/pelletier/go-toml/v2"
 
 	"mimir/engine"
 	"mimir/engine/api"
-	"mimir/engine/jsonval"
+	"mimir/engine/host/edit"
+	"mimir/engine/host/tomledit"
 	"mimir/engine/textual"
 )
 
@@ -45,10 +42,11 @@ func readFile(path string) (values Values, pool []engine.EndpointConfig, err err
 	if err != nil {
 		return values, nil, err
 	}
-	var table map[string]any
-	if err := toml.Unmarshal([]byte(text), &table); err != nil {
-		if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
-			line, _ := syntax.Position()
+	table, err := tomledit.Parse(text)
+	if err != nil {
+		if syntax, ok := errors.AsType[*tomledit.SyntaxError](err); ok {
+			err = syntax.Err
+			line := syntax.Line
 			path = fmt.Sprintf("%s:%d", path, line)
 		}
 		return values, nil, fmt.Errorf(`%s: %s; a line should read like model = "name", with straight quotes and plain spaces`, path, strings.TrimPrefix(err.Error(), "toml: "))
@@ -98,36 +96,16 @@ func readEntry(values Values, path, key string, value any) error {
 	return all[i].accept(values, path+": "+key, strings.Join(texts, ","), filepath.Dir(path))
 }
 
-// firstTable takes in the blank lines and comments that lead up to it.
-var firstTable = regexp.MustCompile(`(?m)(^[ \t]*(#.*)?\n)*^[ \t]*\[`)
-
-// Save writes one setting to config.toml and leaves the rest of it alone.
+// Save writes one setting to config.toml and leaves the rest of the file alone.
 func Save(name, value string) error {
-	// It matches up to the end of the value, so a comment after that stays.
-	setting := regexp.MustCompile(`(?mi)^[ \t]*"?` + name + `"?[ \t]*=[ \t]*("(\\.|[^"\\\n])*"|'[^'\n]*')`)
 	path := File()
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target // people keep such files in a repository, behind a link
-	}
-	text, err := readText(path)
+	before, err := readText(path)
 	if err != nil {
 		return err
 	}
-	line := name + " = " + string(jsonval.Encode(value)) // a JSON string is a TOML one
-	tables := ""
-	if at := firstTable.FindStringIndex(text); at != nil {
-		text, tables = text[:at[0]], text[at[0]:]
-	}
-	if setting.MatchString(text) {
-		text = setting.ReplaceAllLiteralString(text, line) + tables
-	} else {
-		text = strings.TrimLeft(strings.TrimRight(text, "\n")+"\n"+line+"\n", "\n") + tables
-	}
-	if err := toml.Unmarshal([]byte(text), new(map[string]any)); err != nil {
+	after, err := tomledit.SetString(before, name, value)
+	if err != nil {
 		return fmt.Errorf("set the %s in %s by hand: %w", name, path, err)
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	return renameio.WriteFile(path, []byte(text), 0o600, renameio.WithTempDir(filepath.Dir(path)))
+	return edit.Changes{{Path: path, Before: before, After: after}}.Apply()
 }
