@@ -28,7 +28,7 @@ func openConsole(command *cobra.Command, _ []string) error {
 	insistOnEndpoint(&folder)
 	options := ui.Options{
 		Theme: folder.Settings.Theme, ThemeFolder: settings.ThemeFolder(), SaveTheme: func(name string) error { return settings.Save(settings.Theme, name) },
-		ReadOnly: folder.Settings.ReadOnly, Mouse: !folder.Settings.NoMouse, Agents: foundAgents(folder.Settings),
+		ReadOnly: folder.Settings.ReadOnly, Mouse: !folder.Settings.NoMouse, Agents: func() []ui.Agent { return installedAgents(folder.Settings) },
 	}
 	folder.Notify = func(notice string) { options.Notice = notice }
 	seat, err := folder.Sit(command.Context(), owner.Console)

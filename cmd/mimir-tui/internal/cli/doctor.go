@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"os/exec"
 	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -16,7 +14,6 @@ import (
 	"mimir/cmd/mimir-tui/internal/owner"
 	"mimir/cmd/mimir-tui/internal/settings"
 	"mimir/engine/api"
-	"mimir/engine/host"
 	"mimir/engine/op"
 	"mimir/themes"
 	"mimir/ui/format"
@@ -234,34 +231,6 @@ func (c *checkup) checkPort(ctx context.Context, status api.Status, check, flag 
 		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", fmt.Sprintf("127.0.0.1:%d", port))
 		if c.passes(check, owner.ExplainPort(err, flag, port), fmt.Sprintf("%d is free; Mimir is not running", port)) {
 			_ = listener.Close()
-		}
-	}
-}
-
-func (c *checkup) checkAgents(s settings.Settings) {
-	for _, agent := range slices.DeleteFunc(host.Agents(), func(a host.Agent) bool { return !a.Found() }) {
-		mend, binary := "run `mimir-tui setup "+agent.Name+"`", agent.Binary()
-		changes, err := agent.Plan(setupOf(s))
-		_, missing := exec.LookPath(binary)
-		obstacles := agent.Obstacles()
-		switch {
-		case err != nil:
-			c.note(agent.Title, fault, "%s", strings.TrimPrefix(err.Error(), "nothing was changed, because of "))
-		case binary == "":
-			c.note(agent.Title, advice, "is not connected; %s", mend)
-		case missing != nil:
-			c.note(agent.Title, fault, "is set up to run %s, which is not there; %s", binary, mend)
-		case len(obstacles) > 0:
-			for _, obstacle := range obstacles {
-				c.note(agent.Title, fault, "%s", obstacle)
-			}
-		case len(changes) > 0:
-			c.note(agent.Title, advice, "is set up otherwise than this Mimir would; %s to see how", mend)
-		default:
-			c.note(agent.Title, ok, "is set up")
-		}
-		if rivals, _ := host.FindRivals(); agent.Name == "pi" && binary != "" && len(rivals.Sources) > 0 { // Plan reports unreadable settings
-			c.note(agent.Title, fault, "also has pi-engram, whose tools have the same names; %s", mend)
 		}
 	}
 }

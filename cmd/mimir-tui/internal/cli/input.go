@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/charmbracelet/x/term"
 	"github.com/spf13/cobra"
 
 	"mimir/engine/api"
@@ -86,4 +88,15 @@ func (stdin) Read(into []byte) (int, error) {
 	defer stop()
 	defer context.AfterFunc(interrupted, func() { os.Exit(exitInterrupted) })()
 	return os.Stdin.Read(into)
+}
+
+func isInteractive() bool { return term.IsTerminal(os.Stdin.Fd()) }
+
+// answers is shared by all questions, so that what was typed ahead is not lost.
+var answers = bufio.NewReader(stdin{})
+
+func askYesOrNo(question string) bool {
+	fmt.Fprint(os.Stderr, question, " [y/N] ")
+	answer, _ := answers.ReadString('\n') // no answer is a no
+	return strings.HasPrefix(strings.ToLower(strings.TrimSpace(answer)), "y")
 }

@@ -78,3 +78,6 @@ func group(name, short string, members ...*cobra.Command) *cobra.Command {
 	command.AddCommand(members...)
 	return command
 }
+
+// printLine prints one line that is safe for a terminal.
+func printLine(format string, args ...any) { fmt.Println(safe.Line(fmt.Sprintf(format, args...))) }

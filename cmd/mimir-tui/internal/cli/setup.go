@@ -1,49 +1,59 @@
 package cli
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 
-	"github.com/charmbracelet/x/term"
 	"github.com/spf13/cobra"
 
 	"mimir/cmd/mimir-tui/internal/settings"
-	"mimir/engine/api"
 	"mimir/engine/host"
+	"mimir/engine/host/all"
 	"mimir/ui"
 )
 
 func setupCommand() *cobra.Command {
 	command := group("setup", "Set a coding agent up to use Mimir")
-	for _, agent := range host.Agents() {
-		command.AddCommand(setupAgentCommand(agent))
+	for _, agent := range all.Hosts[host.Installer]() {
+		command.AddCommand(installCommand(agent))
 	}
-	for _, snippet := range host.Snippets() {
-		command.AddCommand(&cobra.Command{
-			Use: snippet.Name, Short: "Print what to add to the settings of " + snippet.Title, Args: cobra.NoArgs,
-			RunE: func(command *cobra.Command, _ []string) error {
-				folder, err := folderOf(command, "cli")
-				if err != nil {
-					return err
-				}
-				warn("add this to " + snippet.File + ", beside what is there:")
-				fmt.Println(snippet.Text(setupOf(folder.Settings)))
-				return nil
-			},
-		})
+	for _, agent := range all.Hosts[host.Manual]() {
+		command.AddCommand(snippetCommand(agent))
 	}
 	return command
 }
 
-// setupOf names the data folder where an agent, which passes on few variables, would find another.
+func snippetCommand(agent host.Manual) *cobra.Command {
+	return &cobra.Command{
+		Use:   agent.Name(),
+		Short: "Print what to add to the settings of " + agent.Title(),
+		Args:  cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			folder, err := folderOf(command, "cli")
+			if err != nil {
+				return err
+			}
+			text, file := agent.Snippet(setupOf(folder.Settings))
+			warn("add this to " + file + ", beside what is there:")
+			fmt.Println(text)
+			return nil
+		},
+	}
+}
+
+// setupOf returns how a host should run this Mimir. A host passes on few environment variables, so the data folder is
+// named explicitly if a flag or a variable chose it.
 func setupOf(s settings.Settings) host.Setup {
 	setup := host.Setup{
-		Binary: ownPath(), KeyVariables: s.KeyVariables(), SettingVariables: settings.SettingVariables(),
+		Binary:           ownPath(),
+		KeyVariables:     s.KeyVariables(),
+		SettingVariables: settings.SettingVariables(),
+		Options:          map[string]bool{},
 	}
 	if s.Overrides[settings.DataDir] != "" || os.Getenv("XDG_DATA_HOME") != "" {
 		setup.DataDir = s.DataDir
@@ -51,136 +61,162 @@ func setupOf(s settings.Settings) host.Setup {
 	return setup
 }
 
-// ownPath prefers the name on the PATH, which may be a link that outlasts an upgrade.
+// ownPath returns this program's path. It prefers the name on the PATH, which may be a link that outlasts an upgrade.
 func ownPath() string {
-	self, _ := os.Executable() // the PATH's will do without it
-	named, err := exec.LookPath("mimir-tui")
-	if target, _ := filepath.EvalSymlinks(named); err == nil && (target == self || self == "") {
-		return named
+	self, _ := os.Executable() // if this fails, the name on the PATH will do
+	onPath, err := exec.LookPath("mimir-tui")
+	if err != nil {
+		return self
+	}
+	if target, _ := filepath.EvalSymlinks(onPath); target == self || self == "" {
+		return onPath
 	}
 	return self
 }
 
-var preAllowed = append([]string{"ask_operator", "ask_operator_wait"}, api.LeanMemory...)
+// installation is one use of `setup NAME` for a host whose settings Mimir edits.
+type installation struct {
+	agent               host.Installer
+	yes, dryRun, remove bool
+}
 
-func setupAgentCommand(agent host.Agent) *cobra.Command {
+func installCommand(agent host.Installer) *cobra.Command {
+	in := &installation{agent: agent}
 	command := &cobra.Command{
-		Use: agent.Name, Short: "Add Mimir to " + agent.Title + ", or bring that up to date", Args: cobra.NoArgs,
-		Long: "Add Mimir to what " + agent.Title + " has configured: memory, questions to you, permission prompts, and a\n" +
-			"recovery brief after a compaction. It shows the change, and can be run again.",
+		Use:   agent.Name(),
+		Short: "Add Mimir to " + agent.Title() + ", or bring that up to date",
+		Long: "Add Mimir to what " + agent.Title() + " has configured: memory, questions to you, permission prompts, " +
+			"and a\nrecovery brief after a compaction. It shows the change, and can be run again.",
+		Args: cobra.NoArgs,
+		RunE: in.run,
 	}
 	flags := command.Flags()
-	yes, dryRun := flags.BoolP("yes", "y", false, "ask nothing; for Pi, replace pi-engram"), flags.Bool("dry-run", false, "only show the change")
-	remove := flags.Bool("remove", false, "take Mimir out again")
-	var allow, gate bool
-	if agent.Name == "pi" {
-		flags.BoolVar(&gate, "gate", false, "have Pi ask before it runs a command or changes a file; --gate=false ends that")
-	} else {
-		flags.BoolVar(&allow, "allow-memory", false, "let it use memory and ask you questions with no permission prompt")
-	}
-	command.RunE = func(command *cobra.Command, _ []string) error {
-		folder, err := folderOf(command, "cli")
-		if err != nil {
-			return err
-		}
-		setup := setupOf(folder.Settings)
-		if setup.Remove = *remove; flags.Changed("gate") {
-			setup.Gate = &gate
-		}
-		rivals, err := rivalsOf(agent, setup)
-		if err != nil {
-			return err
-		}
-		if allow || *remove || offerToAllow(agent, setup, !*yes && !*dryRun) {
-			setup.Allowed = preAllowed
-		}
-		if err := showAndApply(agent, setup, rivals, *yes, *dryRun); err != nil {
-			return err
-		}
-		for _, obstacle := range agent.Obstacles() {
-			warn(agent.Title + " " + obstacle)
-		}
-		return nil
+	flags.BoolVarP(&in.yes, "yes", "y", false, "ask nothing, and disable any extension that conflicts with Mimir")
+	flags.BoolVar(&in.dryRun, "dry-run", false, "only show the change")
+	flags.BoolVar(&in.remove, "remove", false, "remove Mimir from "+agent.Title())
+	for _, option := range agent.Options() {
+		flags.Bool(option.Name, false, option.Usage)
 	}
 	return command
 }
 
-func offerToAllow(agent host.Agent, setup host.Setup, mayAsk bool) bool {
-	without, _ := agent.Plan(setup) // a fault is reported when the change is shown
-	setup.Allowed = preAllowed
-	if with, err := agent.Plan(setup); err != nil || with.Diff() == without.Diff() {
-		return false
-	}
-	if mayAsk && interactive() {
-		return agree("May " + agent.Title + " use memory and ask you questions with no permission prompt?")
-	}
-	warn("--allow-memory would let it use memory and ask you questions with no permission prompt.")
-	return false
-}
-
-func showAndApply(agent host.Agent, setup host.Setup, rivals host.Rivals, yes, dryRun bool) error {
-	changes, err := agent.Plan(setup)
-	if err != nil || len(changes)+len(rivals.Sources) == 0 {
-		return confirm(err, "There is nothing to change for %s.", agent.Title)
-	}
-	question := "Make this change?"
-	if printText(changes.Diff()); len(rivals.Sources) > 0 {
-		warn("Pi has pi-engram (" + strings.Join(rivals.Sources, ", ") + "), whose tools have the same names as Mimir's.")
-		question = "Make this change, and take pi-engram out?"
-	}
-	switch {
-	case !dryRun && !yes && !interactive():
-		return errors.New("nothing was changed, since there is no terminal to ask on; --yes makes this change")
-	case dryRun || !yes && !agree(question):
-		return confirm(nil, "Nothing was changed.")
-	case len(rivals.Sources) > 0:
-		if err := confirm(rivals.Displace(), "Took out pi-engram; what it was is kept in %s. `mimir-tui memory import` brings its notes over.", rivals.Aside); err != nil {
-			return err
-		}
-	}
-	if setup.Remove {
-		return confirm(apply(agent, setup), "Mimir is taken out of %s. Your memory stays.", agent.Title)
-	}
-	return confirm(apply(agent, setup), "%s is set up. %s", agent.Title, agent.Next)
-}
-
-// apply plans afresh, since a running agent may have written its settings while the user read.
-func apply(agent host.Agent, setup host.Setup) error {
-	changes, err := agent.Plan(setup)
+func (in *installation) run(command *cobra.Command, _ []string) error {
+	folder, err := folderOf(command, "cli")
 	if err != nil {
 		return err
 	}
-	return changes.Apply()
-}
+	setup := setupOf(folder.Settings)
+	setup.Remove = in.remove
 
-// rivalsOf sees to what only Pi needs: no second set of tools under the same names.
-func rivalsOf(agent host.Agent, setup host.Setup) (none host.Rivals, _ error) {
-	if agent.Name != "pi" || setup.Remove {
-		return none, nil
-	}
-	return host.FindRivals()
-}
-
-func interactive() bool { return term.IsTerminal(os.Stdin.Fd()) }
-
-var answers = bufio.NewReader(stdin{})
-
-func agree(question string) bool {
-	fmt.Fprint(os.Stderr, question, " [y/N] ")
-	answer, _ := answers.ReadString('\n') // no answer is a no
-	return strings.HasPrefix(strings.ToLower(strings.TrimSpace(answer)), "y")
-}
-
-// foundAgents is what the console offers to connect, by running this same command.
-func foundAgents(s settings.Settings) func() []ui.Agent {
-	return func() (found []ui.Agent) {
-		for _, agent := range host.Agents() {
-			if agent.Found() {
-				setup := exec.Command(ownPath(), "setup", agent.Name) //nolint:noctx,gosec // our own binary, which the user ends
-				setup.Env = s.Overrides.Environment()
-				found = append(found, ui.Agent{Name: agent.Title, Connected: agent.Binary() != "", Setup: setup, Next: agent.Next})
-			}
+	var conflict *host.Conflict
+	if !in.remove {
+		conflict, err = in.agent.Conflict()
+		if err != nil {
+			return err
 		}
-		return found
+		in.chooseOptions(command, setup)
 	}
+
+	if err := in.showAndApply(setup, conflict); err != nil {
+		return err
+	}
+	for _, obstacle := range in.agent.Obstacles() {
+		warn(in.agent.Title() + " " + obstacle)
+	}
+	return nil
+}
+
+// chooseOptions fills in setup.Options, from the flags or else by asking.
+func (in *installation) chooseOptions(command *cobra.Command, setup host.Setup) {
+	for _, option := range in.agent.Options() {
+		switch {
+		case command.Flags().Changed(option.Name):
+			setup.Options[option.Name], _ = command.Flags().GetBool(option.Name) // it was declared as a bool
+		case option.Question == "" || !in.wouldChangeAnything(setup, option):
+		case in.yes || in.dryRun || !isInteractive():
+			warn(option.Hint)
+		case askYesOrNo(option.Question):
+			setup.Options[option.Name] = true
+		}
+	}
+}
+
+func (in *installation) wouldChangeAnything(setup host.Setup, option host.Option) bool {
+	without, _ := in.agent.Plan(setup) // an error is reported when the change is shown
+	setup.Options = maps.Clone(setup.Options)
+	setup.Options[option.Name] = true
+	with, err := in.agent.Plan(setup)
+	return err == nil && with.Diff() != without.Diff()
+}
+
+// showAndApply prints the change, and makes it if the user agrees. The conflict may be nil.
+func (in *installation) showAndApply(setup host.Setup, conflict *host.Conflict) error {
+	title := in.agent.Title()
+	changes, err := in.agent.Plan(setup)
+	if err != nil {
+		return err
+	}
+	if len(changes) == 0 && conflict == nil {
+		printLine("There is nothing to change for %s.", title)
+		return nil
+	}
+
+	printText(changes.Diff())
+	question := "Make this change?"
+	if conflict != nil {
+		warn(fmt.Sprintf("%s has %s (%s), whose tools have the same names as Mimir's.",
+			title, conflict.Name, strings.Join(conflict.Sources, ", ")))
+		question = "Make this change, and take " + conflict.Name + " out?"
+	}
+	if !in.dryRun && !in.yes && !isInteractive() {
+		return errors.New("nothing was changed, since there is no terminal to ask on; --yes makes this change")
+	}
+	if in.dryRun || !in.yes && !askYesOrNo(question) {
+		printLine("Nothing was changed.")
+		return nil
+	}
+	return in.apply(setup, conflict)
+}
+
+func (in *installation) apply(setup host.Setup, conflict *host.Conflict) error {
+	if conflict != nil {
+		if err := conflict.Disable(); err != nil {
+			return err
+		}
+		printLine("Took out %s; what it was is kept in %s. %s", conflict.Name, conflict.Backup, conflict.Advice)
+	}
+
+	// Plan again, since a running host may have written its settings while the user read the diff.
+	changes, err := in.agent.Plan(setup)
+	if err != nil {
+		return err
+	}
+	if err := changes.Apply(); err != nil {
+		return err
+	}
+
+	if setup.Remove {
+		printLine("Mimir is taken out of %s. Your memory stays.", in.agent.Title())
+	} else {
+		printLine("%s is set up. %s", in.agent.Title(), in.agent.NextStep())
+	}
+	return nil
+}
+
+// installedAgents returns the hosts that the console offers to connect, which it does by running `setup NAME`.
+func installedAgents(s settings.Settings) (agents []ui.Agent) {
+	for _, agent := range all.Hosts[host.Installer]() {
+		if !agent.Found() {
+			continue
+		}
+		setup := exec.Command(ownPath(), "setup", agent.Name()) //nolint:noctx,gosec // our own binary, which the user ends
+		setup.Env = s.Overrides.Environment()
+		agents = append(agents, ui.Agent{
+			Name:      agent.Title(),
+			Connected: agent.Binary() != "",
+			Setup:     setup,
+			Next:      agent.NextStep(),
+		})
+	}
+	return agents
 }

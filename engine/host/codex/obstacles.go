@@ -1,4 +1,4 @@
-package host
+package codex
 
 import (
 	"crypto/sha256"
@@ -11,15 +11,18 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"mimir/engine/host"
+	"mimir/engine/host/edit"
+	"mimir/engine/host/hooks"
 	"mimir/engine/jsonval"
 )
 
-// codexConfig is what decides, in Codex's config.toml, whether it uses what Mimir set up.
-type codexConfig struct {
+// config is the part of config.toml that decides whether Codex uses what Mimir set up.
+type config struct {
 	Features map[string]any
-	Servers  map[string]table `toml:"mcp_servers"`
+	Servers  map[string]map[string]any `toml:"mcp_servers"`
 	Hooks    struct {
-		// State is by the hook's place: its file, its event, and the index of its group and in that group.
+		// The key of State names a hook's file, its event, the index of its group, and its index in that group.
 		State map[string]struct {
 			Enabled     *bool
 			TrustedHash string `toml:"trusted_hash"`
@@ -27,12 +30,18 @@ type codexConfig struct {
 	}
 }
 
-func codexObstacles(dir, binary string) (obstacles []string) {
-	path := filepath.Join(dir, "config.toml")
-	var config codexConfig
-	_ = toml.Unmarshal(readText(path), &config) // Plan reports a file that is not TOML
-	server := config.Servers[serverName]
-	for _, key := range codexHTTPKeys {
+// Obstacles implements host.Installer.
+func (h Host) Obstacles() (obstacles []string) {
+	binary := h.Binary()
+	if binary == "" {
+		return nil
+	}
+	path := configFile()
+	var config config
+	_ = toml.Unmarshal([]byte(edit.ReadText(path)), &config) // Plan reports a file that is not TOML
+
+	server := config.Servers[host.ServerName]
+	for _, key := range httpKeys {
 		if server[key] != nil {
 			obstacles = append(obstacles, fmt.Sprintf(
 				"cannot load %s, where Mimir has both a command and %s; run `mimir-tui setup codex`", path, key))
@@ -42,6 +51,7 @@ func codexObstacles(dir, binary string) (obstacles []string) {
 		obstacles = append(obstacles,
 			fmt.Sprintf("does not start Mimir; remove `enabled = false` under [mcp_servers.mimir] in %s", path))
 	}
+
 	feature := "hooks"
 	if config.Features[feature] == nil {
 		feature = "codex_hooks" // its earlier name
@@ -50,9 +60,10 @@ func codexObstacles(dir, binary string) (obstacles []string) {
 		obstacles = append(obstacles,
 			fmt.Sprintf("runs no hooks; remove `%s = false` under [features] in %s", feature, path))
 	}
-	obstacles = append(obstacles, config.skippedHooks(dir, binary)...)
-	override := filepath.Join(dir, "AGENTS.override.md")
-	if text := string(readText(override)); strings.TrimSpace(text) != "" && !strings.Contains(text, guidanceMark) {
+	obstacles = append(obstacles, config.skippedHooks(configFolder(), binary)...)
+
+	override := filepath.Join(configFolder(), "AGENTS.override.md")
+	if text := edit.ReadText(override); strings.TrimSpace(text) != "" && !host.HasGuidance(text) {
 		obstacles = append(obstacles, fmt.Sprintf(
 			"reads %s in place of AGENTS.md; copy the part between Mimir's marks into it, or remove it", override))
 	}
@@ -60,18 +71,18 @@ func codexObstacles(dir, binary string) (obstacles []string) {
 }
 
 // skippedHooks says which of Mimir's hooks Codex does not run.
-func (c codexConfig) skippedHooks(dir, binary string) (obstacles []string) {
-	if resolved, err := filepath.EvalSymlinks(dir); err == nil && os.Getenv("CODEX_HOME") != "" {
+func (c config) skippedHooks(dir, binary string) (obstacles []string) {
+	if resolved, err := filepath.EvalSymlinks(dir); err == nil && os.Getenv(folderVariable) != "" {
 		dir, _ = filepath.Abs(resolved) // Codex resolves only a folder that the variable names
 	}
 	var untrusted, disabled []string
-	for _, h := range readCodexHooks(filepath.Join(dir, "hooks.json"), binary) {
-		state := c.Hooks.State[h.place]
+	for _, hook := range readOwnHooks(filepath.Join(dir, "hooks.json"), binary) {
+		state := c.Hooks.State[hook.key]
 		switch {
 		case state.Enabled != nil && !*state.Enabled:
-			disabled = append(disabled, h.event)
-		case state.TrustedHash != h.hash:
-			untrusted = append(untrusted, h.event)
+			disabled = append(disabled, hook.event)
+		case state.TrustedHash != hook.hash:
+			untrusted = append(untrusted, hook.event)
 		}
 	}
 	if len(untrusted) > 0 {
@@ -86,54 +97,57 @@ func (c codexConfig) skippedHooks(dir, binary string) (obstacles []string) {
 	return obstacles
 }
 
-// codexHook is one of Mimir's hooks, with the key and the hash under which Codex records its trust.
-type codexHook struct{ event, place, hash string }
+// ownHook is one of Mimir's hooks, with the key and the hash under which Codex records its trust.
+type ownHook struct{ event, key, hash string }
 
-type codexHandler struct {
+type handler struct {
 	Command       string
 	Timeout       *int
 	Async         bool
 	StatusMessage *string
 }
 
-func readCodexHooks(path, binary string) (hooks []codexHook) {
+func readOwnHooks(path, binary string) (own []ownHook) {
 	var file struct {
 		Hooks map[string][]struct {
 			Matcher *string
-			Hooks   []codexHandler
+			Hooks   []handler
 		}
 	}
-	readJSON(path, &file)
-	for _, event := range codexEvents {
+	edit.ReadJSON(path, &file)
+	for _, event := range events {
 		for i, group := range file.Hooks[event] {
 			for j, handler := range group.Hooks {
-				if callsMimir(handler.Command, "codex", binary) {
-					place := fmt.Sprintf("%s:%s:%d:%d", path, snakeCase(event), i, j)
-					hooks = append(hooks, codexHook{event, place, handler.trustHash(event, group.Matcher)})
+				if hooks.CallsMimir(handler.Command, name, binary) {
+					own = append(own, ownHook{
+						event: event,
+						key:   fmt.Sprintf("%s:%s:%d:%d", path, snakeCase(event), i, j),
+						hash:  handler.trustHash(event, group.Matcher),
+					})
 				}
 			}
 		}
 	}
-	return hooks
+	return own
 }
 
 // trustHash is Codex's digest of a hook: of its JSON with sorted members, after Codex has filled in its defaults.
-func (h codexHandler) trustHash(event string, matcher *string) string {
+func (h handler) trustHash(event string, matcher *string) string {
 	timeout := 600
 	longest := math.MaxInt
-	if event == "SessionEnd" {
+	if event == hooks.SessionEnd {
 		timeout = 1
 		longest = 3
 	}
 	if h.Timeout != nil {
 		timeout = min(max(*h.Timeout, 1), longest)
 	}
-	handler := table{"type": "command", "command": h.Command, "timeout": timeout, "async": h.Async}
+	normalised := map[string]any{"type": "command", "command": h.Command, "timeout": timeout, "async": h.Async}
 	if h.StatusMessage != nil {
-		handler["statusMessage"] = *h.StatusMessage
+		normalised["statusMessage"] = *h.StatusMessage
 	}
-	identity := table{"event_name": snakeCase(event), "hooks": []table{handler}}
-	if matcher != nil && event != "UserPromptSubmit" { // which ignores one
+	identity := map[string]any{"event_name": snakeCase(event), "hooks": []map[string]any{normalised}}
+	if matcher != nil && event != hooks.UserPromptSubmit { // Codex ignores a matcher on that event
 		identity["matcher"] = *matcher
 	}
 	return fmt.Sprintf("sha256:%x", sha256.Sum256(jsonval.Encode(identity)))

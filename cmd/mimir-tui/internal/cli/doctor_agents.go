@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"errors"
+	"os/exec"
+
+	"mimir/cmd/mimir-tui/internal/settings"
+	"mimir/engine/host"
+	"mimir/engine/host/all"
+	"mimir/engine/host/edit"
+)
+
+func (c *checkup) checkAgents(s settings.Settings) {
+	for _, agent := range all.Hosts[host.Installer]() {
+		if agent.Found() {
+			c.checkAgent(agent, setupOf(s))
+		}
+	}
+}
+
+func (c *checkup) checkAgent(agent host.Installer, setup host.Setup) {
+	title := agent.Title()
+	fix := "run `mimir-tui setup " + agent.Name() + "`"
+	binary := agent.Binary()
+	obstacles := agent.Obstacles()
+	changes, err := agent.Plan(setup)
+	fileErr, isFileErr := errors.AsType[*edit.FileError](err)
+
+	switch {
+	case isFileErr:
+		c.note(title, fault, "%s: %v. Fix that, and run this again", fileErr.Path, fileErr.Err)
+	case err != nil:
+		c.note(title, fault, "%v", err)
+	case binary == "":
+		c.note(title, advice, "is not connected; %s", fix)
+	case !isProgram(binary):
+		c.note(title, fault, "is set up to run %s, which is not there; %s", binary, fix)
+	case len(obstacles) > 0:
+		for _, obstacle := range obstacles {
+			c.note(title, fault, "%s", obstacle)
+		}
+	case len(changes) > 0:
+		c.note(title, advice, "is set up otherwise than this Mimir would; %s to see how", fix)
+	default:
+		c.note(title, ok, "is set up")
+	}
+
+	conflict, _ := agent.Conflict() // set-up reports settings that cannot be read
+	if binary != "" && conflict != nil {
+		c.note(title, fault, "also has %s, whose tools have the same names; %s", conflict.Name, fix)
+	}
+}
+
+func isProgram(path string) bool {
+	_, err := exec.LookPath(path)
+	return err == nil
+}
