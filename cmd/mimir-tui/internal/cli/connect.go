@@ -26,7 +26,7 @@ func folderOf(command *cobra.Command, client string) (owner.Folder, error) {
 	}
 	working, _ := os.Getwd() // without one, graphs read only the configured roots
 	hello := mcp.Hello{Version: owner.Version(), Client: client, Folder: working, Project: cmp.Or(os.Getenv("MIMIR_PROJECT"), os.Getenv("ENGRAM_PROJECT"))}
-	hello.Environment = loaded.Keyless()
+	hello.Environment = loaded.EnvironmentWithoutKeys()
 	folder := owner.Folder{Settings: loaded, Notify: warn, Hello: hello}
 	if err == nil && isOperator {
 		err = folder.CheckSocket(command.Context())
@@ -46,7 +46,7 @@ func existingFolder(command *cobra.Command) (owner.Folder, error) {
 // insistOnEndpoint makes it an error for the owner to have another endpoint than the one
 // asked for, and a notice for it to differ in the rest.
 func insistOnEndpoint(folder *owner.Folder) {
-	folder.Hello.Wishes = folder.Settings.Wishes()
+	folder.Hello.Wishes = folder.Settings.EngineOverrides()
 	folder.Hello.Provider = folder.Settings.Overrides[settings.Provider]
 	if base, err := engine.ParseBaseURL(folder.Settings.Overrides[settings.BaseURL]); err == nil && folder.Settings.Overrides[settings.BaseURL] != "" {
 		folder.Hello.BaseURL = engine.ShowBaseURL(base)

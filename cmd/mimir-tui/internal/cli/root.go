@@ -92,8 +92,9 @@ func rootCommand() *cobra.Command {
 		runCommand(), runsCommand(), graphsCommand(), codeCommand(), preamblesCommand(), approvalsCommand(), rulesCommand(), memoryCommand(), foldersCommand(), sessionsCommand(), mcpCommand(), serveCommand(), workerCommand(),
 		setupCommand(), hookCommand(), doctorCommand(), clientsCommand(), statusCommand(), tokenCommand(), stopCommand(), restartCommand(), logsCommand(),
 		routesSocketCommand(),
-		backupCommand(), manualCommand(),
+		backupCommand(), manualCommand(), settingsTopic(),
 	)
+	shortenHelp(root)
 	offerCompletions(root)
 	return root
 }

@@ -46,7 +46,7 @@ func (o *Owner) Announce(a api.Approval) { o.announcer.add(a.ID) }
 
 func (o *Owner) newAnnouncer() *announcer {
 	return &announcer{
-		command: o.folder.Settings.Notify, environment: o.folder.Settings.Keyless(), log: o.log,
+		command: o.folder.Settings.Notify, environment: o.folder.Settings.EnvironmentWithoutKeys(), log: o.log,
 		approval: func(id string) (api.Approval, error) {
 			operator := o.engine.Registry.As(op.Origin{Role: op.Operator})
 			return api.GetApproval.Call(context.Background(), operator, api.Ref{ID: id})

@@ -79,7 +79,7 @@ func (f Folder) own(ctx context.Context, lock *flock.Flock, mode Mode) (_ *Owner
 		DataDir: f.Settings.DataDir, ConfigDir: settings.Folder(), Roots: f.Settings.Roots, Model: f.Settings.Endpoint,
 		MaxRuns: f.Settings.MaxRuns, MaxGraphs: f.Settings.MaxGraphs, IntegrityKey: f.Settings.IntegrityKey, EngramDir: settings.EngramFolder(),
 		EmbedModel: f.Settings.EmbedModel, Sensitive: f.Settings.Sensitive, Code: f.Settings.Code, Agents: agents, Endpoints: f.Settings.Endpoints, Temporal: f.Settings.Temporal,
-		Patience: f.Settings.Patience, Temporary: mode == ThrowAway, Passive: mode == Looking, Log: log, Host: o,
+		Patience: f.Settings.HookWait, Temporary: mode == ThrowAway, Passive: mode == Looking, Log: log, Host: o,
 	})
 	if err != nil {
 		return nil, errors.Join(err, logFile.Close(), lock.Unlock())
@@ -113,7 +113,7 @@ func (o *Owner) greet(hello mcp.Hello) (notice string, err error) {
 		notice = fmt.Sprintf("the running Mimir is %s and this one is %s; `mimir-tui restart` brings it up to date", status.Version, hello.Version)
 	}
 	o.mu.Lock()
-	unmet := o.folder.Settings.Unmet(hello.Wishes)
+	unmet := o.folder.Settings.Differences(hello.Wishes)
 	o.mu.Unlock()
 	if len(unmet) > 0 {
 		notice = fmt.Sprintf("the running Mimir keeps its own --%s; to change that, give the same to `mimir-tui restart`", strings.Join(unmet, " and --"))

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	endpoints    = "endpoints"
+	endpointsKey = "endpoints"
 	maxEndpoints = 64
 )
 
@@ -27,81 +27,113 @@ var (
 )
 
 // readEndpoints reads the tables [endpoints.NAME], in the order of their names.
-func readEndpoints(value any) (configs []engine.EndpointConfig, err error) {
+func readEndpoints(value any) ([]engine.EndpointConfig, error) {
 	tables, isTable := value.(map[string]any)
 	if !isTable || len(tables) > maxEndpoints {
-		return nil, fmt.Errorf("each of up to %d endpoints is a table that starts with a line such as [endpoints.desk]", maxEndpoints)
+		return nil, fmt.Errorf("each of up to %d endpoints is a table that starts with a line such as [endpoints.desk]",
+			maxEndpoints)
 	}
+
+	var (
+		configs []engine.EndpointConfig
+		errs    []error
+	)
 	for _, name := range slices.Sorted(maps.Keys(tables)) {
-		config := engine.EndpointConfig{Name: name}
 		fields, isTable := tables[name].(map[string]any)
 		if !isTable || !endpointName.MatchString(name) {
-			return nil, fmt.Errorf("%q must be the name of an endpoint, of up to 32 of A-Z a-z 0-9 _ . -, as in [endpoints.desk]", name)
+			return nil, fmt.Errorf(
+				"%q must be the name of an endpoint, of up to 32 of A-Z a-z 0-9 _ . -, as in [endpoints.desk]", name)
 		}
+		config := engine.EndpointConfig{Name: name}
 		for _, key := range slices.Sorted(maps.Keys(fields)) {
-			if fault := readEndpointField(&config, spelled(key), fields[key]); fault != nil {
-				err = errors.Join(err, fmt.Errorf("[endpoints.%s] %s %w", name, key, fault))
+			if err := readEndpointField(&config, normaliseKey(key), fields[key]); err != nil {
+				errs = append(errs, fmt.Errorf("[endpoints.%s] %s %w", name, key, err))
 			}
 		}
-		if config.URL == "" && err == nil {
-			err = fmt.Errorf("[endpoints.%s] needs a url", name)
+		if config.URL == "" && len(errs) == 0 {
+			errs = append(errs, fmt.Errorf("[endpoints.%s] needs a url", name))
 		}
 		configs = append(configs, config)
 	}
-	return configs, err
+	return configs, errors.Join(errs...)
 }
 
 func readEndpointField(config *engine.EndpointConfig, key string, value any) (err error) {
-	switch text := strings.TrimSpace(fmt.Sprint(value)); key {
+	text := strings.TrimSpace(fmt.Sprint(value))
+	switch key {
 	case "url":
 		config.URL = text
-		_, err = engine.ParseBaseURL(cmp.Or(text, "none"))
+		_, err = engine.ParseBaseURL(cmp.Or(text, "none")) // an empty address would mean the default server
 	case "provider":
-		err = oneOf(&config.Provider, text, engine.ProviderOllama, engine.ProviderOpenAI)
+		config.Provider, err = parseProvider(text)
 	case "concurrency":
-		err = within(&config.Concurrency, text, 1, 4096)
+		config.Concurrency, err = parseConcurrency(text)
 	case "context":
-		err = within(&config.Context, text, 256, 1<<24)
+		config.Context, err = parseContext(text)
 	case "key-variable":
-		if config.KeyVariable, config.APIKey = text, strings.TrimSpace(os.Getenv(text)); !variableName.MatchString(text) {
+		config.KeyVariable = text
+		config.APIKey = strings.TrimSpace(os.Getenv(text))
+		if !variableName.MatchString(text) {
 			err = errors.New("must be the name of a variable, such as OPENAI_API_KEY, and not the key itself")
 		}
 	case "models":
-		names, _ := value.([]any)
-		for _, name := range names {
-			config.Models = append(config.Models, strings.TrimSpace(fmt.Sprint(name)))
-		}
-		if config.Models == nil {
-			err = errors.New(`must be a list, such as ["llama3.2:3b"]; leave it out for all that the server has`)
-		}
+		config.Models, err = readModels(value)
 	case "prices":
 		config.Prices, err = readPrices(value)
-	case "base-url", "api-key":
-		err = errors.New("is url or key-variable in an endpoint; the second names a variable that holds the key")
 	default:
-		if _, isTable := value.(map[string]any); isTable {
-			return errors.New(`is not a field; a name with a dot in it needs quotes, as in [endpoints."desk.local"]`)
-		}
-		err = fmt.Errorf("is not a field of an endpoint%s", cmp.Or(textual.Suggest(key, endpointFields), "; they are "+strings.Join(endpointFields, ", ")+", and other settings go above the first table"))
+		err = explainUnknownField(key, value)
 	}
 	return err
 }
 
+func explainUnknownField(key string, value any) error {
+	if key == BaseURL || key == APIKey {
+		return errors.New("is url or key-variable in an endpoint; the second names a variable that holds the key")
+	}
+	if _, isTable := value.(map[string]any); isTable {
+		return errors.New(`is not a field; a name with a dot in it needs quotes, as in [endpoints."desk.local"]`)
+	}
+	hint := textual.Suggest(key, endpointFields)
+	if hint == "" {
+		hint = "; they are " + strings.Join(endpointFields, ", ") + ", and other settings go above the first table"
+	}
+	return errors.New("is not a field of an endpoint" + hint)
+}
+
+func readModels(value any) ([]string, error) {
+	items, _ := value.([]any)
+	if len(items) == 0 {
+		return nil, errors.New(`must be a list, such as ["llama3.2:3b"]; leave it out for all that the server has`)
+	}
+	models := make([]string, len(items))
+	for i, item := range items {
+		models[i] = strings.TrimSpace(fmt.Sprint(item))
+	}
+	return models, nil
+}
+
+var errBadPrices = errors.New(`must be for a million tokens, as in { "gpt-4o-mini" = { input = 0.15, output = 0.6 } }` +
+	`, with the name in quotes, or "*" for any model`)
+
 func readPrices(value any) (map[string]engine.Price, error) {
-	misshapen := errors.New(`must be for a million tokens, as in { "gpt-4o-mini" = { input = 0.15, output = 0.6 } }, with the name in quotes, or "*" for any model`)
 	byModel, isTable := value.(map[string]any)
 	if !isTable {
-		return nil, misshapen
+		return nil, errBadPrices
 	}
 	prices := map[string]engine.Price{}
-	for name, entry := range byModel {
+	for model, entry := range byModel {
 		fields, _ := entry.(map[string]any)
-		input, badInput := strconv.ParseFloat(fmt.Sprint(fields["input"]), 64)
-		output, badOutput := strconv.ParseFloat(fmt.Sprint(fields["output"]), 64)
-		if sane := min(input, output) >= 0 && max(input, output) < 1e9; badInput != nil || badOutput != nil || len(fields) != 2 || !sane {
-			return nil, misshapen
+		input, isValidInput := readPrice(fields["input"])
+		output, isValidOutput := readPrice(fields["output"])
+		if !isValidInput || !isValidOutput || len(fields) != 2 {
+			return nil, errBadPrices
 		}
-		prices[name] = engine.Price{Input: input, Output: output}
+		prices[model] = engine.Price{Input: input, Output: output}
 	}
 	return prices, nil
+}
+
+func readPrice(value any) (price float64, isValid bool) {
+	price, err := strconv.ParseFloat(fmt.Sprint(value), 64)
+	return price, err == nil && price >= 0 && price < 1e9
 }

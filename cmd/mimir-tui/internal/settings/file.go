@@ -28,6 +28,7 @@ func ThemeFolder() string { return filepath.Join(Folder(), "themes") }
 // File returns the path of config.toml, which need not exist.
 func File() string { return filepath.Join(Folder(), "config.toml") }
 
+// readText returns an empty text for a file that does not exist.
 func readText(path string) (string, error) {
 	text, err := api.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -36,64 +37,93 @@ func readText(path string) (string, error) {
 	return text, err
 }
 
-func readFile(path string) (values Values, pool []engine.EndpointConfig, err error) {
-	values = Values{}
+// readFile returns all that is valid in config.toml, and all the errors in it. The values are never nil.
+func readFile(path string) (Values, []engine.EndpointConfig, error) {
+	values := Values{}
 	text, err := readText(path)
 	if err != nil {
 		return values, nil, err
 	}
 	table, err := tomledit.Parse(text)
 	if err != nil {
-		if syntax, ok := errors.AsType[*tomledit.SyntaxError](err); ok {
-			err = syntax.Err
-			line := syntax.Line
-			path = fmt.Sprintf("%s:%d", path, line)
-		}
-		return values, nil, fmt.Errorf(`%s: %s; a line should read like model = "name", with straight quotes and plain spaces`, path, strings.TrimPrefix(err.Error(), "toml: "))
+		return values, nil, explainSyntaxError(path, err)
 	}
+
+	var (
+		endpoints []engine.EndpointConfig
+		errs      []error
+	)
 	for _, key := range slices.Sorted(maps.Keys(table)) {
-		var fault error
-		if spelled(key) != endpoints {
-			fault = readEntry(values, path, key, table[key])
-		} else if pool, fault = readEndpoints(table[key]); fault != nil {
-			fault = fmt.Errorf("%s: %w", path, fault)
+		if normaliseKey(key) != endpointsKey {
+			errs = append(errs, readEntry(values, path, key, table[key]))
+			continue
 		}
-		err = errors.Join(err, fault)
+		endpoints, err = readEndpoints(table[key])
+		if err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", path, err))
+		}
 	}
-	return values, pool, err
+	return values, endpoints, errors.Join(errs...)
 }
 
-func spelled(key string) string { return strings.ReplaceAll(strings.ToLower(key), "_", "-") }
+func explainSyntaxError(path string, err error) error {
+	location := path
+	if syntaxErr, ok := errors.AsType[*tomledit.SyntaxError](err); ok {
+		location = fmt.Sprintf("%s:%d", path, syntaxErr.Line)
+		err = syntaxErr.Err
+	}
+	return fmt.Errorf(`%s: %s; a line should read like model = "name", with straight quotes and plain spaces`,
+		location, strings.TrimPrefix(err.Error(), "toml: "))
+}
 
+// normaliseKey lets a key be written in any letter case, and with _ for -.
+func normaliseKey(key string) string { return strings.ReplaceAll(strings.ToLower(key), "_", "-") }
+
+// readEntry checks one top-level key of config.toml, and adds it to values.
 func readEntry(values Values, path, key string, value any) error {
-	name := spelled(key)
+	name := normaliseKey(key)
 	i := slices.IndexFunc(all, func(s setting) bool { return s.name == name })
 	if i < 0 {
-		names := []string{endpoints}
-		for _, s := range all {
-			names = append(names, s.name)
-		}
-		return fmt.Errorf("%s: there is no setting %q%s", path, key, cmp.Or(textual.Suggest(name, names), "; `mimir-tui --help` lists them"))
+		return fmt.Errorf("%s: there is no setting %q%s", path, key, suggestSetting(name))
 	}
 	if values[name] != "" {
 		return fmt.Errorf("%s: %s is set twice, in two spellings; keep one", path, name)
 	}
-	items, isList := value.([]any)
-	if !isList || name != Roots && name != Tools && name != sensitive {
+	text, isValid := all[i].textOf(value)
+	if !isValid {
+		return fmt.Errorf("%s: %s must be text in quotes, or a whole number", path, key)
+	}
+	return all[i].accept(values, path+": "+key, text, filepath.Dir(path))
+}
+
+func suggestSetting(typed string) string {
+	names := []string{endpointsKey}
+	for _, s := range all {
+		names = append(names, s.name)
+	}
+	return cmp.Or(textual.Suggest(typed, names), "; `mimir-tui help settings` lists them")
+}
+
+// textOf returns a TOML value as a flag would give it, if the setting can take a value of that TOML type.
+func (s setting) textOf(value any) (text string, isValid bool) {
+	items, isArray := value.([]any)
+	if !isArray || s.valueType != TypeList {
 		items = []any{value}
 	}
 	texts := make([]string, len(items))
 	for i, item := range items {
-		_, isBool := item.(bool)
 		switch item.(type) {
-		case string, int64, bool:
-			texts[i] = fmt.Sprint(item)
+		case string, int64:
+		case bool:
+			if s.valueType != TypeBool {
+				return "", false
+			}
+		default:
+			return "", false
 		}
-		if texts[i] == "" && item != "" || isBool && !slices.Contains(switches, name) && name != codeMode {
-			return fmt.Errorf("%s: %s must be text in quotes, or a whole number", path, key)
-		}
+		texts[i] = fmt.Sprint(item)
 	}
-	return all[i].accept(values, path+": "+key, strings.Join(texts, ","), filepath.Dir(path))
+	return strings.Join(texts, ","), true
 }
 
 // Save writes one setting to config.toml and leaves the rest of the file alone.
