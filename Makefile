@@ -3,7 +3,7 @@
 PI = engine/host/pi
 
 build:
-	go build -o bin/mimir-tui ./cmd/mimir-tui
+	go build $(BUILD_FLAGS) -o bin/mimir-tui ./cmd/mimir-tui
 
 run: build
 	@bin/mimir-tui $(ARGS)
@@ -41,7 +41,8 @@ crash:
 soak:
 	go test ./cmd/mimir-tui -run '^TestFiftyClients' -count 1 -timeout 30m -v -soak 10m
 
-# An archive for this system, with the completions, the man pages and the docs.
+# An archive for this system, with the completions, the man pages and the docs. Its binary is stripped.
+dist: BUILD_FLAGS = -ldflags "-s -w"
 dist: build
 	name=mimir-$$(bin/mimir-tui --version | awk '{print $$NF}')-$$(go env GOOS)-$$(go env GOARCH) && \
 	rm -rf dist/$$name && mkdir -p dist/$$name/completions dist/$$name/docs && \
