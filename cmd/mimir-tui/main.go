@@ -10,7 +10,7 @@ import (
 	"mimir/engine"
 )
 
-// softMemoryLimit has Go collect garbage sooner as the heap nears it, in place of letting the heap double. It is a
+// softMemoryLimit makes Go collect garbage sooner as the heap nears it, instead of letting the heap double. It is a
 // little over what runs may hold together, so that the process stays within 1 GB.
 const softMemoryLimit = 600 << 20
 

@@ -77,14 +77,14 @@ func (suggest suggester) completeArgument(command *cobra.Command, args []string,
 // fitting returns the suggestions that start as typed. An id may be typed without its kind.
 func (suggest suggester) fitting(command *cobra.Command, typed string) (fitting []cobra.Completion) {
 	folder, err := folderOf(command, "cli")
-	if err != nil || !folder.Used() { // looking would make a store
+	if err != nil || !folder.HasBeenUsed() { // looking would make a store
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(command.Context(), longestTab)
 	defer cancel()
-	visit := &owner.Visit{Folder: folder}
-	all, _ := suggest(ctx, visit, command.Use) // the command itself will say what is wrong
-	_ = visit.Leave()
+	conn := &owner.OnDemandConn{Folder: folder}
+	all, _ := suggest(ctx, conn, command.Use) // the command itself will say what is wrong
+	_ = conn.Close()
 	for _, completion := range all {
 		if _, bare, _ := strings.Cut(completion, "-"); strings.Contains(command.Use, "<id") && !strings.HasPrefix(completion, typed) {
 			completion = bare

@@ -78,8 +78,8 @@ func looking(act action) func(*cobra.Command, []string) error {
 			return err
 		}
 		folder.Hello.Model, folder.Hello.MaxGraphs = folder.Settings.Overrides[settings.Model], folder.Settings.MaxGraphs
-		visit := &owner.Visit{Folder: folder}
-		return errors.Join(act(command.Context(), visit, args), visit.Leave())
+		conn := &owner.OnDemandConn{Folder: folder}
+		return errors.Join(act(command.Context(), conn, args), conn.Close())
 	}
 }
 
@@ -90,7 +90,7 @@ func driving(act action) func(*cobra.Command, []string) error {
 		if err != nil {
 			return err
 		}
-		client := mcp.NewClient(folder.Summon(op.Operator))
+		client := mcp.NewClient(folder.DialOrStart(op.Operator))
 		defer client.Close()
 		return act(command.Context(), client, args)
 	}
@@ -98,22 +98,22 @@ func driving(act action) func(*cobra.Command, []string) error {
 
 // seated runs work that this process sees through, as the owner if there is none. What is left going is handed over.
 func seated(ctx context.Context, folder owner.Folder, work func(op.Caller) error) error {
-	seat, err := folder.Sit(ctx, owner.Run)
+	conn, err := folder.Connect(ctx, owner.Run)
 	if err != nil {
 		return err
 	}
-	err = work(seat)
-	return errors.Join(err, leave(seat, seat.Needed(context.WithoutCancel(ctx))))
+	err = work(conn)
+	return errors.Join(err, leave(conn, conn.Needed(context.WithoutCancel(ctx))))
 }
 
-// leave gives up a seat. Another interrupt cuts the wait for model calls short.
-func leave(seat *owner.Seat, handOver bool) error {
+// leave gives up a conn. Another interrupt cuts the wait for model calls short.
+func leave(conn *owner.Conn, handOver bool) error {
 	ctx, stop := interruptible(context.Background())
 	defer stop()
-	if seat.Owns() {
-		if status, err := api.GetStatus.Call(ctx, seat, op.None{}); err == nil && status.Working > 0 && status.PID != 0 {
+	if conn.IsOwner() {
+		if status, err := api.GetStatus.Call(ctx, conn, op.None{}); err == nil && status.Working > 0 && status.PID != 0 {
 			warn(owner.DrainNotice + ", as it is after Ctrl-C")
 		}
 	}
-	return seat.Leave(ctx, handOver)
+	return conn.Close(ctx, handOver)
 }

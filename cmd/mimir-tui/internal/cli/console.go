@@ -31,20 +31,20 @@ func openConsole(command *cobra.Command, _ []string) error {
 		ReadOnly: folder.Settings.ReadOnly, Mouse: !folder.Settings.NoMouse, Agents: func() []ui.Agent { return installedAgents(folder.Settings) },
 	}
 	folder.Notify = func(notice string) { options.Notice = notice }
-	seat, err := folder.Sit(command.Context(), owner.Console)
+	conn, err := folder.Connect(command.Context(), owner.Console)
 	if err != nil {
 		return err
 	}
-	if options.Seat = seat; seat.Owns() {
-		if status, err := api.GetStatus.Call(command.Context(), seat, op.None{}); err == nil {
+	if options.Seat = conn; conn.IsOwner() {
+		if status, err := api.GetStatus.Call(command.Context(), conn, op.None{}); err == nil {
 			options.Notice = status.HTTP.Problem
 		}
 	} else if folder.Settings.Overrides[settings.Model] != "" {
 		options.Notice = "Mimir was already running, so it keeps its default model; m chooses another"
 	}
 	stop, err := ui.Run(command.Context(), options)
-	background := !stop && seat.Needed(context.WithoutCancel(command.Context()))
-	if err = errors.Join(err, leave(seat, background)); err == nil && background {
+	background := !stop && conn.Needed(context.WithoutCancel(command.Context()))
+	if err = errors.Join(err, leave(conn, background)); err == nil && background {
 		warn("carrying on in the background; `mimir-tui stop` ends that")
 	}
 	return err

@@ -80,15 +80,15 @@ func doctorCommand() *cobra.Command {
 
 func (c *checkup) checkEngine(ctx context.Context, folder owner.Folder, probe bool) {
 	s := folder.Settings
-	seat, err := folder.Sit(ctx, owner.Looking)
+	conn, err := folder.Connect(ctx, owner.Inspect)
 	if err != nil {
 		c.note("Store", fault, "%v", err)
 		return
 	}
-	defer seat.Leave(ctx, false) //nolint:errcheck // it only looked
-	c.checkStore(ctx, seat, s.DataDir)
-	models, _ := api.ListModels.Call(ctx, seat, op.None{}) // its outcome shows in the status
-	status, err := api.GetStatus.Call(ctx, seat, op.None{})
+	defer conn.Close(ctx, false) //nolint:errcheck // it only looked
+	c.checkStore(ctx, conn, s.DataDir)
+	models, _ := api.ListModels.Call(ctx, conn, op.None{}) // its outcome shows in the status
+	status, err := api.GetStatus.Call(ctx, conn, op.None{})
 	if err != nil {
 		c.note("Store", fault, "%v", err)
 		return
@@ -104,9 +104,9 @@ func (c *checkup) checkEngine(ctx context.Context, folder owner.Folder, probe bo
 	}
 	c.checkModel(status.Endpoint, models.Models)
 	if probe && status.Endpoint.Problem == nil {
-		c.probeModel(ctx, seat, status.Endpoint)
+		c.probeModel(ctx, conn, status.Endpoint)
 	}
-	servers, _ := api.ListServers.Call(ctx, seat, op.None{}) // it fails only where the status has
+	servers, _ := api.ListServers.Call(ctx, conn, op.None{}) // it fails only where the status has
 	for _, server := range servers.Servers {
 		if server.Problem != nil && status.Endpoint.Problem == nil {
 			c.note("Endpoint", fault, "%s: %s", server.Name, server.Problem.Message)
@@ -120,8 +120,8 @@ func (c *checkup) checkEngine(ctx context.Context, folder owner.Folder, probe bo
 			c.note("Endpoint", advice, "%s takes its key from %s, which is not set here", endpoint.Name, endpoint.KeyVariable)
 		}
 	}
-	c.checkIndex(ctx, seat, status.Embedding)
-	c.checkCodeMode(ctx, seat)
+	c.checkIndex(ctx, conn, status.Embedding)
+	c.checkCodeMode(ctx, conn)
 	c.checkPort(ctx, status, "MCP port", settings.Port, s.Port, status.HTTP)
 	c.checkPort(ctx, status, "Memory port", settings.EngramPort, s.EngramPort, status.Engram)
 	c.note("Clients", ok, "%s connected", format.Count(status.Clients, "agent"))

@@ -73,7 +73,7 @@ func (c hookClient) AskPermission(
 	if err != nil {
 		return api.Ruling{}, err
 	}
-	client := mcp.NewClient(folder.Find(op.Agent))
+	client := mcp.NewClient(folder.DialRunning(op.Agent))
 	defer client.Close()
 
 	for {
@@ -97,13 +97,13 @@ func (c hookClient) RecordEvent(ctx context.Context, workingFolder string, event
 		return "", err
 	}
 	spooled := engine.SpooledEvent{AgentEvent: event, Folder: folder.Hello.Folder, Project: folder.Hello.Project}
-	if folder.IsBeingLookedAt() && event.BriefBytes == 0 { // only a brief is worth waiting for
+	if folder.IsBeingInspected() && event.BriefBytes == 0 { // only a brief is worth waiting for
 		return "", engine.SpoolEvent(folder.Settings.DataDir, spooled)
 	}
 
-	dial := folder.Summon(op.Agent)
+	dial := folder.DialOrStart(op.Agent)
 	if event.Ended { // the end of a session is not worth starting a Mimir that the user has stopped
-		dial = folder.Find(op.Agent)
+		dial = folder.DialRunning(op.Agent)
 	}
 	client := mcp.NewClient(dial)
 	defer client.Close()

@@ -45,7 +45,7 @@ func mcpCommand() *cobra.Command {
 				return err
 			}
 		}
-		return mcp.Bridge(command.Context(), os.Stdin, os.Stdout, folder.Summon(op.Agent))
+		return mcp.Bridge(command.Context(), os.Stdin, os.Stdout, folder.DialOrStart(op.Agent))
 	}
 	return command
 }
@@ -62,14 +62,14 @@ func serveDirectly(ctx context.Context, folder owner.Folder, throwAway bool) (se
 		defer temporary.Close()
 		folder.Settings.DataDir = temporary.Path
 	}
-	seat, err := folder.Sit(ctx, mode)
+	conn, err := folder.Connect(ctx, mode)
 	if err != nil {
 		return false, err
 	}
-	if served = seat.Owns(); served {
-		seat.ServeAgent(ctx, os.Stdin, os.Stdout)
+	if served = conn.IsOwner(); served {
+		conn.ServeAgent(ctx, os.Stdin, os.Stdout)
 	}
-	return served, leave(seat, seat.Needed(context.WithoutCancel(ctx)))
+	return served, leave(conn, conn.Needed(context.WithoutCancel(ctx)))
 }
 
 // misplacedMCPFlag returns the first argument that is a flag of agent-graph-mcp which only `mcp` has, if any is.

@@ -100,7 +100,7 @@ func (o *following) follow(command *cobra.Command, launch func(context.Context, 
 		return err
 	}
 	if o.detach {
-		client := mcp.NewClient(folder.Summon(op.Operator))
+		client := mcp.NewClient(folder.DialOrStart(op.Operator))
 		defer client.Close()
 		started, err := launch(ctx, client)
 		return o.out.show(started, err, func() { fmt.Println(started.ID) })

@@ -28,13 +28,13 @@ func serveCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		seat, err := folder.Sit(ctx, mode)
+		conn, err := folder.Connect(ctx, mode)
 		if err != nil {
 			return err
 		}
-		status, _ := api.GetStatus.Call(ctx, seat, op.None{}) // it only adds detail to the messages
-		if seat.Stopped() == nil {
-			return errors.Join(fmt.Errorf("it is already running on %s, as process %d; `mimir-tui stop` ends that", status.DataDir, status.PID), leave(seat, false))
+		status, _ := api.GetStatus.Call(ctx, conn, op.None{}) // it only adds detail to the messages
+		if conn.Stopped() == nil {
+			return errors.Join(fmt.Errorf("it is already running on %s, as process %d; `mimir-tui stop` ends that", status.DataDir, status.PID), leave(conn, false))
 		}
 		if !*background {
 			warn("serving " + status.DataDir + "; agents connect with `mimir-tui mcp`")
@@ -45,10 +45,10 @@ func serveCommand() *cobra.Command {
 			}
 		}
 		select {
-		case <-seat.Stopped():
+		case <-conn.Stopped():
 		case <-ctx.Done():
 		}
-		return leave(seat, false)
+		return leave(conn, false)
 	}
 	return command
 }

@@ -125,7 +125,7 @@ func stopCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			pid, err := folder.Dismiss(command.Context(), false)
+			pid, err := folder.StopOwner(command.Context(), false)
 			if err == nil && pid == 0 {
 				fmt.Println("Mimir is not running.")
 			} else if err == nil {
@@ -145,10 +145,10 @@ func restartCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if _, err := folder.Dismiss(command.Context(), true); err != nil {
+			if _, err := folder.StopOwner(command.Context(), true); err != nil {
 				return err
 			}
-			link, err := folder.Summon(op.Operator)(command.Context())
+			link, err := folder.DialOrStart(op.Operator)(command.Context())
 			if err != nil {
 				return err
 			}

@@ -1,7 +1,6 @@
 package owner
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -23,33 +22,28 @@ import (
 // BackgroundFlag marks a `serve` that Mimir started, and so may replace.
 const BackgroundFlag = "background"
 
-// Summon returns a dialer that starts a background owner when there is none.
-func (f Folder) Summon(role op.Role) mcp.Dialer {
+// DialOrStart returns a dialer that starts a background owner if the folder has no owner.
+func (f Folder) DialOrStart(role op.Role) mcp.Dialer {
 	return func(ctx context.Context) (*mcp.Link, error) {
-		link, lock, err := f.reach(ctx, role)
-		if lock == nil {
+		if link, err := f.dialIfOwned(ctx, role); link != nil || err != nil {
 			return link, err
 		}
-		if err := lock.Unlock(); err != nil {
-			return nil, err
-		}
-		// Of many clients that start at once, one starts the owner and the rest find it.
+
+		// Of many clients that start at once, one starts the owner. The rest wait for this lock, and then find it.
 		starting := flock.New(f.path(startLock))
 		if err := f.poll(ctx, starting.TryLock); err != nil {
 			return nil, err
 		}
 		defer starting.Close()
-		if link, lock, err = f.reach(ctx, role); lock == nil {
+		if link, err := f.dialIfOwned(ctx, role); link != nil || err != nil {
 			return link, err
 		}
-		if err := lock.Unlock(); err != nil {
-			return nil, err
-		}
-		return f.spawn(ctx, role)
+		return f.startInBackground(ctx, role)
 	}
 }
 
-func (f Folder) spawn(ctx context.Context, role op.Role) (link *mcp.Link, err error) {
+// startInBackground starts an owner in a session of its own, and returns a link to it.
+func (f Folder) startInBackground(ctx context.Context, role op.Role) (*mcp.Link, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -59,38 +53,56 @@ func (f Folder) spawn(ctx context.Context, role op.Role) (link *mcp.Link, err er
 		return nil, err
 	}
 	defer stderr.Close()
-	// The settings go by environment, which keeps the key out of ps.
+
+	// The settings are passed as variables, because ps would show a key among the arguments.
 	overrides := settings.Values{settings.DataDir: f.Settings.DataDir}.Over(f.Settings.Overrides)
 	serve := exec.Command(self, "serve", "--"+BackgroundFlag) //nolint:noctx,gosec // our own binary, meant to outlive us
-	serve.Env, serve.Dir, serve.Stderr = overrides.Environment(), "/", stderr
+	serve.Env = overrides.Environment()
+	serve.Dir = "/"
+	serve.Stderr = stderr
 	serve.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := serve.Start(); err != nil {
 		return nil, err
 	}
 	exited := make(chan error, 1)
 	go func() { exited <- serve.Wait() }()
-	err = f.poll(ctx, func() (bool, error) {
-		if link, err = f.dial(ctx, role); link != nil || err != nil || len(exited) == 0 {
-			return link != nil, err
+
+	var link *mcp.Link
+	err = f.poll(ctx, func() (done bool, err error) {
+		link, err = f.dial(ctx, role)
+		if link != nil || err != nil {
+			return true, err
 		}
-		said, _ := os.ReadFile(stderr.Name()) // the exit status says enough without it
-		why := strings.TrimPrefix(strings.TrimSpace(string(said)), "mimir-tui: ")
-		return false, fmt.Errorf("cannot start Mimir in the background: %s", cmp.Or(why, fmt.Sprint(<-exited, "; `mimir-tui serve` shows why")))
+		select {
+		case exitErr := <-exited:
+			return true, f.explainFailedStart(exitErr)
+		default:
+			return false, nil
+		}
 	})
 	return link, err
 }
 
-// bequeath leaves this owner's flags and variables to the next, whoever starts it.
-func (f Folder) bequeath() error {
+func (f Folder) explainFailedStart(exitErr error) error {
+	printed, _ := os.ReadFile(f.path(StderrFile)) // without it, the exit status is shown
+	reason := strings.TrimPrefix(strings.TrimSpace(string(printed)), "mimir-tui: ")
+	if reason == "" {
+		reason = fmt.Sprint(exitErr, "; `mimir-tui serve` shows why")
+	}
+	return fmt.Errorf("cannot start Mimir in the background: %s", reason)
+}
+
+// writeHandover saves this owner's flags and variables for the next owner, whoever starts that.
+func (f Folder) writeHandover() error {
 	encoded, err := json.Marshal(f.Settings.Overrides)
 	if err != nil {
 		return err
 	}
-	return renameio.WriteFile(f.path(handOverFile), encoded, 0o600, renameio.WithTempDir(f.Settings.DataDir))
+	return renameio.WriteFile(f.path(handoverFile), encoded, 0o600, renameio.WithTempDir(f.Settings.DataDir))
 }
 
-// checkRoom tries whether a folder takes about what opening the store writes.
-func checkRoom(folder string) error {
+// checkWritable writes about as much to a folder as opening the store does, and removes it again.
+func checkWritable(folder string) error {
 	probe, err := os.CreateTemp(folder, ".room-")
 	if err != nil {
 		return err
@@ -99,18 +111,22 @@ func checkRoom(folder string) error {
 	return errors.Join(err, probe.Close(), os.Remove(probe.Name()))
 }
 
-// inherit lays this process's settings over what the last owner left, once.
-func (f *Folder) inherit() error {
-	encoded, err := os.ReadFile(f.path(handOverFile))
-	if errors.Is(err, fs.ErrNotExist) {
+// readHandover applies this process's settings over the settings that the last owner saved, and deletes the file.
+func (f *Folder) readHandover() error {
+	path := f.path(handoverFile)
+	encoded, readErr := os.ReadFile(path)
+	if errors.Is(readErr, fs.ErrNotExist) {
 		return nil
 	}
-	var left settings.Values
-	if err := errors.Join(err, os.Remove(f.path(handOverFile)), json.Unmarshal(encoded, &left)); err != nil {
+	removeErr := os.Remove(path) // also if it is unreadable, so that the next start succeeds
+	var saved settings.Values
+	decodeErr := json.Unmarshal(encoded, &saved)
+	if err := errors.Join(readErr, removeErr, decodeErr); err != nil {
 		return fmt.Errorf("cannot take over the last owner's settings: %w; try again without them", err)
 	}
-	dataDir := f.Settings.DataDir
-	f.Settings, err = settings.Resolve(f.Settings.Overrides.Over(left))
-	f.Settings.DataDir = dataDir
+
+	merged, err := settings.Resolve(f.Settings.Overrides.Over(saved))
+	merged.DataDir = f.Settings.DataDir
+	f.Settings = merged
 	return err
 }

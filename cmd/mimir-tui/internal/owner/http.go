@@ -27,14 +27,19 @@ func (f Folder) Token() (string, error) {
 		}
 		text, err = api.ReadFile(path)
 	}
-	token := strings.TrimSpace(text)
-	if err == nil && len(token) < minTokenBytes {
-		err = fmt.Errorf("the token in %s is shorter than %d characters; delete the file, and a new one is made", path, minTokenBytes)
+	if err != nil {
+		return "", err
 	}
-	return token, err
+	token := strings.TrimSpace(text)
+	if len(token) < minTokenBytes {
+		return "", fmt.Errorf("the token in %s is shorter than %d characters; delete the file, and a new one is made",
+			path, minTokenBytes)
+	}
+	return token, nil
 }
 
-// makeToken links a whole file into place, so that of two processes one wins and both read that.
+// makeToken writes a new token and hard-links it into place. If two processes do so at once, one link fails, and both
+// then read the same token.
 func (f Folder) makeToken() error {
 	if err := os.MkdirAll(f.Settings.DataDir, 0o700); err != nil {
 		return err
@@ -50,59 +55,70 @@ func (f Folder) makeToken() error {
 	return nil
 }
 
-// listenHTTP opens the ports, if this owner is one that stays. Everything else
-// works without them, so a failure is a warning.
+// listenHTTP opens the ports that the owner's mode calls for. All else works without them, so a failure is a warning.
 func (o *Owner) listenHTTP() {
 	s := o.folder.Settings
-	if o.mode != Console && o.mode != Serve && o.mode != Background && o.mode != Run {
-		return
+	isLongLived := o.mode == Console || o.mode == Serve || o.mode == Background
+
+	var mcpListener, engramListener api.Listener
+	if s.Port != settings.NoPort && isLongLived {
+		mcpListener = o.openPort("MCP over HTTP is off", settings.Port, s.Port, o.server.ListenHTTP)
 	}
-	var tools, engram api.Listener
-	if s.Port != settings.NoPort && o.mode != Run {
-		tools = o.openPort("MCP over HTTP is off", settings.Port, s.Port, o.server.ListenHTTP)
+	// An owner that lasts for one run opens this port too: while it holds the folder, no agent can start another owner.
+	if s.EngramPort != settings.NoPort && (isLongLived || o.mode == Run) {
+		const consequence = "Memory over HTTP, which pi-engram uses, is off"
+		engramListener = o.openPort(consequence, settings.EngramPort, s.EngramPort, o.server.ListenREST)
 	}
-	// Even a short-lived owner opens this one: while it holds the folder, no agent can start another that would.
-	if s.EngramPort != settings.NoPort {
-		engram = o.openPort("Memory over HTTP, which pi-engram uses, is off", settings.EngramPort, s.EngramPort, o.server.ListenREST)
-	}
+
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.http, o.engram = tools, engram
+	o.mcpListener = mcpListener
+	o.engramListener = engramListener
 }
 
-func (o *Owner) openPort(failure, flag string, port int, listen func(int, mcp.Access) (string, error)) api.Listener {
-	l := api.Listener{Open: o.folder.Settings.NoAuth}
+// listenFunc opens a port, and returns its URL.
+type listenFunc func(port int, access mcp.Access) (url string, err error)
+
+// openPort returns a listener's state. If the port cannot be opened, the problem starts with consequence.
+func (o *Owner) openPort(consequence, flag string, port int, listen listenFunc) api.Listener {
+	listener := api.Listener{Open: o.folder.Settings.NoAuth}
 	token, err := o.folder.Token()
 	if err == nil {
-		l.URL, err = listen(port, mcp.Access{Token: token, TrustOwnUser: l.Open})
+		listener.URL, err = listen(port, mcp.Access{Token: token, TrustOwnUser: listener.Open})
 	}
-	if err = ExplainPort(err, flag, port); err != nil {
-		l.Problem = failure + ": " + err.Error()
-		o.log.Warn(l.Problem)
+	if err != nil {
+		listener.Problem = consequence + ": " + ExplainPort(err, flag, port).Error()
+		o.log.Warn(listener.Problem)
 	}
-	return l
+	return listener
 }
 
-// ExplainPort adds the mend to a failure to listen on the port of a setting.
+// ExplainPort replaces the error of a port that is taken with one that names the fix. The flag is the port's setting.
 func ExplainPort(err error, flag string, port int) error {
-	switch taken := errors.Is(err, syscall.EADDRINUSE); {
-	case taken && flag == settings.EngramPort && heldByEngram(port):
-		return fmt.Errorf("Engram holds port %d; stop `engram serve`, then run `mimir-tui restart`", port) //nolint:staticcheck // it starts with a name
-	case taken:
-		return fmt.Errorf("port %d is taken; choose another with --%s, or none with --%[2]s off", port, flag)
+	if !errors.Is(err, syscall.EADDRINUSE) {
+		return err
 	}
-	return err
+	if flag == settings.EngramPort && heldByEngram(port) {
+		//nolint:staticcheck // the message starts with a name
+		return fmt.Errorf("Engram holds port %d; stop `engram serve`, then run `mimir-tui restart`", port)
+	}
+	return fmt.Errorf("port %d is taken; choose another with --%s, or none with --%[2]s off", port, flag)
 }
 
-// heldByEngram asks briefly, since the sockets open only after it.
+// heldByEngram reports whether Engram itself answers on a port. Its timeout is short, because the sockets open later.
 func heldByEngram(port int) bool {
 	client := http.Client{Timeout: 150 * time.Millisecond, Transport: &http.Transport{DisableKeepAlives: true}}
 	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	response, err := client.Get(fmt.Sprintf("http://127.0.0.1:%d/health", port)) //nolint:noctx // the client has a timeout
+	url := fmt.Sprintf("http://127.0.0.1:%d/health", port)
+	response, err := client.Get(url) //nolint:noctx // the client has a timeout
 	if err != nil {
 		return false
 	}
 	defer response.Body.Close()
+
 	var health struct{ Service, Implementation string }
-	return json.NewDecoder(response.Body).Decode(&health) == nil && health.Service == "engram" && health.Implementation == ""
+	if err := json.NewDecoder(response.Body).Decode(&health); err != nil {
+		return false
+	}
+	return health.Service == "engram" && health.Implementation == "" // Mimir gives its own name as the implementation
 }

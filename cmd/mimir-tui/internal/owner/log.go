@@ -11,7 +11,7 @@ import (
 	"gopkg.in/natefinch/lumberjack.v2"
 )
 
-// logFile is the log, which a redaction can rewrite between two lines.
+// logFile is the log. A redaction holds mu while it rewrites the files, so that no line is written meanwhile.
 type logFile struct {
 	mu   sync.Mutex
 	file lumberjack.Logger
@@ -37,11 +37,16 @@ func (o *Owner) RewriteLogs(rewrite func(name, text string) string) error {
 	err = errors.Join(err, o.logFile.Close()) // the next line opens it again
 	for _, file := range files {
 		name := file.Name()
-		if rotated := strings.HasPrefix(name, "mimir-") && filepath.Ext(name) == ".log"; rotated || name == LogFile || name == StderrFile {
+		if isLogFile(name) {
 			err = errors.Join(err, rewriteFile(o.folder.path(name), func(text string) string { return rewrite(name, text) }))
 		}
 	}
 	return err
+}
+
+func isLogFile(name string) bool {
+	isRotated := strings.HasPrefix(name, "mimir-") && filepath.Ext(name) == ".log"
+	return isRotated || name == LogFile || name == StderrFile
 }
 
 // rewriteFile writes in place, since another process may have the file open.
@@ -50,8 +55,12 @@ func rewriteFile(path string, rewrite func(string) string) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	if after := rewrite(string(before)); err == nil && after != string(before) {
-		return os.WriteFile(path, []byte(after), 0o600)
+	if err != nil {
+		return err
 	}
-	return err
+	after := rewrite(string(before))
+	if after == string(before) {
+		return nil
+	}
+	return os.WriteFile(path, []byte(after), 0o600)
 }

@@ -39,7 +39,7 @@ func (f Folder) RequireSocket(ctx context.Context) error {
 }
 
 func sameFolder(a, b string) bool {
-	first, _ := os.Stat(a) // a folder that is not there is the same as no other
+	first, _ := os.Stat(a) // SameFile is false for a folder that does not exist
 	second, _ := os.Stat(b)
 	return os.SameFile(first, second)
 }

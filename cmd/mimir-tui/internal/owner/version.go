@@ -1,7 +1,6 @@
 package owner
 
 import (
-	"cmp"
 	"runtime/debug"
 	"strings"
 	"time"
@@ -13,21 +12,27 @@ const release = "0.1.0"
 
 // Version returns the release, with the time of its commit when Go recorded one.
 func Version() string {
-	if build, ok := debug.ReadBuildInfo(); ok {
-		for _, setting := range build.Settings {
-			if at, err := time.Parse(time.RFC3339, setting.Value); setting.Key == "vcs.time" && err == nil {
-				return release + "+" + at.UTC().Format("20060102.150405")
-			}
+	build, ok := debug.ReadBuildInfo()
+	if !ok {
+		return release
+	}
+	for _, setting := range build.Settings {
+		if setting.Key != "vcs.time" {
+			continue
+		}
+		if committed, err := time.Parse(time.RFC3339, setting.Value); err == nil {
+			return release + "+" + committed.UTC().Format("20060102.150405")
 		}
 	}
 	return release
 }
 
-func newer(version, than string) bool {
-	_, built, stamped := strings.Cut(version, "+")
-	_, thanBuilt, thanStamped := strings.Cut(than, "+")
-	if !stamped || !thanStamped {
-		built, thanBuilt = "", ""
+// isNewer compares the releases, and then the commit times if both versions have one.
+func isNewer(version, other string) bool {
+	if order := semver.Compare("v"+version, "v"+other); order != 0 {
+		return order > 0
 	}
-	return cmp.Or(semver.Compare("v"+version, "v"+than), cmp.Compare(built, thanBuilt)) > 0
+	_, committed, hasTime := strings.Cut(version, "+")
+	_, otherCommitted, otherHasTime := strings.Cut(other, "+")
+	return hasTime && otherHasTime && committed > otherCommitted
 }

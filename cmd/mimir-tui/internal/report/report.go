@@ -15,15 +15,16 @@ import (
 	"mimir/ui/safe"
 )
 
+// page is a report as it is being written.
 type page struct{ strings.Builder }
 
 // Markdown returns a run's outcome, its verdict, its approvals and each step that ran.
 func Markdown(ctx context.Context, caller op.Caller, ref api.Ref) (string, error) {
-	d, err := api.WatchRun.Call(ctx, caller, api.Watch{ID: ref.ID, AllItems: true, AllTurns: true})
+	run, err := api.WatchRun.Call(ctx, caller, api.Watch{ID: ref.ID, AllItems: true, AllTurns: true})
 	if err != nil {
 		return "", err
 	}
-	ref.ID = d.ID
+	ref.ID = run.ID
 	verdict, err := api.VerifyRun.Call(ctx, caller, ref)
 	if err != nil {
 		return "", err
@@ -32,17 +33,18 @@ func Markdown(ctx context.Context, caller op.Caller, ref api.Ref) (string, error
 	if err != nil {
 		return "", err
 	}
+
 	var p page
-	p.summary(d, verdict)
+	p.summary(run, verdict)
 	p.block("## Input", api.Display(story.Input))
-	p.value("## Result", d.Result)
+	p.value("## Result", run.Result)
 	p.approvals(story.Approvals)
 	p.line("## Steps\n")
-	for _, step := range d.Steps {
+	for _, step := range run.Steps {
 		if step.Status == api.StepPending || step.Status == api.StepSkipped {
 			continue
 		}
-		detail, err := api.GetStep.Call(ctx, caller, api.StepRef{RunID: d.ID, Path: step.Path})
+		detail, err := api.GetStep.Call(ctx, caller, api.StepRef{RunID: run.ID, Path: step.Path})
 		if err != nil {
 			return "", err
 		}
@@ -51,25 +53,26 @@ func Markdown(ctx context.Context, caller op.Caller, ref api.Ref) (string, error
 	return strings.TrimSpace(p.String()), nil
 }
 
-func (p *page) summary(d api.RunDetail, verdict api.Verdict) {
-	p.line("# Run of %s\n", code(d.Graph))
-	outcome := format.RunStatus(d.Run)
-	if d.DryRun {
+func (p *page) summary(run api.RunDetail, verdict api.Verdict) {
+	p.line("# Run of %s\n", code(run.Graph))
+	outcome := format.RunStatus(run.Run)
+	if run.DryRun {
 		outcome += ", as a dry run with placeholder replies"
 	}
-	p.line("- Run: %s, version %s", code(d.ID), code(d.Version))
-	if d.Parent != "" {
-		p.line("- Forked from: %s", code(d.Parent))
+	p.line("- Run: %s, version %s", code(run.ID), code(run.Version))
+	if run.Parent != "" {
+		p.line("- Forked from: %s", code(run.Parent))
 	}
-	p.line("- Started: %s, from %s", d.CreatedAt.UTC().Format(time.RFC3339), code(d.Client))
-	p.line("- Outcome: %s, after %s", outcome, format.Took(d.ClockMS))
-	p.line("- Tokens: %d in, %d out", d.PromptTokens, d.CompletionTokens)
+	p.line("- Started: %s, from %s", run.CreatedAt.UTC().Format(time.RFC3339), code(run.Client))
+	p.line("- Outcome: %s, after %s", outcome, format.Took(run.ClockMS))
+	p.line("- Tokens: %d in, %d out", run.PromptTokens, run.CompletionTokens)
 	p.line("- Receipt, when this was written: %s", format.Verdict(verdict))
 	for _, finding := range verdict.Findings {
 		p.line("  - %s", code(finding))
 	}
-	if p.line(""); d.Error != nil {
-		p.block("## Error", d.Error.Message+" ("+d.Error.Code+")")
+	p.line("")
+	if run.Error != nil {
+		p.block("## Error", run.Error.Message+" ("+run.Error.Code+")")
 	}
 }
 
@@ -96,7 +99,8 @@ func (p *page) step(step api.Step, detail api.StepDetail) {
 	p.line("### %s\n", code(step.Path))
 	facts := []string{step.Type, string(step.Status)}
 	if step.Model != "" {
-		facts = append(facts, code(step.Model), fmt.Sprintf("%d tokens in, %d out", step.PromptTokens, step.CompletionTokens))
+		tokens := fmt.Sprintf("%d tokens in, %d out", step.PromptTokens, step.CompletionTokens)
+		facts = append(facts, code(step.Model), tokens)
 	}
 	if step.Reused {
 		facts = append(facts, "reused from the parent run")
@@ -107,7 +111,8 @@ func (p *page) step(step api.Step, detail api.StepDetail) {
 	p.line("%s\n", format.Join(facts...))
 	p.block("System prompt:", detail.System)
 	p.block("Prompt:", detail.Prompt)
-	if p.block("Output:", detail.Output); detail.Error != nil {
+	p.block("Output:", detail.Output)
+	if detail.Error != nil {
 		p.block("Error:", detail.Error.Message+" ("+detail.Error.Code+")")
 	}
 }
@@ -122,13 +127,16 @@ func (p *page) value(label string, raw json.RawMessage) {
 
 // block fences text, so that nothing in it can pass for the report's own words.
 func (p *page) block(label, text string) {
-	if text = safe.Text(text); text != "" {
+	text = safe.Text(text)
+	if text != "" {
 		p.line("%s\n\n%s\n", label, textual.Fenced("", strings.TrimRight(text, "\n")))
 	}
 }
 
+// code returns a text as inline code, whatever backticks it holds.
 func code(text string) string {
-	if text = safe.Line(text); strings.Contains(text, "`") {
+	text = safe.Line(text)
+	if strings.Contains(text, "`") {
 		text = " " + text + " "
 	}
 	return textual.Backticks(text, 1) + text + textual.Backticks(text, 1)

@@ -19,15 +19,15 @@ import (
 )
 
 const (
-	announceTimeout = 30 * time.Second
-	// maxAnnouncers keeps a map that asks a thousand times from running a thousand commands at once.
-	maxAnnouncers = 4
+	notifyTimeout = 30 * time.Second
+	// maxNotifyCommands keeps a map that asks a thousand times from running a thousand commands at once.
+	maxNotifyCommands = 4
 	// lastNoticeWait is how long a stopping owner waits for the commands, which then go on without it.
 	lastNoticeWait = time.Second
 )
 
-// announcer runs the user's notify command for each new approval, a few at a time.
-type announcer struct {
+// notifier runs the user's notify command for each new approval, a few at a time.
+type notifier struct {
 	command     string
 	environment []string
 	log         *slog.Logger
@@ -35,18 +35,20 @@ type announcer struct {
 	approval func(id string) (api.Approval, error)
 	running  sync.WaitGroup
 
-	mu      sync.Mutex
-	queue   []string // ids of the approvals that have had no notice yet
-	workers int
+	mu      sync.Mutex // guards the fields below
+	queue   []string   // ids of the approvals that have had no notice yet
+	workers int        // goroutines that are taking ids from the queue
 	closed  bool
 }
 
 // Announce implements engine.Host.
-func (o *Owner) Announce(a api.Approval) { o.announcer.add(a.ID) }
+func (o *Owner) Announce(a api.Approval) { o.notifier.add(a.ID) }
 
-func (o *Owner) newAnnouncer() *announcer {
-	return &announcer{
-		command: o.folder.Settings.Notify, environment: o.folder.Settings.EnvironmentWithoutKeys(), log: o.log,
+func (o *Owner) newNotifier() *notifier {
+	return &notifier{
+		command:     o.folder.Settings.Notify,
+		environment: o.folder.Settings.EnvironmentWithoutKeys(),
+		log:         o.log,
 		approval: func(id string) (api.Approval, error) {
 			operator := o.engine.Registry.As(op.Origin{Role: op.Operator})
 			return api.GetApproval.Call(context.Background(), operator, api.Ref{ID: id})
@@ -54,33 +56,33 @@ func (o *Owner) newAnnouncer() *announcer {
 	}
 }
 
-func (n *announcer) add(id string) {
+func (n *notifier) add(id string) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.command == "" || n.closed {
 		return
 	}
 	n.queue = append(n.queue, id)
-	if n.workers < maxAnnouncers {
+	if n.workers < maxNotifyCommands {
 		n.workers++
 		n.running.Go(n.work)
 	}
 }
 
-func (n *announcer) work() {
+func (n *notifier) work() {
 	for {
 		id, ok := n.next()
 		if !ok {
 			return
 		}
-		if a, waits := n.pending(id); waits {
+		if a, isPending := n.pending(id); isPending {
 			n.notify(a, 0)
 		}
 	}
 }
 
-// next takes the oldest id from the queue. With none left, it counts the worker out.
-func (n *announcer) next() (id string, ok bool) {
+// next takes the oldest id from the queue. If the queue is empty, the calling worker must end.
+func (n *notifier) next() (id string, ok bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if len(n.queue) == 0 {
@@ -93,7 +95,7 @@ func (n *announcer) next() (id string, ok bool) {
 }
 
 // pending reads an approval, and reports whether it still waits for a decision.
-func (n *announcer) pending(id string) (api.Approval, bool) {
+func (n *notifier) pending(id string) (api.Approval, bool) {
 	a, err := n.approval(id)
 	if err != nil {
 		n.log.Warn("an approval could not be announced", "approval", id, "error", err)
@@ -101,8 +103,8 @@ func (n *announcer) pending(id string) (api.Approval, bool) {
 	return a, err == nil && a.Status == api.ApprovalPending
 }
 
-// close announces all that is still queued in one notice. The engine must still be open.
-func (n *announcer) close() {
+// close sends one notice for all the approvals that are still queued. The engine must still be open.
+func (n *notifier) close() {
 	n.mu.Lock()
 	queue := n.queue
 	n.queue = nil
@@ -111,7 +113,7 @@ func (n *announcer) close() {
 
 	var waiting []api.Approval
 	for _, id := range queue {
-		if a, waits := n.pending(id); waits {
+		if a, isPending := n.pending(id); isPending {
 			waiting = append(waiting, a)
 		}
 	}
@@ -130,9 +132,9 @@ func (n *announcer) close() {
 }
 
 // notify runs the command for an approval, and for a number of others that get no notice of their own.
-// The details reach it as variables and on stdin, and never in its text.
-func (n *announcer) notify(a api.Approval, others int) {
-	ctx, cancel := context.WithTimeout(context.Background(), announceTimeout)
+// The details are passed as variables and on stdin, and never in the command line, which a shell reads.
+func (n *notifier) notify(a api.Approval, others int) {
+	ctx, cancel := context.WithTimeout(context.Background(), notifyTimeout)
 	defer cancel()
 	who, what := api.Gist(a)
 	summary := asArgument(what)
@@ -152,7 +154,7 @@ func (n *announcer) notify(a api.Approval, others int) {
 	}
 }
 
-// asArgument is one short line that cannot pass for a flag.
+// asArgument returns a text as one short line that cannot be mistaken for a flag.
 func asArgument(text string) string {
 	letters := []rune(strings.TrimLeft(safe.Line(text), "- "))
 	return string(letters[:min(len(letters), 200)])
