@@ -21,60 +21,75 @@ import (
 
 func importCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "import [file]", Short: "Import an Engram database, an Engram export or one of Mimir's", Args: cobra.MaximumNArgs(1),
-		Long: "Import what a file has and memory lacks. The file is never changed, and one with a fault imports nothing.\n" +
+		Use:   "import [file]",
+		Short: "Import an Engram database, an Engram export or one of Mimir's",
+		Args:  cobra.MaximumNArgs(1),
+		Long: "Import the records that memory does not have yet. The file is never changed, and any error imports nothing.\n" +
 			"If an import is interrupted, run it again. With no file, import Engram's own database.",
 	}
-	out, dryRun := outputOf(command), command.Flags().Bool("dry-run", false, "say what would be imported, and keep nothing")
-	command.RunE = looking(func(ctx context.Context, caller op.Caller, args []string) error {
-		path, err := filepath.Abs(append(args, settings.EngramFolder())[0])
+	out := outputOf(command)
+	dryRun := command.Flags().Bool("dry-run", false, "show what would be imported, and change nothing")
+	command.RunE = withStore(func(ctx context.Context, caller op.Caller, args []string) error {
+		path, err := filepath.Abs(firstOr(args, settings.EngramFolder()))
 		if err != nil {
 			return err
 		}
-		stop := showImport(ctx, caller)
+		stop := showImportProgress(ctx, caller)
 		report, err := api.ImportMemory.Call(ctx, caller, api.Import{Path: path, DryRun: *dryRun})
 		stop()
-		return out.show(report, err, func() { fmt.Println(format.ImportReport(report)) })
+		return show(out, report, err, printImportReport)
 	})
 	return command
 }
 
-// showImport tells stderr how far an import has come, until stop is called.
-func showImport(ctx context.Context, caller op.Caller) (stop func()) {
-	format, pace, wipe := "%d of %d records\n", 2*time.Second, ""
-	if term.IsTerminal(os.Stderr.Fd()) {
-		format, pace, wipe = "\r%d of %d records", 100*time.Millisecond, "\r\x1b[K"
-	}
-	var watching sync.WaitGroup
+func printImportReport(report api.Imported) {
+	fmt.Println(format.ImportReport(report))
+}
+
+// showImportProgress prints an import's progress to stderr, until stop is called.
+func showImportProgress(ctx context.Context, caller op.Caller) (stop func()) {
 	done := make(chan struct{})
-	watching.Go(func() {
-		for {
-			select {
-			case <-done:
-				fmt.Fprint(os.Stderr, wipe)
-				return
-			case <-time.After(pace):
-			}
-			if status, err := api.GetStatus.Call(ctx, caller, op.None{}); err == nil && status.Importing != nil {
-				fmt.Fprintf(os.Stderr, format, status.Importing.Done, status.Importing.Total)
-			}
-		}
-	})
+	var poller sync.WaitGroup
+	poller.Go(func() { pollImportProgress(ctx, caller, done) })
 	return func() {
 		close(done)
-		watching.Wait()
+		poller.Wait()
+	}
+}
+
+// pollImportProgress rewrites one line on a terminal, and otherwise adds a line now and then.
+func pollImportProgress(ctx context.Context, caller op.Caller, done <-chan struct{}) {
+	layout := "%d of %d records\n"
+	interval := 2 * time.Second
+	if term.IsTerminal(os.Stderr.Fd()) {
+		layout = "\r%d of %d records"
+		interval = 100 * time.Millisecond
+		defer fmt.Fprint(os.Stderr, "\r\x1b[K") // erase the line
+	}
+	for {
+		select {
+		case <-done:
+			return
+		case <-time.After(interval):
+		}
+		if status, err := api.GetStatus.Call(ctx, caller, op.None{}); err == nil && status.Importing != nil {
+			fmt.Fprintf(os.Stderr, layout, status.Importing.Done, status.Importing.Total)
+		}
 	}
 }
 
 func exportMemoryCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "export [file]", Short: "Write memory as JSON, to a file or to stdout", Args: cobra.MaximumNArgs(1),
-		Long: "Write memory as JSON that Mimir and Engram can import. What was deleted is left out.",
+		Use:   "export [file]",
+		Short: "Write memory as JSON, to a file or to stdout",
+		Args:  cobra.MaximumNArgs(1),
+		Long:  "Write memory as JSON that Mimir and Engram can import. What was deleted is left out.",
 	}
-	out, flags := outputOf(command), command.Flags()
+	out := outputOf(command)
+	flags := command.Flags()
 	project := flags.String("project", "", "only this project")
 	declareForce(command, "replace the file if it exists")
-	command.RunE = looking(func(ctx context.Context, caller op.Caller, args []string) error {
+	command.RunE = withStore(func(ctx context.Context, caller op.Caller, args []string) error {
 		var total api.Exported
 		write := func(file io.Writer) (err error) {
 			total, err = exportMemory(ctx, caller, *project, file)
@@ -86,18 +101,22 @@ func exportMemoryCommand() *cobra.Command {
 		if err := streamExport(command, args[0], write); err != nil {
 			return err
 		}
-		return out.show(total, nil, func() {
-			fmt.Printf("Wrote %s, %s and %s.\n", format.Count(total.Notes, "note"),
-				format.Count(total.Prompts, "prompt"), format.Count(total.Sessions, "session"))
-		})
+		return show(out, total, nil, printExported)
 	})
 	return command
 }
 
+func printExported(total api.Exported) {
+	fmt.Printf("Wrote %s, %s and %s.\n", format.Count(total.Notes, "note"),
+		format.Count(total.Prompts, "prompt"), format.Count(total.Sessions, "session"))
+}
+
 // exportMemory writes an export piece by piece, and counts what it holds.
-func exportMemory(ctx context.Context, caller op.Caller, project string, file io.Writer) (total api.Exported, _ error) {
-	for in := (api.Export{Project: project}); ; {
-		piece, err := api.ExportMemory.Call(ctx, caller, in)
+func exportMemory(ctx context.Context, caller op.Caller, project string, file io.Writer) (api.Exported, error) {
+	var total api.Exported
+	request := api.Export{Project: project}
+	for {
+		piece, err := api.ExportMemory.Call(ctx, caller, request)
 		if err != nil {
 			return total, err
 		}
@@ -105,13 +124,13 @@ func exportMemory(ctx context.Context, caller op.Caller, project string, file io
 		total.Prompts += piece.Prompts
 		total.Sessions += piece.Sessions
 		if project != "" && total.Notes+total.Prompts+total.Sessions == 0 {
-			return total, usage(fmt.Errorf(
+			return total, usageError(fmt.Errorf(
 				"the project %q has nothing to export; `mimir-tui memory projects` lists the names", project))
 		}
 		if _, err := file.Write(piece.Document); err != nil || piece.Next == nil {
 			return total, err
 		}
-		in.From = piece.Next
+		request.From = piece.Next
 	}
 }
 

@@ -16,77 +16,101 @@ import (
 	"mimir/mcp"
 )
 
-// folderOf returns the data folder that a command's settings name.
+// folderOf loads a command's settings, and returns the data folder that they name.
+// The client is the name under which this process connects. Only "cli" and "console" act as the operator.
 func folderOf(command *cobra.Command, client string) (owner.Folder, error) {
-	isOperator := client == "cli" || client == "console"
 	loaded, err := settings.Load(command.Flags())
-	// This keeps an agent from the operator's seat by accident. It is no barrier to one that means to take it.
-	if isOperator && os.Getenv(owner.AgentVariable) == loaded.DataDir {
-		err = errors.New("this is a command of an agent, which may not act as the operator of the Mimir that runs it")
+	workingFolder, _ := os.Getwd() // without a working folder, graphs read only the configured roots
+	folder := owner.Folder{
+		Settings: loaded,
+		Notify:   warn,
+		Hello: mcp.Hello{
+			Version:     owner.Version(),
+			Client:      client,
+			Folder:      workingFolder,
+			Project:     cmp.Or(os.Getenv("MIMIR_PROJECT"), os.Getenv("ENGRAM_PROJECT")),
+			Environment: loaded.EnvironmentWithoutKeys(),
+		},
 	}
-	working, _ := os.Getwd() // without one, graphs read only the configured roots
-	hello := mcp.Hello{Version: owner.Version(), Client: client, Folder: working, Project: cmp.Or(os.Getenv("MIMIR_PROJECT"), os.Getenv("ENGRAM_PROJECT"))}
-	hello.Environment = loaded.EnvironmentWithoutKeys()
-	folder := owner.Folder{Settings: loaded, Notify: warn, Hello: hello}
-	if err == nil && isOperator {
+
+	isOperator := client == "cli" || client == "console"
+	switch {
+	case isOperator && os.Getenv(owner.AgentVariable) == loaded.DataDir:
+		// This keeps an agent from acting as the operator by accident. It does not stop an agent that means to.
+		err = errors.New("this is a command of an agent, which may not act as the operator of the Mimir that runs it")
+	case isOperator && err == nil:
 		err = folder.CheckSocket(command.Context())
 	}
-	return folder, usage(err)
+	return folder, usageError(err)
 }
 
-// existingFolder is folderOf for a command that starts no Mimir, so that its --socket can only name a running one.
+// existingFolder is folderOf for a command that starts no owner, so that its --socket can only name a running owner.
 func existingFolder(command *cobra.Command) (owner.Folder, error) {
 	folder, err := folderOf(command, "cli")
 	if err != nil || !command.Flags().Changed(settings.Socket) {
 		return folder, err
 	}
-	return folder, usage(folder.RequireSocket(command.Context()))
+	return folder, usageError(folder.RequireSocket(command.Context()))
 }
 
-// insistOnEndpoint makes it an error for the owner to have another endpoint than the one
-// asked for, and a notice for it to differ in the rest.
-func insistOnEndpoint(folder *owner.Folder) {
+// sendOverrides puts this process's flags and variables in its hello. An owner that has another model server then
+// refuses the connection, and an owner that differs in any other setting answers with a notice.
+func sendOverrides(folder *owner.Folder) {
+	overrides := folder.Settings.Overrides
 	folder.Hello.Wishes = folder.Settings.EngineOverrides()
-	folder.Hello.Provider = folder.Settings.Overrides[settings.Provider]
-	if base, err := engine.ParseBaseURL(folder.Settings.Overrides[settings.BaseURL]); err == nil && folder.Settings.Overrides[settings.BaseURL] != "" {
+	folder.Hello.Provider = overrides[settings.Provider]
+	if overrides[settings.BaseURL] == "" {
+		return
+	}
+	if base, err := engine.ParseBaseURL(overrides[settings.BaseURL]); err == nil {
 		folder.Hello.BaseURL = engine.ShowBaseURL(base)
 	}
 }
 
-// starterFolder is folderOf for a command that starts runs. Its --model, --tools
-// and --max-graphs apply to its own calls, and not to an owner that it may bring about.
-func starterFolder(command *cobra.Command, client string) (owner.Folder, error) {
+// folderForRuns is folderOf for a command that starts runs. Its --model, --tools and --max-graphs apply only to its own
+// calls, and not to an owner that it may start.
+func folderForRuns(command *cobra.Command, client string) (owner.Folder, error) {
 	folder, err := folderOf(command, client)
 	if err != nil {
 		return folder, err
 	}
-	insistOnEndpoint(&folder)
-	folder.Hello.Model, folder.Hello.PIDs = folder.Settings.Overrides[settings.Model], []int{os.Getpid(), os.Getppid()}
-	folder.Hello.Toolsets, folder.Hello.MaxGraphs = folder.Settings.Toolsets, folder.Settings.MaxGraphs
-	folder.Settings, err = settings.Resolve(folder.Settings.Overrides.Without(settings.Model, settings.Tools, settings.MaxGraphs))
-	return folder, usage(err)
+	sendOverrides(&folder)
+	folder.Hello.Model = folder.Settings.Overrides[settings.Model]
+	folder.Hello.Toolsets = folder.Settings.Toolsets
+	folder.Hello.MaxGraphs = folder.Settings.MaxGraphs
+	folder.Hello.PIDs = []int{os.Getpid(), os.Getppid()}
+
+	forOwner := folder.Settings.Overrides.Without(settings.Model, settings.Tools, settings.MaxGraphs)
+	folder.Settings, err = settings.Resolve(forOwner)
+	return folder, usageError(err)
 }
 
 // action is the body of a command that calls operations.
 type action func(ctx context.Context, caller op.Caller, args []string) error
 
-// looking runs an action against the owner, or else against the store, with no run set going.
-func looking(act action) func(*cobra.Command, []string) error {
+// runFunc is the type of a cobra command's RunE.
+type runFunc = func(command *cobra.Command, args []string) error
+
+// withStore runs an action against the owner. If there is no owner it opens the store itself, and resumes no run.
+func withStore(act action) runFunc {
 	return func(command *cobra.Command, args []string) error {
 		folder, err := existingFolder(command)
 		if err != nil {
 			return err
 		}
-		folder.Hello.Model, folder.Hello.MaxGraphs = folder.Settings.Overrides[settings.Model], folder.Settings.MaxGraphs
+		folder.Hello.Model = folder.Settings.Overrides[settings.Model]
+		folder.Hello.MaxGraphs = folder.Settings.MaxGraphs
+
 		conn := &owner.OnDemandConn{Folder: folder}
-		return errors.Join(act(command.Context(), conn, args), conn.Close())
+		err = act(command.Context(), conn, args)
+		return errors.Join(err, conn.Close())
 	}
 }
 
-// driving runs an action that lets a run go on, and so starts an owner if there is none.
-func driving(act action) func(*cobra.Command, []string) error {
+// withOwner runs an action whose work outlasts the command. If there is no owner, it starts one in the background.
+func withOwner(act action) runFunc {
 	return func(command *cobra.Command, args []string) error {
-		folder, err := starterFolder(command, "cli")
+		folder, err := folderForRuns(command, "cli")
 		if err != nil {
 			return err
 		}
@@ -96,23 +120,26 @@ func driving(act action) func(*cobra.Command, []string) error {
 	}
 }
 
-// seated runs work that this process sees through, as the owner if there is none. What is left going is handed over.
-func seated(ctx context.Context, folder owner.Folder, work func(op.Caller) error) error {
+// inForeground runs work that this process follows to its end, as the owner if the folder has none.
+// Any other work that is under way by then is handed over to a background owner.
+func inForeground(ctx context.Context, folder owner.Folder, work func(op.Caller) error) error {
 	conn, err := folder.Connect(ctx, owner.Run)
 	if err != nil {
 		return err
 	}
 	err = work(conn)
-	return errors.Join(err, leave(conn, conn.Needed(context.WithoutCancel(ctx))))
+	handOver := conn.Needed(context.WithoutCancel(ctx))
+	return errors.Join(err, disconnect(conn, handOver))
 }
 
-// leave gives up a conn. Another interrupt cuts the wait for model calls short.
-func leave(conn *owner.Conn, handOver bool) error {
+// disconnect closes a connection. An owner first waits for its model calls, and another Ctrl-C cuts that wait short.
+func disconnect(conn *owner.Conn, handOver bool) error {
 	ctx, stop := interruptible(context.Background())
 	defer stop()
 	if conn.IsOwner() {
-		if status, err := api.GetStatus.Call(ctx, conn, op.None{}); err == nil && status.Working > 0 && status.PID != 0 {
-			warn(owner.DrainNotice + ", as it is after Ctrl-C")
+		status, err := api.GetStatus.Call(ctx, conn, op.None{})
+		if err == nil && status.Working > 0 && status.PID != 0 {
+			warn(owner.DrainNotice + ". Ctrl-C stops the wait")
 		}
 	}
 	return conn.Close(ctx, handOver)

@@ -40,9 +40,9 @@ func (c *checkup) checkAgent(agent host.Installer, setup host.Setup) {
 			c.note(title, fault, "%s", obstacle)
 		}
 	case len(changes) > 0:
-		c.note(title, advice, "is set up otherwise than this Mimir would; %s to see how", fix)
+		c.note(title, advice, "has an outdated or edited set-up; %s to see the difference", fix)
 	default:
-		c.note(title, ok, "is set up")
+		c.note(title, passed, "is set up")
 	}
 
 	conflict, _ := agent.Conflict() // set-up reports settings that cannot be read

@@ -37,10 +37,10 @@ func checkTargets(command *cobra.Command, paths ...string) error {
 		}
 		parent, _ := os.Stat(filepath.Dir(path))
 		if os.SameFile(parent, dataDir) {
-			return usage(fmt.Errorf("%s is in Mimir's data folder, where no export replaces a file; name another", path))
+			return usageError(fmt.Errorf("%s is in Mimir's data folder, where no export replaces a file; name another", path))
 		}
 		if !forced(command) {
-			return usage(fmt.Errorf("%s exists; write elsewhere, or replace it with --force", path))
+			return usageError(fmt.Errorf("%s exists; write elsewhere, or replace it with --force", path))
 		}
 	}
 	return nil
@@ -70,7 +70,7 @@ func writeText(text string) func(io.Writer) error {
 // Without replace it fails if the path exists, also if the path appeared during the write.
 func writeFile(path string, replace bool, write func(io.Writer) error) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return usage(fmt.Errorf("%s is not a regular file; name one", path))
+		return usageError(fmt.Errorf("%s is not a regular file; name one", path))
 	}
 	draft, err := renameio.NewPendingFile(path,
 		renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o600))

@@ -19,96 +19,123 @@ import (
 )
 
 func graphsCommand() *cobra.Command {
-	return group("graphs", "Store, check, delete and promote graphs", listGraphsCommand(), showGraphCommand(), createGraphCommand(),
-		checkGraphCommand(), deleteGraphCommand(), promoteCommand(), demoteCommand(), schemaCommand())
+	return group("graphs", "Store, check, delete and promote graphs",
+		listGraphsCommand(), showGraphCommand(), createGraphCommand(), checkGraphCommand(), deleteGraphCommand(),
+		promoteCommand(), demoteCommand(), schemaCommand())
 }
 
-// sourceOf takes an argument for a spec's file if it can be one, and otherwise for a graph's name.
+// sourceOf reads an argument as a spec's file if it could be one, and otherwise as a graph's name.
 func sourceOf(name string) (source api.Source, err error) {
-	namesFile := name == "-" || strings.Contains(name, "/") || slices.Contains([]string{".json", ".yaml", ".yml"}, filepath.Ext(name))
-	if info, _ := os.Stat(name); !namesFile && (info == nil || info.IsDir()) {
+	hasSpecExtension := slices.Contains([]string{".json", ".yaml", ".yml"}, filepath.Ext(name))
+	looksLikeFile := name == "-" || strings.Contains(name, "/") || hasSpecExtension
+	if info, _ := os.Stat(name); !looksLikeFile && (info == nil || info.IsDir()) {
 		return api.Source{Graph: name}, nil
 	}
 	source.File = name
 	source.Spec, err = readFileOrStdin(name)
-	return source, usage(err)
+	return source, usageError(err)
 }
 
 func listGraphsCommand() *cobra.Command {
-	command := &cobra.Command{Use: "list", Short: "List the stored graphs and the templates, with how their runs went", Args: cobra.NoArgs}
+	command := &cobra.Command{
+		Use:   "list",
+		Short: "List the stored graphs and the templates, with how their runs went",
+		Args:  cobra.NoArgs,
+	}
 	out := outputOf(command)
-	command.RunE = looking(func(ctx context.Context, caller op.Caller, _ []string) error {
+	command.RunE = withStore(func(ctx context.Context, caller op.Caller, _ []string) error {
 		listed, err := api.ListGraphs.Call(ctx, caller, op.None{})
-		return out.show(listed, err, func() {
-			rows := [][]string{{"NAME", "KIND", "NODES", "RUNS", "GOOD", "BAD", "PROMOTION"}}
-			for _, g := range listed.Graphs {
-				kind, r := format.Count(g.Versions, "version"), g.Record
-				if g.Template {
-					kind = "template"
-				}
-				rows = append(rows, []string{g.Name, kind, fmt.Sprint(len(g.Nodes)), fmt.Sprint(r.Runs), fmt.Sprint(r.Good), fmt.Sprint(r.Bad), promotion(g)})
-			}
-			printTable(rows)
-		})
+		return show(out, listed, err, printGraphs)
 	})
 	return command
 }
 
-func promotion(g api.GraphChoice) string {
-	switch r := g.Record; {
-	case r.State == api.Promoted:
+func printGraphs(listed api.Graphs) {
+	rows := [][]string{{"NAME", "KIND", "NODES", "RUNS", "GOOD", "BAD", "PROMOTION"}}
+	for _, g := range listed.Graphs {
+		kind := format.Count(g.Versions, "version")
+		if g.Template {
+			kind = "template"
+		}
+		rows = append(rows, []string{
+			g.Name, kind, fmt.Sprint(len(g.Nodes)),
+			fmt.Sprint(g.Record.Runs), fmt.Sprint(g.Record.Good), fmt.Sprint(g.Record.Bad), describePromotion(g),
+		})
+	}
+	printTable(rows)
+}
+
+func describePromotion(g api.GraphChoice) string {
+	record := g.Record
+	switch {
+	case record.State == api.Promoted:
 		return "promoted"
-	case g.Template || r.Runs == 0 && r.State == api.Candidate:
+	case g.Template || record.Runs == 0 && record.State == api.Candidate:
 		return ""
-	case r.State == api.Candidate && r.Eligible():
+	case record.State == api.Candidate && record.Eligible():
 		return "eligible"
 	default:
-		return string(r.State)
+		return string(record.State)
 	}
 }
 
 func showGraphCommand() *cobra.Command {
-	command := &cobra.Command{Use: "show <graph|template>", Short: "Print a graph's spec", Args: cobra.ExactArgs(1)}
-	out, mermaid := outputOf(command), command.Flags().Bool("mermaid", false, "print a Mermaid diagram instead")
-	command.RunE = looking(func(ctx context.Context, caller op.Caller, args []string) error {
+	command := &cobra.Command{
+		Use:   "show <graph|template>",
+		Short: "Print a graph's spec",
+		Args:  cobra.ExactArgs(1),
+	}
+	out := outputOf(command)
+	mermaid := command.Flags().Bool("mermaid", false, "print a Mermaid diagram instead")
+	command.RunE = withStore(func(ctx context.Context, caller op.Caller, args []string) error {
 		g, err := api.GetGraph.Call(ctx, caller, api.Ref{ID: args[0]})
-		return out.show(g, err, func() {
-			if *mermaid {
-				fmt.Print(g.Mermaid)
-			} else {
-				printText(api.Display([]byte(g.Spec)))
-			}
-		})
+		if *mermaid {
+			return show(out, g, err, printMermaid)
+		}
+		return show(out, g, err, printSpec)
 	})
 	return command
 }
 
+func printMermaid(g api.GraphDetail) { fmt.Print(g.Mermaid) }
+
+func printSpec(g api.GraphDetail) { printText(api.Display([]byte(g.Spec))) }
+
 func createGraphCommand() *cobra.Command {
-	command := &cobra.Command{Use: "create <file|template>", Short: "Store a spec, in JSON or YAML, as the current version of its graph", Args: cobra.ExactArgs(1)}
+	command := &cobra.Command{
+		Use:   "create <file|template>",
+		Short: "Store a spec, in JSON or YAML, as the current version of its graph",
+		Args:  cobra.ExactArgs(1),
+	}
 	out := outputOf(command)
-	command.RunE = looking(func(ctx context.Context, caller op.Caller, args []string) error {
+	command.RunE = withStore(func(ctx context.Context, caller op.Caller, args []string) error {
 		source, err := sourceOf(args[0])
 		if err != nil {
 			return err
 		}
 		g, err := api.SaveGraph.Call(ctx, caller, source)
-		return out.show(g, err, func() {
-			for _, warning := range g.Warnings {
-				warn("warning: " + warning)
-			}
-			fmt.Println(g.Name, g.Version)
-		})
+		return show(out, g, err, printSavedGraph)
 	})
 	return command
 }
 
+func printSavedGraph(g api.GraphDetail) {
+	for _, warning := range g.Warnings {
+		warn("warning: " + warning)
+	}
+	fmt.Println(g.Name, g.Version)
+}
+
 func checkGraphCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "check <file|template|graph>", Short: "Say what would go wrong in a run, without starting one", Args: cobra.ExactArgs(1),
-		Long: "Say what would go wrong in a run, without starting one. The exit code is 1 if anything would.",
+		Use:   "check <file|template|graph>",
+		Short: "Check a graph for problems, without running it",
+		Args:  cobra.ExactArgs(1),
+		Long:  "Check a graph for problems, without running it. The exit code is 1 if there are any.",
 	}
-	out, input := outputOf(command), inputOf(command)
-	command.RunE = looking(func(ctx context.Context, caller op.Caller, args []string) error {
+	out := outputOf(command)
+	input := inputOf(command)
+	command.RunE = withStore(func(ctx context.Context, caller op.Caller, args []string) error {
 		source, err := sourceOf(args[0])
 		if err != nil {
 			return err
@@ -117,14 +144,7 @@ func checkGraphCommand() *cobra.Command {
 			return err
 		}
 		found, err := api.CheckGraph.Call(ctx, caller, source)
-		err = out.show(found, err, func() {
-			for _, finding := range found.Findings {
-				fmt.Printf("%s (%s)\n", safe.Line(finding.Message), finding.Code)
-			}
-			if len(found.Findings) == 0 {
-				fmt.Println("Nothing was found.")
-			}
-		})
+		err = show(out, found, err, printGraphFindings)
 		if err == nil && len(found.Findings) > 0 {
 			err = errors.New("the check has " + format.Count(len(found.Findings), "finding"))
 		}
@@ -133,42 +153,63 @@ func checkGraphCommand() *cobra.Command {
 	return command
 }
 
+func printGraphFindings(found api.Findings) {
+	for _, finding := range found.Findings {
+		fmt.Printf("%s (%s)\n", safe.Line(finding.Message), finding.Code)
+	}
+	if len(found.Findings) == 0 {
+		fmt.Println("No problems found.")
+	}
+}
+
 func deleteGraphCommand() *cobra.Command {
-	command := &cobra.Command{Use: "delete <graph>", Short: "Delete a graph with all its versions; its runs stay", Args: cobra.ExactArgs(1)}
+	command := &cobra.Command{
+		Use:   "delete <graph>",
+		Short: "Delete a graph with all its versions; its runs stay",
+		Args:  cobra.ExactArgs(1),
+	}
 	force := command.Flags().Bool("force", false, "delete it although another graph runs it")
-	command.RunE = looking(func(ctx context.Context, caller op.Caller, args []string) error {
+	command.RunE = withStore(func(ctx context.Context, caller op.Caller, args []string) error {
 		_, err := api.DeleteGraph.Call(ctx, caller, api.Removal{Name: args[0], Force: *force})
-		return confirm(err, "Deleted %s.", args[0])
+		return printIfOK(err, "Deleted %s.", args[0])
 	})
 	return command
 }
 
 func promoteCommand() *cobra.Command {
-	command := &cobra.Command{Use: "promote <graph>", Short: "Make a graph a template, once three of its runs are rated good", Args: cobra.ExactArgs(1)}
+	command := &cobra.Command{
+		Use:   "promote <graph>",
+		Short: "Make a graph a template, once three of its runs are rated good",
+		Args:  cobra.ExactArgs(1),
+	}
 	var promotion api.Promotion
-	command.Flags().StringVar(&promotion.Description, "description", "", "what agents are told that it does")
-	command.Flags().BoolVar(&promotion.Force, "force", false, "promote it whatever its runs say")
-	command.RunE = looking(func(ctx context.Context, caller op.Caller, args []string) error {
+	command.Flags().StringVar(&promotion.Description, "description", "", "the description that agents are shown")
+	command.Flags().BoolVar(&promotion.Force, "force", false, "promote it however its runs are rated")
+	command.RunE = withStore(func(ctx context.Context, caller op.Caller, args []string) error {
 		promotion.Name = args[0]
 		_, err := api.PromoteGraph.Call(ctx, caller, promotion)
-		return confirm(err, "%s is now a template.", args[0])
+		return printIfOK(err, "%s is now a template.", args[0])
 	})
 	return command
 }
 
 func demoteCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "demote <template>", Short: "Withdraw a promoted template", Args: cobra.ExactArgs(1),
-		RunE: looking(func(ctx context.Context, caller op.Caller, args []string) error {
+		Use:   "demote <template>",
+		Short: "Withdraw a promoted template",
+		Args:  cobra.ExactArgs(1),
+		RunE: withStore(func(ctx context.Context, caller op.Caller, args []string) error {
 			_, err := api.DemoteGraph.Call(ctx, caller, api.Ref{ID: args[0]})
-			return confirm(err, "%s is no longer a template.", args[0])
+			return printIfOK(err, "%s is no longer a template.", args[0])
 		}),
 	}
 }
 
 func schemaCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "schema", Short: "Print the JSON Schema of a spec, for editors", Args: cobra.NoArgs,
-		Run: func(*cobra.Command, []string) { fmt.Print(graph.Schema) },
+		Use:   "schema",
+		Short: "Print the JSON Schema of a spec, for editors",
+		Args:  cobra.NoArgs,
+		Run:   func(*cobra.Command, []string) { fmt.Print(graph.Schema) },
 	}
 }

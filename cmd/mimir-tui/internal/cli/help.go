@@ -54,7 +54,8 @@ func shortenHelp(root *cobra.Command) {
 			flag.Hidden = flag.Name != settings.DataDir && !slices.Contains(shown, flag.Name)
 		})
 		printHelp(command, args)
-		fmt.Println("\nEvery command accepts every setting; `mimir-tui help settings` lists them all.")
+		const pointer = "\nEvery command accepts every setting; `mimir-tui help settings` lists them all."
+		_, _ = fmt.Fprintln(command.OutOrStdout(), pointer) // there is nowhere to report a broken stdout
 	})
 }
 

@@ -20,12 +20,14 @@ type input struct{ typed, file *string }
 
 func inputOf(command *cobra.Command) input {
 	in := input{
-		command.Flags().String("input", "", "the input: a JSON object or array, or any text"),
-		command.Flags().String("input-file", "", "read the input from a file: JSON, JSON Lines or text; - is stdin"),
+		typed: command.Flags().String("input", "", "the input: a JSON object or array, or any text"),
+		file:  command.Flags().String("input-file", "", "read the input from a file: JSON, JSON Lines or text; - is stdin"),
 	}
 	command.MarkFlagsMutuallyExclusive("input", "input-file")
 	return in
 }
+
+func (in input) isGiven() bool { return *in.typed != "" || *in.file != "" }
 
 // read returns the input as JSON.
 func (in input) read() (text string, err error) {
@@ -34,7 +36,7 @@ func (in input) read() (text string, err error) {
 	} else {
 		text, err = api.ParseInput(*in.typed)
 	}
-	return text, usage(err)
+	return text, usageError(err)
 }
 
 // readInputFile returns a file as an input. Its name says whether it must be JSON, or may be any text.
@@ -80,13 +82,15 @@ func readFileOrStdin(name string) (string, error) {
 	return api.ReadFile(name)
 }
 
-// stdin ends the program on Ctrl-C, which otherwise only cancels a context that no read looks at.
+// stdin reads standard input, and ends the program on Ctrl-C. Otherwise Ctrl-C would only cancel a context, and the
+// read would go on blocking.
 type stdin struct{}
 
 func (stdin) Read(into []byte) (int, error) {
 	interrupted, stop := interruptible(context.Background())
 	defer stop()
-	defer context.AfterFunc(interrupted, func() { os.Exit(exitInterrupted) })()
+	stopWatching := context.AfterFunc(interrupted, func() { os.Exit(exitInterrupted) })
+	defer stopWatching()
 	return os.Stdin.Read(into)
 }
 
@@ -99,4 +103,12 @@ func askYesOrNo(question string) bool {
 	fmt.Fprint(os.Stderr, question, " [y/N] ")
 	answer, _ := answers.ReadString('\n') // no answer is a no
 	return strings.HasPrefix(strings.ToLower(strings.TrimSpace(answer)), "y")
+}
+
+// firstOr returns a command's optional argument, or fallback if it was left out.
+func firstOr(args []string, fallback string) string {
+	if len(args) == 0 {
+		return fallback
+	}
+	return args[0]
 }

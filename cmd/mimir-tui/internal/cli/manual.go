@@ -14,7 +14,11 @@ import (
 // manualCommand is for packagers.
 func manualCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "manual <folder>", Short: "Write the man pages", Hidden: true, Args: cobra.ExactArgs(1), RunE: writeManual,
+		Use:    "manual <folder>",
+		Short:  "Write the man pages",
+		Hidden: true,
+		Args:   cobra.ExactArgs(1),
+		RunE:   writeManual,
 	}
 	declareForce(command, "replace pages that exist")
 	return command

@@ -14,36 +14,40 @@ import (
 	"mimir/ui/safe"
 )
 
-// output prints a command's result for people, or as JSON.
+// output is a command's --json flag.
 type output struct{ json *bool }
 
+// outputOf gives a command the --json flag.
 func outputOf(command *cobra.Command) output {
-	return output{command.Flags().Bool("json", false, "print JSON")}
+	return output{json: command.Flags().Bool("json", false, "print JSON")}
 }
 
-func (o output) show(value any, err error, forPeople func()) error {
-	switch {
-	case err != nil:
-		return err
-	case *o.json:
-		encoder := json.NewEncoder(os.Stdout)
-		encoder.SetIndent("", "  ")
-		encoder.SetEscapeHTML(false)
-		return encoder.Encode(value)
+// show prints the result of a call: as JSON with --json, and otherwise with printForPeople.
+// If the call failed, show prints nothing and returns the call's error.
+func show[T any](out output, result T, callErr error, printForPeople func(T)) error {
+	if callErr != nil {
+		return callErr
 	}
-	forPeople()
-	return nil
-}
-
-// confirm says what was done, unless it failed.
-func confirm(err error, format string, args ...any) error {
-	if err == nil {
-		fmt.Println(safe.Line(fmt.Sprintf(format, args...)))
+	if !*out.json {
+		printForPeople(result)
+		return nil
 	}
-	return err
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(result)
 }
 
-// printText gives a pipe the text whole. A terminal must not act on what a model wrote.
+// printIfOK prints a line that says what a call did, unless the call failed. It returns the call's error.
+func printIfOK(callErr error, format string, args ...any) error {
+	if callErr == nil {
+		printLine(format, args...)
+	}
+	return callErr
+}
+
+// printText prints a text unchanged to a pipe. For a terminal it removes control characters, since a model may
+// have written the text.
 func printText(text string) {
 	if term.IsTerminal(os.Stdout.Fd()) {
 		text = safe.Text(text)
@@ -51,6 +55,7 @@ func printText(text string) {
 	fmt.Println(text)
 }
 
+// printTable aligns rows in columns. A cell keeps its leading spaces.
 func printTable(rows [][]string) {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
@@ -67,16 +72,9 @@ func printTable(rows [][]string) {
 	}
 }
 
-// printFacts prints the labels that have a value.
+// printFacts prints rows of a label and a value, and leaves out the rows with no value.
 func printFacts(rows [][]string) {
 	printTable(slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" }))
-}
-
-// group is a command that only holds others, and refuses a name that it lacks.
-func group(name, short string, members ...*cobra.Command) *cobra.Command {
-	command := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(command *cobra.Command, _ []string) error { return command.Help() }}
-	command.AddCommand(members...)
-	return command
 }
 
 // printLine prints one line that is safe for a terminal.

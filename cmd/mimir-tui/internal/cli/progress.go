@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"io"
 	"iter"
 	"os"
 	"slices"
@@ -24,115 +23,161 @@ const (
 	restartGrace = 3 * time.Second
 )
 
-// progress prints a line for each thing in a run that is worth one.
+// The subjects of progress lines, other than steps. A leading space keeps a subject apart from any step's path.
+const (
+	subjectRun     = ""
+	subjectTrouble = " trouble"
+	subjectAdvice  = " advice"
+)
+
+// progress prints a line to stderr whenever something in a run changes.
 type progress struct {
-	out  io.Writer
-	said map[string]string // the last line about each subject
+	quiet     bool
+	lastLines map[string]string // by subject
 }
 
-// follow returns a run once it has ended. Even when quiet, it says what waits for the operator.
-func follow(ctx context.Context, caller op.Caller, started api.Run, quiet bool) (api.RunDetail, error) {
-	p := progress{out: os.Stderr, said: map[string]string{}}
-	if quiet {
-		p.out = io.Discard
-	}
-	p.say(p.out, "", format.Join(started.ID, started.Graph, describeStatus(started)))
-	var (
-		seen      int64
-		lostSince time.Time
-	)
-	for ; ; time.Sleep(progressPause) {
-		detail, err := api.WatchRun.Call(ctx, caller, api.Watch{ID: started.ID, Seen: seen})
+// followRun returns a run once it has ended. Even when quiet, it prints what waits for the operator.
+func followRun(ctx context.Context, caller op.Caller, started api.Run, quiet bool) (api.RunDetail, error) {
+	p := progress{quiet: quiet, lastLines: map[string]string{}}
+	p.inform(subjectRun, format.Join(started.ID, started.Graph, describeStatus(started)))
+
+	watch := api.Watch{ID: started.ID}
+	var lostSince time.Time // zero while the owner answers
+	for {
+		run, err := api.WatchRun.Call(ctx, caller, watch)
 		if err == nil {
-			seen, lostSince = detail.Revision, time.Time{}
-			p.report(ctx, caller, detail)
+			watch.Seen = run.Revision
+			lostSince = time.Time{}
+			p.report(ctx, caller, run)
 		} else if lostSince.IsZero() {
 			lostSince = time.Now()
 		}
-		if ctx.Err() != nil || detail.Status.Ended() || err != nil && (!op.HasCode(err, op.CodeUnavailable) || time.Since(lostSince) > restartGrace) {
-			return detail, err
+
+		mayComeBack := op.HasCode(err, op.CodeUnavailable) && time.Since(lostSince) <= restartGrace
+		if ctx.Err() != nil || run.Status.Ended() || err != nil && !mayComeBack {
+			return run, err
 		}
+		time.Sleep(progressPause)
 	}
 }
 
-func (p progress) say(out io.Writer, subject, line string) (news bool) {
-	if news = p.said[subject] != line; news {
-		p.said[subject] = line
-		_, _ = fmt.Fprintln(out, safe.Line(line)) // there is nowhere to report a broken stderr
-	}
-	return news
+// remember notes a subject's latest line, and reports whether it differs from the line before.
+func (p progress) remember(subject, line string) (isNew bool) {
+	isNew = p.lastLines[subject] != line
+	p.lastLines[subject] = line
+	return isNew
 }
 
-func (p progress) report(ctx context.Context, caller op.Caller, d api.RunDetail) {
-	for name, step := range partsFirst(d.Steps) {
-		line := format.StepSign(step.Status) + " " + name + " "
-		if isHeldUp(step) { // one line is enough for all that are
-			p.say(os.Stderr, " trouble", "waiting: "+step.Note)
-		}
-		switch step.Status {
-		case api.StepAsking:
-			id := format.ShortID(step.Approval)
-			p.say(os.Stderr, step.Path, line+format.Join(step.Note, "needs your approval")+": open the console, or run `mimir-tui approvals show "+id+"`, then approve or reject")
-		case api.StepWaiting, api.StepStreaming:
-			p.say(p.out, step.Path, format.StepSign(api.StepRunning)+" "+name+" asks "+step.Model)
-		case api.StepSkipped:
-			if step.Type == string(graph.TypeTask) {
-				p.say(p.out, step.Path, line+"is skipped")
-			}
-		case api.StepRunning:
-			if items := step.Items; items != nil { // a line for each tenth
-				if subject := fmt.Sprint(step.Path, " ", 10*(items.Done+items.Failed)/items.Total); p.said[subject] == "" {
-					p.say(p.out, subject, line+format.StepNote(step))
-				}
-			}
-		case api.StepRetrying:
-			if subject := fmt.Sprint(step.Path, " ", len(step.Attempts)); p.said[subject] == "" { // its countdown is no news
-				p.say(p.out, subject, line+step.Note)
-			}
-		case api.StepCompleted, api.StepFailed:
-			if p.say(p.out, step.Path, line+describeStep(step)) && step.Model != "" {
-				p.advise(ctx, caller)
-			}
+// alert prints a line that needs the operator, unless it repeats the subject's last line.
+func (p progress) alert(subject, line string) {
+	if p.remember(subject, line) {
+		fmt.Fprintln(os.Stderr, safe.Line(line))
+	}
+}
+
+// inform is alert for a line that --quiet leaves out.
+func (p progress) inform(subject, line string) (isNew bool) {
+	isNew = p.remember(subject, line)
+	if isNew && !p.quiet {
+		fmt.Fprintln(os.Stderr, safe.Line(line))
+	}
+	return isNew
+}
+
+// informOnce prints only the first line about a subject.
+func (p progress) informOnce(subject, line string) {
+	if p.lastLines[subject] == "" {
+		p.inform(subject, line)
+	}
+}
+
+func (p progress) report(ctx context.Context, caller op.Caller, run api.RunDetail) {
+	for name, step := range partsFirst(run.Steps) {
+		if justEnded := p.reportStep(name, step); justEnded && step.Model != "" {
+			p.adviseOnEndpoint(ctx, caller)
 		}
 	}
 	switch {
-	case d.StorageError != "":
-		p.say(os.Stderr, "", "the run waits, because its log cannot be written: "+d.StorageError)
-	case d.Hold != "":
-		p.say(os.Stderr, "", format.HoldAdvice(d.Run)+"; `mimir-tui runs resume "+d.ID+"` lets it go on")
-	case d.Status == api.RunCompleted:
-		p.say(p.out, "", format.Join(api.StatusText(d.Run)+" in "+format.Took(d.ClockMS), format.Count(d.PromptTokens+d.CompletionTokens, "token"), format.Cost(d.Spent.Cost)))
+	case run.StorageError != "":
+		p.alert(subjectRun, "the run waits, because its log cannot be written: "+run.StorageError)
+	case run.Hold != "":
+		p.alert(subjectRun, format.HoldAdvice(run.Run)+"; `mimir-tui runs resume "+run.ID+"` continues it")
+	case run.Status == api.RunCompleted:
+		p.inform(subjectRun, format.Join(
+			api.StatusText(run.Run)+" in "+format.Took(run.ClockMS),
+			format.Count(run.PromptTokens+run.CompletionTokens, "token"),
+			format.Cost(run.Spent.Cost),
+		))
 	}
 }
 
-// partsFirst yields steps with their full names. An agent's turns come before their attempt, and that before its step, as they end.
+// reportStep prints what is new about a step, and reports whether that was its end.
+func (p progress) reportStep(name string, step api.Step) (justEnded bool) {
+	if isHeldUp(step) { // one line is enough for all the steps that are held up
+		p.alert(subjectTrouble, "waiting: "+step.Note)
+	}
+	prefix := format.StepSign(step.Status) + " " + name + " "
+	switch step.Status {
+	case api.StepAsking:
+		howTo := "open the console, or run `mimir-tui approvals show " + format.ShortID(step.Approval) +
+			"`, then approve or reject"
+		p.alert(step.Path, prefix+format.Join(step.Note, "needs your approval")+": "+howTo)
+	case api.StepWaiting, api.StepStreaming:
+		p.inform(step.Path, format.StepSign(api.StepRunning)+" "+name+" asks "+step.Model)
+	case api.StepSkipped:
+		if step.Type == string(graph.TypeTask) {
+			p.inform(step.Path, prefix+"is skipped")
+		}
+	case api.StepRunning:
+		if items := step.Items; items != nil { // a map gets a line for each tenth of its items
+			tenths := 10 * (items.Done + items.Failed) / items.Total
+			p.informOnce(fmt.Sprint(step.Path, " ", tenths), prefix+format.StepNote(step))
+		}
+	case api.StepRetrying: // a line for each attempt, and not for each second of its countdown
+		p.informOnce(fmt.Sprint(step.Path, " ", len(step.Attempts)), prefix+step.Note)
+	case api.StepCompleted, api.StepFailed:
+		return p.inform(step.Path, prefix+describeStep(step))
+	}
+	return false
+}
+
+// partsFirst yields steps with their full names, in the order in which they end: an agent's turns come before their
+// attempt, and the attempt before its step.
 func partsFirst(steps []api.Step) iter.Seq2[string, api.Step] {
 	return func(yield func(string, api.Step) bool) {
-		var open []api.Step // each is a part of the one before, and has its full name
-		for _, step := range append(slices.Clip(steps), api.Step{}) {
-			for len(open) > 0 && (step.Name == "" || step.Level <= open[len(open)-1].Level) {
-				last := open[len(open)-1]
-				if open = open[:len(open)-1]; !yield(last.Name, last) {
+		var stack []api.Step    // each entry is a part of the entry before it, and has its full name
+		endMarker := api.Step{} // it is a part of nothing, so it empties the stack
+		for _, step := range append(slices.Clip(steps), endMarker) {
+			for len(stack) > 0 && !isPartOf(step, stack[len(stack)-1]) {
+				finished := stack[len(stack)-1]
+				stack = stack[:len(stack)-1]
+				if !yield(finished.Name, finished) {
 					return
 				}
 			}
-			if len(open) > 0 {
-				step.Name = open[len(open)-1].Name + " › " + step.Name
+			if len(stack) > 0 {
+				step.Name = stack[len(stack)-1].Name + " › " + step.Name
 			} else {
 				step.Name = step.Path
 			}
-			open = append(open, step)
+			stack = append(stack, step)
 		}
 	}
 }
 
-// isHeldUp tells a trouble, whose note has a mend, from a plain wait.
+// isPartOf reports whether a step is an attempt or a turn of an earlier step. Only such parts have a name.
+func isPartOf(step, earlier api.Step) bool { return step.Name != "" && step.Level > earlier.Level }
+
+// isHeldUp reports whether a step waits because of a problem. The note of such a step has a fix after a semicolon.
 func isHeldUp(step api.Step) bool {
-	return strings.Contains(step.Note, ";") && (step.Status == api.StepQueued && step.Type != string(graph.TypeTask) || step.Items != nil && step.Status == api.StepRunning)
+	isQueuedCall := step.Status == api.StepQueued && step.Type != string(graph.TypeTask)
+	isRunningMap := step.Status == api.StepRunning && step.Items != nil
+	return (isQueuedCall || isRunningMap) && strings.Contains(step.Note, ";")
 }
 
-func (p progress) advise(ctx context.Context, caller op.Caller) {
+// adviseOnEndpoint says so if the model server answers only one call at a time.
+func (p progress) adviseOnEndpoint(ctx context.Context, caller op.Caller) {
 	if status, err := api.GetStatus.Call(ctx, caller, op.None{}); err == nil && status.Endpoint.InTurn {
-		p.say(p.out, " advice", api.InTurnAdvice)
+		p.inform(subjectAdvice, api.InTurnAdvice)
 	}
 }

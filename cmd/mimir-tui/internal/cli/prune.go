@@ -16,28 +16,41 @@ import (
 
 func pruneCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "prune --older-than <age>", Short: "Delete the runs that ended long ago, after a preview", Args: cobra.NoArgs,
-		Long:    "List what would go, by graph. With --yes, delete those runs with their steps, approvals,\nreceipts and ratings. A run that has not ended is never deleted.",
-		Example: "  mimir-tui runs prune --older-than 30d\n  mimir-tui runs prune --older-than 30d --yes",
+		Use:   "prune --older-than <age>",
+		Short: "Delete the runs that ended long ago, after a preview",
+		Args:  cobra.NoArgs,
+		Long: "List the runs that would be deleted, by graph. With --yes, delete those runs with their steps, approvals,\n" +
+			"receipts and ratings. A run that has not ended is never deleted.",
+		Example: "  mimir-tui runs prune --older-than 30d\n" +
+			"  mimir-tui runs prune --older-than 30d --yes",
 	}
-	out, flags := outputOf(command), command.Flags()
-	olderThan, yes := flags.String("older-than", "", "an age such as 12h, 30d or 8w"), flags.BoolP("yes", "y", false, "delete them")
-	command.RunE = looking(func(ctx context.Context, caller op.Caller, _ []string) error {
+	out := outputOf(command)
+	flags := command.Flags()
+	olderThan := flags.String("older-than", "", "an `age` such as 12h, 30d or 8w")
+	yes := flags.BoolP("yes", "y", false, "delete them")
+	command.RunE = withStore(func(ctx context.Context, caller op.Caller, _ []string) error {
 		age, err := parseAge(*olderThan)
 		if err != nil {
-			return usage(err)
+			return usageError(err)
 		}
 		cutoff := time.Now().Add(-age)
 		pruned, err := api.PruneRuns.Call(ctx, caller, api.Prune{Before: cutoff, Delete: *yes})
-		return out.show(pruned, err, func() { printPruned(pruned, cutoff.Format(time.DateTime)) })
+		return show(out, pruned, err, func(pruned api.Pruned) { printPruned(pruned, cutoff.Format(time.DateTime)) })
 	})
 	return command
 }
 
-var (
-	ageFormat = regexp.MustCompile(`^(\d{1,4}) ?(s|min|h|d|w|(?:second|minute|hour|day|week)s?)$`) // a bare m could be months
-	ageUnits  = map[string]time.Duration{"s": time.Second, "m": time.Minute, "h": time.Hour, "d": 24 * time.Hour, "w": 7 * 24 * time.Hour}
-)
+// ageFormat refuses a bare m, which could mean minutes or months.
+var ageFormat = regexp.MustCompile(`^(\d{1,4}) ?(s|min|h|d|w|(?:second|minute|hour|day|week)s?)$`)
+
+// ageUnits holds each unit by its first letter.
+var ageUnits = map[string]time.Duration{
+	"s": time.Second,
+	"m": time.Minute,
+	"h": time.Hour,
+	"d": 24 * time.Hour,
+	"w": 7 * 24 * time.Hour,
+}
 
 func parseAge(text string) (time.Duration, error) {
 	match := ageFormat.FindStringSubmatch(text)
@@ -49,19 +62,17 @@ func parseAge(text string) (time.Duration, error) {
 }
 
 func printPruned(pruned api.Pruned, cutoff string) {
-	if pruned.Asked > 0 {
-		defer fmt.Printf("The same goes for %s of outside agents.\n", format.Count(pruned.Asked, "settled request"))
-	}
-	if pruned.Scripts > 0 {
-		defer fmt.Printf("The same goes for %s.\n", format.Count(pruned.Scripts, "executed script"))
-	}
 	if len(pruned.Graphs)+pruned.Asked+pruned.Scripts == 0 {
 		fmt.Printf("No run ended before %s.\n", cutoff)
 		return
 	}
-	rows, total := [][]string{{"GRAPH", "RUNS", "RATED", "TEXT"}}, 0
+
+	rows := [][]string{{"GRAPH", "RUNS", "RATED", "TEXT"}}
+	total := 0
 	for _, g := range pruned.Graphs {
-		rows, total = append(rows, []string{g.Graph, fmt.Sprint(g.Runs), fmt.Sprint(g.Rated), fmt.Sprintf("%d KiB", (g.Bytes+1023)>>10)}), total+g.Runs
+		size := fmt.Sprintf("%d KiB", (g.Bytes+1023)/1024)
+		rows = append(rows, []string{g.Graph, fmt.Sprint(g.Runs), fmt.Sprint(g.Rated), size})
+		total += g.Runs
 	}
 	if total > 0 {
 		printTable(rows)
@@ -70,5 +81,11 @@ func printPruned(pruned api.Pruned, cutoff string) {
 		fmt.Printf("Deleted %s that ended before %s.\n", format.Count(total, "run"), cutoff)
 	} else {
 		fmt.Printf("Nothing was deleted. --yes deletes %s that ended before %s.\n", format.Count(total, "run"), cutoff)
+	}
+	if pruned.Scripts > 0 {
+		fmt.Printf("The same goes for %s.\n", format.Count(pruned.Scripts, "executed script"))
+	}
+	if pruned.Asked > 0 {
+		fmt.Printf("The same goes for %s of outside agents.\n", format.Count(pruned.Asked, "answered request"))
 	}
 }

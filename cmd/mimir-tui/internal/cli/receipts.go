@@ -27,24 +27,22 @@ const maxBundleBytes = 1 << 30
 
 func verifyCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "verify <id|file>", Short: "Check a stored run or an exported bundle, and name what was altered", Args: cobra.ExactArgs(1),
-		Long: "Check a stored run or an exported bundle against its signatures. The exit code is 1 if\nanything was altered, or the key is not at hand.",
+		Use:   "verify <id|file>",
+		Short: "Check a stored run or an exported bundle, and name what was altered",
+		Args:  cobra.ExactArgs(1),
+		Long: "Check a stored run or an exported bundle against its signatures. The exit code is 1 if\n" +
+			"anything was altered, or Mimir does not have the key.",
 	}
 	out := outputOf(command)
-	command.RunE = looking(func(ctx context.Context, caller op.Caller, args []string) error {
+	command.RunE = withStore(func(ctx context.Context, caller op.Caller, args []string) error {
 		var verdict api.Verdict
-		_, err := os.Stat(args[0])
-		if err == nil || args[0] == "-" || strings.ContainsAny(args[0], "./") {
+		var err error
+		if namesBundleFile(args[0]) {
 			verdict, err = verifyFile(command, caller, args[0])
 		} else {
 			verdict, err = api.VerifyRun.Call(ctx, caller, api.Ref{ID: args[0]})
 		}
-		err = out.show(verdict, err, func() {
-			fmt.Printf("%s: %s\n", safe.Line(verdict.RunID), safe.Line(format.Verdict(verdict)))
-			for _, finding := range verdict.Findings {
-				fmt.Println("  " + safe.Line(finding))
-			}
-		})
+		err = show(out, verdict, err, printVerdict)
 		if err == nil && !verdict.Sound() {
 			err = errors.New("the run does not verify")
 		}
@@ -53,11 +51,24 @@ func verifyCommand() *cobra.Command {
 	return command
 }
 
+func printVerdict(verdict api.Verdict) {
+	fmt.Printf("%s: %s\n", safe.Line(verdict.RunID), safe.Line(format.Verdict(verdict)))
+	for _, finding := range verdict.Findings {
+		fmt.Println("  " + safe.Line(finding))
+	}
+}
+
+// namesBundleFile reports whether an argument is a file, and not the id of a run.
+func namesBundleFile(argument string) bool {
+	_, err := os.Stat(argument)
+	return err == nil || argument == "-" || strings.ContainsAny(argument, "./")
+}
+
 // verifyFile checks a bundle in this process, with the key that is named here or else the owner's.
 func verifyFile(command *cobra.Command, caller op.Caller, path string) (verdict api.Verdict, err error) {
 	bundle, err := readBundle(path)
 	if err != nil {
-		return verdict, usage(err)
+		return verdict, usageError(err)
 	}
 	folder, err := folderOf(command, "cli")
 	if err != nil {
@@ -87,32 +98,44 @@ func readBundle(path string) (bundle api.Bundle, err error) {
 	if len(saved) > maxBundleBytes {
 		return bundle, fmt.Errorf("%s is over the limit of 1 GiB", path)
 	}
-	text, err := textual.Decode(saved)
-	if err == nil {
-		err = json.Unmarshal(text, &bundle)
-	}
-	if err == nil && bundle.Schema != api.BundleSchema {
-		err = fmt.Errorf("its schema is %.40q and not %s", bundle.Schema, api.BundleSchema)
-	}
+	bundle, err = decodeBundle(saved)
 	if err != nil {
 		return bundle, fmt.Errorf("%s is not a whole bundle (%w); `mimir-tui runs export` writes one", path, err)
 	}
 	return bundle, nil
 }
 
+func decodeBundle(saved []byte) (bundle api.Bundle, _ error) {
+	text, err := textual.Decode(saved)
+	if err != nil {
+		return bundle, err
+	}
+	if err := json.Unmarshal(text, &bundle); err != nil {
+		return bundle, err
+	}
+	if bundle.Schema != api.BundleSchema {
+		return bundle, fmt.Errorf("its schema is %.40q and not %s", bundle.Schema, api.BundleSchema)
+	}
+	return bundle, nil
+}
+
 func exportCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "export <id>", Short: "Write a run as a bundle that can be verified, or as a Markdown report", Args: cobra.ExactArgs(1),
-		Example: "  mimir-tui runs export 3fa9 -o review.json\n  mimir-tui runs export 3fa9 -o review.md",
+		Use:   "export <id>",
+		Short: "Write a run as a bundle that can be verified, or as a Markdown report",
+		Args:  cobra.ExactArgs(1),
+		Example: "  mimir-tui runs export 3fa9 -o review.json\n" +
+			"  mimir-tui runs export 3fa9 -o review.md",
 	}
-	path := command.Flags().StringP("output", "o", "", "write to this file in place of stdout")
+	path := command.Flags().StringP("output", "o", "", "write to this file instead of stdout")
 	declareForce(command, "replace the file if it exists")
-	format := command.Flags().String("format", "", "bundle or markdown (default: markdown for a file named .md, otherwise bundle)")
-	command.RunE = looking(func(ctx context.Context, caller op.Caller, args []string) error {
+	format := command.Flags().String("format", "",
+		"bundle or markdown (default: markdown for a file named .md, otherwise bundle)")
+	command.RunE = withStore(func(ctx context.Context, caller op.Caller, args []string) error {
 		if *format == "" && strings.EqualFold(filepath.Ext(*path), ".md") {
 			*format = "markdown"
 		}
-		text, err := export(ctx, caller, api.Ref{ID: args[0]}, *format)
+		text, err := exportRun(ctx, caller, api.Ref{ID: args[0]}, *format)
 		switch {
 		case err != nil:
 			return err
@@ -120,12 +143,12 @@ func exportCommand() *cobra.Command {
 			printText(text)
 			return nil
 		}
-		return confirm(writeExport(command, *path, text), "Wrote %s.", *path)
+		return printIfOK(writeExport(command, *path, text), "Wrote %s.", *path)
 	})
 	return command
 }
 
-func export(ctx context.Context, caller op.Caller, ref api.Ref, format string) (string, error) {
+func exportRun(ctx context.Context, caller op.Caller, ref api.Ref, format string) (string, error) {
 	switch format {
 	case "markdown", "md":
 		return report.Markdown(ctx, caller, ref)
@@ -137,5 +160,5 @@ func export(ctx context.Context, caller op.Caller, ref api.Ref, format string) (
 		text, err := json.MarshalIndent(bundle, "", "  ")
 		return string(text), err
 	}
-	return "", usage(fmt.Errorf("--format must be bundle or markdown, not %q", format))
+	return "", usageError(fmt.Errorf("--format must be bundle or markdown, not %q", format))
 }

@@ -18,7 +18,7 @@ import (
 	"mimir/ui/safe"
 )
 
-// The exit codes, beside zero.
+// The exit codes other than zero.
 const (
 	exitFailed      = 1
 	exitUsage       = 2 // nothing was started
@@ -34,31 +34,38 @@ type exitError struct {
 
 func (e exitError) Unwrap() error { return e.error }
 
-func usage(err error) error {
+// usageError gives an error the exit code exitUsage. It returns nil for nil.
+func usageError(err error) error {
 	if err == nil {
 		return nil
 	}
-	return exitError{err, exitUsage}
+	return exitError{error: err, code: exitUsage}
 }
 
 // Execute runs the command that the arguments name, and returns its exit code.
 func Execute() int {
 	ctx, stop := interruptible(context.Background())
 	defer stop()
-	started := false
+
+	isParsed := false // whether cobra accepted the arguments and flags
 	root := rootCommand()
-	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
+	root.PersistentPreRun = func(*cobra.Command, []string) { isParsed = true }
 	command, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0
 	}
-	if flag := misplacedMCPFlag(os.Args[1:]); !started && command == root && flag != "" {
-		err = usage(fmt.Errorf("%s is a flag of `mimir-tui mcp`; put `mcp` before the other arguments", flag))
-	} else if !started {
-		err = usage(fmt.Errorf("%w\nRun `%s --help` for how to use it", err, command.CommandPath()))
+	if !isParsed {
+		err = usageError(explainParseError(command, err))
 	}
 	warn(err.Error())
 	return exitCode(err)
+}
+
+func explainParseError(command *cobra.Command, err error) error {
+	if flag := misplacedMCPFlag(os.Args[1:]); flag != "" && !command.HasParent() {
+		return fmt.Errorf("%s is a flag of `mimir-tui mcp`; put `mcp` before the other arguments", flag)
+	}
+	return fmt.Errorf("%w\nRun `%s --help` for how to use it", err, command.CommandPath())
 }
 
 func exitCode(err error) int {
@@ -66,7 +73,8 @@ func exitCode(err error) int {
 		return exit.code
 	}
 	switch op.AsError(err, "").Code {
-	case op.CodeInvalidParams, op.CodeTooLarge, api.CodeGraphInvalid, api.CodeGraphNotFound, api.CodeUnsupportedNode, api.CodeInvalidBudgets, api.CodeStepNotFound:
+	case op.CodeInvalidParams, op.CodeTooLarge, api.CodeGraphInvalid, api.CodeGraphNotFound,
+		api.CodeUnsupportedNode, api.CodeInvalidBudgets, api.CodeStepNotFound:
 		return exitUsage
 	}
 	return exitFailed
@@ -76,6 +84,7 @@ func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
 	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 }
 
+// warn prints a message to stderr.
 func warn(message string) { fmt.Fprintln(os.Stderr, "mimir-tui:", safe.Text(message)) }
 
 func rootCommand() *cobra.Command {
@@ -84,17 +93,36 @@ func rootCommand() *cobra.Command {
 		Short: "The console from which you run your AI agents",
 		Long: "Mimir runs workflows of LLM calls, shows them live and asks you for their approvals.\n" +
 			"It also keeps your agents' memory. With no command it opens the console.\n\n" +
-			"A setting is a flag, or a variable such as MIMIR_BASE_URL, or a line in\n" + settings.File() + ", in that order.",
-		Version: owner.Version(), RunE: openConsole, SilenceUsage: true, SilenceErrors: true,
+			"A setting is a flag, or a variable such as MIMIR_BASE_URL, or a line in\n" +
+			settings.File() + ", in that order.",
+		Version:       owner.Version(),
+		RunE:          openConsole,
+		SilenceUsage:  true,
+		SilenceErrors: true,
 	}
 	settings.Declare(root.PersistentFlags())
 	root.AddCommand(
-		runCommand(), runsCommand(), graphsCommand(), codeCommand(), preamblesCommand(), approvalsCommand(), rulesCommand(), memoryCommand(), foldersCommand(), sessionsCommand(), mcpCommand(), serveCommand(), workerCommand(),
-		setupCommand(), hookCommand(), doctorCommand(), clientsCommand(), statusCommand(), tokenCommand(), stopCommand(), restartCommand(), logsCommand(),
-		routesSocketCommand(),
+		runCommand(), runsCommand(), graphsCommand(), codeCommand(), preamblesCommand(),
+		approvalsCommand(), rulesCommand(),
+		memoryCommand(), foldersCommand(), sessionsCommand(),
+		mcpCommand(), serveCommand(), workerCommand(),
+		setupCommand(), hookCommand(), routesSocketCommand(), doctorCommand(),
+		clientsCommand(), statusCommand(), tokenCommand(), stopCommand(), restartCommand(), logsCommand(),
 		backupCommand(), manualCommand(), settingsTopic(),
 	)
 	shortenHelp(root)
 	offerCompletions(root)
 	return root
+}
+
+// group returns a command that only holds subcommands. It refuses an unknown name, and prints its help for none.
+func group(name, short string, members ...*cobra.Command) *cobra.Command {
+	command := &cobra.Command{
+		Use:   name,
+		Short: short,
+		Args:  cobra.NoArgs,
+		RunE:  func(command *cobra.Command, _ []string) error { return command.Help() },
+	}
+	command.AddCommand(members...)
+	return command
 }

@@ -19,7 +19,7 @@ import (
 )
 
 type runOptions struct {
-	*following
+	*followOptions
 	start     api.Start
 	input     input
 	wallClock time.Duration
@@ -27,18 +27,24 @@ type runOptions struct {
 
 func runCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "run <file|template|graph>", Short: "Run a graph or a task list, and print its result", Args: cobra.ExactArgs(1),
+		Use:   "run <file|template|graph>",
+		Short: "Run a graph or a task list, and print its result",
+		Args:  cobra.ExactArgs(1),
 		Long: "Run a graph: progress goes to stderr and the result to stdout.\n\n" +
-			"The exit code is 0 if it completed, 1 if it failed, 2 if it could not start, 3 if it\nwas cancelled from elsewhere and 130 after Ctrl-C, which cancels it.",
-		Example: "  mimir-tui run parallel_council --input 'Rewrite the parser in Go'\n  mimir-tui run review.json --input-file change.diff --approve-before publish",
+			"The exit code is 0 if it completed, 1 if it failed, 2 if it could not start, 3 if it\n" +
+			"was cancelled from elsewhere and 130 after Ctrl-C, which cancels it.",
+		Example: "  mimir-tui run parallel_council --input 'Rewrite the parser in Go'\n" +
+			"  mimir-tui run review.json --input-file change.diff --approve-before publish",
 	}
-	o, flags := &runOptions{following: followingOf(command), input: inputOf(command)}, command.Flags()
+	o := &runOptions{followOptions: followOptionsOf(command), input: inputOf(command)}
+	flags := command.Flags()
 	flags.StringVar(&o.start.ApproveBefore, "approve-before", "", "wait for an approval before this node")
 	flags.BoolVar(&o.start.DryRun, "dry-run", false, "rehearse with placeholder replies, calling no model")
 	flags.IntVar(&o.start.Budgets.Nodes, "max-nodes", 0, "fail after this many attempts of nodes")
 	flags.IntVar(&o.start.Budgets.LLMCalls, "max-llm-calls", 0, "fail after this many model calls")
 	flags.IntVar(&o.start.Budgets.Tokens, "max-tokens", 0, "make no more model calls after this many tokens, in and out")
-	flags.Float64Var(&o.start.Budgets.Cost, "max-cost", 0, "make no more model calls after this cost, by the prices in config.toml")
+	flags.Float64Var(&o.start.Budgets.Cost, "max-cost", 0,
+		"make no more model calls after this cost, by the prices in config.toml")
 	flags.DurationVar(&o.wallClock, "max-time", 0, "fail after working this long, such as 90s; pauses do not count")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if err := o.read(args[0]); err != nil {
@@ -51,15 +57,18 @@ func runCommand() *cobra.Command {
 
 // read fills in the request from the argument and the flags.
 func (o *runOptions) read(name string) (err error) {
-	if o.start.Budgets.WallClockMS = o.wallClock.Milliseconds(); o.start.Budgets.WallClockMS == 0 && o.wallClock != 0 {
-		return usage(errors.New("--max-time must be at least 1ms"))
+	o.start.Budgets.WallClockMS = o.wallClock.Milliseconds()
+	if o.start.Budgets.WallClockMS == 0 && o.wallClock != 0 {
+		return usageError(errors.New("--max-time must be at least 1ms"))
 	}
 	if cost := o.start.Budgets.Cost; math.IsNaN(cost) || math.IsInf(cost, 0) {
-		return usage(errors.New("--max-cost must be a number"))
+		return usageError(errors.New("--max-cost must be a number"))
 	}
-	if o.start.Source, err = sourceOf(name); err == nil {
-		o.start.Input, err = o.input.read()
+	o.start.Source, err = sourceOf(name)
+	if err != nil {
+		return err
 	}
+	o.start.Input, err = o.input.read()
 	return err
 }
 
@@ -79,23 +88,28 @@ func (o *runOptions) launch(ctx context.Context, caller op.Caller) (api.Run, err
 	return started.Run, err
 }
 
-// following is how a command that starts a run sees it through.
-type following struct {
+// followOptions holds the flags that say how a command follows the run that it starts.
+type followOptions struct {
 	detach, quiet bool
 	out           output
 }
 
-func followingOf(command *cobra.Command) *following {
-	o := &following{out: outputOf(command)}
+func followOptionsOf(command *cobra.Command) *followOptions {
+	o := &followOptions{out: outputOf(command)}
 	command.Flags().BoolVar(&o.detach, "detach", false, "print the run's id and leave it going in the background")
 	command.Flags().BoolVarP(&o.quiet, "quiet", "q", false, "print no progress")
 	return o
 }
 
-func (o *following) follow(command *cobra.Command, launch func(context.Context, op.Caller) (api.Run, error)) error {
+// launchFunc starts a run.
+type launchFunc func(context.Context, op.Caller) (api.Run, error)
+
+// follow starts a run and follows it to its end, or with --detach only prints its id.
+func (o *followOptions) follow(command *cobra.Command, launch launchFunc) error {
 	ctx := command.Context()
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a reader of the progress that leaves must not kill the run
-	folder, err := starterFolder(command, "cli")
+	// The run must survive if the program that reads its progress exits.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	folder, err := folderForRuns(command, "cli")
 	if err != nil {
 		return err
 	}
@@ -103,9 +117,9 @@ func (o *following) follow(command *cobra.Command, launch func(context.Context, 
 		client := mcp.NewClient(folder.DialOrStart(op.Operator))
 		defer client.Close()
 		started, err := launch(ctx, client)
-		return o.out.show(started, err, func() { fmt.Println(started.ID) })
+		return show(o.out, started, err, func(started api.Run) { fmt.Println(started.ID) })
 	}
-	return seated(ctx, folder, func(caller op.Caller) error {
+	return inForeground(ctx, folder, func(caller op.Caller) error {
 		started, err := launch(ctx, caller)
 		if err != nil {
 			return err
@@ -115,32 +129,36 @@ func (o *following) follow(command *cobra.Command, launch func(context.Context, 
 }
 
 // await follows a run to its end, prints its result and returns its outcome.
-func (o *following) await(ctx context.Context, caller op.Caller, started api.Run) error {
-	detail, err := follow(ctx, caller, started, o.quiet)
+func (o *followOptions) await(ctx context.Context, caller op.Caller, started api.Run) error {
+	detail, err := followRun(ctx, caller, started, o.quiet)
 	if ctx.Err() != nil {
 		_, err := api.CancelRun.Call(context.WithoutCancel(ctx), caller, api.Ref{ID: started.ID})
 		if err == nil {
 			err = fmt.Errorf("%s was cancelled; `mimir-tui runs retry %[1]s` reuses its finished steps", started.ID)
 		}
-		return exitError{err, exitInterrupted}
+		return exitError{error: err, code: exitInterrupted}
 	}
 	if err != nil {
-		return fmt.Errorf("%w; %s is saved, and goes on when Mimir next starts", err, started.ID)
+		return fmt.Errorf("%w; %s is saved, and resumes when Mimir next starts", err, started.ID)
 	}
-	err = o.out.show(detail, nil, func() {
-		if detail.Result != nil {
-			printText(api.Display(detail.Result))
-		}
-	})
+	err = show(o.out, detail, nil, printRunResult)
 	if detail.Status == api.RunCompleted && detail.Failures > 0 {
-		warn(fmt.Sprintf("%s %s; `mimir-tui runs retry %[1]s` does only what failed", started.ID, api.StatusText(detail.Run)))
+		warn(fmt.Sprintf("%s %s; `mimir-tui runs retry %[1]s` does only what failed",
+			started.ID, api.StatusText(detail.Run)))
 	}
 	switch detail.Status {
 	case api.RunFailed:
-		return exitError{fmt.Errorf("%s failed (%s): %w", started.ID, detail.Error.Code, detail.Error), exitFailed}
+		err := fmt.Errorf("%s failed (%s): %w", started.ID, detail.Error.Code, detail.Error)
+		return exitError{error: err, code: exitFailed}
 	case api.RunCancelled:
-		return exitError{fmt.Errorf("%s was cancelled", started.ID), exitCancelled}
+		return exitError{error: fmt.Errorf("%s was cancelled", started.ID), code: exitCancelled}
 	default:
 		return err
+	}
+}
+
+func printRunResult(detail api.RunDetail) {
+	if detail.Result != nil {
+		printText(api.Display(detail.Result))
 	}
 }

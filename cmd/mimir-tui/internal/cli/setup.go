@@ -18,7 +18,7 @@ import (
 )
 
 func setupCommand() *cobra.Command {
-	command := group("setup", "Set a coding agent up to use Mimir")
+	command := group("setup", "Set up a coding agent to use Mimir")
 	for _, agent := range all.Hosts[host.Installer]() {
 		command.AddCommand(installCommand(agent))
 	}
@@ -84,7 +84,7 @@ func installCommand(agent host.Installer) *cobra.Command {
 	in := &installation{agent: agent}
 	command := &cobra.Command{
 		Use:   agent.Name(),
-		Short: "Add Mimir to " + agent.Title() + ", or bring that up to date",
+		Short: "Add Mimir to " + agent.Title() + ", or update its set-up",
 		Long: "Add Mimir to what " + agent.Title() + " has configured: memory, questions to you, permission prompts, " +
 			"and a\nrecovery brief after a compaction. It shows the change, and can be run again.",
 		Args: cobra.NoArgs,
@@ -183,7 +183,7 @@ func (in *installation) apply(setup host.Setup, conflict *host.Conflict) error {
 		if err := conflict.Disable(); err != nil {
 			return err
 		}
-		printLine("Took out %s; what it was is kept in %s. %s", conflict.Name, conflict.Backup, conflict.Advice)
+		printLine("Took out %s; a backup is in %s. %s", conflict.Name, conflict.Backup, conflict.Advice)
 	}
 
 	// Plan again, since a running host may have written its settings while the user read the diff.
@@ -196,7 +196,7 @@ func (in *installation) apply(setup host.Setup, conflict *host.Conflict) error {
 	}
 
 	if setup.Remove {
-		printLine("Mimir is taken out of %s. Your memory stays.", in.agent.Title())
+		printLine("Mimir is removed from %s. Your memory stays.", in.agent.Title())
 	} else {
 		printLine("%s is set up. %s", in.agent.Title(), in.agent.NextStep())
 	}

@@ -14,8 +14,9 @@ import (
 // latestSuggested is how many runs, scripts or sessions a shell is offered.
 const latestSuggested = 20
 
-// suggester lists what an argument could be. It gives only ids and plain names, and no free text, which a shell might expand.
-type suggester func(ctx context.Context, caller op.Caller, usage string) ([]cobra.Completion, error)
+// suggester lists what an argument could be, given the command's usage line.
+// It returns only ids and plain names, and no free text, which a shell might expand.
+type suggester func(ctx context.Context, caller op.Caller, usageLine string) ([]cobra.Completion, error)
 
 // plainNames leaves out the items whose name is empty or needs quotes.
 func plainNames[T any](items []T, nameOf func(T) string) (names []cobra.Completion) {
@@ -27,11 +28,14 @@ func plainNames[T any](items []T, nameOf func(T) string) (names []cobra.Completi
 	return names
 }
 
-func suggestGraphs(ctx context.Context, caller op.Caller, usage string) ([]cobra.Completion, error) {
+func suggestGraphs(ctx context.Context, caller op.Caller, usageLine string) ([]cobra.Completion, error) {
 	listed, err := api.ListGraphs.Call(ctx, caller, op.None{})
-	templates, graphs := strings.Contains(usage, "template"), strings.Contains(usage, "graph")
+	takesTemplate := strings.Contains(usageLine, "template")
+	takesGraph := strings.Contains(usageLine, "graph")
 	return plainNames(listed.Graphs, func(g api.GraphChoice) string {
-		return format.If(templates && (g.Template || g.Promoted) || graphs && g.Versions > 0, g.Name)
+		isTemplate := g.Template || g.Promoted
+		isStored := g.Versions > 0
+		return format.If(takesTemplate && isTemplate || takesGraph && isStored, g.Name)
 	}), err
 }
 

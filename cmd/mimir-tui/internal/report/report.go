@@ -90,7 +90,7 @@ func (p *page) approvals(approvals []api.Approval) {
 			p.line("It is too long for this report; `mimir-tui approvals show %.17s` has all of it.\n", a.ID)
 		}
 		p.value("Proposed:", a.Value)
-		p.value("Went on in its place:", a.Edited)
+		p.value("Edited to:", a.Edited)
 		p.block("Note:", a.Note)
 	}
 }
