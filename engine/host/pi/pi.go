@@ -50,7 +50,7 @@ func (Host) RecognisesSessionID(id string) bool { return sessionFileName.MatchSt
 
 // Hook implements host.Hooked. The extension calls Mimir over a socket, and runs the hook only when that fails.
 func (Host) Hook() host.Hook {
-	return host.Hook{Summary: "Keep an event of the Pi package until Mimir runs", Answer: spoolEvent}
+	return host.Hook{Summary: "Save an event from Mimir's Pi extension until Mimir next runs", Answer: spoolEvent}
 }
 
 // spoolEvent fails unless the event is on disk, so that the extension keeps the event and tries again.

@@ -122,7 +122,7 @@ func (f *Folder) readHandover() error {
 	var saved settings.Values
 	decodeErr := json.Unmarshal(encoded, &saved)
 	if err := errors.Join(readErr, removeErr, decodeErr); err != nil {
-		return fmt.Errorf("cannot take over the last owner's settings: %w; try again without them", err)
+		return fmt.Errorf("cannot read the settings that the previous Mimir left: %w; run this again to start without them", err)
 	}
 
 	merged, err := settings.Resolve(f.Settings.Overrides.Over(saved))

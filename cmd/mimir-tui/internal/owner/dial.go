@@ -99,7 +99,7 @@ func (f Folder) dialIfOwned(ctx context.Context, role op.Role) (*mcp.Link, error
 // poll calls try until it is done or fails, for at most ownerTimeout.
 func (f Folder) poll(ctx context.Context, try func() (done bool, err error)) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, ownerTimeout, op.Transientf(op.CodeUnavailable,
-		"a process holds %s and does not answer; `mimir-tui logs` has its pid, by which to end it", f.path(ownerLock)))
+		"a process holds %s and does not answer; `mimir-tui logs` shows its process id, so that you can end it", f.path(ownerLock)))
 	defer cancel()
 	for {
 		if done, err := try(); done || err != nil {

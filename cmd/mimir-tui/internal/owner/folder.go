@@ -56,7 +56,7 @@ const (
 )
 
 // DrainNotice says why stopping takes a while.
-const DrainNotice = "letting the model calls in flight finish, for up to 30 s; a longer one is made again later"
+const DrainNotice = "letting the model calls in flight finish, for up to 30 s; a call that takes longer is repeated later"
 
 // codeYielding is the refusal of an owner that is stopping so that a newer version can take over.
 const codeYielding = "OWNER_YIELDING"

@@ -146,7 +146,7 @@ func (o *Owner) greet(hello mcp.Hello) (notice string, err error) {
 	if isNewer(hello.Version, status.Version) {
 		if o.mode == Background && status.Working == 0 && status.Clients == 0 {
 			if err := o.Stop(true); err == nil {
-				return "", op.Transientf(codeYielding, "the owner is making way")
+				return "", op.Transientf(codeYielding, "the running Mimir is stopping so that a newer version can start")
 			}
 		}
 		notice = fmt.Sprintf("the running Mimir is %s and this one is %s; `mimir-tui restart` brings it up to date",

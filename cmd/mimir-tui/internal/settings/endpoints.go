@@ -88,7 +88,7 @@ func readEndpointField(config *engine.EndpointConfig, key string, value any) (er
 
 func explainUnknownField(key string, value any) error {
 	if key == BaseURL || key == APIKey {
-		return errors.New("is url or key-variable in an endpoint; the second names a variable that holds the key")
+		return errors.New("is url or key-variable in an endpoint; key-variable names a variable that holds the key")
 	}
 	if _, isTable := value.(map[string]any); isTable {
 		return errors.New(`is not a field; a name with a dot in it needs quotes, as in [endpoints."desk.local"]`)
@@ -112,7 +112,7 @@ func readModels(value any) ([]string, error) {
 	return models, nil
 }
 
-var errBadPrices = errors.New(`must be for a million tokens, as in { "gpt-4o-mini" = { input = 0.15, output = 0.6 } }` +
+var errBadPrices = errors.New(`must be per million tokens, as in { "gpt-4o-mini" = { input = 0.15, output = 0.6 } }` +
 	`, with the name in quotes, or "*" for any model`)
 
 func readPrices(value any) (map[string]engine.Price, error) {
