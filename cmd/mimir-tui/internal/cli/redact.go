@@ -42,7 +42,7 @@ func redactCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return redact(ctx, caller, in, out)
+		return redact(ctx, caller, redaction, out)
 	})
 	return command
 }

@@ -52,9 +52,9 @@ func revokeRulesCommand() *cobra.Command {
 			if err != nil {
 				return usageError(fmt.Errorf("%q is not the id of a rule; `mimir-tui rules list` shows them", arg))
 			}
-			in.IDs = append(in.IDs, id)
+			revoked.IDs = append(revoked.IDs, id)
 		}
-		_, err := api.RevokeRules.Call(ctx, caller, in)
+		_, err := api.RevokeRules.Call(ctx, caller, revoked)
 		return printIfOK(err, "Revoked %s.", format.Count(len(args), "rule"))
 	})
 	return command
