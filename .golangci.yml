@@ -86,6 +86,7 @@ linters:
     presets: [std-error-handling]
     rules:
       - {path: _test\.go, linters: [gosec], text: "G(204|302|306|404|70[0-9])"} # tests run programs, write scripts and seed their randomness
+      - {source: 'jsonschema:"', linters: [lll]} # a struct tag cannot be wrapped
 
 issues:
   max-issues-per-linter: 0

@@ -1,4 +1,4 @@
-.PHONY: build run test test-real lint bench fuzz crash soak dist install keys capture
+.PHONY: build run test test-real lint bench fuzz crash soak dist install reference capture
 
 PI = engine/host/pi
 
@@ -45,17 +45,18 @@ soak:
 dist: BUILD_FLAGS = -ldflags "-s -w"
 dist: build
 	name=mimir-$$(bin/mimir-tui --version | awk '{print $$NF}')-$$(go env GOOS)-$$(go env GOARCH) && \
-	rm -rf dist/$$name && mkdir -p dist/$$name/completions dist/$$name/docs && \
+	rm -rf dist/$$name && mkdir -p dist/$$name/completions dist/$$name/docs/reference && \
 	cp bin/mimir-tui README.md dist/$$name && cp -R docs/*.md docs/*.svg docs/examples dist/$$name/docs && \
+	cp docs/reference/*.md dist/$$name/docs/reference && \
 	for shell in bash zsh fish; do bin/mimir-tui completion $$shell > dist/$$name/completions/mimir-tui.$$shell; done && \
 	bin/mimir-tui manual dist/$$name/man1 && chmod -R a+rX dist/$$name && tar -C dist -czf dist/$$name.tar.gz $$name && rm -r dist/$$name
 
 install:
 	go install ./cmd/mimir-tui
 
-# docs/keys.md, from the console's declarations.
-keys:
-	go test ./ui -run TestTheKeyReference -update
+# The pages of docs/reference and the schema of a spec, from the declarations in the code.
+reference:
+	go test ./docs/reference ./engine/graph ./ui ./cmd/mimir-tui/internal/settings -run 'Reference|Schema' -update
 
 # docs/console.svg, from the real program. With DIR, every pane in the dark and the light theme goes there too.
 capture:

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"mimir/engine/api"
-	"mimir/engine/internal/approval"
+	"mimir/engine/internal/proc"
 	"mimir/engine/jsonval"
 	"mimir/engine/modeltest"
 	"mimir/engine/op"
@@ -29,7 +29,7 @@ func (t tree) pidIn(name string) (pid int) {
 // isDead reports whether a process has ended. A zombie counts, since not every container reaps zombies.
 func isDead(pid int) bool {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	return approval.Gone(pid) || strings.Contains(string(status), ") Z ")
+	return proc.HasEnded(pid) || strings.Contains(string(status), ") Z ")
 }
 
 func TestCancelKillsAllThatACommandStarted(t *testing.T) {

@@ -15,12 +15,12 @@ func (e *Engine) registerApprovalOperations() {
 		decider := e.filter.WithoutRedacted(from.Client)
 		return e.approvals.Decide(ctx, decision, decider, callOf(from, decision))
 	})
-	op.Handle(r, api.Attend, withNoReply(func(ctx context.Context, _ op.None) error {
-		e.approvals.Attend(ctx)
+	op.Handle(r, api.HoldConsoleOpen, withNoReply(func(ctx context.Context, _ op.None) error {
+		e.approvals.HoldConsoleOpen(ctx)
 		return nil
 	}))
-	op.Handle(r, api.Touch, withNoReply(func(context.Context, op.None) error {
-		e.approvals.Touch()
+	op.Handle(r, api.NoteKeypress, withNoReply(func(context.Context, op.None) error {
+		e.approvals.NoteKeypress()
 		return nil
 	}))
 	op.Handle(r, api.ListRules, withNoInput(func(ctx context.Context) (api.Rules, error) {

@@ -31,7 +31,7 @@ func (i *inspection) report(code, format string, args ...any) {
 // inspect asks no server. Its messages give the lines of the file, if a file is named.
 func (e *Engine) inspect(ctx context.Context, from op.Origin, plan *graph.Plan, file string, input any) *inspection {
 	i := &inspection{engine: e, from: from, findings: []api.Finding{}, visited: map[string]bool{}}
-	refusals := plan.Refusals(input)
+	refusals := plan.InputProblems(input)
 	for n, line := range graph.Lines(refusals, file) {
 		i.report(codeOf(refusals[n]), "%s", line)
 	}
@@ -81,7 +81,7 @@ func refusalOf(refusals []graph.Problem, file string) error {
 
 // visit checks what the nodes of a plan depend on. outer names the subgraphs that lead to the plan.
 func (i *inspection) visit(ctx context.Context, plan *graph.Plan, outer []string) {
-	for vertex := range plan.Everywhere() {
+	for vertex := range plan.AllVertices() {
 		err := i.checkNeeds(vertex)
 		if err == nil {
 			err = i.engine.checkScript(ctx, vertex)
@@ -121,15 +121,15 @@ func (i *inspection) checkNeeds(v *graph.Vertex) (err error) {
 	case *graph.Call:
 		_, err = i.engine.operation(config.Operation)
 	case *graph.Agent:
-		i.noteModel(config.Model, i.engine.crew.WorkerModel)
-		i.checkFolder(config.Reach)
+		i.noteModel(config.Model, i.engine.agents.WorkerModel)
+		i.checkFolder(config.ToolAccess)
 	case *graph.Planner:
-		i.noteModel(config.Model, i.engine.crew.PlannerModel)
+		i.noteModel(config.Model, i.engine.agents.PlannerModel)
 	case *graph.Task:
 		if !config.Transformer {
-			i.noteModel(i.engine.crew.WorkerModel)
-			i.noteModel(i.engine.crew.ReviewerModel)
-			i.checkFolder(config.Reach)
+			i.noteModel(i.engine.agents.WorkerModel)
+			i.noteModel(i.engine.agents.ReviewerModel)
+			i.checkFolder(config.ToolAccess)
 		}
 	case *graph.LLM:
 		i.noteModel(config.Model)
@@ -148,7 +148,7 @@ func (i *inspection) noteModel(names ...string) {
 }
 
 // checkFolder warns, once, of agents that have no folder to work in.
-func (i *inspection) checkFolder(reach graph.Reach) {
+func (i *inspection) checkFolder(reach graph.ToolAccess) {
 	finding := api.Finding{
 		Code:    api.CodeSpecWarning,
 		Message: "no folder is open to its agents; start it from a project's folder, or restart Mimir with one in --roots",
@@ -183,13 +183,13 @@ func (e *Engine) check(
 }
 
 // checkCaller refuses a run that would not be held to its caller's bars, or to its budget of cost.
-func (e *Engine) checkCaller(ctx context.Context, from op.Origin, order run.Order) error {
-	for vertex := range order.Plan.Everywhere() {
+func (e *Engine) checkCaller(ctx context.Context, from op.Origin, order run.StartRequest) error {
+	for vertex := range order.Plan.AllVertices() {
 		call, isCall := vertex.Config.(*graph.Call)
 		if !isCall {
 			continue
 		}
-		if entry, err := e.operation(call.Operation); err == nil && from.Bars(entry.Info) {
+		if entry, err := e.operation(call.Operation); err == nil && from.IsBarredFrom(entry.Info) {
 			return op.Errorf(op.CodeForbidden, "node %q calls %s, which is not open to whoever starts or resumes this run",
 				vertex.ID, entry.Name)
 		}

@@ -14,13 +14,13 @@ import (
 func (e *Engine) checkScript(ctx context.Context, v *graph.Vertex) error {
 	switch config := v.Config.(type) {
 	case *graph.Code:
-		order := api.ScriptOrder{Source: config.Source, Template: config.Template}
-		return e.scripts.Check(ctx, script.Order{ScriptOrder: order})
+		order := api.RunScriptRequest{Source: config.Source, Template: config.Template}
+		return e.scripts.Check(ctx, script.Request{RunScriptRequest: order})
 	case *graph.Task:
 		if !config.Transformer {
 			return nil
 		}
-		order, err := agent.TransformerOrder(config)
+		order, err := agent.TransformerRequest(config)
 		if err != nil || order.Source == "" {
 			return err
 		}
@@ -31,7 +31,7 @@ func (e *Engine) checkScript(ctx context.Context, v *graph.Vertex) error {
 
 // checkScripts refuses a plan with a script that cannot run, also in a subgraph, before any call is paid for.
 func (e *Engine) checkScripts(ctx context.Context, plan *graph.Plan, visited map[string]bool) error {
-	for v := range plan.Everywhere() {
+	for v := range plan.AllVertices() {
 		err := e.checkScript(ctx, v)
 		if name := v.Subgraph(); name != "" && !visited[name] {
 			visited[name] = true

@@ -106,7 +106,7 @@ func wantCode(t testing.TB, what string, err error, code string) {
 // wantSound checks that a run verifies.
 func (m *mimir) wantSound(runID string) {
 	m.Helper()
-	if verdict := call(m, api.VerifyRun, api.Ref{ID: runID}); !verdict.Sound() {
+	if verdict := call(m, api.VerifyRun, api.Ref{ID: runID}); !verdict.IsIntact() {
 		m.Errorf("got the verdict %+v, want the run to verify", verdict)
 	}
 }

@@ -45,7 +45,7 @@ type Host interface {
 	Owner() api.Owner
 	// Clients counts the connected agents.
 	Clients() int
-	Visitors() []op.Visitor
+	ClientRecords() []op.Client
 	// Announce tells the user of an approval, and returns at once.
 	Announce(api.Approval)
 	// SaveModel makes the default model outlast the process.

@@ -108,7 +108,7 @@ func TestScriptsThatAllFailLeaveTheOriginalNode(t *testing.T) {
 				await Mimir.graphExecute({graph_id: "slow", input: "hang"});`,
 				i,
 			)
-			scripts = append(scripts, call(m, api.StartScript, api.ScriptOrder{Source: source}).ID)
+			scripts = append(scripts, call(m, api.StartScript, api.RunScriptRequest{Source: source}).ID)
 			m.eventually(func() bool { return m.record(1).Title == fmt.Sprint("By ", i) })
 		}
 		for _, i := range order {

@@ -51,7 +51,7 @@ type Engine struct {
 	scripts   *script.Runner
 	events    *session.Events
 	redactor  *redact.Redactor
-	crew      agent.Crew
+	agents    agent.Runner
 	nodeTypes []graph.NodeType
 
 	isClosed       atomic.Bool
@@ -101,7 +101,7 @@ func (e *Engine) recover(ctx context.Context) error {
 		e.events.Drain(ctx)
 		return nil
 	}
-	if err := e.approvals.TakeUp(ctx); err != nil {
+	if err := e.approvals.Recover(ctx); err != nil {
 		return err
 	}
 	if err := e.approvals.BindEarlierRules(ctx); err != nil {

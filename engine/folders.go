@@ -43,7 +43,7 @@ func (e *Engine) indexedAs(ctx context.Context, from op.Origin, path string) str
 }
 
 // addFolder lets an agent index only under the roots. What lies outside gets one answer, whether or not it exists.
-func (e *Engine) addFolder(ctx context.Context, from op.Origin, order api.FolderOrder) (api.Folder, error) {
+func (e *Engine) addFolder(ctx context.Context, from op.Origin, order api.AddFolderRequest) (api.Folder, error) {
 	if strings.TrimSpace(order.Path) == "" || strings.ContainsFunc(order.Path, unicode.IsControl) {
 		return api.Folder{}, op.Errorf(api.CodeInvalidPath,
 			"the path is blank or has a control character; name a folder")

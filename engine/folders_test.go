@@ -212,7 +212,7 @@ func TestAnIndexFollowsTheDiskAndAFileKeepsItsLinks(t *testing.T) {
 	f.expect(f.mustTool("list_folders", `{}`), "watches", "[]")
 
 	removed := call(f.mimir, api.ListFolders, op.None{}).Folders[0]
-	call(f.mimir, api.AddFolder, api.FolderOrder{Path: removed.Path, FolderOptions: removed.FolderOptions})
+	call(f.mimir, api.AddFolder, api.AddFolderRequest{Path: removed.Path, FolderOptions: removed.FolderOptions})
 	f.awaitFilesWith("ibis", "new/lib/deep/a.go")
 	linkedTo("new/lib/deep/a.go")
 }
@@ -251,7 +251,7 @@ func TestAnAgentIndexesOnlyUnderTheRoots(t *testing.T) {
 	}
 	m.wantRefused(api.CodeFolderNotFound, "remove_folder", `{"path":%q}`, f.root)
 
-	call(m, api.AddFolder, api.FolderOrder{Path: filepath.Dir(m.config.DataDir)}) // which holds all three
+	call(m, api.AddFolder, api.AddFolderRequest{Path: filepath.Dir(m.config.DataDir)}) // which holds all three
 	f.awaitFilesWith("heron", filepath.Base(outside)+"/plans.txt")
 	skips := fmt.Sprint(call(m, api.GetSkipped, api.FolderPath{Path: filepath.Dir(m.config.DataDir)}))
 	wantContains(t, "the skipped files", skips, "Mimir's own folder")
@@ -314,7 +314,7 @@ func TestAnAgentCannotWidenWhatIsIndexed(t *testing.T) {
 	})
 	m.wantRefused(api.CodeInvalidPath, "index_folder", `{"path":%q}`, f.path(".ssh"))
 
-	call(m, api.AddFolder, api.FolderOrder{Path: f.root, FolderOptions: api.FolderOptions{Ignore: []string{"hr/"}}})
+	call(m, api.AddFolder, api.AddFolderRequest{Path: f.root, FolderOptions: api.FolderOptions{Ignore: []string{"hr/"}}})
 	m.mustTool("remove_folder", `{"path":%q}`, f.root)
 	f.index("")
 	m.wantRefused(api.CodeInvalidPath, "index_folder", `{"path":%q}`, f.path("hr"))
@@ -323,7 +323,7 @@ func TestAnAgentCannotWidenWhatIsIndexed(t *testing.T) {
 	f.awaitFilesWith("egret")
 
 	outside := m.TempDir()
-	call(m, api.AddFolder, api.FolderOrder{Path: outside})
+	call(m, api.AddFolder, api.AddFolderRequest{Path: outside})
 	m.wantRefused(api.CodeOutsideRoots, "remove_folder", `{"path":%q}`, outside)
 }
 
@@ -339,16 +339,16 @@ func TestAFolderIsFollowedWhenItsParentIsSwapped(t *testing.T) {
 
 func TestAFolderThatIsAddedAgainKeepsItsOptionsUntilReset(t *testing.T) {
 	f := open(t, obedient).addRoot(map[string]string{"a.txt": "heron", "b.txt": "heron"})
-	order := api.FolderOrder{Path: f.root}
+	order := api.AddFolderRequest{Path: f.root}
 	order.WordsOnly = true
 	order.Ignore = []string{"b.txt"}
 	call(f.mimir, api.AddFolder, order)
-	again := call(f.mimir, api.AddFolder, api.FolderOrder{Path: f.root})
+	again := call(f.mimir, api.AddFolder, api.AddFolderRequest{Path: f.root})
 	wantEqual(t, "WordsOnly after adding the folder again", again.WordsOnly, true)
 
 	f.awaitIndexed()
 	f.awaitFilesWith("heron", "a.txt")
-	reset := call(f.mimir, api.AddFolder, api.FolderOrder{Path: f.root, Reset: true})
+	reset := call(f.mimir, api.AddFolder, api.AddFolderRequest{Path: f.root, Reset: true})
 	wantEqual(t, "WordsOnly after a reset", reset.WordsOnly, false)
 
 	f.awaitFilesWith("heron", "a.txt", "b.txt")

@@ -68,7 +68,7 @@ func (e *Engine) saveGraph(ctx context.Context, from op.Origin, in api.Source) (
 	if err != nil {
 		return api.GraphDetail{}, err
 	}
-	terms := catalog.Terms{Overwrite: true, MaxGraphs: e.maxGraphs(from)}
+	terms := catalog.PutOptions{Overwrite: true, MaxGraphs: e.maxGraphs(from)}
 	return detailOf(plan, in.File), e.graphs.Put(ctx, plan, terms)
 }
 

@@ -31,12 +31,12 @@ func TestMain(m *testing.M) {
 // host stands in for the process that owns the data folder, and does nothing.
 type host struct{}
 
-func (host) Owner() api.Owner       { return api.Owner{} }
-func (host) Clients() int           { return 0 }
-func (host) SaveModel(string) error { return nil }
-func (host) Stop(bool) error        { return nil }
-func (host) Visitors() []op.Visitor { return nil }
-func (host) Announce(api.Approval)  {}
+func (host) Owner() api.Owner           { return api.Owner{} }
+func (host) Clients() int               { return 0 }
+func (host) SaveModel(string) error     { return nil }
+func (host) Stop(bool) error            { return nil }
+func (host) ClientRecords() []op.Client { return nil }
+func (host) Announce(api.Approval)      {}
 
 func (host) RewriteLogs(func(name, text string) string) error { return nil }
 

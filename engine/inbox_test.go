@@ -182,7 +182,7 @@ func TestAHookStepsAsideForThePromptToolOfTheSameCall(t *testing.T) {
 	m.config.Patience = time.Hour
 	m.restart()
 	call := api.Permission{Agent: "claude-code", Tool: "Bash"}
-	go func() { _, _ = try(m, api.Attend, op.None{}) }()
+	go func() { _, _ = try(m, api.HoldConsoleOpen, op.None{}) }()
 	m.awaitStatus(func(s api.Status) bool { return s.Consoles == 1 })
 	m.requestPermission(t.Context(), op.Origin{}, call, `{"command":"x"}`)
 	call.OwnPrompt = true

@@ -61,7 +61,7 @@ func BenchmarkHybridSearchOf100000Notes(b *testing.B) {
 	began := time.Now()
 	e.Start()
 	for seen, waiting := int64(0), 1; waiting > 0; {
-		changes, _ := api.WatchChanges.Call(b.Context(), caller, api.Seen{Revision: seen})
+		changes, _ := api.WatchChanges.Call(b.Context(), caller, api.FeedPosition{Revision: seen})
 		status, _ := api.GetStatus.Call(b.Context(), caller, op.None{})
 		seen = changes.Revision
 		waiting = status.Embedding.Backlog

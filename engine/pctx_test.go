@@ -70,6 +70,6 @@ func TestScriptsGoToAPctxThatAnswers(t *testing.T) {
 	_, err := m.tool(api.RunCodeTool, `{"code":"1"}`)
 	wantError(t, "running code with code mode off", err)
 
-	_, err = try(m, api.StartScript, api.ScriptOrder{Source: "1"})
+	_, err = try(m, api.StartScript, api.RunScriptRequest{Source: "1"})
 	wantCode(t, "starting a script with code mode off", err, api.CodeCodeModeOff)
 }

@@ -172,7 +172,7 @@ func TestEveryByteThatABundleSignsCounts(t *testing.T) {
 		if json.Unmarshal(text, &bundle) != nil || bundle.Schema != api.BundleSchema {
 			return false, false
 		}
-		return string(jsonval.Encode(bundle)) == string(exported), keys.Verify(bundle).Sound()
+		return string(jsonval.Encode(bundle)) == string(exported), keys.Verify(bundle).IsIntact()
 	}
 	value, _ := jsonval.Decode(exported)
 	if _, sound := verifies([]byte(jsonval.Pretty(value))); !sound {
@@ -307,7 +307,7 @@ func TestARunThatDoesNotVerifyIsNeitherResumedNorForkedAndCanBeCancelled(t *test
 		wantError(t, "forking after "+statement, forked)
 		m.wantSent("gated", 0)
 		wantEqual(t, fmt.Sprintf("whether the cancelled run verifies after %v", statement),
-			call(m, api.VerifyRun, api.Ref{ID: id}).Sound(), false)
+			call(m, api.VerifyRun, api.Ref{ID: id}).IsIntact(), false)
 	}
 }
 

@@ -44,7 +44,7 @@ func (m *mimir) redact(texts ...string) api.Copies {
 func (m *mimir) wantSoundAndRedacted(id string) {
 	m.Helper()
 	verdict := call(m, api.VerifyRun, api.Ref{ID: id})
-	if !verdict.Sound() {
+	if !verdict.IsIntact() {
 		m.Errorf("got %+v, want the run to verify", verdict)
 	}
 	if verdict.Redacted == 0 {

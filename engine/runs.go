@@ -52,7 +52,7 @@ func (e *Engine) startRun(ctx context.Context, from op.Origin, in api.Start) (ap
 		return api.Started{}, err
 	}
 	// start checks this too, but only here can the messages give the lines of the file.
-	if refusals := plan.Refusals(input); len(refusals) > 0 {
+	if refusals := plan.InputProblems(input); len(refusals) > 0 {
 		return api.Started{}, refusalOf(refusals, in.File)
 	}
 	warnings := e.warningsOf(ctx, from, plan, in.File, input)
@@ -62,7 +62,7 @@ func (e *Engine) startRun(ctx context.Context, from op.Origin, in api.Start) (ap
 	}
 
 	request := run.Request{Input: jsonval.Value{Any: input}, Budgets: budgets}
-	started, err := e.start(ctx, from, run.Order{Plan: plan, Request: request, DryRun: in.DryRun, Call: callOf(from, in)})
+	started, err := e.start(ctx, from, run.StartRequest{Plan: plan, Request: request, DryRun: in.DryRun, Call: callOf(from, in)})
 	return api.Started{Run: started, Warnings: warnings}, err
 }
 
@@ -82,11 +82,11 @@ func (e *Engine) warningsOf(ctx context.Context, from op.Origin, plan *graph.Pla
 }
 
 // start starts a run with the preferences and the limits of its caller. Every way of starting a run ends here.
-func (e *Engine) start(ctx context.Context, from op.Origin, order run.Order) (api.Run, error) {
+func (e *Engine) start(ctx context.Context, from op.Origin, order run.StartRequest) (api.Run, error) {
 	if err := e.admit(order.Plan); err != nil {
 		return api.Run{}, err
 	}
-	if refusals := order.Plan.Refusals(order.Request.Input.Any); len(refusals) > 0 {
+	if refusals := order.Plan.InputProblems(order.Request.Input.Any); len(refusals) > 0 {
 		return api.Run{}, refusalOf(refusals, "")
 	}
 	if err := e.checkScripts(ctx, order.Plan, map[string]bool{}); err != nil {
@@ -115,7 +115,7 @@ func (e *Engine) start(ctx context.Context, from op.Origin, order run.Order) (ap
 
 // admit refuses a plan that could never finish here.
 func (e *Engine) admit(plan *graph.Plan) error {
-	for vertex := range plan.Everywhere() {
+	for vertex := range plan.AllVertices() {
 		if e.config.Temporary && vertex.Type == graph.TypeGate {
 			return op.Errorf(api.CodeStoreRequired,
 				"node %q waits for the operator, who cannot reach a throw-away store; drop --direct, or add --data-dir",
@@ -132,15 +132,15 @@ func (e *Engine) admit(plan *graph.Plan) error {
 	return nil
 }
 
-func (e *Engine) inputAndApprovals(ctx context.Context, runID string) (api.Story, error) {
+func (e *Engine) inputAndApprovals(ctx context.Context, runID string) (api.ReportFacts, error) {
 	report, err := e.runs.Report(ctx, runID)
 	if err != nil {
-		return api.Story{}, err
+		return api.ReportFacts{}, err
 	}
 	own, err := e.store.Approvals(ctx, store.ApprovalFilter{RunID: report.ID, Limit: -1, OldestFirst: true})
 	approvals := append([]api.Approval{}, report.Inherited...)
 	approvals = append(approvals, own...)
-	return api.Story{Input: jsonval.Encode(report.Request.Input), Approvals: approvals}, err
+	return api.ReportFacts{Input: jsonval.Encode(report.Request.Input), Approvals: approvals}, err
 }
 
 // prune counts what ended before a time, and deletes it if that is asked for.

@@ -179,7 +179,7 @@ func TestARunawayEndsAndHarmsNobody(t *testing.T) {
 		"for (;;) await 0",
 		"Mimir.memStats(); for (;;) try { for (;;) {} } catch {}",
 	} {
-		ids = append(ids, call(m, api.StartScript, api.ScriptOrder{Source: source}).ID)
+		ids = append(ids, call(m, api.StartScript, api.RunScriptRequest{Source: source}).ID)
 	}
 	m.saveNote("Meanwhile", "Others go on.")
 	for _, id := range ids {
@@ -271,15 +271,15 @@ func TestAFailedScriptIsUndoneWhereNobodyElseHasWritten(t *testing.T) {
 		m.link("kept", "shared", "calls")
 		note := m.saveNote("Note", "It stays.")
 		_ = m.saveNote("Gone", "For good.")
-		id := call(m, api.StartScript, api.ScriptOrder{Source: destructiveScript}).ID
+		id := call(m, api.StartScript, api.RunScriptRequest{Source: destructiveScript}).ID
 		m.eventually(func() bool { return m.model.Count("hang") == 1 })
 		m.mustTool("memory_node", `{"operation":"update","id":"shared","properties":{"title":"Theirs"}}`)
 		end(m, id)
 		d := m.awaitScript(id, hasEnded)
-		want := "Its changes to memory were undone (7). Not undone: #2, which another has changed since; " +
+		want := "Its changes to memory were undone (7). Not undone: #2, which someone else has changed since; " +
 			"what graphExecute did."
 		wantEqual(t, "the error code", d.ErrorCode, how)
-		wantEqual(t, "the aftermath", d.Aftermath(), want)
+		wantEqual(t, "the aftermath", d.DescribeRollback(), want)
 		m.expect(m.mustTool("memory_edge", `{"operation":"subgraph","node_id":"kept"}`),
 			"subgraph.nodes.0.properties", `{"title":"First","version":1}`,
 			"subgraph.nodes.1.properties.title", "Theirs",
@@ -299,7 +299,7 @@ func TestAnExecutionIsRecordedReplayedAndRedacted(t *testing.T) {
 		Source: "console.log('" + secret + "');\nreturn (await Mimir.todo({operation: 'create', title: input})).todo.title",
 	})
 	first := m.awaitScript(
-		call(m, api.StartScript, api.ScriptOrder{Template: "mine", Input: `"` + secret + `"`}).ID,
+		call(m, api.StartScript, api.RunScriptRequest{Template: "mine", Input: `"` + secret + `"`}).ID,
 		hasEnded,
 	)
 	c := first.Calls[0]
@@ -308,12 +308,12 @@ func TestAnExecutionIsRecordedReplayedAndRedacted(t *testing.T) {
 	wantEqual(t, "lines printed before the call", c.Printed, 1)
 	wantContains(t, "the call's value", string(c.Value), secret)
 
-	again := m.awaitScript(call(m, api.StartScript, api.ScriptOrder{Replay: first.ID[:12], Input: `"other"`}).ID, hasEnded)
+	again := m.awaitScript(call(m, api.StartScript, api.RunScriptRequest{Replay: first.ID[:12], Input: `"other"`}).ID, hasEnded)
 	wantEqual(t, "the replay's value", string(again.Value), `"other"`)
 	m.expect(m.runScript("return 1 // "+strings.Repeat("x", 700)), "tokens_saved_estimate", "-223")
 
 	m.saveGraph("slow", spec("a", llm("a", "{input}")))
-	going := call(m, api.StartScript, api.ScriptOrder{
+	going := call(m, api.StartScript, api.RunScriptRequest{
 		Source: "console.log('hunter2' + '-staging'); await Mimir.graphExecute({graph_id: 'slow', input: 'hang'})",
 	}).ID
 	m.eventually(func() bool { return m.model.Count("hang") == 1 })
@@ -346,7 +346,7 @@ func BenchmarkTrivialScript(b *testing.B) {
 				}
 				caller := e.Registry.As(op.Origin{Role: op.Operator})
 				began := time.Now()
-				started, err := api.StartScript.Call(b.Context(), caller, api.ScriptOrder{Source: fmt.Sprint("return ", i)})
+				started, err := api.StartScript.Call(b.Context(), caller, api.RunScriptRequest{Source: fmt.Sprint("return ", i)})
 				detail := api.ScriptDetail{Script: started}
 				for err == nil && !hasEnded(detail) {
 					detail, err = api.WatchScript.Call(b.Context(), caller, api.Watch{ID: started.ID, Seen: detail.Revision})

@@ -316,7 +316,7 @@ func TestADocumentThatManyCallsShareIsStoredAboutOnce(t *testing.T) {
 			t.Errorf("%s: got a prompt of %d bytes back, want the one that was sent", name, len(step.Prompt))
 		}
 		wantEqual(t, fmt.Sprintf("whether the run of %v verifies", name),
-			call(m, api.VerifyRun, api.Ref{ID: id}).Sound(), true)
+			call(m, api.VerifyRun, api.Ref{ID: id}).IsIntact(), true)
 		if info, _ := os.Stat(m.config.DataDir + "/mimir.db"); info.Size() > 4<<20 {
 			t.Errorf("%s: got a store of %d bytes, want under 4 MiB", name, info.Size())
 		}

@@ -12,7 +12,7 @@ import (
 func (e *Engine) registerOwnerOperations() {
 	r := e.Registry
 	op.Handle(r, api.ListClients, withNoInput(func(context.Context) (api.Clients, error) {
-		return api.Clients{Clients: e.config.Host.Visitors()}, nil
+		return api.Clients{Clients: e.config.Host.ClientRecords()}, nil
 	}))
 	op.Handle(r, api.CheckStore, withNoInput(e.checkStore))
 	op.Handle(r, api.BackUp, withNoReply(e.backUp))
@@ -25,7 +25,7 @@ func (e *Engine) registerOwnerOperations() {
 
 func (e *Engine) status(ctx context.Context) (status api.Status, err error) {
 	status = api.Status{
-		Owner: e.config.Host.Owner(), Clients: e.config.Host.Clients(), Consoles: e.approvals.Consoles(),
+		Owner: e.config.Host.Owner(), Clients: e.config.Host.Clients(), Consoles: e.approvals.CountConsoles(),
 		Endpoint: e.models.Status(), Importing: e.memory.Importing(), Goroutines: runtime.NumGoroutine(),
 	}
 	if fault := e.store.WriteFault(); fault != nil {
@@ -53,7 +53,7 @@ func (e *Engine) checkStore(ctx context.Context) (api.StoreHealth, error) {
 }
 
 // watchChanges is a long poll for the topics that have changed since a revision.
-func (e *Engine) watchChanges(ctx context.Context, seen api.Seen) (api.Changes, error) {
+func (e *Engine) watchChanges(ctx context.Context, seen api.FeedPosition) (api.Changes, error) {
 	ctx, cancel := context.WithTimeout(ctx, api.LongPoll)
 	defer cancel()
 	topics, revision := e.feed.Wait(ctx, seen.Revision)

@@ -68,7 +68,7 @@ func (m *mimir) watchUntil(limit time.Duration, isMet func() bool) bool {
 		if isMet() {
 			return true
 		}
-		seen = call(m, api.WatchChanges, api.Seen{Revision: seen}).Revision
+		seen = call(m, api.WatchChanges, api.FeedPosition{Revision: seen}).Revision
 	}
 	return false
 }

@@ -56,18 +56,18 @@ func (e *Engine) buildRuns(keys *receipt.Keys) {
 		Store: e.store, Feed: &e.feed, Notary: e.notary, Filter: &e.filter,
 		Announce: config.Host.Announce, CheckEdit: e.checkEdit, FailRun: e.failRun, EraseRecord: e.eraseRecord,
 	})
-	e.crew = agent.Crew{
+	e.agents = agent.Runner{
 		Config: config.Agents, ConfigDir: config.ConfigDir, Access: e.access, KeyedDigest: keys.Digest,
 		Models: e.models, Registry: e.Registry, Memory: e.memory, Scripts: e.scripts,
 	}
 	kinds := node.Kinds(node.Services{
-		Crew: e.crew, Unattended: config.Temporary, Models: e.models, Approvals: e.approvals,
+		Agents: e.agents, Unattended: config.Temporary, Models: e.models, Approvals: e.approvals,
 		Graph: e.subgraph, ReadFile: e.access.ReadFile, Operation: e.operation, Witness: e.notary.Witness,
 	})
 	e.nodeTypes = slices.Sorted(maps.Keys(kinds))
 	e.runs = run.NewManager(run.Options{
 		Store: e.store, Feed: &e.feed, Log: config.Log, Notary: e.notary, Filter: &e.filter, Kinds: kinds,
-		Plan: e.graphs.Plan, Clearance: e.approvals.Clearance, Cancelled: e.approvals.WithdrawAskedBy,
+		Plan: e.graphs.Plan, RequireApproved: e.approvals.RequireApproved, Cancelled: e.approvals.WithdrawAskedBy,
 		MaxRuns: config.MaxRuns, Passive: config.Passive, Endpoint: e.models.Status().URL,
 	})
 }
@@ -105,7 +105,7 @@ func (e *Engine) isBusy() bool {
 
 // checkEdit refuses an edit of an approval's value that its run could not go on with.
 func (e *Engine) checkEdit(ctx context.Context, asked api.Approval, edited json.RawMessage) error {
-	if err := e.crew.Vet(asked, edited); err != nil {
+	if err := e.agents.ValidateEdit(asked, edited); err != nil {
 		return err
 	}
 	if !asked.Kind().IsAskedByGraph() {

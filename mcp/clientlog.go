@@ -21,11 +21,11 @@ const (
 type clientLog struct {
 	mu      sync.Mutex
 	lastID  int
-	clients []*op.Visitor // the oldest first
+	clients []*op.Client // the oldest first
 }
 
 // connect records a client on a socket. It counts as connected until disconnect is called.
-func (l *clientLog) connect(from op.Origin) (client *op.Visitor, disconnect func()) {
+func (l *clientLog) connect(from op.Origin) (client *op.Client, disconnect func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	client = l.addLocked(from, op.ViaSocket)
@@ -39,7 +39,7 @@ func (l *clientLog) connect(from op.Origin) (client *op.Visitor, disconnect func
 }
 
 // addLocked adds a client, and makes room for it by dropping the oldest of the disconnected clients.
-func (l *clientLog) addLocked(from op.Origin, via string) *op.Visitor {
+func (l *clientLog) addLocked(from op.Origin, via string) *op.Client {
 	disconnected := 0
 	for i, client := range slices.Backward(l.clients) {
 		if client.Connected {
@@ -53,14 +53,14 @@ func (l *clientLog) addLocked(from op.Origin, via string) *op.Visitor {
 
 	l.lastID++
 	now := time.Now()
-	client := &op.Visitor{ID: l.lastID, Name: from.Client, Via: via, Folder: from.Folder, Since: now, SeenAt: now}
+	client := &op.Client{ID: l.lastID, Name: from.Client, Via: via, Folder: from.Folder, Since: now, SeenAt: now}
 	l.clients = append(l.clients, client)
 	return client
 }
 
 // findOrAddLocked returns the entry of a caller that has no lasting connection.
 // Such callers are told apart by transport, name and folder.
-func (l *clientLog) findOrAddLocked(from op.Origin, via string) *op.Visitor {
+func (l *clientLog) findOrAddLocked(from op.Origin, via string) *op.Client {
 	for _, client := range l.clients {
 		if client.Via == via && client.Name == from.Client && client.Folder == from.Folder {
 			return client
@@ -70,7 +70,7 @@ func (l *clientLog) findOrAddLocked(from op.Origin, via string) *op.Visitor {
 }
 
 // setDefaultName names a client that has no name yet.
-func (l *clientLog) setDefaultName(client *op.Visitor, name string) {
+func (l *clientLog) setDefaultName(client *op.Client, name string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	client.Name = fmt.Sprintf("%.64s", cmp.Or(client.Name, name))
@@ -78,7 +78,7 @@ func (l *clientLog) setDefaultName(client *op.Visitor, name string) {
 
 // beginCall records the start of a call, and returns the function that records its end.
 // client is nil for a caller that has no lasting connection.
-func (l *clientLog) beginCall(client *op.Visitor, via string, from op.Origin, operation string) (end func(error)) {
+func (l *clientLog) beginCall(client *op.Client, via string, from op.Origin, operation string) (end func(error)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if client == nil {
@@ -90,13 +90,13 @@ func (l *clientLog) beginCall(client *op.Visitor, via string, from op.Origin, op
 	client.Total++
 
 	firstKept := max(0, len(client.Calls)-maxCallsPerClient+1)
-	client.Calls = append(client.Calls[firstKept:], op.Visit{Operation: operation, At: client.SeenAt, Open: true})
+	client.Calls = append(client.Calls[firstKept:], op.CallRecord{Operation: operation, At: client.SeenAt, Open: true})
 	callNumber := client.Total
 	return func(err error) { l.endCall(client, callNumber, err) }
 }
 
 // endCall records how a call ended, unless later calls have pushed it out of the log.
-func (l *clientLog) endCall(client *op.Visitor, callNumber int, err error) {
+func (l *clientLog) endCall(client *op.Client, callNumber int, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	laterCalls := client.Total - callNumber
@@ -113,11 +113,11 @@ func (l *clientLog) endCall(client *op.Visitor, callNumber int, err error) {
 }
 
 // list returns copies of the connected clients and then of the disconnected clients, each group the newest first.
-func (l *clientLog) list() []op.Visitor {
+func (l *clientLog) list() []op.Client {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	connected := []op.Visitor{}
-	var disconnected []op.Visitor
+	connected := []op.Client{}
+	var disconnected []op.Client
 	for _, client := range slices.Backward(l.clients) {
 		copied := *client
 		copied.Calls = slices.Clone(client.Calls)
@@ -130,5 +130,5 @@ func (l *clientLog) list() []op.Visitor {
 	return append(connected, disconnected...)
 }
 
-// Visitors lists the agents that are connected, and then the agents that recently were, the newest first.
-func (s *Server) Visitors() []op.Visitor { return s.clients.list() }
+// ClientRecords lists the agents that are connected, and then the agents that recently were, the newest first.
+func (s *Server) ClientRecords() []op.Client { return s.clients.list() }

@@ -57,8 +57,8 @@ func (s *Store) Approvals(ctx context.Context, f ApprovalFilter) ([]Approval, er
 	return s.fillApprovals(ctx, found)
 }
 
-// SettledApprovals lists the approvals that most recently stopped being pending. Some may be abridged.
-func (s *Store) SettledApprovals(ctx context.Context, limit int) ([]Approval, error) {
+// ResolvedApprovals lists the approvals that most recently stopped being pending. Some may be abridged.
+func (s *Store) ResolvedApprovals(ctx context.Context, limit int) ([]Approval, error) {
 	found, err := queryAll(ctx, s, approvalColumns, selectShortApprovals+`
 		WHERE a.decided_at IS NOT NULL ORDER BY a.decided_at DESC, a.number DESC LIMIT ?`, limit)
 	if err != nil {

@@ -213,8 +213,8 @@ func (t *Tx) CreateApproval(a ApprovalRow) error {
 	return err
 }
 
-// SettleApproval stores the outcome of an approval that was pending.
-func (t *Tx) SettleApproval(a ApprovalRow) error {
+// ResolveApproval stores the outcome of an approval that was pending.
+func (t *Tx) ResolveApproval(a ApprovalRow) error {
 	answer, err := t.putLongPayload(a.Answer)
 	if err != nil {
 		return err

@@ -52,15 +52,15 @@ func (v View) EveryNode(ctx context.Context, class string) iter.Seq2[Record, err
 		selectNodes+`WHERE class = ?3 AND id > ?1 AND deleted_at IS NULL ORDER BY id LIMIT ?2`, class)
 }
 
-// Classed is a record's id with its class.
-type Classed struct {
+// RecordClass is a record's id with its class.
+type RecordClass struct {
 	ID    int64
 	Class string
 }
 
 // NotesOfClass lists the live notes of a class. An empty class stands for all.
-func (v View) NotesOfClass(ctx context.Context, class string) ([]Classed, error) {
-	columns := func(c *Classed) []any { return []any{&c.ID, &c.Class} }
+func (v View) NotesOfClass(ctx context.Context, class string) ([]RecordClass, error) {
+	columns := func(c *RecordClass) []any { return []any{&c.ID, &c.Class} }
 	return queryAll(ctx, v, columns, `
 		SELECT id, class FROM records WHERE kind = 'note' AND deleted_at IS NULL AND ? IN ('', class) ORDER BY id`, class)
 }
@@ -94,8 +94,8 @@ func (v View) Locks(ctx context.Context, records ...int64) ([]Lock, error) {
 	return queryAll(ctx, v, lockColumns, selectLocks+`WHERE record IN (SELECT value FROM json_each(?))`, jsonList(records))
 }
 
-// Unreleased lists the locks on live records that have a holder, the last to expire first.
-func (v View) Unreleased(ctx context.Context) ([]Lock, error) {
+// HeldLocks lists the locks on live records that have a holder, the last to expire first.
+func (v View) HeldLocks(ctx context.Context) ([]Lock, error) {
 	return queryAll(ctx, v, lockColumns, selectLocks+`
 		WHERE holder != '' AND (SELECT deleted_at IS NULL FROM records WHERE id = record) ORDER BY expires_at DESC`)
 }

@@ -100,16 +100,16 @@ func (t *Tx) MoveProject(from, to string) (sessions int64, err error) {
 	return sessions, nil
 }
 
-// Sittings summarises the sessions of one project.
-type Sittings struct {
+// SessionTotals summarises the sessions of one project.
+type SessionTotals struct {
 	Project     string
 	Count       int
 	Directories []string
 }
 
-// Sittings summarises the sessions of each project.
-func (v View) Sittings(ctx context.Context) ([]Sittings, error) {
-	columns := func(s *Sittings) []any { return []any{&s.Project, &s.Count, jsonColumn{&s.Directories}} }
+// SessionTotals summarises the sessions of each project.
+func (v View) SessionTotals(ctx context.Context) ([]SessionTotals, error) {
+	columns := func(s *SessionTotals) []any { return []any{&s.Project, &s.Count, jsonColumn{&s.Directories}} }
 	return queryAll(ctx, v, columns, `
 		SELECT project, count(*), json_group_array(DISTINCT directory) FILTER (WHERE directory != '') FROM sessions
 		GROUP BY project`)

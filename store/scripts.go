@@ -186,8 +186,8 @@ const selectUndos = `SELECT script, kind, subject, was, became FROM undo `
 
 func undoColumns(u *Undo) []any { return []any{&u.Script, &u.Kind, &u.Subject, &u.Was, &u.Became} }
 
-// HandOverUndos reassigns to another script all the changes that have like's script, kind and subject.
-func (t *Tx) HandOverUndos(like Undo, to int64) error {
+// ReassignUndos reassigns to another script all the changes that have like's script, kind and subject.
+func (t *Tx) ReassignUndos(like Undo, to int64) error {
 	_, err := t.exec(`UPDATE undo INDEXED BY undo_of_subject SET script = ? WHERE script = ? AND kind = ? AND subject = ?`,
 		to, like.Script, like.Kind, like.Subject)
 	return err

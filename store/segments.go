@@ -42,16 +42,16 @@ func (v View) StaleSlots(ctx context.Context) ([]int, error) {
 	return queryOne(ctx, v, columns, `SELECT json_group_array(slot) FROM stale_slots`)
 }
 
-// Slotted is the terms in one slot.
-type Slotted struct {
+// SlotTerms is the terms in one slot.
+type SlotTerms struct {
 	Slot  int
 	Shelf Shelf
 	Terms
 }
 
 // TermsIn returns the terms of a range of slots, in order.
-func (v View) TermsIn(ctx context.Context, s Segment) ([]Slotted, error) {
-	columns := func(t *Slotted) []any { return []any{&t.Slot, &t.Shelf, &t.Words, &t.Facets, &t.Title, &t.Body} }
+func (v View) TermsIn(ctx context.Context, s Segment) ([]SlotTerms, error) {
+	columns := func(t *SlotTerms) []any { return []any{&t.Slot, &t.Shelf, &t.Words, &t.Facets, &t.Title, &t.Body} }
 	return queryAll(ctx, v, columns, `
 		SELECT slot, shelf, words, facets, title, body FROM terms WHERE slot BETWEEN ? AND ? ORDER BY slot`, s.First, s.Last)
 }

@@ -159,8 +159,8 @@ func (v View) LatestTitles(ctx context.Context, project string, limit int) ([]st
 		AsStored(project), KindNote, limit)
 }
 
-// Entrant is what ranking needs of a record.
-type Entrant struct {
+// Candidate is what ranking needs of a record.
+type Candidate struct {
 	ID        int64
 	Slot      int
 	Kind      RecordKind
@@ -172,9 +172,9 @@ type Entrant struct {
 	Terms
 }
 
-// Entrants returns the records that have these slots, in no order.
-func (v View) Entrants(ctx context.Context, slots []int) ([]Entrant, error) {
-	columns := func(e *Entrant) []any {
+// Candidates returns the records that have these slots, in no order.
+func (v View) Candidates(ctx context.Context, slots []int) ([]Candidate, error) {
+	columns := func(e *Candidate) []any {
 		return []any{
 			&e.ID, &e.Slot, &e.Part, &e.Start, &e.End, &e.Kind, &e.Session, &e.Position, &e.Pinned,
 			(*millis)(&e.CreatedAt), (*millis)(&e.UpdatedAt), &e.Words, &e.Title, &e.Body,
@@ -194,8 +194,8 @@ func (v View) WithPhrase(ctx context.Context, slots []int, terms string, limit i
 		WHERE instr(' ' || t.title || '  ' || t.body || ' ', ?) LIMIT ?`, jsonList(slots), " "+terms+" ", limit)
 }
 
-// Beside returns the slots of the records that are within reach positions of these records in their sessions.
-func (v View) Beside(ctx context.Context, ids []int64, reach int) ([]int, error) {
+// NeighbourSlots returns the slots of the records that are within reach positions of these records in their sessions.
+func (v View) NeighbourSlots(ctx context.Context, ids []int64, reach int) ([]int, error) {
 	return queryAll(ctx, v, oneColumn[int], `
 		SELECT DISTINCT t.slot FROM json_each(?1) wanted
 		CROSS JOIN records r ON r.id = wanted.value

@@ -72,8 +72,8 @@ const selectQueued = `SELECT slot, record, part, first_byte, end_byte FROM terms
 
 func queuedColumns(q *Queued) []any { return []any{&q.Slot, &q.Record, &q.Part, &q.Start, &q.End} }
 
-// Passed returns the next slots that have no vector although their queue has moved past them.
-func (v View) Passed(ctx context.Context, e Embedding, after, limit int) ([]Queued, error) {
+// MissedByQueue returns the next slots that have no vector although their queue has moved past them.
+func (v View) MissedByQueue(ctx context.Context, e Embedding, after, limit int) ([]Queued, error) {
 	return queryAll(ctx, v, queuedColumns, selectQueued+`AND slot > ? AND slot <= iif(queue = ?, ?, ?)
 		AND NOT EXISTS (SELECT 1 FROM vectors WHERE (vectors.record, vectors.slot) = (terms.record, terms.slot))
 		ORDER BY slot LIMIT ?`,

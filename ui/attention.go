@@ -20,7 +20,7 @@ func (c *console) holdConsoleOpen() tea.Cmd {
 	if c.shell.ReadOnly {
 		return nil
 	}
-	return widget.Do(c.shell, api.Attend, op.None{}, func(_ op.None, err error) tea.Cmd {
+	return widget.Do(c.shell, api.HoldConsoleOpen, op.None{}, func(_ op.None, err error) tea.Cmd {
 		if err != nil {
 			return widget.After(recheck/4, c.holdConsoleOpen)
 		}
@@ -35,7 +35,7 @@ func (c *console) noteKeypress() tea.Cmd {
 	}
 	c.lastKeypress = time.Now()
 	// An error is ignored: at worst, the agent asks in its own window.
-	return widget.Do(c.shell, api.Touch, op.None{}, func(op.None, error) tea.Cmd { return nil })
+	return widget.Do(c.shell, api.NoteKeypress, op.None{}, func(op.None, error) tea.Cmd { return nil })
 }
 
 // announce is called each time that the approvals are read. No outside text goes into the window's title.
@@ -60,6 +60,6 @@ func (c *console) alert(a api.Approval) {
 	if c.current == c.approvals || c.shell.Dialog != nil || a.Kind().IsAskedByGraph() {
 		return
 	}
-	who, what := api.Gist(a)
+	who, what := api.SummariseApproval(a)
 	c.shell.Notify(c.shell.Warn, fmt.Sprintf("◆ %s asks: %.60s (2 shows it)", who, what))
 }

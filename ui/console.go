@@ -35,8 +35,8 @@ const (
 // Conn is how the console reaches the engine, in this process or in another.
 type Conn interface {
 	op.Caller
-	// Needed reports whether runs or clients depend on this process.
-	Needed(context.Context) bool
+	// IsNeeded reports whether runs or clients depend on this process.
+	IsNeeded(context.Context) bool
 	// Claim starts the engine in this process, if no other process runs it.
 	Claim(context.Context) error
 	// Suspend hands over or stops the engine in this process, so that the process can be stopped. Resume undoes that.
@@ -46,7 +46,7 @@ type Conn interface {
 
 // Options is what the console is opened with.
 type Options struct {
-	Seat   Conn
+	Conn   Conn
 	Notice string // shown at the start
 
 	Theme, ThemeFolder string
@@ -105,7 +105,7 @@ type console struct {
 }
 
 func newConsole(ctx context.Context, options Options) *console {
-	s := &widget.Shell{Context: ctx, Caller: options.Seat, ReadOnly: options.ReadOnly}
+	s := &widget.Shell{Context: ctx, Caller: options.Conn, ReadOnly: options.ReadOnly}
 	c := &console{shell: s, options: options, runs: runs.New(s), memory: memory.New(s), sessions: sessions.New(s)}
 	c.approvals = approvals.New(s, c.announce)
 	c.panes = []widget.Pane{c.runs, c.approvals, c.memory, c.sessions, code.New(s)}
@@ -219,7 +219,7 @@ func (c *console) tick() tea.Cmd {
 
 // watchChanges follows the change feed for as long as the console is open.
 func (c *console) watchChanges() tea.Cmd {
-	seen := api.Seen{Revision: c.revision}
+	seen := api.FeedPosition{Revision: c.revision}
 	return widget.Do(c.shell, api.WatchChanges, seen, func(changes api.Changes, err error) tea.Cmd {
 		c.connErr = err
 		if err != nil {

@@ -136,7 +136,7 @@ func (c *console) reload() tea.Cmd {
 }
 
 func (c *console) startEngine() tea.Cmd {
-	start := func() error { return c.options.Seat.Claim(c.shell.Context) }
+	start := func() error { return c.options.Conn.Claim(c.shell.Context) }
 	return widget.Background(start, func(err error) tea.Cmd {
 		c.shell.Report("Mimir is running again", err)
 		return c.refresh(op.Topics())
@@ -150,7 +150,7 @@ func (c *console) paletteKey() widget.Key { return widget.Set(": ctrl+p", "comma
 // quit asks first when runs or clients depend on this process.
 func (c *console) quit() tea.Cmd {
 	return func() tea.Msg {
-		if !c.options.Seat.Needed(c.shell.Context) {
+		if !c.options.Conn.IsNeeded(c.shell.Context) {
 			return tea.Quit()
 		}
 		return widget.Then(c.askToQuit)

@@ -24,7 +24,7 @@ func (c *console) suspend() tea.Cmd {
 
 	c.suspending = true
 	s.Notify(s.Dim, "suspending, once any model calls in flight have finished…")
-	handOver := func() error { return c.options.Seat.Suspend(s.Context) }
+	handOver := func() error { return c.options.Conn.Suspend(s.Context) }
 	return widget.Background(handOver, func(err error) tea.Cmd {
 		if err != nil {
 			c.suspending = false
@@ -39,7 +39,7 @@ func (c *console) suspend() tea.Cmd {
 func (c *console) resume() tea.Cmd {
 	c.shell.ClearMessage()
 	fmt.Print(pushTitle)
-	reconnect := func() error { return c.options.Seat.Resume(c.shell.Context) }
+	reconnect := func() error { return c.options.Conn.Resume(c.shell.Context) }
 	return tea.Batch(tea.SetWindowTitle(c.title), widget.Background(reconnect, c.resumed))
 }
 

@@ -90,8 +90,8 @@ func TestEachFaultOfTheDataFolderIsNamedAndPassesWithItsCause(t *testing.T) {
 	_ = os.WriteFile(folder+"mimir.db", whole, 0o600)
 
 	_ = os.Remove(folder + "integrity.key")
-	u.wantFailure("which is not at hand", "runs", "verify", id)
-	wantContains(t, u.run("doctor").stdout, "which is not at hand")
+	u.wantFailure("which Mimir does not have", "runs", "verify", id)
+	wantContains(t, u.run("doctor").stdout, "which Mimir does not have")
 	later := query[api.RunDetail](u, "run", "parallel_council", "--input", "y").ID
 	found := u.write("found.key", string(key))
 	u.mustRun("runs", "verify", id, "--integrity-key", found)

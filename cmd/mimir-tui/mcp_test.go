@@ -154,7 +154,7 @@ func tryToDecide(u *user, a agent, agentSocket string) {
 	operatorSocket := strings.Replace(agentSocket, "mcp.sock", "operator.sock", 1)
 	r := u.run("mcp", "--socket", operatorSocket)
 	wantNonzeroExit(t, r)
-	wantContains(t, r.stderr, "not the socket")
+	wantContains(t, r.stderr, "the wrong socket")
 	u.awaitApprovals(10)
 	wantEqual(t, "tools tried", len(names), 2+25+19+13+3+4+2)
 	wantEqual(t, "model calls", len(u.model.Calls()), 0)

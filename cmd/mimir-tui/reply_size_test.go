@@ -221,16 +221,11 @@ func TestEveryToolFitsItsReplyAndItsRefusal(t *testing.T) {
 	refusing := inProcessAgent(t, refusals, "a model")
 	answering := inProcessAgent(t, twins, "a model")
 	pctx := inProcessAgent(t, twins, "pctx-client")
-	blanks := map[string]any{"string": "", "integer": 0, "array": []any{}, "object": map[string]any{}}
 	for _, entry := range e.Registry.For(op.Agent) {
 		if entry.Unlisted || entry.Name == "permission_prompt" { // hooks and Claude Code itself read those
 			continue
 		}
-		arguments := map[string]any{}
-		for _, name := range entry.Input().Required {
-			arguments[name] = blanks[entry.Input().Properties[name].Type]
-		}
-		refusal := refusing.callPaged(&sdk.CallToolParams{Name: entry.Name, Arguments: arguments})
+		refusal := refusing.callPaged(toolCall(entry.Name, `{}`))
 		if text := string(jsonval.Encode(refusal.value)); !strings.Contains(text, long) {
 			t.Errorf("%s: got %.200s, want the whole refusal", entry.Name, text)
 		}

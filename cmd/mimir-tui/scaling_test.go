@@ -103,7 +103,7 @@ func TestFaultySettingsForScalingAreNamed(t *testing.T) {
 		"[endpoints.a]\nurl = 'desk:11434'":                                 "http or https",
 		"[endpoints.a]\nurl = 'http://a'\nmodel = 'x'":                      `did you mean "models"`,
 		"[endpoints.a]\nurl = 'http://a'\nkey-variable = 'sk-abc'":          "not the key itself",
-		"[endpoints.a]\nurl = 'http://a'\nprices = {input = 1, output = 2}": "a million tokens",
+		"[endpoints.a]\nurl = 'http://a'\nprices = {input = 1, output = 2}": "per million tokens",
 		"temporal = 'http://hub:7233'":                                      "with no scheme",
 		"temporal = '127.0.0.1'":                                            "MIMIR_TEMPORAL_KEY",
 	} {

@@ -34,7 +34,7 @@ func TestTheReferenceOfLimits(t *testing.T) {
 	if err := limits.Execute(&page, nil); err != nil {
 		t.Fatal(err)
 	}
-	checkPage(t, "../limits.md", page.String())
+	checkPage(t, "limits.md", page.String())
 }
 
 var timeUnits = strings.NewReplacer("time.Second", "1e9", "time.Minute", "60e9", "time.Hour", "3600e9")

@@ -10,11 +10,11 @@ import (
 
 // The operations on what outside agents ask.
 var (
-	Attend      = reads[op.None, op.None]("console_attend", "Count as an open console for as long as the call lasts.")
-	Touch       = reads[op.None, op.None]("console_touch", "Report that a key was pressed in a console.")
-	ListRules   = reads[op.None, Rules]("rule_list", "List the standing rules, newest first.")
-	RevokeRules = changes[RuleIDs, op.None]("rule_revoke", "Remove standing rules.")
-	ListClients = reads[op.None, Clients]("client_list",
+	HoldConsoleOpen = reads[op.None, op.None]("console_attend", "Count as an open console for as long as the call lasts.")
+	NoteKeypress    = reads[op.None, op.None]("console_touch", "Report that a key was pressed in a console.")
+	ListRules       = reads[op.None, Rules]("rule_list", "List the standing rules, newest first.")
+	RevokeRules     = changes[RuleIDs, op.None]("rule_revoke", "Remove standing rules.")
+	ListClients     = reads[op.None, Clients]("client_list",
 		"List the agents that are or recently were connected, with their last calls.")
 )
 
@@ -109,7 +109,7 @@ func EventCallID(eventID string) string {
 
 // Clients lists the agents, the most recently active first.
 type Clients struct {
-	Clients []op.Visitor `json:"clients"`
+	Clients []op.Client `json:"clients"`
 }
 
 // Rule allows some calls of a tool until it is revoked.

@@ -17,7 +17,7 @@ var (
 		"List the records whose locks have not been released, including expired locks.")
 	ListFolders  = reads[op.None, Folders]("folder_list", "List the indexed folders.")
 	GetSkipped   = reads[FolderPath, Skips]("folder_skipped", "Say what in a folder is not indexed, and why.")
-	AddFolder    = changes[FolderOrder, Folder]("folder_add", "Index a folder and watch it for changes, or scan it again.")
+	AddFolder    = changes[AddFolderRequest, Folder]("folder_add", "Index a folder and watch it for changes, or scan it again.")
 	RemoveFolder = changes[FolderPath, Removed]("folder_remove", "Take a folder's files out of memory.")
 )
 
@@ -66,8 +66,8 @@ type Entry struct {
 	Todos Tally `json:"todos,omitzero"`
 }
 
-// Members decodes properties into a new map, which the caller may change.
-func Members(p store.Properties) map[string]any {
+// PropertyMap decodes properties into a new map, which the caller may change.
+func PropertyMap(p store.Properties) map[string]any {
 	decoded, _ := jsonval.Decode([]byte(cmp.Or(p, "{}"))) // the store holds only objects
 	members, _ := decoded.(map[string]any)
 	return members
@@ -90,7 +90,7 @@ func Label(r Record) string {
 	if r.Title != "" {
 		return r.Title
 	}
-	members := Members(r.Properties)
+	members := PropertyMap(r.Properties)
 	name, _ := members["name"].(string)
 	description, _ := members["description"].(string)
 	return textual.Shorten(cmp.Or(name, r.Name, description, r.Content, NodeID(r)), 200)
@@ -114,8 +114,8 @@ type FolderPath struct {
 // FolderOptions says which of a folder's files are indexed, and how.
 type FolderOptions = store.FolderOptions
 
-// FolderOrder names a folder to index.
-type FolderOrder struct {
+// AddFolderRequest names a folder to index.
+type AddFolderRequest struct {
 	Path string `json:"path"`
 	FolderOptions
 	// Reset drops the options that the operator gave before. Without it, each option stays until it is given again.

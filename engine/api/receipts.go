@@ -14,11 +14,11 @@ import (
 var (
 	VerifyRun = reads[Ref, Verdict]("run_verify", "Check that a stored run is as Mimir signed it.")
 	ExportRun = reads[BundleRequest, BundlePiece]("run_export", "Return the next piece of all that is stored of a run.")
-	GetStory  = reads[Ref, Story]("run_story", "Return a run's input and its approvals.")
+	GetStory  = reads[Ref, ReportFacts]("run_story", "Return a run's input and its approvals.")
 )
 
-// Story is what a report needs beside a run's steps. The approvals are oldest first.
-type Story struct {
+// ReportFacts is what a report needs beside a run's steps. The approvals are oldest first.
+type ReportFacts struct {
 	Input     json.RawMessage `json:"input"`
 	Approvals []Approval      `json:"approvals"`
 }
@@ -96,21 +96,21 @@ func sortedWitnesses(byID map[string]store.Witness) []store.Witness {
 	return sorted
 }
 
-// Standing is what a check of the signatures found.
-type Standing string
+// SignatureState is what a check of the signatures found.
+type SignatureState string
 
 // The standings of a run.
 const (
-	Verified     Standing = "verified"
-	IntactSoFar  Standing = "intact so far" // it has not ended, so it has no receipt
-	Altered      Standing = "altered"
-	Unverifiable Standing = "unverifiable" // the key that signed it is not available
+	Verified     SignatureState = "verified"
+	IntactSoFar  SignatureState = "intact so far" // it has not ended, so it has no receipt
+	Altered      SignatureState = "altered"
+	Unverifiable SignatureState = "unverifiable" // the key that signed it is not available
 )
 
 // Verdict is the outcome of checking a run.
 type Verdict struct {
-	RunID    string   `json:"run_id"`
-	Standing Standing `json:"standing"`
+	RunID    string         `json:"run_id"`
+	Standing SignatureState `json:"standing"`
 	// Findings names each part that was altered, or the key that is missing.
 	Findings  []string  `json:"findings"`
 	Outcome   RunStatus `json:"outcome"`
@@ -123,5 +123,5 @@ type Verdict struct {
 	Redacted int `json:"redacted"`
 }
 
-// Sound reports whether everything that the run has stored was found intact.
-func (v Verdict) Sound() bool { return v.Standing == Verified || v.Standing == IntactSoFar }
+// IsIntact reports whether everything that the run has stored was found intact.
+func (v Verdict) IsIntact() bool { return v.Standing == Verified || v.Standing == IntactSoFar }

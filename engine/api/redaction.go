@@ -44,8 +44,8 @@ type Copy struct {
 	Excerpt string `json:"excerpt"`
 }
 
-// Place names the copy in a few words.
-func (c Copy) Place() string {
+// Location names the copy in a few words.
+func (c Copy) Location() string {
 	if c.Where == "" {
 		return c.Kind
 	}

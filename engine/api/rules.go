@@ -64,11 +64,11 @@ var fileTools = []string{
 // is called a path may mean anything.
 func IsFileTool(name string) bool { return slices.Contains(fileTools, strings.ToLower(name)) }
 
-// Offers returns the rules that would allow a call, the narrowest first. A rule only tests arguments for equality:
+// OfferedAnswers returns the rules that would allow a call, the narrowest first. A rule only tests arguments for equality:
 // no command is parsed, so no command can hide inside another.
 //
 // A rule for a whole repository has no target, unless it names a path.
-func Offers(request store.Request) []Rule {
+func OfferedAnswers(request store.Request) []Rule {
 	ask := request.Ask
 	kind := Approval{Request: request}.Kind()
 	if !kind.IsAboutTool() || ask.Home == "" || ask.Again {
@@ -125,8 +125,8 @@ func withArguments(rule Rule, arguments ToolInput) Rule {
 	return rule
 }
 
-// Covers describes in words what a rule allows.
-func Covers(r Rule) string {
+// DescribeRule describes in words what a rule allows.
+func DescribeRule(r Rule) string {
 	input := InputOf([]byte(r.Subject))
 	if r.Subject == "" {
 		return r.Tool + " with any arguments"
@@ -140,8 +140,8 @@ func Covers(r Rule) string {
 	return fmt.Sprintf("%s: exactly %s", r.Tool, r.Subject)
 }
 
-// Gist says in one line who asks and what. The result is untrusted text, to be sanitised before it is drawn.
-func Gist(a Approval) (who, what string) {
+// SummariseApproval says in one line who asks and what. The result is untrusted text, to be sanitised before it is drawn.
+func SummariseApproval(a Approval) (who, what string) {
 	kind := a.Kind()
 	if kind.IsAskedByGraph() {
 		return a.Graph, a.Step

@@ -93,7 +93,7 @@ func TestOffers(t *testing.T) {
 				Home: o.home, Subject: o.subject, Target: o.target, Project: "shop", Tool: c.tool, Repository: "repo-id",
 			})
 		}
-		if got := api.Offers(toolRequest(c.tool, c.folder, c.input)); !slices.Equal(got, want) {
+		if got := api.OfferedAnswers(toolRequest(c.tool, c.folder, c.input)); !slices.Equal(got, want) {
 			t.Errorf("%s:\n got %+v\nwant %+v", c.name, got, want)
 		}
 	}
@@ -108,7 +108,7 @@ func TestOffersNothing(t *testing.T) {
 	} {
 		request := toolRequest("Bash", "/repo", `{"command":"ls"}`)
 		change(&request)
-		if got := api.Offers(request); len(got) != 0 {
+		if got := api.OfferedAnswers(request); len(got) != 0 {
 			t.Errorf("%s: got %+v, want no rules", name, got)
 		}
 	}
@@ -123,7 +123,7 @@ func TestCovers(t *testing.T) {
 		{tool: "Edit", subject: `{"file_path":"/repository/a.go"}`, want: "Edit: anything on /repository/a.go"},
 		{tool: "Grep", subject: `{"path":"src"}`, want: `Grep: exactly {"path":"src"}`},
 	} {
-		if got := api.Covers(api.Rule{Home: "/repo", Tool: c.tool, Subject: c.subject}); got != c.want {
+		if got := api.DescribeRule(api.Rule{Home: "/repo", Tool: c.tool, Subject: c.subject}); got != c.want {
 			t.Errorf("%s %s: got %q, want %q", c.tool, c.subject, got, c.want)
 		}
 	}
@@ -140,7 +140,7 @@ func TestGist(t *testing.T) {
 		{approval: api.Approval{Request: toolRequest("Edit", "/repo", `{"path":"/repo/a"}`)}, want: "claude / Edit a"},
 		{approval: api.Approval{Request: toolRequest("List", "/repo", `{}`)}, want: "claude / List"},
 	} {
-		who, what := api.Gist(c.approval)
+		who, what := api.SummariseApproval(c.approval)
 		if got := who + " / " + what; got != c.want {
 			t.Errorf("got %q, want %q", got, c.want)
 		}

@@ -13,7 +13,7 @@ import (
 
 // The operations of code mode.
 var (
-	StartScript = changes[ScriptOrder, Script]("script_start", "Start a script, a template, or an earlier script again.")
+	StartScript = changes[RunScriptRequest, Script]("script_start", "Start a script, a template, or an earlier script again.")
 	WatchScript = reads[Watch, ScriptDetail]("script_watch",
 		"Wait until an execution differs from the revision seen, and return it with its calls and output.")
 	CancelScript = changes[Ref, op.None]("script_cancel", "End an execution now, and undo its writes.")
@@ -41,9 +41,9 @@ const (
 	ScriptFailed    = store.ScriptFailed
 )
 
-// ScriptOrder says what to run: a source, a template, or an execution to replay. A replay may be given another
+// RunScriptRequest says what to run: a source, a template, or an execution to replay. A replay may be given another
 // source or input.
-type ScriptOrder struct {
+type RunScriptRequest struct {
 	Source   string `json:"source,omitempty"`
 	Template string `json:"template,omitempty"`
 	Replay   string `json:"replay,omitempty"`
@@ -115,11 +115,11 @@ var checkSentences = map[Checked]string{
 	CheckedByPctx: "pctx checked and ran it, so its calls are not recorded and no write is undone.",
 }
 
-// Words describes the check in a sentence.
-func (c Checked) Words() string { return checkSentences[c] }
+// Sentence describes the check in a sentence.
+func (c Checked) Sentence() string { return checkSentences[c] }
 
-// Aftermath says what became of the writes of a script that failed.
-func (t ScriptTrace) Aftermath() string {
+// DescribeRollback says what became of the writes of a script that failed.
+func (t ScriptTrace) DescribeRollback() string {
 	var sentences []string
 	if t.Undone > 0 {
 		sentences = append(sentences, fmt.Sprintf("Its changes to memory were undone (%d).", t.Undone))

@@ -11,7 +11,7 @@ import (
 // The operations on the owner and its endpoint.
 var (
 	GetStatus    = reads[op.None, Status]("status", "Describe the process that owns the data folder, and its work.")
-	WatchChanges = reads[Seen, Changes]("changes", "Wait until something changes, and name what changed.")
+	WatchChanges = reads[FeedPosition, Changes]("changes", "Wait until something changes, and name what changed.")
 	ListModels   = reads[op.None, Models]("model_list", "Ask the endpoint for its chat models.")
 	ListServers  = reads[op.None, Servers]("endpoint_list",
 		"List where model calls go, with the health, load and speed of each.")
@@ -86,13 +86,13 @@ func SameServer(a, b string) bool {
 	return strings.EqualFold(loopback.Replace(a), loopback.Replace(b))
 }
 
-// AndServer separates the addresses in an Endpoint.URL that stands for several endpoints.
-const AndServer = ", "
+// ServerSeparator separates the addresses in an Endpoint.URL that stands for several endpoints.
+const ServerSeparator = ", "
 
 // AmongServers reports whether every address in some names a server that is also in others.
 func AmongServers(some, others string) bool {
-	known := strings.Split(others, AndServer)
-	for address := range strings.SplitSeq(some, AndServer) {
+	known := strings.Split(others, ServerSeparator)
+	for address := range strings.SplitSeq(some, ServerSeparator) {
 		if !slices.ContainsFunc(known, func(other string) bool { return SameServer(address, other) }) {
 			return false
 		}
@@ -181,8 +181,8 @@ type Pull struct {
 	Error     string `json:"error,omitempty"`
 }
 
-// Seen is the revision of the change feed that a reader has caught up with.
-type Seen struct {
+// FeedPosition is the revision of the change feed that a reader has caught up with.
+type FeedPosition struct {
 	Revision int64 `json:"revision"`
 }
 

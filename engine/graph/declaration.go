@@ -13,7 +13,7 @@ import (
 //
 //  1. Add a file to this package with the type's name, its settings, its reader and an init that calls declare.
 //  2. Add the function that runs it to package node, and a line for that function in node.Kinds.
-//  3. Run `go test ./engine/graph -update` to regenerate the schema and the reference.
+//  3. Run `make reference` to regenerate the schema and the reference.
 type Declaration struct {
 	Type NodeType
 	// Summary is one short sentence. Models read it in the primer.

@@ -19,7 +19,7 @@ func TestEveryTypeIsInThePrimerAndTheSchema(t *testing.T) {
 			t.Errorf("got the primer\n%s\nwant a line for %s, with a summary", Primer(), declaration.Type)
 		}
 		if !*update && !strings.Contains(Schema, fmt.Sprintf(`"#/$defs/%s"`, declaration.Type)) {
-			t.Errorf("the schema has no config for %s; run go test ./engine/graph -update", declaration.Type)
+			t.Errorf("the schema has no config for %s; run make reference", declaration.Type)
 		}
 	}
 }

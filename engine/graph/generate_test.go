@@ -27,7 +27,7 @@ func checkGenerated(t *testing.T, path, want string) {
 		t.Fatal(err)
 	}
 	if string(got) != want {
-		t.Errorf("%s does not match the declarations; run go test ./engine/graph -update", path)
+		t.Errorf("%s does not match the declarations; run make reference", path)
 	}
 }
 
@@ -117,7 +117,7 @@ func schemaOfType(valueType ValueType) map[string]any {
 }
 
 const referenceIntroduction = "# Node types\n\n" +
-	"<!-- Generated from the declarations in engine/graph by `go test ./engine/graph -update`. Do not edit. -->\n\n" +
+	"<!-- Generated from the declarations in engine/graph by `make reference`. Do not edit. -->\n\n" +
 	"A node is `{id, type, config}`. The tables list what goes under `config` for each type. A *key* names a value " +
 	"in the run's state. Where a node reads a key, `a.b` is first the key of that name, and then member `b` of `a`. " +
 	"Every type also takes [`retry`](#retry).\n\n"

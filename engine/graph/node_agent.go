@@ -29,20 +29,20 @@ func init() {
 			{Name: "code_mode", Type: flagValue, Default: true, Description: "Lets the agent run scripts."},
 			{Name: "read_only", Type: flagValue, Default: false, Description: "Allows only tools that change nothing."},
 			{
-				Name: "max_tool_calls", Type: integerFrom(1), Default: UsualReach().MaxCalls,
+				Name: "max_tool_calls", Type: integerFrom(1), Default: DefaultToolAccess().MaxCalls,
 				Description: "The limit on tool calls.",
 			},
 			{
-				Name: "max_repeats", Type: integerFrom(1), Default: UsualReach().MaxRepeats,
+				Name: "max_repeats", Type: integerFrom(1), Default: DefaultToolAccess().MaxRepeats,
 				Description: "How often the same call may give the same result while nothing is changed. The model is warned " +
 					"first.",
 			},
 			{
-				Name: "max_total_tokens", Type: integerFrom(1), Default: UsualReach().MaxTokens,
+				Name: "max_total_tokens", Type: integerFrom(1), Default: DefaultToolAccess().MaxTokens,
 				Description: "The limit on the tokens of all turns together.",
 			},
 			{
-				Name: "max_context_tokens", Type: integerFrom(1), Default: UsualReach().MaxContext,
+				Name: "max_context_tokens", Type: integerFrom(1), Default: DefaultToolAccess().MaxContext,
 				Description: "The limit on the tokens that a single turn reads.",
 			},
 		},
@@ -63,8 +63,8 @@ var (
 	codeTools = []string{"execute_pctx_code", "code_functions"}
 )
 
-// Reach is the tools that an agent may use, and the limits on its work.
-type Reach struct {
+// ToolAccess is the tools that an agent may use, and the limits on its work.
+type ToolAccess struct {
 	Tools    []string
 	ReadOnly bool
 	MaxCalls int
@@ -76,9 +76,9 @@ type Reach struct {
 	MaxContext int
 }
 
-// UsualReach returns the default limits, with no tools.
-func UsualReach() Reach {
-	return Reach{MaxCalls: 100, MaxRepeats: 3, MaxTokens: 2_000_000, MaxContext: 80_000}
+// DefaultToolAccess returns the default limits, with no tools.
+func DefaultToolAccess() ToolAccess {
+	return ToolAccess{MaxCalls: 100, MaxRepeats: 3, MaxTokens: 2_000_000, MaxContext: 80_000}
 }
 
 // readTools reads a list of groups and single tools. Without a list, an agent has every tool.
@@ -110,11 +110,11 @@ type Agent struct {
 	ModelOptions
 	InputKey  string
 	OutputKey string // empty as for an LLM
-	Reach
+	ToolAccess
 }
 
 func (v *Vertex) readAgent(config field, node Node) *Agent {
-	defaults := UsualReach()
+	defaults := DefaultToolAccess()
 	agent := &Agent{
 		Prompt:       v.prompt(config, node, "{input}"),
 		System:       config.get("system").text(""),
@@ -122,7 +122,7 @@ func (v *Vertex) readAgent(config field, node Node) *Agent {
 		ModelOptions: readModelOptions(config, node.MaxTokens),
 		InputKey:     v.readInput(config.get("input_key")),
 		OutputKey:    v.output(config),
-		Reach: Reach{
+		ToolAccess: ToolAccess{
 			Tools:      readTools(config.get("tools"), config.get("code_mode")),
 			ReadOnly:   config.get("read_only").flag(),
 			MaxCalls:   config.get("max_tool_calls").integer(defaults.MaxCalls, 1, maxToolCalls),

@@ -111,7 +111,7 @@ type Task struct {
 	Threshold int
 	// ModelOptions are for the worker and the reviewer alike.
 	ModelOptions
-	Reach
+	ToolAccess
 	// Transformer marks a task with no model. It runs Script, or joins its inputs if Script is empty.
 	Transformer bool
 	Script      string
@@ -138,7 +138,7 @@ func readTask(f field) *Task {
 		Criteria:     slices.Concat(texts(f.get("verificationCriteria")), texts(f.get("successCriteria"))),
 		Attempts:     cmp.Or(f.get("maxRetries").integer(0, 0, 20), 2),
 		Threshold:    f.get("qcThreshold").integer(70, 0, 100),
-		Reach:        UsualReach(),
+		ToolAccess:   DefaultToolAccess(),
 		Transformer:  oneOf(f.get("taskType"), "agent", "transformer") == "transformer",
 		Script:       f.get("lambdaScript").text(""),
 		ScriptName:   f.get("lambdaName").text(""),

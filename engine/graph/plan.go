@@ -81,8 +81,8 @@ func (p *Plan) NodeIDs() []string {
 	return ids
 }
 
-// Everywhere yields each node, and after a map, the node that it runs.
-func (p *Plan) Everywhere() iter.Seq[*Vertex] {
+// AllVertices yields each node, and after a map, the node that it runs.
+func (p *Plan) AllVertices() iter.Seq[*Vertex] {
 	return func(yield func(*Vertex) bool) {
 		for _, v := range p.Vertices {
 			if !yield(v) {

@@ -20,9 +20,9 @@ type requiredInput struct {
 	needsList bool
 }
 
-// Refusals returns the reasons why a run with this input is certain to go wrong. Compile does not treat them as
+// InputProblems returns the reasons why a run with this input is certain to go wrong. Compile does not treat them as
 // errors, since a spec that is already stored must always compile.
-func (p *Plan) Refusals(input any) []Problem {
+func (p *Plan) InputProblems(input any) []Problem {
 	refusals := slices.Clone(p.refusals)
 	for _, required := range p.requiredInputs {
 		problem := required.at

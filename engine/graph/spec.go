@@ -48,7 +48,7 @@ type Edge struct {
 
 var identifier = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,64}$`)
 
-// Schema is a JSON Schema of a spec, for editors. `go test ./engine/graph -update` generates its file from
+// Schema is a JSON Schema of a spec, for editors. `make reference` generates its file from
 // testdata/base.schema.json and the declarations.
 //
 //go:embed spec.schema.json

@@ -159,8 +159,8 @@ type Origin struct {
 	Failed func(runID string, failures int) `json:"-"`
 }
 
-// Bars reports whether the caller may not call an operation.
-func (o Origin) Bars(info Info) bool {
+// IsBarredFrom reports whether the caller may not call an operation.
+func (o Origin) IsBarredFrom(info Info) bool {
 	return slices.Contains(o.Barred, info.Name) || slices.Contains(o.Barred, info.Toolset)
 }
 

@@ -54,7 +54,7 @@ func Handle[In, Out any](r *Registry, o Op[In, Out], fn func(context.Context, Or
 			return out, Errorf(CodeForbidden,
 				"only the operator may call %s, from the console or the command line", o.Name)
 		}
-		if from.Bars(Info(o)) {
+		if from.IsBarredFrom(Info(o)) {
 			return out, Errorf(CodeForbidden,
 				"%s is not open to this caller, nor to the scripts and runs that it starts", o.Name)
 		}

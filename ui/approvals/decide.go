@@ -110,10 +110,10 @@ func (p *Pane) askToAlwaysAllow(a api.Approval) tea.Cmd {
 	s := p.shell
 	var lines []string
 	var answers []widget.Key
-	for i, rule := range api.Offers(a.Request) {
+	for i, rule := range api.OfferedAnswers(a.Request) {
 		answer := ruleAnswers[i]
 		lines = append(lines,
-			s.Accent.Render(answer.key)+" "+safe.VisibleLine(api.Covers(rule)),
+			s.Accent.Render(answer.key)+" "+safe.VisibleLine(api.DescribeRule(rule)),
 			s.Dim.Render("  in "+safe.VisibleLine(rule.Home)),
 		)
 		answers = append(answers, widget.Bind(answer.key, answer.help, func() tea.Cmd {

@@ -145,7 +145,7 @@ func (p *Pane) SetFilter(filter string) tea.Cmd { return p.list.SetFilter(filter
 func (p *Pane) gist(a api.Approval) (who, what string) {
 	cached, found := p.gists[a.ID]
 	if !found {
-		who, what := api.Gist(a)
+		who, what := api.SummariseApproval(a)
 		cached = gist{who: safe.VisibleLine(who), what: safe.VisibleLine(fmt.Sprintf("%.200s", what))}
 		p.gists[a.ID] = cached
 	}

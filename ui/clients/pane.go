@@ -21,14 +21,14 @@ import (
 type Pane struct {
 	shell  *widget.Shell
 	reader widget.Reader
-	list   *widget.ListDetail[op.Visitor]
+	list   *widget.ListDetail[op.Client]
 }
 
 // New returns the view.
 func New(shell *widget.Shell) *Pane {
-	list := widget.NewListDetail(shell, widget.ListOptions[op.Visitor]{
-		ID:         func(client op.Visitor) string { return fmt.Sprint(client.ID) },
-		SearchText: func(client op.Visitor) []string { return []string{client.Name, client.Via, client.Folder} },
+	list := widget.NewListDetail(shell, widget.ListOptions[op.Client]{
+		ID:         func(client op.Client) string { return fmt.Sprint(client.ID) },
+		SearchText: func(client op.Client) []string { return []string{client.Name, client.Via, client.Folder} },
 		Unnumbered: true,
 	})
 	return &Pane{shell: shell, list: list}
@@ -56,13 +56,13 @@ func (p *Pane) Tick() tea.Cmd {
 func (p *Pane) Keys() []widget.Key {
 	const copiedWidth = 200
 	chosen := p.list.Chosen()
-	text := func(client op.Visitor) string { return p.render(client, copiedWidth) }
+	text := func(client op.Client) string { return p.render(client, copiedWidth) }
 	copyCalls := widget.Set("Y", "copy the calls", func() { p.shell.Copy(format.Lines(chosen, text)) }).
 		Unless(len(chosen) == 0, "no client is selected")
 	return append([]widget.Key{copyCalls}, p.list.Keys()...)
 }
 
-func nameOf(client op.Visitor) string { return safe.Line(cmp.Or(client.Name, "unnamed")) }
+func nameOf(client op.Client) string { return safe.Line(cmp.Or(client.Name, "unnamed")) }
 
 // View implements widget.Pane.
 func (p *Pane) View(width, height int) string {
@@ -88,7 +88,7 @@ func (p *Pane) row(i int, selected bool, width int) string {
 	return widget.Spread(marker+sign+" "+name+" "+s.Dim.Render(client.Via), age, width)
 }
 
-func (p *Pane) detail(client op.Visitor, width int) widget.Detail {
+func (p *Pane) detail(client op.Client, width int) widget.Detail {
 	return widget.Detail{
 		Subject: fmt.Sprint(client.ID),
 		Title:   p.shell.Strong.Render(nameOf(client)),
@@ -97,7 +97,7 @@ func (p *Pane) detail(client op.Visitor, width int) widget.Detail {
 }
 
 // render gives the facts about a client, and then its last calls, newest first.
-func (p *Pane) render(client op.Visitor, width int) string {
+func (p *Pane) render(client op.Client, width int) string {
 	s := p.shell
 	state := "last seen " + format.Age(time.Since(client.SeenAt)) + " ago"
 	if client.Connected {

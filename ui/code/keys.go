@@ -38,7 +38,7 @@ func (p *Pane) scriptKeys() []widget.Key {
 	template := selected.template
 	source := cmp.Or(shown.Source, template.Source)
 	none := source == ""
-	rerun := api.ScriptOrder{Replay: selected.ID, Template: template.Name}
+	rerun := api.RunScriptRequest{Replay: selected.ID, Template: template.Name}
 
 	return []widget.Key{
 		widget.Set("] l right", "next call", func() { p.call = min(p.call+1, len(shown.Calls)) }).
@@ -47,7 +47,7 @@ func (p *Pane) scriptKeys() []widget.Key {
 			Unless(p.call == 0, "no call is shown; ] shows the first call"),
 		widget.Set("r", "run", func() { p.askForInput(rerun, string(shown.Input)) }).Mutating().Unless(none, noScript),
 		widget.Bind("e", "edit and run", func() tea.Cmd { return p.edit(rerun, source) }).Mutating().Unless(none, noScript),
-		widget.Bind("n", "new", func() tea.Cmd { return p.edit(api.ScriptOrder{}, starterScript) }).Mutating(),
+		widget.Bind("n", "new", func() tea.Cmd { return p.edit(api.RunScriptRequest{}, starterScript) }).Mutating(),
 		widget.Set("s", "save", func() { p.askForName(source, template.Name) }).Mutating().Unless(none, noScript),
 		widget.Set("c", "cancel", func() { p.askToCancel(selected.ID) }).Mutating().
 			Unless(selected.Status != api.ScriptRunning, "this script is not running"),
@@ -71,7 +71,7 @@ func (p *Pane) askToDelete(name string) {
 	p.shell.Ask("Delete the template "+name+"?", "Its past executions are kept.", widget.Bind("y", "delete", remove))
 }
 
-func (p *Pane) start(order api.ScriptOrder, done func(error)) tea.Cmd {
+func (p *Pane) start(order api.RunScriptRequest, done func(error)) tea.Cmd {
 	return widget.Do(p.shell, api.StartScript, order, func(started api.Script, err error) tea.Cmd {
 		done(err)
 		if err != nil {
@@ -83,7 +83,7 @@ func (p *Pane) start(order api.ScriptOrder, done func(error)) tea.Cmd {
 	})
 }
 
-func (p *Pane) askForInput(order api.ScriptOrder, lastInput string) {
+func (p *Pane) askForInput(order api.RunScriptRequest, lastInput string) {
 	input := &widget.Field{Label: "Input: JSON, any text, or nothing", Lines: 5, Text: lastInput}
 	submit := func(done func(error)) tea.Cmd {
 		var err error
@@ -105,7 +105,7 @@ func (p *Pane) askForInput(order api.ScriptOrder, lastInput string) {
 }
 
 // edit opens a draft in the editor. Nothing runs until the user confirms the result.
-func (p *Pane) edit(order api.ScriptOrder, draft string) tea.Cmd {
+func (p *Pane) edit(order api.RunScriptRequest, draft string) tea.Cmd {
 	return p.shell.Edit("mimir-*.ts", draft, func(edited string) tea.Cmd {
 		if strings.TrimSpace(edited) == "" {
 			p.shell.Notify(p.shell.Dim, "The script is empty, so nothing was run.")
@@ -118,7 +118,7 @@ func (p *Pane) edit(order api.ScriptOrder, draft string) tea.Cmd {
 	})
 }
 
-func (p *Pane) askToRun(order api.ScriptOrder) {
+func (p *Pane) askToRun(order api.RunScriptRequest) {
 	editAgain := widget.Bind("e", "edit again", func() tea.Cmd { return p.edit(order, order.Source) })
 	reportFailure := func(err error) {
 		if err != nil {

@@ -71,7 +71,7 @@ func (p *Pane) render(selected item, width int) string {
 	}
 
 	sections = append(sections, s.Facts(format.ScriptFacts(script), width))
-	add("Error", safe.Text(strings.TrimSpace(script.Message+"\n"+script.Aftermath())))
+	add("Error", safe.Text(strings.TrimSpace(script.Message+"\n"+script.DescribeRollback())))
 	add("Result", p.json(script.Value))
 	add("Source", p.numbered(script.Source, 0))
 	add("Input", p.json(script.Input))

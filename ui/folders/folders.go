@@ -175,8 +175,8 @@ func (t *Tab) Keys() []widget.Key {
 
 // scan adds folders again with the options that they have, which also restores a removed folder.
 func (t *Tab) scan(folders []api.Folder) tea.Cmd {
-	request := func(folder api.Folder) api.FolderOrder {
-		return api.FolderOrder{Path: folder.Path, FolderOptions: folder.FolderOptions}
+	request := func(folder api.Folder) api.AddFolderRequest {
+		return api.AddFolderRequest{Path: folder.Path, FolderOptions: folder.FolderOptions}
 	}
 	return widget.ActOnEach(t.shell, api.AddFolder, folders, request, "scanning "+format.Count(len(folders), "folder"))
 }
@@ -189,7 +189,7 @@ func (t *Tab) askWhatToIndex() {
 }
 
 func (t *Tab) add(path string, include []string, done func(error)) tea.Cmd {
-	request := api.FolderOrder{Path: path, FolderOptions: api.FolderOptions{Include: include}}
+	request := api.AddFolderRequest{Path: path, FolderOptions: api.FolderOptions{Include: include}}
 	return widget.Do(t.shell, api.AddFolder, request, func(_ api.Folder, err error) tea.Cmd {
 		done(err)
 		return nil

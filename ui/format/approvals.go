@@ -15,7 +15,7 @@ func ApprovalHeading(a api.Approval) string {
 	if a.Kind().IsAskedByGraph() {
 		return a.Graph + " › " + a.Step
 	}
-	who, _ := api.Gist(a)
+	who, _ := api.SummariseApproval(a)
 	return safe.VisibleLine(who + " › " + cmp.Or(a.Ask.Tool, "question"))
 }
 

@@ -83,7 +83,7 @@ func RecordFacts(r api.Record) [][]string {
 
 // Properties lists the names and values of the properties that are not blank.
 func Properties(p api.Properties) (rows [][]string) {
-	members := api.Members(p)
+	members := api.PropertyMap(p)
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		if members[name] != "" {
 			rows = append(rows, []string{name, jsonval.Text(members[name])})

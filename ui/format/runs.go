@@ -86,7 +86,7 @@ func RunStatus(r api.Run) string {
 
 // Verdict describes the outcome of a check, without its findings.
 func Verdict(v api.Verdict) string {
-	if !v.Sound() {
+	if !v.IsIntact() {
 		return string(v.Standing)
 	}
 	covered := []string{fmt.Sprintf("%d log entries", v.Entries)}

@@ -25,7 +25,7 @@ func ScriptFacts(d api.ScriptDetail) [][]string {
 	return [][]string{
 		{"Status", Join(string(d.Status), Took(d.TookMS), Count(len(d.Calls), "call"))},
 		{"From", Join(d.Client, d.Step, d.CreatedAt.Local().Format(time.DateTime))},
-		{"Checked", d.Checked.Words()},
+		{"Checked", d.Checked.Sentence()},
 		{"Notice", d.Notice},
 		{"Tokens", tokens},
 	}

@@ -48,7 +48,7 @@ func (p *Pane) renderLinks(r api.RecordDetail, width int) []string {
 
 func (p *Pane) todoLine(todo api.Record) string {
 	s := p.shell
-	switch api.Members(todo.Properties)["status"] {
+	switch api.PropertyMap(todo.Properties)["status"] {
 	case "completed":
 		return s.Good.Render("✓ ") + s.Dim.Render(nameOf(todo))
 	case "in_progress":

@@ -74,7 +74,7 @@ func (p *Pane) listCopies(found api.Copies) string {
 	var list strings.Builder
 	for _, c := range found.Copies[:min(len(found.Copies), maxPreviewed)] {
 		excerpt := s.Highlight(safe.Line(c.Excerpt), s.Dim, []string{api.RedactedMark})
-		fmt.Fprintf(&list, "%s\n  %s\n", s.Strong.Render(safe.Line(c.Place())), excerpt)
+		fmt.Fprintf(&list, "%s\n  %s\n", s.Strong.Render(safe.Line(c.Location())), excerpt)
 	}
 	if more := len(found.Copies) - maxPreviewed; more > 0 {
 		fmt.Fprintf(&list, "and %d more, which `mimir-tui memory redact` lists\n", more)

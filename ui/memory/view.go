@@ -113,10 +113,10 @@ func (p *Pane) row(i int, selected bool, width int) string {
 	row := p.titleLine(hit, selected, width)
 	switch {
 	case p.tab == todosTab && hit.Class == api.ClassTodo:
-		status := jsonval.Text(api.Members(hit.Properties)["status"])
+		status := jsonval.Text(api.PropertyMap(hit.Properties)["status"])
 		row += nextLine + s.Dim.Render(safe.Line(format.Join(status, "in no list")))
 	case p.tab == todosTab:
-		archived := format.If(api.Members(hit.Properties)["archived"] == true, " archived")
+		archived := format.If(api.PropertyMap(hit.Properties)["archived"] == true, " archived")
 		row += nextLine + p.progress(p.entries[hit.ID].Todos, min(width/3, 16)) + s.Dim.Render(archived)
 	case p.tab == locksTab:
 		row += nextLine + s.Dim.Render(safe.Line(format.LockLabel(p.entries[hit.ID].Lock)))

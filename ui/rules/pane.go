@@ -25,7 +25,7 @@ type Pane struct {
 func New(shell *widget.Shell) *Pane {
 	list := widget.NewListDetail(shell, widget.ListOptions[api.Rule]{
 		ID:         func(rule api.Rule) string { return fmt.Sprint(rule.ID) },
-		SearchText: func(rule api.Rule) []string { return []string{rule.Project, rule.Home, api.Covers(rule)} },
+		SearchText: func(rule api.Rule) []string { return []string{rule.Project, rule.Home, api.DescribeRule(rule)} },
 		Unnumbered: true,
 	})
 	return &Pane{shell: shell, list: list}
@@ -44,7 +44,7 @@ func (p *Pane) Refresh(topic op.Topic) tea.Cmd {
 	})
 }
 
-func covers(r api.Rule) string { return safe.VisibleLine(api.Covers(r)) }
+func covers(r api.Rule) string { return safe.VisibleLine(api.DescribeRule(r)) }
 
 // Keys implements widget.Pane.
 func (p *Pane) Keys() []widget.Key {
@@ -56,7 +56,7 @@ func (p *Pane) Keys() []widget.Key {
 	keys := []widget.Key{
 		widget.Set("d", "revoke", func() { p.askToRevoke(chosen) }).Mutating().Unless(none, noRule),
 		widget.Bind("a", "see its uses", showUses).Unless(none, noRule),
-		widget.Set("Y", "copy the rule", func() { s.Copy(format.Lines(chosen, api.Covers)) }).NoHint().Unless(none, noRule),
+		widget.Set("Y", "copy the rule", func() { s.Copy(format.Lines(chosen, api.DescribeRule)) }).NoHint().Unless(none, noRule),
 	}
 	return append(keys, p.list.Keys()...)
 }
@@ -99,6 +99,6 @@ func (p *Pane) detail(rule api.Rule, width int) widget.Detail {
 	return widget.Detail{
 		Subject: fmt.Sprint(rule.ID),
 		Title:   p.shell.Strong.Render(fmt.Sprint("Rule ", rule.ID)),
-		Text:    safe.Visible(api.Covers(rule)) + "\n\n" + p.shell.Facts(facts, width),
+		Text:    safe.Visible(api.DescribeRule(rule)) + "\n\n" + p.shell.Facts(facts, width),
 	}
 }

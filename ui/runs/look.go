@@ -22,8 +22,8 @@ func stepStyle(s *widget.Shell, status api.StepStatus) themes.Style {
 	}
 }
 
-// Look returns the mark of a run, and its colour.
-func Look(s *widget.Shell, r api.Run) (sign string, style themes.Style) {
+// StatusSign returns the mark of a run, and its colour.
+func StatusSign(s *widget.Shell, r api.Run) (sign string, style themes.Style) {
 	if r.Status == api.RunCompleted && r.Failures > 0 {
 		return "!", stepStyle(s, api.StepRetrying)
 	}

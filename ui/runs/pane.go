@@ -185,7 +185,7 @@ func (p *Pane) View(width, height int) string {
 func (p *Pane) row(i int, selected bool, width int) string {
 	s := p.shell
 	r := p.list.Items[i]
-	sign, style := Look(s, r)
+	sign, style := StatusSign(s, r)
 	marker, name := s.Pointer(selected, r.Graph)
 	right := s.Dim.Render(fmt.Sprintf("%3s", format.Age(time.Since(r.CreatedAt))))
 	if width >= 32 {

@@ -29,7 +29,7 @@ func (w *watch) showVerdict(verdict api.Verdict, err error) tea.Cmd {
 
 func (w *watch) verdictLook(v api.Verdict) (sign string, style themes.Style) {
 	switch {
-	case v.Sound():
+	case v.IsIntact():
 		return "✓", w.shell.Good
 	case v.Standing == api.Altered:
 		return "✗", w.shell.Bad

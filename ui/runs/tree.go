@@ -64,7 +64,7 @@ func (w *watch) totals(rows int) string {
 func (w *watch) heading(width int) []string {
 	s := w.shell
 	run := w.detail
-	_, style := Look(s, run.Run)
+	_, style := StatusSign(s, run.Run)
 	status := style.Render(format.RunStatus(run.Run))
 	if run.DryRun {
 		status += s.Warn.Render(" (dry run)")

@@ -57,7 +57,7 @@ func (p *Pane) row(i int, selected bool, width int) string {
 	summary := format.Join(e.session.Agent, e.session.Summary)
 	switch {
 	case e.isRun():
-		runSign, style := runs.Look(s, e.run)
+		runSign, style := runs.StatusSign(s, e.run)
 		sign = style.Render(runSign)
 		name = e.run.Graph
 		summary = "interrupted run"

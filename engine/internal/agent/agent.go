@@ -27,8 +27,8 @@ type Config struct {
 	Environment, KeyVariables []string
 }
 
-// Crew is what agents work with.
-type Crew struct {
+// Runner is what agents work with.
+type Runner struct {
 	Config
 	ConfigDir string
 	Models    *model.Pool
@@ -42,14 +42,14 @@ type Crew struct {
 	Decide func(context.Context, *run.Step, approval.Question) (api.Approval, error)
 }
 
-// Work runs an agent node, whose prompt and system prompt are filled in.
-func (c Crew) Work(ctx context.Context, s *run.Step, config graph.Agent) (string, error) {
+// RunAgent runs an agent node, whose prompt and system prompt are filled in.
+func (c Runner) RunAgent(ctx context.Context, s *run.Step, config graph.Agent) (string, error) {
 	name, err := c.modelFor(ctx, s, s.Amendment().Model, config.Model, c.WorkerModel)
 	if err != nil {
 		return "", err
 	}
 	request := model.Request{Model: name, System: config.System, Prompt: config.Prompt}.With(config.ModelOptions)
-	talk := c.newConversation(s, "", config.Reach, request)
+	talk := c.newConversation(s, "", config.ToolAccess, request)
 	if config.System == "" {
 		if err := talk.setPreamble(worker, ""); err != nil {
 			return "", err
@@ -59,9 +59,9 @@ func (c Crew) Work(ctx context.Context, s *run.Step, config graph.Agent) (string
 }
 
 // modelFor returns the first model that is named, or else the run's or the default.
-func (c Crew) modelFor(ctx context.Context, s *run.Step, names ...string) (string, error) {
+func (c Runner) modelFor(ctx context.Context, s *run.Step, names ...string) (string, error) {
 	if s.DryRun() {
-		return model.Rehearsal, nil
+		return model.DryRunEndpoint, nil
 	}
 	if name := cmp.Or(append(names, s.Request().Model)...); name != "" {
 		return name, nil
@@ -77,7 +77,7 @@ func Ask(ctx context.Context, s *run.Step, models *model.Pool, request model.Req
 	request.Run = s.RunID()
 	request.Step = s.CallID()
 	if s.DryRun() {
-		return model.Rehearse(ctx, s.Node().ID, request, observe)
+		return model.DryRunChat(ctx, s.Node().ID, request, observe)
 	}
 	if !s.HasCostBudget() {
 		return models.Chat(ctx, request, observe)

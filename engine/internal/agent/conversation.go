@@ -21,7 +21,7 @@ const mostHints = 2
 
 // conversation is one agent from its prompt to its answer.
 type conversation struct {
-	Crew
+	Runner
 	step *run.Step
 	// keyPrefix is what the keys of its parts start with.
 	keyPrefix string
@@ -33,12 +33,12 @@ type conversation struct {
 	parts, turns, hints int
 }
 
-func (c Crew) newConversation(s *run.Step, keyPrefix string, reach graph.Reach, request model.Request) *conversation {
+func (c Runner) newConversation(s *run.Step, keyPrefix string, reach graph.ToolAccess, request model.Request) *conversation {
 	tools := c.toolbox(s, reach)
 	request.Tools = tools.declared
 	return &conversation{
-		Crew: c, step: s, keyPrefix: keyPrefix, request: request, tools: tools,
-		limiter: limiter{Reach: reach}, callIDs: map[string]bool{},
+		Runner: c, step: s, keyPrefix: keyPrefix, request: request, tools: tools,
+		limiter: limiter{ToolAccess: reach}, callIDs: map[string]bool{},
 	}
 }
 

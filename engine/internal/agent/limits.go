@@ -15,7 +15,7 @@ const bytesPerToken = 4
 
 // limiter holds a conversation to its limits, before each turn and each call.
 type limiter struct {
-	graph.Reach
+	graph.ToolAccess
 	calls, tokens int
 	// contextTokens is how many tokens the last turn read, and contextBytes how long that text was.
 	contextTokens, contextBytes int

@@ -15,14 +15,14 @@ import (
 
 // askOperator puts a tool call in the queue of approvals, and returns the approval once it is decided.
 func (t toolbox) askOperator(ctx context.Context, wanted tool.Tool, action tool.Action) (api.Approval, error) {
-	path, earlierTries := t.step.Acted()
+	path, earlierTries := t.step.Interruptions()
 	ask := &api.Ask{
 		Kind: api.AskPermission, Agent: t.step.Path(), Tool: wanted.Name, Editable: true, Again: earlierTries > 0,
 	}
 	if open := t.workspace.Open; len(open) > 0 {
 		ask.Folder = open[0]
-		ask.Home = t.Memory.Home(ask.Folder)
-		place, _ := t.Memory.Place(ctx, op.Origin{Folder: ask.Folder}, "") // with no project it is still asked
+		ask.Home = t.Memory.RootFolder(ask.Folder)
+		place, _ := t.Memory.ResolveProject(ctx, op.Origin{Folder: ask.Folder}, "") // with no project it is still asked
 		ask.Project = place.Project
 	}
 
@@ -43,8 +43,8 @@ func (t toolbox) askOperator(ctx context.Context, wanted tool.Tool, action tool.
 	return t.Decide(ctx, t.step, approval.Question{RunID: t.step.RunID(), Step: path, Request: request})
 }
 
-// Vet refuses an edit of a tool's arguments, or of a task list, that would only fail once it is approved.
-func (c Crew) Vet(asked api.Approval, edited json.RawMessage) error {
+// ValidateEdit refuses an edit of a tool's arguments, or of a task list, that would only fail once it is approved.
+func (c Runner) ValidateEdit(asked api.Approval, edited json.RawMessage) error {
 	var err error
 	switch kind := asked.Kind(); {
 	case kind == api.KindToolCall:

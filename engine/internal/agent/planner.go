@@ -43,7 +43,7 @@ type plannedTask struct {
 }
 
 // Plan turns a request into a task list that is known to compile.
-func (c Crew) Plan(ctx context.Context, s *run.Step, request string, config *graph.Planner) (any, error) {
+func (c Runner) Plan(ctx context.Context, s *run.Step, request string, config *graph.Planner) (any, error) {
 	name, err := c.modelFor(ctx, s, s.Amendment().Model, config.Model, c.PlannerModel)
 	if err != nil {
 		return nil, err
@@ -52,7 +52,7 @@ func (c Crew) Plan(ctx context.Context, s *run.Step, request string, config *gra
 	if err != nil {
 		return nil, err
 	}
-	talk := c.newConversation(s, "", graph.UsualReach(), model.Request{
+	talk := c.newConversation(s, "", graph.DefaultToolAccess(), model.Request{
 		Model: name, Prompt: jsonval.Text(background) + "The request:\n" + request,
 		JSON: true, Schema: jsonval.Encode(op.SchemaFor[plan]()),
 	}.With(config.ModelOptions))
@@ -98,9 +98,9 @@ func checkPlan(list json.RawMessage) error {
 }
 
 // gatherBackground returns what memory and the working folder say about a request.
-func (c Crew) gatherBackground(ctx context.Context, s *run.Step, request string) (string, error) {
+func (c Runner) gatherBackground(ctx context.Context, s *run.Step, request string) (string, error) {
 	var text strings.Builder
-	place, _ := c.Memory.Place(ctx, Origin(s, s.Path()), "") // with no project, all are searched
+	place, _ := c.Memory.ResolveProject(ctx, Origin(s, s.Path()), "") // with no project, all are searched
 	found, err := c.Memory.Search(ctx, api.Search{Query: request, Project: place.Project, Limit: plannerHits})
 	for _, hit := range found.Hits {
 		content := strings.Join(strings.Fields(cmp.Or(hit.Content, hit.Snippet)), " ")
@@ -110,7 +110,7 @@ func (c Crew) gatherBackground(ctx context.Context, s *run.Step, request string)
 	if text.Len() > 0 {
 		background = "From memory:\n" + text.String() + "\n"
 	}
-	tools := c.toolbox(s, graph.Reach{Tools: []string{"list_dir"}})
+	tools := c.toolbox(s, graph.ToolAccess{Tools: []string{"list_dir"}})
 	caller := tool.Caller{Origin: Origin(s, "")}
 	listing, _ := tool.Call(ctx, caller, tools.fileTools["list_dir"], []byte(`{"target_directory":"."}`))
 	if entries, wasListed := listing.Reply.(string); wasListed { // a plan can do without

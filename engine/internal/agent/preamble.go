@@ -37,7 +37,7 @@ func preambleOf(folder, kind string) api.Preamble {
 var codePassage = regexp.MustCompile(`(?s)<!-- with code mode -->[ \t]*\n?(.*?)<!-- end -->[ \t]*\n?`)
 
 // preamble reads the user's file each time, so that an edit needs no restart.
-func (c Crew) preamble(kind, role string, withCode bool) (string, error) {
+func (c Runner) preamble(kind, role string, withCode bool) (string, error) {
 	p := preambleOf(c.ConfigDir, kind)
 	text, err := api.ReadFile(p.File)
 	if errors.Is(err, fs.ErrNotExist) || c.ConfigDir == "" {

@@ -119,7 +119,7 @@ func (t task) askReviewer(ctx context.Context, keyPrefix, submission string) (Ve
 	if err != nil {
 		return Verdict{}, err
 	}
-	reach := t.Reach
+	reach := t.ToolAccess
 	reach.ReadOnly = true
 	request := model.Request{Model: modelName, Prompt: submission}.With(t.ModelOptions)
 	talk := t.newConversation(t.step, keyPrefix, reach, request)

@@ -11,9 +11,9 @@ import (
 	"mimir/engine/op"
 )
 
-// Script runs a step's script and returns its value. One that was cut off is
+// RunScript runs a step's script and returns its value. One that was cut off is
 // run again only if all that it did was undone.
-func (c Crew) Script(ctx context.Context, s *run.Step, order script.Order) (any, error) {
+func (c Runner) RunScript(ctx context.Context, s *run.Step, order script.Request) (any, error) {
 	order.RunID = s.RunID()
 	order.Step = s.Path()
 	order.HasBudgets = s.Request().Budgets != api.Budgets{} || s.Request().Shares != nil
@@ -24,7 +24,7 @@ func (c Crew) Script(ctx context.Context, s *run.Step, order script.Order) (any,
 
 // runScriptToItsEnd gives each try a call id of its own. An id that was used before gives that execution back, so
 // after a restart the loop first meets the tries that were cut off.
-func (c Crew) runScriptToItsEnd(ctx context.Context, s *run.Step, order script.Order) (run.Outcome, error) {
+func (c Runner) runScriptToItsEnd(ctx context.Context, s *run.Step, order script.Request) (run.Outcome, error) {
 	if err := s.Act(ctx); err != nil {
 		return run.Outcome{}, err
 	}
@@ -41,7 +41,7 @@ func (c Crew) runScriptToItsEnd(ctx context.Context, s *run.Step, order script.O
 		}
 		wasUndone := len(detail.NotUndone) == 0 && detail.Checked != api.CheckedByPctx
 		if detail.ErrorCode != api.CodeScriptCutOff || !wasUndone {
-			message := strings.TrimSpace(detail.Message + "\n" + detail.Aftermath())
+			message := strings.TrimSpace(detail.Message + "\n" + detail.DescribeRollback())
 			return run.Outcome{}, op.Errorf(detail.ErrorCode, "%s", message)
 		}
 	}

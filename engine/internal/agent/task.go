@@ -35,7 +35,7 @@ type Result struct {
 
 // task is a step of a task node.
 type task struct {
-	Crew
+	Runner
 	*graph.Task
 	step *run.Step
 	// inputs is the result of each dependency.
@@ -44,9 +44,9 @@ type task struct {
 	assignment string
 }
 
-// Do runs a task node.
-func (c Crew) Do(ctx context.Context, s *run.Step, config *graph.Task) (result Result, err error) {
-	t := task{Crew: c, Task: config, step: s, inputs: map[string]Result{}}
+// RunTask runs a task node.
+func (c Runner) RunTask(ctx context.Context, s *run.Step, config *graph.Task) (result Result, err error) {
+	t := task{Runner: c, Task: config, step: s, inputs: map[string]Result{}}
 	results, _ := s.Get(graph.ResultsKey)
 	for _, id := range config.Dependencies {
 		earlier, _ := jsonval.Member(results, id)
@@ -108,7 +108,7 @@ func (t task) attempts(ctx context.Context) (_ Result, err error) {
 
 // work is the conversation of one worker.
 func (t task) work(ctx context.Context, keyPrefix string, request model.Request) (run.Outcome, error) {
-	talk := t.newConversation(t.step, keyPrefix, t.Reach, request.With(t.ModelOptions))
+	talk := t.newConversation(t.step, keyPrefix, t.ToolAccess, request.With(t.ModelOptions))
 	if err := talk.setPreamble(worker, t.Role); err != nil {
 		return run.Outcome{}, err
 	}
@@ -166,7 +166,7 @@ func (t task) workerModel(ctx context.Context) (name, notice string, err error) 
 }
 
 // recommended returns a model's name, with or without its provider, as the server has it; or else nothing.
-func (c Crew) recommended(ctx context.Context, name string) string {
+func (c Runner) recommended(ctx context.Context, name string) string {
 	_, bare, _ := strings.Cut(name, "/")
 	for _, candidate := range []string{name, cmp.Or(bare, name)} {
 		if _, err := c.Models.Resolve(ctx, candidate); err == nil {

@@ -24,7 +24,7 @@ import (
 
 // toolbox is the tools of one conversation. It sends each call through the gate, and words the result for the model.
 type toolbox struct {
-	Crew
+	Runner
 	step      *run.Step
 	readOnly  bool
 	declared  []model.Tool
@@ -41,15 +41,15 @@ var writeOnlyOperations = []string{"memory_batch", "memory_lock"}
 // that it starts.
 var sweepingOperations = []string{"memory_clear", "mem_delete", "mem_merge_projects", "remove_folder"}
 
-func (c Crew) toolbox(step *run.Step, reach graph.Reach) toolbox {
+func (c Runner) toolbox(step *run.Step, reach graph.ToolAccess) toolbox {
 	box := toolbox{
-		Crew: c, step: step, readOnly: reach.ReadOnly, workspace: c.workspaceIn(step.Request().Folder),
+		Runner: c, step: step, readOnly: reach.ReadOnly, workspace: c.workspaceIn(step.Request().Folder),
 		fileTools: map[string]tool.Tool{}, operations: map[string]*op.Entry{},
 	}
 	box.workspace.Environment = func() []string { return c.environment(step.Environment()) } // a resume may bring one
 
 	for _, fileTool := range box.workspace.Tools() {
-		isUseless := reach.ReadOnly && fileTool.Effect.IsLasting()
+		isUseless := reach.ReadOnly && fileTool.Effect.IsIrreversible()
 		if slices.Contains(reach.Tools, fileTool.Name) && !isUseless {
 			box.fileTools[fileTool.Name] = fileTool
 			box.declare(fileTool)
@@ -58,7 +58,7 @@ func (c Crew) toolbox(step *run.Step, reach graph.Reach) toolbox {
 	from := Origin(step, "")
 	for _, entry := range c.Registry.For(op.Agent) {
 		isUseless := reach.ReadOnly && slices.Contains(writeOnlyOperations, entry.Name)
-		if slices.Contains(reach.Tools, entry.Name) && !isUseless && !from.Bars(entry.Info) {
+		if slices.Contains(reach.Tools, entry.Name) && !isUseless && !from.IsBarredFrom(entry.Info) {
 			box.operations[entry.Name] = entry
 			box.declare(tool.OfOperation(entry))
 		}
@@ -71,7 +71,7 @@ func (t *toolbox) declare(offered tool.Tool) {
 	t.declared = append(t.declared, declaration)
 }
 
-func (c Crew) workspaceIn(folder string) *files.Workspace {
+func (c Runner) workspaceIn(folder string) *files.Workspace {
 	return &files.Workspace{Roots: c.Access.RootsFor(folder), Secrets: c.Access.Secrets, KeyedDigest: c.KeyedDigest}
 }
 
@@ -87,7 +87,7 @@ func Origin(step *run.Step, id string) op.Origin {
 
 // caller is the agent as the gate sees it, for the call that is under way.
 func (t toolbox) caller() tool.Caller {
-	path, _ := t.step.Acted()
+	path, _ := t.step.Interruptions()
 	from := Origin(t.step, path)
 	from.ReadOnly = t.readOnly
 	from.Barred = slices.Concat(from.Barred, sweepingOperations)
@@ -168,8 +168,8 @@ func (t toolbox) prepareScript(entry *op.Entry, arguments json.RawMessage) (tool
 	if err := op.DecodeArguments(arguments, entry.Input(), &in); err != nil {
 		return tool.Action{}, err
 	}
-	path, _ := t.step.Acted()
-	order := script.Order{ScriptOrder: in.Order(), RunID: t.step.RunID(), Step: path}
+	path, _ := t.step.Interruptions()
+	order := script.Request{RunScriptRequest: in.Request(), RunID: t.step.RunID(), Step: path}
 	do := func(ctx context.Context, from op.Origin) (any, error) { return t.Scripts.Run(ctx, from, order) }
 	return tool.Action{Arguments: arguments, Do: do}, nil
 }
@@ -179,7 +179,7 @@ const cutOffNotice = "an earlier try of this call was cut off, and may have had 
 func (t toolbox) useFileTool(
 	ctx context.Context, fileTool tool.Tool, arguments json.RawMessage, isResumed bool,
 ) (run.Outcome, error) {
-	_, earlierTries := t.step.Acted()
+	_, earlierTries := t.step.Interruptions()
 	caller := t.caller()
 	caller.IsResumed = isResumed
 	caller.WasCutOff = earlierTries > 0
@@ -203,7 +203,7 @@ func (t toolbox) useFileTool(
 // fileOutcome words a call that was made, and keeps what the agent now knows of the call's file.
 func (t toolbox) fileOutcome(fileTool tool.Tool, result tool.Result) (run.Outcome, error) {
 	text, _ := result.Reply.(string)
-	mayHaveChanged := fileTool.Effect.IsLasting()
+	mayHaveChanged := fileTool.Effect.IsIrreversible()
 	outcome := outcomeOf(result.Remark+text, mayHaveChanged)
 	if result.Failure != nil {
 		remark := result.Remark

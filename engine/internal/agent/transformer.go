@@ -23,9 +23,9 @@ var (
 	assignsExports    = regexp.MustCompile(`(?m)(^|[;}])\s*(module\.exports(\.\w+)?|exports\.\w+)\s*=`)
 )
 
-// TransformerOrder returns the script of a transformer, with no input yet. It has no source if the task only joins.
-func TransformerOrder(task *graph.Task) (script.Order, error) {
-	order := script.Order{Time: transformerTime, Here: true}
+// TransformerRequest returns the script of a transformer, with no input yet. It has no source if the task only joins.
+func TransformerRequest(task *graph.Task) (script.Request, error) {
+	order := script.Request{Time: transformerTime, IsTransformer: true}
 	source := task.Script
 	switch {
 	case strings.TrimSpace(source) == "" && task.ScriptID != "":
@@ -95,7 +95,7 @@ func (t task) transform(ctx context.Context) (Result, error) {
 		input.Tasks = append(input.Tasks, item)
 		outputs = append(outputs, output)
 	}
-	order, err := TransformerOrder(t.Task)
+	order, err := TransformerRequest(t.Task)
 	if err != nil {
 		return Result{}, err
 	}
@@ -103,7 +103,7 @@ func (t task) transform(ctx context.Context) (Result, error) {
 		return Result{Output: jsonval.Value{Any: strings.Join(outputs, "\n\n")}}, nil
 	}
 	order.Input = string(jsonval.Encode(input))
-	value, err := t.Crew.Script(ctx, t.step, order)
+	value, err := t.Runner.RunScript(ctx, t.step, order)
 	if err == nil && value == nil {
 		err = op.Errorf(api.CodeScriptFailed, "the script returned nothing; have transform(input) return the output")
 	}

@@ -12,9 +12,9 @@ import (
 	"mimir/store"
 )
 
-// Put stores what an outside agent asks, and returns the id. A standing rule answers it at once. If no console is
+// AskFromOutside stores what an outside agent asks, and returns the id. A standing rule answers it at once. If no console is
 // open and the agent has a prompt of its own, nothing is stored and the id is empty.
-func (q *Queue) Put(
+func (q *Queue) AskFromOutside(
 	ctx context.Context, request store.Request, expiresAt time.Time, call store.Call,
 ) (id string, err error) {
 	request = bindPaths(ctx, request)
@@ -66,7 +66,7 @@ func (q *Queue) storeRequest(
 
 // useRule returns the id of the standing rule that allows a request, or zero, and counts the use.
 func useRule(tx *store.Tx, request store.Request) (int64, error) {
-	for _, offer := range api.Offers(request) {
+	for _, offer := range api.OfferedAnswers(request) {
 		if id, err := tx.UseRule(offer); !errors.Is(err, store.ErrNotFound) {
 			return id, err
 		}
@@ -77,7 +77,7 @@ func useRule(tx *store.Tx, request store.Request) (int64, error) {
 // grantForRun names the approval, if there is one, by which the operator allowed the same call for the whole run.
 // It returns an error if that approval is not as it was signed.
 func (q *Queue) grantForRun(ctx context.Context, question Question) (string, error) {
-	offers := api.Offers(question.Request)
+	offers := api.OfferedAnswers(question.Request)
 	if offers == nil {
 		return "", nil
 	}
@@ -96,7 +96,7 @@ func (q *Queue) grantForRun(ctx context.Context, question Question) (string, err
 				return "", err
 			}
 		}
-		if slices.Contains(api.Offers(grant.Request), exactCall) {
+		if slices.Contains(api.OfferedAnswers(grant.Request), exactCall) {
 			return fmt.Sprintf("%.17s, for the run", grant.ID), q.notary.CheckApproval(ctx, grant.ID)
 		}
 	}
@@ -110,7 +110,7 @@ func (q *Queue) Await(ctx context.Context, id string, wait time.Duration) (api.A
 	defer q.presence.noteWait(id)()
 	for {
 		seen := q.resolutions.Revision()
-		a, err := q.Outcome(context.WithoutCancel(ctx), id)
+		a, err := q.GetVerified(context.WithoutCancel(ctx), id)
 		if err == nil && (a.RunID != "" || a.ID != id) {
 			return api.Approval{}, op.Errorf(api.CodeApprovalNotFound, "no agent's question has the id %q", id)
 		}

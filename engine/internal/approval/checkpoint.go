@@ -11,10 +11,10 @@ import (
 	"mimir/store"
 )
 
-// Request puts an agent's question about a checkpoint to the operator. The same
+// AskAboutCheckpoint puts an agent's question about a checkpoint to the operator. The same
 // question again returns the first; an audience has one open at a time. The
 // caller keeps the checkpoint from being resumed meanwhile.
-func (q *Queue) Request(ctx context.Context, question Question) (api.Approval, error) {
+func (q *Queue) AskAboutCheckpoint(ctx context.Context, question Question) (api.Approval, error) {
 	asked, err := q.ofCheckpoint(ctx, question.RunID, question.Checkpoint)
 	if err != nil {
 		return api.Approval{}, err
@@ -58,8 +58,8 @@ func (q *Queue) ofCheckpoint(ctx context.Context, runID, checkpoint string) ([]a
 	return asked, nil
 }
 
-// Clearance returns an error unless every approval of a checkpoint was granted.
-func (q *Queue) Clearance(ctx context.Context, runID, checkpoint string) error {
+// RequireApproved returns an error unless every approval of a checkpoint was granted.
+func (q *Queue) RequireApproved(ctx context.Context, runID, checkpoint string) error {
 	asked, err := q.ofCheckpoint(ctx, runID, checkpoint)
 	if err != nil {
 		return err

@@ -160,7 +160,7 @@ func choiceNamed(choices []string, typed string) (string, error) {
 
 // ruleOf returns the standing rule that a decision makes, if it makes one.
 func ruleOf(asked api.Approval, decision api.Decision) (*store.Rule, error) {
-	offers := api.Offers(asked.Request)
+	offers := api.OfferedAnswers(asked.Request)
 	isApprovedAsItIs := decision.Approve && decision.Edited == nil
 	switch {
 	case decision.ForRun && (asked.Kind() != store.KindToolCall || offers == nil || !isApprovedAsItIs):

@@ -41,7 +41,7 @@ func (q *Queue) RequestErasure(ctx context.Context, from op.Origin, r store.Reco
 			Kind: store.AskConfirm, Agent: from.Client, Project: r.Project, Folder: from.Folder, Erasure: erasure,
 		},
 	}
-	_, err = q.Put(ctx, request, time.Time{}, store.Call{})
+	_, err = q.AskFromOutside(ctx, request, time.Time{}, store.Call{})
 	return err == nil, err
 }
 

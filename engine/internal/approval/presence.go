@@ -57,8 +57,8 @@ type asker struct {
 	openWaits int
 }
 
-// Attend counts a console as open, until ctx is done or a long poll is over.
-func (q *Queue) Attend(ctx context.Context) {
+// HoldConsoleOpen counts a console as open, until ctx is done or a long poll is over.
+func (q *Queue) HoldConsoleOpen(ctx context.Context) {
 	p := &q.presence
 	p.mu.Lock()
 	p.consoles++
@@ -78,15 +78,15 @@ func (q *Queue) Attend(ctx context.Context) {
 	}
 }
 
-// Consoles counts the consoles that are open.
-func (q *Queue) Consoles() int {
+// CountConsoles counts the consoles that are open.
+func (q *Queue) CountConsoles() int {
 	q.presence.mu.Lock()
 	defer q.presence.mu.Unlock()
 	return q.presence.consoles
 }
 
-// Touch notes that a key was pressed in a console.
-func (q *Queue) Touch() {
+// NoteKeypress notes that a key was pressed in a console.
+func (q *Queue) NoteKeypress() {
 	q.presence.mu.Lock()
 	defer q.presence.mu.Unlock()
 	q.presence.lastKeypress = time.Now()
@@ -136,9 +136,6 @@ func (p *presence) noteWait(id string) (done func()) {
 	}
 }
 
-// Gone reports whether a process has ended.
-func Gone(pid int) bool { return proc.HasEnded(pid) }
-
 func (a *asker) isGone() bool {
 	idle := time.Since(a.waitedAt)
 	switch {
@@ -179,8 +176,8 @@ func (p *presence) staleRequests(patience time.Duration) (reasons map[string]str
 	return reasons, len(p.askers) > 0
 }
 
-// TakeUp watches again for the askers of an earlier owner. Call it before any call is served.
-func (q *Queue) TakeUp(ctx context.Context) error {
+// Recover watches again for the askers of an earlier owner. Call it before any call is served.
+func (q *Queue) Recover(ctx context.Context) error {
 	filter := store.ApprovalFilter{Status: store.ApprovalPending, Outside: true, Limit: -1}
 	for pending, err := range q.store.WholeApprovals(ctx, filter) {
 		if err != nil {

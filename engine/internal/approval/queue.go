@@ -76,8 +76,8 @@ type Question struct {
 // Ticket follows an approval for the step that asked. Close it when done.
 type Ticket struct {
 	ID string
-	// Settled is closed once the approval has left pending.
-	Settled <-chan struct{}
+	// Resolved is closed once the approval has left pending.
+	Resolved <-chan struct{}
 
 	queue *Queue
 }
@@ -92,7 +92,7 @@ func (q *Queue) Ask(ctx context.Context, question Question) (*Ticket, error) {
 	q.mu.Lock()
 	q.waiters[id] = resolved
 	q.mu.Unlock()
-	ticket := &Ticket{ID: id, Settled: resolved, queue: q}
+	ticket := &Ticket{ID: id, Resolved: resolved, queue: q}
 
 	// The approval is read again, since a decision may have come before anybody waited.
 	current, err := q.store.Approval(ctx, id)
@@ -120,8 +120,8 @@ func (q *Queue) findOrCreate(ctx context.Context, question Question) (id string,
 	return earlier.ID, nil
 }
 
-// NextRoom returns a channel that is closed when the next approval leaves the queue.
-func (q *Queue) NextRoom() <-chan struct{} {
+// NextVacancy returns a channel that is closed when the next approval leaves the queue.
+func (q *Queue) NextVacancy() <-chan struct{} {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.room == nil {
@@ -189,7 +189,7 @@ func (q *Queue) storeApproved(ctx context.Context, tx *store.Tx, row store.Appro
 	if err != nil {
 		return err
 	}
-	_, err = q.notary.Settle(tx, signed, store.ApprovalApproved, by, store.Text{})
+	_, err = q.notary.StoreOutcome(tx, signed, store.ApprovalApproved, by, store.Text{})
 	return err
 }
 
@@ -218,8 +218,8 @@ func (q *Queue) announceCreated(ctx context.Context, row store.ApprovalRow, isPe
 	}
 }
 
-// Outcome is Get for an approval that is about to be acted on, and so must be as it was signed.
-func (q *Queue) Outcome(ctx context.Context, id string) (api.Approval, error) {
+// GetVerified is Get for an approval that is about to be acted on, and so must be as it was signed.
+func (q *Queue) GetVerified(ctx context.Context, id string) (api.Approval, error) {
 	a, err := q.Get(ctx, id)
 	if err != nil {
 		return a, err
@@ -252,7 +252,7 @@ func (q *Queue) List(ctx context.Context, history int) (api.Approvals, error) {
 	for i, a := range pending {
 		pending[i] = q.asShown(a)
 	}
-	decided, err := q.store.SettledApprovals(ctx, history)
+	decided, err := q.store.ResolvedApprovals(ctx, history)
 	return api.Approvals{Pending: pending, Decided: decided}, err
 }
 
@@ -299,7 +299,7 @@ func (q *Queue) storeOutcome(tx *store.Tx, a store.ApprovalRow, o outcome) error
 	if o.whole != nil {
 		q.originals.change(a.ID, func(kept *original) { kept.answer = o.whole })
 	}
-	if _, err := q.notary.Settle(tx, a, o.status, o.by, store.NewText(jsonval.Encode(o.answer))); err != nil {
+	if _, err := q.notary.StoreOutcome(tx, a, o.status, o.by, store.NewText(jsonval.Encode(o.answer))); err != nil {
 		return err
 	}
 	if _, _, err := tx.Claim(o.call, a.ID); err != nil || o.rule == nil {

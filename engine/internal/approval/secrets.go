@@ -85,9 +85,9 @@ func (q *Queue) Forget(erase func(text string) string) {
 // maskFor returns how the texts of an approval are masked for the store. A run's own log holds its tokens already.
 func (q *Queue) maskFor(runID string) func(text string) string {
 	if runID != "" {
-		return q.filter.Passed
+		return q.filter.FilterRelayed
 	}
-	return func(text string) string { return secret.WithoutTokens(q.filter.Passed(text)) }
+	return func(text string) string { return secret.WithoutTokens(q.filter.FilterRelayed(text)) }
 }
 
 // storableRequest returns a question's request as it may be stored, and keeps the original if that differs.
@@ -131,7 +131,7 @@ func (q *Queue) storable(a api.Approval, o outcome) (outcome, error) {
 		return o, op.Errorf(op.CodeInvalidParams,
 			"a rule would store a redacted text, as part of a path or a name; approve the call without one")
 	}
-	o.answer.Note = q.filter.Typed(o.answer.Note)
+	o.answer.Note = q.filter.FilterAuthored(o.answer.Note)
 	whole := jsonval.Encode(o.answer)
 	o.answer.Reply = mask(o.answer.Reply)
 	if o.answer.Edited != nil {

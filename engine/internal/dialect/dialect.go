@@ -4,8 +4,8 @@ package dialect
 
 import "time"
 
-// UsualWait is how long a tool waits by default. It is less than the minute after which clients abandon a call.
-const UsualWait = 50 * time.Second
+// DefaultWait is how long a tool waits by default. It is less than the minute after which clients abandon a call.
+const DefaultWait = 50 * time.Second
 
 // PageSize returns how many items to list: fallback if asked is zero or negative, and otherwise asked, up to limit.
 func PageSize(asked, fallback, limit int) int {

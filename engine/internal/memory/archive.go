@@ -9,7 +9,7 @@ import (
 // Archive is memory that was read from a file of any format, and is not yet in a store.
 type Archive struct {
 	Sessions []store.Session
-	Records  []Archived
+	Records  []ArchivedRecord
 	Links    []store.NamedLink
 	// Source is the path of the file, if there is one.
 	Source string
@@ -17,8 +17,8 @@ type Archive struct {
 	Relations int
 }
 
-// Archived is a record with its earlier revisions, newest first. Its ID is the id that it had in the file.
-type Archived struct {
+// ArchivedRecord is a record with its earlier revisions, newest first. Its ID is the id that it had in the file.
+type ArchivedRecord struct {
 	store.Record
 	Revisions []store.Revision
 

@@ -18,7 +18,7 @@ func (m *Memory) Edit(ctx context.Context, from op.Origin, edit api.RecordEdit) 
 		if err != nil {
 			return api.Saved{}, err
 		}
-		if err := Changeable(old); err != nil {
+		if err := RequireEditable(old); err != nil {
 			return api.Saved{}, err
 		}
 		if old.Kind == store.KindPrompt && from.Role != op.Operator {
@@ -163,7 +163,7 @@ func (w writer) applyAction(r *store.Record, action api.Action) (changed int, _ 
 		return 0, op.Errorf(op.CodeInvalidParams,
 			"the action must be pin, unpin, delete, restore, restore_all, relink or unlock, not %q", action)
 	}
-	if err := Changeable(*r); err != nil {
+	if err := RequireEditable(*r); err != nil {
 		return 0, err
 	}
 	return 1, w.replace(*r)

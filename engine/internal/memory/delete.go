@@ -17,7 +17,7 @@ func (m *Memory) Hide(ctx context.Context, from op.Origin, id int64) (r store.Re
 			return err
 		}
 		if !r.Live() {
-			return Changeable(r)
+			return RequireEditable(r)
 		}
 		_, err = w.applyAction(&r, api.Delete)
 		return err

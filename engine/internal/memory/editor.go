@@ -83,7 +83,7 @@ func (e Editor) Add(class string, properties map[string]any) (store.Record, erro
 
 // Update merges changes into a node's properties, and keeps the old ones as a revision. The id and the class stay.
 func (e Editor) Update(old store.Record, changes map[string]any) (store.Record, error) {
-	if err := Changeable(old); err != nil {
+	if err := RequireEditable(old); err != nil {
 		return old, err
 	}
 	changes = maps.Clone(changes)
@@ -101,15 +101,15 @@ func (e Editor) Delete(id int64) error {
 	if err != nil {
 		return err
 	}
-	if err := Changeable(r); err != nil {
+	if err := RequireEditable(r); err != nil {
 		return err
 	}
 	r.DeletedAt = e.w.now
 	return e.w.replace(r)
 }
 
-// Changeable returns an error for an indexed file, which only the index may change.
-func Changeable(r store.Record) error {
+// RequireEditable returns an error for an indexed file, which only the index may change.
+func RequireEditable(r store.Record) error {
 	if r.Kind == store.KindFile {
 		return op.Errorf(op.CodeInvalidParams,
 			"%s is an indexed file, which follows the disk; change the file itself, or add an ignore pattern for it", r.Name)
@@ -189,7 +189,7 @@ func (w writer) release(lock store.Lock) error {
 
 // ReleaseExpired frees the locks whose lease has run out, and counts them.
 func (e Editor) ReleaseExpired() (count int, _ error) {
-	locks, err := e.w.Unreleased(e.w.ctx)
+	locks, err := e.w.HeldLocks(e.w.ctx)
 	if err != nil {
 		return 0, err
 	}

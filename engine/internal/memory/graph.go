@@ -110,7 +110,9 @@ func (g Graph) Every(class string) iter.Seq2[store.Record, error] {
 }
 
 // Notes lists the live nodes of a class that are neither files nor summaries.
-func (g Graph) Notes(class string) ([]store.Classed, error) { return g.view.NotesOfClass(g.ctx, class) }
+func (g Graph) Notes(class string) ([]store.RecordClass, error) {
+	return g.view.NotesOfClass(g.ctx, class)
+}
 
 // Links returns the links that have these ids, deleted or not.
 func (g Graph) Links(ids ...int64) ([]store.Link, error) { return g.view.LinksByID(g.ctx, ids) }
@@ -157,8 +159,8 @@ func (g Graph) Tally(list int64) (store.Tally, error) {
 // Embedded counts the records that have vectors, by class.
 func (g Graph) Embedded() ([]store.Embedded, error) { return g.view.Embedded(g.ctx) }
 
-// Walked is the result of a walk.
-type Walked struct {
+// WalkResult is the result of a walk.
+type WalkResult struct {
 	// Nodes has the starting nodes, and then the nodes that were reached, nearest first.
 	Nodes []int64
 	// Cut says that a limit stopped the walk early.
@@ -166,9 +168,9 @@ type Walked struct {
 }
 
 // Walk follows links in both directions for a number of hops. An empty kind means links of any type.
-func (g Graph) Walk(starts []int64, kind string, hops int) (Walked, error) {
+func (g Graph) Walk(starts []int64, kind string, hops int) (WalkResult, error) {
 	const linksPerHop = 4 * MostLinks
-	result := Walked{Nodes: slices.Clone(starts)}
+	result := WalkResult{Nodes: slices.Clone(starts)}
 	seen := map[int64]bool{}
 	for _, id := range starts {
 		seen[id] = true

@@ -98,7 +98,7 @@ type importer struct {
 }
 
 // reserveIDs keeps other writes from taking the ids by which the notes cite each other.
-func (im *importer) reserveIDs(records []Archived) (err error) {
+func (im *importer) reserveIDs(records []ArchivedRecord) (err error) {
 	if im.lastID, err = im.LastUnreservedID(im.ctx); err != nil || im.report.DryRun {
 		return err
 	}
@@ -177,7 +177,7 @@ func (im *importer) clampFuture(t time.Time) time.Time {
 	return t
 }
 
-func (im *importer) addRecord(r Archived) error {
+func (im *importer) addRecord(r ArchivedRecord) error {
 	if purged, err := im.WasPurged(im.ctx, r.UID); purged || err != nil {
 		im.report.Purged++
 		return err
@@ -223,7 +223,7 @@ func (im *importer) keepOrClearID(r *store.Record) error {
 	return err
 }
 
-func (im *importer) count(r Archived) {
+func (im *importer) count(r ArchivedRecord) {
 	switch {
 	case r.Kind == store.KindPrompt:
 		im.report.Prompts++
@@ -239,7 +239,7 @@ func (im *importer) count(r Archived) {
 	}
 }
 
-func (im *importer) insert(r Archived) (err error) {
+func (im *importer) insert(r ArchivedRecord) (err error) {
 	if r.Project, err = im.project(r.Project); err != nil {
 		return err
 	}

@@ -44,14 +44,14 @@ func cleanArchive(archive *Archive) (err error) {
 
 	// Notes go first, so that they can keep the ids by which they cite each other. A note with no id goes after the
 	// other notes, so that it takes none of their ids.
-	slices.SortStableFunc(archive.Records, func(a, b Archived) int {
+	slices.SortStableFunc(archive.Records, func(a, b ArchivedRecord) int {
 		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(cmp.Or(a.ID, math.MaxInt64), cmp.Or(b.ID, math.MaxInt64)))
 	})
 	return cleanLinks(archive.Links)
 }
 
 // cleanArchived cleans a record and its revisions, and fills in the fields that the file left out.
-func cleanArchived(r *Archived) (err error) {
+func cleanArchived(r *ArchivedRecord) (err error) {
 	before := strings.TrimSpace(r.Title) + trimContent(r.Content)
 	if r.Record, err = cleanRecord(r.Record); err != nil {
 		return err

@@ -11,7 +11,7 @@ import (
 
 // mergeVersions imports a record that the store has already. Each store numbers revisions on its own, so versions are
 // compared by their text. Every version that the store lacks is kept, and the later edit becomes the current one.
-func (im *importer) mergeVersions(local store.Record, file Archived) error {
+func (im *importer) mergeVersions(local store.Record, file ArchivedRecord) error {
 	history, err := im.Revisions(im.ctx, local.ID)
 	if err != nil {
 		return err
@@ -50,7 +50,7 @@ func (im *importer) mergeVersions(local store.Record, file Archived) error {
 
 // versionsToAdd takes the local versions, newest first. It returns the file's versions that they lack, oldest
 // first, and whether the last of those replaces the current text.
-func versionsToAdd(local []store.Revision, file Archived) (added []store.Revision, replaces bool) {
+func versionsToAdd(local []store.Revision, file ArchivedRecord) (added []store.Revision, replaces bool) {
 	current := local[0]
 	indexOf := func(theirs store.Revision) int { return indexOfVersion(local, theirs) }
 

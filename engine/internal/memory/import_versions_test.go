@@ -41,7 +41,7 @@ func TestVersionsToAdd(t *testing.T) {
 		{"redacted text stays out", "key=[REDACTED]", "key=hunter2", later, "", false},
 	} {
 		inFile := history(c.file, c.fileTime)
-		file := Archived{Record: withVersion(store.Record{}, inFile[0]), Revisions: inFile[1:]}
+		file := ArchivedRecord{Record: withVersion(store.Record{}, inFile[0]), Revisions: inFile[1:]}
 		added, replaces := versionsToAdd(history(c.local, localTime), file)
 
 		var contents []string

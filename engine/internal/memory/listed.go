@@ -73,7 +73,7 @@ func (m *Memory) TodoLists(ctx context.Context) (api.Listed, error) {
 
 // Locked returns the records whose locks have not been released, the last to expire first.
 func (m *Memory) Locked(ctx context.Context) (listed api.Listed, _ error) {
-	locks, err := m.store.Unreleased(ctx)
+	locks, err := m.store.HeldLocks(ctx)
 	if err != nil {
 		return listed, err
 	}

@@ -22,15 +22,15 @@ const (
 // boldWords matches bold text, and no pattern such as **/*.go.
 var boldWords = regexp.MustCompile(`(^|\s)\*\*(\pL[^*]*[^*\s/(])\*\*($|[\s:,.])`)
 
-// Captured counts what a passive capture found.
-type Captured struct {
+// CaptureCounts counts what a passive capture found.
+type CaptureCounts struct {
 	Extracted  int `json:"extracted"`
 	Saved      int `json:"saved"`
 	Duplicates int `json:"duplicates"`
 }
 
 // Capture saves each item under the last heading of learnings in a draft's content.
-func (m *Memory) Capture(ctx context.Context, from op.Origin, draft api.Draft) (counts Captured, err error) {
+func (m *Memory) Capture(ctx context.Context, from op.Origin, draft api.Draft) (counts CaptureCounts, err error) {
 	draft.Type = passiveType
 	note, err := m.prepare(ctx, from, store.KindNote, draft)
 	items := learnings(note.Content)

@@ -47,8 +47,8 @@ func (w writer) registerProject(name string) (string, error) {
 	return project, w.NameProject(nameKey(project), project)
 }
 
-// Place is a project, and how it was found.
-type Place struct {
+// ResolvedProject is a project, and how it was found.
+type ResolvedProject struct {
 	Project string
 	// Source says what determined the project, in Engram's terms, such as "git_remote".
 	Source string
@@ -61,20 +61,20 @@ const Explicit = "explicit"
 
 // Project returns the named project, or with no name the caller's own.
 func (m *Memory) Project(ctx context.Context, from op.Origin, name string) (string, error) {
-	resolved, err := m.Place(ctx, from, name)
+	resolved, err := m.ResolveProject(ctx, from, name)
 	return resolved.Project, err
 }
 
-// Place is Project, and also says how the project was found. A caller with no folder, or in the home folder,
+// ResolveProject is Project, and also says how the project was found. A caller with no folder, or in the home folder,
 // has no project.
-func (m *Memory) Place(ctx context.Context, from op.Origin, name string) (resolved Place, err error) {
+func (m *Memory) ResolveProject(ctx context.Context, from op.Origin, name string) (resolved ResolvedProject, err error) {
 	switch {
 	case Clean(name) != "":
-		resolved = Place{Project: name, Source: Explicit}
+		resolved = ResolvedProject{Project: name, Source: Explicit}
 	case from.Project != "":
-		resolved = Place{Project: from.Project, Source: "process_override"}
+		resolved = ResolvedProject{Project: from.Project, Source: "process_override"}
 	case !repository.IsWorkFolder(from.Folder):
-		return Place{Source: "none"}, nil
+		return ResolvedProject{Source: "none"}, nil
 	default:
 		if resolved, err = m.projectOfFolder(ctx, from.Folder); err != nil {
 			return resolved, err
@@ -84,18 +84,18 @@ func (m *Memory) Place(ctx context.Context, from op.Origin, name string) (resolv
 	return resolved, err
 }
 
-// Home returns the repository that a folder is in, or else the folder. It is the same for every worktree.
-func (m *Memory) Home(folder string) string {
+// RootFolder returns the repository that a folder is in, or else the folder. It is the same for every worktree.
+func (m *Memory) RootFolder(folder string) string {
 	if !filepath.IsAbs(folder) || folder == "/" {
 		return ""
 	}
 	return Clean(repository.Find(folder).Path)
 }
 
-func (m *Memory) projectOfFolder(ctx context.Context, folder string) (Place, error) {
+func (m *Memory) projectOfFolder(ctx context.Context, folder string) (ResolvedProject, error) {
 	checkout := repository.Find(folder)
 	if name, err := configuredProject(folder, checkout); name != "" || err != nil {
-		return Place{Project: name, Source: "config", Path: checkout.Root}, err
+		return ResolvedProject{Project: name, Source: "config", Path: checkout.Root}, err
 	}
 	known, err := m.repositoryEntry(ctx, checkout)
 	source := "git_root"
@@ -104,7 +104,7 @@ func (m *Memory) projectOfFolder(ctx context.Context, folder string) (Place, err
 	} else if known.Remote != "" {
 		source = "git_remote"
 	}
-	return Place{Project: known.Project, Source: source, Path: checkout.Root}, err
+	return ResolvedProject{Project: known.Project, Source: source, Path: checkout.Root}, err
 }
 
 // hasNotesUnderFolderName reports whether a project has the folder's name and belongs to no other folder, as after an

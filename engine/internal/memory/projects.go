@@ -17,7 +17,7 @@ func (m *Memory) Projects(ctx context.Context) ([]api.Project, error) {
 	if err != nil {
 		return nil, err
 	}
-	sessionTotals, err := m.store.Sittings(ctx)
+	sessionTotals, err := m.store.SessionTotals(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -18,7 +18,7 @@ var reservedKeys = []string{
 
 // Properties returns a record's properties, with its title and its content, as one object.
 func Properties(r store.Record) map[string]any {
-	members := api.Members(r.Properties)
+	members := api.PropertyMap(r.Properties)
 	if r.Title != "" {
 		members["title"] = r.Title
 	}
@@ -74,7 +74,7 @@ func encodeProperties(members map[string]any) (store.Properties, error) {
 
 // cleanProperties takes the private spans out of an object that came from a file.
 func cleanProperties(p store.Properties) (store.Properties, error) {
-	members := api.Members(p)
+	members := api.PropertyMap(p)
 	if members == nil {
 		return "", op.Errorf(op.CodeInvalidParams, "its properties are not an object")
 	}

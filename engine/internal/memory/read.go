@@ -73,7 +73,7 @@ func (m *Memory) browse(ctx context.Context, in api.Search) ([]api.Hit, error) {
 		if err != nil {
 			return nil, err
 		}
-		hits = append(hits, search.Among(records, in.Query)...)
+		hits = append(hits, search.MatchAnyWord(records, in.Query)...)
 		if len(records) < filter.Limit {
 			break
 		}
@@ -106,15 +106,15 @@ func (m *Memory) Ask(ctx context.Context, q search.Question) (found api.Found, e
 }
 
 // meaning embeds a question. The caveat tells the caller why there is no vector, or what the vectors do not cover.
-func (m *Memory) meaning(ctx context.Context, q search.Question) (meaning search.Meaning, caveat string, err error) {
+func (m *Memory) meaning(ctx context.Context, q search.Question) (meaning search.QuestionVector, caveat string, err error) {
 	gist := q.Text
 	var subjects []string
 	if m.embedder.Model != "" {
-		if gist, subjects, err = q.Gist(ctx, m.store.View); err != nil {
+		if gist, subjects, err = q.TextToEmbed(ctx, m.store.View); err != nil {
 			return meaning, "", err
 		}
 	}
-	meaning, caveat = m.embedder.Meaning(ctx, gist)
+	meaning, caveat = m.embedder.EmbedQuestion(ctx, gist)
 	meaning.Least = q.Meaning.Least
 	meaning.Subjects = subjects
 	return meaning, caveat, nil
@@ -126,7 +126,7 @@ func (m *Memory) rank(ctx context.Context, in api.Search) (api.Found, error) {
 		Text:    in.Query,
 		Shelves: []store.Shelf{store.NotesShelf},
 		Limit:   in.Limit,
-		Meaning: search.Meaning{Least: search.UsualLeast},
+		Meaning: search.QuestionVector{Least: search.DefaultMinCosine},
 		Filter:  search.Filter{Project: in.Project, Type: in.Type, Scope: in.Scope, EveryWord: in.EveryWord},
 	}
 	if in.Prompts {

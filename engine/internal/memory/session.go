@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"mimir/engine/api"
+	"mimir/engine/host/all"
 	"mimir/engine/internal/memory/search"
 	"mimir/engine/internal/proc"
 	"mimir/engine/op"
@@ -46,8 +47,8 @@ func (m *Memory) StartSession(ctx context.Context, from op.Origin, s store.Sessi
 			s.Project = ""
 		}
 	}
-	if s.Agent == "" && piSession.MatchString(s.ID) {
-		s.Agent = "pi"
+	if s.Agent == "" {
+		s.Agent = all.AgentOfSessionID(s.ID)
 	}
 	if s.Project, err = m.Project(ctx, from, s.Project); err != nil {
 		return s, err
@@ -280,7 +281,8 @@ func (m *Memory) Sessions(ctx context.Context, filter api.SessionFilter, summary
 
 // describe adds a session's state, its last summary and its counts to its stored row.
 func (m *Memory) describe(ctx context.Context, row store.Session) (api.Session, error) {
-	s := api.Session{Session: row, State: stateOf(row), Loose: isLoose(row), Reopen: reopening(row)}
+	s := api.Session{Session: row, State: stateOf(row), Loose: isLoose(row)}
+	s.Reopen = all.ResumeCommand(row.Agent, row.ID, row.AgentRef)
 	summary, _, err := optional(m.store.LastSummary(ctx, row.ID))
 	if err != nil {
 		return s, err
@@ -301,27 +303,4 @@ func stateOf(s store.Session) api.SessionState {
 		return api.SessionAbandoned
 	}
 	return api.SessionLive
-}
-
-// piSession is the name that Pi gives a session's file: a time, and then its id.
-var piSession = regexp.MustCompile(`^\d{4}-\d\d-\d\dT[\dZ-]+_([0-9a-f][0-9a-f-]{7,})$`)
-
-var uuid = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
-
-// reopening returns the command that resumes a session. An agent wrote the session's fields, so none of them may be
-// the program, or pass for a flag.
-func reopening(s store.Session) []string {
-	if s.Agent == "pi" && filepath.IsAbs(s.AgentRef) {
-		return []string{"pi", "--session", s.AgentRef}
-	}
-	if s.Agent == "claude-code" && uuid.MatchString(s.ID) {
-		return []string{"claude", "--resume", s.ID}
-	}
-	if s.Agent == "codex" && uuid.MatchString(s.ID) {
-		return []string{"codex", "resume", s.ID}
-	}
-	if parts := piSession.FindStringSubmatch(s.ID); parts != nil {
-		return []string{"pi", "--session", parts[1]}
-	}
-	return nil
 }

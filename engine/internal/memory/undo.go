@@ -123,8 +123,8 @@ func (w writer) PutLock(l store.Lock) error {
 	return w.withUndo(undoLock, &l.Record, func() error { return w.filteredTx.PutLock(l) })
 }
 
-// NoteLasting records that a script is about to do something that cannot be undone.
-func (m *Memory) NoteLasting(ctx context.Context, script int64, what string) error {
+// RecordIrreversible records that a script is about to do something that cannot be undone.
+func (m *Memory) RecordIrreversible(ctx context.Context, script int64, what string) error {
 	return m.store.Write(ctx, func(tx *store.Tx) error {
 		return tx.AddUndo(script, store.Undo{Kind: undoIrreversible, Was: what})
 	})
@@ -188,7 +188,7 @@ func (w writer) undoSubject(script int64, subject store.Undo) (reason string, _ 
 	for _, later := range changes[first:] {
 		if later.Script != script {
 			reason = subjectName(subject) + ", which another script has changed since, and will undo if it fails too"
-			return reason, w.HandOverUndos(changes[first], later.Script)
+			return reason, w.ReassignUndos(changes[first], later.Script)
 		}
 	}
 

@@ -11,12 +11,12 @@ import (
 	"mimir/engine/jsonval"
 )
 
-// Rehearsal is the name under which a dry run's calls are recorded.
-const Rehearsal = "dry-run"
+// DryRunEndpoint is the name under which a dry run's calls are recorded.
+const DryRunEndpoint = "dry-run"
 
-// Rehearse is Chat with no model: it streams a labelled placeholder for the
+// DryRunChat is Chat with no model: it streams a labelled placeholder for the
 // node, slowly enough to be watched, and counts no tokens.
-func Rehearse(ctx context.Context, node string, request Request, observe Observer) (Reply, error) {
+func DryRunChat(ctx context.Context, node string, request Request, observe Observer) (Reply, error) {
 	text := fmt.Sprintf("[dry run] No model was called. This stands in for the reply of %s to a prompt of %d bytes.",
 		node, len(request.Prompt))
 	if request.JSON {

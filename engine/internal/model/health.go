@@ -129,7 +129,7 @@ func (p *Pool) Status() api.Endpoint {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	status := api.Endpoint{
-		URL:     strings.Join(urls, api.AndServer),
+		URL:     strings.Join(urls, api.ServerSeparator),
 		Model:   p.defaultModel,
 		Checked: !slices.ContainsFunc(p.members, (*member).isUnchecked),
 	}

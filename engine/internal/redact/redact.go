@@ -149,7 +149,7 @@ func (r *Redactor) verify(ctx context.Context, set *targetSet) ([]string, error)
 		if len(s.changes) == 0 || round == maxRounds {
 			survivors := append([]string{}, s.stuck...)
 			for _, found := range s.copies {
-				survivors = append(survivors, found.Place()+", where the text was written again; redact it again")
+				survivors = append(survivors, found.Location()+", where the text was written again; redact it again")
 			}
 			return survivors, nil
 		}
@@ -204,7 +204,7 @@ func (r *Redactor) apply(ctx context.Context, s *survey, first *firstWrite) erro
 func placesOf(copies []api.Copy) []string {
 	places := []string{}
 	for _, found := range copies[:min(len(copies), auditedPlaces)] {
-		places = append(places, found.Place())
+		places = append(places, found.Location())
 	}
 	if more := len(copies) - auditedPlaces; more > 0 {
 		places = append(places, fmt.Sprintf("%d more", more))

@@ -28,7 +28,7 @@ func (s *secretScan) scanText(kind, where, text string) {
 			s.found = append(s.found, api.Suspect{Rule: finding.Rule, Text: finding.Text, Hint: hint(finding.Text)})
 		}
 		suspect := &s.found[s.indexOf[finding.Text]]
-		place := api.Copy{Kind: kind, Where: where}.Place()
+		place := api.Copy{Kind: kind, Where: where}.Location()
 		if !slices.Contains(suspect.Places, place) {
 			suspect.Places = append(suspect.Places, place)
 		}

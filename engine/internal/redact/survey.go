@@ -92,8 +92,8 @@ func (r *Redactor) survey(ctx context.Context, set *targetSet) (*survey, error) 
 // addCopy lists a place, once. A place with no excerpt is not listed: only an id in it changes.
 func (s *survey) addCopy(kind, where, excerpt string) {
 	found := api.Copy{Kind: kind, Where: s.eraseTexts(where), Excerpt: excerpt}
-	if excerpt != "" && !s.listed[found.Place()] {
-		s.listed[found.Place()] = true
+	if excerpt != "" && !s.listed[found.Location()] {
+		s.listed[found.Location()] = true
 		s.copies = append(s.copies, found)
 	}
 }

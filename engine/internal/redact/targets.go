@@ -77,7 +77,7 @@ func (t *targets) addRecord(detail api.RecordDetail) {
 		t.addText(&t.texts, revision.Content)
 		if detail.Kind != store.KindFile { // a file's title and properties are only its path
 			t.addText(&t.titles, revision.Title)
-			t.addProperties(api.Members(revision.Properties))
+			t.addProperties(api.PropertyMap(revision.Properties))
 		}
 	}
 	t.addText(&t.titles, detail.Topic)

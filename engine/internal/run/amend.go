@@ -68,9 +68,9 @@ func (r *run) logAmendment(s *step, in api.Fork) error {
 		return op.Errorf(op.CodeTooLarge, "the prompt is over the limit of 4 MiB")
 	}
 
-	payload := &text{Prompt: r.manager.Filter.Typed(in.Prompt)}
+	payload := &text{Prompt: r.manager.Filter.FilterAuthored(in.Prompt)}
 	for _, edit := range in.Values {
-		edit.Text = r.manager.Filter.Typed(edit.Text)
+		edit.Text = r.manager.Filter.FilterAuthored(edit.Text)
 		writes, err := s.parseEdit(edit)
 		if err != nil {
 			return err

@@ -26,8 +26,8 @@ type batch struct {
 	signed    []store.Entry
 	locations []logLocation // of the entries, without the run's number
 	draft     receipt.Draft // set if the run ends with this batch
-	closure   *receipt.Closure
-	shares    []Share
+	closure   *receipt.SealResult
+	shares    []SharedBudget
 	spending  store.Spending
 }
 

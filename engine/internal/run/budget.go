@@ -10,9 +10,9 @@ import (
 	"mimir/store"
 )
 
-// Share is the budgets of a run that started this one, directly or through other runs. Every run that it started
+// SharedBudget is the budgets of a run that started this one, directly or through other runs. Every run that it started
 // draws on them.
-type Share struct {
+type SharedBudget struct {
 	RunID   string      `json:"run_id" layout:"structure"`
 	Budgets api.Budgets `json:"budgets"`
 
@@ -21,7 +21,7 @@ type Share struct {
 }
 
 // charged returns how much of a run's spending counts against the share.
-func (s Share) charged(spent store.Spending) store.Spending {
+func (s SharedBudget) charged(spent store.Spending) store.Spending {
 	spent.Nodes -= s.before.Nodes
 	spent.LLMCalls -= s.before.LLMCalls
 	spent.Tokens -= s.before.Tokens
@@ -29,24 +29,24 @@ func (s Share) charged(spent store.Spending) store.Spending {
 	return spent
 }
 
-func hasShare(shares []Share, runID string) bool {
-	return slices.ContainsFunc(shares, func(share Share) bool { return share.RunID == runID })
+func hasShare(shares []SharedBudget, runID string) bool {
+	return slices.ContainsFunc(shares, func(share SharedBudget) bool { return share.RunID == runID })
 }
 
 // shares returns every budget that the run draws on, its own last.
-func (r *run) shares() []Share {
+func (r *run) shares() []SharedBudget {
 	shares := r.limitedRequest().Shares
 	if r.request.Budgets == (api.Budgets{}) {
 		return shares
 	}
-	return append(slices.Clip(shares), Share{RunID: r.record.ID, Budgets: r.request.Budgets})
+	return append(slices.Clip(shares), SharedBudget{RunID: r.record.ID, Budgets: r.request.Budgets})
 }
 
 // inheritBudgets makes a request draw on the budgets of the run that makes it.
 func (m *Manager) inheritBudgets(ctx context.Context, request *Request) error {
 	_, err := inspect(ctx, m, request.Starter, func(r *run) (op.None, error) {
 		for _, share := range r.shares() {
-			request.Shares = append(request.Shares, Share{RunID: share.RunID, Budgets: share.Budgets})
+			request.Shares = append(request.Shares, SharedBudget{RunID: share.RunID, Budgets: share.Budgets})
 		}
 		if wall := r.wallClockBudget(); wall > 0 {
 			left := max(1, wall-r.clock.now().Milliseconds())
@@ -166,7 +166,7 @@ func (r *run) chargeBudgets(next store.Spending) *exhaustion {
 }
 
 // exhaustedBy returns the budget of the share that has no room for next, once total is spent.
-func (s Share) exhaustedBy(total, next store.Spending) *exhaustion {
+func (s SharedBudget) exhaustedBy(total, next store.Spending) *exhaustion {
 	b := s.Budgets
 	switch {
 	case next.Nodes > 0 && b.Nodes > 0 && total.Nodes >= b.Nodes:
@@ -207,5 +207,5 @@ func (r *run) endExhausted(used exhaustion) {
 func (s *Step) HasCostBudget() bool {
 	s.run.mu.Lock()
 	defer s.run.mu.Unlock()
-	return slices.ContainsFunc(s.run.openShares, func(share Share) bool { return share.Budgets.Cost > 0 })
+	return slices.ContainsFunc(s.run.openShares, func(share SharedBudget) bool { return share.Budgets.Cost > 0 })
 }

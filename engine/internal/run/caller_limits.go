@@ -11,8 +11,8 @@ import (
 // callerLimits is the limits that apply to a caller. From when the caller resumes a run, they apply to that run too,
 // on top of its own. The JSON is a stored format.
 type callerLimits struct {
-	Barred []string `json:"barred,omitempty"`
-	Shares []Share  `json:"shares,omitempty"`
+	Barred []string       `json:"barred,omitempty"`
+	Shares []SharedBudget `json:"shares,omitempty"`
 	// WallClockMS is how long the run may go on for.
 	WallClockMS int64 `json:"wall_clock_ms,omitempty"`
 }

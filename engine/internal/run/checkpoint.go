@@ -226,7 +226,7 @@ func (r *run) leaveCheckpoint(ctx context.Context, i int, from op.Origin, impose
 		return err
 	}
 
-	imposed.Shares = slices.DeleteFunc(imposed.Shares, func(s Share) bool { return hasShare(r.shares(), s.RunID) })
+	imposed.Shares = slices.DeleteFunc(imposed.Shares, func(s SharedBudget) bool { return hasShare(r.shares(), s.RunID) })
 	r.adoptEnvironment(from.Environment)
 	r.log(entry{kind: entryRelease, facts: facts{Call: from.CallID, Limits: &imposed}})
 	if err := r.openLedgers(context.WithoutCancel(ctx)); err != nil {
@@ -251,5 +251,5 @@ func (r *run) checkClearance(ctx context.Context) error {
 	if !r.atCheckpoint() {
 		return nil
 	}
-	return r.manager.Clearance(ctx, r.record.ID, r.checkpointID(len(r.checkpoints)-1))
+	return r.manager.RequireApproved(ctx, r.record.ID, r.checkpointID(len(r.checkpoints)-1))
 }

@@ -139,7 +139,7 @@ func (e *entry) encode(seq int, filter *secret.Filter) store.Entry {
 	}
 	if e.text != noText {
 		if payload := e.text.encode(); payload != "{}" {
-			stored.Payload = store.NewText(filter.PassedJSON(payload, EntryLayout))
+			stored.Payload = store.NewText(filter.FilterRelayedJSON(payload, EntryLayout))
 		}
 	}
 	return stored

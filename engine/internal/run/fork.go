@@ -127,7 +127,7 @@ func (r *run) newFork(from op.Origin) (*run, error) {
 	request.Shares = nil
 	request.Barred = r.limitedRequest().Barred
 
-	fork, err := r.manager.newRun(Order{
+	fork, err := r.manager.newRun(StartRequest{
 		Plan:        r.root.plan,
 		Request:     request,
 		Client:      from.Client,

@@ -15,7 +15,7 @@ func TestAForkAndARetryKeepTheStoredSession(t *testing.T) {
 	dir := t.TempDir()
 	fail := func(context.Context, *Step) error { return errors.New("no") }
 	m, stop := openManager(t, dir, 0, fail)
-	parent, err := m.Start(t.Context(), Order{Plan: chains(t, 8, "a"), Request: Request{Session: session}})
+	parent, err := m.Start(t.Context(), StartRequest{Plan: chains(t, 8, "a"), Request: Request{Session: session}})
 	if err != nil {
 		t.Fatal(err)
 	}

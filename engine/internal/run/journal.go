@@ -31,10 +31,10 @@ type journal struct {
 	written       int      // how many entries are on disk
 	pending       []*entry // the entries after those
 	pendingMemory int
-	due           int              // how many entries must be on disk before any step starts
-	last          store.Tag        // the signature of the last entry on disk, onto which the next is chained
-	progress      store.Progress   // as the store has it
-	closure       *receipt.Closure // set if this process wrote the run's receipt
+	due           int                 // how many entries must be on disk before any step starts
+	last          store.Tag           // the signature of the last entry on disk, onto which the next is chained
+	progress      store.Progress      // as the store has it
+	closure       *receipt.SealResult // set if this process wrote the run's receipt
 	flushing      bool
 	fault         error // why the last write failed
 }

@@ -38,8 +38,8 @@ type Options struct {
 	Notary *receipt.Notary
 	Filter *secret.Filter
 	Kinds  map[graph.NodeType]Kind
-	// Clearance returns why a checkpoint's approvals keep its run from going on, if they do.
-	Clearance func(ctx context.Context, runID, checkpoint string) error
+	// RequireApproved returns why a checkpoint's approvals keep its run from going on, if they do.
+	RequireApproved func(ctx context.Context, runID, checkpoint string) error
 	// Cancelled, unless it is nil, is called for each run that is cancelled.
 	Cancelled func(ctx context.Context, runID string) error
 	// Plan returns the stored spec that has a version.
@@ -105,8 +105,8 @@ func NewManager(o Options) *Manager {
 	return m
 }
 
-// Order asks for a new run.
-type Order struct {
+// StartRequest asks for a new run.
+type StartRequest struct {
 	Plan    *graph.Plan
 	Request Request
 	Client  string
@@ -120,7 +120,7 @@ type Order struct {
 }
 
 // Start stores a run and sets it going.
-func (m *Manager) Start(ctx context.Context, order Order) (api.Run, error) {
+func (m *Manager) Start(ctx context.Context, order StartRequest) (api.Run, error) {
 	if order.Request.Starter != "" {
 		if err := m.inheritBudgets(ctx, &order.Request); err != nil {
 			return api.Run{}, err
@@ -138,14 +138,14 @@ func (m *Manager) Start(ctx context.Context, order Order) (api.Run, error) {
 }
 
 // newRun checks an order and returns its run, which is not yet stored or registered.
-func (m *Manager) newRun(order Order) (*run, error) {
+func (m *Manager) newRun(order StartRequest) (*run, error) {
 	if err := m.checkOrder(order); err != nil {
 		return nil, err
 	}
 	request := order.Request
 	request.Endpoint = m.Endpoint
 	request.Version = order.Plan.Version
-	request.Input.Any = m.Filter.TypedValue(request.Input.Any)
+	request.Input.Any = m.Filter.FilterAuthoredValue(request.Input.Any)
 
 	id := make([]byte, 6)
 	_, _ = rand.Read(id) // it never fails
@@ -167,7 +167,7 @@ func (m *Manager) newRun(order Order) (*run, error) {
 	}, nil
 }
 
-func (m *Manager) checkOrder(order Order) error {
+func (m *Manager) checkOrder(order StartRequest) error {
 	size := jsonval.Measure(order.Request.Input.Any, jsonval.MaxBytes)
 	if size.Bytes > jsonval.MaxBytes {
 		return op.Errorf(op.CodeTooLarge, "the input is over the limit of 4 MiB")
@@ -229,7 +229,7 @@ func (m *Manager) storeAndStart(ctx context.Context, r *run, call store.Call) (i
 	}
 
 	r.record.Progress = r.progress()
-	request := store.NewText(m.Filter.PassedJSON(string(jsonval.Encode(r.request)), RequestLayout))
+	request := store.NewText(m.Filter.FilterRelayedJSON(string(jsonval.Encode(r.request)), RequestLayout))
 	r.record.Tag = m.Notary.Begin(r.record, request)
 	r.journal.last = r.record.Tag
 	r.journal.progress = r.record.Progress

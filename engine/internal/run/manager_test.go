@@ -81,7 +81,7 @@ func chains(t *testing.T, parallelism int, paths ...string) *graph.Plan {
 
 func start(t *testing.T, m *Manager, plan *graph.Plan) string {
 	t.Helper()
-	started, err := m.Start(t.Context(), Order{Plan: plan})
+	started, err := m.Start(t.Context(), StartRequest{Plan: plan})
 	if err != nil {
 		t.Fatal(err)
 	}

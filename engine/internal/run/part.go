@@ -256,8 +256,8 @@ func (s *Step) acquireForWork() bool {
 	return true
 }
 
-// Acted returns the path of the current part, and how often it began to act and was cut off.
-func (s *Step) Acted() (path string, times int) {
+// Interruptions returns the path of the current part, and how often it began to act and was cut off.
+func (s *Step) Interruptions() (path string, times int) {
 	s.run.mu.Lock()
 	defer s.run.mu.Unlock()
 	return partPath(s.Path(), s.currentPart().begin.Key), s.currentPart().acts

@@ -93,7 +93,7 @@ func (m *Manager) load(ctx context.Context, record store.Run, memoryLimit int) (
 		return nil, err
 	}
 	if !m.Passive {
-		r.takeOver(verdict.Sound())
+		r.takeOver(verdict.IsIntact())
 	}
 	return r, nil
 }

@@ -44,7 +44,7 @@ type Report struct {
 	Redacted     bool
 	StorageError error
 
-	closure *receipt.Closure
+	closure *receipt.SealResult
 }
 
 // Invocation is one call of a model.

@@ -29,7 +29,7 @@ type Request struct {
 	// Starter is the run whose step started this one, if any did.
 	Starter string `json:"starter,omitempty" layout:"structure"`
 	// Shares are the budgets of the runs that started this one.
-	Shares []Share `json:"shares,omitempty"`
+	Shares []SharedBudget `json:"shares,omitempty"`
 	// Barred names the tools and toolsets that its starter may not call, and so no step of it may.
 	Barred []string `json:"barred,omitempty" layout:"structure"`
 	// Kept has, by path, the results of tasks that a fork need not do again, although they come after one that it does.
@@ -69,7 +69,7 @@ type run struct {
 	mu sync.Mutex
 	*history
 	journal    journal
-	openShares []Share // the shares whose ledgers this run has opened
+	openShares []SharedBudget // the shares whose ledgers this run has opened
 	// environment is that of whoever started or resumed the run, or nil. It holds their keys, and is never stored.
 	environment []string
 	reserved    int // the memory that the attempts under way are using

@@ -199,7 +199,7 @@ func (s *Step) checkIsObject(key string) error {
 func (s *Step) filterWrites() {
 	for i, w := range s.writes {
 		s.checkNumbers(w.Key, w.Value.Any)
-		s.writes[i].Value.Any = s.run.manager.Filter.PassedValue(w.Value.Any)
+		s.writes[i].Value.Any = s.run.manager.Filter.FilterRelayedValue(w.Value.Any)
 	}
 }
 

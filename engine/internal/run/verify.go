@@ -31,7 +31,7 @@ func (m *Manager) Verify(ctx context.Context, id string) (api.Verdict, error) {
 func (m *Manager) requireIntact(ctx context.Context, id, code string) error {
 	verdict, err := m.Verify(ctx, id)
 	switch {
-	case err != nil || verdict.Sound():
+	case err != nil || verdict.IsIntact():
 		return err
 	case verdict.Standing == api.Unverifiable:
 		code = api.CodeKeyRequired

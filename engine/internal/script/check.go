@@ -8,7 +8,7 @@ import (
 )
 
 // Check returns what would stop a script before its first line, without running it.
-func (r *Runner) Check(ctx context.Context, order Order) error {
+func (r *Runner) Check(ctx context.Context, order Request) error {
 	request, err := r.requestOf(ctx, op.Origin{}, order)
 	if err != nil {
 		return err
@@ -22,9 +22,9 @@ func (r *Runner) Check(ctx context.Context, order Order) error {
 }
 
 // libraryFor leaves a transformer's types unchecked, since it may name those that M.I.M.I.R declares.
-func (r *Runner) libraryFor(order Order) sandbox.Library {
+func (r *Runner) libraryFor(order Request) sandbox.Library {
 	library := r.functions().library
-	if order.Here {
+	if order.IsTransformer {
 		library.Types = ""
 	}
 	return library

@@ -34,7 +34,7 @@ const (
 // execution is a script that is running. It is the sandbox's host.
 type execution struct {
 	runner *Runner
-	order  Order
+	order  Request
 	from   op.Origin
 	cancel context.CancelCauseFunc
 	done   chan struct{}
@@ -127,7 +127,7 @@ func (e *execution) execute(ctx context.Context) (json.RawMessage, error) {
 	request := e.record.ScriptRequest
 	// A pctx calls Mimir as itself, so it would not be held to what this caller is. It also rounds large integers.
 	isLimited := e.from.ReadOnly || e.from.DryRun || len(e.from.Barred) > 0 || e.order.HasBudgets
-	if r.PctxURL != "" && !e.order.Here && !isLimited && !sandbox.HoldsUnsafeInteger(request.Input) {
+	if r.PctxURL != "" && !e.order.IsTransformer && !isLimited && !sandbox.HoldsUnsafeInteger(request.Input) {
 		pctx, err := r.dial(ctx)
 		if err == nil {
 			defer pctx.Close()
@@ -260,7 +260,7 @@ func (e *execution) makeCall(
 func (e *execution) keep(value json.RawMessage) json.RawMessage {
 	// It is filtered before it is cut, since the start of a secret would no longer be known.
 	var allData *jsonval.Layout
-	value = e.runner.Filter.TypedJSON(value, allData)
+	value = e.runner.Filter.FilterAuthoredJSON(value, allData)
 	room := keptBytes
 	if e.kept > traceBytes {
 		room = keptAfter
@@ -290,7 +290,7 @@ func (e *execution) invoke(ctx context.Context, function string, arguments json.
 
 	caller := tool.Caller{Origin: e.origin()}
 	caller.LogIntent = func(ctx context.Context) error {
-		return e.runner.Memory.NoteLasting(ctx, e.record.Number, "what "+function+" did")
+		return e.runner.Memory.RecordIrreversible(ctx, e.record.Number, "what "+function+" did")
 	}
 	result, err := tool.Call(ctx, caller, tool.OfOperation(entry), arguments)
 	if err != nil {

@@ -12,8 +12,8 @@ import (
 )
 
 // requestOf returns the script and the input that an order means, checked against the limits.
-func (r *Runner) requestOf(ctx context.Context, from op.Origin, order Order) (api.ScriptRequest, error) {
-	if r.Off && !order.Here {
+func (r *Runner) requestOf(ctx context.Context, from op.Origin, order Request) (api.ScriptRequest, error) {
+	if r.Off && !order.IsTransformer {
 		return api.ScriptRequest{}, errOff
 	}
 	request, err := r.baseRequest(ctx, from, order)
@@ -35,7 +35,7 @@ func (r *Runner) requestOf(ctx context.Context, from op.Origin, order Order) (ap
 }
 
 // baseRequest returns the earlier execution or the template that an order starts from, if it names one.
-func (r *Runner) baseRequest(ctx context.Context, from op.Origin, order Order) (request api.ScriptRequest, err error) {
+func (r *Runner) baseRequest(ctx context.Context, from op.Origin, order Request) (request api.ScriptRequest, err error) {
 	if order.Replay != "" {
 		earlier, err := r.find(ctx, order.Replay)
 		return earlier.ScriptRequest, err
@@ -70,5 +70,5 @@ func (r *Runner) filteredInput(input json.RawMessage) (json.RawMessage, error) {
 	if err != nil || !jsonval.AnyText(value, r.Filter.MayChange) {
 		return input, err
 	}
-	return jsonval.Encode(r.Filter.PassedValue(value)), nil
+	return jsonval.Encode(r.Filter.FilterRelayedValue(value)), nil
 }

@@ -64,15 +64,15 @@ func New(o Options) *Runner {
 	return &Runner{Options: o, live: map[string]*execution{}, functions: listFunctions}
 }
 
-// Order asks for an execution.
-type Order struct {
-	api.ScriptOrder
+// Request asks for an execution.
+type Request struct {
+	api.RunScriptRequest
 	// RunID and Step name the step that asks, if one does.
 	RunID, Step string
 	// Time is how long the script may compute, unless a setting says otherwise.
 	Time time.Duration
-	// Here is for a task's transformer, which goes to no pctx, and runs even while code mode is off.
-	Here bool
+	// IsTransformer is for a task's transformer, which goes to no pctx, and runs even while code mode is off.
+	IsTransformer bool
 	// HasBudgets says that its run has budgets, on which any run that it starts must draw.
 	HasBudgets bool
 }
@@ -84,7 +84,7 @@ var errCutOff = op.Errorf(api.CodeScriptCutOff,
 	"the script was cut off when Mimir stopped or its run was held, and was not run again")
 
 // Start stores an execution and sets it going. A call that is sent again gets the execution of its first arrival.
-func (r *Runner) Start(ctx context.Context, from op.Origin, order Order) (api.Script, error) {
+func (r *Runner) Start(ctx context.Context, from op.Origin, order Request) (api.Script, error) {
 	e, err := r.newExecution(ctx, from, order)
 	if err != nil {
 		return api.Script{}, err
@@ -123,7 +123,7 @@ func (r *Runner) Start(ctx context.Context, from op.Origin, order Order) (api.Sc
 	return record, nil
 }
 
-func (r *Runner) newExecution(ctx context.Context, from op.Origin, order Order) (*execution, error) {
+func (r *Runner) newExecution(ctx context.Context, from op.Origin, order Request) (*execution, error) {
 	request, err := r.requestOf(ctx, from, order)
 	if err != nil {
 		return nil, err
@@ -151,7 +151,7 @@ var (
 
 // storable returns a record of a script less its private spans and redacted texts.
 func (r *Runner) storable(record any, layout *jsonval.Layout) []byte {
-	return r.Filter.TypedJSON(jsonval.Encode(record), layout)
+	return r.Filter.FilterAuthoredJSON(jsonval.Encode(record), layout)
 }
 
 // addLive reports false if the runner is closed.
@@ -234,7 +234,7 @@ func (r *Runner) detail(ctx context.Context, id string, wait func(*execution)) (
 }
 
 // Run is Start and Wait for a step, whose script ends with it.
-func (r *Runner) Run(ctx context.Context, from op.Origin, order Order) (api.ScriptDetail, error) {
+func (r *Runner) Run(ctx context.Context, from op.Origin, order Request) (api.ScriptDetail, error) {
 	started, err := r.Start(ctx, from, order)
 	if err != nil {
 		return api.ScriptDetail{}, err

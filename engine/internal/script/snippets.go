@@ -86,7 +86,7 @@ func (r *Runner) checkSaving(ctx context.Context, snippet store.Snippet) error {
 	if err := r.Filter.CheckName("the name", snippet.Name); err != nil {
 		return op.Errorf(op.CodeInvalidParams, "%v", err)
 	}
-	if r.Filter.Typed(snippet.Source) != snippet.Source {
+	if r.Filter.FilterAuthored(snippet.Source) != snippet.Source {
 		return op.Errorf(op.CodeInvalidParams, "the script holds a private span or a redacted text, "+
 			"which is never stored; pass that as its input instead")
 	}

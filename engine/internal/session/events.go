@@ -31,8 +31,8 @@ type Events struct {
 // Record stores an event, or spools it if its agent would have to wait, or if it would overtake one in the spool.
 func (v *Events) Record(ctx context.Context, e spool.Event) error {
 	if v.IsBusy() || !v.Spool.IsEmpty() {
-		e.Prompt = v.Filter.Typed(e.Prompt)
-		e.Summary = v.Filter.Typed(e.Summary)
+		e.Prompt = v.Filter.FilterAuthored(e.Prompt)
+		e.Summary = v.Filter.FilterAuthored(e.Summary)
 		return v.Spool.Put(e)
 	}
 	// If the hook gives up meanwhile it spools the event, whose id keeps it from being stored twice.

@@ -47,13 +47,13 @@ type Result struct {
 // Call makes a call if the caller may. Its error is a failure to ask the operator or to write the log, after which
 // the caller cannot go on. Every other failure is in the result.
 func Call(ctx context.Context, caller Caller, tool Tool, arguments json.RawMessage) (Result, error) {
-	if caller.Bars(op.Info{Name: tool.Name, Toolset: tool.Toolset}) {
+	if caller.IsBarredFrom(op.Info{Name: tool.Name, Toolset: tool.Toolset}) {
 		return refused(op.Errorf(op.CodeForbidden, "%s is not open to this caller", tool.Name))
 	}
 	if caller.DryRun && tool.Effect != Reads && !tool.HonoursDryRun {
 		return Result{IsRehearsal: true}, nil
 	}
-	if caller.ReadOnly && tool.Effect.IsLasting() && !tool.HonoursReadOnly {
+	if caller.ReadOnly && tool.Effect.IsIrreversible() && !tool.HonoursReadOnly {
 		return refused(op.Errorf(op.CodeReadOnly, "you may only read here"))
 	}
 
@@ -77,7 +77,7 @@ func Call(ctx context.Context, caller Caller, tool Tool, arguments json.RawMessa
 		remark = remarkOn(approval)
 	}
 
-	if tool.Effect.IsLasting() && caller.LogIntent != nil {
+	if tool.Effect.IsIrreversible() && caller.LogIntent != nil {
 		if err := caller.LogIntent(ctx); err != nil {
 			return Result{}, err
 		}

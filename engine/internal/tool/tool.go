@@ -29,8 +29,8 @@ const (
 	ReachesOut
 )
 
-// IsLasting reports that Mimir cannot take the effect back.
-func (e Effect) IsLasting() bool { return e >= Changes }
+// IsIrreversible reports that Mimir cannot take the effect back.
+func (e Effect) IsIrreversible() bool { return e >= Changes }
 
 // Tool is something that can be called through the gate.
 type Tool struct {

@@ -41,7 +41,7 @@ func listApprovalsCommand() *cobra.Command {
 func printApprovals(listed api.Approvals) {
 	rows := [][]string{{"ID", "RUN", "FROM", "WHAT", "STATUS", "QUESTION"}}
 	for _, a := range slices.Concat(listed.Pending, listed.Decided) {
-		who, what := api.Gist(a)
+		who, what := api.SummariseApproval(a)
 		rows = append(rows, []string{
 			format.ShortID(a.ID), a.RunID, who,
 			fmt.Sprintf("%.60s", safe.VisibleLine(what)),

@@ -36,13 +36,13 @@ func runScriptCommand() *cobra.Command {
 }
 
 // scriptNamed reads an argument as a file if it could be one, and otherwise as a template's name.
-func scriptNamed(name string) (api.ScriptOrder, error) {
+func scriptNamed(name string) (api.RunScriptRequest, error) {
 	looksLikeFile := name == "-" || filepath.Ext(name) != "" || strings.Contains(name, "/")
 	if _, err := os.Stat(name); err != nil && !looksLikeFile {
-		return api.ScriptOrder{Template: name}, nil
+		return api.RunScriptRequest{Template: name}, nil
 	}
 	source, err := readFileOrStdin(name)
-	return api.ScriptOrder{Source: source}, err
+	return api.RunScriptRequest{Source: source}, err
 }
 
 func replayCommand() *cobra.Command {
@@ -52,7 +52,7 @@ func replayCommand() *cobra.Command {
 		Args:  cobra.ExactArgs(1),
 	}
 	file := command.Flags().String("file", "", "run this file instead of the recorded script")
-	return makeScriptRunner(command, func(id string) (order api.ScriptOrder, err error) {
+	return makeScriptRunner(command, func(id string) (order api.RunScriptRequest, err error) {
 		order.Replay = id
 		if *file != "" {
 			order.Source, err = readScript(*file)
@@ -70,7 +70,7 @@ func readScript(name string) (string, error) {
 }
 
 // makeScriptRunner makes a command start the script that orderOf returns for its argument, and follow it to its end.
-func makeScriptRunner(command *cobra.Command, orderOf func(argument string) (api.ScriptOrder, error)) *cobra.Command {
+func makeScriptRunner(command *cobra.Command, orderOf func(argument string) (api.RunScriptRequest, error)) *cobra.Command {
 	out := outputOf(command)
 	input := inputOf(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
@@ -89,7 +89,7 @@ func makeScriptRunner(command *cobra.Command, orderOf func(argument string) (api
 	return command
 }
 
-func runScript(command *cobra.Command, order api.ScriptOrder, out output) error {
+func runScript(command *cobra.Command, order api.RunScriptRequest, out output) error {
 	folder, err := folderForRuns(command, "cli")
 	if err != nil {
 		return err
@@ -138,10 +138,10 @@ func followScript(ctx context.Context, caller op.Caller, id string) (api.ScriptD
 // reportScript prints the result of a script that has ended, and returns its failure.
 func reportScript(script api.ScriptDetail, out output) error {
 	summary := format.Join(script.ID, format.Took(script.TookMS), format.Count(len(script.Calls), "call"))
-	warn(strings.TrimSpace(summary + ". " + script.Checked.Words() + " " + script.Notice))
+	warn(strings.TrimSpace(summary + ". " + script.Checked.Sentence() + " " + script.Notice))
 	err := show(out, script, nil, printScriptResult)
 
-	failure := errors.New(strings.TrimSpace(script.Message + "\n" + script.Aftermath()))
+	failure := errors.New(strings.TrimSpace(script.Message + "\n" + script.DescribeRollback()))
 	switch {
 	case script.ErrorCode == api.CodeScriptInvalid:
 		return usageError(failure)
@@ -208,7 +208,7 @@ func printScript(script api.ScriptDetail) {
 	printSection("Calls", format.Lines(script.Calls, describeScriptCall))
 	printSection("Printed", format.Lines(script.Logs, func(line api.LogLine) string { return line.Text }))
 	printSection("Result", api.Indented(script.Value))
-	printSection("Error", script.Message+"\n"+script.Aftermath())
+	printSection("Error", script.Message+"\n"+script.DescribeRollback())
 }
 
 func describeScriptCall(call api.ScriptCall) string {

@@ -128,7 +128,7 @@ func inForeground(ctx context.Context, folder owner.Folder, work func(op.Caller)
 		return err
 	}
 	err = work(conn)
-	handOver := conn.Needed(context.WithoutCancel(ctx))
+	handOver := conn.IsNeeded(context.WithoutCancel(ctx))
 	return errors.Join(err, disconnect(conn, handOver))
 }
 

@@ -34,7 +34,7 @@ func openConsole(command *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	options.Seat = conn
+	options.Conn = conn
 	if conn.IsOwner() {
 		if status, err := api.GetStatus.Call(ctx, conn, op.None{}); err == nil {
 			options.Notice = status.HTTP.Problem
@@ -44,7 +44,7 @@ func openConsole(command *cobra.Command, _ []string) error {
 	}
 
 	userChoseStop, runErr := ui.Run(ctx, options)
-	handOver := !userChoseStop && conn.Needed(context.WithoutCancel(ctx))
+	handOver := !userChoseStop && conn.IsNeeded(context.WithoutCancel(ctx))
 	if err := errors.Join(runErr, disconnect(conn, handOver)); err != nil {
 		return err
 	}

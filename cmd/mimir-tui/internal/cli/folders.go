@@ -30,7 +30,7 @@ func addFolderCommand() *cobra.Command {
 		Example: "  mimir-tui folders add .\n" +
 			"  mimir-tui folders add ~/notes --include '*.md' --ignore archive/",
 	}
-	var order api.FolderOrder
+	var order api.AddFolderRequest
 	out := outputOf(command)
 	flags := command.Flags()
 	flags.StringArrayVar(&order.Include, "include", nil, "only the files that match this glob; it can be repeated")
@@ -77,7 +77,7 @@ func awaitScan(ctx context.Context, caller op.Caller, folder api.Folder) (api.Fo
 	if onTerminal {
 		defer fmt.Fprint(os.Stderr, "\r"+ansi.EraseEntireLine)
 	}
-	var seen api.Seen
+	var seen api.FeedPosition
 	reportedTenths := 0
 	for folder.State == api.FolderIndexing {
 		changes, watchErr := api.WatchChanges.Call(ctx, caller, seen)

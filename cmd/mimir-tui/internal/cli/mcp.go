@@ -75,7 +75,7 @@ func serveDirectly(ctx context.Context, folder owner.Folder, throwAway bool) (se
 	if served {
 		conn.ServeAgent(ctx, os.Stdin, os.Stdout)
 	}
-	return served, disconnect(conn, conn.Needed(context.WithoutCancel(ctx)))
+	return served, disconnect(conn, conn.IsNeeded(context.WithoutCancel(ctx)))
 }
 
 // misplacedMCPFlag returns the first argument that is one of agent-graph-mcp's flags, which only `mcp` accepts.

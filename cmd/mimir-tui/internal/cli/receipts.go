@@ -43,7 +43,7 @@ func verifyCommand() *cobra.Command {
 			verdict, err = api.VerifyRun.Call(ctx, caller, api.Ref{ID: args[0]})
 		}
 		err = show(out, verdict, err, printVerdict)
-		if err == nil && !verdict.Sound() {
+		if err == nil && !verdict.IsIntact() {
 			err = errors.New("the run does not verify")
 		}
 		return err

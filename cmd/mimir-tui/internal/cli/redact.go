@@ -59,7 +59,7 @@ func redact(ctx context.Context, caller op.Caller, redaction api.Redaction, out 
 func printRedaction(found api.Copies) {
 	var rows [][]string
 	for _, c := range found.Copies {
-		rows = append(rows, []string{c.Place(), c.Excerpt})
+		rows = append(rows, []string{c.Location(), c.Excerpt})
 	}
 	printTable(rows)
 	if len(rows) > 0 {

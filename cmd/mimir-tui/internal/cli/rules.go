@@ -34,7 +34,7 @@ func listRulesCommand() *cobra.Command {
 func printRules(listed api.Rules) {
 	rows := [][]string{{"ID", "IN", "USES", "ALLOWS"}}
 	for _, r := range listed.Rules {
-		rows = append(rows, []string{fmt.Sprint(r.ID), r.Home, fmt.Sprint(r.Uses), safe.VisibleLine(api.Covers(r))})
+		rows = append(rows, []string{fmt.Sprint(r.ID), r.Home, fmt.Sprint(r.Uses), safe.VisibleLine(api.DescribeRule(r))})
 	}
 	printTable(rows)
 }

@@ -186,8 +186,8 @@ func (c *Conn) ServeAgent(ctx context.Context, in io.ReadCloser, out io.Writer) 
 	}
 }
 
-// Needed reports whether this process is an owner that runs or clients depend on.
-func (c *Conn) Needed(ctx context.Context) bool {
+// IsNeeded reports whether this process is an owner that runs or clients depend on.
+func (c *Conn) IsNeeded(ctx context.Context) bool {
 	if !c.IsOwner() || c.mode == Inspect || c.mode == ThrowAway {
 		return false
 	}
@@ -207,7 +207,7 @@ func (c *Conn) Close(drain context.Context, handOver bool) error {
 func (c *Conn) Suspend(ctx context.Context) error {
 	wasOwner := c.IsOwner()
 	if wasOwner {
-		if err := c.stopOwning(ctx, c.Needed(ctx)); err != nil {
+		if err := c.stopOwning(ctx, c.IsNeeded(ctx)); err != nil {
 			return err
 		}
 	}

@@ -5,13 +5,12 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"os/exec"
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
+	"mimir/engine"
 	"mimir/engine/api"
 	"mimir/engine/jsonval"
 	"mimir/engine/op"
@@ -136,20 +135,15 @@ func (n *notifier) close() {
 func (n *notifier) notify(a api.Approval, others int) {
 	ctx, cancel := context.WithTimeout(context.Background(), notifyTimeout)
 	defer cancel()
-	who, what := api.Gist(a)
+	who, what := api.SummariseApproval(a)
 	summary := asArgument(what)
 	if others > 0 {
 		summary += fmt.Sprintf(" (and %d more)", others)
 	}
-	command := exec.CommandContext(ctx, "sh", "-c", n.command) //nolint:gosec // it is the user's own setting
-	command.Env = slices.Concat(n.environment, []string{
+	environment := slices.Concat(n.environment, []string{
 		"APPROVAL_ID=" + a.ID, "APPROVAL_FROM=" + asArgument(who), "APPROVAL_SUMMARY=" + summary,
 	})
-	command.Stdin = bytes.NewReader(jsonval.Encode(a))
-	command.WaitDelay = time.Second
-	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // away from the console's terminal
-	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }
-	if err := command.Run(); err != nil {
+	if err := engine.RunNotifyCommand(ctx, n.command, environment, bytes.NewReader(jsonval.Encode(a))); err != nil {
 		n.log.Warn("the notify command failed", "error", err)
 	}
 }

@@ -206,8 +206,8 @@ func (o *Owner) Owner() api.Owner {
 // Clients implements engine.Host.
 func (o *Owner) Clients() int { return o.server.Clients() }
 
-// Visitors implements engine.Host.
-func (o *Owner) Visitors() []op.Visitor { return o.server.Visitors() }
+// ClientRecords implements engine.Host.
+func (o *Owner) ClientRecords() []op.Client { return o.server.ClientRecords() }
 
 // SaveModel implements engine.Host.
 func (o *Owner) SaveModel(name string) error {

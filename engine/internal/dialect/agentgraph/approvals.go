@@ -127,7 +127,7 @@ type approvalReference struct {
 
 // getApproval shows only the approvals that a graph asked for. Any other may hold another agent's commands and files.
 func (s Services) getApproval(ctx context.Context, in approvalReference) (envelope, error) {
-	found, err := s.Approvals.Outcome(ctx, in.ApprovalID)
+	found, err := s.Approvals.GetVerified(ctx, in.ApprovalID)
 	if !found.Kind().IsAskedByGraph() {
 		return envelope{}, op.Errorf(api.CodeApprovalNotFound, "no run has the approval %q", in.ApprovalID)
 	}

@@ -75,7 +75,7 @@ var reachingOut = []graph.NodeType{
 func dependenciesOf(plan *graph.Plan) dependencySummary {
 	summary := dependencySummary{Classification: localResume, Eligible: true, Chain: plan.NodeIDs()}
 	summary.SourceWitnesses.Validated = []string{}
-	for v := range plan.Everywhere() {
+	for v := range plan.AllVertices() {
 		if llm, ok := v.Config.(*graph.LLM); ok || slices.Contains(reachingOut, v.Type) || v.Subgraph() != "" {
 			summary.Classification = logResume
 			summary.External = true
@@ -167,7 +167,7 @@ func (s Services) checkpoint(ctx context.Context, in checkpointArguments) (envel
 		return envelope{}, err
 	}
 	if ref.ID == "" {
-		waitCtx, cancel := context.WithTimeout(ctx, dialect.UsualWait)
+		waitCtx, cancel := context.WithTimeout(ctx, dialect.DefaultWait)
 		defer cancel()
 		err := s.Runs.TakeCheckpoint(waitCtx, ref.RunID, in.New)
 		// An unknown run is left for Checkpoint to report, with the error code that this tool uses.
@@ -200,7 +200,7 @@ func (s Services) resume(ctx context.Context, from op.Origin, in checkpointRefer
 	if err != nil {
 		return envelope{}, err
 	}
-	if err := s.CheckCaller(ctx, from, run.Order{Plan: checkpoint.Plan}); err != nil {
+	if err := s.CheckCaller(ctx, from, run.StartRequest{Plan: checkpoint.Plan}); err != nil {
 		return envelope{}, err
 	}
 
@@ -292,7 +292,7 @@ func (s Services) requestApproval(ctx context.Context, in requestArguments) (env
 	}
 	var asked api.Approval
 	checkpoint, err := s.Runs.Guard(ctx, ref, func(checkpoint run.Checkpoint) (id string, err error) {
-		asked, err = s.Approvals.Request(ctx, approval.Question{
+		asked, err = s.Approvals.AskAboutCheckpoint(ctx, approval.Question{
 			RunID:      checkpoint.Run.ID,
 			Step:       "checkpoint",
 			Checkpoint: checkpoint.ID,

@@ -17,8 +17,8 @@ type createArguments struct {
 	Action         string          `json:"action,omitempty" jsonschema:"create (the default) or validate."`
 	Template       *templateChoice `json:"template,omitempty" jsonschema:"A template, in place of spec."`
 	GraphID        string          `json:"graph_id,omitempty" jsonschema:"The name for a template that is given none."`
-	ApproveBefore  string          `json:"approve_before,omitempty" jsonschema:"A node before which the run waits for the operator."` //nolint:lll // a struct tag cannot be wrapped
-	Overwrite      bool            `json:"overwrite,omitempty" jsonschema:"Add a version although the current one has run."`          //nolint:lll // a struct tag cannot be wrapped
+	ApproveBefore  string          `json:"approve_before,omitempty" jsonschema:"A node before which the run waits for the operator."`
+	Overwrite      bool            `json:"overwrite,omitempty" jsonschema:"Add a version although the current one has run."`
 	IdempotencyKey string          `json:"idempotency_key,omitempty"`
 }
 
@@ -77,7 +77,7 @@ func (s Services) createGraph(ctx context.Context, from op.Origin, in createArgu
 	if in.Action != "validate" {
 		created.Status = "created"
 		created.StorageClass = s.storageClass("sqlite_graph")
-		err = s.Graphs.Put(ctx, plan, catalog.Terms{
+		err = s.Graphs.Put(ctx, plan, catalog.PutOptions{
 			Overwrite: in.Overwrite,
 			MaxGraphs: s.MaxGraphs(from),
 			Call:      callOf(from, in.IdempotencyKey, "create", plan.Version, in.Overwrite),

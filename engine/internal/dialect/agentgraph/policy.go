@@ -55,7 +55,7 @@ func (s Services) checkPolicy(ctx context.Context, from op.Origin, in policyArgu
 	stats.MaxParallelism = plan.MaxParallelism
 	uses.Models = append([]string{}, models...)
 	uses.Tools = []string{}
-	for node := range plan.Everywhere() {
+	for node := range plan.AllVertices() {
 		for _, tool := range node.Tools() {
 			if !slices.Contains(uses.Tools, tool) {
 				uses.Tools = append(uses.Tools, tool)

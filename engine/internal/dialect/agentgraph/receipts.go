@@ -174,7 +174,7 @@ func (receipt *receiptRecord) addModels(report run.Report) {
 	receipt.Models = []modelUse{}
 	receipt.ModelLabels = []string{}
 	aliasOfNode := map[string]string{}
-	for node := range report.Plan.Everywhere() {
+	for node := range report.Plan.AllVertices() {
 		llm, isLLM := node.Config.(*graph.LLM)
 		if !isLLM {
 			continue

@@ -229,7 +229,7 @@ func (s Services) getRun(ctx context.Context, in runReference) (envelope, error)
 
 // waitOptions holds the arguments that say how long to wait for a run, and for what.
 type waitOptions struct {
-	TimeoutMS *int64 `json:"timeout_ms,omitempty" jsonschema:"How long to wait; 50000 by default. The run is never cancelled by it."` //nolint:lll // a struct tag cannot be wrapped
+	TimeoutMS *int64 `json:"timeout_ms,omitempty" jsonschema:"How long to wait; 50000 by default. The run is never cancelled by it."`
 	Until     string `json:"until,omitempty" jsonschema:"Pass finished to keep waiting while the run is paused."`
 }
 
@@ -242,7 +242,7 @@ func (p waitOptions) check() error {
 
 // resolve returns how long to wait, and whether a pause of the run ends the wait.
 func (p waitOptions) resolve(from op.Origin) (timeout time.Duration, untilPause bool) {
-	timeout = dialect.UsualWait
+	timeout = dialect.DefaultWait
 	untilPause = p.Until != "finished"
 	if from.Nesting > 0 { // the caller is a call node, which has no time limit and cannot call again
 		timeout = maxWait

@@ -18,13 +18,13 @@ import (
 // launch holds the arguments that graph_execute and graph_run_start share.
 type launch struct {
 	GraphID        string          `json:"graph_id" jsonschema:"A stored graph, or a template's id."`
-	Input          json.RawMessage `json:"input,omitempty" jsonschema:"Any JSON value. The members of an object become state keys."` //nolint:lll // a struct tag cannot be wrapped
+	Input          json.RawMessage `json:"input,omitempty" jsonschema:"Any JSON value. The members of an object become state keys."`
 	GraphVersion   string          `json:"graph_version,omitempty" jsonschema:"The current one by default."`
 	ThreadID       string          `json:"thread_id,omitempty" jsonschema:"A label that is echoed back."`
-	IdempotencyKey string          `json:"idempotency_key,omitempty" jsonschema:"The same key returns the same run and starts no other."`              //nolint:lll // a struct tag cannot be wrapped
-	Budgets        op.Object       `json:"budgets,omitzero" jsonschema:"Any of max_nodes, max_llm_calls, max_wall_clock_ms, max_tokens and max_cost."` //nolint:lll // a struct tag cannot be wrapped
-	ApproveBefore  string          `json:"approve_before,omitempty" jsonschema:"A node before which the run waits for the operator."`                  //nolint:lll // a struct tag cannot be wrapped
-	DryRun         bool            `json:"dry_run,omitempty" jsonschema:"Rehearse with placeholder replies, calling no model."`                        //nolint:lll // a struct tag cannot be wrapped
+	IdempotencyKey string          `json:"idempotency_key,omitempty" jsonschema:"The same key returns the same run and starts no other."`
+	Budgets        op.Object       `json:"budgets,omitzero" jsonschema:"Any of max_nodes, max_llm_calls, max_wall_clock_ms, max_tokens and max_cost."`
+	ApproveBefore  string          `json:"approve_before,omitempty" jsonschema:"A node before which the run waits for the operator."`
+	DryRun         bool            `json:"dry_run,omitempty" jsonschema:"Rehearse with placeholder replies, calling no model."`
 }
 
 type executeArguments struct {
@@ -149,7 +149,7 @@ func (s Services) launch(
 	}
 	request := run.Request{Input: jsonval.Value{Any: input}, Budgets: budgets, Thread: in.ThreadID}
 	call := callOf(from, in.IdempotencyKey, identity, plan.Version, request, in.DryRun, checkpoint)
-	return s.Start(ctx, from, run.Order{
+	return s.Start(ctx, from, run.StartRequest{
 		Plan:       plan,
 		Request:    request,
 		DryRun:     in.DryRun,

@@ -13,7 +13,7 @@ import (
 )
 
 type statusArguments struct {
-	Resource string `json:"resource,omitempty" jsonschema:"server (the default), graph, run, events, receipt, bundle or templates."` //nolint:lll // a struct tag cannot be wrapped
+	Resource string `json:"resource,omitempty" jsonschema:"server (the default), graph, run, events, receipt, bundle or templates."`
 	GraphID  string `json:"graph_id,omitempty"`
 	RunID    string `json:"run_id,omitempty" jsonschema:"Without it, the run resource lists the newest runs."`
 	Cursor   int    `json:"cursor,omitempty"`

@@ -25,9 +25,9 @@ type Services struct {
 	Graphs    *catalog.Catalog
 	Runs      *run.Manager
 	Approvals *approval.Queue
-	Start     func(context.Context, op.Origin, run.Order) (api.Run, error)
+	Start     func(context.Context, op.Origin, run.StartRequest) (api.Run, error)
 	// CheckCaller refuses a run that would do what its caller may not.
-	CheckCaller func(context.Context, op.Origin, run.Order) error
+	CheckCaller func(context.Context, op.Origin, run.StartRequest) error
 	// Admit refuses a plan that could never finish here.
 	Admit func(*graph.Plan) error
 	// Check says what would go wrong in a run, and which models it would call.

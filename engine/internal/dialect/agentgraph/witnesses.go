@@ -98,8 +98,8 @@ func (s Services) captureWitness(ctx context.Context, from op.Origin, in capture
 	id, err := s.Notary.Capture(ctx, receipt.Source{
 		AuthorityClass: in.AuthorityClass,
 		MediaType:      in.MediaType,
-		Content:        s.Filter.Passed(in.Content),
-		Locator:        s.Filter.Passed(in.Locator),
+		Content:        s.Filter.FilterRelayed(in.Content),
+		Locator:        s.Filter.FilterRelayed(in.Locator),
 		RetrievedAt:    cmp.Or(in.RetrievedAt, time.Now().UTC().Format(time.RFC3339)),
 	}, callOf(from, "", in))
 	if errors.Is(err, store.ErrCallConflict) {

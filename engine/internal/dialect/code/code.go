@@ -17,15 +17,15 @@ import (
 
 // Arguments is what a model gives to run a script.
 type Arguments struct {
-	Code     string          `json:"code,omitempty" jsonschema:"TypeScript. Top-level await and return work, as does async function run()."` //nolint:lll // a struct tag cannot be wrapped
+	Code     string          `json:"code,omitempty" jsonschema:"TypeScript. Top-level await and return work, as does async function run()."`
 	Template string          `json:"template,omitempty" jsonschema:"A saved script to run instead."`
 	Input    json.RawMessage `json:"input,omitempty" jsonschema:"Any JSON, for the global input."`
 	ID       string          `json:"execution_id,omitempty" jsonschema:"To wait for a script still running."`
 }
 
-// Order returns the request to run the script that the arguments describe.
-func (in Arguments) Order() api.ScriptOrder {
-	return api.ScriptOrder{Source: in.Code, Template: in.Template, Input: string(in.Input)}
+// Request returns the request to run the script that the arguments describe.
+func (in Arguments) Request() api.RunScriptRequest {
+	return api.RunScriptRequest{Source: in.Code, Template: in.Template, Input: string(in.Input)}
 }
 
 type declareArguments struct {
@@ -75,14 +75,14 @@ type tools struct{ runner *script.Runner }
 func (t tools) run(ctx context.Context, from op.Origin, in Arguments) (Result, error) {
 	executionID := in.ID
 	if executionID == "" {
-		started, err := t.runner.Start(ctx, from, script.Order{ScriptOrder: in.Order()})
+		started, err := t.runner.Start(ctx, from, script.Request{RunScriptRequest: in.Request()})
 		if err != nil {
 			return Result{}, err
 		}
 		executionID = started.ID
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, dialect.UsualWait)
+	ctx, cancel := context.WithTimeout(ctx, dialect.DefaultWait)
 	defer cancel()
 	detail, err := t.runner.Wait(ctx, executionID)
 	return ResultOf(detail), err
@@ -149,7 +149,7 @@ func (r Result) Text() string {
 	switch {
 	case r.Failed():
 		trace := api.ScriptTrace{Undone: r.Undone, NotUndone: r.NotUndone}
-		return joinLines("PCTX execution failed: "+r.Error, trace.Aftermath(), r.notes())
+		return joinLines("PCTX execution failed: "+r.Error, trace.DescribeRollback(), r.notes())
 	case !r.Success:
 		return fmt.Sprintf("The script is still running. Call again with only execution_id %q.", r.ID)
 	}
@@ -171,7 +171,7 @@ func (r Result) notes() string {
 		}
 		return label + ":\n" + text
 	}
-	return joinLines(labelled("Console", r.Stdout), labelled("Console errors", r.Stderr), r.Notice, r.Checked.Words())
+	return joinLines(labelled("Console", r.Stdout), labelled("Console errors", r.Stderr), r.Notice, r.Checked.Sentence())
 }
 
 // joinLines joins the lines that are not empty.

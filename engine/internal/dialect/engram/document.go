@@ -97,14 +97,14 @@ func (d document) archive() (memory.Archive, error) {
 		if p.SessionID == "" && p.Content == "" {
 			return archive, fmt.Errorf("%w: its prompt %d has no session or content", errNotAnExport, i+1)
 		}
-		archive.Records = append(archive.Records, memory.Archived{Record: p.record()})
+		archive.Records = append(archive.Records, memory.ArchivedRecord{Record: p.record()})
 	}
 
 	for _, s := range d.Sessions {
 		archive.Sessions = append(archive.Sessions, s.stored())
 		// Engram keeps a summary only in its session. Mimir's own exports have it in Summaries too.
 		if d.Mimir == 0 && memory.IsSummary(memory.Clean(s.Summary)) {
-			archive.Records = append(archive.Records, memory.Archived{Record: s.summaryRecord()})
+			archive.Records = append(archive.Records, memory.ArchivedRecord{Record: s.summaryRecord()})
 		}
 	}
 	return archive, nil
@@ -116,7 +116,7 @@ func addObservations(archive *memory.Archive, kind store.RecordKind, observation
 			return fmt.Errorf("%w: its observation %d has no session, title or content", errNotAnExport, i+1)
 		}
 		history := dialect.ListOf(o.History, revision.stored)
-		archive.Records = append(archive.Records, memory.Archived{Record: o.record(kind), Revisions: history})
+		archive.Records = append(archive.Records, memory.ArchivedRecord{Record: o.record(kind), Revisions: history})
 	}
 	return nil
 }

@@ -52,7 +52,7 @@ type statsReply struct {
 }
 
 func (s Services) stats(ctx context.Context, _ op.Origin, in projectArguments) (statsReply, error) {
-	place, err := s.Memory.Place(ctx, op.Origin{}, in.Project)
+	place, err := s.Memory.ResolveProject(ctx, op.Origin{}, in.Project)
 	if err != nil {
 		return statsReply{}, err
 	}
@@ -73,7 +73,7 @@ type currentProject struct {
 }
 
 func (s Services) currentProject(ctx context.Context, from op.Origin, _ op.None) (currentProject, error) {
-	place, err := s.Memory.Place(ctx, from, "")
+	place, err := s.Memory.ResolveProject(ctx, from, "")
 	if err != nil {
 		return currentProject{}, err
 	}

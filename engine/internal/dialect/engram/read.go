@@ -39,19 +39,19 @@ type projectScope struct {
 	Scope       string `json:"scope,omitempty" jsonschema:"project, personal or global. Leave it out for all."`
 }
 
-func (s Services) placeOf(ctx context.Context, from op.Origin, in projectScope) (memory.Place, error) {
+func (s Services) placeOf(ctx context.Context, from op.Origin, in projectScope) (memory.ResolvedProject, error) {
 	isPersonal := strings.EqualFold(strings.TrimSpace(in.Scope), store.ScopePersonal)
 	if in.AllProjects || (in.Project == "" && isPersonal) {
-		return memory.Place{Source: "all_projects"}, nil
+		return memory.ResolvedProject{Source: "all_projects"}, nil
 	}
-	return s.Memory.Place(ctx, from, in.Project)
+	return s.Memory.ResolveProject(ctx, from, in.Project)
 }
 
 type searchArguments struct {
 	Query     string `json:"query" jsonschema:"A question or some words. Double quotes make a phrase."`
 	Type      string `json:"type,omitempty"`
 	Limit     int    `json:"limit,omitempty" jsonschema:"10 by default, and at most 20."`
-	MatchMode string `json:"match_mode,omitempty" jsonschema:"any (the default), or all for only the notes that have every word."` //nolint:lll // a struct tag cannot be wrapped
+	MatchMode string `json:"match_mode,omitempty" jsonschema:"any (the default), or all for only the notes that have every word."`
 	projectScope
 }
 

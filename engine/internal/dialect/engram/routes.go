@@ -178,7 +178,7 @@ type textBody struct {
 	Source    string `json:"source,omitempty"`
 }
 
-func (s Services) postPassive(ctx context.Context, from op.Origin, in textBody) (memory.Captured, error) {
+func (s Services) postPassive(ctx context.Context, from op.Origin, in textBody) (memory.CaptureCounts, error) {
 	return s.Memory.Capture(ctx, s.author(ctx, from, in.SessionID), api.Draft{
 		Content: in.Content,
 		Tool:    in.Source,

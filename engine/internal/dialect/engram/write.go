@@ -22,7 +22,7 @@ type saveArguments struct {
 	Title       string `json:"title"`
 	Content     string `json:"content,omitempty" jsonschema:"Markdown, up to 1 MiB. It is required."`
 	Observation string `json:"observation,omitempty" jsonschema:"Another name for content."`
-	Type        string `json:"type,omitempty" jsonschema:"Such as decision, architecture, bugfix, pattern, config, discovery or preference."` //nolint:lll // a struct tag cannot be wrapped
+	Type        string `json:"type,omitempty" jsonschema:"Such as decision, architecture, bugfix, pattern, config, discovery or preference."`
 	Scope       string `json:"scope,omitempty" jsonschema:"project (the default), personal, or global for every project."`
 	TopicKey    string `json:"topic_key,omitempty" jsonschema:"Such as architecture/auth, for a subject that changes."`
 	placementArguments
@@ -113,7 +113,7 @@ func (s Services) suggestTopic(ctx context.Context, from op.Origin, in suggestAr
 	if memory.Clean(in.Title+in.Content) == "" {
 		return suggestReply{}, op.Errorf(op.CodeInvalidParams, "give a title or content to make the key from")
 	}
-	place, err := s.Memory.Place(ctx, from, "")
+	place, err := s.Memory.ResolveProject(ctx, from, "")
 	message := suggestion(in.Type, in.Title, in.Content)
 	return suggestReply{
 		envelope: replyAt(place, message),
@@ -129,7 +129,7 @@ type updateArguments struct {
 	Project  *string `json:"project,omitempty"`
 	Scope    *string `json:"scope,omitempty"`
 	TopicKey *string `json:"topic_key,omitempty"`
-	Find     string  `json:"find,omitempty" jsonschema:"Exact text to replace wherever the content has it, in place of giving all of the content."` //nolint:lll // a struct tag cannot be wrapped
+	Find     string  `json:"find,omitempty" jsonschema:"Exact text to replace wherever the content has it, in place of giving all of the content."`
 	Replace  *string `json:"replace,omitempty"`
 }
 
@@ -195,7 +195,7 @@ func (s Services) remove(ctx context.Context, from op.Origin, id int64, hard boo
 }
 
 func (s Services) delete(ctx context.Context, from op.Origin, in deleteArguments) (envelope, error) {
-	place, err := s.Memory.Place(ctx, from, "")
+	place, err := s.Memory.ResolveProject(ctx, from, "")
 	if err != nil {
 		return envelope{}, err
 	}
@@ -230,11 +230,11 @@ type captureArguments struct {
 
 type captureReply struct {
 	envelope
-	memory.Captured
+	memory.CaptureCounts
 }
 
 func (s Services) capture(ctx context.Context, from op.Origin, in captureArguments) (captureReply, error) {
-	place, err := s.Memory.Place(ctx, from, in.Project)
+	place, err := s.Memory.ResolveProject(ctx, from, in.Project)
 	if err != nil {
 		return captureReply{}, err
 	}
@@ -246,5 +246,5 @@ func (s Services) capture(ctx context.Context, from op.Origin, in captureArgumen
 	})
 	message := fmt.Sprintf("Passive capture: extracted=%d saved=%d duplicates=%d",
 		counts.Extracted, counts.Saved, counts.Duplicates)
-	return captureReply{envelope: replyAt(place, message), Captured: counts}, err
+	return captureReply{envelope: replyAt(place, message), CaptureCounts: counts}, err
 }

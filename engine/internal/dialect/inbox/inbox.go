@@ -12,7 +12,9 @@ import (
 	"mimir/engine/api"
 	"mimir/engine/internal/approval"
 	"mimir/engine/internal/memory"
+	"mimir/engine/internal/proc"
 	"mimir/engine/internal/run"
+	"mimir/engine/internal/session"
 	"mimir/engine/op"
 	"mimir/store"
 )
@@ -21,7 +23,7 @@ import (
 type Services struct {
 	Approvals *approval.Queue
 	Memory    *memory.Memory
-	Events    *Events
+	Events    *session.Events
 	Recover   func(ctx context.Context, from op.Origin, session string, maxBytes int) (api.Brief, error)
 	// Temporary says that no operator can reach the store.
 	Temporary bool
@@ -72,20 +74,20 @@ func (s Services) enqueue(
 
 	ask := request.Ask
 	ask.Run = from.Run
-	place, _ := s.Memory.Place(ctx, from, "") // without a project the operator is still asked, and no rule applies
+	place, _ := s.Memory.ResolveProject(ctx, from, "") // without a project the operator is still asked, and no rule applies
 	ask.Project = place.Project
-	ask.Home = s.Memory.Home(from.Folder)
+	ask.Home = s.Memory.RootFolder(from.Folder)
 	ask.Folder = from.Folder
 	if ask.Session == "" {
 		ask.Session = s.Memory.SessionOf(ctx, from, place.Project)
 	}
 
 	// The process ids of a client in another container mean nothing here, so ids that match no process are dropped.
-	ask.PIDs = slices.DeleteFunc(slices.Clone(from.PIDs), approval.Gone)
+	ask.PIDs = slices.DeleteFunc(slices.Clone(from.PIDs), proc.HasEnded)
 	ask.Agent = fmt.Sprintf("%.64s", ask.Agent)
 	ask.Session = fmt.Sprintf("%.256s", ask.Session)
 	call := store.NewCall(store.ScopeQuestion, from.CallID, nil)
-	return s.Approvals.Put(ctx, request, expiresAt, call)
+	return s.Approvals.AskFromOutside(ctx, request, expiresAt, call)
 }
 
 // await waits until an approval is decided or the timeout passes, and returns the approval as it then stands.

@@ -100,7 +100,7 @@ func (s Services) ask(ctx context.Context, from op.Origin, in question) (answer,
 }
 
 func (s Services) wait(ctx context.Context, from op.Origin, in wait) (answer, error) {
-	timeout := dialect.UsualWait
+	timeout := dialect.DefaultWait
 	if from.Waiting != nil {
 		timeout = untilAnswered
 	}

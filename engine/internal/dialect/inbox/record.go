@@ -5,7 +5,6 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/internal/memory"
-	"mimir/engine/internal/session"
 	"mimir/engine/internal/session/spool"
 	"mimir/engine/op"
 )
@@ -22,6 +21,3 @@ func (s Services) record(ctx context.Context, from op.Origin, event api.AgentEve
 	from.Client = event.Agent
 	return s.Recover(ctx, from, memory.Clean(event.Session), event.BriefBytes)
 }
-
-// Events is where the events of hooks go.
-type Events = session.Events

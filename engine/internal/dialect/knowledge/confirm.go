@@ -19,7 +19,7 @@ const (
 // confirmation holds the arguments for the second step of a delete.
 type confirmation struct {
 	Confirm bool   `json:"confirm,omitempty"`
-	Token   string `json:"confirmationId,omitempty" jsonschema:"From the preview. Give it with confirm and the same arguments."` //nolint:lll // a struct tag cannot be wrapped
+	Token   string `json:"confirmationId,omitempty" jsonschema:"From the preview. Give it with confirm and the same arguments."`
 }
 
 func (c confirmation) isConfirmed() bool { return c.Confirm && c.Token != "" }

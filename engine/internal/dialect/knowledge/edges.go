@@ -12,9 +12,9 @@ import (
 )
 
 type newEdge struct {
-	Source     id        `json:"source,omitempty" jsonschema:"A node's id, a note's number or an indexed file's path. So is target."` //nolint:lll // a struct tag cannot be wrapped
+	Source     id        `json:"source,omitempty" jsonschema:"A node's id, a note's number or an indexed file's path. So is target."`
 	Target     id        `json:"target,omitempty"`
-	Type       string    `json:"type,omitempty" jsonschema:"contains, depends_on, relates_to, implements, calls, imports, assigned_to, parent_of, blocks, references, or any other."` //nolint:lll // a struct tag cannot be wrapped
+	Type       string    `json:"type,omitempty" jsonschema:"contains, depends_on, relates_to, implements, calls, imports, assigned_to, parent_of, blocks, references, or any other."`
 	Properties op.Object `json:"properties,omitzero"`
 }
 

@@ -16,8 +16,8 @@ const maxShownSkips = 20
 type indexArguments struct {
 	Path       string   `json:"path" jsonschema:"Within your working folder, or one that the user has opened to agents."`
 	Recursive  *bool    `json:"recursive,omitempty" jsonschema:"True by default."`
-	DebounceMS int      `json:"debounce_ms,omitempty" jsonschema:"How long to wait after a change before reading it; 500 by default."` //nolint:lll // a struct tag cannot be wrapped
-	Include    []string `json:"file_patterns,omitempty" jsonschema:"Only the files that match one of these globs, such as *.go."`      //nolint:lll // a struct tag cannot be wrapped
+	DebounceMS int      `json:"debounce_ms,omitempty" jsonschema:"How long to wait after a change before reading it; 500 by default."`
+	Include    []string `json:"file_patterns,omitempty" jsonschema:"Only the files that match one of these globs, such as *.go."`
 	Ignore     []string `json:"ignore_patterns,omitempty" jsonschema:"As in .gitignore, which also applies."`
 	Embed      *bool    `json:"generate_embeddings,omitempty" jsonschema:"True by default, where a model is set."`
 }
@@ -43,7 +43,7 @@ func (c call) indexFolder(in indexArguments) (indexReply, error) {
 		Include:    in.Include,
 		Ignore:     in.Ignore,
 	}
-	folder, err := c.AddFolder(c.ctx, c.from, api.FolderOrder{Path: in.Path, FolderOptions: options})
+	folder, err := c.AddFolder(c.ctx, c.from, api.AddFolderRequest{Path: in.Path, FolderOptions: options})
 
 	message := withMessage("The folder is being indexed in the background; list_folders shows the progress.")
 	if folder.Fixed {

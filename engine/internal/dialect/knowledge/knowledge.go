@@ -18,7 +18,7 @@ import (
 type Services struct {
 	Memory       *memory.Memory
 	Embedding    func(context.Context) (api.Embedding, error)
-	AddFolder    func(context.Context, op.Origin, api.FolderOrder) (api.Folder, error)
+	AddFolder    func(context.Context, op.Origin, api.AddFolderRequest) (api.Folder, error)
 	RemoveFolder func(context.Context, op.Origin, api.FolderPath) (api.Removed, error)
 	Folders      func(context.Context) (api.Folders, error)
 	Skips        func(ctx context.Context, path string, limit int) (api.Skips, error)

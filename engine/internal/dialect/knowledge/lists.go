@@ -10,7 +10,7 @@ import (
 )
 
 type listArguments struct {
-	Operation       string `json:"operation" jsonschema:"create, get, update, archive, delete, list, add_todo, remove_todo or get_stats."` //nolint:lll // a struct tag cannot be wrapped
+	Operation       string `json:"operation" jsonschema:"create, get, update, archive, delete, list, add_todo, remove_todo or get_stats."`
 	ListID          id     `json:"list_id,omitempty"`
 	TodoID          id     `json:"todo_id,omitempty"`
 	RemoveCompleted bool   `json:"remove_completed,omitempty" jsonschema:"For archive: delete its finished todos."`
@@ -198,7 +198,7 @@ func removeCompleted(e memory.Editor, list store.Record) error {
 	}
 
 	for _, todo := range todos {
-		if api.Members(todo.Properties)["status"] != completed {
+		if api.PropertyMap(todo.Properties)["status"] != completed {
 			continue
 		}
 		if err := e.Delete(todo.ID); err != nil {

@@ -19,7 +19,7 @@ type lockArguments struct {
 	Operation string    `json:"operation" jsonschema:"acquire, release, query_available or cleanup."`
 	NodeID    id        `json:"node_id,omitempty"`
 	Agent     string    `json:"agent_id,omitempty" jsonschema:"A name of your own, the same for acquire and release."`
-	TimeoutMS *int64    `json:"timeout_ms,omitempty" jsonschema:"How long the lock lasts; 300000 by default. Acquire it again to renew it."` //nolint:lll // a struct tag cannot be wrapped
+	TimeoutMS *int64    `json:"timeout_ms,omitempty" jsonschema:"How long the lock lasts; 300000 by default. Acquire it again to renew it."`
 	Type      string    `json:"type,omitempty" jsonschema:"For query_available, like filters."`
 	Filters   op.Object `json:"filters,omitzero"`
 	page

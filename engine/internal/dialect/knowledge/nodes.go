@@ -13,8 +13,8 @@ import (
 type nodeArguments struct {
 	Operation  string    `json:"operation" jsonschema:"add, get, update, delete, query or search."`
 	ID         id        `json:"id,omitempty" jsonschema:"For get, update and delete."`
-	Type       string    `json:"type,omitempty" jsonschema:"memory (the default for add), todo, todoList, file, function, class, module, concept, person, project, custom, or any other."` //nolint:lll // a struct tag cannot be wrapped
-	Properties op.Object `json:"properties,omitzero" jsonschema:"Such as title and content. An update merges them, and null removes one."`                                                 //nolint:lll // a struct tag cannot be wrapped
+	Type       string    `json:"type,omitempty" jsonschema:"memory (the default for add), todo, todoList, file, function, class, module, concept, person, project, custom, or any other."`
+	Properties op.Object `json:"properties,omitzero" jsonschema:"Such as title and content. An update merges them, and null removes one."`
 	titleAndContent
 	Filters op.Object `json:"filters,omitzero" jsonschema:"For query: the values that properties must have."`
 	Query   string    `json:"query,omitempty" jsonschema:"For search."`
@@ -200,7 +200,7 @@ func deletable(g memory.Graph, given id, class string) (store.Record, error) {
 	if err != nil {
 		return record, err
 	}
-	return record, memory.Changeable(record)
+	return record, memory.RequireEditable(record)
 }
 
 func (c call) deleteNode(in nodeArguments) (reply, error) {

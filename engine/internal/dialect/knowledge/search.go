@@ -29,7 +29,7 @@ type searchArguments struct {
 	Types         []string `json:"types,omitempty" jsonschema:"Only nodes of these types, such as memory, todo or file."`
 	Limit         int      `json:"limit,omitempty" jsonschema:"10 by default, and at most 200."`
 	Offset        int      `json:"offset,omitempty"`
-	MinSimilarity *float64 `json:"min_similarity,omitempty" jsonschema:"The minimum (1+cosine)/2 for a hit by meaning; 0.6 by default."` //nolint:lll // a struct tag cannot be wrapped
+	MinSimilarity *float64 `json:"min_similarity,omitempty" jsonschema:"The minimum (1+cosine)/2 for a hit by meaning; 0.6 by default."`
 	Depth         int      `json:"depth,omitempty" jsonschema:"2 or 3 adds the nodes that are linked to the best hits."`
 	K             *float64 `json:"rrf_k,omitempty"`
 	VectorWeight  *float64 `json:"rrf_vector_weight,omitempty"`
@@ -42,7 +42,7 @@ func question(text string, types []string, minSimilarity *float64) (search.Quest
 	q := search.Question{
 		Text:    text,
 		Shelves: []store.Shelf{store.NotesShelf},
-		Meaning: search.Meaning{Least: search.UsualLeast},
+		Meaning: search.QuestionVector{Least: search.DefaultMinCosine},
 	}
 	for _, class := range types {
 		q.Classes = append(q.Classes, strings.Replace(strings.TrimSpace(class), chunkType, api.ClassFile, 1))
@@ -63,8 +63,8 @@ func question(text string, types []string, minSimilarity *float64) (search.Quest
 }
 
 func (p page) checkOffset() error {
-	if p.Offset > search.Deepest {
-		return invalid("a search goes no further than offset %d; ask a narrower question, or use query", search.Deepest)
+	if p.Offset > search.MaxOffset {
+		return invalid("a search goes no further than offset %d; ask a narrower question, or use query", search.MaxOffset)
 	}
 	return nil
 }

@@ -107,7 +107,7 @@ func (f itemFields) update(e memory.Editor, target id, class, status string) (st
 // addStatusTimes adds to changes the started_at and completed_at that follow from a new status.
 // A time that changes already holds is kept. A nil value removes the property.
 func addStatusTimes(changes map[string]any, old store.Record, now time.Time) {
-	before := api.Members(old.Properties)
+	before := api.PropertyMap(old.Properties)
 	status, changed := changes["status"].(string)
 	if !changed || status == before["status"] {
 		return

@@ -22,7 +22,7 @@ type Services struct {
 	Graphs *catalog.Catalog
 	Store  *store.Store
 	Runs   *run.Manager
-	Start  func(context.Context, op.Origin, run.Order) (api.Run, error)
+	Start  func(context.Context, op.Origin, run.StartRequest) (api.Run, error)
 	// Warnings says what would go wrong in a run.
 	Warnings func(context.Context, op.Origin, *graph.Plan) []string
 }
@@ -103,8 +103,8 @@ func routeInfo(pattern string) op.Info {
 }
 
 type executeArguments struct {
-	Tasks   []op.Object `json:"tasks" jsonschema:"Each has id, title, prompt and agentRoleDescription, and may have dependencies (ids), parallelGroup (equal numbers run together), verificationCriteria, qcRole, qcThreshold, maxRetries (attempts in all), estimatedToolCalls, recommendedModel, tools and codeMode; or taskType transformer with a lambdaScript that defines transform(input)."` //nolint:lll // a struct tag cannot be wrapped
-	Lambdas []op.Object `json:"lambdas,omitempty" jsonschema:"The scripts that tasks name by lambdaId, each with id and script."`                                                                                                                                                                                                                                                                   //nolint:lll // a struct tag cannot be wrapped
+	Tasks   []op.Object `json:"tasks" jsonschema:"Each has id, title, prompt and agentRoleDescription, and may have dependencies (ids), parallelGroup (equal numbers run together), verificationCriteria, qcRole, qcThreshold, maxRetries (attempts in all), estimatedToolCalls, recommendedModel, tools and codeMode; or taskType transformer with a lambdaScript that defines transform(input)."`
+	Lambdas []op.Object `json:"lambdas,omitempty" jsonschema:"The scripts that tasks name by lambdaId, each with id and script."`
 	DryRun  bool        `json:"dry_run,omitempty" jsonschema:"Rehearse, calling no model."`
 }
 
@@ -127,7 +127,7 @@ func (s Services) execute(ctx context.Context, from op.Origin, in executeArgumen
 	}
 
 	call := store.NewCall(store.ScopeWorkflow, from.CallID, nil)
-	started, err := s.Start(ctx, from, run.Order{Plan: plan, DryRun: in.DryRun, Call: call})
+	started, err := s.Start(ctx, from, run.StartRequest{Plan: plan, DryRun: in.DryRun, Call: call})
 	return acknowledgement{
 		Success:  true,
 		ID:       api.ExecutionID(started.ID),
@@ -170,7 +170,7 @@ type statusArguments struct {
 }
 
 func (s Services) status(ctx context.Context, _ op.Origin, in statusArguments) (report, error) {
-	timeout := time.Duration(min(in.WaitMS, dialect.UsualWait.Milliseconds())) * time.Millisecond
+	timeout := time.Duration(min(in.WaitMS, dialect.DefaultWait.Milliseconds())) * time.Millisecond
 	waitCtx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	e, err := s.find(ctx, in.executionReference, 0)

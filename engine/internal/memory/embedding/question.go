@@ -27,20 +27,20 @@ type question struct {
 	err    error
 }
 
-// Meaning returns the vector of a question. The caveat says why there is no vector, or what the stored vectors do not
+// EmbedQuestion returns the vector of a question. The caveat says why there is no vector, or what the stored vectors do not
 // cover yet.
-func (e *Embedder) Meaning(ctx context.Context, text string) (_ search.Meaning, caveat string) {
+func (e *Embedder) EmbedQuestion(ctx context.Context, text string) (_ search.QuestionVector, caveat string) {
 	vector, err := e.vectorOf(ctx, e.prefixes().question+search.Line(text, maxQuestionBytes))
 	if err != nil {
-		return search.Meaning{}, wordsOnlyCaveat(err)
+		return search.QuestionVector{}, wordsOnlyCaveat(err)
 	}
 	if err := e.checkUsable(ctx, len(vector)); err != nil {
-		return search.Meaning{}, wordsOnlyCaveat(err)
+		return search.QuestionVector{}, wordsOnlyCaveat(err)
 	}
 	if status, _ := e.Status(ctx); status.Backlog > 0 { // if the store fails here, the search itself reports it
 		caveat = fmt.Sprintf("%d texts are not embedded yet, and were searched by words only.", status.Backlog)
 	}
-	return search.Meaning{Vector: vector, Sketches: &e.sketches}, caveat
+	return search.QuestionVector{Vector: vector, Sketches: &e.sketches}, caveat
 }
 
 func wordsOnlyCaveat(cause error) string { return fmt.Sprintf("Searched by words only: %v.", cause) }

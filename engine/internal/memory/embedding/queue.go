@@ -174,7 +174,7 @@ func (e *Embedder) sweep(ctx context.Context, state store.Embedding) (worked boo
 	}
 
 	b, err := e.readBatch(ctx, func(view store.View) ([]store.Queued, error) {
-		return view.Passed(ctx, state, e.lastSweptSlot, e.batchSize)
+		return view.MissedByQueue(ctx, state, e.lastSweptSlot, e.batchSize)
 	})
 	if err != nil {
 		return true, err

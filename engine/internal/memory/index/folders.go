@@ -38,7 +38,7 @@ func (ix *Index) changeFolders(
 
 // Add indexes a folder in the background, or scans it again with these options. The path must have no symbolic link
 // in it.
-func (ix *Index) Add(ctx context.Context, order api.FolderOrder) (api.Folder, error) {
+func (ix *Index) Add(ctx context.Context, order api.AddFolderRequest) (api.Folder, error) {
 	if err := ix.validate(order); err != nil {
 		return api.Folder{}, err
 	}
@@ -60,7 +60,7 @@ func (ix *Index) Add(ctx context.Context, order api.FolderOrder) (api.Folder, er
 	return added, err
 }
 
-func (ix *Index) validate(order api.FolderOrder) error {
+func (ix *Index) validate(order api.AddFolderRequest) error {
 	if err := CheckPatterns(slices.Concat(order.Include, order.Ignore)); err != nil {
 		return err
 	}
@@ -116,7 +116,7 @@ func applyOperatorLimits(asked *store.Folder, folders []store.Folder) error {
 }
 
 // keepOptions fills in what the operator chose before, so that a rescan sends nothing new to a model.
-func keepOptions(asked *store.Folder, order api.FolderOrder, folders []store.Folder) {
+func keepOptions(asked *store.Folder, order api.AddFolderRequest, folders []store.Folder) {
 	for _, previous := range folders {
 		if previous.Path != asked.Path || !previous.Fixed {
 			continue

@@ -30,7 +30,7 @@ func TestAFolderThatCannotBeWatchedSaysSoAndIsPolled(t *testing.T) {
 			ctx := runIndex(t, ix)
 
 			root := tempFolder(t)
-			if _, err := ix.Add(ctx, api.FolderOrder{Path: root}); err != nil {
+			if _, err := ix.Add(ctx, api.AddFolderRequest{Path: root}); err != nil {
 				t.Fatal(err)
 			}
 			awaitFiles(ctx, t, ix, 0)

@@ -20,7 +20,7 @@ func TestAFileBehindADanglingLinkIsFoundWithNoEvent(t *testing.T) {
 	if err := os.Symlink("nowhere", filepath.Join(root, "a-link")); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := ix.Add(ctx, api.FolderOrder{Path: root}); err != nil {
+	if _, err := ix.Add(ctx, api.AddFolderRequest{Path: root}); err != nil {
 		t.Fatal(err)
 	}
 	awaitFiles(ctx, t, ix, 0)

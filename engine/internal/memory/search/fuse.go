@@ -25,7 +25,7 @@ const baselineRank = 70
 
 // fusedRecord is a record, represented by its best part, with its place in both rankings.
 type fusedRecord struct {
-	store.Entrant
+	store.Candidate
 	api.Ranking
 	matchedParts int
 }
@@ -69,7 +69,7 @@ func (f Fusion) fuse(byWords, byMeaning []candidate, minCosine float64) []*fused
 	byID := map[int64]*fusedRecord{}
 	recordOf := func(c candidate) *fusedRecord {
 		if byID[c.ID] == nil {
-			byID[c.ID] = &fusedRecord{Entrant: c.Entrant, matchedParts: len(matchedParts[c.ID])}
+			byID[c.ID] = &fusedRecord{Candidate: c.Candidate, matchedParts: len(matchedParts[c.ID])}
 			fused = append(fused, byID[c.ID])
 		}
 		return byID[c.ID]

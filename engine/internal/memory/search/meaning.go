@@ -12,11 +12,11 @@ import (
 // minCompared is the fewest vectors that are read in full. It finds over 99% of the nearest ten of 100,000.
 const minCompared = 500
 
-// UsualLeast is the cosine below which most models mean that two texts have nothing in common.
-const UsualLeast = 0.2
+// DefaultMinCosine is the cosine below which most models mean that two texts have nothing in common.
+const DefaultMinCosine = 0.2
 
-// Meaning is a question as a vector.
-type Meaning struct {
+// QuestionVector is a question as a vector.
+type QuestionVector struct {
 	Vector   []float32
 	Sketches *Sketches
 	// Least is the cosine below which a record is not found by its meaning.
@@ -27,14 +27,14 @@ type Meaning struct {
 
 // startScan scans the sketches in the background, and delivers the ids of the vectors that seem nearest among the
 // slots that pass.
-func (m Meaning) startScan(passes []bool, wanted int) <-chan []int64 {
+func (m QuestionVector) startScan(passes []bool, wanted int) <-chan []int64 {
 	found := make(chan []int64, 1)
 	go func() { found <- m.Sketches.nearest(m.Vector, passes, max(minCompared, 2*wanted)) }()
 	return found
 }
 
 // compare reads the vectors with these ids in full, and returns the nearest slots, each with its cosine as its score.
-func (m Meaning) compare(ctx context.Context, view store.View, ids []int64, wanted int) ([]candidate, error) {
+func (m QuestionVector) compare(ctx context.Context, view store.View, ids []int64, wanted int) ([]candidate, error) {
 	vectors, err := view.Vectors(ctx, ids)
 	if err != nil {
 		return nil, err
@@ -51,11 +51,11 @@ func (m Meaning) compare(ctx context.Context, view store.View, ids []int64, want
 		return cmp.Or(cmp.Compare(cosines[b], cosines[a]), cmp.Compare(b, a))
 	})
 
-	found, err := view.Entrants(ctx, slots[:min(len(slots), wanted)])
+	found, err := view.Candidates(ctx, slots[:min(len(slots), wanted)])
 	var nearest []candidate
 	for _, e := range found {
 		similarity := cosines[e.Slot]
-		c := candidate{Entrant: e, ownScore: similarity, score: similarity, subjectFit: subjectFit(e.Title, m.Subjects)}
+		c := candidate{Candidate: e, ownScore: similarity, score: similarity, subjectFit: subjectFit(e.Title, m.Subjects)}
 		c.dropTerms()
 		nearest = append(nearest, c)
 	}

@@ -38,7 +38,7 @@ const neighbourWindow = time.Hour
 
 // candidate is a slot that matches the question, by words or by meaning.
 type candidate struct {
-	store.Entrant
+	store.Candidate
 	// ownScore is from the slot's own text. The field score adds the shares from its neighbours.
 	ownScore, score float64
 	// subjectFit is how well the title fits the question's subjects. It is set only for a match by meaning.
@@ -71,7 +71,7 @@ func inverseFrequency(matching, records int) float64 {
 }
 
 // score returns zero for a record that does not match.
-func (s scorer) score(e store.Entrant) (score float64) {
+func (s scorer) score(e store.Candidate) (score float64) {
 	total := 0.0
 	for _, w := range s.words {
 		count := weightedCount(w.count(e.Title), w.count(e.Body), e.Words, s.averageLength)
@@ -111,7 +111,7 @@ func (s scorer) weightOf(term string) float64 {
 	return 0
 }
 
-func hasPhrase(e store.Entrant, terms string) bool {
+func hasPhrase(e store.Candidate, terms string) bool {
 	inTitle, _ := occurrences(e.Title, terms)
 	inBody, _ := occurrences(e.Body, terms)
 	return inTitle+inBody > 0

@@ -16,7 +16,7 @@ func scoreOf(text string, everyWord bool, r store.Record) float64 {
 		s.words[i].weight = 1
 	}
 	terms := Index(r).Parts[0]
-	var e store.Entrant
+	var e store.Candidate
 	e.Kind = r.Kind
 	e.Pinned = r.Pinned
 	e.Title = terms.Title
@@ -117,7 +117,7 @@ func TestFusionOrder(t *testing.T) {
 		byWords := []candidate{newCandidate(2, 5), newCandidate(1, 10), newCandidate(1, 9)}
 		byMeaning := []candidate{newCandidate(3, 0.5), newCandidate(2, 0.9)}
 		var got []int64
-		for _, r := range c.fusion.fuse(byWords, byMeaning, UsualLeast) {
+		for _, r := range c.fusion.fuse(byWords, byMeaning, DefaultMinCosine) {
 			got = append(got, r.ID)
 		}
 		if !slices.Equal(got, c.want) {

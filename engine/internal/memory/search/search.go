@@ -11,8 +11,8 @@ import (
 // expandedHits is how many of the best records have their neighbours scored too.
 const expandedHits = 20
 
-// Deepest is the greatest Offset that a question may have.
-const Deepest = 1000
+// MaxOffset is the greatest Offset that a question may have.
+const MaxOffset = 1000
 
 // Question is what a search is asked.
 type Question struct {
@@ -20,7 +20,7 @@ type Question struct {
 	Shelves []store.Shelf
 	Filter
 	// Meaning has no vector where only words are to count.
-	Meaning Meaning
+	Meaning QuestionVector
 	Fusion  Fusion
 	// Offset is how many of the best records to skip.
 	Offset, Limit int
@@ -60,7 +60,7 @@ func Find(ctx context.Context, view store.View, asked Question) (found api.Found
 // rankAllPages returns the first page followed by every later record. An order depends on how many records are
 // scored, so all later pages are cut from one deep ranking, from which the first page's records are removed.
 func (q Question) rankAllPages(ctx context.Context, view store.View, firstPage []*fusedRecord) ([]*fusedRecord, error) {
-	_, deep, err := q.rank(ctx, view, Deepest+q.Limit)
+	_, deep, err := q.rank(ctx, view, MaxOffset+q.Limit)
 	if err != nil {
 		return nil, err
 	}
@@ -149,7 +149,7 @@ func (r *ranking) rankByWords(ctx context.Context, rough *roughScorer, records, 
 		return nil
 	}
 
-	neighbours, err := r.view.Beside(ctx, r.bestIDs(expandedHits), len(neighbourShares))
+	neighbours, err := r.view.NeighbourSlots(ctx, r.bestIDs(expandedHits), len(neighbourShares))
 	if err != nil {
 		return err
 	}
@@ -161,13 +161,13 @@ func (r *ranking) rankByWords(ctx context.Context, rough *roughScorer, records, 
 
 // scoreSlots scores slots in full, adds those that match to the candidates, and sorts the candidates again.
 func (r *ranking) scoreSlots(ctx context.Context, slots []int) error {
-	found, err := r.view.Entrants(ctx, slots)
+	found, err := r.view.Candidates(ctx, slots)
 	if err != nil {
 		return err
 	}
 	for _, e := range found {
 		if ownScore := r.score(e); ownScore > 0 {
-			c := candidate{Entrant: e, ownScore: ownScore}
+			c := candidate{Candidate: e, ownScore: ownScore}
 			c.dropTerms()
 			r.candidates = append(r.candidates, c)
 		}
@@ -210,9 +210,9 @@ func (q query) hits(ctx context.Context, view store.View, page []*fusedRecord) (
 	return hits, err
 }
 
-// Among returns the records that have any word of a text, in the order given. A blank text matches every record.
+// MatchAnyWord returns the records that have any word of a text, in the order given. A blank text matches every record.
 // It is for searches that the index cannot answer.
-func Among(records []store.Record, text string) []api.Hit {
+func MatchAnyWord(records []store.Record, text string) []api.Hit {
 	q := parse(text)
 	hits := []api.Hit{}
 	for _, record := range records {

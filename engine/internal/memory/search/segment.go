@@ -131,7 +131,7 @@ func build(ctx context.Context, tx *store.Tx, segment store.Segment) error {
 }
 
 // addPostings adds a slot to the posting list of each of its terms.
-func addPostings(lists map[string]*postingList, r store.Slotted, averageLength float64) {
+func addPostings(lists map[string]*postingList, r store.SlotTerms, averageLength float64) {
 	touched := make([]*postingList, 0, min(r.Words+3, 256))
 	listOf := func(term string) *postingList {
 		l := lists[term]

@@ -29,7 +29,7 @@ type roughScorer struct {
 	*scorer
 	view  store.View
 	shelf store.Shelf
-	tail  []store.Slotted
+	tail  []store.SlotTerms
 
 	conditions uint32
 	*scratch
@@ -122,7 +122,7 @@ func (rs *roughScorer) reset(ctx context.Context) error {
 	if rs.tail, err = rs.view.TermsIn(ctx, tail); err != nil {
 		return err
 	}
-	rs.tail = slices.DeleteFunc(rs.tail, func(r store.Slotted) bool { return r.Shelf != rs.shelf })
+	rs.tail = slices.DeleteFunc(rs.tail, func(r store.SlotTerms) bool { return r.Shelf != rs.shelf })
 
 	rs.slots = slices.Grow(rs.slots[:0], tail.Last+1)[:tail.Last+1]
 	clear(rs.slots)

@@ -36,11 +36,13 @@ func (f *Filter) redactedSpans(text string) []Span {
 // WithoutRedacted removes the redacted texts, and leaves private spans alone.
 func (f *Filter) WithoutRedacted(text string) string { return Erase(text, f.redactedSpans(text)) }
 
-// Typed filters a text that somebody wrote for Mimir. In it, a private tag that is never closed hides the rest.
-func (f *Filter) Typed(text string) string { return f.WithoutRedacted(WithoutPrivate(text)) }
+// FilterAuthored filters a text that somebody wrote for Mimir. In it, a private tag that is never closed hides the rest.
+func (f *Filter) FilterAuthored(text string) string { return f.WithoutRedacted(WithoutPrivate(text)) }
 
-// Passed filters a text that Mimir only passes on, such as a model's reply. In it, an unpaired tag hides nothing.
-func (f *Filter) Passed(text string) string { return f.WithoutRedacted(WithoutClosedSpans(text)) }
+// FilterRelayed filters a text that Mimir only passes on, such as a model's reply. In it, an unpaired tag hides nothing.
+func (f *Filter) FilterRelayed(text string) string {
+	return f.WithoutRedacted(WithoutClosedSpans(text))
+}
 
 // WithoutRedactedInFile is WithoutRedacted for the text of a file, whose lines keep their numbers.
 func (f *Filter) WithoutRedactedInFile(text string) string {
@@ -60,11 +62,11 @@ func (f *Filter) MayChange(text string) bool {
 	return slices.ContainsFunc(f.redacted(), func(m *Matcher) bool { return m.Holds(text) })
 }
 
-// TypedValue is Typed for every piece of a value. A value in which nothing changes is not copied.
-func (f *Filter) TypedValue(value any) any { return f.rewriteValue(value, f.Typed) }
+// FilterAuthoredValue is Typed for every piece of a value. A value in which nothing changes is not copied.
+func (f *Filter) FilterAuthoredValue(value any) any { return f.rewriteValue(value, f.FilterAuthored) }
 
-// PassedValue is TypedValue for a value that Mimir only passes on.
-func (f *Filter) PassedValue(value any) any { return f.rewriteValue(value, f.Passed) }
+// FilterRelayedValue is TypedValue for a value that Mimir only passes on.
+func (f *Filter) FilterRelayedValue(value any) any { return f.rewriteValue(value, f.FilterRelayed) }
 
 func (f *Filter) rewriteValue(value any, rewrite func(string) string) any {
 	if !jsonval.AnyText(value, f.MayChange) {
@@ -73,20 +75,20 @@ func (f *Filter) rewriteValue(value any, rewrite func(string) string) any {
 	return jsonval.RewriteData(value, rewrite)
 }
 
-// TypedJSON is Typed for the data of a JSON document.
-func (f *Filter) TypedJSON(document []byte, layout *jsonval.Layout) []byte {
+// FilterAuthoredJSON is Typed for the data of a JSON document.
+func (f *Filter) FilterAuthoredJSON(document []byte, layout *jsonval.Layout) []byte {
 	if !f.MayChange(string(document)) {
 		return document
 	}
-	return []byte(layout.Rewrite(string(document), f.Typed))
+	return []byte(layout.Rewrite(string(document), f.FilterAuthored))
 }
 
-// PassedJSON is Passed for the data of a JSON document.
-func (f *Filter) PassedJSON(document string, layout *jsonval.Layout) string {
+// FilterRelayedJSON is Passed for the data of a JSON document.
+func (f *Filter) FilterRelayedJSON(document string, layout *jsonval.Layout) string {
 	if !f.MayChange(document) {
 		return document
 	}
-	return layout.Rewrite(document, f.Passed)
+	return layout.Rewrite(document, f.FilterRelayed)
 }
 
 // ExplainNote is Explain for the texts of a note, from which memory also removes providers' tokens.

@@ -28,9 +28,9 @@ func TestFilterText(t *testing.T) {
 		filter func(string) string
 		want   string
 	}{
-		{name: "Typed", filter: f.Typed, want: "[REDACTED] [REDACTED] c [REDACTED]"},
-		{name: "Passed", filter: f.Passed, want: "[REDACTED] [REDACTED] c <private>d"},
-		{name: "the zero value", filter: new(Filter).Passed, want: "Open\nSesame [REDACTED] c <private>d"},
+		{name: "Typed", filter: f.FilterAuthored, want: "[REDACTED] [REDACTED] c [REDACTED]"},
+		{name: "Passed", filter: f.FilterRelayed, want: "[REDACTED] [REDACTED] c <private>d"},
+		{name: "the zero value", filter: new(Filter).FilterRelayed, want: "Open\nSesame [REDACTED] c <private>d"},
 		{name: "WithoutRedacted", filter: f.WithoutRedacted, want: "[REDACTED] <private>a\nb</private> c <private>d"},
 		{name: "in a file", filter: f.WithoutRedactedInFile, want: "[REDACTED]\n <private>a\nb</private> c <private>d"},
 		{name: "CleanFile", filter: CleanFile, want: "Open\nSesame [REDACTED]\n c <private>d"},
@@ -44,7 +44,7 @@ func TestFilterText(t *testing.T) {
 func TestFilterReachesEveryPieceOfAValue(t *testing.T) {
 	value := map[string]any{"hunter2": []any{"a hunter2", json.Number("4839"), json.Number("7"), true}}
 	want := map[string]any{Mark: []any{"a " + Mark, Mark, json.Number("7"), true}}
-	if got := filterOf("hunter2", "4839").TypedValue(value); !reflect.DeepEqual(got, want) {
+	if got := filterOf("hunter2", "4839").FilterAuthoredValue(value); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }

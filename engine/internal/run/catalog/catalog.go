@@ -41,8 +41,8 @@ func New(s *store.Store, feed *op.Feed, filter *secret.Filter) *Catalog {
 // DefaultMaxGraphs is how many graphs may be stored unless a setting says otherwise.
 const DefaultMaxGraphs = 64
 
-// Terms are the options of Put.
-type Terms struct {
+// PutOptions are the options of Put.
+type PutOptions struct {
 	// Overwrite lets a version that has run be replaced.
 	Overwrite bool
 	MaxGraphs int
@@ -50,7 +50,7 @@ type Terms struct {
 }
 
 // Put makes the plan the current version of its graph.
-func (c *Catalog) Put(ctx context.Context, plan *graph.Plan, terms Terms) error {
+func (c *Catalog) Put(ctx context.Context, plan *graph.Plan, terms PutOptions) error {
 	if err := c.checkStructure(plan); err != nil {
 		return err
 	}
@@ -62,7 +62,7 @@ func (c *Catalog) Put(ctx context.Context, plan *graph.Plan, terms Terms) error 
 	return err
 }
 
-func putGraph(tx *store.Tx, plan *graph.Plan, terms Terms) error {
+func putGraph(tx *store.Tx, plan *graph.Plan, terms PutOptions) error {
 	if _, repeat, err := tx.Claim(terms.Call, plan.Version); err != nil || repeat {
 		return err
 	}
@@ -130,7 +130,7 @@ func (c *Catalog) checkUnused(ctx context.Context, name string, graphs []store.G
 		if err != nil {
 			return err
 		}
-		for v := range plan.Everywhere() {
+		for v := range plan.AllVertices() {
 			if v.Subgraph() == name {
 				return op.Errorf(api.CodeGraphInUse,
 					"node %q of %s runs %s; delete that graph first, or pass --force", v.ID, g.Name, name)
@@ -244,7 +244,7 @@ func (c *Catalog) Filtered(plan *graph.Plan) (*graph.Plan, error) {
 	}
 	var changed []string // the texts that the filter changed, as they were
 	spec := plan.Layout().Rewrite(plan.JSON, func(text string) string {
-		filtered := c.filter.Typed(text)
+		filtered := c.filter.FilterAuthored(text)
 		if filtered != text {
 			changed = append(changed, text)
 		}

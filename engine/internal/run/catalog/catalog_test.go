@@ -49,7 +49,7 @@ func planOf(t *testing.T, name, node string) *graph.Plan {
 
 func put(t *testing.T, c *Catalog, plan *graph.Plan) {
 	t.Helper()
-	must(t, c.Put(t.Context(), plan, Terms{MaxGraphs: DefaultMaxGraphs}))
+	must(t, c.Put(t.Context(), plan, PutOptions{MaxGraphs: DefaultMaxGraphs}))
 }
 
 // pastRun is how a run ended, and how it was rated.
@@ -99,7 +99,7 @@ func TestPut(t *testing.T) {
 		{name: "that change with overwrite", plan: planOf(t, "used", "b"), overwrite: true},
 	}
 	for _, test := range cases {
-		err := c.Put(t.Context(), test.plan, Terms{Overwrite: test.overwrite, MaxGraphs: 2})
+		err := c.Put(t.Context(), test.plan, PutOptions{Overwrite: test.overwrite, MaxGraphs: 2})
 		checkCode(t, test.name, err, test.wantCode)
 
 		current, err := c.Find(t.Context(), test.plan.Name)

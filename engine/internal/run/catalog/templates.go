@@ -98,7 +98,7 @@ func (c *Catalog) Promote(ctx context.Context, in api.Promotion) error {
 	}
 
 	byDefault := fmt.Sprintf("Promoted by the operator, with %d of %d runs rated good.", record.Good, record.Runs)
-	description := c.filter.Typed(cmp.Or(in.Description, byDefault))
+	description := c.filter.FilterAuthored(cmp.Or(in.Description, byDefault))
 	return c.putTemplate(ctx, store.Template{Name: in.Name, Description: description, Spec: specOf(plan)})
 }
 

@@ -15,7 +15,7 @@ import (
 
 // requireAllowed refuses a node that does the work of a tool which the run's starter may not call.
 func requireAllowed(s *run.Step, tool op.Info) error {
-	if agent.Origin(s, "").Bars(tool) {
+	if agent.Origin(s, "").IsBarredFrom(tool) {
 		return op.Errorf(op.CodeForbidden, "whoever started this run may not call %[2]s, so it cannot run a %[1]s node",
 			s.Node().Type, tool.Name)
 	}
@@ -31,8 +31,8 @@ var (
 func (services Services) runCode(ctx context.Context, s *run.Step, config *graph.Code) error {
 	s.Fail(requireAllowed(s, codeTool))
 	input, _ := read(s, config.InputKey)
-	order := api.ScriptOrder{Source: config.Source, Template: config.Template, Input: string(jsonval.Encode(input))}
-	value, err := services.Crew.Script(ctx, s, script.Order{ScriptOrder: order})
+	order := api.RunScriptRequest{Source: config.Source, Template: config.Template, Input: string(jsonval.Encode(input))}
+	value, err := services.Agents.RunScript(ctx, s, script.Request{RunScriptRequest: order})
 	answer(s, config.OutputKey, value)
 	return err
 }
@@ -46,7 +46,7 @@ func (services Services) runAgent(ctx context.Context, s *run.Step, config *grap
 		return err
 	}
 
-	reply, err := services.Crew.Work(ctx, s, filled)
+	reply, err := services.Agents.RunAgent(ctx, s, filled)
 	if err != nil {
 		return err
 	}
@@ -70,7 +70,7 @@ func (services Services) runTask(ctx context.Context, s *run.Step, config *graph
 		return nil
 	}
 
-	result, err := services.Crew.Do(ctx, s, config)
+	result, err := services.Agents.RunTask(ctx, s, config)
 	if err != nil {
 		return err
 	}
@@ -84,7 +84,7 @@ func (services Services) runPlanner(ctx context.Context, s *run.Step, config *gr
 	if err := checkPrompt(s, request); err != nil {
 		return err
 	}
-	list, err := services.Crew.Plan(ctx, s, request, config)
+	list, err := services.Agents.Plan(ctx, s, request, config)
 	answer(s, config.OutputKey, list)
 	return err
 }

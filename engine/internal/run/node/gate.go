@@ -46,21 +46,21 @@ func (services Services) awaitDecision(
 	}
 	defer ticket.Close()
 
-	err = s.Await(ctx, ticket.ID, ticket.Settled)
+	err = s.Await(ctx, ticket.ID, ticket.Resolved)
 	if errors.Is(err, run.ErrAbandoned) {
 		return api.Approval{}, errors.Join(err, ticket.Withdraw(context.WithoutCancel(ctx)))
 	}
 	if err != nil {
 		return api.Approval{}, err
 	}
-	return services.Approvals.Outcome(ctx, ticket.ID)
+	return services.Approvals.GetVerified(ctx, ticket.ID)
 }
 
 // ask puts a question in the queue, and waits for room if the queue is full. Meanwhile the step's item still counts
 // against its map's max_parallelism, so that a map begins no more items than the queue can take.
 func (services Services) ask(ctx context.Context, s *run.Step, question approval.Question) (*approval.Ticket, error) {
 	for {
-		room := services.Approvals.NextRoom()
+		room := services.Approvals.NextVacancy()
 		ticket, err := services.Approvals.Ask(context.WithoutCancel(ctx), question)
 		if !op.HasCode(err, api.CodeApprovalCapacity) {
 			return ticket, err

@@ -96,7 +96,7 @@ func (services Services) buildRequest(ctx context.Context, s *run.Step, config *
 
 	var err error
 	if s.DryRun() {
-		request.Model = model.Rehearsal
+		request.Model = model.DryRunEndpoint
 	} else if request.Model == "" {
 		request.Model, err = services.Models.DefaultModel(ctx)
 	}

@@ -17,7 +17,7 @@ import (
 type Services struct {
 	Models    *model.Pool
 	Approvals *approval.Queue
-	Crew      agent.Crew
+	Agents    agent.Runner
 	// Unattended says that no operator can be reached.
 	Unattended bool
 	// Graph returns the current version of a stored graph.
@@ -36,7 +36,7 @@ type runner = func(context.Context, *run.Step) error
 // Kinds returns how to run each type of node. How a type is scheduled follows from its declared traits.
 func Kinds(services Services) map[graph.NodeType]run.Kind {
 	if !services.Unattended {
-		services.Crew.Decide = services.awaitDecision
+		services.Agents.Decide = services.awaitDecision
 	}
 	runners := map[graph.NodeType]runner{
 		graph.TypeAgent:       withConfig(services.runAgent),

@@ -32,7 +32,7 @@ var errMismatch = errors.New("the signature does not match")
 type unknownKey string
 
 func (id unknownKey) Error() string {
-	return fmt.Sprintf("it was signed with the key %s, which is not at hand; name that key's file with --integrity-key",
+	return fmt.Sprintf("it was signed with the key %s, which Mimir does not have; name that key's file with --integrity-key",
 		string(id))
 }
 

@@ -52,9 +52,9 @@ func (n *Notary) Link(last store.Tag, entries []store.Entry) store.Tag {
 	return last
 }
 
-// Closure is the result of sealing a run: the receipt's tag, and how many approvals it covers. With it, whoever
+// SealResult is the result of sealing a run: the receipt's tag, and how many approvals it covers. With it, whoever
 // waits for the run need not read the store.
-type Closure struct {
+type SealResult struct {
 	Tag       store.Tag
 	Approvals int
 }
@@ -81,9 +81,9 @@ func (n *Notary) receiptOf(statement seal) store.Receipt {
 }
 
 // Seal closes the run of this number. It withdraws the approvals that are still open, and stores the receipt.
-func (n *Notary) Seal(tx *store.Tx, run int64, draft Draft) (*Closure, error) {
+func (n *Notary) Seal(tx *store.Tx, run int64, draft Draft) (*SealResult, error) {
 	if stored, err := tx.PutReceiptUnlessAsked(run, draft.receipt); stored || err != nil {
-		return &Closure{Tag: draft.receipt.Tag}, err
+		return &SealResult{Tag: draft.receipt.Tag}, err
 	}
 	statement := draft.statement
 	for a, err := range tx.ApprovalRows(context.Background(), run, 0) {
@@ -91,14 +91,14 @@ func (n *Notary) Seal(tx *store.Tx, run int64, draft Draft) (*Closure, error) {
 			return nil, err
 		}
 		if a.Status == store.ApprovalPending {
-			if a, err = n.Settle(tx, a, store.ApprovalWithdrawn, "", store.Text{}); err != nil {
+			if a, err = n.StoreOutcome(tx, a, store.ApprovalWithdrawn, "", store.Text{}); err != nil {
 				return nil, err
 			}
 		}
 		statement.Approvals = append(statement.Approvals, decisionOf(a))
 	}
 	receipt := n.receiptOf(statement)
-	return &Closure{Tag: receipt.Tag, Approvals: len(statement.Approvals)}, tx.PutReceipt(run, receipt)
+	return &SealResult{Tag: receipt.Tag, Approvals: len(statement.Approvals)}, tx.PutReceipt(run, receipt)
 }
 
 // Ask stores a pending approval.
@@ -108,9 +108,9 @@ func (n *Notary) Ask(tx *store.Tx, a store.ApprovalRow) error {
 	return tx.CreateApproval(a)
 }
 
-// Settle stores the outcome of a pending approval. An approval that fails its check keeps its old tag, since a new
+// StoreOutcome stores the outcome of a pending approval. An approval that fails its check keeps its old tag, since a new
 // tag would hide that it was altered.
-func (n *Notary) Settle(
+func (n *Notary) StoreOutcome(
 	tx *store.Tx, a store.ApprovalRow, status store.ApprovalStatus, by string, answer store.Text,
 ) (store.ApprovalRow, error) {
 	intact := n.check(a.Tag, approvalMessage(a)) == nil
@@ -121,7 +121,7 @@ func (n *Notary) Settle(
 	if intact {
 		a.Tag = n.sign(approvalMessage(a))
 	}
-	return a, tx.SettleApproval(a)
+	return a, tx.ResolveApproval(a)
 }
 
 // CheckApproval returns an error unless the approval is as Mimir stored it.

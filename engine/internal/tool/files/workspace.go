@@ -72,7 +72,7 @@ func declare[In any](name string, effect tool.Effect, prepare func(*In) (action,
 		return prepared.forGate(jsonval.Encode(in)), err
 	}
 	return tool.Tool{
-		Name: name, Description: description, Schema: schema, Effect: effect, NeedsApproval: effect.IsLasting(),
+		Name: name, Description: description, Schema: schema, Effect: effect, NeedsApproval: effect.IsIrreversible(),
 		Prepare: prepareJSON,
 	}
 }
