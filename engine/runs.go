@@ -62,7 +62,8 @@ func (e *Engine) startRun(ctx context.Context, from op.Origin, in api.Start) (ap
 	}
 
 	request := run.Request{Input: jsonval.Value{Any: input}, Budgets: budgets}
-	started, err := e.start(ctx, from, run.StartRequest{Plan: plan, Request: request, DryRun: in.DryRun, Call: callOf(from, in)})
+	start := run.StartRequest{Plan: plan, Request: request, DryRun: in.DryRun, Call: callOf(from, in)}
+	started, err := e.start(ctx, from, start)
 	return api.Started{Run: started, Warnings: warnings}, err
 }
 

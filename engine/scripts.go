@@ -12,8 +12,8 @@ import (
 func (e *Engine) registerScriptOperations() {
 	r := e.Registry
 	scripts := e.scripts
-	op.Handle(r, api.StartScript, func(ctx context.Context, from op.Origin, order api.RunScriptRequest) (api.Script, error) {
-		return scripts.Start(ctx, from, script.Request{RunScriptRequest: order})
+	op.Handle(r, api.StartScript, func(ctx context.Context, from op.Origin, in api.RunScriptRequest) (api.Script, error) {
+		return scripts.Start(ctx, from, script.Request{RunScriptRequest: in})
 	})
 	op.Handle(r, api.WatchScript, forAnyone(scripts.Watch))
 	op.Handle(r, api.CancelScript, withNoReply(func(ctx context.Context, ref api.Ref) error {

@@ -308,7 +308,8 @@ func TestAnExecutionIsRecordedReplayedAndRedacted(t *testing.T) {
 	wantEqual(t, "lines printed before the call", c.Printed, 1)
 	wantContains(t, "the call's value", string(c.Value), secret)
 
-	again := m.awaitScript(call(m, api.StartScript, api.RunScriptRequest{Replay: first.ID[:12], Input: `"other"`}).ID, hasEnded)
+	replay := call(m, api.StartScript, api.RunScriptRequest{Replay: first.ID[:12], Input: `"other"`})
+	again := m.awaitScript(replay.ID, hasEnded)
 	wantEqual(t, "the replay's value", string(again.Value), `"other"`)
 	m.expect(m.runScript("return 1 // "+strings.Repeat("x", 700)), "tokens_saved_estimate", "-223")
 

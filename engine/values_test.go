@@ -83,7 +83,8 @@ func TestNumbersAreExactAndANumericStringCounts(t *testing.T) {
 		m.wantFailure(m.run(increment, `{"n":`+value+`}`), api.CodeNodeFailed, "cannot be incremented")
 	}
 	m.wantSpecRefused(spec("", transformNode("a", `"op":"increment","path":"n","value":"two"`)), "", "cannot be added")
-	m.wantSpecRefused(spec("yes no", router(`"path":"n","op":"regex","value":"("`)), `{"n":1}`, "not a valid regular expression")
+	badRegex := router(`"path":"n","op":"regex","value":"("`)
+	m.wantSpecRefused(spec("yes no", badRegex), `{"n":1}`, "not a valid regular expression")
 }
 
 func TestNoModelIsSentAPlaceholderThatCouldNotBeFilled(t *testing.T) {

@@ -15,9 +15,10 @@ var (
 	ListTodos = reads[op.None, Listed]("todo_lists", "List the todo lists, with their progress.")
 	ListLocks = reads[op.None, Listed]("lock_list",
 		"List the records whose locks have not been released, including expired locks.")
-	ListFolders  = reads[op.None, Folders]("folder_list", "List the indexed folders.")
-	GetSkipped   = reads[FolderPath, Skips]("folder_skipped", "Say what in a folder is not indexed, and why.")
-	AddFolder    = changes[AddFolderRequest, Folder]("folder_add", "Index a folder and watch it for changes, or scan it again.")
+	ListFolders = reads[op.None, Folders]("folder_list", "List the indexed folders.")
+	GetSkipped  = reads[FolderPath, Skips]("folder_skipped", "Say what in a folder is not indexed, and why.")
+	AddFolder   = changes[AddFolderRequest, Folder]("folder_add",
+		"Index a folder and watch it for changes, or scan it again.")
 	RemoveFolder = changes[FolderPath, Removed]("folder_remove", "Take a folder's files out of memory.")
 )
 

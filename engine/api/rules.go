@@ -64,8 +64,8 @@ var fileTools = []string{
 // is called a path may mean anything.
 func IsFileTool(name string) bool { return slices.Contains(fileTools, strings.ToLower(name)) }
 
-// OfferedAnswers returns the rules that would allow a call, the narrowest first. A rule only tests arguments for equality:
-// no command is parsed, so no command can hide inside another.
+// OfferedAnswers returns the rules that would allow a call, the narrowest first. A rule only tests arguments for
+// equality: no command is parsed, so no command can hide inside another.
 //
 // A rule for a whole repository has no target, unless it names a path.
 func OfferedAnswers(request store.Request) []Rule {
@@ -140,7 +140,7 @@ func DescribeRule(r Rule) string {
 	return fmt.Sprintf("%s: exactly %s", r.Tool, r.Subject)
 }
 
-// SummariseApproval says in one line who asks and what. The result is untrusted text, to be sanitised before it is drawn.
+// SummariseApproval says in one line who asks and what. The result is untrusted: sanitise it before drawing it.
 func SummariseApproval(a Approval) (who, what string) {
 	kind := a.Kind()
 	if kind.IsAskedByGraph() {

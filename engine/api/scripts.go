@@ -13,7 +13,8 @@ import (
 
 // The operations of code mode.
 var (
-	StartScript = changes[RunScriptRequest, Script]("script_start", "Start a script, a template, or an earlier script again.")
+	StartScript = changes[RunScriptRequest, Script]("script_start",
+		"Start a script, a template, or an earlier script again.")
 	WatchScript = reads[Watch, ScriptDetail]("script_watch",
 		"Wait until an execution differs from the revision seen, and return it with its calls and output.")
 	CancelScript = changes[Ref, op.None]("script_cancel", "End an execution now, and undo its writes.")

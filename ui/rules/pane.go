@@ -53,10 +53,11 @@ func (p *Pane) Keys() []widget.Key {
 	chosen := p.list.Chosen()
 	none := len(chosen) == 0
 	showUses := func() tea.Cmd { return s.Go.Approvals(fmt.Sprintf("rule-%d.", chosen[0].ID)) }
+	copyRules := func() { s.Copy(format.Lines(chosen, api.DescribeRule)) }
 	keys := []widget.Key{
 		widget.Set("d", "revoke", func() { p.askToRevoke(chosen) }).Mutating().Unless(none, noRule),
 		widget.Bind("a", "see its uses", showUses).Unless(none, noRule),
-		widget.Set("Y", "copy the rule", func() { s.Copy(format.Lines(chosen, api.DescribeRule)) }).NoHint().Unless(none, noRule),
+		widget.Set("Y", "copy the rule", copyRules).NoHint().Unless(none, noRule),
 	}
 	return append(keys, p.list.Keys()...)
 }

@@ -65,7 +65,8 @@ func obstaclesInSettings(workingFolder string) (obstacles []string) {
 		}
 		for _, rule := range file.Permissions.Deny {
 			if rule == "mcp__"+host.ServerName || rule == toolPrefix+"*" {
-				obstacles = append(obstacles, fmt.Sprintf("cannot call any of Mimir's tools; remove %q from deny in %s", rule, path))
+				denied := fmt.Sprintf("cannot call any of Mimir's tools; remove %q from deny in %s", rule, path)
+				obstacles = append(obstacles, denied)
 			}
 		}
 	}

@@ -33,7 +33,9 @@ type conversation struct {
 	parts, turns, hints int
 }
 
-func (c Runner) newConversation(s *run.Step, keyPrefix string, reach graph.ToolAccess, request model.Request) *conversation {
+func (c Runner) newConversation(
+	s *run.Step, keyPrefix string, reach graph.ToolAccess, request model.Request,
+) *conversation {
 	tools := c.toolbox(s, reach)
 	request.Tools = tools.declared
 	return &conversation{

@@ -12,8 +12,8 @@ import (
 	"mimir/store"
 )
 
-// AskFromOutside stores what an outside agent asks, and returns the id. A standing rule answers it at once. If no console is
-// open and the agent has a prompt of its own, nothing is stored and the id is empty.
+// AskFromOutside stores what an outside agent asks, and returns the id. A matching rule answers it at once.
+// If no console is open and the agent has a prompt of its own, nothing is stored and the id is empty.
 func (q *Queue) AskFromOutside(
 	ctx context.Context, request store.Request, expiresAt time.Time, call store.Call,
 ) (id string, err error) {

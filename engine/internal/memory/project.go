@@ -67,7 +67,9 @@ func (m *Memory) Project(ctx context.Context, from op.Origin, name string) (stri
 
 // ResolveProject is Project, and also says how the project was found. A caller with no folder, or in the home folder,
 // has no project.
-func (m *Memory) ResolveProject(ctx context.Context, from op.Origin, name string) (resolved ResolvedProject, err error) {
+func (m *Memory) ResolveProject(ctx context.Context, from op.Origin, name string) (ResolvedProject, error) {
+	var resolved ResolvedProject
+	var err error
 	switch {
 	case Clean(name) != "":
 		resolved = ResolvedProject{Project: name, Source: Explicit}

@@ -87,7 +87,7 @@ func (m *Memory) Ask(ctx context.Context, q search.Question) (found api.Found, e
 	q.Text = Clean(q.Text)
 	var caveat string
 	if !q.Exact() && !slices.Contains(q.Shelves, store.PromptsShelf) { // prompts are not embedded
-		if q.Meaning, caveat, err = m.meaning(ctx, q); err != nil {
+		if q.Meaning, caveat, err = m.embed(ctx, q); err != nil {
 			return found, err
 		}
 	}
@@ -105,19 +105,19 @@ func (m *Memory) Ask(ctx context.Context, q search.Question) (found api.Found, e
 	return found, err
 }
 
-// meaning embeds a question. The caveat tells the caller why there is no vector, or what the vectors do not cover.
-func (m *Memory) meaning(ctx context.Context, q search.Question) (meaning search.QuestionVector, caveat string, err error) {
-	gist := q.Text
+// embed returns a question's vector. The caveat says why there is none, or what the stored vectors do not cover.
+func (m *Memory) embed(ctx context.Context, q search.Question) (_ search.QuestionVector, caveat string, err error) {
+	text := q.Text
 	var subjects []string
 	if m.embedder.Model != "" {
-		if gist, subjects, err = q.TextToEmbed(ctx, m.store.View); err != nil {
-			return meaning, "", err
+		if text, subjects, err = q.TextToEmbed(ctx, m.store.View); err != nil {
+			return search.QuestionVector{}, "", err
 		}
 	}
-	meaning, caveat = m.embedder.EmbedQuestion(ctx, gist)
-	meaning.Least = q.Meaning.Least
-	meaning.Subjects = subjects
-	return meaning, caveat, nil
+	vector, caveat := m.embedder.EmbedQuestion(ctx, text)
+	vector.Least = q.Meaning.Least
+	vector.Subjects = subjects
+	return vector, caveat, nil
 }
 
 // rank answers a search from the index. If the project has no hits, it names the other projects that have some.

@@ -35,16 +35,16 @@ func (r *Runner) requestOf(ctx context.Context, from op.Origin, order Request) (
 }
 
 // baseRequest returns the earlier execution or the template that an order starts from, if it names one.
-func (r *Runner) baseRequest(ctx context.Context, from op.Origin, order Request) (request api.ScriptRequest, err error) {
+func (r *Runner) baseRequest(ctx context.Context, from op.Origin, order Request) (base api.ScriptRequest, err error) {
 	if order.Replay != "" {
 		earlier, err := r.find(ctx, order.Replay)
 		return earlier.ScriptRequest, err
 	}
-	request = api.ScriptRequest{Folder: from.Folder, Project: from.Project, Template: order.Template}
+	base = api.ScriptRequest{Folder: from.Folder, Project: from.Project, Template: order.Template}
 	if order.Template != "" {
-		request.Source, err = r.snippet(ctx, order.Template)
+		base.Source, err = r.snippet(ctx, order.Template)
 	}
-	return request, err
+	return base, err
 }
 
 func checkRequest(request api.ScriptRequest) error {

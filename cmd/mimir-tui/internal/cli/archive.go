@@ -24,7 +24,8 @@ func importCommand() *cobra.Command {
 		Use:   "import [file]",
 		Short: "Import an Engram database, an Engram export or one of Mimir's",
 		Args:  cobra.MaximumNArgs(1),
-		Long: "Import the records that memory does not have yet. The file is never changed, and any error imports nothing.\n" +
+		Long: "Import the records that memory does not have yet. " +
+			"The file is never changed, and any error imports nothing.\n" +
 			"If an import is interrupted, run it again. With no file, import Engram's own database.",
 	}
 	out := outputOf(command)

@@ -69,12 +69,15 @@ func readScript(name string) (string, error) {
 	return source, usageError(err)
 }
 
-// makeScriptRunner makes a command start the script that orderOf returns for its argument, and follow it to its end.
-func makeScriptRunner(command *cobra.Command, orderOf func(argument string) (api.RunScriptRequest, error)) *cobra.Command {
+// scriptChooser turns a command's argument into the request to run a script.
+type scriptChooser func(argument string) (api.RunScriptRequest, error)
+
+// makeScriptRunner makes a command start the script that choose returns for its argument, and follow it to its end.
+func makeScriptRunner(command *cobra.Command, choose scriptChooser) *cobra.Command {
 	out := outputOf(command)
 	input := inputOf(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
-		order, err := orderOf(args[0])
+		order, err := choose(args[0])
 		if err != nil {
 			return usageError(err)
 		}

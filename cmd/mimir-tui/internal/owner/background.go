@@ -122,7 +122,8 @@ func (f *Folder) readHandover() error {
 	var saved settings.Values
 	decodeErr := json.Unmarshal(encoded, &saved)
 	if err := errors.Join(readErr, removeErr, decodeErr); err != nil {
-		return fmt.Errorf("cannot read the settings that the previous Mimir left: %w; run this again to start without them", err)
+		const advice = "run this again to start without them"
+		return fmt.Errorf("cannot read the settings that the previous Mimir left: %w; %s", err, advice)
 	}
 
 	merged, err := settings.Resolve(f.Settings.Overrides.Over(saved))

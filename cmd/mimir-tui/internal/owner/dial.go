@@ -98,8 +98,9 @@ func (f Folder) dialIfOwned(ctx context.Context, role op.Role) (*mcp.Link, error
 
 // poll calls try until it is done or fails, for at most ownerTimeout.
 func (f Folder) poll(ctx context.Context, try func() (done bool, err error)) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, ownerTimeout, op.Transientf(op.CodeUnavailable,
-		"a process holds %s and does not answer; `mimir-tui logs` shows its process id, so that you can end it", f.path(ownerLock)))
+	const advice = "`mimir-tui logs` shows its process id, so that you can end it"
+	noAnswer := op.Transientf(op.CodeUnavailable, "a process holds %s and does not answer; %s", f.path(ownerLock), advice)
+	ctx, cancel := context.WithTimeoutCause(ctx, ownerTimeout, noAnswer)
 	defer cancel()
 	for {
 		if done, err := try(); done || err != nil {

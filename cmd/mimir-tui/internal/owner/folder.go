@@ -56,7 +56,8 @@ const (
 )
 
 // DrainNotice says why stopping takes a while.
-const DrainNotice = "letting the model calls in flight finish, for up to 30 s; a call that takes longer is repeated later"
+const DrainNotice = "letting the model calls in flight finish, for up to 30 s; " +
+	"a call that takes longer is repeated later"
 
 // codeYielding is the refusal of an owner that is stopping so that a newer version can take over.
 const codeYielding = "OWNER_YIELDING"

@@ -57,9 +57,7 @@ type checkpointedRun struct {
 func (l launch) input() json.RawMessage { return l.Input }
 
 // warnOfInput wraps a tool that starts a run, so that its reply warns of any text that was removed from the input.
-func warnOfInput[In interface{ input() json.RawMessage }](
-	s Services, start func(context.Context, op.Origin, In) (envelope, error),
-) func(context.Context, op.Origin, In) (envelope, error) {
+func warnOfInput[In interface{ input() json.RawMessage }](s Services, start handler[In]) handler[In] {
 	return func(ctx context.Context, from op.Origin, in In) (envelope, error) {
 		started, err := start(ctx, from, in)
 		if err != nil {

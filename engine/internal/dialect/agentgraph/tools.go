@@ -17,7 +17,7 @@ import (
 	"mimir/store"
 )
 
-// Services is what the tools work through.
+// Services holds the parts of the engine that the tools use.
 type Services struct {
 	Store     *store.Store
 	Notary    *receipt.Notary
@@ -36,44 +36,84 @@ type Services struct {
 	MaxGraphs func(op.Origin) int
 
 	NodeTypes []graph.NodeType
-	Temporary bool // the store goes when the process does
+	Temporary bool // the store is deleted when the process ends
 	HasAPIKey bool
 }
 
 // Register adds every tool.
 func Register(r *op.Registry, s Services) {
-	add(r, adds, "graph_create", "Store or validate a workflow graph, from a spec or a template. "+specPrimer, s.createGraph)
-	add(r, reads, "graph_list", "List the stored graphs.", plain(s.listGraphs))
-	add(r, reads, "graph_inspect", "Show a stored graph: its nodes, edges, warnings and a Mermaid diagram.", plain(s.inspectGraph))
-	add(r, reads, "graph_render", "Draw a stored graph, in Mermaid or as JSON.", plain(s.renderGraph))
-	add(r, asksServer, "graph_policy_check", "Say what would go wrong in a run, without starting one: keys that nothing supplies, "+
-		"unreachable nodes, missing subgraphs or models, an oversize input.", s.checkPolicy)
+	s.registerGraphTools(r)
+	s.registerRunTools(r)
+	s.registerApprovalTools(r)
+	s.registerWitnessTools(r)
+	s.registerTemplateTools(r)
+	add(r, "graph_status", reads, s.status,
+		"Describe the server, or a graph, a run, its events, its receipt or the templates.")
+}
 
-	add(r, starts, "graph_execute", "Run a graph or template and wait for its result, data.final_state. "+waitPrimer, warnOfInput(s, s.execute))
-	add(r, starts, "graph_run_start", "Start a run of a graph or template and return its run_id at once.", warnOfInput(s, s.startRun))
-	add(r, reads, "graph_run_wait", "Wait for a run. "+waitPrimer, s.waitForRun)
-	add(r, reads, "graph_run_get", "Show a run as it stands: status, state, steps and result.", plain(s.getRun))
-	add(r, reads, "graph_run_state", "Read a run's state, or one part of it.", plain(s.getState))
-	add(r, reads, "graph_run_events", "Read a page of a run's events. Pass next_cursor to get the next.", plain(s.getEvents))
-	add(r, ends, "graph_run_cancel", "End a run now. Finished steps stay, and its open approvals are withdrawn.", plain(s.cancelRun))
-	add(r, adds, "graph_run_checkpoint", "Show a run's checkpoint. A run that is going and has none is held at one, "+
-		"once its steps under way finish, until graph_run_resume.", plain(s.checkpoint))
-	add(r, resumes, "graph_run_resume", "Let a run go on from its checkpoint, once every approval of that checkpoint is granted.", s.resume)
-	add(r, reads, "graph_run_receipt", "Verify a run against its signatures, and return its receipt.", plain(s.getReceipt))
+func (s Services) registerGraphTools(r *op.Registry) {
+	add(r, "graph_create", adds, s.createGraph,
+		"Store or validate a workflow graph, from a spec or a template. "+specPrimer)
+	add(r, "graph_list", reads, forAnyone(s.listGraphs),
+		"List the stored graphs.")
+	add(r, "graph_inspect", reads, forAnyone(s.inspectGraph),
+		"Show a stored graph: its nodes, edges, warnings and a Mermaid diagram.")
+	add(r, "graph_render", reads, forAnyone(s.renderGraph),
+		"Draw a stored graph, in Mermaid or as JSON.")
+	add(r, "graph_policy_check", asksServer, s.checkPolicy,
+		"Say what would go wrong in a run, without starting one: keys that nothing supplies, "+
+			"unreachable nodes, missing subgraphs or models, an oversize input.")
+}
 
-	add(r, adds, "graph_approval_request", "Ask the operator whether a checkpointed run may be resumed. "+approvalPrimer, plain(s.requestApproval))
-	add(r, readsGates, "graph_approval_list", "List approvals, newest first. "+approvalPrimer, plain(s.listApprovals))
-	add(r, readsGates, "graph_approval_get", "Show an approval. "+approvalPrimer, plain(s.getApproval))
+func (s Services) registerRunTools(r *op.Registry) {
+	add(r, "graph_execute", starts, warnOfInput(s, s.execute),
+		"Run a graph or template and wait for its result, data.final_state. "+waitPrimer)
+	add(r, "graph_run_start", starts, warnOfInput(s, s.startRun),
+		"Start a run of a graph or template and return its run_id at once.")
+	add(r, "graph_run_wait", reads, s.waitForRun,
+		"Wait for a run. "+waitPrimer)
+	add(r, "graph_run_get", reads, forAnyone(s.getRun),
+		"Show a run as it stands: status, state, steps and result.")
+	add(r, "graph_run_state", reads, forAnyone(s.getState),
+		"Read a run's state, or one part of it.")
+	add(r, "graph_run_events", reads, forAnyone(s.getEvents),
+		"Read a page of a run's events. Pass next_cursor to get the next.")
+	add(r, "graph_run_cancel", ends, forAnyone(s.cancelRun),
+		"End a run now. Finished steps stay, and its open approvals are withdrawn.")
+	add(r, "graph_run_checkpoint", adds, forAnyone(s.checkpoint),
+		"Show a run's checkpoint. A run that is going and has none is held at one, "+
+			"once its steps under way finish, until graph_run_resume.")
+	add(r, "graph_run_resume", resumes, s.resume,
+		"Let a run go on from its checkpoint, once every approval of that checkpoint is granted.")
+	add(r, "graph_run_receipt", reads, forAnyone(s.getReceipt),
+		"Verify a run against its signatures, and return its receipt.")
+}
 
-	add(r, captures, "graph_source_witness_capture", "Store a source text under a signed id, which the claims of an evidence_required node must cite.", s.captureWitness)
-	add(r, reads, "graph_source_witness_get", "Verify a witness and return its text.", plain(s.getWitness))
+func (s Services) registerApprovalTools(r *op.Registry) {
+	add(r, "graph_approval_request", adds, forAnyone(s.requestApproval),
+		"Ask the operator whether a checkpointed run may be resumed. "+approvalPrimer)
+	add(r, "graph_approval_list", readsGates, forAnyone(s.listApprovals),
+		"List approvals, newest first. "+approvalPrimer)
+	add(r, "graph_approval_get", readsGates, forAnyone(s.getApproval),
+		"Show an approval. "+approvalPrimer)
+}
 
-	add(r, reads, "graph_template_list", "List the templates: built-in graphs and those that the operator promoted.", plain(s.listTemplates))
-	add(r, reads, "graph_template_instantiate", "Return a template's spec under a new name, to edit and pass to graph_create.", plain(s.instantiate))
-	add(r, reads, "graph_template_candidates", "List the stored graphs that have run, with how the operator rated them.", plain(s.listCandidates))
-	add(r, reads, "graph_template_outcomes", "List how the runs of a template or a candidate turned out, newest first.", plain(s.listOutcomes))
+func (s Services) registerWitnessTools(r *op.Registry) {
+	add(r, "graph_source_witness_capture", captures, s.captureWitness,
+		"Store a source text under a signed id, which the claims of an evidence_required node must cite.")
+	add(r, "graph_source_witness_get", reads, forAnyone(s.getWitness),
+		"Verify a witness and return its text.")
+}
 
-	add(r, reads, "graph_status", "Describe the server, or a graph, a run, its events, its receipt or the templates.", s.status)
+func (s Services) registerTemplateTools(r *op.Registry) {
+	add(r, "graph_template_list", reads, forAnyone(s.listTemplates),
+		"List the templates: built-in graphs and those that the operator promoted.")
+	add(r, "graph_template_instantiate", reads, forAnyone(s.instantiate),
+		"Return a template's spec under a new name, to edit and pass to graph_create.")
+	add(r, "graph_template_candidates", reads, forAnyone(s.listCandidates),
+		"List the stored graphs that have run, with how the operator rated them.")
+	add(r, "graph_template_outcomes", reads, forAnyone(s.listOutcomes),
+		"List how the runs of a template or a candidate turned out, newest first.")
 }
 
 // What a tool does to the world.
@@ -94,7 +134,7 @@ const (
 	approvalPrimer = "Only the operator can decide one, in the Mimir console."
 )
 
-// envelope is the reply of every tool. All of the peer's members are always present.
+// envelope is the reply of every tool. Every member that agent-graph-mcp has is always present.
 type envelope struct {
 	OK           bool   `json:"ok"`
 	Status       orNull `json:"status"` // always null; the real one is in data
@@ -104,7 +144,7 @@ type envelope struct {
 	GraphID      orNull `json:"graph_id"`
 	GraphVersion orNull `json:"graph_version"`
 	RunID        orNull `json:"run_id"`
-	// Warning, which the peer does not have, says what was taken out of the call's text.
+	// Warning, which agent-graph-mcp does not have, says what was removed from the call's text.
 	Warning string `json:"warning,omitempty"`
 }
 
@@ -121,7 +161,8 @@ func (s orNull) MarshalJSON() ([]byte, error) {
 func reply(data any) envelope { return envelope{OK: true, Data: data} }
 
 func (e envelope) ofGraph(name, version string) envelope {
-	e.GraphID, e.GraphVersion = orNull(name), orNull(version)
+	e.GraphID = orNull(name)
+	e.GraphVersion = orNull(version)
 	return e
 }
 
@@ -130,15 +171,27 @@ func (e envelope) ofRun(r api.Run) envelope {
 	return e.ofGraph(r.Graph, r.Version)
 }
 
-func add[In any](r *op.Registry, info op.Info, name, description string, body func(context.Context, op.Origin, In) (envelope, error)) {
-	info.Name, info.Description, info.Toolset, info.Role = name, description, api.ToolsetGraph, op.Agent
+// handler is the body of a tool whose arguments are In.
+type handler[In any] = func(context.Context, op.Origin, In) (envelope, error)
+
+// add registers one tool. info says what the tool does to the world.
+func add[In any](r *op.Registry, name string, info op.Info, body handler[In], description string) {
+	info.Name = name
+	info.Description = description
+	info.Toolset = api.ToolsetGraph
+	info.Role = op.Agent
 	info.Result = "final_state"
-	info.Refusal = func(err *op.Error) any { return envelope{Error: orNull(err.Message), ErrorCode: orNull(err.Code)} }
+	info.Refusal = refusal
 	op.Handle(r, op.Op[In, envelope](info), body)
 }
 
-// plain adapts a tool that does the same whoever calls it.
-func plain[In any](body func(context.Context, In) (envelope, error)) func(context.Context, op.Origin, In) (envelope, error) {
+// refusal is the reply of a tool that failed.
+func refusal(err *op.Error) any {
+	return envelope{Error: orNull(err.Message), ErrorCode: orNull(err.Code)}
+}
+
+// forAnyone adapts a tool that does the same whoever calls it.
+func forAnyone[In any](body func(context.Context, In) (envelope, error)) handler[In] {
 	return func(ctx context.Context, _ op.Origin, in In) (envelope, error) { return body(ctx, in) }
 }
 
@@ -148,7 +201,7 @@ func canonical(record any) any {
 	return value
 }
 
-// digest returns a record's keyed digest, which whoever has the key can work out again.
+// digest returns a record's keyed digest, which anyone who has the key can recompute.
 func (s Services) digest(record any) string {
 	return s.Notary.Digest(jsonval.Encode(canonical(record)))
 }

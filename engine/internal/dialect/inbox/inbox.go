@@ -74,7 +74,8 @@ func (s Services) enqueue(
 
 	ask := request.Ask
 	ask.Run = from.Run
-	place, _ := s.Memory.ResolveProject(ctx, from, "") // without a project the operator is still asked, and no rule applies
+	// Without a project the operator is still asked, and no rule applies.
+	place, _ := s.Memory.ResolveProject(ctx, from, "")
 	ask.Project = place.Project
 	ask.Home = s.Memory.RootFolder(from.Folder)
 	ask.Folder = from.Folder

@@ -27,8 +27,8 @@ type question struct {
 	err    error
 }
 
-// EmbedQuestion returns the vector of a question. The caveat says why there is no vector, or what the stored vectors do not
-// cover yet.
+// EmbedQuestion returns the vector of a question. The caveat says why there is no vector, or what the stored
+// vectors do not cover yet.
 func (e *Embedder) EmbedQuestion(ctx context.Context, text string) (_ search.QuestionVector, caveat string) {
 	vector, err := e.vectorOf(ctx, e.prefixes().question+search.Line(text, maxQuestionBytes))
 	if err != nil {

@@ -36,10 +36,11 @@ func (f *Filter) redactedSpans(text string) []Span {
 // WithoutRedacted removes the redacted texts, and leaves private spans alone.
 func (f *Filter) WithoutRedacted(text string) string { return Erase(text, f.redactedSpans(text)) }
 
-// FilterAuthored filters a text that somebody wrote for Mimir. In it, a private tag that is never closed hides the rest.
+// FilterAuthored filters a text that somebody wrote for Mimir. In it, an unclosed private tag hides the rest.
 func (f *Filter) FilterAuthored(text string) string { return f.WithoutRedacted(WithoutPrivate(text)) }
 
-// FilterRelayed filters a text that Mimir only passes on, such as a model's reply. In it, an unpaired tag hides nothing.
+// FilterRelayed filters a text that Mimir only passes on, such as a model's reply.
+// In it, an unpaired tag hides nothing.
 func (f *Filter) FilterRelayed(text string) string {
 	return f.WithoutRedacted(WithoutClosedSpans(text))
 }

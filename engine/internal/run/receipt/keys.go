@@ -32,8 +32,8 @@ var errMismatch = errors.New("the signature does not match")
 type unknownKey string
 
 func (id unknownKey) Error() string {
-	return fmt.Sprintf("it was signed with the key %s, which Mimir does not have; name that key's file with --integrity-key",
-		string(id))
+	const advice = "name that key's file with --integrity-key"
+	return fmt.Sprintf("it was signed with the key %s, which Mimir does not have; %s", string(id), advice)
 }
 
 // Keys signs with its first key and accepts any, so that what a folder's own

@@ -108,8 +108,8 @@ func (n *Notary) Ask(tx *store.Tx, a store.ApprovalRow) error {
 	return tx.CreateApproval(a)
 }
 
-// StoreOutcome stores the outcome of a pending approval. An approval that fails its check keeps its old tag, since a new
-// tag would hide that it was altered.
+// StoreOutcome stores the outcome of a pending approval. An approval that fails its check keeps its old tag,
+// since a new tag would hide that it was altered.
 func (n *Notary) StoreOutcome(
 	tx *store.Tx, a store.ApprovalRow, status store.ApprovalStatus, by string, answer store.Text,
 ) (store.ApprovalRow, error) {
