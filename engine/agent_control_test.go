@@ -58,7 +58,7 @@ func TestCancelKillsAllThatACommandStarted(t *testing.T) {
 	f.eventually(func() bool { return isDead(server) && isDead(child) })
 }
 
-func TestAPauseStopsAnAgentBetweenPartsAndAWaitFreesItsPlace(t *testing.T) {
+func TestAPauseStopsAnAgentBetweenPartsAndAWaitFreesItsSlot(t *testing.T) {
 	f := openForAgents(t, modeltest.Play(use("write", `{"file_path":"a.txt","contents":"x"}`), say("Done.")), nil)
 	id := f.start(specWith(`"max_parallelism":1,`, "a>b a>c",
 		node("b", "agent", `"output_key":"b"`), node("c", "agent", `"output_key":"c"`)), `"Go."`)
@@ -109,14 +109,14 @@ func TestACodeNodeRunsAgainOnlyIfAllWasUndone(t *testing.T) {
 		await Mimir.graphRunWait({run_id: %q, until: "finished"});
 		return (await Mimir.todo({operation: "list"})).count`, waited)
 	undoable := m.start(codeSpec(source), "")
-	lasting := m.start(codeSpec(`await Mimir.graphExecute({graph_id: "slow"})`), "")
+	longRunning := m.start(codeSpec(`await Mimir.graphExecute({graph_id: "slow"})`), "")
 	m.eventually(func() bool {
 		return m.model.Count("hang") > 0 && at(m.mustTool("todo", `{"operation":"list"}`), "count") == "1"
 	})
 	m.restart()
 	m.decide(waited, "a", api.Decision{Approve: true})
 	m.expect(m.finish(undoable), "final_state", "1")
-	m.expect(m.finish(lasting), "error_code", api.CodeScriptCutOff)
+	m.expect(m.finish(longRunning), "error_code", api.CodeScriptCutOff)
 }
 
 func TestAnAgentHearsOfWhatHappenedWhileItWasHeld(t *testing.T) {

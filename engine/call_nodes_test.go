@@ -19,7 +19,7 @@ func mapOfCalls(config string) string {
 	return spec("", node("a", "map", `"node":{"type":"call","config":{`+config+`}}`))
 }
 
-func TestCallsThatWaitForTheOperatorGiveUpTheirPlaces(t *testing.T) {
+func TestCallsThatWaitForTheOperatorGiveUpTheirSlots(t *testing.T) {
 	for _, config := range []string{askOperator, executeInner} {
 		m := open(t, obedient)
 		m.saveGraph("inner", spec("", gate("a", "")))
@@ -31,7 +31,7 @@ func TestCallsThatWaitForTheOperatorGiveUpTheirPlaces(t *testing.T) {
 			call(m, api.Decide, api.Decision{ID: asked.ID, Approve: true})
 		}
 		m.expect(m.finish(id), "status", "completed")
-		if got := call(m, api.VerifyRun, api.Ref{ID: id}); got.Standing != api.Verified {
+		if got := call(m, api.VerifyRun, api.Ref{ID: id}); got.State != api.Verified {
 			t.Errorf("got %+v, want it verified", got)
 		}
 	}

@@ -148,14 +148,14 @@ func (i *inspection) noteModel(names ...string) {
 }
 
 // checkFolder warns, once, of agents that have no folder to work in.
-func (i *inspection) checkFolder(reach graph.ToolAccess) {
+func (i *inspection) checkFolder(access graph.ToolAccess) {
 	finding := api.Finding{
 		Code:    api.CodeSpecWarning,
 		Message: "no folder is open to its agents; start it from a project's folder, or restart Mimir with one in --roots",
 	}
 	isFileTool := func(name string) bool { return slices.Contains(graph.WorkspaceTools, name) }
 	hasFolder := len(i.engine.access.RootsFor(i.from.Folder).Open) > 0
-	if slices.ContainsFunc(reach.Tools, isFileTool) && !hasFolder && !slices.Contains(i.findings, finding) {
+	if slices.ContainsFunc(access.Tools, isFileTool) && !hasFolder && !slices.Contains(i.findings, finding) {
 		i.findings = append(i.findings, finding)
 	}
 }
@@ -183,8 +183,8 @@ func (e *Engine) check(
 }
 
 // checkCaller refuses a run that would not be held to its caller's bars, or to its budget of cost.
-func (e *Engine) checkCaller(ctx context.Context, from op.Origin, order run.StartRequest) error {
-	for vertex := range order.Plan.AllVertices() {
+func (e *Engine) checkCaller(ctx context.Context, from op.Origin, start run.StartRequest) error {
+	for vertex := range start.Plan.AllVertices() {
 		call, isCall := vertex.Config.(*graph.Call)
 		if !isCall {
 			continue
@@ -194,10 +194,10 @@ func (e *Engine) checkCaller(ctx context.Context, from op.Origin, order run.Star
 				vertex.ID, entry.Name)
 		}
 	}
-	if order.Request.Budgets.Cost == 0 || order.DryRun {
+	if start.Request.Budgets.Cost == 0 || start.DryRun {
 		return nil
 	}
-	for _, name := range e.inspect(ctx, from, order.Plan, "", order.Request.Input.Any).models {
+	for _, name := range e.inspect(ctx, from, start.Plan, "", start.Request.Input.Any).models {
 		if name == "" {
 			name, _ = e.models.DefaultModel(ctx) // with none, the first call says so
 		}

@@ -14,17 +14,17 @@ import (
 func (e *Engine) checkScript(ctx context.Context, v *graph.Vertex) error {
 	switch config := v.Config.(type) {
 	case *graph.Code:
-		order := api.RunScriptRequest{Source: config.Source, Template: config.Template}
-		return e.scripts.Check(ctx, script.Request{RunScriptRequest: order})
+		request := api.RunScriptRequest{Source: config.Source, Template: config.Template}
+		return e.scripts.Check(ctx, script.Request{RunScriptRequest: request})
 	case *graph.Task:
 		if !config.Transformer {
 			return nil
 		}
-		order, err := agent.TransformerRequest(config)
-		if err != nil || order.Source == "" {
+		request, err := agent.TransformerRequest(config)
+		if err != nil || request.Source == "" {
 			return err
 		}
-		return e.scripts.Check(ctx, order)
+		return e.scripts.Check(ctx, request)
 	}
 	return nil
 }

@@ -43,18 +43,18 @@ func (e *Engine) indexedAs(ctx context.Context, from op.Origin, path string) str
 }
 
 // addFolder lets an agent index only under the roots. What lies outside gets one answer, whether or not it exists.
-func (e *Engine) addFolder(ctx context.Context, from op.Origin, order api.AddFolderRequest) (api.Folder, error) {
-	if strings.TrimSpace(order.Path) == "" || strings.ContainsFunc(order.Path, unicode.IsControl) {
+func (e *Engine) addFolder(ctx context.Context, from op.Origin, request api.AddFolderRequest) (api.Folder, error) {
+	if strings.TrimSpace(request.Path) == "" || strings.ContainsFunc(request.Path, unicode.IsControl) {
 		return api.Folder{}, op.Errorf(api.CodeInvalidPath,
 			"the path is blank or has a control character; name a folder")
 	}
-	typed := e.access.Absolute(from.Folder, order.Path)
-	order.Path = workspace.FollowLinks(typed)
-	info, err := os.Stat(order.Path)
+	typed := e.access.Absolute(from.Folder, request.Path)
+	request.Path = workspace.FollowLinks(typed)
+	info, err := os.Stat(request.Path)
 	switch {
-	case workspace.WithinAny(e.access.Private, order.Path):
+	case workspace.WithinAny(e.access.Private, request.Path):
 		return api.Folder{}, op.Errorf(api.CodeOutsideRoots, "%s is Mimir's own, and is never indexed", typed)
-	case !e.mayIndex(from, order.Path):
+	case !e.mayIndex(from, request.Path):
 		return api.Folder{}, op.Errorf(api.CodeOutsideRoots, "%s is outside the folders that agents may read; "+
 			"the user can run `mimir-tui folders add`, or put it in --roots", typed)
 	case err != nil:
@@ -62,9 +62,9 @@ func (e *Engine) addFolder(ctx context.Context, from op.Origin, order api.AddFol
 	case !info.IsDir():
 		return api.Folder{}, op.Errorf(api.CodeInvalidPath, "%s is a file; name its folder, with a file pattern", typed)
 	}
-	order.Path = workspace.AsOnDisk(order.Path)
-	order.Fixed = from.Role == op.Operator
-	return e.folders.Add(ctx, order)
+	request.Path = workspace.AsOnDisk(request.Path)
+	request.Fixed = from.Role == op.Operator
+	return e.folders.Add(ctx, request)
 }
 
 func (e *Engine) removeFolder(ctx context.Context, from op.Origin, in api.FolderPath) (api.Removed, error) {

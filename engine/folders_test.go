@@ -339,10 +339,10 @@ func TestAFolderIsFollowedWhenItsParentIsSwapped(t *testing.T) {
 
 func TestAFolderThatIsAddedAgainKeepsItsOptionsUntilReset(t *testing.T) {
 	f := open(t, obedient).addRoot(map[string]string{"a.txt": "heron", "b.txt": "heron"})
-	order := api.AddFolderRequest{Path: f.root}
-	order.WordsOnly = true
-	order.Ignore = []string{"b.txt"}
-	call(f.mimir, api.AddFolder, order)
+	request := api.AddFolderRequest{Path: f.root}
+	request.WordsOnly = true
+	request.Ignore = []string{"b.txt"}
+	call(f.mimir, api.AddFolder, request)
 	again := call(f.mimir, api.AddFolder, api.AddFolderRequest{Path: f.root})
 	wantEqual(t, "WordsOnly after adding the folder again", again.WordsOnly, true)
 

@@ -20,7 +20,7 @@ func (m *mimir) fork(in api.Fork) (run any, prompts string) {
 	for _, sent := range m.model.Calls()[before:] {
 		prompts += "<" + sent.Prompt + ">"
 	}
-	wantEqual(m, "the verdict", call(m, api.VerifyRun, api.Ref{ID: id}).Standing, api.Verified)
+	wantEqual(m, "the verdict", call(m, api.VerifyRun, api.Ref{ID: id}).State, api.Verified)
 	return run, prompts
 }
 

@@ -68,8 +68,8 @@ func (e *Engine) saveGraph(ctx context.Context, from op.Origin, in api.Source) (
 	if err != nil {
 		return api.GraphDetail{}, err
 	}
-	terms := catalog.PutOptions{Overwrite: true, MaxGraphs: e.maxGraphs(from)}
-	return detailOf(plan, in.File), e.graphs.Put(ctx, plan, terms)
+	options := catalog.PutOptions{Overwrite: true, MaxGraphs: e.maxGraphs(from)}
+	return detailOf(plan, in.File), e.graphs.Put(ctx, plan, options)
 }
 
 func detailOf(plan *graph.Plan, file string) api.GraphDetail {

@@ -43,7 +43,7 @@ func TestAListOfApprovalsDoesNotGrowWithTheirValues(t *testing.T) {
 	}
 
 	got := call(m, api.VerifyRun, api.Ref{ID: id})
-	wantEqual(t, "the verdict", got.Standing, api.Verified)
+	wantEqual(t, "the verdict", got.State, api.Verified)
 	wantEqual(t, "verified approvals", got.Approvals, 8)
 }
 

@@ -92,7 +92,7 @@ func TestAMapRunsAStoredGraphAndKeepsItsVersionThroughADeleteAndARestart(t *test
 
 func TestACallNodeInvokesAToolAsAnAgentAndOnlyOnce(t *testing.T) {
 	m := open(t, obedient)
-	m.config.MaxRuns = 1 // the caller holds the only place
+	m.config.MaxRuns = 1 // the caller holds the only slot
 	m.restart()
 	m.saveGraph("child", spec("a>b", gate("a", ""), llm("b", "say {n} {label}")))
 	id := m.start(spec("", node("a", "call",

@@ -140,14 +140,14 @@ func TestChangingAnythingStoredFailsVerificationAndSaysWhere(t *testing.T) {
 			m := open(t, obedient)
 			id := m.signedRun()
 			intact := call(m, api.VerifyRun, api.Ref{ID: id})
-			if got := intact.Standing; got != api.Verified {
+			if got := intact.State; got != api.Verified {
 				t.Fatalf("the verdict before the change: got %v, want %v", got, api.Verified)
 			}
 			wantEqual(t, "verified approvals", intact.Approvals, 1)
 			wantEqual(t, "verified witnesses", intact.Witnesses, 1)
 			m.tamper(c.statement)
 			altered := call(m, api.VerifyRun, api.Ref{ID: id})
-			if altered.Standing != api.Altered {
+			if altered.State != api.Altered {
 				t.Fatalf("after %s: got %+v, want %s", c.statement, altered, api.Altered)
 			}
 			wantContains(t, "the first finding", altered.Findings[0], c.want)
@@ -291,7 +291,7 @@ func TestEvidenceMustLieInAWitness(t *testing.T) {
 func TestARunThatDoesNotVerifyIsNeitherResumedNorForkedAndCanBeCancelled(t *testing.T) {
 	for _, statement := range []string{
 		`UPDATE payloads SET body = replace(body, 'pay 10', 'pay 9999') WHERE id IN (SELECT payload FROM entries)`,
-		`UPDATE entries SET tag = zeroblob(36)`, // as if by a key that is not at hand
+		`UPDATE entries SET tag = zeroblob(36)`, // as if by a key that is not available
 		`UPDATE entries SET facts = '{' WHERE seq = 1`,
 	} {
 		m := open(t, obedient)
@@ -373,7 +373,7 @@ func TestALargeRunIsExportedInPiecesThatVerifyTogether(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got := keys.Verify(m.export(id)); got.Standing != api.Verified {
+	if got := keys.Verify(m.export(id)); got.State != api.Verified {
 		t.Errorf("got %+v, want the pieces to verify", got)
 	}
 

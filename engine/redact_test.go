@@ -159,7 +159,7 @@ func TestRedactingMimirsOwnWordsBreaksNoRun(t *testing.T) {
 	) {
 		m.redact(word)
 		verdict := call(m, api.VerifyRun, api.Ref{ID: id})
-		if got := verdict.Standing; got != api.Verified {
+		if got := verdict.State; got != api.Verified {
 			t.Fatalf("the verdict after redacting %v: got %v, want %v", word, got, api.Verified)
 		}
 		if got := at(m.finish(id), "status"); got != "completed" {
@@ -179,7 +179,7 @@ func TestRedactionMakesNoAlteredRunVerify(t *testing.T) {
 			`'forged opens') WHERE id IN (SELECT payload FROM ` + holder + `)`)
 		m.redact("forged", "opens")
 		wantEqual(t, fmt.Sprintf("the verdict on altered %v after a redaction", holder),
-			call(m, api.VerifyRun, api.Ref{ID: id}).Standing, api.Altered)
+			call(m, api.VerifyRun, api.Ref{ID: id}).State, api.Altered)
 		m.wantNowhereOnDisk("forged")
 	}
 }

@@ -38,7 +38,7 @@ func (e *Engine) registerRunOperations() {
 	op.Handle(r, api.PruneRuns, forAnyone(e.prune))
 	op.Handle(r, api.VerifyRun, byID(e.runs.Verify))
 	op.Handle(r, api.ExportRun, forAnyone(e.runs.Export))
-	op.Handle(r, api.GetStory, byID(e.inputAndApprovals))
+	op.Handle(r, api.GetReportFacts, byID(e.inputAndApprovals))
 }
 
 // startRun starts a run for the operator, from a stored graph or from the text of a spec.
@@ -83,31 +83,31 @@ func (e *Engine) warningsOf(ctx context.Context, from op.Origin, plan *graph.Pla
 }
 
 // start starts a run with the preferences and the limits of its caller. Every way of starting a run ends here.
-func (e *Engine) start(ctx context.Context, from op.Origin, order run.StartRequest) (api.Run, error) {
-	if err := e.admit(order.Plan); err != nil {
+func (e *Engine) start(ctx context.Context, from op.Origin, in run.StartRequest) (api.Run, error) {
+	if err := e.admit(in.Plan); err != nil {
 		return api.Run{}, err
 	}
-	if refusals := order.Plan.InputProblems(order.Request.Input.Any); len(refusals) > 0 {
+	if refusals := in.Plan.InputProblems(in.Request.Input.Any); len(refusals) > 0 {
 		return api.Run{}, refusalOf(refusals, "")
 	}
-	if err := e.checkScripts(ctx, order.Plan, map[string]bool{}); err != nil {
+	if err := e.checkScripts(ctx, in.Plan, map[string]bool{}); err != nil {
 		return api.Run{}, err
 	}
 
-	order.Client = from.Client
-	order.DryRun = order.DryRun || from.DryRun
-	order.Environment = from.Environment
-	order.Request.Starter = from.Run
-	order.Request.Session = e.sessionOfCaller(ctx, from)
-	order.Request.Model = from.Model
-	order.Request.Folder = from.Folder
-	order.Request.Nesting = from.Nesting
-	order.Request.Barred = slices.Compact(slices.Sorted(slices.Values(from.Barred)))
-	if err := e.checkCaller(ctx, from, order); err != nil {
+	in.Client = from.Client
+	in.DryRun = in.DryRun || from.DryRun
+	in.Environment = from.Environment
+	in.Request.Starter = from.Run
+	in.Request.Session = e.sessionOfCaller(ctx, from)
+	in.Request.Model = from.Model
+	in.Request.Folder = from.Folder
+	in.Request.Nesting = from.Nesting
+	in.Request.Barred = slices.Compact(slices.Sorted(slices.Values(from.Barred)))
+	if err := e.checkCaller(ctx, from, in); err != nil {
 		return api.Run{}, err
 	}
 
-	started, err := e.runs.Start(ctx, order)
+	started, err := e.runs.Start(ctx, in)
 	if err == nil && from.Script != 0 {
 		e.scripts.Started(from.Script, started.ID)
 	}

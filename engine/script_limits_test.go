@@ -13,13 +13,13 @@ func codeNode(id, source string) string {
 	return node(id, "code", `"code":`+string(jsonval.Encode(source)))
 }
 
-func TestMoreScriptsThanPlacesWaitTheirTurn(t *testing.T) {
+func TestMoreScriptsThanSlotsWaitTheirTurn(t *testing.T) {
 	skipIfShort(t)
 	const scripts = 34
 	m := openWithoutTsc(t, obedient)
 	gate := m.start(spec("", node("a", "human_approval", "")), "")
 	m.saveGraph("inner", spec("a>END", codeNode("a", "return 1")))
-	// Each holds its place until the gate opens, and then needs another script to run.
+	// Each holds its slot until the gate opens, and then needs another script to run.
 	outer := spec("a>END", codeNode("a", fmt.Sprintf(`await Mimir.graphRunWait({run_id: %q, until: "finished"});
 		await Mimir.graphExecute({graph_id: "inner"}); return "done"`, gate)))
 	var runs []string

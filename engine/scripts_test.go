@@ -279,7 +279,7 @@ func TestAFailedScriptIsUndoneWhereNobodyElseHasWritten(t *testing.T) {
 		want := "Its changes to memory were undone (7). Not undone: #2, which someone else has changed since; " +
 			"what graphExecute did."
 		wantEqual(t, "the error code", d.ErrorCode, how)
-		wantEqual(t, "the aftermath", d.DescribeRollback(), want)
+		wantEqual(t, "the rollback", d.DescribeRollback(), want)
 		m.expect(m.mustTool("memory_edge", `{"operation":"subgraph","node_id":"kept"}`),
 			"subgraph.nodes.0.properties", `{"title":"First","version":1}`,
 			"subgraph.nodes.1.properties.title", "Theirs",

@@ -32,7 +32,7 @@ func echoVerdict(_ context.Context, call modeltest.Call) modeltest.Reply {
 // verdictTask returns a task to which echoVerdict gives this verdict. Any more members must start with a comma.
 func verdictTask(id string, passed bool, score int, more string) string {
 	return fmt.Sprintf(`{"id":%q,"prompt":%q%s}`, id,
-		fmt.Sprintf(`{"passed":%v,"score":%d,"feedback":"About %s.","requiredFixes":["Mend it"]}`, passed, score, id), more)
+		fmt.Sprintf(`{"passed":%v,"score":%d,"feedback":"About %s.","requiredFixes":["Repair it"]}`, passed, score, id), more)
 }
 
 // runWorkflow starts a workflow of these tasks, and waits for its status.
@@ -63,7 +63,7 @@ func TestAFailedTaskSkipsItsDependantsAndNoOthers(t *testing.T) {
 		"taskExecutions.4.qcScore", "99",
 		"taskExecutions.5.qcScore", "0",
 	)
-	f.wantSent("Fix this:\nScore 10. About low.\n\nRequired fixes:\n- Mend it", 2)
+	f.wantSent("Fix this:\nScore 10. About low.\n\nRequired fixes:\n- Repair it", 2)
 	f.wantSent("About child", 0)
 
 	results := f.mustTool("get_execution_results", `{"execution_id":%q}`, id)

@@ -43,8 +43,8 @@ type serverConn struct {
 // Connect implements sdk.Transport.
 func (c *serverConn) Connect(context.Context) (sdk.Connection, error) { return c, nil }
 
-// isLastingAgent reports whether the client is an agent that stays connected. Only such clients are counted.
-func (c *serverConn) isLastingAgent() bool { return c.from.Role == op.Agent && !c.isShortLived }
+// isLongLivedAgent reports whether the client is an agent that stays connected. Only such clients are counted.
+func (c *serverConn) isLongLivedAgent() bool { return c.from.Role == op.Agent && !c.isShortLived }
 
 // serve runs the connection until it ends.
 func (c *serverConn) serve() error {
@@ -67,7 +67,7 @@ func (c *serverConn) serve() error {
 
 	record := server.recorderFor(op.ViaHook)
 	var roots *clientRoots
-	if c.isLastingAgent() {
+	if c.isLongLivedAgent() {
 		var disconnect func()
 		record, disconnect = c.addToClientLog(firstCall)
 		defer disconnect()
@@ -216,7 +216,7 @@ func (c *serverConn) Write(ctx context.Context, message jsonrpc.Message) error {
 }
 
 func (c *serverConn) changeAgentCount(change int32) {
-	if c.isLastingAgent() {
+	if c.isLongLivedAgent() {
 		c.server.connectedAgents.Add(change)
 		c.server.options.OnClients()
 	}

@@ -195,11 +195,11 @@ func (v View) WithPhrase(ctx context.Context, slots []int, terms string, limit i
 }
 
 // NeighbourSlots returns the slots of the records that are within reach positions of these records in their sessions.
-func (v View) NeighbourSlots(ctx context.Context, ids []int64, reach int) ([]int, error) {
+func (v View) NeighbourSlots(ctx context.Context, ids []int64, distance int) ([]int, error) {
 	return queryAll(ctx, v, oneColumn[int], `
 		SELECT DISTINCT t.slot FROM json_each(?1) wanted
 		CROSS JOIN records r ON r.id = wanted.value
 		CROSS JOIN records near ON near.session = r.session AND near.kind = r.kind
 			AND near.position BETWEEN r.position - ?2 AND r.position + ?2
-		CROSS JOIN terms t ON t.record = near.id`, jsonList(ids), reach)
+		CROSS JOIN terms t ON t.record = near.id`, jsonList(ids), distance)
 }

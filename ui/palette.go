@@ -49,17 +49,17 @@ func (c *console) keysElsewhere() []widget.Choice {
 
 // choicesLeadingTo returns a choice for each of a pane's own keys. A choice only switches to the pane and names
 // the key, because the user has not yet seen what the key would act on.
-func (c *console) choicesLeadingTo(pane widget.Pane, place string, keys []widget.Key) []widget.Choice {
+func (c *console) choicesLeadingTo(pane widget.Pane, paneName string, keys []widget.Key) []widget.Choice {
 	own, _ := splitShared(keys)
 	var choices []widget.Choice
 	for _, k := range own {
 		help := k.Help()
 		lead := func() tea.Cmd {
 			next := c.switchTo(pane)
-			c.shell.Notify(c.shell.Accent, fmt.Sprintf("in %s, %s is the key for %q", place, help.Key, help.Desc))
+			c.shell.Notify(c.shell.Accent, fmt.Sprintf("in %s, %s is the key for %q", paneName, help.Key, help.Desc))
 			return next
 		}
-		choices = append(choices, widget.Choice{Name: place + ": " + help.Desc, Aside: help.Key, Choose: lead})
+		choices = append(choices, widget.Choice{Name: paneName + ": " + help.Desc, Aside: help.Key, Choose: lead})
 	}
 	return choices
 }

@@ -12,7 +12,7 @@ import (
 
 const escape = "\x1b"
 
-func TestANewUserPullsAModelAndRehearsesTheSample(t *testing.T) {
+func TestANewUserPullsAModelAndDryRunsTheSample(t *testing.T) {
 	u := newUser(t, echo)
 	u.model.SetModels()
 	c := u.console(80, 24)

@@ -129,7 +129,7 @@ func TestFilesThatAreTakenFromARunningMimirLoseNothing(t *testing.T) {
 	u.wantFailure("nothing to back up", "backup", u.home+"/none", "--data-dir", u.home+"/typo")
 }
 
-func TestAFolderThatCannotBeWrittenNamesTheMend(t *testing.T) {
+func TestAFolderThatCannotBeWrittenNamesTheFix(t *testing.T) {
 	u := newUser(t, echo)
 	folder, err := os.MkdirTemp("", "mimir-locked-")
 	mustSucceed(t, err)

@@ -56,8 +56,8 @@ func TestAMapOfAThousandKilledHalfwayResumesWithOnlyTheUnfinishedItems(t *testin
 func TestARunIsForkedExportedVerifiedRatedAndPruned(t *testing.T) {
 	u := newUser(t, echo)
 	id := query[api.RunDetail](u, "run", "plan_critique_refine", "--input", "```\n# not a heading").ID
-	forked := u.mustRun("runs", "fork", id, "refine", "--set", "critique=too long", "--prompt", "Mend: {critique}")
-	wantEqual(t, "the fork's result", forked, "re: Mend: too long")
+	forked := u.mustRun("runs", "fork", id, "refine", "--set", "critique=too long", "--prompt", "Fix: {critique}")
+	wantEqual(t, "the fork's result", forked, "re: Fix: too long")
 	wantEqual(t, "model calls", len(u.model.Calls()), 4)
 
 	bundle := u.home + "/run.json"

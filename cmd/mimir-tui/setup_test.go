@@ -183,7 +183,7 @@ func TestSetupChangesNothingOfAFileThatItCannotEdit(t *testing.T) {
 	}
 }
 
-func TestDoctorNamesTheMendForEachFault(t *testing.T) {
+func TestDoctorNamesTheFixForEachFault(t *testing.T) {
 	u := newUser(t, echo)
 	defer u.holdPort().Close()
 	u.model.SetModels()

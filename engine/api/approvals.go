@@ -36,9 +36,9 @@ type Decision struct {
 	Edited *string `json:"edited,omitempty"`
 	// Reply is the choice or the text that an agent asked for.
 	Reply string `json:"reply,omitempty"`
-	// Rule picks one of the approval's Offers, counted from 1, to store as a standing rule.
+	// Rule picks one of the approval's OfferedRules, counted from 1, to store as a standing rule.
 	Rule int `json:"rule,omitempty"`
-	// ForRun allows what the first of the approval's Offers allows, for the rest of its run.
+	// ForRun allows what the first of the approval's OfferedRules allows, for the rest of its run.
 	ForRun bool `json:"for_run,omitempty"`
 	// There decides nothing, and tells the agent to ask its user with its own prompt.
 	There bool `json:"there,omitempty"`

@@ -13,8 +13,9 @@ import (
 // The operations on receipts.
 var (
 	VerifyRun = reads[Ref, Verdict]("run_verify", "Check that a stored run is as Mimir signed it.")
-	ExportRun = reads[BundleRequest, BundlePiece]("run_export", "Return the next piece of all that is stored of a run.")
-	GetStory  = reads[Ref, ReportFacts]("run_story", "Return a run's input and its approvals.")
+	ExportRun = reads[BundleRequest, BundlePiece]("run_export",
+		"Return the next piece of all that is stored of a run.")
+	GetReportFacts = reads[Ref, ReportFacts]("run_story", "Return a run's input and its approvals.")
 )
 
 // ReportFacts is what a report needs beside a run's steps. The approvals are oldest first.
@@ -109,8 +110,8 @@ const (
 
 // Verdict is the outcome of checking a run.
 type Verdict struct {
-	RunID    string         `json:"run_id"`
-	Standing SignatureState `json:"standing"`
+	RunID string         `json:"run_id"`
+	State SignatureState `json:"standing"`
 	// Findings names each part that was altered, or the key that is missing.
 	Findings  []string  `json:"findings"`
 	Outcome   RunStatus `json:"outcome"`
@@ -124,4 +125,4 @@ type Verdict struct {
 }
 
 // IsIntact reports whether everything that the run has stored was found intact.
-func (v Verdict) IsIntact() bool { return v.Standing == Verified || v.Standing == IntactSoFar }
+func (v Verdict) IsIntact() bool { return v.State == Verified || v.State == IntactSoFar }

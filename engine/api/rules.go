@@ -64,11 +64,11 @@ var fileTools = []string{
 // is called a path may mean anything.
 func IsFileTool(name string) bool { return slices.Contains(fileTools, strings.ToLower(name)) }
 
-// OfferedAnswers returns the rules that would allow a call, the narrowest first. A rule only tests arguments for
+// OfferedRules returns the rules that would allow a call, the narrowest first. A rule only tests arguments for
 // equality: no command is parsed, so no command can hide inside another.
 //
 // A rule for a whole repository has no target, unless it names a path.
-func OfferedAnswers(request store.Request) []Rule {
+func OfferedRules(request store.Request) []Rule {
 	ask := request.Ask
 	kind := Approval{Request: request}.Kind()
 	if !kind.IsAboutTool() || ask.Home == "" || ask.Again {
@@ -77,7 +77,7 @@ func OfferedAnswers(request store.Request) []Rule {
 
 	input := InputOf(request.Value)
 	if input["command"] != nil {
-		return commandOffers(ask, input)
+		return commandRules(ask, input)
 	}
 
 	anyArguments := newRule(ask, ask.Home, "")
@@ -93,8 +93,8 @@ func OfferedAnswers(request store.Request) []Rule {
 	}
 }
 
-// commandOffers returns the rules that would allow exactly one command. None of them allows any other command.
-func commandOffers(ask *Ask, input ToolInput) []Rule {
+// commandRules returns the rules that would allow exactly one command. None of them allows any other command.
+func commandRules(ask *Ask, input ToolInput) []Rule {
 	arguments := maps.Clone(input)
 	if !strings.HasPrefix(ask.Tool, "mcp__") { // an MCP server may give these names any meaning
 		for _, name := range descriptiveArguments {

@@ -26,7 +26,7 @@ func toolRequest(tool, folder, input string) store.Request {
 	}
 }
 
-func TestOffers(t *testing.T) {
+func TestOfferedRules(t *testing.T) {
 	type offer struct{ home, subject, target string }
 	for _, c := range []struct {
 		name                string
@@ -93,13 +93,13 @@ func TestOffers(t *testing.T) {
 				Home: o.home, Subject: o.subject, Target: o.target, Project: "shop", Tool: c.tool, Repository: "repo-id",
 			})
 		}
-		if got := api.OfferedAnswers(toolRequest(c.tool, c.folder, c.input)); !slices.Equal(got, want) {
+		if got := api.OfferedRules(toolRequest(c.tool, c.folder, c.input)); !slices.Equal(got, want) {
 			t.Errorf("%s:\n got %+v\nwant %+v", c.name, got, want)
 		}
 	}
 }
 
-func TestOffersNothing(t *testing.T) {
+func TestNoRuleIsOffered(t *testing.T) {
 	for name, change := range map[string]func(*store.Request){
 		"a gate":                      func(r *store.Request) { r.Ask = nil },
 		"a question":                  func(r *store.Request) { r.Ask.Kind = api.AskConfirm },
@@ -108,13 +108,13 @@ func TestOffersNothing(t *testing.T) {
 	} {
 		request := toolRequest("Bash", "/repo", `{"command":"ls"}`)
 		change(&request)
-		if got := api.OfferedAnswers(request); len(got) != 0 {
+		if got := api.OfferedRules(request); len(got) != 0 {
 			t.Errorf("%s: got %+v, want no rules", name, got)
 		}
 	}
 }
 
-func TestCovers(t *testing.T) {
+func TestDescribeRule(t *testing.T) {
 	for _, c := range []struct{ tool, subject, want string }{
 		{tool: "Grep", subject: "", want: "Grep with any arguments"},
 		{tool: "Bash", subject: `{"command":"ls -l"}`, want: "Bash: exactly ls -l"},
@@ -129,7 +129,7 @@ func TestCovers(t *testing.T) {
 	}
 }
 
-func TestGist(t *testing.T) {
+func TestSummariseApproval(t *testing.T) {
 	question := store.Request{Question: "Ship it?", Ask: &api.Ask{Kind: api.AskConfirm, Agent: "codex"}}
 	for _, c := range []struct {
 		approval api.Approval

@@ -171,7 +171,7 @@ type StepStatus string
 const (
 	StepPending     StepStatus = "pending" // its routes are still open
 	StepSkipped     StepStatus = "skipped"
-	StepQueued      StepStatus = "queued" // for a place in the run or at the endpoint
+	StepQueued      StepStatus = "queued" // for a slot in the run or at the endpoint
 	StepRunning     StepStatus = "running"
 	StepWaiting     StepStatus = "waiting" // for the model's first token
 	StepStreaming   StepStatus = "streaming"

@@ -123,7 +123,7 @@ type Origin struct {
 	// Project is the one that it was told to work in, whatever its folder.
 	Project string
 	Model   string // the default model of the runs that it starts
-	DryRun  bool   // every run that it starts is a rehearsal
+	DryRun  bool   // every run that it starts is a dry run
 	CallID  string // the same when a changing call is sent again
 	// Toolsets are those that the caller wants listed, and MaxGraphs is how many
 	// graphs it lets be stored. Left empty, the owner's settings hold.

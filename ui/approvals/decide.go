@@ -17,7 +17,7 @@ func (p *Pane) nameOf(chosen []api.Approval) string {
 	if len(chosen) > 1 {
 		return format.Count(len(chosen), "approval")
 	}
-	_, what := p.gist(chosen[0])
+	_, what := p.summarise(chosen[0])
 	return fmt.Sprintf("%.50s", what)
 }
 
@@ -102,7 +102,7 @@ func (p *Pane) answer(a api.Approval) tea.Cmd {
 	return nil
 }
 
-// ruleAnswers has a key for each rule that api.Offers can return: the narrow rule, and then the wider rule.
+// ruleAnswers has a key for each rule that api.OfferedRules can return: the narrow rule, and then the wider rule.
 var ruleAnswers = []struct{ key, help string }{{key: "y", help: "allow"}, {key: "w", help: "allow more widely"}}
 
 // askToAlwaysAllow offers the rules that would allow a request from now on.
@@ -110,7 +110,7 @@ func (p *Pane) askToAlwaysAllow(a api.Approval) tea.Cmd {
 	s := p.shell
 	var lines []string
 	var answers []widget.Key
-	for i, rule := range api.OfferedAnswers(a.Request) {
+	for i, rule := range api.OfferedRules(a.Request) {
 		answer := ruleAnswers[i]
 		lines = append(lines,
 			s.Accent.Render(answer.key)+" "+safe.VisibleLine(api.DescribeRule(rule)),

@@ -56,7 +56,7 @@ func (p *Pane) viewApproval(listed api.Approval, width, height int) string {
 // outcomesSection gives the status of an approval and, while it is pending, what follows each decision.
 func (p *Pane) outcomesSection(a api.Approval) widget.Section {
 	s := p.shell
-	_, style := look(s, a)
+	_, style := statusSign(s, a)
 	section := widget.Section{Title: style.Render(format.ApprovalStatus(a))}
 	if !format.IsPending(a) {
 		return section

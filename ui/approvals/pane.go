@@ -25,10 +25,10 @@ type Pane struct {
 	// announce is told how many approvals are pending, and which of them are new.
 	announce func(pending int, arrived []api.Approval) tea.Cmd
 
-	reader widget.Reader
-	all    api.Approvals
-	gists  map[string]gist // by approval id
-	list   *widget.ListDetail[api.Approval]
+	reader    widget.Reader
+	all       api.Approvals
+	summaries map[string]summary // by approval id
+	list      *widget.ListDetail[api.Approval]
 	// browsing says that the user went into the history, so the cursor must not jump back to a pending approval.
 	browsing bool
 
@@ -42,8 +42,8 @@ type Pane struct {
 	drafts map[string]string // edits not yet approved, by approval id
 }
 
-// gist says in a few words who asks for an approval, and for what.
-type gist struct{ who, what string }
+// summary says in a few words who asks for an approval, and for what.
+type summary struct{ who, what string }
 
 // New returns the pane.
 func New(shell *widget.Shell, announce func(pending int, arrived []api.Approval) tea.Cmd) *Pane {
@@ -90,7 +90,7 @@ func (p *Pane) showList(all api.Approvals, err error) tea.Cmd {
 
 	p.all = all
 	p.reads++
-	p.gists = map[string]gist{}
+	p.summaries = map[string]summary{}
 	p.list.SetItems(slices.Concat(all.Pending, all.Decided))
 	p.preferPending()
 	return tea.Batch(p.announce(len(all.Pending), arrived), p.readWhole())
@@ -141,13 +141,13 @@ func (p *Pane) Show(id string) tea.Cmd {
 // SetFilter shows the approvals that match a filter.
 func (p *Pane) SetFilter(filter string) tea.Cmd { return p.list.SetFilter(filter) }
 
-// gist caches its result, so that a frame need not parse the value of every approval.
-func (p *Pane) gist(a api.Approval) (who, what string) {
-	cached, found := p.gists[a.ID]
+// summarise caches its result, so that a frame need not parse the value of every approval.
+func (p *Pane) summarise(a api.Approval) (who, what string) {
+	cached, found := p.summaries[a.ID]
 	if !found {
 		who, what := api.SummariseApproval(a)
-		cached = gist{who: safe.VisibleLine(who), what: safe.VisibleLine(fmt.Sprintf("%.200s", what))}
-		p.gists[a.ID] = cached
+		cached = summary{who: safe.VisibleLine(who), what: safe.VisibleLine(fmt.Sprintf("%.200s", what))}
+		p.summaries[a.ID] = cached
 	}
 	return cached.who, cached.what
 }
@@ -173,7 +173,7 @@ func (p *Pane) preferPending() {
 }
 
 func (p *Pane) searchText(a api.Approval) []string {
-	who, what := p.gist(a)
+	who, what := p.summarise(a)
 	decider := strings.Replace(a.DecidedBy, " ", "-", 1) + "." // so that rule-1. does not find rule 12
 	return []string{who, what, a.Question, string(a.Status), a.RunID, askOf(a).Project, askOf(a).Session, decider}
 }
@@ -206,17 +206,17 @@ func (p *Pane) row(i int, selected bool, width int) string {
 		}
 	}
 
-	who, what := p.gist(a)
+	who, what := p.summarise(a)
 	if project := askOf(a).Project; project != "" {
 		who += " · " + safe.VisibleLine(project)
 	}
-	sign, style := look(s, a)
+	sign, style := statusSign(s, a)
 	marker, name := s.Pointer(selected, what)
 	age := s.Dim.Render(format.Age(time.Since(since)))
 	return divider + widget.Spread(marker+style.Render(sign)+" "+name, age, width) + "\n   " + s.Dim.Render(who)
 }
 
-func look(s *widget.Shell, a api.Approval) (sign string, style themes.Style) {
+func statusSign(s *widget.Shell, a api.Approval) (sign string, style themes.Style) {
 	switch a.Status {
 	case api.ApprovalPending:
 		return "◆", s.Warn

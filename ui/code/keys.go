@@ -71,8 +71,8 @@ func (p *Pane) askToDelete(name string) {
 	p.shell.Ask("Delete the template "+name+"?", "Its past executions are kept.", widget.Bind("y", "delete", remove))
 }
 
-func (p *Pane) start(order api.RunScriptRequest, done func(error)) tea.Cmd {
-	return widget.Do(p.shell, api.StartScript, order, func(started api.Script, err error) tea.Cmd {
+func (p *Pane) start(request api.RunScriptRequest, done func(error)) tea.Cmd {
+	return widget.Do(p.shell, api.StartScript, request, func(started api.Script, err error) tea.Cmd {
 		done(err)
 		if err != nil {
 			return nil
@@ -83,21 +83,21 @@ func (p *Pane) start(order api.RunScriptRequest, done func(error)) tea.Cmd {
 	})
 }
 
-func (p *Pane) askForInput(order api.RunScriptRequest, lastInput string) {
+func (p *Pane) askForInput(request api.RunScriptRequest, lastInput string) {
 	input := &widget.Field{Label: "Input: JSON, any text, or nothing", Lines: 5, Text: lastInput}
 	submit := func(done func(error)) tea.Cmd {
 		var err error
 		if input.Changed {
-			order.Input, err = api.ParseInput(input.Text)
+			request.Input, err = api.ParseInput(input.Text)
 		}
 		if err != nil {
 			done(err)
 			return nil
 		}
-		return p.start(order, done)
+		return p.start(request, done)
 	}
 	p.shell.Open(&widget.Form{
-		Title:  "Run " + order.Replay + order.Template,
+		Title:  "Run " + request.Replay + request.Template,
 		Verb:   "run",
 		Fields: []*widget.Field{input},
 		Submit: submit,
@@ -105,30 +105,30 @@ func (p *Pane) askForInput(order api.RunScriptRequest, lastInput string) {
 }
 
 // edit opens a draft in the editor. Nothing runs until the user confirms the result.
-func (p *Pane) edit(order api.RunScriptRequest, draft string) tea.Cmd {
+func (p *Pane) edit(request api.RunScriptRequest, draft string) tea.Cmd {
 	return p.shell.Edit("mimir-*.ts", draft, func(edited string) tea.Cmd {
 		if strings.TrimSpace(edited) == "" {
 			p.shell.Notify(p.shell.Dim, "The script is empty, so nothing was run.")
 			return nil
 		}
-		order.Source = edited
-		order.Template = ""
-		p.askToRun(order)
+		request.Source = edited
+		request.Template = ""
+		p.askToRun(request)
 		return nil
 	})
 }
 
-func (p *Pane) askToRun(order api.RunScriptRequest) {
-	editAgain := widget.Bind("e", "edit again", func() tea.Cmd { return p.edit(order, order.Source) })
+func (p *Pane) askToRun(request api.RunScriptRequest) {
+	editAgain := widget.Bind("e", "edit again", func() tea.Cmd { return p.edit(request, request.Source) })
 	reportFailure := func(err error) {
 		if err != nil {
 			p.shell.Ask("Not run", safe.Text(err.Error()), editAgain)
 		}
 	}
-	p.shell.Ask("Run this?", p.numbered(order.Source, 0),
-		widget.Bind("y r", "run", func() tea.Cmd { return p.start(order, reportFailure) }),
-		widget.Set("i", "with an input", func() { p.askForInput(order, string(p.shown.Input)) }),
-		widget.Set("s", "save", func() { p.askForName(order.Source, "") }),
+	p.shell.Ask("Run this?", p.numbered(request.Source, 0),
+		widget.Bind("y r", "run", func() tea.Cmd { return p.start(request, reportFailure) }),
+		widget.Set("i", "with an input", func() { p.askForInput(request, string(p.shown.Input)) }),
+		widget.Set("s", "save", func() { p.askForName(request.Source, "") }),
 		editAgain,
 	)
 }

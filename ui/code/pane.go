@@ -186,7 +186,7 @@ func (p *Pane) row(i int, selected bool, width int) string {
 	entry := p.list.Items[i]
 	marker, name := s.Pointer(selected, entry.headline())
 	if entry.ID != "" {
-		sign, style := look(s, entry.Status)
+		sign, style := statusSign(s, entry.Status)
 		age := s.Dim.Render(format.Age(time.Since(entry.CreatedAt)))
 		facts := format.Join(format.Count(entry.CallCount, "call"), safe.Line(entry.Client))
 		return widget.Spread(marker+style.Render(sign)+" "+name, age, width) + "\n   " + s.Dim.Render(facts)
@@ -199,7 +199,7 @@ func (p *Pane) row(i int, selected bool, width int) string {
 	return divider + marker + "  " + name + "\n   " + s.Dim.Render(safe.Line(api.Headline(entry.template.Source)))
 }
 
-func look(s *widget.Shell, status api.ScriptStatus) (sign string, style themes.Style) {
+func statusSign(s *widget.Shell, status api.ScriptStatus) (sign string, style themes.Style) {
 	switch status {
 	case api.ScriptCompleted:
 		return "✓", s.Good

@@ -116,7 +116,7 @@ func (p *Pane) callLine(call api.ScriptCall) string {
 	} else if call.Value == nil {
 		status = api.ScriptRunning
 	}
-	sign, style := look(p.shell, status)
+	sign, style := statusSign(p.shell, status)
 	facts := fmt.Sprintf("  line %d, %s", call.Line, format.Took(call.TookMS))
 	return style.Render(sign) + " " + call.Function + p.shell.Dim.Render(facts)
 }

@@ -87,7 +87,7 @@ func RunStatus(r api.Run) string {
 // Verdict describes the outcome of a check, without its findings.
 func Verdict(v api.Verdict) string {
 	if !v.IsIntact() {
-		return string(v.Standing)
+		return string(v.State)
 	}
 	covered := []string{fmt.Sprintf("%d log entries", v.Entries)}
 	if v.Approvals > 0 {
@@ -99,7 +99,7 @@ func Verdict(v api.Verdict) string {
 	if v.Redacted > 0 {
 		covered = append(covered, "content redacted in "+Count(v.Redacted, "place"))
 	}
-	return fmt.Sprintf("%s (%s; key %s)", v.Standing, strings.Join(covered, ", "), v.Key)
+	return fmt.Sprintf("%s (%s; key %s)", v.State, strings.Join(covered, ", "), v.Key)
 }
 
 // TreeGuides draws the lines that connect the step at index i to the step from which its branch forks.

@@ -44,7 +44,7 @@ func (p *Pane) Refresh(topic op.Topic) tea.Cmd {
 	})
 }
 
-func covers(r api.Rule) string { return safe.VisibleLine(api.DescribeRule(r)) }
+func describe(r api.Rule) string { return safe.VisibleLine(api.DescribeRule(r)) }
 
 // Keys implements widget.Pane.
 func (p *Pane) Keys() []widget.Key {
@@ -69,7 +69,7 @@ func (p *Pane) askToRevoke(rules []api.Rule) {
 	}
 	count := format.Count(len(rules), "rule")
 	revoke := func() tea.Cmd { return widget.Act(p.shell, api.RevokeRules, request, "revoked "+count) }
-	p.shell.Ask("Revoke "+count+"?", format.Lines(rules, covers), widget.Bind("y", "revoke", revoke))
+	p.shell.Ask("Revoke "+count+"?", format.Lines(rules, describe), widget.Bind("y", "revoke", revoke))
 }
 
 // View implements widget.Pane.
@@ -86,7 +86,7 @@ func (p *Pane) View(width, height int) string {
 
 func (p *Pane) row(i int, selected bool, width int) string {
 	rule := p.list.Items[i]
-	marker, name := p.shell.Pointer(selected, covers(rule))
+	marker, name := p.shell.Pointer(selected, describe(rule))
 	project := fmt.Sprintf("%.14s", safe.Line(rule.Project))
 	return widget.Spread(marker+" "+name, p.shell.Dim.Render(project), width)
 }

@@ -27,11 +27,11 @@ func (w *watch) showVerdict(verdict api.Verdict, err error) tea.Cmd {
 	return nil
 }
 
-func (w *watch) verdictLook(v api.Verdict) (sign string, style themes.Style) {
+func (w *watch) verdictSign(v api.Verdict) (sign string, style themes.Style) {
 	switch {
 	case v.IsIntact():
 		return "✓", w.shell.Good
-	case v.Standing == api.Altered:
+	case v.State == api.Altered:
 		return "✗", w.shell.Bad
 	}
 	return "?", w.shell.Warn
@@ -40,12 +40,12 @@ func (w *watch) verdictLook(v api.Verdict) (sign string, style themes.Style) {
 func (w *watch) receiptText(v api.Verdict) string {
 	s := w.shell
 	w.verdict = v
-	sign, style := w.verdictLook(v)
+	sign, style := w.verdictSign(v)
 	lines := []string{style.Render(sign + " " + format.Verdict(v))}
 	for _, finding := range v.Findings {
 		lines = append(lines, style.Render("  "+safe.Line(finding)))
 	}
-	switch v.Standing {
+	switch v.State {
 	case api.Verified:
 		const covers = "The receipt says that the run %s, and covers its spec, its input, every step and each approval."
 		lines = append(lines, "", fmt.Sprintf(covers, v.Outcome), s.Dim.Render(v.Receipt))

@@ -69,9 +69,9 @@ func (w *watch) heading(width int) []string {
 	if run.DryRun {
 		status += s.Warn.Render(" (dry run)")
 	}
-	if standing := w.verdict.Standing; standing != "" && standing != api.IntactSoFar {
-		sign, verdictStyle := w.verdictLook(w.verdict)
-		status += " " + verdictStyle.Render(sign+" "+string(standing))
+	if state := w.verdict.State; state != "" && state != api.IntactSoFar {
+		sign, verdictStyle := w.verdictSign(w.verdict)
+		status += " " + verdictStyle.Render(sign+" "+string(state))
 	}
 	facts := format.Join(w.lineage(), run.ID, "from "+safe.Line(run.Client))
 	lines := []string{status + s.Dim.Render(" · "+facts)}
@@ -80,7 +80,7 @@ func (w *watch) heading(width int) []string {
 	if !found {
 		return lines
 	}
-	if w.verdict.Standing == api.Altered {
+	if w.verdict.State == api.Altered {
 		style = s.Bad
 	}
 	wrapped := widget.Wrap(safe.Line(problem), width)
@@ -95,7 +95,7 @@ func (w *watch) problem() (text string, found bool) {
 	run := w.detail
 	isFailed := func(step api.Step) bool { return step.Status == api.StepFailed }
 	switch {
-	case w.verdict.Standing == api.Altered:
+	case w.verdict.State == api.Altered:
 		return "This run cannot be trusted: " + w.verdict.Findings[0] + ".", true
 	case w.err != nil:
 		return "This may be out of date: " + w.err.Error(), true

@@ -13,7 +13,7 @@ export default function mimir(pi: ExtensionAPI): void {
     return current;
   };
 
-  /** Puts a brief before the model. It starts no turn, and joins one that is about to be retried. */
+  /** Sends the model a brief. It starts no turn, but joins a turn that is about to be retried. */
   const handOver = (brief: string, display: boolean, retrying = false): void => {
     const message = { customType: "mimir-recovery", content: printable(brief), display };
     pi.sendMessage(message, retrying ? { deliverAs: "steer" } : { triggerTurn: false });
@@ -39,7 +39,7 @@ export default function mimir(pi: ExtensionAPI): void {
     try {
       await session.saveSummary(summary);
       const brief = await session.brief(session.id);
-      // Pi gives the model the summary itself, and room is what it is short of.
+      // Pi already gives the model the summary, so leave it out of the brief to save context.
       handOver(summary === "" ? brief : brief.replace(`\n${summary}\n`, "\n(It is the summary above.)\n"), false, event.willRetry);
       session.status.flash("summary saved");
     } catch (error) {

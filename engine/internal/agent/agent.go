@@ -43,13 +43,13 @@ type Runner struct {
 }
 
 // RunAgent runs an agent node, whose prompt and system prompt are filled in.
-func (c Runner) RunAgent(ctx context.Context, s *run.Step, config graph.Agent) (string, error) {
-	name, err := c.modelFor(ctx, s, s.Amendment().Model, config.Model, c.WorkerModel)
+func (r Runner) RunAgent(ctx context.Context, s *run.Step, config graph.Agent) (string, error) {
+	name, err := r.modelFor(ctx, s, s.Amendment().Model, config.Model, r.WorkerModel)
 	if err != nil {
 		return "", err
 	}
 	request := model.Request{Model: name, System: config.System, Prompt: config.Prompt}.With(config.ModelOptions)
-	talk := c.newConversation(s, "", config.ToolAccess, request)
+	talk := r.newConversation(s, "", config.ToolAccess, request)
 	if config.System == "" {
 		if err := talk.setPreamble(worker, ""); err != nil {
 			return "", err
@@ -59,17 +59,17 @@ func (c Runner) RunAgent(ctx context.Context, s *run.Step, config graph.Agent) (
 }
 
 // modelFor returns the first model that is named, or else the run's or the default.
-func (c Runner) modelFor(ctx context.Context, s *run.Step, names ...string) (string, error) {
+func (r Runner) modelFor(ctx context.Context, s *run.Step, names ...string) (string, error) {
 	if s.DryRun() {
 		return model.DryRunEndpoint, nil
 	}
 	if name := cmp.Or(append(names, s.Request().Model)...); name != "" {
 		return name, nil
 	}
-	return c.Models.DefaultModel(ctx)
+	return r.Models.DefaultModel(ctx)
 }
 
-// Ask makes a step's model call, or in a dry run rehearses it, in view of whoever watches.
+// Ask makes a step's model call, in view of whoever watches. In a dry run it returns a placeholder reply.
 func Ask(ctx context.Context, s *run.Step, models *model.Pool, request model.Request) (model.Reply, error) {
 	observe := func(phase api.StepStatus, soFar model.Reply) {
 		s.Observe(phase, soFar.Answer, soFar.Reasoning, soFar.Note, soFar.Usage)

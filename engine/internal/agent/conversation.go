@@ -33,88 +33,88 @@ type conversation struct {
 	parts, turns, hints int
 }
 
-func (c Runner) newConversation(
-	s *run.Step, keyPrefix string, reach graph.ToolAccess, request model.Request,
+func (r Runner) newConversation(
+	s *run.Step, keyPrefix string, access graph.ToolAccess, request model.Request,
 ) *conversation {
-	tools := c.toolbox(s, reach)
+	tools := r.toolbox(s, access)
 	request.Tools = tools.declared
 	return &conversation{
-		Runner: c, step: s, keyPrefix: keyPrefix, request: request, tools: tools,
-		limiter: limiter{ToolAccess: reach}, callIDs: map[string]bool{},
+		Runner: r, step: s, keyPrefix: keyPrefix, request: request, tools: tools,
+		limiter: limiter{ToolAccess: access}, callIDs: map[string]bool{},
 	}
 }
 
 // setPreamble gives the conversation the preamble of a kind of agent.
-func (t *conversation) setPreamble(kind, role string) (err error) {
-	_, withCode := t.tools.operations[api.RunCodeTool]
-	t.request.System, err = t.preamble(kind, role, withCode)
+func (c *conversation) setPreamble(kind, role string) (err error) {
+	_, withCode := c.tools.operations[api.RunCodeTool]
+	c.request.System, err = c.preamble(kind, role, withCode)
 	// Told the folder's own path, small models make up others like it.
-	if open := t.tools.workspace.Open; len(open) > 0 && len(t.tools.fileTools) > 0 {
-		t.request.System += "\n\nGive paths relative to the working folder, which is \".\"."
+	if open := c.tools.workspace.Open; len(open) > 0 && len(c.tools.fileTools) > 0 {
+		c.request.System += "\n\nGive paths relative to the working folder, which is \".\"."
 		if len(open) > 1 {
-			t.request.System += " Also open: " + strings.Join(open[1:], ", ")
+			c.request.System += " Also open: " + strings.Join(open[1:], ", ")
 		}
 	}
 	return err
 }
 
 // answer lets the model call tools until it says something without.
-func (t *conversation) answer(ctx context.Context) (string, error) {
-	defer t.tools.workspace.Close()
+func (c *conversation) answer(ctx context.Context) (string, error) {
+	defer c.tools.workspace.Close()
 	for {
-		text, calls, err := t.turn(ctx)
+		text, calls, err := c.turn(ctx)
 		if err != nil {
 			return text, err
 		}
-		if calls == nil && !t.hintAtMalformedCall(text) {
+		if calls == nil && !c.hintAtMalformedCall(text) {
 			return text, nil
 		}
-		if t.hints > mostHints {
+		if c.hints > mostHints {
 			return "", errLimit("%s wrote %d tool calls that could not be read; use a model that is better with tools",
-				t.request.Model, t.hints)
+				c.request.Model, c.hints)
 		}
 		for _, call := range calls {
-			result, err := t.use(ctx, call)
+			result, err := c.use(ctx, call)
 			if err != nil {
 				return "", err
 			}
-			t.add(model.Turn{Role: model.Result, Text: result, Tool: call.Name, CallID: call.ID})
+			c.add(model.Turn{Role: model.Result, Text: result, Tool: call.Name, CallID: call.ID})
 		}
 	}
 }
 
-func (t *conversation) add(turn model.Turn) { t.request.Turns = append(t.request.Turns, turn) }
+func (c *conversation) add(turn model.Turn) { c.request.Turns = append(c.request.Turns, turn) }
 
-func (t *conversation) nextKey() string {
-	t.parts++
-	return fmt.Sprint(t.keyPrefix, t.parts)
+func (c *conversation) nextKey() string {
+	c.parts++
+	return fmt.Sprint(c.keyPrefix, c.parts)
 }
 
 // hintAtMalformedCall tells the model what is wrong, and reports true, if it meant its answer as a call.
-func (t *conversation) hintAtMalformedCall(text string) bool {
-	_, fault := model.Recover(text, t.request.Tools)
+func (c *conversation) hintAtMalformedCall(text string) bool {
+	_, fault := model.Recover(text, c.request.Tools)
 	if fault != nil {
-		t.hints++
+		c.hints++
 		hint := fmt.Sprintf("That tool call was not made: %v. Write it again.", fault)
-		t.add(model.Turn{Role: model.User, Text: hint})
+		c.add(model.Turn{Role: model.User, Text: hint})
 	}
 	return fault != nil
 }
 
 // turn calls the model once, and adds what it says to the conversation.
-func (t *conversation) turn(ctx context.Context) (text string, calls []model.ToolCall, err error) {
-	if err := t.limiter.beforeTurn(t.request); err != nil {
+func (c *conversation) turn(ctx context.Context) (text string, calls []model.ToolCall, err error) {
+	if err := c.limiter.beforeTurn(c.request); err != nil {
 		return "", nil, err
 	}
-	t.turns++
-	part := run.Part{Key: t.nextKey(), Name: fmt.Sprint("turn ", t.turns), Kind: api.PartTurn, Model: t.request.Model}
-	if turns := t.request.Turns; len(turns) == 0 {
-		part.System = t.request.System
-		part.Prompt = t.request.Prompt
+	c.turns++
+	part := run.Part{Key: c.nextKey(), Name: fmt.Sprint("turn ", c.turns), Kind: api.PartTurn, Model: c.request.Model}
+	if turns := c.request.Turns; len(turns) == 0 {
+		part.System = c.request.System
+		part.Prompt = c.request.Prompt
 	} else if last := turns[len(turns)-1]; last.Role == model.User {
 		part.Prompt = last.Text
 	}
-	outcome, err := t.step.Part(ctx, part, func() (run.Outcome, error) { return t.ask(ctx) })
+	outcome, err := c.step.Part(ctx, part, func() (run.Outcome, error) { return c.ask(ctx) })
 	if err == nil {
 		err = json.Unmarshal(jsonval.Encode(outcome.Value), &calls)
 	}
@@ -123,63 +123,63 @@ func (t *conversation) turn(ctx context.Context) (text string, calls []model.Too
 		carried = model.Carryover{}
 	}
 	for i := range calls {
-		calls[i].ID = t.callID(carried.Call(i).ID, fmt.Sprint(part.Key, "/", i))
+		calls[i].ID = c.callID(carried.Call(i).ID, fmt.Sprint(part.Key, "/", i))
 	}
-	t.limiter.afterTurn(t.request, outcome)
-	t.add(model.Turn{Role: model.Assistant, Text: outcome.Text, Calls: calls, Carryover: carried})
+	c.limiter.afterTurn(c.request, outcome)
+	c.add(model.Turn{Role: model.Assistant, Text: outcome.Text, Calls: calls, Carryover: carried})
 	return outcome.Text, calls, err
 }
 
 // callID keeps the server's id, to which signed reasoning may refer, unless the server gave none or gave it before.
-func (t *conversation) callID(given, place string) string {
+func (c *conversation) callID(given, position string) string {
 	id := given
-	if given == "" || t.callIDs[given] {
-		id = model.ShortCallID(place)
+	if given == "" || c.callIDs[given] {
+		id = model.ShortCallID(position)
 	}
-	t.callIDs[id] = true
+	c.callIDs[id] = true
 	return id
 }
 
-func (t *conversation) ask(ctx context.Context) (outcome run.Outcome, err error) {
-	reply, err := Ask(ctx, t.step, t.Models, t.request)
+func (c *conversation) ask(ctx context.Context) (outcome run.Outcome, err error) {
+	reply, err := Ask(ctx, c.step, c.Models, c.request)
 	if err != nil {
 		return outcome, err
 	}
 	outcome.Text = reply.Answer
 	if reply.Calls == nil {
-		reply.Calls, _ = model.Recover(reply.Answer, t.request.Tools) // hintAtMalformedCall deals with a fault
+		reply.Calls, _ = model.Recover(reply.Answer, c.request.Tools) // hintAtMalformedCall deals with a fault
 		if reply.Calls != nil {
 			outcome.Text = ""
 			outcome.Note = "its calls were written as text"
 		}
 	}
 	if carried := jsonval.Encode(reply.Carryover); string(carried) != "{}" {
-		if outcome.Carryover, err = t.step.Decode(carried); err != nil {
+		if outcome.Carryover, err = c.step.Decode(carried); err != nil {
 			return outcome, err
 		}
 	}
 	if reply.Calls != nil {
-		outcome.Value, err = t.step.Decode(jsonval.Encode(reply.Calls))
+		outcome.Value, err = c.step.Decode(jsonval.Encode(reply.Calls))
 	}
 	return outcome, err
 }
 
 // use makes a call, and returns what the model is told. A call that fails is such a text too.
-func (t *conversation) use(ctx context.Context, call model.ToolCall) (string, error) {
-	if err := t.limiter.beforeCall(call); err != nil {
+func (c *conversation) use(ctx context.Context, call model.ToolCall) (string, error) {
+	if err := c.limiter.beforeCall(call); err != nil {
 		return "", err
 	}
-	part := run.Part{Key: t.nextKey(), Name: call.Name, Kind: api.PartTool, Prompt: api.Display(call.Arguments)}
+	part := run.Part{Key: c.nextKey(), Name: call.Name, Kind: api.PartTool, Prompt: api.Display(call.Arguments)}
 	part.Note = textual.Shorten(subjectOf(call), 160)
-	if !slices.ContainsFunc(t.request.Tools, func(known model.Tool) bool { return known.Name == call.Name }) {
+	if !slices.ContainsFunc(c.request.Tools, func(known model.Tool) bool { return known.Name == call.Name }) {
 		part.Name = "unknown tool"
 		part.Note = fmt.Sprintf("%.60s", call.Name)
 	}
 	replayed := true
-	resumed := t.step.HasBegun(part.Key)
-	outcome, err := t.step.Part(ctx, part, func() (run.Outcome, error) {
+	resumed := c.step.HasBegun(part.Key)
+	outcome, err := c.step.Part(ctx, part, func() (run.Outcome, error) {
 		replayed = false
-		return t.tools.use(ctx, call, resumed)
+		return c.tools.use(ctx, call, resumed)
 	})
 	effect := effectOf(outcome)
 	if effect.Seen != nil {
@@ -188,9 +188,9 @@ func (t *conversation) use(ctx context.Context, call model.ToolCall) (string, er
 		if masked && effect.Seen.Digest != "" {
 			effect.Seen.UnreadFrom = 1
 		}
-		t.tools.workspace.Remember(*effect.Seen)
+		c.tools.workspace.Remember(*effect.Seen)
 	}
-	result := outcome.Text + t.limiter.afterCall(call, outcome.Text, effect.Changed)
+	result := outcome.Text + c.limiter.afterCall(call, outcome.Text, effect.Changed)
 	if replayed && call.Name == files.CommandTool && strings.Contains(outcome.Text, files.InBackground) {
 		result += "\n[It has ended since, when the run was held or Mimir stopped. Start it again if you need it.]"
 	}

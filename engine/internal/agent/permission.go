@@ -22,8 +22,8 @@ func (t toolbox) askOperator(ctx context.Context, wanted tool.Tool, action tool.
 	if open := t.workspace.Open; len(open) > 0 {
 		ask.Folder = open[0]
 		ask.Home = t.Memory.RootFolder(ask.Folder)
-		place, _ := t.Memory.ResolveProject(ctx, op.Origin{Folder: ask.Folder}, "") // with no project it is still asked
-		ask.Project = place.Project
+		resolved, _ := t.Memory.ResolveProject(ctx, op.Origin{Folder: ask.Folder}, "") // with no project it is still asked
+		ask.Project = resolved.Project
 	}
 
 	question := "Allow " + wanted.Name + "?"
@@ -44,11 +44,11 @@ func (t toolbox) askOperator(ctx context.Context, wanted tool.Tool, action tool.
 }
 
 // ValidateEdit refuses an edit of a tool's arguments, or of a task list, that would only fail once it is approved.
-func (c Runner) ValidateEdit(asked api.Approval, edited json.RawMessage) error {
+func (r Runner) ValidateEdit(asked api.Approval, edited json.RawMessage) error {
 	var err error
 	switch kind := asked.Kind(); {
 	case kind == api.KindToolCall:
-		err = c.workspaceIn(asked.Ask.Folder).Validate(asked.Ask.Tool, edited)
+		err = r.workspaceIn(asked.Ask.Folder).Validate(asked.Ask.Tool, edited)
 	case kind.IsAskedByGraph() && isTaskList(asked.Value):
 		_, err = graph.CompileTasks(edited)
 	}

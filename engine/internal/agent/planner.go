@@ -43,20 +43,20 @@ type plannedTask struct {
 }
 
 // Plan turns a request into a task list that is known to compile.
-func (c Runner) Plan(ctx context.Context, s *run.Step, request string, config *graph.Planner) (any, error) {
-	name, err := c.modelFor(ctx, s, s.Amendment().Model, config.Model, c.PlannerModel)
+func (r Runner) Plan(ctx context.Context, s *run.Step, request string, config *graph.Planner) (any, error) {
+	name, err := r.modelFor(ctx, s, s.Amendment().Model, config.Model, r.PlannerModel)
 	if err != nil {
 		return nil, err
 	}
-	background, err := s.Do(ctx, "ground", func() (any, error) { return c.gatherBackground(ctx, s, request) })
+	background, err := s.Do(ctx, "ground", func() (any, error) { return r.gatherBackground(ctx, s, request) })
 	if err != nil {
 		return nil, err
 	}
-	talk := c.newConversation(s, "", graph.DefaultToolAccess(), model.Request{
+	talk := r.newConversation(s, "", graph.DefaultToolAccess(), model.Request{
 		Model: name, Prompt: jsonval.Text(background) + "The request:\n" + request,
 		JSON: true, Schema: jsonval.Encode(op.SchemaFor[plan]()),
 	}.With(config.ModelOptions))
-	if talk.request.System, err = c.preamble(planner, "", !c.Scripts.Off); err != nil {
+	if talk.request.System, err = r.preamble(planner, "", !r.Scripts.Off); err != nil {
 		return nil, err
 	}
 	for try := 1; ; try++ {
@@ -65,8 +65,8 @@ func (c Runner) Plan(ctx context.Context, s *run.Step, request string, config *g
 			return nil, err
 		}
 		if s.DryRun() {
-			rehearsal := plannedTask{ID: "task-1", Title: "A dry run has no plan", Prompt: request}
-			return jsonval.Decode(jsonval.Encode(plan{Tasks: []plannedTask{rehearsal}}))
+			placeholder := plannedTask{ID: "task-1", Title: "A dry run has no plan", Prompt: request}
+			return jsonval.Decode(jsonval.Encode(plan{Tasks: []plannedTask{placeholder}}))
 		}
 		list := json.RawMessage(answer)
 		if objects := model.Objects(answer); len(objects) > 0 {
@@ -98,10 +98,10 @@ func checkPlan(list json.RawMessage) error {
 }
 
 // gatherBackground returns what memory and the working folder say about a request.
-func (c Runner) gatherBackground(ctx context.Context, s *run.Step, request string) (string, error) {
+func (r Runner) gatherBackground(ctx context.Context, s *run.Step, request string) (string, error) {
 	var text strings.Builder
-	place, _ := c.Memory.ResolveProject(ctx, Origin(s, s.Path()), "") // with no project, all are searched
-	found, err := c.Memory.Search(ctx, api.Search{Query: request, Project: place.Project, Limit: plannerHits})
+	resolved, _ := r.Memory.ResolveProject(ctx, Origin(s, s.Path()), "") // with no project, all are searched
+	found, err := r.Memory.Search(ctx, api.Search{Query: request, Project: resolved.Project, Limit: plannerHits})
 	for _, hit := range found.Hits {
 		content := strings.Join(strings.Fields(cmp.Or(hit.Content, hit.Snippet)), " ")
 		fmt.Fprintf(&text, "- %s: %s\n", api.Label(hit.Record), textual.ShortenMiddle(content, plannerHitBytes))
@@ -110,7 +110,7 @@ func (c Runner) gatherBackground(ctx context.Context, s *run.Step, request strin
 	if text.Len() > 0 {
 		background = "From memory:\n" + text.String() + "\n"
 	}
-	tools := c.toolbox(s, graph.ToolAccess{Tools: []string{"list_dir"}})
+	tools := r.toolbox(s, graph.ToolAccess{Tools: []string{"list_dir"}})
 	caller := tool.Caller{Origin: Origin(s, "")}
 	listing, _ := tool.Call(ctx, caller, tools.fileTools["list_dir"], []byte(`{"target_directory":"."}`))
 	if entries, wasListed := listing.Reply.(string); wasListed { // a plan can do without

@@ -37,10 +37,10 @@ func preambleOf(folder, kind string) api.Preamble {
 var codePassage = regexp.MustCompile(`(?s)<!-- with code mode -->[ \t]*\n?(.*?)<!-- end -->[ \t]*\n?`)
 
 // preamble reads the user's file each time, so that an edit needs no restart.
-func (c Runner) preamble(kind, role string, withCode bool) (string, error) {
-	p := preambleOf(c.ConfigDir, kind)
+func (r Runner) preamble(kind, role string, withCode bool) (string, error) {
+	p := preambleOf(r.ConfigDir, kind)
 	text, err := api.ReadFile(p.File)
-	if errors.Is(err, fs.ErrNotExist) || c.ConfigDir == "" {
+	if errors.Is(err, fs.ErrNotExist) || r.ConfigDir == "" {
 		text = p.BuiltIn
 		err = nil
 	}

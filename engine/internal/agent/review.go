@@ -119,10 +119,10 @@ func (t task) askReviewer(ctx context.Context, keyPrefix, submission string) (Ve
 	if err != nil {
 		return Verdict{}, err
 	}
-	reach := t.ToolAccess
-	reach.ReadOnly = true
+	access := t.ToolAccess
+	access.ReadOnly = true
 	request := model.Request{Model: modelName, Prompt: submission}.With(t.ModelOptions)
-	talk := t.newConversation(t.step, keyPrefix, reach, request)
+	talk := t.newConversation(t.step, keyPrefix, access, request)
 	if err := talk.setPreamble(reviewer, t.ReviewerRole); err != nil {
 		return Verdict{}, err
 	}

@@ -13,25 +13,25 @@ import (
 
 // RunScript runs a step's script and returns its value. One that was cut off is
 // run again only if all that it did was undone.
-func (c Runner) RunScript(ctx context.Context, s *run.Step, order script.Request) (any, error) {
-	order.RunID = s.RunID()
-	order.Step = s.Path()
-	order.HasBudgets = s.Request().Budgets != api.Budgets{} || s.Request().Shares != nil
-	part := run.Part{Key: "script", Name: "script", Kind: api.PartTool, Prompt: order.Source + order.Template}
-	outcome, err := s.Part(ctx, part, func() (run.Outcome, error) { return c.runScriptToItsEnd(ctx, s, order) })
+func (r Runner) RunScript(ctx context.Context, s *run.Step, request script.Request) (any, error) {
+	request.RunID = s.RunID()
+	request.Step = s.Path()
+	request.HasBudgets = s.Request().Budgets != api.Budgets{} || s.Request().SharedBudgets != nil
+	part := run.Part{Key: "script", Name: "script", Kind: api.PartTool, Prompt: request.Source + request.Template}
+	outcome, err := s.Part(ctx, part, func() (run.Outcome, error) { return r.runScriptToItsEnd(ctx, s, request) })
 	return outcome.Value, err
 }
 
 // runScriptToItsEnd gives each try a call id of its own. An id that was used before gives that execution back, so
 // after a restart the loop first meets the tries that were cut off.
-func (c Runner) runScriptToItsEnd(ctx context.Context, s *run.Step, order script.Request) (run.Outcome, error) {
+func (r Runner) runScriptToItsEnd(ctx context.Context, s *run.Step, request script.Request) (run.Outcome, error) {
 	if err := s.Act(ctx); err != nil {
 		return run.Outcome{}, err
 	}
 	for try := 1; ; try++ {
 		from := Origin(s, fmt.Sprint(s.Path(), "~", try))
 		from.Failed = s.NoteFailures
-		detail, err := c.Scripts.Run(ctx, from, order)
+		detail, err := r.Scripts.Run(ctx, from, request)
 		if err != nil {
 			return run.Outcome{}, err
 		}

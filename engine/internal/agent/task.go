@@ -45,8 +45,8 @@ type task struct {
 }
 
 // RunTask runs a task node.
-func (c Runner) RunTask(ctx context.Context, s *run.Step, config *graph.Task) (result Result, err error) {
-	t := task{Runner: c, Task: config, step: s, inputs: map[string]Result{}}
+func (r Runner) RunTask(ctx context.Context, s *run.Step, config *graph.Task) (result Result, err error) {
+	t := task{Runner: r, Task: config, step: s, inputs: map[string]Result{}}
 	results, _ := s.Get(graph.ResultsKey)
 	for _, id := range config.Dependencies {
 		earlier, _ := jsonval.Member(results, id)
@@ -166,10 +166,10 @@ func (t task) workerModel(ctx context.Context) (name, notice string, err error) 
 }
 
 // recommended returns a model's name, with or without its provider, as the server has it; or else nothing.
-func (c Runner) recommended(ctx context.Context, name string) string {
+func (r Runner) recommended(ctx context.Context, name string) string {
 	_, bare, _ := strings.Cut(name, "/")
 	for _, candidate := range []string{name, cmp.Or(bare, name)} {
-		if _, err := c.Models.Resolve(ctx, candidate); err == nil {
+		if _, err := r.Models.Resolve(ctx, candidate); err == nil {
 			return candidate
 		}
 	}

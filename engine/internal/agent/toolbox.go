@@ -41,24 +41,24 @@ var writeOnlyOperations = []string{"memory_batch", "memory_lock"}
 // that it starts.
 var sweepingOperations = []string{"memory_clear", "mem_delete", "mem_merge_projects", "remove_folder"}
 
-func (c Runner) toolbox(step *run.Step, reach graph.ToolAccess) toolbox {
+func (r Runner) toolbox(step *run.Step, access graph.ToolAccess) toolbox {
 	box := toolbox{
-		Runner: c, step: step, readOnly: reach.ReadOnly, workspace: c.workspaceIn(step.Request().Folder),
+		Runner: r, step: step, readOnly: access.ReadOnly, workspace: r.workspaceIn(step.Request().Folder),
 		fileTools: map[string]tool.Tool{}, operations: map[string]*op.Entry{},
 	}
-	box.workspace.Environment = func() []string { return c.environment(step.Environment()) } // a resume may bring one
+	box.workspace.Environment = func() []string { return r.environment(step.Environment()) } // a resume may bring one
 
 	for _, fileTool := range box.workspace.Tools() {
-		isUseless := reach.ReadOnly && fileTool.Effect.IsIrreversible()
-		if slices.Contains(reach.Tools, fileTool.Name) && !isUseless {
+		isUseless := access.ReadOnly && fileTool.Effect.IsIrreversible()
+		if slices.Contains(access.Tools, fileTool.Name) && !isUseless {
 			box.fileTools[fileTool.Name] = fileTool
 			box.declare(fileTool)
 		}
 	}
 	from := Origin(step, "")
-	for _, entry := range c.Registry.For(op.Agent) {
-		isUseless := reach.ReadOnly && slices.Contains(writeOnlyOperations, entry.Name)
-		if slices.Contains(reach.Tools, entry.Name) && !isUseless && !from.IsBarredFrom(entry.Info) {
+	for _, entry := range r.Registry.For(op.Agent) {
+		isUseless := access.ReadOnly && slices.Contains(writeOnlyOperations, entry.Name)
+		if slices.Contains(access.Tools, entry.Name) && !isUseless && !from.IsBarredFrom(entry.Info) {
 			box.operations[entry.Name] = entry
 			box.declare(tool.OfOperation(entry))
 		}
@@ -71,8 +71,8 @@ func (t *toolbox) declare(offered tool.Tool) {
 	t.declared = append(t.declared, declaration)
 }
 
-func (c Runner) workspaceIn(folder string) *files.Workspace {
-	return &files.Workspace{Roots: c.Access.RootsFor(folder), Secrets: c.Access.Secrets, KeyedDigest: c.KeyedDigest}
+func (r Runner) workspaceIn(folder string) *files.Workspace {
+	return &files.Workspace{Roots: r.Access.RootsFor(folder), Secrets: r.Access.Secrets, KeyedDigest: r.KeyedDigest}
 }
 
 // Origin is who a step is when it calls a tool. Calls with the same id make their change once.
@@ -169,8 +169,8 @@ func (t toolbox) prepareScript(entry *op.Entry, arguments json.RawMessage) (tool
 		return tool.Action{}, err
 	}
 	path, _ := t.step.Interruptions()
-	order := script.Request{RunScriptRequest: in.Request(), RunID: t.step.RunID(), Step: path}
-	do := func(ctx context.Context, from op.Origin) (any, error) { return t.Scripts.Run(ctx, from, order) }
+	request := script.Request{RunScriptRequest: in.Request(), RunID: t.step.RunID(), Step: path}
+	do := func(ctx context.Context, from op.Origin) (any, error) { return t.Scripts.Run(ctx, from, request) }
 	return tool.Action{Arguments: arguments, Do: do}, nil
 }
 
@@ -192,7 +192,7 @@ func (t toolbox) useFileTool(
 		return run.Outcome{}, err
 	case result.WasMade:
 		return t.fileOutcome(fileTool, result)
-	case result.IsRehearsal:
+	case result.IsDryRun:
 		return outcomeOf("[dry run] It was not called.", false), nil
 	case caller.WasCutOff:
 		return failedOutcome("", fmt.Errorf("%w (%s)", result.Failure, cutOffNotice)), nil

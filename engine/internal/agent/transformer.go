@@ -25,24 +25,24 @@ var (
 
 // TransformerRequest returns the script of a transformer, with no input yet. It has no source if the task only joins.
 func TransformerRequest(task *graph.Task) (script.Request, error) {
-	order := script.Request{Time: transformerTime, IsTransformer: true}
+	request := script.Request{Time: transformerTime, IsTransformer: true}
 	source := task.Script
 	switch {
 	case strings.TrimSpace(source) == "" && task.ScriptID != "":
-		return order, op.Errorf(api.CodeScriptInvalid,
+		return request, op.Errorf(api.CodeScriptInvalid,
 			"the lambda %q has no script; give the task a lambdaScript, or store the list again", task.ScriptID)
 	case strings.TrimSpace(source) == "":
 	case exportsDefault.MatchString(source):
-		order.Source = source
+		request.Source = source
 	case assignsExports.MatchString(source): // on the first line, so that the others keep their numbers
-		order.Source = "const module = {exports: {}}, exports = module.exports; " + source +
+		request.Source = "const module = {exports: {}}, exports = module.exports; " + source +
 			"\nreturn (module.exports.transform ?? module.exports.default ?? module.exports)(input);"
 	case declaresTransform.MatchString(source):
-		order.Source = source + "\nreturn transform(input);"
+		request.Source = source + "\nreturn transform(input);"
 	default:
-		order.Source = source
+		request.Source = source
 	}
-	return order, nil
+	return request, nil
 }
 
 // transformerInput is in the shape that M.I.M.I.R gives its lambdas.
@@ -95,15 +95,15 @@ func (t task) transform(ctx context.Context) (Result, error) {
 		input.Tasks = append(input.Tasks, item)
 		outputs = append(outputs, output)
 	}
-	order, err := TransformerRequest(t.Task)
+	request, err := TransformerRequest(t.Task)
 	if err != nil {
 		return Result{}, err
 	}
-	if order.Source == "" {
+	if request.Source == "" {
 		return Result{Output: jsonval.Value{Any: strings.Join(outputs, "\n\n")}}, nil
 	}
-	order.Input = string(jsonval.Encode(input))
-	value, err := t.Runner.RunScript(ctx, t.step, order)
+	request.Input = string(jsonval.Encode(input))
+	value, err := t.Runner.RunScript(ctx, t.step, request)
 	if err == nil && value == nil {
 		err = op.Errorf(api.CodeScriptFailed, "the script returned nothing; have transform(input) return the output")
 	}

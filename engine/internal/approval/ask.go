@@ -37,7 +37,7 @@ func (q *Queue) AskFromOutside(
 	return id, nil
 }
 
-// storeRequest is the write of Put. A call that is sent again gets the id of its first arrival.
+// storeRequest is the write of AskFromOutside. A call that is sent again gets the id of its first arrival.
 func (q *Queue) storeRequest(
 	ctx context.Context, tx *store.Tx, row store.ApprovalRow, request store.Request, call store.Call,
 ) (id string, isPending bool, _ error) {
@@ -66,7 +66,7 @@ func (q *Queue) storeRequest(
 
 // useRule returns the id of the standing rule that allows a request, or zero, and counts the use.
 func useRule(tx *store.Tx, request store.Request) (int64, error) {
-	for _, offer := range api.OfferedAnswers(request) {
+	for _, offer := range api.OfferedRules(request) {
 		if id, err := tx.UseRule(offer); !errors.Is(err, store.ErrNotFound) {
 			return id, err
 		}
@@ -77,11 +77,11 @@ func useRule(tx *store.Tx, request store.Request) (int64, error) {
 // grantForRun names the approval, if there is one, by which the operator allowed the same call for the whole run.
 // It returns an error if that approval is not as it was signed.
 func (q *Queue) grantForRun(ctx context.Context, question Question) (string, error) {
-	offers := api.OfferedAnswers(question.Request)
-	if offers == nil {
+	offered := api.OfferedRules(question.Request)
+	if offered == nil {
 		return "", nil
 	}
-	exactCall := offers[0]
+	exactCall := offered[0]
 	filter := store.ApprovalFilter{RunID: question.RunID, Status: store.ApprovalApproved, Limit: -1}
 	approved, err := q.store.Approvals(ctx, filter)
 	if err != nil {
@@ -96,7 +96,7 @@ func (q *Queue) grantForRun(ctx context.Context, question Question) (string, err
 				return "", err
 			}
 		}
-		if slices.Contains(api.OfferedAnswers(grant.Request), exactCall) {
+		if slices.Contains(api.OfferedRules(grant.Request), exactCall) {
 			return fmt.Sprintf("%.17s, for the run", grant.ID), q.notary.CheckApproval(ctx, grant.ID)
 		}
 	}

@@ -71,8 +71,8 @@ func (q *Queue) BindEarlierRules(ctx context.Context) error {
 	return nil
 }
 
-// earlierTarget returns the target that api.Offers would give the rule. It does not follow a link that leads out of
-// the rule's home, which the operator may never have seen.
+// earlierTarget returns the target that api.OfferedRules would give the rule. It does not follow a link that leads
+// out of the rule's home, which the operator may never have seen.
 func earlierTarget(rule store.Rule) string {
 	path := api.InputOf([]byte(rule.Subject)).Subject(rule.Home)
 	if path == repository.Find(rule.Home).Path {

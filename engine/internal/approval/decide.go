@@ -160,20 +160,20 @@ func choiceNamed(choices []string, typed string) (string, error) {
 
 // ruleOf returns the standing rule that a decision makes, if it makes one.
 func ruleOf(asked api.Approval, decision api.Decision) (*store.Rule, error) {
-	offers := api.OfferedAnswers(asked.Request)
+	offered := api.OfferedRules(asked.Request)
 	isApprovedAsItIs := decision.Approve && decision.Edited == nil
 	switch {
-	case decision.ForRun && (asked.Kind() != store.KindToolCall || offers == nil || !isApprovedAsItIs):
+	case decision.ForRun && (asked.Kind() != store.KindToolCall || offered == nil || !isApprovedAsItIs):
 		return nil, invalid("only a tool call of an agent in a run, approved as it is, can be allowed for that run")
 	case decision.Rule == 0:
 		return nil, nil
-	case decision.Rule < 0 || decision.Rule > len(offers):
+	case decision.Rule < 0 || decision.Rule > len(offered):
 		return nil, invalid("no such rule can be made from this; " +
 			"rules come from an agent's request to use a tool in a folder")
 	case !isApprovedAsItIs:
 		return nil, invalid("a rule is made by approving a request as it is")
 	}
-	return &offers[decision.Rule-1], nil
+	return &offered[decision.Rule-1], nil
 }
 
 // parseEdit reads edited text as a value of the kind that was shown. It returns nothing if the value is unchanged.

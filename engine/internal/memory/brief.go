@@ -25,7 +25,7 @@ func (m *Memory) Brief(
 	ctx context.Context, s api.SessionDetail, approvals, runs []string, maxBytes int,
 ) (api.Brief, error) {
 	maxBytes = min(cmp.Or(maxBytes, briefBytes), briefBytes)
-	d := outline{head: fmt.Sprintf("## Recovery brief\n\nSession %s of %s, last active %s.\n%s",
+	o := outline{head: fmt.Sprintf("## Recovery brief\n\nSession %s of %s, last active %s.\n%s",
 		search.Line(s.ID, 200), search.Line(describeLocation(s.Session), 400), formatTime(s.SeenAt), Caution)}
 
 	summary, summarised, err := optional(m.store.LastSummary(ctx, s.ID))
@@ -35,29 +35,29 @@ func (m *Memory) Brief(
 	savedSection := "Saved"
 	if summarised {
 		savedSection = "Saved since"
-		d.add("Last summary", 0, "("+Origin(summary)+")\n"+quoteUpTo(summary, maxBytes/2))
+		o.add("Last summary", 0, "("+Origin(summary)+")\n"+quoteUpTo(summary, maxBytes/2))
 	} else {
-		d.add("Last summary", 0, "None was saved.")
+		o.add("Last summary", 0, "None was saved.")
 	}
 
 	prompts, err := m.typedPrompts(ctx, s.ID)
 	if err != nil {
 		return api.Brief{}, err
 	}
-	d.addPrompts(prompts, summary, maxBytes/8)
+	o.addPrompts(prompts, summary, maxBytes/8)
 
 	notesSince := slices.DeleteFunc(slices.Clone(s.Records), func(r store.Record) bool {
 		return r.Kind != store.KindNote || r.Type == store.SummaryType || precedes(r, summary)
 	})
 	for i, note := range notesSince {
-		d.add(savedSection, 1+len(notesSince)-i, noteLine(note, 300))
+		o.add(savedSection, 1+len(notesSince)-i, noteLine(note, 300))
 	}
 
 	for i, line := range approvals {
-		d.add("Open approvals", 1+i, "- "+search.Line(line, 300))
+		o.add("Open approvals", 1+i, "- "+search.Line(line, 300))
 	}
 	for i, line := range runs {
-		d.add("Open runs", 1+i, "- "+search.Line(line, 300))
+		o.add("Open runs", 1+i, "- "+search.Line(line, 300))
 	}
 
 	if s.Project != "" {
@@ -66,10 +66,10 @@ func (m *Memory) Brief(
 			return api.Brief{}, err
 		}
 		for i, r := range withoutRecords(append(pinned, recent...), append(notesSince, summary)) {
-			d.add("Also in this project", 5+2*i, noteLine(r, 200))
+			o.add("Also in this project", 5+2*i, noteLine(r, 200))
 		}
 	}
-	return api.Brief{Session: s.ID, Text: d.render(maxBytes)}, nil
+	return api.Brief{Session: s.ID, Text: o.render(maxBytes)}, nil
 }
 
 // typedPrompts returns a session's first prompts and its latest, oldest first. Earlier versions stored the
@@ -84,7 +84,7 @@ func (m *Memory) typedPrompts(ctx context.Context, session string) ([]store.Reco
 
 // addPrompts adds what the user asked since the summary, and the last few prompts before it, since a summary that
 // a model wrote may have lost what the user wanted. The first and the latest prompt are never left out.
-func (d *outline) addPrompts(prompts []store.Record, summary store.Record, requestBytes int) {
+func (o *outline) addPrompts(prompts []store.Record, summary store.Record, requestBytes int) {
 	firstSince := slices.IndexFunc(prompts, func(r store.Record) bool { return !precedes(r, summary) })
 	if firstSince < 0 {
 		firstSince = len(prompts)
@@ -98,11 +98,11 @@ func (d *outline) addPrompts(prompts []store.Record, summary store.Record, reque
 		}
 		switch {
 		case i == 0 || i == len(prompts)-1:
-			d.add(section, -1, promptLine(prompt, requestBytes))
+			o.add(section, -1, promptLine(prompt, requestBytes))
 		case i >= firstSince:
-			d.add(section, 1+len(prompts)-i, promptLine(prompt, 600))
+			o.add(section, 1+len(prompts)-i, promptLine(prompt, 600))
 		case i >= firstSince-earlierPrompts:
-			d.add(section, 4, promptLine(prompt, 300))
+			o.add(section, 4, promptLine(prompt, 300))
 		}
 	}
 }

@@ -47,31 +47,31 @@ type item struct {
 	rank          int
 }
 
-func (d *outline) add(section string, rank int, text string) {
-	d.items = append(d.items, item{section: section, text: text, rank: rank})
+func (o *outline) add(section string, rank int, text string) {
+	o.items = append(o.items, item{section: section, text: text, rank: rank})
 }
 
-func (d *outline) render(budget int) string {
+func (o *outline) render(budget int) string {
 	const cutNotice = "\n[truncated] Search memory for the rest.\n"
-	whole := d.write(func(int) bool { return true })
+	whole := o.write(func(int) bool { return true })
 	if len(whole) <= budget {
 		return whole
 	}
 
-	room := budget - len(d.head) - 1 - len(cutNotice)
+	room := budget - len(o.head) - 1 - len(cutNotice)
 	if room < 0 {
 		return truncate(strings.TrimSpace(cutNotice), budget)
 	}
-	byRank := make([]int, len(d.items))
+	byRank := make([]int, len(o.items))
 	for i := range byRank {
 		byRank[i] = i
 	}
-	slices.SortStableFunc(byRank, func(a, b int) int { return cmp.Compare(d.items[a].rank, d.items[b].rank) })
+	slices.SortStableFunc(byRank, func(a, b int) int { return cmp.Compare(o.items[a].rank, o.items[b].rank) })
 
 	kept := map[int]bool{}
 	hasHeading := map[string]bool{}
 	for _, i := range byRank {
-		it := d.items[i]
+		it := o.items[i]
 		size := len(it.text) + 1
 		if !hasHeading[it.section] {
 			size += len(heading(it.section))
@@ -82,16 +82,16 @@ func (d *outline) render(budget int) string {
 			hasHeading[it.section] = true
 		}
 	}
-	return d.write(func(i int) bool { return kept[i] }) + cutNotice
+	return o.write(func(i int) bool { return kept[i] }) + cutNotice
 }
 
 func heading(section string) string { return "\n### " + section + "\n" }
 
-func (d *outline) write(keep func(int) bool) string {
+func (o *outline) write(keep func(int) bool) string {
 	var text strings.Builder
-	text.WriteString(d.head + "\n")
+	text.WriteString(o.head + "\n")
 	section := ""
-	for i, it := range d.items {
+	for i, it := range o.items {
 		if !keep(i) {
 			continue
 		}

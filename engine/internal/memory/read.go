@@ -87,7 +87,7 @@ func (m *Memory) Ask(ctx context.Context, q search.Question) (found api.Found, e
 	q.Text = Clean(q.Text)
 	var caveat string
 	if !q.Exact() && !slices.Contains(q.Shelves, store.PromptsShelf) { // prompts are not embedded
-		if q.Meaning, caveat, err = m.embed(ctx, q); err != nil {
+		if q.Embedding, caveat, err = m.embed(ctx, q); err != nil {
 			return found, err
 		}
 	}
@@ -96,7 +96,7 @@ func (m *Memory) Ask(ctx context.Context, q search.Question) (found api.Found, e
 		found, err = search.Find(ctx, view, q)
 		return err
 	})
-	found.Hybrid = q.Meaning.Vector != nil
+	found.Hybrid = q.Embedding.Vector != nil
 	found.Caveat = caveat
 	found.FellBack = !found.Hybrid && caveat != "" && m.embedder.Model != ""
 	if len(q.Text) > search.MaxQueryBytes {
@@ -115,7 +115,7 @@ func (m *Memory) embed(ctx context.Context, q search.Question) (_ search.Questio
 		}
 	}
 	vector, caveat := m.embedder.EmbedQuestion(ctx, text)
-	vector.Least = q.Meaning.Least
+	vector.MinCosine = q.Embedding.MinCosine
 	vector.Subjects = subjects
 	return vector, caveat, nil
 }
@@ -123,11 +123,11 @@ func (m *Memory) embed(ctx context.Context, q search.Question) (_ search.Questio
 // rank answers a search from the index. If the project has no hits, it names the other projects that have some.
 func (m *Memory) rank(ctx context.Context, in api.Search) (api.Found, error) {
 	q := search.Question{
-		Text:    in.Query,
-		Shelves: []store.Shelf{store.NotesShelf},
-		Limit:   in.Limit,
-		Meaning: search.QuestionVector{Least: search.DefaultMinCosine},
-		Filter:  search.Filter{Project: in.Project, Type: in.Type, Scope: in.Scope, EveryWord: in.EveryWord},
+		Text:      in.Query,
+		Shelves:   []store.Shelf{store.NotesShelf},
+		Limit:     in.Limit,
+		Embedding: search.QuestionVector{MinCosine: search.DefaultMinCosine},
+		Filter:    search.Filter{Project: in.Project, Type: in.Type, Scope: in.Scope, EveryWord: in.EveryWord},
 	}
 	if in.Prompts {
 		q.Shelves[0] = store.PromptsShelf

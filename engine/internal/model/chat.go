@@ -61,8 +61,8 @@ type Observer func(api.StepStatus, Reply)
 func (e *Endpoint) Chat(ctx context.Context, request Request, observe Observer) (Reply, error) {
 	observe(api.StepWaiting, Reply{})
 	var (
-		// tried has every quirk that this call has guessed, and lasting those that hold for other requests too.
-		tried, lasting quirks
+		// tried has every quirk that this call has guessed, and general those that hold for other requests too.
+		tried, general quirks
 		spent          api.Usage
 		// cutShort is the call that met the server's own cap, if one did.
 		cutShort *call
@@ -75,13 +75,13 @@ func (e *Endpoint) Chat(ctx context.Context, request Request, observe Observer) 
 			return Reply{}, context.Cause(ctx)
 		}
 		if c.hasBegun() {
-			e.remember(request.Model, lasting)
+			e.remember(request.Model, general)
 		}
 		if refusal, refused := errors.AsType[*statusError](err); refused && !c.hasBegun() {
-			if quirk, isLasting := learn(refusal, sent); quirk != 0 {
+			if quirk, isGeneral := learn(refusal, sent); quirk != 0 {
 				tried |= quirk
-				if isLasting {
-					lasting |= quirk
+				if isGeneral {
+					general |= quirk
 				}
 				continue
 			}
@@ -92,7 +92,7 @@ func (e *Endpoint) Chat(ctx context.Context, request Request, observe Observer) 
 		if err == nil && c.metLowDefaultCap() {
 			cutShort = c
 			tried |= needsCap
-			lasting |= needsCap
+			general |= needsCap
 			spent = c.totalUsage()
 			continue
 		}

@@ -127,7 +127,7 @@ func (e *Endpoint) explainStatus(status *statusError, model string) error {
 
 func (e *Endpoint) explainQuota(status *statusError) error {
 	advice := "add credit or raise the quota with its provider"
-	if status.isLasting {
+	if status.isLongTerm {
 		advice = "wait until the quota is renewed, raise it with its provider, or use another model"
 	} else if namesCap.MatchString(status.details) {
 		advice = "add credit with its provider, or give the node a lower max_tokens"

@@ -145,7 +145,7 @@ var quirkRules = []quirkRule{
 }
 
 // learn returns the quirk that explains a refusal, or none, and whether it holds for other requests too.
-func learn(refusal *statusError, sent wireRequest) (quirk quirks, lasting bool) {
+func learn(refusal *statusError, sent wireRequest) (quirk quirks, isGeneral bool) {
 	if refusal.isContextFull() || refusal.isOutOfCredit() {
 		return 0, false
 	}

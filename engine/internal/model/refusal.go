@@ -21,8 +21,8 @@ type statusError struct {
 	// details has the message whole, with the error's type, code and parameter. It is matched, and never shown.
 	details    string
 	retryAfter time.Duration
-	// isLasting says that the limit which was reached holds for a day or more.
-	isLasting bool
+	// isLongTerm says that the limit which was reached holds for a day or more.
+	isLongTerm bool
 }
 
 func (e *statusError) Error() string {
@@ -41,7 +41,7 @@ var (
 		`exceeded your current quota`)
 	// Gemini words its limit for one minute as OpenAI words a spent quota.
 	temporaryLimit = ignoreCase(`RESOURCE_EXHAUSTED|retry in`)
-	lastingLimit   = ignoreCase(`PerDay|limit: 0\b|reached your .{0,30}usage limit`)
+	longTermLimit  = ignoreCase(`PerDay|limit: 0\b|reached your .{0,30}usage limit`)
 	namedWait      = ignoreCase(`(?:(?:retry|try again) in |"retryDelay":\s*")([0-9][0-9.hms]*[hms])\b`)
 	capTooLarge    = ignoreCase(`max_(completion_|output_)?tokens.{0,40}(too large|must be (less|at most)|` +
 		`greater than the max)`)
@@ -63,7 +63,7 @@ func (e *statusError) isContextFull() bool {
 }
 
 func (e *statusError) isOutOfCredit() bool {
-	if e.code == http.StatusPaymentRequired || e.isLasting {
+	if e.code == http.StatusPaymentRequired || e.isLongTerm {
 		return true
 	}
 	return outOfCredit.MatchString(e.details) && !temporaryLimit.MatchString(e.details)

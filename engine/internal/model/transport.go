@@ -74,7 +74,7 @@ func (t *transport) refusal(status int, body []byte) *statusError {
 	message = strings.Join(strings.Fields(message), " ")
 	refusal := &statusError{code: status, message: t.scrub(message), details: message + " " + strings.Join(labels, " ")}
 	refusal.retryAfter = waitNamedIn(body)
-	refusal.isLasting = lastingLimit.Match(body)
+	refusal.isLongTerm = longTermLimit.Match(body)
 	if start := fmt.Sprintf("%.400s", refusal.message); start != refusal.message {
 		refusal.message = start + "…" // by which a redaction knows the start of a secret
 	}

@@ -46,8 +46,8 @@ type heldPayload struct {
 	holder store.Holder
 }
 
-// place names the payload for a report.
-func (h heldPayload) place() (kind, where string) {
+// location names the payload for a report.
+func (h heldPayload) location() (kind, where string) {
 	kind = cmp.Or(string(h.holder.Kind), "stored text")
 	switch {
 	case h.holder.Part != "":
@@ -192,7 +192,7 @@ func (s *survey) surveyText(p heldPayload) bool {
 		erased = kind.layout.Rewrite(p.Body, e.rewrite)
 	}
 
-	kind, where := p.place()
+	kind, where := p.location()
 	if len(s.texts.whole.Find(erased)) > 0 {
 		s.addStuck("Mimir's own structure in %s %s; prune it", kind, p.holder.ID)
 	}

@@ -28,9 +28,9 @@ func (s *secretScan) scanText(kind, where, text string) {
 			s.found = append(s.found, api.Suspect{Rule: finding.Rule, Text: finding.Text, Hint: hint(finding.Text)})
 		}
 		suspect := &s.found[s.indexOf[finding.Text]]
-		place := api.Copy{Kind: kind, Where: where}.Location()
-		if !slices.Contains(suspect.Places, place) {
-			suspect.Places = append(suspect.Places, place)
+		location := api.Copy{Kind: kind, Where: where}.Location()
+		if !slices.Contains(suspect.Places, location) {
+			suspect.Places = append(suspect.Places, location)
 		}
 	}
 }
@@ -100,7 +100,7 @@ func (s *secretScan) scanPayloads(ctx context.Context, view store.View) error {
 		return err
 	}
 	for _, p := range payloads {
-		kind, where := p.place()
+		kind, where := p.location()
 		s.scanText(kind, where, unescape.Replace(p.Body))
 	}
 	return nil

@@ -15,32 +15,32 @@ const batchMemory = 4 << 20
 // batch is the stretch of a log that goes into one write. nextBatch fills it under the run's lock. sign and write
 // then need no lock.
 type batch struct {
-	notary    *receipt.Notary
-	filter    *secret.Filter
-	record    store.Run
-	entries   []*entry               // nil once they are signed
-	subgraphs map[string]*graph.Plan // the plans that the entries name, by version
-	memory    int
-	length    int       // of the log after this batch
-	last      store.Tag // the end of the chain: before the batch until it is signed, and then after it
-	signed    []store.Entry
-	locations []logLocation // of the entries, without the run's number
-	draft     receipt.Draft // set if the run ends with this batch
-	closure   *receipt.SealResult
-	shares    []SharedBudget
-	spending  store.Spending
+	notary        *receipt.Notary
+	filter        *secret.Filter
+	record        store.Run
+	entries       []*entry               // nil once they are signed
+	subgraphs     map[string]*graph.Plan // the plans that the entries name, by version
+	memory        int
+	length        int       // of the log after this batch
+	last          store.Tag // the end of the chain: before the batch until it is signed, and then after it
+	signed        []store.Entry
+	locations     []logLocation // of the entries, without the run's number
+	draft         receipt.Draft // set if the run ends with this batch
+	seal          *receipt.SealResult
+	sharedBudgets []SharedBudget
+	spending      store.Spending
 }
 
 // nextBatch takes pending entries, from an index on. last is the end of the chain before them.
 func (r *run) nextBatch(from int, last store.Tag) *batch {
 	b := &batch{
-		notary:    r.manager.Notary,
-		filter:    r.manager.Filter,
-		record:    r.record,
-		subgraphs: map[string]*graph.Plan{},
-		last:      last,
-		shares:    r.openShares,
-		spending:  r.spending(),
+		notary:        r.manager.Notary,
+		filter:        r.manager.Filter,
+		record:        r.record,
+		subgraphs:     map[string]*graph.Plan{},
+		last:          last,
+		sharedBudgets: r.openBudgets,
+		spending:      r.spending(),
 	}
 
 	pending := r.journal.pending[from:]
@@ -102,8 +102,8 @@ func (b *batch) write(tx *store.Tx) (err error) {
 			return err
 		}
 	}
-	for _, share := range b.shares {
-		if err := tx.PutSpending(share.RunID, b.record.ID, share.charged(b.spending)); err != nil {
+	for _, budget := range b.sharedBudgets {
+		if err := tx.PutSpending(budget.RunID, b.record.ID, budget.charged(b.spending)); err != nil {
 			return err
 		}
 	}
@@ -112,7 +112,7 @@ func (b *batch) write(tx *store.Tx) (err error) {
 	}
 
 	if b.record.Status.Ended() {
-		b.closure, err = b.notary.Seal(tx, b.record.Number, b.draft)
+		b.seal, err = b.notary.Seal(tx, b.record.Number, b.draft)
 	}
 	return err
 }

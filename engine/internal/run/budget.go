@@ -20,7 +20,7 @@ type SharedBudget struct {
 	before store.Spending
 }
 
-// charged returns how much of a run's spending counts against the share.
+// charged returns how much of a run's spending counts against the budget.
 func (s SharedBudget) charged(spent store.Spending) store.Spending {
 	spent.Nodes -= s.before.Nodes
 	spent.LLMCalls -= s.before.LLMCalls
@@ -29,24 +29,24 @@ func (s SharedBudget) charged(spent store.Spending) store.Spending {
 	return spent
 }
 
-func hasShare(shares []SharedBudget, runID string) bool {
-	return slices.ContainsFunc(shares, func(share SharedBudget) bool { return share.RunID == runID })
+func hasBudgetOf(sharedBudgets []SharedBudget, runID string) bool {
+	return slices.ContainsFunc(sharedBudgets, func(budget SharedBudget) bool { return budget.RunID == runID })
 }
 
-// shares returns every budget that the run draws on, its own last.
-func (r *run) shares() []SharedBudget {
-	shares := r.limitedRequest().Shares
+// sharedBudgets returns every budget that the run draws on, its own last.
+func (r *run) sharedBudgets() []SharedBudget {
+	sharedBudgets := r.limitedRequest().SharedBudgets
 	if r.request.Budgets == (api.Budgets{}) {
-		return shares
+		return sharedBudgets
 	}
-	return append(slices.Clip(shares), SharedBudget{RunID: r.record.ID, Budgets: r.request.Budgets})
+	return append(slices.Clip(sharedBudgets), SharedBudget{RunID: r.record.ID, Budgets: r.request.Budgets})
 }
 
 // inheritBudgets makes a request draw on the budgets of the run that makes it.
 func (m *Manager) inheritBudgets(ctx context.Context, request *Request) error {
 	_, err := inspect(ctx, m, request.Starter, func(r *run) (op.None, error) {
-		for _, share := range r.shares() {
-			request.Shares = append(request.Shares, SharedBudget{RunID: share.RunID, Budgets: share.Budgets})
+		for _, budget := range r.sharedBudgets() {
+			request.SharedBudgets = append(request.SharedBudgets, SharedBudget{RunID: budget.RunID, Budgets: budget.Budgets})
 		}
 		if wall := r.wallClockBudget(); wall > 0 {
 			left := max(1, wall-r.clock.now().Milliseconds())
@@ -83,19 +83,19 @@ func (h *history) spending() store.Spending {
 	return store.Spending{Nodes: h.spent.Nodes, LLMCalls: h.spent.LLMCalls, Tokens: h.spent.Tokens, Cost: h.spent.Cost}
 }
 
-// openLedgers opens the ledger of each share that the run draws on. It is called before the run is driven, and again
-// when the run gains a share.
+// openLedgers opens the ledger of each budget that the run draws on. It is called before the run is driven, and again
+// when the run gains a shared budget.
 func (r *run) openLedgers(ctx context.Context) error {
 	all := &r.manager.ledgers
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	for _, share := range r.shares() {
-		if hasShare(r.openShares, share.RunID) {
+	for _, budget := range r.sharedBudgets() {
+		if hasBudgetOf(r.openBudgets, budget.RunID) {
 			continue
 		}
-		l := all.byOwner[share.RunID]
+		l := all.byOwner[budget.RunID]
 		if l == nil {
-			stored, err := r.manager.Store.SpendingOf(ctx, share.RunID)
+			stored, err := r.manager.Store.SpendingOf(ctx, budget.RunID)
 			if err != nil {
 				return err
 			}
@@ -103,10 +103,10 @@ func (r *run) openLedgers(ctx context.Context) error {
 			for runID, spending := range stored {
 				l.set(runID, spending)
 			}
-			all.byOwner[share.RunID] = l
+			all.byOwner[budget.RunID] = l
 		}
 		l.users++
-		r.openShares = append(r.openShares, share)
+		r.openBudgets = append(r.openBudgets, budget)
 	}
 	return nil
 }
@@ -116,14 +116,14 @@ func (r *run) closeLedgers() {
 	all := &r.manager.ledgers
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	for _, share := range r.openShares {
-		l := all.byOwner[share.RunID]
+	for _, budget := range r.openBudgets {
+		l := all.byOwner[budget.RunID]
 		l.users--
 		if l.users == 0 {
-			delete(all.byOwner, share.RunID)
+			delete(all.byOwner, budget.RunID)
 		}
 	}
-	r.openShares = nil
+	r.openBudgets = nil
 }
 
 // exhaustion is a budget that is used up.
@@ -137,7 +137,7 @@ type exhaustion struct {
 // for next, it returns that budget and does not charge next. Tokens and cost are known only afterwards, so they stop
 // a run once they are reached.
 func (r *run) chargeBudgets(next store.Spending) *exhaustion {
-	if r.openShares == nil {
+	if r.openBudgets == nil {
 		return nil
 	}
 	all := &r.manager.ledgers
@@ -146,11 +146,11 @@ func (r *run) chargeBudgets(next store.Spending) *exhaustion {
 
 	spent := r.spending()
 	var first *exhaustion
-	for _, share := range slices.Backward(r.openShares) {
-		l := all.byOwner[share.RunID]
-		l.set(r.record.ID, share.charged(spent))
+	for _, budget := range slices.Backward(r.openBudgets) {
+		l := all.byOwner[budget.RunID]
+		l.set(r.record.ID, budget.charged(spent))
 		if first == nil {
-			first = share.exhaustedBy(l.total, next)
+			first = budget.exhaustedBy(l.total, next)
 		}
 	}
 	if first != nil {
@@ -159,13 +159,13 @@ func (r *run) chargeBudgets(next store.Spending) *exhaustion {
 
 	spent.Nodes += next.Nodes
 	spent.LLMCalls += next.LLMCalls
-	for _, share := range r.openShares {
-		all.byOwner[share.RunID].set(r.record.ID, share.charged(spent))
+	for _, budget := range r.openBudgets {
+		all.byOwner[budget.RunID].set(r.record.ID, budget.charged(spent))
 	}
 	return nil
 }
 
-// exhaustedBy returns the budget of the share that has no room for next, once total is spent.
+// exhaustedBy returns the limit of this budget that has no room for next, once total is spent.
 func (s SharedBudget) exhaustedBy(total, next store.Spending) *exhaustion {
 	b := s.Budgets
 	switch {
@@ -207,5 +207,5 @@ func (r *run) endExhausted(used exhaustion) {
 func (s *Step) HasCostBudget() bool {
 	s.run.mu.Lock()
 	defer s.run.mu.Unlock()
-	return slices.ContainsFunc(s.run.openShares, func(share SharedBudget) bool { return share.Budgets.Cost > 0 })
+	return slices.ContainsFunc(s.run.openBudgets, func(budget SharedBudget) bool { return budget.Budgets.Cost > 0 })
 }

@@ -11,8 +11,8 @@ import (
 // callerLimits is the limits that apply to a caller. From when the caller resumes a run, they apply to that run too,
 // on top of its own. The JSON is a stored format.
 type callerLimits struct {
-	Barred []string       `json:"barred,omitempty"`
-	Shares []SharedBudget `json:"shares,omitempty"`
+	Barred        []string       `json:"barred,omitempty"`
+	SharedBudgets []SharedBudget `json:"shares,omitempty"`
 	// WallClockMS is how long the run may go on for.
 	WallClockMS int64 `json:"wall_clock_ms,omitempty"`
 }
@@ -25,7 +25,11 @@ func (m *Manager) limitsOf(ctx context.Context, from op.Origin) (callerLimits, e
 			return callerLimits{}, err
 		}
 	}
-	return callerLimits{Barred: from.Barred, Shares: request.Shares, WallClockMS: request.Budgets.WallClockMS}, nil
+	return callerLimits{
+		Barred:        from.Barred,
+		SharedBudgets: request.SharedBudgets,
+		WallClockMS:   request.Budgets.WallClockMS,
+	}, nil
 }
 
 // impose adds the limits of whoever lifted a hold.
@@ -34,9 +38,9 @@ func (h *history) impose(e entry) {
 		return
 	}
 	h.imposed.Barred = slices.Concat(h.imposed.Barred, e.Limits.Barred)
-	for _, share := range e.Limits.Shares {
-		share.before = h.spending()
-		h.imposed.Shares = append(h.imposed.Shares, share)
+	for _, budget := range e.Limits.SharedBudgets {
+		budget.before = h.spending()
+		h.imposed.SharedBudgets = append(h.imposed.SharedBudgets, budget)
 	}
 	if left := e.Limits.WallClockMS; left > 0 {
 		h.imposed.WallClockMS = tighter(h.imposed.WallClockMS, e.ClockMS+left)
@@ -55,7 +59,7 @@ func (r *run) wallClockBudget() int64 {
 func (r *run) limitedRequest() Request {
 	request := r.request
 	request.Barred = append(slices.Clip(request.Barred), r.imposed.Barred...)
-	request.Shares = append(slices.Clip(request.Shares), r.imposed.Shares...)
+	request.SharedBudgets = append(slices.Clip(request.SharedBudgets), r.imposed.SharedBudgets...)
 	request.Budgets.WallClockMS = r.wallClockBudget()
 	return request
 }

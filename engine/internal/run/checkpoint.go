@@ -222,11 +222,12 @@ func (r *run) leaveCheckpoint(ctx context.Context, i int, from op.Origin, impose
 	case from.DryRun && !r.record.DryRun:
 		return op.Errorf(api.CodeResumeIneligible, "a dry run cannot resume %s, which is a real run", r.record.ID)
 	}
-	if err := r.checkClearance(ctx); err != nil {
+	if err := r.checkApproved(ctx); err != nil {
 		return err
 	}
 
-	imposed.Shares = slices.DeleteFunc(imposed.Shares, func(s SharedBudget) bool { return hasShare(r.shares(), s.RunID) })
+	isDrawnOnAlready := func(budget SharedBudget) bool { return hasBudgetOf(r.sharedBudgets(), budget.RunID) }
+	imposed.SharedBudgets = slices.DeleteFunc(imposed.SharedBudgets, isDrawnOnAlready)
 	r.adoptEnvironment(from.Environment)
 	r.log(entry{kind: entryRelease, facts: facts{Call: from.CallID, Limits: &imposed}})
 	if err := r.openLedgers(context.WithoutCancel(ctx)); err != nil {
@@ -246,8 +247,8 @@ func (r *run) consumedError(i int) error {
 		"%s can be resumed only once, and %s is now %s", r.checkpointID(i), r.record.ID, r.summary().Status)
 }
 
-// checkClearance returns why the run may not leave the checkpoint that it is at.
-func (r *run) checkClearance(ctx context.Context) error {
+// checkApproved returns why the run may not leave the checkpoint that it is at.
+func (r *run) checkApproved(ctx context.Context) error {
 	if !r.atCheckpoint() {
 		return nil
 	}

@@ -82,7 +82,7 @@ func (m *Manager) Resume(ctx context.Context, id string, environment []string) (
 		case r.outcome != "":
 			return op.Errorf(api.CodeWrongRunStatus, "%s has ended, so there is nothing to resume", r.record.ID)
 		case r.hold != "":
-			if err := r.checkClearance(ctx); err != nil {
+			if err := r.checkApproved(ctx); err != nil {
 				return err
 			}
 			r.adoptEnvironment(environment)

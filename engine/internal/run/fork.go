@@ -124,7 +124,7 @@ func (r *run) newFork(from op.Origin) (*run, error) {
 	request.Model = cmp.Or(from.Model, request.Model)
 	request.Nesting = 0
 	request.Starter = "" // the operator starts it, and no run
-	request.Shares = nil
+	request.SharedBudgets = nil
 	request.Barred = r.limitedRequest().Barred
 
 	fork, err := r.manager.newRun(StartRequest{

@@ -34,7 +34,7 @@ type journal struct {
 	due           int                 // how many entries must be on disk before any step starts
 	last          store.Tag           // the signature of the last entry on disk, onto which the next is chained
 	progress      store.Progress      // as the store has it
-	closure       *receipt.SealResult // set if this process wrote the run's receipt
+	seal          *receipt.SealResult // set if this process wrote the run's receipt
 	flushing      bool
 	fault         error // why the last write failed
 }
@@ -117,7 +117,7 @@ func (r *run) noteWritten(b *batch) {
 	j.written = b.length
 	j.last = b.last
 	j.progress = b.record.Progress
-	j.closure = b.closure
+	j.seal = b.seal
 }
 
 // sync returns once the log so far is on disk, however long a fault lasts. The caller does not hold the run's lock.

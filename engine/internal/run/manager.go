@@ -115,71 +115,71 @@ type StartRequest struct {
 	Environment []string
 	// Checkpoint stores the run and holds it before its first node.
 	Checkpoint bool
-	// Call makes a repeated order return the run that the first one started.
+	// Call makes a repeated request return the run that the first one started.
 	Call store.Call
 }
 
 // Start stores a run and sets it going.
-func (m *Manager) Start(ctx context.Context, order StartRequest) (api.Run, error) {
-	if order.Request.Starter != "" {
-		if err := m.inheritBudgets(ctx, &order.Request); err != nil {
+func (m *Manager) Start(ctx context.Context, in StartRequest) (api.Run, error) {
+	if in.Request.Starter != "" {
+		if err := m.inheritBudgets(ctx, &in.Request); err != nil {
 			return api.Run{}, err
 		}
 	}
-	r, err := m.newRun(order)
+	r, err := m.newRun(in)
 	if err != nil {
 		return api.Run{}, err
 	}
-	if order.Checkpoint {
+	if in.Checkpoint {
 		r.log(entry{kind: entryHold, facts: facts{Hold: store.HoldCheckpoint}})
 		r.log(entry{kind: entryCheckpoint})
 	}
-	return m.create(ctx, r, order.Call)
+	return m.create(ctx, r, in.Call)
 }
 
-// newRun checks an order and returns its run, which is not yet stored or registered.
-func (m *Manager) newRun(order StartRequest) (*run, error) {
-	if err := m.checkOrder(order); err != nil {
+// newRun checks a request and returns its run, which is not yet stored or registered.
+func (m *Manager) newRun(in StartRequest) (*run, error) {
+	if err := m.checkStart(in); err != nil {
 		return nil, err
 	}
-	request := order.Request
+	request := in.Request
 	request.Endpoint = m.Endpoint
-	request.Version = order.Plan.Version
+	request.Version = in.Plan.Version
 	request.Input.Any = m.Filter.FilterAuthoredValue(request.Input.Any)
 
 	id := make([]byte, 6)
 	_, _ = rand.Read(id) // it never fails
 	record := store.Run{
 		ID:        store.RunPrefix + hex.EncodeToString(id),
-		Graph:     order.Plan.Name,
-		Version:   order.Plan.Version,
-		Client:    m.Filter.WithoutRedacted(order.Client),
-		DryRun:    order.DryRun,
+		Graph:     in.Plan.Name,
+		Version:   in.Plan.Version,
+		Client:    m.Filter.WithoutRedacted(in.Client),
+		DryRun:    in.DryRun,
 		CreatedAt: time.Now().UTC().Truncate(time.Millisecond),
 	}
 	return &run{
 		manager:     m,
 		record:      record,
 		request:     request,
-		history:     newHistory(order.Plan, request.Input.Any, record.CreatedAt, m.readPayload),
-		environment: order.Environment,
+		history:     newHistory(in.Plan, request.Input.Any, record.CreatedAt, m.readPayload),
+		environment: in.Environment,
 		driven:      true,
 	}, nil
 }
 
-func (m *Manager) checkOrder(order StartRequest) error {
-	size := jsonval.Measure(order.Request.Input.Any, jsonval.MaxBytes)
+func (m *Manager) checkStart(in StartRequest) error {
+	size := jsonval.Measure(in.Request.Input.Any, jsonval.MaxBytes)
 	if size.Bytes > jsonval.MaxBytes {
 		return op.Errorf(op.CodeTooLarge, "the input is over the limit of 4 MiB")
 	}
 	if err := checkDepth("the input", size); err != nil {
 		return err
 	}
-	if order.Request.Nesting > maxNesting {
+	if in.Request.Nesting > maxNesting {
 		return op.Errorf(api.CodeRunCapacity,
 			"runs that start other runs are nested more than %d deep; does a graph call itself?", maxNesting)
 	}
-	names := order.Plan.Name + " " + order.Request.Model
+	names := in.Plan.Name + " " + in.Request.Model
 	if err := m.Filter.CheckName("the name of the graph or the model", names); err != nil {
 		return op.Errorf(op.CodeInvalidParams, "%v", err)
 	}

@@ -89,7 +89,7 @@ func outcomeOf(s *step) entry {
 }
 
 // play finishes the ready steps in a random order until none is left.
-func play(t *testing.T, plan *graph.Plan, order *rand.Rand) (*history, []entry) {
+func play(t *testing.T, plan *graph.Plan, random *rand.Rand) (*history, []entry) {
 	t.Helper()
 	h := newHistory(plan, "input", time.Time{}, nil)
 	var log []entry
@@ -98,7 +98,7 @@ func play(t *testing.T, plan *graph.Plan, order *rand.Rand) (*history, []entry) 
 		if len(open) == 0 {
 			t.Fatalf("deadlock in %s", plan.JSON)
 		}
-		e := outcomeOf(open[order.IntN(len(open))])
+		e := outcomeOf(open[random.IntN(len(open))])
 		e.text.measure()
 		log = append(log, e)
 		if err := h.apply(e); err != nil {

@@ -44,7 +44,7 @@ type Report struct {
 	Redacted     bool
 	StorageError error
 
-	closure *receipt.SealResult
+	seal *receipt.SealResult
 }
 
 // Invocation is one call of a model.
@@ -127,7 +127,7 @@ func (r *run) report(ctx context.Context) Report {
 		Inherited:   r.inherited(),
 		Invocations: slices.Clone(r.invocations),
 		Witnesses:   slices.Compact(slices.Sorted(slices.Values(r.witnesses))),
-		closure:     r.journal.closure,
+		seal:        r.journal.seal,
 	}
 	if n := len(r.checkpoints); n > 0 {
 		report.Checkpoint = new(r.describeCheckpoint(n - 1))
@@ -183,7 +183,7 @@ func (m *Manager) Approvals(ctx context.Context, r Report) iter.Seq2[api.Approva
 				return
 			}
 		}
-		if r.closure == nil || r.closure.Approvals > 0 {
+		if r.seal == nil || r.seal.Approvals > 0 {
 			m.Store.WholeApprovals(ctx, store.ApprovalFilter{RunID: r.ID, Limit: -1, OldestFirst: true})(yield)
 		}
 	}
@@ -191,8 +191,8 @@ func (m *Manager) Approvals(ctx context.Context, r Report) iter.Seq2[api.Approva
 
 // Seal returns the tag of a run's receipt, if it has one.
 func (m *Manager) Seal(ctx context.Context, r Report) (store.Tag, error) {
-	if r.closure != nil {
-		return r.closure.Tag, nil
+	if r.seal != nil {
+		return r.seal.Tag, nil
 	}
 	stored, err := m.Store.Receipt(ctx, r.Number)
 	if errors.Is(err, store.ErrNotFound) {

@@ -28,8 +28,8 @@ type Request struct {
 	Nesting int `json:"nesting,omitempty"`
 	// Starter is the run whose step started this one, if any did.
 	Starter string `json:"starter,omitempty" layout:"structure"`
-	// Shares are the budgets of the runs that started this one.
-	Shares []SharedBudget `json:"shares,omitempty"`
+	// SharedBudgets are the budgets of the runs that started this one.
+	SharedBudgets []SharedBudget `json:"shares,omitempty"`
 	// Barred names the tools and toolsets that its starter may not call, and so no step of it may.
 	Barred []string `json:"barred,omitempty" layout:"structure"`
 	// Kept has, by path, the results of tasks that a fork need not do again, although they come after one that it does.
@@ -68,8 +68,8 @@ type run struct {
 	// mu guards the fields below, everything that the history holds, and the parts of record and request that change.
 	mu sync.Mutex
 	*history
-	journal    journal
-	openShares []SharedBudget // the shares whose ledgers this run has opened
+	journal     journal
+	openBudgets []SharedBudget // the budgets whose ledgers this run has opened
 	// environment is that of whoever started or resumed the run, or nil. It holds their keys, and is never stored.
 	environment []string
 	reserved    int // the memory that the attempts under way are using

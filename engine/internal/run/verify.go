@@ -33,7 +33,7 @@ func (m *Manager) requireIntact(ctx context.Context, id, code string) error {
 	switch {
 	case err != nil || verdict.IsIntact():
 		return err
-	case verdict.Standing == api.Unverifiable:
+	case verdict.State == api.Unverifiable:
 		code = api.CodeKeyRequired
 	}
 	return op.Errorf(code, "%s cannot be trusted: %s", verdict.RunID, verdict.Findings[0])

@@ -8,12 +8,12 @@ import (
 )
 
 // Check returns what would stop a script before its first line, without running it.
-func (r *Runner) Check(ctx context.Context, order Request) error {
-	request, err := r.requestOf(ctx, op.Origin{}, order)
+func (r *Runner) Check(ctx context.Context, asked Request) error {
+	request, err := r.requestOf(ctx, op.Origin{}, asked)
 	if err != nil {
 		return err
 	}
-	library := r.libraryFor(order)
+	library := r.libraryFor(asked)
 	if r.PctxURL != "" { // which has its own rules for types
 		library.Types = ""
 	}
@@ -22,9 +22,9 @@ func (r *Runner) Check(ctx context.Context, order Request) error {
 }
 
 // libraryFor leaves a transformer's types unchecked, since it may name those that M.I.M.I.R declares.
-func (r *Runner) libraryFor(order Request) sandbox.Library {
+func (r *Runner) libraryFor(asked Request) sandbox.Library {
 	library := r.functions().library
-	if order.IsTransformer {
+	if asked.IsTransformer {
 		library.Types = ""
 	}
 	return library

@@ -34,7 +34,7 @@ const (
 // execution is a script that is running. It is the sandbox's host.
 type execution struct {
 	runner *Runner
-	order  Request
+	asked  Request
 	from   op.Origin
 	cancel context.CancelCauseFunc
 	done   chan struct{}
@@ -86,7 +86,7 @@ func (e *execution) run(ctx context.Context) {
 		e.record.TookMS = time.Since(e.record.CreatedAt).Milliseconds()
 		read := len(result) + len(e.trace.Output(false)) + len(e.trace.Output(true))
 		if e.trace.Checked != api.CheckedByPctx { // whose calls are not seen
-			e.record.ScriptTokens = tokens(len(e.order.Source) + len(e.order.Input) + read)
+			e.record.ScriptTokens = tokens(len(e.asked.Source) + len(e.asked.Input) + read)
 		}
 		if failure != nil { // its work is not done
 			e.record.DirectTokens = 0
@@ -126,8 +126,8 @@ func (e *execution) execute(ctx context.Context) (json.RawMessage, error) {
 	r := e.runner
 	request := e.record.ScriptRequest
 	// A pctx calls Mimir as itself, so it would not be held to what this caller is. It also rounds large integers.
-	isLimited := e.from.ReadOnly || e.from.DryRun || len(e.from.Barred) > 0 || e.order.HasBudgets
-	if r.PctxURL != "" && !e.order.IsTransformer && !isLimited && !sandbox.HoldsUnsafeInteger(request.Input) {
+	isLimited := e.from.ReadOnly || e.from.DryRun || len(e.from.Barred) > 0 || e.asked.HasBudgets
+	if r.PctxURL != "" && !e.asked.IsTransformer && !isLimited && !sandbox.HoldsUnsafeInteger(request.Input) {
 		pctx, err := r.dial(ctx)
 		if err == nil {
 			defer pctx.Close()
@@ -136,12 +136,12 @@ func (e *execution) execute(ctx context.Context) (json.RawMessage, error) {
 		}
 		e.addNotice(fmt.Sprintf("It ran in Mimir's own sandbox, since %v.", err))
 	}
-	program, err := r.sandbox.Compile(ctx, request.Source, r.libraryFor(e.order))
+	program, err := r.sandbox.Compile(ctx, request.Source, r.libraryFor(e.asked))
 	if err != nil {
 		return nil, err
 	}
 	e.update(func() { e.trace.Checked = program.Checked })
-	job := sandbox.Job{Input: request.Input, CPU: cmp.Or(r.Time, e.order.Time), Nesting: e.from.Nesting}
+	job := sandbox.Job{Input: request.Input, CPU: cmp.Or(r.Time, e.asked.Time), Nesting: e.from.Nesting}
 	return r.sandbox.Run(ctx, program, job, e)
 }
 
@@ -296,7 +296,7 @@ func (e *execution) invoke(ctx context.Context, function string, arguments json.
 	if err != nil {
 		return nil, err
 	}
-	if result.IsRehearsal {
+	if result.IsDryRun {
 		return map[string]bool{"dry_run": true}, nil
 	}
 	return result.Reply, result.Failure

@@ -36,7 +36,7 @@ func (e *execution) checkNumbers(result json.RawMessage) error {
 	if err == nil {
 		return nil
 	}
-	if e.order.RunID != "" {
+	if e.asked.RunID != "" {
 		return op.Errorf(api.CodeScriptFailed, "%v", err)
 	}
 	e.addNotice("A number in the result holds digits that the operator has redacted, and is stored with " +

@@ -11,21 +11,21 @@ import (
 	"mimir/engine/op"
 )
 
-// requestOf returns the script and the input that an order means, checked against the limits.
-func (r *Runner) requestOf(ctx context.Context, from op.Origin, order Request) (api.ScriptRequest, error) {
-	if r.Off && !order.IsTransformer {
+// requestOf returns the script and the input that a Request names, checked against the limits.
+func (r *Runner) requestOf(ctx context.Context, from op.Origin, asked Request) (api.ScriptRequest, error) {
+	if r.Off && !asked.IsTransformer {
 		return api.ScriptRequest{}, errOff
 	}
-	request, err := r.baseRequest(ctx, from, order)
+	request, err := r.baseRequest(ctx, from, asked)
 	if err != nil {
 		return request, err
 	}
-	if order.Source != "" {
-		request.Source = normalised(order.Source)
+	if asked.Source != "" {
+		request.Source = normalised(asked.Source)
 		request.Template = ""
 	}
-	if order.Input != "" {
-		request.Input = json.RawMessage(order.Input)
+	if asked.Input != "" {
+		request.Input = json.RawMessage(asked.Input)
 	}
 	if err := checkRequest(request); err != nil {
 		return request, err
@@ -34,15 +34,15 @@ func (r *Runner) requestOf(ctx context.Context, from op.Origin, order Request) (
 	return request, err
 }
 
-// baseRequest returns the earlier execution or the template that an order starts from, if it names one.
-func (r *Runner) baseRequest(ctx context.Context, from op.Origin, order Request) (base api.ScriptRequest, err error) {
-	if order.Replay != "" {
-		earlier, err := r.find(ctx, order.Replay)
+// baseRequest returns the earlier execution or the template that a Request starts from, if it names one.
+func (r *Runner) baseRequest(ctx context.Context, from op.Origin, asked Request) (base api.ScriptRequest, err error) {
+	if asked.Replay != "" {
+		earlier, err := r.find(ctx, asked.Replay)
 		return earlier.ScriptRequest, err
 	}
-	base = api.ScriptRequest{Folder: from.Folder, Project: from.Project, Template: order.Template}
-	if order.Template != "" {
-		base.Source, err = r.snippet(ctx, order.Template)
+	base = api.ScriptRequest{Folder: from.Folder, Project: from.Project, Template: asked.Template}
+	if asked.Template != "" {
+		base.Source, err = r.snippet(ctx, asked.Template)
 	}
 	return base, err
 }

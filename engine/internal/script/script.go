@@ -28,7 +28,7 @@ type Config struct {
 	Off bool
 	// PctxURL is the base address of a pctx to send scripts to, if there is one.
 	PctxURL string
-	// Time is how long a script may compute, or zero for the usual.
+	// Time is how long a script may compute, or zero for the default.
 	Time time.Duration
 }
 
@@ -84,8 +84,8 @@ var errCutOff = op.Errorf(api.CodeScriptCutOff,
 	"the script was cut off when Mimir stopped or its run was held, and was not run again")
 
 // Start stores an execution and sets it going. A call that is sent again gets the execution of its first arrival.
-func (r *Runner) Start(ctx context.Context, from op.Origin, order Request) (api.Script, error) {
-	e, err := r.newExecution(ctx, from, order)
+func (r *Runner) Start(ctx context.Context, from op.Origin, asked Request) (api.Script, error) {
+	e, err := r.newExecution(ctx, from, asked)
 	if err != nil {
 		return api.Script{}, err
 	}
@@ -123,8 +123,8 @@ func (r *Runner) Start(ctx context.Context, from op.Origin, order Request) (api.
 	return record, nil
 }
 
-func (r *Runner) newExecution(ctx context.Context, from op.Origin, order Request) (*execution, error) {
-	request, err := r.requestOf(ctx, from, order)
+func (r *Runner) newExecution(ctx context.Context, from op.Origin, asked Request) (*execution, error) {
+	request, err := r.requestOf(ctx, from, asked)
 	if err != nil {
 		return nil, err
 	}
@@ -136,11 +136,11 @@ func (r *Runner) newExecution(ctx context.Context, from op.Origin, order Request
 		}
 	}
 	record := store.Script{
-		ID: store.ScriptPrefix + strings.ToLower(rand.Text()[:12]), RunID: order.RunID, Step: order.Step,
+		ID: store.ScriptPrefix + strings.ToLower(rand.Text()[:12]), RunID: asked.RunID, Step: asked.Step,
 		Client: r.Filter.WithoutRedacted(from.Client), CreatedAt: time.Now().UTC(), Status: store.ScriptRunning,
 		ScriptRequest: request,
 	}
-	return &execution{runner: r, order: order, from: from, record: record, trace: trace, done: make(chan struct{})}, nil
+	return &execution{runner: r, asked: asked, from: from, record: record, trace: trace, done: make(chan struct{})}, nil
 }
 
 // The layouts of an execution's two payloads.
@@ -234,8 +234,8 @@ func (r *Runner) detail(ctx context.Context, id string, wait func(*execution)) (
 }
 
 // Run is Start and Wait for a step, whose script ends with it.
-func (r *Runner) Run(ctx context.Context, from op.Origin, order Request) (api.ScriptDetail, error) {
-	started, err := r.Start(ctx, from, order)
+func (r *Runner) Run(ctx context.Context, from op.Origin, asked Request) (api.ScriptDetail, error) {
+	started, err := r.Start(ctx, from, asked)
 	if err != nil {
 		return api.ScriptDetail{}, err
 	}

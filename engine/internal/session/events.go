@@ -28,58 +28,65 @@ type Events struct {
 	draining sync.Mutex
 }
 
-// Record stores an event, or spools it if its agent would have to wait, or if it would overtake one in the spool.
-func (v *Events) Record(ctx context.Context, e spool.Event) error {
-	if v.IsBusy() || !v.Spool.IsEmpty() {
-		e.Prompt = v.Filter.FilterAuthored(e.Prompt)
-		e.Summary = v.Filter.FilterAuthored(e.Summary)
-		return v.Spool.Put(e)
+// Record stores an event. It spools the event instead if the agent would have to wait for the store, or if earlier
+// events are still in the spool.
+func (e *Events) Record(ctx context.Context, event spool.Event) error {
+	if e.IsBusy() || !e.Spool.IsEmpty() {
+		event.Prompt = e.Filter.FilterAuthored(event.Prompt)
+		event.Summary = e.Filter.FilterAuthored(event.Summary)
+		return e.Spool.Put(event)
 	}
-	// If the hook gives up meanwhile it spools the event, whose id keeps it from being stored twice.
-	return v.store(context.WithoutCancel(ctx), e)
+	// A hook that gives up waiting spools the event. The event's id keeps it from being stored twice.
+	return e.store(context.WithoutCancel(ctx), event)
 }
 
-func (v *Events) store(ctx context.Context, e spool.Event) error {
-	from := op.Origin{Role: op.Agent, Client: e.Agent, Folder: e.Folder, Project: e.Project}
-	session, err := v.Memory.StartSession(ctx, from, store.Session{ID: e.Session, Agent: e.Agent, AgentRef: e.Transcript})
-	if e.Prompt != "" || e.Summary != "" {
-		from.CallID = api.EventCallID(e.ID)
+func (e *Events) store(ctx context.Context, event spool.Event) error {
+	from := op.Origin{Role: op.Agent, Client: event.Agent, Folder: event.Folder, Project: event.Project}
+	reported := store.Session{ID: event.Session, Agent: event.Agent, AgentRef: event.Transcript}
+	session, err := e.Memory.StartSession(ctx, from, reported)
+	if err != nil {
+		return err
 	}
-	switch prompt := memory.TypedText(e.Prompt); {
-	case err != nil:
+
+	if event.Prompt != "" || event.Summary != "" {
+		from.CallID = api.EventCallID(event.ID)
+	}
+	prompt := memory.TypedText(event.Prompt)
+	switch {
 	case memory.Clean(prompt) != "":
-		_, err = v.Memory.SavePrompt(ctx, from, api.Draft{Content: prompt, Session: session.ID})
-	case e.Summary != "" || e.Ended:
-		_, err = v.Memory.Summarise(ctx, from, session.ID, e.Summary, e.Ended)
+		_, err = e.Memory.SavePrompt(ctx, from, api.Draft{Content: prompt, Session: session.ID})
+	case event.Summary != "" || event.Ended:
+		_, err = e.Memory.Summarise(ctx, from, session.ID, event.Summary, event.Ended)
 	}
 	return err
 }
 
-// Drain stores the events in the spool. One that the store refuses for good is logged and dropped.
-func (v *Events) Drain(ctx context.Context) {
-	if v.Spool.IsEmpty() {
+// Drain stores the events in the spool. An event that the store refuses permanently is logged and dropped.
+func (e *Events) Drain(ctx context.Context) {
+	if e.Spool.IsEmpty() {
 		return
 	}
-	v.draining.Lock()
-	defer v.draining.Unlock()
-	err := v.Spool.Drain(func(e spool.Event) error {
-		err := v.store(ctx, e)
+	e.draining.Lock()
+	defer e.draining.Unlock()
+	err := e.Spool.Drain(func(event spool.Event) error {
+		err := e.store(ctx, event)
 		if refusal, isRefusal := errors.AsType[*op.Error](err); isRefusal && !refusal.Transient {
-			v.Log.Warn("an event of a hook was refused", "agent", e.Agent, "code", refusal.Code)
+			e.Log.Warn("an event of a hook was refused", "agent", event.Agent, "code", refusal.Code)
 			return nil
 		}
 		return err
 	})
 	if err != nil && ctx.Err() == nil {
-		v.Log.Error("the spooled events of hooks cannot be stored yet", "error", err)
+		e.Log.Error("the spooled events of hooks cannot be stored yet", "error", err)
 	}
 }
 
-// Watch drains the spool now and then, until ctx is done.
-func (v *Events) Watch(ctx context.Context) {
+// Watch drains the spool at intervals, until ctx is done.
+func (e *Events) Watch(ctx context.Context) {
 	const interval = 500 * time.Millisecond
-	for tick := time.Tick(interval); ; {
-		v.Drain(ctx)
+	tick := time.Tick(interval)
+	for {
+		e.Drain(ctx)
 		select {
 		case <-tick:
 		case <-ctx.Done():

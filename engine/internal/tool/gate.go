@@ -24,7 +24,7 @@ type Caller struct {
 	// Ask returns the approval of a call once a rule or the operator has decided it. It is nil where no operator can
 	// be reached.
 	Ask func(context.Context, Tool, Action) (api.Approval, error)
-	// LogIntent, unless it is nil, is called just before a call that has a lasting effect.
+	// LogIntent, unless it is nil, is called just before a call that has an irreversible effect.
 	LogIntent func(context.Context) error
 }
 
@@ -36,8 +36,8 @@ type Result struct {
 	Failure error
 	// WasMade is false if the gate refused the call, or skipped it in a dry run.
 	WasMade bool
-	// IsRehearsal says that the call was skipped because this is a dry run.
-	IsRehearsal bool
+	// IsDryRun says that the call was skipped because this is a dry run.
+	IsDryRun bool
 	// Remark has the operator's edit and note, a line for each.
 	Remark string
 	// File is the file that the call read or changed, if there is just one.
@@ -51,7 +51,7 @@ func Call(ctx context.Context, caller Caller, tool Tool, arguments json.RawMessa
 		return refused(op.Errorf(op.CodeForbidden, "%s is not open to this caller", tool.Name))
 	}
 	if caller.DryRun && tool.Effect != Reads && !tool.HonoursDryRun {
-		return Result{IsRehearsal: true}, nil
+		return Result{IsDryRun: true}, nil
 	}
 	if caller.ReadOnly && tool.Effect.IsIrreversible() && !tool.HonoursReadOnly {
 		return refused(op.Errorf(op.CodeReadOnly, "you may only read here"))

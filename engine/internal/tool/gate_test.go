@@ -61,7 +61,7 @@ func TestTheGate(t *testing.T) {
 	}{
 		{name: "a read needs no intent", effect: Reads, wantEvents: made},
 		{name: "nor does a change to memory", effect: ChangesMemory, wantEvents: made},
-		{name: "a lasting change logs its intent first", effect: Changes, wantEvents: "intent, " + made},
+		{name: "an irreversible change logs its intent first", effect: Changes, wantEvents: "intent, " + made},
 		{name: "approval comes before the intent", effect: Changes, arrange: asks, wantEvents: "ask, intent, " + made},
 		{
 			name: "a barred tool", wantFailure: "not open",

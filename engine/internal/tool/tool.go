@@ -62,8 +62,8 @@ type Action struct {
 	Do    func(context.Context, op.Origin) (any, error)
 }
 
-// lastingMemoryOperations change more than records, links and locks.
-var lastingMemoryOperations = []string{
+// irreversibleMemoryOperations change more than records, links and locks.
+var irreversibleMemoryOperations = []string{
 	"index_folder", "remove_folder", "mem_merge_projects", "mem_session_start", "mem_session_end",
 }
 
@@ -76,7 +76,7 @@ func OfOperation(entry *op.Entry) Tool {
 	return Tool{
 		Name: entry.Name, Description: entry.Description, Toolset: entry.Toolset, Schema: entry.Published,
 		Effect: effectOf(entry.Info), Prepare: prepare,
-		// The runs that these start are rehearsals too.
+		// The runs that these start are dry runs too.
 		HonoursDryRun: entry.Toolset == api.ToolsetGraph || entry.Toolset == api.ToolsetAgents,
 	}
 }
@@ -86,7 +86,7 @@ func effectOf(operation op.Info) Effect {
 	switch {
 	case !operation.Changes:
 		return Reads
-	case isOfMemory && !slices.Contains(lastingMemoryOperations, operation.Name):
+	case isOfMemory && !slices.Contains(irreversibleMemoryOperations, operation.Name):
 		return ChangesMemory
 	}
 	return Changes

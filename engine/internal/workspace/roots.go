@@ -20,7 +20,7 @@ type Roots struct {
 type Location struct{ Root, Inside string }
 
 // Path returns it whole.
-func (p Location) Path() string { return filepath.Join(p.Root, p.Inside) }
+func (l Location) Path() string { return filepath.Join(l.Root, l.Inside) }
 
 // Locate follows the links in a path, which need not exist. What lies outside gets one answer, whether or not it does.
 func (r Roots) Locate(name string) (Location, error) {

@@ -52,12 +52,12 @@ func replayCommand() *cobra.Command {
 		Args:  cobra.ExactArgs(1),
 	}
 	file := command.Flags().String("file", "", "run this file instead of the recorded script")
-	return makeScriptRunner(command, func(id string) (order api.RunScriptRequest, err error) {
-		order.Replay = id
+	return makeScriptRunner(command, func(id string) (request api.RunScriptRequest, err error) {
+		request.Replay = id
 		if *file != "" {
-			order.Source, err = readScript(*file)
+			request.Source, err = readScript(*file)
 		}
-		return order, err
+		return request, err
 	})
 }
 
@@ -77,29 +77,29 @@ func makeScriptRunner(command *cobra.Command, choose scriptChooser) *cobra.Comma
 	out := outputOf(command)
 	input := inputOf(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
-		order, err := choose(args[0])
+		request, err := choose(args[0])
 		if err != nil {
 			return usageError(err)
 		}
 		if input.isGiven() {
-			order.Input, err = input.read()
+			request.Input, err = input.read()
 			if err != nil {
 				return err
 			}
 		}
-		return runScript(command, order, out)
+		return runScript(command, request, out)
 	}
 	return command
 }
 
-func runScript(command *cobra.Command, order api.RunScriptRequest, out output) error {
+func runScript(command *cobra.Command, request api.RunScriptRequest, out output) error {
 	folder, err := folderForRuns(command, "cli")
 	if err != nil {
 		return err
 	}
 	ctx := command.Context()
 	return inForeground(ctx, folder, func(caller op.Caller) error {
-		started, err := api.StartScript.Call(ctx, caller, order)
+		started, err := api.StartScript.Call(ctx, caller, request)
 		if err != nil {
 			return err
 		}

@@ -30,22 +30,22 @@ func addFolderCommand() *cobra.Command {
 		Example: "  mimir-tui folders add .\n" +
 			"  mimir-tui folders add ~/notes --include '*.md' --ignore archive/",
 	}
-	var order api.AddFolderRequest
+	var request api.AddFolderRequest
 	out := outputOf(command)
 	flags := command.Flags()
-	flags.StringArrayVar(&order.Include, "include", nil, "only the files that match this glob; it can be repeated")
-	flags.StringArrayVar(&order.Ignore, "ignore", nil, "leave out what matches, as in .gitignore; it can be repeated")
-	flags.BoolVar(&order.Shallow, "shallow", false, "leave out its subfolders")
-	flags.BoolVar(&order.WordsOnly, "words-only", false, "send none of it to the embedding model")
-	flags.BoolVar(&order.Reset, "reset", false,
+	flags.StringArrayVar(&request.Include, "include", nil, "only the files that match this glob; it can be repeated")
+	flags.StringArrayVar(&request.Ignore, "ignore", nil, "leave out what matches, as in .gitignore; it can be repeated")
+	flags.BoolVar(&request.Shallow, "shallow", false, "leave out its subfolders")
+	flags.BoolVar(&request.WordsOnly, "words-only", false, "send none of it to the embedding model")
+	flags.BoolVar(&request.Reset, "reset", false,
 		"forget the options that the folder was added with")
 	detach := flags.Bool("detach", false, "do not wait for the first scan")
 	command.RunE = withOwner(func(ctx context.Context, caller op.Caller, args []string) error {
-		order.Path = args[0]
+		request.Path = args[0]
 		// A flag that is set to false undoes the option that the folder was added with.
-		order.Deep = flags.Changed("shallow") && !order.Shallow
-		order.Embedded = flags.Changed("words-only") && !order.WordsOnly
-		folder, err := api.AddFolder.Call(ctx, caller, order)
+		request.Deep = flags.Changed("shallow") && !request.Shallow
+		request.Embedded = flags.Changed("words-only") && !request.WordsOnly
+		folder, err := api.AddFolder.Call(ctx, caller, request)
 		if err == nil && !*detach {
 			folder, err = awaitScan(ctx, caller, folder)
 		}

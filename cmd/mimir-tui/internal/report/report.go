@@ -29,16 +29,16 @@ func Markdown(ctx context.Context, caller op.Caller, ref api.Ref) (string, error
 	if err != nil {
 		return "", err
 	}
-	story, err := api.GetStory.Call(ctx, caller, ref)
+	facts, err := api.GetReportFacts.Call(ctx, caller, ref)
 	if err != nil {
 		return "", err
 	}
 
 	var p page
 	p.summary(run, verdict)
-	p.block("## Input", api.Display(story.Input))
+	p.block("## Input", api.Display(facts.Input))
 	p.value("## Result", run.Result)
-	p.approvals(story.Approvals)
+	p.approvals(facts.Approvals)
 	p.line("## Steps\n")
 	for _, step := range run.Steps {
 		if step.Status == api.StepPending || step.Status == api.StepSkipped {

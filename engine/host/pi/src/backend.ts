@@ -10,7 +10,7 @@ const callMs = 20_000;
 const waitMs = 5_000;
 const startMs = 5_000;
 const spoolMs = 5_000;
-/** How long a start that failed is not tried again. */
+/** How long to wait after a failed start before trying again. */
 const restMs = 30_000;
 
 /** Mimir cannot be reached. Any other error is its answer to one call. */
@@ -18,7 +18,7 @@ export class Offline extends Error {}
 
 export type Fields = Record<string, string | number | boolean | undefined>;
 
-/** Mimir's HTTP routes, over a socket that no other account can open or stand in for. */
+/** Mimir's HTTP routes, over a socket that no other account can open or replace. */
 export class Backend {
   /** The socket's path, once the program has been asked for it. */
   socket: string | undefined;
@@ -32,7 +32,7 @@ export class Backend {
     this.env = { ...process.env, MIMIR_DATA_DIR: settings.dataDir };
   }
 
-  /** Returns once Mimir answers, having started it if need be. */
+  /** Returns once Mimir answers. It starts Mimir if necessary. */
   async connect(): Promise<void> {
     if (await this.answers()) {
       return;
@@ -77,7 +77,7 @@ export class Backend {
         exited = true;
       })
       .unref();
-    // One that exits may have lost to another that was started at the same moment, so it gets a last look.
+    // A process that exits may have lost a race with another Mimir, so check once more after it exits.
     for (let last = false, deadline = Date.now() + startMs; !last && !missing; ) {
       last = exited || Date.now() > deadline;
       await pause(50);
@@ -107,7 +107,7 @@ export class Backend {
     });
   }
 
-  /** Sends a request as it is, since the user must see all that they allow. */
+  /** Sends a request unfiltered, since the user must see everything that they approve. */
   ask<Reply>(path: string, request: object, signal?: AbortSignal): Promise<Reply> {
     return this.send(path, { method: "POST", body: JSON.stringify(request) }, signal, waitMs);
   }

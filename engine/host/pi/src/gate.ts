@@ -5,7 +5,7 @@ import { printable } from "./status.ts";
 /** The tools that only read, and Mimir's own for memory and questions. */
 const harmless = /^(?:read|grep|find|ls|mem_\w+|mcp__mimir__ask_operator\w*)$/;
 
-/** Lets a tool run only once the user has said yes: in Mimir, or else here. */
+/** Lets a tool run only once the user has said yes: in Mimir, or else in Pi. */
 export async function gate(event: ToolCallEvent, ctx: ExtensionContext, session: Session): Promise<ToolCallEventResult | undefined> {
   if (harmless.test(event.toolName)) {
     return undefined;
@@ -25,7 +25,7 @@ export async function gate(event: ToolCallEvent, ctx: ExtensionContext, session:
   return allowed ? undefined : { block: true, reason: "The user rejected this." };
 }
 
-/** Shows every argument, with nothing in it that could hide another part. */
+/** Shows every argument, and spells out the characters that could hide part of the text. */
 function spelledOut(input: object): string {
   const lines = Object.entries(input).map(([name, value]) => `${name}: ${typeof value === "string" ? value : JSON.stringify(value)}`);
   return lines.join("\n").replace(/[^\P{C}\n\t]/gu, (sign) => `‹U+${sign.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0")}›`);

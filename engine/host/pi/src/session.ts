@@ -6,7 +6,7 @@ import { withoutPrivate } from "./private.ts";
 import type { Settings } from "./settings.ts";
 import { age, StatusLine } from "./status.ts";
 
-/** Well within the half hour after which Mimir takes a silent session for abandoned. */
+/** Well within the half hour after which Mimir treats a silent session as abandoned. */
 const heartbeatMs = 60_000;
 
 export interface ToolReply {
@@ -75,7 +75,7 @@ export class Session {
     });
   }
 
-  /** Waits out of turn, so that memory works meanwhile. */
+  /** Waits outside the queue of calls, so that memory works meanwhile. */
   async askPermission(tool: string, input: object, ownPrompt: boolean, signal?: AbortSignal): Promise<Ruling> {
     const text = JSON.stringify(input);
     if (withoutPrivate(text) !== text) {
@@ -135,7 +135,7 @@ export class Session {
     this.registered = true;
   }
 
-  /** Keeps a prompt until Mimir has answered it. One that Mimir refuses is reported, and holds up no other. */
+  /** Keeps a prompt until Mimir has answered it. A refused prompt is reported, and does not block later prompts. */
   private async sendPrompts(): Promise<void> {
     for (let prompt = this.unsent[0]; prompt; prompt = this.unsent[0]) {
       await this.backend.post("/prompts", { session_id: this.id, event_id: prompt.id, content: prompt.text }).catch((error: Error) => {
@@ -148,7 +148,7 @@ export class Session {
     }
   }
 
-  /** Hands the unsent prompts to the program, so that they outlast this Pi. Those that it cannot take stay unsent. */
+  /** Hands the unsent prompts to the program, so that they outlast this Pi. Prompts that it cannot spool stay unsent. */
   private async spoolPrompts(): Promise<void> {
     for (const prompt of [...this.unsent]) {
       if (await this.spool({ id: prompt.id, prompt: prompt.text })) {
@@ -195,7 +195,7 @@ export class Session {
     });
   }
 
-  /** For what is not worth starting a Mimir that the user has stopped. */
+  /** Does the work only if Mimir is running, since it is not worth starting a Mimir that the user has stopped. */
   private async ifUp(work: () => Promise<unknown>): Promise<void> {
     await this.inTurn(async () => {
       if (await this.backend.answers()) {

@@ -3,7 +3,7 @@ import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 
 const outcomeMs = 2_500;
 
-/** Keeps text that came from memory from acting on the terminal. */
+/** Sanitises text from memory, so that it cannot control the terminal. */
 export function printable(text: string): string {
   return stripVTControlCharacters(text).replace(/[^\P{Cc}\n\t]|\p{Bidi_Control}/gu, "");
 }
@@ -62,7 +62,7 @@ export class StatusLine {
     }
   }
 
-  /** Lets go of the context, which Pi forbids using once its session is over. */
+  /** Drops the context, which must not be used once Pi's session is over. */
   close(): void {
     clearTimeout(this.revert);
     this.ctx = undefined;

@@ -112,7 +112,7 @@ async function run(tool: Tool, session: Session, params: Fields, signal: AbortSi
     return reply;
   } catch (error) {
     status.rest();
-    // Older versions of Pi take only a throw for a failure.
+    // Older versions of Pi see a failure only if the tool throws.
     throw error instanceof Offline ? new Error(`Memory is offline, so carry on without it. ${error.message}`) : error;
   }
 }
@@ -149,7 +149,7 @@ export function registerTools(pi: ExtensionAPI, sessionOf: (ctx: ExtensionContex
   }
 }
 
-/** Mimir never sees the spans, so it is for the package to say that they were taken out. */
+/** Mimir never sees the spans, so this package must say that they were removed. */
 function noticeOfSpans(texts: string[]): string | undefined {
   if (texts.some(hasUnclosedSpan)) {
     return unclosedWarning;

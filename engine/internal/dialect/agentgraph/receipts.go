@@ -302,7 +302,7 @@ func (s Services) verifiedReceipt(ctx context.Context, runID string) (signedRece
 	if err != nil {
 		return signedReceipt{}, api.Run{}, err
 	}
-	switch verdict.Standing {
+	switch verdict.State {
 	case api.Altered:
 		return signedReceipt{}, api.Run{}, op.Errorf(api.CodeReceiptAltered, "%s does not verify: %s",
 			verdict.RunID, verdict.Findings[0])
@@ -317,7 +317,7 @@ func (s Services) verifiedReceipt(ctx context.Context, runID string) (signedRece
 		ReplayCapability: integrityOnly,
 		Verification:     verdict,
 	}
-	if err != nil || verdict.Standing != api.Verified || !report.Status.Ended() {
+	if err != nil || verdict.State != api.Verified || !report.Status.Ended() {
 		return verdictOnly, report.Run, err
 	}
 

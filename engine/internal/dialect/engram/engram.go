@@ -118,23 +118,23 @@ func (e envelope) Text() string { return e.Result }
 func (e *envelope) warn(warning string) { e.Result = strings.TrimSpace(e.Result + "\n" + warning) }
 
 // replyAt returns an envelope for a project that has been resolved, with the lines as its result.
-func replyAt(place memory.ResolvedProject, lines ...string) envelope {
+func replyAt(resolved memory.ResolvedProject, lines ...string) envelope {
 	return envelope{
 		Result:        strings.Join(lines, "\n"),
-		Project:       place.Project,
-		ProjectSource: place.Source,
-		ProjectPath:   place.Path,
+		Project:       resolved.Project,
+		ProjectSource: resolved.Source,
+		ProjectPath:   resolved.Path,
 	}
 }
 
 // replyForProject returns the envelope for a call about a record or a session.
 // It reports the project of that record or session, which need not be the caller's.
 func (s Services) replyForProject(ctx context.Context, from op.Origin, project string, lines ...string) envelope {
-	place, err := s.Memory.ResolveProject(ctx, from, "")
-	if err != nil || place.Project != project {
-		place = memory.ResolvedProject{Project: project, Source: memory.Explicit}
+	resolved, err := s.Memory.ResolveProject(ctx, from, "")
+	if err != nil || resolved.Project != project {
+		resolved = memory.ResolvedProject{Project: project, Source: memory.Explicit}
 	}
-	return replyAt(place, lines...)
+	return replyAt(resolved, lines...)
 }
 
 type refusal struct {

@@ -52,15 +52,15 @@ type statsReply struct {
 }
 
 func (s Services) stats(ctx context.Context, _ op.Origin, in projectArguments) (statsReply, error) {
-	place, err := s.Memory.ResolveProject(ctx, op.Origin{}, in.Project)
+	resolved, err := s.Memory.ResolveProject(ctx, op.Origin{}, in.Project)
 	if err != nil {
 		return statsReply{}, err
 	}
-	sum, err := s.totals(ctx, place.Project)
+	sum, err := s.totals(ctx, resolved.Project)
 	message := fmt.Sprintf("Memory%s:\n- Sessions: %d\n- Observations: %d\n- Prompts: %d\n- Projects: %s",
-		inProject(place.Project), sum.Sessions, sum.Observations, sum.Prompts,
+		inProject(resolved.Project), sum.Sessions, sum.Observations, sum.Prompts,
 		search.Line(strings.Join(sum.Projects, ", "), 4096))
-	return statsReply{envelope: replyAt(place, message), totals: sum}, err
+	return statsReply{envelope: replyAt(resolved, message), totals: sum}, err
 }
 
 type currentProject struct {
@@ -73,20 +73,20 @@ type currentProject struct {
 }
 
 func (s Services) currentProject(ctx context.Context, from op.Origin, _ op.None) (currentProject, error) {
-	place, err := s.Memory.ResolveProject(ctx, from, "")
+	resolved, err := s.Memory.ResolveProject(ctx, from, "")
 	if err != nil {
 		return currentProject{}, err
 	}
 	all, err := s.totals(ctx, "")
 	current := currentProject{
-		Project:       place.Project,
-		ProjectSource: place.Source,
-		ProjectPath:   place.Path,
+		Project:       resolved.Project,
+		ProjectSource: resolved.Source,
+		ProjectPath:   resolved.Path,
 		Folder:        from.Folder,
 		Available:     all.Projects,
 		Warning:       "",
 	}
-	if place.Project == "" {
+	if resolved.Project == "" {
 		current.Warning = "this connection has no working folder, or only the home folder, so name the project in each call"
 	}
 	return current, err

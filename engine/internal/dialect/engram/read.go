@@ -39,7 +39,7 @@ type projectScope struct {
 	Scope       string `json:"scope,omitempty" jsonschema:"project, personal or global. Leave it out for all."`
 }
 
-func (s Services) placeOf(ctx context.Context, from op.Origin, in projectScope) (memory.ResolvedProject, error) {
+func (s Services) resolveProject(ctx context.Context, from op.Origin, in projectScope) (memory.ResolvedProject, error) {
 	isPersonal := strings.EqualFold(strings.TrimSpace(in.Scope), store.ScopePersonal)
 	if in.AllProjects || (in.Project == "" && isPersonal) {
 		return memory.ResolvedProject{Source: "all_projects"}, nil
@@ -100,17 +100,17 @@ func (s Services) find(ctx context.Context, in searchArguments, project string, 
 }
 
 func (s Services) search(ctx context.Context, from op.Origin, in searchArguments) (searchReply, error) {
-	place, err := s.placeOf(ctx, from, in.projectScope)
+	resolved, err := s.resolveProject(ctx, from, in.projectScope)
 	if err != nil {
 		return searchReply{}, err
 	}
-	answer, err := s.find(ctx, in, place.Project, false)
+	answer, err := s.find(ctx, in, resolved.Project, false)
 	if err != nil {
 		return searchReply{}, err
 	}
-	lines := searchLines(answer, in.Query, place.Project)
+	lines := searchLines(answer, in.Query, resolved.Project)
 	return searchReply{
-		envelope:  replyAt(place, lines...),
+		envelope:  replyAt(resolved, lines...),
 		Results:   dialect.ListOf(answer.Hits, resultOf),
 		Elsewhere: answer.Elsewhere,
 		Hybrid:    answer.Hybrid,
@@ -201,7 +201,7 @@ func (in contextArguments) recall(project string) memory.Recall {
 }
 
 func (s Services) context(ctx context.Context, from op.Origin, in contextArguments) (envelope, error) {
-	place, err := s.placeOf(ctx, from, in.projectScope)
+	resolved, err := s.resolveProject(ctx, from, in.projectScope)
 	if err != nil {
 		return envelope{}, err
 	}
@@ -210,7 +210,7 @@ func (s Services) context(ctx context.Context, from op.Origin, in contextArgumen
 		return envelope{}, err
 	}
 
-	recall := in.recall(place.Project)
+	recall := in.recall(resolved.Project)
 	footer := fmt.Sprintf("\n---\nIn all: %d sessions, %d observations, %d projects",
 		all.Sessions, all.Observations, len(all.Projects))
 	if recall.MaxBytes < 4*len(footer) { // the footer may take at most a quarter of the space
@@ -220,10 +220,10 @@ func (s Services) context(ctx context.Context, from op.Origin, in contextArgumen
 	recall.MaxBytes -= len(footer)
 	text, err := s.Memory.Context(ctx, recall)
 	if text == "" {
-		return replyAt(place, "No memories yet"+inProject(place.Project)+"."+
-			suggestProjects(without(all.Projects, place.Project))), err
+		return replyAt(resolved, "No memories yet"+inProject(resolved.Project)+"."+
+			suggestProjects(without(all.Projects, resolved.Project))), err
 	}
-	return replyAt(place, text+footer), err
+	return replyAt(resolved, text+footer), err
 }
 
 type getArguments struct {

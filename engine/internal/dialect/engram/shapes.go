@@ -12,9 +12,9 @@ import (
 // timestamp is a time as Engram writes it: UTC, to the second, with no zone.
 type timestamp time.Time
 
-func (m timestamp) String() string               { return time.Time(m).UTC().Format(time.DateTime) }
-func (m timestamp) IsZero() bool                 { return time.Time(m).IsZero() }
-func (m timestamp) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
+func (stamp timestamp) String() string               { return time.Time(stamp).UTC().Format(time.DateTime) }
+func (stamp timestamp) IsZero() bool                 { return time.Time(stamp).IsZero() }
+func (stamp timestamp) MarshalText() ([]byte, error) { return []byte(stamp.String()), nil }
 
 // timeLayouts are the forms of time that an import accepts.
 var timeLayouts = []string{
@@ -27,15 +27,15 @@ var timeLayouts = []string{
 
 // UnmarshalText reads empty text, which old rows have, as the zero time.
 // Any other text that it cannot parse is an error, because guessing at a deleted_at could bring a deleted note back.
-func (m *timestamp) UnmarshalText(raw []byte) error {
+func (stamp *timestamp) UnmarshalText(raw []byte) error {
 	text := strings.TrimSpace(string(raw))
 	if text == "" {
-		*m = timestamp{}
+		*stamp = timestamp{}
 		return nil
 	}
 	for _, layout := range timeLayouts {
 		if t, err := time.Parse(layout, text); err == nil {
-			*m = timestamp(t.UTC())
+			*stamp = timestamp(t.UTC())
 			return nil
 		}
 	}

@@ -113,10 +113,10 @@ func (s Services) suggestTopic(ctx context.Context, from op.Origin, in suggestAr
 	if memory.Clean(in.Title+in.Content) == "" {
 		return suggestReply{}, op.Errorf(op.CodeInvalidParams, "give a title or content to make the key from")
 	}
-	place, err := s.Memory.ResolveProject(ctx, from, "")
+	resolved, err := s.Memory.ResolveProject(ctx, from, "")
 	message := suggestion(in.Type, in.Title, in.Content)
 	return suggestReply{
-		envelope: replyAt(place, message),
+		envelope: replyAt(resolved, message),
 		TopicKey: memory.SuggestTopic(in.Type, in.Title, in.Content),
 	}, err
 }
@@ -195,12 +195,12 @@ func (s Services) remove(ctx context.Context, from op.Origin, id int64, hard boo
 }
 
 func (s Services) delete(ctx context.Context, from op.Origin, in deleteArguments) (envelope, error) {
-	place, err := s.Memory.ResolveProject(ctx, from, "")
+	resolved, err := s.Memory.ResolveProject(ctx, from, "")
 	if err != nil {
 		return envelope{}, err
 	}
 	outcome, err := s.remove(ctx, from, in.ID, in.Hard)
-	return replyAt(place, fmt.Sprintf("Memory #%d %s", in.ID, outcome)), err
+	return replyAt(resolved, fmt.Sprintf("Memory #%d %s", in.ID, outcome)), err
 }
 
 type pinReply struct {
@@ -234,7 +234,7 @@ type captureReply struct {
 }
 
 func (s Services) capture(ctx context.Context, from op.Origin, in captureArguments) (captureReply, error) {
-	place, err := s.Memory.ResolveProject(ctx, from, in.Project)
+	resolved, err := s.Memory.ResolveProject(ctx, from, in.Project)
 	if err != nil {
 		return captureReply{}, err
 	}
@@ -246,5 +246,5 @@ func (s Services) capture(ctx context.Context, from op.Origin, in captureArgumen
 	})
 	message := fmt.Sprintf("Passive capture: extracted=%d saved=%d duplicates=%d",
 		counts.Extracted, counts.Saved, counts.Duplicates)
-	return captureReply{envelope: replyAt(place, message), CaptureCounts: counts}, err
+	return captureReply{envelope: replyAt(resolved, message), CaptureCounts: counts}, err
 }

@@ -75,12 +75,12 @@ func (s Services) enqueue(
 	ask := request.Ask
 	ask.Run = from.Run
 	// Without a project the operator is still asked, and no rule applies.
-	place, _ := s.Memory.ResolveProject(ctx, from, "")
-	ask.Project = place.Project
+	resolved, _ := s.Memory.ResolveProject(ctx, from, "")
+	ask.Project = resolved.Project
 	ask.Home = s.Memory.RootFolder(from.Folder)
 	ask.Folder = from.Folder
 	if ask.Session == "" {
-		ask.Session = s.Memory.SessionOf(ctx, from, place.Project)
+		ask.Session = s.Memory.SessionOf(ctx, from, resolved.Project)
 	}
 
 	// The process ids of a client in another container mean nothing here, so ids that match no process are dropped.

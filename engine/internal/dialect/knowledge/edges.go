@@ -158,12 +158,12 @@ func (c call) walkFrom(in edgeArguments, defaultDepth int) ([]node, envelope, er
 	if err != nil {
 		return nil, envelope{}, err
 	}
-	walked, err := c.Walk(start, in.EdgeType, cmp.Or(max(in.Depth, 0), defaultDepth))
+	walk, err := c.Walk(start, in.EdgeType, cmp.Or(max(in.Depth, 0), defaultDepth))
 	if err != nil {
 		return nil, envelope{}, err
 	}
-	nodes, tooLarge, err := c.loadNodes(walked.Nodes)
-	status := truncatedIf(walked.Cut || tooLarge, "A walk stops at %d hops, %d nodes or 4 MiB.",
+	nodes, tooLarge, err := c.loadNodes(walk.Nodes)
+	status := truncatedIf(walk.Cut || tooLarge, "A walk stops at %d hops, %d nodes or 4 MiB.",
 		memory.MostHops, memory.MostWalked)
 	return nodes, status, err
 }

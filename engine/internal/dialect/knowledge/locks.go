@@ -89,11 +89,11 @@ func (c call) releaseExpiredLocks(lockArguments) (reply, error) {
 	}, err
 }
 
-func (h lockState) message() envelope {
-	if h.Holder == "" {
+func (l lockState) message() envelope {
+	if l.Holder == "" {
 		return withMessage("Nobody holds the lock now.")
 	}
-	return withMessage("%s holds the lock until %s.", h.Holder, h.Expires)
+	return withMessage("%s holds the lock until %s.", l.Holder, l.Expires)
 }
 
 func (c call) acquire(in lockArguments) (reply, error) {

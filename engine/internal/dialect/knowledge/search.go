@@ -40,9 +40,9 @@ type searchArguments struct {
 // question returns the question that searches nodes of the given types, or of all types if none is given.
 func question(text string, types []string, minSimilarity *float64) (search.Question, error) {
 	q := search.Question{
-		Text:    text,
-		Shelves: []store.Shelf{store.NotesShelf},
-		Meaning: search.QuestionVector{Least: search.DefaultMinCosine},
+		Text:      text,
+		Shelves:   []store.Shelf{store.NotesShelf},
+		Embedding: search.QuestionVector{MinCosine: search.DefaultMinCosine},
 	}
 	for _, class := range types {
 		q.Classes = append(q.Classes, strings.Replace(strings.TrimSpace(class), chunkType, api.ClassFile, 1))
@@ -54,7 +54,7 @@ func question(text string, types []string, minSimilarity *float64) (search.Quest
 		if *minSimilarity < 0 || *minSimilarity > 1 {
 			return q, invalid("the minimum similarity must be from 0 to 1")
 		}
-		q.Meaning.Least = 2*(*minSimilarity) - 1 // from the scale of 0 to 1 to a cosine
+		q.Embedding.MinCosine = 2*(*minSimilarity) - 1 // from the scale of 0 to 1 to a cosine
 	}
 	if len(types) > 100 {
 		return q, invalid("name at most 100 types, or none for all")
@@ -76,11 +76,11 @@ func (in searchArguments) fusion() (search.Fusion, error) {
 		return search.Fusion{}, nil
 	}
 	fusion := search.Fusion{
-		ByRank:  true,
-		K:       dialect.ValueOr(in.K, 60),
-		Words:   dialect.ValueOr(in.WordWeight, 1),
-		Vectors: dialect.ValueOr(in.VectorWeight, 1),
-		Least:   dialect.ValueOr(in.MinScore, 0),
+		ByRank:   true,
+		K:        dialect.ValueOr(in.K, 60),
+		Words:    dialect.ValueOr(in.WordWeight, 1),
+		Vectors:  dialect.ValueOr(in.VectorWeight, 1),
+		MinScore: dialect.ValueOr(in.MinScore, 0),
 	}
 	if min(fusion.K, fusion.Words, fusion.Vectors) < 0 || max(fusion.Words, fusion.Vectors) > 1e6 {
 		return fusion, invalid("rrf_k cannot be negative, and the weights must be from 0 to 1,000,000")
@@ -252,11 +252,11 @@ func recordsOf(hits []api.Hit) []store.Record {
 // expand appends to hits up to limit nodes that are within a number of hops of the best hits.
 func (c call) expand(hits []api.Hit, hops, limit int) ([]api.Hit, error) {
 	direct := dialect.ListOf(hits, func(h api.Hit) int64 { return h.ID })
-	walked, err := c.Walk(direct[:min(len(direct), expandedHits)], "", hops)
+	walk, err := c.Walk(direct[:min(len(direct), expandedHits)], "", hops)
 	if err != nil {
 		return nil, err
 	}
-	reached := slices.DeleteFunc(walked.Nodes, func(id int64) bool { return slices.Contains(direct, id) })
+	reached := slices.DeleteFunc(walk.Nodes, func(id int64) bool { return slices.Contains(direct, id) })
 	records, err := c.Nodes(reached[:min(len(reached), limit)]...)
 	for _, record := range records {
 		hits = append(hits, api.Hit{Record: record})

@@ -38,17 +38,17 @@ func (ix *Index) changeFolders(
 
 // Add indexes a folder in the background, or scans it again with these options. The path must have no symbolic link
 // in it.
-func (ix *Index) Add(ctx context.Context, order api.AddFolderRequest) (api.Folder, error) {
-	if err := ix.validate(order); err != nil {
+func (ix *Index) Add(ctx context.Context, request api.AddFolderRequest) (api.Folder, error) {
+	if err := ix.validate(request); err != nil {
 		return api.Folder{}, err
 	}
-	folder := store.Folder{Path: order.Path, FolderOptions: order.FolderOptions}
-	err := ix.changeFolders(ctx, order.Path, func(ctx context.Context, folders []store.Folder) error {
+	folder := store.Folder{Path: request.Path, FolderOptions: request.FolderOptions}
+	err := ix.changeFolders(ctx, request.Path, func(ctx context.Context, folders []store.Folder) error {
 		if err := applyOperatorLimits(&folder, folders); err != nil {
 			return err
 		}
-		if !order.Reset {
-			keepOptions(&folder, order, folders)
+		if !request.Reset {
+			keepOptions(&folder, request, folders)
 		}
 		return ix.addFolder(ctx, &folder, withoutRemoved(folders))
 	})
@@ -60,18 +60,18 @@ func (ix *Index) Add(ctx context.Context, order api.AddFolderRequest) (api.Folde
 	return added, err
 }
 
-func (ix *Index) validate(order api.AddFolderRequest) error {
-	if err := CheckPatterns(slices.Concat(order.Include, order.Ignore)); err != nil {
+func (ix *Index) validate(request api.AddFolderRequest) error {
+	if err := CheckPatterns(slices.Concat(request.Include, request.Ignore)); err != nil {
 		return err
 	}
-	if order.DebounceMS < 0 || order.DebounceMS > maxDebounceMS {
+	if request.DebounceMS < 0 || request.DebounceMS > maxDebounceMS {
 		return op.Errorf(op.CodeInvalidParams, "debounce_ms must be from 0 to %d", maxDebounceMS)
 	}
-	if reason := ix.Secrets.ByPath(order.Path, true); reason != "" {
+	if reason := ix.Secrets.ByPath(request.Path, true); reason != "" {
 		return op.Errorf(api.CodeInvalidPath,
-			"%s %s; to index it anyway, change the setting sensitive-files", order.Path, reason)
+			"%s %s; to index it anyway, change the setting sensitive-files", request.Path, reason)
 	}
-	names := strings.Join(slices.Concat([]string{order.Path}, order.Include, order.Ignore), " ")
+	names := strings.Join(slices.Concat([]string{request.Path}, request.Include, request.Ignore), " ")
 	if err := ix.Filter.CheckName("the folder's path or a pattern", names); err != nil {
 		return op.Errorf(api.CodeInvalidPath, "%v", err)
 	}
@@ -116,13 +116,13 @@ func applyOperatorLimits(asked *store.Folder, folders []store.Folder) error {
 }
 
 // keepOptions fills in what the operator chose before, so that a rescan sends nothing new to a model.
-func keepOptions(asked *store.Folder, order api.AddFolderRequest, folders []store.Folder) {
+func keepOptions(asked *store.Folder, request api.AddFolderRequest, folders []store.Folder) {
 	for _, previous := range folders {
 		if previous.Path != asked.Path || !previous.Fixed {
 			continue
 		}
-		asked.Shallow = asked.Shallow || previous.Shallow && !order.Deep
-		asked.WordsOnly = asked.WordsOnly || previous.WordsOnly && !order.Embedded
+		asked.Shallow = asked.Shallow || previous.Shallow && !request.Deep
+		asked.WordsOnly = asked.WordsOnly || previous.WordsOnly && !request.Embedded
 		if len(asked.Include) == 0 {
 			asked.Include = previous.Include
 		}

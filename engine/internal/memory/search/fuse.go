@@ -16,8 +16,8 @@ type Fusion struct {
 	// the weights.
 	ByRank            bool
 	K, Words, Vectors float64
-	// Least is the fused score below which a record is dropped.
-	Least float64
+	// MinScore is the fused score below which a record is dropped.
+	MinScore float64
 }
 
 // baselineRank is the rank by meaning whose cosine is taken to mean "unrelated", since that cosine differs by model.
@@ -88,7 +88,7 @@ func (f Fusion) fuse(byWords, byMeaning []candidate, minCosine float64) []*fused
 	}
 
 	slices.SortStableFunc(fused, func(a, b *fusedRecord) int { return cmp.Compare(b.Score, a.Score) })
-	return slices.DeleteFunc(fused, func(r *fusedRecord) bool { return r.Score < f.Least })
+	return slices.DeleteFunc(fused, func(r *fusedRecord) bool { return r.Score < f.MinScore })
 }
 
 // points returns what one ranking adds to a record's fused score.

@@ -155,15 +155,15 @@ func occurrences(terms, wanted string) (whole, longer int) {
 // addNeighbourScores sets each candidate's score from its own and its neighbours'. Only a record that matches is a
 // candidate, so no record is found for what only its neighbours say.
 func addNeighbourScores(candidates []candidate) {
-	type place struct {
+	type sessionPosition struct {
 		session  string
 		kind     store.RecordKind
 		position int
 	}
-	byPlace := make(map[place]*candidate, len(candidates))
+	byPosition := make(map[sessionPosition]*candidate, len(candidates))
 	for i, c := range candidates {
 		if c.Kind != store.KindFile { // the order of files is only that of a scan
-			byPlace[place{session: c.Session, kind: c.Kind, position: c.Position}] = &candidates[i]
+			byPosition[sessionPosition{session: c.Session, kind: c.Kind, position: c.Position}] = &candidates[i]
 		}
 	}
 	for i := range candidates {
@@ -171,7 +171,7 @@ func addNeighbourScores(candidates []candidate) {
 		c.score = c.ownScore
 		for step, weight := range neighbourShares {
 			for _, position := range []int{c.Position - step - 1, c.Position + step + 1} {
-				neighbour := byPlace[place{session: c.Session, kind: c.Kind, position: position}]
+				neighbour := byPosition[sessionPosition{session: c.Session, kind: c.Kind, position: position}]
 				if neighbour != nil && neighbour.CreatedAt.Sub(c.CreatedAt).Abs() <= neighbourWindow {
 					c.score += weight * neighbour.ownScore
 				}

@@ -110,7 +110,7 @@ func TestFusionOrder(t *testing.T) {
 		want   []int64
 	}{
 		{"a record in both rankings leads", Fusion{}, []int64{2, 1, 3}},
-		{"low scores are dropped", Fusion{Least: 0.9}, []int64{2, 1}},
+		{"low scores are dropped", Fusion{MinScore: 0.9}, []int64{2, 1}},
 		{"by rank, mostly words", Fusion{ByRank: true, Words: 9, Vectors: 1}, []int64{1, 2, 3}},
 		{"by rank, mostly vectors", Fusion{ByRank: true, Words: 1, Vectors: 9}, []int64{2, 3, 1}},
 	} {

@@ -19,9 +19,9 @@ type Question struct {
 	Text    string
 	Shelves []store.Shelf
 	Filter
-	// Meaning has no vector where only words are to count.
-	Meaning QuestionVector
-	Fusion  Fusion
+	// Embedding has no vector where only words are to count.
+	Embedding QuestionVector
+	Fusion    Fusion
 	// Offset is how many of the best records to skip.
 	Offset, Limit int
 }
@@ -32,7 +32,7 @@ func (q Question) Exact() bool { return q.EveryWord || parse(q.Text).onlyPhrases
 // Find returns the live records that best answer a question, best first. Any text is a valid question.
 // The view must be a snapshot.
 func Find(ctx context.Context, view store.View, asked Question) (found api.Found, _ error) {
-	asked.Meaning.Vector = normalised(asked.Meaning.Vector)
+	asked.Embedding.Vector = normalised(asked.Embedding.Vector)
 	q, ranked, err := asked.rank(ctx, view, asked.Limit)
 	if err != nil {
 		return found, err
@@ -88,7 +88,7 @@ func (q Question) rank(ctx context.Context, view store.View, count int) (parsed 
 			parsed = r.query
 		}
 	}
-	return parsed, q.Fusion.fuse(byWords, byMeaning, q.Meaning.Least), nil
+	return parsed, q.Fusion.fuse(byWords, byMeaning, q.Embedding.MinCosine), nil
 }
 
 // ranking is the ranking of one shelf by words.
@@ -116,21 +116,21 @@ func (r *ranking) search(ctx context.Context, asked Question, shelf store.Shelf,
 
 	rough := roughScorer{scorer: &r.scorer, view: r.view, shelf: shelf, scratch: scratchPool.Get().(*scratch)}
 	defer scratchPool.Put(rough.scratch)
-	hasMeaning := len(asked.Meaning.Vector) > 0
-	if err := rough.requireFacets(ctx, asked.facets(hasMeaning)); err != nil {
+	hasVector := len(asked.Embedding.Vector) > 0
+	if err := rough.requireFacets(ctx, asked.facets(hasVector)); err != nil {
 		return nil, err
 	}
-	if !hasMeaning {
+	if !hasVector {
 		return nil, r.rankByWords(ctx, &rough, corpus.Records, wanted)
 	}
 
-	scan := asked.Meaning.startScan(rough.passing(), wanted)
+	scan := asked.Embedding.startScan(rough.passing(), wanted)
 	err = r.rankByWords(ctx, &rough, corpus.Records, wanted)
 	ids := <-scan // even after an error, so that the scan does not outlive the search
 	if err != nil {
 		return nil, err
 	}
-	return asked.Meaning.compare(ctx, r.view, ids, wanted)
+	return asked.Embedding.compare(ctx, r.view, ids, wanted)
 }
 
 // rankByWords scores the shortlist in full, and then the matching neighbours of the best records.

@@ -19,7 +19,7 @@ const (
 )
 
 // TextToEmbed returns the text that is to be embedded for a question, and the subjects that were taken out of it.
-func (q Question) TextToEmbed(ctx context.Context, view store.View) (gist string, subjects []string, _ error) {
+func (q Question) TextToEmbed(ctx context.Context, view store.View) (text string, subjects []string, _ error) {
 	if q.Fusion.ByRank || !slices.Contains(q.Shelves, store.NotesShelf) {
 		return q.Text, nil, nil
 	}

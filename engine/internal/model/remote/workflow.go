@@ -22,7 +22,7 @@ const (
 )
 
 const (
-	// maxPayloadBytes is Temporal's usual limit of 2 MiB, less room for its envelope.
+	// maxPayloadBytes is Temporal's default limit of 2 MiB, less room for its envelope.
 	maxPayloadBytes = 2<<20 - 4096
 	// heartbeatInterval is how often a worker reports progress, and learns of a cancellation.
 	heartbeatInterval = 500 * time.Millisecond

@@ -28,11 +28,11 @@ func New(parent, prefix string) (*Folder, error) {
 			return nil, err
 		}
 		folder := &Folder{Path: path, lock: lockOf(path)}
-		_ = folder.lock.Lock() // on a file system without locks, it is used unlocked
+		_ = folder.lock.Lock() // on a file system without locks, the folder is used unlocked
 		if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
 			return folder, nil
 		}
-		_ = folder.lock.Close() // another process swept it before it was locked
+		_ = folder.lock.Close() // another process swept the folder before it was locked, so make another
 	}
 }
 
@@ -55,9 +55,12 @@ func Sweep(parent, prefix string) error {
 
 // isMadeWith reports whether a name is the prefix and the random number that os.MkdirTemp adds.
 func isMadeWith(prefix, name string) bool {
-	number, found := strings.CutPrefix(name, prefix)
+	number, hasPrefix := strings.CutPrefix(name, prefix)
+	if !hasPrefix {
+		return false
+	}
 	_, err := strconv.ParseUint(number, 10, 64)
-	return found && err == nil
+	return err == nil
 }
 
 func removeUnlessHeld(path string) error {

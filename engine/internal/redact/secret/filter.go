@@ -55,7 +55,7 @@ func CleanFile(text string) string {
 	return erase(text, slices.Concat(pairTags(text).closed, tokenSpans(text)), true)
 }
 
-// MayChange is false only for a text, or a JSON document, that Typed and Passed would leave alone.
+// MayChange is false only for a text, or a JSON document, that FilterAuthored and FilterRelayed would leave alone.
 func (f *Filter) MayChange(text string) bool {
 	if mentionsPrivate(text) {
 		return true
@@ -63,10 +63,10 @@ func (f *Filter) MayChange(text string) bool {
 	return slices.ContainsFunc(f.redacted(), func(m *Matcher) bool { return m.Holds(text) })
 }
 
-// FilterAuthoredValue is Typed for every piece of a value. A value in which nothing changes is not copied.
+// FilterAuthoredValue is FilterAuthored for every piece of a value. A value in which nothing changes is not copied.
 func (f *Filter) FilterAuthoredValue(value any) any { return f.rewriteValue(value, f.FilterAuthored) }
 
-// FilterRelayedValue is TypedValue for a value that Mimir only passes on.
+// FilterRelayedValue is FilterAuthoredValue for a value that Mimir only passes on.
 func (f *Filter) FilterRelayedValue(value any) any { return f.rewriteValue(value, f.FilterRelayed) }
 
 func (f *Filter) rewriteValue(value any, rewrite func(string) string) any {
@@ -76,7 +76,7 @@ func (f *Filter) rewriteValue(value any, rewrite func(string) string) any {
 	return jsonval.RewriteData(value, rewrite)
 }
 
-// FilterAuthoredJSON is Typed for the data of a JSON document.
+// FilterAuthoredJSON is FilterAuthored for the data of a JSON document.
 func (f *Filter) FilterAuthoredJSON(document []byte, layout *jsonval.Layout) []byte {
 	if !f.MayChange(string(document)) {
 		return document
@@ -84,7 +84,7 @@ func (f *Filter) FilterAuthoredJSON(document []byte, layout *jsonval.Layout) []b
 	return []byte(layout.Rewrite(string(document), f.FilterAuthored))
 }
 
-// FilterRelayedJSON is Passed for the data of a JSON document.
+// FilterRelayedJSON is FilterRelayed for the data of a JSON document.
 func (f *Filter) FilterRelayedJSON(document string, layout *jsonval.Layout) string {
 	if !f.MayChange(document) {
 		return document
@@ -110,7 +110,7 @@ func (f *Filter) ExplainNote(texts ...string) string {
 	return strings.TrimSpace(f.Explain(texts...) + " " + masked)
 }
 
-// Explain tells a writer what Typed removes from these texts. It returns "" if Typed changes nothing.
+// Explain tells a writer what FilterAuthored removes from these texts. It returns "" if FilterAuthored changes nothing.
 func (f *Filter) Explain(texts ...string) string {
 	hasUnclosedTag := func(text string) bool { return pairTags(text).unclosed >= 0 }
 	hasRedacted := func(text string) bool { return len(f.redactedSpans(WithoutPrivate(text))) > 0 }

@@ -28,8 +28,8 @@ func TestFilterText(t *testing.T) {
 		filter func(string) string
 		want   string
 	}{
-		{name: "Typed", filter: f.FilterAuthored, want: "[REDACTED] [REDACTED] c [REDACTED]"},
-		{name: "Passed", filter: f.FilterRelayed, want: "[REDACTED] [REDACTED] c <private>d"},
+		{name: "FilterAuthored", filter: f.FilterAuthored, want: "[REDACTED] [REDACTED] c [REDACTED]"},
+		{name: "FilterRelayed", filter: f.FilterRelayed, want: "[REDACTED] [REDACTED] c <private>d"},
 		{name: "the zero value", filter: new(Filter).FilterRelayed, want: "Open\nSesame [REDACTED] c <private>d"},
 		{name: "WithoutRedacted", filter: f.WithoutRedacted, want: "[REDACTED] <private>a\nb</private> c <private>d"},
 		{name: "in a file", filter: f.WithoutRedactedInFile, want: "[REDACTED]\n <private>a\nb</private> c <private>d"},

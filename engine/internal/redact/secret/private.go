@@ -112,11 +112,11 @@ func mentionsPrivate(text string) bool {
 	return false
 }
 
-// typedSpans returns the private spans of a text that somebody wrote for Mimir.
+// authoredSpans returns the private spans of a text that somebody wrote for Mimir.
 //
 // A span that is never closed hides all that follows. A closing tag that was never opened is left by a client that
 // removes nested spans itself and stops too early; it hides everything from that client's first Mark.
-func typedSpans(text string) []Span {
+func authoredSpans(text string) []Span {
 	tags := pairTags(text)
 	spans := tags.closed
 	if tags.unopened >= 0 {
@@ -137,10 +137,10 @@ func typedSpans(text string) []Span {
 }
 
 // WithoutPrivate returns a text that somebody wrote for Mimir, with a Mark in place of each private span.
-func WithoutPrivate(text string) string { return Erase(text, typedSpans(text)) }
+func WithoutPrivate(text string) string { return Erase(text, authoredSpans(text)) }
 
 // HasPrivate reports whether WithoutPrivate would take anything out.
-func HasPrivate(text string) bool { return len(typedSpans(text)) > 0 }
+func HasPrivate(text string) bool { return len(authoredSpans(text)) > 0 }
 
 // WithoutClosedSpans is WithoutPrivate for a text that Mimir only passes on, such as a file or a model's reply.
 // In such a text, an unpaired tag is only a mention of the tag.

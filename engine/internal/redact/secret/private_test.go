@@ -3,30 +3,30 @@ package secret
 import "testing"
 
 func TestPrivateSpans(t *testing.T) {
-	for _, c := range []struct{ name, text, typed, passed string }{
-		{name: "the word alone", text: "a private b", typed: "a private b", passed: "a private b"},
-		{name: "a span", text: "a <private>x</private> b", typed: "a [REDACTED] b", passed: "a [REDACTED] b"},
-		{name: "any spelling", text: `< PRIVATE by="me">x</ Private >`, typed: "[REDACTED]", passed: "[REDACTED]"},
+	for _, c := range []struct{ name, text, authored, relayed string }{
+		{name: "the word alone", text: "a private b", authored: "a private b", relayed: "a private b"},
+		{name: "a span", text: "a <private>x</private> b", authored: "a [REDACTED] b", relayed: "a [REDACTED] b"},
+		{name: "any spelling", text: `< PRIVATE by="me">x</ Private >`, authored: "[REDACTED]", relayed: "[REDACTED]"},
 		{
 			name: "nested spans", text: "<private>x<private>y</private>z</private>!",
-			typed: "[REDACTED]!", passed: "[REDACTED]!",
+			authored: "[REDACTED]!", relayed: "[REDACTED]!",
 		},
-		{name: "never closed", text: "a <private>x", typed: "a [REDACTED]", passed: "a <private>x"},
-		{name: "never opened", text: "a </private> b", typed: "a </private> b", passed: "a </private> b"},
+		{name: "never closed", text: "a <private>x", authored: "a [REDACTED]", relayed: "a <private>x"},
+		{name: "never opened", text: "a </private> b", authored: "a </private> b", relayed: "a </private> b"},
 		{
 			name: "a client stopped too early", text: "a [REDACTED] z</private> b",
-			typed: "a [REDACTED] b", passed: "a [REDACTED] z</private> b",
+			authored: "a [REDACTED] b", relayed: "a [REDACTED] z</private> b",
 		},
-		{name: "a type", text: "PKey<Private> k", typed: "PKey<Private> k", passed: "PKey<Private> k"},
-		{name: "a type after ::", text: "f::<Private>()", typed: "f::<Private>()", passed: "f::<Private>()"},
-		{name: "a tag after one colon", text: "f:<Private>x", typed: "f:[REDACTED]", passed: "f:<Private>x"},
-		{name: "a closed type", text: "pin<Private>x</Private>", typed: "pin[REDACTED]", passed: "pin[REDACTED]"},
+		{name: "a type", text: "PKey<Private> k", authored: "PKey<Private> k", relayed: "PKey<Private> k"},
+		{name: "a type after ::", text: "f::<Private>()", authored: "f::<Private>()", relayed: "f::<Private>()"},
+		{name: "a tag after one colon", text: "f:<Private>x", authored: "f:[REDACTED]", relayed: "f:<Private>x"},
+		{name: "a closed type", text: "pin<Private>x</Private>", authored: "pin[REDACTED]", relayed: "pin[REDACTED]"},
 	} {
-		if got := WithoutPrivate(c.text); got != c.typed {
-			t.Errorf("%s, typed: got %q, want %q", c.name, got, c.typed)
+		if got := WithoutPrivate(c.text); got != c.authored {
+			t.Errorf("%s, authored: got %q, want %q", c.name, got, c.authored)
 		}
-		if got := WithoutClosedSpans(c.text); got != c.passed {
-			t.Errorf("%s, passed on: got %q, want %q", c.name, got, c.passed)
+		if got := WithoutClosedSpans(c.text); got != c.relayed {
+			t.Errorf("%s, relayed: got %q, want %q", c.name, got, c.relayed)
 		}
 	}
 }

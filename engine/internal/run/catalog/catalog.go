@@ -50,11 +50,11 @@ type PutOptions struct {
 }
 
 // Put makes the plan the current version of its graph.
-func (c *Catalog) Put(ctx context.Context, plan *graph.Plan, terms PutOptions) error {
+func (c *Catalog) Put(ctx context.Context, plan *graph.Plan, options PutOptions) error {
 	if err := c.checkStructure(plan); err != nil {
 		return err
 	}
-	err := c.store.Write(ctx, func(tx *store.Tx) error { return putGraph(tx, plan, terms) })
+	err := c.store.Write(ctx, func(tx *store.Tx) error { return putGraph(tx, plan, options) })
 	if errors.Is(err, store.ErrCallConflict) {
 		return api.CallConflict()
 	}
@@ -62,22 +62,22 @@ func (c *Catalog) Put(ctx context.Context, plan *graph.Plan, terms PutOptions) e
 	return err
 }
 
-func putGraph(tx *store.Tx, plan *graph.Plan, terms PutOptions) error {
-	if _, repeat, err := tx.Claim(terms.Call, plan.Version); err != nil || repeat {
+func putGraph(tx *store.Tx, plan *graph.Plan, options PutOptions) error {
+	if _, repeat, err := tx.Claim(options.Call, plan.Version); err != nil || repeat {
 		return err
 	}
 
 	current, hasRun, err := tx.CurrentVersion(plan.Name)
 	switch {
 	case errors.Is(err, store.ErrNotFound):
-		if err := checkGraphCount(tx, terms.MaxGraphs); err != nil {
+		if err := checkGraphCount(tx, options.MaxGraphs); err != nil {
 			return err
 		}
 	case err != nil:
 		return err
 	case current == plan.Version:
 		return nil
-	case hasRun && !terms.Overwrite:
+	case hasRun && !options.Overwrite:
 		return op.Errorf(api.CodeVersionConflict,
 			"%s has run with another spec; pass overwrite: true to add a version, or choose another name", plan.Name)
 	}

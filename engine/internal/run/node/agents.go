@@ -31,8 +31,8 @@ var (
 func (services Services) runCode(ctx context.Context, s *run.Step, config *graph.Code) error {
 	s.Fail(requireAllowed(s, codeTool))
 	input, _ := read(s, config.InputKey)
-	order := api.RunScriptRequest{Source: config.Source, Template: config.Template, Input: string(jsonval.Encode(input))}
-	value, err := services.Agents.RunScript(ctx, s, script.Request{RunScriptRequest: order})
+	request := api.RunScriptRequest{Source: config.Source, Template: config.Template, Input: string(jsonval.Encode(input))}
+	value, err := services.Agents.RunScript(ctx, s, script.Request{RunScriptRequest: request})
 	answer(s, config.OutputKey, value)
 	return err
 }

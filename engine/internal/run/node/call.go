@@ -36,14 +36,14 @@ func (services Services) call(ctx context.Context, s *run.Step, config *graph.Ca
 	caller.Waiting = func(approval string) { s.WaitForOperator(ctx, approval) }
 	caller.Failed = s.NoteFailures
 	called := tool.OfOperation(operation)
-	called.HonoursDryRun = false // a rehearsal of a graph starts no other run
+	called.HonoursDryRun = false // a dry run of a graph starts no other run
 	result, err := tool.Call(ctx, caller, called, jsonval.Encode(arguments))
 	switch {
 	case err != nil:
 		return err
 	case result.Failure != nil:
 		return fmt.Errorf("%s: %w", config.Operation, result.Failure)
-	case result.IsRehearsal:
+	case result.IsDryRun:
 		notice := fmt.Sprintf("[dry run] %s was not called.", config.Operation)
 		answer(s, config.OutputKey, map[string]any{"dry_run": true, "text": notice})
 		return nil

@@ -36,9 +36,9 @@ func (services Services) loader(ctx context.Context, name string) run.Loader {
 
 // nestedFailure prefixes the failure of a nested graph with where it happened. The nested nodes have had their own
 // retries, so the error is never transient.
-func nestedFailure(place string, err error) *op.Error {
+func nestedFailure(where string, err error) *op.Error {
 	failure := op.AsError(err, api.CodeNodeFailed)
-	return op.Errorf(failure.Code, "%s: %s", place, failure.Message)
+	return op.Errorf(failure.Code, "%s: %s", where, failure.Message)
 }
 
 func (services Services) runMap(ctx context.Context, s *run.Step, config *graph.Map) error {

@@ -64,7 +64,7 @@ func (a *audit) verdict() api.Verdict {
 	a.checkReferences()
 	verdict := api.Verdict{
 		RunID:     b.Run.ID,
-		Standing:  api.Verified,
+		State:     api.Verified,
 		Outcome:   b.Run.Status,
 		Key:       keyID(b.RunTag),
 		Receipt:   b.Receipt.Tag.String(),
@@ -79,13 +79,13 @@ func (a *audit) verdict() api.Verdict {
 	}
 	switch {
 	case len(a.findings) > 0:
-		verdict.Standing = api.Altered
+		verdict.State = api.Altered
 		verdict.Findings = a.findings
 	case a.missingKey != nil:
-		verdict.Standing = api.Unverifiable
+		verdict.State = api.Unverifiable
 		verdict.Findings = []string{a.missingKey.Error()}
 	case !b.Run.Status.Ended():
-		verdict.Standing = api.IntactSoFar
+		verdict.State = api.IntactSoFar
 	}
 	return verdict
 }

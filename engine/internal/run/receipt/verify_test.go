@@ -130,8 +130,8 @@ func TestEachAlteredPartIsNamed(t *testing.T) {
 			b := signedBundle(n)
 			c.alter(&b)
 			verdict := n.Verify(b)
-			if verdict.Standing != api.Altered {
-				t.Errorf("the standing is %s, want %s", verdict.Standing, api.Altered)
+			if verdict.State != api.Altered {
+				t.Errorf("the signature state is %s, want %s", verdict.State, api.Altered)
 			}
 			if !slices.Equal(verdict.Findings, c.want) {
 				t.Errorf("the findings are %q, want %q", verdict.Findings, c.want)
@@ -140,7 +140,7 @@ func TestEachAlteredPartIsNamed(t *testing.T) {
 	}
 }
 
-func TestTheStandingOfARunThatWasNotAltered(t *testing.T) {
+func TestTheSignatureStateOfARunThatWasNotAltered(t *testing.T) {
 	n := New(nil, newKeys(t))
 	unfinished := signedBundle(n)
 	unfinished.Run.Status = store.RunRunning
@@ -165,8 +165,8 @@ func TestTheStandingOfARunThatWasNotAltered(t *testing.T) {
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
 			verdict := c.keys.Verify(c.bundle)
-			if string(verdict.Standing) != c.want {
-				t.Errorf("the standing is %s (%q), want %s", verdict.Standing, verdict.Findings, c.want)
+			if string(verdict.State) != c.want {
+				t.Errorf("the signature state is %s (%q), want %s", verdict.State, verdict.Findings, c.want)
 			}
 			if verdict.Redacted != c.wantRedacted {
 				t.Errorf("%d texts count as redacted, want %d", verdict.Redacted, c.wantRedacted)
@@ -182,7 +182,7 @@ func TestARedactionDoesNotHideAnAlteration(t *testing.T) {
 	b.Request = n.Redact(b.Request, body)
 	b.Request.Body += " "
 	b.Request = n.Redact(b.Request, body)
-	if got := n.Verify(b).Standing; got != api.Altered {
-		t.Errorf("the standing is %s, want %s", got, api.Altered)
+	if got := n.Verify(b).State; got != api.Altered {
+		t.Errorf("the signature state is %s, want %s", got, api.Altered)
 	}
 }

@@ -76,14 +76,14 @@ type interpreter struct {
 }
 
 // interpret runs a script to its end, and returns the message that says how it ended.
-func interpret(order message, replies <-chan message) message {
+func interpret(job message, replies <-chan message) message {
 	vm, err := quickjs.NewVM()
 	if err != nil {
 		return thrown(err)
 	}
 	defer vm.Close()
 	in := &interpreter{vm: vm}
-	if err := in.load(order); err != nil {
+	if err := in.load(job); err != nil {
 		return thrown(err)
 	}
 	for {
@@ -106,18 +106,18 @@ func interpret(order message, replies <-chan message) message {
 }
 
 // load sets the limits, and evaluates the prelude and then the script.
-func (in *interpreter) load(order message) error {
+func (in *interpreter) load(job message) error {
 	in.vm.SetMemoryLimit(memoryBytes)
 	in.vm.SetModuleLoader(func(*quickjs.VM, string) (string, error) { return "", errors.New(noImports) }, nil)
 	if err := in.vm.RegisterHostFunc("__send", in.receive); err != nil {
 		return err
 	}
-	input := cmp.Or(string(order.Value), "null")
-	start := fmt.Sprintf("(%s)(%s, %s)", prelude, jsonval.Encode(order.Names), jsonval.Encode(input))
+	input := cmp.Or(string(job.Value), "null")
+	start := fmt.Sprintf("(%s)(%s, %s)", prelude, jsonval.Encode(job.Names), jsonval.Encode(input))
 	if _, err := in.vm.Eval(start, quickjs.EvalGlobal); err != nil {
 		return err
 	}
-	_, err := in.vm.Eval(strings.Repeat("\n", firstLine-1)+order.Text, quickjs.EvalGlobal)
+	_, err := in.vm.Eval(strings.Repeat("\n", firstLine-1)+job.Text, quickjs.EvalGlobal)
 	return err
 }
 

@@ -21,26 +21,27 @@ import (
 
 const suffix = ".json"
 
-// Spool is that of one data folder.
+// Spool is a folder of waiting events, with a file for each event.
 type Spool struct{ folder string }
 
 // In returns the spool of a data folder.
 func In(dataDir string) Spool { return Spool{folder: filepath.Join(dataDir, "spool")} }
 
-// Event is an event with where it came from.
+// Event is an agent's event, with the folder and the project that it came from.
 type Event struct {
 	api.AgentEvent
 	Folder  string `json:"folder"`
 	Project string `json:"project,omitempty"`
 }
 
-// Put returns once an event is on disk, less its private spans and likely secrets.
+// Put returns once an event is on disk, without its private spans and likely secrets.
 func (s Spool) Put(e Event) error {
 	e.Prompt = secret.Mask(secret.WithoutPrivate(e.Prompt), secret.Mark)
 	e.Summary = secret.Mask(secret.WithoutPrivate(e.Summary), secret.Mark)
 	if err := os.MkdirAll(s.folder, 0o700); err != nil {
 		return err
 	}
+	// The time is padded, so that the names sort oldest first.
 	name := fmt.Sprintf("%020d-%d%s", time.Now().UnixNano(), os.Getpid(), suffix)
 	return renameio.WriteFile(filepath.Join(s.folder, name), jsonval.Encode(e), 0o600, renameio.WithTempDir(s.folder))
 }
@@ -51,36 +52,45 @@ func (s Spool) IsEmpty() bool {
 	return len(files) == 0
 }
 
-// Drain passes on each event, oldest first, and removes it. It stops at the first that take returns an error for.
-func (s Spool) Drain(take func(Event) error) error {
+// Drain calls handle with each event, oldest first, and then removes the event. It stops at the first error.
+func (s Spool) Drain(handle func(Event) error) error {
 	files, err := os.ReadDir(s.folder)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
+	if err != nil {
+		return err
+	}
 	for _, file := range files {
-		if err == nil {
-			err = s.drainFile(file, take)
+		if err := s.drainFile(file, handle); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
-func (s Spool) drainFile(file fs.DirEntry, take func(Event) error) error {
-	path := filepath.Join(s.folder, file.Name())
-	if strings.HasPrefix(file.Name(), ".") || !strings.HasSuffix(file.Name(), suffix) {
-		// It is being written, unless its writer was killed long ago.
-		if info, err := file.Info(); err == nil && time.Since(info.ModTime()) > time.Minute {
-			return os.Remove(path)
-		}
-		return nil
+// removeIfAbandoned removes a temporary file whose writer must have been killed. A recent one is still being written.
+func removeIfAbandoned(file fs.DirEntry, path string) error {
+	if info, err := file.Info(); err == nil && time.Since(info.ModTime()) > time.Minute {
+		return os.Remove(path)
 	}
+	return nil
+}
+
+func (s Spool) drainFile(file fs.DirEntry, handle func(Event) error) error {
+	path := filepath.Join(s.folder, file.Name())
+	isTemporary := strings.HasPrefix(file.Name(), ".") || !strings.HasSuffix(file.Name(), suffix)
+	if isTemporary {
+		return removeIfAbandoned(file, path)
+	}
+
 	text, err := os.ReadFile(path)
 	if err != nil {
 		return err
 	}
 	var e Event
-	if json.Unmarshal(text, &e) == nil { // or else it is no file of Mimir's
-		if err := take(e); err != nil {
+	if json.Unmarshal(text, &e) == nil { // a file that holds no event is only removed
+		if err := handle(e); err != nil {
 			return err
 		}
 	}

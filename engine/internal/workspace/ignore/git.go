@@ -16,15 +16,15 @@ import (
 const gitTimeout = 20 * time.Second
 
 // repository is what git knows of a working tree, apart from its .gitignore files.
-// Where git is missing or refuses, it has git's defaults.
+// If git is missing or fails, the fields hold git's defaults.
 type repository struct {
-	top     string
-	anyCase bool
+	top        string
+	ignoreCase bool
 	// excludeFiles are the user's global ignore file and the repository's info/exclude.
 	excludeFiles []string
-	// tracked has the tracked files that match an ignore rule, in order.
+	// tracked has the tracked files that match an ignore rule, sorted.
 	tracked []string
-	// sources are the files from which git took all this.
+	// sources are git's settings and index files. When one of them changes, the other fields may be stale.
 	sources []string
 }
 
@@ -45,7 +45,7 @@ func loadRepository(ctx context.Context, top string) *repository {
 			cmp.Or(os.Getenv("GIT_CONFIG_GLOBAL"), filepath.Join(home, ".gitconfig")),
 		},
 	}
-	// On a Mac that has never had git, calling it opens an offer to install it.
+	// On a Mac that has never had git, calling git opens a dialog that offers to install it.
 	if !isRepository(top) && !slices.ContainsFunc(r.sources, exists) {
 		return r
 	}
@@ -65,7 +65,7 @@ func (r *repository) readSettings(ctx context.Context) {
 	if values := r.git(ctx, "\x00", "config", "-z", "--type=path", "--get", "core.excludesFile"); len(values) > 0 {
 		r.excludeFiles[0] = r.absolute(values[0])
 	}
-	r.anyCase = slices.Contains(r.git(ctx, "\n", "config", "--type=bool", "--get", "core.ignoreCase"), "true")
+	r.ignoreCase = slices.Contains(r.git(ctx, "\n", "config", "--type=bool", "--get", "core.ignoreCase"), "true")
 }
 
 func (r *repository) readTree(ctx context.Context) {
@@ -90,12 +90,13 @@ func (r *repository) absolute(path string) string {
 	return filepath.Join(r.top, path)
 }
 
-// git returns the items that git prints, each of which ends in the terminator, or none if it fails.
-// It lets the repository's settings start no program and fetch nothing.
+// git runs git and splits its output at the terminator. It returns nil if git fails.
+// The repository's settings cannot make git start a program or fetch anything.
 func (r *repository) git(ctx context.Context, terminator string, arguments ...string) []string {
 	ctx, cancel := context.WithTimeout(ctx, gitTimeout)
 	defer cancel()
-	environment := append(slices.DeleteFunc(os.Environ(), namesRepository),
+	environment := slices.DeleteFunc(os.Environ(), redirectsGit)
+	environment = append(environment,
 		"GIT_CEILING_DIRECTORIES="+filepath.Dir(r.top), "GIT_ALLOW_PROTOCOL=none", "GIT_OPTIONAL_LOCKS=0")
 	command := append([]string{"git", "-c", "core.fsmonitor="}, arguments...)
 	output, err := proc.Output(ctx, proc.Spec{Command: command, Dir: r.top, Env: environment})
@@ -105,8 +106,8 @@ func (r *repository) git(ctx context.Context, terminator string, arguments ...st
 	return strings.Split(strings.TrimSuffix(output, terminator), terminator)
 }
 
-// namesRepository reports a variable that points git at another repository, as it does in a git hook.
-func namesRepository(variable string) bool {
+// redirectsGit reports whether a variable points git at another repository. Git sets such variables for its hooks.
+func redirectsGit(variable string) bool {
 	name, _, _ := strings.Cut(variable, "=")
 	return slices.Contains([]string{"GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE"}, name)
 }
@@ -121,7 +122,7 @@ func (r *repository) tracks(path string) bool {
 }
 
 func (r *repository) equal(other *repository) bool {
-	return r.anyCase == other.anyCase &&
+	return r.ignoreCase == other.ignoreCase &&
 		slices.Equal(r.excludeFiles, other.excludeFiles) &&
 		slices.Equal(r.tracked, other.tracked)
 }

@@ -13,9 +13,9 @@ var posixClasses = strings.Fields("alnum alpha blank cntrl digit graph lower pri
 
 // globOptions says how a glob is read.
 type globOptions struct {
-	// braces lets {a,b} stand for either choice, which git does not.
-	braces  bool
-	anyCase bool
+	// braces lets {a,b} match either choice. Git has no such syntax.
+	braces     bool
+	ignoreCase bool
 }
 
 // compileGlob translates git's wildcards into a regular expression over the text that asRunes returns.
@@ -24,18 +24,19 @@ func compileGlob(glob string, options globOptions) *regexp.Regexp {
 	var expression strings.Builder
 	openBraces := 0
 	for at := 0; at < len(glob); {
-		piece, length := "", 1
+		var piece string
+		length := 1
 		switch c := glob[at]; {
 		case c == '*':
-			piece, length = stars(glob, at, openBraces > 0)
+			piece, length = translateStars(glob, at, openBraces > 0)
 		case c == '?':
 			piece = "[^/]"
 		case c == '[':
-			piece, length = bracket(glob[at:], options.anyCase)
+			piece, length = translateBracket(glob[at:], options.ignoreCase)
 		case c == '\\' && at+1 == len(glob):
 			return nil
 		case c == '\\':
-			piece = literal(glob[at+1], options.anyCase)
+			piece = translateLiteral(glob[at+1], options.ignoreCase)
 			length = 2
 		case c == '{' && options.braces:
 			piece = "(?:"
@@ -46,7 +47,7 @@ func compileGlob(glob string, options globOptions) *regexp.Regexp {
 			piece = ")"
 			openBraces--
 		default:
-			piece = literal(c, options.anyCase)
+			piece = translateLiteral(c, options.ignoreCase)
 		}
 		if piece == "" {
 			return nil
@@ -70,23 +71,26 @@ func asRunes(path string) string {
 	return string(runes)
 }
 
-// stars translates the run of stars at glob[at]. Two or more cross folders if they are a whole part of the path.
-func stars(glob string, at int, inBraces bool) (piece string, length int) {
+// translateStars translates the run of stars at glob[at].
+// Two or more stars match across folders if they are a whole part of the path.
+func translateStars(glob string, at int, inBraces bool) (piece string, length int) {
 	rest := strings.TrimLeft(glob[at:], "*")
 	length = len(glob) - at - len(rest)
-	startsPart := at == 0 || glob[at-1] == '/' || inBraces && strings.ContainsAny(glob[at-1:at], "{,")
+	startsChoice := inBraces && at > 0 && strings.ContainsAny(glob[at-1:at], "{,")
+	endsChoice := inBraces && rest != "" && strings.ContainsAny(rest[:1], ",}")
+	startsPart := at == 0 || glob[at-1] == '/' || startsChoice
 	switch {
 	case length == 1 || !startsPart:
 		return "[^/]*", length
 	case strings.HasPrefix(rest, "/"):
 		return "(?:.*/)?", length + 1
-	case rest == "" || strings.HasPrefix(rest, `\/`) || inBraces && strings.ContainsAny(rest[:1], ",}"):
+	case rest == "" || strings.HasPrefix(rest, `\/`) || endsChoice:
 		return ".*", length
 	}
 	return "[^/]*", length
 }
 
-// byteSet is the bytes that one place in a glob matches.
+// byteSet is the bytes that one position in a glob matches.
 type byteSet [256]bool
 
 func (set *byteSet) addRange(low, high byte) {
@@ -99,6 +103,12 @@ func (set *byteSet) addClass(name string) {
 	class := regexp.MustCompile("[[:" + name + ":]]")
 	for c := range utf8.RuneSelf {
 		set[c] = set[c] || class.Match([]byte{byte(c)})
+	}
+}
+
+func (set *byteSet) invert() {
+	for c := range set {
+		set[c] = !set[c]
 	}
 }
 
@@ -126,35 +136,37 @@ func (set *byteSet) expression() string {
 	return "[" + class.String() + "]"
 }
 
-func literal(c byte, anyCase bool) string {
+func translateLiteral(c byte, ignoreCase bool) string {
 	var set byteSet
 	set[c] = true
-	if anyCase {
+	if ignoreCase {
 		set.foldCase()
 	}
 	return set.expression()
 }
 
-// bracket translates the [...] at the start of glob. A malformed one gives no piece.
-func bracket(glob string, anyCase bool) (piece string, length int) {
+// translateBracket translates the [...] at the start of glob. A malformed one gives no piece.
+func translateBracket(glob string, ignoreCase bool) (piece string, length int) {
 	negated := strings.HasPrefix(glob, "[!") || strings.HasPrefix(glob, "[^")
 	rest := glob[1:]
 	if negated {
 		rest = glob[2:]
 	}
 	var set byteSet
+	// A ] that comes first is a member, and does not close the set.
 	for first := true; first || !strings.HasPrefix(rest, "]"); first = false {
 		var ok bool
 		if rest, ok = set.addMember(rest); !ok {
 			return "", 0
 		}
 	}
-	if anyCase {
+	if ignoreCase {
 		set.foldCase()
 	}
-	for c := range set {
-		set[c] = set[c] != negated && c != '/'
+	if negated {
+		set.invert()
 	}
+	set['/'] = false
 	return set.expression(), len(glob) - len(rest) + 1
 }
 

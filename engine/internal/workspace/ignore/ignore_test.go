@@ -53,7 +53,7 @@ func (h home) git(dir string, arguments ...string) {
 }
 
 // walk notes for each file under dir whether a walk from root leaves it out.
-func (h home) walk(scope ignore.Scope, dir string, leftOut bool, verdicts map[string]bool) {
+func (h home) walk(scope ignore.Scope, dir string, leftOut bool, isIgnored map[string]bool) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
@@ -61,21 +61,21 @@ func (h home) walk(scope ignore.Scope, dir string, leftOut bool, verdicts map[st
 		switch {
 		case entry.Name() == ".git":
 		case entry.IsDir():
-			h.walk(scope.Enter(h.Context(), path), path, ignored, verdicts)
+			h.walk(scope.Enter(h.Context(), path), path, ignored, isIgnored)
 		default:
-			verdicts[path] = ignored
+			isIgnored[path] = ignored
 		}
 	}
 }
 
-// compare holds a walk from root against what git says of the files in dir.
-func (h home) compare(root, dir string) {
+// wantSameAsGit checks that a walk from root ignores the same files in dir as git does.
+func (h home) wantSameAsGit(root, dir string) {
 	h.Helper()
 	root = filepath.Join(h.path, root)
-	verdicts := map[string]bool{}
-	h.walk(ignore.NewTree(root).Root(h.Context()), root, false, verdicts)
+	isIgnored := map[string]bool{}
+	h.walk(ignore.NewTree(root).Root(h.Context()), root, false, isIgnored)
 	var paths []string
-	for path := range verdicts {
+	for path := range isIgnored {
 		if strings.HasPrefix(path, filepath.Join(h.path, dir)+"/") {
 			paths = append(paths, path)
 		}
@@ -88,7 +88,7 @@ func (h home) compare(root, dir string) {
 	}
 	byGit := strings.Split(string(output), "\x00")
 	for _, path := range paths {
-		if got, want := verdicts[path], slices.Contains(byGit, path); got != want {
+		if got, want := isIgnored[path], slices.Contains(byGit, path); got != want {
 			rules, _ := os.ReadFile(filepath.Join(root, ".gitignore"))
 			h.Fatalf("under %q, %q is ignored: got %v, want %v", rules, path, got, want)
 		}
@@ -118,7 +118,7 @@ func TestPatternsMeanWhatTheyDoToGit(t *testing.T) {
 		"a[/]b", "/", "!", "a//", "./b", "a**b", "**/", "c/**/",
 	} {
 		h.write(rules, "repo/.gitignore")
-		h.compare("repo", "repo")
+		h.wantSameAsGit("repo", "repo")
 	}
 }
 
@@ -136,7 +136,7 @@ func TestRandomPatternsMeanWhatTheyDoToGit(t *testing.T) {
 		}
 		// Versions of git disagree on two stars that follow plain text.
 		h.write(strings.NewReplacer("/**/", "/**/", "**", "*?").Replace(rules.String()), "repo/.gitignore")
-		h.compare("repo", "repo")
+		h.wantSameAsGit("repo", "repo")
 	}
 }
 
@@ -148,22 +148,22 @@ func TestRulesComeFromWhereGitTakesThem(t *testing.T) {
 	h.write("!ab\n1\n", "repo/.git/info/exclude")
 	h.write("!1\n/b\n", "repo/c/a/.gitignore")
 	h.write("c/c/\n-\n", "repo/.gitignore")
-	h.compare("repo", "repo")
-	h.compare("repo/c", "repo/c")
+	h.wantSameAsGit("repo", "repo")
+	h.wantSameAsGit("repo/c", "repo/c")
 
 	h.write("[include]\npath = more\n", ".gitconfig")
 	h.write("[core]\nexcludesFile = ~/other\nignoreCase = true\n", "more")
 	h.write("A.B\n", "other")
-	h.compare("repo", "repo")
+	h.wantSameAsGit("repo", "repo")
 
 	h.git("repo", "add", "--force", "c/c/c/b", "a.b")
-	h.compare("repo", "repo")
+	h.wantSameAsGit("repo", "repo")
 
 	h.git("repo", "-c", "user.name=Ann", "-c", "user.email=ann@example.com", "commit", "--message", "Start")
 	h.git("repo", "worktree", "add", "../linked")
 	h.write("", "linked/1", "linked/b")
-	h.compare("linked", "linked")
+	h.wantSameAsGit("linked", "linked")
 
 	h.git("repo/a", "init")
-	h.compare("repo", "repo/a")
+	h.wantSameAsGit("repo", "repo/a")
 }

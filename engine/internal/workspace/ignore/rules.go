@@ -18,13 +18,14 @@ const maxFileBytes = 16 << 20
 
 // rule is one pattern in git's syntax.
 type rule struct {
-	// base is the folder, with a final slash, from which the glob starts. With none, the glob is of a name.
+	// base is the folder, with a final slash, from which the glob starts. If it is empty, the glob matches a name
+	// in any folder.
 	base string
 	glob *regexp.Regexp
-	// ending is the plain text at the end of the glob, on which most paths fail at little cost.
-	ending   string
-	lifts    bool
-	dirsOnly bool
+	// literalSuffix is the plain text at the end of the glob. Comparing it first rejects most paths cheaply.
+	literalSuffix string
+	negated       bool
+	dirsOnly      bool
 	// fromGit says that the rule is git's, and so does not apply to tracked files.
 	fromGit bool
 	reason  string
@@ -35,15 +36,15 @@ type Rules []rule
 
 func parseRule(pattern, dir string, options globOptions) rule {
 	var r rule
-	pattern, r.lifts = strings.CutPrefix(pattern, "!")
+	pattern, r.negated = strings.CutPrefix(pattern, "!")
 	pattern, r.dirsOnly = strings.CutSuffix(pattern, "/")
 	if strings.Contains(pattern, "/") {
 		r.base = withSlash(dir)
 	}
 	pattern = strings.TrimPrefix(pattern, "/")
 	r.glob = compileGlob(pattern, options)
-	if !options.anyCase {
-		r.ending = pattern[strings.LastIndexAny(pattern, `*?]}\/`)+1:]
+	if !options.ignoreCase {
+		r.literalSuffix = pattern[strings.LastIndexAny(pattern, `*?]}\/`)+1:]
 	}
 	return r
 }
@@ -51,7 +52,10 @@ func parseRule(pattern, dir string, options globOptions) rule {
 func withSlash(dir string) string { return strings.TrimSuffix(dir, "/") + "/" }
 
 func (r rule) matches(path string, isDir bool) bool {
-	if r.glob == nil || r.dirsOnly && !isDir || !strings.HasSuffix(path, r.ending) {
+	if r.dirsOnly && !isDir {
+		return false
+	}
+	if r.glob == nil || !strings.HasSuffix(path, r.literalSuffix) {
 		return false
 	}
 	if r.base == "" {
@@ -62,7 +66,7 @@ func (r rule) matches(path string, isDir bool) bool {
 }
 
 // Patterns reads patterns that apply under dir. They may have choices in braces.
-// The reason of each is the given words, followed by the pattern.
+// Each rule's reason is the given reason, followed by its pattern.
 func Patterns(patterns []string, dir, reason string) Rules {
 	rules := make(Rules, len(patterns))
 	for i, pattern := range patterns {
@@ -72,7 +76,7 @@ func Patterns(patterns []string, dir, reason string) Rules {
 	return rules
 }
 
-// Match returns the reason of the last rule that matches an absolute path, or nothing if that rule lifts the others.
+// Match returns the reason of the last rule that matches an absolute path. A negated rule gives no reason.
 func (rules Rules) Match(path string, isDir bool) (reason string, matched bool) {
 	return rules.match(path, isDir, true)
 }
@@ -80,10 +84,11 @@ func (rules Rules) Match(path string, isDir bool) (reason string, matched bool) 
 func (rules Rules) match(path string, isDir, withGit bool) (reason string, matched bool) {
 	for i := range slices.Backward(rules) {
 		r := &rules[i]
-		if r.fromGit && !withGit || !r.matches(path, isDir) {
+		applies := withGit || !r.fromGit
+		if !applies || !r.matches(path, isDir) {
 			continue
 		}
-		if r.lifts {
+		if r.negated {
 			return "", true
 		}
 		return r.reason, true
@@ -112,11 +117,11 @@ func Expand(patterns string) (all []string) {
 type ignoreFile struct {
 	path, dir string
 	// shownAs is its name in a reason.
-	shownAs string
-	anyCase bool
+	shownAs    string
+	ignoreCase bool
 }
 
-// rules returns none if the file cannot be read.
+// rules parses the file. A file that cannot be read has no rules.
 func (f ignoreFile) rules() (rules Rules) {
 	info, err := os.Stat(f.path)
 	if err != nil || !info.Mode().IsRegular() || info.Size() > maxFileBytes {
@@ -131,7 +136,7 @@ func (f ignoreFile) rules() (rules Rules) {
 		if pattern == "" || pattern[0] == '#' {
 			continue
 		}
-		r := parseRule(pattern, f.dir, globOptions{anyCase: f.anyCase})
+		r := parseRule(pattern, f.dir, globOptions{ignoreCase: f.ignoreCase})
 		r.fromGit = filepath.Base(f.path) != ownFile
 		r.reason = fmt.Sprintf("ignored by line %d of %s", i+1, f.shownAs)
 		rules = append(rules, r)

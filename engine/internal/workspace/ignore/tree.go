@@ -17,7 +17,7 @@ const (
 // AffectsRules reports whether a file of this name changes what is ignored in its folder.
 func AffectsRules(name string) bool { return name == gitFile || name == ownFile || name == ".git" }
 
-// Tree has the rules for all that lies under one folder. It is for one goroutine.
+// Tree has the rules for everything under one folder. It is not safe for concurrent use.
 // The folder itself was asked for, so it is never ignored.
 type Tree struct {
 	root string
@@ -25,9 +25,10 @@ type Tree struct {
 	Defaults, Overrides Rules
 
 	repositories map[string]*repository
-	// outsideRules has how each ignore file outside the root's folders stood when it was read,
-	// and gitFiles the same for git's settings and lists of tracked files.
-	outsideRules, gitFiles stamps
+	// outsideRules tracks the ignore files that are not in the root's folders.
+	outsideRules stamps
+	// gitFiles tracks git's settings and index files.
+	gitFiles stamps
 }
 
 // NewTree returns the rules under an absolute path.
@@ -44,7 +45,7 @@ func (t *Tree) Forget() {
 	t.gitFiles = stamps{}
 }
 
-// Changed reports whether the rules have changed in a way that no watcher of the root's folders hears of.
+// Changed reports whether the rules have changed in a way that watching the root's folders does not reveal.
 func (t *Tree) Changed(ctx context.Context) bool {
 	if t.outsideRules.refresh() {
 		return true
@@ -65,23 +66,13 @@ type Scope struct {
 	tree       *Tree
 	repository *repository
 	rules      Rules
-	// ignored is why the folder is ignored, if it was entered only for the tracked files in it.
-	ignored string
+	// folderReason is why the folder is ignored, if it was entered only for the tracked files in it.
+	folderReason string
 }
 
 // Root returns the rules for the entries of the tree's root.
 func (t *Tree) Root(ctx context.Context) Scope {
-	var above []string
-	top := t.root
-	for !isRepository(top) {
-		if top == filepath.Dir(top) {
-			top = t.root
-			above = nil
-			break
-		}
-		top = filepath.Dir(top)
-		above = append(above, top)
-	}
+	top, above := findTop(t.root)
 	scope := Scope{tree: t, rules: t.Defaults}.inRepository(ctx, top)
 	for _, dir := range slices.Backward(above) {
 		t.outsideRules.add(filepath.Join(dir, gitFile), filepath.Join(dir, ownFile))
@@ -90,12 +81,27 @@ func (t *Tree) Root(ctx context.Context) Scope {
 	return scope.withFilesOf(t.root)
 }
 
+// findTop returns the top of the repository that holds root, and the folders from root's parent up to that top.
+// Outside any repository, root is its own top.
+func findTop(root string) (top string, above []string) {
+	top = root
+	for !isRepository(top) {
+		parent := filepath.Dir(top)
+		if parent == top {
+			return root, nil
+		}
+		top = parent
+		above = append(above, parent)
+	}
+	return top, above
+}
+
 // Enter returns the rules for the entries of dir, which is one of the scope's own entries.
 func (s Scope) Enter(ctx context.Context, dir string) Scope {
 	if isRepository(dir) {
 		return s.inRepository(ctx, dir).withFilesOf(dir)
 	}
-	s.ignored = s.reason(dir, true, false)
+	s.folderReason = s.reason(dir, true, false)
 	return s.withFilesOf(dir)
 }
 
@@ -127,8 +133,8 @@ func (s Scope) withFilesOf(dir string) Scope {
 }
 
 func (s Scope) withFile(path, dir string) Scope {
-	file := ignoreFile{path: path, dir: dir, shownAs: path, anyCase: s.repository.anyCase}
-	if inRepository, err := filepath.Rel(s.repository.top, path); err == nil && filepath.IsLocal(inRepository) {
+	file := ignoreFile{path: path, dir: dir, shownAs: path, ignoreCase: s.repository.ignoreCase}
+	if relative, err := filepath.Rel(s.repository.top, path); err == nil && filepath.IsLocal(relative) {
 		file.shownAs, _ = filepath.Rel(s.tree.root, path) // both are absolute
 	}
 	s.rules = slices.Concat(s.rules, file.rules())
@@ -141,8 +147,8 @@ func (s Scope) Reason(path string, isDir bool) string {
 }
 
 func (s Scope) reason(path string, isDir, tracked bool) string {
-	if s.ignored != "" && !tracked {
-		return s.ignored
+	if s.folderReason != "" && !tracked {
+		return s.folderReason
 	}
 	if reason, matched := s.tree.Overrides.Match(path, isDir); matched {
 		return reason
@@ -151,7 +157,7 @@ func (s Scope) reason(path string, isDir, tracked bool) string {
 	return reason
 }
 
-// stamps has how some files stood, with nil for one that was not there.
+// stamps holds the last known state of some files, by path. A file that was missing has nil.
 type stamps map[string]fs.FileInfo
 
 func (s stamps) add(paths ...string) {

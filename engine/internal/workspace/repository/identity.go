@@ -16,15 +16,15 @@ import (
 // gitTimeout allows for a history of a million commits.
 const gitTimeout = 30 * time.Second
 
-// RootCommits returns the commits that the local branches start from, sorted. Every full clone has them,
+// RootCommits returns the commits that the local branches start from, sorted. Every full clone has the same roots,
 // whatever its address. Only first parents count, since a merge can bring in the history of another repository.
 // There are none before the first commit, and none where git cannot be run.
 func (c Checkout) RootCommits(ctx context.Context) []string {
 	return rootsOf(ctx, c.GitDir, "--branches", "HEAD")
 }
 
-// RootsBeyondShallow returns the root commits that a shallow clone lacks, given those at which its history stops.
-// It asks the repository that it was cloned from, if that is on this machine, and then those at the other paths.
+// RootsBeyondShallow returns the root commits that a shallow clone lacks. boundary holds the commits at which its
+// history stops. It asks the clone's origin, if that is on this machine, and then the repositories at otherPaths.
 func (c Checkout) RootsBeyondShallow(ctx context.Context, boundary, otherPaths []string) []string {
 	if len(boundary) == 0 || !isShallow(c.GitDir) {
 		return nil
@@ -42,15 +42,15 @@ func (c Checkout) RootsBeyondShallow(ctx context.Context, boundary, otherPaths [
 	return roots
 }
 
-func isShallow(gitDir string) bool { return gitDir != "" && readSmall(gitDir, "shallow") != "" }
+func isShallow(gitDir string) bool { return gitDir != "" && readTrimmed(gitDir, "shallow") != "" }
 
-// gitDirAt is gitDirOf for a path that may be a bare repository, or the address of one elsewhere.
+// gitDirAt is gitDirOf for a path that may be a bare repository, or a remote address, which gives "".
 func gitDirAt(path string) string {
 	if !filepath.IsAbs(path) {
 		return ""
 	}
 	gitDir := gitDirOf(path)
-	if gitDir == "" && readSmall(path, "HEAD") != "" {
+	if gitDir == "" && readTrimmed(path, "HEAD") != "" {
 		return path
 	}
 	return gitDir
@@ -83,28 +83,32 @@ func rootsOf(ctx context.Context, gitDir string, revisions ...string) []string {
 // FileID tells this copy of a repository, or this plain folder, from any other that is put at its path, and stays
 // the same when it is renamed. It is empty where the file system keeps no time of creation, since inodes are reused.
 func (c Checkout) FileID() string {
-	inode, createdAt := creation(cmp.Or(c.GitDir, c.Root))
+	inode, createdAt := inodeAndBirthTime(cmp.Or(c.GitDir, c.Root))
 	if createdAt <= 0 {
 		return ""
 	}
 	return fmt.Sprintf("%d-%d", inode, createdAt)
 }
 
-// Identity is FileID, or the best that stands in for it. It is never empty.
+// Identity returns FileID or, if that is empty, the inode and the root commits. It is never empty.
 func (c Checkout) Identity(ctx context.Context) string {
-	if c.Root != c.Path && !c.isListedWorktree() {
+	claimsToBeLinked := c.Root != c.Path
+	if claimsToBeLinked && !c.isListedWorktree() {
 		c.GitDir = "" // any folder can have a .git file that names a repository
 	}
 	if id := c.FileID(); id != "" {
 		return id
 	}
-	inode, _ := creation(cmp.Or(c.GitDir, c.Root))
+	inode, _ := inodeAndBirthTime(cmp.Or(c.GitDir, c.Root))
 	return fmt.Sprint(inode, c.RootCommits(ctx))
 }
 
 // isListedWorktree reports whether the repository knows this folder as one of its linked work trees.
 func (c Checkout) isListedWorktree() bool {
-	own := relativeTo(c.Root, strings.TrimPrefix(readSmall(c.Root, ".git"), "gitdir: "))
-	listed := relativeTo(own, readSmall(own, "gitdir"))
-	return filepath.Dir(own) == filepath.Join(c.GitDir, "worktrees") && resolve(filepath.Dir(listed)) == c.Root
+	worktreeDir := absoluteFrom(c.Root, strings.TrimPrefix(readTrimmed(c.Root, ".git"), "gitdir: "))
+	if filepath.Dir(worktreeDir) != filepath.Join(c.GitDir, "worktrees") {
+		return false
+	}
+	listedGitFile := absoluteFrom(worktreeDir, readTrimmed(worktreeDir, "gitdir"))
+	return followLinks(filepath.Dir(listedGitFile)) == c.Root
 }

@@ -25,10 +25,12 @@ type Checkout struct {
 
 // Find returns the checkout that an absolute path is in.
 func Find(folder string) Checkout {
-	folder = resolve(folder)
+	folder = followLinks(folder)
 	home := homeFolder()
-	// A repository of dot files in the home folder would swallow every other folder.
-	for dir := folder; dir != filepath.Dir(dir) && (dir != home || dir == folder); dir = filepath.Dir(dir) {
+	for dir := folder; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if dir == home && dir != folder {
+			break // a repository of dot files in the home folder would claim every folder under it
+		}
 		if gitDir := gitDirOf(dir); gitDir != "" {
 			main := strings.TrimSuffix(strings.TrimSuffix(gitDir, "/.git"), "/.bare")
 			return Checkout{Root: dir, Path: main, GitDir: gitDir}
@@ -40,16 +42,16 @@ func Find(folder string) Checkout {
 // IsWorkFolder reports whether a folder says anything about the work in it. Programs start in the home folder
 // and in / by default.
 func IsWorkFolder(folder string) bool {
-	folder = resolve(folder)
+	folder = followLinks(folder)
 	return filepath.IsAbs(folder) && folder != "/" && folder != homeFolder()
 }
 
 func homeFolder() string {
-	home, _ := os.UserHomeDir() // with no home, no folder is it
-	return resolve(home)
+	home, _ := os.UserHomeDir() // without a home, no folder matches
+	return followLinks(home)
 }
 
-func resolve(path string) string {
+func followLinks(path string) string {
 	if !filepath.IsAbs(path) {
 		return path
 	}
@@ -64,23 +66,23 @@ func gitDirOf(dir string) string {
 	if info, err := os.Stat(filepath.Join(dir, ".git")); err == nil && info.IsDir() {
 		return filepath.Join(dir, ".git")
 	}
-	link, linked := strings.CutPrefix(readSmall(dir, ".git"), "gitdir: ")
+	link, linked := strings.CutPrefix(readTrimmed(dir, ".git"), "gitdir: ")
 	if !linked {
 		return ""
 	}
-	own := relativeTo(dir, link)
-	return relativeTo(own, readSmall(own, "commondir"))
+	worktreeDir := absoluteFrom(dir, link)
+	return absoluteFrom(worktreeDir, readTrimmed(worktreeDir, "commondir"))
 }
 
-func relativeTo(dir, path string) string {
+func absoluteFrom(dir, path string) string {
 	if filepath.IsAbs(path) {
 		return filepath.Clean(path)
 	}
 	return filepath.Join(dir, path)
 }
 
-// readSmall returns nothing for what is not a plain file, since opening a pipe would block.
-func readSmall(path ...string) string {
+// readTrimmed returns a file's trimmed text. It reads only regular files, since opening a pipe would block.
+func readTrimmed(path ...string) string {
 	if info, err := os.Stat(filepath.Join(path...)); err != nil || !info.Mode().IsRegular() {
 		return ""
 	}
@@ -89,9 +91,10 @@ func readSmall(path ...string) string {
 }
 
 var (
-	// remoteNoise is a scheme, credentials and a port: what differs between two clones' addresses.
-	remoteNoise = regexp.MustCompile(`^(?:[a-z+]+://)?(?:[^/]*@)?([^/:]*)(?::\d+/|:|/)`)
-	azureSSH    = regexp.MustCompile(`^ssh\.(dev\.azure\.com)/v3/(.+)/([^/]+)$`)
+	// remotePrefix matches an address up to its path, and captures the host. The scheme, the credentials and the port
+	// may differ between two clones of one repository.
+	remotePrefix = regexp.MustCompile(`^(?:[a-z+]+://)?(?:[^/]*@)?([^/:]*)(?::\d+/|:|/)`)
+	azureSSH     = regexp.MustCompile(`^ssh\.(dev\.azure\.com)/v3/(.+)/([^/]+)$`)
 )
 
 // Remote returns the address of origin, or else of the only remote, as host/owner/name.
@@ -99,8 +102,18 @@ func (c Checkout) Remote() string {
 	if c.GitDir == "" {
 		return ""
 	}
+	address := remotePrefix.ReplaceAllString(c.remoteURL(), "$1/")
+	address = strings.TrimSuffix(strings.TrimRight(address, "/"), ".git")
+	if strings.HasPrefix(address, ".") { // a relative path means something else in each folder
+		return filepath.Join(c.Path, address)
+	}
+	return azureSSH.ReplaceAllString(address, "$1/$2/_git/$3")
+}
+
+// remoteURL returns the remote's URL as git's settings have it, or "".
+func (c Checkout) remoteURL() string {
 	options := ini.LoadOptions{AllowBooleanKeys: true, IgnoreInlineComment: true}
-	config, err := ini.LoadSources(options, []byte(readSmall(c.GitDir, "config")))
+	config, err := ini.LoadSources(options, []byte(readTrimmed(c.GitDir, "config")))
 	if err != nil {
 		return ""
 	}
@@ -114,12 +127,7 @@ func (c Checkout) Remote() string {
 	if len(remotes) == 1 {
 		section = remotes[0]
 	}
-	address := remoteNoise.ReplaceAllString(config.Section(section).Key("url").String(), "$1/")
-	address = strings.TrimSuffix(strings.TrimRight(address, "/"), ".git")
-	if strings.HasPrefix(address, ".") { // a relative path means something else in each folder
-		return filepath.Join(c.Path, address)
-	}
-	return azureSSH.ReplaceAllString(address, "$1/$2/_git/$3")
+	return config.Section(section).Key("url").String()
 }
 
 // Stamp changes when a repository is replaced or its settings change, and costs far less than RootCommits.
