@@ -412,3 +412,18 @@ func TestANamedModelNeedsNoList(t *testing.T) {
 		t.Errorf("got %v, want the named model taken on trust", err)
 	}
 }
+
+func TestTheFaultOfACallInTextNamesTheToolAndTheArgument(t *testing.T) {
+	schema := op.SchemaFor[struct {
+		Path string `json:"path"`
+	}]()
+	_, misfit := op.FitArguments(json.RawMessage(`{}`), schema)
+	if misfit == nil {
+		t.Fatal("a call without its path fits the schema, want an error")
+	}
+
+	_, fault := Recover(`<tool_call>{"name":"read","arguments":{}}</tool_call>`, []Tool{{Name: "read", Schema: schema}})
+	if want := "read: " + misfit.Error(); fault == nil || fault.Error() != want {
+		t.Errorf("got %v, want %s", fault, want)
+	}
+}

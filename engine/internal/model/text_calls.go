@@ -69,7 +69,7 @@ func Recover(answer string, tools []Tool) (calls []ToolCall, err error) {
 			continue
 		}
 		if call.Arguments, err = op.FitArguments(call.Arguments, schema); err != nil {
-			return nil, fmt.Errorf("%s: %call", call.Name, err)
+			return nil, fmt.Errorf("%s: %w", call.Name, err)
 		}
 		calls = append(calls, call)
 	}
