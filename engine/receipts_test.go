@@ -345,14 +345,15 @@ func (m *mimir) export(id string) api.Bundle {
 // runWithApprovals completes a run that has some approvals of one value.
 func (m *mimir) runWithApprovals(count int, value string) string {
 	m.Helper()
-	edges := "a"
+	steps := []string{"a"}
 	gates := []string{gate("a", "")}
 	for i := 1; i < count; i++ {
-		edges += fmt.Sprint(">g", i)
-		gates = append(gates, gate(fmt.Sprint("g", i), ""))
+		step := fmt.Sprint("g", i)
+		steps = append(steps, step)
+		gates = append(gates, gate(step, ""))
 	}
-	id := m.start(spec(edges+">last", gates...), value)
-	for step := range strings.SplitSeq(edges, ">") {
+	id := m.start(spec(strings.Join(steps, ">")+">last", gates...), value)
+	for _, step := range steps {
 		m.decide(id, step, api.Decision{Approve: true})
 	}
 	m.await(id, "run:completed")

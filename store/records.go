@@ -275,7 +275,7 @@ type RecordFilter struct {
 
 // Records lists records, the most recently changed first.
 func (v View) Records(ctx context.Context, f RecordFilter) ([]Record, error) {
-	query := f.baseQuery()
+	clauses := []string{f.baseQuery()}
 	var args []any
 	for _, match := range []struct{ column, value string }{
 		{column: "kind", value: string(f.Kind)},
@@ -286,15 +286,16 @@ func (v View) Records(ctx context.Context, f RecordFilter) ([]Record, error) {
 		{column: "author", value: f.Run},
 	} {
 		if match.value != "" {
-			query += ` AND ` + match.column + ` = ?`
+			clauses = append(clauses, match.column+` = ?`)
 			args = append(args, match.value)
 		}
 	}
 	if f.Project != "" {
-		query += ` AND project = ?`
+		clauses = append(clauses, `project = ?`)
 		args = append(args, AsStored(f.Project))
 	}
 
+	query := strings.Join(clauses, ` AND `)
 	order := ` ORDER BY updated_at DESC, id DESC LIMIT ?`
 	if f.Deleted {
 		order = ` ORDER BY deleted_at DESC LIMIT ?`

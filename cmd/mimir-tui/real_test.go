@@ -204,6 +204,7 @@ func mapForReal(u *user) {
 	items := first.Steps[1].Items
 	if items == nil {
 		u.Fatalf("got %+v, want a map as the second step", first)
+		return
 	}
 	wantAtLeast(u, "finished items", items.Done, 1)
 	wantAtMost(u, "finished items", items.Done, 3)

@@ -172,11 +172,11 @@ func compareThroughput(b *testing.B, prepare func(servers int) *user) {
 func BenchmarkFourEndpoints(b *testing.B) {
 	compareThroughput(b, func(servers int) *user {
 		u := newUserAt(b, modeltest.DeadURL(b))
-		config := ""
+		var config strings.Builder
 		for i := range servers {
-			config += fmt.Sprintf("[endpoints.e%d]\nurl = %q\nconcurrency = 1\n", i, modeltest.Start(b, slowEcho).URL)
+			fmt.Fprintf(&config, "[endpoints.e%d]\nurl = %q\nconcurrency = 1\n", i, modeltest.Start(b, slowEcho).URL)
 		}
-		u.write("config/mimir/config.toml", config)
+		u.write("config/mimir/config.toml", config.String())
 		return u
 	})
 }

@@ -62,9 +62,13 @@ func TestShortenCountsCharacters(t *testing.T) {
 
 func TestPathExpandsOnlyTheUsersOwnTilde(t *testing.T) {
 	t.Setenv("HOME", "/home/me")
-	for typed, want := range map[string]string{" ~/a ": "/home/me/a", "~": "/home/me", "~you/a": "~you/a"} {
-		if got := Path(typed); got != want {
-			t.Errorf("%q: got %q, want %q", typed, got, want)
+	for _, c := range []struct{ typed, want string }{
+		{typed: " ~/a ", want: "/home/me/a"},
+		{typed: "~", want: "/home/me"},
+		{typed: "~you/a", want: "~you/a"},
+	} {
+		if got := Path(c.typed); got != c.want {
+			t.Errorf("%q: got %q, want %q", c.typed, got, c.want)
 		}
 	}
 }

@@ -74,9 +74,10 @@ func TestMarkdownAndCodeHideNoWord(t *testing.T) {
 func TestAPagerOfGrowingTextShowsWhatAFreshOneWould(t *testing.T) {
 	var growing Pager
 	s := &Shell{}
-	text := ""
+	var written strings.Builder
 	for _, more := range []string{"one two three four", " five\n", "\nsix", " seven eight nine ten\nel", "even\n"} {
-		text += more
+		written.WriteString(more)
+		text := written.String()
 		got := growing.Section(s, "x", text, true, 12, 4).Lines
 		want := new(Pager).Section(s, "x", text, true, 12, 4).Lines
 		if !slices.Equal(got, want) {

@@ -201,7 +201,7 @@ func trimTrailingSpace(space hujson.Extra) []byte { return bytes.TrimRight(space
 // It reports whether that left the node with no entry and no comment.
 func (n Node) Drop(matches func(Entry) bool) (emptied bool) {
 	dropped := false
-	for i := len(n.Entries()) - 1; i >= 0; i-- {
+	for i := range slices.Backward(n.Entries()) {
 		if matches(n.Entries()[i]) {
 			n.dropAt(i)
 			dropped = true

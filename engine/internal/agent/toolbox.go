@@ -133,7 +133,7 @@ func (t toolbox) useOperation(ctx context.Context, entry *op.Entry, arguments js
 		return run.Outcome{}, err
 	}
 	if result.Failure != nil {
-		return fittedFailure(call, result.Failure), nil
+		return fittedFailure(call, result.Failure), nil //nolint:nilerr // the model reads the failure
 	}
 	return outcomeOf(call.Fit(result.Reply).Text, entry.Changes), nil
 }
@@ -150,7 +150,7 @@ func (t toolbox) runScript(ctx context.Context, call fit.Call) (run.Outcome, err
 		return run.Outcome{}, err
 	}
 	if result.Failure != nil {
-		return fittedFailure(call, result.Failure), nil
+		return fittedFailure(call, result.Failure), nil //nolint:nilerr // the model reads the failure
 	}
 
 	detail, _ := result.Reply.(api.ScriptDetail)

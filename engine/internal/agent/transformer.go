@@ -103,7 +103,7 @@ func (t task) transform(ctx context.Context) (Result, error) {
 		return Result{Output: jsonval.Value{Any: strings.Join(outputs, "\n\n")}}, nil
 	}
 	request.Input = string(jsonval.Encode(input))
-	value, err := t.Runner.RunScript(ctx, t.step, request)
+	value, err := t.RunScript(ctx, t.step, request)
 	if err == nil && value == nil {
 		err = op.Errorf(api.CodeScriptFailed, "the script returned nothing; have transform(input) return the output")
 	}

@@ -92,7 +92,7 @@ type importer struct {
 	lastID   int64
 	sessions map[string]store.Session // that are still to be added, by id
 	projects map[string]string        // by their names in the archive
-	// rehearsed has the uid of each record that a dry run would have added, and whether that is live.
+	// dryRunAdded has the uid of each record that a dry run would have added, and whether that is live.
 	dryRunAdded map[string]bool
 	addedLinks  map[int64]bool
 }

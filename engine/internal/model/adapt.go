@@ -170,10 +170,11 @@ func (t Turn) asText() Turn {
 	if t.Role == Result {
 		return Turn{Role: User, Text: fmt.Sprintf("<tool_response>\n%s\n</tool_response>", t.Text)}
 	}
-	text := t.Text
+	var text strings.Builder
+	text.WriteString(t.Text)
 	for _, call := range t.Calls {
 		written := jsonval.Encode(ToolCall{Name: call.Name, Arguments: call.Arguments})
-		text += fmt.Sprintf("<tool_call>%s</tool_call>", written)
+		fmt.Fprintf(&text, "<tool_call>%s</tool_call>", written)
 	}
-	return Turn{Role: t.Role, Text: text}
+	return Turn{Role: t.Role, Text: text.String()}
 }

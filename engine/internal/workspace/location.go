@@ -42,6 +42,7 @@ type MissingFileError struct{ Path string }
 func (m MissingFileError) Error() string { return "there is no file " + m.Path }
 func (MissingFileError) Unwrap() error   { return fs.ErrNotExist }
 
+// RequireRegularOrAbsent is RequireRegular for a file that need not exist yet.
 func (l Location) RequireRegularOrAbsent() error {
 	if err := l.RequireRegular(); !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -49,6 +50,7 @@ func (l Location) RequireRegularOrAbsent() error {
 	return nil
 }
 
+// Open opens a regular file for reading. It follows no link out of the root.
 func (l Location) Open() (*os.File, error) {
 	if err := l.RequireRegular(); err != nil {
 		return nil, err
@@ -103,6 +105,7 @@ func (l Location) Replace(text string, check func() error) error {
 	})
 }
 
+// IsLink reports whether the path itself is a symbolic link.
 func (l Location) IsLink() bool {
 	info, err := os.Lstat(l.Path())
 	return err == nil && info.Mode()&fs.ModeSymlink != 0

@@ -113,7 +113,7 @@ func (c *checkup) checkEngine(ctx context.Context, folder owner.Folder, probe bo
 		c.note("Store", fault, "%v", err)
 		return
 	}
-	defer conn.Close(ctx, false) //nolint:errcheck // the checks wrote nothing
+	defer conn.Close(ctx, false) // the checks wrote nothing, so an error loses nothing
 
 	c.checkStore(ctx, conn, s.DataDir)
 	models, _ := api.ListModels.Call(ctx, conn, op.None{}) // its outcome shows in the status

@@ -105,7 +105,8 @@ func (s Services) await(ctx context.Context, from op.Origin, id string, timeout 
 		if errors.Is(context.Cause(ctx), run.ErrAbandoned) && latest.Ask.Run == from.Run {
 			return latest, s.Approvals.WithdrawUnwanted(context.WithoutCancel(ctx), id)
 		}
-		if latest.Status != store.ApprovalPending || ctx.Err() != nil || time.Until(deadline) <= 0 {
+		isWaitOver := ctx.Err() != nil || time.Until(deadline) <= 0
+		if latest.Status != store.ApprovalPending || isWaitOver {
 			return latest, nil
 		}
 		if from.Progress != nil {

@@ -51,7 +51,11 @@ func newTestIndex(t *testing.T) *Index {
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { s.Close() })
+	t.Cleanup(func() {
+		if err := s.Close(); err != nil {
+			t.Errorf("closing the store: %v", err)
+		}
+	})
 	feed := &op.Feed{}
 	return New(Options{
 		Store:  s,

@@ -54,8 +54,8 @@ func (n *Notary) BundlePiece(ctx context.Context, runID string, from api.BundleM
 func stampOf(ctx context.Context, v store.View, run store.Run) (string, error) {
 	stamp := fmt.Sprint(run.Status.Ended())
 	latest, err := v.Redactions(ctx, 1)
-	for _, redaction := range latest {
-		stamp += fmt.Sprint(" ", redaction.ID, redaction.Scrubbed)
+	if len(latest) > 0 {
+		stamp += fmt.Sprint(" ", latest[0].ID, latest[0].Scrubbed)
 	}
 	return stamp, err
 }
