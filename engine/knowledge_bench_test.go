@@ -40,8 +40,8 @@ func exactNearest(query []float32, vectors [][]float32) (ids []int64) {
 	for i, vector := range vectors {
 		var product, squares float64
 		for n, x := range vector {
-			product += float64(x*query[n])
-			squares += float64(x*x)
+			product += float64(x * query[n])
+			squares += float64(x * x)
 		}
 		scores[i] = product / math.Sqrt(squares)
 		ids = append(ids, int64(i+1))

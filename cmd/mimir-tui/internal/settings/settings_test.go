@@ -88,7 +88,7 @@ func TestAnErrorNamesItsSource(t *testing.T) {
 		{flags: "--require-integrity-key"}:            "no key is named",
 		{variables: "ENGRAM_PORT=65536"}:              "ENGRAM_PORT must be a port",
 		{file: "\nmodel = o4"}:                        "config.toml:2:",
-		{file: `modell = "a"`}:                         `did you mean "model"`,
+		{file: `modell = "a"`}:                        `did you mean "model"`,
 		{file: "model = true"}:                        "model must be text in quotes",
 		{file: `model = ["a"]`}:                       "model must be text in quotes",
 		{file: "max-runs = 1\nmax_runs = 2"}:          "max-runs is set twice",

@@ -19,8 +19,8 @@ import (
 // The limits of a script.
 const (
 	MaxSourceBytes = 256 << 10
-	// defaultTime is how long it may compute. Waiting for a call does not count.
-	defaultTime = 10 * time.Second
+	// usualTime is how long it may compute. Waiting for a call does not count.
+	usualTime   = 10 * time.Second
 	memoryBytes = 128 << 20
 	maxCalls    = 1000
 	callsAtOnce = 16
@@ -105,7 +105,7 @@ func (s *Sandbox) cached(key [sha256.Size]byte) *Program {
 }
 
 func (s *Sandbox) translate(ctx context.Context, source string, library Library) (*Program, error) {
-	child, err := s.pool.take(defaultTime)
+	child, err := s.pool.take(usualTime)
 	if err != nil {
 		return nil, err
 	}
@@ -139,7 +139,7 @@ func (s *Sandbox) Close() { s.pool.close() }
 // Job is one run of a program.
 type Job struct {
 	Input json.RawMessage
-	// CPU is how long it may compute, or zero for defaultTime.
+	// CPU is how long it may compute, or zero for the default.
 	CPU time.Duration
 	// Nesting is how many runs it is nested in.
 	Nesting int
@@ -152,7 +152,7 @@ func (s *Sandbox) Run(ctx context.Context, program *Program, job Job, host Host)
 		return nil, err
 	}
 	defer leave()
-	child, err := s.pool.take(cmp.Or(job.CPU, defaultTime))
+	child, err := s.pool.take(cmp.Or(job.CPU, usualTime))
 	if err != nil {
 		return nil, err
 	}
