@@ -55,16 +55,18 @@ func TestRealOllamaTakesATask(t *testing.T) {
 	address := startOllama(t, realModel)
 	for _, provider := range []string{"", "openai"} {
 		u := newUserAt(t, address)
-		u.write("shop/tasks.yaml",
-			"tasks: [{id: a, prompt: 'Say hello in one word.', tools: [list_dir], maxRetries: 1, estimatedToolCalls: 1}]")
+		// Without max_tokens, so small a model now and then rambles for many minutes.
+		u.write("shop/tasks.yaml", "tasks: [{id: a, prompt: 'Say hello in one word.', tools: [list_dir], "+
+			"maxRetries: 1, estimatedToolCalls: 1, max_tokens: 300}]")
 		u.env = append(u.env, "MIMIR_PROVIDER="+provider)
 		u.folder = u.home + "/shop"
 		u.timeout = 8 * time.Minute
 		r := u.run("run", "tasks.yaml")
 		run := query[api.Runs](u, "runs", "list").Runs[0]
 		wantAtLeast(t, "prompt tokens", run.PromptTokens, 100)
-		if run.Status != api.RunCompleted && run.ErrorCode != api.CodeTaskFailed {
-			t.Errorf("got %+v, want the run completed or %s", r, api.CodeTaskFailed)
+		isModelsFault := run.ErrorCode == api.CodeTaskFailed || run.ErrorCode == api.CodeReplyTruncated
+		if run.Status != api.RunCompleted && !isModelsFault {
+			t.Errorf("got %+v, want the run completed, or failed for a poor reply", r)
 		}
 		wantAbsent(t, r.stderr, "refused the request")
 	}

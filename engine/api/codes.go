@@ -57,8 +57,8 @@ const (
 	// CodeWrongRunStatus means that the run's status does not allow that action; read the run again, and choose an
 	// action that fits its status.
 	CodeWrongRunStatus = "RUN_STATUS_CONFLICT"
-	// CodeInvalidBudgets means that a budget is unknown or not positive, or that max_cost was set for a model with no
-	// price; correct the budget, or give the model a price.
+	// CodeInvalidBudgets means that a budget is unknown or not positive, or max_cost is set for a model with no price;
+	// correct the budget, or give the model a price.
 	CodeInvalidBudgets = "INVALID_BUDGETS"
 	// CodeBudgetExhausted means that the run used up one of its budgets; start it again with a larger budget.
 	CodeBudgetExhausted = "BUDGET_EXHAUSTED"

@@ -28,7 +28,8 @@ var (
 	}
 	retryField = ConfigField{
 		Name: "retry", Type: retryValue,
-		Description: "How the node is tried again after a transient error. Without it, the node is tried once.",
+		Description: "How the node is tried again after a transient error. Without it, only a model call that " +
+			"the server answers with 408, 429 or 5xx is tried again.",
 	}
 )
 

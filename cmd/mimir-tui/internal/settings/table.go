@@ -73,7 +73,7 @@ var engineSettings = []setting{
 		name:        LogLevel,
 		valueType:   TypeString,
 		byDefault:   "info",
-		description: "debug, info, warn or error",
+		description: "how much is logged: debug, info, warn or error",
 		set:         into(parseLogLevel, func(s *Settings) *slog.Level { return &s.LogLevel }),
 	},
 }

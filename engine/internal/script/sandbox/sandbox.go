@@ -19,8 +19,8 @@ import (
 // The limits of a script.
 const (
 	MaxSourceBytes = 256 << 10
-	// usualTime is how long it may compute. Waiting for a call does not count.
-	usualTime   = 10 * time.Second
+	// defaultTime is how long it may compute. Waiting for a call does not count.
+	defaultTime   = 10 * time.Second
 	memoryBytes = 128 << 20
 	maxCalls    = 1000
 	callsAtOnce = 16
@@ -105,7 +105,7 @@ func (s *Sandbox) cached(key [sha256.Size]byte) *Program {
 }
 
 func (s *Sandbox) translate(ctx context.Context, source string, library Library) (*Program, error) {
-	child, err := s.pool.take(usualTime)
+	child, err := s.pool.take(defaultTime)
 	if err != nil {
 		return nil, err
 	}
@@ -152,7 +152,7 @@ func (s *Sandbox) Run(ctx context.Context, program *Program, job Job, host Host)
 		return nil, err
 	}
 	defer leave()
-	child, err := s.pool.take(cmp.Or(job.CPU, usualTime))
+	child, err := s.pool.take(cmp.Or(job.CPU, defaultTime))
 	if err != nil {
 		return nil, err
 	}

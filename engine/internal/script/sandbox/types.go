@@ -91,7 +91,7 @@ func runChecker(ctx context.Context, checker string, files map[string]string) (s
 			return "", err
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, usualTime)
+	ctx, cancel := context.WithTimeout(ctx, defaultTime)
 	defer cancel()
 	return proc.Output(ctx, proc.Spec{
 		Command: []string{checker, "--project", ".", "--pretty", "false"},
