@@ -67,12 +67,14 @@ func (e *Engine) startRun(ctx context.Context, from op.Origin, in api.Start) (ap
 	return api.Started{Run: started, Warnings: warnings}, err
 }
 
+// refusingCodes are the codes of the findings for which start refuses a run, and which so need no warning.
+var refusingCodes = []string{api.CodeNoOperation, op.CodeTooLarge, api.CodeScriptInvalid}
+
 // warningsOf lists what may go wrong in a run, apart from what refuses its start.
 func (e *Engine) warningsOf(ctx context.Context, from op.Origin, plan *graph.Plan, file string, input any) []string {
 	warnings := []string{}
 	for _, finding := range e.inspect(ctx, from, plan, file, input).findings {
-		refusesStart := finding.Code == api.CodeNoOperation || finding.Code == op.CodeTooLarge
-		if !refusesStart {
+		if !slices.Contains(refusingCodes, finding.Code) {
 			warnings = append(warnings, finding.Message)
 		}
 	}
@@ -114,7 +116,8 @@ func (e *Engine) start(ctx context.Context, from op.Origin, in run.StartRequest)
 	return started, err
 }
 
-// admit refuses a plan that could never finish here.
+// admit refuses a plan that could never finish here: one with a gate that no operator can reach, or a call of an
+// operation that does not exist.
 func (e *Engine) admit(plan *graph.Plan) error {
 	for vertex := range plan.AllVertices() {
 		if e.config.Temporary && vertex.Type == graph.TypeGate {

@@ -29,6 +29,7 @@ func TestRunPrintsItsResultAndTellsTheTruthInItsExitCode(t *testing.T) {
 	u := newUser(t, echo)
 	file := u.write("one.json", "\ufeff"+strings.ReplaceAll(oneNode(""), "\n", "\r\n"))
 	input := u.write("in.txt", "two\r\nlines\r\n")
+	badScript := u.write("script.yaml", "name: s\nentry: a\nnodes: [{id: a, type: code, config: {code: 'let = ='}}]")
 	for _, c := range []struct {
 		args []string
 		want result
@@ -45,6 +46,8 @@ func TestRunPrintsItsResultAndTellsTheTruthInItsExitCode(t *testing.T) {
 		{[]string{"run", file, "--input", `{"a":}`}, result{"", "starts like JSON", exitUsage}},
 		{[]string{"run", file, "--input-file", u.write("in.json", "// mine\n{}")}, result{"", "not valid JSON", exitUsage}},
 		{[]string{"run", file, "--input-file", "-"}, result{"", "is empty", exitUsage}},
+		{[]string{"run", "parallel_council"}, result{"", "none was given", exitUsage}},
+		{[]string{"run", badScript}, result{"", "SyntaxError", exitUsage}},
 		{[]string{"run"}, result{"", "--help", exitUsage}},
 		{[]string{"runs", "shwo"}, result{"", "unknown command", exitUsage}},
 		{[]string{"runs", "show", "nope"}, result{"", "there is no run", exitFailed}},

@@ -303,11 +303,11 @@ func TestTheConsoleOffersTheImportAndSaysThatEngramHoldsThePort(t *testing.T) {
 	database, _ := os.ReadFile(engramDatabase)
 	u.write(".engram/engram.db", string(database))
 	c := u.console(100, 30)
-	c.waitFor("Engram holds port", "I imports them")
+	c.waitFor("Engram holds port", "I to import them")
 	c.press("3I", ".engram/engram.db", "enter import")
 	c.press("\r", "Imported 24 notes, 6 prompts and 4 sessions.")
 	c.press(escape, "Release checklist", "e edit")
-	c.eventually("the offer is gone", func() bool { return !c.shows("I imports them") })
+	c.eventually("the offer is gone", func() bool { return !c.shows("I to import them") })
 	wantEqual(t, "the address with the port off", newUserAt(t, u.model.URL).serve("--engram-port", "off").url, "")
 }
 

@@ -49,11 +49,12 @@ func (r requiredInput) check(input any) string {
 
 	switch {
 	case !supplied && input == nil && strings.HasPrefix(r.key, InputKey):
-		return "it reads the run's input, and none was given"
+		return "this node reads the run's input, and none was given"
 	case !supplied:
 		return fmt.Sprintf("no earlier node writes %q, and the input does not have it%s", r.key, r.advice(members))
 	case r.needsList && !isList:
-		return fmt.Sprintf("a map needs an array, and %s is %s; give one, or set input_key to its path",
+		return fmt.Sprintf(
+			"a map needs an array, and %s is %s; give it a JSON array, or set input_key to a key that holds one",
 			describeKey(r.key), jsonval.Describe(value))
 	}
 	return ""

@@ -156,7 +156,7 @@ func (w *watch) outputText(step api.Step, detail api.StepDetail) string {
 		w.rich = detail.Error == nil && detail.Reasoning == "" && step.Type != string(api.PartTool)
 		return strings.Join(parts, "\n\n")
 	case step.Status == api.StepAsking:
-		return "This step waits for your decision. " + s.Hint("a", "shows what it asks.")
+		return "This step waits for your decision. Press " + s.Hint("a", "to see what it asks.")
 	case step.Items != nil && step.Status == api.StepRunning:
 		return s.Dim.Render(format.StepNote(step) + " so far; the results come together at the end.")
 	case step.Status == api.StepCompleted:

@@ -146,7 +146,7 @@ func checkGraphCommand() *cobra.Command {
 		found, err := api.CheckGraph.Call(ctx, caller, source)
 		err = show(out, found, err, printGraphFindings)
 		if err == nil && len(found.Findings) > 0 {
-			err = errors.New("the check has " + format.Count(len(found.Findings), "finding"))
+			err = errors.New("found " + format.Count(len(found.Findings), "problem"))
 		}
 		return err
 	})

@@ -79,7 +79,8 @@ func printHits(found api.Found) {
 
 func printHit(hit api.Hit) {
 	updated := hit.UpdatedAt.Local().Format(time.DateTime)
-	origin := format.Join(format.RecordKind(hit.Record), hit.Project, hit.Scope, updated)
+	scope := format.If(hit.Scope != "", "scope "+hit.Scope)
+	origin := format.Join(format.RecordKind(hit.Record), hit.Project, scope, updated)
 	if hit.Chunk != nil {
 		origin = fmt.Sprintf("%s:%d-%d", hit.Name, hit.Chunk.FirstLine, hit.Chunk.LastLine)
 	}

@@ -74,7 +74,8 @@ func exitCode(err error) int {
 	}
 	switch op.AsError(err, "").Code {
 	case op.CodeInvalidParams, op.CodeTooLarge, api.CodeGraphInvalid, api.CodeGraphNotFound,
-		api.CodeUnsupportedNode, api.CodeInvalidBudgets, api.CodeStepNotFound:
+		api.CodeUnsupportedNode, api.CodeInvalidBudgets, api.CodeStepNotFound, api.CodeKeyUnfed,
+		api.CodeScriptInvalid:
 		return exitUsage
 	}
 	return exitFailed
@@ -93,8 +94,8 @@ func rootCommand() *cobra.Command {
 		Short: "The console from which you run your AI agents",
 		Long: "Mimir runs workflows of LLM calls, shows them live and asks you for their approvals.\n" +
 			"It also keeps your agents' memory. With no command it opens the console.\n\n" +
-			"A setting is a flag, or a variable such as MIMIR_BASE_URL, or a line in\n" +
-			settings.File() + ", in that order.",
+			"Give a setting as a flag, as a variable such as MIMIR_BASE_URL, or as a line in\n" +
+			settings.File() + ". The first of these wins.",
 		Version:       owner.Version(),
 		RunE:          openConsole,
 		SilenceUsage:  true,

@@ -42,9 +42,8 @@ func runCommand() *cobra.Command {
 	flags.BoolVar(&o.start.DryRun, "dry-run", false, "rehearse with placeholder replies, calling no model")
 	flags.IntVar(&o.start.Budgets.Nodes, "max-nodes", 0, "fail after this many attempts of nodes")
 	flags.IntVar(&o.start.Budgets.LLMCalls, "max-llm-calls", 0, "fail after this many model calls")
-	flags.IntVar(&o.start.Budgets.Tokens, "max-tokens", 0, "end the run once it has used this many tokens, in and out")
-	flags.Float64Var(&o.start.Budgets.Cost, "max-cost", 0,
-		"end the run once it has cost this much, by the prices in config.toml")
+	flags.IntVar(&o.start.Budgets.Tokens, "max-tokens", 0, "fail after this many tokens, in and out")
+	flags.Float64Var(&o.start.Budgets.Cost, "max-cost", 0, "fail after costing this much, by the prices in config.toml")
 	flags.DurationVar(&o.wallClock, "max-time", 0, "fail after working this long, such as 90s; pauses do not count")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if err := o.read(args[0]); err != nil {

@@ -117,7 +117,7 @@ func describeStep(step api.Step) string {
 		took = format.Took(step.Attempts[n-1].ToMS - step.Attempts[0].FromMS)
 	}
 	if step.CompletionTokens > 0 {
-		tokens = format.Count(step.CompletionTokens, "token")
+		tokens = format.Count(step.CompletionTokens, "token") + " out"
 	}
 	if step.Approval != "" {
 		approval = "mimir-tui approvals show " + format.ShortID(step.Approval)

@@ -47,7 +47,7 @@ func printDeliverables(delivered api.Deliverables) {
 	}
 }
 
-// saveDeliverables writes no file if any of them is refused.
+// saveDeliverables writes the files into a folder. It checks every path first, so that a refusal leaves no file behind.
 func saveDeliverables(command *cobra.Command, folder string, files []api.Deliverable) error {
 	var paths []string
 	for _, file := range files {
@@ -74,7 +74,7 @@ func preamblesCommand() *cobra.Command {
 		Short: "List the files that override what workers, reviewers and the planner are told",
 		Args:  cobra.NoArgs,
 	}
-	write := command.Flags().Bool("write", false, "copy the built-in text into each that is not there, for you to edit")
+	write := command.Flags().Bool("write", false, "create each missing file with the built-in text, for you to edit")
 	command.RunE = withStore(func(ctx context.Context, caller op.Caller, _ []string) error {
 		listed, err := api.ListPreambles.Call(ctx, caller, op.None{})
 		var rows [][]string

@@ -18,6 +18,7 @@ func (given sources) load(t *testing.T) (Settings, error) {
 	t.Helper()
 	t.Cleanup(xdg.Reload) // it runs after the variables are restored
 	t.Setenv("XDG_CONFIG_HOME", t.TempDir())
+	t.Setenv("OLLAMA_HOST", "")
 	xdg.Reload()
 	for _, s := range all {
 		for _, variable := range s.variables() {
@@ -49,6 +50,7 @@ func TestLoad(t *testing.T) {
 	codeIsOff := func(s Settings) any { return s.Code.Off }
 	roots := func(s Settings) any { return s.Roots }
 	port := func(s Settings) any { return s.Port }
+	baseURL := func(s Settings) any { return s.Endpoint.URL }
 	for _, c := range []struct {
 		given sources
 		field func(Settings) any
@@ -58,6 +60,8 @@ func TestLoad(t *testing.T) {
 		{sources{variables: "MIMIR_MODEL=own MIMIR_DEFAULT_MODEL=peer"}, model, "own"},
 		{sources{variables: "MIMIR_DEFAULT_MODEL=peer", file: `model = "file"`}, model, "peer"},
 		{sources{file: `MODEL = "file"`}, model, "file"},
+		{sources{variables: "OLLAMA_HOST=127.0.0.1:1"}, baseURL, "http://127.0.0.1:1"},
+		{sources{variables: "OLLAMA_HOST=127.0.0.1:1", file: `base-url = "http://own"`}, baseURL, "http://own"},
 		{sources{flags: "--script-time 90"}, scriptTime, "1m30s"},
 		{sources{flags: "--script-time 2m"}, scriptTime, "2m0s"},
 		{sources{file: "script_time = 5"}, scriptTime, "5s"},

@@ -83,7 +83,7 @@ var modelSettings = []setting{
 	{
 		name:        BaseURL,
 		valueType:   TypeString,
-		byDefault:   engine.DefaultBaseURL,
+		byDefault:   "$OLLAMA_HOST, or else " + engine.DefaultBaseURL,
 		description: "address of the model server",
 		set:         into(parseModelServerURL, func(s *Settings) *string { return &s.Endpoint.URL }),
 	},
