@@ -118,7 +118,7 @@ func TestAnAgentThatNeverAsksStillDestroysNothingUnread(t *testing.T) {
 		"has changed since",
 		"three",
 		"Wrote",
-		"zero bytes",
+		"NUL bytes",
 		"Deleted",
 	)
 	f.wantFile("a.txt", "newest")

@@ -40,10 +40,10 @@ func (e *Engine) inspect(ctx context.Context, from op.Origin, plan *graph.Plan, 
 		if isAmong(refusals, warning) {
 			continue
 		}
-		if warning.Unfed == "" {
+		if warning.NeededKey == "" {
 			i.report(api.CodeSpecWarning, "%s", line)
-		} else if !supplies(input, warning.Unfed) {
-			i.report(api.CodeKeyUnfed, "%s", line)
+		} else if !supplies(input, warning.NeededKey) {
+			i.report(api.CodeKeyNotSupplied, "%s", line)
 		}
 	}
 	if jsonval.Measure(input, jsonval.MaxBytes).Bytes > jsonval.MaxBytes {
@@ -56,7 +56,7 @@ func (e *Engine) inspect(ctx context.Context, from op.Origin, plan *graph.Plan, 
 // isAmong reports whether a warning is one of the refusals, or is about the same key as one.
 func isAmong(refusals []graph.Problem, warning graph.Problem) bool {
 	return slices.ContainsFunc(refusals, func(refusal graph.Problem) bool {
-		return refusal == warning || warning.Unfed != "" && refusal.Unfed == warning.Unfed
+		return refusal == warning || warning.NeededKey != "" && refusal.NeededKey == warning.NeededKey
 	})
 }
 
@@ -68,8 +68,8 @@ func supplies(input any, path string) bool {
 }
 
 func codeOf(refusal graph.Problem) string {
-	if refusal.Unfed != "" {
-		return api.CodeKeyUnfed
+	if refusal.NeededKey != "" {
+		return api.CodeKeyNotSupplied
 	}
 	return api.CodeGraphInvalid
 }

@@ -149,13 +149,13 @@ func (e *Engine) inputAndApprovals(ctx context.Context, runID string) (api.Repor
 
 // prune counts what ended before a time, and deletes it if that is asked for.
 func (e *Engine) prune(ctx context.Context, in api.Prune) (pruned api.Pruned, err error) {
-	if pruned.Asked, err = e.store.AskedBefore(ctx, in.Before); err != nil {
+	if pruned.Asked, err = e.store.CountOldRequests(ctx, in.Before); err != nil {
 		return pruned, err
 	}
-	if pruned.Scripts, err = e.store.ScriptsBefore(ctx, in.Before); err != nil {
+	if pruned.Scripts, err = e.store.CountOldScripts(ctx, in.Before); err != nil {
 		return pruned, err
 	}
-	if pruned.Graphs, err = e.store.EndedBefore(ctx, in.Before); err != nil {
+	if pruned.Graphs, err = e.store.OldRunsByGraph(ctx, in.Before); err != nil {
 		return pruned, err
 	}
 	if !in.Delete {

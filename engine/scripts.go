@@ -20,11 +20,11 @@ func (e *Engine) registerScriptOperations() {
 		return scripts.Cancel(ctx, ref.ID)
 	}))
 	op.Handle(r, api.ListScripts, withLimit(scripts.List))
-	op.Handle(r, api.ListSnippets, forAnyone(func(ctx context.Context, _ op.None) (api.Snippets, error) {
-		all, err := scripts.Snippets(ctx)
-		return api.Snippets{Snippets: all}, err
+	op.Handle(r, api.ListScriptTemplates, forAnyone(func(ctx context.Context, _ op.None) (api.ScriptTemplates, error) {
+		all, err := scripts.Templates(ctx)
+		return api.ScriptTemplates{Templates: all}, err
 	}))
-	op.Handle(r, api.SaveSnippet, withNoReply(scripts.SaveSnippet))
+	op.Handle(r, api.SaveScriptTemplate, withNoReply(scripts.SaveTemplate))
 	op.Handle(r, api.GetCodeMode, forAnyone(func(ctx context.Context, _ op.None) (api.CodeMode, error) {
 		return scripts.Status(ctx), nil
 	}))

@@ -294,7 +294,7 @@ func TestAFailedScriptIsUndoneWhereNobodyElseHasWritten(t *testing.T) {
 func TestAnExecutionIsRecordedReplayedAndRedacted(t *testing.T) {
 	m := openWithoutTsc(t, obedient)
 	const secret = "hunter2-staging"
-	call(m, api.SaveSnippet, api.Snippet{
+	call(m, api.SaveScriptTemplate, api.ScriptTemplate{
 		Name:   "mine",
 		Source: "console.log('" + secret + "');\nreturn (await Mimir.todo({operation: 'create', title: input})).todo.title",
 	})

@@ -79,7 +79,7 @@ func TestNoByteOfASecretOutlivesItsRedactionInAnyPayload(t *testing.T) {
 			jsonval.Encode("console.log(input); await Mimir.memoryNode({operation:'add',properties:input}); return "+hidden()),
 			hidden(),
 		)
-		call(m, api.SaveSnippet, api.Snippet{Name: "kept", Source: "return " + hidden()})
+		call(m, api.SaveScriptTemplate, api.ScriptTemplate{Name: "kept", Source: "return " + hidden()})
 		ruled := m.requestPermission(t.Context(), op.Origin{}, api.Permission{Tool: "Bash", Editable: true}, hidden())
 		call(m, api.Decide, api.Decision{ID: m.awaitPending(1)[0].ID, Approve: true, Edited: new(hidden()), Note: secret})
 		receive(t, ruled)

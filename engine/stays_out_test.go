@@ -40,7 +40,7 @@ func TestARedactedTextDoesNotComeBackAsAPathOrAName(t *testing.T) {
 	d.mustTool("mem_session_start", `{"id":"s","directory":%q}`, plain)
 	d.wantRefused(api.CodeGraphInvalid, "graph_create", `{"spec":%s}`, spec("a>"+secret))
 	d.wantSpecRefused(spec("a>"+secret), "", "was redacted")
-	if _, err := try(d.mimir, api.SaveSnippet, api.Snippet{Name: secret, Source: "return 1"}); err == nil {
+	if _, err := try(d.mimir, api.SaveScriptTemplate, api.ScriptTemplate{Name: secret, Source: "return 1"}); err == nil {
 		t.Error("a template's name: got no error, want a refusal")
 	}
 	d.wantRefused(op.CodeInvalidParams, "graph_create", `{"spec":%s,"idempotency_key":%q}`, spec("a>END"), secret)

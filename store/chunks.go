@@ -30,7 +30,8 @@ func bodyOf(payload string) string {
 			WHERE pc.payload = %[1]s.id ORDER BY pc.position)), %[1]s.body)`, payload)
 }
 
-// isLong is the SQL for whether a row of payloads has chunkedBytes or more. Format 5 stored those unchunked.
+// isLong is the SQL for whether a row of payloads has chunkedBytes or more. Such a row has an empty body,
+// unless it dates from format 5 of the store, which had no chunks.
 func isLong(payload string) string {
 	return fmt.Sprintf(`octet_length(%s.body) NOT BETWEEN 1 AND %d`, payload, chunkedBytes-1)
 }
@@ -58,7 +59,7 @@ func queryWithTexts[T any](
 	}
 	return func(yield func(T, error) bool) {
 		var body strings.Builder
-		missing := 0
+		missing := 0 // the bytes of the current body that later rows will bring
 		for r, err := range queryEach(ctx, s, rowColumns, query, args...) {
 			text := textOf(&r.record)
 			if err == nil && r.total > 0 {
@@ -156,8 +157,8 @@ func chunkEnd(text string) int {
 	lowest := ^uint64(0)
 	lowestAt := limit
 	for at := range limit {
-		letter := (uint64(text[at]) + 1) * mixer
-		hash = hash<<1 + (letter^letter>>29)*mixer
+		scrambled := (uint64(text[at]) + 1) * mixer
+		hash = hash<<1 + (scrambled^scrambled>>29)*mixer
 		if at < minChunkBytes {
 			continue
 		}

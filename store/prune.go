@@ -8,17 +8,17 @@ import (
 // pruneBatch is how many runs one write deletes, so that live runs can write in between.
 const pruneBatch = 64
 
-// Backlog summarises the runs of one graph that ended before a cutoff.
-type Backlog struct {
+// OldRuns summarises the runs of one graph that ended before a cutoff.
+type OldRuns struct {
 	Graph string `json:"graph"`
 	Runs  int    `json:"runs"`
 	Rated int    `json:"rated"`
 	Bytes int64  `json:"bytes"` // of the text in their logs
 }
 
-// EndedBefore sums up what Prune would delete, by graph.
-func (s *Store) EndedBefore(ctx context.Context, cutoff time.Time) ([]Backlog, error) {
-	columns := func(b *Backlog) []any { return []any{&b.Graph, &b.Runs, &b.Rated, &b.Bytes} }
+// OldRunsByGraph sums up what Prune would delete, by graph.
+func (s *Store) OldRunsByGraph(ctx context.Context, cutoff time.Time) ([]OldRuns, error) {
+	columns := func(o *OldRuns) []any { return []any{&o.Graph, &o.Runs, &o.Rated, &o.Bytes} }
 	return queryAll(ctx, s, columns, `
 		SELECT r.graph, count(*), sum(r.rating != ''), coalesce(sum((
 			SELECT sum(octet_length(`+bodyOf("p")+`)) FROM entries e JOIN payloads p ON p.id = e.payload
@@ -26,17 +26,19 @@ func (s *Store) EndedBefore(ctx context.Context, cutoff time.Time) ([]Backlog, e
 		FROM runs r WHERE r.ended_at < ? GROUP BY r.graph ORDER BY r.graph`, millis(cutoff))
 }
 
-// AskedBefore counts the requests of outside agents that Prune would delete.
-func (s *Store) AskedBefore(ctx context.Context, cutoff time.Time) (int, error) {
+// CountOldRequests counts the requests of outside agents that Prune would delete.
+func (s *Store) CountOldRequests(ctx context.Context, cutoff time.Time) (int, error) {
 	return queryOne(ctx, s, oneColumn[int], `
 		SELECT count(*) FROM approvals WHERE run IS NULL AND decided_at < ?`, millis(cutoff))
 }
 
+// oldScripts is the SQL for the executions that began before the cutoff ?1 and have ended, apart from those whose
+// run is kept.
 const oldScripts = ` FROM scripts
 	WHERE created_at < ?1 AND status != 'running' AND run NOT IN (SELECT id FROM runs WHERE coalesce(ended_at, ?1) >= ?1)`
 
-// ScriptsBefore counts the executions of scripts that Prune would delete.
-func (s *Store) ScriptsBefore(ctx context.Context, cutoff time.Time) (int, error) {
+// CountOldScripts counts the executions of scripts that Prune would delete.
+func (s *Store) CountOldScripts(ctx context.Context, cutoff time.Time) (int, error) {
 	return queryOne(ctx, s, oneColumn[int], `SELECT count(*)`+oldScripts, millis(cutoff))
 }
 
@@ -70,7 +72,7 @@ func (t *Tx) pruneOneBatch(ctx context.Context, cutoff time.Time) (isLast bool, 
 	if len(runs) == pruneBatch {
 		return false, nil
 	}
-	return true, t.pruneOutsideRuns(cutoff)
+	return true, t.pruneLeftovers(cutoff)
 }
 
 func (t *Tx) deleteRun(run int64) error {
@@ -86,9 +88,9 @@ func (t *Tx) deleteRun(run int64) error {
 	}, run)
 }
 
-// pruneOutsideRuns deletes old executions of scripts and old requests of outside agents, and then the calls,
-// budgets and specs that nothing needs any more.
-func (t *Tx) pruneOutsideRuns(cutoff time.Time) error {
+// pruneLeftovers deletes old executions of scripts and old requests of outside agents, and then the idempotency
+// records, budgets and specs that nothing needs any more.
+func (t *Tx) pruneLeftovers(cutoff time.Time) error {
 	const outside = ` FROM approvals WHERE run IS NULL AND decided_at < ?1`
 	err := t.execEach([]string{
 		`DELETE FROM payloads WHERE id IN (SELECT request` + outside + ` UNION SELECT answer` + outside + `)`,

@@ -104,16 +104,16 @@ type HolderKind string
 
 // The kinds of holder.
 const (
-	HeldByInput    HolderKind = "run input"
-	HeldByStep     HolderKind = "run step"
-	HeldByRequest  HolderKind = "approval"
-	HeldByAnswer   HolderKind = "answer to an approval"
-	HeldByWitness  HolderKind = "witness"
-	HeldBySpec     HolderKind = "spec"
-	HeldByTemplate HolderKind = "template"
-	HeldByScript   HolderKind = "script"
-	HeldByTrace    HolderKind = "calls and output of script"
-	HeldBySnippet  HolderKind = "script template"
+	HeldByInput          HolderKind = "run input"
+	HeldByStep           HolderKind = "run step"
+	HeldByRequest        HolderKind = "approval"
+	HeldByAnswer         HolderKind = "answer to an approval"
+	HeldByWitness        HolderKind = "witness"
+	HeldBySpec           HolderKind = "spec"
+	HeldByTemplate       HolderKind = "template"
+	HeldByScript         HolderKind = "script"
+	HeldByTrace          HolderKind = "calls and output of script"
+	HeldByScriptTemplate HolderKind = "script template"
 )
 
 // Holders returns the holder of each payload.
@@ -137,7 +137,7 @@ func (v View) Holders(ctx context.Context, payloads []int64) ([]Holder, error) {
 		UNION ALL SELECT trace, ?, id, '', run, 0 FROM scripts WHERE trace IN wanted
 		UNION ALL SELECT source, ?, name, '', '', 0 FROM snippets WHERE source IN wanted`,
 		jsonList(payloads), HeldByInput, HeldByStep, HeldByRequest, HeldByAnswer, HeldByWitness, HeldBySpec,
-		HeldByTemplate, HeldByScript, HeldByTrace, HeldBySnippet)
+		HeldByTemplate, HeldByScript, HeldByTrace, HeldByScriptTemplate)
 }
 
 // ReplaceSpec makes everything that used the spec with this version use another spec, and removes the old spec.

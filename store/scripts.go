@@ -200,18 +200,19 @@ func (t *Tx) DropUndos(like Undo) error {
 	return err
 }
 
-// Snippet is a script that is kept under a name.
-type Snippet struct{ Name, Source string }
+// ScriptTemplate is a script that is kept under a name.
+type ScriptTemplate struct{ Name, Source string }
 
-// Snippets lists the snippets, sorted by name.
-func (v View) Snippets(ctx context.Context) ([]Snippet, error) {
-	columns := func(s *Snippet) []any { return []any{&s.Name, &s.Source} }
+// ScriptTemplates lists the templates, sorted by name.
+func (v View) ScriptTemplates(ctx context.Context) ([]ScriptTemplate, error) {
+	columns := func(s *ScriptTemplate) []any { return []any{&s.Name, &s.Source} }
 	return queryAll(ctx, v, columns, `
 		SELECT name, body ->> 'source' FROM snippets JOIN payloads ON id = source ORDER BY name`)
 }
 
-// PutSnippet stores a snippet, replacing any with its name. If the source is empty, it only deletes the old snippet.
-func (t *Tx) PutSnippet(s Snippet) error {
+// PutScriptTemplate stores a template, replacing any with its name. If the source is empty, it only deletes
+// the old template.
+func (t *Tx) PutScriptTemplate(s ScriptTemplate) error {
 	err := t.execEach([]string{
 		`DELETE FROM payloads WHERE id = (SELECT source FROM snippets WHERE name = ?)`,
 		`DELETE FROM snippets WHERE name = ?`,

@@ -40,7 +40,7 @@ func TestRealTypeScriptChecksTypesAndOpensNoFile(t *testing.T) {
 				wantExit(t, r, c.code)
 				wantContains(t, r.stderr, c.want)
 			}
-			for _, template := range query[api.Snippets](u, "code", "templates").Snippets {
+			for _, template := range query[api.ScriptTemplates](u, "code", "templates").Templates {
 				if r := u.run("code", "run", template.Name, "--input", "{}"); r.code == exitUsage {
 					t.Errorf("%s: got %+v, want its types to pass", template.Name, r)
 				}

@@ -31,9 +31,9 @@ const (
 	// CodeSpecWarning means that the spec is valid but will probably not run as intended; change what the message names,
 	// or ignore it.
 	CodeSpecWarning = "SPEC_WARNING"
-	// CodeKeyUnfed means that a node reads a key that neither the input nor an earlier node supplies; supply the key, or
-	// correct its name.
-	CodeKeyUnfed = "KEY_NOT_SUPPLIED"
+	// CodeKeyNotSupplied means that a node reads a key that neither the input nor an earlier node supplies; supply the
+	// key, or correct its name.
+	CodeKeyNotSupplied = "KEY_NOT_SUPPLIED"
 	// CodeNoOperation means that a call node names an operation that agents cannot use; name one of the MCP tools.
 	CodeNoOperation = "OPERATION_NOT_FOUND"
 )

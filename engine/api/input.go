@@ -30,7 +30,7 @@ func ReadText(name string, from io.Reader) (string, error) {
 	}
 	if strings.ContainsRune(string(text), 0) {
 		return "", op.Errorf(op.CodeInvalidParams,
-			"%s holds zero bytes, as a binary file or UTF-16 with no byte-order mark does; save it as UTF-8", name)
+			"%s contains NUL bytes, so it is binary, or UTF-16 with no byte-order mark; save it as UTF-8", name)
 	}
 	return textual.PlainLines(string(text)), nil
 }
@@ -69,7 +69,7 @@ func ParseInput(typed string) (string, error) {
 			"the input starts like JSON but is not valid (%v); fix it, or pass it as a JSON string or a .txt file",
 			linesErr)
 	}
-	if json.Valid([]byte(trimmed)) { // one value, which is over a limit
+	if json.Valid([]byte(trimmed)) { // the syntax is right, so Decode refused it for passing a limit
 		return "", op.Errorf(op.CodeInvalidParams, "the input cannot be used: %v", err)
 	}
 	return list, nil
@@ -120,8 +120,8 @@ func Display(raw json.RawMessage) string {
 	return jsonval.Pretty(value)
 }
 
-// ParseEdit reads text that replaces what Display showed of a value, as a value
-// of the same kind: bare for a string, and otherwise JSON.
+// ParseEdit reads the operator's edit of what Display showed. If the value before was a string, the edit is plain
+// text. Otherwise it must be JSON, except that null may become plain text.
 func ParseEdit(before any, edited string) (any, error) {
 	if len(edited) > jsonval.MaxBytes {
 		return nil, op.Errorf(op.CodeTooLarge, "the edited value is over the limit of 4 MiB")

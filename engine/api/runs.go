@@ -103,7 +103,7 @@ type Prune struct {
 
 // Pruned is what a Prune named, by graph.
 type Pruned struct {
-	Graphs []store.Backlog `json:"graphs"`
+	Graphs []store.OldRuns `json:"graphs"`
 	// Asked counts the requests of outside agents that are no longer pending.
 	Asked   int  `json:"asked"`
 	Scripts int  `json:"scripts"`
@@ -259,7 +259,7 @@ type StepRef struct {
 	Editable bool `json:"editable,omitempty"`
 }
 
-// StepDetail is the text of a step, as far as it has come.
+// StepDetail is the text that a step has produced so far.
 type StepDetail struct {
 	Output    string          `json:"output"`
 	Reasoning string          `json:"reasoning,omitempty"`

@@ -17,10 +17,10 @@ var (
 		"Start a script, a template, or an earlier script again.")
 	WatchScript = reads[Watch, ScriptDetail]("script_watch",
 		"Wait until an execution differs from the revision seen, and return it with its calls and output.")
-	CancelScript = changes[Ref, op.None]("script_cancel", "End an execution now, and undo its writes.")
-	ListScripts  = reads[Limit, Scripts]("script_list", "List the newest executions, with the totals of all.")
-	ListSnippets = reads[op.None, Snippets]("script_template_list", "List the script templates.")
-	SaveSnippet  = changes[Snippet, op.None]("script_template_save",
+	CancelScript        = changes[Ref, op.None]("script_cancel", "End an execution now, and undo its writes.")
+	ListScripts         = reads[Limit, Scripts]("script_list", "List the newest executions, with the totals of all.")
+	ListScriptTemplates = reads[op.None, ScriptTemplates]("script_template_list", "List the script templates.")
+	SaveScriptTemplate  = changes[ScriptTemplate, op.None]("script_template_save",
 		"Save a script as a template. An empty source removes the template.")
 	GetCodeMode = reads[op.None, CodeMode]("script_status",
 		"Say where scripts run and how they are checked, and declare their functions.")
@@ -73,7 +73,7 @@ type ScriptTrace struct {
 	NotUndone []string `json:"not_undone,omitempty"`
 }
 
-// ScriptDetail is an execution as far as it has come.
+// ScriptDetail is an execution with what it has done so far.
 type ScriptDetail struct {
 	Script
 	ScriptTrace
@@ -142,16 +142,16 @@ func (t ScriptTrace) Output(wantErrors bool) string {
 	return strings.Join(lines, "\n")
 }
 
-// Snippet is a script that is kept as a template.
-type Snippet struct {
+// ScriptTemplate is a script that is stored under a name.
+type ScriptTemplate struct {
 	Name    string `json:"name"`
 	Source  string `json:"source,omitempty"`
 	BuiltIn bool   `json:"built_in,omitempty"`
 }
 
-// Snippets is every template, by name.
-type Snippets struct {
-	Snippets []Snippet `json:"templates"`
+// ScriptTemplates is every template, by name.
+type ScriptTemplates struct {
+	Templates []ScriptTemplate `json:"templates"`
 }
 
 // Headline returns the first line of a script that says something, without the marks of a comment.

@@ -77,7 +77,7 @@ func (c *compiler) checkRead(use keyUse, earlier []keyWrite, keys []string) {
 	if first != InputKey {
 		warning := use.at.problem("no earlier node writes %q, so it must come from the run's input%s",
 			use.key, suggestion)
-		warning.Unfed = use.key
+		warning.NeededKey = use.key
 		c.warnings = append(c.warnings, warning)
 	}
 

@@ -18,8 +18,8 @@ type Problem struct {
 	Node    string `json:"node,omitempty"`
 	Field   string `json:"field,omitempty"`
 	Message string `json:"message"`
-	// Unfed is the key that the problem is about, if no node writes that key and so the run's input must supply it.
-	Unfed string `json:"-"`
+	// NeededKey is the key that the problem is about, if no node writes that key and so the run's input must supply it.
+	NeededKey string `json:"-"`
 	// Unsupported marks a node type that Mimir knows and refuses.
 	Unsupported bool `json:"-"`
 }

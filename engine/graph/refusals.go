@@ -27,7 +27,7 @@ func (p *Plan) InputProblems(input any) []Problem {
 	for _, required := range p.requiredInputs {
 		problem := required.at
 		problem.Message = required.check(input)
-		problem.Unfed = required.key
+		problem.NeededKey = required.key
 		if problem.Message != "" && !slices.Contains(refusals, problem) {
 			refusals = append(refusals, problem)
 		}

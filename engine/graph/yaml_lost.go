@@ -16,10 +16,10 @@ var (
 	yamlLineBreak = regexp.MustCompile("\r\n|[\n\r\u0085\u2028\u2029]")
 	// yamlProperty is a tag or an anchor at the start of a value.
 	yamlProperty = regexp.MustCompile(`^[!&]\S*\s*`)
-	// hashWord starts as #general or #12 does, and hashNumber as #12.
+	// hashWord matches a # with no space after it, as in #general. hashNumber matches a # before a digit, as in #12.
 	hashWord   = regexp.MustCompile(`^#[^\s#]`)
 	hashNumber = regexp.MustCompile(`^#\d`)
-	// dataPath is the path of a value whose names and contents are the writer's own.
+	// dataPath matches the path of anything under value, values or arguments, where a spec holds arbitrary data.
 	dataPath = regexp.MustCompile(`\.(?:values?|arguments)\b`)
 )
 
@@ -105,8 +105,8 @@ func hasStandardTag(node *yaml.Node) bool {
 	return node.Style&yaml.TaggedStyle != 0 && slices.Contains(standardTags, node.ShortTag())
 }
 
-// checkBraces refuses a name with no value between braces, which is what becomes of {input}, and of a sentence
-// after its comma.
+// checkBraces refuses a name with no value between braces. YAML reads an unquoted {input} that way, and also the
+// "there" of {prompt: Hello, there}.
 func (w *yamlWalker) checkBraces(mapping *yaml.Node, e yamlEntry) {
 	if mapping.Style&yaml.FlowStyle != 0 && e.isMissing() && !w.checked[e.value] {
 		w.refuseLost(e.owner.Line, e.path, "YAML takes %.20q for a name with no value; put text in quotes "+

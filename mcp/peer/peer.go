@@ -18,7 +18,8 @@ import (
 )
 
 const (
-	// tableReads is how often Linux's socket table is read, since a row can be missed while other rows come and go.
+	// tableReads is how many times Linux's socket table is read,
+	// since a row can be missed while other rows come and go.
 	tableReads  = 3
 	lsofTimeout = 5 * time.Second
 	systemLsof  = "/usr/sbin/lsof"

@@ -67,7 +67,9 @@ func (p *Pane) askToCancel(id string) {
 
 // askToDelete deletes a template by saving it with no source.
 func (p *Pane) askToDelete(name string) {
-	remove := func() tea.Cmd { return widget.Act(p.shell, api.SaveSnippet, api.Snippet{Name: name}, "deleted "+name) }
+	remove := func() tea.Cmd {
+		return widget.Act(p.shell, api.SaveScriptTemplate, api.ScriptTemplate{Name: name}, "deleted "+name)
+	}
 	p.shell.Ask("Delete the template "+name+"?", "Its past executions are kept.", widget.Bind("y", "delete", remove))
 }
 
@@ -136,28 +138,28 @@ func (p *Pane) askToRun(request api.RunScriptRequest) {
 func (p *Pane) askForName(source, name string) {
 	field := &widget.Field{Label: "Name", Lines: 1, Text: name}
 	submit := func(done func(error)) tea.Cmd {
-		return p.saveOrAskToReplace(api.Snippet{Name: strings.TrimSpace(field.Text), Source: source}, done)
+		return p.saveOrAskToReplace(api.ScriptTemplate{Name: strings.TrimSpace(field.Text), Source: source}, done)
 	}
 	p.shell.Open(&widget.Form{Title: "Save as a template", Verb: "save", Fields: []*widget.Field{field}, Submit: submit})
 }
 
-func (p *Pane) saveOrAskToReplace(snippet api.Snippet, done func(error)) tea.Cmd {
-	i := slices.IndexFunc(p.templates, func(t api.Snippet) bool { return t.Name == snippet.Name && !t.BuiltIn })
+func (p *Pane) saveOrAskToReplace(template api.ScriptTemplate, done func(error)) tea.Cmd {
+	i := slices.IndexFunc(p.templates, func(t api.ScriptTemplate) bool { return t.Name == template.Name && !t.BuiltIn })
 	if i < 0 {
-		return p.save(snippet, done)
+		return p.save(template, done)
 	}
-	p.shell.Confirm("Replace the template "+snippet.Name+"?", p.numbered(p.templates[i].Source, 0),
-		widget.Bind("y", "replace", func() tea.Cmd { return p.save(snippet, done) }),
-		widget.Set("r", "choose another name", func() { p.askForName(snippet.Source, snippet.Name) }),
+	p.shell.Confirm("Replace the template "+template.Name+"?", p.numbered(p.templates[i].Source, 0),
+		widget.Bind("y", "replace", func() tea.Cmd { return p.save(template, done) }),
+		widget.Set("r", "choose another name", func() { p.askForName(template.Source, template.Name) }),
 	)
 	return nil
 }
 
-func (p *Pane) save(snippet api.Snippet, done func(error)) tea.Cmd {
-	return widget.Do(p.shell, api.SaveSnippet, snippet, func(_ op.None, err error) tea.Cmd {
+func (p *Pane) save(template api.ScriptTemplate, done func(error)) tea.Cmd {
+	return widget.Do(p.shell, api.SaveScriptTemplate, template, func(_ op.None, err error) tea.Cmd {
 		done(err)
 		if err == nil {
-			p.shell.Report("saved "+snippet.Name, nil)
+			p.shell.Report("saved "+template.Name, nil)
 		}
 		return nil
 	})

@@ -23,20 +23,22 @@ const (
 	readInterval = 50 * time.Millisecond
 )
 
-// item is a row of the list: an execution, or if its ID is empty, a template.
+// item is a row of the list: either an execution or a template.
 type item struct {
 	api.Script
-	template api.Snippet
+	template api.ScriptTemplate
 }
 
-func (i item) name() string { return i.ID + i.template.Name }
+func (i item) isTemplate() bool { return i.ID == "" }
+
+func (i item) name() string { return cmp.Or(i.ID, i.template.Name) }
 
 func (i item) searchText() []string {
 	return []string{i.name(), i.Source, i.Template, i.Client, string(i.Status), i.template.Source}
 }
 
 func (i item) headline() string {
-	if i.ID == "" {
+	if i.isTemplate() {
 		return i.template.Name
 	}
 	return safe.Line(cmp.Or(i.Template, api.Headline(i.Source)))
@@ -47,7 +49,7 @@ type Pane struct {
 	shell     *widget.Shell
 	readers   struct{ scripts, templates widget.Reader }
 	all       api.Scripts
-	templates []api.Snippet
+	templates []api.ScriptTemplate
 	list      *widget.ListDetail[item]
 	// wanted is the id of an execution to select once it is listed.
 	wanted string
@@ -85,7 +87,7 @@ func (p *Pane) Refresh(topic op.Topic) tea.Cmd {
 	}
 	return tea.Batch(
 		widget.Read(p.shell, &p.readers.scripts, api.ListScripts, api.Limit{Limit: shownExecutions}, p.showScripts),
-		widget.Read(p.shell, &p.readers.templates, api.ListSnippets, op.None{}, p.showTemplates),
+		widget.Read(p.shell, &p.readers.templates, api.ListScriptTemplates, op.None{}, p.showTemplates),
 	)
 }
 
@@ -98,8 +100,8 @@ func (p *Pane) showScripts(listed api.Scripts, err error) tea.Cmd {
 }
 
 // showTemplates ignores an error, because showScripts shows it.
-func (p *Pane) showTemplates(listed api.Snippets, _ error) tea.Cmd {
-	p.templates = listed.Snippets
+func (p *Pane) showTemplates(listed api.ScriptTemplates, _ error) tea.Cmd {
+	p.templates = listed.Templates
 	return p.rebuildList()
 }
 
@@ -120,7 +122,7 @@ func (p *Pane) filtered() tea.Cmd {
 	if p.wanted != "" && p.list.Jump(func(i item) bool { return i.ID == p.wanted }) {
 		p.wanted = ""
 	} else if !p.moved {
-		p.list.Jump(func(item) bool { return true })
+		p.list.Jump(func(item) bool { return true }) // to the first row
 	}
 	return p.read()
 }
@@ -185,7 +187,7 @@ func (p *Pane) row(i int, selected bool, width int) string {
 	s := p.shell
 	entry := p.list.Items[i]
 	marker, name := s.Pointer(selected, entry.headline())
-	if entry.ID != "" {
+	if !entry.isTemplate() {
 		sign, style := statusSign(s, entry.Status)
 		age := s.Dim.Render(format.Age(time.Since(entry.CreatedAt)))
 		facts := format.Join(format.Count(entry.CallCount, "call"), safe.Line(entry.Client))
@@ -193,7 +195,7 @@ func (p *Pane) row(i int, selected bool, width int) string {
 	}
 
 	divider := ""
-	if i == p.list.Top() || p.list.Items[i-1].ID != "" {
+	if i == p.list.Top() || !p.list.Items[i-1].isTemplate() {
 		divider = s.Rule("templates", width) + "\n"
 	}
 	return divider + marker + "  " + name + "\n   " + s.Dim.Render(safe.Line(api.Headline(entry.template.Source)))

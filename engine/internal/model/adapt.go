@@ -11,8 +11,9 @@ import (
 
 const (
 	effortNone = "none"
-	// requiredCap goes to a server that refuses a request without a cap, or has a lower cap of its own.
-	requiredCap = 16384
+	// fallbackMaxTokens goes to a server that refuses a request with no max_tokens, or that then applies
+	// a low limit of its own.
+	fallbackMaxTokens = 16384
 )
 
 // wireRequest is a request as it goes to one model at one server.
@@ -21,8 +22,8 @@ type wireRequest struct {
 	quirks quirks
 	// changes says what was asked for and is not sent. It never quotes the server.
 	changes []string
-	// isCapOurs says that MaxTokens is requiredCap, and not the spec's.
-	isCapOurs bool
+	// hasFallbackLimit says that MaxTokens is fallbackMaxTokens, and not the spec's.
+	hasFallbackLimit bool
 }
 
 func (r wireRequest) hasTools() bool { return len(r.Tools) > 0 }
@@ -32,8 +33,9 @@ func (r wireRequest) hasCalls() bool {
 	return slices.ContainsFunc(r.Turns, func(turn Turn) bool { return len(turn.Calls) > 0 })
 }
 
+// usesResponses reports whether the request goes to OpenAI's Responses API, and not to chat completions.
 func (r wireRequest) usesResponses() bool {
-	isAskedFor := r.quirks.has(needsResponses) || r.quirks.has(toolsNeedResponses) && r.hasTools()
+	isAskedFor := r.quirks.has(needsResponses) || (r.quirks.has(toolsNeedResponses) && r.hasTools())
 	return isAskedFor && !r.quirks.has(noResponses)
 }
 
@@ -51,7 +53,7 @@ func adapt(request Request, known quirks) wireRequest {
 }
 
 func (r *wireRequest) adaptConversation() {
-	if r.quirks.has(noTools) || r.quirks.has(callsNeedTools) && !r.hasTools() {
+	if r.quirks.has(noTools) || (r.quirks.has(callsNeedTools) && !r.hasTools()) {
 		r.Request = withToolsAsText(r.Request)
 	}
 	r.Turns = withUserTurnsJoined(withDroppedTurnsAsText(r.Turns))
@@ -75,9 +77,9 @@ func (r *wireRequest) adaptSampling() {
 		r.Temperature = nil
 		r.changes = append(r.changes, "the model refuses the temperature, so it was left out")
 	}
-	if r.quirks.has(needsCap) && r.MaxTokens == 0 {
-		r.MaxTokens = requiredCap
-		r.isCapOurs = true
+	if r.quirks.has(needsMaxTokens) && r.MaxTokens == 0 {
+		r.MaxTokens = fallbackMaxTokens
+		r.hasFallbackLimit = true
 	}
 	switch {
 	case r.quirks.has(toolsNeedNoEffort) && r.hasTools() && !r.usesResponses() && r.Effort != effortNone:

@@ -36,7 +36,7 @@ type Request struct {
 	Timeout time.Duration `json:"timeout,omitempty"`
 }
 
-// Reply is an answer, as far as it has come. Its JSON comes from workers.
+// Reply is the answer that has arrived so far. Its JSON comes from workers.
 type Reply struct {
 	Answer    string     `json:"answer"`
 	Reasoning string     `json:"reasoning,omitempty"`
@@ -91,8 +91,8 @@ func (e *Endpoint) Chat(ctx context.Context, request Request, observe Observer) 
 		}
 		if err == nil && c.metLowDefaultCap() {
 			cutShort = c
-			tried |= needsCap
-			general |= needsCap
+			tried |= needsMaxTokens
+			general |= needsMaxTokens
 			spent = c.totalUsage()
 			continue
 		}

@@ -77,7 +77,7 @@ func newCompletionRequest(request wireRequest) completionRequest {
 		Stream:          !request.quirks.has(noStreaming),
 	}
 	body.StreamOptions.IncludeUsage = body.Stream && !request.quirks.has(noStreamOptions)
-	if request.quirks.has(wantsCompletionCap) {
+	if request.quirks.has(wantsMaxCompletionTokens) {
 		body.MaxCompletionTokens = request.MaxTokens
 	} else {
 		body.MaxTokens = request.MaxTokens

@@ -52,7 +52,7 @@ func (c *call) wasCutShort() bool {
 // metLowDefaultCap reports that a server cut the reply at a cap which nobody asked for, and which a request can raise.
 func (c *call) metLowDefaultCap() bool {
 	written := c.usage.CompletionTokens
-	return c.wasCutShort() && c.request.MaxTokens == 0 && 0 < written && written < requiredCap &&
+	return c.wasCutShort() && c.request.MaxTokens == 0 && 0 < written && written < fallbackMaxTokens &&
 		c.endpoint.Status().Provider != Ollama
 }
 
@@ -68,7 +68,7 @@ func (c *call) checkCutShort(reply Reply) error {
 		return op.Errorf(api.CodeReplyTruncated,
 			"the server cut the reply after %d tokens, at its own cap or the end of the context; "+
 				"ask for a shorter reply, or give the node a higher max_tokens", written)
-	case c.request.isCapOurs:
+	case c.request.hasFallbackLimit:
 		return op.Errorf(api.CodeReplyTruncated,
 			"the reply was cut after %d tokens; ask for a shorter reply, or give the node a higher max_tokens", limit)
 	case reply.Answer == "" && reply.Calls == nil && (reply.Reasoning != "" || written > 0):

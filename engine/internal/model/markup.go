@@ -21,7 +21,7 @@ var (
 	opensCall = regexp.MustCompile("(^|[^`])" + `(<tool_call>\s*[{\[]|<function=[\w.-]+>|\[TOOL_CALLS\]\s*[\w\[{])`)
 )
 
-// callsInMarkup returns the calls that name their tool outside of JSON.
+// callsInMarkup returns the tool calls that a model wrote into its answer in the markup of Qwen or Mistral.
 func callsInMarkup(answer string, tools []Tool) (calls []ToolCall) {
 	for _, match := range functionTag.FindAllStringSubmatch(answer, maxCandidates) {
 		name := match[1]
@@ -53,7 +53,7 @@ func taggedArguments(body string, schema *jsonschema.Schema) json.RawMessage {
 		property := schema.Properties[name]
 		wantsText := property.Type == "string" || slices.Contains(property.Types, "string")
 		if property.Type == "boolean" {
-			value = strings.ToLower(value) // as Python's True
+			value = strings.ToLower(value) // a model may write True, as in Python
 		}
 		if !wantsText && json.Valid([]byte(value)) {
 			arguments[name] = json.RawMessage(value)

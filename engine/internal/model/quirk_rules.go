@@ -46,12 +46,12 @@ var quirkRules = []quirkRule{
 		sent:    func(r wireRequest) bool { return !r.usesResponses() },
 	},
 	{
-		quirk:   wantsCompletionCap,
+		quirk:   wantsMaxCompletionTokens,
 		pattern: ignoreCase(`max_completion_tokens`),
 		sent:    func(r wireRequest) bool { return r.MaxTokens > 0 },
 	},
 	{
-		quirk:   needsCap,
+		quirk:   needsMaxTokens,
 		pattern: ignoreCase(`max_tokens.{0,20}required|missing.{0,30}max_tokens`),
 		sent:    func(r wireRequest) bool { return r.MaxTokens == 0 },
 	},

@@ -13,8 +13,8 @@ type quirks uint32
 
 const (
 	noTemperature quirks = 1 << iota
-	wantsCompletionCap
-	needsCap
+	wantsMaxCompletionTokens
+	needsMaxTokens
 	wantsJSONWord
 	noJSONMode
 	wantsStrictSchema
@@ -37,28 +37,28 @@ const (
 )
 
 var quirkDescriptions = map[quirks]string{
-	noTemperature:      "takes no temperature",
-	wantsCompletionCap: "takes its cap as max_completion_tokens",
-	needsCap:           "needs a cap on every reply",
-	wantsJSONWord:      "needs the word JSON in the prompt",
-	noJSONMode:         "has no JSON mode",
-	wantsStrictSchema:  "takes only strict schemas",
-	noSchema:           "takes no schema",
-	noEffort:           "takes no reasoning effort",
-	noEffortLevels:     "has no levels of reasoning",
-	needsResponses:     "needs the Responses API",
-	toolsNeedResponses: "asks for the Responses API with tools",
-	noResponses:        "is not served through the Responses API",
-	toolsNeedNoEffort:  "takes tools only with reasoning off",
-	noTools:            "takes no tools, so they are described in the prompt",
-	callsNeedTools:     "takes earlier tool calls only together with tools",
-	noStreamOptions:    "takes no stream_options",
-	noStreaming:        "does not stream",
-	noSystemPrompt:     "takes no system prompt",
-	wantsReasoningBack: "needs reasoning_content on every turn",
-	noReasoningBack:    "does not take its reasoning back",
-	wantsSignature:     "needs a thought signature on every tool call",
-	wantsShortCallIDs:  "takes only short ids for tool calls",
+	noTemperature:            "takes no temperature",
+	wantsMaxCompletionTokens: "takes max_completion_tokens in place of max_tokens",
+	needsMaxTokens:           "needs max_tokens on every call",
+	wantsJSONWord:            "needs the word JSON in the prompt",
+	noJSONMode:               "has no JSON mode",
+	wantsStrictSchema:        "takes only strict schemas",
+	noSchema:                 "takes no schema",
+	noEffort:                 "takes no reasoning effort",
+	noEffortLevels:           "has no levels of reasoning",
+	needsResponses:           "needs the Responses API",
+	toolsNeedResponses:       "asks for the Responses API with tools",
+	noResponses:              "is not served through the Responses API",
+	toolsNeedNoEffort:        "takes tools only with reasoning off",
+	noTools:                  "takes no tools, so they are described in the prompt",
+	callsNeedTools:           "takes earlier tool calls only together with tools",
+	noStreamOptions:          "takes no stream_options",
+	noStreaming:              "does not stream",
+	noSystemPrompt:           "takes no system prompt",
+	wantsReasoningBack:       "needs reasoning_content on every turn",
+	noReasoningBack:          "does not take its reasoning back",
+	wantsSignature:           "needs a thought signature on every tool call",
+	wantsShortCallIDs:        "takes only short ids for tool calls",
 }
 
 // has reports whether any of the given quirks is in the set.

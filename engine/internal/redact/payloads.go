@@ -29,15 +29,15 @@ type payloadKind struct {
 // payloadKinds covers every kind of holder except a spec, which has its own layout. A payload with no holder is
 // treated as all data.
 var payloadKinds = map[store.HolderKind]payloadKind{
-	store.HeldByInput:    {layout: run.RequestLayout},
-	store.HeldByStep:     {layout: run.EntryLayout, isRecorded: true},
-	store.HeldByRequest:  {layout: approval.RequestLayout, isRecorded: true},
-	store.HeldByAnswer:   {layout: approval.AnswerLayout},
-	store.HeldByWitness:  {layout: receipt.SourceLayout},
-	store.HeldByTemplate: {isPlainText: true},
-	store.HeldByScript:   {layout: script.RequestLayout},
-	store.HeldByTrace:    {layout: script.TraceLayout, isRecorded: true},
-	store.HeldBySnippet:  {layout: script.RequestLayout},
+	store.HeldByInput:          {layout: run.RequestLayout},
+	store.HeldByStep:           {layout: run.EntryLayout, isRecorded: true},
+	store.HeldByRequest:        {layout: approval.RequestLayout, isRecorded: true},
+	store.HeldByAnswer:         {layout: approval.AnswerLayout},
+	store.HeldByWitness:        {layout: receipt.SourceLayout},
+	store.HeldByTemplate:       {isPlainText: true},
+	store.HeldByScript:         {layout: script.RequestLayout},
+	store.HeldByTrace:          {layout: script.TraceLayout, isRecorded: true},
+	store.HeldByScriptTemplate: {layout: script.RequestLayout},
 }
 
 // heldPayload is a payload with its holder: the run, approval, spec or script that it is part of.

@@ -11,56 +11,57 @@ import (
 	"mimir/store"
 )
 
-// history is what a log adds up to. A live run and a replay both build it by
-// apply, so they cannot disagree.
+// history is the state of a run that follows from its log. A live run and a replay both build it by calling apply
+// for each entry, so they cannot disagree.
 type history struct {
-	length   int // of the log
+	length   int // how many entries the log has
 	lastKind entryKind
 	cache    *cache
 	root     *flow
-	steps    map[string]*step
+	steps    map[string]*step // by path
 	// plans holds the subgraphs that the log names, by version.
 	plans map[string]*graph.Plan
 	// ready holds the steps that are open, and some that have ended since.
 	ready       []*step
-	finished    []*step
+	finished    []*step // in the order in which they finished
 	timeline    timeline
-	invocations []Invocation
-	witnesses   []string
+	invocations []Invocation // the model calls
+	witnesses   []string     // the ids of the stored sources that steps cited
 	checkpoints []checkpoint
-	guards      []string // the approvals of checkpoints
+	guards      []string // the ids of the approvals that were asked for at checkpoints
 
 	spent     api.Spent
 	tokens    api.Usage
 	nodesDone int
-	failures  int // that the run went on from
-	units     int // in all turns of all flows, which maxUnits bounds
-	bytes     int // of the log, roughly
+	failures  int // the failed steps that the run continued past
+	units     int // the units in all turns of all flows, which maxUnits bounds
+	bytes     int // the size of the log, roughly
 
 	// imposed is the limits of the callers who have resumed the run. Its WallClockMS is a time on the run's clock.
 	imposed callerLimits
 
 	hold            store.Hold
-	endpoint        string // the last that the operator accepted
-	recoveries      int    // after a crash, since a step or a part last finished
+	endpoint        string // the model server that the operator last accepted for the run
+	recoveries      int    // the crashes that it recovered from since a step or a part last finished
 	outcome         store.RunStatus
 	failure         *op.Error
-	exhaustedBudget string // the one that ran out
+	exhaustedBudget string // the name of the budget that ran out
 	endedAt         time.Time
 }
 
 // newHistory begins a history. read returns the stored payload at a location.
 func newHistory(plan *graph.Plan, input any, at time.Time, read func(logLocation) (string, error)) *history {
-	nodes := len(plan.Vertices) // of which most run once, with three events
+	nodes := len(plan.Vertices)
 	h := &history{steps: make(map[string]*step, nodes), plans: map[string]*graph.Plan{}}
 	h.cache = &cache{read: read, budget: maxCacheMemory}
-	h.timeline.events = make([]event, 0, 3*nodes+8)
+	h.timeline.events = make([]event, 0, 3*nodes+8) // most nodes run once, and give three events
 	h.timeline.begin(at)
 	h.root = &flow{plan: plan, state: newState(plan.Reducers, h.cache, input, nil)}
 	h.begin(h.root)
 	return h
 }
 
+// begin starts a flow. From then on the history records each of its steps, and counts the memory that it takes.
 func (h *history) begin(f *flow) {
 	h.cache.held += flowMemory + 8*len(f.plan.Vertices)
 	f.onTurn = func(units int) {
@@ -81,7 +82,9 @@ func (h *history) begin(f *flow) {
 // apply extends the history. It fails only on a log that was damaged.
 func (h *history) apply(e entry) error {
 	s := h.steps[e.step]
-	if h.outcome != "" || e.step != "" && (s == nil || !s.isOpen()) {
+	hasEnded := h.outcome != ""
+	lacksOpenStep := e.step != "" && (s == nil || !s.isOpen())
+	if hasEnded || lacksOpenStep {
 		return fmt.Errorf("entry %d (%s %s) does not follow from those before it", h.length, e.kind, e.step)
 	}
 
@@ -114,6 +117,7 @@ func (h *history) count(t *text) {
 	}
 }
 
+// applyToRun applies an entry that is about the whole run, and not about one step.
 func (h *history) applyToRun(e entry) {
 	switch e.kind {
 	case entryHold:

@@ -278,7 +278,7 @@ func (s *Step) Act(ctx context.Context) error {
 	return s.Sync(ctx)
 }
 
-// PartReport is a part as far as it has come. BeganAt and EndedAt are sequence numbers in the log, which order it
+// PartReport is a part with its progress. BeganAt and EndedAt are sequence numbers in the log, which order it
 // among the parts of all steps.
 type PartReport struct {
 	Key, Name, Prompt string

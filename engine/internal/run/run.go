@@ -32,7 +32,7 @@ type Request struct {
 	SharedBudgets []SharedBudget `json:"shares,omitempty"`
 	// Barred names the tools and toolsets that its starter may not call, and so no step of it may.
 	Barred []string `json:"barred,omitempty" layout:"structure"`
-	// Kept has, by path, the results of tasks that a fork need not do again, although they come after one that it does.
+	// Kept has, by path, the results that a fork reuses for tasks that follow its chosen task but do not depend on it.
 	Kept map[string]jsonval.Value `json:"kept,omitempty" layout:"names"`
 }
 

@@ -22,7 +22,7 @@ func (f *flow) hasUnmetDependency(v *graph.Vertex) bool {
 	})
 }
 
-// skipTask skips a task, and takes its routes all the same, since they only give the order.
+// skipTask skips a task but still follows its edges, because an edge between tasks only puts them in order.
 func (f *flow) skipTask(u *unit) {
 	if f.skippedTasks == nil {
 		f.skippedTasks = map[*graph.Vertex]bool{}
@@ -37,6 +37,7 @@ func (f *flow) skipTask(u *unit) {
 	f.closeUnit(u)
 }
 
+// latest returns the newest step of a node, or nil if the node has not run.
 func (f *flow) latest(node string) *step {
 	for _, s := range slices.Backward(f.steps) {
 		if s.vertex.ID == node {
@@ -46,7 +47,8 @@ func (f *flow) latest(node string) *step {
 	return nil
 }
 
-// failedTasks returns why a flow fails that went on without some of its tasks.
+// failedTasks returns an error that lists the tasks that failed, or nil. A flow continues past a failed task, and
+// fails with this error at its end.
 func (f *flow) failedTasks() error {
 	var failures []string
 	for _, s := range f.steps {
@@ -68,7 +70,8 @@ type Tasks struct {
 	Tasks    []TaskReport
 }
 
-// TaskReport is a task as far as it has come. As in a PartReport, BeganAt and EndedAt are sequence numbers in the log.
+// TaskReport is a task with its progress so far.
+// As in a PartReport, BeganAt and EndedAt are sequence numbers in the log.
 type TaskReport struct {
 	ID, Path string
 	*graph.Task
@@ -81,7 +84,7 @@ type TaskReport struct {
 	Began, Ended     time.Time
 }
 
-// Tasks returns a run's tasks once its revision is other than the one seen, or ctx is done.
+// Tasks waits until the run's revision differs from seen, or ctx is done, and then returns the run's tasks.
 func (m *Manager) Tasks(ctx context.Context, id string, seen int64) (Tasks, error) {
 	r, err := m.find(context.WithoutCancel(ctx), id)
 	if err != nil {
@@ -93,6 +96,7 @@ func (m *Manager) Tasks(ctx context.Context, id string, seen int64) (Tasks, erro
 	return Tasks{Run: r.summary(), Revision: r.changed.Revision(), Error: r.failure, Tasks: r.tasksIn(r.root)}, nil
 }
 
+// tasksIn reports on the tasks of a flow, and of the subgraphs and map items inside it.
 func (h *history) tasksIn(f *flow) (tasks []TaskReport) {
 	for _, v := range f.plan.Vertices {
 		config, isTask := v.Config.(*graph.Task)
@@ -132,7 +136,7 @@ func (h *history) describeTask(report *TaskReport, s *step) {
 	}
 }
 
-// taskResult returns what a task that completed wrote, and for any other step nil.
+// taskResult returns the result of a completed task, or nil for any other step.
 func (s *step) taskResult() any {
 	if s.vertex.Type != graph.TypeTask || s.failure != nil || len(s.versions) != 1 {
 		return nil
@@ -141,18 +145,25 @@ func (s *step) taskResult() any {
 	return result
 }
 
-// keptTasks returns the results that a fork has not copied, of the tasks that do not depend on the chosen step.
+// keptTasks returns, by path, the task results that a fork can reuse although it did not copy their steps. A fork
+// copies no step that comes after the chosen step, but a task must run again only if it depends on that step.
 func (r *run) keptTasks(fork *run, chosen *step) map[string]jsonval.Value {
 	kept := map[string]jsonval.Value{}
+	if chosen != nil && chosen.vertex.Type != graph.TypeTask {
+		return kept
+	}
 	redone := map[string]bool{} // by the task's id
 	isRedone := func(id string) bool { return redone[id] }
 	for _, s := range r.finished {
-		if s.taskResult() == nil || chosen != nil && (chosen.flow != s.flow || chosen.vertex.Type != graph.TypeTask) {
+		isInOtherFlow := chosen != nil && chosen.flow != s.flow
+		if s.taskResult() == nil || isInOtherFlow {
 			continue
 		}
 		dependencies := s.vertex.Config.(*graph.Task).Dependencies
 		redone[s.vertex.ID] = s == chosen || slices.ContainsFunc(dependencies, isRedone)
-		if copied := fork.steps[s.path]; !redone[s.vertex.ID] && (copied == nil || copied.isOpen()) {
+		inFork := fork.steps[s.path]
+		wasCopied := inFork != nil && !inFork.isOpen()
+		if !redone[s.vertex.ID] && !wasCopied {
 			kept[s.path] = jsonval.Value{Any: s.taskResult()}
 		}
 	}

@@ -102,7 +102,7 @@ func (m *Manager) Watch(ctx context.Context, want api.Watch) (api.RunDetail, err
 	return detail, nil
 }
 
-// Step returns the text of a step as far as it has come.
+// Step returns the text that a step has produced so far.
 func (m *Manager) Step(ctx context.Context, ref api.StepRef) (api.StepDetail, error) {
 	return inspect(ctx, m, ref.RunID, func(r *run) (api.StepDetail, error) { return r.stepDetail(ref), nil })
 }

@@ -42,7 +42,7 @@ func (r *Runner) baseRequest(ctx context.Context, from op.Origin, asked Request)
 	}
 	base = api.ScriptRequest{Folder: from.Folder, Project: from.Project, Template: asked.Template}
 	if asked.Template != "" {
-		base.Source, err = r.snippet(ctx, asked.Template)
+		base.Source, err = r.templateSource(ctx, asked.Template)
 	}
 	return base, err
 }

@@ -21,11 +21,11 @@ func templatesCommand() *cobra.Command {
 	}
 	out := outputOf(command)
 	command.RunE = withStore(func(ctx context.Context, caller op.Caller, args []string) error {
-		listed, err := api.ListSnippets.Call(ctx, caller, op.None{})
+		listed, err := api.ListScriptTemplates.Call(ctx, caller, op.None{})
 		if err != nil || len(args) == 0 {
 			return show(out, listed, err, printTemplates)
 		}
-		for _, template := range listed.Snippets {
+		for _, template := range listed.Templates {
 			if template.Name == args[0] {
 				return show(out, template, nil, printTemplate)
 			}
@@ -35,15 +35,15 @@ func templatesCommand() *cobra.Command {
 	return command
 }
 
-func printTemplates(listed api.Snippets) {
+func printTemplates(listed api.ScriptTemplates) {
 	rows := [][]string{{"NAME", "", "WHAT"}}
-	for _, template := range listed.Snippets {
+	for _, template := range listed.Templates {
 		rows = append(rows, []string{template.Name, format.If(template.BuiltIn, "built in"), api.Headline(template.Source)})
 	}
 	printTable(rows)
 }
 
-func printTemplate(template api.Snippet) { printText(strings.TrimRight(template.Source, "\n")) }
+func printTemplate(template api.ScriptTemplate) { printText(strings.TrimRight(template.Source, "\n")) }
 
 func saveScriptCommand() *cobra.Command {
 	command := &cobra.Command{
@@ -58,15 +58,16 @@ func saveScriptCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		listed, err := api.ListSnippets.Call(ctx, caller, op.None{})
+		listed, err := api.ListScriptTemplates.Call(ctx, caller, op.None{})
 		if err != nil {
 			return err
 		}
-		taken := slices.ContainsFunc(listed.Snippets, func(s api.Snippet) bool { return s.Name == name && !s.BuiltIn })
+		hasName := func(t api.ScriptTemplate) bool { return t.Name == name && !t.BuiltIn }
+		taken := slices.ContainsFunc(listed.Templates, hasName)
 		if taken && !forced(command) {
 			return usageError(fmt.Errorf("you have a template %q; choose another name, or replace it with --force", name))
 		}
-		_, err = api.SaveSnippet.Call(ctx, caller, api.Snippet{Name: name, Source: source})
+		_, err = api.SaveScriptTemplate.Call(ctx, caller, api.ScriptTemplate{Name: name, Source: source})
 		return printIfOK(err, "Saved %s.", name)
 	})
 	return command
@@ -78,7 +79,7 @@ func deleteScriptCommand() *cobra.Command {
 		Short: "Delete a template of your own",
 		Args:  cobra.ExactArgs(1),
 		RunE: withStore(func(ctx context.Context, caller op.Caller, args []string) error {
-			_, err := api.SaveSnippet.Call(ctx, caller, api.Snippet{Name: args[0]}) // an empty source deletes it
+			_, err := api.SaveScriptTemplate.Call(ctx, caller, api.ScriptTemplate{Name: args[0]}) // an empty source deletes it
 			return printIfOK(err, "Deleted %s.", args[0])
 		}),
 	}

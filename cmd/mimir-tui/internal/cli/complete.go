@@ -32,9 +32,9 @@ var suggesters = map[string]suggester{
 	"code show":      suggestScripts,
 	"code replay":    suggestScripts,
 	"code cancel":    suggestScripts,
-	"code run":       suggestSnippets,
-	"code templates": suggestSnippets,
-	"code delete":    suggestOwnSnippets,
+	"code run":       suggestScriptTemplates,
+	"code templates": suggestScriptTemplates,
+	"code delete":    suggestOwnScriptTemplates,
 }
 
 // offerCompletions tells shells how to complete the arguments and flag values of every command.

@@ -74,7 +74,7 @@ func exitCode(err error) int {
 	}
 	switch op.AsError(err, "").Code {
 	case op.CodeInvalidParams, op.CodeTooLarge, api.CodeGraphInvalid, api.CodeGraphNotFound,
-		api.CodeUnsupportedNode, api.CodeInvalidBudgets, api.CodeStepNotFound, api.CodeKeyUnfed,
+		api.CodeUnsupportedNode, api.CodeInvalidBudgets, api.CodeStepNotFound, api.CodeKeyNotSupplied,
 		api.CodeScriptInvalid:
 		return exitUsage
 	}

@@ -75,12 +75,12 @@ func suggestScripts(ctx context.Context, caller op.Caller, _ string) (ids []cobr
 	return ids, err
 }
 
-func suggestSnippets(ctx context.Context, caller op.Caller, _ string) ([]cobra.Completion, error) {
-	listed, err := api.ListSnippets.Call(ctx, caller, op.None{})
-	return plainNames(listed.Snippets, func(s api.Snippet) string { return s.Name }), err
+func suggestScriptTemplates(ctx context.Context, caller op.Caller, _ string) ([]cobra.Completion, error) {
+	listed, err := api.ListScriptTemplates.Call(ctx, caller, op.None{})
+	return plainNames(listed.Templates, func(s api.ScriptTemplate) string { return s.Name }), err
 }
 
-func suggestOwnSnippets(ctx context.Context, caller op.Caller, _ string) ([]cobra.Completion, error) {
-	listed, err := api.ListSnippets.Call(ctx, caller, op.None{})
-	return plainNames(listed.Snippets, func(s api.Snippet) string { return format.If(!s.BuiltIn, s.Name) }), err
+func suggestOwnScriptTemplates(ctx context.Context, caller op.Caller, _ string) ([]cobra.Completion, error) {
+	listed, err := api.ListScriptTemplates.Call(ctx, caller, op.None{})
+	return plainNames(listed.Templates, func(s api.ScriptTemplate) string { return format.If(!s.BuiltIn, s.Name) }), err
 }

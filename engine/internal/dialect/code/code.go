@@ -94,9 +94,9 @@ func (t tools) declare(ctx context.Context, _ op.Origin, in declareArguments) (d
 	if err != nil || len(in.Functions) > 0 {
 		return declarations{Declarations: text}, err
 	}
-	snippets, err := t.runner.Snippets(ctx)
+	templates, err := t.runner.Templates(ctx)
 	text += "\n\nTemplates:"
-	for _, s := range snippets {
+	for _, s := range templates {
 		text += "\n" + s.Name + ": " + api.Headline(s.Source)
 	}
 	return declarations{Declarations: text}, err

@@ -20,7 +20,7 @@ import (
 const (
 	MaxSourceBytes = 256 << 10
 	// defaultTime is how long it may compute. Waiting for a call does not count.
-	defaultTime   = 10 * time.Second
+	defaultTime = 10 * time.Second
 	memoryBytes = 128 << 20
 	maxCalls    = 1000
 	callsAtOnce = 16
