@@ -26,7 +26,7 @@ const (
 // backUp makes a data folder that is whole or is not there.
 func (e *Engine) backUp(ctx context.Context, in api.FolderPath) error {
 	inside, err := os.ReadDir(in.Path)
-	if len(inside) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) || !filepath.IsAbs(in.Path) {
+	if len(inside) > 0 || (err != nil && !errors.Is(err, fs.ErrNotExist)) || !filepath.IsAbs(in.Path) {
 		return op.Errorf(op.CodeInvalidParams,
 			"%s cannot take a backup; name a folder that is empty or not there yet", in.Path)
 	}

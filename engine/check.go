@@ -56,7 +56,7 @@ func (e *Engine) inspect(ctx context.Context, from op.Origin, plan *graph.Plan, 
 // isAmong reports whether a warning is one of the refusals, or is about the same key as one.
 func isAmong(refusals []graph.Problem, warning graph.Problem) bool {
 	return slices.ContainsFunc(refusals, func(refusal graph.Problem) bool {
-		return refusal == warning || warning.NeededKey != "" && refusal.NeededKey == warning.NeededKey
+		return refusal == warning || (warning.NeededKey != "" && refusal.NeededKey == warning.NeededKey)
 	})
 }
 

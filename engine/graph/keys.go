@@ -102,7 +102,7 @@ func earlierWrites(path string, v *Vertex, unit *Unit, writers map[string][]keyW
 	var found []keyWrite
 	for key := range Prefixes(path) {
 		for _, write := range writers[key] {
-			if write.by == v && !seesOwnWrites || !descendants.has(write.unit, unit) {
+			if (write.by == v && !seesOwnWrites) || !descendants.has(write.unit, unit) {
 				continue
 			}
 			found = append(found, write)

@@ -71,7 +71,7 @@ func transformersIn(tasks []field) (ids []string) {
 // fillInPrompt gives a worker with no prompt the output of the transformers that it depends on.
 func fillInPrompt(members map[string]any, transformers []string) {
 	prompt, isText := members["prompt"].(string)
-	isBlank := members["prompt"] == nil || isText && strings.TrimSpace(prompt) == ""
+	isBlank := members["prompt"] == nil || (isText && strings.TrimSpace(prompt) == "")
 	if !isBlank || members["taskType"] == "transformer" {
 		return
 	}

@@ -97,7 +97,7 @@ func readTools(tools, codeMode field) []string {
 	codeModeOff := codeMode.given() && !codeMode.flag()
 	return slices.DeleteFunc(all, func(name string) bool {
 		notChosen := tools.given() && !slices.Contains(chosen, name)
-		return notChosen || codeModeOff && slices.Contains(codeTools, name)
+		return notChosen || (codeModeOff && slices.Contains(codeTools, name))
 	})
 }
 

@@ -90,7 +90,7 @@ func (v *Vertex) readBranch(f field) string {
 	}
 
 	isTaken := f.c.plan.byID[setterID] != nil
-	if isTaken || id.given() && !identifier.MatchString(id.text("")) {
+	if isTaken || (id.given() && !identifier.MatchString(id.text(""))) {
 		id.fail("a branch with an input needs an id of its own, made of A-Z a-z 0-9 _ . -")
 	}
 	f.c.add(&Vertex{

@@ -146,7 +146,7 @@ func (v *Vertex) readFormatPlaceholders(template field, operation Operation) {
 
 func (o Operation) mayWriteList() bool {
 	_, valueIsList := o.Value.([]any)
-	return o.Verb == VerbCopy || o.Verb == VerbAppend || o.Verb == VerbSet && valueIsList
+	return o.Verb == VerbCopy || o.Verb == VerbAppend || (o.Verb == VerbSet && valueIsList)
 }
 
 // isDelta reports whether the operation adds to a key's value rather than replacing it.

@@ -72,7 +72,7 @@ func (c *compiler) readTasks(root field) Spec {
 		}
 		f.node, _ = members["id"].(string)
 		id := f.need("id").identifier()
-		if id == End || id != "" && slices.Contains(ids, id) {
+		if id == End || (id != "" && slices.Contains(ids, id)) {
 			f.get("id").fail("is taken; give each task an id of its own")
 		}
 

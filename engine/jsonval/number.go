@@ -110,5 +110,5 @@ func SameNumber(a, b any) bool {
 func Matches(a, b any) bool {
 	_, aIsNumber := a.(json.Number)
 	_, bIsNumber := b.(json.Number)
-	return Equal(a, b) || aIsNumber != bIsNumber && SameNumber(a, b)
+	return Equal(a, b) || (aIsNumber != bIsNumber && SameNumber(a, b))
 }

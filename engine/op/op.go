@@ -53,7 +53,7 @@ type Info struct {
 }
 
 func (i Info) refusesUnknown() bool {
-	return i.Strict || i.Changes && i.Toolset != "" && i.Role == Agent && i.Route == nil && !i.Lenient
+	return i.Strict || (i.Changes && i.Toolset != "" && i.Role == Agent && i.Route == nil && !i.Lenient)
 }
 
 // Route is how an operation is reached over HTTP.

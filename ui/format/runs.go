@@ -125,7 +125,7 @@ func TreeGuides(steps []api.Step, i int) string {
 
 // hasLaterBranch reports whether another branch starts at a level before the tree returns to a lower level.
 func hasLaterBranch(later []api.Step, level int) bool {
-	next := slices.IndexFunc(later, func(s api.Step) bool { return s.Level < level || s.Level == level && s.Branch })
+	next := slices.IndexFunc(later, func(s api.Step) bool { return s.Level < level || (s.Level == level && s.Branch) })
 	return next >= 0 && later[next].Level == level
 }
 

@@ -35,7 +35,7 @@ func (p *Pane) Keys() []widget.Key {
 	}
 
 	listLoading := p.readers.list.Busy() && len(p.list.All()) == 0
-	graphLoading := listLoading || p.readers.graph.Busy() && p.previewName != selected.Name
+	graphLoading := listLoading || (p.readers.graph.Busy() && p.previewName != selected.Name)
 	return slices.Concat(
 		widget.WaitWhile(graphLoading, actions...),
 		p.list.ViewKeys(),

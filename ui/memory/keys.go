@@ -22,7 +22,7 @@ func (p *Pane) Keys() []widget.Key {
 	importing := widget.Set("I", "import", p.askWhatToImport).Mutating().Unless(p.busy != "", p.busy)
 	importing.HideHint = p.projects.Engram == "" && len(p.list.Items) > 0
 	listLoading := p.listLoading()
-	recordLoading := listLoading || p.readers.record.Busy() && p.record.ID != p.wanted()
+	recordLoading := listLoading || (p.readers.record.Busy() && p.record.ID != p.wanted())
 	return slices.Concat(
 		[]widget.Key{
 			widget.Set("/", "search", p.openSearch),
@@ -31,7 +31,7 @@ func (p *Pane) Keys() []widget.Key {
 		},
 		widget.WaitWhile(recordLoading, p.linkKeys()...),
 		p.tabKeys(),
-		widget.WaitWhile(listLoading || recordLoading && len(p.trail) > 0, p.changeKeys()...),
+		widget.WaitWhile(listLoading || (recordLoading && len(p.trail) > 0), p.changeKeys()...),
 		[]widget.Key{
 			widget.Set("X", "redact a text", p.askWhatToRedact).Mutating().Unless(p.busy != "", p.busy),
 			widget.Bind("!", "scan for secrets", p.scan).Unless(p.busy != "", p.busy),

@@ -181,7 +181,7 @@ func (p *Pane) historyKeys(w *watch) []widget.Key {
 func (p *Pane) jumpKeys(w *watch) []widget.Key {
 	s := p.shell
 	copyText := widget.Set("Y", "copy the text", func() { s.Copy(w.text) }).NoHint()
-	copyText.Waits = w.loading || w.reader.Busy() && w.subject != w.wanted()
+	copyText.Waits = w.loading || (w.reader.Busy() && w.subject != w.wanted())
 	return []widget.Key{
 		widget.Bind("u", "go to the parent run", func() tea.Cmd { return p.Show(w.detail.Parent) }).NoHint().
 			Unless(w.detail.Parent == "", "this run is not a fork"),

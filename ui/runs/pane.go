@@ -173,7 +173,7 @@ func (p *Pane) View(width, height int) string {
 		return p.welcome(width, height)
 	case p.run == nil:
 		return p.list.ListBox(width, height, listing)
-	case p.list.Zoomed || p.opened && width < narrowScreen:
+	case p.list.Zoomed || (p.opened && width < narrowScreen):
 		return p.run.view(width, height, true, p.list.Zoomed)
 	}
 	return widget.SideBySide(

@@ -187,7 +187,7 @@ func (w *watch) textSection(width, height int) widget.Section {
 		Subject: fmt.Sprint(w.subject),
 		Title:   w.tabLabels(width),
 		Text:    w.text,
-		Growing: w.subject.tab == eventsTab || w.subject.tab == outputTab && step.Status == api.StepStreaming,
+		Growing: w.subject.tab == eventsTab || (w.subject.tab == outputTab && step.Status == api.StepStreaming),
 	}
 	if w.rich {
 		detail.Text = w.body.Get(s, func() string { return s.Rich(w.text, widget.Inside(width)) }, w.text, width)

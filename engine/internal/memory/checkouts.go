@@ -209,7 +209,7 @@ func (w writer) nameFor(repo store.Repository, taken map[string]bool) (string, e
 	// Engram named a project after its folder, and what was imported under that name is this repository's.
 	for _, name := range []string{short, filepath.Base(repo.Path)} {
 		project, found, err := optional(w.ProjectNamed(w.ctx, nameKey(name)))
-		if err != nil || found && !taken[project] {
+		if err != nil || (found && !taken[project]) {
 			return project, err
 		}
 	}

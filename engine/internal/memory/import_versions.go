@@ -81,7 +81,7 @@ func versionsToAdd(local []store.Revision, file ArchivedRecord) (added []store.R
 func indexOfVersion(local []store.Revision, theirs store.Revision) int {
 	couldBeLocal := theirs.Number <= local[0].Number
 	return slices.IndexFunc(local, func(ours store.Revision) bool {
-		return sameText(ours, theirs) || couldBeLocal && sameButRedacted(ours, theirs)
+		return sameText(ours, theirs) || (couldBeLocal && sameButRedacted(ours, theirs))
 	})
 }
 func withVersion(r store.Record, version store.Revision) store.Record {

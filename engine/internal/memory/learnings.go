@@ -49,8 +49,8 @@ func (item *listItem) add(line string) {
 
 // contains reports whether a line with a list marker belongs to the item. Bullets below a number are its details.
 func (item *listItem) contains(line string, numbered bool) bool {
-	nested := indentOf(line) > item.markerColumn+1 || indentOf(line) > item.markerColumn && line[0] == '\t'
-	return nested || item.numbered && !numbered
+	nested := indentOf(line) > item.markerColumn+1 || (indentOf(line) > item.markerColumn && line[0] == '\t')
+	return nested || (item.numbered && !numbered)
 }
 
 // listItems returns the outermost items that come before the next heading.

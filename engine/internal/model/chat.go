@@ -139,7 +139,7 @@ func (e *Endpoint) finish(c *call, err error) (Reply, error) {
 		case op.HasCode(err, api.CodeUnreachable), op.HasCode(err, api.CodeNoModel) && isDefault:
 			s.Checked = true
 			s.Problem = op.AsError(err, api.CodeProvider)
-		case err == nil && (isDefault || s.Problem != nil && s.Problem.Code == api.CodeUnreachable):
+		case err == nil && (isDefault || (s.Problem != nil && s.Problem.Code == api.CodeUnreachable)):
 			s.Checked = true
 			s.Problem = nil
 		}

@@ -139,7 +139,7 @@ func newEndpoint(config Config, onChange func()) (*Endpoint, error) {
 // ParseURL reads a server's address, with or without the path of its API.
 func ParseURL(address string) (*url.URL, error) {
 	base, err := url.Parse(strings.TrimSpace(cmp.Or(address, DefaultURL)))
-	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" {
+	if err != nil || base.Host == "" || (base.Scheme != "http" && base.Scheme != "https") {
 		return nil, fmt.Errorf("must be an http or https address, such as %s", DefaultURL)
 	}
 	base.Path = strings.TrimRight(base.Path, "/")

@@ -101,5 +101,5 @@ func isNameOf(name, listed string) bool {
 
 // isCloudModel reports whether Ollama passes a model's calls on to its cloud. Such a model needs no pull.
 func isCloudModel(name string) bool {
-	return strings.HasSuffix(name, ":cloud") || strings.Contains(name, ":") && strings.HasSuffix(name, "-cloud")
+	return strings.HasSuffix(name, ":cloud") || (strings.Contains(name, ":") && strings.HasSuffix(name, "-cloud"))
 }

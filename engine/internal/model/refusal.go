@@ -59,7 +59,7 @@ var (
 
 func (e *statusError) isContextFull() bool {
 	isRateLimit := e.code == http.StatusTooManyRequests
-	return e.code == http.StatusRequestEntityTooLarge || !isRateLimit && contextFull.MatchString(e.details)
+	return e.code == http.StatusRequestEntityTooLarge || (!isRateLimit && contextFull.MatchString(e.details))
 }
 
 func (e *statusError) isOutOfCredit() bool {
@@ -94,7 +94,8 @@ func (e *statusError) isMissingModel() bool {
 }
 
 func (e *statusError) isMissingRoute() bool {
-	return e.code == http.StatusMethodNotAllowed || e.code == http.StatusNotFound && !mentionsModel.MatchString(e.details)
+	isPathMissing := e.code == http.StatusNotFound && !mentionsModel.MatchString(e.details)
+	return isPathMissing || e.code == http.StatusMethodNotAllowed
 }
 
 // withholdsList reports that a server has no list of models, or none for this key.

@@ -58,7 +58,7 @@ func (w *windows) acquire(ctx context.Context, model string, needed int) (tokens
 		current.checkedAt = time.Now()
 	}
 	current.calls++
-	if needed > cmp.Or(current.tokens, minWindow) || current.tokens == 0 && w.isChosen {
+	if needed > cmp.Or(current.tokens, minWindow) || (current.tokens == 0 && w.isChosen) {
 		current.tokens = max(current.tokens, w.sizeFor(needed))
 	}
 	return current.tokens

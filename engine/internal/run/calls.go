@@ -17,7 +17,7 @@ func (s *Step) WaitForOperator(ctx context.Context, approval string) {
 	gaveUpSlot := false
 	_ = s.updateRun(ctx, func(r *run) {
 		wasWaiting := s.outsideApproval != ""
-		gaveUpSlot = wasWaiting || approval != "" && r.waitingCalls() < maxWaitingCalls
+		gaveUpSlot = wasWaiting || (approval != "" && r.waitingCalls() < maxWaitingCalls)
 		s.outsideApproval = ""
 		if gaveUpSlot {
 			s.outsideApproval = approval

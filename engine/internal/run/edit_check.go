@@ -96,7 +96,7 @@ func (c *editCheck) followVersion(f *flow, key string, v *version, d delta) erro
 func (v *version) isEdit() bool {
 	gate, isGate := v.writer.vertex.Config.(*graph.Gate)
 	isDecision := isGate && (v.write.Key == gate.OutputKey || v.writer.rejected())
-	return isGate && !isDecision || v.source == v.writer.amendment.source
+	return (isGate && !isDecision) || v.source == v.writer.amendment.source
 }
 
 // followOrigin follows a value that a flow began with into the flow around it.
@@ -108,7 +108,7 @@ func (c *editCheck) followOrigin(f *flow, key string, d delta) error {
 	input := f.state.compute(f.state.keys[graph.InputKey].origin).value
 	_, isMember := jsonval.Member(input, key)
 	switch {
-	case key == graph.InputKey || key == graph.ItemKey && f.isItem():
+	case key == graph.InputKey || (key == graph.ItemKey && f.isItem()):
 	case isMember:
 		d = d.under(key)
 	case f.inline:
@@ -218,7 +218,7 @@ func (c *editCheck) followJoin(s *step, config *graph.Join, d delta) error {
 			change = d.item(i)
 		case mode == graph.JoinAllSuccess:
 			change = d.member("values").item(i)
-		case mode == graph.JoinObject || mode == graph.JoinMerge && !isObject:
+		case mode == graph.JoinObject || (mode == graph.JoinMerge && !isObject):
 			change = d.member(path)
 		case mode == graph.JoinMerge:
 			change = d.without(func(name string) bool { return isOnlyInOthers(name, value, config.Inputs[:i], read) })

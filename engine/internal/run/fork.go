@@ -264,7 +264,7 @@ func (s *step) isReusable(chosen *step) bool {
 	containsChosen := func(f *flow) bool { return f.contains(chosen) }
 	parent := s.flow.parent
 	switch {
-	case s == chosen || !isRetry && slices.ContainsFunc(s.children.flows, containsChosen):
+	case s == chosen || (!isRetry && slices.ContainsFunc(s.children.flows, containsChosen)):
 		return false
 	case s.status == api.StepCompleted:
 		return true
@@ -277,7 +277,7 @@ func (s *step) isReusable(chosen *step) bool {
 	case parent == nil:
 		return false
 	default: // an item whose failure its map tolerated stays failed, unless the fork is at that item
-		return parent.isReusable(chosen) || !isRetry && parent.status == api.StepCompleted && !s.flow.contains(chosen)
+		return parent.isReusable(chosen) || (!isRetry && parent.status == api.StepCompleted && !s.flow.contains(chosen))
 	}
 }
 

@@ -44,7 +44,7 @@ func (j *journal) isBehind() bool { return j.written < j.due || j.pendingMemory 
 
 // hasUnwritten reports whether the store lacks an entry, or has out-of-date progress.
 func (r *run) hasUnwritten() bool {
-	return r.journal.written < r.length || r.driven && r.journal.progress != r.progress()
+	return r.journal.written < r.length || (r.driven && r.journal.progress != r.progress())
 }
 
 // flush starts a writer, unless there is one already or nothing to write. It does not wait.

@@ -175,7 +175,7 @@ func (s *Step) nest(ctx context.Context, each Each, items int) ([]Result, error)
 func (s *Step) beginChildren(each Each, plan *graph.Plan, items int) ([]Result, error) {
 	r := s.run
 	c := &s.step.children
-	if c.fatal || each.FailFast && c.failed > 0 {
+	if c.fatal || (each.FailFast && c.failed > 0) {
 		return c.results(), nil
 	}
 	if err := s.checkRoomFor(each, plan); err != nil {

@@ -283,7 +283,7 @@ func (s *step) needsAttention() bool {
 	if !s.isOpen() {
 		return s.status == api.StepFailed
 	}
-	return s.vertex.Type == graph.TypeGate || s.live != nil && s.live.pendingApproval() != ""
+	return s.vertex.Type == graph.TypeGate || (s.live != nil && s.live.pendingApproval() != "")
 }
 
 func (s *step) retryNote() string {

@@ -80,7 +80,7 @@ func (m *Manager) Wait(
 		awaited := ""
 		err := r.await(ctx, func() bool {
 			status := r.summary().Status
-			isOver = status.Ended() || untilPause && status == store.RunPaused
+			isOver = status.Ended() || (untilPause && status == store.RunPaused)
 			if onApproval != nil {
 				awaited = r.awaitedApproval()
 			}

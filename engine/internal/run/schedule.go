@@ -94,7 +94,7 @@ func (r *run) consider(s *step, next *soonest) {
 		r.launch(s, kind) // it only goes back to waiting, so nothing holds it up
 		return
 	}
-	if r.hold != "" || r.blockedOnStarter || kind.Limited && r.manager.draining.Load() {
+	if r.hold != "" || r.blockedOnStarter || (kind.Limited && r.manager.draining.Load()) {
 		return
 	}
 	if !r.acquirePermit() {

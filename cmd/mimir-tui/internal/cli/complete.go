@@ -92,7 +92,7 @@ func (suggest suggester) completeArgument(
 
 	// A shell lists files itself only when it is offered nothing, and only the shell can quote their names.
 	files := filesStarting(typed)
-	if len(matches) == 0 || typed != "" && slices.ContainsFunc(files, needsQuotes) {
+	if len(matches) == 0 || (typed != "" && slices.ContainsFunc(files, needsQuotes)) {
 		return nil, cobra.ShellCompDirectiveDefault
 	}
 	return append(matches, slices.DeleteFunc(files, needsQuotes)...), cobra.ShellCompDirectiveDefault

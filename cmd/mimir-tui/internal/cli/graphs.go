@@ -70,7 +70,7 @@ func describePromotion(g api.GraphChoice) string {
 	switch {
 	case record.State == api.Promoted:
 		return "promoted"
-	case g.Template || record.Runs == 0 && record.State == api.Candidate:
+	case g.Template || (record.Runs == 0 && record.State == api.Candidate):
 		return ""
 	case record.State == api.Candidate && record.Eligible():
 		return "eligible"

@@ -54,7 +54,7 @@ func followRun(ctx context.Context, caller op.Caller, started api.Run, quiet boo
 		}
 
 		mayComeBack := op.HasCode(err, op.CodeUnavailable) && time.Since(lostSince) <= restartGrace
-		if ctx.Err() != nil || run.Status.Ended() || err != nil && !mayComeBack {
+		if ctx.Err() != nil || run.Status.Ended() || (err != nil && !mayComeBack) {
 			return run, err
 		}
 		time.Sleep(progressPause)

@@ -35,7 +35,7 @@ func suggestGraphs(ctx context.Context, caller op.Caller, usageLine string) ([]c
 	return plainNames(listed.Graphs, func(g api.GraphChoice) string {
 		isTemplate := g.Template || g.Promoted
 		isStored := g.Versions > 0
-		return format.If(takesTemplate && isTemplate || takesGraph && isStored, g.Name)
+		return format.If((takesTemplate && isTemplate) || (takesGraph && isStored), g.Name)
 	}), err
 }
 

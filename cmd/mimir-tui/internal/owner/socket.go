@@ -15,7 +15,7 @@ func (f Folder) CheckSocket(ctx context.Context) error {
 	socket := f.Settings.Socket
 	folderIsGiven := f.Settings.Overrides[settings.DataDir] != ""
 	socketIsGiven := f.Settings.Overrides[settings.Socket] != ""
-	if socket == "" || folderIsGiven && !socketIsGiven {
+	if socket == "" || (folderIsGiven && !socketIsGiven) {
 		return nil
 	}
 	welcome, _ := mcp.Identify(ctx, socket) // where nobody listens, there is no other Mimir

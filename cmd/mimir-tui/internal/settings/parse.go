@@ -114,7 +114,7 @@ func parseModelServerURL(text string) (string, error) {
 
 func parsePctxURL(text string) (string, error) {
 	address, err := url.Parse(text)
-	if err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
+	if err != nil || address.Host == "" || (address.Scheme != "http" && address.Scheme != "https") {
 		return "", errors.New("must be an http or https address, such as http://localhost:8080")
 	}
 	return text, nil

@@ -56,7 +56,7 @@ func (e *Embedder) checkUsable(ctx context.Context, dimensions int) error {
 	switch {
 	case err != nil:
 		return err
-	case state.Model != e.identity() || state.Dimensions != 0 && state.Dimensions != dimensions:
+	case state.Model != e.identity() || (state.Dimensions != 0 && state.Dimensions != dimensions):
 		e.Feed.Publish(op.TopicMemory) // to wake Run
 		return unavailableError("memory has not yet been embedded with " + e.Model)
 	case !e.running(): // so nothing else loads the sketches

@@ -118,7 +118,7 @@ func (e *Embedder) step(ctx context.Context) (worked bool, _ error) {
 
 	// A name can come to stand for another model, which shows only in the size of its vectors.
 	size := int(e.dimensions.Load())
-	if state.Model != e.identity() || size != 0 && size != state.Dimensions {
+	if state.Model != e.identity() || (size != 0 && size != state.Dimensions) {
 		if size == 0 && state.Dimensions != 0 {
 			// Check that the new model works first, so that a mistyped name does not delete the stored vectors.
 			_, err := e.call(ctx, probeText)

@@ -121,8 +121,8 @@ func keepOptions(asked *store.Folder, request api.AddFolderRequest, folders []st
 		if previous.Path != asked.Path || !previous.Fixed {
 			continue
 		}
-		asked.Shallow = asked.Shallow || previous.Shallow && !request.Deep
-		asked.WordsOnly = asked.WordsOnly || previous.WordsOnly && !request.Embedded
+		asked.Shallow = asked.Shallow || (previous.Shallow && !request.Deep)
+		asked.WordsOnly = asked.WordsOnly || (previous.WordsOnly && !request.Embedded)
 		if len(asked.Include) == 0 {
 			asked.Include = previous.Include
 		}

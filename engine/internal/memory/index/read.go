@@ -127,5 +127,5 @@ func isBinary(text []byte, decodeErr error, raw []byte) bool {
 			controls++
 		}
 	}
-	return bytes.IndexByte(start, 0) >= 0 || controls > 0 && controls*10 >= len(start)
+	return bytes.IndexByte(start, 0) >= 0 || (controls > 0 && controls*10 >= len(start))
 }

@@ -62,7 +62,7 @@ const WordsOnly = "words only"
 
 func queueOf(r store.Record) store.Queue {
 	switch {
-	case r.Kind == store.KindPrompt || r.Kind == store.KindFile && r.Tool == WordsOnly:
+	case r.Kind == store.KindPrompt || (r.Kind == store.KindFile && r.Tool == WordsOnly):
 		return store.Unqueued
 	case r.Kind == store.KindFile:
 		return store.FilesQueue

@@ -56,7 +56,7 @@ func parse(text string) query {
 	previous := ""
 	seen := map[string]bool{}
 	for _, t := range tokens {
-		if t.Extra && words.Unspaced(t.Term) || hasUncommonWord && words.IsCommon(t.Folded) {
+		if (t.Extra && words.Unspaced(t.Term)) || (hasUncommonWord && words.IsCommon(t.Folded)) {
 			continue
 		}
 		if !t.Extra {
@@ -115,11 +115,11 @@ func matchesAsPrefix(t words.Token, beingTyped bool) bool {
 	if words.Unspaced(t.Term) {
 		return letters == 1
 	}
-	return letters >= minPrefixLetters || beingTyped && letters >= minTypedPrefixLetters
+	return letters >= minPrefixLetters || (beingTyped && letters >= minTypedPrefixLetters)
 }
 
 func (w word) matches(term string) bool {
-	return term == w.term || w.prefix != "" && strings.HasPrefix(term, w.prefix)
+	return term == w.term || (w.prefix != "" && strings.HasPrefix(term, w.prefix))
 }
 
 // shorterTerms returns the terms that a word may be stored as when its ending is half typed:

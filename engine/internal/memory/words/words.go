@@ -74,7 +74,7 @@ var unspacedScripts = []*unicode.RangeTable{
 
 // unspaced reports whether a letter is of a script that puts no spaces between words, or joins particles to them.
 func unspaced(r rune) bool {
-	return r >= 0x0E00 && (r == 'ー' || r == 'ｰ' || unicode.IsLetter(r) && unicode.In(r, unspacedScripts...))
+	return r >= 0x0E00 && (r == 'ー' || r == 'ｰ' || (unicode.IsLetter(r) && unicode.In(r, unspacedScripts...)))
 }
 
 // Unspaced reports whether a term is of a script that puts no spaces between words.
@@ -104,7 +104,7 @@ func (s *scanner) pairs(at int) int {
 
 func inWord(r rune) bool {
 	if r < utf8.RuneSelf {
-		return 'a' <= r|0x20 && r|0x20 <= 'z' || '0' <= r && r <= '9'
+		return ('a' <= r|0x20 && r|0x20 <= 'z') || ('0' <= r && r <= '9')
 	}
 	return !unspaced(r) && (unicode.IsLetter(r) || unicode.IsNumber(r) || unicode.IsMark(r))
 }
@@ -212,7 +212,7 @@ func fold(word string) string {
 		word = norm.NFC.String(strings.Map(dropAccent, strings.ReplaceAll(word, "и\u0306", "й")))
 	}
 	word = strings.Map(func(r rune) rune {
-		if r < utf8.RuneSelf && !inWord(r) || unicode.IsSpace(r) {
+		if (r < utf8.RuneSelf && !inWord(r)) || unicode.IsSpace(r) {
 			return -1
 		}
 		return unicode.ToLower(r)

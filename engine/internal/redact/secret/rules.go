@@ -127,7 +127,7 @@ func mayHoldSecret(text string) bool {
 	return false
 }
 
-func isRareInProse(r rune) bool { return '0' <= r && r <= '9' || 'A' <= r && r <= 'Z' || r == '@' }
+func isRareInProse(r rune) bool { return ('0' <= r && r <= '9') || ('A' <= r && r <= 'Z') || r == '@' }
 
 // secretOf returns the secret in a match, or nothing if the match is harmless.
 func (r rule) secretOf(groups []string) string {

@@ -83,7 +83,8 @@ func candidates(text string) iter.Seq[Span] {
 }
 
 func isTokenByte(b byte) bool {
-	return 'a' <= b && b <= 'z' || 'A' <= b && b <= 'Z' || '0' <= b && b <= '9' || strings.IndexByte("_-./+=:~", b) >= 0
+	isAlphanumeric := ('a' <= b && b <= 'z') || ('A' <= b && b <= 'Z') || ('0' <= b && b <= '9')
+	return isAlphanumeric || strings.IndexByte("_-./+=:~", b) >= 0
 }
 
 // looksRandom tells a token from a long name, which has no digits and few capitals.

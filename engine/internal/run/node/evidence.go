@@ -111,5 +111,5 @@ func (c claim) witnesses() (ids []string, fault string) {
 
 // onBoundary reports whether an offset is the start of a character, or the end of the text.
 func onBoundary(text string, offset int) bool {
-	return offset == len(text) || offset < len(text) && utf8.RuneStart(text[offset])
+	return offset == len(text) || (offset < len(text) && utf8.RuneStart(text[offset]))
 }

@@ -42,7 +42,7 @@ func runRouter(_ context.Context, s *run.Step, config *graph.Router) error {
 }
 
 func ruleMatches(s *run.Step, rule graph.Rule) (bool, error) {
-	testsPresence := rule.Test == graph.TestExists || rule.Test == graph.TestEqual && rule.Value == nil
+	testsPresence := rule.Test == graph.TestExists || (rule.Test == graph.TestEqual && rule.Value == nil)
 	if testsPresence {
 		value, _ := lookUp(s, rule.Path)
 		return (value != nil) == (rule.Test == graph.TestExists), nil

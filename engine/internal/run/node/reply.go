@@ -78,7 +78,7 @@ func isBlank(value any) bool {
 		return len(value) == 0
 	case map[string]any:
 		content, has := value["content"]
-		return len(value) == 0 || len(value) == 1 && has && isBlank(content)
+		return len(value) == 0 || (len(value) == 1 && has && isBlank(content))
 	default:
 		return value == nil
 	}

@@ -91,7 +91,7 @@ func interpret(job message, replies <-chan message) message {
 			return thrown(err)
 		}
 		// A call that nothing awaits is still seen through.
-		if in.end.Kind == faultMessage || in.end.Kind == doneMessage && in.openCalls == 0 {
+		if in.end.Kind == faultMessage || (in.end.Kind == doneMessage && in.openCalls == 0) {
 			return in.end
 		}
 		if in.openCalls == 0 {

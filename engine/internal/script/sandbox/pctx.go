@@ -120,7 +120,7 @@ func (p *Pctx) Run(
 	if stderr != "" {
 		log(api.LogLine{Text: stderr, IsError: true})
 	}
-	if len(outcome.Output) > outputBytes || len(outcome.Output) > 0 && !json.Valid(outcome.Output) {
+	if len(outcome.Output) > outputBytes || (len(outcome.Output) > 0 && !json.Valid(outcome.Output)) {
 		return nil, op.Errorf(api.CodeScriptFailed, "the result that pctx gave is over 1 MiB, or is not JSON")
 	}
 	return json.RawMessage(cmp.Or(string(outcome.Output), "null")), nil
