@@ -30,7 +30,8 @@ func (p *Pane) Notice() string {
 		notices = append(notices, s.Warn.Render(safe.Line(p.found.Caveat)))
 	}
 	if path := p.projects.Engram; path != "" {
-		notices = append(notices, "Engram's notes are in "+safe.Line(path)+". In Memory, press "+s.Hint("I", "to import them."))
+		advice := "In Memory, press " + s.Hint("I", "to import them.")
+		notices = append(notices, "Engram's notes are in "+safe.Line(path)+". "+advice)
 	}
 	if problem := s.Status.Engram.Problem; problem != "" {
 		notices = append(notices, s.Warn.Render(safe.Line(problem)+"."))
