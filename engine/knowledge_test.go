@@ -202,7 +202,7 @@ func TestWhatAnAgentDeletesTheOperatorRestores(t *testing.T) {
 	edgesOfB := func(want string) {
 		m.expect(m.mustTool("memory_edge", `{"operation":"get","node_id":%q}`, b), "count", want)
 	}
-	change := func(id int64, action api.Action) int {
+	change := func(id int64, action api.RecordAction) int {
 		return call(m, api.ChangeRecords, api.RecordChange{IDs: []int64{id}, Action: action}).Count
 	}
 

@@ -174,21 +174,21 @@ type RecordEdit struct {
 	Replace string `json:"replace,omitempty"`
 }
 
-// Action is a change that leaves a record's text alone.
-type Action string
+// RecordAction is a change that leaves a record's text alone.
+type RecordAction string
 
 // The actions on a record.
 const (
-	Pin        Action = "pin"
-	Unpin      Action = "unpin"
-	Delete     Action = "delete"
-	Restore    Action = "restore"
-	RestoreAll Action = "restore_all" // also restores the other records that the same call deleted
-	Relink     Action = "relink"      // restores a record's most recently deleted links
-	Unlock     Action = "unlock"
+	Pin        RecordAction = "pin"
+	Unpin      RecordAction = "unpin"
+	Delete     RecordAction = "delete"
+	Restore    RecordAction = "restore"
+	RestoreAll RecordAction = "restore_all" // also restores the other records that the same call deleted
+	Relink     RecordAction = "relink"      // restores a record's most recently deleted links
+	Unlock     RecordAction = "unlock"
 )
 
-var pastParticiples = map[Action]string{
+var pastParticiples = map[RecordAction]string{
 	Pin:        "pinned",
 	Unpin:      "unpinned",
 	Delete:     "deleted",
@@ -199,12 +199,12 @@ var pastParticiples = map[Action]string{
 }
 
 // Done returns the action's past participle.
-func (a Action) Done() string { return pastParticiples[a] }
+func (a RecordAction) Done() string { return pastParticiples[a] }
 
 // RecordChange applies an action to some records, atomically.
 type RecordChange struct {
-	IDs    []int64 `json:"ids"`
-	Action Action  `json:"action"`
+	IDs    []int64      `json:"ids"`
+	Action RecordAction `json:"action"`
 }
 
 // Changed counts the records, or for Relink the links, that a RecordChange affected.

@@ -303,28 +303,28 @@ type Events struct {
 	Total  int     `json:"total"`
 }
 
-// EventKind names what happened.
-type EventKind string
+// RunEventKind names what happened.
+type RunEventKind string
 
 // The kinds of event.
 const (
-	EventRunStart       EventKind = "RunStart"
-	EventRunEnd         EventKind = "RunEnd"
-	EventRunHeld        EventKind = "RunHeld"
-	EventRunResumed     EventKind = "RunResumed"
-	EventSuperstepStart EventKind = "SuperstepStart"
-	EventSuperstepEnd   EventKind = "SuperstepEnd"
-	EventNodeStart      EventKind = "NodeStart"
-	EventNodeRetry      EventKind = "NodeRetry"
-	EventStateUpdate    EventKind = "StateUpdate"
-	EventNodeEnd        EventKind = "NodeEnd"
-	EventCancellation   EventKind = "ParallelCancellation"
+	EventRunStart       RunEventKind = "RunStart"
+	EventRunEnd         RunEventKind = "RunEnd"
+	EventRunHeld        RunEventKind = "RunHeld"
+	EventRunResumed     RunEventKind = "RunResumed"
+	EventSuperstepStart RunEventKind = "SuperstepStart"
+	EventSuperstepEnd   RunEventKind = "SuperstepEnd"
+	EventNodeStart      RunEventKind = "NodeStart"
+	EventNodeRetry      RunEventKind = "NodeRetry"
+	EventStateUpdate    RunEventKind = "StateUpdate"
+	EventNodeEnd        RunEventKind = "NodeEnd"
+	EventCancellation   RunEventKind = "ParallelCancellation"
 )
 
 // Event is one thing that happened in a run. Its cursor never changes.
 type Event struct {
 	Cursor  int             `json:"cursor"`
-	Kind    EventKind       `json:"kind"`
+	Kind    RunEventKind    `json:"kind"`
 	At      time.Time       `json:"at"`
 	Path    string          `json:"path,omitempty"`
 	Node    string          `json:"node,omitempty"`

@@ -13,7 +13,7 @@ import (
 	"mimir/ui/widget"
 )
 
-func (p *Pane) change(ids []int64, action api.Action) tea.Cmd {
+func (p *Pane) change(ids []int64, action api.RecordAction) tea.Cmd {
 	request := api.RecordChange{IDs: ids, Action: action}
 	return widget.Do(p.shell, api.ChangeRecords, request, func(_ api.Changed, err error) tea.Cmd {
 		done := action.Done() + " " + describe(ids)

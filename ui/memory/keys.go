@@ -116,7 +116,7 @@ func (p *Pane) changeKeys() []widget.Key {
 	}
 }
 
-func (p *Pane) actionKey(keys string, action api.Action, ids []int64) widget.Key {
+func (p *Pane) actionKey(keys string, action api.RecordAction, ids []int64) widget.Key {
 	return widget.Bind(keys, string(action), func() tea.Cmd { return p.change(ids, action) })
 }
 

@@ -97,7 +97,7 @@ func (p *Pane) lockOf(id int64) api.Lock {
 }
 
 // restore takes a restoring action on the shown record. noun is what the action's count is of.
-func (p *Pane) restore(action api.Action, noun string) tea.Cmd {
+func (p *Pane) restore(action api.RecordAction, noun string) tea.Cmd {
 	request := api.RecordChange{IDs: []int64{p.record.ID}, Action: action}
 	return widget.Do(p.shell, api.ChangeRecords, request, func(changed api.Changed, err error) tea.Cmd {
 		p.shell.Report("restored "+format.Count(changed.Count, noun), err)

@@ -141,7 +141,7 @@ func (m *Memory) Change(
 }
 
 // applyAction applies an action to one record, and counts the records, links or locks that it changed.
-func (w writer) applyAction(r *store.Record, action api.Action) (changed int, _ error) {
+func (w writer) applyAction(r *store.Record, action api.RecordAction) (changed int, _ error) {
 	switch action {
 	case api.Pin, api.Unpin:
 		r.Pinned = action == api.Pin

@@ -27,7 +27,7 @@ type level struct {
 }
 
 type event struct {
-	kind    api.EventKind
+	kind    api.RunEventKind
 	at      time.Time
 	step    *step
 	attempt int

@@ -192,7 +192,7 @@ func noteContent(afterTitle []string, file string) (string, error) {
 	return text, err
 }
 
-func changeCommand(action api.Action, short string) *cobra.Command {
+func changeCommand(action api.RecordAction, short string) *cobra.Command {
 	return &cobra.Command{
 		Use:   string(action) + " <id>...",
 		Short: short,
@@ -204,7 +204,7 @@ func changeCommand(action api.Action, short string) *cobra.Command {
 }
 
 // changeRecords applies an action to the records in args. The noun names what the action counts.
-func changeRecords(ctx context.Context, caller op.Caller, args []string, action api.Action, noun string) error {
+func changeRecords(ctx context.Context, caller op.Caller, args []string, action api.RecordAction, noun string) error {
 	ids, err := recordIDs(args)
 	if err != nil {
 		return err

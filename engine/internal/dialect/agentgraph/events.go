@@ -33,7 +33,7 @@ type eventPage struct {
 
 type eventEntry struct {
 	Cursor int                         `json:"cursor"`
-	Event  map[api.EventKind]eventBody `json:"event"`
+	Event  map[api.RunEventKind]eventBody `json:"event"`
 }
 
 type eventBody struct {
@@ -79,7 +79,7 @@ func (s Services) getEvents(ctx context.Context, in eventArguments) (envelope, e
 	})
 	page := eventPage{RunID: summary.ID, Events: []eventEntry{}, NextCursor: events.Next, Total: events.Total}
 	for _, e := range events.Events {
-		byKind := map[api.EventKind]eventBody{e.Kind: describeEvent(summary, e)}
+		byKind := map[api.RunEventKind]eventBody{e.Kind: describeEvent(summary, e)}
 		page.Events = append(page.Events, eventEntry{Cursor: e.Cursor, Event: byKind})
 	}
 	return reply(page).ofRun(summary), err

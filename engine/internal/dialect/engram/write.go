@@ -210,7 +210,7 @@ type pinReply struct {
 	Pinned bool   `json:"pinned"`
 }
 
-func (s Services) pin(action api.Action) handler[api.RecordRef, pinReply] {
+func (s Services) pin(action api.RecordAction) handler[api.RecordRef, pinReply] {
 	return func(ctx context.Context, from op.Origin, in api.RecordRef) (pinReply, error) {
 		r, _, err := s.Memory.Change(ctx, from, api.RecordChange{IDs: []int64{in.ID}, Action: action})
 		return pinReply{
