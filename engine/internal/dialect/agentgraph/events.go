@@ -32,7 +32,7 @@ type eventPage struct {
 }
 
 type eventEntry struct {
-	Cursor int                         `json:"cursor"`
+	Cursor int                            `json:"cursor"`
 	Event  map[api.RunEventKind]eventBody `json:"event"`
 }
 
