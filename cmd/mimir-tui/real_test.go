@@ -182,7 +182,7 @@ func reviewForReal(u *user) {
 	c.pressUntil("a", "by console")
 	c.press("1", "completed", "✓ judge")
 
-	run := a.call("graph_run_get", `{"run_id":%q}`, id)
+	run := a.call("graph_run_get", `{"run_id":%q,"full":true}`, id)
 	wantAt(u, run, "data.success", "true")
 	wantAt(u, run, "data.budget_counters.llm_calls", "4")
 	wantAt(u, run, "data.state.views.risk", run.at("data.state.risk"))

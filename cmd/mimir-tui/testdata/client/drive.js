@@ -47,7 +47,7 @@ assert.equal((await call("run_receipt", { run_id })).verification.standing, "ver
 assert.equal((await call("template_outcomes", { template_id: "parallel_council" })).outcomes[0].run_id, run_id);
 assert.ok((await call("template_candidates", {})).candidates.some((candidate) => candidate.graph_id === graph_id));
 
-const held = await call("run_start", { graph_id, checkpoint: true });
+const held = await call("run_start", { graph_id, input: "x", checkpoint: true });
 const { checkpoint_id } = await call("run_checkpoint", { run_id: held.run_id });
 const expiration = new Date(Date.now() + 60_000).toISOString();
 const { approval_id } = await call("approval_request", { checkpoint_id, audience: "operator", prompt: "Go?", allowed_decisions: ["approve"], expiration });
