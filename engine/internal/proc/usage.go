@@ -24,20 +24,32 @@ func (p *Process) Usage(ctx context.Context) (Usage, error) {
 	return usageByPS(ctx, p.PID())
 }
 
-func usageInProc(pid int) (Usage, error) {
-	// The fields are counted from after the command's name, which may hold spaces.
-	const userTicks, systemTicks, residentPages, tick = 11, 12, 21, 10 * time.Millisecond
+// clockTick is the unit of the times in /proc.
+const clockTick = 10 * time.Millisecond
+
+// statFields returns the fields of a process's status in /proc, from after its name, which may hold spaces.
+func statFields(pid int) ([]string, error) {
+	const leastFields = 22
 	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	if err != nil {
+		return nil, err
+	}
+	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
+	if len(fields) < leastFields {
+		return nil, fmt.Errorf("the status of process %d has only %d fields", pid, len(fields))
+	}
+	return fields, nil
+}
+
+func usageInProc(pid int) (Usage, error) {
+	const userTicks, systemTicks, residentPages = 11, 12, 21
+	fields, err := statFields(pid)
 	if err != nil {
 		return Usage{}, err
 	}
-	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
-	if len(fields) <= residentPages {
-		return Usage{}, fmt.Errorf("the status of process %d has only %d fields", pid, len(fields))
-	}
 	var user, system, pages int64
 	_, err = fmt.Sscan(fields[userTicks]+" "+fields[systemTicks]+" "+fields[residentPages], &user, &system, &pages)
-	return Usage{CPU: time.Duration(user+system) * tick, ResidentBytes: pages * int64(os.Getpagesize())}, err
+	return Usage{CPU: time.Duration(user+system) * clockTick, ResidentBytes: pages * int64(os.Getpagesize())}, err
 }
 
 func usageByPS(ctx context.Context, pid int) (Usage, error) {
