@@ -4,15 +4,19 @@ import (
 	"iter"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 )
 
 // InputName is the placeholder for a node's own input.
 const InputName = "input"
 
+// maxNameLetters is not a part of plainName, since compiling it there would add 2 ms to the start of each hook.
+const maxNameLetters = 256
+
 var (
 	braces = regexp.MustCompile(`(\\?)(?:\{\{([^{}\n]+)\}\}|\{([^{}\n]+)\})`)
 	// plainName is what counts as a placeholder whether or not the state has it. It leaves out JSON, code and {1,3}.
-	plainName = regexp.MustCompile(`^[\p{L}_](?:[\p{L}\p{M}\p{N}_.-]{0,254}[\p{L}\p{M}\p{N}_])?$`)
+	plainName = regexp.MustCompile(`^[\p{L}_](?:[\p{L}\p{M}\p{N}_.-]*[\p{L}\p{M}\p{N}_])?$`)
 )
 
 // Piece is a part of a template.
@@ -53,7 +57,7 @@ func pieceOf(template string, match []int) Piece {
 	} else {
 		piece.Name = template[match[6]:match[7]]
 	}
-	piece.IsPlaceholder = plainName.MatchString(piece.Name)
+	piece.IsPlaceholder = utf8.RuneCountInString(piece.Name) <= maxNameLetters && plainName.MatchString(piece.Name)
 
 	isEscaped := match[3] > match[2]
 	switch {
