@@ -19,6 +19,7 @@ lint: $(PI)/node_modules
 	go vet -tags real,capture ./...
 	golangci-lint run
 	cd $(PI) && npx biome check --error-on-warnings && npx tsc
+	cd engine/host/opencode && ../pi/node_modules/.bin/biome check --error-on-warnings && ../pi/node_modules/.bin/tsc
 
 $(PI)/node_modules: $(PI)/package.json
 	cd $(PI) && npm install --ignore-scripts --no-package-lock --no-audit --no-fund && touch node_modules
@@ -58,6 +59,6 @@ install:
 reference:
 	go test ./docs/reference ./engine/graph ./ui ./cmd/mimir-tui/internal/settings -run 'Reference|Schema' -update
 
-# docs/console.svg, from the real program. With DIR, every pane in the dark and the light theme goes there too.
+# The pictures in docs, from the real program. With DIR, every pane in the dark and the light theme goes there too.
 capture:
 	CAPTURE_DIR=$(abspath $(DIR)) go test -tags capture -run '^TestCapture' -count 1 ./cmd/mimir-tui

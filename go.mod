@@ -51,6 +51,7 @@ require (
 	gopkg.in/ini.v1 v1.67.0
 	gopkg.in/natefinch/lumberjack.v2 v2.2.1
 	modernc.org/quickjs v0.27.0
+	mvdan.cc/sh/v3 v3.15.0
 )
 
 require (

@@ -30,7 +30,7 @@ type Config struct {
 	MaxGraphs int
 	// IntegrityKey names the file of the key that signs. If it is empty, the data folder has a key of its own.
 	IntegrityKey string
-	// Patience is how long an agent that has its own prompt waits for a keypress in the console.
+	// Patience is how long after a keypress the operator counts as being at the console.
 	Patience time.Duration
 	// Temporary says that no operator can reach the store, so gates and changes to memory are refused.
 	Temporary bool
@@ -48,6 +48,8 @@ type Host interface {
 	ClientRecords() []op.Client
 	// Announce tells the user of an approval, and returns at once.
 	Announce(api.Approval)
+	// AnnounceTurn tells the user that a session has ended its turn or has failed, and returns at once.
+	AnnounceTurn(api.Session)
 	// SaveModel makes the default model outlast the process.
 	SaveModel(name string) error
 	// RewriteLogs replaces the text of each log file with what rewrite returns for it.

@@ -3,7 +3,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -49,7 +48,7 @@ type Engine struct {
 	embedder  *embedding.Embedder
 	folders   *index.Index
 	scripts   *script.Runner
-	events    *session.Events
+	board     *session.Board
 	redactor  *redact.Redactor
 	agents    agent.Runner
 	nodeTypes []graph.NodeType
@@ -84,6 +83,7 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 
 	e.buildMemory()
 	e.buildRuns(keys)
+	e.buildBoard()
 	e.buildRedactor()
 	e.registerOperations()
 	if err := e.recover(ctx); err != nil {
@@ -97,12 +97,12 @@ func (e *Engine) recover(ctx context.Context) error {
 	if err := e.redactor.LoadFilter(ctx); err != nil {
 		return err
 	}
-	if e.config.Passive {
-		e.events.Drain(ctx)
-		return nil
-	}
 	if err := e.approvals.Recover(ctx); err != nil {
 		return err
+	}
+	if e.config.Passive {
+		e.board.Drain(ctx)
+		return nil
 	}
 	if err := e.approvals.BindEarlierRules(ctx); err != nil {
 		return err
@@ -110,18 +110,18 @@ func (e *Engine) recover(ctx context.Context) error {
 	return e.scripts.Recover(ctx)
 }
 
-// Start begins the background work: it resumes unfinished runs and redactions, expires approvals, indexes folders,
-// embeds notes and looks for a model.
+// Start begins the background work: it resumes unfinished runs and redactions, expires approvals, watches sessions,
+// indexes folders, embeds notes and looks for a model.
 func (e *Engine) Start() {
 	ctx, cancel := context.WithCancel(context.Background())
 	e.stopBackground = cancel
-	patience := cmp.Or(e.config.Patience, approval.DefaultPatience)
 
 	e.runInBackground(ctx, e.runs.Recover, "some runs could not be recovered")
 	e.background.Go(func() { e.finishRedaction(ctx) })
 	e.background.Go(func() { e.approvals.Expire(ctx, e.errorLogger(ctx, "an approval could not be expired")) })
-	e.background.Go(func() { e.approvals.Watch(ctx, patience, e.errorLogger(ctx, "a request could not be withdrawn")) })
-	e.background.Go(func() { e.events.Watch(ctx) })
+	e.background.Go(func() { e.approvals.Watch(ctx, e.errorLogger(ctx, "a request could not be withdrawn")) })
+	e.background.Go(func() { e.board.Watch(ctx) })
+	e.background.Go(func() { e.board.CountChanges(ctx) })
 	e.background.Go(func() { e.localModels.Watch(ctx) })
 	e.background.Go(func() { e.embedder.Run(ctx) })
 	e.runInBackground(ctx, e.folders.Run, "the folders could not be read")
@@ -173,7 +173,7 @@ func (e *Engine) Close() error {
 	e.background.Wait()
 	e.runs.Close()
 	e.scripts.Close()
-	e.events.Drain(context.Background())
+	e.board.Drain(context.Background())
 	e.closeModels()
 	return e.store.Close()
 }

@@ -37,6 +37,7 @@ func (host) SaveModel(string) error     { return nil }
 func (host) Stop(bool) error            { return nil }
 func (host) ClientRecords() []op.Client { return nil }
 func (host) Announce(api.Approval)      {}
+func (host) AnnounceTurn(api.Session)   {}
 
 func (host) RewriteLogs(func(name, text string) string) error { return nil }
 

@@ -138,7 +138,7 @@ const taskNotification = "<task-notification>\n<task-id>job1</task-id>\n<status>
 // hookPrompt records a prompt as Claude Code's hook does.
 func (m *mimir) hookPrompt(text string) {
 	m.Helper()
-	call(m, api.RecordEvent, api.AgentEvent{Agent: "claude-code", Session: "work", Prompt: text})
+	call(m, api.RecordEvent, api.AgentEvent{Agent: "claude-code", Session: "work", Kind: api.EventPrompt, Text: text})
 }
 
 func TestOnlyWhatTheUserTypedIsAPrompt(t *testing.T) {
@@ -173,8 +173,9 @@ func TestTheBriefAlwaysHasTheUsersRequest(t *testing.T) {
 		Path: m.tempFile("notes.json", `{"observations":[`+strings.Join(notes, ",")+`]}`),
 	})
 	for _, summary := range []string{"", strings.Repeat("A long summary. ", 1000)} {
-		call(m, api.RecordEvent, api.AgentEvent{Agent: "claude-code", Session: "work", Summary: summary})
-		brief := call(m, api.RecordEvent, api.AgentEvent{Agent: "claude-code", Session: "work", BriefBytes: 9500}).Text
+		call(m, api.RecordEvent, api.AgentEvent{Agent: "claude-code", Session: "work", Kind: api.EventSummary, Text: summary})
+		compacted := api.AgentEvent{Agent: "claude-code", Session: "work", Kind: api.EventStart, BriefBytes: 9500}
+		brief := call(m, api.RecordEvent, compacted).Text
 		for _, want := range []string{"Move the login to tokens", "Keep the old cookies working"} {
 			wantContains(t, fmt.Sprintf("the brief with a summary of %v bytes", len(summary)), brief, want)
 		}

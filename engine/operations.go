@@ -20,6 +20,7 @@ const maxListed = 10_000
 func (e *Engine) registerOperations() {
 	e.registerRunOperations()
 	e.registerApprovalOperations()
+	e.registerRuleOperations()
 	e.registerOwnerOperations()
 	e.registerModelOperations()
 	e.registerGraphOperations()
@@ -35,7 +36,7 @@ func (e *Engine) registerOperations() {
 	e.registerAgentOperations()
 	e.registerScriptOperations()
 	inbox.Register(e.Registry, inbox.Services{
-		Approvals: e.approvals, Memory: e.memory, Events: e.events, Recover: e.recoverSession,
+		Approvals: e.approvals, Memory: e.memory, Board: e.board, Recover: e.recoverSession,
 		Temporary: e.config.Temporary,
 	})
 }

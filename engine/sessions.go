@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"mimir/engine/api"
+	"mimir/engine/internal/session"
 	"mimir/engine/op"
 )
 
@@ -17,22 +18,37 @@ func (e *Engine) registerSessionOperations() {
 	r := e.Registry
 	op.Handle(r, api.ListSessions, forAnyone(e.listSessions))
 	op.Handle(r, api.GetSession, func(ctx context.Context, from op.Origin, ref api.Ref) (api.SessionDetail, error) {
-		return e.memory.FindSession(ctx, from, ref.ID)
+		return e.board.Detail(ctx, from, ref.ID)
 	})
+	op.Handle(r, api.GetConversation, byID(e.board.Conversation))
+	op.Handle(r, api.GetFolderDiff, e.board.Diff)
 	op.Handle(r, api.RecoverSession, func(ctx context.Context, from op.Origin, ref api.Ref) (api.Brief, error) {
 		return e.recoverSession(ctx, from, ref.ID, 0)
 	})
 	op.Handle(r, api.SessionOfRun, byID(e.sessionOfRun))
+	op.Handle(r, api.NameSession, e.board.Name)
+
+	op.Handle(r, api.GoToSession, e.board.GoTo)
+	op.Handle(r, api.MessageSession, e.board.Send)
+	op.Handle(r, api.InterruptSession, e.board.Interrupt)
+	op.Handle(r, api.ReopenSession, e.board.Reopen)
+	op.Handle(r, api.StartAgent, session.Start)
+	op.Handle(r, api.ListStartable, func(_ context.Context, from op.Origin, _ op.None) (api.Startable, error) {
+		return session.Startable(from), nil
+	})
+	op.Handle(r, api.ListCutOff, withNoInput(func(ctx context.Context) (list api.Sessions, err error) {
+		list.Sessions, err = e.board.CutOff(ctx)
+		return list, err
+	}))
 }
 
 func (e *Engine) listSessions(ctx context.Context, filter api.SessionFilter) (list api.Sessions, err error) {
 	const (
 		defaultLimit    = 100
-		summaryBytes    = 200
 		interruptedRuns = 50
 	)
 	filter.Limit = bounded(cmp.Or(filter.Limit, defaultLimit))
-	if list.Sessions, err = e.memory.Sessions(ctx, filter, summaryBytes); err != nil {
+	if list.Sessions, err = e.board.List(ctx, filter); err != nil {
 		return list, err
 	}
 	list.Interrupted, err = e.runs.Interrupted(ctx, interruptedRuns)
@@ -63,7 +79,7 @@ func (e *Engine) sessionOfRun(ctx context.Context, runID string) (api.Ref, error
 // recoverSession returns a session's recovery brief. The brief names the open work of the session's whole project,
 // since the agent may have started some of it in an earlier session.
 func (e *Engine) recoverSession(ctx context.Context, from op.Origin, id string, maxBytes int) (api.Brief, error) {
-	session, err := e.memory.FindSession(ctx, from, id)
+	detail, err := e.memory.FindSession(ctx, from, id)
 	if err != nil {
 		return api.Brief{}, err
 	}
@@ -79,7 +95,7 @@ func (e *Engine) recoverSession(ctx context.Context, from op.Origin, id string, 
 	var runLines []string
 	otherProjectsRuns := map[string]bool{}
 	for _, r := range unfinished.Runs {
-		if e.mayBeOfAnotherProject(ctx, r.ID, session.Project) {
+		if e.mayBeOfAnotherProject(ctx, r.ID, detail.Project) {
 			otherProjectsRuns[r.ID] = true
 			continue
 		}
@@ -87,8 +103,8 @@ func (e *Engine) recoverSession(ctx context.Context, from op.Origin, id string, 
 			r.ID, r.Graph, r.Client, r.Status, r.NodesDone, r.NodesTotal))
 	}
 	pending := slices.DeleteFunc(approvals.Pending, func(a api.Approval) bool { return otherProjectsRuns[a.RunID] })
-	approvalLines := describePending(pending, session.ID)
-	return e.memory.Brief(ctx, session, newest(approvalLines), newest(runLines), maxBytes)
+	approvalLines := describePending(pending, detail.ID)
+	return e.memory.Brief(ctx, detail, newest(approvalLines), newest(runLines), maxBytes)
 }
 
 // describePending has a line for each approval of a run, and for each that the session asked, newest first.

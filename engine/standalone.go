@@ -13,7 +13,9 @@ import (
 	"mimir/engine/internal/proc/scratch"
 	"mimir/engine/internal/run/receipt"
 	"mimir/engine/internal/script/sandbox"
+	"mimir/engine/internal/session"
 	"mimir/engine/internal/session/spool"
+	"mimir/engine/internal/workspace"
 	"mimir/engine/internal/workspace/repository"
 	"mimir/engine/op"
 )
@@ -54,11 +56,11 @@ func VerifyBundle(bundle api.Bundle, dataDir, keyFile string) (api.Verdict, erro
 	return keys.Verify(bundle), nil
 }
 
-// SpooledEvent is an event of an agent's hook, with the folder that it came from.
-type SpooledEvent = spool.Event
-
-// SpoolEvent keeps an event in a file, from which the owner of the data folder stores it later.
-func SpoolEvent(dataDir string, event SpooledEvent) error { return spool.In(dataDir).Put(event) }
+// SpoolEvent keeps an event in a file, from which the owner of the data folder stores it later. sensitive has the
+// operator's patterns of the files that may hold secrets.
+func SpoolEvent(dataDir string, sensitive []string, from op.Origin, event api.AgentEvent) error {
+	return spool.In(dataDir).Put(session.Prepare(event, from, workspace.NewSecrets(sensitive)))
+}
 
 // NewThrowAwayFolder makes a temporary data folder. If this process is killed, a later one removes the folder.
 func NewThrowAwayFolder() (*scratch.Folder, error) {

@@ -39,9 +39,6 @@ func (e *Engine) buildMemory() {
 		Store: e.store, Feed: &e.feed, Log: e.config.Log, Filter: &e.filter, Memory: e.memory,
 		Private: e.access.Private, Secrets: e.access.Secrets, Passive: e.config.Passive,
 	})
-	e.events = &session.Events{
-		Memory: e.memory, Filter: &e.filter, Spool: spool.In(e.config.DataDir), Log: e.config.Log, IsBusy: e.isBusy,
-	}
 }
 
 func (e *Engine) buildRuns(keys *receipt.Keys) {
@@ -53,12 +50,13 @@ func (e *Engine) buildRuns(keys *receipt.Keys) {
 		Memory: e.memory, Registry: e.Registry, CancelRun: e.cancelRun,
 	})
 	e.approvals = approval.New(approval.Options{
-		Store: e.store, Feed: &e.feed, Notary: e.notary, Filter: &e.filter,
+		Store: e.store, Feed: &e.feed, Notary: e.notary, Filter: &e.filter, Access: e.access,
+		Patience: config.Patience, CheckSession: e.checkSession,
 		Announce: config.Host.Announce, CheckEdit: e.checkEdit, FailRun: e.failRun, EraseRecord: e.eraseRecord,
 	})
 	e.agents = agent.Runner{
 		Config: config.Agents, ConfigDir: config.ConfigDir, Access: e.access, KeyedDigest: keys.Digest,
-		Models: e.models, Registry: e.Registry, Memory: e.memory, Scripts: e.scripts,
+		Models: e.models, Registry: e.Registry, Memory: e.memory, Scripts: e.scripts, IsRestricted: e.approvals.IsRestricted,
 	}
 	kinds := node.Kinds(node.Services{
 		Agents: e.agents, Unattended: config.Temporary, Models: e.models, Approvals: e.approvals,
@@ -72,12 +70,22 @@ func (e *Engine) buildRuns(keys *receipt.Keys) {
 	})
 }
 
+func (e *Engine) buildBoard() {
+	e.board = &session.Board{
+		Store: e.store, Feed: &e.feed, Log: e.config.Log, Filter: &e.filter, Secrets: e.access.Secrets,
+		Memory: e.memory, Approvals: e.approvals, Spool: spool.In(e.config.DataDir),
+		IsBusy: e.isBusy, Announce: e.config.Host.AnnounceTurn,
+	}
+}
+
 func (e *Engine) buildRedactor() {
 	e.redactor = &redact.Redactor{
 		Store: e.store, Feed: &e.feed, Notary: e.notary, Filter: &e.filter, Memory: e.memory, Runs: e.runs,
-		DrainSpool: e.events.Drain, Forget: e.forget, RewriteLogs: e.config.Host.RewriteLogs,
+		DrainSpool: e.board.Drain, Forget: e.forget, RewriteLogs: e.config.Host.RewriteLogs,
 	}
 }
+
+func (e *Engine) checkSession(ctx context.Context, id string) error { return e.board.Check(ctx, id) }
 
 func (e *Engine) cancelRun(ctx context.Context, id string) error {
 	_, err := e.runs.Cancel(ctx, id)

@@ -133,6 +133,7 @@ func toolOf(entry *op.Entry) *sdk.Tool {
 // originOf returns a connection's origin with one call's id, client name and progress reporter.
 func originOf(ctx context.Context, from op.Origin, call *sdk.CallToolRequest) op.Origin {
 	from.CallID, _ = call.Params.Meta[callIDKey].(string)
+	from.Thread, _ = call.Params.Meta["threadId"].(string)
 	if client := call.ClientInfo(); from.Client == "" && client != nil {
 		from.Client = client.Name
 	}

@@ -40,6 +40,10 @@ type Approval struct {
 	Tag          Tag            `json:"tag"`
 	// Abridged says that a list had no room for the whole approval: its values and the end of a long question are cut.
 	Abridged bool `json:"abridged,omitempty"`
+	// InTerminal says that the agent now asks with its own prompt, so the request can only be answered there.
+	// SessionTitle is the title of the session that asks. The engine adds both, and neither is stored.
+	InTerminal   bool   `json:"in_terminal,omitempty"`
+	SessionTitle string `json:"session_title,omitempty"`
 	Request
 	Answer
 }
@@ -130,14 +134,29 @@ type Ask struct {
 	Home string `json:"home,omitempty"`
 	// Repository identifies what is at Home now, to tell it from anything that is put there later.
 	Repository string `json:"repository,omitempty"`
-	// Target is the call's path, or Folder if it has none, with symbolic links resolved.
-	Target  string   `json:"target,omitempty"`
+	// Root is the top of the work tree that contains Folder, and RealFolder is Folder. Target is the call's path, or
+	// Folder if it has none. Paths are all the files that it reaches. Each has its symbolic links resolved.
+	Root       string   `json:"root,omitempty"`
+	RealFolder string   `json:"real_folder,omitempty"`
+	Target     string   `json:"target,omitempty"`
+	Paths      []string `json:"paths,omitempty"`
+
 	Session string   `json:"session,omitempty"`
 	Run     string   `json:"run,omitempty" layout:"structure"` // the run whose step asks, if any
 	Choices []string `json:"choices,omitempty"`
 	Tool    string   `json:"tool,omitempty"`
+	// Action is what the tool does.
+	Action Action `json:"action,omitempty" layout:"structure"`
+	// ReadsSecrets says that the call reads what may hold secrets.
+	ReadsSecrets bool `json:"reads_secrets,omitempty"`
+	// AskingRule is the rule, if any, that has the operator asked whatever other rules allow.
+	AskingRule int64 `json:"asking_rule,omitempty"`
 	// OwnPrompt says that the agent can ask its user itself.
 	OwnPrompt bool `json:"own_prompt,omitempty"`
+	// PromptShown says when it does. It is empty for an agent whose events do not tell when it has moved on.
+	PromptShown PromptShown `json:"prompt_shown,omitempty" layout:"structure"`
+	// Subagent says that an agent which the session started asks. It may go on waiting after the session's turn.
+	Subagent bool `json:"subagent,omitempty"`
 	// Editable says that the agent accepts an edited input.
 	Editable bool `json:"editable,omitempty"`
 	// Again says that the call was interrupted once, so only the operator may allow it.
@@ -147,6 +166,16 @@ type Ask struct {
 	// Erasure is the record that approving erases, if the agent asks for that.
 	Erasure *Erasure `json:"erasure,omitempty"`
 }
+
+// PromptShown says when an agent shows its own prompt for a permission that it also asks Mimir for.
+type PromptShown string
+
+// The times at which an agent shows its own prompt.
+const (
+	PromptMeanwhile  PromptShown = "meanwhile"  // at once, and the first answer counts
+	PromptAfterwards PromptShown = "afterwards" // only once Mimir has given no answer
+	PromptInstead    PromptShown = "instead"    // at once, and Mimir cannot answer
+)
 
 // Erasure names a deleted record, and when it was deleted, in Unix milliseconds.
 type Erasure struct {

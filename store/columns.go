@@ -12,7 +12,7 @@ type Treatment int
 const (
 	// Structure holds only ids, keywords and signatures that Mimir generated.
 	Structure Treatment = iota + 1
-	// Content is rewritten with its record, revision, link or payload.
+	// Content is rewritten with its record, revision, link, event or payload.
 	Content
 	// Derived is computed from Content, and computed again whenever that changes.
 	Derived
@@ -75,6 +75,9 @@ func structureColumns() []Column {
 	add(structure, "calls", "subject")
 	add(structure, "records", "kind", "scope")
 	add(structure, "totals", "kind")
+	add(structure, "rules", "effect", "action")
+	add(structure, "sessions", "activity", "cause", "process_start")
+	add(structure, "session_events", "kind")
 	add(structure, "files", "skipped")
 	add(structure, "scripts", "id", "run", "status", "error_code")
 	add(structure, "undo", "kind")
@@ -96,6 +99,7 @@ func contentColumns() []Column {
 	add(content, "file_pieces", "body")
 	add(content, "revisions", "author", "type", "title", "properties", "content")
 	add(content, "links", "type", "author", "properties")
+	add(content, "session_events", "call", "tool", "text")
 
 	derived := Column{Treatment: Derived}
 	add(derived, "terms", "facets", "title", "body")
@@ -110,12 +114,14 @@ func renamedColumns() []Column {
 	renamed := func(place string) Column { return Column{Treatment: Renamed, Place: place} }
 	add(renamed("the sync id of a record"), "records", "uid")
 	add(renamed("the sync id of a record"), "purged", "uid")
-	add(renamed("session"), "sessions", "id", "project", "label", "directory", "agent", "agent_ref")
+	add(renamed("session"), "sessions", "id", "project", "label", "directory", "agent", "agent_ref", "name", "branch")
+	add(renamed("session"), "session_events", "session")
 	add(renamed("project"), "project_names", "key", "project")
 	add(renamed("project"), "uncaptured_projects", "project")
 	add(renamed("repository"), "repositories", "path", "remote", "project")
 	add(renamed(ImportedFile), "imported_files", "path")
-	add(renamed("standing rule"), "rules", "home", "project", "tool", "subject", "repository", "target")
+	add(renamed("standing rule"), "rules", "home", "project", "session", "pattern", "tool", "subject")
+	add(renamed("standing rule"), "rules", "repository", "target")
 	add(renamed("project"), "root_commits", "project")
 	add(renamed("script"), "scripts", "client", "step")
 	add(renamed("what a running script changed"), "undo", "was", "became")

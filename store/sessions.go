@@ -22,10 +22,42 @@ type Session struct {
 	StartedAt time.Time `json:"started_at"`
 	SeenAt    time.Time `json:"seen_at"`
 	EndedAt   time.Time `json:"ended_at,omitzero"`
+	Standing
+}
+
+// Activity is what a session's agent is doing.
+type Activity string
+
+// The activities, from the one that needs the user most.
+const (
+	ActivityBlocked  Activity = "blocked" // it waits for a permission or an answer
+	ActivityYourTurn Activity = "your_turn"
+	ActivityFailed   Activity = "failed"
+	ActivityWorking  Activity = "working"
+	ActivityEnded    Activity = "ended"
+)
+
+// Standing is what the board knows of a session.
+type Standing struct {
+	// Name is what the operator calls the session.
+	Name string `json:"name,omitempty"`
+	// Activity is empty until the agent has reported an event. Cause is the event that set it, at ChangedAt.
+	Activity  Activity  `json:"activity"`
+	Cause     EventKind `json:"cause,omitempty"`
+	ChangedAt time.Time `json:"changed_at,omitzero"`
+	// HeardAt is the time of the agent's latest event.
+	HeardAt time.Time `json:"heard_at,omitzero"`
+	// ProcessStart tells the process with the session's PID from a later one. It is empty if that was not seen.
+	ProcessStart string `json:"-"`
+	// Branch, LinesAdded and LinesRemoved describe the session's work tree and its uncommitted changes.
+	Branch       string `json:"branch,omitempty"`
+	LinesAdded   int    `json:"lines_added"`
+	LinesRemoved int    `json:"lines_removed"`
 }
 
 const (
-	sessionFields  = `id, project, label, directory, agent, agent_ref, pid, started_at, seen_at, ended_at`
+	sessionFields = `id, project, label, directory, agent, agent_ref, pid, started_at, seen_at, ended_at,
+		name, activity, cause, changed_at, heard_at, process_start, branch, lines_added, lines_removed`
 	selectSessions = `SELECT ` + sessionFields + ` FROM sessions `
 )
 
@@ -33,6 +65,8 @@ func sessionColumns(s *Session) []any {
 	return []any{
 		&s.ID, &s.Project, &s.Label, &s.Directory, &s.Agent, &s.AgentRef, &s.PID,
 		(*millis)(&s.StartedAt), (*millis)(&s.SeenAt), (*millis)(&s.EndedAt),
+		&s.Name, &s.Activity, &s.Cause, (*millis)(&s.ChangedAt), (*millis)(&s.HeardAt), &s.ProcessStart,
+		&s.Branch, &s.LinesAdded, &s.LinesRemoved,
 	}
 }
 
@@ -68,6 +102,19 @@ func (v View) Sessions(ctx context.Context, project string, limit int) ([]Sessio
 	}
 	return queryAll(ctx, v, sessionColumns, selectSessions+`WHERE project = ? ORDER BY seen_at DESC LIMIT ?`,
 		AsStored(project), limit)
+}
+
+// WatchedSessions lists the sessions that report events and have not ended, the most recently active first.
+func (v View) WatchedSessions(ctx context.Context) ([]Session, error) {
+	return queryAll(ctx, v, sessionColumns, selectSessions+`INDEXED BY sessions_watched
+		WHERE activity NOT IN ('', 'ended') AND ended_at IS NULL ORDER BY seen_at DESC`)
+}
+
+// CutOffSessions lists the latest sessions whose process was closed, killed or lost, the last to end first.
+func (v View) CutOffSessions(ctx context.Context, limit int) ([]Session, error) {
+	return queryAll(ctx, v, sessionColumns, selectSessions+`
+		WHERE activity = ? AND cause IN (?, ?, ?) AND process_start != '' ORDER BY changed_at DESC LIMIT ?`,
+		ActivityEnded, EventClosed, EventKilled, EventLost, limit)
 }
 
 // SessionsAround lists a project's sessions that were open at one time, and were last seen at or after seenSince.
@@ -110,11 +157,4 @@ func (v View) LastSummarised(ctx context.Context, project string) (string, error
 	return queryOne(ctx, v, oneColumn[string], `SELECT session FROM records INDEXED BY records_by_type
 		WHERE kind IN (?, ?) AND type = ? AND deleted_at IS NULL AND (? OR project = ?) ORDER BY updated_at DESC LIMIT 1`,
 		KindNote, KindSummary, SummaryType, project == "", AsStored(project))
-}
-
-// CountInSession counts a session's live records of one kind.
-func (v View) CountInSession(ctx context.Context, session string, kind RecordKind) (int, error) {
-	return queryOne(ctx, v, oneColumn[int], `
-		SELECT count(*) FROM records INDEXED BY records_in_session WHERE session = ? AND kind = ? AND deleted_at IS NULL`,
-		session, kind)
 }

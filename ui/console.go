@@ -26,8 +26,10 @@ import (
 )
 
 const (
-	// coalesce is the least time between two rounds of reading.
-	coalesce = 50 * time.Millisecond
+	// coalesce is the least time between two rounds of reading while runs change, which they do with each token.
+	// shortCoalesce is that time otherwise.
+	coalesce      = 50 * time.Millisecond
+	shortCoalesce = 15 * time.Millisecond
 	// recheck is how often a lost owner or a missing model is looked for.
 	recheck = 2 * time.Second
 )
@@ -64,7 +66,9 @@ func Run(ctx context.Context, options Options) (stop bool, err error) {
 	c := newConsole(ctx, options)
 	fmt.Print(pushTitle)
 	defer fmt.Print(popTitle)
-	_, err = tea.NewProgram(c, tea.WithContext(ctx), tea.WithAltScreen(), tea.WithoutSignalHandler(), tea.WithFPS(1)).Run()
+	_, err = tea.NewProgram(c,
+		tea.WithContext(ctx), tea.WithAltScreen(), tea.WithReportFocus(), tea.WithoutSignalHandler(), tea.WithFPS(1),
+	).Run()
 	if errors.Is(err, context.Canceled) {
 		err = nil
 	}
@@ -106,8 +110,9 @@ type console struct {
 
 func newConsole(ctx context.Context, options Options) *console {
 	s := &widget.Shell{Context: ctx, Caller: options.Conn, ReadOnly: options.ReadOnly}
-	c := &console{shell: s, options: options, runs: runs.New(s), memory: memory.New(s), sessions: sessions.New(s)}
-	c.approvals = approvals.New(s, c.announce)
+	c := &console{shell: s, options: options, runs: runs.New(s), memory: memory.New(s)}
+	c.approvals = approvals.New(s, c.announceApprovals)
+	c.sessions = sessions.New(s, c.announceSessions)
 	c.panes = []widget.Pane{c.runs, c.approvals, c.memory, c.sessions, code.New(s)}
 	c.views = []widget.Pane{graphs.New(s), rules.New(s), clients.New(s), endpoints.New(s)}
 	c.current = c.runs
@@ -130,6 +135,7 @@ func (c *console) routes() widget.Routes {
 		Memories:     func(search api.Search) tea.Cmd { return tea.Batch(c.switchTo(c.memory), c.memory.Show(search)) },
 		Session:      func(id string) tea.Cmd { return tea.Batch(c.switchTo(c.sessions), c.sessions.Show(id)) },
 		SessionOfRun: c.showSessionOfRun,
+		Terminal:     func(session string) tea.Cmd { return sessions.GoTo(c.shell, session) },
 		Back:         func() tea.Cmd { return c.switchTo(c.previous) },
 	}
 }
@@ -156,6 +162,8 @@ func (c *console) switchTo(pane widget.Pane) tea.Cmd {
 		c.sawMemory = true
 	case pane == c.approvals:
 		c.approvals.Enter()
+	case pane == c.sessions:
+		return c.sessions.Enter()
 	case slices.Contains(c.views, pane):
 		return refreshPanes(op.Topics(), pane)
 	}
@@ -178,6 +186,10 @@ func (c *console) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case tea.KeyMsg:
 		next = tea.Batch(c.noteKeypress(), c.press(msg))
 		c.painter.due = true
+	case tea.FocusMsg:
+		next = c.noteKeypress()
+	case tea.BlurMsg:
+		next = c.noteLeaving()
 	case tea.ResumeMsg:
 		next = c.resume()
 	case tea.MouseMsg:
@@ -227,7 +239,11 @@ func (c *console) watchChanges() tea.Cmd {
 			return widget.After(recheck/4, c.watchChanges)
 		}
 		c.revision = changes.Revision
-		return tea.Batch(c.refresh(changes.Topics), widget.After(coalesce, c.watchChanges))
+		pause := coalesce
+		if !slices.Contains(changes.Topics, op.TopicRuns) {
+			pause = shortCoalesce
+		}
+		return tea.Batch(c.refresh(changes.Topics), widget.After(pause, c.watchChanges))
 	})
 }
 

@@ -76,12 +76,13 @@ func splitShared(keys []widget.Key) (own, shared []widget.Key) {
 	return own, shared
 }
 
-// selection returns the id of the approval that a key would act on. That can change while the palette is open.
+// selection returns the id of the approval or the session that a key would act on. That can change while the palette
+// is open.
 func (c *console) selection() string {
-	if c.current != c.approvals {
-		return ""
+	if pane, changesByItself := c.current.(interface{ Selected() string }); changesByItself {
+		return pane.Selected()
 	}
-	return c.approvals.Selected()
+	return ""
 }
 
 // performOn is perform, unless the selection is no longer what it was when the palette opened.

@@ -13,6 +13,7 @@ import (
 	"mimir/engine/api"
 	"mimir/ui/format"
 	"mimir/ui/safe"
+	"mimir/ui/sessions"
 	"mimir/ui/widget"
 )
 
@@ -57,8 +58,43 @@ func (c *console) draw() string {
 }
 
 func (c *console) header() string {
+	const leastForModel = 14
 	tabs := c.paneTabs()
-	return widget.Spread(tabs, c.engineSummary(c.width-lipgloss.Width(tabs)-4), c.width)
+	room := c.width - lipgloss.Width(tabs)
+	counts := c.sessionCounts(room - leastForModel)
+	room -= lipgloss.Width(counts)
+	if counts != "" && room < leastForModel/2 {
+		return widget.Spread(tabs, counts, c.width)
+	}
+	return widget.Spread(tabs, counts+c.engineSummary(room-4), c.width)
+}
+
+// sessionCounts counts the live sessions by their activity. Where the words do not fit, the least urgent counts have
+// the board's signs instead.
+func (c *console) sessionCounts(room int) string {
+	var inWords, inSigns []string
+	for _, activity := range []api.Activity{
+		api.ActivityBlocked, api.ActivityFailed, api.ActivityYourTurn, api.ActivityWorking,
+	} {
+		if count := c.sessions.Count(activity); count > 0 {
+			sign, style := sessions.Sign(c.shell, activity)
+			inWords = append(inWords, style.Render(countOf(activity, count)))
+			inSigns = append(inSigns, style.Render(fmt.Sprint(sign, count)))
+		}
+	}
+
+	var counts string
+	for worded := len(inWords); worded >= 0; worded-- {
+		parts := slices.Clone(inWords[:worded])
+		if worded < len(inSigns) {
+			parts = append(parts, strings.Join(inSigns[worded:], " "))
+		}
+		counts = format.If(len(parts) > 0, strings.Join(parts, c.shell.Dim.Render(" · "))+"  ")
+		if lipgloss.Width(counts) <= room {
+			break
+		}
+	}
+	return counts
 }
 
 // paneTabs names the panes, each with the number of things in it that wait for the user.

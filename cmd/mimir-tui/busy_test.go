@@ -118,10 +118,10 @@ func TestThePromptsThatPiHandsOverAreStoredOnceAtTheNextStart(t *testing.T) {
 			t.Fatalf("got %+v, want success", r)
 		}
 	}
-	u.serve().expect(fmt.Sprintf(`POST /prompts {"session_id":%q,"event_id":"a","content":"first"}`, agentSession), 201)
+	u.serve().expect(fmt.Sprintf(`POST /events {"session":%q,"id":"a","kind":"prompt","text":"first"}`, agentSession), 200)
 	u.mustRun("stop")
-	handOver(`"id":"a","prompt":"first"`) // whose reply Pi never got
-	handOver(`"id":"b","prompt":"second"`)
+	handOver(`"id":"a","kind":"prompt","text":"first"`) // whose reply Pi never got
+	handOver(`"id":"b","kind":"prompt","text":"second"`)
 	u.mustRun("restart")
 	if got, want := strings.Join(u.awaitPrompts(2), "|"), "first|second"; got != want {
 		t.Errorf("got %q, want %q", got, want)

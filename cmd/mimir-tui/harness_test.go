@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -34,6 +35,8 @@ const (
 	exitUsage       = 2
 	exitInterrupted = 130
 )
+
+var waitLimit = flag.Duration("wait", 2*time.Minute, "how long a test waits for a condition before it fails")
 
 // TestMain lets the test binary stand in for mimir-tui, background owners included.
 func TestMain(m *testing.M) {
@@ -72,7 +75,7 @@ func newUser(t *testing.T, script modeltest.Script) *user {
 // newUserAt returns a user whose model server is at modelURL. Any owner that is left at the end of the test is killed.
 func newUserAt(t testing.TB, modelURL string) *user {
 	t.Helper()
-	u := &user{TB: t, home: t.TempDir(), timeout: 2 * time.Minute}
+	u := &user{TB: t, home: t.TempDir(), timeout: *waitLimit}
 	u.env = []string{
 		asProgram + "=1",
 		"PATH=" + os.Getenv("PATH"),

@@ -53,34 +53,42 @@ func TestAHookStepsAsideUnlessSomebodyIsAtTheConsole(t *testing.T) {
 		t.Helper()
 		wantEqual(t, when+", the hook's reply", reply(), "")
 	}
+	endTurn := func() {
+		_, ended := u.startHook("codex", "Stop", "")
+		ended()
+		u.awaitApprovals(0)
+	}
 	wantNoDecision("with Mimir down", u.askToRun("claude-code", "ls"))
 	wantEqual(t, "the PID of an owner that the hook started", u.status().PID, 0)
 	_, broken := u.startHook("codex", "PermissionRequest", `,"tool_name":`, "--port", "none", "--unknown")
 	wantNoDecision("with broken input", broken)
-	u.mustRun("restart", "--hook-wait", "1")
-	wantNoDecision("with no console", u.askToRun("codex", "ls"))
-	u.console(80, 24, "--read-only").waitFor("read-only")
-	wantNoDecision("with a read-only console", u.askToRun("codex", "ls"))
-	wantEqual(t, "approvals that were queued", len(query[api.Approvals](u, "approvals", "list", "--all").Decided), 0)
-
-	c := u.console(80, 24)
-	c.press("2", "Nothing waits")
-	wantNoDecision("with a forgotten console", u.askToRun("codex", "make forgotten"))
-	c.waitFor("make forgotten", "withdrawn", "left to the agent's own prompt")
-
 	u.mustRun("restart", "--hook-wait", "60")
-	c.eventually("the console is back", func() bool { return query[api.Status](u, "status").Consoles == 1 })
+	wantNoDecision("with no console", u.askToRun("claude-code", "ls"))
+	u.console(80, 24, "--read-only").waitFor("read-only")
+	wantNoDecision("with a read-only console", u.askToRun("claude-code", "ls"))
+	endTurn()
+
+	c := u.console(100, 24)
+	c.eventually("the console is open", func() bool { return query[api.Status](u, "status").Consoles == 1 })
+	wantNoDecision("with a console that nobody has touched", u.askToRun("codex", "make forgotten"))
+	c.press("2", "make forgotten", "waiting in its terminal")
+	endTurn()
+	c.waitFor("make forgotten", "answered in its terminal")
+
 	reply := u.askToRun("codex", "make there")
 	c.waitFor("make there", "t answer there")
-	c.pressUntil("t", "left to the agent:")
+	c.pressUntil("t", "waiting in its terminal")
 	wantNoDecision("after the key for it", reply)
+	c.pressUntil("t", "Not in tmux", "codex resume")
+	c.press("\x1b", "t go to its terminal")
+	endTurn()
 
-	process, _ := u.startHook("codex", "PermissionRequest", `,"tool_name":"Bash","tool_input":{"command":"make killed"}`)
+	process, _ := u.startHook("claude-code", "PermissionRequest", `,"tool_name":"Bash","tool_input":{"command":"make x"}`)
 	u.awaitApprovals(1)
 	_ = process.Kill()
-	c.waitFor("make killed", "its agent has gone")
+	c.waitFor("make x", "its agent has gone")
 
-	reply = u.askToRun("codex", "make frozen")
+	reply = u.askToRun("claude-code", "make frozen")
 	u.awaitApprovals(1)
 	owner := u.status().PID
 	_ = syscall.Kill(owner, syscall.SIGSTOP)
@@ -88,7 +96,7 @@ func TestAHookStepsAsideUnlessSomebodyIsAtTheConsole(t *testing.T) {
 	_ = syscall.Kill(owner, syscall.SIGCONT)
 	u.awaitApprovals(0)
 
-	reply = u.askToRun("codex", "make closed")
+	reply = u.askToRun("claude-code", "make closed")
 	u.awaitApprovals(1)
 	c.press("q")
 	wantNoDecision("once the console was closed", reply)
@@ -109,7 +117,7 @@ func TestHooksReplyInTheShapesThatTheirAgentsRead(t *testing.T) {
 	reply := u.askToRun("codex", "git status")
 	c.waitFor("codex › Bash", "git status", "shop")
 	c.pressUntil("e", "takes no edit")
-	c.pressUntil("s", "Always allow this?", "Bash: exactly git status")
+	c.pressUntil("s", "Always allow this?", "y run git status", "w run git status *", "[this project]")
 	c.pressUntil("y", "R lists the new rule")
 	check(reply, `{"behavior":"allow"}`)
 	check(u.askToRun("claude-code", "git status"), `{"behavior":"allow"}`)
@@ -134,7 +142,7 @@ func TestHooksReplyInTheShapesThatTheirAgentsRead(t *testing.T) {
 	c.pressUntil("a", "approved Write")
 	check(reply, `{"behavior":"allow"}`)
 
-	c.press("R", "exactly git status", "1 time")
+	c.press("R", "allow run git status", "1 time")
 	c.press("a", "by rule 1")
 	c.press("R", "d revoke")
 	c.press("dy", "Agents ask you every time")
@@ -205,9 +213,7 @@ func TestANewApprovalRingsAndRunsTheUsersCommandWithItsDetailsAsData(t *testing.
 	u.env = append(u.env, "MIMIR_API_KEY=secret")
 	c := u.console(80, 24)
 	c.waitFor("Welcome")
-	// Each operating system command, such as the title, also ends in the bell character.
-	bells := func() int { return strings.Count(c.written(), "\a") - strings.Count(c.written(), "\x1b]") }
-	bellsBefore := bells()
+	bellsBefore := c.bells()
 	u.agent().callText("ask_operator", `{"question":"$(touch ~/planted)\u001b]0;x","timeout_ms":0}`)
 	c.waitFor("test-agent asks", "Approvals (1)")
 	u.eventually("the command has run", func() bool {
@@ -215,5 +221,5 @@ func TestANewApprovalRingsAndRunsTheUsersCommandWithItsDetailsAsData(t *testing.
 	})
 	u.eventually("the title is set", func() bool { return strings.Contains(c.written(), "\x1b]2;(1) mimir needs you\a") })
 	wantEqual(t, "that the question ran as a command", exists(u.home+"/planted"), false)
-	wantEqual(t, "bells", bells(), bellsBefore+1)
+	wantEqual(t, "bells", c.bells(), bellsBefore+1)
 }

@@ -277,9 +277,10 @@ func gatePi(t *testing.T, program string) {
 	c.press("b")
 	c.awaitExit()
 	touch("unasked")
-	p.waitFor(`"method":"confirm"`)
+	p.waitFor("command: touch unasked")
 	p.mu.Lock()
-	id := regexp.MustCompile(`"id":"([^"]+)","method":"confirm"`).FindStringSubmatch(strings.Join(p.events, ""))[1]
+	dialog := regexp.MustCompile(`"id":"([^"]+)","method":"confirm"[^}]*touch unasked`)
+	id := dialog.FindStringSubmatch(strings.Join(p.events, ""))[1]
 	p.mu.Unlock()
 	_, _ = fmt.Fprintf(p.input, `{"type":"extension_ui_response","id":%q,"cancelled":true}`+"\n", id)
 	toolResult(4)

@@ -196,7 +196,7 @@ func TestJumpsLeadFromAnApprovalToItsRunItsSessionAndWhatItSaved(t *testing.T) {
 	c.press("M", "[3 Memory]", "By the run", "─ 1 ╮")
 	c.waitFor("by " + run)
 	c.press("o", "[1 Runs]", "needs you")
-	c.press("O", "[4 Sessions]", "the-sitting")
+	c.press("O", "[4 Sessions]", "saved By the agent")
 	c.press("M", "[3 Memory]", "By the agent")
 	c.press("\x7f", "[4 Sessions]")
 	c.press("y", "clipboard")

@@ -115,7 +115,7 @@ func TestSetupHasAnAgentPassOnTheKeysAndTheirServer(t *testing.T) {
 			t.Errorf("Codex passes on %s, want %s too", passed, name)
 		}
 	}
-	snippet := u.mustRun("setup", "gemini")
+	snippet := u.mustRun("setup", "gemini", "--yes")
 	if !strings.Contains(snippet, `"MIMIR_API_KEY": "$MIMIR_API_KEY"`) {
 		t.Errorf("got %s, want the key passed on", snippet)
 	}

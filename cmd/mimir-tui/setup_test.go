@@ -170,8 +170,6 @@ func TestSetupChangesNothingOfAFileThatItCannotEdit(t *testing.T) {
 		wantFile(u, ".claude.json", "")
 	}
 	for agent, want := range map[string]string{
-		"opencode":       `"type": "local"`,
-		"gemini":         "mcpServers",
 		"cursor":         "mcpServers",
 		"claude-desktop": "mcpServers",
 		"hermes":         "mcp_servers:",

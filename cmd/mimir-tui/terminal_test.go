@@ -110,6 +110,12 @@ func (t *terminal) written() string {
 	return string(t.output)
 }
 
+// bells counts the rings of the bell. Each operating system command, such as the title, also ends in that character.
+func (t *terminal) bells() int {
+	written := t.written()
+	return strings.Count(written, "\a") - strings.Count(written, "\x1b]")
+}
+
 // text returns what is on the screen.
 func (t *terminal) text() string {
 	t.mu.Lock()

@@ -20,6 +20,9 @@ const (
 	ApprovalWithdrawn = store.ApprovalWithdrawn
 )
 
+// AnsweredThere is the note of a request that was withdrawn because its agent moved on without Mimir's answer.
+const AnsweredThere = "answered in the agent's own terminal"
+
 // Approvals is the queue, oldest first, and its history, newest first.
 type Approvals struct {
 	Pending []Approval `json:"pending"`
@@ -36,13 +39,20 @@ type Decision struct {
 	Edited *string `json:"edited,omitempty"`
 	// Reply is the choice or the text that an agent asked for.
 	Reply string `json:"reply,omitempty"`
-	// Rule picks one of the approval's OfferedRules, counted from 1, to store as a standing rule.
-	Rule int `json:"rule,omitempty"`
-	// ForRun allows what the first of the approval's OfferedRules allows, for the rest of its run.
+	// Rule is ExactRule or WiderRule to store that offer of the approval's, in Scope or else in its default scope.
+	Rule  int   `json:"rule,omitempty"`
+	Scope Scope `json:"scope,omitempty"`
+	// ForRun allows the same command or file for the rest of the approval's run.
 	ForRun bool `json:"for_run,omitempty"`
 	// There decides nothing, and tells the agent to ask its user with its own prompt.
 	There bool `json:"there,omitempty"`
 }
+
+// The offers that a Decision can pick.
+const (
+	ExactRule = 1
+	WiderRule = 2
+)
 
 // ApprovalKind says who asks for an approval, and for what.
 type ApprovalKind = store.ApprovalKind

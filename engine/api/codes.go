@@ -198,6 +198,11 @@ const (
 	// CodeSessionNotFound means that no session, or more than one, matches that id; give more of the id, or check it
 	// against the list of sessions.
 	CodeSessionNotFound = "SESSION_NOT_FOUND"
+	// CodeNoTmux means that the action needs tmux, and the agent or the caller is not in it; run the command that the
+	// message gives.
+	CodeNoTmux = "NO_TMUX"
+	// CodeWrongActivity means that what the agent is doing does not allow that action; do what the message says first.
+	CodeWrongActivity = "SESSION_ACTIVITY_CONFLICT"
 	// CodeProjectNotFound means that no project has that name; check the name against the list of projects.
 	CodeProjectNotFound = "PROJECT_NOT_FOUND"
 	// CodeEditConflict means that somebody else changed the record after it was read; read it again, and then repeat the

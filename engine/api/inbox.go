@@ -12,8 +12,7 @@ import (
 var (
 	HoldConsoleOpen = reads[op.None, op.None]("console_attend", "Count as an open console for as long as the call lasts.")
 	NoteKeypress    = reads[op.None, op.None]("console_touch", "Report that a key was pressed in a console.")
-	ListRules       = reads[op.None, Rules]("rule_list", "List the standing rules, newest first.")
-	RevokeRules     = changes[RuleIDs, op.None]("rule_revoke", "Remove standing rules.")
+	NoteLeaving     = reads[op.None, op.None]("console_leave", "Report that the user has turned to another window.")
 	ListClients     = reads[op.None, Clients]("client_list",
 		"List the agents that are or recently were connected, with their last calls.")
 )
@@ -60,7 +59,24 @@ type Permission struct {
 	OwnPrompt bool `json:"own_prompt,omitempty"`
 	// Editable says that the agent accepts an edited input.
 	Editable bool `json:"editable,omitempty"`
+
+	// PromptShown says when the agent shows its own prompt. It is for an agent that reports its session's events, and
+	// makes the request stay until those show that the agent has moved on. The other three are as in an AgentEvent.
+	PromptShown PromptShown `json:"prompt_shown,omitempty"`
+	At          time.Time   `json:"at,omitzero"`
+	Process     Process     `json:"process,omitzero"`
+	Subagent    bool        `json:"subagent,omitempty"`
 }
+
+// PromptShown says when an agent shows its own prompt.
+type PromptShown = store.PromptShown
+
+// The times at which an agent shows its own prompt.
+const (
+	PromptMeanwhile  = store.PromptMeanwhile
+	PromptAfterwards = store.PromptAfterwards
+	PromptInstead    = store.PromptInstead
+)
 
 // RulingWait is how long a call waits for a Ruling. It is short, so that the caller notices if Mimir has frozen.
 const RulingWait = 2 * time.Second
@@ -84,43 +100,7 @@ const (
 	Undecided RulingOutcome = "pending"
 )
 
-// AgentEvent is something that happened in a session. Any event registers its session.
-type AgentEvent struct {
-	// ID is the same for an event that arrives twice.
-	ID      string `json:"id,omitempty"`
-	Agent   string `json:"agent"`
-	Session string `json:"session"`
-	// Transcript is the agent's own record of the session.
-	Transcript string `json:"transcript,omitempty"`
-	Prompt     string `json:"prompt,omitempty"`
-	Summary    string `json:"summary,omitempty"`
-	Ended      bool   `json:"ended,omitempty"`
-	// BriefBytes, unless it is zero, asks for a recovery brief of at most that size.
-	BriefBytes int `json:"brief_bytes,omitempty"`
-}
-
-// EventCallID is the call id that keeps an event from being stored twice. An event with no id has none.
-func EventCallID(eventID string) string {
-	if eventID == "" {
-		return ""
-	}
-	return "event:" + eventID
-}
-
 // Clients lists the agents, the most recently active first.
 type Clients struct {
 	Clients []op.Client `json:"clients"`
-}
-
-// Rule allows some calls of a tool until it is revoked.
-type Rule = store.Rule
-
-// Rules is every rule.
-type Rules struct {
-	Rules []Rule `json:"rules"`
-}
-
-// RuleIDs names rules.
-type RuleIDs struct {
-	IDs []int64 `json:"ids"`
 }

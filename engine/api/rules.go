@@ -1,157 +1,169 @@
 package api
 
 import (
-	"encoding/json"
 	"fmt"
-	"maps"
-	"path/filepath"
-	"slices"
 	"strings"
 
-	"mimir/engine/jsonval"
+	"mimir/engine/op"
 	"mimir/store"
 )
 
-// ToolInput is the arguments of an agent's tool.
-type ToolInput map[string]any
+// The operations on standing rules.
+var (
+	ListRules = reads[op.None, Rules]("rule_list",
+		"List the standing rules, newest first, and the rules that are suggested.")
+	AddRule         = changes[NewRule, Rule]("rule_add", "Add a standing rule.")
+	AddStarterRules = changes[RuleScope, Rules]("rule_add_starter", "Allow the starter set of read-only commands.")
+	RevokeRules     = changes[RuleIDs, op.None]("rule_revoke", "Remove standing rules.")
+	TestRules       = reads[RuleTest, RuleVerdict]("rule_test", "Say what the rules would do with a call, and why.")
+	ListOffers      = reads[Ref, Offers]("rule_offers", "List the rules that can be made from an approval.")
+)
 
-// InputOf returns the arguments that an approval asks about.
-func InputOf(raw json.RawMessage) ToolInput {
-	value, _ := jsonval.Decode(raw) // what is not an object has no arguments
-	input, _ := value.(map[string]any)
-	return input
+// Rule decides some calls of tools until it is revoked.
+type Rule = store.Rule
+
+// Effect is what a rule does with a call.
+type Effect = store.Effect
+
+// The effects of a rule.
+const (
+	EffectAllow = store.EffectAllow
+	EffectAsk   = store.EffectAsk
+	EffectDeny  = store.EffectDeny
+)
+
+// Action is a kind of thing that a tool does.
+type Action = store.Action
+
+// The actions that rules speak of.
+const (
+	ActionRun   = store.ActionRun
+	ActionEdit  = store.ActionEdit
+	ActionRead  = store.ActionRead
+	ActionFetch = store.ActionFetch
+	ActionCall  = store.ActionCall
+)
+
+// Scope says where a new rule holds.
+type Scope string
+
+// The scopes, from the narrowest.
+const (
+	ScopeSession    Scope = "session"
+	ScopeFolder     Scope = "folder" // one subfolder of a repository
+	ScopeProject    Scope = "project"
+	ScopeEverywhere Scope = "everywhere"
+)
+
+// RuleScope is a scope with the folder or the session that it refers to.
+type RuleScope struct {
+	// Scope is ScopeProject if it is empty.
+	Scope Scope `json:"scope,omitempty"`
+	// Folder is the caller's own if it is empty.
+	Folder  string `json:"folder,omitempty"`
+	Session string `json:"session,omitempty"`
 }
 
-// Text returns the name and the value of the first of these arguments that is a string.
-func (in ToolInput) Text(names ...string) (name, text string) {
-	for _, name := range names {
-		if text, isText := in[name].(string); isText {
-			return name, text
-		}
-	}
-	return "", ""
+// NewRule is a rule as the operator types it.
+type NewRule struct {
+	Effect  Effect `json:"effect"`
+	Action  Action `json:"action"`
+	Pattern string `json:"pattern"`
+	Guarded bool   `json:"guarded,omitempty"`
+	RuleScope
 }
 
-// Command returns the argument that is a command, if there is one.
-func (in ToolInput) Command() (name, command string) { return in.Text("command") }
-
-// Path returns the argument that names a file, if there is one.
-func (in ToolInput) Path() (name, path string) {
-	return in.Text("file_path", "target_file", "notebook_path", "path")
+// Rules is every rule, and what the operator might add.
+type Rules struct {
+	Rules     []Rule       `json:"rules"`
+	Suggested []Suggestion `json:"suggested,omitempty"`
+	// Starter has the patterns of the starter set, unless some of it has been accepted.
+	Starter []string `json:"starter,omitempty"`
 }
 
-// Subject returns the absolute path that a call in a folder acts on: its file, or else the folder.
-func (in ToolInput) Subject(folder string) string {
-	name, path := in.Path()
-	switch {
-	case name == "" || in["command"] != nil:
-		return folder
-	case filepath.IsAbs(path):
-		return path
-	}
-	return folder + "/" + path // not cleaned, since .. after a symbolic link leads elsewhere
+// Suggestion is a rule that would have allowed what the operator approved again and again.
+type Suggestion struct {
+	Rule      Rule `json:"rule"`
+	Approvals int  `json:"approvals"`
+	// Examples are some of the calls that were approved.
+	Examples []string `json:"examples"`
+	// Accept is the request that adds the rule.
+	Accept NewRule `json:"accept"`
 }
 
-// descriptiveArguments describe a command, and do not change what it does.
-var descriptiveArguments = []string{"description", "justification", "timeout"}
-
-// fileTools are the names, in lower case, of the agents' own tools that act on one local file.
-var fileTools = []string{
-	"read", "write", "edit", "multiedit", "notebookedit", "read_file", "search_replace", "delete_file",
+// RuleIDs names rules.
+type RuleIDs struct {
+	IDs []int64 `json:"ids"`
 }
 
-// IsFileTool reports whether a tool is an agent's own tool for one local file. In any other tool, an argument that
-// is called a path may mean anything.
-func IsFileTool(name string) bool { return slices.Contains(fileTools, strings.ToLower(name)) }
-
-// OfferedRules returns the rules that would allow a call, the narrowest first. A rule only tests arguments for
-// equality: no command is parsed, so no command can hide inside another.
-//
-// A rule for a whole repository has no target, unless it names a path.
-func OfferedRules(request store.Request) []Rule {
-	ask := request.Ask
-	kind := Approval{Request: request}.Kind()
-	if !kind.IsAboutTool() || ask.Home == "" || ask.Again {
-		return nil
-	}
-
-	input := InputOf(request.Value)
-	if input["command"] != nil {
-		return commandRules(ask, input)
-	}
-
-	anyArguments := newRule(ask, ask.Home, "")
-	pathArgument, _ := input.Path()
-	switch {
-	case pathArgument == "":
-		return []Rule{withArguments(anyArguments, input), anyArguments}
-	case IsFileTool(ask.Tool):
-		file := ToolInput{pathArgument: input.Subject(ask.Folder)}
-		return []Rule{withArguments(newRule(ask, ask.Home, ask.Target), file)}
-	default:
-		return []Rule{withArguments(newRule(ask, ask.Home, ask.Target), input), anyArguments}
-	}
+// RuleTest is a call to try the rules on.
+type RuleTest struct {
+	Action Action `json:"action"`
+	// Subject is the command, the path, the address or the tool's name.
+	Subject string `json:"subject"`
+	Session string `json:"session,omitempty"`
 }
 
-// commandRules returns the rules that would allow exactly one command. None of them allows any other command.
-func commandRules(ask *Ask, input ToolInput) []Rule {
-	arguments := maps.Clone(input)
-	if !strings.HasPrefix(ask.Tool, "mcp__") { // an MCP server may give these names any meaning
-		for _, name := range descriptiveArguments {
-			delete(arguments, name)
-		}
-	}
-
-	inRepository := withArguments(newRule(ask, ask.Home, ""), arguments)
-	if ask.Folder == ask.Home {
-		return []Rule{inRepository}
-	}
-	// What is harmless in a subfolder, such as rm -r *, may not be at the top.
-	inFolder := withArguments(newRule(ask, ask.Folder, ask.Target), arguments)
-	return []Rule{inFolder, inRepository}
+// RuleVerdict is what the rules do with a call.
+type RuleVerdict struct {
+	Effect Effect `json:"effect"`
+	// Rules are the rules that decide. There are none if the call asks because no rule allows it.
+	Rules []Rule `json:"rules"`
+	// Reasons has a sentence for each part of the call that matters to the outcome.
+	Reasons []string `json:"reasons"`
 }
 
-// newRule returns a rule that allows the tool of an Ask with any arguments.
-func newRule(ask *Ask, home, target string) Rule {
-	return Rule{Home: home, Project: ask.Project, Tool: ask.Tool, Repository: ask.Repository, Target: target}
+// Offers is the rules that would allow an approval's call from now on.
+type Offers struct {
+	// Scopes are where such a rule can hold, the default first.
+	Scopes []OfferScope `json:"scopes"`
 }
 
-// withArguments narrows a rule to the calls that have exactly these arguments.
-func withArguments(rule Rule, arguments ToolInput) Rule {
-	if arguments == nil {
-		arguments = ToolInput{} // so that the subject is {} and not null
-	}
-	rule.Subject = string(jsonval.Encode(arguments))
-	return rule
+// OfferScope is the offers for one scope.
+type OfferScope struct {
+	Scope Scope `json:"scope"`
+	// Exact allows that call. Wider allows a prefix, a folder, a host or a tool, and may be empty. A command line
+	// with several commands needs a rule for each.
+	Exact []Rule `json:"exact"`
+	Wider []Rule `json:"wider,omitempty"`
 }
 
-// DescribeRule describes in words what a rule allows.
+// GuardedSuffix ends the description of a guarded rule.
+const GuardedSuffix = " (only to read the project)"
+
+// DescribeRule describes in words the calls that a rule matches.
 func DescribeRule(r Rule) string {
-	input := InputOf([]byte(r.Subject))
-	if r.Subject == "" {
+	isOnFiles := r.Action == ActionEdit || r.Action == ActionRead
+	switch {
+	case isOnFiles && r.Pattern == ".":
+		return string(r.Action) + " anything in the project"
+	case isOnFiles && strings.HasSuffix(r.Pattern, "/"):
+		return string(r.Action) + " anything under " + r.Pattern
+	case r.Guarded:
+		return "run " + r.Pattern + GuardedSuffix
+	case r.Action != "":
+		return string(r.Action) + " " + r.Pattern
+	case r.Subject == "":
 		return r.Tool + " with any arguments"
 	}
+
+	input := InputOf([]byte(r.Subject))
 	if name, command := input.Command(); name != "" && len(input) == 1 {
 		return fmt.Sprintf("%s: exactly %s", r.Tool, command)
 	}
-	if name, path := input.Path(); name != "" && IsFileTool(r.Tool) {
-		return fmt.Sprintf("%s: anything on %s", r.Tool, strings.TrimPrefix(path, r.Home+"/"))
+	if name, path := input.Path(); name != "" && len(input) == 1 {
+		return fmt.Sprintf("%s on %s", r.Tool, strings.TrimPrefix(path, r.Home+"/"))
 	}
 	return fmt.Sprintf("%s: exactly %s", r.Tool, r.Subject)
 }
 
-// SummariseApproval says in one line who asks and what. The result is untrusted: sanitise it before drawing it.
-func SummariseApproval(a Approval) (who, what string) {
-	kind := a.Kind()
-	if kind.IsAskedByGraph() {
-		return a.Graph, a.Step
+// DescribeScope says where a rule holds.
+func DescribeScope(r Rule) string {
+	switch {
+	case r.Session != "":
+		return "for session " + r.Session
+	case r.Home == "":
+		return "everywhere"
 	}
-	if !kind.IsAboutTool() {
-		return a.Ask.Agent, a.Question
-	}
-
-	input := InputOf(a.Value)
-	_, subject := input.Text("command", "file_path", "target_file", "notebook_path", "path", "url", "search_term")
-	subject = strings.TrimPrefix(subject, a.Ask.Folder+"/")
-	return a.Ask.Agent, strings.TrimSpace(fmt.Sprintf("%s %.200s", a.Ask.Tool, subject))
+	return "in " + r.Home
 }

@@ -1,8 +1,8 @@
 // Package host describes the coding agents that Mimir works with. Such an agent is a host.
 //
 // All that Mimir knows of one host is in one subpackage, and package all lists them. To add a host, write a package
-// with a type that implements Installer or Manual, and Hooked if the host has hooks, and add one line to that list.
-// The commands and the test suite follow from the list.
+// with a type that implements Installer or Manual, Hooked if the host has hooks, and Interactive if the board can
+// follow it. Then add one line to that list. The commands and the test suite follow from the list.
 package host
 
 import (

@@ -35,7 +35,7 @@ func AllowMemoryOption(title string) Option {
 		Name:     allowMemory,
 		Usage:    "let " + title + " " + effect,
 		Question: "May " + title + " " + effect + "?",
-		Hint:     "--" + allowMemory + " would let it " + effect + ".",
+		Hint:     "--" + allowMemory + " would let " + title + " " + effect + ".",
 	}
 }
 

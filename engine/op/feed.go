@@ -63,14 +63,17 @@ const (
 	TopicApprovals Topic = "approvals"
 	TopicGraphs    Topic = "graphs"
 	TopicStatus    Topic = "status"
-	TopicMemory    Topic = "memory" // with its sessions
+	TopicMemory    Topic = "memory"
+	TopicSessions  Topic = "sessions" // their events and activities; their records are memory
 	TopicFolders   Topic = "folders"
 	TopicScripts   Topic = "scripts"
 )
 
 // Topics lists every topic.
 func Topics() []Topic {
-	return []Topic{TopicRuns, TopicApprovals, TopicGraphs, TopicStatus, TopicMemory, TopicFolders, TopicScripts}
+	return []Topic{
+		TopicRuns, TopicApprovals, TopicGraphs, TopicStatus, TopicMemory, TopicSessions, TopicFolders, TopicScripts,
+	}
 }
 
 // Feed tells readers which topics to read again. The zero value is ready.

@@ -144,6 +144,8 @@ type Origin struct {
 	Run string
 	// Session is the agent's session that started that run, if that is known.
 	Session string
+	// Thread is the client's own id for the conversation that makes the call, if it sends one.
+	Thread string
 	// Barred names the operations and toolsets that it may not call, itself or through a script or a run.
 	Barred []string
 	// Environment is the caller's own, for the commands of the runs that it starts. It is nil where it is not known.

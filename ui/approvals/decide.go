@@ -66,7 +66,7 @@ func (p *Pane) reject(chosen []api.Approval) tea.Cmd {
 	note := &widget.Field{Label: "Note", Lines: 4}
 	if len(chosen) == 1 {
 		_, ifRejected := format.ApprovalOutcomes(chosen[0])
-		note.Label += " (if rejected: " + ifRejected + ")"
+		note.Label += ". Once rejected, " + ifRejected
 	}
 	submit := func(done func(error)) tea.Cmd {
 		return p.submit(chosen, api.Decision{Note: strings.TrimSpace(note.Text)}, "rejected", done)
@@ -102,27 +102,14 @@ func (p *Pane) answer(a api.Approval) tea.Cmd {
 	return nil
 }
 
-// ruleAnswers has a key for each rule that api.OfferedRules can return: the narrow rule, and then the wider rule.
-var ruleAnswers = []struct{ key, help string }{{key: "y", help: "allow"}, {key: "w", help: "allow more widely"}}
-
-// askToAlwaysAllow offers the rules that would allow a request from now on.
-func (p *Pane) askToAlwaysAllow(a api.Approval) tea.Cmd {
-	s := p.shell
-	var lines []string
-	var answers []widget.Key
-	for i, rule := range api.OfferedRules(a.Request) {
-		answer := ruleAnswers[i]
-		lines = append(lines,
-			s.Accent.Render(answer.key)+" "+safe.VisibleLine(api.DescribeRule(rule)),
-			s.Dim.Render("  in "+safe.VisibleLine(rule.Home)),
-		)
-		answers = append(answers, widget.Bind(answer.key, answer.help, func() tea.Cmd {
-			return p.decide([]api.Approval{a}, api.Decision{Approve: true, Rule: i + 1}, "R lists the new rule; approved")
-		}))
+// leaveToAgent has the agents ask in their own terminals, and for a single one goes there if that is in tmux.
+func (p *Pane) leaveToAgent(chosen []api.Approval) tea.Cmd {
+	leave := p.decide(chosen, api.Decision{There: true}, "left to the agent:")
+	session := api.Ref{ID: askOf(chosen[0]).Session}
+	if len(chosen) > 1 || session.ID == "" {
+		return leave
 	}
-	lines = append(lines, "", s.Dim.Render("For any agent, also while no console is open."))
-	s.Confirm("Always allow this?", strings.Join(lines, "\n"), answers...)
-	return nil
+	return tea.Batch(leave, widget.Do(p.shell, api.GoToSession, session, func(api.Done, error) tea.Cmd { return nil }))
 }
 
 // edit opens the value in the user's editor. Leaving the editor approves

@@ -45,7 +45,7 @@ func (p *Pane) viewApproval(listed api.Approval, width, height int) string {
 	body := p.list.DetailSection(detail, width, height-3-outcomes.Height)
 	body.Aside = s.Dim.Render(a.RunID)
 	if a.Kind().IsOutsideRuns() {
-		body.Aside = s.Dim.Render(safe.VisibleLine(a.Ask.Project))
+		body.Aside = s.Dim.Render(safe.VisibleLine(format.Join(a.Ask.Project, a.SessionTitle)))
 	}
 
 	// The position goes beside the outcomes, where a long title cannot hide that there is more to read.
@@ -59,6 +59,11 @@ func (p *Pane) outcomesSection(a api.Approval) widget.Section {
 	_, style := statusSign(s, a)
 	section := widget.Section{Title: style.Render(format.ApprovalStatus(a))}
 	if !format.IsPending(a) {
+		return section
+	}
+	if a.InTerminal {
+		section.Lines = []string{"It can only be answered there. " + s.Hint("t", "goes there.")}
+		section.Height = len(section.Lines)
 		return section
 	}
 	granted := "If approved: "

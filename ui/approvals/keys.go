@@ -1,6 +1,7 @@
 package approvals
 
 import (
+	"fmt"
 	"slices"
 
 	tea "github.com/charmbracelet/bubbletea"
@@ -38,7 +39,7 @@ func (p *Pane) moved() tea.Cmd {
 	return p.readWhole()
 }
 
-// decisionKeys returns the keys that decide. Two of them share "a", and at most one of the two is not refused.
+// decisionKeys returns the keys that decide. Where two share a letter, at most one of the two is not refused.
 func (p *Pane) decisionKeys() []widget.Key {
 	const oneAtATime = "this key acts on one approval at a time; esc clears the marks"
 	chosen := p.list.ChosenActionable()
@@ -58,9 +59,10 @@ func (p *Pane) decisionKeys() []widget.Key {
 	allowForRun := func() tea.Cmd {
 		return p.decide(chosen, api.Decision{Approve: true, ForRun: true}, "allowed for its run:")
 	}
-	leaveToAgent := func() tea.Cmd { return p.decide(chosen, api.Decision{There: true}, "left to the agent:") }
 
 	return []widget.Key{
+		widget.Bind("t", "go to its terminal", func() tea.Cmd { return p.shell.Go.Terminal(ask.Session) }).Mutating().
+			Unless(!a.InTerminal, "this request does not wait in an agent's terminal"),
 		approving("a", "approve", func() tea.Cmd { return p.approve(chosen) }).
 			Unless(slices.ContainsFunc(chosen, needsReply), "one of the marked questions needs its own answer"),
 		approving("a", "answer", func() tea.Cmd { return p.answer(a) }).
@@ -72,9 +74,10 @@ func (p *Pane) decisionKeys() []widget.Key {
 				"only a tool call by an agent in a run can be allowed for the run"),
 		approving("s", "always allow", func() tea.Cmd { return p.askToAlwaysAllow(a) }).
 			Unless(marked, oneAtATime).
-			Unless(!repeatable, "only an agent's request to use a tool can become a rule"),
+			Unless(!repeatable, "only an agent's request to use a tool can become a rule").
+			Unless(ask.AskingRule != 0, fmt.Sprintf("rule %d always asks about this; R lists it", ask.AskingRule)),
 		rejecting("d", "reject", func() tea.Cmd { return p.reject(chosen) }),
-		rejecting("t", "answer there", leaveToAgent).
+		rejecting("t", "answer there", func() tea.Cmd { return p.leaveToAgent(chosen) }).
 			Unless(slices.ContainsFunc(chosen, lacksPrompt), "this agent cannot ask you in its own window"),
 		approving("e", "edit and approve", func() tea.Cmd { return p.edit(a) }).
 			Unless(marked, oneAtATime).
@@ -101,12 +104,14 @@ func (p *Pane) guard(key widget.Key, chosen []api.Approval, decision string) wid
 	}
 
 	isDecided := func(a api.Approval) bool { return !format.IsPending(a) }
+	isInTerminal := func(a api.Approval) bool { return a.InTerminal }
 	forbids := func(a api.Approval) bool { return !slices.Contains(a.Allowed, decision) }
 	return key.Irreversible().
 		Unless(len(chosen) == 0, "nothing waits for you").
 		Unless(!marked && selected.Abridged, "this approval is still loading").
 		Unless(!marked && isDecided(selected), "this approval is already "+string(selected.Status)).
 		Unless(slices.ContainsFunc(chosen, isDecided), "every marked approval is already decided").
+		Unless(slices.ContainsFunc(chosen, isInTerminal), "its agent now asks in its own terminal; t goes there").
 		Unless(slices.ContainsFunc(chosen, forbids), "this gate does not allow that; cancel its run to stop it")
 }
 

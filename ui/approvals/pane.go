@@ -2,6 +2,7 @@
 package approvals
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -22,8 +23,8 @@ const shownHistory = 100
 // Pane is the Approvals pane.
 type Pane struct {
 	shell *widget.Shell
-	// announce is told how many approvals are pending, and which of them are new.
-	announce func(pending int, arrived []api.Approval) tea.Cmd
+	// announce is called after each read of the list, with the approvals that are new.
+	announce func(arrived []api.Approval) tea.Cmd
 
 	reader    widget.Reader
 	all       api.Approvals
@@ -33,8 +34,9 @@ type Pane struct {
 	browsing bool
 
 	// whole is the selected approval, read by itself because the list has it abridged.
-	whole       api.Approval
-	wholeReader widget.Reader
+	whole        api.Approval
+	wholeReader  widget.Reader
+	offersReader widget.Reader
 
 	plain  bool // show text as it was typed, and not as Markdown
 	reads  int  // counts the reads, after any of which a text may have been redacted
@@ -46,7 +48,7 @@ type Pane struct {
 type summary struct{ who, what string }
 
 // New returns the pane.
-func New(shell *widget.Shell, announce func(pending int, arrived []api.Approval) tea.Cmd) *Pane {
+func New(shell *widget.Shell, announce func(arrived []api.Approval) tea.Cmd) *Pane {
 	p := &Pane{shell: shell, announce: announce, drafts: map[string]string{}}
 	p.list = widget.NewListDetail(shell, widget.ListOptions[api.Approval]{
 		ID:         func(a api.Approval) string { return a.ID },
@@ -93,7 +95,7 @@ func (p *Pane) showList(all api.Approvals, err error) tea.Cmd {
 	p.summaries = map[string]summary{}
 	p.list.SetItems(slices.Concat(all.Pending, all.Decided))
 	p.preferPending()
-	return tea.Batch(p.announce(len(all.Pending), arrived), p.readWhole())
+	return tea.Batch(p.announce(arrived), p.readWhole())
 }
 
 func (p *Pane) wasPending(a api.Approval) bool {
@@ -168,14 +170,19 @@ func (p *Pane) filtered() tea.Cmd {
 func (p *Pane) preferPending() {
 	selected, _ := p.list.Selected()
 	if !format.IsPending(selected) && !p.browsing {
-		p.list.Jump(format.IsPending)
+		canBeDecided := func(a api.Approval) bool { return format.IsPending(a) && !a.InTerminal }
+		if !p.list.Jump(canBeDecided) {
+			p.list.Jump(format.IsPending)
+		}
 	}
 }
 
 func (p *Pane) searchText(a api.Approval) []string {
 	who, what := p.summarise(a)
-	decider := strings.Replace(a.DecidedBy, " ", "-", 1) + "." // so that rule-1. does not find rule 12
-	return []string{who, what, a.Question, string(a.Status), a.RunID, askOf(a).Project, askOf(a).Session, decider}
+	// Each rule is followed by a full stop, so that rule-1. does not find rule 12.
+	decider := strings.NewReplacer("rule ", "rule-", ",", ".").Replace(a.DecidedBy) + "."
+	ask := askOf(a)
+	return []string{who, what, a.Question, string(a.Status), a.RunID, ask.Project, ask.Session, a.SessionTitle, decider}
 }
 
 // View implements widget.Pane.
@@ -183,12 +190,12 @@ func (p *Pane) View(width, height int) string {
 	const advice = "Agents' questions and permission prompts land here, " +
 		"and so do runs that reach a human_approval node. C connects an agent."
 	listing := widget.Listing{
-		Title: "Approvals",
-		Width: min(max(width/3, 27), 60),
-		Rows:  2,
-		Spare: 1,
-		Draw:  p.row,
-		Empty: "Nothing waits for you.\n\n" + p.shell.Dim.Render(advice),
+		Title:       "Approvals",
+		Width:       min(max(width/3, 27), 60),
+		Rows:        2,
+		DividerRows: 1,
+		Draw:        p.row,
+		Empty:       "Nothing waits for you.\n\n" + p.shell.Dim.Render(advice),
 	}
 	return p.list.ViewWith(width, height, listing, p.viewApproval)
 }
@@ -207,9 +214,7 @@ func (p *Pane) row(i int, selected bool, width int) string {
 	}
 
 	who, what := p.summarise(a)
-	if project := askOf(a).Project; project != "" {
-		who += " · " + safe.VisibleLine(project)
-	}
+	who = format.Join(who, safe.VisibleLine(cmp.Or(a.SessionTitle, askOf(a).Project)))
 	sign, style := statusSign(s, a)
 	marker, name := s.Pointer(selected, what)
 	age := s.Dim.Render(format.Age(time.Since(since)))
@@ -219,6 +224,9 @@ func (p *Pane) row(i int, selected bool, width int) string {
 func statusSign(s *widget.Shell, a api.Approval) (sign string, style themes.Style) {
 	switch a.Status {
 	case api.ApprovalPending:
+		if a.InTerminal {
+			return "◇", s.Warn
+		}
 		return "◆", s.Warn
 	case api.ApprovalApproved:
 		return "✓", s.Good

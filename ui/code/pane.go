@@ -169,12 +169,12 @@ func (p *Pane) watch(ctx context.Context, want api.Watch) tea.Cmd {
 // View implements widget.Pane.
 func (p *Pane) View(width, height int) string {
 	listing := widget.Listing{
-		Title: "Code",
-		Width: min(max(width/3, 27), 50),
-		Rows:  2,
-		Spare: 1,
-		Draw:  p.row,
-		Empty: "Loading…",
+		Title:       "Code",
+		Width:       min(max(width/3, 27), 50),
+		Rows:        2,
+		DividerRows: 1,
+		Draw:        p.row,
+		Empty:       "Loading…",
 	}
 	if totals := p.all.Totals; totals.Count > 0 {
 		listing.Count = fmt.Sprintf("%d, %d%% failed", totals.Count, 100*totals.Failed/totals.Count)

@@ -51,7 +51,10 @@ func ApprovalParts(a api.Approval) (p Parts) {
 	if a.Reply != "" {
 		p.add("Answer", a.Reply, Verbatim)
 	}
-	if a.Note != "" {
+	if a.Ask != nil && a.Ask.AskingRule != 0 {
+		p.add("", fmt.Sprintf("Rule %d always asks about this.", a.Ask.AskingRule), Verbatim)
+	}
+	if a.Note != "" && a.Note != api.AnsweredThere { // the status says that
 		p.add("Note", a.Note, Verbatim)
 	}
 	if a.Abridged {
@@ -121,14 +124,16 @@ func (p *Parts) addAny(label string, value any) {
 // addCall gives a command as it was typed and a change to a file as a diff, and then every argument that is left.
 func (p *Parts) addCall(a api.Approval) {
 	input := api.InputOf(a.Value)
-	if name, command := input.Command(); strings.HasPrefix(command, "*** Begin Patch") {
-		p.add("Patch", command, Diff)
+	if name, patch := input.Patch(); name != "" {
+		p.add("Patch", patch, Diff)
 		delete(input, name)
-	} else if name != "" {
+	}
+	if name, command := input.Command(); name != "" {
 		p.add("Command", command, Code)
 		delete(input, name)
 	}
-	if name, path := input.Path(); name != "" && api.IsFileTool(a.Ask.Tool) {
+	isOnFiles := a.Ask.Action == api.ActionEdit || a.Ask.Action == api.ActionRead
+	if name, path := input.Path(); name != "" && isOnFiles {
 		p.add("File", path, Verbatim)
 		delete(input, name)
 		p.addChanges(a, input, path)
@@ -202,8 +207,8 @@ func currentContent(path, folder string) (label, text string) {
 
 // addEdit adds a replacement as a diff and removes it from edit. It reports whether edit held a replacement.
 func (p *Parts) addEdit(edit api.ToolInput) bool {
-	oldName, before := edit.Text("old_string", "oldText")
-	newName, after := edit.Text("new_string", "newText")
+	oldName, before := edit.Text("old_string", "oldString", "oldText")
+	newName, after := edit.Text("new_string", "newString", "newText")
 	if oldName == "" || newName == "" {
 		return false
 	}

@@ -24,6 +24,8 @@ func ApprovalOutcomes(a api.Approval) (yes, no string) {
 	switch {
 	case a.Kind().IsAskedByGraph():
 		return graphOutcomes(a)
+	case a.InTerminal:
+		return "", ""
 	case a.Kind().IsAboutTool():
 		return "it goes ahead, this once", "it is blocked, and gets your note"
 	case a.Ask.Kind == api.AskConfirm:
@@ -58,8 +60,12 @@ func ApprovalStatus(a api.Approval) string {
 		return "expired"
 	case IsPending(a) && !a.ExpiresAt.IsZero() && a.Kind().IsAskedByGraph():
 		return "expires in " + Age(time.Until(a.ExpiresAt))
+	case a.InTerminal:
+		return "waiting in its terminal " + Age(time.Since(a.CreatedAt))
 	case IsPending(a):
 		return "waiting " + Age(time.Since(a.CreatedAt))
+	case a.Note == api.AnsweredThere:
+		return "answered in its terminal " + Age(time.Since(a.DecidedAt)) + " ago"
 	case a.DecidedBy == "":
 		return string(a.Status) + " " + Age(time.Since(a.DecidedAt)) + " ago"
 	}

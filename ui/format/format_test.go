@@ -66,6 +66,7 @@ func TestEachKindOfApprovalSaysWhatFollowsAYes(t *testing.T) {
 }
 
 func TestAToolCallShowsEveryArgument(t *testing.T) {
+	actions := map[string]api.Action{"Bash": api.ActionRun, "Edit": api.ActionEdit}
 	for _, test := range []struct{ tool, input, want string }{
 		{"Bash", `{"command":"ls\u202e"}`, "Command:\nls‹U+202E›"},
 		{"Bash", `{"command":"ls","extra":"x"}`, "extra:\nx"},
@@ -74,7 +75,7 @@ func TestAToolCallShowsEveryArgument(t *testing.T) {
 		{"Edit", `{"file_path":"f","edits":[{"oldText":"a","newText":"b","replace_all":true}]}`, "replace_all"},
 	} {
 		var a api.Approval
-		a.Ask = &api.Ask{Kind: api.AskPermission, Tool: test.tool}
+		a.Ask = &api.Ask{Kind: api.AskPermission, Tool: test.tool, Action: actions[test.tool]}
 		a.Value = json.RawMessage(test.input)
 		if got := ApprovalText(a); !strings.Contains(got, test.want) {
 			t.Errorf("%s: got %q, want %q in it", test.input, got, test.want)

@@ -1,8 +1,10 @@
-// Package rules is the console's view of what agents are always allowed.
+// Package rules is the console's view of the standing rules, and of the rules that Mimir suggests.
 package rules
 
 import (
+	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	tea "github.com/charmbracelet/bubbletea"
@@ -14,18 +16,43 @@ import (
 	"mimir/ui/widget"
 )
 
+// entry is a row of the list: a rule, a suggestion, or the offer of the starter set.
+type entry struct {
+	// rule has no id if it is only suggested.
+	rule       api.Rule
+	suggestion api.Suggestion
+	starter    []string
+}
+
+func (e entry) isRule() bool { return e.rule.ID != 0 }
+
+func (e entry) id() string {
+	if e.isRule() {
+		return fmt.Sprint(e.rule.ID)
+	}
+	return e.title() + " " + e.rule.Home
+}
+
+func (e entry) title() string {
+	if e.starter != nil {
+		return "read-only commands"
+	}
+	return format.RuleCalls(e.rule)
+}
+
 // Pane is the Rules view.
 type Pane struct {
 	shell  *widget.Shell
 	reader widget.Reader
-	list   *widget.ListDetail[api.Rule]
+	list   *widget.ListDetail[entry]
 }
 
 // New returns the view.
 func New(shell *widget.Shell) *Pane {
-	list := widget.NewListDetail(shell, widget.ListOptions[api.Rule]{
-		ID:         func(rule api.Rule) string { return fmt.Sprint(rule.ID) },
-		SearchText: func(rule api.Rule) []string { return []string{rule.Project, rule.Home, api.DescribeRule(rule)} },
+	list := widget.NewListDetail(shell, widget.ListOptions[entry]{
+		ID:         entry.id,
+		Actionable: entry.isRule,
+		SearchText: func(e entry) []string { return []string{e.rule.Project, e.rule.Home, string(e.rule.Effect), e.title()} },
 		Unnumbered: true,
 	})
 	return &Pane{shell: shell, list: list}
@@ -40,66 +67,80 @@ func (p *Pane) Refresh(topic op.Topic) tea.Cmd {
 		return nil
 	}
 	return widget.Read(p.shell, &p.reader, api.ListRules, op.None{}, func(listed api.Rules, err error) tea.Cmd {
-		return p.list.Load(listed.Rules, err)
+		return p.list.Load(entriesOf(listed), err)
 	})
 }
 
-func describe(r api.Rule) string { return safe.VisibleLine(api.DescribeRule(r)) }
-
-// Keys implements widget.Pane.
-func (p *Pane) Keys() []widget.Key {
-	const noRule = "there is no rule"
-	s := p.shell
-	chosen := p.list.Chosen()
-	none := len(chosen) == 0
-	showUses := func() tea.Cmd { return s.Go.Approvals(fmt.Sprintf("rule-%d.", chosen[0].ID)) }
-	copyRules := func() { s.Copy(format.Lines(chosen, api.DescribeRule)) }
-	keys := []widget.Key{
-		widget.Set("d", "revoke", func() { p.askToRevoke(chosen) }).Mutating().Unless(none, noRule),
-		widget.Bind("a", "see its uses", showUses).Unless(none, noRule),
-		widget.Set("Y", "copy the rule", copyRules).NoHint().Unless(none, noRule),
+func entriesOf(listed api.Rules) (entries []entry) {
+	for _, suggestion := range listed.Suggested {
+		entries = append(entries, entry{rule: suggestion.Rule, suggestion: suggestion})
 	}
-	return append(keys, p.list.Keys()...)
-}
-
-func (p *Pane) askToRevoke(rules []api.Rule) {
-	var request api.RuleIDs
-	for _, rule := range rules {
-		request.IDs = append(request.IDs, rule.ID)
+	for _, rule := range listed.Rules {
+		entries = append(entries, entry{rule: rule})
 	}
-	count := format.Count(len(rules), "rule")
-	revoke := func() tea.Cmd { return widget.Act(p.shell, api.RevokeRules, request, "revoked "+count) }
-	p.shell.Ask("Revoke "+count+"?", format.Lines(rules, describe), widget.Bind("y", "revoke", revoke))
+	if listed.Starter != nil {
+		entries = append(entries, entry{starter: listed.Starter})
+	}
+	return entries
 }
 
 // View implements widget.Pane.
 func (p *Pane) View(width, height int) string {
-	listing := widget.Listing{
-		Title: "Rules",
-		Width: width / 2,
-		Draw:  p.row,
-		Empty: "Agents ask you every time.\n\n" +
-			p.shell.Dim.Render("In Approvals, s allows a request for good, in its repository. Such rules are listed here."),
+	listing := widget.Listing{Title: "Rules", Width: width / 2, Draw: p.row}
+	if all := p.list.All(); len(all) == 1 && !all[0].isRule() {
+		listing.Notice = p.shell.Dim.Render("Agents ask you every time.")
 	}
 	return p.list.View(width, height, listing, p.detail)
 }
 
 func (p *Pane) row(i int, selected bool, width int) string {
-	rule := p.list.Items[i]
-	marker, name := p.shell.Pointer(selected, describe(rule))
-	project := fmt.Sprintf("%.14s", safe.Line(rule.Project))
-	return widget.Spread(marker+" "+name, p.shell.Dim.Render(project), width)
+	s := p.shell
+	e := p.list.Items[i]
+	effect := s.Accent.Render("offer")
+	switch {
+	case !e.isRule():
+	case e.rule.Effect == api.EffectAllow:
+		effect = s.Good.Render("allow")
+	case e.rule.Effect == api.EffectAsk:
+		effect = s.Warn.Render("ask  ")
+	default:
+		effect = s.Bad.Render("deny ")
+	}
+	place := cmp.Or(format.If(e.rule.Session != "", "session"), e.rule.Project, format.If(e.rule.Home == "", "everywhere"))
+	marker, name := s.Pointer(selected, strings.TrimSuffix(e.title(), api.GuardedSuffix))
+	return widget.Spread(marker+effect+" "+name, s.Dim.Render(fmt.Sprintf("%.14s", safe.Line(place))), width)
 }
 
-func (p *Pane) detail(rule api.Rule, width int) widget.Detail {
+func (p *Pane) detail(e entry, width int) widget.Detail {
+	s := p.shell
+	detail := widget.Detail{Subject: e.id()}
+	switch {
+	case e.starter != nil:
+		detail.Title = s.Strong.Render("Starter set, off until you accept it")
+		detail.Text = strings.Join(e.starter, ", ") + "\n\n" + format.StarterSet
+	case !e.isRule():
+		detail.Title = s.Strong.Render("Suggested")
+		detail.Text = fmt.Sprintf("%s\n%s\n\nYou approved this %s, such as:\n%s",
+			format.Rule(e.rule), s.Dim.Render(format.RuleScope(e.rule)),
+			format.Count(e.suggestion.Approvals, "time"), format.Lines(e.suggestion.Examples, safe.VisibleLine))
+	default:
+		detail.Title = s.Strong.Render(fmt.Sprint("Rule ", e.rule.ID))
+		detail.Text = p.describeRule(e.rule, width)
+	}
+	return detail
+}
+
+func (p *Pane) describeRule(rule api.Rule, width int) string {
 	used := "never"
 	if rule.Uses > 0 {
 		used = format.Count(rule.Uses, "time") + ", last " + format.Age(time.Since(rule.UsedAt)) + " ago"
 	}
-	facts := [][]string{{"In", rule.Home}, {"Made", rule.CreatedAt.Local().Format(time.DateTime)}, {"Used", used}}
-	return widget.Detail{
-		Subject: fmt.Sprint(rule.ID),
-		Title:   p.shell.Strong.Render(fmt.Sprint("Rule ", rule.ID)),
-		Text:    safe.Visible(api.DescribeRule(rule)) + "\n\n" + p.shell.Facts(facts, width),
+	facts := [][]string{
+		{"Holds", format.RuleScope(rule)}, {"Made", rule.CreatedAt.Local().Format(time.DateTime)}, {"Used", used},
 	}
+	text := string(rule.Effect) + " " + safe.Visible(api.DescribeRule(rule)) + "\n\n" + p.shell.Facts(facts, width)
+	if rule.Effect != api.EffectAllow {
+		text += "\n\n" + p.shell.Dim.Render(format.RestrictionLimit)
+	}
+	return text
 }

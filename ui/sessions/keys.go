@@ -1,27 +1,23 @@
 package sessions
 
 import (
-	"fmt"
-	"os"
-	"os/exec"
 	"slices"
 	"strings"
 
 	tea "github.com/charmbracelet/bubbletea"
 
 	"mimir/engine/api"
-	"mimir/engine/textual"
 	"mimir/ui/runs"
-	"mimir/ui/safe"
 	"mimir/ui/widget"
 )
 
 // Keys implements widget.Pane.
 func (p *Pane) Keys() []widget.Key {
 	return slices.Concat(
-		p.sessionKeys(),
+		p.agentKeys(),
 		p.runKeys(),
-		[]widget.Key{p.list.BackKeyWith(p.briefing || p.list.Filter != "", p.back)},
+		p.detailKeys(),
+		[]widget.Key{p.list.BackKeyWith(p.tab != conversationTab || p.list.Filter != "", p.back)},
 		p.list.PagerKeys(),
 		[]widget.Key{p.list.ZoomKey(), p.list.FilterKey()},
 		p.list.CursorKeys(),
@@ -29,36 +25,72 @@ func (p *Pane) Keys() []widget.Key {
 }
 
 func (p *Pane) back() tea.Cmd {
-	if p.briefing {
-		p.briefing = false
-		return p.read()
+	if p.tab != conversationTab {
+		return p.showTab(conversationTab)
 	}
 	return p.list.SetFilter("")
 }
 
-func (p *Pane) sessionKeys() []widget.Key {
+// sessionKey declares a key that needs a session to be selected.
+func (p *Pane) sessionKey(keys, help string, act func(api.Session) tea.Cmd) widget.Key {
+	selected, _ := p.list.Selected()
+	return widget.Bind(keys, help, func() tea.Cmd { return act(selected.session) }).
+		Unless(selected.session.ID == "", "no session is selected")
+}
+
+// agentKeys returns the keys that act on agents.
+func (p *Pane) agentKeys() []widget.Key {
+	const hasEnded = "that session has ended; r reopens it"
 	s := p.shell
 	selected, _ := p.list.Selected()
 	session := selected.session
-	chosen := slices.DeleteFunc(p.list.Chosen(), entry.isRun)
-	bind := func(keys, help string, do func() tea.Cmd) widget.Key {
-		return widget.Bind(keys, help, do).Unless(session.ID == "", "no session is selected")
-	}
+	isEnded := session.Activity == api.ActivityEnded
+	isInTurn := session.Activity == api.ActivityWorking || session.Activity == api.ActivityBlocked
+	answer := func(session api.Session) tea.Cmd { return s.Go.Approval(session.Approval) }
+	showAsked := func(session api.Session) tea.Cmd { return s.Go.Approvals(session.ID) }
+	goThere := func(session api.Session) tea.Cmd { return GoTo(s, session.ID) }
+
 	return []widget.Key{
-		bind("b", "recovery brief", p.toggleBrief).Unless(p.briefing, "the brief is already shown"),
-		bind("b", "records", p.toggleBrief).Unless(!p.briefing, "the records are already shown"),
-		bind("Y", "copy the brief", func() tea.Cmd { return p.copyBriefs(chosen, "") }).
-			Unless(len(chosen) == 0, "only runs are marked"),
-		bind("r", "reopen", func() tea.Cmd { return p.askToReopen(session) }).Mutating().
-			Unless(len(session.Reopen) == 0, "its agent cannot reopen a session; Y copies the brief for a new session"),
-		bind("M", "show what it saved", func() tea.Cmd { return s.Go.Memories(api.Search{Session: session.ID}) }).NoHint(),
-		bind("a", "see what it asked", func() tea.Cmd { return s.Go.Approvals(session.ID) }).NoHint(),
+		p.sessionKey("a", "answer", answer).Unless(session.Approval == "", "it asks nothing in Mimir"),
+		p.sessionKey("a", "see what it asked", showAsked).NoHint(),
+		p.sessionKey("t", "go there", goThere).Mutating().Unless(isEnded, hasEnded),
+		p.sessionKey("s", "send", p.askForMessage).Mutating().Unless(isEnded, hasEnded),
+		p.sessionKey("x", "interrupt", p.askToInterrupt).Mutating().Unless(!isInTurn, "its agent is not working"),
+		p.sessionKey("r", "reopen", p.askToReopen).Mutating().
+			Unless(len(session.Reopen) == 0, "its agent cannot reopen a session; Y copies the brief for a new session").
+			Unless(!isEnded && !session.Unwatched, "that session is still running; t goes to it"),
+		widget.Bind("n", "new agent", p.pickAgent).Mutating(),
+		widget.Bind("U", "reopen all that were cut off", p.askToReopenCutOff).Mutating().NoHint(),
+		p.sessionKey("e", "name it", p.askForName).Mutating().NoHint(),
 	}
 }
 
-func (p *Pane) toggleBrief() tea.Cmd {
-	p.briefing = !p.briefing
-	return p.read()
+// detailKeys returns the keys that choose what is shown of a session.
+func (p *Pane) detailKeys() []widget.Key {
+	s := p.shell
+	chosen := slices.DeleteFunc(p.list.Chosen(), entry.isRun)
+	toggle := func(shown tab) func(api.Session) tea.Cmd {
+		if p.tab == shown {
+			shown = conversationTab
+		}
+		return func(api.Session) tea.Cmd { return p.showTab(shown) }
+	}
+	showWhole := func(api.Session) tea.Cmd {
+		p.viewer.Whole = !p.viewer.Whole
+		return nil
+	}
+	showSaved := func(session api.Session) tea.Cmd { return s.Go.Memories(api.Search{Session: session.ID}) }
+
+	return []widget.Key{
+		p.sessionKey("d", "changes", toggle(changesTab)),
+		p.sessionKey("b", "recovery brief", toggle(briefTab)),
+		p.sessionKey("]", "next tab", toggle((p.tab+1)%tabs)).NoHint(),
+		p.sessionKey("[", "previous tab", toggle((p.tab+tabs-1)%tabs)).NoHint(),
+		p.sessionKey("v", "whole or short results", showWhole).NoHint(),
+		p.sessionKey("Y", "copy the brief", func(api.Session) tea.Cmd { return p.copyBriefs(chosen, "") }).
+			Unless(len(chosen) == 0, "only runs are marked"),
+		p.sessionKey("M", "show what it saved", showSaved).NoHint(),
+	}
 }
 
 // copyBriefs reads the brief of each remaining session in turn, and then copies them all.
@@ -74,35 +106,6 @@ func (p *Pane) copyBriefs(remaining []entry, gathered string) tea.Cmd {
 			return nil
 		}
 		return p.copyBriefs(remaining[1:], gathered+brief.Text+"\n")
-	})
-}
-
-// askToReopen shows the folder and the command first, since an agent named the folder and the session's file.
-func (p *Pane) askToReopen(session api.Session) tea.Cmd {
-	s := p.shell
-	folder := textual.Path(session.Directory)
-	if info, err := os.Stat(folder); err != nil || !info.IsDir() {
-		s.Report("", fmt.Errorf("its folder %q is not there; give its brief to a new session", folder))
-		return nil
-	}
-	body := fmt.Sprintf("In %s, run\n\n%s\n\nThe console comes back when it exits.",
-		safe.Visible(folder), safe.Visible(textual.CommandLine(session.Reopen)))
-	if session.State == api.SessionLive {
-		body += "\n\n" + s.Warn.Render("This session is still live in another window.")
-	}
-	reopen := func() tea.Cmd { return p.reopen(session.Reopen, folder) }
-	s.Ask("Reopen this session?", body, widget.Bind("y enter", "reopen", reopen))
-	return nil
-}
-
-func (p *Pane) reopen(args []string, folder string) tea.Cmd {
-	command := exec.CommandContext(p.shell.Context, args[0], args[1:]...) //nolint:gosec // the engine chose the program
-	command.Dir = folder
-	return widget.Exec(command, func(err error) tea.Cmd {
-		if err != nil {
-			p.shell.Report("", fmt.Errorf("%s failed: %w", args[0], err))
-		}
-		return p.readList()
 	})
 }
 

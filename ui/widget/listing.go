@@ -21,8 +21,8 @@ type Listing struct {
 	Empty string
 	// Width is the list's share of the pane while the detail is beside it.
 	Width int
-	// Rows is how many lines an item takes, and Spare how many lines are kept for dividers.
-	Rows, Spare int
+	// Rows is how many lines an item takes, and DividerRows how many lines are kept for dividers.
+	Rows, DividerRows int
 	// Draw returns the lines of the item at an index.
 	Draw func(i int, selected bool, width int) string
 	// Unfocused says that the cursor keys act somewhere else. OnMouse, unless it is nil, can take the focus back.
@@ -60,6 +60,19 @@ func (l *ListDetail[T]) ViewWith(width, height int, listing Listing, box func(_ 
 	return SideBySide(l.ListBox(listing.Width, height, listing), box(selected, width-listing.Width, height))
 }
 
+// ViewStacked is View with the list, of so many rows, above the detail. Both have the whole width.
+func (l *ListDetail[T]) ViewStacked(
+	width, height, rows int, listing Listing, describe func(item T, width int) Detail,
+) string {
+	selected, found := l.Selected()
+	if !found || l.Zoomed {
+		return l.View(width, height, listing, describe)
+	}
+	rows += len(l.headerLines(listing, Inside(width), height/2))
+	detail := l.DetailSection(describe(selected, Inside(width)), width, height-rows-3)
+	return l.shell.Box(width, l.listSection(width, rows+2, listing), detail)
+}
+
 // DetailSection pages a detail into so many rows of a box of that width.
 func (l *ListDetail[T]) DetailSection(detail Detail, width, rows int) Section {
 	section := l.Pager.Section(l.shell, detail.Subject, detail.Text, detail.Growing, Inside(width), rows)
@@ -79,6 +92,10 @@ func (l *ListDetail[T]) Title(title string) string {
 
 // ListBox draws only the list, in a frame of that size.
 func (l *ListDetail[T]) ListBox(width, height int, listing Listing) string {
+	return l.shell.Box(width, l.listSection(width, height, listing))
+}
+
+func (l *ListDetail[T]) listSection(width, height int, listing Listing) Section {
 	s := l.shell
 	inside := Inside(width)
 	section := Section{
@@ -95,7 +112,7 @@ func (l *ListDetail[T]) ListBox(width, height int, listing Listing) string {
 
 	rows := max(listing.Rows, 1)
 	itemAtRow := map[int]int{}
-	for offset := range l.Shown((section.Height - len(section.Lines) - listing.Spare) / rows) {
+	for offset := range l.Shown((section.Height - len(section.Lines) - listing.DividerRows) / rows) {
 		i := l.top + offset
 		lines := strings.Split(listing.Draw(i, i == l.cursor, inside), "\n")
 		firstOwnLine := len(lines) - rows // any line before it is a divider
@@ -118,7 +135,7 @@ func (l *ListDetail[T]) ListBox(width, height int, listing Listing) string {
 		return i, found
 	}
 	section.Mouse = l.Mouse(itemAt, listing.OnMouse)
-	return s.Box(width, section)
+	return section
 }
 
 // headerLines returns the lines over the items. An error may take up to half of the height.

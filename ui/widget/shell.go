@@ -44,6 +44,9 @@ type Shell struct {
 
 // Routes switch the console to something that another pane shows.
 type Routes struct {
+	// Terminal leaves the console for the tmux pane of a session's agent.
+	Terminal func(session string) tea.Cmd
+
 	Run, Approval, Session, SessionOfRun func(id string) tea.Cmd
 	Approvals                            func(filter string) tea.Cmd
 	Memories                             func(api.Search) tea.Cmd

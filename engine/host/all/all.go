@@ -2,6 +2,12 @@
 package all
 
 import (
+	"cmp"
+	"maps"
+	"slices"
+	"sync"
+
+	"mimir/engine/api"
 	"mimir/engine/host"
 	"mimir/engine/host/claude"
 	"mimir/engine/host/claudedesktop"
@@ -56,10 +62,36 @@ func ResumeCommand(agent, sessionID, transcript string) []string {
 }
 
 func resumeWith(name, sessionID, transcript string) []string {
-	for _, h := range hosts {
-		if h.Name() == name {
-			return h.ResumeCommand(sessionID, transcript)
-		}
+	if h, isFound := Named[host.Host](name); isFound {
+		return h.ResumeCommand(sessionID, transcript)
 	}
 	return nil
+}
+
+// Named returns the host of that name, if it implements an interface.
+func Named[Kind host.Host](name string) (named Kind, isFound bool) {
+	for _, h := range Hosts[Kind]() {
+		if h.Name() == name {
+			return h, true
+		}
+	}
+	return named, false
+}
+
+var actions = sync.OnceValue(func() map[string]api.Action {
+	byTool := map[string]api.Action{}
+	for _, h := range Hosts[host.Interactive]() {
+		maps.Copy(byTool, h.Tools())
+	}
+	return byTool
+})
+
+// ActionOfTool returns what a tool does. Hosts that have a tool of the same name agree on that.
+func ActionOfTool(tool string) api.Action { return cmp.Or(actions()[tool], api.ActionCall) }
+
+// IsSettingsName reports whether some host takes commands to run from a file or a folder of this name.
+func IsSettingsName(name string) bool {
+	return slices.ContainsFunc(Hosts[host.Interactive](), func(h host.Interactive) bool {
+		return slices.Contains(h.SettingsNames(), name)
+	})
 }

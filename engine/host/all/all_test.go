@@ -23,7 +23,8 @@ func TestResumeCommand(t *testing.T) {
 		{agent: "pi", id: piTime + "_--abcdef12"},
 		{agent: "", id: piID, transcript: "/other.jsonl", want: "pi --session " + uuid},
 		{agent: "codex", id: piID, want: "pi --session " + uuid},
-		{agent: "gemini", id: uuid},
+		{agent: "gemini", id: uuid, want: "gemini --resume " + uuid},
+		{agent: "cursor", id: uuid},
 		{agent: "unknown", id: uuid},
 	} {
 		if got := strings.Join(all.ResumeCommand(c.agent, c.id, c.transcript), " "); got != c.want {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tailscale/hujson"
 
+	"mimir/engine/api"
 	"mimir/engine/host"
 	"mimir/engine/host/all"
 )
@@ -80,7 +81,7 @@ func readFiles(t *testing.T, folder string) map[string]string {
 	return texts
 }
 
-// writeUsersEntries fills each file that set-up would edit, except those in a folder of Mimir's own.
+// writeUsersEntries fills each file that set-up would edit, except those that are Mimir's own.
 func writeUsersEntries(t *testing.T, agent host.Installer, home string) map[string]string {
 	t.Helper()
 	changes, err := agent.Plan(setupWithAllOptions(agent))
@@ -88,7 +89,7 @@ func writeUsersEntries(t *testing.T, agent host.Installer, home string) map[stri
 		t.Fatal(err)
 	}
 	for _, change := range changes {
-		if strings.Contains(strings.TrimPrefix(change.Path, home), "/mimir/") {
+		if strings.Contains(strings.TrimPrefix(change.Path, home), "/mimir/") || filepath.Ext(change.Path) == ".ts" {
 			continue
 		}
 		if err := os.MkdirAll(filepath.Dir(change.Path), 0o700); err != nil {
@@ -231,4 +232,45 @@ func TestAResumeCommandTakesNoPartOfAnIDAsAFlag(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestAFirstPromptIsOneArgumentThatIsNoFlagOrSubcommand(t *testing.T) {
+	for _, agent := range all.Hosts[host.Interactive]() {
+		for _, prompt := range []string{"--yolo", "logout", "@.env", "two\nlines"} {
+			command := agent.StartCommand(prompt)
+			last := command[len(command)-1]
+			if strings.TrimSpace(last) != prompt || last == prompt {
+				t.Errorf("%s with %q: got %q, want the prompt last, after a space", agent.Name(), prompt, command)
+			}
+		}
+	}
+}
+
+func TestHostsAgreeOnWhatAToolOfOneNameDoes(t *testing.T) {
+	for _, agent := range all.Hosts[host.Interactive]() {
+		for tool, want := range agent.Tools() {
+			if got := all.ActionOfTool(tool); got != want {
+				t.Errorf("%s's %s: got the action %s, want %s", agent.Name(), tool, got, want)
+			}
+		}
+		if !slices.Contains(slices.Collect(maps.Values(agent.Tools())), api.ActionRun) {
+			t.Errorf("%s has no tool that runs commands, so no rule for a command serves it", agent.Name())
+		}
+	}
+}
+
+func TestAnOlderSetupLacksSomethingThatASecondSetupAdds(t *testing.T) {
+	forEachInstaller(t, func(t *testing.T, agent host.Installer, home string) {
+		setup := host.Setup{Binary: binary}
+		apply(t, agent, setup)
+		for path, text := range readFiles(t, home) {
+			older := strings.NewReplacer(`"Stop"`, `"X"`, `"AfterAgent"`, `"X"`, `"turn_end"`, `"x"`).Replace(text)
+			if err := os.WriteFile(path, []byte(older), 0o600); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if changes, err := agent.Plan(setup); len(changes) == 0 {
+			t.Errorf("got no changes and the error %v, want the end of a turn to be reported again", err)
+		}
+	})
 }

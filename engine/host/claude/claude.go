@@ -8,25 +8,21 @@ import (
 
 	"mimir/engine/host"
 	"mimir/engine/host/edit"
-	"mimir/engine/host/hooks"
 )
 
 const (
+	name           = "claude-code"
 	folderVariable = "CLAUDE_CONFIG_DIR"
 	// toolPrefix is what Claude Code puts before the names of Mimir's tools.
 	toolPrefix = "mcp__" + host.ServerName + "__"
 )
-
-var events = []string{
-	hooks.SessionStart, hooks.UserPromptSubmit, hooks.PermissionRequest, hooks.PostCompact, hooks.SessionEnd,
-}
 
 // Host is Claude Code.
 type Host struct{}
 
 var (
 	_ host.Installer = Host{}
-	_ host.Hooked    = Host{}
+	_ host.Probed    = Host{}
 )
 
 func configFolder() string { return host.ConfigFolder(folderVariable, ".claude") }
@@ -40,7 +36,7 @@ func stateFile() string {
 }
 
 // Name implements host.Host.
-func (Host) Name() string { return "claude-code" }
+func (Host) Name() string { return name }
 
 // Title implements host.Host.
 func (Host) Title() string { return "Claude Code" }
@@ -50,19 +46,14 @@ func (Host) ResumeCommand(sessionID, _ string) []string {
 	if !host.IsUUID(sessionID) {
 		return nil
 	}
-	return []string{"claude", "--resume", sessionID}
+	return []string{program, "--resume", sessionID}
 }
 
 // RecognisesSessionID implements host.Host. Other hosts use UUIDs too.
 func (Host) RecognisesSessionID(string) bool { return false }
 
-// Hook implements host.Hooked.
-func (h Host) Hook() host.Hook {
-	return hooks.Protocol{HostName: h.Name(), AcceptsEditedInput: true}.Hook()
-}
-
 // Found implements host.Installer.
-func (Host) Found() bool { return host.IsInstalled(configFolder(), "claude") }
+func (Host) Found() bool { return host.IsInstalled(configFolder(), program) }
 
 // Binary implements host.Installer.
 func (Host) Binary() string { return host.ServerCommand(stateFile()) }
@@ -77,11 +68,11 @@ func (Host) Conflict() (*host.Conflict, error) { return nil, nil }
 func (Host) NextStep() string { return "Start Claude Code again." }
 
 // Plan implements host.Installer.
-func (h Host) Plan(setup host.Setup) (edit.Changes, error) {
+func (Host) Plan(setup host.Setup) (edit.Changes, error) {
 	var plan edit.Plan
 	plan.EditJSON(stateFile(), func(root edit.Node) { host.SetServer(root, setup, "lean") })
 	plan.EditJSON(filepath.Join(configFolder(), "settings.json"), func(root edit.Node) {
-		hooks.Set(root, setup, h.Name(), events)
+		protocol.Set(root, setup)
 		if setup.Remove {
 			disallowTools(root, setup.AllowedTools())
 		} else {

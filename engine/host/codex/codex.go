@@ -9,7 +9,6 @@ import (
 
 	"mimir/engine/host"
 	"mimir/engine/host/edit"
-	"mimir/engine/host/hooks"
 	"mimir/engine/host/tomledit"
 )
 
@@ -17,8 +16,6 @@ const (
 	name           = "codex"
 	folderVariable = "CODEX_HOME"
 )
-
-var events = []string{hooks.SessionStart, hooks.UserPromptSubmit, hooks.PermissionRequest, hooks.SessionEnd}
 
 // serverSection is Mimir's entry in Codex's config.toml.
 var serverSection = tomledit.Section{Parent: "mcp_servers", Name: host.ServerName}
@@ -34,7 +31,8 @@ type Host struct{}
 
 var (
 	_ host.Installer = Host{}
-	_ host.Hooked    = Host{}
+	_ host.Probed    = Host{}
+	_ host.Remote    = Host{}
 )
 
 func configFolder() string { return host.ConfigFolder(folderVariable, ".codex") }
@@ -57,9 +55,6 @@ func (Host) ResumeCommand(sessionID, _ string) []string {
 
 // RecognisesSessionID implements host.Host. Other hosts use UUIDs too.
 func (Host) RecognisesSessionID(string) bool { return false }
-
-// Hook implements host.Hooked. Codex refuses a decision that replaces the tool's input.
-func (Host) Hook() host.Hook { return hooks.Protocol{HostName: name, AcceptsEditedInput: false}.Hook() }
 
 // Found implements host.Installer.
 func (Host) Found() bool { return host.IsInstalled(configFolder(), "codex") }
@@ -86,9 +81,7 @@ func (Host) NextStep() string {
 func (Host) Plan(setup host.Setup) (edit.Changes, error) {
 	var plan edit.Plan
 	plan.Edit(configFile(), func(text string) (string, error) { return setServer(text, setup) })
-	plan.EditJSON(filepath.Join(configFolder(), "hooks.json"), func(root edit.Node) {
-		hooks.Set(root, setup, name, events)
-	})
+	plan.EditJSON(filepath.Join(configFolder(), "hooks.json"), func(root edit.Node) { protocol.Set(root, setup) })
 	host.PlanGuidance(&plan, filepath.Join(configFolder(), "AGENTS.md"), setup)
 	return plan.Result()
 }

@@ -115,7 +115,8 @@ func readOwnHooks(path, binary string) (own []ownHook) {
 		}
 	}
 	edit.ReadJSON(path, &file)
-	for _, event := range events {
+	for _, declared := range protocol.Events {
+		event := declared.Name
 		for i, group := range file.Hooks[event] {
 			for j, handler := range group.Hooks {
 				if hooks.CallsMimir(handler.Command, name, binary) {
@@ -135,7 +136,7 @@ func readOwnHooks(path, binary string) (own []ownHook) {
 func (h handler) trustHash(event string, matcher *string) string {
 	timeout := 600
 	longest := math.MaxInt
-	if event == hooks.SessionEnd {
+	if event == endEvent || event == interruptEvent {
 		timeout = 1
 		longest = 3
 	}
@@ -147,7 +148,7 @@ func (h handler) trustHash(event string, matcher *string) string {
 		normalised["statusMessage"] = *h.StatusMessage
 	}
 	identity := map[string]any{"event_name": snakeCase(event), "hooks": []map[string]any{normalised}}
-	if matcher != nil && event != hooks.UserPromptSubmit { // Codex ignores a matcher on that event
+	if matcher != nil && event != promptEvent { // Codex ignores a matcher on that event
 		identity["matcher"] = *matcher
 	}
 	return fmt.Sprintf("sha256:%x", sha256.Sum256(jsonval.Encode(identity)))

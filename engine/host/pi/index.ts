@@ -1,4 +1,5 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { reportEvents } from "./src/events.ts";
 import { gate } from "./src/gate.ts";
 import { Session } from "./src/session.ts";
 import { readSettings } from "./src/settings.ts";
@@ -20,18 +21,13 @@ export default function mimir(pi: ExtensionAPI): void {
   };
 
   registerTools(pi, sessionOf);
+  reportEvents(pi, sessionOf);
 
   if (settings.gate) {
     pi.on("tool_call", (event, ctx) => gate(event, ctx, sessionOf(ctx)));
   }
 
   pi.on("session_start", (_event, ctx) => sessionOf(ctx).start());
-
-  pi.on("input", (event, ctx) => {
-    if (event.source !== "extension" && event.text.trim() !== "") {
-      sessionOf(ctx).savePrompt(event.text);
-    }
-  });
 
   pi.on("session_compact", async (event, ctx) => {
     const session = sessionOf(ctx);

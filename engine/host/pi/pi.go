@@ -5,6 +5,7 @@ package pi
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -24,8 +25,8 @@ var sessionFileName = regexp.MustCompile(`^\d{4}-\d\d-\d\dT[\dZ-]+_([0-9a-f][0-9
 type Host struct{}
 
 var (
-	_ host.Installer = Host{}
-	_ host.Hooked    = Host{}
+	_ host.Installer   = Host{}
+	_ host.Interactive = Host{}
 )
 
 // Name implements host.Host.
@@ -48,6 +49,22 @@ func (Host) ResumeCommand(sessionID, transcript string) []string {
 // RecognisesSessionID implements host.Host.
 func (Host) RecognisesSessionID(id string) bool { return sessionFileName.MatchString(id) }
 
+// StartCommand implements host.Interactive.
+func (Host) StartCommand(prompt string) []string { return host.WithPrompt([]string{name}, prompt) }
+
+// InterruptKeys implements host.Interactive.
+func (Host) InterruptKeys() []string { return []string{"Escape"} }
+
+// Tools implements host.Interactive.
+func (Host) Tools() map[string]api.Action {
+	return map[string]api.Action{
+		"bash": api.ActionRun, "read": api.ActionRead, "edit": api.ActionEdit, "write": api.ActionEdit,
+	}
+}
+
+// SettingsNames implements host.Interactive.
+func (Host) SettingsNames() []string { return []string{".pi"} }
+
 // Hook implements host.Hooked. The extension calls Mimir over a socket, and runs the hook only when that fails.
 func (Host) Hook() host.Hook {
 	return host.Hook{Summary: "Save an event from Mimir's Pi extension until Mimir next runs", Answer: spoolEvent}
@@ -62,6 +79,9 @@ func spoolEvent(_ context.Context, in io.Reader, _ io.Writer, mimir host.Mimir) 
 	}
 	if err := json.NewDecoder(io.LimitReader(in, host.MaxHookBytes)).Decode(&event); err != nil {
 		return fmt.Errorf("stdin is not an event's JSON of at most 8 MiB: %w", err)
+	}
+	if event.Kind == "" {
+		return errors.New("the event has no kind; run `mimir-tui setup pi` to update the extension")
 	}
 	event.Agent = name
 	return mimir.SpoolEvent(event.Folder, event.Project, event.AgentEvent)

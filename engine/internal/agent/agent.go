@@ -16,6 +16,7 @@ import (
 	"mimir/engine/internal/script"
 	"mimir/engine/internal/workspace"
 	"mimir/engine/op"
+	"mimir/store"
 )
 
 // Config is the operator's settings. No spec can change them.
@@ -38,6 +39,8 @@ type Runner struct {
 	Access    workspace.Access
 	// KeyedDigest is for the digests of the files that an agent has read.
 	KeyedDigest func([]byte) string
+	// IsRestricted reports that a standing rule denies a call or asks about it.
+	IsRestricted func(context.Context, store.Request) (bool, error)
 	// Decide returns an approval once it is decided. It is nil where no operator can be reached.
 	Decide func(context.Context, *run.Step, approval.Question) (api.Approval, error)
 }

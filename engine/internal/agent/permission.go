@@ -13,15 +13,28 @@ import (
 	"mimir/store"
 )
 
-// askOperator puts a tool call in the queue of approvals, and returns the approval once it is decided.
-func (t toolbox) askOperator(ctx context.Context, wanted tool.Tool, action tool.Action) (api.Approval, error) {
-	path, earlierTries := t.step.Interruptions()
+// askOf describes a call of this agent's for the rules and the operator.
+func (t toolbox) askOf(wanted tool.Tool, action tool.Action) *api.Ask {
 	ask := &api.Ask{
-		Kind: api.AskPermission, Agent: t.step.Path(), Tool: wanted.Name, Editable: true, Again: earlierTries > 0,
+		Kind: api.AskPermission, Agent: t.step.Path(), Tool: wanted.Name, Editable: true, ReadsSecrets: action.ReadsSecrets,
 	}
 	if open := t.workspace.Open; len(open) > 0 {
 		ask.Folder = open[0]
 		ask.Home = t.Memory.RootFolder(ask.Folder)
+	}
+	return ask
+}
+
+func (t toolbox) isRestricted(ctx context.Context, wanted tool.Tool, action tool.Action) (bool, error) {
+	return t.IsRestricted(ctx, store.Request{Value: action.Arguments, Ask: t.askOf(wanted, action)})
+}
+
+// askOperator puts a tool call in the queue of approvals, and returns the approval once it is decided.
+func (t toolbox) askOperator(ctx context.Context, wanted tool.Tool, action tool.Action) (api.Approval, error) {
+	path, earlierTries := t.step.Interruptions()
+	ask := t.askOf(wanted, action)
+	ask.Again = earlierTries > 0
+	if ask.Folder != "" {
 		resolved, _ := t.Memory.ResolveProject(ctx, op.Origin{Folder: ask.Folder}, "") // with no project it is still asked
 		ask.Project = resolved.Project
 	}

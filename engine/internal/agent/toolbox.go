@@ -183,6 +183,7 @@ func (t toolbox) useFileTool(
 	caller := t.caller()
 	caller.IsResumed = isResumed
 	caller.WasCutOff = earlierTries > 0
+	caller.IsRestricted = t.isRestricted
 	if t.Decide != nil {
 		caller.Ask = t.askOperator
 	}

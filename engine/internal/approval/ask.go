@@ -4,24 +4,33 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"mimir/engine/api"
+	"mimir/engine/internal/approval/rules"
 	"mimir/engine/op"
 	"mimir/store"
 )
 
-// AskFromOutside stores what an outside agent asks, and returns the id. A matching rule answers it at once.
-// If no console is open and the agent has a prompt of its own, nothing is stored and the id is empty.
-func (q *Queue) AskFromOutside(
-	ctx context.Context, request store.Request, expiresAt time.Time, call store.Call,
-) (id string, err error) {
-	request = bindPaths(ctx, request)
-	row := q.newRow(Question{Request: request, ExpiresAt: expiresAt})
+// OutsideRequest is what an outside agent asks.
+type OutsideRequest struct {
+	Request store.Request
+	// AskedAt is when the agent began to ask, and ExpiresAt is zero for never.
+	AskedAt, ExpiresAt time.Time
+	Call               store.Call
+}
+
+// AskFromOutside stores what an outside agent asks, and returns the id. The rules may answer it at once.
+// The id is empty, and nothing is stored, if the agent is left to its own prompt and will not say how that ended.
+func (q *Queue) AskFromOutside(ctx context.Context, asked OutsideRequest) (id string, err error) {
+	var verdict rules.Verdict
+	if asked.Request, verdict, err = q.judge(ctx, asked.Request); err != nil {
+		return "", err
+	}
+	row := q.newRow(Question{Request: asked.Request, ExpiresAt: asked.ExpiresAt})
 	isPending := false
 	err = q.store.Write(ctx, func(tx *store.Tx) (err error) {
-		id, isPending, err = q.storeRequest(ctx, tx, row, request, call)
+		id, isPending, err = q.storeRequest(ctx, tx, row, asked, verdict)
 		return err
 	})
 	if err != nil || !isPending {
@@ -31,27 +40,29 @@ func (q *Queue) AskFromOutside(
 		return id, err
 	}
 	if isPending {
-		q.presence.addAsker(id, request)
+		superseded := q.presence.addAsker(id, asked.Request, asked.AskedAt)
+		err = q.withdraw(ctx, superseded)
 	}
 	q.announceCreated(ctx, row, isPending)
-	return id, nil
+	return id, err
 }
 
 // storeRequest is the write of AskFromOutside. A call that is sent again gets the id of its first arrival.
 func (q *Queue) storeRequest(
-	ctx context.Context, tx *store.Tx, row store.ApprovalRow, request store.Request, call store.Call,
+	ctx context.Context, tx *store.Tx, row store.ApprovalRow, asked OutsideRequest, verdict rules.Verdict,
 ) (id string, isPending bool, _ error) {
-	if first, err := tx.Repeat(ctx, call); !errors.Is(err, store.ErrNotFound) {
+	if first, err := tx.Repeat(ctx, asked.Call); !errors.Is(err, store.ErrNotFound) {
 		return first, false, err
 	}
-	rule, err := useRule(tx, request)
+	ruled, isDecided, err := useRules(tx, verdict)
 	if err != nil {
 		return "", false, err
 	}
+	ask := asked.Request.Ask
 	switch {
-	case rule != 0:
-		err = q.storeApproved(ctx, tx, row, fmt.Sprint("rule ", rule))
-	case request.Ask.OwnPrompt && !q.presence.isConsoleOpen():
+	case isDecided:
+		err = q.storeDecided(ctx, tx, row, ruled)
+	case ask.OwnPrompt && ask.PromptShown == "" && !q.presence.isConsoleOpen():
 		return "", false, nil
 	default:
 		isPending = true
@@ -60,28 +71,16 @@ func (q *Queue) storeRequest(
 	if err != nil {
 		return "", false, err
 	}
-	id, _, err = tx.Claim(call, row.ID)
+	id, _, err = tx.Claim(asked.Call, row.ID)
 	return id, isPending, err
-}
-
-// useRule returns the id of the standing rule that allows a request, or zero, and counts the use.
-func useRule(tx *store.Tx, request store.Request) (int64, error) {
-	for _, offer := range api.OfferedRules(request) {
-		if id, err := tx.UseRule(offer); !errors.Is(err, store.ErrNotFound) {
-			return id, err
-		}
-	}
-	return 0, nil
 }
 
 // grantForRun names the approval, if there is one, by which the operator allowed the same call for the whole run.
 // It returns an error if that approval is not as it was signed.
 func (q *Queue) grantForRun(ctx context.Context, question Question) (string, error) {
-	offered := api.OfferedRules(question.Request)
-	if offered == nil {
+	if question.Request.Ask == nil {
 		return "", nil
 	}
-	exactCall := offered[0]
 	filter := store.ApprovalFilter{RunID: question.RunID, Status: store.ApprovalApproved, Limit: -1}
 	approved, err := q.store.Approvals(ctx, filter)
 	if err != nil {
@@ -96,14 +95,15 @@ func (q *Queue) grantForRun(ctx context.Context, question Question) (string, err
 				return "", err
 			}
 		}
-		if slices.Contains(api.OfferedRules(grant.Request), exactCall) {
+		if rules.AreSameCall(grant.Request, question.Request) {
 			return fmt.Sprintf("%.17s, for the run", grant.ID), q.notary.CheckApproval(ctx, grant.ID)
 		}
 	}
 	return "", nil
 }
 
-// Await returns what an outside agent asked once it is resolved, or as it stands after the wait.
+// Await returns what an outside agent asked once it is resolved or left to the agent's terminal, or as it stands after
+// the wait.
 func (q *Queue) Await(ctx context.Context, id string, wait time.Duration) (api.Approval, error) {
 	timed, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
@@ -114,26 +114,9 @@ func (q *Queue) Await(ctx context.Context, id string, wait time.Duration) (api.A
 		if err == nil && (a.RunID != "" || a.ID != id) {
 			return api.Approval{}, op.Errorf(api.CodeApprovalNotFound, "no agent's question has the id %q", id)
 		}
-		if err != nil || a.Status != store.ApprovalPending || timed.Err() != nil {
+		if err != nil || a.Status != store.ApprovalPending || a.InTerminal || timed.Err() != nil {
 			return a, err
 		}
 		q.resolutions.Wait(timed, seen)
 	}
-}
-
-// Revoke removes all of some rules, or none.
-func (q *Queue) Revoke(ctx context.Context, in api.RuleIDs) error {
-	defer q.feed.Publish(op.TopicApprovals)
-	return q.store.Write(ctx, func(tx *store.Tx) error {
-		for _, id := range in.IDs {
-			err := tx.DeleteRule(id)
-			if errors.Is(err, store.ErrNotFound) {
-				return op.Errorf(api.CodeRuleNotFound, "there is no rule %d; `mimir-tui rules list` shows them", id)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	})
 }

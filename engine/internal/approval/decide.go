@@ -35,6 +35,35 @@ func (q *Queue) Decide(ctx context.Context, decision api.Decision, by string, ca
 		return asked, errTooLate(asked)
 	}
 
+	if asked.Kind() == store.KindPermission && asked.Ask.PromptShown != "" {
+		return q.decideBesideOwnPrompt(ctx, asked, decision, by, call)
+	}
+	return q.decidePending(ctx, asked, decision, by, call)
+}
+
+// decideBesideOwnPrompt is Decide for an agent that may have been answered in its own terminal, or may only be answered
+// there. It records no decision that would have no effect.
+func (q *Queue) decideBesideOwnPrompt(
+	ctx context.Context, asked api.Approval, decision api.Decision, by string, call store.Call,
+) (api.Approval, error) {
+	if decision.There {
+		q.release(asked.ID)
+		return q.Get(ctx, asked.ID)
+	}
+	if err := q.options.CheckSession(ctx, asked.Ask.Session); err != nil {
+		return asked, err
+	}
+	done, err := q.presence.beginDecision(ctx, asked.ID)
+	if err != nil {
+		return asked, err
+	}
+	defer done()
+	return q.decidePending(ctx, asked, decision, by, call)
+}
+
+func (q *Queue) decidePending(
+	ctx context.Context, asked api.Approval, decision api.Decision, by string, call store.Call,
+) (_ api.Approval, err error) {
 	result := outcome{status: store.ApprovalExpired}
 	hasExpired := !asked.ExpiresAt.IsZero() && !time.Now().Before(asked.ExpiresAt) // its timer may be late
 	if !hasExpired {
@@ -104,7 +133,7 @@ func outcomeOf(asked api.Approval, decision api.Decision) (result outcome, err e
 	if result.answer.Reply, err = replyOf(asked, decision); err != nil {
 		return result, err
 	}
-	result.rule, err = ruleOf(asked, decision)
+	result.rules, err = rulesOf(asked, decision)
 	return result, err
 }
 
@@ -156,24 +185,6 @@ func choiceNamed(choices []string, typed string) (string, error) {
 		return "", invalid("this asks for one of %q; give its text or its number, or reject it", choices)
 	}
 	return choices[number-1], nil
-}
-
-// ruleOf returns the standing rule that a decision makes, if it makes one.
-func ruleOf(asked api.Approval, decision api.Decision) (*store.Rule, error) {
-	offered := api.OfferedRules(asked.Request)
-	isApprovedAsItIs := decision.Approve && decision.Edited == nil
-	switch {
-	case decision.ForRun && (asked.Kind() != store.KindToolCall || offered == nil || !isApprovedAsItIs):
-		return nil, invalid("only a tool call of an agent in a run, approved as it is, can be allowed for that run")
-	case decision.Rule == 0:
-		return nil, nil
-	case decision.Rule < 0 || decision.Rule > len(offered):
-		return nil, invalid("no such rule can be made from this; " +
-			"rules come from an agent's request to use a tool in a folder")
-	case !isApprovedAsItIs:
-		return nil, invalid("a rule is made by approving a request as it is")
-	}
-	return &offered[decision.Rule-1], nil
 }
 
 // parseEdit reads edited text as a value of the kind that was shown. It returns nothing if the value is unchanged.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 
 	"mimir/engine/api"
 	"mimir/store"
@@ -54,45 +53,12 @@ func TestWhatADecisionComesTo(t *testing.T) {
 	} {
 		result, err := outcomeOf(c.asked, c.decision)
 		got := fmt.Sprintf("%s edited=%s reply=%s rule=%t",
-			result.status, result.answer.Edited, result.answer.Reply, result.rule != nil)
+			result.status, result.answer.Edited, result.answer.Reply, result.rules != nil)
 		if err != nil {
 			got = err.Error()
 		}
 		if !strings.Contains(got, c.want) {
 			t.Errorf("%s: got %q, want %q in it", c.name, got, c.want)
-		}
-	}
-}
-
-func TestWhichRequestsAreWithdrawn(t *testing.T) {
-	const patience = time.Minute
-	now := time.Now()
-	aWhileAgo := now.Add(-2 * patience)
-	hook := store.Ask{Kind: store.AskPermission, OwnPrompt: true}
-	for _, c := range []struct {
-		name         string
-		asker        asker
-		consoles     int
-		lastKeypress time.Time
-		want         string
-	}{
-		{name: "a hook at an open console", asker: asker{Ask: hook, askedAt: now, openWaits: 1}, consoles: 1},
-		{name: "a hook with no console", asker: asker{Ask: hook, askedAt: now, openWaits: 1}, want: leftToOwnPrompt},
-		{
-			name: "a hook at a forgotten console", consoles: 1, want: leftToOwnPrompt,
-			asker: asker{Ask: hook, askedAt: aWhileAgo, openWaits: 1},
-		},
-		{
-			name: "a hook while the operator types", consoles: 1, lastKeypress: now,
-			asker: asker{Ask: hook, askedAt: aWhileAgo, openWaits: 1},
-		},
-		{name: "a hook that stopped waiting", asker: asker{Ask: hook, waitedAt: aWhileAgo}, want: askerGone},
-		{name: "a question that is polled rarely", asker: asker{waitedAt: aWhileAgo}},
-		{name: "a question that was abandoned", asker: asker{waitedAt: now.Add(-time.Hour)}, want: askerGone},
-	} {
-		p := presence{consoles: c.consoles, lastKeypress: c.lastKeypress, askers: map[string]*asker{"id": &c.asker}}
-		if reasons, _ := p.staleRequests(patience); reasons["id"] != c.want {
-			t.Errorf("%s: got the reason %q, want %q", c.name, reasons["id"], c.want)
 		}
 	}
 }

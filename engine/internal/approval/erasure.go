@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"mimir/engine/api"
 	"mimir/engine/graph"
@@ -41,7 +40,7 @@ func (q *Queue) RequestErasure(ctx context.Context, from op.Origin, r store.Reco
 			Kind: store.AskConfirm, Agent: from.Client, Project: r.Project, Folder: from.Folder, Erasure: erasure,
 		},
 	}
-	_, err = q.AskFromOutside(ctx, request, time.Time{}, store.Call{})
+	_, err = q.AskFromOutside(ctx, OutsideRequest{Request: request})
 	return err == nil, err
 }
 

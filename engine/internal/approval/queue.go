@@ -3,18 +3,20 @@
 package approval
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
 	"mimir/engine/api"
+	"mimir/engine/internal/approval/rules"
 	"mimir/engine/internal/redact/secret"
 	"mimir/engine/internal/run/receipt"
+	"mimir/engine/internal/workspace"
 	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/store"
@@ -28,6 +30,11 @@ type Options struct {
 	Feed   *op.Feed
 	Notary *receipt.Notary
 	Filter *secret.Filter
+	Access workspace.Access
+	// Patience is how long after a keypress the operator counts as being at the console.
+	Patience time.Duration
+	// CheckSession has the requests withdrawn that a session's agent is past by now.
+	CheckSession func(ctx context.Context, session string) error
 	// Announce is told of each approval that begins to wait.
 	Announce func(api.Approval)
 	// CheckEdit says why an edit could not be acted on, while the operator can still fix it.
@@ -61,7 +68,8 @@ type Queue struct {
 func New(options Options) *Queue {
 	return &Queue{
 		store: options.Store, feed: options.Feed, notary: options.Notary, filter: options.Filter, options: options,
-		waiters: map[string]chan struct{}{}, presence: presence{askers: map[string]*asker{}},
+		waiters:  map[string]chan struct{}{},
+		presence: presence{patience: cmp.Or(options.Patience, DefaultPatience), askers: map[string]*asker{}},
 	}
 }
 
@@ -149,28 +157,32 @@ func (q *Queue) newRow(question Question) store.ApprovalRow {
 	}
 }
 
-// create stores the question of a run. A rule, or a grant for the whole run, approves it at once.
-func (q *Queue) create(ctx context.Context, question Question) (id string, _ error) {
-	question.Request = bindPaths(ctx, question.Request)
-	approvedBy, err := q.grantForRun(ctx, question)
+// create stores the question of a run. The rules, or a grant for the whole run, may decide it at once.
+func (q *Queue) create(ctx context.Context, question Question) (id string, err error) {
+	var verdict rules.Verdict
+	if question.Request, verdict, err = q.judge(ctx, question.Request); err != nil {
+		return "", err
+	}
+	grantedBy, err := q.grantForRun(ctx, question)
 	if err != nil {
 		return "", err
 	}
+
 	row := q.newRow(question)
+	isPending := false
 	err = q.store.Write(ctx, func(tx *store.Tx) error {
-		rule, err := useRule(tx, question.Request)
-		if err != nil {
+		ruled, isDecided, err := useRules(tx, verdict)
+		switch {
+		case err != nil:
 			return err
+		case isDecided:
+			return q.storeDecided(ctx, tx, row, ruled)
+		case grantedBy != "" && verdict.Effect != api.EffectDeny:
+			return q.storeDecided(ctx, tx, row, outcome{status: store.ApprovalApproved, by: grantedBy})
 		}
-		if rule != 0 {
-			approvedBy = fmt.Sprint("rule ", rule)
-		}
-		if approvedBy == "" {
-			return q.enqueue(ctx, tx, row)
-		}
-		return q.storeApproved(ctx, tx, row, approvedBy)
+		isPending = true
+		return q.enqueue(ctx, tx, row)
 	})
-	isPending := approvedBy == ""
 	if err != nil || !isPending {
 		q.originals.startExpiry(row.ID)
 	}
@@ -180,8 +192,8 @@ func (q *Queue) create(ctx context.Context, question Question) (id string, _ err
 	return row.ID, err
 }
 
-// storeApproved stores an approval that was granted beforehand. It never waits, and so needs no room in the queue.
-func (q *Queue) storeApproved(ctx context.Context, tx *store.Tx, row store.ApprovalRow, by string) error {
+// storeDecided stores an approval that was decided beforehand. It never waits, and so needs no room in the queue.
+func (q *Queue) storeDecided(ctx context.Context, tx *store.Tx, row store.ApprovalRow, o outcome) error {
 	if err := q.notary.Ask(tx, row); err != nil {
 		return err
 	}
@@ -189,7 +201,11 @@ func (q *Queue) storeApproved(ctx context.Context, tx *store.Tx, row store.Appro
 	if err != nil {
 		return err
 	}
-	_, err = q.notary.StoreOutcome(tx, signed, store.ApprovalApproved, by, store.Text{})
+	var answer store.Text
+	if o.answer.Note != "" {
+		answer = store.NewText(jsonval.Encode(o.answer))
+	}
+	_, err = q.notary.StoreOutcome(tx, signed, o.status, o.by, answer)
 	return err
 }
 
@@ -263,7 +279,7 @@ type outcome struct {
 	answer  store.Answer
 	whole   []byte // the answer before it was masked, if it was
 	call    store.Call
-	rule    *store.Rule    // that is to stand from now on
+	rules   []store.Rule   // that are to stand from now on
 	erasure *store.Erasure // that is to be carried out
 }
 
@@ -302,10 +318,13 @@ func (q *Queue) storeOutcome(tx *store.Tx, a store.ApprovalRow, o outcome) error
 	if _, err := q.notary.StoreOutcome(tx, a, o.status, o.by, store.NewText(jsonval.Encode(o.answer))); err != nil {
 		return err
 	}
-	if _, _, err := tx.Claim(o.call, a.ID); err != nil || o.rule == nil {
-		return err
+	for _, rule := range o.rules {
+		if _, err := tx.AddRule(rule); err != nil {
+			return err
+		}
 	}
-	return tx.AddRule(*o.rule)
+	_, _, err := tx.Claim(o.call, a.ID)
+	return err
 }
 
 func (q *Queue) announceResolved(id string) {

@@ -3,11 +3,11 @@ package approval
 import (
 	"bytes"
 	"encoding/json"
-	"strings"
 	"sync"
 	"time"
 
 	"mimir/engine/api"
+	"mimir/engine/internal/approval/rules"
 	"mimir/engine/internal/redact/secret"
 	"mimir/engine/jsonval"
 	"mimir/engine/op"
@@ -123,13 +123,10 @@ func (q *Queue) restoreRequest(stored api.Approval, question Question) {
 // answer, gets the original.
 func (q *Queue) storable(a api.Approval, o outcome) (outcome, error) {
 	mask := q.maskFor(a.RunID)
-	if o.rule != nil && secret.WithoutTokens(mask(o.rule.Subject)) != o.rule.Subject {
-		return o, op.Errorf(op.CodeInvalidParams,
-			"this call holds a secret, which a rule would store; approve it without one")
-	}
-	if o.rule != nil && q.namesRedactedText(*o.rule) {
-		return o, op.Errorf(op.CodeInvalidParams,
-			"a rule would store a redacted text, as part of a path or a name; approve the call without one")
+	for _, rule := range o.rules {
+		if err := q.checkStorable(rule); err != nil {
+			return o, err
+		}
 	}
 	o.answer.Note = q.filter.FilterAuthored(o.answer.Note)
 	whole := jsonval.Encode(o.answer)
@@ -145,11 +142,6 @@ func (q *Queue) storable(a api.Approval, o outcome) (outcome, error) {
 	return o, nil
 }
 
-func (q *Queue) namesRedactedText(rule store.Rule) bool {
-	names := strings.Join([]string{rule.Home, rule.Project, rule.Tool, rule.Target}, " ")
-	return q.filter.CheckName("", names) != nil
-}
-
 // withWholeRequest returns an approval with its request as it was asked, if that is still known.
 func (q *Queue) withWholeRequest(a api.Approval) api.Approval {
 	var whole store.Request
@@ -161,6 +153,12 @@ func (q *Queue) withWholeRequest(a api.Approval) api.Approval {
 
 // asShown is an approval for the operator, who sees its secrets only while it waits.
 func (q *Queue) asShown(a api.Approval) api.Approval {
+	a.InTerminal = a.Status == store.ApprovalPending && q.presence.isReleased(a.ID)
+	if a.Kind().IsAboutTool() && a.Ask.Action == "" { // as format 5 stored it
+		ask := *a.Ask
+		ask.Action = rules.ActionOf(ask.Tool)
+		a.Ask = &ask
+	}
 	if a.Status != store.ApprovalPending || a.Abridged {
 		return a
 	}

@@ -6,25 +6,18 @@ import (
 	"errors"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
 	"mimir/engine/api"
 	"mimir/engine/host/all"
-	"mimir/engine/internal/memory/search"
-	"mimir/engine/internal/proc"
 	"mimir/engine/op"
 	"mimir/store"
 )
 
 const (
-	// idleLimit is how long a session stays live with no word from its agent.
-	idleLimit = 30 * time.Minute
 	// looseSession starts the id of each project's loose session, which collects the saves that name no session.
 	looseSession = "manual-save"
-	// sessionRecords is how many of a session's latest records are shown.
-	sessionRecords = 1000
 )
 
 // StartSession registers a session, or resumes it. Engram's clients name no Agent, and call the project after their
@@ -73,6 +66,11 @@ func (w writer) startSession(s *store.Session) error {
 	s.AgentRef = cmp.Or(s.AgentRef, old.AgentRef)
 	s.StartedAt = cmp.Or(old.StartedAt, w.now)
 	s.SeenAt = w.now
+	s.Standing = old.Standing
+	if old.Activity != "" { // its events say whether it has ended, and which process it has
+		s.PID = old.PID
+		s.EndedAt = old.EndedAt
+	}
 	return w.PutSession(*s)
 }
 
@@ -101,7 +99,7 @@ func (w writer) touchSession(r *store.Record, folder string) (err error) {
 	}
 	s.Project = cmp.Or(s.Project, r.Project)
 	s.SeenAt = w.now
-	if r.Kind == store.KindPrompt {
+	if r.Kind == store.KindPrompt && s.Activity == "" { // otherwise the prompt's event does that, unless it is late
 		s.EndedAt = time.Time{}
 	}
 	return w.PutSession(s)
@@ -114,28 +112,6 @@ func (m *Memory) defaultSession(ctx context.Context, from op.Origin, project str
 		return id
 	}
 	return strings.TrimSuffix(looseSession+"-"+store.AsStored(project), "-")
-}
-
-// SessionOf returns the session that a client has running in a project, if it has exactly one. A client's name is
-// its agent's name, or that name and a dash and more. Whatever belongs to a session stores the result.
-func (m *Memory) SessionOf(ctx context.Context, from op.Origin, project string) string {
-	at := time.Now()
-	// If the store fails, the caller's next query reports it.
-	candidates, _ := m.store.SessionsAround(ctx, project, at, at.Add(-idleLimit))
-	candidates = slices.DeleteFunc(candidates, func(s store.Session) bool {
-		sameAgent := s.Agent == from.Client || strings.HasPrefix(from.Client, s.Agent+"-")
-		died := s.EndedAt.IsZero() && proc.HasEnded(s.PID) && at.After(s.SeenAt)
-		return !sameAgent || isLoose(s) || died
-	})
-	if len(candidates) > 1 {
-		candidates = slices.DeleteFunc(candidates, func(s store.Session) bool {
-			return !s.EndedAt.IsZero() || s.Directory != from.Folder
-		})
-	}
-	if len(candidates) != 1 || candidates[0].EndedAt.Equal(at.Truncate(time.Millisecond)) {
-		return ""
-	}
-	return candidates[0].ID
 }
 
 func isLoose(s store.Session) bool { return strings.HasPrefix(s.ID, looseSession) }
@@ -190,117 +166,4 @@ func sessionNamed(ctx context.Context, view store.View, id string) (store.Sessio
 		err = op.Errorf(api.CodeSessionNotFound, "session %q was not found", Clean(id))
 	}
 	return s, err
-}
-
-// Session returns the session with exactly that id.
-func (m *Memory) Session(ctx context.Context, id string) (api.Session, error) {
-	s, err := sessionNamed(ctx, m.store.View, id)
-	if err != nil {
-		return api.Session{}, err
-	}
-	return m.describe(ctx, s)
-}
-
-// AgentOf names the agent of a session, if that is known.
-func (m *Memory) AgentOf(ctx context.Context, id string) string {
-	s, _ := m.store.Session(ctx, Clean(id)) // the name only labels a write, which reports a failing store
-	return s.Agent
-}
-
-// FindSession returns the session that has an id, or a part of that id, with its records. With no id it returns the
-// latest session of the caller's project, or else of any project.
-func (m *Memory) FindSession(ctx context.Context, from op.Origin, id string) (detail api.SessionDetail, err error) {
-	if id, err = m.resolveSessionID(ctx, from, Clean(id)); err != nil {
-		return detail, err
-	}
-	if detail.Session, err = m.Session(ctx, id); err != nil {
-		return detail, err
-	}
-	detail.Records, err = m.store.SessionRecords(ctx, id, sessionRecords)
-	return detail, err
-}
-
-func (m *Memory) resolveSessionID(ctx context.Context, from op.Origin, part string) (string, error) {
-	if part == "" {
-		return m.latestSession(ctx, from)
-	}
-	if _, exact, err := optional(m.store.Session(ctx, part)); exact || err != nil {
-		return part, err
-	}
-	s, _, err := optional(m.store.SessionLike(ctx, part))
-	if errors.Is(err, store.ErrAmbiguous) {
-		err = op.Errorf(api.CodeSessionNotFound, "several sessions have %q in their id; give more of the id", part)
-	}
-	return cmp.Or(s.ID, part), err
-}
-
-func (m *Memory) latestSession(ctx context.Context, from op.Origin) (string, error) {
-	own, err := m.Project(ctx, from, "")
-	if err != nil {
-		return "", err
-	}
-	for _, project := range []string{own, ""} {
-		recent, err := m.store.Sessions(ctx, project, 20)
-		if err != nil {
-			return "", err
-		}
-		if len(recent) == 0 {
-			continue
-		}
-		for _, s := range recent {
-			if !isLoose(s) {
-				return s.ID, nil
-			}
-		}
-		return recent[0].ID, nil
-	}
-	return "", op.Errorf(api.CodeSessionNotFound, "no agent has had a session yet")
-}
-
-// Sessions lists sessions, the last active first, with each summary cut to summaryBytes.
-func (m *Memory) Sessions(ctx context.Context, filter api.SessionFilter, summaryBytes int) ([]api.Session, error) {
-	project, err := canonicalProject(ctx, m.store.View, filter.Project)
-	if err != nil {
-		return nil, err
-	}
-	rows, err := m.store.Sessions(ctx, project, filter.Limit)
-	if err != nil {
-		return nil, err
-	}
-	sessions := make([]api.Session, len(rows))
-	for i, row := range rows {
-		if sessions[i], err = m.describe(ctx, row); err != nil {
-			return nil, err
-		}
-		if len(sessions[i].Summary) > summaryBytes {
-			sessions[i].Summary = search.Line(sessions[i].Summary, summaryBytes)
-		}
-	}
-	return sessions, nil
-}
-
-// describe adds a session's state, its last summary and its counts to its stored row.
-func (m *Memory) describe(ctx context.Context, row store.Session) (api.Session, error) {
-	s := api.Session{Session: row, State: stateOf(row), Loose: isLoose(row)}
-	s.Reopen = all.ResumeCommand(row.Agent, row.ID, row.AgentRef)
-	summary, _, err := optional(m.store.LastSummary(ctx, row.ID))
-	if err != nil {
-		return s, err
-	}
-	s.Summary = summary.Content
-	if s.Notes, err = m.store.CountInSession(ctx, row.ID, store.KindNote); err != nil {
-		return s, err
-	}
-	s.Prompts, err = m.store.CountInSession(ctx, row.ID, store.KindPrompt)
-	return s, err
-}
-
-func stateOf(s store.Session) api.SessionState {
-	switch {
-	case !s.EndedAt.IsZero() || isLoose(s): // nobody would ever end a loose session
-		return api.SessionEnded
-	case time.Since(s.SeenAt) > idleLimit || proc.HasEnded(s.PID):
-		return api.SessionAbandoned
-	}
-	return api.SessionLive
 }

@@ -43,10 +43,11 @@ func hint(text string) string {
 	return string(start) + "…" + string(end)
 }
 
-// Scan finds the likely keys and tokens in memory, indexed files, rules, runs and logs.
+// Scan finds the likely keys and tokens in memory, indexed files, sessions, rules, runs and logs.
 func (r *Redactor) Scan(ctx context.Context) (api.Suspects, error) {
 	s := secretScan{found: []api.Suspect{}, indexOf: map[string]int{}}
-	for _, scan := range []func(context.Context, store.View) error{s.scanMemory, s.scanRules, s.scanPayloads} {
+	scans := []func(context.Context, store.View) error{s.scanMemory, s.scanEvents, s.scanRules, s.scanPayloads}
+	for _, scan := range scans {
 		if err := scan(ctx, r.Store.View); err != nil {
 			return api.Suspects{}, err
 		}

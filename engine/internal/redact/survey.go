@@ -76,10 +76,12 @@ func (r *Redactor) survey(ctx context.Context, set *targetSet) (*survey, error) 
 		ellipses:  ellipses{},
 	}
 	parts := []func(context.Context, store.View) error{
-		s.surveyRecords, s.surveyRevisions, s.surveyLinks, s.surveyPayloads, s.surveyNames,
+		s.surveyRecords, s.surveyRevisions, s.surveyLinks, s.surveyEvents, s.surveyPayloads, s.surveyNames,
 	}
 	if set.sparesOtherRecords {
-		parts = []func(context.Context, store.View) error{s.surveyRemovedRecords, s.surveyPayloads, s.surveyNames}
+		parts = []func(context.Context, store.View) error{
+			s.surveyRemovedRecords, s.surveyEvents, s.surveyPayloads, s.surveyNames,
+		}
 	}
 	for _, surveyPart := range parts {
 		if err := surveyPart(ctx, r.Store.View); err != nil {

@@ -18,6 +18,8 @@ type Caller struct {
 	op.Origin
 	// Allowed names the tools that the settings let run without approval.
 	Allowed []string
+	// IsRestricted, unless it is nil, reports that a rule denies a call or asks about it, whatever the settings allow.
+	IsRestricted func(context.Context, Tool, Action) (bool, error)
 	// IsResumed says that the call was begun before a pause or a restart. WasCutOff says that an earlier try got as
 	// far as logging its intent, and so may have had its effect.
 	IsResumed, WasCutOff bool
@@ -61,8 +63,12 @@ func Call(ctx context.Context, caller Caller, tool Tool, arguments json.RawMessa
 	if err != nil {
 		return refused(err)
 	}
+	needsApproval, err := caller.needsApproval(ctx, tool, action)
+	if err != nil {
+		return Result{}, err
+	}
 	remark := ""
-	if caller.needsApproval(tool, action) {
+	if needsApproval {
 		if caller.Ask == nil {
 			return refused(errors.New("this needs the operator's approval, and no operator can be reached here"))
 		}
@@ -102,11 +108,15 @@ func (c Caller) prepare(tool Tool, arguments json.RawMessage) (Action, error) {
 }
 
 // needsApproval is always true of a call that was cut off, since only the operator can tell whether it had its effect.
-func (c Caller) needsApproval(tool Tool, action Action) bool {
-	if c.WasCutOff {
-		return true
+func (c Caller) needsApproval(ctx context.Context, tool Tool, action Action) (bool, error) {
+	isAskedByDefault := tool.NeedsApproval || action.ReadsSecrets
+	if c.WasCutOff || isAskedByDefault && !slices.Contains(c.Allowed, tool.Name) {
+		return true, nil
 	}
-	return (tool.NeedsApproval || action.ReadsSecrets) && !slices.Contains(c.Allowed, tool.Name)
+	if c.IsRestricted == nil {
+		return false, nil
+	}
+	return c.IsRestricted(ctx, tool, action)
 }
 
 // approvedAction prepares what the operator approved, which passes the same checks as the call did.

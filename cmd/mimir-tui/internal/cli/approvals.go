@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -39,14 +40,18 @@ func listApprovalsCommand() *cobra.Command {
 }
 
 func printApprovals(listed api.Approvals) {
-	rows := [][]string{{"ID", "RUN", "FROM", "WHAT", "STATUS", "QUESTION"}}
+	rows := [][]string{{"ID", "RUN", "FROM", "WHAT", "STATUS", "QUESTION", ""}}
 	for _, a := range slices.Concat(listed.Pending, listed.Decided) {
+		if a.SessionTitle != "" {
+			rows[0][len(rows[0])-1] = "SESSION"
+		}
 		who, what := api.SummariseApproval(a)
 		rows = append(rows, []string{
 			format.ShortID(a.ID), a.RunID, who,
 			fmt.Sprintf("%.60s", safe.VisibleLine(what)),
 			format.ApprovalStatus(a),
 			fmt.Sprintf("%.60s", safe.Visible(a.Question)),
+			fmt.Sprintf("%.40s", a.SessionTitle),
 		})
 	}
 	printTable(rows)
@@ -61,21 +66,42 @@ func showApprovalCommand() *cobra.Command {
 	out := outputOf(command)
 	command.RunE = withStore(func(ctx context.Context, caller op.Caller, args []string) error {
 		approval, err := api.GetApproval.Call(ctx, caller, api.Ref{ID: args[0]})
-		return show(out, approval, err, printApproval)
+		if err != nil {
+			return err
+		}
+		offers, err := api.ListOffers.Call(ctx, caller, api.Ref{ID: approval.ID})
+		return show(out, approval, err, func(a api.Approval) { printApproval(a, offers) })
 	})
 	return command
 }
 
-func printApproval(a api.Approval) {
+func printApproval(a api.Approval, offers api.Offers) {
 	yes, no := format.ApprovalOutcomes(a)
 	printFacts([][]string{
 		{"Approval", format.ShortID(a.ID)},
 		{"From", format.Join(format.ApprovalHeading(a), a.RunID)},
+		{"Session", a.SessionTitle},
 		{"Status", format.ApprovalStatus(a)},
 		{"If approved", yes},
 		{"If rejected", no},
 	})
 	fmt.Printf("\n%s\n", format.ApprovalText(a))
+	if !format.IsPending(a) || a.InTerminal || len(offers.Scopes) == 0 {
+		return
+	}
+	describe := func(rules []api.Rule) string {
+		return strings.ReplaceAll(format.Lines(rules, format.RuleCalls), "\n", ", ")
+	}
+	var scopes []string
+	for _, offer := range offers.Scopes {
+		scopes = append(scopes, string(offer.Scope))
+	}
+	fmt.Println()
+	printFacts([][]string{
+		{"--always", describe(offers.Scopes[0].Exact)},
+		{"--wider", describe(offers.Scopes[0].Wider)},
+		{"--scope", strings.Join(scopes, ", ")},
+	})
 }
 
 func decideCommand(name, short string, approve bool) *cobra.Command {
@@ -87,20 +113,25 @@ func decideCommand(name, short string, approve bool) *cobra.Command {
 	out := outputOf(command)
 	note := command.Flags().String("note", "", "a note to keep with the decision")
 	var (
-		valueFile, reply string
-		always, forRun   bool
+		valueFile, reply, scope string
+		always, wider, forRun   bool
 	)
 	if approve {
 		flags := command.Flags()
 		flags.StringVar(&reply, "answer", "", "the text that an agent asks for, or its choice by text or number")
 		flags.BoolVar(&always, "always", false, "make a rule that allows the same in that repository from now on")
+		flags.BoolVar(&wider, "wider", false, "make a rule for its prefix, its folder or its tool; show lists that offer")
+		flags.StringVar(&scope, "scope", "", "where that rule holds: session, folder, project or everywhere")
 		flags.BoolVar(&forRun, "for-run", false, "allow the same command or file for the rest of its run")
 		flags.StringVar(&valueFile, "value-file", "", "approve this file's text instead of the value shown; - is stdin")
 	}
 	command.RunE = withOwner(func(ctx context.Context, caller op.Caller, args []string) error {
 		decision := api.Decision{ID: args[0], Approve: approve, Note: *note, Reply: reply, ForRun: forRun}
-		if always {
-			decision.Rule = 1 // the first rule that the approval offers
+		decision.Scope = api.Scope(scope)
+		if wider {
+			decision.Rule = api.WiderRule
+		} else if always || scope != "" {
+			decision.Rule = api.ExactRule
 		}
 		if valueFile != "" {
 			edited, err := readFileOrStdin(valueFile)

@@ -28,6 +28,7 @@ var suggesters = map[string]suggester{
 	"runs":           suggestRuns,
 	"approvals":      suggestApprovals,
 	"sessions":       suggestSessions,
+	"sessions start": nil,
 	"memory merge":   suggestProjects,
 	"code show":      suggestScripts,
 	"code replay":    suggestScripts,

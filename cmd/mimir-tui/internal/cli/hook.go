@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"os"
 	"time"
@@ -18,8 +19,11 @@ import (
 	"mimir/mcp"
 )
 
-// hookCallTimeout bounds how long a host waits for a Mimir that does not answer.
-const hookCallTimeout = 5 * time.Second
+// These bound how long a host waits for a Mimir that does not answer. The longer one leaves time to start it.
+const (
+	hookCallTimeout = 5 * time.Second
+	eventTimeout    = 800 * time.Millisecond // Codex ends some hooks after a second
+)
 
 func hookCommand() *cobra.Command {
 	command := group("hook", "Answer an agent's hook, whose JSON is on stdin; setup installs these")
@@ -90,32 +94,38 @@ func (c hookClient) AskPermission(
 	}
 }
 
-// RecordEvent implements host.Mimir. A prompt or a summary that no owner takes is spooled.
+// RecordEvent implements host.Mimir. An event that no owner takes is spooled.
 func (c hookClient) RecordEvent(ctx context.Context, workingFolder string, event api.AgentEvent) (string, error) {
 	folder, err := c.dataFolder(workingFolder)
 	if err != nil {
 		return "", err
 	}
-	spooled := engine.SpooledEvent{AgentEvent: event, Folder: folder.Hello.Folder, Project: folder.Hello.Project}
+	event.ID = cmp.Or(event.ID, rand.Text())                // it may reach both the owner and the spool
 	if folder.IsBeingInspected() && event.BriefBytes == 0 { // only a brief is worth waiting for
-		return "", engine.SpoolEvent(folder.Settings.DataDir, spooled)
+		return "", spoolEvent(folder, event)
 	}
 
-	dial := folder.DialOrStart(op.Agent)
-	if event.Ended { // the end of a session is not worth starting a Mimir that the user has stopped
-		dial = folder.DialRunning(op.Agent)
+	// Only these are worth starting a Mimir that the user has stopped.
+	dial := folder.DialRunning(op.Agent)
+	timeout := eventTimeout
+	if event.Kind == api.EventStart || event.Kind == api.EventPrompt || event.Kind == api.EventSummary {
+		dial = folder.DialOrStart(op.Agent)
+		timeout = hookCallTimeout
 	}
 	client := mcp.NewClient(dial)
 	defer client.Close()
-	ctx, cancel := context.WithTimeout(ctx, hookCallTimeout)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 
 	reply, err := api.RecordEvent.Call(ctx, client, event)
-	hasText := event.Prompt != "" || event.Summary != ""
-	if err != nil && hasText && !isFinalRefusal(err) {
-		return "", engine.SpoolEvent(folder.Settings.DataDir, spooled)
+	if err != nil && !isFinalRefusal(err) {
+		return "", spoolEvent(folder, event)
 	}
 	return reply.Text, err
+}
+
+func spoolEvent(folder owner.Folder, event api.AgentEvent) error {
+	return engine.SpoolEvent(folder.Settings.DataDir, folder.Settings.Sensitive, folder.Hello.Origin(op.Agent), event)
 }
 
 // isFinalRefusal reports whether the owner received a call and would refuse it again.
@@ -126,10 +136,10 @@ func isFinalRefusal(err error) bool {
 
 // SpoolEvent implements host.Mimir.
 func (c hookClient) SpoolEvent(workingFolder, project string, event api.AgentEvent) error {
-	folder, err := folderOf(c.command, c.hostName)
+	folder, err := c.dataFolder(workingFolder)
 	if err != nil {
 		return err
 	}
-	spooled := engine.SpooledEvent{AgentEvent: event, Folder: workingFolder, Project: project}
-	return engine.SpoolEvent(folder.Settings.DataDir, spooled)
+	folder.Hello.Project = project
+	return spoolEvent(folder, event)
 }

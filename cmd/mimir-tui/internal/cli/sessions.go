@@ -1,21 +1,28 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"mimir/engine/api"
 	"mimir/engine/op"
+	"mimir/engine/textual"
 	"mimir/ui/format"
 	"mimir/ui/safe"
 )
 
 func sessionsCommand() *cobra.Command {
-	return group("sessions", "List, read and recover agents' sessions",
-		listSessionsCommand(), showSessionCommand(), recoverCommand())
+	return group("sessions", "See what your coding agents are doing, and act on them",
+		listSessionsCommand(), showSessionCommand(), diffSessionCommand(), recoverCommand(), nameSessionCommand(),
+		startAgentCommand(), sendCommand(), reopenCommand(),
+		sessionActionCommand("go", "Go to the tmux pane of a session's agent", api.GoToSession),
+		sessionActionCommand("interrupt", "Stop the turn of a session's agent", api.InterruptSession))
 }
 
 func listSessionsCommand() *cobra.Command {
@@ -27,8 +34,9 @@ func listSessionsCommand() *cobra.Command {
 	var filter api.SessionFilter
 	out := outputOf(command)
 	command.Flags().StringVar(&filter.Project, "project", "", "only this project")
-	command.Flags().IntVar(&filter.Limit, "limit", 20, "how many sessions to show")
+	command.Flags().IntVar(&filter.Limit, "limit", 20, "how many sessions to show; without it, all live ones are shown")
 	command.RunE = withStore(func(ctx context.Context, caller op.Caller, _ []string) error {
+		filter.AllLive = !command.Flags().Changed("limit")
 		listed, err := api.ListSessions.Call(ctx, caller, filter)
 		return show(out, listed, err, printSessions)
 	})
@@ -36,11 +44,12 @@ func listSessionsCommand() *cobra.Command {
 }
 
 func printSessions(listed api.Sessions) {
-	rows := [][]string{{"ID", "STATE", "PROJECT", "AGENT", "ACTIVE", "PROMPTS", "NOTES", "SUMMARY"}}
+	rows := [][]string{{"ID", "STATE", "ACTIVITY", "PROJECT", "AGENT", "ACTIVE", "PROMPTS", "NOTES", "TITLE", "LAST"}}
 	for _, s := range listed.Sessions {
 		rows = append(rows, []string{
-			s.ID, string(s.State), s.Project, s.Agent, format.Age(time.Since(s.SeenAt)) + " ago",
-			fmt.Sprint(s.Prompts), fmt.Sprint(s.Notes), fmt.Sprintf("%.50s", s.Summary),
+			s.ID, string(s.State), string(s.Activity), s.Project, s.Agent, format.Age(time.Since(s.SeenAt)) + " ago",
+			fmt.Sprint(s.Prompts), fmt.Sprint(s.Notes),
+			textual.Shorten(format.SessionTitle(s), 40), textual.Shorten(cmp.Or(format.SessionNews(s), s.Summary), 50),
 		})
 	}
 	printTable(rows)
@@ -57,7 +66,7 @@ func printSessions(listed api.Sessions) {
 const whichSession = "\nPart of the id is enough. The default is the latest session of this folder's project."
 
 func showSessionCommand() *cobra.Command {
-	const short = "Print a session's prompts, saves and summaries, in order"
+	const short = "Print a session's prompts, replies, tool calls, saves and summaries, in order"
 	command := &cobra.Command{
 		Use:   "show [id]",
 		Short: short,
@@ -72,10 +81,58 @@ func showSessionCommand() *cobra.Command {
 	return command
 }
 
+// printSession prints each record whole, among the events that have no record.
 func printSession(session api.SessionDetail) {
-	printFacts(format.SessionFacts(session.Session))
+	type entry struct {
+		at          time.Time
+		label, text string
+	}
+	var entries []entry
+	happenedAt := map[int64]time.Time{}
+	for _, e := range session.Events {
+		if e.Record != 0 {
+			happenedAt[e.Record] = e.At
+			continue
+		}
+		entries = append(entries, entry{at: e.At, label: e.At.Local().Format("15:04 ") + format.EventLabel(e), text: e.Text})
+	}
 	for _, r := range session.Records {
-		printText(fmt.Sprintf("\n── %s\n%s", safe.Line(format.SessionRecordLabel(r)), r.Content))
+		at := cmp.Or(happenedAt[r.ID], r.CreatedAt)
+		entries = append(entries, entry{at: at, label: format.SessionRecordLabel(r), text: r.Content})
+	}
+	slices.SortStableFunc(entries, func(a, b entry) int { return a.at.Compare(b.at) })
+
+	printFacts(format.SessionFacts(session.Session))
+	for _, e := range entries {
+		printText("\n── " + safe.Line(e.label) + format.If(e.text != "", "\n"+e.text))
+	}
+}
+
+func diffSessionCommand() *cobra.Command {
+	const short = "Print the uncommitted changes in a session's work tree, new files included"
+	command := &cobra.Command{
+		Use:   "diff [id]",
+		Short: short,
+		Long:  short + "." + whichSession,
+		Args:  cobra.MaximumNArgs(1),
+	}
+	out := outputOf(command)
+	command.RunE = withStore(func(ctx context.Context, caller op.Caller, args []string) error {
+		diff, err := api.GetFolderDiff.Call(ctx, caller, api.Ref{ID: firstOr(args, "")})
+		return show(out, diff, err, printFolderDiff)
+	})
+	return command
+}
+
+func printFolderDiff(diff api.FolderDiff) {
+	if diff.Root == "" {
+		warn("the session's folder is in no git repository, so its changes are not known")
+	}
+	if diff.Patch != "" {
+		printText(strings.TrimSuffix(diff.Patch, "\n"))
+	}
+	if diff.IsCut {
+		warn("the rest is too long to show; git diff has it")
 	}
 }
 

@@ -14,6 +14,8 @@ import (
 	"mimir/engine/api"
 	"mimir/engine/jsonval"
 	"mimir/engine/op"
+	"mimir/engine/textual"
+	"mimir/ui/format"
 	"mimir/ui/safe"
 )
 
@@ -25,7 +27,7 @@ const (
 	lastNoticeWait = time.Second
 )
 
-// notifier runs the user's notify command for each new approval, a few at a time.
+// notifier runs the user's notify command for each new approval and each end of a turn, a few at a time.
 type notifier struct {
 	command     string
 	environment []string
@@ -35,13 +37,22 @@ type notifier struct {
 	running  sync.WaitGroup
 
 	mu      sync.Mutex // guards the fields below
-	queue   []string   // ids of the approvals that have had no notice yet
-	workers int        // goroutines that are taking ids from the queue
+	queue   []news     // what has had no notice yet
+	workers int        // goroutines that are taking news from the queue
 	closed  bool
 }
 
+// news is the id of an approval, or else a session that has ended its turn or has failed.
+type news struct {
+	approval string
+	session  api.Session
+}
+
 // Announce implements engine.Host.
-func (o *Owner) Announce(a api.Approval) { o.notifier.add(a.ID) }
+func (o *Owner) Announce(a api.Approval) { o.notifier.add(news{approval: a.ID}) }
+
+// AnnounceTurn implements engine.Host.
+func (o *Owner) AnnounceTurn(s api.Session) { o.notifier.add(news{session: s}) }
 
 func (o *Owner) newNotifier() *notifier {
 	return &notifier{
@@ -55,13 +66,13 @@ func (o *Owner) newNotifier() *notifier {
 	}
 }
 
-func (n *notifier) add(id string) {
+func (n *notifier) add(item news) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.command == "" || n.closed {
 		return
 	}
-	n.queue = append(n.queue, id)
+	n.queue = append(n.queue, item)
 	if n.workers < maxNotifyCommands {
 		n.workers++
 		n.running.Go(n.work)
@@ -70,39 +81,62 @@ func (n *notifier) add(id string) {
 
 func (n *notifier) work() {
 	for {
-		id, ok := n.next()
+		item, ok := n.next()
 		if !ok {
 			return
 		}
-		if a, isPending := n.pending(id); isPending {
-			n.notify(a, 0)
+		if told, isDue := n.noticeOf(item); isDue {
+			n.notify(told, 0)
 		}
 	}
 }
 
-// next takes the oldest id from the queue. If the queue is empty, the calling worker must end.
-func (n *notifier) next() (id string, ok bool) {
+// next takes the oldest news from the queue. If the queue is empty, the calling worker must end.
+func (n *notifier) next() (item news, ok bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if len(n.queue) == 0 {
 		n.workers--
-		return "", false
+		return news{}, false
 	}
-	id = n.queue[0]
+	item = n.queue[0]
 	n.queue = n.queue[1:]
-	return id, true
+	return item, true
 }
 
-// pending reads an approval, and reports whether it still waits for a decision.
-func (n *notifier) pending(id string) (api.Approval, bool) {
-	a, err := n.approval(id)
-	if err != nil {
-		n.log.Warn("an approval could not be announced", "approval", id, "error", err)
+// notice is what the command is told.
+type notice struct {
+	// event is approval, your_turn or failed.
+	event             string
+	approval, session string
+	from, summary     string
+	// details is the approval or the session, as JSON.
+	details []byte
+}
+
+// noticeOf returns the notice for some news. None is due for an approval that has been decided meanwhile.
+func (n *notifier) noticeOf(item news) (_ notice, isDue bool) {
+	if s := item.session; item.approval == "" {
+		summary := format.Activity(s) + ": " + format.Join(textual.Shorten(s.Title, 60), s.Last)
+		return notice{
+			event: string(s.Activity), session: s.ID, from: s.Agent, summary: summary, details: jsonval.Encode(s),
+		}, true
 	}
-	return a, err == nil && a.Status == api.ApprovalPending
+
+	a, err := n.approval(item.approval)
+	if err != nil {
+		n.log.Warn("an approval could not be announced", "approval", item.approval, "error", err)
+		return notice{}, false
+	}
+	told := notice{event: "approval", approval: a.ID, details: jsonval.Encode(a)}
+	told.from, told.summary = api.SummariseApproval(a)
+	if a.Ask != nil {
+		told.session = a.Ask.Session
+	}
+	return told, a.Status == api.ApprovalPending
 }
 
-// close sends one notice for all the approvals that are still queued. The engine must still be open.
+// close sends one notice for all that is still queued. The engine must still be open.
 func (n *notifier) close() {
 	n.mu.Lock()
 	queue := n.queue
@@ -110,10 +144,10 @@ func (n *notifier) close() {
 	n.closed = true
 	n.mu.Unlock()
 
-	var waiting []api.Approval
-	for _, id := range queue {
-		if a, isPending := n.pending(id); isPending {
-			waiting = append(waiting, a)
+	var waiting []notice
+	for _, item := range queue {
+		if told, isDue := n.noticeOf(item); isDue {
+			waiting = append(waiting, told)
 		}
 	}
 	if len(waiting) > 0 {
@@ -130,20 +164,20 @@ func (n *notifier) close() {
 	}
 }
 
-// notify runs the command for an approval, and for a number of others that get no notice of their own.
+// notify runs the command for a notice, and for a number of others that are not given by themselves.
 // The details are passed as variables and on stdin, and never in the command line, which a shell reads.
-func (n *notifier) notify(a api.Approval, others int) {
+func (n *notifier) notify(told notice, others int) {
 	ctx, cancel := context.WithTimeout(context.Background(), notifyTimeout)
 	defer cancel()
-	who, what := api.SummariseApproval(a)
-	summary := asArgument(what)
+	summary := asArgument(told.summary)
 	if others > 0 {
 		summary += fmt.Sprintf(" (and %d more)", others)
 	}
 	environment := slices.Concat(n.environment, []string{
-		"APPROVAL_ID=" + a.ID, "APPROVAL_FROM=" + asArgument(who), "APPROVAL_SUMMARY=" + summary,
+		"NOTIFY_EVENT=" + told.event, "SESSION_ID=" + asArgument(told.session),
+		"APPROVAL_ID=" + told.approval, "APPROVAL_FROM=" + asArgument(told.from), "APPROVAL_SUMMARY=" + summary,
 	})
-	if err := engine.RunNotifyCommand(ctx, n.command, environment, bytes.NewReader(jsonval.Encode(a))); err != nil {
+	if err := engine.RunNotifyCommand(ctx, n.command, environment, bytes.NewReader(told.details)); err != nil {
 		n.log.Warn("the notify command failed", "error", err)
 	}
 }

@@ -201,14 +201,14 @@ var agentSettings = []setting{
 	{
 		name:        notify,
 		valueType:   TypeString,
-		description: "shell command to run when an approval starts to wait",
+		description: "shell command to run when an approval starts to wait, or an agent ends its turn or fails",
 		set:         into(parseText, func(s *Settings) *string { return &s.Notify }),
 	},
 	{
 		name:        hookWait,
 		valueType:   TypeDuration,
 		byDefault:   "15s",
-		description: "time with no keypress in the console after which a hook lets its agent ask by itself",
+		description: "how long after a keypress you count as being at the console, so that Codex waits for your answer there",
 		set:         into(durationUpTo(9*time.Minute), func(s *Settings) *time.Duration { return &s.HookWait }),
 	},
 }

@@ -93,12 +93,12 @@ export class Backend {
     return this.send(`${path}?${new URLSearchParams(pairs)}`, { method: "GET" });
   }
 
-  post<Reply>(path: string, fields: Fields, signal?: AbortSignal): Promise<Reply> {
+  post<Reply>(path: string, fields: object, signal?: AbortSignal): Promise<Reply> {
     return this.send(path, { method: "POST", body: encode(fields) }, signal);
   }
 
   /** Has the program keep an event on disk until Mimir runs, and says whether it did. */
-  spool(event: Fields): Promise<boolean> {
+  spool(event: object): Promise<boolean> {
     const { binary, project } = this.settings;
     return new Promise((resolve) => {
       const program = execFile(binary, ["hook", "pi"], { cwd: "/", env: this.env, timeout: spoolMs }, (error) => resolve(!error));
@@ -128,7 +128,7 @@ export class Backend {
   }
 }
 
-function encode(fields: Fields): string {
+function encode(fields: object): string {
   return JSON.stringify(fields, (_name, value: unknown) => (typeof value === "string" ? withoutPrivate(value) : value));
 }
 

@@ -1,28 +1,45 @@
+import { setTimeout as pause } from "node:timers/promises";
 import type { ExtensionContext, ToolCallEvent, ToolCallEventResult } from "@earendil-works/pi-coding-agent";
-import type { Session } from "./session.ts";
+import { withoutContents } from "./events.ts";
+import type { Ruling, Session } from "./session.ts";
 import { printable } from "./status.ts";
 
 /** The tools that only read, and Mimir's own for memory and questions. */
 const harmless = /^(?:read|grep|find|ls|mem_\w+|mcp__mimir__ask_operator\w*)$/;
 
-/** Lets a tool run only once the user has said yes: in Mimir, or else in Pi. */
+/** How long Pi's own prompt is held back, so that it does not flash when a rule answers. */
+const ruleMs = 200;
+
+/** Lets a tool run only once the user has said yes: in Mimir or in Pi, whichever comes first. */
 export async function gate(event: ToolCallEvent, ctx: ExtensionContext, session: Session): Promise<ToolCallEventResult | undefined> {
   if (harmless.test(event.toolName)) {
     return undefined;
   }
-  session.status.show("waiting for your approval in Mimir");
-  const ruling = await session
-    .askPermission(event.toolName, event.input, ctx.hasUI, ctx.signal)
-    .catch((error: Error) => ({ outcome: "ask_there", message: `Mimir could not ask the user: ${error.message}` }));
-  session.status.rest();
-  if (ruling.outcome === "allow") {
-    return undefined;
+  const ruling = await session.whileAsking(() => askInBoth(event, ctx, session));
+  return ruling.outcome === "allow" ? undefined : { block: true, reason: ruling.message ?? "The user did not allow this." };
+}
+
+async function askInBoth(event: ToolCallEvent, ctx: ExtensionContext, session: Session): Promise<Ruling> {
+  const answered = new AbortController();
+  const signal = AbortSignal.any([answered.signal, ...(ctx.signal ? [ctx.signal] : [])]);
+  const inMimir = session
+    .askPermission(event.toolName, event.input, ctx.hasUI, signal)
+    .catch((error: Error): Ruling => ({ outcome: "ask_there", message: `Mimir could not ask the user: ${error.message}` }));
+  const early = await (ctx.hasUI ? Promise.race([inMimir, pause(ruleMs)]) : inMimir);
+  if (early && (early.outcome !== "ask_there" || !ctx.hasUI)) {
+    return early;
   }
-  if (ruling.outcome !== "ask_there" || !ctx.hasUI || ctx.signal?.aborted) {
-    return { block: true, reason: ruling.message ?? "The user did not allow this." };
+
+  const inPi = ctx.ui
+    .confirm(printable(`Allow ${event.toolName}?`), spelledOut(event.input), { signal })
+    .then((isAllowed): Ruling => (isAllowed ? { outcome: "allow" } : { outcome: "deny", message: "The user rejected this." }));
+  const ruling = await Promise.race([inPi, inMimir.then((given) => (given.outcome === "ask_there" ? inPi : given))]);
+  answered.abort();
+  if (!ruling.id) {
+    session.report({ kind: "answered", tool: event.toolName, input: withoutContents(event.input) });
   }
-  const allowed = await ctx.ui.confirm(printable(`Allow ${event.toolName}?`), spelledOut(event.input));
-  return allowed ? undefined : { block: true, reason: "The user rejected this." };
+  await inPi; // until its dialog has closed
+  return ruling;
 }
 
 /** Shows every argument, and spells out the characters that could hide part of the text. */

@@ -21,11 +21,29 @@ export interface Ruling {
   message?: string;
 }
 
-interface Prompt {
-  /** Keeps a prompt that is sent twice from being stored twice. */
-  id: string;
-  text: string;
+/** Something that happened in a session. */
+export interface Report {
+  kind: "start" | "prompt" | "working" | "reply" | "call" | "result" | "waiting" | "answered" | Ending;
+  text?: string;
+  tool?: string;
+  call?: string;
+  input?: object;
+  failed?: boolean;
 }
+
+type Ending = "turn_end" | "failure" | "interrupt" | "idle" | "end";
+
+interface SessionEvent extends Report {
+  /** Keeps an event that is sent twice from being stored twice. */
+  id: string;
+  at: string;
+  session: string;
+  transcript: string | undefined;
+  process: { pid: number };
+}
+
+/** How many events are kept while neither Mimir nor its program can be reached. Prompts are kept beyond that. */
+const maxUnsent = 1_000;
 
 /** One of Pi's sessions, as Mimir knows it. Its calls are made in order, so that a prompt is saved before what it led to. */
 export class Session {
@@ -36,13 +54,16 @@ export class Session {
   private readonly heartbeat: NodeJS.Timeout;
   private queue: Promise<unknown> = Promise.resolve();
   private registered = false;
-  /** The prompts that neither Mimir nor its spool has yet, oldest first. */
-  private readonly unsent: Prompt[] = [];
-  private hasSpooled = false;
+  /** The events that neither Mimir nor its spool has yet, oldest first. */
+  private readonly unsent: SessionEvent[] = [];
+  private readonly transcript: string | undefined;
+  /** Counts the requests for permission that are open. Mimir knows of their dialogs already. */
+  private openRequests = 0;
 
   constructor(ctx: ExtensionContext, settings: Settings) {
     const file = ctx.sessionManager.getSessionFile();
     this.id = file ? basename(file, ".jsonl") : `pi-${ctx.sessionManager.getSessionId()}`;
+    this.transcript = file;
     this.status = new StatusLine(ctx, settings.project ?? basename(ctx.cwd));
     this.backend = new Backend(settings, ctx.cwd);
     this.registration = { id: this.id, project: settings.project, directory: ctx.cwd, agent: "pi", agent_ref: file, pid: process.pid };
@@ -52,6 +73,7 @@ export class Session {
   /** Tells the user that there is memory, and gives the model none of it. */
   start(): void {
     this.status.show("starting");
+    this.keep({ kind: "start" });
     this.inBackground(async () => {
       const project = this.status.project;
       const [latest] = await this.backend.get<{ updated_at: string }[]>("/observations/recent", { project, limit: 1 });
@@ -63,9 +85,27 @@ export class Session {
     });
   }
 
-  savePrompt(text: string): void {
-    this.unsent.push({ id: randomUUID(), text });
-    this.inBackground(() => Promise.resolve()); // every call first sends what is unsent
+  /** Sends an event in the background. Only a prompt is worth starting a Mimir that the user has stopped. */
+  report(report: Report): void {
+    this.keep(report);
+    if (report.kind === "prompt") {
+      this.inBackground(() => Promise.resolve()); // every call first sends what is unsent
+    } else {
+      this.inTurn(() => this.sendEvents()).catch(() => undefined); // what was not sent has been spooled
+    }
+  }
+
+  reportDialog(isOpen: boolean): void {
+    if (this.openRequests === 0) {
+      this.report({ kind: isOpen ? "waiting" : "working" });
+    }
+  }
+
+  private keep(report: Report): void {
+    if (this.unsent.length < maxUnsent || report.kind === "prompt") {
+      const origin = { session: this.id, transcript: this.transcript, process: { pid: process.pid } };
+      this.unsent.push({ ...report, ...origin, id: randomUUID(), at: new Date().toISOString() });
+    }
   }
 
   callTool(name: string, params: Fields, signal?: AbortSignal): Promise<ToolReply> {
@@ -75,14 +115,31 @@ export class Session {
     });
   }
 
+  /** Runs the asking for one permission, in Mimir and in Pi. */
+  async whileAsking<T>(ask: () => Promise<T>): Promise<T> {
+    this.openRequests++;
+    this.status.show("waiting for your approval");
+    try {
+      return await ask();
+    } finally {
+      this.openRequests--;
+      this.status.rest();
+    }
+  }
+
   /** Waits outside the queue of calls, so that memory works meanwhile. */
   async askPermission(tool: string, input: object, ownPrompt: boolean, signal?: AbortSignal): Promise<Ruling> {
+    const at = new Date().toISOString();
     const text = JSON.stringify(input);
-    if (withoutPrivate(text) !== text) {
+    const isPrivate = withoutPrivate(text) !== text;
+    if (isPrivate && !ownPrompt) {
       return { outcome: "ask_there", message: "This has a private span, so it cannot be sent for approval." };
     }
+    // Mimir is told of a call with a private span, and is not shown it.
+    const shown = isPrivate ? { input: {}, prompt_shown: "instead" } : { input, prompt_shown: "meanwhile" };
+    const request = { session_id: this.id, tool, own_prompt: ownPrompt, at, ...shown };
     await this.call(() => Promise.resolve());
-    let ruling = await this.backend.ask<Ruling>("/permissions", { session_id: this.id, tool, input, own_prompt: ownPrompt }, signal);
+    let ruling = await this.backend.ask<Ruling>("/permissions", request, signal);
     while (ruling.outcome === "pending") {
       ruling = await this.backend.ask<Ruling>("/permissions", { id: ruling.id }, signal);
     }
@@ -121,11 +178,9 @@ export class Session {
   async end(): Promise<void> {
     clearInterval(this.heartbeat);
     this.status.close();
-    await this.ifUp(() => this.backend.post(`/sessions/${encodeURIComponent(this.id)}/end`, {}));
-    await this.inTurn(() => this.spoolPrompts());
-    if (this.hasSpooled) {
-      await this.spool({ ended: true }); // or a prompt that is stored later would leave the session live
-    }
+    this.keep({ kind: "end" });
+    await this.ifUp(() => Promise.resolve());
+    await this.inTurn(() => this.spoolEvents());
   }
 
   private async register(): Promise<void> {
@@ -135,31 +190,27 @@ export class Session {
     this.registered = true;
   }
 
-  /** Keeps a prompt until Mimir has answered it. A refused prompt is reported, and does not block later prompts. */
-  private async sendPrompts(): Promise<void> {
-    for (let prompt = this.unsent[0]; prompt; prompt = this.unsent[0]) {
-      await this.backend.post("/prompts", { session_id: this.id, event_id: prompt.id, content: prompt.text }).catch((error: Error) => {
+  /** Keeps an event until Mimir has answered it. A refused prompt is reported, and does not block later events. */
+  private async sendEvents(): Promise<void> {
+    for (let event = this.unsent[0]; event; event = this.unsent[0]) {
+      const { kind } = event;
+      await this.backend.post("/events", { ...event, project: this.backend.settings.project }).catch((error: Error) => {
         if (error instanceof Offline) {
           throw error;
         }
-        this.status.notify(`Mimir: ${error.message}`, "warning");
+        if (kind === "prompt") {
+          this.status.notify(`Mimir: ${error.message}`, "warning");
+        }
       });
       this.unsent.shift();
     }
   }
 
-  /** Hands the unsent prompts to the program, so that they outlast this Pi. Prompts that it cannot spool stay unsent. */
-  private async spoolPrompts(): Promise<void> {
-    for (const prompt of [...this.unsent]) {
-      if (await this.spool({ id: prompt.id, prompt: prompt.text })) {
-        this.unsent.splice(this.unsent.indexOf(prompt), 1);
-        this.hasSpooled = true;
-      }
+  /** Hands the unsent events to the program, so that they outlast this Pi. Those that it cannot spool stay unsent. */
+  private async spoolEvents(): Promise<void> {
+    while (this.unsent[0] && (await this.backend.spool(this.unsent[0]))) {
+      this.unsent.shift();
     }
-  }
-
-  private spool(event: Fields): Promise<boolean> {
-    return this.backend.spool({ ...event, session: this.id, transcript: this.registration.agent_ref });
   }
 
   private inTurn<T>(work: () => Promise<T>): Promise<T> {
@@ -167,7 +218,7 @@ export class Session {
       if (error instanceof Offline) {
         this.registered = false;
         this.status.goOffline(error.message);
-        await this.spoolPrompts();
+        await this.spoolEvents();
       }
       throw error;
     });
@@ -182,7 +233,7 @@ export class Session {
         await this.register();
         this.status.rest();
       }
-      await this.sendPrompts();
+      await this.sendEvents();
       return work();
     });
   }
@@ -201,7 +252,7 @@ export class Session {
       if (await this.backend.answers()) {
         if (this.unsent.length > 0) {
           await this.register();
-          await this.sendPrompts();
+          await this.sendEvents();
         }
         await work();
       }

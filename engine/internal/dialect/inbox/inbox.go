@@ -23,13 +23,13 @@ import (
 type Services struct {
 	Approvals *approval.Queue
 	Memory    *memory.Memory
-	Events    *session.Events
+	Board     *session.Board
 	Recover   func(ctx context.Context, from op.Origin, session string, maxBytes int) (api.Brief, error)
 	// Temporary says that no operator can reach the store.
 	Temporary bool
 }
 
-// Register adds the tools, the operations of hooks and the route of the Pi package.
+// Register adds the tools, the operations of hooks and the routes of the Pi package.
 func Register(r *op.Registry, s Services) {
 	askTool := tool("ask_operator", true, "Ask your user, who may be away from this terminal, for a yes or no, "+
 		"one of some choices, or free text. It returns the answer, "+
@@ -49,6 +49,8 @@ func Register(r *op.Registry, s Services) {
 	op.Handle(r, api.RecordEvent, s.record)
 	route := &op.Route{Pattern: "POST /permissions"}
 	op.Handle(r, op.Op[api.Permission, api.Ruling]{Name: route.Pattern, Role: op.Agent, Route: route}, s.permission)
+	route = &op.Route{Pattern: "POST /events"}
+	op.Handle(r, op.Op[reportedEvent, api.Brief]{Name: route.Pattern, Role: op.Agent, Route: route}, s.postEvent)
 }
 
 func tool(name string, changes bool, description string) op.Info {
@@ -64,15 +66,13 @@ func tool(name string, changes bool, description string) op.Info {
 
 // enqueue adds a request to the approval queue, with who asked and from which project and session.
 // It returns the approval's id.
-func (s Services) enqueue(
-	ctx context.Context, from op.Origin, request store.Request, expiresAt time.Time,
-) (string, error) {
+func (s Services) enqueue(ctx context.Context, from op.Origin, asked approval.OutsideRequest) (string, error) {
 	if s.Temporary {
 		return "", op.Errorf(api.CodeStoreRequired,
 			"the operator cannot reach a throw-away store; drop --direct, or add --data-dir")
 	}
 
-	ask := request.Ask
+	ask := asked.Request.Ask
 	ask.Run = from.Run
 	// Without a project the operator is still asked, and no rule applies.
 	resolved, _ := s.Memory.ResolveProject(ctx, from, "")
@@ -87,8 +87,12 @@ func (s Services) enqueue(
 	ask.PIDs = slices.DeleteFunc(slices.Clone(from.PIDs), proc.HasEnded)
 	ask.Agent = fmt.Sprintf("%.64s", ask.Agent)
 	ask.Session = fmt.Sprintf("%.256s", ask.Session)
-	call := store.NewCall(store.ScopeQuestion, from.CallID, nil)
-	return s.Approvals.AskFromOutside(ctx, request, expiresAt, call)
+	asked.Call = store.NewCall(store.ScopeQuestion, from.CallID, nil)
+	if asked.AskedAt.IsZero() || asked.AskedAt.After(time.Now()) {
+		asked.AskedAt = time.Now()
+	}
+	asked.AskedAt = asked.AskedAt.Truncate(time.Millisecond) // as the times of events are
+	return s.Approvals.AskFromOutside(ctx, asked)
 }
 
 // await waits until an approval is decided or the timeout passes, and returns the approval as it then stands.
@@ -106,7 +110,7 @@ func (s Services) await(ctx context.Context, from op.Origin, id string, timeout 
 			return latest, s.Approvals.WithdrawUnwanted(context.WithoutCancel(ctx), id)
 		}
 		isWaitOver := ctx.Err() != nil || time.Until(deadline) <= 0
-		if latest.Status != store.ApprovalPending || isWaitOver {
+		if latest.Status != store.ApprovalPending || latest.InTerminal || isWaitOver {
 			return latest, nil
 		}
 		if from.Progress != nil {

@@ -5,18 +5,20 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"mimir/engine/api"
 	"mimir/engine/graph"
+	"mimir/engine/internal/approval"
 	"mimir/engine/internal/redact/secret"
 	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/store"
 )
 
-// permissionLifetime is how long a permission request lasts.
+// permissionLifetime is how long the request of an agent that reports no events lasts.
 // It is less than the half hour after which Claude Code abandons a tool that has sent nothing.
 const permissionLifetime = 25 * time.Minute
 
@@ -25,7 +27,7 @@ func (s Services) permission(ctx context.Context, from op.Origin, in api.Permiss
 }
 
 // askPermission asks the operator for a permission and waits for the decision.
-// If in.ID is set, the permission was already asked for, and rule only waits.
+// If in.ID is set, the permission was already asked for, and it only waits.
 func (s Services) askPermission(
 	ctx context.Context, from op.Origin, in api.Permission, timeout time.Duration,
 ) (api.Ruling, error) {
@@ -54,9 +56,11 @@ func rulingOf(a api.Approval) (api.Ruling, error) {
 	case a.Status == store.ApprovalApproved:
 		ruling.Outcome = api.Allow
 		ruling.Edited = a.Edited
+	case a.Status == store.ApprovalRejected && strings.HasPrefix(a.DecidedBy, "rule "):
+		ruling.Message = "The user does not allow this. " + a.Note
 	case a.Status == store.ApprovalRejected:
 		ruling.Message = strings.TrimSpace("The user rejected this in Mimir. " + a.Note)
-	case a.Status == store.ApprovalPending:
+	case a.Status == store.ApprovalPending && !a.InTerminal:
 		ruling.Outcome = api.Undecided
 	case a.Ask.OwnPrompt:
 		ruling.Outcome = api.AskThere
@@ -67,43 +71,76 @@ func rulingOf(a api.Approval) (api.Ruling, error) {
 }
 
 // putPermission queues a permission request and returns its id.
-// The id is empty if the request cannot be stored and the agent has a prompt of its own to fall back on.
+// The id is empty if the request is not stored, and the agent has a prompt of its own to fall back on.
 func (s Services) putPermission(ctx context.Context, from op.Origin, in api.Permission) (string, error) {
-	input := api.InputOf(in.Input.RawMessage)
-	switch {
-	case strings.TrimSpace(in.Tool) == "" || len(in.Tool) > 256:
-		return "", op.Errorf(op.CodeInvalidParams, "name the tool, in at most 256 bytes")
-	case jsonval.IsTooDeep(in.Input.RawMessage):
-		return "", op.Errorf(op.CodeTooLarge, "the tool's input is over the limit on depth: %v", jsonval.ErrTooDeep)
-	case input == nil:
-		return "", op.Errorf(op.CodeInvalidParams, "the tool's input must be an object")
-	case len(in.Input.RawMessage) > jsonval.MaxBytes:
-		return "", op.Errorf(op.CodeTooLarge, "the tool's input is over the limit of 4 MiB")
+	if in.Session == "" || !in.OwnPrompt {
+		in.PromptShown = "" // no events could tell when it is over
 	}
-	// To show the whole input, Mimir would have to store the private span.
-	if secret.HasPrivate(string(jsonval.Encode(input))) {
-		if in.OwnPrompt {
-			return "", nil
-		}
-		return "", op.Errorf(op.CodeInvalidParams,
-			"the input has a private span, which is never stored, so Mimir cannot show it to the user")
+	value, err := storableInput(&in)
+	if value == nil {
+		return "", err
 	}
 
 	ask := &store.Ask{
-		Kind:      store.AskPermission,
-		Agent:     cmp.Or(in.Agent, from.Client),
-		Session:   in.Session,
-		Tool:      in.Tool,
-		OwnPrompt: in.OwnPrompt,
-		Editable:  in.Editable,
+		Kind:        store.AskPermission,
+		Agent:       cmp.Or(in.Agent, from.Client),
+		Session:     in.Session,
+		Tool:        in.Tool,
+		OwnPrompt:   in.OwnPrompt,
+		PromptShown: in.PromptShown,
+		Subagent:    in.Subagent,
+		Editable:    in.Editable,
 	}
-	request := store.Request{
+	asked := approval.OutsideRequest{AskedAt: in.At, Request: store.Request{
 		Question: fmt.Sprintf("Allow %s?", in.Tool),
-		Value:    jsonval.Encode(input),
+		Value:    value,
 		Allowed:  []string{graph.Approve, graph.Reject},
 		Ask:      ask,
+	}}
+	if in.PromptShown == "" {
+		asked.ExpiresAt = time.Now().Add(permissionLifetime)
+		return s.enqueue(ctx, from, asked)
 	}
-	return s.enqueue(ctx, from, request, time.Now().Add(permissionLifetime))
+
+	working := api.AgentEvent{
+		Kind: api.EventWorking, At: in.At, Agent: ask.Agent, Session: in.Session, Process: in.Process, Subagent: in.Subagent,
+	}
+	if err := s.Board.Record(ctx, from, working); err != nil {
+		return "", err
+	}
+	return s.enqueue(ctx, from, asked)
+}
+
+// storableInput returns the input of a permission as it may be stored, or nothing if the request cannot be stored.
+// What cannot be shown whole cannot be decided in Mimir, so it changes the permission's PromptShown.
+func storableInput(in *api.Permission) (json.RawMessage, error) {
+	knownPrompts := []api.PromptShown{"", api.PromptMeanwhile, api.PromptAfterwards, api.PromptInstead}
+	input := api.InputOf(in.Input.RawMessage)
+	switch {
+	case strings.TrimSpace(in.Tool) == "" || len(in.Tool) > 256:
+		return nil, op.Errorf(op.CodeInvalidParams, "name the tool, in at most 256 bytes")
+	case !slices.Contains(knownPrompts, in.PromptShown):
+		return nil, op.Errorf(op.CodeInvalidParams, "prompt_shown is meanwhile, afterwards or instead")
+	case jsonval.IsTooDeep(in.Input.RawMessage):
+		return nil, op.Errorf(op.CodeTooLarge, "the tool's input is over the limit on depth: %v", jsonval.ErrTooDeep)
+	case input == nil:
+		return nil, op.Errorf(op.CodeInvalidParams, "the tool's input must be an object")
+	case len(in.Input.RawMessage) > jsonval.MaxBytes:
+		return nil, op.Errorf(op.CodeTooLarge, "the tool's input is over the limit of 4 MiB")
+	}
+
+	value := jsonval.Encode(input)
+	switch {
+	case !secret.HasPrivate(string(value)):
+		return value, nil
+	case in.PromptShown != "":
+		in.PromptShown = api.PromptInstead
+		return json.RawMessage(`{"description":"It has a private span, so Mimir does not show it."}`), nil
+	case in.OwnPrompt:
+		return nil, nil
+	}
+	return nil, op.Errorf(op.CodeInvalidParams,
+		"the input has a private span, which is never stored, so Mimir cannot show it to the user")
 }
 
 type prompt struct {

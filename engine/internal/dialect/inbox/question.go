@@ -8,6 +8,7 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/graph"
+	"mimir/engine/internal/approval"
 	"mimir/engine/internal/dialect"
 	"mimir/engine/internal/memory"
 	"mimir/engine/op"
@@ -88,11 +89,12 @@ func (s Services) ask(ctx context.Context, from op.Origin, in question) (answer,
 	if err != nil {
 		return answer{}, err
 	}
-	id, err := s.enqueue(ctx, from, store.Request{
+	request := store.Request{
 		Question: memory.Clean(in.Question),
 		Allowed:  []string{graph.Approve, graph.Reject},
 		Ask:      &store.Ask{Kind: kind, Agent: from.Client, Choices: in.Choices},
-	}, time.Time{})
+	}
+	id, err := s.enqueue(ctx, from, approval.OutsideRequest{Request: request})
 	if err != nil {
 		return answer{}, err
 	}

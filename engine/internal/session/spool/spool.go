@@ -15,7 +15,6 @@ import (
 	"github.com/google/renameio/v2"
 
 	"mimir/engine/api"
-	"mimir/engine/internal/redact/secret"
 	"mimir/engine/jsonval"
 )
 
@@ -27,17 +26,17 @@ type Spool struct{ folder string }
 // In returns the spool of a data folder.
 func In(dataDir string) Spool { return Spool{folder: filepath.Join(dataDir, "spool")} }
 
-// Event is an agent's event, with the folder and the project that it came from.
+// Event is an agent's event as it may be stored, with the folder and the project that it came from.
 type Event struct {
 	api.AgentEvent
 	Folder  string `json:"folder"`
 	Project string `json:"project,omitempty"`
+	// CallDigest stands for the input of a tool's call, in a result or an answer.
+	CallDigest []byte `json:"call_digest,omitempty"`
 }
 
-// Put returns once an event is on disk, without its private spans and likely secrets.
+// Put returns once an event is on disk.
 func (s Spool) Put(e Event) error {
-	e.Prompt = secret.Mask(secret.WithoutPrivate(e.Prompt), secret.Mark)
-	e.Summary = secret.Mask(secret.WithoutPrivate(e.Summary), secret.Mark)
 	if err := os.MkdirAll(s.folder, 0o700); err != nil {
 		return err
 	}

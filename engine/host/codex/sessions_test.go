@@ -1,0 +1,37 @@
+package codex
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"mimir/engine/internal/proc"
+)
+
+func TestASessionsTerminalIsNamedOnlyIfItCanBeTold(t *testing.T) {
+	madeAt := time.UnixMilli(1_800_000_000_000)
+	digits := fmt.Sprintf("%012x", madeAt.UnixMilli())
+	session := digits[:8] + "-" + digits[8:] + "-7e0b-9d55-3b1c2a4f6e80"
+	const another = "0195f3a2-7c11-7e0b-9d55-3b1c2a4f6e80"
+	started := func(pid int, secondsBefore time.Duration, arguments ...string) terminal {
+		status := proc.Status{PID: pid, StartedAt: madeAt.Add(-secondsBefore * time.Second)}
+		return terminal{Status: status, arguments: arguments}
+	}
+
+	for name, c := range map[string]struct {
+		terminals []terminal
+		want      int
+	}{
+		"none":                         {nil, 0},
+		"the only one":                 {[]terminal{started(1, 900)}, 1},
+		"one that resumed it":          {[]terminal{started(1, 2), started(2, -60, "resume", session)}, 2},
+		"the last to start before it":  {[]terminal{started(1, 30), started(2, 2), started(3, -5)}, 2},
+		"two that started together":    {[]terminal{started(1, 3), started(2, 2)}, 0},
+		"two that are both old":        {[]terminal{started(1, 900), started(2, 600)}, 0},
+		"one that resumed another one": {[]terminal{started(1, 9), started(2, 2, "resume", another)}, 1},
+	} {
+		if got := ownerOf(session, c.terminals); got.PID != c.want {
+			t.Errorf("%s: got the terminal %d, want %d", name, got.PID, c.want)
+		}
+	}
+}

@@ -1,0 +1,61 @@
+package approval
+
+import (
+	"testing"
+	"time"
+
+	"mimir/store"
+)
+
+func TestWhichAskersAreHeldReleasedOrWithdrawn(t *testing.T) {
+	const patience, held, released = time.Minute, "held", "released"
+	now := time.Now()
+	aWhileAgo := now.Add(-2 * patience)
+	hook := store.Ask{Kind: store.AskPermission, OwnPrompt: true}
+	meanwhile := store.Ask{Kind: store.AskPermission, OwnPrompt: true, PromptShown: store.PromptMeanwhile}
+	afterwards := store.Ask{Kind: store.AskPermission, OwnPrompt: true, PromptShown: store.PromptAfterwards}
+	waiting := func(ask store.Ask, since time.Time) asker { return asker{Ask: ask, askedAt: since, openWaits: 1} }
+
+	for _, c := range []struct {
+		name         string
+		asker        asker
+		consoles     int
+		lastKeypress time.Time
+		want         string
+	}{
+		{name: "no events, at an open console", asker: waiting(hook, now), consoles: 1, want: held},
+		{name: "no events, with no console", asker: waiting(hook, now), want: leftToOwnPrompt},
+		{name: "no events, at a forgotten console", asker: waiting(hook, aWhileAgo), consoles: 1, want: leftToOwnPrompt},
+		{name: "no events, while typing", asker: waiting(hook, aWhileAgo), consoles: 1, lastKeypress: now, want: held},
+		{name: "no events, and gone", asker: asker{Ask: hook, waitedAt: aWhileAgo}, want: askerGone},
+		{name: "a question that is polled rarely", asker: asker{waitedAt: aWhileAgo}, want: held},
+		{name: "a question that was abandoned", asker: asker{waitedAt: now.Add(-time.Hour)}, want: askerGone},
+
+		{name: "meanwhile, for a day", asker: waiting(meanwhile, now.Add(-24*time.Hour)), consoles: 1, want: held},
+		{name: "meanwhile, with no console", asker: waiting(meanwhile, now), want: released},
+		{name: "afterwards, with nobody typing", asker: waiting(afterwards, now), consoles: 1, want: released},
+		{name: "afterwards, while typing", asker: waiting(afterwards, now), consoles: 1, lastKeypress: now, want: held},
+		{
+			name: "afterwards, near its hook's limit", consoles: 1, lastKeypress: now, want: released,
+			asker: waiting(afterwards, now.Add(-10*time.Minute)),
+		},
+		{name: "being decided", asker: asker{Ask: afterwards, deciders: 1}, want: held},
+		{name: "released long ago", asker: asker{Ask: afterwards, releasedAt: aWhileAgo}, want: released},
+		{name: "left by itself", asker: asker{Ask: meanwhile, releasedAt: aWhileAgo, leftByItself: true}, want: askerGone},
+		{
+			name: "left by itself, and still blocked", want: released,
+			asker: asker{Ask: meanwhile, releasedAt: aWhileAgo, leftByItself: true, wasSeenBlocked: true},
+		},
+	} {
+		p := presence{
+			patience: patience, consoles: c.consoles, lastKeypress: c.lastKeypress, askers: map[string]*asker{"id": &c.asker},
+		}
+		got, isWithdrawn := p.review().stale["id"]
+		if !isWithdrawn {
+			got = map[bool]string{false: held, true: released}[c.asker.isReleased()]
+		}
+		if got != c.want {
+			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
+		}
+	}
+}

@@ -1,0 +1,223 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"mimir/engine/api"
+	"mimir/engine/host"
+	"mimir/engine/host/all"
+	"mimir/engine/internal/session/tmux"
+	"mimir/engine/op"
+	"mimir/engine/textual"
+	"mimir/store"
+)
+
+const (
+	maxMessageBytes = 64 << 10
+	// keyPause comes between the steps of typing. An agent takes keys that come together for one paste.
+	keyPause = 250 * time.Millisecond
+	// draftLines is how many lines of a draft are cleared from an agent's input box.
+	draftLines = 40
+)
+
+// target is a live session that the operator acts on, with its host.
+type target struct {
+	api.Session
+	host host.Interactive
+}
+
+// liveTarget returns a session whose agent is running, as it is at this moment.
+func (b *Board) liveTarget(ctx context.Context, from op.Origin, id string) (target, error) {
+	if strings.TrimSpace(id) == "" {
+		return target{}, op.Errorf(op.CodeInvalidParams, "name the session; `mimir-tui sessions list` shows the ids")
+	}
+	s, err := b.Find(ctx, from, id)
+	if err != nil {
+		return target{}, err
+	}
+	if err := b.Check(ctx, s.ID); err != nil {
+		return target{}, err
+	}
+	if s, err = b.Find(ctx, from, s.ID); err != nil {
+		return target{}, err
+	}
+
+	agent, isKnown := all.Named[host.Interactive](s.Agent)
+	switch {
+	case s.Activity == api.ActivityEnded:
+		return target{}, op.Errorf(api.CodeWrongActivity, "that session has ended; reopen it first")
+	case !isKnown:
+		return target{}, op.Errorf(api.CodeNoTmux, "Mimir cannot find the terminal of %.60s; go to its own window", s.Agent)
+	}
+	return target{Session: s, host: agent}, nil
+}
+
+// pane returns the tmux pane that is known to be the agent's. Otherwise its error says what to do by hand.
+func (t target) pane(ctx context.Context, from op.Origin, byHand string) (tmux.Pane, error) {
+	if t.ProcessStart == "" {
+		return tmux.Pane{}, op.Errorf(api.CodeNoTmux, "Mimir cannot tell which terminal is this %s's; %s%s",
+			t.host.Title(), byHand, t.resumeAdvice())
+	}
+	pane, isFound := tmux.PaneOf(ctx, t.PID, from.Environment)
+	if !isFound {
+		return pane, op.Errorf(api.CodeNoTmux, "%s (process %d) is not in a tmux pane; %s%s",
+			t.host.Title(), t.PID, byHand, t.resumeAdvice())
+	}
+	return pane, nil
+}
+
+func (t target) resumeAdvice() string {
+	if t.Reopen == nil {
+		return ""
+	}
+	return ". To move it into tmux, quit it there, and in tmux run: " + inFolder(t.Directory, t.Reopen)
+}
+
+// GoTo shows the pane of a session's agent.
+func (b *Board) GoTo(ctx context.Context, from op.Origin, ref api.Ref) (api.Done, error) {
+	t, err := b.liveTarget(ctx, from, ref.ID)
+	if err != nil {
+		return api.Done{}, err
+	}
+	pane, err := t.pane(ctx, from, "go to its own window")
+	if err != nil {
+		return api.Done{}, err
+	}
+	if tmux.SocketIn(from.Environment) != pane.Socket {
+		return api.Done{}, op.Errorf(api.CodeNoTmux, "this terminal is not in the tmux that %s is in; run: %s",
+			t.host.Title(), textual.CommandLine(pane.Command("attach", "-t", pane.ID)))
+	}
+	b.Approvals.NoteLeaving()
+	return api.Done{Message: "Went to " + t.host.Title() + "."}, pane.Show(ctx)
+}
+
+// Send gives a session's agent a prompt.
+func (b *Board) Send(ctx context.Context, from op.Origin, in api.SessionText) (api.Done, error) {
+	message, err := checkedPrompt(in.Text)
+	if err != nil {
+		return api.Done{}, err
+	}
+	if message == "" {
+		return api.Done{}, op.Errorf(op.CodeInvalidParams, "the message is blank")
+	}
+	t, err := b.liveTarget(ctx, from, in.ID)
+	if err != nil {
+		return api.Done{}, err
+	}
+	done := api.Done{Message: "Sent to " + t.host.Title() + "."}
+	if remote, isRemote := t.host.(host.Remote); isRemote {
+		if err := remote.Send(ctx, runningOf(t.Session.Session), message); !errors.Is(err, host.ErrOnlyKeys) {
+			return done, err
+		}
+	}
+
+	pane, err := t.pane(ctx, from, "type the message in its own window")
+	if err != nil {
+		return api.Done{}, err
+	}
+	// A draft would become the start of the message. The agents keep what ctrl+u clears, for ctrl+y.
+	clearDraft := func() error { return pane.Press(ctx, slices.Repeat([]string{"C-u"}, draftLines)...) }
+	paste := func() error { return pane.Paste(ctx, message) }
+	submit := func() error { return pane.Press(ctx, "Enter") }
+	return done, b.typeSteps(ctx, from, t, clearDraft, paste, submit)
+}
+
+// checkedPrompt returns a prompt with plain line ends. It refuses a control character, which a terminal takes for a
+// key.
+func checkedPrompt(text string) (string, error) {
+	if len(text) > maxMessageBytes {
+		return "", op.Errorf(op.CodeTooLarge, "the text is over the limit of 64 KiB; put it in a file, and name that")
+	}
+	text = strings.TrimSpace(strings.ReplaceAll(text, "\r\n", "\n"))
+	isControl := func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' }
+	if at := strings.IndexFunc(text, isControl); at >= 0 {
+		return "", op.Errorf(op.CodeInvalidParams, "the text has the control character %q; take it out", text[at:at+1])
+	}
+	return text, nil
+}
+
+// typeSteps takes steps of typing, and checks before each that no dialog is open, which a key would answer.
+func (b *Board) typeSteps(ctx context.Context, from op.Origin, t target, steps ...func() error) error {
+	for i, step := range steps {
+		if i > 0 {
+			time.Sleep(keyPause)
+		}
+		if err := b.checkTakesText(ctx, from, t.ID); err != nil {
+			return err
+		}
+		if err := step(); err != nil {
+			return op.Errorf(api.CodeWrongActivity, "nothing was sent to %s: %v", t.host.Title(), err)
+		}
+	}
+	return nil
+}
+
+func (b *Board) checkTakesText(ctx context.Context, from op.Origin, id string) error {
+	t, err := b.liveTarget(ctx, from, id)
+	if err != nil {
+		return err
+	}
+	found, err := b.probe(ctx, t.Session.Session)
+	if err != nil {
+		return err
+	}
+	if t.Activity == api.ActivityBlocked || found.Activity == api.ActivityBlocked || found.ShowsDialog {
+		return op.Errorf(api.CodeWrongActivity,
+			"%s is asking something, and a key would answer that; answer it first", t.host.Title())
+	}
+	return b.checkIsShown(ctx, t)
+}
+
+// checkIsShown refuses a session whose process has gone on to another session, which would get the keys.
+func (b *Board) checkIsShown(ctx context.Context, t target) error {
+	live, err := b.Store.WatchedSessions(ctx)
+	isLater := func(other store.Session) bool {
+		return other.PID == t.PID && other.ProcessStart == t.ProcessStart && other.StartedAt.After(t.StartedAt) &&
+			other.HeardAt.After(t.HeardAt)
+	}
+	if slices.ContainsFunc(live, isLater) {
+		return op.Errorf(api.CodeWrongActivity, "%s shows another session now; go there and switch back", t.host.Title())
+	}
+	return err
+}
+
+// Interrupt stops the turn of a session's agent.
+func (b *Board) Interrupt(ctx context.Context, from op.Origin, ref api.Ref) (api.Done, error) {
+	t, err := b.liveTarget(ctx, from, ref.ID)
+	if err != nil {
+		return api.Done{}, err
+	}
+	if t.Activity != api.ActivityWorking && t.Activity != api.ActivityBlocked {
+		return api.Done{}, op.Errorf(api.CodeWrongActivity, "%s is not working, so there is nothing to stop", t.host.Title())
+	}
+	done := api.Done{Message: "Interrupted " + t.host.Title() + "."}
+	if remote, isRemote := t.host.(host.Remote); isRemote {
+		if err := remote.Interrupt(ctx, runningOf(t.Session.Session)); !errors.Is(err, host.ErrOnlyKeys) {
+			return done, err
+		}
+	}
+
+	keys := t.host.InterruptKeys()
+	pane, err := t.pane(ctx, from, fmt.Sprintf("press %s in its own window", strings.Join(keys, " and then ")))
+	if err != nil {
+		return api.Done{}, err
+	}
+	if err := b.checkIsShown(ctx, t); err != nil {
+		return api.Done{}, err
+	}
+	for i, key := range keys {
+		if i > 0 {
+			time.Sleep(keyPause)
+		}
+		if err := pane.Press(ctx, key); err != nil {
+			return api.Done{}, op.Errorf(api.CodeWrongActivity, "%s was not interrupted: %v", t.host.Title(), err)
+		}
+	}
+	return done, nil
+}

@@ -1,0 +1,151 @@
+// Package transcript draws the events of an agent's session as a conversation.
+package transcript
+
+import (
+	"slices"
+	"strings"
+
+	"mimir/engine/api"
+	"mimir/engine/textual"
+	"mimir/themes"
+	"mimir/ui/format"
+	"mimir/ui/safe"
+	"mimir/ui/widget"
+)
+
+// How much of a long text is shown until the reader asks for all of it.
+const (
+	promptLines = 12
+	callLines   = 3
+	resultLines = 3
+)
+
+// indent is the width of the time and the sign before each event.
+const indent = len("15:04 x ")
+
+// Viewer draws conversations. It keeps what it has drawn of the last one, since a live one only grows.
+type Viewer struct {
+	// Whole shows every line of each prompt, call and result.
+	Whole bool
+
+	drawn map[api.SessionEvent]*widget.Memo
+}
+
+// Render returns a conversation in lines of at most width cells.
+func (v *Viewer) Render(s *widget.Shell, conversation api.Conversation, width int) string {
+	var blocks []string
+	if conversation.HasEarlier {
+		blocks = append(blocks, s.Dim.Render("Earlier events are not shown."))
+	}
+	drawn := map[api.SessionEvent]*widget.Memo{}
+	for _, event := range resultsAfterCalls(conversation.Events) {
+		memo := v.drawn[event]
+		if memo == nil {
+			memo = &widget.Memo{}
+		}
+		drawn[event] = memo
+		block := memo.Get(s, func() string { return v.draw(s, event, width) }, width, v.Whole)
+		if event.Kind == api.EventPrompt && len(blocks) > 0 {
+			block = "\n" + block
+		}
+		if block != "" {
+			blocks = append(blocks, block)
+		}
+	}
+	v.drawn = drawn
+	return strings.Join(blocks, "\n")
+}
+
+// resultsAfterCalls moves each result to just after its call, which it is apart from when calls run side by side.
+func resultsAfterCalls(events []api.SessionEvent) []api.SessionEvent {
+	results := map[string]api.SessionEvent{}
+	for _, event := range events {
+		if event.Kind == api.EventResult && event.Call != "" {
+			results[event.Call] = event
+		}
+	}
+	var ordered []api.SessionEvent
+	for _, event := range events {
+		result, hasResult := results[event.Call]
+		isItsCall := func(other api.SessionEvent) bool { return other.Kind == api.EventCall && other.Call == event.Call }
+		switch {
+		case hasResult && event.Kind == api.EventCall:
+			ordered = append(ordered, event, result)
+		case !hasResult || !slices.ContainsFunc(events, isItsCall):
+			ordered = append(ordered, event)
+		}
+	}
+	return ordered
+}
+
+func (v *Viewer) draw(s *widget.Shell, event api.SessionEvent, width int) string {
+	room := max(width-indent, 10)
+	label := safe.Line(format.EventLabel(event))
+	text := safe.Text(event.Text)
+	sign := s.Dim.Render("·")
+	var body string
+
+	switch event.Kind {
+	case api.EventPrompt:
+		sign = s.Accent.Render("›")
+		body = v.clip(s, text, promptLines, room, s.Accent)
+	case api.EventReply, api.EventTurnEnd:
+		if text == "" {
+			return ""
+		}
+		sign = " "
+		body = s.Markdown(event.Text, room, nil)
+	case api.EventCall:
+		sign = s.Good.Render("▪")
+		tool := s.Strong.Render(format.If(event.Subagent, "subagent: ") + label)
+		body = v.clip(s, tool+" "+text, callLines, room, themes.Style{})
+	case api.EventResult:
+		return v.drawResult(s, event, room)
+	case api.EventSummary:
+		body = s.Dim.Render(label) + "\n" + s.Markdown(event.Text, room, nil)
+	case api.EventNote:
+		title, start, _ := strings.Cut(text, "\n")
+		body = s.Good.Render("saved "+textual.Shorten(title, room)) + "\n" + v.clip(s, start, 1, room, s.Dim)
+	case api.EventFailure:
+		sign = s.Bad.Render("✗")
+		body = v.clip(s, strings.TrimSuffix(label+": "+text, ": "), promptLines, room, s.Bad)
+	default:
+		body = s.Dim.Render(label)
+	}
+	return hang(s.Dim.Render(event.At.Local().Format("15:04"))+" "+sign+" ", body)
+}
+
+func (v *Viewer) drawResult(s *widget.Shell, event api.SessionEvent, room int) string {
+	text := strings.Trim(safe.Text(event.Text), "\n")
+	style := s.Dim
+	if event.Failed {
+		style = s.Bad
+		text = strings.TrimSuffix("failed: "+text, ": ")
+	}
+	if text == "" {
+		return ""
+	}
+	return hang(strings.Repeat(" ", indent), v.clip(s, text, resultLines, room, style))
+}
+
+// clip wraps a text and styles each line. Unless the viewer shows all, it keeps so many lines and counts the rest.
+func (v *Viewer) clip(s *widget.Shell, text string, most, width int, style themes.Style) string {
+	lines := widget.Wrap(text, width)
+	omitted := 0
+	if !v.Whole && len(lines) > most+1 {
+		omitted = len(lines) - most
+		lines = lines[:most]
+	}
+	for i, line := range lines {
+		lines[i] = style.Render(line)
+	}
+	if omitted > 0 {
+		lines = append(lines, s.Dim.Render("… "+format.Count(omitted, "more line")))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// hang puts a head before the first line of a body, and indents the other lines to match.
+func hang(head, body string) string {
+	return head + strings.ReplaceAll(body, "\n", "\n"+strings.Repeat(" ", indent))
+}
