@@ -137,7 +137,7 @@ func TestCapture(t *testing.T) {
 			{"folders", "]]]]", ".env"},
 			{"code", "5", "planned"},
 			{"endpoints", "H", "Models"},
-			{"sessions", "4jj", "State "},
+			{"sessions", "4", "[Conversation]"},
 			{"graphs", "B", "Spec"},
 			{"rules", "R", "Rule 1"},
 			{"clients", "W", "Via"},
