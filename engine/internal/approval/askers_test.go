@@ -59,3 +59,41 @@ func TestWhichAskersAreHeldReleasedOrWithdrawn(t *testing.T) {
 		}
 	}
 }
+
+// heldSubagent returns a subagent's asker, which is held at a console at which nobody types.
+func heldSubagent(askedAt time.Time) (*asker, *presence) {
+	ask := store.Ask{Kind: store.AskPermission, OwnPrompt: true, PromptShown: store.PromptMeanwhile, Subagent: true}
+	a := &asker{Ask: ask, askedAt: askedAt, openWaits: 1}
+	return a, &presence{patience: time.Minute, consoles: 1, askers: map[string]*asker{"id": a}}
+}
+
+func TestASubagentIsReleasedOnlyIfItShowsNoPrompt(t *testing.T) {
+	askedAt := time.Now().Add(-time.Minute)
+	for name, c := range map[string]struct {
+		isBlocked    bool
+		probedAfter  time.Duration
+		wantReleased bool
+	}{
+		"it shows its prompt":           {true, 2 * confirmationTime, false},
+		"its prompt may be on the way":  {false, confirmationTime / 2, false},
+		"its prompt has failed to show": {false, 2 * confirmationTime, true},
+	} {
+		a, p := heldSubagent(askedAt)
+		a.noteProbe(c.isBlocked, time.Time{}, askedAt.Add(c.probedAfter))
+		p.review()
+		if a.isReleased() != c.wantReleased {
+			t.Errorf("%s: got released %v, want %v", name, a.isReleased(), c.wantReleased)
+		}
+	}
+}
+
+func TestThePromptOfOneSubagentDoesNotAnswerAnother(t *testing.T) {
+	askedAt := time.Now().Add(-time.Minute)
+	a, _ := heldSubagent(askedAt)
+	for i, isBlocked := range []bool{false, true, false} { // the other's prompt comes and goes
+		probedAt := askedAt.Add(time.Duration(i+2) * confirmationTime)
+		if a.noteProbe(isBlocked, time.Time{}, probedAt) {
+			t.Errorf("probe %d: got the request withdrawn, want it to stay", i)
+		}
+	}
+}

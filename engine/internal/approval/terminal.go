@@ -61,17 +61,30 @@ func (q *Queue) NoteSessionEnd(ctx context.Context, session string) error {
 // that has been so, if the agent says. It withdraws the requests whose prompts have come and gone.
 func (q *Queue) NoteProbe(ctx context.Context, session string, isBlocked bool, since, probedAt time.Time) error {
 	return q.withdrawWhere(ctx, answeredThere, func(a *asker) bool {
-		if !a.isWatchedIn(session) || a.askedAt.After(probedAt) {
-			return false
-		}
-		if isBlocked {
-			a.wasSeenBlocked = a.wasSeenBlocked || a.isReleased() || a.PromptShown == store.PromptMeanwhile
-			return false
-		}
-		hasChangedSince := since.After(a.askedAt) && !a.Subagent && a.PromptShown == store.PromptMeanwhile
-		isOverdue := a.isReleased() && probedAt.Sub(a.releasedAt) > promptDelay
-		return a.wasSeenBlocked || hasChangedSince || isOverdue
+		return a.isWatchedIn(session) && a.noteProbe(isBlocked, since, probedAt)
 	})
+}
+
+// noteProbe takes what a probe found in the asker's session, and reports whether its prompt has come and gone.
+func (a *asker) noteProbe(isBlocked bool, since, probedAt time.Time) (isOver bool) {
+	if a.askedAt.After(probedAt) {
+		return false
+	}
+	if isBlocked {
+		a.wasSeenBlocked = a.wasSeenBlocked || a.isReleased() || a.PromptShown == store.PromptMeanwhile
+		return false
+	}
+
+	// Claude Code shows the prompt of a subagent in the background only once the hook has returned. Its hook does not
+	// say which subagents those are, so they are told by the prompt that fails to appear.
+	hasShownNothing := !a.wasSeenBlocked && probedAt.Sub(a.askedAt) > confirmationTime
+	if a.Subagent && a.PromptShown == store.PromptMeanwhile && hasShownNothing {
+		a.PromptShown = store.PromptAfterwards
+	}
+
+	hasChangedSince := since.After(a.askedAt) && !a.Subagent && a.PromptShown == store.PromptMeanwhile
+	isOverdue := a.isReleased() && probedAt.Sub(a.releasedAt) > promptDelay
+	return a.wasSeenBlocked || hasChangedSince || isOverdue
 }
 
 // Blocker is the oldest request that a session waits on.
