@@ -35,6 +35,7 @@ var protocol = hooks.Protocol{
 	Tools:              tools,
 	PromptShown:        api.PromptAfterwards,
 	AcceptsEditedInput: false, // Codex refuses such a decision
+	Refine:             refine,
 	FindProcess:        findProcess,
 }
 
@@ -55,10 +56,33 @@ func (Host) Tools() map[string]api.Action { return tools }
 // SettingsNames implements host.Interactive.
 func (Host) SettingsNames() []string { return []string{".codex"} }
 
+// refine drops an end that is not one. The daemon keeps a session for a minute after its terminal has gone. If a new
+// terminal resumes the session meanwhile, the daemon reports its end, and reports no start until the next prompt.
+func refine(in *hooks.Input) {
+	if in.Kind != api.EventEnd || !isDaemon(proc.CommandOf(findRunner().PID)) {
+		return
+	}
+	if isBeingResumed(in.Session, terminalsIn(in.Folder), time.Now()) {
+		in.Kind = ""
+	}
+}
+
+// isBeingResumed reports whether a terminal has just been started with a session's id.
+func isBeingResumed(session string, terminals []terminal, now time.Time) bool {
+	return slices.ContainsFunc(terminals, func(t terminal) bool {
+		return slices.Contains(t.arguments, session) && now.Sub(t.StartedAt) < startupTime
+	})
+}
+
+// findRunner returns the process of Codex that runs this hook.
+func findRunner() api.Process {
+	return host.FindAncestor(func(_ int, command []string) bool { return proc.RunsProgram(command, name) })
+}
+
 // findProcess returns the terminal of a session. Codex's terminals share one daemon, which runs the hooks, and which
 // does not say whose session it is working for. So the terminal is found by its folder and by when it started.
 func findProcess(in hooks.Input) api.Process {
-	runner := host.FindAncestor(func(_ int, command []string) bool { return proc.RunsProgram(command, name) })
+	runner := findRunner()
 	if runner.PID == 0 || !isDaemon(proc.CommandOf(runner.PID)) {
 		return runner
 	}

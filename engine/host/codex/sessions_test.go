@@ -35,3 +35,22 @@ func TestASessionsTerminalIsNamedOnlyIfItCanBeTold(t *testing.T) {
 		}
 	}
 }
+
+func TestASessionIsBeingResumedOnlyByANewTerminalThatNamesIt(t *testing.T) {
+	const session = "0195f3a2-7c11-7e0b-9d55-3b1c2a4f6e80"
+	now := time.Now()
+	for name, c := range map[string]struct {
+		age       time.Duration
+		arguments []string
+		want      bool
+	}{
+		"a new terminal that names it":  {2 * time.Second, []string{"resume", session}, true},
+		"an old terminal that names it": {time.Hour, []string{"resume", session}, false},
+		"a new terminal that does not":  {2 * time.Second, nil, false},
+	} {
+		terminals := []terminal{{Status: proc.Status{StartedAt: now.Add(-c.age)}, arguments: c.arguments}}
+		if got := isBeingResumed(session, terminals, now); got != c.want {
+			t.Errorf("%s: got %v, want %v", name, got, c.want)
+		}
+	}
+}
