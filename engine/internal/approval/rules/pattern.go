@@ -70,8 +70,28 @@ func (p commandPattern) mayMatch(c command) bool {
 	if slices.ContainsFunc(c, func(w word) bool { return w.expands }) {
 		return true
 	}
-	isMissing := func(w word) bool { return !slices.Contains(c[1:], w) }
-	return p.isPrefix && !slices.ContainsFunc(p.words[1:], isMissing)
+	if !p.isPrefix && len(p.words) == 1 {
+		return false // a rule for a bare `make` is not meant for `make test`
+	}
+	isMissing := func(w word) bool { return !c.hasArgument(w) }
+	return !slices.ContainsFunc(p.words[1:], isMissing)
+}
+
+var shortOptions = regexp.MustCompile(`^-[a-zA-Z]+$`)
+
+// hasArgument reports whether a command has an argument. Short options count in any order and grouping, so `rm -f -r`
+// has -rf.
+func (c command) hasArgument(wanted word) bool {
+	if !shortOptions.MatchString(wanted.text) {
+		return slices.Contains(c[1:], wanted)
+	}
+	for _, letter := range wanted.text[1:] {
+		givesOption := func(w word) bool { return isOption(w.text, "-"+string(letter)) }
+		if !slices.ContainsFunc(c[1:], givesOption) {
+			return false
+		}
+	}
+	return true
 }
 
 var subcommand = regexp.MustCompile(`^[a-z][a-z0-9:_-]*$`)

@@ -119,6 +119,15 @@ func TestDenyWinsAndThenAsk(t *testing.T) {
 		"sudo -u me rm -rf x", `bash -c "cd x && sh -c 'rm -rf y'"`, "find . -exec rm -rf {} +", "if true; then rm -rf x; fi")
 }
 
+func TestAnotherSpellingOfADeniedCommandAsks(t *testing.T) {
+	s := newShop(t)
+	s.add("allow run git *", "allow run rm *", "allow run make *")
+	s.add("deny run rm -rf *", "deny run git reset --hard", "deny run git push -f", "deny run make")
+	s.wantLines(api.EffectAsk,
+		"rm -fr x", "rm -r -f x", "rm -rfv x", "git reset --hard HEAD~1", "git reset -q --hard", "git push -uf origin main")
+	s.wantLines(api.EffectAllow, "rm -f x", "rm -r x", "git reset --soft HEAD~1", "git push --follow-tags", "make test")
+}
+
 func TestOneRuleServesEveryAgentsShell(t *testing.T) {
 	s := newShop(t)
 	s.add("allow run make test")
