@@ -239,6 +239,8 @@ func TestATypedRuleIsRefusedWithItsCause(t *testing.T) {
 		"allow run make > out":       "redirection",
 		"allow run make test*":       "only the last word",
 		"allow run npm run test:*":   "'npm run test *'",
+		"allow run Bash(npm test:*)": "'npm test *'",
+		"allow run docs/":            "--edit or --read",
 		"allow run sudo make *":      "sudo can run",
 		"allow run make 'x":          "syntax error",
 		"allow edit src/*.go":        "no wildcards",
@@ -254,5 +256,22 @@ func TestATypedRuleIsRefusedWithItsCause(t *testing.T) {
 		if _, err := FromTyped(typed, s.ask("")); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got the error %v, want %q in it", line, err, want)
 		}
+	}
+}
+
+func TestAHostCanBeTestedAsItsRuleNamesIt(t *testing.T) {
+	s := newShop(t)
+	s.add("allow fetch go.dev")
+	for _, subject := range []string{"go.dev", "go.dev/doc", "https://go.dev/doc"} {
+		request, err := RequestFor(api.RuleTest{Action: api.ActionFetch, Subject: subject}, s.ask(""))
+		s.must(err)
+		s.want(api.EffectAllow, Bind(s.Context(), request))
+	}
+}
+
+func TestABlankTestIsRefused(t *testing.T) {
+	_, err := RequestFor(api.RuleTest{Action: api.ActionRun, Subject: " "}, store.Ask{})
+	if err == nil || !strings.Contains(err.Error(), "nothing to test") {
+		t.Errorf("got the error %v, want one that says that there is nothing to test", err)
 	}
 }

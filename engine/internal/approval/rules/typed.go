@@ -53,7 +53,16 @@ func storedPattern(typed api.NewRule, place store.Ask) (string, error) {
 	return "", fmt.Errorf("its action is run, edit, read, fetch or call, not %.40q", typed.Action)
 }
 
+// claudeRule matches a rule for a command as Claude Code's settings have it, such as Bash(npm test:*).
+var claudeRule = regexp.MustCompile(`^Bash\((.+)\)$`)
+
 func storedCommandPattern(text string, effect api.Effect) (string, error) {
+	if match := claudeRule.FindStringSubmatch(text); match != nil {
+		return "", fmt.Errorf("give only the command, as in '%s'", strings.Replace(match[1], ":*", " *", 1))
+	}
+	if strings.HasSuffix(text, "/") && !strings.Contains(text, " ") {
+		return "", errors.New("it is a folder, not a command; a rule for a folder takes --edit or --read")
+	}
 	if start, isClaudeStyle := strings.CutSuffix(text, ":*"); isClaudeStyle {
 		return "", fmt.Errorf("a prefix ends in a space and a star, as in '%s *'", start)
 	}
@@ -113,6 +122,9 @@ func storedToolPattern(text string, effect api.Effect) (string, error) {
 
 // RequestFor returns the request that an agent would make for a call that the operator wants to try.
 func RequestFor(test api.RuleTest, ask store.Ask) (store.Request, error) {
+	if strings.TrimSpace(test.Subject) == "" {
+		return store.Request{}, op.Errorf(op.CodeInvalidParams, "there is nothing to test; give a command, such as 'go test'")
+	}
 	ask.Kind = store.AskPermission
 	input := api.ToolInput{}
 	switch test.Action {
@@ -128,6 +140,9 @@ func RequestFor(test api.RuleTest, ask store.Ask) (store.Request, error) {
 	case api.ActionFetch:
 		ask.Tool = "WebFetch"
 		input["url"] = test.Subject
+		if !strings.Contains(test.Subject, "://") { // a host, as a rule names it
+			input["url"] = "https://" + test.Subject
+		}
 	case api.ActionCall:
 		ask.Tool = test.Subject
 	default:
