@@ -59,12 +59,12 @@ func (s Set) ruleFor(c call, simple command, folders []string) (_ store.Rule, wh
 		if err != nil || !pattern.matches(simple) {
 			continue
 		}
-		objection := ""
-		if option, found := findOption(simple[len(pattern.words):], simple.runningOptions()); found {
-			objection = "with " + option + " it can run another program"
-		} else if rule.Target != "" && len(folders) > 1 {
+		objection := simple.whyItRunsMore(len(pattern.words))
+		switch {
+		case objection != "":
+		case rule.Target != "" && len(folders) > 1:
 			objection = "the rule holds in one folder, and the line changes folder"
-		} else if rule.Guarded {
+		case rule.Guarded:
 			objection = s.objectionOfGuard(c, simple, folders)
 		}
 		if objection == "" {

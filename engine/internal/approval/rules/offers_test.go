@@ -23,6 +23,8 @@ func TestEachOfferAllowsTheCallThatItWasMadeFor(t *testing.T) {
 		{"", "Bash", commandInput("python3 -m pytest -x"), "run python3 -m pytest -x", "run python3 -m pytest *"},
 		{"", "Bash", commandInput("git commit -m 'a b'"), "run git commit -m 'a b'", "run git commit *"},
 		{"", "Bash", commandInput("go vet . | tail -1"), "Bash: exactly go vet . | tail -1", "run go vet *, run tail *"},
+		{"", "Bash", commandInput("touch notes"), "run touch notes", "run touch *"},
+		{"", "Bash", commandInput("uv run pytest -x"), "run uv run pytest -x", "run uv run pytest *"},
 		{"", "Bash", commandInput("python3 -c pass"), "run python3 -c pass", ""},
 		{"", "Bash", commandInput("echo $HOME"), "Bash: exactly echo $HOME", ""},
 		{"", "Bash", commandInput("sudo make"), "Bash: exactly sudo make", ""},

@@ -3,6 +3,7 @@ package rules
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -62,13 +63,10 @@ func (p commandPattern) matchesAnyPath(c command) bool {
 }
 
 // mayMatch reports whether a command could be one that the pattern means: it has the pattern's program, and among its
-// arguments are the pattern's words or words that expand. So `git -C . push` may match `git push *`.
+// arguments are the pattern's words, or words that may expand to them. So `git -C . push` may match `git push *`.
 func (p commandPattern) mayMatch(c command) bool {
 	if len(p.words) == 0 || p.words.baseName() != c.baseName() {
 		return false
-	}
-	if slices.ContainsFunc(c, func(w word) bool { return w.expands }) {
-		return true
 	}
 	if !p.isPrefix && len(p.words) == 1 {
 		return false // a rule for a bare `make` is not meant for `make test`
@@ -83,15 +81,27 @@ var shortOptions = regexp.MustCompile(`^-[a-zA-Z]+$`)
 // has -rf.
 func (c command) hasArgument(wanted word) bool {
 	if !shortOptions.MatchString(wanted.text) {
-		return slices.Contains(c[1:], wanted)
+		return slices.ContainsFunc(c[1:], func(w word) bool { return w.mayBe(wanted.text) })
 	}
 	for _, letter := range wanted.text[1:] {
-		givesOption := func(w word) bool { return isOption(w.text, "-"+string(letter)) }
-		if !slices.ContainsFunc(c[1:], givesOption) {
+		if _, isGiven := findOption(c[1:], []string{"-" + string(letter)}); !isGiven {
 			return false
 		}
 	}
 	return true
+}
+
+// mayBe reports whether a word is a text, or may expand to it. Shells agree only on the simple wildcards.
+func (w word) mayBe(text string) bool {
+	if !w.expands {
+		return w.text == text
+	}
+	matches, _ := filepath.Match(w.text, text) // a simple wildcard cannot be malformed
+	return matches || !isSimpleWildcard(w.text)
+}
+
+func isSimpleWildcard(pattern string) bool {
+	return !strings.ContainsAny(pattern, `~=[\`) && !strings.Contains(pattern, "**")
 }
 
 var subcommand = regexp.MustCompile(`^[a-z][a-z0-9:_-]*$`)
@@ -102,6 +112,8 @@ var (
 		uv uvx pip pipx poetry bundle docker podman kubectl aws gcloud az terraform make just mvn gradle dotnet`)
 	// groups are the subcommands that have subcommands or scripts of their own.
 	groups = strings.Fields(`run exec x dlx tool mod compose pr issue repo release stash worktree remote`)
+	// withoutSubcommands take the names of files, or other plain words, as the starter set's programs do.
+	withoutSubcommands = strings.Fields(`touch mkdir echo sort uniq cut diff stat file du tree which pytest jest tsc`)
 	// neverWidened destroy or send away whatever their arguments name, so no prefix of theirs is offered.
 	neverWidened = strings.Fields(`rm rmdir mv cp dd ln tee chmod chown kill pkill killall shred truncate
 		curl wget ssh scp rsync sed awk`)
@@ -110,9 +122,10 @@ var (
 // prefixOf returns the prefix to offer for a command: its program, and its subcommands if it has any.
 func prefixOf(c command) (_ commandPattern, isOffered bool) {
 	length := 1
+	mayHaveSubcommand := !isStarterProgram(c.program()) && !slices.Contains(withoutSubcommands, c.baseName())
 	if slices.Contains(dispatchers, c.baseName()) {
 		length = lengthOfDispatch(c)
-	} else if len(c) > 1 && subcommand.MatchString(c[1].text) && !isStarterProgram(c.program()) {
+	} else if len(c) > 1 && subcommand.MatchString(c[1].text) && mayHaveSubcommand {
 		length = 2
 	}
 

@@ -18,6 +18,16 @@ var runners = strings.Fields(`
 	alias unalias hash enable set setopt unsetopt shopt unset export declare typeset local readonly let read mapfile
 	readarray getopts print wait pushd popd chdir`)
 
+// launchers run the program that follows these words, in an environment of the project's.
+var launchers = strings.Split("npx,bunx,uvx,uv run,uv tool run,poetry run,pipenv run,pdm run,hatch run,pipx run,"+
+	"pixi run,conda run,bundle exec,npm exec,npm x,pnpm exec,pnpm dlx,yarn exec,yarn dlx,mise exec,direnv exec", ",")
+
+// inlineCodeOptions are the options with which an interpreter runs its next argument as code.
+var inlineCodeOptions = map[string][]string{
+	"python": {"-c"}, "python3": {"-c"}, "ruby": {"-e"}, "perl": {"-e", "-E"}, "php": {"-r"},
+	"node": {"-e", "-p", "--eval", "--print"}, "bun": {"-e", "-p", "--eval", "--print"},
+}
+
 // runningOptions are, for each program, the options and subcommands with which it runs a program that they name.
 var runningOptions = map[string][]string{
 	"find": {"-exec", "-execdir", "-ok", "-okdir"},
@@ -60,9 +70,42 @@ func (c command) baseName() string { return filepath.Base(c.program()) }
 
 func (c command) isRunner() bool { return slices.Contains(runners, c.baseName()) }
 
+// launcherLength counts the words of the launcher with which a command begins. It is zero if there is none.
+func (c command) launcherLength() int {
+	for _, launcher := range launchers {
+		words := strings.Fields(launcher)
+		hasText := func(w word, text string) bool { return w.text == text }
+		if words[0] == c.baseName() && len(c) >= len(words) && slices.EqualFunc(c[1:len(words)], words[1:], hasText) {
+			return len(words)
+		}
+	}
+	return 0
+}
+
+// whyItRunsMore says how a command runs a program or code that its first few words, which a rule names, leave open.
+// It is empty if the command does no such thing.
+func (c command) whyItRunsMore(named int) string {
+	if option, found := findOption(c[named:], c.runningOptions()); found {
+		return "with " + option + " it can run another program"
+	}
+	length := c.launcherLength()
+	switch {
+	case length == 0 || named == len(c):
+		return ""
+	case named <= length:
+		return c[:length].String() + " can run any program"
+	case c[length:].isRunner():
+		return c[length:].program() + " can run any program"
+	}
+	return c[length:].whyItRunsMore(named - length)
+}
+
 // runningOptions returns the options with which this command would run another program.
 func (c command) runningOptions() []string {
 	options := runningOptions[c.baseName()]
+	if len(c) > 1 && strings.HasPrefix(c[1].text, "-") && c[1].text != "-m" { // after a script, options are its own
+		options = slices.Concat(options, inlineCodeOptions[c.baseName()])
+	}
 	if c.baseName() != "git" {
 		return options
 	}
@@ -109,7 +152,7 @@ func withInnerCommands(commands []command) []command {
 	for depth := 0; depth < maxDepth && len(commands) > 0; depth++ {
 		var scripted []command
 		for _, c := range commands {
-			if _, runsProgram := findOption(c[1:], c.runningOptions()); !runsProgram && !c.isRunner() {
+			if c.whyItRunsMore(1) == "" && !c.isRunner() {
 				continue
 			}
 			for i := 1; i < min(len(c), maxArguments); i++ {

@@ -126,6 +126,24 @@ func TestAnotherSpellingOfADeniedCommandAsks(t *testing.T) {
 	s.wantLines(api.EffectAsk,
 		"rm -fr x", "rm -r -f x", "rm -rfv x", "git reset --hard HEAD~1", "git reset -q --hard", "git push -uf origin main")
 	s.wantLines(api.EffectAllow, "rm -f x", "rm -r x", "git reset --soft HEAD~1", "git push --follow-tags", "make test")
+	s.wantLines(api.EffectAsk, "git res?t --hard", "git *", "rm *", "git [r]eset --hard")
+	s.wantLines(api.EffectAllow, "git add web/*.ts", "rm build/*.o")
+}
+
+func TestARuleDoesNotCoverWhatALauncherOrAnInterpreterIsToldToRun(t *testing.T) {
+	s := newShop(t)
+	s.add("allow run uv *", "allow run uv run python *", "allow run npx tsc *", "allow run python3 *")
+	s.add("allow run poetry run sh *", "deny run rm *")
+	s.wantLines(api.EffectAllow,
+		"uv sync", "uv run python app.py -c x", "npx tsc -p .", "python3 app.py -c x", "python3 -m pytest -c x")
+	s.wantLines(api.EffectAsk,
+		"uv run curl x", "uv run python -c pass", "python3 -c pass", "python3 -u -c pass", "poetry run sh -c x")
+	s.wantLines(api.EffectDeny, "uv run rm x")
+
+	typed := api.NewRule{Effect: api.EffectAllow, Action: api.ActionRun, Pattern: "uv run *"}
+	if _, err := FromTyped(typed, s.ask("")); err == nil || !strings.Contains(err.Error(), "'uv run PROGRAM *'") {
+		t.Errorf("adding 'uv run *': got %v, want advice to name the program", err)
+	}
 }
 
 func TestOneRuleServesEveryAgentsShell(t *testing.T) {
@@ -222,7 +240,8 @@ func TestTheStarterSetOnlyReadsTheProject(t *testing.T) {
 	}
 	s.wantLines(api.EffectAllow,
 		"pwd", "ls -la", "cat main.go | head -3", "cd web && wc -l *.ts", "git log --oneline main..topic", "git diff HEAD~1",
-		"grep -n 'a.*b' ROOT/main.go", "rg -n TODO", "find . -name '*.go'", "git branch")
+		"grep -n 'a.*b' ROOT/main.go", "rg -n TODO", "find . -name '*.go'", "git branch",
+		"grep -n /api/users main.go")
 	s.wantLines(api.EffectAsk,
 		"cat /etc/passwd", "cat ../other/x", "cat ~/.ssh/id_rsa", "cat docs/out/x", "cat .env", "cat settings", "cat .e*",
 		"cat web/*", "cd web && cat tls.pem", "cd docs/out && ls", "cd && ls", "cd - && ls", "cat .git/config",

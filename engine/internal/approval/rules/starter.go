@@ -1,6 +1,9 @@
 package rules
 
 import (
+	"errors"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -37,12 +40,20 @@ func (s Set) objectionOfGuard(c call, simple command, folders []string) string {
 			if !areKnown {
 				return "what " + argument.text + " stands for cannot be told"
 			}
+			if simple.baseName() == "grep" || simple.baseName() == "rg" { // their patterns often look like paths
+				paths = slices.DeleteFunc(paths, isAbsent)
+			}
 			if objection := s.objectionToReading(c, paths); objection != "" {
 				return argument.text + " " + objection
 			}
 		}
 	}
 	return ""
+}
+
+func isAbsent(path string) bool {
+	_, err := os.Lstat(path)
+	return errors.Is(err, fs.ErrNotExist)
 }
 
 func (s Set) objectionToReading(c call, paths []string) string {
@@ -88,9 +99,8 @@ func pathsIn(argument word, folder string) (paths []string, areKnown bool) {
 
 // matchesOf expands the simple wildcards, on which all shells agree.
 func matchesOf(pattern, folder string) (paths []string, areKnown bool) {
-	isSimple := !strings.ContainsAny(pattern, `~=[\`) && !strings.Contains(pattern, "**")
 	mayReachParent := strings.Contains(pattern, "..") || strings.Contains("/"+pattern, "/.")
-	if !isSimple || mayReachParent || filepath.IsAbs(pattern) || strings.ContainsAny(folder, `*?[\`) {
+	if !isSimpleWildcard(pattern) || mayReachParent || filepath.IsAbs(pattern) || strings.ContainsAny(folder, `*?[\`) {
 		return nil, false
 	}
 	matches, err := filepath.Glob(absolute(folder, pattern))

@@ -74,6 +74,8 @@ func storedCommandPattern(text string, effect api.Effect) (string, error) {
 	case pattern.words.isRunner():
 		err = fmt.Errorf("%s can run or change other commands, so no pattern allows it; "+
 			"to allow one such line, approve it with --always", pattern.words.program())
+	case pattern.isPrefix && pattern.words.launcherLength() == len(pattern.words):
+		err = fmt.Errorf("it would allow every program; name one, as in '%s PROGRAM *'", pattern.words)
 	}
 	return pattern.String(), err
 }
