@@ -12,6 +12,9 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"mimir/engine/api"
 	"mimir/ui/format"
@@ -142,6 +145,26 @@ func TestRealAgentsThatQuitHaveEnded(t *testing.T) {
 			wantEqual(t, "what ended "+name, a.awaitActivity(api.ActivityEnded, "Shipped it").Cause, api.EventEnd)
 		}
 	}
+}
+
+func TestRealCodexIsFoundInItsTerminalAfterNew(t *testing.T) {
+	r := newBoardRig(t, "codex")
+	first := r.startAgent("codex")
+	second := r.startAgent("codex")
+	secondTerminal := r.tmux("display-message", "-p", "-t", second.pane, "#{pane_tty}")
+	second.await("has had no key for a while", func() bool {
+		var info unix.Stat_t
+		mustSucceed(t, unix.Stat(secondTerminal, &info))
+		return time.Since(time.Unix(info.Atim.Unix())) > 13*time.Second
+	})
+
+	first.typePrompt("/new")
+	first.awaitSteady("asks where to run it", func() bool { return first.showsAny("Use current Git worktree") })
+	first.press("Enter")
+	first.awaitSteady("is ready", func() bool { return first.showsAny(first.readyText) })
+	first.typePrompt(first.title)
+	r.mustRun("sessions", "go", first.awaitActivity(api.ActivityYourTurn, unscriptedReply).ID)
+	wantEqual(t, "the pane that was gone to", r.tmux("display-message", "-p", "-t", "rig:", "#{pane_id}"), first.pane)
 }
 
 func answerAllFromMimir(r *boardRig, agents []*boardAgent) {

@@ -80,7 +80,7 @@ func findRunner() api.Process {
 }
 
 // findProcess returns the terminal of a session. Codex's terminals share one daemon, which runs the hooks, and which
-// does not say whose session it is working for. So the terminal is found by its folder and by when it started.
+// does not say whose session it is working for. So the terminal is found by its folder and by what it did when.
 func findProcess(in hooks.Input) api.Process {
 	runner := findRunner()
 	if runner.PID == 0 || !isDaemon(proc.CommandOf(runner.PID)) {
@@ -89,7 +89,11 @@ func findProcess(in hooks.Input) api.Process {
 	if in.Kind == api.EventEnd { // it comes a minute after its terminal has gone
 		return api.Process{}
 	}
-	owner := ownerOf(in.Session, terminalsIn(in.Folder))
+	terminals := terminalsIn(in.Folder)
+	owner := certainOwnerOf(in.Session, terminals)
+	if owner.PID == 0 && in.Kind == api.EventStart { // it comes with the first prompt, also after /new
+		owner = likelyOwnerOf(in.Session, terminals, time.Now())
+	}
 	return api.Process{PID: owner.PID, Start: owner.Start}
 }
 
@@ -102,6 +106,8 @@ func isDaemon(command []string) bool {
 type terminal struct {
 	proc.Status
 	arguments []string
+	// typedAt is when it last read a key. Linux keeps that only to within 8 s.
+	typedAt time.Time
 }
 
 // terminalsIn lists the terminals of this Codex's daemon that work in a folder.
@@ -117,7 +123,7 @@ func terminalsIn(folder string) (terminals []terminal) {
 		})
 		isOfThisDaemon := homeOf(proc.EnvironmentOf(pid)) == homeOf(os.Environ())
 		if status.Terminal != 0 && usesDaemon && isOfThisDaemon && isSameFolder(folderOf(pid, command), folder) {
-			terminals = append(terminals, terminal{Status: status, arguments: command[1:]})
+			terminals = append(terminals, terminal{Status: status, arguments: command[1:], typedAt: proc.LastInputOf(pid)})
 		}
 	}
 	return terminals
@@ -154,16 +160,27 @@ const (
 	startupTime = time.Minute
 	// leastLead is how much later than the others a terminal must have started to be told from them.
 	leastLead = 1500 * time.Millisecond
+	// typingTime is the longest that the key which sent a prompt can seem to have come before the prompt's hook.
+	typingTime = 12 * time.Second
 )
 
-// ownerOf picks the terminal that has a session: the one that names it, or the only one that can have it, or the one
-// that clearly started last before the session was made. Otherwise it returns no terminal.
-func ownerOf(session string, terminals []terminal) terminal {
+// certainOwnerOf returns the terminal that names a session, or the only one that can have it, or else no terminal.
+func certainOwnerOf(session string, terminals []terminal) terminal {
 	if i := slices.IndexFunc(terminals, func(t terminal) bool { return slices.Contains(t.arguments, session) }); i >= 0 {
 		return terminals[i]
 	}
 	if len(terminals) == 1 {
 		return terminals[0]
+	}
+	return terminal{}
+}
+
+// likelyOwnerOf picks the terminal of a session that has just had its first prompt: the only one that has had keys, or
+// the one that clearly started last before the session was made. Otherwise it returns no terminal.
+func likelyOwnerOf(session string, terminals []terminal, now time.Time) terminal {
+	isIdle := func(t terminal) bool { return now.Sub(t.typedAt) > typingTime }
+	if active := slices.DeleteFunc(slices.Clone(terminals), isIdle); len(active) == 1 {
+		return active[0]
 	}
 
 	madeAt := timeOfID(session)

@@ -1,6 +1,7 @@
 package codex
 
 import (
+	"cmp"
 	"fmt"
 	"testing"
 	"time"
@@ -17,6 +18,10 @@ func TestASessionsTerminalIsNamedOnlyIfItCanBeTold(t *testing.T) {
 		status := proc.Status{PID: pid, StartedAt: madeAt.Add(-secondsBefore * time.Second)}
 		return terminal{Status: status, arguments: arguments}
 	}
+	typedInto := func(t terminal) terminal {
+		t.typedAt = madeAt
+		return t
+	}
 
 	for name, c := range map[string]struct {
 		terminals []terminal
@@ -28,10 +33,13 @@ func TestASessionsTerminalIsNamedOnlyIfItCanBeTold(t *testing.T) {
 		"the last to start before it":  {[]terminal{started(1, 30), started(2, 2), started(3, -5)}, 2},
 		"two that started together":    {[]terminal{started(1, 3), started(2, 2)}, 0},
 		"two that are both old":        {[]terminal{started(1, 900), started(2, 600)}, 0},
+		"the one that was typed into":  {[]terminal{typedInto(started(1, 900)), started(2, 30)}, 1},
+		"two that were typed into":     {[]terminal{typedInto(started(1, 900)), typedInto(started(2, 600))}, 0},
 		"one that resumed another one": {[]terminal{started(1, 9), started(2, 2, "resume", another)}, 1},
 	} {
-		if got := ownerOf(session, c.terminals); got.PID != c.want {
-			t.Errorf("%s: got the terminal %d, want %d", name, got.PID, c.want)
+		got := cmp.Or(certainOwnerOf(session, c.terminals).PID, likelyOwnerOf(session, c.terminals, madeAt).PID)
+		if got != c.want {
+			t.Errorf("%s: got the terminal %d, want %d", name, got, c.want)
 		}
 	}
 }

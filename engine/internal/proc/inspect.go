@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // Status is what the system says of a running process, which need not be one of Mimir's.
@@ -75,4 +77,13 @@ func FindProgram(name string, environment []string) (path string, isFound bool) 
 		}
 	}
 	return "", false
+}
+
+// LastInputOf returns when a process last read from its terminal. It is zero if that cannot be told.
+func LastInputOf(pid int) time.Time {
+	var info unix.Stat_t
+	if err := unix.Stat(InputOf(pid), &info); err != nil {
+		return time.Time{}
+	}
+	return time.Unix(info.Atim.Unix())
 }
