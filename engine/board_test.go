@@ -146,6 +146,8 @@ func TestASessionsRowFollowsItsEvents(t *testing.T) {
 	wantEqual(t, "prompts", a.row().Prompts, 1)
 	call(a.mimir, api.NameSession, api.SessionText{ID: "s1", Text: " Log\nin "})
 	wantEqual(t, "the title after naming", a.row().Title, "Log in")
+	_, err := try(a.mimir, api.NameSession, api.SessionText{Text: "Another"})
+	wantErrorWith(t, "naming no session", err, "name the session")
 
 	a.kill()
 	a.eventually(func() bool { return a.row().Cause == api.EventKilled })

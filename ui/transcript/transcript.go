@@ -94,7 +94,7 @@ func (v *Viewer) draw(s *widget.Shell, event api.SessionEvent, width int) string
 			return ""
 		}
 		sign = " "
-		body = s.Markdown(event.Text, room, nil)
+		body = format.If(event.Subagent, s.Strong.Render("subagent:")+"\n") + s.Markdown(event.Text, room, nil)
 	case api.EventCall:
 		sign = s.Good.Render("▪")
 		tool := s.Strong.Render(format.If(event.Subagent, "subagent: ") + label)

@@ -56,8 +56,11 @@ func (b *Board) List(ctx context.Context, filter api.SessionFilter) ([]api.Sessi
 	return sessions, nil
 }
 
-// Find returns the session that has an id, or a part of that id. With no id it returns the caller's latest.
+// Find returns the session that has an id, or a part of that id.
 func (b *Board) Find(ctx context.Context, from op.Origin, id string) (api.Session, error) {
+	if strings.TrimSpace(id) == "" {
+		return api.Session{}, op.Errorf(op.CodeInvalidParams, "name the session; `mimir-tui sessions list` shows the ids")
+	}
 	id, err := b.Memory.ResolveSession(ctx, from, id)
 	if err != nil {
 		return api.Session{}, err

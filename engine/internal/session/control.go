@@ -34,9 +34,6 @@ type target struct {
 
 // liveTarget returns a session whose agent is running, as it is at this moment.
 func (b *Board) liveTarget(ctx context.Context, from op.Origin, id string) (target, error) {
-	if strings.TrimSpace(id) == "" {
-		return target{}, op.Errorf(op.CodeInvalidParams, "name the session; `mimir-tui sessions list` shows the ids")
-	}
 	s, err := b.Find(ctx, from, id)
 	if err != nil {
 		return target{}, err
@@ -61,8 +58,8 @@ func (b *Board) liveTarget(ctx context.Context, from op.Origin, id string) (targ
 // pane returns the tmux pane that is known to be the agent's. Otherwise its error says what to do by hand.
 func (t target) pane(ctx context.Context, from op.Origin, byHand string) (tmux.Pane, error) {
 	if t.ProcessStart == "" {
-		return tmux.Pane{}, op.Errorf(api.CodeNoTmux, "Mimir cannot tell which terminal is this %s's; %s%s",
-			t.host.Title(), byHand, t.resumeAdvice())
+		return tmux.Pane{}, op.Errorf(api.CodeNoTmux, "Mimir cannot tell which terminal is this %s's; %s",
+			t.host.Title(), byHand)
 	}
 	pane, isFound := tmux.PaneOf(ctx, t.PID, from.Environment)
 	if !isFound {
