@@ -58,8 +58,8 @@ func (b *Board) liveTarget(ctx context.Context, from op.Origin, id string) (targ
 // pane returns the tmux pane that is known to be the agent's. Otherwise its error says what to do by hand.
 func (t target) pane(ctx context.Context, from op.Origin, byHand string) (tmux.Pane, error) {
 	if t.ProcessStart == "" {
-		return tmux.Pane{}, op.Errorf(api.CodeNoTmux, "Mimir cannot tell which terminal is this %s's; %s",
-			t.host.Title(), byHand)
+		return tmux.Pane{}, op.Errorf(api.CodeNoTmux, "Mimir cannot tell which terminal is this %s's; %s%s",
+			t.host.Title(), byHand, t.resumeAdvice())
 	}
 	pane, isFound := tmux.PaneOf(ctx, t.PID, from.Environment)
 	if !isFound {
@@ -73,7 +73,7 @@ func (t target) resumeAdvice() string {
 	if t.Reopen == nil {
 		return ""
 	}
-	return ". To move it into tmux, quit it there, and in tmux run: " + inFolder(t.Directory, t.Reopen)
+	return ". For Mimir to reach it, quit it there, and in tmux run: " + inFolder(t.Directory, t.Reopen)
 }
 
 // GoTo shows the pane of a session's agent.
