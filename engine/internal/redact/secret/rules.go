@@ -7,6 +7,7 @@ package secret
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"regexp"
 	"slices"
@@ -99,28 +100,41 @@ func Find(text string) []Finding {
 		return nil
 	}
 	var found []Finding
-	lower := strings.ToLower(text)
 	seen := map[string]bool{}
-	for _, r := range rules() {
-		if !r.hasKeywordIn(lower) {
-			continue
-		}
-		for _, groups := range pattern(r.Regex).FindAllStringSubmatch(text, -1) {
-			if secret := r.secretOf(groups); secret != "" && !seen[secret] {
-				found = append(found, Finding{Rule: r.ID, Text: secret})
-				seen[secret] = true
+	byRule := stretches(text)
+	for _, i := range slices.Sorted(maps.Keys(byRule)) {
+		r := rules()[i]
+		for _, stretch := range byRule[i] {
+			for _, secret := range r.secretsIn(text[stretch.Start:stretch.End]) {
+				if !seen[secret] {
+					found = append(found, Finding{Rule: r.ID, Text: secret})
+					seen[secret] = true
+				}
 			}
 		}
 	}
 	return found
 }
 
+func (r rule) secretsIn(stretch string) (secrets []string) {
+	if !r.mayMatchIn(stretch) {
+		return nil
+	}
+	for _, groups := range pattern(r.Regex).FindAllStringSubmatch(stretch, -1) {
+		if secret := r.secretOf(groups); secret != "" {
+			secrets = append(secrets, secret)
+		}
+	}
+	return secrets
+}
+
+const shortestSecret = 8
+
 // mayHoldSecret lets plain prose skip the rules. A secret is a long word with a digit, a capital or an @ after its
 // first character.
 func mayHoldSecret(text string) bool {
-	const shortest = 8
 	for word := range strings.FieldsSeq(text) {
-		if len(word) >= shortest && strings.ContainsFunc(word[1:], isRareInProse) {
+		if len(word) >= shortestSecret && strings.ContainsFunc(word[1:], isRareInProse) {
 			return true
 		}
 	}
@@ -170,6 +184,9 @@ func entropy(text string) (bits float64) {
 // Mask replaces each likely secret with a mark.
 func Mask(text, mark string) string {
 	found := Find(text)
+	if found == nil {
+		return text
+	}
 	// The longest go first, since one secret may contain another.
 	slices.SortFunc(found, func(a, b Finding) int { return cmp.Compare(len(b.Text), len(a.Text)) })
 	var pairs []string
