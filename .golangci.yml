@@ -80,8 +80,9 @@ linters:
           allow: [mimir/ui$, mimir/ui/format, mimir/ui/safe]
           deny: [{pkg: mimir/ui/, desc: wording that the commands share with a pane is in ui/format}]
         sql:
-          files: ["!**/store/**", "!$test"]
-          deny: [{pkg: database/sql, desc: all SQL is in the store}]
+          # The last two work on the coding agents' own databases.
+          files: ["!**/store/**", "!$test", "!**/host/opencode/transcript.go", "!**/hostfile/database.go"]
+          deny: [{pkg: database/sql, desc: all SQL on Mimir's own data is in the store}]
   exclusions:
     presets: [std-error-handling]
     rules:
