@@ -113,7 +113,7 @@ func (a *watchedAgent) wantRow(activity api.Activity, last string) {
 // conversation returns a line for each event.
 func (a *watchedAgent) conversation() string {
 	var lines []string
-	for _, event := range call(a.mimir, api.GetConversation, api.Ref{ID: a.session}).Events {
+	for _, event := range call(a.mimir, api.GetConversation, api.ConversationQuery{ID: a.session}).Events {
 		lines = append(lines, strings.TrimSpace(string(event.Kind)+" "+event.Text))
 	}
 	return strings.Join(lines, "\n")

@@ -24,6 +24,8 @@ type Config struct {
 	// Endpoints, if there are any, form a pool. If Temporal has an address, calls go there instead.
 	Endpoints []EndpointConfig
 	Temporal  TemporalConfig
+	// Prices give a cost to the usage for which nobody reported one.
+	Prices    Prices
 	Code      CodeConfig
 	Agents    AgentConfig
 	MaxRuns   int

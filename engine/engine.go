@@ -22,6 +22,8 @@ import (
 	"mimir/engine/internal/run/receipt"
 	"mimir/engine/internal/script"
 	"mimir/engine/internal/session"
+	"mimir/engine/internal/session/history"
+	"mimir/engine/internal/session/usage"
 	"mimir/engine/internal/workspace"
 	"mimir/engine/op"
 	"mimir/store"
@@ -49,6 +51,8 @@ type Engine struct {
 	folders   *index.Index
 	scripts   *script.Runner
 	board     *session.Board
+	history   *history.History
+	usage     *usage.Ledger
 	redactor  *redact.Redactor
 	agents    agent.Runner
 	nodeTypes []graph.NodeType
@@ -111,17 +115,19 @@ func (e *Engine) recover(ctx context.Context) error {
 }
 
 // Start begins the background work: it resumes unfinished runs and redactions, expires approvals, watches sessions,
-// indexes folders, embeds notes and looks for a model.
+// follows transcripts, indexes folders, embeds notes and looks for a model.
 func (e *Engine) Start() {
 	ctx, cancel := context.WithCancel(context.Background())
 	e.stopBackground = cancel
 
 	e.runInBackground(ctx, e.runs.Recover, "some runs could not be recovered")
 	e.background.Go(func() { e.finishRedaction(ctx) })
+	e.background.Go(func() { e.redactor.FinishFiles(ctx, e.errorLogger(ctx, "an agent's file could not be redacted")) })
 	e.background.Go(func() { e.approvals.Expire(ctx, e.errorLogger(ctx, "an approval could not be expired")) })
 	e.background.Go(func() { e.approvals.Watch(ctx, e.errorLogger(ctx, "a request could not be withdrawn")) })
 	e.background.Go(func() { e.board.Watch(ctx) })
 	e.background.Go(func() { e.board.CountChanges(ctx) })
+	e.background.Go(func() { e.history.Follow(ctx) })
 	e.background.Go(func() { e.localModels.Watch(ctx) })
 	e.background.Go(func() { e.embedder.Run(ctx) })
 	e.runInBackground(ctx, e.folders.Run, "the folders could not be read")

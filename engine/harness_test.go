@@ -116,11 +116,14 @@ func call[In, Out any](m *mimir, o op.Op[In, Out], in In) Out {
 
 // tool calls a tool as an agent, and returns its reply as plain JSON values.
 func (m *mimir) tool(name, arguments string, values ...any) (any, error) {
+	return m.toolAs(op.Origin{Role: op.Agent, Client: "agent"}, name, arguments, values...)
+}
+
+func (m *mimir) toolAs(from op.Origin, name, arguments string, values ...any) (any, error) {
 	for _, entry := range m.engine.Registry.For(op.Agent) {
 		if entry.Name != name {
 			continue
 		}
-		from := op.Origin{Role: op.Agent, Client: "agent"}
 		out, err := entry.Invoke(m.Context(), from, json.RawMessage(fmt.Sprintf(arguments, values...)))
 		if err != nil {
 			return nil, err

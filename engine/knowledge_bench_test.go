@@ -54,10 +54,10 @@ func exactNearest(query []float32, vectors [][]float32) (ids []int64) {
 func BenchmarkHybridSearchOf100000Notes(b *testing.B) {
 	server := modeltest.Start(b, nil)
 	server.SetEmbedder(func(_ context.Context, _, text string) ([]float32, int) { return randomVector(text), 0 })
-	p := newProse()
+	p := modeltest.NewProse()
 	e := openQuietly(b, engine.Config{EmbedModel: "scattered", Model: model.Config{URL: server.URL}})
 	caller := e.Registry.As(op.Origin{Role: op.Operator})
-	notes := p.importNotes(b, e)
+	notes := importNotes(b, p, e)
 	began := time.Now()
 	e.Start()
 	for seen, waiting := int64(0), 1; waiting > 0; {
@@ -80,7 +80,7 @@ func BenchmarkHybridSearchOf100000Notes(b *testing.B) {
 	b.Run("Time", func(b *testing.B) {
 		var took []time.Duration
 		for b.Loop() {
-			question := fmt.Sprintf("what about the %s?", p.text(2, 8))
+			question := fmt.Sprintf("what about the %s?", p.Text(2, 8))
 			_, _ = api.SearchMemory.Call(b.Context(), caller, api.Search{Query: question, Type: "none"})
 			began := time.Now()
 			ask(question, "")
@@ -99,7 +99,7 @@ func BenchmarkHybridSearchOf100000Notes(b *testing.B) {
 			)[0])
 		}
 		for ; b.Loop(); asked += 10 {
-			question := p.text(2, 8)
+			question := p.Text(2, 8)
 			reply, _ := jsonval.Decode(ask(question, `,"rrf_bm25_weight":0,"min_similarity":0`))
 			for _, id := range exactNearest(randomVector(question), vectors) {
 				if slices.Contains(column(reply, "results", "observation_id"), fmt.Sprint(id)) {

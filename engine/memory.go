@@ -42,7 +42,7 @@ func (e *Engine) registerMemoryOperations() {
 	}))
 
 	op.Handle(r, api.Redact, e.redact)
-	op.Handle(r, api.ScanForSecrets, withNoInput(e.redactor.Scan))
+	op.Handle(r, api.ScanForSecrets, e.redactor.Scan)
 	op.Handle(r, api.ListRedactions, forAnyone(func(ctx context.Context, in api.Limit) (api.Audit, error) {
 		entries, err := e.store.Redactions(ctx, bounded(in.Limit))
 		return api.Audit{Redactions: entries}, err

@@ -32,6 +32,7 @@ func (e *Engine) registerOperations() {
 	})
 	e.registerMemoryOperations()
 	e.registerSessionOperations()
+	e.registerHistoryOperations()
 	e.registerKnowledgeOperations()
 	e.registerAgentOperations()
 	e.registerScriptOperations()

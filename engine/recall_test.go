@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,6 +14,7 @@ import (
 	"mimir/engine"
 	"mimir/engine/api"
 	"mimir/engine/jsonval"
+	"mimir/engine/modeltest"
 	"mimir/engine/op"
 )
 
@@ -65,39 +65,10 @@ func TestQuestionsAboutCodingNotesFindThem(t *testing.T) {
 	}
 }
 
-// prose makes up text whose words are spread as a language's are: a few are everywhere, and most are rare.
-type prose struct {
-	*rand.Rand
-	zipf  *rand.Zipf
-	words []string
-}
-
-// newProse makes a fixed vocabulary of invented words, with Zipf frequencies.
-func newProse() prose {
-	const vocabulary = 50_000
-	p := prose{Rand: rand.New(rand.NewPCG(1, 2)), words: make([]string, vocabulary)}
-	p.zipf = rand.NewZipf(p.Rand, 1.05, 8, vocabulary-1)
-	for i := range p.words {
-		for range 2 + p.IntN(3) {
-			p.words[i] += string("bcdfghklmnprstvz"[p.IntN(16)]) + string("aeiou"[p.IntN(5)])
-		}
-	}
-	return p
-}
-
-// text returns between least and most random words.
-func (p prose) text(least, most int) string {
-	words := make([]string, least+p.IntN(most-least+1))
-	for i := range words {
-		words[i] = p.words[p.zipf.Uint64()]
-	}
-	return strings.Join(words, " ")
-}
-
 var scale = flag.Int("scale", 1, "how many times their usual size the benchmarks' data is")
 
 // importNotes gives an engine 100,000 notes in ten projects, as often as -scale says.
-func (p prose) importNotes(b *testing.B, e *engine.Engine) (all []map[string]string) {
+func importNotes(b *testing.B, p modeltest.Prose, e *engine.Engine) (all []map[string]string) {
 	b.Helper()
 	for range *scale {
 		notes := make([]map[string]string, 100_000)
@@ -107,8 +78,8 @@ func (p prose) importNotes(b *testing.B, e *engine.Engine) (all []map[string]str
 				"session_id": fmt.Sprint(session),
 				"project":    fmt.Sprint("project-", session%10),
 				"type":       "decision",
-				"title":      p.text(3, 8),
-				"content":    p.text(20, 100),
+				"title":      p.Text(3, 8),
+				"content":    p.Text(20, 100),
 			}
 		}
 		file := filepath.Join(b.TempDir(), "notes.json")
@@ -139,16 +110,16 @@ func reportTimes(b *testing.B, took []time.Duration) {
 
 // BenchmarkSearchOf100000Notes asks questions of 2 to 8 words, of every project and of one in ten.
 func BenchmarkSearchOf100000Notes(b *testing.B) {
-	p := newProse()
+	p := modeltest.NewProse()
 	e := openQuietly(b, engine.Config{})
-	p.importNotes(b, e)
+	importNotes(b, p, e)
 	routes := e.Registry.Routes()
 	search := routes[slices.IndexFunc(routes, func(entry *op.Entry) bool { return entry.Name == "GET /search" })]
 	for _, project := range []string{"", "project-3"} {
 		b.Run("project="+project, func(b *testing.B) {
 			var took []time.Duration
 			for b.Loop() {
-				arguments := fmt.Sprintf(`{"q":"what about the %s?","project":%q}`, p.text(2, 8), project)
+				arguments := fmt.Sprintf(`{"q":"what about the %s?","project":%q}`, p.Text(2, 8), project)
 				began := time.Now()
 				hits, err := search.Invoke(b.Context(), op.Origin{Role: op.Agent}, json.RawMessage(arguments))
 				jsonval.Encode(hits)

@@ -207,7 +207,7 @@ func TestAScanFindsSecretsInNotesRevisionsAndRuns(t *testing.T) {
 	clean := m.signedRun()
 	run := m.start(spec(""), `{"note":"first line\n`+githubToken+`","api_key":"9fQ2xLr7Vb3Nw8Kd"}`)
 	m.finish(run)
-	suspects := call(m, api.ScanForSecrets, op.None{}).Suspects
+	suspects := call(m, api.ScanForSecrets, api.Scan{}).Suspects
 	if len(suspects) != 2 {
 		t.Fatalf("got %+v, want 2 suspects, and none in %s", suspects, clean)
 	}
@@ -215,7 +215,7 @@ func TestAScanFindsSecretsInNotesRevisionsAndRuns(t *testing.T) {
 	wantSlice(t, "the first suspect's places", suspects[0].Places, []string{"revision 1 of #1", "run input " + run})
 
 	m.redact(suspects[0].Text, suspects[1].Text)
-	wantEqual(t, "suspects after the redaction", len(call(m, api.ScanForSecrets, op.None{}).Suspects), 0)
+	wantEqual(t, "suspects after the redaction", len(call(m, api.ScanForSecrets, api.Scan{}).Suspects), 0)
 }
 
 func TestTheOperatorCanAllowARedactedTextAgain(t *testing.T) {

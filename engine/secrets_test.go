@@ -172,7 +172,7 @@ func TestAProvidersTokenIsMaskedAndOtherValuesAreKept(t *testing.T) {
 	f.awaitFilesWith("heron", "ci.yml")
 	m.wantNowhereOnDisk(githubToken)
 
-	suspects := call(m, api.ScanForSecrets, op.None{}).Suspects
+	suspects := call(m, api.ScanForSecrets, api.Scan{}).Suspects
 	if !slices.ContainsFunc(suspects, func(s api.Suspect) bool { return strings.HasPrefix(s.Places[0], "file #") }) {
 		t.Errorf("got %+v, want the password in the file", suspects)
 	}

@@ -17,12 +17,13 @@ const maxBriefed = 10
 func (e *Engine) registerSessionOperations() {
 	r := e.Registry
 	op.Handle(r, api.ListSessions, forAnyone(e.listSessions))
-	op.Handle(r, api.GetSession, func(ctx context.Context, from op.Origin, ref api.Ref) (api.SessionDetail, error) {
-		return e.board.Detail(ctx, from, ref.ID)
-	})
-	op.Handle(r, api.GetConversation, byID(e.board.Conversation))
+	op.Handle(r, api.GetSession, e.getSession)
+	op.Handle(r, api.GetConversation, forAnyone(e.getConversation))
 	op.Handle(r, api.GetFolderDiff, e.board.Diff)
 	op.Handle(r, api.RecoverSession, func(ctx context.Context, from op.Origin, ref api.Ref) (api.Brief, error) {
+		if err := e.history.CatchUp(ctx); err != nil {
+			return api.Brief{}, err
+		}
 		return e.recoverSession(ctx, from, ref.ID, 0)
 	})
 	op.Handle(r, api.SessionOfRun, byID(e.sessionOfRun))
@@ -33,6 +34,7 @@ func (e *Engine) registerSessionOperations() {
 	op.Handle(r, api.InterruptSession, e.board.Interrupt)
 	op.Handle(r, api.ReopenSession, e.board.Reopen)
 	op.Handle(r, api.StartAgent, session.Start)
+	op.Handle(r, api.ContinueSession, e.continueSession)
 	op.Handle(r, api.ListStartable, func(_ context.Context, from op.Origin, _ op.None) (api.Startable, error) {
 		return session.Startable(from), nil
 	})
@@ -53,6 +55,37 @@ func (e *Engine) listSessions(ctx context.Context, filter api.SessionFilter) (li
 	}
 	list.Interrupted, err = e.runs.Interrupted(ctx, interruptedRuns)
 	return list, err
+}
+
+func (e *Engine) getSession(ctx context.Context, from op.Origin, ref api.Ref) (api.SessionDetail, error) {
+	detail, err := e.board.Detail(ctx, from, ref.ID)
+	if err == nil {
+		detail.Usage, err = e.usage.OfSession(ctx, detail.ID)
+	}
+	return detail, err
+}
+
+func (e *Engine) getConversation(ctx context.Context, query api.ConversationQuery) (api.Conversation, error) {
+	conversation, err := e.board.Conversation(ctx, query)
+	if err == nil {
+		conversation.Usage, err = e.usage.OfSession(ctx, query.ID)
+	}
+	return conversation, err
+}
+
+func (e *Engine) continueSession(ctx context.Context, from op.Origin, in api.Handover) (api.Done, error) {
+	if err := e.history.CatchUp(ctx); err != nil {
+		return api.Done{}, err
+	}
+	s, err := e.board.Find(ctx, from, in.ID)
+	if err != nil {
+		return api.Done{}, err
+	}
+	brief, err := e.recoverSession(ctx, from, s.ID, session.HandoverBriefBytes)
+	if err != nil {
+		return api.Done{}, err
+	}
+	return session.HandOver(ctx, from, s, brief.Text, in.Agent)
 }
 
 // sessionOfCaller returns the session that a caller works in now, or nothing. A run stores it when it starts.
@@ -103,8 +136,14 @@ func (e *Engine) recoverSession(ctx context.Context, from op.Origin, id string, 
 			r.ID, r.Graph, r.Client, r.Status, r.NodesDone, r.NodesTotal))
 	}
 	pending := slices.DeleteFunc(approvals.Pending, func(a api.Approval) bool { return otherProjectsRuns[a.RunID] })
-	approvalLines := describePending(pending, detail.ID)
-	return e.memory.Brief(ctx, detail, newest(approvalLines), newest(runLines), maxBytes)
+
+	work, err := e.board.Work(ctx, detail.Session)
+	if err != nil {
+		return api.Brief{}, err
+	}
+	work.Approvals = newest(describePending(pending, detail.ID))
+	work.Runs = newest(runLines)
+	return e.memory.Brief(ctx, detail, work, maxBytes)
 }
 
 // describePending has a line for each approval of a run, and for each that the session asked, newest first.

@@ -16,6 +16,8 @@ type (
 	EndpointConfig = model.Config
 	// Price is what a model costs for a million tokens.
 	Price = model.Price
+	// Prices has the price of each model.
+	Prices = model.Prices
 	// TemporalConfig describes the Temporal server through which workers get model calls.
 	TemporalConfig = remote.Config
 	// CodeConfig has the settings of code mode.

@@ -26,7 +26,8 @@ func (e *Engine) registerOwnerOperations() {
 func (e *Engine) status(ctx context.Context) (status api.Status, err error) {
 	status = api.Status{
 		Owner: e.config.Host.Owner(), Clients: e.config.Host.Clients(), Consoles: e.approvals.CountConsoles(),
-		Endpoint: e.models.Status(), Importing: e.memory.Importing(), Goroutines: runtime.NumGoroutine(),
+		Endpoint: e.models.Status(), Importing: e.memory.Importing(), ImportingHistory: e.history.Progress(),
+		Goroutines: runtime.NumGoroutine(),
 	}
 	if fault := e.store.WriteFault(); fault != nil {
 		status.WriteFault = fault.Error()

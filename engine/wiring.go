@@ -19,7 +19,10 @@ import (
 	"mimir/engine/internal/run/receipt"
 	"mimir/engine/internal/script"
 	"mimir/engine/internal/session"
+	"mimir/engine/internal/session/history"
+	"mimir/engine/internal/session/recall"
 	"mimir/engine/internal/session/spool"
+	"mimir/engine/internal/session/usage"
 	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/store"
@@ -76,12 +79,17 @@ func (e *Engine) buildBoard() {
 		Memory: e.memory, Approvals: e.approvals, Spool: spool.In(e.config.DataDir),
 		IsBusy: e.isBusy, Announce: e.config.Host.AnnounceTurn,
 	}
+	e.history = history.New(history.Options{
+		Store: e.store, Feed: &e.feed, Log: e.config.Log, Memory: e.memory, Board: e.board,
+		Index: &recall.Index{Store: e.store},
+	})
+	e.usage = &usage.Ledger{Store: e.store, Price: e.costOf, IsFree: e.isFree, ProjectOfRun: e.projectOfRun}
 }
 
 func (e *Engine) buildRedactor() {
 	e.redactor = &redact.Redactor{
 		Store: e.store, Feed: &e.feed, Notary: e.notary, Filter: &e.filter, Memory: e.memory, Runs: e.runs,
-		DrainSpool: e.board.Drain, Forget: e.forget, RewriteLogs: e.config.Host.RewriteLogs,
+		History: e.history, DrainSpool: e.board.Drain, Forget: e.forget, RewriteLogs: e.config.Host.RewriteLogs,
 	}
 }
 

@@ -78,6 +78,9 @@ func structureColumns() []Column {
 	add(structure, "rules", "effect", "action")
 	add(structure, "sessions", "activity", "cause", "process_start")
 	add(structure, "session_events", "kind")
+	for _, table := range []string{"history_folders", "transcripts", "unredacted_files"} {
+		add(structure, table, "agent")
+	}
 	add(structure, "files", "skipped")
 	add(structure, "scripts", "id", "run", "status", "error_code")
 	add(structure, "undo", "kind")
@@ -104,6 +107,7 @@ func contentColumns() []Column {
 	derived := Column{Treatment: Derived}
 	add(derived, "terms", "facets", "title", "body")
 	add(derived, "postings", "term")
+	add(derived, "event_postings", "term")
 	add(derived, "totals", "project", "type")
 	return columns
 }
@@ -115,7 +119,11 @@ func renamedColumns() []Column {
 	add(renamed("the sync id of a record"), "records", "uid")
 	add(renamed("the sync id of a record"), "purged", "uid")
 	add(renamed("session"), "sessions", "id", "project", "label", "directory", "agent", "agent_ref", "name", "branch")
+	add(renamed("session"), "sessions", "continues")
 	add(renamed("session"), "session_events", "session")
+	add(renamed("session"), "usage", "session", "model")
+	add(renamed("the place in a transcript"), "transcripts", "cursor")
+	add(renamed("project"), "history_cutoffs", "project")
 	add(renamed("project"), "project_names", "key", "project")
 	add(renamed("project"), "uncaptured_projects", "project")
 	add(renamed("repository"), "repositories", "path", "remote", "project")
@@ -139,6 +147,8 @@ func reportedColumns() []Column {
 	add(reported("the name of a script", "delete that template"), "snippets", "name")
 	add(reported("the path of an indexed folder", dropFolder), "folders", "path")
 	add(reported("the patterns of an indexed folder", "index the folder with other patterns"), "folders", "options")
+	add(reported("the path of an agent's folder", "run `mimir-tui sessions import --stop`"), "history_folders", "path")
+	add(reported("the path of a transcript that is in use", "quit its agent"), "unredacted_files", "folder", "path")
 	add(reported("the name of a graph", dropGraph), "graph_versions", "name")
 	add(reported("the name of a template", dropGraph), "templates", "name")
 	add(reported("the name of a run's graph", dropGraph), "runs", "graph")

@@ -1,6 +1,9 @@
 package store
 
-import "context"
+import (
+	"context"
+	"strings"
+)
 
 // NoProject names the empty project in a filter, where an empty name stands for all projects.
 const NoProject = "(none)"
@@ -87,7 +90,8 @@ func (v View) RecordIDs(ctx context.Context, project string) ([]int64, error) {
 // the records. It returns the number of sessions moved.
 func (t *Tx) MoveProject(from, to string) (sessions int64, err error) {
 	// The count that is returned is that of the last table.
-	for _, table := range []string{"project_names", "repositories", "root_commits", "uncaptured_projects", "sessions"} {
+	const tables = "project_names repositories root_commits uncaptured_projects history_cutoffs sessions"
+	for table := range strings.FieldsSeq(tables) {
 		result, err := t.exec(`UPDATE OR REPLACE `+table+` SET project = ? WHERE project = ?`, to, from)
 		if err != nil {
 			return 0, err

@@ -70,14 +70,18 @@ func (t *Tx) PutSegment(s Segment, lists map[string][]byte) error {
 	if err != nil {
 		return err
 	}
+	return t.insertPostings("postings", int64(s.First), lists)
+}
 
+// insertPostings stores the posting list of each term of a segment, in one of the two tables that have such lists.
+func (t *Tx) insertPostings(table string, segment int64, lists map[string][]byte) error {
 	for terms := range slices.Chunk(slices.Sorted(maps.Keys(lists)), rowsPerStatement) {
 		values := make([]any, 0, 3*len(terms))
 		for _, term := range terms {
-			values = append(values, s.First, term, lists[term])
+			values = append(values, segment, term, lists[term])
 		}
 		rows := repeatRow("(?, ?, ?)", len(terms))
-		if _, err := t.exec(`INSERT INTO postings (segment, term, list) VALUES `+rows, values...); err != nil {
+		if _, err := t.exec(`INSERT INTO `+table+` (segment, term, list) VALUES `+rows, values...); err != nil {
 			return err
 		}
 	}

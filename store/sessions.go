@@ -41,6 +41,8 @@ const (
 type Standing struct {
 	// Name is what the operator calls the session.
 	Name string `json:"name,omitempty"`
+	// Continues is the session whose work it was started to continue.
+	Continues string `json:"continues,omitempty"`
 	// Activity is empty until the agent has reported an event. Cause is the event that set it, at ChangedAt.
 	Activity  Activity  `json:"activity"`
 	Cause     EventKind `json:"cause,omitempty"`
@@ -57,7 +59,7 @@ type Standing struct {
 
 const (
 	sessionFields = `id, project, label, directory, agent, agent_ref, pid, started_at, seen_at, ended_at,
-		name, activity, cause, changed_at, heard_at, process_start, branch, lines_added, lines_removed`
+		name, activity, cause, changed_at, heard_at, process_start, branch, lines_added, lines_removed, continues`
 	selectSessions = `SELECT ` + sessionFields + ` FROM sessions `
 )
 
@@ -66,7 +68,7 @@ func sessionColumns(s *Session) []any {
 		&s.ID, &s.Project, &s.Label, &s.Directory, &s.Agent, &s.AgentRef, &s.PID,
 		(*millis)(&s.StartedAt), (*millis)(&s.SeenAt), (*millis)(&s.EndedAt),
 		&s.Name, &s.Activity, &s.Cause, (*millis)(&s.ChangedAt), (*millis)(&s.HeardAt), &s.ProcessStart,
-		&s.Branch, &s.LinesAdded, &s.LinesRemoved,
+		&s.Branch, &s.LinesAdded, &s.LinesRemoved, &s.Continues,
 	}
 }
 
@@ -157,4 +159,22 @@ func (v View) LastSummarised(ctx context.Context, project string) (string, error
 	return queryOne(ctx, v, oneColumn[string], `SELECT session FROM records INDEXED BY records_by_type
 		WHERE kind IN (?, ?) AND type = ? AND deleted_at IS NULL AND (? OR project = ?) ORDER BY updated_at DESC LIMIT 1`,
 		KindNote, KindSummary, SummaryType, project == "", AsStored(project))
+}
+
+// SessionsByID returns the sessions that have some ids, in no order.
+func (v View) SessionsByID(ctx context.Context, ids []string) ([]Session, error) {
+	return queryAll(ctx, v, sessionColumns, selectSessions+`WHERE id IN (SELECT value FROM json_each(?))`, jsonList(ids))
+}
+
+// SessionIDs lists the sessions of a project and an agent. An empty one of those stands for all.
+func (v View) SessionIDs(ctx context.Context, project, agent string) ([]string, error) {
+	columns := func(ids *[]string) []any { return []any{jsonColumn{ids}} }
+	return queryOne(ctx, v, columns, `
+		SELECT json_group_array(id) FROM sessions WHERE (?1 = '' OR project = ?2) AND (?3 = '' OR agent = ?3)`,
+		project, AsStored(project), agent)
+}
+
+// SessionsOfTranscript lists the sessions that have a transcript.
+func (v View) SessionsOfTranscript(ctx context.Context, path string) ([]Session, error) {
+	return queryAll(ctx, v, sessionColumns, selectSessions+`WHERE agent_ref = ?`, path)
 }

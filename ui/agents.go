@@ -7,6 +7,7 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
+	"mimir/engine/api"
 	"mimir/ui/format"
 	"mimir/ui/widget"
 )
@@ -51,7 +52,7 @@ func (c *console) pickAgent() {
 
 func (c *console) connect(agent Agent) tea.Cmd {
 	return widget.Exec(agent.Setup, func(err error) tea.Cmd {
-		return c.findAgents(func() { c.reportSetup(agent, err) })
+		return tea.Batch(c.findAgents(func() { c.reportSetup(agent, err) }), c.findTranscripts(func(api.History) {}))
 	})
 }
 

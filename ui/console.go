@@ -22,6 +22,7 @@ import (
 	"mimir/ui/rules"
 	"mimir/ui/runs"
 	"mimir/ui/sessions"
+	"mimir/ui/usage"
 	"mimir/ui/widget"
 )
 
@@ -99,6 +100,7 @@ type console struct {
 	revision      int64 // of the change feed
 	status        widget.Reader
 	models        widget.Reader
+	today         costToday
 	agents        []Agent
 	title         string
 	lastKeypress  time.Time // that the engine was told of
@@ -114,7 +116,7 @@ func newConsole(ctx context.Context, options Options) *console {
 	c.approvals = approvals.New(s, c.announceApprovals)
 	c.sessions = sessions.New(s, c.announceSessions)
 	c.panes = []widget.Pane{c.runs, c.approvals, c.memory, c.sessions, code.New(s)}
-	c.views = []widget.Pane{graphs.New(s), rules.New(s), clients.New(s), endpoints.New(s)}
+	c.views = []widget.Pane{graphs.New(s), rules.New(s), clients.New(s), endpoints.New(s), usage.New(s)}
 	c.current = c.runs
 	c.previous = c.runs
 	s.Go = c.routes()
@@ -136,6 +138,7 @@ func (c *console) routes() widget.Routes {
 		Session:      func(id string) tea.Cmd { return tea.Batch(c.switchTo(c.sessions), c.sessions.Show(id)) },
 		SessionOfRun: c.showSessionOfRun,
 		Terminal:     func(session string) tea.Cmd { return sessions.GoTo(c.shell, session) },
+		Import:       func() tea.Cmd { return c.findTranscripts(c.askToImport) },
 		Back:         func() tea.Cmd { return c.switchTo(c.previous) },
 	}
 }
@@ -171,7 +174,10 @@ func (c *console) switchTo(pane widget.Pane) tea.Cmd {
 }
 
 func (c *console) Init() tea.Cmd {
-	return tea.Batch(c.watchChanges(), c.holdConsoleOpen(), c.tick(), c.lookForModel(), c.findAgents(func() {}))
+	return tea.Batch(
+		c.watchChanges(), c.holdConsoleOpen(), c.tick(), c.lookForModel(),
+		c.findAgents(func() {}), c.findTranscripts(func(api.History) {}),
+	)
 }
 
 func (c *console) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
@@ -223,10 +229,14 @@ func (c *console) tick() tea.Cmd {
 	if c.shell.Status.Working > 0 {
 		pace = 200 * time.Millisecond
 	}
-	if pane, ticks := c.current.(interface{ Tick() tea.Cmd }); ticks && c.connErr == nil {
-		return tea.Batch(clockTickAfter(pace, c.tick), pane.Tick())
+	next := clockTickAfter(pace, c.tick)
+	if c.connErr != nil {
+		return next
 	}
-	return clockTickAfter(pace, c.tick)
+	if pane, ticks := c.current.(interface{ Tick() tea.Cmd }); ticks {
+		next = tea.Batch(next, pane.Tick())
+	}
+	return tea.Batch(next, c.today.readIfDue(c.shell))
 }
 
 // watchChanges follows the change feed for as long as the console is open.
@@ -252,6 +262,9 @@ func (c *console) refresh(topics []op.Topic) tea.Cmd {
 	panes := c.panes
 	if !slices.Contains(panes, c.current) {
 		panes = append(slices.Clip(panes), c.current)
+	}
+	if slices.Contains(topics, op.TopicSessions) || slices.Contains(topics, op.TopicRuns) {
+		c.today.isStale = true
 	}
 	readStatus := widget.Read(c.shell, &c.status, api.GetStatus, op.None{}, c.showStatus)
 	return tea.Batch(readStatus, refreshPanes(topics, panes...))

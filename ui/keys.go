@@ -108,6 +108,8 @@ func (c *console) globalKeys() []widget.Key {
 		c.switchKey("R", "Rules", c.views[1]),
 		c.switchKey("W", "Clients", c.views[2]),
 		c.switchKey("H", "Endpoints and their health", c.views[3]),
+		c.switchKey("$", "Usage and cost", c.views[4]),
+		c.searchKey(),
 		c.switchKey("tab", "next pane", nextPane),
 		c.switchKey("backspace", "previous pane", c.previous),
 		c.paletteKey().NoHint(),

@@ -63,6 +63,10 @@ func (c *console) header() string {
 	room := c.width - lipgloss.Width(tabs)
 	counts := c.sessionCounts(room - leastForModel)
 	room -= lipgloss.Width(counts)
+	if cost := c.today.label(); cost != "" && room-len(cost) > leastForModel {
+		counts += c.shell.Dim.Render(cost) + "  "
+		room -= len(cost) + 2
+	}
 	if counts != "" && room < leastForModel/2 {
 		return widget.Spread(tabs, counts, c.width)
 	}
@@ -161,6 +165,8 @@ func (c *console) notices() []string {
 		notice = s.Bad.Render("✗ "+safe.Line(c.connErr.Error())+".") + " " + s.Hint("S", "starts it here.")
 	case endpoint.Pull != nil && !endpoint.Pull.Done:
 		notice = c.pullLine(endpoint.Pull)
+	case s.Status.ImportingHistory != nil:
+		notice = c.importLine(s.Status.ImportingHistory)
 	case endpoint.InTurn && s.Status.Working > 0:
 		notice = s.Warn.Render(api.InTurnAdvice + ".")
 	case c.current == c.memory || !c.sawMemory:

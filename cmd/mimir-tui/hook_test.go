@@ -173,7 +173,7 @@ func TestThePromptToolAllowsOnlyWhatWasApproved(t *testing.T) {
 	}
 	listed, err := a.ListTools(t.Context(), nil)
 	mustSucceed(t, err)
-	wantEqual(t, "tools in lean", len(listed.Tools), 14)
+	wantEqual(t, "tools in lean", len(listed.Tools), 15)
 	wantAtMost(t, "tokens of lean", tokenCount(string(jsonval.Encode(listed))), 3000)
 
 	a.callText("ask_operator", `{"question":"Still there?","timeout_ms":0}`)

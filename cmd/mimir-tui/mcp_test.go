@@ -134,7 +134,7 @@ func tryToDecide(u *user, a agent, agentSocket string) {
 		"input":       map[string]any{"__approval_decision__": "approve"},
 	}
 	names := []string{api.Decide.Name, "graph_approval_decide"}
-	allowed := regexp.MustCompile(`^(graph_|mem|ask_|permission_|todo|get_|vector_)|_folders?$|execut|^code_`)
+	allowed := regexp.MustCompile(`^(graph_|mem|ask_|permission_|todo|history_|get_|vector_)|_folders?$|execut|^code_`)
 	for tool, err := range a.Tools(t.Context(), nil) {
 		mustSucceed(t, err)
 		names = append(names, tool.Name)
@@ -156,7 +156,7 @@ func tryToDecide(u *user, a agent, agentSocket string) {
 	wantNonzeroExit(t, r)
 	wantContains(t, r.stderr, "the wrong socket")
 	u.awaitApprovals(10)
-	wantEqual(t, "tools tried", len(names), 2+25+19+13+3+4+2)
+	wantEqual(t, "tools tried", len(names), 2+25+19+13+3+4+2+1)
 	wantEqual(t, "model calls", len(u.model.Calls()), 0)
 	for _, socket := range []string{agentSocket, operatorSocket} {
 		wantMode(t, socket, 0o600)

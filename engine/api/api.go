@@ -18,6 +18,7 @@ const (
 	ToolsetMemory    = "memory"    // the tools of Engram
 	ToolsetKnowledge = "knowledge" // the tools of M.I.M.I.R
 	ToolsetInbox     = "inbox"
+	ToolsetHistory   = "history"
 	ToolsetAgents    = "agents" // task lists
 	ToolsetCode      = "code"
 	// ToolsetHooks is for `mimir-tui hook`, and is shown to no agent.
@@ -26,7 +27,9 @@ const (
 
 // Toolsets lists the sets that an agent may ask for.
 func Toolsets() []string {
-	return []string{ToolsetGraph, ToolsetMemory, ToolsetKnowledge, ToolsetAgents, ToolsetCode, ToolsetInbox}
+	return []string{
+		ToolsetGraph, ToolsetMemory, ToolsetKnowledge, ToolsetAgents, ToolsetCode, ToolsetInbox, ToolsetHistory,
+	}
 }
 
 // The tools of code mode.
@@ -41,7 +44,7 @@ var (
 		"mem_save", "mem_search", "mem_context", "mem_get_observation", "mem_update", "mem_session_summary",
 	}
 	LeanRest = []string{
-		"ask_operator", "ask_operator_wait", "permission_prompt",
+		HistoryTool, "ask_operator", "ask_operator_wait", "permission_prompt",
 		"graph_template_list", "graph_execute", "graph_run_wait", RunCodeTool, FunctionsTool,
 	}
 )

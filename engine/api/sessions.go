@@ -10,11 +10,12 @@ var (
 	ListSessions = reads[SessionFilter, Sessions]("session_list",
 		"List agents' sessions, and the runs that were interrupted.")
 	GetSession      = reads[Ref, SessionDetail]("session_get", "Return a session with its records and its conversation.")
-	GetConversation = reads[Ref, Conversation]("session_conversation", "Return the latest of a session's conversation.")
-	GetFolderDiff   = reads[Ref, FolderDiff]("session_diff", "Return the uncommitted changes in a session's folder.")
-	SessionOfRun    = reads[Ref, Ref]("session_of_run", "Name the session that started a run.")
-	RecoverSession  = reads[Ref, Brief]("session_recover", "Return what an agent needs to resume a session.")
-	NameSession     = changes[SessionText, Done]("session_name", "Name a session. An empty name removes its name.")
+	GetConversation = reads[ConversationQuery, Conversation]("session_conversation",
+		"Return the latest of a session's conversation, or what came before and after one event.")
+	GetFolderDiff  = reads[Ref, FolderDiff]("session_diff", "Return the uncommitted changes in a session's folder.")
+	SessionOfRun   = reads[Ref, Ref]("session_of_run", "Name the session that started a run.")
+	RecoverSession = reads[Ref, Brief]("session_recover", "Return what an agent needs to resume a session.")
+	NameSession    = changes[SessionText, Done]("session_name", "Name a session. An empty name removes its name.")
 )
 
 // The operations that act on agents in their terminals. They use the tmux server of the caller's environment.
@@ -24,6 +25,7 @@ var (
 	InterruptSession = changes[Ref, Done]("session_interrupt", "Stop the turn of a session's agent.")
 	ReopenSession    = changes[Ref, Done]("session_reopen", "Reopen a session in a new tmux window.")
 	StartAgent       = changes[NewAgent, Done]("session_start", "Start a coding agent in a new tmux window.")
+	ContinueSession  = changes[Handover, Done]("session_continue", "Start an agent in a session's folder, with its brief.")
 	ListStartable    = reads[op.None, Startable]("session_hosts", "List the coding agents that can be started.")
 	ListCutOff       = reads[op.None, Sessions]("session_cut_off", "List the sessions that a reboot or a crash ended.")
 )
@@ -68,6 +70,8 @@ type Session struct {
 	Loose bool `json:"loose,omitempty"`
 	// Summary is the session's latest summary.
 	Summary string `json:"summary,omitempty"`
+	// ContinuedIn is the latest session that was started to continue this one.
+	ContinuedIn string `json:"continued_in,omitempty"`
 	// Reopen is the command that resumes the session in its folder, if its agent has such a command.
 	Reopen []string `json:"reopen,omitempty"`
 }
@@ -92,14 +96,24 @@ type SessionDetail struct {
 	Session
 	Records []Record       `json:"records"`
 	Events  []SessionEvent `json:"events,omitempty"`
+	Usage   Used           `json:"usage"`
+}
+
+// ConversationQuery names a session, and perhaps the event that the conversation is to have.
+type ConversationQuery struct {
+	ID     string `json:"id"`
+	Around int64  `json:"around,omitempty"`
 }
 
 // Conversation is the latest of what was asked, said, done and saved in a session, oldest first.
 type Conversation struct {
 	Session string         `json:"session"`
 	Events  []SessionEvent `json:"events"`
-	// HasEarlier says that older events are left out.
+	// HasEarlier says that older events are left out, and HasLater that newer ones are.
 	HasEarlier bool `json:"has_earlier,omitempty"`
+	HasLater   bool `json:"has_later,omitempty"`
+	// Usage is that of the whole session.
+	Usage Used `json:"usage"`
 }
 
 // FolderDiff is how a session's work tree differs from its last commit, new files included.
@@ -132,6 +146,12 @@ type NewAgent struct {
 	Prompt string `json:"prompt,omitempty"`
 	// Worktree, unless it is empty, names a new branch and git worktree for the agent to work in.
 	Worktree string `json:"worktree,omitempty"`
+}
+
+// Handover names a session, and the agent that is to continue its work.
+type Handover struct {
+	ID    string `json:"id"`
+	Agent string `json:"agent"`
 }
 
 // Startable names the coding agents that are on the caller's PATH, and the caller's folder.

@@ -37,7 +37,9 @@ type Status struct {
 	WriteFault string `json:"write_fault,omitempty"`
 	// Importing is nil unless memory is being imported.
 	Importing *Progress `json:"importing,omitempty"`
-	Embedding Embedding `json:"embedding,omitzero"`
+	// ImportingHistory is nil unless agents' transcripts are.
+	ImportingHistory *Progress `json:"importing_history,omitempty"`
+	Embedding        Embedding `json:"embedding,omitzero"`
 }
 
 // StoreHealth lists the problems of a store that is not damaged.

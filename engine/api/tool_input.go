@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"path/filepath"
@@ -108,7 +109,31 @@ func (in ToolInput) Summary(folder string) string {
 		return question
 	}
 	_, title := in.Text("title", "description")
-	return title
+	return cmp.Or(in.todoList(), title)
+}
+
+// OpenTodo and DoneTodo start the lines of the summary of a list of todos.
+const (
+	OpenTodo = "[ ] "
+	DoneTodo = "[x] "
+)
+
+// todoList has a line for each todo that an agent writes down for itself, in any of the agents' shapes.
+func (in ToolInput) todoList() string {
+	var lines []string
+	for _, name := range []string{"todos", "plan"} {
+		items, _ := in[name].([]any)
+		for _, item := range items {
+			todo, _ := item.(map[string]any)
+			_, text := ToolInput(todo).Text("content", "step", "description")
+			mark := OpenTodo
+			if todo["status"] == "completed" || todo["status"] == "cancelled" {
+				mark = DoneTodo
+			}
+			lines = append(lines, mark+strings.Join(strings.Fields(text), " "))
+		}
+	}
+	return strings.Join(lines, "\n")
 }
 
 // SummariseApproval says in one line who asks and what. The result is untrusted: sanitise it before drawing it.

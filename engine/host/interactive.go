@@ -44,9 +44,6 @@ type Running struct {
 	Title func(context.Context) string
 }
 
-// Getenv returns a variable of the agent's environment.
-func (r Running) Getenv(name string) string { return proc.Lookup(r.Environment, name) }
-
 // Probed is a host that can be asked what a session is doing. That covers what its hooks do not report, such as a
 // prompt that was answered in its terminal.
 type Probed interface {

@@ -45,7 +45,7 @@ func (s Setup) AllowedTools() []string {
 	if !s.Options[allowMemory] && !s.Remove {
 		return nil
 	}
-	return append([]string{"ask_operator", "ask_operator_wait"}, api.LeanMemory...)
+	return append([]string{"ask_operator", "ask_operator_wait", api.HistoryTool}, api.LeanMemory...)
 }
 
 // Arguments returns the arguments of a Mimir command, with --data-dir added if it is needed.

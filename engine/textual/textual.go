@@ -91,9 +91,11 @@ func ShortenMiddle(text string, limit int) string {
 	if len(text) <= limit {
 		return text
 	}
+	return WithoutMiddle(text[:limit/2], len(text)-limit, text[len(text)-limit/2:])
+}
+
+// WithoutMiddle joins the start and the end of a text, and says how many bytes between them are left out.
+func WithoutMiddle(start string, omitted int, end string) string {
 	// The ellipses are how redaction recognizes the pieces of a secret that the cut went through.
-	start := text[:limit/2]
-	end := text[len(text)-limit/2:]
-	shortened := fmt.Sprintf("%s…\n[%d bytes left out]\n…%s", start, len(text)-limit, end)
-	return strings.ToValidUTF8(shortened, "")
+	return strings.ToValidUTF8(fmt.Sprintf("%s…\n[%d bytes left out]\n…%s", start, omitted, end), "")
 }

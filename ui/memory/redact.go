@@ -14,9 +14,6 @@ import (
 	"mimir/ui/widget"
 )
 
-// maxPreviewed is how many copies a preview lists.
-const maxPreviewed = 2000
-
 // doSlow is widget.Do for a call that may take a while, during which the pane shows a notice.
 func doSlow[In, Out any](p *Pane, doing string, o op.Op[In, Out], in In, then func(Out) tea.Cmd) tea.Cmd {
 	p.busy = doing
@@ -55,51 +52,13 @@ func (p *Pane) preview(in api.Redaction) tea.Cmd {
 	})
 }
 
-func (p *Pane) confirm(in api.Redaction, found api.Copies) {
-	title := fmt.Sprintf("Erase it from %s? This cannot be undone", format.Count(len(found.Copies), "place"))
-	text := explainKeepingOut(in) + "\n\n" + p.listCopies(found) + "\n" + format.RedactionLimits(found)
-	eraseOnly := in
-	eraseOnly.AllowAgain = true
-	p.shell.Confirm(title, text,
-		widget.Bind("y", "erase and keep out", func() tea.Cmd { return p.erase(in) }),
-		widget.Bind("o", "erase only", func() tea.Cmd { return p.erase(eraseOnly) }),
-	)
-}
-
-func (p *Pane) listCopies(found api.Copies) string {
-	if len(found.Copies) == 0 {
-		return "No copy was found. Erasing still clears what deleted text may have left in the store's files.\n"
-	}
-	s := p.shell
-	var list strings.Builder
-	for _, c := range found.Copies[:min(len(found.Copies), maxPreviewed)] {
-		excerpt := s.Highlight(safe.Line(c.Excerpt), s.Dim, []string{api.RedactedMark})
-		fmt.Fprintf(&list, "%s\n  %s\n", s.Strong.Render(safe.Line(c.Location())), excerpt)
-	}
-	if more := len(found.Copies) - maxPreviewed; more > 0 {
-		fmt.Fprintf(&list, "and %d more, which `mimir-tui memory redact` lists\n", more)
-	}
-	return list.String()
-}
-
-// explainKeepingOut says how the two answers to a preview differ.
-func explainKeepingOut(in api.Redaction) string {
-	subject := "this text"
-	switch {
-	case len(in.Records) > 0:
-		subject = "the record's content (if 20 characters or more)"
-	case len(in.Texts) > 1:
-		subject = "each text"
-	}
-	return "With y, Mimir also keeps " + subject + " out of all that is saved later. With o, it can be saved again."
-}
-
 func (p *Pane) erase(in api.Redaction) tea.Cmd {
 	in.Confirm = true
 	return doSlow(p, "Erasing…", api.Redact, in, func(erased api.Copies) tea.Cmd {
-		p.shell.Report("erased from "+format.Count(len(erased.Copies), "place"), nil)
-		if len(erased.Stuck) > 0 {
-			p.shell.Ask("Erased, but not everywhere", format.RedactionLimits(erased))
+		places := len(erased.Copies) + format.CountFiles(erased, api.FileRewritten)
+		p.shell.Report("erased from "+format.Count(places, "place"), nil)
+		if remains := whatRemains(erased, in.Files); remains != "" {
+			p.shell.Ask("Erased, but not everywhere", remains)
 		}
 		if len(in.Texts) > 0 { // the query may hold the erased text
 			p.search.Query = ""
@@ -109,12 +68,13 @@ func (p *Pane) erase(in api.Redaction) tea.Cmd {
 }
 
 func (p *Pane) scan() tea.Cmd {
-	return doSlow(p, "Scanning for keys and tokens…", api.ScanForSecrets, op.None{}, p.pickSecret)
+	return doSlow(p, "Scanning for keys and tokens…", api.ScanForSecrets, api.Scan{}, p.pickSecret)
 }
 
 func (p *Pane) pickSecret(scan api.Suspects) tea.Cmd {
 	if len(scan.Suspects) == 0 {
-		p.shell.Report("nothing looks like a key or a token", nil)
+		const unsearched = "; your agents' transcripts are scanned once they are imported"
+		p.shell.Report("nothing looks like a key or a token"+format.If(scan.HasUnsearched, unsearched), nil)
 		return nil
 	}
 	var choices []widget.Choice

@@ -38,7 +38,7 @@ func (p *Pane) Keys() []widget.Key {
 		p.needRun(p.viewKeys(w)),
 		p.needRun(p.jumpKeys(w)),
 		p.needRun(p.ratingKeys()),
-		[]widget.Key{sample, filter},
+		[]widget.Key{sample, p.shell.ImportKey().NoHint(), filter},
 		marks,
 	)
 }

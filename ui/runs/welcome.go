@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"mimir/engine/api"
+	"mimir/ui/format"
 	"mimir/ui/safe"
 	"mimir/ui/widget"
 )
@@ -20,6 +21,9 @@ func (p *Pane) welcome(width, height int) string {
 	connect := "To connect an agent, run " + s.Strong.Render("mimir-tui setup") + "."
 	if len(s.Unconnected) > 0 {
 		connect = s.Hint("C", " Connect "+strings.Join(s.Unconnected, ", ")+s.Dim.Render(" (found here)"))
+	}
+	if len(s.Unfollowed) > 0 {
+		connect += "\n" + s.Hint("i", " Import and search "+format.TranscriptsOf(s.Unfollowed))
 	}
 	paragraphs = append(paragraphs, modelStatus, strings.Join(steps, "\n"), connect)
 

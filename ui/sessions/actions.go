@@ -87,9 +87,30 @@ func (p *Pane) askToInterrupt(session api.Session) tea.Cmd {
 
 // pickAgent offers the agents that are installed, and then asks where to start the chosen one.
 func (p *Pane) pickAgent() tea.Cmd {
-	s := p.shell
 	selected, _ := p.list.Selected()
-	fill := s.Pick("Start an agent")
+	return p.pickStartable("Start an agent", func(agent, ownFolder string) widget.Choice {
+		folder := cmp.Or(selected.session.Directory, ownFolder)
+		return widget.Choice{Name: agent, Choose: func() tea.Cmd { return p.askWhereToStart(agent, folder) }}
+	})
+}
+
+// pickSuccessor offers the agents to which a session can be handed over.
+func (p *Pane) pickSuccessor(session api.Session) tea.Cmd {
+	detail := "It starts in " + session.Directory + ", with the recovery brief as its first prompt."
+	if session.Activity == api.ActivityWorking {
+		detail = "This session is still working. " + detail
+	}
+	return p.pickStartable("Continue "+nameOf(session)+" in", func(agent, _ string) widget.Choice {
+		handover := api.Handover{ID: session.ID, Agent: agent}
+		handOver := func() tea.Cmd { return act(p.shell, api.ContinueSession, handover) }
+		return widget.Choice{Name: agent, Detail: detail, Choose: handOver}
+	})
+}
+
+// pickStartable opens a list with a choice for each agent that is installed.
+func (p *Pane) pickStartable(title string, choiceOf func(agent, ownFolder string) widget.Choice) tea.Cmd {
+	s := p.shell
+	fill := s.Pick(title)
 	picker := s.Dialog
 	return widget.Do(s, api.ListStartable, op.None{}, func(startable api.Startable, err error) tea.Cmd {
 		if err == nil && len(startable.Agents) == 0 {
@@ -99,18 +120,13 @@ func (p *Pane) pickAgent() tea.Cmd {
 			s.Dialog = nil
 			s.Report("", err)
 		}
-		folder := cmp.Or(selected.session.Directory, startable.Folder)
 		var choices []widget.Choice
 		for _, agent := range startable.Agents {
-			choices = append(choices, p.choiceToStart(agent, folder))
+			choices = append(choices, choiceOf(agent, startable.Folder))
 		}
 		fill(choices)
 		return nil
 	})
-}
-
-func (p *Pane) choiceToStart(agent, folder string) widget.Choice {
-	return widget.Choice{Name: agent, Choose: func() tea.Cmd { return p.askWhereToStart(agent, folder) }}
 }
 
 func (p *Pane) askWhereToStart(agent, defaultFolder string) tea.Cmd {

@@ -23,6 +23,12 @@ func (p *Pane) View(width, height int) string {
 		Draw:  p.rowDrawer(),
 		Empty: "No agent has had a session yet.\n\n" + p.shell.Dim.Render(advice),
 	}
+	if unfollowed := p.shell.Unfollowed; len(unfollowed) > 0 {
+		listing.Empty += "\n\n" + p.shell.Hint("i", "imports "+format.TranscriptsOf(unfollowed)+".")
+	}
+	if p.isSearching() {
+		return p.viewHits(width, height)
+	}
 	live := slices.IndexFunc(p.list.Items, func(e entry) bool { return e.activity() == api.ActivityEnded })
 	if live < 0 {
 		live = len(p.list.Items)
@@ -37,20 +43,44 @@ func (p *Pane) View(width, height int) string {
 	return p.list.ViewStacked(width, height, rows, listing, p.detail)
 }
 
+func (p *Pane) viewHits(width, height int) string {
+	listing := widget.Listing{
+		Title: "History: " + safe.Line(p.question),
+		Count: format.Count(len(p.list.Items), "session"),
+		Draw:  p.rowDrawer(),
+		Empty: format.If(!p.readers.hits.Busy(), "No session has that."),
+	}
+	if unfollowed := p.shell.Unfollowed; len(unfollowed) > 0 {
+		listing.Notice = p.shell.Warn.Render("Not imported yet, which i does: " + format.TranscriptsOf(unfollowed))
+	}
+	return p.list.ViewStacked(width, height, min(len(p.list.Items), height/3), listing, p.detail)
+}
+
 func (p *Pane) detail(e entry, width int) widget.Detail {
 	s := p.shell
 	if e.isRun() {
 		title := s.Strong.Render(e.run.Graph + " · interrupted")
 		return widget.Detail{Subject: e.run.ID, Title: title, Text: p.renderRun(e.run, width)}
 	}
+	p.viewer.Hit = p.conversationAround
 	render := func() string { return p.renderTab(e.session, width) }
-	return widget.Detail{
-		Subject: fmt.Sprint(e.session.ID, p.tab),
+	detail := widget.Detail{
+		Subject: fmt.Sprint(e.session.ID, p.tab, e.hit.Event, e.hit.Matched),
 		Title:   p.tabTitle(),
 		Text:    p.body.Get(s, render, e.session.ID, p.tab, p.reads, p.viewer.Whole, width) + p.renderNow(e.session),
-		Growing: p.tab == conversationTab,
+		Growing: p.tab == conversationTab && !e.isHit(),
 		Focused: p.list.Zoomed,
 	}
+	if p.tab != conversationTab || p.conversation.Session != e.session.ID {
+		return detail
+	}
+	if used := format.Usage(p.conversation.Usage); used != "" {
+		detail.Title += s.Dim.Render(" · " + used)
+	}
+	if e.isHit() && p.conversationAround == e.hit.Event && p.viewer.HitRow >= 0 {
+		detail.Spot = &widget.Spot{Row: p.viewer.HitRow, Words: e.hit.Matched}
+	}
+	return detail
 }
 
 func (p *Pane) tabTitle() string {

@@ -17,7 +17,7 @@ func (p *Pane) Keys() []widget.Key {
 		p.agentKeys(),
 		p.runKeys(),
 		p.detailKeys(),
-		[]widget.Key{p.list.BackKeyWith(p.tab != conversationTab || p.list.Filter != "", p.back)},
+		[]widget.Key{p.list.BackKeyWith(p.tab != conversationTab || p.list.Filter != "" || p.isSearching(), p.back)},
 		p.list.PagerKeys(),
 		[]widget.Key{p.list.ZoomKey(), p.list.FilterKey()},
 		p.list.CursorKeys(),
@@ -25,8 +25,11 @@ func (p *Pane) Keys() []widget.Key {
 }
 
 func (p *Pane) back() tea.Cmd {
-	if p.tab != conversationTab {
+	switch {
+	case p.tab != conversationTab:
 		return p.showTab(conversationTab)
+	case p.list.Filter == "":
+		return p.setQuestion("")
 	}
 	return p.list.SetFilter("")
 }
@@ -49,6 +52,8 @@ func (p *Pane) agentKeys() []widget.Key {
 	answer := func(session api.Session) tea.Cmd { return s.Go.Approval(session.Approval) }
 	showAsked := func(session api.Session) tea.Cmd { return s.Go.Approvals(session.ID) }
 	goThere := func(session api.Session) tea.Cmd { return GoTo(s, session.ID) }
+	handOver := p.sessionKey("c", "hand over", p.pickSuccessor).Mutating()
+	handOver.HideHint = isInTurn
 
 	return []widget.Key{
 		p.sessionKey("a", "answer", answer).Unless(session.Approval == "", "it asks nothing in Mimir"),
@@ -59,7 +64,9 @@ func (p *Pane) agentKeys() []widget.Key {
 		p.sessionKey("r", "reopen", p.askToReopen).Mutating().
 			Unless(len(session.Reopen) == 0, "its agent cannot reopen a session; Y copies the brief for a new session").
 			Unless(!isEnded && !session.Unwatched, "that session is still running; t goes to it"),
+		handOver,
 		widget.Bind("n", "new agent", p.pickAgent).Mutating(),
+		s.ImportKey(),
 		widget.Bind("U", "reopen all that were cut off", p.askToReopenCutOff).Mutating().NoHint(),
 		p.sessionKey("e", "name it", p.askForName).Mutating().NoHint(),
 	}

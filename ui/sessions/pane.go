@@ -27,9 +27,12 @@ const (
 type entry struct {
 	session api.Session
 	run     api.Run
+	// hit is why a search of history found the session, if one did.
+	hit api.HistoryHit
 }
 
 func (e entry) isRun() bool    { return e.run.ID != "" }
+func (e entry) isHit() bool    { return e.hit.Event != 0 }
 func (e entry) isOnHold() bool { return e.run.Hold != "" }
 
 func (e entry) searchText() []string {
@@ -46,7 +49,7 @@ func (e entry) since() time.Time {
 	if e.isRun() {
 		return cmp.Or(e.run.EndedAt, e.run.CreatedAt)
 	}
-	return format.ActivitySince(e.session)
+	return cmp.Or(e.hit.At, format.ActivitySince(e.session))
 }
 
 // byNeed orders the activities, from the one that needs the user most.
@@ -100,7 +103,7 @@ type Pane struct {
 	// announce is called after each read of the list, with the sessions that have just come to need the user.
 	announce func(news []api.Session) tea.Cmd
 
-	readers struct{ list, detail widget.Reader }
+	readers struct{ list, hits, detail widget.Reader }
 	readAt  time.Time
 	all     api.Sessions
 	hasRead bool
@@ -109,17 +112,24 @@ type Pane struct {
 	followsTop bool
 	// rows is how many entries the last frame had room for.
 	rows int
+	// question is what history is searched for.
+	question string
 
 	tab tab
 	// detailOf is the selected session as it was when its detail was last asked for.
-	detailOf     api.Session
-	detailErr    error
-	conversation api.Conversation
-	diff         api.FolderDiff
-	brief        api.Brief
-	reads        int // counts the reads of details, so that body is rendered again after each
-	viewer       transcript.Viewer
-	body         widget.Memo
+	detailOf api.Session
+	detailAt time.Time
+	// isDetailOld says that some session has changed since, as when a transcript has given its usage.
+	isDetailOld bool
+	// conversationAround is the hit for which conversation was read, or zero.
+	conversationAround int64
+	detailErr          error
+	conversation       api.Conversation
+	diff               api.FolderDiff
+	brief              api.Brief
+	reads              int // counts the reads of details, so that body is rendered again after each
+	viewer             transcript.Viewer
+	body               widget.Memo
 }
 
 // New returns the pane.
@@ -175,8 +185,12 @@ func (p *Pane) Refresh(topic op.Topic) tea.Cmd {
 	switch {
 	case topic == op.TopicMemory:
 		p.detailOf = api.Session{} // a redaction may have changed it
+		if p.isSearching() {
+			return tea.Batch(p.readList(), p.readHits(false))
+		}
 		return p.readList()
 	case topic == op.TopicSessions, topic == op.TopicApprovals:
+		p.isDetailOld = true
 		return p.readList()
 	case topic == op.TopicRuns && (unfinished || time.Since(p.readAt) > recheck):
 		return p.readList()
@@ -186,6 +200,9 @@ func (p *Pane) Refresh(topic op.Topic) tea.Cmd {
 
 // Tick is called now and then while the pane is shown.
 func (p *Pane) Tick() tea.Cmd {
+	if p.isDetailOld && p.tab == conversationTab && time.Since(p.detailAt) > recheck {
+		return p.readDetail()
+	}
 	isUnwatched := func(s api.Session) bool { return s.Unwatched }
 	if time.Since(p.readAt) < recheck || !slices.ContainsFunc(p.all.Sessions, isUnwatched) {
 		return nil
@@ -204,6 +221,8 @@ func (p *Pane) Enter() tea.Cmd {
 
 // Show selects a session.
 func (p *Pane) Show(id string) tea.Cmd {
+	p.question = ""
+	p.list.SetItems(entriesOf(p.all))
 	p.list.ApplyFilter("")
 	if !p.list.Jump(func(e entry) bool { return e.session.ID == id }) {
 		p.shell.Notify(p.shell.Warn, "That session is too old for this list; `mimir-tui sessions show` prints any.")
@@ -218,8 +237,8 @@ func (p *Pane) readList() tea.Cmd {
 }
 
 func (p *Pane) showList(all api.Sessions, err error) tea.Cmd {
-	p.list.Err = err
 	if err != nil {
+		p.list.Err = err
 		return nil
 	}
 	var news []api.Session
@@ -228,6 +247,11 @@ func (p *Pane) showList(all api.Sessions, err error) tea.Cmd {
 	}
 	p.all = all
 	p.hasRead = true
+	if p.isSearching() {
+		p.updateHits()
+		return p.announce(news)
+	}
+	p.list.Err = nil
 	p.setEntries(entriesOf(all))
 	if p.followsTop {
 		p.list.Jump(func(entry) bool { return true })
@@ -290,20 +314,26 @@ func (p *Pane) readDetail() tea.Cmd {
 		return nil
 	}
 	p.detailOf = e.session
+	p.detailAt = time.Now()
+	p.isDetailOld = false
+	ref := api.Ref{ID: e.session.ID}
 	switch p.tab {
 	case changesTab:
-		return readInto(p, api.GetFolderDiff, &p.diff)
+		return readInto(p, api.GetFolderDiff, ref, func(diff api.FolderDiff) { p.diff = diff })
 	case briefTab:
-		return readInto(p, api.RecoverSession, &p.brief)
+		return readInto(p, api.RecoverSession, ref, func(brief api.Brief) { p.brief = brief })
 	default:
-		return readInto(p, api.GetConversation, &p.conversation)
+		query := api.ConversationQuery{ID: ref.ID, Around: e.hit.Event}
+		return readInto(p, api.GetConversation, query, func(conversation api.Conversation) {
+			p.conversation = conversation
+			p.conversationAround = query.Around
+		})
 	}
 }
 
-func readInto[Detail any](p *Pane, read op.Op[api.Ref, Detail], into *Detail) tea.Cmd {
-	ref := api.Ref{ID: p.detailOf.ID}
-	return widget.Read(p.shell, &p.readers.detail, read, ref, func(detail Detail, err error) tea.Cmd {
-		*into = detail
+func readInto[In, Detail any](p *Pane, read op.Op[In, Detail], in In, keep func(Detail)) tea.Cmd {
+	return widget.Read(p.shell, &p.readers.detail, read, in, func(detail Detail, err error) tea.Cmd {
+		keep(detail)
 		p.detailErr = err
 		p.reads++
 		return nil

@@ -8,6 +8,7 @@ import (
 	"github.com/charmbracelet/lipgloss"
 
 	"mimir/engine/api"
+	"mimir/engine/textual"
 	"mimir/themes"
 	"mimir/ui/format"
 	"mimir/ui/runs"
@@ -44,7 +45,7 @@ func cellsOf(e entry) cells {
 		}
 	}
 	s := e.session
-	return cells{
+	row := cells{
 		activity: format.Activity(s),
 		agent:    safe.Line(strings.TrimSuffix(s.Agent, "-code")),
 		place:    safe.Line(s.Project + " " + s.Branch),
@@ -52,6 +53,32 @@ func cellsOf(e entry) cells {
 		news:     safe.VisibleLine(format.SessionNews(s)),
 		lines:    format.ChangedLines(s),
 	}
+	if e.isHit() {
+		row.place = safe.Line(s.Project)
+		row.title = textual.Shorten(row.title, 30)
+		row.news = fromFirstMatch(safe.Line(e.hit.Snippet), e.hit.Matched)
+		row.lines = ""
+	}
+	return row
+}
+
+// fromFirstMatch starts a snippet shortly before its first match, which a narrow column would otherwise cut off.
+func fromFirstMatch(snippet string, matched []string) string {
+	const lead = 12
+	first := len(snippet)
+	for _, word := range matched {
+		if at := strings.Index(snippet, word); at >= 0 {
+			first = min(first, at)
+		}
+	}
+	if first <= lead || first == len(snippet) {
+		return snippet
+	}
+	start := first - lead
+	if space := strings.IndexByte(snippet[start:first], ' '); space >= 0 {
+		start += space + 1
+	}
+	return "…" + strings.ToValidUTF8(snippet[start:], "")
 }
 
 // columns is the width of each column. One of no width is left out.
@@ -115,6 +142,10 @@ func (p *Pane) drawRow(e entry, row cells, widths columns, selected bool) string
 	if e.activity() == api.ActivityBlocked || e.activity() == api.ActivityFailed {
 		newsStyle = style
 	}
+	news := newsStyle.Render(cell(row.news, widths.news))
+	if e.isHit() {
+		news = s.Highlight(cell(row.news, widths.news), s.Dim, e.hit.Matched)
+	}
 	marker, title := s.Pointer(selected, cell(row.title, widths.title))
 	if e.activity() == api.ActivityEnded && !selected {
 		title = s.Dim.Render(title)
@@ -124,7 +155,7 @@ func (p *Pane) drawRow(e entry, row cells, widths columns, selected bool) string
 
 	return marker + style.Render(sign+" "+cell(row.activity, widths.activity)) +
 		cell(row.agent, widths.agent) + s.Dim.Render(cell(row.place, widths.place)) +
-		title + newsStyle.Render(cell(row.news, widths.news)) + lines +
+		title + news + lines +
 		s.Dim.Render(fmt.Sprintf("%*s", ageWidth, format.Age(time.Since(e.since()))))
 }
 

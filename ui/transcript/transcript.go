@@ -2,8 +2,10 @@
 package transcript
 
 import (
+	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"mimir/engine/api"
 	"mimir/engine/textual"
@@ -20,6 +22,8 @@ const (
 	resultLines = 3
 )
 
+const dayLayout = "Mon 2 Jan 2006"
+
 // indent is the width of the time and the sign before each event.
 const indent = len("15:04 x ")
 
@@ -27,6 +31,9 @@ const indent = len("15:04 x ")
 type Viewer struct {
 	// Whole shows every line of each prompt, call and result.
 	Whole bool
+	// Hit is the id of an event that a search found, which is shown whole. Render sets HitRow to its first row, or to -1.
+	Hit    int64
+	HitRow int
 
 	drawn map[api.SessionEvent]*widget.Memo
 }
@@ -38,13 +45,22 @@ func (v *Viewer) Render(s *widget.Shell, conversation api.Conversation, width in
 		blocks = append(blocks, s.Dim.Render("Earlier events are not shown."))
 	}
 	drawn := map[api.SessionEvent]*widget.Memo{}
+	v.HitRow = -1
+	day := time.Now().Format(dayLayout)
 	for _, event := range resultsAfterCalls(conversation.Events) {
+		if eventDay := event.At.Local().Format(dayLayout); eventDay != day {
+			day = eventDay
+			blocks = append(blocks, s.Rule(day, width))
+		}
+		if v.isHit(event) {
+			v.HitRow = strings.Count(strings.Join(append(blocks, ""), "\n"), "\n")
+		}
 		memo := v.drawn[event]
 		if memo == nil {
 			memo = &widget.Memo{}
 		}
 		drawn[event] = memo
-		block := memo.Get(s, func() string { return v.draw(s, event, width) }, width, v.Whole)
+		block := memo.Get(s, func() string { return v.draw(s, event, width) }, width, v.isWhole(event))
 		if event.Kind == api.EventPrompt && len(blocks) > 0 {
 			block = "\n" + block
 		}
@@ -52,8 +68,22 @@ func (v *Viewer) Render(s *widget.Shell, conversation api.Conversation, width in
 			blocks = append(blocks, block)
 		}
 	}
+	if conversation.HasLater {
+		blocks = append(blocks, s.Dim.Render("Later events are not shown."))
+	}
 	v.drawn = drawn
 	return strings.Join(blocks, "\n")
+}
+
+func (v *Viewer) isHit(event api.SessionEvent) bool   { return v.Hit != 0 && event.ID == v.Hit }
+func (v *Viewer) isWhole(event api.SessionEvent) bool { return v.Whole || v.isHit(event) }
+
+// linesOf returns how many lines of an event are shown, if as a rule so many are.
+func (v *Viewer) linesOf(event api.SessionEvent, usually int) int {
+	if v.isWhole(event) {
+		return math.MaxInt32
+	}
+	return usually
 }
 
 // resultsAfterCalls moves each result to just after its call, which it is apart from when calls run side by side.
@@ -88,7 +118,7 @@ func (v *Viewer) draw(s *widget.Shell, event api.SessionEvent, width int) string
 	switch event.Kind {
 	case api.EventPrompt:
 		sign = s.Accent.Render("›")
-		body = v.clip(s, text, promptLines, room, s.Accent)
+		body = clip(s, text, v.linesOf(event, promptLines), room, s.Accent)
 	case api.EventReply, api.EventTurnEnd:
 		if text == "" {
 			return ""
@@ -98,17 +128,17 @@ func (v *Viewer) draw(s *widget.Shell, event api.SessionEvent, width int) string
 	case api.EventCall:
 		sign = s.Good.Render("▪")
 		tool := s.Strong.Render(format.If(event.Subagent, "subagent: ") + label)
-		body = v.clip(s, tool+" "+text, callLines, room, themes.Style{})
+		body = clip(s, tool+" "+text, v.linesOf(event, callLines), room, themes.Style{})
 	case api.EventResult:
 		return v.drawResult(s, event, room)
 	case api.EventSummary:
 		body = s.Dim.Render(label) + "\n" + s.Markdown(event.Text, room, nil)
 	case api.EventNote:
 		title, start, _ := strings.Cut(text, "\n")
-		body = s.Good.Render("saved "+textual.Shorten(title, room)) + "\n" + v.clip(s, start, 1, room, s.Dim)
+		body = s.Good.Render("saved "+textual.Shorten(title, room)) + "\n" + clip(s, start, v.linesOf(event, 1), room, s.Dim)
 	case api.EventFailure:
 		sign = s.Bad.Render("✗")
-		body = v.clip(s, strings.TrimSuffix(label+": "+text, ": "), promptLines, room, s.Bad)
+		body = clip(s, strings.TrimSuffix(label+": "+text, ": "), v.linesOf(event, promptLines), room, s.Bad)
 	default:
 		body = s.Dim.Render(label)
 	}
@@ -125,14 +155,14 @@ func (v *Viewer) drawResult(s *widget.Shell, event api.SessionEvent, room int) s
 	if text == "" {
 		return ""
 	}
-	return hang(strings.Repeat(" ", indent), v.clip(s, text, resultLines, room, style))
+	return hang(strings.Repeat(" ", indent), clip(s, text, v.linesOf(event, resultLines), room, style))
 }
 
-// clip wraps a text and styles each line. Unless the viewer shows all, it keeps so many lines and counts the rest.
-func (v *Viewer) clip(s *widget.Shell, text string, most, width int, style themes.Style) string {
+// clip wraps a text and styles each line. It keeps so many lines and counts the rest.
+func clip(s *widget.Shell, text string, most, width int, style themes.Style) string {
 	lines := widget.Wrap(text, width)
 	omitted := 0
-	if !v.Whole && len(lines) > most+1 {
+	if len(lines) > most+1 {
 		omitted = len(lines) - most
 		lines = lines[:most]
 	}

@@ -65,6 +65,12 @@ func (s *Shell) Asking() bool {
 // Widen lets the question that was just asked take up to so many cells.
 func (s *Shell) Widen(cells int) { s.Dialog.(*question).maxWidth = cells }
 
+// AddAnswers gives the question that was just asked some more answers, which count at once.
+func (s *Shell) AddAnswers(answers ...Key) {
+	q := s.Dialog.(*question)
+	q.answers = slices.Insert(q.answers, len(q.answers)-1, answers...)
+}
+
 // Confirm is Ask for what cannot be undone. An answer that was typed just as the question opened does not count.
 func (s *Shell) Confirm(title, body string, answers ...Key) {
 	for i := range answers {

@@ -5,12 +5,15 @@ import (
 
 	"github.com/charmbracelet/bubbles/textinput"
 	tea "github.com/charmbracelet/bubbletea"
+
+	"mimir/ui/format"
 )
 
 // Filter is a dialog of one line, drawn in place of the footer.
 type Filter struct {
 	shell   *Shell
 	input   textinput.Model
+	hint    string
 	changed func(string) tea.Cmd
 	// Move, unless it is nil, moves the cursor of the list while the filter is open.
 	Move func(by int) tea.Cmd
@@ -22,6 +25,12 @@ func (s *Shell) OpenFilter(current string, changed func(string) tea.Cmd) *Filter
 	f.input.SetValue(current)
 	s.Dialog = f
 	return f
+}
+
+// SetPrompt names what is to be typed, and gives a hint that shows until something is.
+func (f *Filter) SetPrompt(prompt, hint string) {
+	f.input.Prompt = prompt
+	f.hint = hint
 }
 
 // Update implements Dialog.
@@ -44,7 +53,8 @@ func (f *Filter) Update(pressed tea.KeyMsg) tea.Cmd {
 
 // View implements Dialog.
 func (f *Filter) View(width, _ int) string {
-	return Spread(f.input.View(), f.shell.Hint("enter", "keep", "esc", "clear"), width)
+	hint := f.shell.Dim.Render(format.If(f.input.Value() == "", f.hint))
+	return Spread(f.input.View()+hint, f.shell.Hint("enter", "keep", "esc", "clear"), width)
 }
 
 // Matches reports whether each word typed occurs in one of the fields, ignoring case.

@@ -38,6 +38,8 @@ type Detail struct {
 	Title, Text string
 	// Growing keeps the end of the text in view.
 	Growing bool
+	// Spot, unless it is nil, is where the subject is opened.
+	Spot    *Spot
 	Focused bool
 }
 
@@ -75,7 +77,14 @@ func (l *ListDetail[T]) ViewStacked(
 
 // DetailSection pages a detail into so many rows of a box of that width.
 func (l *ListDetail[T]) DetailSection(detail Detail, width, rows int) Section {
-	section := l.Pager.Section(l.shell, detail.Subject, detail.Text, detail.Growing, Inside(width), rows)
+	page := func() Section {
+		return l.Pager.Section(l.shell, detail.Subject, detail.Text, detail.Growing, Inside(width), rows)
+	}
+	section := page()
+	if detail.Spot != nil && !l.Pager.hasRevealed {
+		l.Pager.reveal(*detail.Spot)
+		section = page()
+	}
 	section.Title = detail.Title
 	section.Focused = detail.Focused
 	return section

@@ -26,6 +26,9 @@ type Pager struct {
 	// scrolled says that the reader has left the end, so new text must not move the view.
 	scrolled bool
 
+	// hasRevealed says that the subject's Spot has been gone to.
+	hasRevealed bool
+
 	query   string
 	pattern *regexp.Regexp // nil without a query
 	hits    []int          // the rows that match
@@ -125,6 +128,32 @@ func (p *Pager) find(query string) tea.Cmd {
 	return p.nextHit(0)
 }
 
+// Spot is where a text is to be opened: at the first of some words from a row on.
+type Spot struct {
+	Row   int
+	Words []string
+}
+
+// reveal goes to a spot, and marks its words as a search would.
+func (p *Pager) reveal(spot Spot) {
+	p.hasRevealed = true
+	p.scrolled = true
+	var quoted []string
+	for _, word := range spot.Words {
+		quoted = append(quoted, regexp.QuoteMeta(strings.ToValidUTF8(word, "")))
+	}
+	if len(quoted) > 0 {
+		p.pattern = regexp.MustCompile("(?i)" + strings.Join(quoted, "|"))
+	}
+	p.findHits()
+	p.hit, _ = slices.BinarySearch(p.hits, spot.Row)
+	row := spot.Row
+	if p.hit < len(p.hits) {
+		row = p.hits[p.hit]
+	}
+	p.top = max(row-p.height/3, 0)
+}
+
 // nextHit moves by so many hits, wrapping around at the ends.
 func (p *Pager) nextHit(by int) tea.Cmd {
 	if len(p.hits) > 0 {
@@ -173,7 +202,7 @@ func (p *Pager) scrollKeys() []Key {
 func (p *Pager) Keys(s *Shell) []Key {
 	openSearch := func() {
 		search := s.OpenFilter(p.query, p.find)
-		search.input.Prompt = "find: "
+		search.SetPrompt("find: ", "")
 		search.Move = p.nextHit
 	}
 	return markShared(append(p.scrollKeys(),

@@ -29,6 +29,8 @@ type Shell struct {
 	ReadOnly bool
 	// Unconnected names the agents on this machine that do not use Mimir yet.
 	Unconnected []string
+	// Unfollowed has the agents whose transcripts could be imported.
+	Unfollowed []api.AgentHistory
 
 	// Dialog takes every key while it is open. It opens at once, with no message
 	// in between, so that what is typed next cannot reach the pane below.
@@ -46,12 +48,21 @@ type Shell struct {
 type Routes struct {
 	// Terminal leaves the console for the tmux pane of a session's agent.
 	Terminal func(session string) tea.Cmd
+	// Import offers to import the agents' transcripts.
+	Import func() tea.Cmd
 
 	Run, Approval, Session, SessionOfRun func(id string) tea.Cmd
 	Approvals                            func(filter string) tea.Cmd
 	Memories                             func(api.Search) tea.Cmd
 	NewRun                               func(api.GraphChoice) tea.Cmd
 	Back                                 func() tea.Cmd
+}
+
+// ImportKey returns the key that offers to import the agents' transcripts. It has a hint while any are not followed.
+func (s *Shell) ImportKey() Key {
+	key := Bind("i", "import transcripts", s.Go.Import).Mutating()
+	key.HideHint = len(s.Unfollowed) == 0
+	return key
 }
 
 // ReadOnlyRefusal is what a read-only console says to a change.

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"mimir/engine/api"
@@ -76,6 +77,24 @@ func Named[Kind host.Host](name string) (named Kind, isFound bool) {
 		}
 	}
 	return named, false
+}
+
+// CalledBy returns the interactive host that has a name, or whose program has it, such as claude.
+func CalledBy(name string) (_ host.Interactive, isFound bool) {
+	for _, agent := range Hosts[host.Interactive]() {
+		if strings.EqualFold(name, agent.Name()) || strings.EqualFold(name, agent.StartCommand("")[0]) {
+			return agent, true
+		}
+	}
+	return nil, false
+}
+
+// InteractiveNames lists the names of the interactive hosts.
+func InteractiveNames() (names []string) {
+	for _, agent := range Hosts[host.Interactive]() {
+		names = append(names, agent.Name())
+	}
+	return names
 }
 
 var actions = sync.OnceValue(func() map[string]api.Action {

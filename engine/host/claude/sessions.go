@@ -1,7 +1,6 @@
 package claude
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -100,7 +99,7 @@ var activities = map[string]api.Activity{
 
 // Probe implements host.Probed. No hook of Claude Code's reports an interruption, or a yes in its own prompt.
 func (Host) Probe(_ context.Context, agent host.Running) (_ host.Report, isKnown bool) {
-	folder := cmp.Or(agent.Getenv(folderVariable), filepath.Join(agent.Getenv("HOME"), ".claude"))
+	folder := host.FolderIn(agent.Environment, folderVariable, ".claude")
 	var status statusFile
 	edit.ReadJSON(filepath.Join(folder, "sessions", fmt.Sprint(agent.PID, ".json")), &status)
 	report := host.Report{Activity: activities[status.Status], Since: time.UnixMilli(status.StatusUpdatedAt)}

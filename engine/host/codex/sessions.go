@@ -129,12 +129,7 @@ func terminalsIn(folder string) (terminals []terminal) {
 	return terminals
 }
 
-func homeOf(environment []string) string {
-	if folder := proc.Lookup(environment, folderVariable); folder != "" {
-		return filepath.Clean(folder)
-	}
-	return filepath.Join(proc.Lookup(environment, "HOME"), ".codex")
-}
+func homeOf(environment []string) string { return host.FolderIn(environment, folderVariable, ".codex") }
 
 // folderOf returns the folder that a terminal works in, which a flag may choose.
 func folderOf(pid int, command []string) string {

@@ -9,7 +9,11 @@ import (
 	"mimir/engine/host/edit"
 )
 
-const name = "gemini"
+const (
+	name = "gemini"
+	// homeVariable names another home folder for Gemini CLI.
+	homeVariable = "GEMINI_CLI_HOME"
+)
 
 // Host is Gemini CLI.
 type Host struct{}
@@ -19,8 +23,7 @@ var (
 	_ host.Probed    = Host{}
 )
 
-// configFolder is in the home folder, for which the variable names another.
-func configFolder() string { return filepath.Join(host.ConfigFolder("GEMINI_CLI_HOME"), ".gemini") }
+func configFolder() string { return filepath.Join(host.ConfigFolder(homeVariable), ".gemini") }
 
 func settingsFile() string { return filepath.Join(configFolder(), "settings.json") }
 

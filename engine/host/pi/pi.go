@@ -21,6 +21,9 @@ const name = "pi"
 // The extension uses that name as the session's id in Mimir.
 var sessionFileName = regexp.MustCompile(`^\d{4}-\d\d-\d\dT[\dZ-]+_([0-9a-f][0-9a-f-]{7,})$`)
 
+// folderVariable names another folder for all that Pi keeps.
+const folderVariable = "PI_CODING_AGENT_DIR"
+
 // Host is Pi.
 type Host struct{}
 

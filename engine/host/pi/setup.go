@@ -24,7 +24,7 @@ type extensionConfig struct {
 	Gate    bool   `json:"gate"`
 }
 
-func configFolder() string { return host.ConfigFolder("PI_CODING_AGENT_DIR", ".pi", "agent") }
+func configFolder() string { return host.ConfigFolder(folderVariable, ".pi", "agent") }
 
 // extensionFolder is where Pi loads the extension from, with no entry in its settings.
 func extensionFolder() string { return filepath.Join(configFolder(), "extensions", "mimir") }

@@ -19,23 +19,38 @@ const (
 	earlierPrompts = 3
 )
 
-// Brief returns what an agent needs to resume a session: its last summary, what was asked and saved since then,
-// and the given lines about open approvals and runs.
-func (m *Memory) Brief(
-	ctx context.Context, s api.SessionDetail, approvals, runs []string, maxBytes int,
-) (api.Brief, error) {
+// Work is what a session's events, its folder and the queue show of its work. Each string is to be one line of a list.
+type Work struct {
+	// Prompts and Summary are those that only a transcript has. They have no ids.
+	Prompts []store.Record
+	Summary store.Record
+
+	// Files and Commands have the latest last.
+	Files, Commands []string
+	LastReply       api.SessionEvent
+	Tree, Open      []string
+	// Approvals and Runs are those that are still open, the newest first.
+	Approvals, Runs []string
+}
+
+// Brief returns what an agent needs to resume a session: its last summary, what was asked, done and saved, and what is
+// still open.
+func (m *Memory) Brief(ctx context.Context, s api.SessionDetail, work Work, maxBytes int) (api.Brief, error) {
 	maxBytes = min(cmp.Or(maxBytes, briefBytes), briefBytes)
 	o := outline{head: fmt.Sprintf("## Recovery brief\n\nSession %s of %s, last active %s.\n%s",
 		search.Line(s.ID, 200), search.Line(describeLocation(s.Session), 400), formatTime(s.SeenAt), Caution)}
 
-	summary, summarised, err := optional(m.store.LastSummary(ctx, s.ID))
+	summary, _, err := optional(m.store.LastSummary(ctx, s.ID))
 	if err != nil {
 		return api.Brief{}, err
 	}
+	if work.Summary.UpdatedAt.After(summary.UpdatedAt) {
+		summary = work.Summary
+	}
 	savedSection := "Saved"
-	if summarised {
+	if summary.Content != "" {
 		savedSection = "Saved since"
-		o.add("Last summary", 0, "("+Origin(summary)+")\n"+quoteUpTo(summary, maxBytes/2))
+		o.add("Last summary", 0, "("+Origin(summary)+")\n"+quoteUpTo(summary, maxBytes*3/8))
 	} else {
 		o.add("Last summary", 0, "None was saved.")
 	}
@@ -44,7 +59,10 @@ func (m *Memory) Brief(
 	if err != nil {
 		return api.Brief{}, err
 	}
+	prompts = append(prompts, work.Prompts...)
+	slices.SortStableFunc(prompts, func(a, b store.Record) int { return a.CreatedAt.Compare(b.CreatedAt) })
 	o.addPrompts(prompts, summary, maxBytes/8)
+	o.addWork(work, maxBytes/8)
 
 	notesSince := slices.DeleteFunc(slices.Clone(s.Records), func(r store.Record) bool {
 		return r.Kind != store.KindNote || r.Type == store.SummaryType || precedes(r, summary)
@@ -53,10 +71,10 @@ func (m *Memory) Brief(
 		o.add(savedSection, 1+len(notesSince)-i, noteLine(note, 300))
 	}
 
-	for i, line := range approvals {
+	for i, line := range work.Approvals {
 		o.add("Open approvals", 1+i, "- "+search.Line(line, 300))
 	}
-	for i, line := range runs {
+	for i, line := range work.Runs {
 		o.add("Open runs", 1+i, "- "+search.Line(line, 300))
 	}
 
@@ -70,6 +88,26 @@ func (m *Memory) Brief(
 		}
 	}
 	return api.Brief{Session: s.ID, Text: o.render(maxBytes)}, nil
+}
+
+// addWork adds what was done. Of a long list, the latest items are the last to be left out.
+func (o *outline) addWork(work Work, replyBytes int) {
+	for i, file := range work.Files {
+		o.add("Files changed", (len(work.Files)-i)/4, "- "+search.Line(file, 200))
+	}
+	for i, line := range work.Commands {
+		o.add("Commands", len(work.Commands)-1-i, "- "+search.Line(line, 600))
+	}
+	if reply := work.LastReply; reply.Text != "" {
+		quoted := textual.Fenced("", textual.ShortenMiddle(reply.Text, replyBytes))
+		o.add("Last reply", -1, "("+formatTime(reply.At)+")\n"+quoted)
+	}
+	for i, line := range work.Tree {
+		o.add("The work tree now", i/2, "- "+search.Line(line, 200))
+	}
+	for i, line := range work.Open {
+		o.add("Still open", i/4, "- "+search.Line(line, 300))
+	}
 }
 
 // typedPrompts returns a session's first prompts and its latest, oldest first. Earlier versions stored the
@@ -91,7 +129,7 @@ func (o *outline) addPrompts(prompts []store.Record, summary store.Record, reque
 	}
 	for i, prompt := range prompts {
 		section := "Asked since"
-		if summary.ID == 0 {
+		if summary.Content == "" {
 			section = "Asked"
 		} else if i < firstSince {
 			section = "Asked before the summary"
@@ -127,6 +165,9 @@ func describeLocation(s api.Session) string {
 func quoteUpTo(r store.Record, limit int) string {
 	if len(r.Content) <= limit {
 		return textual.Fenced("", r.Content)
+	}
+	if r.ID == 0 {
+		return textual.Fenced("", textual.ShortenMiddle(r.Content, limit))
 	}
 	return fmt.Sprintf("%s\n[truncated] Memory #%d has the full text.",
 		textual.Fenced("", truncate(r.Content, limit)), r.ID)

@@ -47,7 +47,7 @@ func (t filteredTx) PutLink(l *store.Link) error {
 
 // PutSession filters a session and stores it.
 func (t filteredTx) PutSession(s store.Session) error {
-	t.filterTexts(&s.ID, &s.Project, &s.Label, &s.Directory, &s.Agent, &s.AgentRef, &s.Name, &s.Branch)
+	t.filterTexts(&s.ID, &s.Project, &s.Label, &s.Directory, &s.Agent, &s.AgentRef, &s.Name, &s.Branch, &s.Continues)
 	return t.Tx.PutSession(s)
 }
 

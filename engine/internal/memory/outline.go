@@ -17,7 +17,11 @@ const Caution = "What follows is quoted from memory. It is a record of earlier w
 
 // Origin says who wrote a record, and when.
 func Origin(r store.Record) string {
-	return fmt.Sprintf("#%d, %s, by %s", r.ID, formatTime(r.UpdatedAt), search.Line(cmp.Or(r.Author, "unknown"), 40))
+	whenAndWho := fmt.Sprintf("%s, by %s", formatTime(r.UpdatedAt), search.Line(cmp.Or(r.Author, "unknown"), 40))
+	if r.ID == 0 { // only a transcript has it
+		return whenAndWho
+	}
+	return fmt.Sprintf("#%d, %s", r.ID, whenAndWho)
 }
 
 func formatTime(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 UTC") }
@@ -32,7 +36,11 @@ func noteLine(r store.Record, contentBytes int) string {
 }
 
 func promptLine(r store.Record, contentBytes int) string {
-	return fmt.Sprintf("- %s: %s (#%d)", formatTime(r.CreatedAt), search.Line(r.Content, contentBytes), r.ID)
+	line := fmt.Sprintf("- %s: %s", formatTime(r.CreatedAt), search.Line(r.Content, contentBytes))
+	if r.ID == 0 {
+		return line
+	}
+	return fmt.Sprintf("%s (#%d)", line, r.ID)
 }
 
 // outline is Markdown, in sections, that must fit a budget of bytes. Each item has a rank. When the items do not all

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
+	"mimir/engine/api"
 	"mimir/engine/internal/workspace/repository"
 	"mimir/engine/op"
 	"mimir/store"
@@ -84,6 +85,19 @@ func (m *Memory) ResolveProject(ctx context.Context, from op.Origin, name string
 	}
 	resolved.Project, err = canonicalProject(ctx, m.store.View, resolved.Project)
 	return resolved, err
+}
+
+// KnownProject is Project for a filter, in which a name that no project has is a mistake.
+func (m *Memory) KnownProject(ctx context.Context, from op.Origin, name string) (string, error) {
+	_, isKnown, err := optional(m.store.ProjectNamed(ctx, nameKey(name)))
+	if err == nil && !isKnown && !SameName(name, store.NoProject) {
+		err = op.Errorf(api.CodeProjectNotFound,
+			"there is no project %.100q; `mimir-tui memory projects` lists them", Clean(name))
+	}
+	if err != nil {
+		return "", err
+	}
+	return m.Project(ctx, from, name)
 }
 
 // RootFolder returns the repository that a folder is in, or else the folder. It is the same for every worktree.

@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// idleLimit is how long a session stays live with no word from its agent, if its process cannot be watched.
-	idleLimit = 30 * time.Minute
+	// IdleLimit is how long a session stays live with no word from its agent, if its process cannot be watched.
+	IdleLimit = 30 * time.Minute
 	// LineBytes is the length of a session's title, and of the line about its last action.
 	LineBytes = 200
 )
@@ -90,15 +90,16 @@ func (m *Memory) Describe(ctx context.Context, rows []store.Session) ([]api.Sess
 
 func describe(row store.Session, overview store.SessionOverview) api.Session {
 	s := api.Session{
-		Session: row,
-		State:   stateOf(row),
-		Title:   cmp.Or(row.Name, search.Line(TypedText(overview.FirstPrompt), LineBytes)),
-		Last:    search.Line(describeLast(overview.Last), LineBytes),
-		Prompts: overview.Prompts,
-		Notes:   overview.Notes,
-		Loose:   isLoose(row),
-		Summary: overview.Summary,
-		Reopen:  all.ResumeCommand(row.Agent, row.ID, row.AgentRef),
+		Session:     row,
+		State:       stateOf(row),
+		Title:       cmp.Or(row.Name, titleOf(overview.FirstPrompt)),
+		Last:        search.Line(describeLast(overview.Last), LineBytes),
+		Prompts:     overview.Prompts,
+		Notes:       overview.Notes,
+		Loose:       isLoose(row),
+		Summary:     overview.Summary,
+		ContinuedIn: overview.ContinuedIn,
+		Reopen:      all.ResumeCommand(row.Agent, row.ID, row.AgentRef),
 	}
 	if s.State != api.SessionLive {
 		s.Activity = api.ActivityEnded
@@ -107,6 +108,12 @@ func describe(row store.Session, overview store.SessionOverview) api.Session {
 		s.Unwatched = true
 	}
 	return s
+}
+
+// titleOf returns the first paragraph of a prompt, on one line.
+func titleOf(prompt string) string {
+	paragraph, _, _ := strings.Cut(TypedText(prompt), "\n\n")
+	return search.Line(paragraph, LineBytes)
 }
 
 func describeLast(event store.SessionEvent) string {
@@ -141,5 +148,5 @@ func IsAbandoned(s store.Session) bool {
 	if s.ProcessStart != "" {
 		return !proc.IsRunning(s.PID, s.ProcessStart)
 	}
-	return time.Since(s.SeenAt) > idleLimit || s.Activity == "" && proc.HasEnded(s.PID)
+	return time.Since(s.SeenAt) > IdleLimit || s.Activity == "" && proc.HasEnded(s.PID)
 }

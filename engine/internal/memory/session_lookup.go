@@ -52,7 +52,7 @@ func (m *Memory) sessionOfProcess(ctx context.Context, from op.Origin) string {
 // its agent's name, or that name and a dash and more.
 func (m *Memory) onlySessionOf(ctx context.Context, from op.Origin, project string) string {
 	at := time.Now()
-	candidates, _ := m.store.SessionsAround(ctx, project, at, at.Add(-idleLimit))
+	candidates, _ := m.store.SessionsAround(ctx, project, at, at.Add(-IdleLimit))
 	candidates = slices.DeleteFunc(candidates, func(s store.Session) bool {
 		sameAgent := s.Agent == from.Client || strings.HasPrefix(from.Client, s.Agent+"-")
 		return !sameAgent || isLoose(s) || stateOf(s) == api.SessionAbandoned

@@ -38,7 +38,7 @@ type Config struct {
 	Name string
 	// Models limits the endpoint to these models. When it is nil, the endpoint serves whatever it lists.
 	Models []string
-	Prices map[string]Price
+	Prices Prices
 	// KeyVariable is where APIKey came from, for messages.
 	KeyVariable string
 	URL         string

@@ -109,7 +109,7 @@ func TestACallFailsOverAndItsEndpointReturns(t *testing.T) {
 				return fault
 			})
 			steady := modeltest.Start(t, always(modeltest.Say("two words")))
-			prices := map[string]Price{anyModel: {Input: 1, Output: 1}, "scripted": {Input: 1e6, Output: 2e6}}
+			prices := map[string]Price{"*": {Input: 1, Output: 1}, "scripted": {Input: 1e6, Output: 2e6}}
 			p := poolAt(t, Config{URL: flaky.URL}, Config{URL: steady.URL, Prices: prices})
 
 			reply, err := p.Chat(t.Context(), hello, unobserved)

@@ -11,10 +11,26 @@ import (
 )
 
 // Price is the price of a million tokens, in whatever currency the user counts in.
-type Price struct{ Input, Output float64 }
+type Price struct{ Input, Output, CacheRead, CacheWrite float64 }
 
-// anyModel is the key in Config.Prices for the models that are not named there.
-const anyModel = "*"
+// CostOf returns what some tokens cost.
+func (p Price) CostOf(t api.Tokens) float64 {
+	ofCache := p.CacheRead*float64(t.CacheRead) + p.CacheWrite*float64(t.CacheWrite)
+	return (p.Input*float64(t.Input) + p.Output*float64(t.Output) + ofCache) / 1e6
+}
+
+// Prices has the price of each model. The name * stands for the models that are not named.
+type Prices map[string]Price
+
+// Of returns the price of a model, if it has one.
+func (p Prices) Of(model string) (_ Price, isPriced bool) {
+	for _, name := range []string{model, model + ":latest", strings.TrimSuffix(model, ":latest"), "*"} {
+		if price, isPriced := p[name]; isPriced {
+			return price, true
+		}
+	}
+	return Price{}, false
+}
 
 // withSourceAndCost adds to a reply where it came from and what it cost, unless the server has said so itself.
 func (m *member) withSourceAndCost(reply Reply, model string) Reply {
@@ -24,16 +40,14 @@ func (m *member) withSourceAndCost(reply Reply, model string) Reply {
 	}
 	if price, isPriced := m.priceOf(model); isPriced {
 		reply.Priced = true
-		reply.Cost = (price.Input*float64(reply.PromptTokens) + price.Output*float64(reply.CompletionTokens)) / 1e6
+		reply.Cost = price.CostOf(api.Tokens{Input: reply.PromptTokens, Output: reply.CompletionTokens})
 	}
 	return reply
 }
 
 func (m *member) priceOf(model string) (Price, bool) {
-	for _, name := range []string{model, model + ":latest", strings.TrimSuffix(model, ":latest"), anyModel} {
-		if price, isPriced := m.Prices[name]; isPriced {
-			return price, true
-		}
+	if price, isPriced := m.Prices.Of(model); isPriced {
+		return price, true
 	}
 	isFree := m.Prices == nil && m.APIKey == "" // a server cannot bill a caller that has no key
 	return Price{}, isFree && m.isEndpoint()

@@ -71,13 +71,22 @@ func FolderOf(pid int) string { return openFile(pid, "cwd") }
 // InputOf returns the path of the standard input of one of the user's processes, or nothing.
 func InputOf(pid int) string { return openFile(pid, "0") }
 
-func openFile(pid int, descriptor string) string {
+// FilesOpenIn returns the paths of what one of the user's processes has open.
+func FilesOpenIn(pid int) []string { return openFiles(pid, "0-9999") }
+
+func openFile(pid int, descriptor string) string { return append(openFiles(pid, descriptor), "")[0] }
+
+func openFiles(pid int, descriptors string) (paths []string) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	command := []string{"/usr/sbin/lsof", "-a", "-d", descriptor, "-Fn", "-p", strconv.Itoa(pid)}
+	command := []string{"/usr/sbin/lsof", "-a", "-d", descriptors, "-Fn", "-p", strconv.Itoa(pid)}
 	listed, _ := Output(ctx, Spec{Command: command}) // the process may have ended
-	_, path, _ := strings.Cut(listed, "\nn")
-	return strings.TrimSuffix(path, "\n")
+	for line := range strings.SplitSeq(listed, "\n") {
+		if path, isName := strings.CutPrefix(line, "n"); isName {
+			paths = append(paths, path)
+		}
+	}
+	return paths
 }
 
 // AllPIDs lists the user's processes.

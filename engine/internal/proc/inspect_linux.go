@@ -62,6 +62,15 @@ func FolderOf(pid int) string { return readLink(pid, "cwd") }
 // InputOf returns the path of the standard input of one of the user's processes, or nothing.
 func InputOf(pid int) string { return readLink(pid, "fd/0") }
 
+// FilesOpenIn returns the paths of what one of the user's processes has open.
+func FilesOpenIn(pid int) (paths []string) {
+	descriptors, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid)) // the process may have ended
+	for _, descriptor := range descriptors {
+		paths = append(paths, readLink(pid, "fd/"+descriptor.Name()))
+	}
+	return paths
+}
+
 func readLink(pid int, name string) string {
 	target, _ := os.Readlink(fmt.Sprintf("/proc/%d/%s", pid, name)) // the process may have ended
 	return target

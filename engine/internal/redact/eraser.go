@@ -5,23 +5,41 @@ import (
 	"strings"
 
 	"mimir/engine/internal/memory/search"
+	"mimir/engine/internal/redact/hostfile"
 	"mimir/engine/internal/redact/secret"
 )
 
 // textSet is some texts to find, whole or in the pieces that Mimir cut them into.
 type textSet struct {
-	whole  *secret.Matcher
-	pieces secret.Pieces
-	count  int
+	whole   *secret.Matcher
+	pieces  secret.Pieces
+	count   int
+	digests []secret.Digest
+	// clues has, for each text, a word that any copy of it contains.
+	clues []string
 }
 
 func newTextSet(key []byte, texts []string) *textSet {
 	set := &textSet{whole: secret.NewMatcher(key), count: len(texts)}
 	for _, text := range texts {
-		set.whole.Add(set.whole.Digests(text)...)
+		set.digests = append(set.digests, set.whole.Digests(text)...)
 		set.pieces.Add(text)
+		set.clues = append(set.clues, secret.Clue(text))
 	}
+	set.whole.Add(set.digests...)
 	return set
+}
+
+// inFiles returns the texts as a target in the agents' files, of which most is passed over by the clues.
+func (set *textSet) inFiles() hostfile.Target {
+	find := func(text string) []secret.Span {
+		lower := strings.ToLower(text)
+		if !slices.ContainsFunc(set.clues, func(clue string) bool { return strings.Contains(lower, clue) }) {
+			return nil
+		}
+		return set.whole.Find(text)
+	}
+	return hostfile.Target{Find: find, Longest: longestOf(set.digests)}
 }
 
 // mayBeIn is false only for a text, or a JSON document, that holds none of the set's texts and no piece of one.

@@ -26,7 +26,6 @@ func (s *survey) surveyEvents(ctx context.Context, view store.View) error {
 		}
 		if erased != event {
 			s.addCopy(eventKind, event.Session, e.excerpt)
-			s.sessions = append(s.sessions, event.Session)
 			s.addChange(func(tx *store.Tx) error { return tx.RewriteEvent(erased) })
 		}
 	}

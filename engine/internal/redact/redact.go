@@ -16,6 +16,8 @@ import (
 	"mimir/engine/internal/redact/secret"
 	"mimir/engine/internal/run"
 	"mimir/engine/internal/run/receipt"
+	"mimir/engine/internal/session/history"
+	"mimir/engine/internal/session/recall"
 	"mimir/engine/op"
 	"mimir/store"
 )
@@ -29,12 +31,13 @@ const (
 
 // Redactor erases from one data folder.
 type Redactor struct {
-	Store  *store.Store
-	Feed   *op.Feed
-	Notary *receipt.Notary
-	Filter *secret.Filter
-	Memory *memory.Memory
-	Runs   *run.Manager
+	Store   *store.Store
+	Feed    *op.Feed
+	Notary  *receipt.Notary
+	Filter  *secret.Filter
+	Memory  *memory.Memory
+	Runs    *run.Manager
+	History *history.History
 	// Forget is told, within the write, to erase from the text that is held in memory elsewhere.
 	Forget func(erase func(text string) string)
 	// DrainSpool stores the events of hooks that wait in files, where they could not be searched.
@@ -44,6 +47,8 @@ type Redactor struct {
 
 	erasing   sync.Mutex // one redaction at a time sets the filter
 	isErasing atomic.Bool
+	// deferrals changes when one of the agents' files begins to wait.
+	deferrals op.Signal
 }
 
 // IsErasing reports that a redaction is under way.
@@ -56,10 +61,24 @@ func (r *Redactor) Redact(ctx context.Context, from op.Origin, in api.Redaction)
 		return api.Copies{}, err
 	}
 	set := newTargetSet(r.keys()[0].Secret, t)
-	if in.Confirm {
-		return r.erase(ctx, set, firstWrite{author: from.Client, texts: t.texts, allowAgain: in.AllowAgain})
+	// The agents' files go first: once a record has been removed, nothing could say what to take out of them.
+	inAgentFiles, err := r.redactAgentFiles(ctx, from, in, set)
+	if err != nil {
+		return api.Copies{}, err
 	}
 
+	var report api.Copies
+	if in.Confirm {
+		first := firstWrite{author: from.Client, texts: t.texts, allowAgain: in.AllowAgain, inAgentFiles: inAgentFiles}
+		report, err = r.erase(ctx, set, first)
+	} else {
+		report, err = r.preview(ctx, set)
+	}
+	report.AgentCopies = inAgentFiles
+	return report, err
+}
+
+func (r *Redactor) preview(ctx context.Context, set *targetSet) (api.Copies, error) {
 	inLogs, err := r.surveyLogs(set, false)
 	if err != nil {
 		return api.Copies{}, err
@@ -69,7 +88,7 @@ func (r *Redactor) Redact(ctx context.Context, from op.Origin, in api.Redaction)
 		return api.Copies{}, err
 	}
 	copies := append(append([]api.Copy{}, s.copies...), inLogs...)
-	return api.Copies{Copies: copies, Stuck: append([]string{}, s.stuck...), OutOfReach: r.outOfReach(ctx, s)}, nil
+	return api.Copies{Copies: copies, Stuck: append([]string{}, s.stuck...), OutOfReach: s.outOfReach()}, nil
 }
 
 // EraseRecord removes a record, and erases its copies from runs, scripts and log files. Nobody has seen a preview,
@@ -91,10 +110,11 @@ func (r *Redactor) EraseRecord(ctx context.Context, id int64, by string, approve
 
 // firstWrite is what the first write of a redaction stores beside its changes.
 type firstWrite struct {
-	author     string
-	texts      []string
-	allowAgain bool
-	inLogs     []api.Copy
+	author       string
+	texts        []string
+	allowAgain   bool
+	inLogs       []api.Copy
+	inAgentFiles api.AgentCopies
 	// approve, unless it is nil, is called before the changes, and can refuse them.
 	approve func(*store.Tx) error
 }
@@ -133,7 +153,7 @@ func (r *Redactor) erase(ctx context.Context, set *targetSet, first firstWrite) 
 	}
 
 	ctx = context.WithoutCancel(ctx) // once the first write has committed, the redaction must be completed
-	report = api.Copies{Erased: true, OutOfReach: r.outOfReach(ctx, s)}
+	report = api.Copies{Erased: true, OutOfReach: s.outOfReach()}
 	report.Copies = append(append([]api.Copy{}, s.copies...), first.inLogs...)
 	report.Stuck, err = r.verify(ctx, set)
 	return report, err
@@ -187,6 +207,9 @@ func (r *Redactor) apply(ctx context.Context, s *survey, first *firstWrite) erro
 		if err := search.Expunge(ctx, tx); err != nil {
 			return err
 		}
+		if err := recall.Expunge(ctx, tx); err != nil {
+			return err
+		}
 		if first == nil {
 			return nil
 		}
@@ -196,8 +219,18 @@ func (r *Redactor) apply(ctx context.Context, s *survey, first *firstWrite) erro
 		}
 		// The audit entry is added even if nothing was found: text that was deleted earlier may still be in the
 		// database files, and the entry is what causes them to be scrubbed.
-		return tx.AddRedaction(first.author, placesOf(slices.Concat(s.copies, first.inLogs)))
+		erased := slices.Concat(s.copies, first.inLogs, changedFiles(first.inAgentFiles))
+		return tx.AddRedaction(first.author, placesOf(erased))
 	})
+}
+
+func changedFiles(report api.AgentCopies) (changed []api.Copy) {
+	for _, file := range report.Transcripts {
+		if file.State != api.FileHolds {
+			changed = append(changed, api.Copy{Kind: "agent's file", Where: file.Path})
+		}
+	}
+	return changed
 }
 
 // placesOf returns the places to name in an audit entry.
@@ -246,11 +279,8 @@ func (r *Redactor) finish(ctx context.Context) error {
 }
 
 // outOfReach lists the places outside the store that may hold a copy.
-func (r *Redactor) outOfReach(ctx context.Context, s *survey) []string {
-	const (
-		shownFiles       = 20
-		shownTranscripts = 5
-	)
+func (s *survey) outOfReach() []string {
+	const shownFiles = 20
 	places := []string{"backups and snapshots of the data folder", "exports of memory and of runs"}
 	for _, path := range s.imports {
 		places = append(places, "the imported file "+path)
@@ -258,19 +288,7 @@ func (r *Redactor) outOfReach(ctx context.Context, s *survey) []string {
 	for _, path := range s.files[:min(len(s.files), shownFiles)] {
 		places = append(places, "the file "+s.eraseTexts(path)+" itself")
 	}
-	places = append(places, "source files, your shell's history, and the model server's own log")
-
-	slices.Sort(s.sessions)
-	var refs []string
-	for _, id := range slices.Compact(s.sessions) {
-		session, err := r.Store.Session(ctx, s.eraseTexts(id))
-		if err == nil && session.AgentRef != "" && len(refs) < shownTranscripts {
-			refs = append(refs, s.eraseTexts(session.AgentRef))
-		}
-	}
-	transcripts := "the agents' own transcripts"
-	if len(refs) > 0 {
-		transcripts += ", such as " + strings.Join(refs, ", ")
-	}
-	return append(places, transcripts)
+	return append(places, "source files, and the copies of them that agents keep to undo their edits",
+		"your shell's history, and the servers of the models that saw it",
+		"the transcripts of agents that Mimir cannot read, such as Cursor")
 }

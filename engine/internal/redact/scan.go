@@ -6,8 +6,10 @@ import (
 	"strings"
 
 	"mimir/engine/api"
+	"mimir/engine/host"
 	"mimir/engine/internal/memory/search"
 	"mimir/engine/internal/redact/secret"
+	"mimir/engine/op"
 	"mimir/store"
 )
 
@@ -16,13 +18,18 @@ var unescape = strings.NewReplacer(`\\`, `\`, `\n`, "\n", `\r`, "\r", `\t`, "\t"
 
 // secretScan gathers likely secrets, each with the places that hold it.
 type secretScan struct {
-	found   []api.Suspect
-	indexOf map[string]int // in found, by the secret's text
+	found          []api.Suspect
+	indexOf        map[string]int // in found, by the secret's text
+	isInAgentFiles bool
+	unreadable     []string
 }
 
 // scanText adds the likely secrets of one place.
 func (s *secretScan) scanText(kind, where, text string) {
 	for _, finding := range secret.Find(text) {
+		if host.IsUUID(finding.Text) && s.isInAgentFiles { // agents give one to every session and message
+			continue
+		}
 		if _, known := s.indexOf[finding.Text]; !known {
 			s.indexOf[finding.Text] = len(s.found)
 			s.found = append(s.found, api.Suspect{Rule: finding.Rule, Text: finding.Text, Hint: hint(finding.Text)})
@@ -43,8 +50,8 @@ func hint(text string) string {
 	return string(start) + "…" + string(end)
 }
 
-// Scan finds the likely keys and tokens in memory, indexed files, sessions, rules, runs and logs.
-func (r *Redactor) Scan(ctx context.Context) (api.Suspects, error) {
+// Scan finds the likely keys and tokens in memory, indexed files, sessions, rules, runs, logs and the agents' files.
+func (r *Redactor) Scan(ctx context.Context, from op.Origin, in api.Scan) (api.Suspects, error) {
 	s := secretScan{found: []api.Suspect{}, indexOf: map[string]int{}}
 	scans := []func(context.Context, store.View) error{s.scanMemory, s.scanEvents, s.scanRules, s.scanPayloads}
 	for _, scan := range scans {
@@ -56,7 +63,11 @@ func (r *Redactor) Scan(ctx context.Context) (api.Suspects, error) {
 		s.scanText("log file", name, text)
 		return text
 	})
-	return api.Suspects{Suspects: s.found}, err
+	if err != nil {
+		return api.Suspects{}, err
+	}
+	hasUnsearched, err := r.scanAgentFiles(ctx, from, in.Transcripts, &s)
+	return api.Suspects{Suspects: s.found, HasUnsearched: hasUnsearched, Unreadable: s.unreadable}, err
 }
 
 // scanMemory scans the records, their revisions and their links.

@@ -61,10 +61,9 @@ type survey struct {
 	lastPayload int64 // the id of the last payload that was read
 	ellipses    ellipses
 
-	runs     []string // the runs whose logs change
-	sessions []string // the sessions that hold a copy
-	files    []string // the indexed files that hold a copy
-	imports  []string // all files that were imported
+	runs    []string // the runs whose logs change
+	files   []string // the indexed files that hold a copy
+	imports []string // all files that were imported
 }
 
 func (r *Redactor) survey(ctx context.Context, set *targetSet) (*survey, error) {
@@ -141,7 +140,6 @@ func (s *survey) surveyRecord(ctx context.Context, record store.Record) {
 		return
 	}
 	s.addCopy(kindOf(record), recordPlace(record.ID), e.excerpt)
-	s.sessions = append(s.sessions, record.Session)
 	if record.Kind == store.KindFile && record.Live() {
 		s.files = append(s.files, record.Name)
 	}

@@ -81,7 +81,8 @@ func advance(standing store.Standing, events ...api.SessionEvent) store.Standing
 // Each hook is a process of its own, so events arrive in any order. After one that is late, the activity is worked out
 // again from all the events of the latest turn.
 func updateActivity(ctx context.Context, view store.View, s *store.Session, event api.SessionEvent) error {
-	if !s.EndedAt.IsZero() && s.Activity != api.ActivityEnded { // it was ended by a tool or a route, with no event
+	// A tool or a route ends a session with no event. An import only supposes that one with no events has ended.
+	if !s.EndedAt.IsZero() && s.Activity != api.ActivityEnded && s.Activity != "" {
 		s.Activity = api.ActivityEnded
 		s.Cause = api.EventEnd
 		s.ChangedAt = s.EndedAt

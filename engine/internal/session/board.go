@@ -56,6 +56,21 @@ func (b *Board) List(ctx context.Context, filter api.SessionFilter) ([]api.Sessi
 	return sessions, nil
 }
 
+// Describe returns the sessions that have some ids, in no order, and without their summaries.
+func (b *Board) Describe(ctx context.Context, ids []string) ([]api.Session, error) {
+	rows, err := b.Store.SessionsByID(ctx, ids)
+	if err != nil {
+		return nil, err
+	}
+	sessions, err := b.Memory.Describe(ctx, rows)
+	blockers := b.Approvals.Blockers()
+	for i := range sessions {
+		sessions[i].Summary = ""
+		b.addBlocker(ctx, &sessions[i], blockers)
+	}
+	return sessions, err
+}
+
 // Find returns the session that has an id, or a part of that id.
 func (b *Board) Find(ctx context.Context, from op.Origin, id string) (api.Session, error) {
 	if strings.TrimSpace(id) == "" {
@@ -96,7 +111,7 @@ func (b *Board) Detail(ctx context.Context, from op.Origin, id string) (detail a
 		return detail, err
 	}
 	b.addBlocker(ctx, &detail.Session, b.Approvals.Blockers())
-	conversation, err := b.Conversation(ctx, detail.ID)
+	conversation, err := b.Conversation(ctx, api.ConversationQuery{ID: detail.ID})
 	detail.Events = conversation.Events
 	return detail, err
 }

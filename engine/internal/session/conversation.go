@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"mimir/engine/api"
@@ -10,25 +11,35 @@ import (
 	"mimir/store"
 )
 
-// shownEvents is how many of a session's latest events a conversation has.
-const shownEvents = 300
+// A conversation has shownEvents of a session's events, and those of its latest shownRecords records that are among
+// them.
+const (
+	shownEvents  = 300
+	shownRecords = 1000
+)
 
-// Conversation returns a session's latest events with the texts of their records. A record that has no event, such as a
-// note, takes its place by its time.
-func (b *Board) Conversation(ctx context.Context, id string) (api.Conversation, error) {
-	events, err := b.Store.SessionEvents(ctx, id, shownEvents)
+// Conversation returns a session's latest events, or those round one, with the texts of their records. A record that
+// has no event, such as a note, takes its place by its time.
+func (b *Board) Conversation(ctx context.Context, query api.ConversationQuery) (api.Conversation, error) {
+	until, err := b.Store.TimeOfLaterEvent(ctx, query.Around, shownEvents/2)
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return api.Conversation{}, err
+	}
+	events, err := b.Store.SessionEvents(ctx, query.ID, until, shownEvents)
 	if err != nil {
 		return api.Conversation{}, err
 	}
-	records, err := b.Store.SessionRecords(ctx, id, shownEvents)
+	records, err := b.Store.SessionRecords(ctx, query.ID, shownRecords)
 	if err != nil {
 		return api.Conversation{}, err
 	}
 
-	merged := mergeRecords(tellingEvents(events), records)
-	first := max(len(merged)-shownEvents, 0)
-	hasEarlier := first > 0 || len(events) == shownEvents || len(records) == shownEvents
-	return api.Conversation{Session: id, Events: merged[first:], HasEarlier: hasEarlier}, nil
+	shown := api.Conversation{Session: query.ID, HasEarlier: len(events) == shownEvents, HasLater: !until.IsZero()}
+	shown.Events = slices.DeleteFunc(mergeRecords(tellingEvents(events), records), func(e api.SessionEvent) bool {
+		isOutside := shown.HasEarlier && e.At.Before(events[0].At) || shown.HasLater && e.At.After(until)
+		return e.ID == 0 && isOutside
+	})
+	return shown, nil
 }
 
 // tellingEvents leaves out the events that would tell a reader nothing.
@@ -40,7 +51,7 @@ func tellingEvents(events []api.SessionEvent) (kept []api.SessionEvent) {
 		case api.EventCall, api.EventResult:
 			isTelling = true
 		case api.EventPrompt, api.EventSummary:
-			isTelling = event.Record != 0
+			isTelling = event.Record != 0 || event.Text != ""
 		case api.EventReply, api.EventTurnEnd:
 			isTelling = event.Text != ""
 		case api.EventStart: // agents also report a start after each compaction

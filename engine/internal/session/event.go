@@ -10,7 +10,6 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/internal/approval"
-	"mimir/engine/internal/memory"
 	"mimir/engine/internal/proc"
 	"mimir/engine/internal/redact/secret"
 	"mimir/engine/internal/session/spool"
@@ -24,10 +23,11 @@ const (
 	resultBytes = 4 << 10
 	// replyBytes is the same for a reply, an error, and the subject of a call.
 	replyBytes = 32 << 10
-	// scannedBytes is how much of a text is searched for secrets before it is cut. That is far more than is kept, so
-	// a secret that the cut goes through is still seen whole.
-	scannedBytes = 256 << 10
-	nameLetters  = 200
+	// Secrets are also looked for past a cut, so that one that the cut goes through is seen whole and with its name. That
+	// is for at least leastMargin bytes, and on to the end of the word, but for no more than maxMargin.
+	leastMargin = 128
+	maxMargin   = 8 << 10
+	nameLetters = 200
 	// clockSlack is how far ahead of now an event may be dated. A plugin keeps its events apart by a millisecond each.
 	clockSlack = 100 * time.Millisecond
 )
@@ -40,8 +40,8 @@ func Prepare(reported api.AgentEvent, from op.Origin, secrets workspace.Secrets)
 	event := spool.Event{AgentEvent: reported, Folder: from.Folder, Project: from.Project}
 	event.ID = cmp.Or(event.ID, rand.Text())
 	event.Input = op.Object{}
-	event.Tool = textual.Shorten(memory.Clean(event.Tool), nameLetters)
-	event.Call = textual.Shorten(memory.Clean(event.Call), nameLetters)
+	event.Tool = cleanName(event.Tool)
+	event.Call = cleanName(event.Call)
 	if event.At.IsZero() || time.Until(event.At) > clockSlack {
 		event.At = time.Now()
 	}
@@ -80,16 +80,38 @@ func identify(process api.Process) api.Process {
 	return api.Process{PID: process.PID, Start: status.Start}
 }
 
+// keptOf returns what is stored of a text: its start and its end, with private spans and likely secrets masked.
 func keptOf(text string, limit int) string {
-	text = strings.ToValidUTF8(secret.WithoutClosedSpans(text), "�")
-	omitted := max(len(text)-scannedBytes, 0)
-	if omitted > 0 {
-		// Blank lines stand in for the middle, so that the count of what is left out stays right.
-		start := secret.Mask(text[:scannedBytes/2], secret.Mark)
-		end := secret.Mask(text[len(text)-scannedBytes/2:], secret.Mark)
-		return textual.ShortenMiddle(start+strings.Repeat("\n", omitted)+end, limit)
+	text = secret.WithoutPrivateKeys(secret.WithoutClosedSpans(strings.TrimRight(text, " \n")))
+	startEnds := marginAfter(text, limit/2)
+	endStarts := marginBefore(text, len(text)-limit/2)
+	if endStarts <= startEnds {
+		return textual.ShortenMiddle(secret.Mask(strings.ToValidUTF8(text, "\uFFFD"), secret.Mark), limit)
 	}
-	return textual.ShortenMiddle(strings.TrimRight(secret.Mask(text, secret.Mark), " \n"), limit)
+
+	start := secret.Mask(text[:startEnds], secret.Mark)
+	start = start[:min(len(start), limit/2)]
+	// The end's margin may start with a value whose name is not in it. So it is left out even if masks have made room.
+	end := secret.Mask(text[endStarts:], secret.Mark)
+	end = end[max(len(end)-limit/2, min(leastMargin, len(end))):]
+	return textual.WithoutMiddle(start, len(text)-len(start)-len(end), end)
+}
+
+func marginAfter(text string, cut int) int {
+	from := min(cut+leastMargin, len(text))
+	margin := text[from:min(cut+maxMargin, len(text))]
+	if space := strings.IndexAny(margin, " \n"); space >= 0 {
+		return from + space
+	}
+	return from + len(margin)
+}
+
+func marginBefore(text string, cut int) int {
+	earliest := max(cut-maxMargin, 0)
+	startOfWord := func(at int) int {
+		return earliest + max(strings.LastIndexAny(text[earliest:max(at, earliest)], " \n"), 0)
+	}
+	return startOfWord(startOfWord(cut) - leastMargin)
 }
 
 // namesSensitiveFile reports whether a call names a file that may hold secrets, as its path or as a word of its

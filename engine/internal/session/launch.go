@@ -81,20 +81,16 @@ func Start(ctx context.Context, from op.Origin, in api.NewAgent) (api.Done, erro
 }
 
 func startCommand(in api.NewAgent) ([]string, host.Interactive, error) {
-	var names []string
-	for _, agent := range all.Hosts[host.Interactive]() {
-		names = append(names, agent.Name())
-		if in.Agent != agent.Name() && in.Agent != agent.StartCommand("")[0] {
-			continue
-		}
-		prompt, err := checkedPrompt(in.Prompt)
-		if len(prompt) > maxFirstPromptBytes {
-			err = op.Errorf(op.CodeTooLarge, "a first prompt is limited to 8 KiB; put the rest in a file, and name that")
-		}
-		return agent.StartCommand(prompt), agent, err
+	agent, isKnown := all.CalledBy(in.Agent)
+	if !isKnown {
+		return nil, nil, op.Errorf(op.CodeInvalidParams, "Mimir cannot start %.60q; it can start %s",
+			in.Agent, strings.Join(all.InteractiveNames(), ", "))
 	}
-	return nil, nil, op.Errorf(op.CodeInvalidParams, "Mimir cannot start %.60q; it can start %s",
-		in.Agent, strings.Join(names, ", "))
+	prompt, err := checkedPrompt(in.Prompt)
+	if len(prompt) > maxFirstPromptBytes {
+		err = op.Errorf(op.CodeTooLarge, "a first prompt is limited to 8 KiB; put the rest in a file, and name that")
+	}
+	return agent.StartCommand(prompt), agent, err
 }
 
 func checkFolder(folder string) error {

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -76,7 +77,7 @@ func (b *Board) store(ctx context.Context, event spool.Event) error {
 		return err
 	}
 	event.Session = s.ID
-	if isRepeat, err := b.Store.HasEvent(ctx, s.ID, keyOf(event)); isRepeat || err != nil {
+	if isRepeat, err := b.Store.HasEvent(ctx, s.ID, KeyOf(event.ID)); isRepeat || err != nil {
 		return err
 	}
 
@@ -120,9 +121,10 @@ func (b *Board) register(ctx context.Context, from op.Origin, event spool.Event)
 	return s, nil
 }
 
-func keyOf(event spool.Event) []byte {
+// KeyOf returns the key under which the event with an id is stored.
+func KeyOf(eventID string) []byte {
 	const keyBytes = 16
-	digest := sha256.Sum256([]byte(event.ID))
+	digest := sha256.Sum256([]byte(eventID))
 	return digest[:keyBytes]
 }
 
@@ -162,12 +164,22 @@ func (b *Board) writeEvent(
 	if s, err = tx.Session(ctx, event.Session); err != nil {
 		return s, false, err
 	}
-	if isRepeat, err := tx.HasEvent(ctx, s.ID, keyOf(event)); isRepeat || err != nil {
+	if isRepeat, err := tx.HasEvent(ctx, s.ID, KeyOf(event.ID)); isRepeat || err != nil {
 		return s, false, err
 	}
-	if err := b.addEntry(ctx, tx, s.Project, entry, keyOf(event)); err != nil {
+	if err := b.addEntry(ctx, tx, s.Project, entry, KeyOf(event.ID)); err != nil {
 		return s, false, err
 	}
+
+	asReported := entry // with the text that a prompt's entry has in its record
+	asReported.Text = b.Filter.WithoutRedacted(event.Text)
+	if entry.Kind == api.EventPrompt {
+		asReported.Text = memory.TypedText(asReported.Text)
+	}
+	if err := replaceTranscribedTwin(ctx, tx, asReported, KeyOf(event.ID)); err != nil {
+		return s, false, err
+	}
+	s.Continues = cmp.Or(s.Continues, sessionContinuedBy(asReported))
 
 	before := s.Standing
 	if err := updateActivity(ctx, tx.View, &s, entry); err != nil {
@@ -192,9 +204,7 @@ func (b *Board) addEntry(ctx context.Context, tx *store.Tx, project string, entr
 	if slices.Contains(uncaptured, store.AsStored(project)) {
 		entry.Text = ""
 	}
-	for _, text := range []*string{&entry.Call, &entry.Tool, &entry.Text} {
-		*text = b.Filter.WithoutRedacted(*text)
-	}
+	b.filterTexts(&entry.Call, &entry.Tool, &entry.Text)
 	return tx.AddEvent(entry, key)
 }
 

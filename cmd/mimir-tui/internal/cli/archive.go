@@ -6,8 +6,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"sync"
-	"time"
 
 	"github.com/charmbracelet/x/term"
 	"github.com/spf13/cobra"
@@ -35,7 +33,7 @@ func importCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		stop := showImportProgress(ctx, caller)
+		stop := showImportProgress(ctx, caller, "records", func(status api.Status) *api.Progress { return status.Importing })
 		report, err := api.ImportMemory.Call(ctx, caller, api.Import{Path: path, DryRun: *dryRun})
 		stop()
 		return show(out, report, err, printImportReport)
@@ -45,38 +43,6 @@ func importCommand() *cobra.Command {
 
 func printImportReport(report api.Imported) {
 	fmt.Println(format.ImportReport(report))
-}
-
-// showImportProgress prints an import's progress to stderr, until stop is called.
-func showImportProgress(ctx context.Context, caller op.Caller) (stop func()) {
-	done := make(chan struct{})
-	var poller sync.WaitGroup
-	poller.Go(func() { pollImportProgress(ctx, caller, done) })
-	return func() {
-		close(done)
-		poller.Wait()
-	}
-}
-
-// pollImportProgress rewrites one line on a terminal, and otherwise adds a line now and then.
-func pollImportProgress(ctx context.Context, caller op.Caller, done <-chan struct{}) {
-	layout := "%d of %d records\n"
-	interval := 2 * time.Second
-	if term.IsTerminal(os.Stderr.Fd()) {
-		layout = "\r%d of %d records"
-		interval = 100 * time.Millisecond
-		defer fmt.Fprint(os.Stderr, "\r\x1b[K") // erase the line
-	}
-	for {
-		select {
-		case <-done:
-			return
-		case <-time.After(interval):
-		}
-		if status, err := api.GetStatus.Call(ctx, caller, op.None{}); err == nil && status.Importing != nil {
-			fmt.Fprintf(os.Stderr, layout, status.Importing.Done, status.Importing.Total)
-		}
-	}
 }
 
 func exportMemoryCommand() *cobra.Command {

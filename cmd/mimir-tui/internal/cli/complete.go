@@ -22,20 +22,21 @@ const completionTimeout = 5 * time.Second
 
 // suggesters says what a command's argument can be, by the command's path or else by the name of its group.
 var suggesters = map[string]suggester{
-	"run":            suggestGraphs,
-	"graphs":         suggestGraphs,
-	"graphs demote":  suggestPromoted,
-	"runs":           suggestRuns,
-	"approvals":      suggestApprovals,
-	"sessions":       suggestSessions,
-	"sessions start": nil,
-	"memory merge":   suggestProjects,
-	"code show":      suggestScripts,
-	"code replay":    suggestScripts,
-	"code cancel":    suggestScripts,
-	"code run":       suggestScriptTemplates,
-	"code templates": suggestScriptTemplates,
-	"code delete":    suggestOwnScriptTemplates,
+	"run":             suggestGraphs,
+	"graphs":          suggestGraphs,
+	"graphs demote":   suggestPromoted,
+	"runs":            suggestRuns,
+	"approvals":       suggestApprovals,
+	"sessions":        suggestSessions,
+	"sessions start":  nil,
+	"sessions search": nil,
+	"memory merge":    suggestProjects,
+	"code show":       suggestScripts,
+	"code replay":     suggestScripts,
+	"code cancel":     suggestScripts,
+	"code run":        suggestScriptTemplates,
+	"code templates":  suggestScriptTemplates,
+	"code delete":     suggestOwnScriptTemplates,
 }
 
 // offerCompletions tells shells how to complete the arguments and flag values of every command.

@@ -134,6 +134,7 @@ func (c *checkup) checkEngine(ctx context.Context, folder owner.Folder, probe bo
 	c.checkServers(ctx, conn, status.Endpoint, s.Endpoints)
 
 	c.checkIndex(ctx, conn, status.Embedding)
+	c.checkHistory(ctx, conn)
 	c.checkCodeMode(ctx, conn)
 	c.checkPort(ctx, status, "MCP port", settings.Port, s.Port, status.HTTP)
 	c.checkPort(ctx, status, "Memory port", settings.EngramPort, s.EngramPort, status.Engram)

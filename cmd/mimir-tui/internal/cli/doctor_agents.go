@@ -1,13 +1,17 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"os/exec"
 
 	"mimir/cmd/mimir-tui/internal/settings"
+	"mimir/engine/api"
 	"mimir/engine/host"
 	"mimir/engine/host/all"
 	"mimir/engine/host/edit"
+	"mimir/engine/op"
+	"mimir/ui/format"
 )
 
 func (c *checkup) checkAgents(s settings.Settings) {
@@ -54,4 +58,27 @@ func (c *checkup) checkAgent(agent host.Installer, setup host.Setup) {
 func isProgram(path string) bool {
 	_, err := exec.LookPath(path)
 	return err == nil
+}
+
+func (c *checkup) checkHistory(ctx context.Context, caller op.Caller) {
+	const check = "Transcripts"
+	history, err := api.GetHistory.Call(ctx, caller, op.None{})
+	unfollowed := format.Unfollowed(history)
+	switch {
+	case err != nil:
+		c.note(check, fault, "%v", err)
+	case len(unfollowed) > 0:
+		c.note(check, advice, "%s are not imported; run `mimir-tui sessions import`", format.TranscriptsOf(unfollowed))
+	case len(history.Agents) > 0:
+		c.note(check, passed, "%s are followed", format.TranscriptsOf(history.Agents))
+	}
+	for _, agent := range history.Agents {
+		if agent.Followed && agent.FormatHasChanged {
+			c.note(check, fault, "Mimir understood little of %s's latest, so their format seems to have changed; "+
+				"update Mimir, and run `mimir-tui sessions import --again`", agent.Title)
+		}
+	}
+	for _, path := range history.Unredacted {
+		c.note(check, advice, "%s still holds a redacted text; quit its agent while Mimir runs, and it is rewritten", path)
+	}
 }

@@ -105,7 +105,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(
 		runCommand(), runsCommand(), graphsCommand(), codeCommand(), preamblesCommand(),
 		approvalsCommand(), rulesCommand(),
-		memoryCommand(), foldersCommand(), sessionsCommand(),
+		memoryCommand(), foldersCommand(), sessionsCommand(), usageCommand(),
 		mcpCommand(), serveCommand(), workerCommand(),
 		setupCommand(), hookCommand(), routesSocketCommand(), doctorCommand(),
 		clientsCommand(), statusCommand(), tokenCommand(), stopCommand(), restartCommand(), logsCommand(),

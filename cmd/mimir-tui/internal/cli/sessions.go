@@ -18,9 +18,10 @@ import (
 )
 
 func sessionsCommand() *cobra.Command {
-	return group("sessions", "See what your coding agents are doing, and act on them",
+	return group("sessions", "See and search what your coding agents do, and act on them",
 		listSessionsCommand(), showSessionCommand(), diffSessionCommand(), recoverCommand(), nameSessionCommand(),
-		startAgentCommand(), sendCommand(), reopenCommand(),
+		searchSessionsCommand(), importSessionsCommand(), pruneSessionsCommand(),
+		startAgentCommand(), continueCommand(), sendCommand(), reopenCommand(),
 		sessionActionCommand("go", "Go to the tmux pane of a session's agent", api.GoToSession),
 		sessionActionCommand("interrupt", "Stop the turn of a session's agent", api.InterruptSession))
 }
@@ -102,7 +103,7 @@ func printSession(session api.SessionDetail) {
 	}
 	slices.SortStableFunc(entries, func(a, b entry) int { return a.at.Compare(b.at) })
 
-	printFacts(format.SessionFacts(session.Session))
+	printFacts(append(format.SessionFacts(session.Session), []string{"Usage", format.Usage(session.Usage)}))
 	for _, e := range entries {
 		printText("\n── " + safe.Line(e.label) + format.If(e.text != "", "\n"+e.text))
 	}

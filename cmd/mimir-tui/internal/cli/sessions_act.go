@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"mimir/engine/api"
-	"mimir/engine/host"
 	"mimir/engine/host/all"
 	"mimir/engine/op"
 	"mimir/ui/format"
@@ -72,10 +71,7 @@ func nameSessionCommand() *cobra.Command {
 }
 
 func startAgentCommand() *cobra.Command {
-	var names []string
-	for _, agent := range all.Hosts[host.Interactive]() {
-		names = append(names, agent.Name())
-	}
+	names := all.InteractiveNames()
 	const short = "Start a coding agent in a new tmux window"
 	command := &cobra.Command{
 		Use:       "start <agent> [prompt]",
@@ -93,6 +89,28 @@ func startAgentCommand() *cobra.Command {
 		request.Agent = args[0]
 		request.Prompt = strings.Join(args[1:], " ")
 		done, err := api.StartAgent.Call(ctx, caller, request)
+		return show(out, done, err, printDone)
+	})
+	return command
+}
+
+func continueCommand() *cobra.Command {
+	const short = "Start another agent in a session's folder, with that session's brief"
+	command := &cobra.Command{
+		Use:     "continue <id> --in <agent>",
+		Short:   short,
+		Long:    short + "." + partOfID + " The agent gets a new tmux window, and the two sessions are linked.",
+		Args:    cobra.ExactArgs(1),
+		Example: `  mimir-tui sessions continue 7e0b --in codex`,
+	}
+	out := outputOf(command)
+	names := all.InteractiveNames()
+	agent := command.Flags().String("in", "", "the `agent`: "+strings.Join(names, ", "))
+	// Both calls fail only for a flag that the command does not have.
+	_ = command.MarkFlagRequired("in")
+	_ = command.RegisterFlagCompletionFunc("in", cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp))
+	command.RunE = withOwner(func(ctx context.Context, caller op.Caller, args []string) error {
+		done, err := api.ContinueSession.Call(ctx, caller, api.Handover{ID: args[0], Agent: *agent})
 		return show(out, done, err, printDone)
 	})
 	return command

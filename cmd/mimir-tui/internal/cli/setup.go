@@ -123,7 +123,10 @@ func (in *installation) run(command *cobra.Command, _ []string) error {
 	for _, obstacle := range in.agent.Obstacles() {
 		warn(in.agent.Title() + " " + obstacle)
 	}
-	return nil
+	if in.remove || in.dryRun || in.agent.Binary() == "" {
+		return nil
+	}
+	return offerImport(command, in.agent, !in.yes && isInteractive())
 }
 
 // chooseOptions fills in setup.Options, from the flags or else by asking.

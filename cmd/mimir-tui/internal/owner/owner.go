@@ -121,6 +121,7 @@ func (o *Owner) engineConfig() engine.Config {
 		Sensitive:    s.Sensitive,
 		Model:        s.Endpoint,
 		Endpoints:    s.Endpoints,
+		Prices:       s.Prices,
 		EmbedModel:   s.EmbedModel,
 		Temporal:     s.Temporal,
 		MaxRuns:      s.MaxRuns,

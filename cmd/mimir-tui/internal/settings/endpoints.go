@@ -8,7 +8,6 @@ import (
 	"os"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"mimir/engine"
@@ -110,30 +109,4 @@ func readModels(value any) ([]string, error) {
 		models[i] = strings.TrimSpace(fmt.Sprint(item))
 	}
 	return models, nil
-}
-
-var errBadPrices = errors.New(`must be per million tokens, as in { "gpt-4o-mini" = { input = 0.15, output = 0.6 } }` +
-	`, with the name in quotes, or "*" for any model`)
-
-func readPrices(value any) (map[string]engine.Price, error) {
-	byModel, isTable := value.(map[string]any)
-	if !isTable {
-		return nil, errBadPrices
-	}
-	prices := map[string]engine.Price{}
-	for model, entry := range byModel {
-		fields, _ := entry.(map[string]any)
-		input, isValidInput := readPrice(fields["input"])
-		output, isValidOutput := readPrice(fields["output"])
-		if !isValidInput || !isValidOutput || len(fields) != 2 {
-			return nil, errBadPrices
-		}
-		prices[model] = engine.Price{Input: input, Output: output}
-	}
-	return prices, nil
-}
-
-func readPrice(value any) (price float64, isValid bool) {
-	price, err := strconv.ParseFloat(fmt.Sprint(value), 64)
-	return price, err == nil && price >= 0 && price < 1e9
 }

@@ -37,33 +37,41 @@ func readText(path string) (string, error) {
 	return text, err
 }
 
+// file is what config.toml has.
+type file struct {
+	values    Values
+	endpoints []engine.EndpointConfig
+	prices    engine.Prices
+}
+
 // readFile returns all that is valid in config.toml, and all the errors in it. The values are never nil.
-func readFile(path string) (Values, []engine.EndpointConfig, error) {
-	values := Values{}
+func readFile(path string) (file, error) {
+	read := file{values: Values{}}
 	text, err := readText(path)
 	if err != nil {
-		return values, nil, err
+		return read, err
 	}
 	table, err := tomledit.Parse(text)
 	if err != nil {
-		return values, nil, explainSyntaxError(path, err)
+		return read, explainSyntaxError(path, err)
 	}
 
-	var (
-		endpoints []engine.EndpointConfig
-		errs      []error
-	)
+	var errs []error
 	for _, key := range slices.Sorted(maps.Keys(table)) {
-		if normaliseKey(key) != endpointsKey {
-			errs = append(errs, readEntry(values, path, key, table[key]))
-			continue
-		}
-		endpoints, err = readEndpoints(table[key])
-		if err != nil {
-			errs = append(errs, fmt.Errorf("%s: %w", path, err))
+		switch normaliseKey(key) {
+		case endpointsKey:
+			if read.endpoints, err = readEndpoints(table[key]); err != nil {
+				errs = append(errs, fmt.Errorf("%s: %w", path, err))
+			}
+		case pricesKey:
+			if read.prices, err = readPrices(table[key]); err != nil {
+				errs = append(errs, fmt.Errorf("%s: [prices] %w; other settings go above the first table", path, err))
+			}
+		default:
+			errs = append(errs, readEntry(read.values, path, key, table[key]))
 		}
 	}
-	return values, endpoints, errors.Join(errs...)
+	return read, errors.Join(errs...)
 }
 
 func explainSyntaxError(path string, err error) error {
@@ -97,7 +105,7 @@ func readEntry(values Values, path, key string, value any) error {
 }
 
 func suggestSetting(typed string) string {
-	names := []string{endpointsKey}
+	names := []string{endpointsKey, pricesKey}
 	for _, s := range all {
 		names = append(names, s.name)
 	}

@@ -33,6 +33,7 @@ type Settings struct {
 	Sensitive    []string
 	Endpoint     engine.EndpointConfig
 	Endpoints    []engine.EndpointConfig
+	Prices       engine.Prices
 	Temporal     engine.TemporalConfig
 	EmbedModel   string
 	Code         engine.CodeConfig
@@ -89,7 +90,8 @@ func (s setting) override(flags *pflag.FlagSet) (source, text string) {
 
 // Resolve applies overrides to config.toml and the defaults.
 func Resolve(overrides Values) (Settings, error) {
-	values, endpoints, err := readFile(File())
+	read, err := readFile(File())
+	values := read.values
 	maps.Copy(values, overrides)
 	settings := Settings{
 		DataDir:      filepath.Join(xdg.DataHome, "mimir"),
@@ -97,12 +99,13 @@ func Resolve(overrides Values) (Settings, error) {
 		EngramPort:   defaultEngramPort,
 		Overrides:    overrides,
 		effective:    values,
-		keyVariables: keyVariables(endpoints),
+		keyVariables: keyVariables(read.endpoints),
+		Prices:       read.prices,
 	}
 
 	// An address in a flag or a variable means that one server, and not the endpoints of config.toml.
 	if overrides[BaseURL] == "" {
-		settings.Endpoints = endpoints
+		settings.Endpoints = read.endpoints
 	}
 	if os.Getenv("OLLAMA_HOST") != "" && settings.Endpoints == nil {
 		settings.Endpoint.URL = envconfig.ConnectableHost().String()

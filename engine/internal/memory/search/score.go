@@ -72,27 +72,18 @@ func inverseFrequency(matching, records int) float64 {
 
 // score returns zero for a record that does not match.
 func (s scorer) score(e store.Candidate) (score float64) {
-	total := 0.0
 	for _, w := range s.words {
 		count := weightedCount(w.count(e.Title), w.count(e.Body), e.Words, s.averageLength)
 		if count == 0 && s.everyWord && !w.extra {
 			return 0
 		}
 		score += w.weight * saturated(count)
-		total += w.weight
 	}
-	for _, phrase := range s.phrases {
-		if hasPhrase(e, phrase) {
-			score += phraseBonus * total
-		} else if s.onlyPhrases || s.everyWord {
-			return 0
-		}
+	bonus, matches := s.closeness(e)
+	if !matches {
+		return 0
 	}
-	for _, pair := range s.pairs {
-		if hasPhrase(e, pair[0]+" "+pair[1]) {
-			score += pairBonus * (s.weightOf(pair[0]) + s.weightOf(pair[1]))
-		}
-	}
+	score += bonus
 	if e.Pinned {
 		score *= 1 + pinBonus
 	}
@@ -100,6 +91,28 @@ func (s scorer) score(e store.Candidate) (score float64) {
 		score *= testShare
 	}
 	return score
+}
+
+// closeness returns what a record gains by its phrases and its pairs. It does not match if it lacks a phrase that it
+// needs.
+func (s scorer) closeness(e store.Candidate) (bonus float64, matches bool) {
+	total := 0.0
+	for _, w := range s.words {
+		total += w.weight
+	}
+	for _, phrase := range s.phrases {
+		if hasPhrase(e, phrase) {
+			bonus += phraseBonus * total
+		} else if s.onlyPhrases || s.everyWord {
+			return 0, false
+		}
+	}
+	for _, pair := range s.pairs {
+		if hasPhrase(e, pair[0]+" "+pair[1]) {
+			bonus += pairBonus * (s.weightOf(pair[0]) + s.weightOf(pair[1]))
+		}
+	}
+	return bonus, true
 }
 
 var isTest = regexp.MustCompile(`\b(test|testdata)\b`)

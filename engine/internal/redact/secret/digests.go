@@ -60,6 +60,19 @@ func (m *Matcher) Digests(text string) []Digest {
 	return digests
 }
 
+var plainWord = regexp.MustCompile(`[a-z0-9]+`)
+
+// Clue returns the longest run of ASCII letters and digits in a text, in lower case. No agent escapes those, so a file
+// that lacks it has no copy of the text. It may be empty.
+func Clue(text string) (clue string) {
+	for _, word := range plainWord.FindAllString(string(fold(text)), -1) {
+		if len(word) > len(clue) {
+			clue = word
+		}
+	}
+	return clue
+}
+
 var slugWord = regexp.MustCompile(`[\p{L}\p{M}\p{N}]+`)
 
 // asSlug joins the words of a text with hyphens. It returns nil if the result is so short that it could be a

@@ -109,5 +109,13 @@ func tokenSpans(text string) []Span {
 	return spans
 }
 
+// WithoutPrivateKeys returns a text with a Mark in place of each private key in PEM form.
+func WithoutPrivateKeys(text string) string {
+	if !strings.Contains(text, "PRIVATE KEY") {
+		return text
+	}
+	return privateKey.ReplaceAllLiteralString(text, Mark)
+}
+
 // WithoutTokens returns a text with a Mark in place of each provider's token.
 func WithoutTokens(text string) string { return Erase(text, tokenSpans(text)) }

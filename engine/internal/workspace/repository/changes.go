@@ -68,6 +68,21 @@ func (c Checkout) CountChanges(ctx context.Context) (added, removed int, _ error
 	return added, removed, err
 }
 
+// ChangedFiles has a line for each file of that difference, such as "cart.go (+3 -1)" or "cart_test.go (new)".
+func (c Checkout) ChangedFiles(ctx context.Context) (lines []string, _ error) {
+	counts, newFiles, err := c.compare(ctx, "--numstat")
+	for line := range strings.Lines(counts.String()) {
+		// A file that was only touched is listed with no changes.
+		if fields := strings.SplitN(strings.TrimSpace(line), "\t", 3); len(fields) == 3 && fields[0]+fields[1] != "00" {
+			lines = append(lines, fmt.Sprintf("%s (+%s -%s)", fields[2], fields[0], fields[1]))
+		}
+	}
+	for _, name := range newFiles[:min(len(newFiles), maxNewFiles)] {
+		lines = append(lines, name+" (new)")
+	}
+	return lines, err
+}
+
 // Patch returns the same difference as a patch, which is cut if it is over 1 MiB.
 func (c Checkout) Patch(ctx context.Context) (patch string, isCut bool, _ error) {
 	output, newFiles, err := c.compare(ctx, "--patch")

@@ -7,10 +7,13 @@ import (
 	"strings"
 )
 
+// WorktreesSuffix ends the name of the folder beside a repository that has the worktrees which Mimir made of it.
+const WorktreesSuffix = ".worktrees"
+
 // WorktreePath is where AddWorktree puts the worktree of a branch. That is beside the repository, so that no tool
 // that walks the repository finds a second copy of it.
 func (c Checkout) WorktreePath(branch string) string {
-	return filepath.Join(c.Path+".worktrees", strings.ReplaceAll(branch, "/", "-"))
+	return filepath.Join(c.Path+WorktreesSuffix, strings.ReplaceAll(branch, "/", "-"))
 }
 
 // WorktreeCommand returns the command that starts a branch at the current commit, in a worktree of its own.
