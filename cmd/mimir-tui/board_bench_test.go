@@ -117,12 +117,14 @@ func BenchmarkBoard(b *testing.B) {
 		reportTimes(b, "", took, 95)
 	})
 
-	b.Run("Idle", func(b *testing.B) {
-		before, _ := usageOf(b, c.pid)
-		for b.Loop() {
-			<-time.After(30 * time.Second)
-		}
-		after, _ := usageOf(b, c.pid)
-		b.ReportMetric(100*(after-before).Seconds()/b.Elapsed().Seconds(), "%core")
-	})
+	b.Run("Idle", c.measureIdle)
+}
+
+func (t *terminal) measureIdle(b *testing.B) {
+	before, _ := usageOf(b, t.pid)
+	for b.Loop() {
+		<-time.After(30 * time.Second)
+	}
+	after, _ := usageOf(b, t.pid)
+	b.ReportMetric(100*(after-before).Seconds()/b.Elapsed().Seconds(), "%core")
 }

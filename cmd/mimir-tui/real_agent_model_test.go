@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -37,6 +38,7 @@ type agentModel struct {
 	prompts  []string
 	requests int
 	held     int
+	bodies   []string
 }
 
 // turnScript is what the model does after a prompt that contains some text.
@@ -186,6 +188,21 @@ func (m *agentModel) Requests() int {
 	return m.requests
 }
 
+// TakeBodies returns all that the agents have sent since it was last called.
+func (m *agentModel) TakeBodies() string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	bodies := strings.Join(m.bodies, "\n")
+	m.bodies = nil
+	return bodies
+}
+
+func (m *agentModel) recordBody(body string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.bodies = append(m.bodies, body)
+}
+
 // Held returns how many requests wait at a gate.
 func (m *agentModel) Held() int {
 	m.mu.Lock()
@@ -196,8 +213,10 @@ func (m *agentModel) Held() int {
 // serveAPI returns the handler for an agent whose requests are of the type R.
 func serveAPI[R modelRequest](m *agentModel, tools agentTools) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body) // a body that was cut off is not JSON
+		m.recordBody(string(body))
 		var request R
-		if err := json.NewDecoder(r.Body).Decode(&request); err != nil {
+		if err := json.Unmarshal(body, &request); err != nil {
 			refuseRequest(w, err.Error())
 			return
 		}

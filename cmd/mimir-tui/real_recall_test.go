@@ -11,12 +11,14 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
 
 	"mimir/engine/api"
 	"mimir/engine/jsonval"
+	"mimir/engine/transcripttest"
 )
 
 // conversation is a sample of LoCoMo, by Maharana, Lee, Tulyakov, Bansal, Barbieri and Fang.
@@ -30,20 +32,27 @@ type conversation struct {
 	} `json:"qa"`
 }
 
+type spokenTurn struct {
+	Speaker, Text string
+	Name          string `json:"dia_id"`
+	Caption       string `json:"blip_caption"`
+}
+
+// session returns the date and the turns of a session, counted from 1. There are no turns past the last.
+func (c conversation) session(t testing.TB, n int) (date string, turns []spokenTurn) {
+	t.Helper()
+	if part := c.Parts[fmt.Sprint("session_", n)]; part != nil {
+		mustSucceed(t, json.Unmarshal(part, &turns))
+		mustSucceed(t, json.Unmarshal(c.Parts[fmt.Sprintf("session_%d_date_time", n)], &date))
+	}
+	return date, turns
+}
+
 // remember saves each turn as an observation, and returns the turns' names by the ids that they got.
 func (c conversation) remember(p routeClient) map[string]string {
 	turnOf := map[string]string{}
 	for n := 1; c.Parts[fmt.Sprint("session_", n)] != nil; n++ {
-		var (
-			date  string
-			turns []struct {
-				Speaker, Text string
-				Name          string `json:"dia_id"`
-				Caption       string `json:"blip_caption"`
-			}
-		)
-		mustSucceed(p, json.Unmarshal(c.Parts[fmt.Sprint("session_", n)], &turns))
-		mustSucceed(p, json.Unmarshal(c.Parts[fmt.Sprintf("session_%d_date_time", n)], &date))
+		date, turns := c.session(p, n)
 		for _, turn := range turns {
 			note := map[string]string{
 				"session_id": fmt.Sprint(c.ID, "-", n),
@@ -57,15 +66,72 @@ func (c conversation) remember(p routeClient) map[string]string {
 	return turnOf
 }
 
-func TestRealRecallOnLoCoMo(t *testing.T) {
+// transcribe writes each session as a transcript, in which the first speaker asks and the other replies.
+func (c conversation) transcribe(u *user) {
+	for n := 1; c.Parts[fmt.Sprint("session_", n)] != nil; n++ {
+		date, turns := c.session(u, n)
+		startedAt, err := time.ParseInLocation("3:04 pm on 2 January, 2006", date, time.Local)
+		mustSucceed(u, err)
+		s := transcripttest.New(u, u.home, fmt.Sprint(c.ID, "-D", n), "/gone/"+c.ID, startedAt)
+		for _, turn := range turns {
+			text := turn.Speaker + ": " + turn.Text + " " + turn.Caption
+			if string(c.Parts["speaker_a"]) == strconv.Quote(turn.Speaker) {
+				s.Asks(text)
+			} else {
+				s.Replies(text)
+			}
+		}
+		s.Save()
+	}
+}
+
+func readLoCoMo(t *testing.T) (conversations []conversation) {
+	t.Helper()
 	text, err := os.ReadFile(os.Getenv("LOCOMO"))
 	if err != nil {
 		skipLoudly(t, "LOCOMO does not name a JSON file of LoCoMo's conversations")
 	}
-	var conversations []conversation
-	if err := json.Unmarshal(text, &conversations); err != nil {
-		t.Fatal(err)
+	mustSucceed(t, json.Unmarshal(text, &conversations))
+	return conversations
+}
+
+var sessionName = regexp.MustCompile(`D\d+`)
+
+func TestRealHistoryOnLoCoMo(t *testing.T) {
+	conversations := readLoCoMo(t)
+	u := newUserAt(t, deadProxy)
+	for _, c := range conversations {
+		c.transcribe(u)
 	}
+	u.mustRun("sessions", "import", "--yes")
+
+	var first, inFive, asked float64
+	for _, c := range conversations {
+		for _, q := range c.Questions {
+			evidence := sessionName.FindAllString(strings.Join(q.Evidence, " "), -1)
+			if q.Category == 5 || len(evidence) == 0 {
+				continue
+			}
+			hits := query[api.HistoryFound](u, "sessions", "search", "--project", c.ID, "--limit", "5", q.Question).Hits
+			isRight := func(hit api.HistoryHit) bool { return slices.Contains(evidence, sessionName.FindString(hit.Session)) }
+			rank := slices.IndexFunc(hits, isRight)
+			asked++
+			if rank == 0 {
+				first++
+			}
+			if rank >= 0 {
+				inFive++
+			}
+		}
+	}
+	t.Logf("over %.0f questions, a right session is first for %.3f and among five for %.3f",
+		asked, first/asked, inFive/asked)
+	wantAtLeast(t, "the share that is first", first/asked, 0.74)
+	wantAtLeast(t, "the share that is among five", inFive/asked, 0.93)
+}
+
+func TestRealRecallOnLoCoMo(t *testing.T) {
+	conversations := readLoCoMo(t)
 	u := newUserAt(t, startOllama(t, realEmbedder))
 	u.timeout = 20 * time.Minute
 	p := u.serve()
