@@ -1,6 +1,7 @@
 package all_test
 
 import (
+	"cmp"
 	"database/sql"
 	"fmt"
 	"os"
@@ -14,6 +15,7 @@ import (
 	"mimir/engine/host"
 	"mimir/engine/host/all"
 	"mimir/engine/host/transcript"
+	"mimir/engine/transcripttest"
 )
 
 // theStory is what each home in testdata/homes has, in its host's own format. A host need have no subagents.
@@ -98,5 +100,41 @@ func TestEachHostsTranscriptTellsTheSameStory(t *testing.T) {
 		if want := (api.Tokens{Input: 100, CacheRead: 50, Output: 10}); tokens != want {
 			t.Errorf("%s: got %+v, want %+v", agent.Name(), tokens, want)
 		}
+	}
+}
+
+// storyIn returns a line for each event in some lines of a host's transcript.
+func storyIn(t *testing.T, name string, lines ...string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "chats", "s1.jsonl")
+	transcripttest.Append(t, path, strings.Join(lines, "\n")+"\n")
+	agent, _ := all.Named[host.Recording](name)
+	var story strings.Builder
+	isRead := map[string]bool{}
+	err := agent.ReadTranscript(t.Context(), path, &transcript.Cursor{}, func(entry transcript.Entry) error {
+		if entry.Kind != "" && !isRead[entry.ID] {
+			story.WriteString(cmp.Or(describeEntry(entry), fmt.Sprintln(entry.Kind)))
+		}
+		isRead[entry.ID] = true
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return story.String()
+}
+
+func TestASlowCommandOfCodexEndsAsItsProcessDid(t *testing.T) {
+	got := storyIn(t, "codex",
+		`{"timestamp":"2026-03-10T12:00:00Z","type":"session_meta","payload":{"id":"s1"}}`,
+		`{"type":"response_item","payload":{"type":"function_call","name":"exec_command","call_id":"c1",`+
+			`"arguments":"{\"cmd\":\"go test\"}"}}`,
+		`{"type":"response_item","payload":{"type":"function_call_output","call_id":"c1",`+
+			`"output":"Chunk ID: e7\nWall time: 10.0 seconds\nProcess running with session ID 17\nOutput:\n"}}`,
+		`{"type":"event_msg","payload":{"type":"item_completed","item":{"type":"CommandExecution","id":"c1",`+
+			`"command":["bash","-lc","go test"],"aggregated_output":"FAIL","exit_code":3}}}`,
+	)
+	if want := "call run go test\nfailed result Exit code 3\nFAIL\n"; got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -65,6 +65,10 @@ func parseLine(text []byte, state *transcript.State) ([]transcript.Entry, error)
 		Type      string
 		Timestamp time.Time
 		Payload   json.RawMessage
+		Metadata  struct {
+			// IsSummary marks the reply that a later line repeats as the summary of a compaction.
+			IsSummary bool `json:"compaction_output"`
+		}
 	}
 	if err := json.Unmarshal(text, &line); err != nil {
 		return nil, err
@@ -74,7 +78,7 @@ func parseLine(text []byte, state *transcript.State) ([]transcript.Entry, error)
 	switch {
 	case !isKnown:
 		return nil, transcript.ErrUnknown
-	case parse == nil:
+	case parse == nil, line.Type == "response_item" && line.Metadata.IsSummary:
 		return nil, nil
 	}
 	return parse(line.Payload, state)
@@ -129,6 +133,10 @@ type responseItem struct {
 // ownText matches the start of what Codex itself sends in the user's role.
 var ownText = regexp.MustCompile(`^\s*(?:# AGENTS\.md instructions|<[a-z]+(?:_[a-z]+)+[ >]|<skill>|</?image\b)`)
 
+// stillRunning matches what Codex tells its model of a command that outlasts the wait for it. That is no result yet: a
+// completedItem says later how the command ended.
+var stillRunning = regexp.MustCompile(`^(?:Chunk ID: .*\n)?Wall time: .*\nProcess running with session ID `)
+
 func (item responseItem) entries(*transcript.State) []transcript.Entry {
 	switch {
 	case item.Type == "message" && item.Role == "user":
@@ -142,7 +150,9 @@ func (item responseItem) entries(*transcript.State) []transcript.Entry {
 	case item.Type == "custom_tool_call":
 		return []transcript.Entry{transcript.Call(item.CallID, item.Name, api.ToolInput{"command": item.Input})}
 	case item.Type == "function_call_output" || item.Type == "custom_tool_call_output":
-		return []transcript.Entry{resultOf(item.CallID, item.Output.String())}
+		if output := item.Output.String(); !stillRunning.MatchString(output) {
+			return []transcript.Entry{resultOf(item.CallID, output)}
+		}
 	}
 	return nil
 }
