@@ -138,3 +138,13 @@ func TestASlowCommandOfCodexEndsAsItsProcessDid(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestACancelledRequestOfGeminiIsAnInterrupt(t *testing.T) {
+	got := storyIn(t, "gemini",
+		`{"sessionId":"s1"}`,
+		`{"id":"g1","timestamp":"2026-03-10T12:00:00Z","type":"info","content":"Request cancelled."}`,
+	)
+	if want := "interrupt\n"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

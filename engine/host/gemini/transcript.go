@@ -119,6 +119,8 @@ func (m message) entries() (entries []transcript.Entry) {
 		entries = append(entries, transcript.Said(api.EventPrompt, m.ID, typed))
 	case m.Type == "error":
 		entries = append(entries, transcript.Said(api.EventFailure, m.ID, text))
+	case m.Type == "info" && text == "Request cancelled.":
+		entries = append(entries, transcript.Said(api.EventInterrupt, m.ID, ""))
 	case m.Type == "gemini" && text != afterSummary:
 		entries = m.replyEntries(text)
 	}
