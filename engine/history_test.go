@@ -138,6 +138,17 @@ func TestHistoryKeepsNoSecret(t *testing.T) {
 	}
 }
 
+func TestASecretFileIsWithheldHoweverManyCallsHaveNoResult(t *testing.T) {
+	m := open(t, obedient)
+	s := transcripttest.New(t, m.withHome(), "busy", "/gone/shop", inMarch)
+	for i := range 500 {
+		s.Answers(fmt.Sprintf(`{"type":"tool_use","id":"unanswered-%d","name":"Bash","input":{"command":"true"}}`, i))
+	}
+	s.Runs("cat .env", "WORD=marmalade").Save()
+	m.importHistory()
+	wantEqual(t, "that the result was kept", strings.Contains(m.conversationOf("busy"), "marmalade"), false)
+}
+
 func TestAProjectCanBeLeftOutWithItsDeletedWorktrees(t *testing.T) {
 	m := open(t, obedient)
 	home := m.withHome()

@@ -4,8 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
 	"time"
 
+	"mimir/engine/api"
 	"mimir/engine/host/transcript"
 	"mimir/engine/internal/memory"
 	"mimir/engine/internal/session"
@@ -18,7 +20,8 @@ const (
 	pieceBytes = 256 << 10
 	// rowBytes is what an event or a use counts for, besides its text.
 	rowBytes = 200
-	// maxOpenCalls bounds the calls that are remembered while they have no result.
+	// maxOpenCalls bounds the calls that are remembered while they have no result. A call on a file that may hold
+	// secrets is never forgotten, since its result would then be kept.
 	maxOpenCalls = 500
 	maxIDBytes   = 256
 )
@@ -96,8 +99,8 @@ func (r *reader) add(entry transcript.Entry) error {
 	if entry.Session == "" || len(entry.Session) > maxIDBytes {
 		return nil
 	}
-	if len(r.cursor.Open) > maxOpenCalls {
-		clear(r.cursor.Open)
+	if entry.Kind == api.EventCall && len(r.cursor.Open) >= maxOpenCalls {
+		maps.DeleteFunc(r.cursor.Open, func(_ string, call session.OpenCall) bool { return !call.IsSensitive })
 	}
 
 	if entry.Usage != nil {
