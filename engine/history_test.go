@@ -219,3 +219,14 @@ func TestTheBriefIsEnoughToGoOnWithNoNote(t *testing.T) {
 		wantContains(t, "the brief", brief, part)
 	}
 }
+
+func TestABriefThatIsCutPointsToHistory(t *testing.T) {
+	m := open(t, obedient)
+	s := transcripttest.New(t, m.withHome(), "s1", "/gone/shop", inMarch).Asks("Test each package")
+	for i := range 200 {
+		s.Runs(fmt.Sprint("go test ./p", i), strings.Repeat("ok ", 50))
+	}
+	s.Save()
+	m.importHistory()
+	wantContains(t, "the brief", call(m, api.RecoverSession, api.Ref{ID: "s1"}).Text, "[truncated] Search history")
+}

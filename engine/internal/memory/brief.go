@@ -87,7 +87,7 @@ func (m *Memory) Brief(ctx context.Context, s api.SessionDetail, work Work, maxB
 			o.add("Also in this project", 5+2*i, noteLine(r, 200))
 		}
 	}
-	return api.Brief{Session: s.ID, Text: o.render(maxBytes)}, nil
+	return api.Brief{Session: s.ID, Text: o.render(maxBytes, "history and memory")}, nil
 }
 
 // addWork adds what was done. Of a long list, the latest items are the last to be left out.

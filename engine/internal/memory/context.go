@@ -62,7 +62,7 @@ func (m *Memory) Context(ctx context.Context, in Recall) (string, error) {
 	if len(d.items) == 0 {
 		return "", nil
 	}
-	return d.render(in.MaxBytes), nil
+	return d.render(in.MaxBytes, "memory"), nil
 }
 
 // recentSessions returns the recent sessions. If none of them has a summary, it adds the last session that has one.

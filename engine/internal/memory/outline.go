@@ -59,8 +59,9 @@ func (o *outline) add(section string, rank int, text string) {
 	o.items = append(o.items, item{section: section, text: text, rank: rank})
 }
 
-func (o *outline) render(budget int) string {
-	const cutNotice = "\n[truncated] Search memory for the rest.\n"
+// render leaves out what does not fit a budget, and then says where to search for the rest.
+func (o *outline) render(budget int, source string) string {
+	cutNotice := "\n[truncated] Search " + source + " for the rest.\n"
 	whole := o.write(func(int) bool { return true })
 	if len(whole) <= budget {
 		return whole
