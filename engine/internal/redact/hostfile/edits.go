@@ -65,6 +65,8 @@ type field struct {
 	name string
 	// isGenerated says that it is a number, or the name of a member.
 	isGenerated bool
+	// isArgument says that a model gave it to a tool, so that its name means nothing to the agent.
+	isArgument bool
 	// isWhole says that the match is all of it, and isShort that the match is short enough to be there by chance.
 	isWhole, isShort bool
 }
@@ -84,7 +86,7 @@ func (p *plan) add(e edit, f field) {
 	isGenerated := f.isGenerated || generatedName.MatchString(f.name)
 	switch {
 	case isGenerated && f.isShort && !f.isWhole:
-	case slices.Contains(neededNames, f.name), f.isGenerated && f.isShort:
+	case slices.Contains(neededNames, f.name) && !f.isArgument, f.isGenerated && f.isShort:
 		p.isInStructure = true
 	default:
 		p.edits = append(p.edits, e)

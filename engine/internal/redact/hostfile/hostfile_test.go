@@ -70,6 +70,12 @@ func TestATextIsOverwrittenWhereItIsData(t *testing.T) {
 			before: `[{"type":"thinking","thinking":"hunter2","signature":"x"},{"type":"thinking","signature":"y"}]`,
 			after:  `[{"type":"text","text":"[REDACTED]"}                     ,{"type":"thinking","signature":"y"}]`,
 		},
+		{
+			text:   "hunter2-staging",
+			before: `{"input":{"id":"hunter2-staging","list":[{"signature":"hunter2-staging"}]}}`,
+			after:  `{"input":{"id":"[REDACTED]*****","list":[{"signature":"[REDACTED]*****"}]}}`,
+		},
+		{text: "message", before: `{"input":[{"type":"message"}]}`, isInStructure: true},
 		{text: "2026", before: `{"timestamp":"2026-03-10","parentUuid":"a2026b","tokens":120260}`},
 		{text: "QUJD", before: `{"data":"` + image + `"}`},
 		{text: "user", before: `{"role":"user"}`, isInStructure: true},

@@ -37,6 +37,13 @@ type container struct {
 	name                  string
 	isObject, expectsName bool
 	isReasoning, isSigned bool
+	// isInCall says that it is the arguments of a tool's call, or a part of them.
+	isInCall bool
+}
+
+// holdsArguments reports whether an object that starts at the current place belongs to the arguments of a call.
+func (c container) holdsArguments() bool {
+	return c.isInCall || c.isObject && slices.Contains([]string{"input", "arguments", "args"}, c.name)
 }
 
 // token is a string, a number or another bare word.
@@ -87,9 +94,10 @@ func (p *jsonPlanner) readPunctuation(b byte) {
 	inside := p.innermost()
 	switch {
 	case b == '{' && len(p.open) < maxDepth:
-		p.open = append(p.open, container{start: p.at - 1, isObject: true, expectsName: true})
+		object := container{start: p.at - 1, isObject: true, expectsName: true, isInCall: inside.holdsArguments()}
+		p.open = append(p.open, object)
 	case b == '[' && len(p.open) < maxDepth:
-		p.open = append(p.open, container{name: inside.name})
+		p.open = append(p.open, container{name: inside.name, isInCall: inside.isInCall})
 	case (b == '}' || b == ']') && len(p.open) > 1:
 		p.close()
 	case b == ',':
@@ -198,6 +206,7 @@ func (p *jsonPlanner) readWord() {
 
 func (p *jsonPlanner) addMatches(t token, place field, overwrite func(span) edit) {
 	for _, m := range t.matches {
+		place.isArgument = p.innermost().isInCall
 		place.isWhole = m.span == t.span
 		place.isShort = m.of.length() < longByChance
 		p.add(overwrite(m.span), place)
