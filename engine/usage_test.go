@@ -61,6 +61,23 @@ func TestACostThatAnAgentReportsComesBeforePricesAndCoversOnlyWhatWentBefore(t *
 	wantEqual(t, "with prices", describeUsed(used), "3300 $0.5075 and 0 unpriced")
 }
 
+func TestAForkCostsOnlyWhatItAddedToItsOrigin(t *testing.T) {
+	const total = `{"type":"cost-state","sessionId":%q,` +
+		`"modelUsage":{"opus":{"inputTokens":%d,"outputTokens":%d,"costUSD":%v}}}` + "\n"
+	m := open(t, obedient)
+	home := m.withHome()
+	origin := transcripttest.New(t, home, "s1", "/gone/shop", inMarch).Replies("One").Replies("Two")
+	lines := origin.Unsaved()
+	fork := transcripttest.New(t, home, "fork", "/gone/shop", inMarch.Add(time.Hour)).Replies("Three")
+	copied := strings.ReplaceAll(lines, `"sessionId":"s1"`, `"sessionId":"fork","requestSessionId":"s1"`)
+	transcripttest.Append(t, fork.Path, copied+fork.Unsaved()+fmt.Sprintf(total, "fork", 3000, 300, 0.75))
+	m.importHistory() // the fork is read first, as when its origin was resumed afterwards
+	transcripttest.Append(t, origin.Path, lines+fmt.Sprintf(total, "s1", 2000, 200, 0.5))
+	m.importHistory()
+	wantEqual(t, "by session", m.usageBy(api.UsageQuery{By: api.BySession}),
+		"s1 2200 $0.5000 and 0 unpriced; fork 1100 $0.2500 and 0 unpriced")
+}
+
 func TestARunIsFreeOnlyOnAServerThatHasNoKey(t *testing.T) {
 	m := open(t, obedient)
 	m.mustTool("graph_create", `{"spec":%s}`, spec("a", `{"id":"a","type":"llm","prompt":"say hi"}`))

@@ -33,7 +33,8 @@ type Use struct {
 	Tokens
 	// Cost is zero if nobody reported it.
 	Cost float64
-	// IsTotal says that Cost is that of the session's whole use of the model until then, and that there are no Tokens.
+	// IsTotal says that Cost is that of the session's whole use of the model until then. Such a total has Tokens
+	// only if it also covers the session that this one was forked from, and they are then all that it covers.
 	IsTotal bool
 }
 

@@ -45,6 +45,8 @@ func (Host) ReadTranscript(
 type line struct {
 	Type, UUID, SessionID, Cwd, GitBranch string
 	Timestamp                             time.Time
+	// RequestSessionID names the session that a fork has copied this reply from.
+	RequestSessionID string
 
 	IsSidechain, IsMeta, IsCompactSummary, IsAPIErrorMessage bool
 
@@ -65,9 +67,19 @@ type line struct {
 		Prompt            transcript.Text
 	}
 
-	ModelUsage          map[string]struct{ CostUSD float64 }
+	ModelUsage          map[string]modelUsage
 	HasUnknownModelCost bool
 }
+
+type modelUsage struct {
+	Input      int `json:"inputTokens"`
+	Output     int `json:"outputTokens"`
+	CacheRead  int `json:"cacheReadInputTokens"`
+	CacheWrite int `json:"cacheCreationInputTokens"`
+	CostUSD    float64
+}
+
+func (l line) isCopied() bool { return l.RequestSessionID != "" && l.RequestSessionID != l.SessionID }
 
 type block struct {
 	Type, Text, ID, Name string
@@ -93,6 +105,7 @@ func parseLine(text []byte, state *transcript.State) ([]transcript.Entry, error)
 		state.Folder = cmp.Or(state.Folder, l.Cwd) // later lines follow the shell
 		state.Branch = cmp.Or(l.GitBranch, state.Branch)
 		state.Subagent = l.IsSidechain
+		state.IsFork = state.IsFork || l.isCopied()
 	}
 
 	switch {
@@ -101,7 +114,7 @@ func parseLine(text []byte, state *transcript.State) ([]transcript.Entry, error)
 	case l.Type == "assistant":
 		return l.assistantEntries(), nil
 	case l.Type == "cost-state" && state.Session != "":
-		return l.costEntries(), nil
+		return l.costEntries(state.IsFork), nil
 	case l.Attachment.Type == "queued_command" && l.Attachment.CommandMode == "prompt":
 		return []transcript.Entry{transcript.Said(api.EventPrompt, l.UUID, l.Attachment.Prompt.String())}, nil
 	case l.Type == "attachment" || l.Type == "cost-state" || slices.Contains(bookkeeping, l.Type):
@@ -184,22 +197,35 @@ func (l line) assistantEntries() (entries []transcript.Entry) {
 			entries = append(entries, transcript.Call(b.ID, b.Name, b.Input))
 		}
 	}
+	if l.isCopied() { // its usage counts in the session that it came from
+		return entries
+	}
 	// Each block of a reply has a line of its own, and each line repeats the reply's usage.
 	usage := transcript.Usage{Model: l.Message.Model, Tokens: api.Tokens(l.Message.Usage)}
 	return append(entries, transcript.Used(cmp.Or(l.Message.ID, l.UUID), usage))
 }
 
-func (l line) costEntries() (entries []transcript.Entry) {
+// costEntries returns a total for each model. A fork's totals go on from those of its origin, so they come with the
+// tokens that they are the cost of.
+func (l line) costEntries(isFork bool) (entries []transcript.Entry) {
 	if l.HasUnknownModelCost {
 		return nil
 	}
-	costs := map[string]float64{}
+	totals := map[string]transcript.Usage{}
 	for name, used := range l.ModelUsage {
 		model, _, _ := strings.Cut(name, "[") // as in [1m], which a reply's model does not have
-		costs[model] += used.CostUSD
+		total := totals[model]
+		total.Cost += used.CostUSD
+		if isFork {
+			total.Add(api.Tokens{
+				Input: used.Input, Output: used.Output, CacheRead: used.CacheRead, CacheWrite: used.CacheWrite,
+			})
+		}
+		totals[model] = total
 	}
-	for model, cost := range costs {
-		total := transcript.Usage{Model: model, Cost: cost, IsTotal: true}
+	for model, total := range totals {
+		total.Model = model
+		total.IsTotal = true
 		entries = append(entries, transcript.Used(l.SessionID+" "+model, total))
 	}
 	return entries

@@ -45,7 +45,8 @@ type Usage struct {
 	api.Tokens
 	// Cost is in dollars, and zero if the host does not know it.
 	Cost float64
-	// IsTotal says that Cost is that of the session's use of the model so far, and that there are no Tokens.
+	// IsTotal says that Cost is that of the session's use of the model so far. Such a total has Tokens only if it
+	// also covers the session that this one was forked from, and they are then all that it covers.
 	IsTotal bool
 }
 
@@ -67,6 +68,8 @@ type State struct {
 	// Thread is the host's id of the file's own conversation, which for a subagent is not its session.
 	Thread string `json:"thread,omitempty"`
 	Model  string `json:"model,omitempty"`
+	// IsFork says that the file began with a copy of another session.
+	IsFork bool `json:"fork,omitempty"`
 	// Total is the running total of a host that reports no use for each reply, and HasUses says that it does.
 	Total   api.Tokens `json:"total,omitzero"`
 	HasUses bool       `json:"has_uses,omitempty"`

@@ -107,16 +107,19 @@ func (u line) addTo(spent *api.Used) {
 }
 
 // sessionLines prices the uses of sessions. What a host reports comes before the user's prices. A total that it reports
-// for a session is spread over that session's replies by their tokens, so that each day gets its share.
+// for a session is spread over that session's replies by their tokens, so that each day gets its share. A fork's total
+// includes what its origin used, and the share of that is left out.
 func (l *Ledger) sessionLines(ctx context.Context, since time.Time, session string) (lines []line, _ error) {
 	type sessionModel struct{ session, model string }
 	uses, err := l.Store.SessionUses(ctx, since, session)
 	totals := map[sessionModel]float64{}
 	covered := map[sessionModel]int{}
+	withOrigin := map[sessionModel]int{}
 	for _, use := range uses {
 		key := sessionModel{session: use.Owner, model: use.Model}
 		if use.IsTotal {
 			totals[key] = use.Cost
+			withOrigin[key] = use.Sum()
 		} else if use.IsInTotal {
 			covered[key] += use.Sum()
 		}
@@ -125,11 +128,12 @@ func (l *Ledger) sessionLines(ctx context.Context, since time.Time, session stri
 	for _, use := range uses {
 		key := sessionModel{session: use.Owner, model: use.Model}
 		priced := line{SessionUse: use, isPriced: true}
+		tokensInTotal := max(covered[key], withOrigin[key])
 		switch {
-		case use.IsTotal && covered[key] > 0:
+		case use.IsTotal && tokensInTotal > 0:
 			continue
 		case use.IsInTotal && !use.IsTotal:
-			priced.Cost = totals[key] * float64(use.Sum()) / float64(max(covered[key], 1))
+			priced.Cost = totals[key] * float64(use.Sum()) / float64(max(tokensInTotal, 1))
 		case use.Cost == 0:
 			priced.Cost, priced.isPriced = l.Price(use.Model, use.Tokens)
 		}
