@@ -41,11 +41,20 @@ func TestTranscriptsAreImportedOnlyAfterAYes(t *testing.T) {
 	wantExit(t, u.run("sessions", "search", "login", "--since", "3m"), 2)
 	wantAbsent(t, u.mustRun("sessions", "search", "refresh"), "\x1b")
 
-	wantInOrder(t, u.mustRun("usage", "--by", "model"), "opus", "43.0k", "unknown", "[prices]")
+	wantInOrder(t, u.mustRun("usage", "--by", "model"), "opus", "43.0k", "unknown", "[prices]", "mimir-tui stop")
 	u.write("config/mimir/config.toml", "[prices]\nopus = { input = 10, output = 0, cache_read = 1 }\n")
 	u.mustRun("stop")
 	wantInOrder(t, u.mustRun("usage", "--by", "project"), "shop", "$0.430")
 	wantContains(t, u.mustRun("sessions", "prune", "--older-than", "7d", "--yes"), "Deleted the history of 1 session")
+}
+
+func TestLeavingOutAnImportedProjectSaysWhatStays(t *testing.T) {
+	u := newUser(t, echo)
+	u.withTranscripts()
+	transcripttest.New(u, u.home, "blog-1", "/gone/blog", time.Now().Add(-time.Hour)).Asks("Write a post").Save()
+	wantAbsent(t, u.run("sessions", "import", "--yes", "--leave-out", "blog").stderr, "still has")
+	wantInOrder(t, u.run("sessions", "import", "--leave-out", "shop").stderr,
+		"still has the history of 2 sessions of shop", "sessions prune --project shop --older-than 0d")
 }
 
 func TestTheConsoleImportsSearchesSumsAndRedactsHistory(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	"mimir/engine/api"
 	"mimir/engine/host"
 	"mimir/engine/op"
+	"mimir/engine/textual"
 	"mimir/ui/format"
 )
 
@@ -74,6 +75,17 @@ func (in *transcriptImport) run(command *cobra.Command, _ []string) error {
 	return withOwner(in.importAll)(command, nil)
 }
 
+// warnOfWhatStays says that leaving a project out deletes nothing, if its sessions are already on the board.
+func warnOfWhatStays(ctx context.Context, caller op.Caller, project string) {
+	stored, err := api.PruneHistory.Call(ctx, caller, api.HistoryPrune{Project: project, Before: time.Now()})
+	if err != nil || stored.Sessions == 0 { // the import has succeeded either way
+		return
+	}
+	prune := textual.CommandLine([]string{"mimir-tui", "sessions", "prune", "--project", project, "--older-than", "0d"})
+	warn(fmt.Sprintf("Mimir still has the history of %s of %s; `%s` deletes it",
+		format.Count(stored.Sessions, "session"), project, prune))
+}
+
 func stopFollowing(ctx context.Context, caller op.Caller, _ []string) error {
 	_, err := api.StopFollowing.Call(ctx, caller, op.None{})
 	return printIfOK(err, "No transcripts are followed now. `mimir-tui sessions prune` deletes what was imported.")
@@ -108,6 +120,11 @@ func (in *transcriptImport) importAll(ctx context.Context, caller op.Caller, _ [
 	stop := showImportProgress(ctx, caller, "transcripts", progressOf)
 	report, err := api.ImportHistory.Call(ctx, caller, in.HistoryImport)
 	stop()
+	if err == nil {
+		for _, project := range in.LeaveOut {
+			warnOfWhatStays(ctx, caller, project)
+		}
+	}
 	return show(in.out, report, err, func(report api.HistoryImported) {
 		printText(format.HistoryImportReport(report))
 		printLine("Mimir follows the transcripts from now on. `mimir-tui sessions search QUESTION` searches them.")

@@ -125,5 +125,6 @@ func printUsage(report api.UsageReport) {
 	printTable(append(rows, format.UsageCells("total", report.Total)))
 	if advice := format.UnpricedAdvice(report.Total); advice != "" {
 		printText("\n" + advice)
+		printLine("Mimir reads the prices when it starts, so run `mimir-tui stop` after you change them.")
 	}
 }
