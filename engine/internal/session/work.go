@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -92,6 +93,9 @@ func changedFiles(calls []call) (files []string) {
 	return files
 }
 
+// leftRunning matches what the agents' tools return for a command that goes on in the background.
+var leftRunning = regexp.MustCompile(`\ACommand [a-z ]{1,20}background`)
+
 // commandLines has a line for the last run of each command, with how it ended, the latest last.
 func commandLines(calls []call) (lines []string) {
 	isListed := map[string]bool{}
@@ -108,6 +112,8 @@ func commandLines(calls []call) (lines []string) {
 		case c.result.Failed:
 			ending = "failed"
 			outputBytes = 300
+		case leftRunning.MatchString(c.result.Text):
+			ending = "was left running, and its end is not known"
 		}
 		line := fmt.Sprintf("`%s` %s", search.Line(c.Text, 200), ending)
 		if output := endOf(c.result.Text, outputBytes); output != "" {
