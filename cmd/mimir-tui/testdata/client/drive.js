@@ -18,7 +18,7 @@ await client.connect(
   kind === "http" ? overHTTP(token) : new StdioClientTransport({ command: target, args: ["mcp"], env: process.env }),
 );
 const uncalled = new Set((await client.listTools()).tools.map((tool) => tool.name));
-assert.equal(uncalled.size, 25 + 19 + 13 + 3 + 4 + 2);
+assert.equal(uncalled.size, 25 + 19 + 13 + 3 + 4 + 2 + 1);
 
 async function call(name, args, options) {
   uncalled.delete(`graph_${name}`);
@@ -99,6 +99,9 @@ async function use(name, args) {
 const asked = await use("ask_operator", { question: "Which?", choices: ["one", "two"], timeout_ms: 0 });
 assert.equal((await use("ask_operator_wait", { id: asked.id, timeout_ms: 1 })).status, "pending");
 assert.equal((await use("permission_prompt", { tool_name: " ", input: {} })).behavior, "deny");
+uncalled.delete("history_search");
+const searched = await client.callTool({ name: "history_search", arguments: { query: "zeppelin" } });
+assert.match(searched.content[0].text, /^No session of project/);
 
 const { node } = await use("memory_node", { operation: "add", type: "concept", properties: { title: `Quokka ${kind}` } });
 const { todo } = await use("todo", { operation: "create", title: "Feed it" });
