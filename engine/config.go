@@ -42,6 +42,15 @@ type Config struct {
 	Host    Host
 }
 
+// privatePaths returns what no agent may read.
+func (c Config) privatePaths() []string {
+	paths := []string{c.DataDir, c.ConfigDir}
+	if c.IntegrityKey != "" {
+		paths = append(paths, c.IntegrityKey)
+	}
+	return paths
+}
+
 // Host is the process around an engine.
 type Host interface {
 	Owner() api.Owner

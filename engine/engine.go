@@ -68,7 +68,7 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 	e := &Engine{
 		Registry: op.NewRegistry(config.Log, admissionRules(config)...),
 		config:   config,
-		access:   workspace.NewAccess(config.Roots, []string{config.DataDir, config.ConfigDir}, config.Sensitive),
+		access:   workspace.NewAccess(config.Roots, config.privatePaths(), config.Sensitive),
 
 		stopBackground: func() {},
 	}

@@ -149,6 +149,10 @@ type Ask struct {
 	Action Action `json:"action,omitempty" layout:"structure"`
 	// ReadsSecrets says that the call reads what may hold secrets.
 	ReadsSecrets bool `json:"reads_secrets,omitempty"`
+	// Confinement says how far a command of a run is confined.
+	Confinement Confinement `json:"confinement,omitempty" layout:"structure"`
+	// InWorktree says that the call is an edit or a confined command that can change only a worktree of its run.
+	InWorktree bool `json:"in_worktree,omitempty"`
 	// AskingRule is the rule, if any, that has the operator asked whatever other rules allow.
 	AskingRule int64 `json:"asking_rule,omitempty"`
 	// OwnPrompt says that the agent can ask its user itself.
@@ -166,6 +170,19 @@ type Ask struct {
 	// Erasure is the record that approving erases, if the agent asks for that.
 	Erasure *Erasure `json:"erasure,omitempty"`
 }
+
+// Confinement says how far a command is kept to its workspace.
+type Confinement string
+
+// The degrees of confinement.
+const (
+	Confined            Confinement = "confined"
+	ConfinedWithNetwork Confinement = "network"
+	NotConfined         Confinement = "none"
+)
+
+// IsLoosened reports that a command can reach more than a confined one.
+func (c Confinement) IsLoosened() bool { return c == ConfinedWithNetwork || c == NotConfined }
 
 // PromptShown says when an agent shows its own prompt for a permission that it also asks Mimir for.
 type PromptShown string

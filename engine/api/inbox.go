@@ -48,6 +48,16 @@ const (
 	AskPermission = store.AskPermission
 )
 
+// Confinement says how far a command is kept to its workspace.
+type Confinement = store.Confinement
+
+// The degrees of confinement.
+const (
+	Confined            = store.Confined
+	ConfinedWithNetwork = store.ConfinedWithNetwork
+	NotConfined         = store.NotConfined
+)
+
 // Permission is an agent's request to use a tool. If ID is set, it goes on waiting for an earlier request.
 type Permission struct {
 	ID      string    `json:"id,omitempty"`

@@ -2,8 +2,8 @@ package agent
 
 import (
 	"os"
-	"slices"
-	"strings"
+
+	"mimir/engine/internal/proc"
 )
 
 // basicVariables are what a command gets of Mimir's own environment, when it has nobody else's.
@@ -15,17 +15,11 @@ const minimalNotice = "It runs in a minimal environment, since Mimir does not ha
 // environment returns that of the commands of a run, given that of whoever started or resumed it, which may be nil.
 func (c Config) environment(starters []string) []string {
 	if starters == nil {
-		starters = slices.DeleteFunc(os.Environ(), func(entry string) bool {
-			return !slices.Contains(basicVariables, variableOf(entry))
-		})
+		for _, name := range basicVariables {
+			if value, isSet := os.LookupEnv(name); isSet {
+				starters = append(starters, name+"="+value)
+			}
+		}
 	}
-	kept := slices.DeleteFunc(slices.Clone(starters), func(entry string) bool {
-		return slices.Contains(c.KeyVariables, variableOf(entry))
-	})
-	return append(kept, c.Environment...)
-}
-
-func variableOf(entry string) string {
-	name, _, _ := strings.Cut(entry, "=")
-	return name
+	return append(proc.Without(starters, c.KeyVariables...), c.Environment...)
 }

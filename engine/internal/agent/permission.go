@@ -16,7 +16,8 @@ import (
 // askOf describes a call of this agent's for the rules and the operator.
 func (t toolbox) askOf(wanted tool.Tool, action tool.Action) *api.Ask {
 	ask := &api.Ask{
-		Kind: api.AskPermission, Agent: t.step.Path(), Tool: wanted.Name, Editable: true, ReadsSecrets: action.ReadsSecrets,
+		Kind: api.AskPermission, Agent: t.step.Path(), Tool: wanted.Name, Editable: true,
+		ReadsSecrets: action.ReadsSecrets, Confinement: action.Confinement,
 	}
 	if open := t.workspace.Open; len(open) > 0 {
 		ask.Folder = open[0]
@@ -27,6 +28,12 @@ func (t toolbox) askOf(wanted tool.Tool, action tool.Action) *api.Ask {
 
 func (t toolbox) isRestricted(ctx context.Context, wanted tool.Tool, action tool.Action) (bool, error) {
 	return t.IsRestricted(ctx, store.Request{Value: action.Arguments, Ask: t.askOf(wanted, action)})
+}
+
+// confinementNotices end the question about a command that is less than fully confined.
+var confinementNotices = map[api.Confinement]string{
+	api.ConfinedWithNetwork: " It can use the network, and so send out any file that it can read.",
+	api.NotConfined:         " It is not confined: it can do all that you can, to any file and on the network.",
 }
 
 // askOperator puts a tool call in the queue of approvals, and returns the approval once it is decided.
@@ -47,6 +54,7 @@ func (t toolbox) askOperator(ctx context.Context, wanted tool.Tool, action tool.
 		path = fmt.Sprint(path, "~", earlierTries) // each try has an approval of its own
 		question = "Do this again? It was cut off when Mimir stopped, and may have had its effect."
 	}
+	question += confinementNotices[action.Confinement]
 	if t.lacksEnvironment(wanted.Name) {
 		question += " " + minimalNotice
 	}

@@ -1,7 +1,6 @@
 package proc
 
 import (
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -54,29 +53,6 @@ func RunsProgram(command []string, program string) bool {
 		name := filepath.Base(word)
 		return strings.TrimSuffix(name, filepath.Ext(name)) == program
 	})
-}
-
-// Lookup returns the value of a variable in an environment, or nothing.
-func Lookup(environment []string, name string) string {
-	for _, entry := range slices.Backward(environment) {
-		if value, found := strings.CutPrefix(entry, name+"="); found {
-			return value
-		}
-	}
-	return ""
-}
-
-// FindProgram returns the path of a program on the PATH of an environment.
-func FindProgram(name string, environment []string) (path string, isFound bool) {
-	for _, folder := range filepath.SplitList(Lookup(environment, "PATH")) {
-		if !filepath.IsAbs(folder) {
-			continue
-		}
-		if path, err := exec.LookPath(filepath.Join(folder, name)); err == nil {
-			return path, true
-		}
-	}
-	return "", false
 }
 
 // LastInputOf returns when a process last read from its terminal. It is zero if that cannot be told.

@@ -97,3 +97,8 @@ func AllPIDs() (pids []int) {
 	}
 	return pids
 }
+
+func ownProgram() (string, error) { return os.Executable() }
+
+// adoptOrphans cannot be done on macOS. There an orphan ends with its process group, unless it has left that.
+func adoptOrphans() {}

@@ -86,3 +86,11 @@ func AllPIDs() (pids []int) {
 	}
 	return pids
 }
+
+// ownProgram returns a path that runs this program, even after its file has been replaced.
+func ownProgram() (string, error) { return "/proc/self/exe", nil }
+
+// adoptOrphans makes this process the parent of each descendant whose own parent exits.
+func adoptOrphans() {
+	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) // every supported kernel has it
+}

@@ -5,17 +5,25 @@ package proc
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"os"
 	"os/exec"
+	"runtime"
 	"sync"
 	"syscall"
 	"time"
+
+	"mimir/engine/internal/proc/confine"
 )
 
-// outputDelay is how long the output of a process that has exited is still read. Its children may hold the pipe open.
-const outputDelay = 200 * time.Millisecond
+const (
+	// outputDelay is how long the output of a process that has exited is still read. Its children may hold the pipe open.
+	outputDelay = 200 * time.Millisecond
+	// endingTime is how long a supervisor is given to end its command.
+	endingTime = 5 * time.Second
+)
 
 // Spec says what to start, and in what surroundings.
 type Spec struct {
@@ -28,21 +36,21 @@ type Spec struct {
 	Stdout, Stderr io.Writer
 	// Detached gives the child a session of its own, which keeps it from the console's terminal.
 	Detached bool
-	// Tethered ends the child's group when Mimir dies, even if Mimir is killed.
-	Tethered bool
+	// Supervised ends all that the child started when it exits, and when Mimir dies, even if Mimir is killed.
+	Supervised bool
+	// Lingers lets what a supervised child started run on after it. The process then exits once all of that has.
+	Lingers bool
+	// Confinement, unless it is nil, limits what the child can reach. It is then supervised too.
+	Confinement *Confinement
 }
 
 // Shell returns the command that runs a command line with sh.
 func Shell(line string) []string { return []string{"sh", "-c", line} }
 
-// tetherScript runs its arguments beside a watcher. The watcher kills their process group once Mimir's end of a pipe
-// closes.
-const tetherScript = `(read -r _ <&3; kill -9 0) >/dev/null 2>&1 & exec "$@" 3<&-`
-
-// Process is a child that was started. Call Kill when done with it, unless it is untethered and has exited.
+// Process is a child that was started. Call Kill when done with it, unless it is not supervised and has exited.
 type Process struct {
 	command *exec.Cmd
-	// tether is Mimir's end of the watcher's pipe, or nil.
+	// tether is Mimir's end of the supervisor's pipe, or nil.
 	tether *os.File
 	exited chan struct{}
 	err    error // how it exited, once exited is closed
@@ -52,12 +60,7 @@ type Process struct {
 
 // Start starts a child and returns at once.
 func Start(spec Spec) (*Process, error) {
-	words := spec.Command
-	if spec.Tethered {
-		words = append(Shell(tetherScript), "sh")
-		words = append(words, spec.Command...)
-	}
-	command := exec.Command(words[0], words[1:]...) //nolint:gosec,noctx // the caller chose it, and Kill ends it
+	command := exec.Command(spec.Command[0], spec.Command[1:]...) //nolint:gosec,noctx // the caller chose it
 	command.Dir = spec.Dir
 	command.Env = append([]string{}, spec.Env...) // nil would stand for Mimir's own
 	command.Stdin = spec.Stdin
@@ -67,14 +70,14 @@ func Start(spec Spec) (*Process, error) {
 	command.WaitDelay = outputDelay
 	process := &Process{command: command, exited: make(chan struct{})}
 
-	if spec.Tethered {
+	if spec.Supervised || spec.Confinement != nil {
 		watched, tether, err := os.Pipe()
 		if err != nil {
 			return nil, err
 		}
 		defer watched.Close()
-		command.ExtraFiles = []*os.File{watched}
 		process.tether = tether
+		superviseBy(watched, command, spec)
 	}
 	if err := command.Start(); err != nil {
 		process.closeTether()
@@ -82,6 +85,23 @@ func Start(spec Spec) (*Process, error) {
 	}
 	go process.reap()
 	return process, nil
+}
+
+// superviseBy turns a command into that of its supervisor, which looks for the program on the child's own PATH.
+func superviseBy(tether *os.File, command *exec.Cmd, spec Spec) {
+	given := orders{Lingers: spec.Lingers}
+	if spec.Confinement != nil {
+		given.Policy = &spec.Confinement.Policy
+		given.Means = spec.Confinement.Means
+	}
+	if given.Means.Namespaces {
+		confine.AddNamespaces(command.SysProcAttr, *given.Policy)
+	}
+	encoded, _ := json.Marshal(given) // it has only strings, numbers and booleans
+	command.Path, command.Err = ownProgram()
+	command.Args = append([]string{"mimir-supervisor"}, spec.Command...)
+	command.Env = append(command.Env, ordersVariable+"="+string(encoded))
+	command.ExtraFiles = []*os.File{tether}
 }
 
 func (p *Process) reap() {
@@ -103,22 +123,36 @@ func (p *Process) Wait() error {
 	return p.err
 }
 
+// ExitCode returns the code of a process that has exited. It is -1 if a signal ended the process.
+func (p *Process) ExitCode() int { return p.command.ProcessState.ExitCode() }
+
 // Kill ends the process with its whole group, and returns once it has exited. It may be called again.
 func (p *Process) Kill() {
 	p.signalOnce.Do(func() {
-		if p.groupIsAlive() {
+		if p.tether != nil {
+			p.closeTether()
+			p.awaitExit(endingTime)
+		}
+		if p.groupMayBeAlive() {
 			_ = syscall.Kill(-p.PID(), syscall.SIGKILL) // it may have exited just now
 		}
-		p.closeTether()
 	})
 	<-p.exited
 }
 
-// groupIsAlive is always true of a tethered process, whose watcher outlives it.
-func (p *Process) groupIsAlive() bool {
+func (p *Process) awaitExit(patience time.Duration) {
 	select {
 	case <-p.exited:
-		return p.tether != nil
+	case <-time.After(patience):
+	}
+}
+
+// groupMayBeAlive is false once the process has exited, unless it was a supervisor that may have left some of its group.
+func (p *Process) groupMayBeAlive() bool {
+	select {
+	case <-p.exited:
+		wasKilled := p.ExitCode() < 0
+		return p.tether != nil && (wasKilled || runtime.GOOS != "linux")
 	default:
 		return true
 	}

@@ -30,13 +30,14 @@ func TestAFailureComesWithItsOutput(t *testing.T) {
 
 func TestEveryWayOfEndingAChildEndsWhatItStarted(t *testing.T) {
 	for name, c := range map[string]struct {
-		line     string
-		tethered bool
-		end      func(*Process)
+		line       string
+		supervised bool
+		end        func(*Process)
 	}{
-		"a kill":                    {line: "sleep 600 & echo; wait", end: (*Process).Kill},
-		"a kill after its own exit": {line: "sleep 600 & echo", tethered: true, end: (*Process).Kill},
-		"the death of Mimir":        {line: "sleep 600 & echo; wait", tethered: true, end: (*Process).closeTether},
+		"a kill":                       {line: "sleep 600 & echo; wait", end: (*Process).Kill},
+		"a kill after its own exit":    {line: "sleep 600 & echo", supervised: true, end: (*Process).Kill},
+		"the death of Mimir":           {line: "sleep 600 & echo; wait", supervised: true, end: (*Process).closeTether},
+		"its exit, with a daemon left": {line: "(set -m; sleep 600 &); echo", supervised: true, end: func(*Process) {}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			output, childsEnd, err := os.Pipe()
@@ -44,7 +45,7 @@ func TestEveryWayOfEndingAChildEndsWhatItStarted(t *testing.T) {
 				t.Fatal(err)
 			}
 			defer output.Close()
-			spec := Spec{Command: Shell(c.line), Env: os.Environ(), Stdout: childsEnd, Tethered: c.tethered}
+			spec := Spec{Command: Shell(c.line), Env: os.Environ(), Stdout: childsEnd, Supervised: c.supervised}
 			process, err := Start(spec)
 			if err != nil {
 				t.Fatal(err)

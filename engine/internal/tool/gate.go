@@ -16,7 +16,7 @@ import (
 type Caller struct {
 	// Origin has the caller's bars and limits. It travels into whatever the call starts.
 	op.Origin
-	// Allowed names the tools that the settings let run without approval.
+	// Allowed names the tools that the settings let run without approval, unless a command is less than fully confined.
 	Allowed []string
 	// IsRestricted, unless it is nil, reports that a rule denies a call or asks about it, whatever the settings allow.
 	IsRestricted func(context.Context, Tool, Action) (bool, error)
@@ -110,7 +110,8 @@ func (c Caller) prepare(tool Tool, arguments json.RawMessage) (Action, error) {
 // needsApproval is always true of a call that was cut off, since only the operator can tell whether it had its effect.
 func (c Caller) needsApproval(ctx context.Context, tool Tool, action Action) (bool, error) {
 	isAskedByDefault := tool.NeedsApproval || action.ReadsSecrets
-	if c.WasCutOff || isAskedByDefault && !slices.Contains(c.Allowed, tool.Name) {
+	isAllowedBySettings := slices.Contains(c.Allowed, tool.Name) && !action.Confinement.IsLoosened()
+	if c.WasCutOff || isAskedByDefault && !isAllowedBySettings {
 		return true, nil
 	}
 	if c.IsRestricted == nil {

@@ -54,6 +54,8 @@ type Action struct {
 	Arguments json.RawMessage
 	// ReadsSecrets says that the call reads what may hold secrets, and so needs approval.
 	ReadsSecrets bool
+	// Confinement is empty unless the call runs a command.
+	Confinement api.Confinement
 	// File is the file that the call reads or changes, if there is just one.
 	File string
 	// Check, unless it is nil, says whether the call would fail as things are now, which spares the operator a

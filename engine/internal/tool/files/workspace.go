@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 
+	"mimir/engine/api"
+	"mimir/engine/internal/proc/scratch"
 	"mimir/engine/internal/tool"
 	"mimir/engine/internal/workspace"
 	"mimir/engine/jsonval"
@@ -25,7 +27,13 @@ type Workspace struct {
 	KeyedDigest func([]byte) string
 	// Environment returns that of a command which is about to start.
 	Environment func() []string
+	// Worktree, unless it is empty, is the top of the worktree that the working folder is in. It is then the only folder
+	// in which a command can write.
+	Worktree string
+	// ReadsCredentials lets a confined command read the user's credentials. It is for a command that the operator wrote.
+	ReadsCredentials bool
 
+	temporary  *scratch.Folder // the commands' TMPDIR, once one has run
 	background []*job
 	seen       map[string]Seen
 }
@@ -39,6 +47,7 @@ const (
 // action is a tool.Action whose reply is a text.
 type action struct {
 	ReadsSecrets bool
+	Confinement  api.Confinement
 	File         string
 	Check        func() error
 	Do           func(context.Context) (string, error)
@@ -47,8 +56,7 @@ type action struct {
 // Tools returns the tools that work here.
 func (w *Workspace) Tools() []tool.Tool {
 	return []tool.Tool{
-		declare(CommandTool, tool.Changes, w.run,
-			"Run a command with sh in the working folder, for up to 300 seconds and with no input."),
+		declare(CommandTool, tool.Changes, w.run, commandDescription),
 		declare("read_file", tool.Reads, w.read, "Read a text file, with line numbers."),
 		declare("write", tool.Changes, w.write, "Create a file, or replace all of one that you have read."),
 		declare("search_replace", tool.Changes, w.replace, "Replace the first occurrence of an exact text in a file."),
@@ -79,7 +87,9 @@ func declare[In any](name string, effect tool.Effect, prepare func(*In) (action,
 
 func (a action) forGate(arguments json.RawMessage) tool.Action {
 	do := func(ctx context.Context, _ op.Origin) (any, error) { return a.Do(ctx) }
-	return tool.Action{Arguments: arguments, ReadsSecrets: a.ReadsSecrets, File: a.File, Check: a.Check, Do: do}
+	return tool.Action{
+		Arguments: arguments, ReadsSecrets: a.ReadsSecrets, Confinement: a.Confinement, File: a.File, Check: a.Check, Do: do,
+	}
 }
 
 // Validate checks a call as if the agent had read the file that it names.

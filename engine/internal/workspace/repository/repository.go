@@ -112,11 +112,7 @@ func (c Checkout) Remote() string {
 
 // remoteURL returns the remote's URL as git's settings have it, or "".
 func (c Checkout) remoteURL() string {
-	options := ini.LoadOptions{AllowBooleanKeys: true, IgnoreInlineComment: true}
-	config, err := ini.LoadSources(options, []byte(readTrimmed(c.GitDir, "config")))
-	if err != nil {
-		return ""
-	}
+	config := c.settings()
 	var remotes []string
 	for _, section := range config.SectionStrings() {
 		if strings.HasPrefix(section, `remote "`) {
@@ -128,6 +124,16 @@ func (c Checkout) remoteURL() string {
 		section = remotes[0]
 	}
 	return config.Section(section).Key("url").String()
+}
+
+// settings returns the repository's own settings. There are none if they cannot be read.
+func (c Checkout) settings() *ini.File {
+	options := ini.LoadOptions{AllowBooleanKeys: true, IgnoreInlineComment: true}
+	config, err := ini.LoadSources(options, []byte(readTrimmed(c.GitDir, "config")))
+	if err != nil || c.GitDir == "" {
+		return ini.Empty()
+	}
+	return config
 }
 
 // Stamp changes when a repository is replaced or its settings change, and costs far less than RootCommits.
