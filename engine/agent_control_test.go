@@ -4,8 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"strconv"
-	"strings"
+	"slices"
 	"testing"
 
 	"mimir/engine/api"
@@ -15,47 +14,35 @@ import (
 	"mimir/engine/op"
 )
 
-// pidIn waits for a command to write its child's id.
-func (t tree) pidIn(name string) (pid int) {
-	t.Helper()
-	t.eventually(func() bool {
-		text, _ := os.ReadFile(t.path(name))
-		pid, _ = strconv.Atoi(strings.TrimSpace(string(text)))
-		return pid > 0
-	})
-	return pid
-}
-
-// isDead reports whether a process has ended. A zombie counts, since not every container reaps zombies.
-func isDead(pid int) bool {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	return proc.HasEnded(pid) || strings.Contains(string(status), ") Z ")
+// countSleeping counts the processes that sleep for exactly so long. A confined command does not know its own id.
+func countSleeping(seconds string) (count int) {
+	for _, pid := range proc.AllPIDs() {
+		if slices.Equal(proc.CommandOf(pid), []string{"sleep", seconds}) {
+			count++
+		}
+	}
+	return count
 }
 
 func TestCancelKillsAllThatACommandStarted(t *testing.T) {
+	seconds := fmt.Sprint("300.", os.Getpid())
 	f := openForAgents(t,
 		modeltest.Play(
 			use("run_terminal_cmd", `{"command":"yes"}`),
 			use("run_terminal_cmd", `{"command":"echo no >&2; exit 3"}`),
-			use("run_terminal_cmd", `{"command":"echo $$ > server; exec sleep 300","is_background":true}`),
-			use("run_terminal_cmd", `{"command":"trap '' TERM; sleep 300 & echo $! > child; wait"}`),
+			use("run_terminal_cmd", `{"command":"sleep `+seconds+`","is_background":true}`),
+			use("run_terminal_cmd", `{"command":"trap '' TERM; setsid sleep `+seconds+` & wait"}`),
 		),
 		nil,
 	)
 	f.config.Agents.Allowed = []string{"run_terminal_cmd"}
 	f.restart()
 	id := f.start(agentSpec(), `"Go."`)
-	server := f.pidIn("server")
-	child := f.pidIn("child")
+	f.eventually(func() bool { return countSleeping(seconds) == 2 })
 	f.wantToolResults("killed after 10 MiB", "no\nError: exit status 3", "in the background")
 
-	for _, pid := range []int{server, child} {
-		if isDead(pid) {
-			t.Fatalf("process %d has ended before the cancel, want it running", pid)
-		}
-	}
 	call(f.mimir, api.CancelRun, api.Ref{ID: id})
-	f.eventually(func() bool { return isDead(server) && isDead(child) })
+	f.eventually(func() bool { return countSleeping(seconds) == 0 })
 }
 
 func TestAPauseStopsAnAgentBetweenPartsAndAWaitFreesItsSlot(t *testing.T) {

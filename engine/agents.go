@@ -20,7 +20,7 @@ func (e *Engine) registerAgentOperations() {
 			for _, finding := range e.inspect(ctx, from, plan, "", nil).findings {
 				warnings = append(warnings, finding.Message)
 			}
-			return warnings
+			return append(warnings, e.filesNotices(ctx, plan, from.Folder)...)
 		},
 	})
 }

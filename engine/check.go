@@ -50,6 +50,9 @@ func (e *Engine) inspect(ctx context.Context, from op.Origin, plan *graph.Plan, 
 		i.report(op.CodeTooLarge, "the input is over the limit of 4 MiB")
 	}
 	i.visit(ctx, plan, nil)
+	if err := e.checkRepository(plan, from.Folder); err != nil {
+		i.report(api.CodeWorktreeFailed, "%v", err)
+	}
 	return i
 }
 
@@ -74,8 +77,23 @@ func codeOf(refusal graph.Problem) string {
 	return api.CodeGraphInvalid
 }
 
-// refusalOf is the error of a run that would go wrong.
-func refusalOf(refusals []graph.Problem, file string) error {
+// checkInput refuses an input with which a run would go wrong. Its messages give the lines of the file, if one is
+// named.
+func checkInput(plan *graph.Plan, input any, file string) error {
+	for _, template := range graph.Templates() {
+		at := slices.IndexFunc(template.Inputs, func(name string) bool { return !supplies(input, name) })
+		if at < 0 || template.ID != plan.Name {
+			continue
+		}
+		if builtIn, err := template.Plan(plan.Name); err == nil && builtIn.Shape == plan.Shape {
+			return op.Errorf(api.CodeKeyNotSupplied, "the input of %s lacks %s; give an object such as %s",
+				plan.Name, template.Inputs[at], template.ExampleInput())
+		}
+	}
+	refusals := plan.InputProblems(input)
+	if len(refusals) == 0 {
+		return nil
+	}
 	return &op.Error{Code: codeOf(refusals[0]), Message: strings.Join(graph.Lines(refusals, file), "\n")}
 }
 
@@ -117,20 +135,24 @@ func (i *inspection) visitSubgraph(ctx context.Context, vertex *graph.Vertex, ou
 
 // checkNeeds notes the models and the folder that a node needs, and checks its operation or its file.
 func (i *inspection) checkNeeds(v *graph.Vertex) (err error) {
+	agents := i.engine.agents
 	switch config := v.Config.(type) {
 	case *graph.Call:
 		_, err = i.engine.operation(config.Operation)
 	case *graph.Agent:
-		i.noteModel(config.Model, i.engine.agents.WorkerModel)
+		hostName := agents.HostOfWorker(config.Host, config.Model, config.ToolAccess)
+		err = i.checkAgent(hostName, config.Model, agents.WorkerModel)
 		i.checkFolder(config.ToolAccess)
 	case *graph.Planner:
-		i.noteModel(config.Model, i.engine.agents.PlannerModel)
+		err = i.checkAgent(agents.HostOfPlanner(config.Host, config.Model), config.Model, agents.PlannerModel)
 	case *graph.Task:
 		if !config.Transformer {
-			i.noteModel(i.engine.agents.WorkerModel)
-			i.noteModel(i.engine.agents.ReviewerModel)
+			workerErr := i.checkAgent(agents.HostOfWorker(config.Host, "", config.ToolAccess), agents.WorkerModel)
+			err = cmp.Or(workerErr, i.checkAgent(agents.HostOfReviewer(config), agents.ReviewerModel))
 			i.checkFolder(config.ToolAccess)
 		}
+	case *graph.Shell:
+		i.checkFolder(graph.ToolAccess{Tools: graph.WorkspaceTools})
 	case *graph.LLM:
 		i.noteModel(config.Model)
 		if config.ContextFile != "" {
@@ -206,4 +228,16 @@ func (e *Engine) checkCaller(ctx context.Context, from op.Origin, start run.Star
 		}
 	}
 	return nil
+}
+
+// needsModel reports whether a plan may call the model server.
+func (e *Engine) needsModel(plan *graph.Plan) bool {
+	i := &inspection{engine: e}
+	for vertex := range plan.AllVertices() {
+		_ = i.checkNeeds(vertex) // only the models that it notes matter here
+		if vertex.Subgraph() != "" {
+			return true
+		}
+	}
+	return len(i.models) > 0
 }

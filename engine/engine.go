@@ -11,6 +11,7 @@ import (
 	"mimir/engine/graph"
 	"mimir/engine/internal/agent"
 	"mimir/engine/internal/approval"
+	"mimir/engine/internal/changes"
 	"mimir/engine/internal/memory"
 	"mimir/engine/internal/memory/embedding"
 	"mimir/engine/internal/memory/index"
@@ -46,6 +47,7 @@ type Engine struct {
 	graphs    *catalog.Catalog
 	approvals *approval.Queue
 	runs      *run.Manager
+	changes   *changes.Tracker
 	memory    *memory.Memory
 	embedder  *embedding.Embedder
 	folders   *index.Index
@@ -86,8 +88,9 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 	e.removeUnfinishedBackups()
 
 	e.buildMemory()
-	e.buildRuns(keys)
+	e.buildApprovals(keys)
 	e.buildBoard()
+	e.buildRuns(keys)
 	e.buildRedactor()
 	e.registerOperations()
 	if err := e.recover(ctx); err != nil {
@@ -121,6 +124,7 @@ func (e *Engine) Start() {
 	e.stopBackground = cancel
 
 	e.runInBackground(ctx, e.runs.Recover, "some runs could not be recovered")
+	e.runInBackground(ctx, e.changes.TidyAll, "the worktrees of ended runs could not be tidied")
 	e.background.Go(func() { e.finishRedaction(ctx) })
 	e.background.Go(func() { e.redactor.FinishFiles(ctx, e.errorLogger(ctx, "an agent's file could not be redacted")) })
 	e.background.Go(func() { e.approvals.Expire(ctx, e.errorLogger(ctx, "an approval could not be expired")) })

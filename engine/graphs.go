@@ -17,7 +17,7 @@ import (
 
 func (e *Engine) registerGraphOperations() {
 	r := e.Registry
-	op.Handle(r, api.ListGraphs, forAnyone(e.listGraphs))
+	op.Handle(r, api.ListGraphs, e.listGraphs)
 	op.Handle(r, api.GetGraph, byID(func(ctx context.Context, name string) (api.GraphDetail, error) {
 		plan, err := e.graphs.Find(ctx, name)
 		if err != nil {
@@ -79,7 +79,7 @@ func detailOf(plan *graph.Plan, file string) api.GraphDetail {
 	}
 }
 
-func (e *Engine) listGraphs(ctx context.Context, _ op.None) (api.Graphs, error) {
+func (e *Engine) listGraphs(ctx context.Context, from op.Origin, _ op.None) (api.Graphs, error) {
 	stored, err := e.graphs.List(ctx, "")
 	if err != nil {
 		return api.Graphs{}, err
@@ -96,6 +96,7 @@ func (e *Engine) listGraphs(ctx context.Context, _ op.None) (api.Graphs, error) 
 	for _, template := range templates {
 		if !slices.ContainsFunc(stored, func(g store.Graph) bool { return g.Name == template.ID }) {
 			choice := api.GraphChoice{Name: template.ID, Template: true, Description: template.Description}
+			choice.Inputs = e.inputsOf(template, from)
 			choices = append(choices, choice)
 		}
 	}
@@ -106,6 +107,7 @@ func (e *Engine) listGraphs(ctx context.Context, _ op.None) (api.Graphs, error) 
 		plan, err := e.graphs.Find(ctx, choice.Name)
 		if err == nil {
 			choices[i].Nodes = plan.NodeIDs()
+			choices[i].NeedsNoModel = !e.needsModel(plan)
 			choices[i].Record, err = e.graphs.Record(ctx, plan)
 		}
 		if err != nil {

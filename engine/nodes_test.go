@@ -232,7 +232,7 @@ func TestParallelBranchesMeetAtTheirJoinUnderEachFailPolicy(t *testing.T) {
 
 func TestEveryTemplateRunsAndKeepsTheTaskInView(t *testing.T) {
 	for _, template := range graph.Templates() {
-		if template.ID == "plan_and_work" { // it has a test of its own
+		if template.ID == "plan_and_work" || len(template.Inputs) > 0 { // they have tests of their own
 			continue
 		}
 		m := open(t, func(_ context.Context, call modeltest.Call) modeltest.Reply {

@@ -61,6 +61,9 @@ func doTemplates(ctx context.Context, call modeltest.Call) modeltest.Reply {
 func TestEveryTemplateRunsOnEveryServer(t *testing.T) {
 	forEachProfile(t, doTemplates, func(t *testing.T, f tree, _ modeltest.Profile) {
 		for _, template := range graph.Templates() {
+			if len(template.Inputs) > 0 { // it is for coding agents, which bring their own models
+				continue
+			}
 			source := api.Source{Graph: template.ID, Input: `"What does a.txt hold?"`}
 			id := call(f.mimir, api.StartRun, api.Start{Source: source}).Run.ID
 			result := "final_state"

@@ -39,6 +39,11 @@ func (e *Engine) registerRunOperations() {
 	op.Handle(r, api.VerifyRun, byID(e.runs.Verify))
 	op.Handle(r, api.ExportRun, forAnyone(e.runs.Export))
 	op.Handle(r, api.GetReportFacts, byID(e.inputAndApprovals))
+
+	op.Handle(r, api.GetChanges, forAnyone(e.changes.Review))
+	op.Handle(r, api.ApplyChanges, forAnyone(e.changes.Apply))
+	op.Handle(r, api.UndoChanges, byID(e.changes.Undo))
+	op.Handle(r, api.DiscardWork, byID(e.changes.Discard))
 }
 
 // startRun starts a run for the operator, from a stored graph or from the text of a spec.
@@ -52,8 +57,8 @@ func (e *Engine) startRun(ctx context.Context, from op.Origin, in api.Start) (ap
 		return api.Started{}, err
 	}
 	// start checks this too, but only here can the messages give the lines of the file.
-	if refusals := plan.InputProblems(input); len(refusals) > 0 {
-		return api.Started{}, refusalOf(refusals, in.File)
+	if err := checkInput(plan, input, in.File); err != nil {
+		return api.Started{}, err
 	}
 	warnings := e.warningsOf(ctx, from, plan, in.File, input)
 	plan, err = catalog.Gate(plan, in.ApproveBefore)
@@ -68,7 +73,7 @@ func (e *Engine) startRun(ctx context.Context, from op.Origin, in api.Start) (ap
 }
 
 // refusingCodes are the codes of the findings for which start refuses a run, and which so need no warning.
-var refusingCodes = []string{api.CodeNoOperation, op.CodeTooLarge, api.CodeScriptInvalid}
+var refusingCodes = []string{api.CodeNoOperation, op.CodeTooLarge, api.CodeScriptInvalid, api.CodeWorktreeFailed}
 
 // warningsOf lists what may go wrong in a run, apart from what refuses its start.
 func (e *Engine) warningsOf(ctx context.Context, from op.Origin, plan *graph.Plan, file string, input any) []string {
@@ -78,6 +83,7 @@ func (e *Engine) warningsOf(ctx context.Context, from op.Origin, plan *graph.Pla
 			warnings = append(warnings, finding.Message)
 		}
 	}
+	warnings = append(warnings, e.filesNotices(ctx, plan, from.Folder)...)
 	if warning := e.filter.ExplainValue(input); warning != "" {
 		warnings = append(warnings, warning)
 	}
@@ -89,8 +95,8 @@ func (e *Engine) start(ctx context.Context, from op.Origin, in run.StartRequest)
 	if err := e.admit(in.Plan); err != nil {
 		return api.Run{}, err
 	}
-	if refusals := in.Plan.InputProblems(in.Request.Input.Any); len(refusals) > 0 {
-		return api.Run{}, refusalOf(refusals, "")
+	if err := checkInput(in.Plan, in.Request.Input.Any, ""); err != nil {
+		return api.Run{}, err
 	}
 	if err := e.checkScripts(ctx, in.Plan, map[string]bool{}); err != nil {
 		return api.Run{}, err
@@ -98,6 +104,9 @@ func (e *Engine) start(ctx context.Context, from op.Origin, in run.StartRequest)
 
 	in.Client = from.Client
 	in.DryRun = in.DryRun || from.DryRun
+	if err := e.checkRepository(in.Plan, from.Folder); err != nil && !in.DryRun {
+		return api.Run{}, err
+	}
 	in.Environment = from.Environment
 	in.Request.Starter = from.Run
 	in.Request.Session = e.sessionOfCaller(ctx, from)
@@ -149,6 +158,9 @@ func (e *Engine) inputAndApprovals(ctx context.Context, runID string) (api.Repor
 
 // prune counts what ended before a time, and deletes it if that is asked for.
 func (e *Engine) prune(ctx context.Context, in api.Prune) (pruned api.Pruned, err error) {
+	if pruned.Kept, err = e.changes.Release(ctx, in.Before, in.Delete); err != nil {
+		return pruned, err
+	}
 	if pruned.Asked, err = e.store.CountOldRequests(ctx, in.Before); err != nil {
 		return pruned, err
 	}

@@ -22,9 +22,14 @@ type (
 	TemporalConfig = remote.Config
 	// CodeConfig has the settings of code mode.
 	CodeConfig = script.Config
-	// AgentConfig has the settings of Mimir's own agents.
+	// AgentConfig has the settings of the agents in runs.
 	AgentConfig = agent.Config
+	// HostCommand is how to start a coding agent as a step.
+	HostCommand = agent.HostCommand
 )
+
+// CanonicalHost returns the one name of a coding agent that has several.
+func CanonicalHost(name string) string { return agent.CanonicalHost(name) }
 
 // The providers of an endpoint, and the address of the default endpoint.
 const (

@@ -9,6 +9,7 @@ import (
 	"mimir/engine/api"
 	"mimir/engine/internal/agent"
 	"mimir/engine/internal/approval"
+	"mimir/engine/internal/changes"
 	"mimir/engine/internal/memory"
 	"mimir/engine/internal/memory/embedding"
 	"mimir/engine/internal/memory/index"
@@ -44,22 +45,30 @@ func (e *Engine) buildMemory() {
 	})
 }
 
-func (e *Engine) buildRuns(keys *receipt.Keys) {
+func (e *Engine) buildApprovals(keys *receipt.Keys) {
 	config := e.config
 	e.notary = receipt.New(e.store, keys)
-	e.graphs = catalog.New(e.store, &e.feed, &e.filter)
-	e.scripts = script.New(script.Options{
-		Config: config.Code, Store: e.store, Feed: &e.feed, Log: config.Log, Filter: &e.filter,
-		Memory: e.memory, Registry: e.Registry, CancelRun: e.cancelRun,
-	})
 	e.approvals = approval.New(approval.Options{
 		Store: e.store, Feed: &e.feed, Notary: e.notary, Filter: &e.filter, Access: e.access,
 		Patience: config.Patience, CheckSession: e.checkSession,
 		Announce: config.Host.Announce, CheckEdit: e.checkEdit, FailRun: e.failRun, EraseRecord: e.eraseRecord,
 	})
+}
+
+func (e *Engine) buildRuns(keys *receipt.Keys) {
+	config := e.config
+	e.graphs = catalog.New(e.store, &e.feed, &e.filter)
+	e.scripts = script.New(script.Options{
+		Config: config.Code, Store: e.store, Feed: &e.feed, Log: config.Log, Filter: &e.filter,
+		Memory: e.memory, Registry: e.Registry, CancelRun: e.cancelRun,
+	})
+	e.changes = &changes.Tracker{
+		Store: e.store, Feed: &e.feed, Log: config.Log, Access: e.access, Files: e.filesOfRun, NoteState: e.noteChanges,
+	}
 	e.agents = agent.Runner{
 		Config: config.Agents, ConfigDir: config.ConfigDir, Access: e.access, KeyedDigest: keys.Digest,
 		Models: e.models, Registry: e.Registry, Memory: e.memory, Scripts: e.scripts, IsRestricted: e.approvals.IsRestricted,
+		Changes: e.changes, Board: e.board, CostOf: e.costOf,
 	}
 	kinds := node.Kinds(node.Services{
 		Agents: e.agents, Unattended: config.Temporary, Models: e.models, Approvals: e.approvals,
@@ -69,7 +78,7 @@ func (e *Engine) buildRuns(keys *receipt.Keys) {
 	e.runs = run.NewManager(run.Options{
 		Store: e.store, Feed: &e.feed, Log: config.Log, Notary: e.notary, Filter: &e.filter, Kinds: kinds,
 		Plan: e.graphs.Plan, RequireApproved: e.approvals.RequireApproved, Cancelled: e.approvals.WithdrawAskedBy,
-		MaxRuns: config.MaxRuns, Passive: config.Passive, Endpoint: e.models.Status().URL,
+		MaxRuns: config.MaxRuns, Passive: config.Passive, Endpoint: e.models.Status().URL, FilesLeft: e.changes.Tidy,
 	})
 }
 
@@ -94,6 +103,12 @@ func (e *Engine) buildRedactor() {
 }
 
 func (e *Engine) checkSession(ctx context.Context, id string) error { return e.board.Check(ctx, id) }
+
+func (e *Engine) filesOfRun(ctx context.Context, id string) (run.Files, error) {
+	return e.runs.Files(ctx, id)
+}
+
+func (e *Engine) noteChanges(id string, state api.ChangesState) { e.runs.NoteChanges(id, state) }
 
 func (e *Engine) cancelRun(ctx context.Context, id string) error {
 	_, err := e.runs.Cancel(ctx, id)

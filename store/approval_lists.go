@@ -110,7 +110,7 @@ func (s *Store) fillApprovals(ctx context.Context, found []storedApproval) ([]Ap
 		case room <= 0:
 			approvals = append(approvals, abridge(whole))
 		default:
-			room -= len(whole.Question) + len(whole.Value) + len(whole.Edited)
+			room -= len(whole.Question) + len(whole.Value) + len(whole.Edited) + whole.Work.patchBytes()
 			approvals = append(approvals, whole)
 		}
 	}
@@ -121,6 +121,7 @@ func abridge(a Approval) Approval {
 	a.Abridged = true
 	a.Question = abridgeText(a.Question)
 	a.Edited = nil
+	a.Work = nil
 	if a.Kind().IsAboutTool() {
 		a.Value = abridgeArguments(a.Value)
 	} else {

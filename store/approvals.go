@@ -57,7 +57,7 @@ const (
 	KindGate ApprovalKind = "gate"
 	// KindCheckpoint asks whether an agent may resume a run that is held at a checkpoint.
 	KindCheckpoint ApprovalKind = "checkpoint"
-	// KindToolCall is one of Mimir's own agents, inside a run, that wants to use a tool.
+	// KindToolCall is an agent or a shell node, inside a run, that wants to use a tool.
 	KindToolCall ApprovalKind = "tool_call"
 	// KindPermission is an outside agent that wants to use a tool.
 	KindPermission ApprovalKind = "permission"
@@ -109,6 +109,10 @@ type Request struct {
 	OnReject string `json:"on_reject,omitempty" layout:"structure"`
 	// CheckpointDigest binds the approval of a checkpoint to all of its state.
 	CheckpointDigest string `json:"checkpoint_digest,omitempty" layout:"structure"`
+	// Work is what waits in the worktrees of the steps before a gate, if they had any. With Pick, the operator answers
+	// with the name of one of those worktrees.
+	Work *Work `json:"work,omitempty"`
+	Pick bool  `json:"pick,omitempty"`
 	// Ask is nil unless an agent asks: an outside agent, or an agent in a run that wants to use a tool.
 	Ask *Ask `json:"ask,omitempty"`
 }
@@ -171,6 +175,9 @@ type Ask struct {
 	Erasure *Erasure `json:"erasure,omitempty"`
 }
 
+// CanBeAllowedForWorktrees reports whether Answer.ForWorktrees covers the call.
+func (a Ask) CanBeAllowedForWorktrees() bool { return a.InWorktree && !a.Again && a.AskingRule == 0 }
+
 // Confinement says how far a command is kept to its workspace.
 type Confinement string
 
@@ -208,6 +215,8 @@ type Answer struct {
 	Reply string `json:"reply,omitempty"`
 	// ForRun allows the same call for the rest of the run.
 	ForRun bool `json:"for_run,omitempty"`
+	// ForWorktrees allows, for the rest of the run, every call that can change only one of its worktrees.
+	ForWorktrees bool `json:"for_worktrees,omitempty"`
 	// Masked says that a secret was masked in the edit or the reply. Only the process that received the answer
 	// has the full text, in memory.
 	Masked bool `json:"masked,omitempty"`

@@ -67,7 +67,7 @@ func structureColumns() []Column {
 	structure := Column{Treatment: Structure}
 	add(structure, "payloads", "was")
 	add(structure, "specs", "version", "shape")
-	add(structure, "runs", "id", "parent", "rating", "status", "hold", "error_code")
+	add(structure, "runs", "id", "parent", "rating", "status", "hold", "error_code", "changes", "changes_ledger")
 	add(structure, "entries", "kind")
 	add(structure, "receipts", "seal") // its steps and deciders are those of the approvals
 	add(structure, "witnesses", "id")
@@ -76,7 +76,7 @@ func structureColumns() []Column {
 	add(structure, "records", "kind", "scope")
 	add(structure, "totals", "kind")
 	add(structure, "rules", "effect", "action")
-	add(structure, "sessions", "activity", "cause", "process_start")
+	add(structure, "sessions", "activity", "cause", "process_start", "run")
 	add(structure, "session_events", "kind")
 	for _, table := range []string{"history_folders", "transcripts", "unredacted_files"} {
 		add(structure, table, "agent")
@@ -119,7 +119,7 @@ func renamedColumns() []Column {
 	add(renamed("the sync id of a record"), "records", "uid")
 	add(renamed("the sync id of a record"), "purged", "uid")
 	add(renamed("session"), "sessions", "id", "project", "label", "directory", "agent", "agent_ref", "name", "branch")
-	add(renamed("session"), "sessions", "continues")
+	add(renamed("session"), "sessions", "continues", "step")
 	add(renamed("session"), "session_events", "session")
 	add(renamed("session"), "usage", "session", "model")
 	add(renamed("the place in a transcript"), "transcripts", "cursor")
@@ -162,8 +162,9 @@ func reportedColumns() []Column {
 	add(path, "files", "directory")
 	add(Column{Treatment: Derived}, "files", "name") // it is searched as part of the path
 
-	facts := reported("a model, a server or a call that a run's log names", dropRuns)
-	facts.texts = `concat_ws(' ', facts ->> 'model', facts ->> 'where', facts ->> 'endpoint', facts ->> 'call')`
+	facts := reported("a model, a server, a session or a call that a run's log names", dropRuns)
+	facts.texts = `concat_ws(' ', facts ->> 'model', facts ->> 'where', facts ->> 'endpoint', facts ->> 'call',
+		facts ->> 'host', facts ->> 'session')`
 	add(facts, "entries", "facts")
 	return columns
 }

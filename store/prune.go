@@ -23,7 +23,7 @@ func (s *Store) OldRunsByGraph(ctx context.Context, cutoff time.Time) ([]OldRuns
 		SELECT r.graph, count(*), sum(r.rating != ''), coalesce(sum((
 			SELECT sum(octet_length(`+bodyOf("p")+`)) FROM entries e JOIN payloads p ON p.id = e.payload
 			WHERE e.run = r.number)), 0)
-		FROM runs r WHERE r.ended_at < ? GROUP BY r.graph ORDER BY r.graph`, millis(cutoff))
+		FROM runs r WHERE r.ended_at < ? AND `+holdsNoWork+` GROUP BY r.graph ORDER BY r.graph`, millis(cutoff))
 }
 
 // CountOldRequests counts the requests of outside agents that Prune would delete.
@@ -42,8 +42,9 @@ func (s *Store) CountOldScripts(ctx context.Context, cutoff time.Time) (int, err
 	return queryOne(ctx, s, oneColumn[int], `SELECT count(*)`+oldScripts, millis(cutoff))
 }
 
-// Prune deletes the runs that ended before the cutoff, with everything that only they used. It also deletes the
-// requests of outside agents that were decided by then, and the executions of scripts from before then.
+// Prune deletes the runs that ended before the cutoff, with everything that only they used, unless their work waits in
+// worktrees. It also deletes the requests of outside agents that were decided by then, and the executions of scripts
+// from before then.
 func (s *Store) Prune(ctx context.Context, cutoff time.Time) error {
 	for {
 		var isDone bool
@@ -60,7 +61,7 @@ func (s *Store) Prune(ctx context.Context, cutoff time.Time) error {
 // pruneOneBatch deletes up to pruneBatch runs. The last batch also deletes what belongs to no run.
 func (t *Tx) pruneOneBatch(ctx context.Context, cutoff time.Time) (isLast bool, err error) {
 	runs, err := queryAll(ctx, t, oneColumn[int64], `
-		SELECT number FROM runs WHERE ended_at < ? LIMIT ?`, millis(cutoff), pruneBatch)
+		SELECT number FROM runs WHERE ended_at < ? AND `+holdsNoWork+` LIMIT ?`, millis(cutoff), pruneBatch)
 	if err != nil {
 		return false, err
 	}

@@ -55,16 +55,17 @@ const (
 
 // Run is a run's identity and a summary of its log.
 type Run struct {
-	Number    int64     `json:"-"`
-	ID        string    `json:"id"`
-	Graph     string    `json:"graph"`
-	Version   string    `json:"version"`
-	Parent    string    `json:"parent,omitempty"`
-	Client    string    `json:"client"`
-	DryRun    bool      `json:"dry_run"`
-	CreatedAt time.Time `json:"created_at"`
-	Rating    Rating    `json:"rating,omitempty"`
-	Tag       Tag       `json:"-"`
+	Number    int64        `json:"-"`
+	ID        string       `json:"id"`
+	Graph     string       `json:"graph"`
+	Version   string       `json:"version"`
+	Parent    string       `json:"parent,omitempty"`
+	Client    string       `json:"client"`
+	DryRun    bool         `json:"dry_run"`
+	CreatedAt time.Time    `json:"created_at"`
+	Rating    Rating       `json:"rating,omitempty"`
+	Changes   ChangesState `json:"changes,omitempty"`
+	Tag       Tag          `json:"-"`
 	Progress
 }
 
@@ -195,14 +196,14 @@ func (t *Tx) RateRun(run int64, rating Rating) error {
 
 const selectRuns = `
 	SELECT r.number, r.id, r.graph, s.version, r.parent, r.client, r.dry_run, r.created_at, r.rating, r.tag, r.status,
-	r.hold,
+		r.hold, r.changes,
 		r.error_code, r.nodes_done, r.nodes_total, r.prompt_tokens, r.completion_tokens, r.clock_ms, r.ended_at, r.failures
 	FROM runs r JOIN specs s ON s.id = r.spec `
 
 func runColumns(r *Run) []any {
 	return []any{
 		&r.Number, &r.ID, &r.Graph, &r.Version, &r.Parent, &r.Client, &r.DryRun,
-		(*millis)(&r.CreatedAt), &r.Rating, &r.Tag, &r.Status, &r.Hold,
+		(*millis)(&r.CreatedAt), &r.Rating, &r.Tag, &r.Status, &r.Hold, &r.Changes,
 		&r.ErrorCode, &r.NodesDone, &r.NodesTotal, &r.PromptTokens, &r.CompletionTokens,
 		&r.ClockMS, (*millis)(&r.EndedAt), &r.Failures,
 	}

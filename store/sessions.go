@@ -43,6 +43,9 @@ type Standing struct {
 	Name string `json:"name,omitempty"`
 	// Continues is the session whose work it was started to continue.
 	Continues string `json:"continues,omitempty"`
+	// Run and Step name the step that last drove the session, if one has.
+	Run  string `json:"run,omitempty"`
+	Step string `json:"step,omitempty"`
 	// Activity is empty until the agent has reported an event. Cause is the event that set it, at ChangedAt.
 	Activity  Activity  `json:"activity"`
 	Cause     EventKind `json:"cause,omitempty"`
@@ -59,7 +62,8 @@ type Standing struct {
 
 const (
 	sessionFields = `id, project, label, directory, agent, agent_ref, pid, started_at, seen_at, ended_at,
-		name, activity, cause, changed_at, heard_at, process_start, branch, lines_added, lines_removed, continues`
+		name, activity, cause, changed_at, heard_at, process_start, branch, lines_added, lines_removed, continues,
+		run, step`
 	selectSessions = `SELECT ` + sessionFields + ` FROM sessions `
 )
 
@@ -68,7 +72,7 @@ func sessionColumns(s *Session) []any {
 		&s.ID, &s.Project, &s.Label, &s.Directory, &s.Agent, &s.AgentRef, &s.PID,
 		(*millis)(&s.StartedAt), (*millis)(&s.SeenAt), (*millis)(&s.EndedAt),
 		&s.Name, &s.Activity, &s.Cause, (*millis)(&s.ChangedAt), (*millis)(&s.HeardAt), &s.ProcessStart,
-		&s.Branch, &s.LinesAdded, &s.LinesRemoved, &s.Continues,
+		&s.Branch, &s.LinesAdded, &s.LinesRemoved, &s.Continues, &s.Run, &s.Step,
 	}
 }
 
@@ -112,10 +116,12 @@ func (v View) WatchedSessions(ctx context.Context) ([]Session, error) {
 		WHERE activity NOT IN ('', 'ended') AND ended_at IS NULL ORDER BY seen_at DESC`)
 }
 
-// CutOffSessions lists the latest sessions whose process was closed, killed or lost, the last to end first.
+// CutOffSessions lists the latest sessions whose process was closed, killed or lost, the last to end first. It leaves
+// out those of steps, which their runs take up again.
 func (v View) CutOffSessions(ctx context.Context, limit int) ([]Session, error) {
 	return queryAll(ctx, v, sessionColumns, selectSessions+`
-		WHERE activity = ? AND cause IN (?, ?, ?) AND process_start != '' ORDER BY changed_at DESC LIMIT ?`,
+		WHERE activity = ? AND cause IN (?, ?, ?) AND process_start != '' AND run = ''
+		ORDER BY changed_at DESC LIMIT ?`,
 		ActivityEnded, EventClosed, EventKilled, EventLost, limit)
 }
 

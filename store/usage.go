@@ -90,19 +90,28 @@ type RunUse struct {
 	Run int64
 	// Endpoint is empty if there was no choice.
 	Endpoint string
+	// Host is the coding agent that used it, in its Session. Both are empty for Mimir's own calls.
+	Host, Session string
 }
 
-// RunUses returns what runs used since a time. A step that a fork reuses counts only in the run that made it.
-func (v View) RunUses(ctx context.Context, since time.Time) ([]RunUse, error) {
+// RunUses returns what runs used since a time, or only one run if its id is given. A step that a fork reuses counts
+// only in the run that made it. What a coding agent used counts here only until its transcript has been read, which
+// says more.
+func (v View) RunUses(ctx context.Context, since time.Time, run string) ([]RunUse, error) {
 	columns := func(u *RunUse) []any {
-		return []any{&u.Owner, &u.Run, &u.Model, &u.Endpoint, (*millis)(&u.At), &u.Input, &u.Output, &u.Cost}
+		return []any{
+			&u.Owner, &u.Run, &u.Model, &u.Endpoint, &u.Host, &u.Session, (*millis)(&u.At), &u.Input, &u.Output, &u.Cost,
+		}
 	}
 	return queryAll(ctx, v, columns, `
 		SELECT r.id, r.number, coalesce(facts ->> 'model', '') AS model, coalesce(facts ->> 'where', '') AS endpoint,
+			coalesce(facts ->> 'host', ''), coalesce(facts ->> 'session', '') AS hosted,
 			max(e.at), coalesce(sum(facts ->> 'prompt_tokens'), 0), coalesce(sum(facts ->> 'completion_tokens'), 0),
 			total(facts ->> 'cost')
 		FROM runs r CROSS JOIN entries e ON e.run = r.number
 		WHERE r.prompt_tokens + r.completion_tokens > 0 AND NOT r.dry_run AND coalesce(r.ended_at >= ?1, 1)
 		AND coalesce(e.at >= ?1, 1) AND instr(facts, '_tokens":') AND facts ->> 'reused' IS NULL
-		GROUP BY r.number, model, endpoint, facts ->> 'cost' IS NULL, e.at / `+quarterHour, millis(since))
+		AND ?2 IN ('', r.id) AND (hosted = '' OR NOT EXISTS (SELECT 1 FROM usage WHERE usage.session = hosted))
+		GROUP BY r.number, model, endpoint, hosted, hosted = '' AND facts ->> 'cost' IS NULL,
+			iif(hosted = '', e.at / `+quarterHour+`, 0)`, millis(since), run)
 }

@@ -41,6 +41,9 @@ var waitLimit = flag.Duration("wait", 2*time.Minute, "how long a test waits for 
 // TestMain lets the test binary stand in for mimir-tui, background owners included.
 func TestMain(m *testing.M) {
 	engine.ServeIfSandbox()
+	if name := os.Getenv(asHost); name != "" {
+		playHost(name)
+	}
 	if os.Getenv(asProgram) != "" {
 		main()
 	}

@@ -24,8 +24,6 @@ var (
 	specBudget  = flag.Duration("spec-budget", 6*time.Second, "the budget of time of each of them")
 )
 
-type object = map[string]any
-
 // cappedUser has an owner that the kernel gives at most 1 GB.
 type cappedUser struct {
 	*user

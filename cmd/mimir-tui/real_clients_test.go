@@ -15,7 +15,7 @@ import (
 const leastNode = 22
 
 // installPackages returns a copy of a folder, with the packages that its package.json names.
-func installPackages(t *testing.T, source string) string {
+func installPackages(t *testing.T, source string, flags ...string) string {
 	t.Helper()
 	version, _ := exec.CommandContext(t.Context(), "node", "--print", "parseInt(process.versions.node)").Output()
 	if major, _ := strconv.Atoi(strings.TrimSpace(string(version))); major < leastNode {
@@ -25,8 +25,8 @@ func installPackages(t *testing.T, source string) string {
 	if err := os.CopyFS(folder, os.DirFS(source)); err != nil {
 		t.Fatal(err)
 	}
-	install := exec.CommandContext(t.Context(), "npm", "install", "--ignore-scripts", "--no-audit", "--no-fund",
-		"--prefer-offline")
+	arguments := []string{"install", "--ignore-scripts", "--no-audit", "--no-fund", "--prefer-offline"}
+	install := exec.CommandContext(t.Context(), "npm", append(arguments, flags...)...)
 	install.Dir = folder
 	if output, err := install.CombinedOutput(); err != nil {
 		skipLoudly(t, "the npm packages cannot be installed: "+string(output))

@@ -37,13 +37,15 @@ type Decision struct {
 	// Edited is the text that replaces the value shown, in the form that Display
 	// gave it: bare for a string, and otherwise JSON.
 	Edited *string `json:"edited,omitempty"`
-	// Reply is the choice or the text that an agent asked for.
+	// Reply is the choice or the text that an agent asked for, or the worktree that is picked at a gate.
 	Reply string `json:"reply,omitempty"`
 	// Rule is ExactRule or WiderRule to store that offer of the approval's, in Scope or else in its default scope.
 	Rule  int   `json:"rule,omitempty"`
 	Scope Scope `json:"scope,omitempty"`
 	// ForRun allows the same command or file for the rest of the approval's run.
 	ForRun bool `json:"for_run,omitempty"`
+	// ForWorktrees allows every edit and confined command in that run's worktrees, for the rest of it.
+	ForWorktrees bool `json:"for_worktrees,omitempty"`
 	// There decides nothing, and tells the agent to ask its user with its own prompt.
 	There bool `json:"there,omitempty"`
 }

@@ -79,6 +79,18 @@ const (
 	// CodeAgentLimit means that an agent reached one of its limits before it finished; raise the limit that the message
 	// names, or give the agent a smaller task.
 	CodeAgentLimit = "AGENT_LIMIT"
+	// CodeHostFailed means that a step's coding agent is missing, is not signed in, went silent, ended or reported an
+	// error; do what the message says, and retry the run.
+	CodeHostFailed = "HOST_FAILED"
+	// CodeWorktreeFailed means that a worktree could not be made, set up or read; fix what the message names, and retry
+	// the run.
+	CodeWorktreeFailed = "WORKTREE_FAILED"
+	// CodeMergeConflict means that two pieces of work change the same lines; resolve the files that the message names, or
+	// apply one piece at a time.
+	CodeMergeConflict = "MERGE_CONFLICT"
+	// CodeNoChanges means that the run has no changes for that action, or they are no longer those that were shown; look
+	// at them again with `mimir-tui runs changes`.
+	CodeNoChanges = "NO_SUCH_CHANGES"
 )
 
 // Error codes of approvals and standing rules.

@@ -36,6 +36,20 @@ type GraphChoice struct {
 	Nodes       []string    `json:"nodes"`
 	Versions    int         `json:"versions"`
 	Record      TrackRecord `json:"record"`
+	// NeedsNoModel says that the graph runs without a model server.
+	NeedsNoModel bool `json:"needs_no_model,omitempty"`
+	// Inputs is empty unless the graph is known to take an object with these members.
+	Inputs []GraphInput `json:"inputs,omitempty"`
+}
+
+// GraphInput is one member of a graph's input, as a form asks for it.
+type GraphInput struct {
+	Name      string `json:"name"`
+	Label     string `json:"label"`
+	Suggested string `json:"suggested,omitempty"`
+	// IsLong says that it may have several lines, and IsList that it is an array of names.
+	IsLong bool `json:"long,omitempty"`
+	IsList bool `json:"list,omitempty"`
 }
 
 // TrackRecord is how the real runs of a graph have turned out.

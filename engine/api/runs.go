@@ -108,6 +108,8 @@ type Pruned struct {
 	Asked   int  `json:"asked"`
 	Scripts int  `json:"scripts"`
 	Deleted bool `json:"deleted"`
+	// Kept names the runs that stay, since their work waits in worktrees.
+	Kept []string `json:"kept,omitempty"`
 }
 
 // Budgets cap a run. Zero is no cap.
@@ -204,6 +206,8 @@ type Step struct {
 	Folded   int    `json:"folded,omitempty"`
 	Approval string `json:"approval,omitempty"`
 	Attempts []Span `json:"attempts,omitempty"`
+	// Files is the files that it began with and left, if it worked in a repository.
+	Files *StepFiles `json:"files,omitempty"`
 	Usage
 }
 
@@ -213,8 +217,10 @@ type PartKind string
 // The kinds of part.
 const (
 	PartStage PartKind = "stage" // an attempt at a task, or its review
-	PartTurn  PartKind = "turn"  // one call of a model
+	PartTurn  PartKind = "turn"  // one call of a model, or one prompt to a coding agent
 	PartTool  PartKind = "tool"
+	// PartPermission is a request of a coding agent's, or a question about the files that a step starts from.
+	PartPermission PartKind = "permission"
 )
 
 // Items is the progress of a map.
@@ -243,6 +249,9 @@ type Usage struct {
 	// Where is the endpoint or the worker, if there is a choice. Cost needs prices.
 	Where string  `json:"where,omitempty"`
 	Cost  float64 `json:"cost,omitempty"`
+	// Host is the coding agent that made the calls, in its Session.
+	Host    string `json:"host,omitempty"`
+	Session string `json:"session,omitempty"`
 	// Adapted says what the spec asked for and the server would not take. It holds only Mimir's own words.
 	Adapted string `json:"adapted,omitempty"`
 }

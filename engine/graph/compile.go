@@ -75,6 +75,9 @@ type compiler struct {
 	lines        map[string]int // by the path of a field
 	targets      []field        // every mention of a node, checked once all are known
 	dependencies []field        // every dependency of a task
+	workspaces   []field        // every workspace that names a node
+	sessions     []field        // every node whose session is continued
+	commands     []field        // every command that may have a placeholder
 	errors       []Problem
 	warnings     []Problem
 }

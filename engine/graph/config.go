@@ -5,7 +5,8 @@ import (
 	"strings"
 )
 
-// deniedKeys are refused under any node's config, because they would name a program, a secret or an address.
+// deniedKeys are refused under the config of any node but a shell, which the gate guards, because they would name a
+// program, a secret or an address.
 var deniedKeys = []string{
 	"command", "shell", "script", "filesystem", "secret", "env", "environment", "base_url", "provider_url",
 }
@@ -55,7 +56,8 @@ func (c *compiler) readConfig(v *Vertex, node Node) {
 		config.value = map[string]any{}
 	}
 	for name, f := range config.members() {
-		if slices.Contains(deniedKeys, strings.ToLower(name)) {
+		isOfShell := v.Type == TypeShell && (name == "command" || name == "env")
+		if slices.Contains(deniedKeys, strings.ToLower(name)) && !isOfShell {
 			f.fail("a spec may not name a program, a secret or an address; remove it")
 		}
 	}

@@ -41,6 +41,7 @@ var smallestConfigs = map[NodeType]string{
 	TypeMap:       `{"graph_name":"g"}`,
 	TypeParallel:  `{"branches":[{"entry":"b"}],"join":"END"}`,
 	TypeRouter:    `{"rules":[],"default":["b"]}`,
+	TypeShell:     `{"command":"ls"}`,
 	TypeSubgraph:  `{"graph_name":"g"}`,
 	TypeTask:      `{"prompt":"x"}`,
 	TypeTransform: `{"operations":[{"op":"delete","path":"x"}]}`,

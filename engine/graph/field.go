@@ -67,6 +67,12 @@ func (f field) refuse(format string, args ...any) {
 	f.c.plan.refusals = append(f.c.plan.refusals, problem)
 }
 
+// in returns the field as another compiler's, which then gets its problems.
+func (f field) in(c *compiler) field {
+	f.c = c
+	return f
+}
+
 func (f field) given() bool { return f.value != nil }
 
 func (f field) get(name string) field {

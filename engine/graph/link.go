@@ -44,7 +44,9 @@ func (c *compiler) link(root field) {
 	}
 	p.Root = region
 
+	p.hasParallelTasks = p.findParallelTasks()
 	c.checkKeys()
+	c.checkCommands()
 	c.chooseResult(root.get("output_key"), edges)
 }
 

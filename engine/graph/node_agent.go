@@ -1,6 +1,9 @@
 package graph
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+)
 
 // TypeAgent is the type of a node that runs a model with tools.
 const TypeAgent NodeType = "agent"
@@ -8,15 +11,24 @@ const TypeAgent NodeType = "agent"
 func init() {
 	declare(Declaration{
 		Type:    TypeAgent,
-		Summary: "Runs a model with tools until it answers.",
+		Summary: "Runs a model with tools, or a coding agent, until it answers.",
 		Details: "`prompt`, `model` and `max_tokens` (for each turn) go on the node. The answer is stored like the " +
 			"reply of an `llm` node. By default, each command, write, delete and fetch waits for the operator's " +
 			"approval. Limits are checked before each turn and each call, and passing one fails the node with " +
-			"`AGENT_LIMIT`.",
+			"`AGENT_LIMIT`.\n\n" +
+			"A `host` has its own tools and context. Of the fields below it takes `system`, `reasoning_effort`, " +
+			"`read_only`, `max_tool_calls`, and `timeout_ms`, as the longest that it may be silent.",
 		Fields: []ConfigField{
 			promptField,
 			inputKeyField,
 			outputKeyField,
+			hostField,
+			{
+				Name: "session", Type: nodeIDValue,
+				Description: "With a host: the node whose session it continues. In a cycle, a node continues its own.",
+			},
+			workspaceField,
+			conflictField,
 			{Name: "system", Type: textValue, Description: "A system prompt, which replaces the worker's preamble."},
 			temperatureField,
 			effortField,
@@ -29,8 +41,9 @@ func init() {
 			{Name: "code_mode", Type: flagValue, Default: true, Description: "Lets the agent run scripts."},
 			{Name: "read_only", Type: flagValue, Default: false, Description: "Allows only tools that change nothing."},
 			{
-				Name: "max_tool_calls", Type: integerFrom(1), Default: DefaultToolAccess().MaxCalls,
-				Description: "The limit on tool calls.",
+				Name: "max_tool_calls", Type: integerFrom(1),
+				Description: fmt.Sprintf("The limit on tool calls. Without it, that is %d, and a host has none.",
+					DefaultToolAccess().MaxCalls),
 			},
 			{
 				Name: "max_repeats", Type: integerFrom(1), Default: DefaultToolAccess().MaxRepeats,
@@ -51,10 +64,12 @@ func init() {
 	})
 }
 
+const commandTool = "run_terminal_cmd"
+
 // The tools of an agent, by group.
 var (
 	WorkspaceTools = []string{
-		"run_terminal_cmd", "read_file", "write", "search_replace", "list_dir", "grep", "delete_file", "web_search",
+		commandTool, "read_file", "write", "search_replace", "list_dir", "grep", "delete_file", "web_search",
 	}
 	memoryTools = []string{
 		"memory_node", "memory_edge", "memory_batch", "memory_lock", "todo", "todo_list", "vector_search_nodes",
@@ -68,6 +83,8 @@ type ToolAccess struct {
 	Tools    []string
 	ReadOnly bool
 	MaxCalls int
+	// HasOwnMaxCalls says that MaxCalls is the spec's, and not the default.
+	HasOwnMaxCalls bool
 	// MaxRepeats is how often the same call may give the same result while nothing is changed.
 	MaxRepeats int
 	// MaxTokens limits the tokens of all turns together.
@@ -107,6 +124,9 @@ type Agent struct {
 	// System replaces the worker's preamble.
 	System string
 	Model  string
+	// Host may hold placeholders. Session is the id of the node whose session is continued.
+	Host, Session string
+	Workspace     Workspace
 	ModelOptions
 	InputKey  string
 	OutputKey string // empty as for an LLM
@@ -119,6 +139,9 @@ func (v *Vertex) readAgent(config field, node Node) *Agent {
 		Prompt:       v.prompt(config, node, "{input}"),
 		System:       config.get("system").text(""),
 		Model:        node.modelName(),
+		Host:         v.readHost(config.get("host")),
+		Session:      config.get("session").text(v.ID),
+		Workspace:    readWorkspace(config),
 		ModelOptions: readModelOptions(config, node.MaxTokens),
 		InputKey:     v.readInput(config.get("input_key")),
 		OutputKey:    v.output(config),
@@ -130,6 +153,10 @@ func (v *Vertex) readAgent(config field, node Node) *Agent {
 			MaxTokens:  config.get("max_total_tokens").integer(defaults.MaxTokens, 1, 1e9),
 			MaxContext: config.get("max_context_tokens").integer(defaults.MaxContext, 1, 1e7),
 		},
+	}
+	agent.HasOwnMaxCalls = config.get("max_tool_calls").given()
+	if f := config.get("session"); f.given() {
+		f.c.sessions = append(f.c.sessions, f)
 	}
 	v.tools = agent.Tools
 	v.readPlaceholders(config.get("system"), agent.System)

@@ -12,7 +12,7 @@ func init() {
 		Details: "The node blocks only its own branch. An edit of a model's reply must fit the `schema` of the node " +
 			"that wrote the reply. An edit changes the value under each of its names, but not copies that " +
 			"earlier nodes made. `--approve-before NODE`, or `approve_before` over MCP, adds such a node to any " +
-			"graph.",
+			"graph.\n\nAfter steps that worked in worktrees, it also shows their changes.",
 		Fields: []ConfigField{
 			{
 				Name: "prompt", Type: textValue, Default: defaultQuestion,
@@ -43,6 +43,11 @@ func init() {
 				Name: "allowed_decisions", Type: nonEmptyArrayOf(enumOf(Approve, Reject)), Default: []string{Approve, Reject},
 				Description: "The decisions that the operator is offered.",
 			},
+			{
+				Name: "pick", Type: flagValue, Default: false,
+				Description: "Has the operator pick one of the worktrees before it. Only that work goes on, and the decision " +
+					"has its name as `picked`.",
+			},
 			{Name: "audience", Type: arrayOf(textValue), Description: "Labels, which grant nothing."},
 		},
 		Traits: Traits{WaitsForOperator: true, External: true},
@@ -69,6 +74,7 @@ type Gate struct {
 	Allowed   []string
 	Expiry    time.Duration // zero for never
 	OnReject  string        // empty when a rejection fails the run
+	Pick      bool
 }
 
 func (v *Vertex) readGate(config field, node Node) *Gate {
@@ -79,6 +85,7 @@ func (v *Vertex) readGate(config field, node Node) *Gate {
 		OutputKey: v.write(config.get("output_key"), decisionKey),
 		Audience:  list(config.get("audience"), 0, field.textOrEmpty),
 		Allowed:   list(config.get("allowed_decisions"), 1, func(f field) string { return oneOf(f, Approve, Reject) }),
+		Pick:      config.get("pick").flag(),
 		Expiry:    config.get("expiry_ms").millis(0, 1),
 	}
 	if gate.Allowed == nil {

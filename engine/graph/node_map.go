@@ -107,6 +107,17 @@ func (v *Vertex) readBody(node field) *Plan {
 		target.fail("a map's node cannot lead to another node; remove this field")
 	}
 
+	// What the node says of other nodes and their keys is checked in the graph around it.
+	for _, f := range inner.workspaces {
+		outer.workspaces = append(outer.workspaces, f.in(outer))
+	}
+	for _, f := range inner.sessions {
+		outer.sessions = append(outer.sessions, f.in(outer))
+	}
+	for _, f := range inner.commands {
+		outer.commands = append(outer.commands, f.in(outer))
+	}
+
 	// The problems are copied before linking, which would warn of unknown keys: a key that the node reads may be a
 	// member of the item.
 	outer.errors = append(outer.errors, inner.errors...)

@@ -13,6 +13,7 @@ func init() {
 			promptField,
 			inputKeyField,
 			outputKeyField,
+			hostField,
 			temperatureField,
 			effortField,
 			callTimeoutField,
@@ -26,6 +27,7 @@ func init() {
 type Planner struct {
 	Prompt string
 	Model  string
+	Host   string // it may hold placeholders
 	ModelOptions
 	InputKey  string
 	OutputKey string // empty as for an LLM
@@ -36,6 +38,7 @@ func (v *Vertex) readPlanner(config field, node Node) *Planner {
 		ModelOptions: readModelOptions(config, node.MaxTokens),
 		Prompt:       v.prompt(config, node, "{input}"),
 		Model:        node.modelName(),
+		Host:         v.readHost(config.get("host")),
 		InputKey:     v.readInput(config.get("input_key")),
 		OutputKey:    v.output(config),
 	}

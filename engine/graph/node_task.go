@@ -39,6 +39,17 @@ var taskFields = []ConfigField{
 	{Name: "context", Type: anyValue, Description: "Added after the prompt."},
 	{Name: "agentRoleDescription", Type: textValue, Description: "The role in the worker's preamble."},
 	{Name: "qcRole", Type: textValue, Description: "The role in the reviewer's preamble."},
+	{Name: "host", Type: textValue, Description: "The coding agent that is the worker, as for an `agent` node."},
+	{
+		Name: "qcHost", Type: textValue,
+		Description: "The coding agent that is the reviewer. The default is the worker's, unless the setting `qc-host` or " +
+			"`qc-model` says otherwise.",
+	},
+	{
+		Name: "workspace", Type: textValue,
+		Description: "As for an `agent` node. In a repository, the default is `worktree` if any tasks can run side by side.",
+	},
+	conflictField,
 	{
 		Name: "recommendedModel", Type: textValue,
 		Description: "Used if the server has this model and `worker-model` is not set.",
@@ -103,10 +114,12 @@ type Task struct {
 	Role         string
 	ReviewerRole string
 	// Model is only a recommendation.
-	Model        string
-	Dependencies []string
-	Criteria     []string
-	Attempts     int
+	Model              string
+	Host, ReviewerHost string
+	Workspace          Workspace
+	Dependencies       []string
+	Criteria           []string
+	Attempts           int
 	// Threshold is the lowest score that passes.
 	Threshold int
 	// ModelOptions are for the worker and the reviewer alike.
@@ -134,6 +147,9 @@ func readTask(f field) *Task {
 		Model:        f.get("recommendedModel").text(""),
 		Role:         f.get("agentRoleDescription").text(""),
 		ReviewerRole: f.get("qcRole").text(""),
+		Host:         f.get("host").text(""),
+		ReviewerHost: f.get("qcHost").text(""),
+		Workspace:    readWorkspace(f),
 		Dependencies: list(f.get("dependencies"), 0, field.textOrEmpty),
 		Criteria:     slices.Concat(texts(f.get("verificationCriteria")), texts(f.get("successCriteria"))),
 		Attempts:     cmp.Or(f.get("maxRetries").integer(0, 0, 20), 2),

@@ -66,7 +66,8 @@ type Plan struct {
 	// requiredInputs holds the keys that a run's input must supply.
 	requiredInputs []requiredInput
 	// refusals holds the problems that stop every run, whatever its input.
-	refusals []Problem
+	refusals         []Problem
+	hasParallelTasks bool
 }
 
 // Vertex returns the node with that id, or nil.

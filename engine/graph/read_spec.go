@@ -1,6 +1,10 @@
 package graph
 
-import "mimir/engine/jsonval"
+import (
+	"maps"
+
+	"mimir/engine/jsonval"
+)
 
 func (c *compiler) readSpec(root field) {
 	const wantObject = "the spec must be an object with a name, an entry and nodes"
@@ -60,6 +64,12 @@ func (c *compiler) checkReferences() {
 			f.fail("%s is not a task, so no task can depend on it", v.ID)
 		}
 	}
+	for _, f := range c.sessions {
+		if v := c.resolve(f); v != nil && v.Type != TypeAgent && v.Type != TypeMap {
+			f.fail("%s is not an agent, so it has no session to continue", v.ID)
+		}
+	}
+	c.checkWorkspaces()
 }
 
 // resolve returns the node that a field names, and reports an error if there is no such node.
@@ -83,6 +93,7 @@ var misplacedNodeFields = []string{"system", "temperature", "reasoning_effort", 
 
 var knownNodeFields = append([]string{
 	"id", "type", "prompt", "model", "json_mode", "evidence_required", "max_tokens", "routes", "config", "description",
+	"host", "workspace",
 }, misplacedNodeFields...)
 
 func (c *compiler) readNode(f field) {
@@ -92,6 +103,7 @@ func (c *compiler) readNode(f field) {
 	}
 
 	f.get("type").declareFixed()
+	f = f.withFieldsUnderConfig()
 	node := Node{
 		ID:               f.need("id").identifier(),
 		Type:             NodeType(f.need("type").text("")),
@@ -114,6 +126,28 @@ func (c *compiler) readNode(f field) {
 	c.add(v)
 	c.readConfig(v, node)
 	c.plan.Nodes = append(c.plan.Nodes, node)
+}
+
+// withFieldsUnderConfig returns a node in which those of its fields that may stand in either place are under its
+// config.
+func (f field) withFieldsUnderConfig() field {
+	node, _ := f.value.(map[string]any)
+	for _, name := range nodeLevelFields {
+		config, isObject := node["config"].(map[string]any)
+		if node[name] == nil || !isObject && node["config"] != nil {
+			continue
+		}
+		if config[name] != nil {
+			f.get(name).fail("is both on the node and under its config; keep one")
+		}
+		moved := map[string]any{name: node[name]}
+		maps.Copy(moved, config)
+		node = maps.Clone(node)
+		node["config"] = moved
+		f.c.lines[memberPath(f.path, "config."+name)] = f.c.lines[memberPath(f.path, name)]
+	}
+	f.value = node
+	return f
 }
 
 // checkNode checks the fields on the node itself, outside its config.

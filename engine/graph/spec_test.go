@@ -135,8 +135,10 @@ func TestAGateGoesBeforeAnyNodeOfAnyTemplate(t *testing.T) {
 		if err != nil {
 			t.Fatalf("%s: %v", template.ID, err)
 		}
-		if len(plan.Warnings) > 0 {
-			t.Errorf("%s: got the warnings %v, want none", template.ID, plan.Warnings)
+		for _, warning := range plan.Warnings {
+			if !slices.Contains(template.Inputs, warning.NeededKey) {
+				t.Errorf("%s: got the warning %v, want none", template.ID, warning)
+			}
 		}
 		for _, node := range plan.Nodes {
 			gated, err := plan.ApproveBefore(node.ID)

@@ -20,13 +20,23 @@ type Template struct {
 	// Spec is the text of a spec, under any name.
 	Spec     []byte
 	Promoted bool
+	// Inputs names the members of the input, for a template that takes an object.
+	Inputs []string
 }
+
+// The members of the inputs of the built-in templates.
+const (
+	TaskInput   = "task"
+	TestInput   = "test"
+	AgentInput  = "agent"
+	AgentsInput = "agents"
+)
 
 // Templates lists the built-in graphs.
 func Templates() []Template {
-	builtIn := func(id, version, description string) Template {
+	builtIn := func(id, version, description string, inputs ...string) Template {
 		spec, _ := templateFiles.ReadFile("templates/" + id + ".json") // a test compiles each
-		return Template{ID: id, Version: version, Description: description, Spec: spec}
+		return Template{ID: id, Version: version, Description: description, Spec: spec, Inputs: inputs}
 	}
 	return []Template{
 		builtIn("council_deliberation", "2",
@@ -41,6 +51,12 @@ func Templates() []Template {
 			"Labels a message as a bug, a feature or a question and answers it accordingly."),
 		builtIn("plan_and_work", "1",
 			"Plans a request as tasks and, once you approve them, has workers and reviewers do them in your folder."),
+		builtIn("fix_until_green", "1",
+			"Has a coding agent work in a worktree until a test command passes, and you review it. Takes {task, test, agent}.",
+			TaskInput, TestInput, AgentInput),
+		builtIn("race", "1",
+			"Gives one task to several coding agents at once, tests each, and you pick one. Takes {task, test, agents}.",
+			TaskInput, TestInput, AgentsInput),
 	}
 }
 
@@ -69,4 +85,17 @@ func (t Template) Plan(name string) (*Plan, error) {
 	spec := plan.Spec
 	spec.Name = name
 	return Load(jsonval.Encode(spec))
+}
+
+// ExampleInput returns, as JSON, an input with each of the template's Inputs.
+func (t Template) ExampleInput() string {
+	examples := map[string]string{
+		TaskInput: `"Fix the login"`, TestInput: `"make test"`,
+		AgentInput: `"codex"`, AgentsInput: `["claude-code", "codex"]`,
+	}
+	var members []string
+	for _, name := range t.Inputs {
+		members = append(members, fmt.Sprintf("%q: %s", name, examples[name]))
+	}
+	return "{" + strings.Join(members, ", ") + "}"
 }

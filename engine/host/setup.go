@@ -45,6 +45,11 @@ func (s Setup) AllowedTools() []string {
 	if !s.Options[allowMemory] && !s.Remove {
 		return nil
 	}
+	return MemoryTools()
+}
+
+// MemoryTools names the tools with which an agent uses memory and asks questions.
+func MemoryTools() []string {
 	return append([]string{"ask_operator", "ask_operator_wait", api.HistoryTool}, api.LeanMemory...)
 }
 

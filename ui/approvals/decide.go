@@ -80,8 +80,11 @@ func (p *Pane) reject(chosen []api.Approval) tea.Cmd {
 	return nil
 }
 
-// answer asks for the text or the choice that a question wants.
+// answer asks for the text or the choice that a question or a gate wants.
 func (p *Pane) answer(a api.Approval) tea.Cmd {
+	if a.Pick {
+		return p.pickWork(a)
+	}
 	chosen := []api.Approval{a}
 	if a.Ask.Kind == api.AskText {
 		reply := &widget.Field{Label: fmt.Sprintf("%.140s", safe.VisibleLine(a.Question)), Lines: 4}
@@ -99,6 +102,27 @@ func (p *Pane) answer(a api.Approval) tea.Cmd {
 		choices = append(choices, widget.Choice{Name: name, Aside: fmt.Sprint(i + 1), Choose: choose})
 	}
 	p.shell.Pick(p.nameOf(chosen))(choices)
+	return nil
+}
+
+// pickWork asks whose work a gate is to keep.
+func (p *Pane) pickWork(listed api.Approval) tea.Cmd {
+	a := p.unabridged(listed)
+	var choices []widget.Choice
+	for _, w := range a.Work.Worktrees {
+		if len(w.Files) == 0 {
+			continue
+		}
+		decision := api.Decision{ID: a.ID, Approve: true, Reply: w.Name}
+		done := "kept the work of " + format.WorktreeName(w) + "; to apply it, press o and then v"
+		choices = append(choices, widget.Choice{
+			Name:   fmt.Sprintf("%d. %s", len(choices)+1, format.WorktreeName(w)),
+			Aside:  format.WorktreeOutcome(w),
+			Detail: format.WorktreeFacts(w),
+			Choose: func() tea.Cmd { return widget.Act(p.shell, api.Decide, decision, done) },
+		})
+	}
+	p.shell.Pick("Keep the work of")(choices)
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package approvals
 
 import (
+	"slices"
 	"strings"
 
 	"mimir/engine/api"
@@ -11,9 +12,12 @@ import (
 
 func (p *Pane) render(a api.Approval, width int) string {
 	s := p.shell
-	var texts []string
+	var texts, columns []string
 	for _, part := range format.ApprovalParts(a) {
 		switch {
+		case part.Form == format.DiffColumn:
+			columns = append(columns, s.Strong.Render(part.Label)+"\n"+s.Diff(part.Text))
+			continue
 		case part.Form == format.Diff:
 			part.Text = s.Diff(part.Text)
 		case part.Form == format.Code:
@@ -28,7 +32,29 @@ func (p *Pane) render(a api.Approval, width int) string {
 		}
 		texts = append(texts, part.Text)
 	}
+	if len(columns) > 0 {
+		texts = append(texts, sideBySide(columns, width))
+	}
 	return strings.Join(texts, "\n\n")
+}
+
+// sideBySide sets texts next to each other, in as many rows as their least width calls for.
+func sideBySide(texts []string, width int) string {
+	const (
+		leastWidth = 26
+		gap        = 2
+	)
+	perRow := max(min(width/leastWidth, len(texts)), 1)
+	columnWidth := width / perRow
+	var rows []string
+	for row := range slices.Chunk(texts, perRow) {
+		var wrapped []string
+		for _, text := range row {
+			wrapped = append(wrapped, strings.Join(widget.Wrap(text, max(columnWidth-gap, 1)), "\n"))
+		}
+		rows = append(rows, widget.Columns(wrapped, columnWidth, width))
+	}
+	return strings.Join(rows, "\n\n")
 }
 
 func (p *Pane) viewApproval(listed api.Approval, width, height int) string {

@@ -59,6 +59,10 @@ func (p *Pane) decisionKeys() []widget.Key {
 	allowForRun := func() tea.Cmd {
 		return p.decide(chosen, api.Decision{Approve: true, ForRun: true}, "allowed for its run:")
 	}
+	allowInWorktrees := func() tea.Cmd {
+		const done = "allowed every edit and confined command in this run's worktrees, from"
+		return p.decide(chosen, api.Decision{Approve: true, ForWorktrees: true}, done)
+	}
 
 	return []widget.Key{
 		widget.Bind("t", "go to its terminal", func() tea.Cmd { return p.shell.Go.Terminal(ask.Session) }).Mutating().
@@ -68,6 +72,9 @@ func (p *Pane) decisionKeys() []widget.Key {
 		approving("a", "answer", func() tea.Cmd { return p.answer(a) }).
 			Unless(marked, oneAtATime).
 			Unless(!needsReply(a), "this request can only be approved or rejected"),
+		approving("w", "allow in its worktrees", allowInWorktrees).
+			Unless(marked, oneAtATime).
+			Unless(!ask.CanBeAllowedForWorktrees(), "only an edit or a confined command in a run's worktree can do that"),
 		approving("r", "allow for the run", allowForRun).
 			Unless(marked, oneAtATime).
 			Unless(a.Kind() != api.KindToolCall || !repeatable,
@@ -81,6 +88,7 @@ func (p *Pane) decisionKeys() []widget.Key {
 			Unless(slices.ContainsFunc(chosen, lacksPrompt), "this agent cannot ask you in its own window"),
 		approving("e", "edit and approve", func() tea.Cmd { return p.edit(a) }).
 			Unless(marked, oneAtATime).
+			Unless(a.Pick, "this gate only asks which work to keep").
 			Unless(a.Kind() == api.KindCheckpoint, "a checkpoint is approved as it is; to change a value, fork its run").
 			Unless(!a.Kind().IsAskedByGraph() && !ask.Editable,
 				"this request takes no edit; reject it with a note that says what to change"),
@@ -123,7 +131,7 @@ func askOf(a api.Approval) api.Ask {
 }
 
 func needsReply(a api.Approval) bool {
-	return askOf(a).Kind == api.AskChoice || askOf(a).Kind == api.AskText
+	return a.Pick || askOf(a).Kind == api.AskChoice || askOf(a).Kind == api.AskText
 }
 
 func (p *Pane) jumpKeys() []widget.Key {

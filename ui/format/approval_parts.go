@@ -24,6 +24,7 @@ const (
 	ExactProse // prose in which every mark may matter
 	Code
 	Diff
+	DiffColumn // a diff to be compared with those next to it
 )
 
 // Part is one labelled piece of an approval. It is safe to draw and hides nothing.
@@ -66,6 +67,9 @@ func ApprovalParts(a api.Approval) (p Parts) {
 	}
 	if a.Kind().IsAskedByGraph() {
 		p.addValue(ValueLabel(a.ValueKey), a.Value)
+		if a.Work != nil {
+			p.addWork(a)
+		}
 		return p
 	}
 	if isPermission {
@@ -74,7 +78,11 @@ func ApprovalParts(a api.Approval) (p Parts) {
 		p.add("Choices", strings.Join(NumberedChoices(a.Ask.Choices), "\n"), Verbatim)
 	}
 	if a.Ask.Folder != "" {
-		p.add("In", a.Ask.Folder, Verbatim)
+		label := "In"
+		if a.Ask.Confinement == api.Confined {
+			label = "Confined, with no network, in"
+		}
+		p.add(label, a.Ask.Folder, Verbatim)
 	}
 	return p
 }

@@ -37,6 +37,9 @@ func ApprovalOutcomes(a api.Approval) (yes, no string) {
 // graphOutcomes is ApprovalOutcomes for a gate or a checkpoint.
 func graphOutcomes(a api.Approval) (yes, no string) {
 	yes = cmp.Or(strings.Join(a.OnApprove, ", "), "this branch ends")
+	if a.Work != nil && len(a.OnApprove) == 0 {
+		yes = "this branch ends, and the work waits for you to apply it"
+	}
 	if a.Kind() == api.KindCheckpoint {
 		yes = "its agent may resume the run, at " + yes
 	}

@@ -1,6 +1,7 @@
 package format
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -61,12 +62,13 @@ func StepNote(step api.Step) string {
 	return string(step.Status)
 }
 
-// StepEndpoint names the endpoint or the worker of a step's model call, if there was a choice.
+// StepEndpoint names the host of a step, or the endpoint or the worker of its model call if there was a choice.
 func StepEndpoint(step api.Step) string {
-	if step.Where == "" {
+	where := cmp.Or(step.Host, step.Where)
+	if where == "" {
 		return ""
 	}
-	return "@" + safe.Line(step.Where)
+	return "@" + safe.Line(where)
 }
 
 // RunStatus is a run's status, with the kinds of pause told apart.

@@ -86,6 +86,7 @@ func SessionFacts(s api.Session) [][]string {
 		{"Started", Moment(s.StartedAt)},
 		{"State", state},
 		{"Activity", If(s.State == api.SessionLive || Ending(s.Cause) != "", activity)},
+		{"Step", Join(s.Run, s.Step)},
 		{"Continues", s.Continues},
 		{"Continued in", s.ContinuedIn},
 		{"Reopen", textual.CommandLine(s.Reopen)},

@@ -12,6 +12,9 @@ import (
 
 // Keys implements widget.Pane.
 func (p *Pane) Keys() []widget.Key {
+	if p.review != nil {
+		return p.review.keys()
+	}
 	w := p.run
 	if w == nil { // an empty watch, so that every key is still declared, and refused
 		w = &watch{steps: widget.NewListDetail(p.shell, widget.ListOptions[api.Step]{})}
@@ -121,6 +124,8 @@ func (p *Pane) runKeys(w *watch) []widget.Key {
 	}
 	return []widget.Key{
 		p.approvalKey(w),
+		widget.Bind("v", "changed files", func() tea.Cmd { return p.openReview(w.detail.Run) }).
+			Unless(w.changes == "" || w.changes == api.ChangesNone, "this run has changed no file in a repository"),
 		widget.Bind("r", "retry", func() tea.Cmd { return p.retry(failed) }).Irreversible().
 			Unless(len(failed) == 0, "only a run that was cancelled or had a failure can be retried").
 			Unless(p.list.JustChanged(), widget.JustChangedRefusal),

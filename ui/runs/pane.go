@@ -34,6 +34,7 @@ type Pane struct {
 	run    *watch // of the selected run
 	opened bool   // the cursor keys move among the run's steps
 	tab    tab
+	review *review // nil unless a run's changes are shown
 }
 
 // New returns the pane.
@@ -100,6 +101,12 @@ func (p *Pane) showList(runs api.Runs, asked string) tea.Cmd {
 		p.wanted = ""
 	}
 
+	if listed, _ := p.list.Selected(); p.run != nil && p.run.id == listed.ID {
+		p.run.changes = listed.Changes
+	}
+	if p.review != nil && p.review.isStale(runs.Runs) {
+		return tea.Batch(p.review.read(), p.watchSelected())
+	}
 	if p.run != nil && p.run.theme != p.shell.Name {
 		p.run.theme = p.shell.Name
 		return tea.Batch(p.run.readText(), p.watchSelected())
@@ -110,6 +117,7 @@ func (p *Pane) showList(runs api.Runs, asked string) tea.Cmd {
 // Show selects a run.
 func (p *Pane) Show(id string) tea.Cmd {
 	p.wanted = id
+	p.review = nil
 	p.list.Filter = ""
 	p.list.Zoomed = false
 	return p.Refresh(op.TopicRuns)
@@ -169,6 +177,8 @@ func (p *Pane) View(width, height int) string {
 	}
 
 	switch {
+	case p.review != nil:
+		return p.review.view(width, height)
 	case p.loaded && p.all.Total == 0 && p.list.Err == nil:
 		return p.welcome(width, height)
 	case p.run == nil:
@@ -200,6 +210,8 @@ func summary(r api.Run) string {
 	switch {
 	case r.Status == api.RunRunning:
 		return format.Bar(r.NodesDone, r.NodesTotal, cells)
+	case r.Changes == api.ChangesWaiting && r.Status == api.RunCompleted:
+		return "to apply"
 	case r.Status == api.RunCompleted && r.Failures > 0:
 		return fmt.Sprintf("%d failed", r.Failures)
 	case r.Rating != "":

@@ -48,7 +48,8 @@ func (w *watch) receiptText(v api.Verdict) string {
 	switch v.State {
 	case api.Verified:
 		const covers = "The receipt says that the run %s, and covers its spec, its input, every step and each approval."
-		lines = append(lines, "", fmt.Sprintf(covers, v.Outcome), s.Dim.Render(v.Receipt))
+		files := format.If(w.changes != "", " It also names the commit of the files that each step left.")
+		lines = append(lines, "", fmt.Sprintf(covers, v.Outcome)+files, s.Dim.Render(v.Receipt))
 	case api.IntactSoFar:
 		lines = append(lines, "", "Each step is signed as it is stored. The receipt follows when the run ends.")
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"mimir/engine/api"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/engine/textual"
 	"mimir/ui/safe"
@@ -66,13 +67,17 @@ func (p *Pane) graphChoice(name, detail string, graph api.GraphChoice) widget.Ch
 
 // AskForInput opens the form that starts a run of a graph. If the graph has no name, the form asks for a file.
 func (p *Pane) AskForInput(graph api.GraphChoice) tea.Cmd {
+	if len(graph.Inputs) > 0 {
+		return p.askForMembers(graph)
+	}
 	file := &widget.Field{Label: "Path of the spec", Lines: 1}
 	input := &widget.Field{Label: "Input, as text or JSON", Lines: 4}
 	gate := &widget.Field{Label: "Ask for my approval before this node (optional)", Lines: 1}
 	if len(graph.Nodes) > 0 {
 		gate.Label += ": " + ansi.Truncate(strings.Join(graph.Nodes, ", "), 90, "…")
 	}
-	dryRun := &widget.Field{Label: "Dry run: placeholder replies, no model", On: p.shell.Status.Endpoint.Problem != nil}
+	dryRun := &widget.Field{Label: "Dry run: placeholder replies, no model"}
+	dryRun.On = p.shell.Status.Endpoint.Problem != nil && !graph.NeedsNoModel
 
 	form := &widget.Form{Title: "Run " + graph.Name, Verb: "start", Fields: []*widget.Field{input, gate, dryRun}}
 	if graph.Name == "" {
@@ -86,6 +91,35 @@ func (p *Pane) AskForInput(graph api.GraphChoice) tea.Cmd {
 			DryRun:        dryRun.On,
 		}
 		return p.loadAndStart(request, input.Text, done)
+	}
+	p.shell.Open(form)
+	return nil
+}
+
+// askForMembers opens a form with a field for each member of a graph's input.
+func (p *Pane) askForMembers(graph api.GraphChoice) tea.Cmd {
+	form := &widget.Form{Title: "Run " + graph.Name, Verb: "start"}
+	for _, input := range graph.Inputs {
+		field := &widget.Field{Label: safe.Line(input.Label), Text: input.Suggested, Lines: 1}
+		if input.IsLong {
+			field.Lines = 4
+		}
+		form.Fields = append(form.Fields, field)
+	}
+	form.Submit = func(done func(error)) tea.Cmd {
+		members := map[string]any{}
+		for i, input := range graph.Inputs {
+			text := strings.TrimSpace(form.Fields[i].Text)
+			if text == "" {
+				done(errors.New("fill in the " + input.Name))
+				return nil
+			}
+			members[input.Name] = text
+			if input.IsList {
+				members[input.Name] = strings.Fields(strings.ReplaceAll(text, ",", " "))
+			}
+		}
+		return p.start(api.Start{Source: api.Source{Graph: graph.Name, Input: string(jsonval.Encode(members))}}, done)
 	}
 	p.shell.Open(form)
 	return nil

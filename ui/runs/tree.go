@@ -76,6 +76,9 @@ func (w *watch) heading(width int) []string {
 	facts := format.Join(w.lineage(), run.ID, "from "+safe.Line(run.Client))
 	lines := []string{status + s.Dim.Render(" · "+facts)}
 
+	if w.changes == api.ChangesWaiting {
+		lines = append(lines, s.Warn.Render("Its work is not applied yet. ")+s.Hint("v", "shows it."))
+	}
 	problem, found := w.problem()
 	if !found {
 		return lines

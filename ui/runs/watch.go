@@ -27,7 +27,9 @@ type watch struct {
 	want     api.Watch
 	stopPoll context.CancelFunc
 
-	detail   api.RunDetail
+	detail api.RunDetail
+	// changes follows the list, since it still changes after the run has ended.
+	changes  api.ChangesState
 	loading  bool // until the first reply
 	received time.Time
 	err      error
@@ -55,6 +57,7 @@ func newWatch(shell *widget.Shell, r api.Run, current *tab) *watch {
 		want:      api.Watch{ID: r.ID},
 		stopPoll:  func() {},
 		detail:    api.RunDetail{Run: r},
+		changes:   r.Changes,
 		loading:   true,
 		received:  time.Now(),
 		following: true,

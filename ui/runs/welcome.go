@@ -52,6 +52,7 @@ func (p *Pane) firstSteps() (modelStatus string, steps []string) {
 		steps = append(steps, s.Hint("n", " Run a template, a stored graph or a file"), s.Hint("m", " Choose another model"))
 	default:
 		modelStatus = s.Bad.Render("✗ No model yet: ") + safe.Line(endpoint.Problem.Message)
+		steps = append(steps, s.Hint("n", " Give a task to your coding agents: fix_until_green or race (no model)"))
 		if endpoint.CanPull() {
 			steps = slices.Insert(steps, 0, s.Hint("P", " Pull a model through Ollama"))
 		} else if endpoint.Problem.Code == api.CodeUnreachable {

@@ -70,6 +70,6 @@ func isLink(path string) bool {
 
 // ReadJSON decodes a file that may have comments. If the file cannot be read, into is left as it is.
 func ReadJSON(path string, into any) {
-	standard, _ := hujson.Standardize([]byte(ReadText(path)))
+	standard, _ := hujson.Standardize([]byte(ReadText(path) + "\n")) // which ends a last comment
 	_ = json.Unmarshal(standard, into)
 }

@@ -67,8 +67,7 @@ type row struct {
 func (Host) ReadTranscript(
 	ctx context.Context, path string, cursor *transcript.Cursor, yield func(transcript.Entry) error,
 ) error {
-	source := url.URL{Scheme: "file", Path: path, RawQuery: "mode=ro&_busy_timeout=5000"}
-	db, err := sql.Open("sqlite3", source.String())
+	db, err := openDatabase(path)
 	if err != nil {
 		return err
 	}
@@ -100,6 +99,11 @@ func (Host) ReadTranscript(
 		cursor.Offset = max(cursor.Offset, min(r.updated, time.Now().UnixMilli()))
 	}
 	return rows.Err()
+}
+
+func openDatabase(path string) (*sql.DB, error) {
+	source := url.URL{Scheme: "file", Path: path, RawQuery: "mode=ro&_busy_timeout=5000"}
+	return sql.Open("sqlite3", source.String())
 }
 
 type storedMessage struct {
@@ -156,11 +160,15 @@ func (r row) entries() ([]transcript.Entry, error) {
 	return []transcript.Entry{transcript.Said(api.EventReply, r.id, p.Text)}, nil
 }
 
-func (m storedMessage) entries(id string) []transcript.Entry {
+func (m storedMessage) tokens() api.Tokens {
 	used := m.Tokens
-	tokens := api.Tokens{
+	return api.Tokens{
 		Input: used.Input, Output: used.Output + used.Reasoning, CacheRead: used.Cache.Read, CacheWrite: used.Cache.Write,
 	}
+}
+
+func (m storedMessage) entries(id string) []transcript.Entry {
+	tokens := m.tokens()
 	entries := []transcript.Entry{transcript.Used(id, transcript.Usage{Model: m.ModelID, Tokens: tokens, Cost: m.Cost})}
 	switch m.Error.Name {
 	case "":

@@ -1,19 +1,23 @@
-// Package agent is models that use tools: the conversation, a task's worker and
-// reviewer, and the planner. Each turn and each call is a part of its step, so a
+// Package agent is the steps that work on files: an agent, a task's worker and reviewer, the planner, and a shell
+// command. An agent is Mimir's own loop round a model, or a host. Each turn and each call is a part of its step, so a
 // conversation that begins again skips to where it was.
 package agent
 
 import (
 	"cmp"
 	"context"
+	"strings"
 
 	"mimir/engine/api"
 	"mimir/engine/graph"
+	"mimir/engine/host"
 	"mimir/engine/internal/approval"
+	"mimir/engine/internal/changes"
 	"mimir/engine/internal/memory"
 	"mimir/engine/internal/model"
 	"mimir/engine/internal/run"
 	"mimir/engine/internal/script"
+	"mimir/engine/internal/session"
 	"mimir/engine/internal/workspace"
 	"mimir/engine/op"
 	"mimir/store"
@@ -22,6 +26,13 @@ import (
 // Config is the operator's settings. No spec can change them.
 type Config struct {
 	WorkerModel, ReviewerModel, PlannerModel string
+	// The hosts that do each kind of work, unless a spec names another. Hosts has the command of each [agents.NAME].
+	WorkerHost, ReviewerHost, PlannerHost string
+	Hosts                                 map[string]HostCommand
+	// Mimir says how a host reaches this engine. Its Binary is empty if none can.
+	Mimir host.Setup
+	// WorktreeSetUp is the command that prepares each new worktree.
+	WorktreeSetUp string
 	// Allowed names the workspace tools that need no approval.
 	Allowed []string
 	// Environment is added to that of every command, and KeyVariables are taken out of it.
@@ -37,6 +48,10 @@ type Runner struct {
 	Memory    *memory.Memory
 	Scripts   *script.Runner
 	Access    workspace.Access
+	Changes   *changes.Tracker
+	Board     *session.Board
+	// CostOf prices the tokens of a host that reports no cost.
+	CostOf func(model string, tokens api.Tokens) (cost float64, isKnown bool)
 	// KeyedDigest is for the digests of the files that an agent has read.
 	KeyedDigest func([]byte) string
 	// IsRestricted reports that a standing rule denies a call or asks about it.
@@ -46,19 +61,51 @@ type Runner struct {
 }
 
 // RunAgent runs an agent node, whose prompt and system prompt are filled in.
-func (r Runner) RunAgent(ctx context.Context, s *run.Step, config graph.Agent) (string, error) {
-	name, err := r.modelFor(ctx, s, s.Amendment().Model, config.Model, r.WorkerModel)
+func (r Runner) RunAgent(ctx context.Context, s *run.Step, config graph.Agent) (answer string, _ error) {
+	err := r.atSite(ctx, s, func(here site) (_ *int, err error) {
+		config.Prompt += here.conflictInstruction()
+		if note := s.RejectionNote(); !strings.Contains(config.Prompt, note) {
+			config.Prompt += "\n\nThe operator rejected the work so far, and says: " + note
+		}
+		if hostName := r.HostOfWorker(config.Host, config.Model, config.ToolAccess); hostName != "" && !s.DryRun() {
+			answer, err = here.runHostedAgent(ctx, hostName, config)
+		} else {
+			answer, err = here.runOwnAgent(ctx, config)
+		}
+		return nil, err
+	})
+	return answer, err
+}
+
+func (h site) runOwnAgent(ctx context.Context, config graph.Agent) (string, error) {
+	name, err := h.modelFor(ctx, h.step, h.step.Amendment().Model, config.Model, h.WorkerModel)
 	if err != nil {
 		return "", err
 	}
 	request := model.Request{Model: name, System: config.System, Prompt: config.Prompt}.With(config.ModelOptions)
-	talk := r.newConversation(s, "", config.ToolAccess, request)
+	talk := h.newConversation("", config.ToolAccess, request)
 	if config.System == "" {
 		if err := talk.setPreamble(worker, ""); err != nil {
 			return "", err
 		}
 	}
 	return talk.answer(ctx)
+}
+
+func (h site) runHostedAgent(ctx context.Context, hostName string, config graph.Agent) (string, error) {
+	talk := h.newHosted(hostName, "", config.ToolAccess, config.ModelOptions)
+	defer talk.close(ctx)
+	talk.model = cmp.Or(h.step.Amendment().Model, config.Model)
+	if earlierHost, earlier := h.step.EarlierSession(config.Session); earlierHost == CanonicalHost(hostName) {
+		talk.sessionID = earlier
+	}
+	return talk.answer(ctx, withInstructions(config.Prompt, config.System))
+}
+
+// withInstructions stands in for a system prompt, which a host has of its own. The prompt comes first, since the board
+// shows its start.
+func withInstructions(prompt, instructions string) string {
+	return strings.TrimSpace(prompt + "\n\n" + instructions)
 }
 
 // modelFor returns the first model that is named, or else the run's or the default.

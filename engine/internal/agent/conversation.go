@@ -21,8 +21,7 @@ const mostHints = 2
 
 // conversation is one agent from its prompt to its answer.
 type conversation struct {
-	Runner
-	step *run.Step
+	site
 	// keyPrefix is what the keys of its parts start with.
 	keyPrefix string
 	request   model.Request
@@ -33,13 +32,11 @@ type conversation struct {
 	parts, turns, hints int
 }
 
-func (r Runner) newConversation(
-	s *run.Step, keyPrefix string, access graph.ToolAccess, request model.Request,
-) *conversation {
-	tools := r.toolbox(s, access)
+func (h site) newConversation(keyPrefix string, access graph.ToolAccess, request model.Request) *conversation {
+	tools := h.toolbox(access)
 	request.Tools = tools.declared
 	return &conversation{
-		Runner: r, step: s, keyPrefix: keyPrefix, request: request, tools: tools,
+		site: h, keyPrefix: keyPrefix, request: request, tools: tools,
 		limiter: limiter{ToolAccess: access}, callIDs: map[string]bool{},
 	}
 }
@@ -81,6 +78,17 @@ func (c *conversation) answer(ctx context.Context) (string, error) {
 			c.add(model.Turn{Role: model.Result, Text: result, Tool: call.Name, CallID: call.ID})
 		}
 	}
+}
+
+// say gives a prompt to a model that has no tools, and returns its answer.
+func (c *conversation) say(ctx context.Context, prompt string) (string, error) {
+	if c.turns == 0 {
+		c.request.Prompt = prompt
+	} else {
+		c.add(model.Turn{Role: model.User, Text: prompt})
+	}
+	answer, _, err := c.turn(ctx)
+	return answer, err
 }
 
 func (c *conversation) add(turn model.Turn) { c.request.Turns = append(c.request.Turns, turn) }

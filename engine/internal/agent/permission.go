@@ -3,31 +3,74 @@ package agent
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"mimir/engine/api"
 	"mimir/engine/graph"
 	"mimir/engine/internal/approval"
+	"mimir/engine/internal/approval/rules"
 	"mimir/engine/internal/tool"
+	"mimir/engine/internal/tool/files"
 	"mimir/engine/op"
 	"mimir/store"
 )
 
-// askOf describes a call of this agent's for the rules and the operator.
-func (t toolbox) askOf(wanted tool.Tool, action tool.Action) *api.Ask {
-	ask := &api.Ask{
-		Kind: api.AskPermission, Agent: t.step.Path(), Tool: wanted.Name, Editable: true,
-		ReadsSecrets: action.ReadsSecrets, Confinement: action.Confinement,
-	}
-	if open := t.workspace.Open; len(open) > 0 {
-		ask.Folder = open[0]
-		ask.Home = t.Memory.RootFolder(ask.Folder)
-	}
-	return ask
+// asker is whoever wants to use tools at a site: Mimir's own agent, a shell node or a host.
+type asker struct {
+	site
+	name string
+	// isEditable says that it takes a call as the operator has edited it.
+	isEditable bool
+	// host and session are empty unless it is a host, which makes its calls by itself.
+	host, session string
 }
 
-func (t toolbox) isRestricted(ctx context.Context, wanted tool.Tool, action tool.Action) (bool, error) {
-	return t.IsRestricted(ctx, store.Request{Value: action.Arguments, Ask: t.askOf(wanted, action)})
+// fileCaller is an asker as the gate sees it, for the part that is under way.
+func (h site) fileCaller(a asker) tool.Caller {
+	path, earlierTries := h.step.Interruptions()
+	caller := tool.Caller{
+		Origin: Origin(h.step, path), Allowed: h.Allowed, WasCutOff: earlierTries > 0, IsRestricted: a.isRestricted,
+		LogIntent: func(ctx context.Context) error {
+			if err := h.place.BeforeChange(ctx); err != nil {
+				return err
+			}
+			return h.step.Act(ctx)
+		},
+	}
+	if h.Decide != nil {
+		caller.Ask = a.askOperator
+	}
+	return caller
+}
+
+// requestFor describes a call for the rules and the operator.
+func (a asker) requestFor(wanted tool.Tool, action tool.Action) store.Request {
+	ask := &api.Ask{
+		Kind: api.AskPermission, Agent: a.name, Tool: wanted.Name, Editable: a.isEditable, Session: a.session,
+		ReadsSecrets: action.ReadsSecrets, Confinement: action.Confinement, Folder: a.folder(),
+	}
+	if ask.Folder != "" {
+		ask.Home = a.Memory.RootFolder(ask.Folder)
+	}
+	return store.Request{Value: action.Arguments, Allowed: []string{graph.Approve, graph.Reject}, Ask: ask}
+}
+
+func (a asker) isRestricted(ctx context.Context, wanted tool.Tool, action tool.Action) (bool, error) {
+	return a.IsRestricted(ctx, a.requestFor(wanted, action))
+}
+
+// staysInWorktree reports whether a call can change nothing but the step's worktree.
+func (a asker) staysInWorktree(ctx context.Context, request store.Request) bool {
+	if a.place.Worktree.Path == "" || request.Ask.ReadsSecrets {
+		return false
+	}
+	ask := rules.Bind(ctx, request).Ask
+	isOutside := func(path string) bool { return !a.place.Holds(path) }
+	isOwnEdit := ask.Action == api.ActionEdit && len(ask.Paths) > 0 && !slices.ContainsFunc(ask.Paths, isOutside)
+	return isOwnEdit || ask.Confinement == api.Confined
 }
 
 // confinementNotices end the question about a command that is less than fully confined.
@@ -37,31 +80,43 @@ var confinementNotices = map[api.Confinement]string{
 }
 
 // askOperator puts a tool call in the queue of approvals, and returns the approval once it is decided.
-func (t toolbox) askOperator(ctx context.Context, wanted tool.Tool, action tool.Action) (api.Approval, error) {
-	path, earlierTries := t.step.Interruptions()
-	ask := t.askOf(wanted, action)
+func (a asker) askOperator(ctx context.Context, wanted tool.Tool, action tool.Action) (api.Approval, error) {
+	path, earlierTries := a.step.Interruptions()
+	request := a.requestFor(wanted, action)
+	ask := request.Ask
 	ask.Again = earlierTries > 0
+	ask.InWorktree = a.staysInWorktree(ctx, request)
 	if ask.Folder != "" {
-		resolved, _ := t.Memory.ResolveProject(ctx, op.Origin{Folder: ask.Folder}, "") // with no project it is still asked
+		resolved, _ := a.Memory.ResolveProject(ctx, op.Origin{Folder: ask.Folder}, "") // with no project it is still asked
 		ask.Project = resolved.Project
-	}
-
-	question := "Allow " + wanted.Name + "?"
-	if action.ReadsSecrets {
-		question = "Let it read what may hold secrets? They would go to the model and into the run's log."
 	}
 	if ask.Again {
 		path = fmt.Sprint(path, "~", earlierTries) // each try has an approval of its own
+	}
+	request.Question = a.questionAbout(*ask)
+	return a.Decide(ctx, a.step, approval.Question{RunID: a.step.RunID(), Step: path, Request: request})
+}
+
+func (a asker) questionAbout(ask api.Ask) string {
+	question := "Allow " + ask.Tool + "?"
+	if ask.ReadsSecrets {
+		question = "Let it read what may hold secrets? They would go to the model and into the run's log."
+	}
+	if ask.Again {
 		question = "Do this again? It was cut off when Mimir stopped, and may have had its effect."
 	}
-	question += confinementNotices[action.Confinement]
-	if t.lacksEnvironment(wanted.Name) {
+	if a.host != "" && ask.Confinement != "" {
+		return question + " It is not confined by Mimir, since " + a.host + " runs it."
+	}
+	question += confinementNotices[ask.Confinement]
+	if a.lacksEnvironment(ask.Tool) {
 		question += " " + minimalNotice
 	}
-	request := store.Request{
-		Question: question, Value: action.Arguments, Allowed: []string{graph.Approve, graph.Reject}, Ask: ask,
-	}
-	return t.Decide(ctx, t.step, approval.Question{RunID: t.step.RunID(), Step: path, Request: request})
+	return question
+}
+
+func (h site) lacksEnvironment(toolName string) bool {
+	return toolName == files.CommandTool && h.step.Environment() == nil
 }
 
 // ValidateEdit refuses an edit of a tool's arguments, or of a task list, that would only fail once it is approved.
@@ -69,7 +124,11 @@ func (r Runner) ValidateEdit(asked api.Approval, edited json.RawMessage) error {
 	var err error
 	switch kind := asked.Kind(); {
 	case kind == api.KindToolCall:
-		err = r.workspaceIn(asked.Ask.Folder).Validate(asked.Ask.Tool, edited)
+		roots := r.Access.RootsFor(asked.Ask.Folder)
+		space := files.Workspace{Roots: roots, Secrets: r.Access.Secrets, KeyedDigest: r.KeyedDigest}
+		err = space.Validate(asked.Ask.Tool, edited)
+	case strings.Contains(asked.Step, "#"):
+		err = errors.New("this only asks whether a step may go on; change the files themselves, and then approve")
 	case kind.IsAskedByGraph() && isTaskList(asked.Value):
 		_, err = graph.CompileTasks(edited)
 	}

@@ -43,30 +43,55 @@ type plannedTask struct {
 }
 
 // Plan turns a request into a task list that is known to compile.
-func (r Runner) Plan(ctx context.Context, s *run.Step, request string, config *graph.Planner) (any, error) {
+func (r Runner) Plan(ctx context.Context, s *run.Step, request string, config graph.Planner) (any, error) {
+	here := r.inCheckout(s)
+	background, err := s.Do(ctx, "ground", func() (any, error) { return here.gatherBackground(ctx, request) })
+	if err != nil {
+		return nil, err
+	}
+	instructions, err := r.preamble(planner, "", !r.Scripts.Off && r.WorkerHost == "")
+	if err != nil {
+		return nil, err
+	}
+	if hostName := r.HostOfPlanner(config.Host, config.Model); hostName != "" && !s.DryRun() {
+		talk := here.newHosted(hostName, "", graph.ToolAccess{ReadOnly: true}, config.ModelOptions)
+		defer talk.close(ctx)
+		talk.model = cmp.Or(s.Amendment().Model, config.Model)
+		prompt := "Plan this request: " + request + "\n\n" + jsonval.Text(background) + instructions
+		list, err := askForPlan(ctx, talk.answer, prompt)
+		return list, talk.explain(ctx, err)
+	}
+
 	name, err := r.modelFor(ctx, s, s.Amendment().Model, config.Model, r.PlannerModel)
 	if err != nil {
 		return nil, err
 	}
-	background, err := s.Do(ctx, "ground", func() (any, error) { return r.gatherBackground(ctx, s, request) })
-	if err != nil {
-		return nil, err
-	}
-	talk := r.newConversation(s, "", graph.DefaultToolAccess(), model.Request{
-		Model: name, Prompt: jsonval.Text(background) + "The request:\n" + request,
-		JSON: true, Schema: jsonval.Encode(op.SchemaFor[plan]()),
+	talk := here.newConversation("", graph.DefaultToolAccess(), model.Request{
+		Model: name, System: instructions, JSON: true, Schema: jsonval.Encode(op.SchemaFor[plan]()),
 	}.With(config.ModelOptions))
-	if talk.request.System, err = r.preamble(planner, "", !r.Scripts.Off); err != nil {
-		return nil, err
+	prompt := jsonval.Text(background) + "The request:\n" + request
+	if s.DryRun() {
+		_, err := talk.say(ctx, prompt)
+		placeholder := plannedTask{ID: "task-1", Title: "A dry run has no plan", Prompt: request}
+		list, _ := jsonval.Decode(jsonval.Encode(plan{Tasks: []plannedTask{placeholder}}))
+		return list, err
 	}
+	list, err := askForPlan(ctx, talk.say, prompt)
+	if invalid, isInvalid := errors.AsType[invalidPlanError](err); isInvalid {
+		err = op.Errorf(api.CodeOffSchema, "%s is too small a model to plan: %v; use a larger --pm-model", name, invalid)
+	}
+	return list, err
+}
+
+// invalidPlanError says that a planner has used up its tries.
+type invalidPlanError struct{ error }
+
+// askForPlan asks a planner until its plan compiles.
+func askForPlan(ctx context.Context, say func(context.Context, string) (string, error), prompt string) (any, error) {
 	for try := 1; ; try++ {
-		answer, _, err := talk.turn(ctx)
+		answer, err := say(ctx, prompt)
 		if err != nil {
 			return nil, err
-		}
-		if s.DryRun() {
-			placeholder := plannedTask{ID: "task-1", Title: "A dry run has no plan", Prompt: request}
-			return jsonval.Decode(jsonval.Encode(plan{Tasks: []plannedTask{placeholder}}))
 		}
 		list := json.RawMessage(answer)
 		if objects := model.Objects(answer); len(objects) > 0 {
@@ -77,12 +102,9 @@ func (r Runner) Plan(ctx context.Context, s *run.Step, request string, config *g
 			return jsonval.Decode(list)
 		}
 		if try == plannerTries {
-			return nil, op.Errorf(api.CodeOffSchema,
-				"%s is too small a model to plan: it gave no valid plan in %d tries (%.300v); use a larger --pm-model",
-				name, try, err)
+			return nil, invalidPlanError{fmt.Errorf("it gave no valid plan in %d tries (%.300v)", try, err.Error())}
 		}
-		hint := fmt.Sprintf("That plan is not valid:\n%v\nGive the whole plan again.", err)
-		talk.add(model.Turn{Role: model.User, Text: hint})
+		prompt = fmt.Sprintf("That plan is not valid:\n%v\nGive the whole plan again.", err)
 	}
 }
 
@@ -98,10 +120,11 @@ func checkPlan(list json.RawMessage) error {
 }
 
 // gatherBackground returns what memory and the working folder say about a request.
-func (r Runner) gatherBackground(ctx context.Context, s *run.Step, request string) (string, error) {
+func (h site) gatherBackground(ctx context.Context, request string) (string, error) {
+	s := h.step
 	var text strings.Builder
-	resolved, _ := r.Memory.ResolveProject(ctx, Origin(s, s.Path()), "") // with no project, all are searched
-	found, err := r.Memory.Search(ctx, api.Search{Query: request, Project: resolved.Project, Limit: plannerHits})
+	resolved, _ := h.Memory.ResolveProject(ctx, Origin(s, s.Path()), "") // with no project, all are searched
+	found, err := h.Memory.Search(ctx, api.Search{Query: request, Project: resolved.Project, Limit: plannerHits})
 	for _, hit := range found.Hits {
 		content := strings.Join(strings.Fields(cmp.Or(hit.Content, hit.Snippet)), " ")
 		fmt.Fprintf(&text, "- %s: %s\n", api.Label(hit.Record), textual.ShortenMiddle(content, plannerHitBytes))
@@ -110,7 +133,7 @@ func (r Runner) gatherBackground(ctx context.Context, s *run.Step, request strin
 	if text.Len() > 0 {
 		background = "From memory:\n" + text.String() + "\n"
 	}
-	tools := r.toolbox(s, graph.ToolAccess{Tools: []string{"list_dir"}})
+	tools := h.toolbox(graph.ToolAccess{Tools: []string{"list_dir"}})
 	caller := tool.Caller{Origin: Origin(s, "")}
 	listing, _ := tool.Call(ctx, caller, tools.fileTools["list_dir"], []byte(`{"target_directory":"."}`))
 	if entries, wasListed := listing.Reply.(string); wasListed { // a plan can do without

@@ -98,7 +98,9 @@ func (t task) submission(attempt int, output string) string {
 			}
 		}
 	}
-	if calls.Len() == 0 {
+	if t.workerHost() != "" {
+		calls.WriteString(" they are not listed, so check the files.")
+	} else if calls.Len() == 0 {
 		calls.WriteString(" none.")
 	}
 	const form = "<task>\n%s\n</task>\n\nThe worker's tool calls:%s\n\n<answer>\n%s\n</answer>\n\nReview this work."
@@ -115,14 +117,17 @@ func failureOf(call run.Outcome) string {
 
 // askReviewer is the conversation of one reviewer, who may only read.
 func (t task) askReviewer(ctx context.Context, keyPrefix, submission string) (Verdict, error) {
+	access := t.ToolAccess
+	access.ReadOnly = true
+	if hostName := t.HostOfReviewer(t.Task); hostName != "" && !t.step.DryRun() {
+		return t.askHostedReviewer(ctx, t.newHosted(hostName, keyPrefix, access, t.ModelOptions), submission)
+	}
 	modelName, err := t.modelFor(ctx, t.step, t.ReviewerModel)
 	if err != nil {
 		return Verdict{}, err
 	}
-	access := t.ToolAccess
-	access.ReadOnly = true
 	request := model.Request{Model: modelName, Prompt: submission}.With(t.ModelOptions)
-	talk := t.newConversation(t.step, keyPrefix, access, request)
+	talk := t.newConversation(keyPrefix, access, request)
 	if err := talk.setPreamble(reviewer, t.ReviewerRole); err != nil {
 		return Verdict{}, err
 	}
@@ -139,21 +144,37 @@ func (t task) askReviewer(ctx context.Context, keyPrefix, submission string) (Ve
 	return askForVerdict(ctx, talk)
 }
 
-// askForVerdict asks once more, with a schema. A server cannot hold a model to a schema while the model has tools.
-func askForVerdict(ctx context.Context, talk *conversation) (Verdict, error) {
-	const instruction = "Give your verdict as one JSON object, with passed, a score from 0 to 100, and feedback."
-	talk.request.Tools = nil
-	talk.request.Schema = jsonval.Encode(verdictSchema)
-	talk.request.JSON = true
-	talk.add(model.Turn{Role: model.User, Text: instruction})
-	answer, _, err := talk.turn(ctx)
+func (t task) askHostedReviewer(ctx context.Context, talk *hosted, submission string) (Verdict, error) {
+	defer talk.close(ctx)
+	instructions, err := t.preamble(reviewer, t.ReviewerRole, false)
 	if err != nil {
 		return Verdict{}, err
 	}
-	if verdict, isGiven := verdictIn(answer); isGiven {
-		return verdict, nil
+	answer, err := talk.answer(ctx, withInstructions("Review the task "+t.Title+".\n\n"+submission, instructions))
+	if _, isGiven := verdictIn(answer); err == nil && !isGiven {
+		answer, err = talk.answer(ctx, verdictInstruction)
 	}
-	return Verdict{Feedback: "The reviewer gave no verdict that could be read. It said: " + answer}, nil
+	return lastVerdict(answer), err
+}
+
+const verdictInstruction = "Give your verdict as one JSON object, with passed, a score from 0 to 100, and feedback."
+
+// askForVerdict asks once more, with a schema. A server cannot hold a model to a schema while the model has tools.
+func askForVerdict(ctx context.Context, talk *conversation) (Verdict, error) {
+	talk.request.Tools = nil
+	talk.request.Schema = jsonval.Encode(verdictSchema)
+	talk.request.JSON = true
+	talk.add(model.Turn{Role: model.User, Text: verdictInstruction})
+	answer, _, err := talk.turn(ctx)
+	return lastVerdict(answer), err
+}
+
+// lastVerdict reads the answer of a reviewer who will not be asked again.
+func lastVerdict(answer string) Verdict {
+	if verdict, isGiven := verdictIn(answer); isGiven {
+		return verdict
+	}
+	return Verdict{Feedback: "The reviewer gave no verdict that could be read. It said: " + answer}
 }
 
 // verdictIn takes the last verdict in an answer, since an earlier one may be quoted from the worker. One with filler

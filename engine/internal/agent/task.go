@@ -35,9 +35,8 @@ type Result struct {
 
 // task is a step of a task node.
 type task struct {
-	Runner
+	site
 	*graph.Task
-	step *run.Step
 	// inputs is the result of each dependency.
 	inputs map[string]Result
 	// assignment is what its workers and reviewers are told to do.
@@ -46,7 +45,7 @@ type task struct {
 
 // RunTask runs a task node.
 func (r Runner) RunTask(ctx context.Context, s *run.Step, config *graph.Task) (result Result, err error) {
-	t := task{Runner: r, Task: config, step: s, inputs: map[string]Result{}}
+	t := task{site: r.inCheckout(s), Task: config, inputs: map[string]Result{}}
 	results, _ := s.Get(graph.ResultsKey)
 	for _, id := range config.Dependencies {
 		earlier, _ := jsonval.Member(results, id)
@@ -59,7 +58,11 @@ func (r Runner) RunTask(ctx context.Context, s *run.Step, config *graph.Task) (r
 	if config.Transformer {
 		result, err = t.transform(ctx)
 	} else {
-		result, err = t.attempts(ctx)
+		err = r.atSite(ctx, s, func(here site) (_ *int, err error) {
+			t.site = here
+			result, err = t.attempts(ctx)
+			return nil, err
+		})
 	}
 	if parts := s.Parts(); len(parts) > 0 {
 		result.DurationMS = time.Since(parts[0].Began).Milliseconds()
@@ -83,7 +86,7 @@ func (t task) attempts(ctx context.Context) (_ Result, err error) {
 		if attempt == 1 {
 			part.Note = notice
 		}
-		prompt := t.assignment + retryInstruction(lastFailure)
+		prompt := t.assignment + t.conflictInstruction() + retryInstruction(lastFailure)
 		work, err := t.runStage(ctx, part, func(keyPrefix string) (run.Outcome, error) {
 			return t.work(ctx, keyPrefix, model.Request{Model: modelName, Prompt: prompt})
 		})
@@ -108,15 +111,50 @@ func (t task) attempts(ctx context.Context) (_ Result, err error) {
 
 // work is the conversation of one worker.
 func (t task) work(ctx context.Context, keyPrefix string, request model.Request) (run.Outcome, error) {
-	talk := t.newConversation(t.step, keyPrefix, t.ToolAccess, request.With(t.ModelOptions))
-	if err := talk.setPreamble(worker, t.Role); err != nil {
-		return run.Outcome{}, err
+	workAs := t.workAsOwnAgent
+	if t.workerHost() != "" {
+		workAs = t.workAsHost
 	}
-	output, err := talk.answer(ctx)
+	output, err := workAs(ctx, keyPrefix, request)
 	if err == nil && filler.MatchString(output) {
 		err = op.Errorf(api.CodeEmptyReply, "the worker's whole answer was %q", output)
 	}
+	if err == nil {
+		err = t.requireResolved()
+	}
 	return run.Outcome{Text: output}, err
+}
+
+func (t task) workerHost() string {
+	if t.step.DryRun() {
+		return ""
+	}
+	return t.HostOfWorker(t.Host, "", t.ToolAccess)
+}
+
+func (t task) workAsOwnAgent(ctx context.Context, keyPrefix string, request model.Request) (string, error) {
+	talk := t.newConversation(keyPrefix, t.ToolAccess, request.With(t.ModelOptions))
+	if err := talk.setPreamble(worker, t.Role); err != nil {
+		return "", err
+	}
+	return talk.answer(ctx)
+}
+
+// workAsHost goes on in the session of the last attempt.
+func (t task) workAsHost(ctx context.Context, keyPrefix string, request model.Request) (string, error) {
+	instructions, err := t.preamble(worker, t.Role, false)
+	if err != nil {
+		return "", err
+	}
+	talk := t.newHosted(t.workerHost(), keyPrefix, t.ToolAccess, t.ModelOptions)
+	defer talk.close(ctx)
+	talk.model = request.Model
+	for _, p := range t.step.Parts() {
+		if strings.HasPrefix(p.Key, WorkStage) {
+			talk.sessionID = cmp.Or(p.Session, talk.sessionID)
+		}
+	}
+	return talk.answer(ctx, withInstructions(request.Prompt, instructions))
 }
 
 func retryInstruction(lastFailure string) string {
@@ -130,7 +168,7 @@ func retryInstruction(lastFailure string) string {
 // as a server that is down, fails the step.
 var agentFailures = []string{
 	api.CodeAgentLimit, api.CodeEmptyReply, api.CodeReplyTruncated, api.CodePromptTooLong, api.CodeStreamBroken,
-	api.CodeTimeout,
+	api.CodeTimeout, api.CodeMergeConflict,
 }
 
 // runStage runs a worker or a reviewer as one part of the step. The keys of its own parts start with keyPrefix.
@@ -149,6 +187,9 @@ func (t task) runStage(
 
 // workerModel follows the task's recommendation only if the server has that model.
 func (t task) workerModel(ctx context.Context) (name, notice string, err error) {
+	if t.workerHost() != "" {
+		return t.step.Amendment().Model, "", nil
+	}
 	chosen := cmp.Or(t.step.Amendment().Model, t.WorkerModel)
 	followsRecommendation := chosen == "" && t.Model != "" && !t.step.DryRun()
 	if followsRecommendation {

@@ -24,8 +24,7 @@ import (
 
 // toolbox is the tools of one conversation. It sends each call through the gate, and words the result for the model.
 type toolbox struct {
-	Runner
-	step      *run.Step
+	site
 	readOnly  bool
 	declared  []model.Tool
 	workspace *files.Workspace
@@ -41,13 +40,11 @@ var writeOnlyOperations = []string{"memory_batch", "memory_lock"}
 // that it starts.
 var sweepingOperations = []string{"memory_clear", "mem_delete", "mem_merge_projects", "remove_folder"}
 
-func (r Runner) toolbox(step *run.Step, access graph.ToolAccess) toolbox {
+func (h site) toolbox(access graph.ToolAccess) toolbox {
 	box := toolbox{
-		Runner: r, step: step, readOnly: access.ReadOnly, workspace: r.workspaceIn(step.Request().Folder),
+		site: h, readOnly: access.ReadOnly, workspace: h.newWorkspace(),
 		fileTools: map[string]tool.Tool{}, operations: map[string]*op.Entry{},
 	}
-	box.workspace.Environment = func() []string { return r.environment(step.Environment()) } // a resume may bring one
-
 	for _, fileTool := range box.workspace.Tools() {
 		isUseless := access.ReadOnly && fileTool.Effect.IsIrreversible()
 		if slices.Contains(access.Tools, fileTool.Name) && !isUseless {
@@ -55,8 +52,8 @@ func (r Runner) toolbox(step *run.Step, access graph.ToolAccess) toolbox {
 			box.declare(fileTool)
 		}
 	}
-	from := Origin(step, "")
-	for _, entry := range r.Registry.For(op.Agent) {
+	from := Origin(h.step, "")
+	for _, entry := range h.Registry.For(op.Agent) {
 		isUseless := access.ReadOnly && slices.Contains(writeOnlyOperations, entry.Name)
 		if slices.Contains(access.Tools, entry.Name) && !isUseless && !from.IsBarredFrom(entry.Info) {
 			box.operations[entry.Name] = entry
@@ -69,10 +66,6 @@ func (r Runner) toolbox(step *run.Step, access graph.ToolAccess) toolbox {
 func (t *toolbox) declare(offered tool.Tool) {
 	declaration := model.Tool{Name: offered.Name, Description: offered.Description, Schema: offered.Schema()}
 	t.declared = append(t.declared, declaration)
-}
-
-func (r Runner) workspaceIn(folder string) *files.Workspace {
-	return &files.Workspace{Roots: r.Access.RootsFor(folder), Secrets: r.Access.Secrets, KeyedDigest: r.KeyedDigest}
 }
 
 // Origin is who a step is when it calls a tool. Calls with the same id make their change once.
@@ -88,10 +81,13 @@ func Origin(step *run.Step, id string) op.Origin {
 // caller is the agent as the gate sees it, for the call that is under way.
 func (t toolbox) caller() tool.Caller {
 	path, _ := t.step.Interruptions()
-	from := Origin(t.step, path)
-	from.ReadOnly = t.readOnly
-	from.Barred = slices.Concat(from.Barred, sweepingOperations)
-	return tool.Caller{Origin: from, Allowed: t.Allowed, LogIntent: t.step.Act}
+	return t.limited(tool.Caller{Origin: Origin(t.step, path), Allowed: t.Allowed, LogIntent: t.step.Act})
+}
+
+func (t toolbox) limited(caller tool.Caller) tool.Caller {
+	caller.ReadOnly = t.readOnly
+	caller.Barred = slices.Concat(caller.Barred, sweepingOperations)
+	return caller
 }
 
 // use makes a call. isResumed says that the call was begun before a pause or a restart.
@@ -179,14 +175,8 @@ const cutOffNotice = "an earlier try of this call was cut off, and may have had 
 func (t toolbox) useFileTool(
 	ctx context.Context, fileTool tool.Tool, arguments json.RawMessage, isResumed bool,
 ) (run.Outcome, error) {
-	_, earlierTries := t.step.Interruptions()
-	caller := t.caller()
+	caller := t.limited(t.fileCaller(asker{site: t.site, name: t.step.Path(), isEditable: true}))
 	caller.IsResumed = isResumed
-	caller.WasCutOff = earlierTries > 0
-	caller.IsRestricted = t.isRestricted
-	if t.Decide != nil {
-		caller.Ask = t.askOperator
-	}
 	result, err := tool.Call(ctx, caller, fileTool, arguments)
 	switch {
 	case err != nil:
@@ -219,6 +209,12 @@ func (t toolbox) fileOutcome(fileTool tool.Tool, result tool.Result) (run.Outcom
 		outcome.Value = value
 	}
 
+	if mayHaveChanged && result.Failure == nil && result.File != "" {
+		if err := t.place.NoteEdit(result.File); err != nil {
+			return outcome, err
+		}
+	}
+
 	seen, isKnown := t.workspace.LastSeen(result.File)
 	if !isKnown {
 		return outcome, nil
@@ -226,8 +222,4 @@ func (t toolbox) fileOutcome(fileTool tool.Tool, result tool.Result) (run.Outcom
 	value, err := jsonval.Decode(jsonval.Encode(effect{Changed: mayHaveChanged && result.Failure == nil, Seen: &seen}))
 	outcome.Value = value
 	return outcome, err
-}
-
-func (t toolbox) lacksEnvironment(toolName string) bool {
-	return toolName == files.CommandTool && t.step.Environment() == nil
 }

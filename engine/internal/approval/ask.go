@@ -3,7 +3,6 @@ package approval
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"mimir/engine/api"
@@ -73,33 +72,6 @@ func (q *Queue) storeRequest(
 	}
 	id, _, err = tx.Claim(asked.Call, row.ID)
 	return id, isPending, err
-}
-
-// grantForRun names the approval, if there is one, by which the operator allowed the same call for the whole run.
-// It returns an error if that approval is not as it was signed.
-func (q *Queue) grantForRun(ctx context.Context, question Question) (string, error) {
-	if question.Request.Ask == nil {
-		return "", nil
-	}
-	filter := store.ApprovalFilter{RunID: question.RunID, Status: store.ApprovalApproved, Limit: -1}
-	approved, err := q.store.Approvals(ctx, filter)
-	if err != nil {
-		return "", err
-	}
-	for _, grant := range approved {
-		if !grant.ForRun {
-			continue
-		}
-		if grant.Abridged {
-			if grant, err = q.store.Approval(ctx, grant.ID); err != nil {
-				return "", err
-			}
-		}
-		if rules.AreSameCall(grant.Request, question.Request) {
-			return fmt.Sprintf("%.17s, for the run", grant.ID), q.notary.CheckApproval(ctx, grant.ID)
-		}
-	}
-	return "", nil
 }
 
 // Await returns what an outside agent asked once it is resolved or left to the agent's terminal, or as it stands after

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +12,7 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/graph"
+	"mimir/engine/host/all"
 	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/store"
@@ -85,6 +87,9 @@ func (q *Queue) decidePending(
 	if !won || hasExpired {
 		return decided, errTooLate(decided)
 	}
+	if decided.ForWorktrees {
+		return decided, q.approveCovered(context.WithoutCancel(ctx), decided)
+	}
 	return decided, nil
 }
 
@@ -126,7 +131,12 @@ func outcomeOf(asked api.Approval, decision api.Decision) (result outcome, err e
 		return result, op.Errorf(op.CodeTooLarge, "the note is over the limit of 16 KiB")
 	}
 
-	result.answer = store.Answer{Note: decision.Note, ForRun: decision.ForRun}
+	if decision.ForWorktrees && (!isCoveredByWorktreeGrant(asked.Request) || !decision.Approve || decision.Edited != nil) {
+		return result, invalid("only an edit or a confined command in a run's worktree, approved as it is, " +
+			"can allow all the others")
+	}
+
+	result.answer = store.Answer{Note: decision.Note, ForRun: decision.ForRun, ForWorktrees: decision.ForWorktrees}
 	if result.answer.Edited, err = editOf(asked, decision); err != nil {
 		return result, err
 	}
@@ -159,6 +169,9 @@ func editOf(asked api.Approval, decision api.Decision) (json.RawMessage, error) 
 // replyOf returns the answer to a question that asks for a choice or a text.
 func replyOf(asked api.Approval, decision api.Decision) (string, error) {
 	reply := strings.TrimSpace(decision.Reply)
+	if asked.Pick && decision.Approve {
+		return worktreeNamed(asked, reply)
+	}
 	takesReply := decision.Approve && asked.Kind() == store.KindQuestion && asked.Ask.Kind != store.AskConfirm
 	switch {
 	case !takesReply && reply == "":
@@ -173,6 +186,30 @@ func replyOf(asked api.Approval, decision api.Decision) (string, error) {
 		return "", invalid("this asks for an answer in words; give one, or reject it")
 	}
 	return reply, nil
+}
+
+// worktreeNamed takes a worktree to pick by its name, its number, or the name of its host.
+func worktreeNamed(asked api.Approval, typed string) (string, error) {
+	choices := asked.Choices()
+	if known, isKnown := all.CalledBy(typed); isKnown {
+		typed = known.Name()
+	}
+	var named, described []string
+	for _, worktree := range asked.Work.Worktrees {
+		number := slices.Index(choices, worktree.Name) + 1
+		if number == 0 {
+			continue
+		}
+		described = append(described, fmt.Sprintf("%d for %s", number, cmp.Or(worktree.Host, worktree.Name)))
+		isMeant := typed == "" || slices.Contains([]string{worktree.Name, worktree.Host, strconv.Itoa(number)}, typed)
+		if isMeant {
+			named = append(named, worktree.Name)
+		}
+	}
+	if len(named) != 1 {
+		return "", invalid("this asks which work to keep; answer %s, or reject it", strings.Join(described, ", "))
+	}
+	return named[0], nil
 }
 
 // choiceNamed takes a choice by its text, or else by its number.

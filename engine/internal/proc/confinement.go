@@ -14,8 +14,8 @@ type Confinement struct {
 	confine.Means
 }
 
-// MeansOfConfinement returns what this system has. Some systems let a user make namespaces and then refuse all use of them,
-// so those are tried once.
+// MeansOfConfinement returns what this system has. Some systems let a user make namespaces and then refuse all use of
+// them, so those are tried once.
 var MeansOfConfinement = sync.OnceValue(func() confine.Means {
 	means := confine.Means{Landlock: confine.LandlockVersion()}
 	if !means.AreEnough() {

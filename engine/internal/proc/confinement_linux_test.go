@@ -34,7 +34,7 @@ func TestMain(m *testing.M) {
 
 // site is a home folder with a repository, and the confinement of a command in that.
 type site struct {
-	*testing.T
+	testing.TB
 	home, shop  string
 	confinement Confinement
 }
@@ -53,10 +53,10 @@ func forEachMeans(t *testing.T, test func(site)) {
 	}
 }
 
-func newSite(t *testing.T, means confine.Means) site {
+func newSite(t testing.TB, means confine.Means) site {
 	home, _ := os.MkdirTemp("", "site") // short enough for a socket's path
 	t.Cleanup(func() { _ = os.RemoveAll(home) })
-	s := site{T: t, home: home, shop: home + "/shop"}
+	s := site{TB: t, home: home, shop: home + "/shop"}
 	const layout = `mkdir -p .ssh data shop && echo key > .ssh/id && echo key > data/key && echo key > .netrc &&
 		echo mine > notes && ln -s .ssh keys && git init -q shop`
 	if output, err := Output(t.Context(), Spec{Command: Shell(layout), Dir: home, Env: os.Environ()}); err != nil {
@@ -147,7 +147,8 @@ func TestNothingOfAConfinedCommandOutlivesIt(t *testing.T) {
 		spec.Stdout = childsEnd
 		err := Run(s.Context(), spec)
 		_ = childsEnd.Close()
-		_, _ = io.ReadAll(output)                                                  // which ends once no process holds the pipe
+		_, _ = io.ReadAll(output) // which ends once no process holds the pipe
+
 		if exit, _ := err.(*exec.ExitError); exit == nil || exit.ExitCode() != 7 { //nolint:errorlint // it is not wrapped
 			s.Errorf("got %v, want the exit code 7", err)
 		}
@@ -159,5 +160,27 @@ func TestAMissingProgramIsNamed(t *testing.T) {
 	err := Run(t.Context(), Spec{Command: []string{"no-such-program"}, Stderr: &complaint, Supervised: true})
 	if err == nil || !strings.Contains(complaint.String(), "no-such-program") {
 		t.Errorf("got %v and %q, want its name", err, complaint.String())
+	}
+}
+
+// BenchmarkACommand shows what confinement costs, with each of the means, beside a command that has none.
+func BenchmarkACommand(b *testing.B) {
+	own := MeansOfConfinement()
+	for name, means := range map[string]*confine.Means{
+		"plain": nil, "confined": &own, "confined with Landlock 4 alone": {Landlock: min(own.Landlock, 4)},
+	} {
+		b.Run(name, func(b *testing.B) {
+			spec := newSite(b, own).spec(":")
+			if means == nil {
+				spec.Confinement = nil
+			} else {
+				spec.Confinement.Means = *means
+			}
+			for b.Loop() {
+				if err := Run(b.Context(), spec); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
 	}
 }

@@ -147,7 +147,8 @@ func (p *Process) awaitExit(patience time.Duration) {
 	}
 }
 
-// groupMayBeAlive is false once the process has exited, unless it was a supervisor that may have left some of its group.
+// groupMayBeAlive is false once the process has exited, unless it was a supervisor that may have left some of its
+// group.
 func (p *Process) groupMayBeAlive() bool {
 	select {
 	case <-p.exited:

@@ -13,15 +13,16 @@ import (
 	"mimir/engine/internal/proc/confine"
 )
 
-// A supervised command is the child of a second process of this same program. That supervisor confines it, adopts whatever
-// it leaves behind, and ends all of that when the command exits or when the tether closes. The tether is a pipe whose
-// other end only Mimir has, so it also closes when Mimir is killed.
+// A supervised command is the child of a second process of this same program. That supervisor confines it, adopts
+// whatever it leaves behind, and ends all of that when the command exits or when the tether closes. The tether is a
+// pipe whose other end only Mimir has, so it also closes when Mimir is killed.
 
 const (
 	// ordersVariable makes a process a supervisor, and has its orders.
 	ordersVariable   = "RUN_AS_MIMIR_SUPERVISOR"
 	tetherDescriptor = 3
-	// exitNotRun and exitNotFound are as a shell has them. A command that a signal ended gives exitSignalled and its number.
+	// exitNotRun and exitNotFound are as a shell has them. A command that a signal ended gives exitSignalled and its
+	// number.
 	exitNotRun    = 126
 	exitNotFound  = 127
 	exitSignalled = 128
@@ -34,8 +35,8 @@ type orders struct {
 	Lingers bool            `json:"lingers"`
 }
 
-// A supervisor does its work here, and exits before main. So no program or test that starts one needs to know of it, and
-// the packages that come after this one are never set up.
+// A supervisor does its work here, and exits before main. So no program or test that starts one needs to know of it,
+// and the packages that come after this one are never set up.
 func init() {
 	encoded := os.Getenv(ordersVariable)
 	if encoded == "" {
@@ -95,7 +96,8 @@ func (o orders) start(words []string) (pid, exitCode int, err error) {
 				return
 			}
 		}
-		pid, err = syscall.ForkExec(path, words, &syscall.ProcAttr{Dir: folder, Env: os.Environ(), Files: []uintptr{0, 1, 2}})
+		attributes := &syscall.ProcAttr{Dir: folder, Env: os.Environ(), Files: []uintptr{0, 1, 2}}
+		pid, err = syscall.ForkExec(path, words, attributes) //nolint:gosec // the command is what was asked for
 	}()
 	<-started
 	return pid, exitNotRun, err
@@ -109,8 +111,8 @@ func endWithTether() {
 	close(isEnding)
 }
 
-// awaitChildren returns the exit code of the first child, once there are no children left. Each that is killed leaves its
-// own children to this process, which kills those in turn.
+// awaitChildren returns the exit code of the first child, once there are no children left. Each that is killed leaves
+// its own children to this process, which kills those in turn.
 func awaitChildren(first int, lingers bool) (exitCode int) {
 	exits := make(chan os.Signal, 1)
 	signal.Notify(exits, syscall.SIGCHLD)
@@ -119,7 +121,7 @@ func awaitChildren(first int, lingers bool) (exitCode int) {
 		var status syscall.WaitStatus
 		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
 		switch {
-		case err == syscall.ECHILD: //nolint:errorlint // the call returns it bare
+		case err == syscall.ECHILD:
 			return exitCode
 		case pid == first:
 			exitCode = exitCodeOf(status)

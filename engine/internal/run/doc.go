@@ -6,7 +6,7 @@
 //   - entry.go defines the log. history.go folds it, with flow.go (which steps are ready) and state.go (the values).
 //     None of these takes a lock or starts a goroutine.
 //   - run.go, schedule.go and attempt.go drive a history: they start attempts and log how each ends.
-//   - step.go, step_state.go, part.go and nest.go are what a node's code can do during an attempt.
+//   - step.go, step_state.go, part.go, nest.go, files.go and hosted.go are what a node's code can do during an attempt.
 //   - journal.go and batch.go sign the log and write it to disk.
 //   - manager.go owns all runs. recover.go loads them from the store.
 //
@@ -17,7 +17,8 @@
 //     max_parallelism says how many slots there are (schedule.go).
 //   - An item of a map needs a lane. The map's max_parallelism says how many lanes there are (lanes.go).
 //
-// Whatever only waits for a person gives these up, and takes them again before it continues. None of them is logged.
+// Whatever only waits for a person gives these up, and takes them again before it continues, unless it has a coding
+// agent running. None of them is logged.
 //
 // # Locks
 //

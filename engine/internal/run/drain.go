@@ -34,7 +34,11 @@ func (r *run) cancelUnsentCalls() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, s := range r.ready {
-		if r.isWorking(s) && !s.live.acting && s.live.phase != api.StepWaiting && s.live.phase != api.StepStreaming {
+		if !r.isWorking(s) {
+			continue
+		}
+		isCalling := s.live.phase == api.StepWaiting || s.live.phase == api.StepStreaming
+		if s.live.hasProcess || !s.live.acting && !isCalling { // a host's turn may take an hour
 			s.live.cancel(errSuspended)
 		}
 	}

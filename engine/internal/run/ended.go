@@ -34,6 +34,9 @@ func (m *Manager) retire(r *run) {
 	defer m.mu.Unlock()
 	if m.live[r.record.ID] != nil {
 		m.Log.Info("run ended", "run", r.record.ID, "status", r.outcome)
+		if (r.base != "" || len(r.fileSteps) > 0) && m.FilesLeft != nil {
+			m.goroutines.Go(func() { m.FilesLeft(r.record.ID) })
+		}
 	}
 	delete(m.live, r.record.ID)
 	m.liveCount.Store(int64(len(m.live)))

@@ -27,6 +27,9 @@ const (
 	entryPart       entryKind = "part"       // a part of a step begins
 	entryAct        entryKind = "act"        // a part is about to have a side effect
 	entryDone       entryKind = "done"       // a part's outcome
+	entrySpend      entryKind = "spend"      // what a long turn has used so far
+	entryBase       entryKind = "base"       // the files that the run's worktrees start from
+	entryFiles      entryKind = "files"      // the files that a step began with and left, or the worktree that was picked
 	entryRetry      entryKind = "retry"      // an attempt failed and another follows
 	entryFinish     entryKind = "finish"     // a step's outcome, writes and routes
 	entryHold       entryKind = "hold"       // no step starts from here on
@@ -69,6 +72,8 @@ type facts struct {
 	Budget    string          `json:"budget,omitempty"`
 	Failures  int             `json:"failures,omitempty"` // in the runs that a step waited for
 	Limits    *callerLimits   `json:"limits,omitempty"`   // of whoever lifted a hold
+	Files     *api.StepFiles  `json:"files,omitempty"`
+	Pick      *Pick           `json:"pick,omitempty"`
 }
 
 // text is the part of an entry that is stored as a payload.

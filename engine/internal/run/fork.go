@@ -115,6 +115,11 @@ func (r *run) copyBefore(ctx context.Context, rule reuseRule, from op.Origin) (*
 		fork.logReused(e)
 	}
 	fork.request.Kept = r.keptTasks(fork, rule.chosen)
+	// A retry that reuses no work starts from the checkout as it is now, where the cause of the failure may have been
+	// fixed.
+	if r.base != "" && (rule.chosen != nil || len(fork.fileSteps) > 0) {
+		fork.log(entry{kind: entryBase, facts: facts{Files: &api.StepFiles{Before: r.base}}})
+	}
 	return fork, fork.cache.fault
 }
 
@@ -247,7 +252,7 @@ func (rule reuseRule) keeps(e entry, s *step) bool {
 		return true
 	case entryNest:
 		return s != rule.chosen
-	case entryCall, entryInvoke, entryMemo, entryPart, entryAct, entryDone, entryFinish:
+	case entryCall, entryInvoke, entryMemo, entryPart, entryAct, entrySpend, entryDone, entryFiles, entryFinish:
 		if rule.redoFailures {
 			return s.status == api.StepCompleted && s.failures == 0
 		}

@@ -29,6 +29,8 @@ type history struct {
 	witnesses   []string     // the ids of the stored sources that steps cited
 	checkpoints []checkpoint
 	guards      []string // the ids of the approvals that were asked for at checkpoints
+	base        string   // the commit that its worktrees start from
+	fileSteps   []*step  // the steps that have logged files
 
 	spent     api.Spent
 	tokens    api.Usage
@@ -125,6 +127,8 @@ func (h *history) applyToRun(e entry) {
 		h.timeline.add(event{kind: api.EventRunHeld, message: string(e.Hold)})
 	case entryCheckpoint:
 		h.addCheckpoint(e)
+	case entryBase:
+		h.base = e.Files.Before
 	case entryGuard:
 		h.guards = append(h.guards, e.Approval)
 	case entryRelease:

@@ -38,6 +38,8 @@ type step struct {
 	failure        *op.Error
 	versions       []*version // what it wrote
 	memos          map[string]*text
+	files          *api.StepFiles
+	pick           *Pick
 	children       children
 	parts          []*part
 	partsByKey     map[string]*part
@@ -70,8 +72,10 @@ func (h *history) applyToStep(s *step, e entry) error {
 		h.timeline.start(s)
 	case entryCall:
 		h.openCall(s, e)
-	case entryPart, entryAct, entryDone:
+	case entryPart, entryAct, entrySpend, entryDone:
 		h.applyToPart(s, e)
+	case entryFiles:
+		h.applyFiles(s, e)
 	case entryInvoke:
 		s.sent = e.text
 	case entryAmend:
@@ -119,26 +123,29 @@ func (h *history) endAttempt(s *step, e entry) {
 
 // charge counts the tokens of an entry, and closes the step's open model call.
 func (h *history) charge(s *step, e entry) {
-	for holder := s; holder != nil; holder = holder.flow.parent {
-		holder.usage.PromptTokens += e.PromptTokens
-		holder.usage.CompletionTokens += e.CompletionTokens
-		holder.usage.Cost += e.Cost
-	}
 	if s.invocation > 0 {
 		call := &h.invocations[s.invocation-1]
 		e.Model = cmp.Or(e.Model, call.Model) // a worker may have chosen it
 		call.Succeeded = e.Code == ""
-		call.Usage = e.Usage
+		call.Usage = plus(e.Usage, call.Usage)
 		s.invocation = 0
 	}
+	h.addUsage(s, e)
+}
 
+// addUsage counts the tokens of an entry for its step, the steps around that, and the run.
+func (h *history) addUsage(s *step, e entry) {
+	for holder := s; holder != nil; holder = holder.flow.parent {
+		holder.usage = plus(holder.usage, e.Usage)
+	}
 	s.usage.TokensPerSecond = e.TokensPerSecond
 	s.usage.Model = cmp.Or(e.Model, s.usage.Model)
 	s.usage.Where = cmp.Or(e.Where, s.usage.Where)
+	s.usage.Host = cmp.Or(s.usage.Host, e.Host) // of a task, that is its worker's
+	s.usage.Session = cmp.Or(e.Session, s.usage.Session)
 	s.usage.Adapted = cmp.Or(e.Adapted, s.usage.Adapted)
 	if !e.Reused {
-		h.tokens.PromptTokens += e.PromptTokens
-		h.tokens.CompletionTokens += e.CompletionTokens
+		h.tokens = plus(h.tokens, e.Usage)
 		h.spent.Tokens = h.tokens.PromptTokens + h.tokens.CompletionTokens
 		h.spent.Cost += e.Cost
 	}

@@ -70,7 +70,7 @@ func (r *run) releaseIdleLanes() bool {
 	working := map[*flow]bool{}
 	for _, s := range r.ready {
 		waitsForChildren := s.live != nil && s.live.idle() && s.children.open > 0
-		if s.waitsForOperator() || waitsForChildren {
+		if s.waitsForOperator() && !s.live.hasProcess || waitsForChildren {
 			continue
 		}
 		for around := s.flow; around != nil && !working[around]; around = around.outer() {

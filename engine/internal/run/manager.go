@@ -42,6 +42,8 @@ type Options struct {
 	RequireApproved func(ctx context.Context, runID, checkpoint string) error
 	// Cancelled, unless it is nil, is called for each run that is cancelled.
 	Cancelled func(ctx context.Context, runID string) error
+	// FilesLeft, unless it is nil, is called in a goroutine once a run that logged files has ended.
+	FilesLeft func(runID string)
 	// Plan returns the stored spec that has a version.
 	Plan    func(ctx context.Context, version string) (*graph.Plan, error)
 	MaxRuns int

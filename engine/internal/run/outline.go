@@ -120,6 +120,7 @@ func (o *outliner) addStep(s *step, level int) {
 		Reused:   s.reused,
 		Edited:   s.amendment.exists,
 		Attempts: slices.Clone(s.attempts),
+		Files:    s.files,
 		Usage:    s.usage,
 	}
 	if s.attemptOpen {
@@ -157,6 +158,8 @@ func describe(row *api.Step, s *step) {
 		row.Note = s.retryNote()
 	case s.rejected():
 		row.Note = "rejected"
+	case s.pick != nil:
+		row.Note = "picked " + s.pick.Worktree
 	case s.status != api.StepRunning:
 	case live == nil && s.vertex.Type == graph.TypeGate:
 		row.Status = api.StepAsking
@@ -230,6 +233,9 @@ func (o *outliner) partRow(s *step, p *part, stepRow api.Step) api.Step {
 		Point:    s.finishOrder,
 		Usage:    p.end.Usage,
 		Attempts: []api.Span{{FromMS: p.begin.ClockMS, ToMS: p.end.ClockMS, WaitedMS: p.end.WaitedMS}},
+	}
+	if p.isOpen() {
+		row.Usage = p.spent
 	}
 	row.Model = cmp.Or(row.Model, p.begin.Model)
 

@@ -49,6 +49,8 @@ type part struct {
 	// beginSeq and endSeq are the sequence numbers in the log of its first "part" entry and its last "done" entry.
 	beginSeq, endSeq int
 	acts             int // how many "act" entries it has
+	// spent is what its "spend" entries have charged since it last began. Its "done" entry charges only the rest.
+	spent api.Usage
 }
 
 func (p *part) isOpen() bool { return p.end.kind == "" }
@@ -92,18 +94,28 @@ func (h *history) applyToPart(s *step, e entry) {
 	case entryPart:
 		p.begin = e
 		p.end = entry{}
+		p.spent = api.Usage{Host: p.spent.Host, Session: p.spent.Session}
 		if e.Part == api.PartTurn {
 			h.openCall(s, e)
 		}
 	case entryAct:
 		p.acts++
+	case entrySpend:
+		p.spent = plus(e.Usage, p.spent)
+		h.addUsage(s, e)
+		if s.invocation > 0 {
+			h.invocations[s.invocation-1].Usage = p.spent
+		}
 	case entryDone:
 		p.end = e
+		p.end.Usage = plus(e.Usage, p.spent)
 		p.endSeq = h.length
 		if p.hasOutcome() {
 			h.recoveries = 0
 		}
-		h.charge(s, e)
+		if p.begin.Part != api.PartPermission { // the turn around it goes on
+			h.charge(s, e)
+		}
 	}
 }
 
@@ -185,7 +197,7 @@ func (s *Step) endPart(p *part, outcome Outcome, err error) {
 	e := entry{
 		kind:  entryDone,
 		step:  s.Path(),
-		facts: facts{Key: p.begin.Key, Usage: s.usage, WaitedMS: s.waitedMS, Tolerated: outcome.Failed},
+		facts: facts{Key: p.begin.Key, Usage: less(s.usage, p.spent), WaitedMS: s.waitedMS, Tolerated: outcome.Failed},
 		text: &text{
 			Partial:   outcome.Text,
 			Value:     jsonval.Value{Any: outcome.Value},
@@ -195,6 +207,10 @@ func (s *Step) endPart(p *part, outcome Outcome, err error) {
 		},
 	}
 	e.Approval = s.approval
+	isInsideTurn := p.begin.Part == api.PartPermission
+	if isInsideTurn {
+		e.Usage = api.Usage{}
+	}
 	if err != nil {
 		failure := op.AsError(err, api.CodeNodeFailed)
 		e.Code = failure.Code
@@ -210,6 +226,9 @@ func (s *Step) endPart(p *part, outcome Outcome, err error) {
 	s.acting = false
 	s.phase = api.StepRunning
 	s.approval = ""
+	if isInsideTurn {
+		return
+	}
 	s.output = ""
 	s.reasoning = ""
 	s.note = ""
@@ -284,6 +303,8 @@ type PartReport struct {
 	Key, Name, Prompt string
 	Kind              api.PartKind
 	Outcome
+	// Session is the coding agent's session in which a turn took place, even if it was interrupted.
+	Session          string
 	Done             bool
 	BeganAt, EndedAt int
 	Began, Ended     time.Time
@@ -296,6 +317,7 @@ func (p *part) report(c *cache) PartReport {
 		Kind:    p.begin.Part,
 		Prompt:  c.load(p.begin.text).Prompt,
 		Outcome: p.outcome(c),
+		Session: p.spent.Session,
 		Done:    p.hasOutcome(),
 		BeganAt: p.beginSeq,
 		EndedAt: p.endSeq,

@@ -41,6 +41,7 @@ type Report struct {
 	Invocations []Invocation
 	// Witnesses names each witness that a step cited, in order of id.
 	Witnesses    []string
+	Trees        []api.StepTree
 	Redacted     bool
 	StorageError error
 
@@ -127,6 +128,7 @@ func (r *run) report(ctx context.Context) Report {
 		Inherited:   r.inherited(),
 		Invocations: slices.Clone(r.invocations),
 		Witnesses:   slices.Compact(slices.Sorted(slices.Values(r.witnesses))),
+		Trees:       r.files(everything).Trees(),
 		seal:        r.journal.seal,
 	}
 	if n := len(r.checkpoints); n > 0 {

@@ -82,6 +82,10 @@ func (r *run) consider(s *step, next *soonest) {
 		if r.hold == "" && s.canBeginChild() {
 			s.children.wakeMap() // it began no child while the run was held
 		}
+		if r.hold != "" && s.live.hasProcess {
+			s.yielded = true
+			s.live.cancel(errSuspended)
+		}
 		return
 	}
 	if r.journal.isBehind() {

@@ -59,18 +59,19 @@ type Step struct {
 	unreserved int // memory in use that is still too little to be worth taking the lock for
 
 	// These fields are guarded by the run's lock.
-	phase     api.StepStatus
-	parked    <-chan struct{} // closed when the wait is over; nil while the attempt works
-	approval  string          // the approval of this run that the step waits for, or last waited for
-	output    string
-	reasoning string
-	note      string
-	usage     api.Usage
-	waitedMS  int64   // from the start of the attempt or part to the model's first token
-	reserved  int     // this attempt's share of run.reserved
-	hasSlot   bool    // the attempt counts against max_parallelism
-	openParts []*part // the parts under way, the innermost last
-	acting    bool    // the current part has logged that it is about to have a side effect
+	phase      api.StepStatus
+	parked     <-chan struct{} // closed when the wait is over; nil while the attempt works
+	approval   string          // the approval of this run that the step waits for, or last waited for
+	output     string
+	reasoning  string
+	note       string
+	usage      api.Usage
+	waitedMS   int64   // from the start of the attempt or part to the model's first token
+	reserved   int     // this attempt's share of run.reserved
+	hasSlot    bool    // the attempt counts against max_parallelism
+	openParts  []*part // the parts under way, the innermost last
+	acting     bool    // the current part has logged that it is about to have a side effect
+	hasProcess bool    // a coding agent runs for the attempt
 	// outsideApproval is the approval, not of this run, that the step's call waits for.
 	outsideApproval string
 	failuresByRun   map[string]int // in the runs that the step waited for
@@ -241,13 +242,20 @@ func (s *Step) Await(ctx context.Context, approval string, done <-chan struct{})
 	case <-done:
 	case <-ctx.Done():
 	}
-	return s.updateRun(ctx, func(*run) { s.parked = nil })
+	return s.updateRun(ctx, func(r *run) {
+		s.parked = nil
+		if s.hasProcess { // which goes on at once
+			r.acquirePermit()
+		}
+	})
 }
 
 func (s *Step) park(approval string, done <-chan struct{}) {
 	s.parked = done
 	s.approval = approval
-	s.setSlot(false)
+	if !s.hasProcess {
+		s.setSlot(false)
+	}
 	if approval != "" && s.Node().Type == graph.TypeGate { // the gate's copy of the value is stored by now
 		s.run.reserved -= s.reserved
 		s.reserved = 0
@@ -278,4 +286,11 @@ func (s *Step) setSlot(held bool) {
 		s.step.countSlots(-1)
 	}
 	s.hasSlot = held
+}
+
+// FailedAttempts counts the earlier attempts at this step that failed.
+func (s *Step) FailedAttempts() int {
+	s.run.mu.Lock()
+	defer s.run.mu.Unlock()
+	return s.step.failedAttempts
 }

@@ -160,9 +160,12 @@ func (r *run) keptTasks(fork *run, chosen *step) map[string]jsonval.Value {
 			continue
 		}
 		dependencies := s.vertex.Config.(*graph.Task).Dependencies
+		builtOnRedone := s.files != nil && s.files.Worktree != "" // its worktree started from all the work before it
 		redone[s.vertex.ID] = s == chosen || slices.ContainsFunc(dependencies, isRedone)
-		inFork := fork.steps[s.path]
-		wasCopied := inFork != nil && !inFork.isOpen()
+		wasCopied := fork.steps[s.path] != nil && !fork.steps[s.path].isOpen()
+		if builtOnRedone && !wasCopied {
+			redone[s.vertex.ID] = true
+		}
 		if !redone[s.vertex.ID] && !wasCopied {
 			kept[s.path] = jsonval.Value{Any: s.taskResult()}
 		}

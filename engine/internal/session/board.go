@@ -41,6 +41,9 @@ type Board struct {
 
 	draining sync.Mutex
 	folders  changedFolders
+	// driven has the *Driven of each session that a step has open, by id. driving is held while one is added.
+	driven  sync.Map
+	driving sync.Mutex
 }
 
 // List lists sessions, the last active first.
@@ -88,6 +91,9 @@ func (b *Board) Find(ctx context.Context, from op.Origin, id string) (api.Sessio
 // addBlocker makes a session that has a pending request blocked, whatever its events say.
 func (b *Board) addBlocker(ctx context.Context, s *api.Session, blockers map[string]approval.Blocker) {
 	blocker, isBlocked := blockers[s.ID]
+	if d, isDriven := b.drivenSession(s.ID); isDriven && !isBlocked {
+		blocker, isBlocked = d.blocker(ctx)
+	}
 	if !isBlocked || s.Activity == api.ActivityEnded {
 		return
 	}

@@ -38,6 +38,9 @@ func (b *Board) liveTarget(ctx context.Context, from op.Origin, id string) (targ
 	if err != nil {
 		return target{}, err
 	}
+	if d, isDriven := b.drivenSession(s.ID); isDriven {
+		return target{}, d.errNoTerminal()
+	}
 	if err := b.Check(ctx, s.ID); err != nil {
 		return target{}, err
 	}
@@ -102,6 +105,10 @@ func (b *Board) Send(ctx context.Context, from op.Origin, in api.SessionText) (a
 	}
 	if message == "" {
 		return api.Done{}, op.Errorf(op.CodeInvalidParams, "the message is blank")
+	}
+	s, _ := b.Find(ctx, from, in.ID) // liveTarget reports a fault
+	if d, isDriven := b.drivenSession(s.ID); isDriven {
+		return d.send(ctx, message)
 	}
 	t, err := b.liveTarget(ctx, from, in.ID)
 	if err != nil {

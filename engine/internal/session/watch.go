@@ -162,7 +162,7 @@ var eventsFor = map[api.Activity]api.EventKind{
 // probe asks a session's agent what it is doing, if it can be asked, and withdraws the requests that it is past.
 func (b *Board) probe(ctx context.Context, s store.Session) (finding, error) {
 	prober, canBeProbed := all.Named[host.Probed](s.Agent)
-	if !canBeProbed {
+	if _, isDriven := b.drivenSession(s.ID); !canBeProbed || isDriven {
 		return finding{}, nil
 	}
 	timed, cancel := context.WithTimeout(ctx, probeTimeout)

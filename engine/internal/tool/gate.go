@@ -40,8 +40,10 @@ type Result struct {
 	WasMade bool
 	// IsDryRun says that the call was skipped because this is a dry run.
 	IsDryRun bool
-	// Remark has the operator's edit and note, a line for each.
-	Remark string
+	// WasDenied says that the operator or a rule refused the call.
+	WasDenied bool
+	// Note is the one that came with the decision. Remark has it and the operator's edit, a line for each.
+	Note, Remark string
 	// File is the file that the call read or changed, if there is just one.
 	File string
 }
@@ -67,20 +69,18 @@ func Call(ctx context.Context, caller Caller, tool Tool, arguments json.RawMessa
 	if err != nil {
 		return Result{}, err
 	}
-	remark := ""
+	var approval api.Approval
 	if needsApproval {
 		if caller.Ask == nil {
 			return refused(errors.New("this needs the operator's approval, and no operator can be reached here"))
 		}
-		approval, err := caller.Ask(ctx, tool, action)
-		if err != nil {
+		if approval, err = caller.Ask(ctx, tool, action); err != nil {
 			return Result{}, err
 		}
 		action, err = approvedAction(tool, approval)
 		if err != nil {
-			return refused(err)
+			return refusedAfter(approval, err)
 		}
-		remark = remarkOn(approval)
 	}
 
 	if tool.Effect.IsIrreversible() && caller.LogIntent != nil {
@@ -89,10 +89,17 @@ func Call(ctx context.Context, caller Caller, tool Tool, arguments json.RawMessa
 		}
 	}
 	reply, failure := action.Do(ctx, caller.Origin)
-	return Result{Reply: reply, Failure: failure, WasMade: true, Remark: remark, File: action.File}, nil
+	return Result{
+		Reply: reply, Failure: failure, WasMade: true, Note: approval.Note, Remark: remarkOn(approval), File: action.File,
+	}, nil
 }
 
 func refused(why error) (Result, error) { return Result{Failure: why}, nil }
+
+// refusedAfter is refused for a call that was asked about.
+func refusedAfter(approval api.Approval, why error) (Result, error) {
+	return Result{Failure: why, WasDenied: approval.Status != api.ApprovalApproved, Note: approval.Note}, nil
+}
 
 func (c Caller) prepare(tool Tool, arguments json.RawMessage) (Action, error) {
 	action, err := tool.Prepare(arguments)

@@ -23,7 +23,7 @@ func routesSocketCommand() *cobra.Command {
 		Hidden: true,
 		Args:   cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			folder, err := folderOf(command, "cli")
+			folder, err := folderOf(command, "routes") // agents ask, so this is no command of the operator's
 			if err != nil {
 				return err
 			}

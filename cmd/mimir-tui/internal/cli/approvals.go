@@ -113,20 +113,23 @@ func decideCommand(name, short string, approve bool) *cobra.Command {
 	out := outputOf(command)
 	note := command.Flags().String("note", "", "a note to keep with the decision")
 	var (
-		valueFile, reply, scope string
-		always, wider, forRun   bool
+		valueFile, reply, scope             string
+		always, wider, forRun, forWorktrees bool
 	)
 	if approve {
 		flags := command.Flags()
-		flags.StringVar(&reply, "answer", "", "the text that an agent asks for, or its choice by text or number")
+		flags.StringVar(&reply, "answer", "", "the text that is asked for, or a choice or a worktree by name or number")
 		flags.BoolVar(&always, "always", false, "make a rule that allows the same in that repository from now on")
 		flags.BoolVar(&wider, "wider", false, "make a rule for its prefix, its folder or its tool; show lists that offer")
 		flags.StringVar(&scope, "scope", "", "where that rule holds: session, folder, project or everywhere")
 		flags.BoolVar(&forRun, "for-run", false, "allow the same command or file for the rest of its run")
+		flags.BoolVar(&forWorktrees, "for-worktrees", false,
+			"allow every edit and confined command in its run's worktrees, for the rest of the run")
 		flags.StringVar(&valueFile, "value-file", "", "approve this file's text instead of the value shown; - is stdin")
 	}
 	command.RunE = withOwner(func(ctx context.Context, caller op.Caller, args []string) error {
 		decision := api.Decision{ID: args[0], Approve: approve, Note: *note, Reply: reply, ForRun: forRun}
+		decision.ForWorktrees = forWorktrees
 		decision.Scope = api.Scope(scope)
 		if wider {
 			decision.Rule = api.WiderRule

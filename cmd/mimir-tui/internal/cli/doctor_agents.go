@@ -3,10 +3,15 @@ package cli
 import (
 	"context"
 	"errors"
+	"os"
 	"os/exec"
+	"slices"
+	"strings"
 
 	"mimir/cmd/mimir-tui/internal/settings"
+	"mimir/engine"
 	"mimir/engine/api"
+	"mimir/engine/graph"
 	"mimir/engine/host"
 	"mimir/engine/host/all"
 	"mimir/engine/host/edit"
@@ -19,6 +24,37 @@ func (c *checkup) checkAgents(s settings.Settings) {
 		if agent.Found() {
 			c.checkAgent(agent, setupOf(s))
 		}
+	}
+	c.checkHosts(s.Agents)
+}
+
+// checkHosts says which agents can run as steps, and what the others lack.
+func (c *checkup) checkHosts(agents engine.AgentConfig) {
+	const check = "Steps"
+	wanted := []string{agents.WorkerHost, agents.ReviewerHost, agents.PlannerHost}
+	names := agents.HostNames()
+	for i, name := range wanted {
+		wanted[i] = engine.CanonicalHost(name)
+		if name != "" && wanted[i] != graph.OwnHost && !slices.Contains(names, wanted[i]) {
+			names = append(names, wanted[i])
+		}
+	}
+
+	var ready []string
+	for _, name := range names {
+		found, err := agents.FindHost(name, os.Environ())
+		_, isConfigured := agents.Hosts[name]
+		switch {
+		case err == nil:
+			ready = append(ready, name)
+		case isConfigured || slices.Contains(wanted, name):
+			c.note(check, fault, "%v", err)
+		case found.LacksAdapter:
+			c.note(check, advice, "%v", err)
+		}
+	}
+	if len(ready) > 0 {
+		c.note(check, passed, "%s can run as steps", strings.Join(ready, ", "))
 	}
 }
 

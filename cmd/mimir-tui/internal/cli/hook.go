@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"io"
 	"os"
 	"time"
 
@@ -42,6 +43,10 @@ func hostHookCommand(agent host.Hooked) *cobra.Command {
 		command.Args = cobra.NoArgs
 	}
 	command.RunE = func(command *cobra.Command, _ []string) error {
+		if os.Getenv(host.StepVariable) != "" {
+			_, _ = io.Copy(io.Discard, os.Stdin) // a host may take a closed pipe for a failure
+			return nil
+		}
 		mimir := hookClient{command: command, hostName: agent.Name()}
 		err := hook.Answer(command.Context(), os.Stdin, os.Stdout, mimir)
 		if err != nil && hook.MustSucceed {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -20,7 +21,7 @@ func pruneCommand() *cobra.Command {
 		Short: "Delete the runs that ended long ago, after a preview",
 		Args:  cobra.NoArgs,
 		Long: "List the runs that would be deleted, by graph. With --yes, delete those runs with their steps, approvals,\n" +
-			"receipts and ratings. A run that has not ended is never deleted.",
+			"receipts and ratings. A run that has not ended, or whose work waits in a worktree, is never deleted.",
 		Example: "  mimir-tui runs prune --older-than 30d\n" +
 			"  mimir-tui runs prune --older-than 30d --yes",
 	}
@@ -62,8 +63,11 @@ func parseAge(text string) (time.Duration, error) {
 }
 
 func printPruned(pruned api.Pruned, cutoff string) {
+	if len(pruned.Kept) > 0 {
+		printLine("Runs whose work is neither applied nor discarded stay: %s.", strings.Join(pruned.Kept, ", "))
+	}
 	if len(pruned.Graphs)+pruned.Asked+pruned.Scripts == 0 {
-		fmt.Printf("No run ended before %s.\n", cutoff)
+		fmt.Printf("No%s run ended before %s.\n", format.If(len(pruned.Kept) > 0, " other"), cutoff)
 		return
 	}
 

@@ -141,6 +141,7 @@ func (o *followOptions) await(ctx context.Context, caller op.Caller, started api
 		return fmt.Errorf("%w; %s is saved, and resumes when Mimir next starts", err, started.ID)
 	}
 	err = show(o.out, detail, nil, printRunResult)
+	mentionChanges(ctx, caller, detail.Run)
 	if detail.Status == api.RunCompleted && detail.Failures > 0 {
 		warn(fmt.Sprintf("%s %s; `mimir-tui runs retry %[1]s` does only what failed",
 			started.ID, api.StatusText(detail.Run)))

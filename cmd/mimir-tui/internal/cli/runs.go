@@ -16,9 +16,11 @@ import (
 )
 
 func runsCommand() *cobra.Command {
-	return group("runs", "List, pause, cancel, fork, verify and prune runs", listRunsCommand(), showRunCommand(),
+	return group("runs", "List, pause, cancel, fork, verify and prune runs, and apply their changes",
+		listRunsCommand(), showRunCommand(),
 		steerCommand("cancel", api.CancelRun, withStore), steerCommand("pause", api.PauseRun, withStore),
 		steerCommand("resume", api.ResumeRun, withOwner), steerCommand("retry", api.RetryRun, withOwner),
+		changesCommand(), applyCommand(), undoCommand(), discardCommand(),
 		deliverablesCommand(), forkCommand(), rateCommand(), verifyCommand(), exportCommand(), pruneCommand())
 }
 
@@ -61,6 +63,9 @@ func describeStatus(run api.Run) string {
 	}
 	if run.DryRun {
 		status += " (dry run)"
+	}
+	if run.Changes == api.ChangesWaiting {
+		status += " (work to apply)"
 	}
 	if run.Rating != "" {
 		status += " (rated " + string(run.Rating) + ")"

@@ -126,6 +126,9 @@ func (in *installation) run(command *cobra.Command, _ []string) error {
 	if in.remove || in.dryRun || in.agent.Binary() == "" {
 		return nil
 	}
+	if found, err := folder.Settings.Agents.FindHost(in.agent.Name(), os.Environ()); found.LacksAdapter {
+		printLine("%v.", err)
+	}
 	return offerImport(command, in.agent, !in.yes && isInteractive())
 }
 

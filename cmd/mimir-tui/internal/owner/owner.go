@@ -14,6 +14,7 @@ import (
 	"mimir/cmd/mimir-tui/internal/settings"
 	"mimir/engine"
 	"mimir/engine/api"
+	"mimir/engine/host"
 	"mimir/engine/op"
 	"mimir/mcp"
 )
@@ -113,6 +114,9 @@ func (o *Owner) engineConfig() engine.Config {
 	agents := s.Agents
 	agents.Environment = []string{AgentVariable + "=" + s.DataDir}
 	agents.KeyVariables = s.KeyVariables()
+	if program, err := os.Executable(); err == nil && o.mode != ThrowAway { // without it, a host has no memory
+		agents.Mimir = host.Setup{Binary: program, DataDir: s.DataDir}
+	}
 	return engine.Config{
 		DataDir:      s.DataDir,
 		ConfigDir:    settings.Folder(),

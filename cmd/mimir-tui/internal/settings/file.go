@@ -42,6 +42,7 @@ type file struct {
 	values    Values
 	endpoints []engine.EndpointConfig
 	prices    engine.Prices
+	agents    map[string]engine.HostCommand
 }
 
 // readFile returns all that is valid in config.toml, and all the errors in it. The values are never nil.
@@ -66,6 +67,10 @@ func readFile(path string) (file, error) {
 		case pricesKey:
 			if read.prices, err = readPrices(table[key]); err != nil {
 				errs = append(errs, fmt.Errorf("%s: [prices] %w; other settings go above the first table", path, err))
+			}
+		case agentsKey:
+			if read.agents, err = readAgents(table[key], filepath.Dir(path)); err != nil {
+				errs = append(errs, fmt.Errorf("%s: %w", path, err))
 			}
 		default:
 			errs = append(errs, readEntry(read.values, path, key, table[key]))
@@ -105,7 +110,7 @@ func readEntry(values Values, path, key string, value any) error {
 }
 
 func suggestSetting(typed string) string {
-	names := []string{endpointsKey, pricesKey}
+	names := []string{endpointsKey, pricesKey, agentsKey}
 	for _, s := range all {
 		names = append(names, s.name)
 	}

@@ -37,6 +37,10 @@ const (
 	LogLevel     = "log-level"
 
 	workerModel    = "worker-model"
+	workerHost     = "worker-host"
+	reviewerHost   = "qc-host"
+	plannerHost    = "pm-host"
+	worktreeSetUp  = "worktree-setup"
 	reviewerModel  = "qc-model"
 	plannerModel   = "pm-model"
 	agentAllow     = "agent-allow"

@@ -101,6 +101,7 @@ func Resolve(overrides Values) (Settings, error) {
 		effective:    values,
 		keyVariables: keyVariables(read.endpoints),
 		Prices:       read.prices,
+		Agents:       engine.AgentConfig{Hosts: read.agents},
 	}
 
 	// An address in a flag or a variable means that one server, and not the endpoints of config.toml.

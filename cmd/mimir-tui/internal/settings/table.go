@@ -170,6 +170,33 @@ var agentSettings = []setting{
 		set: into(parseToolsets, func(s *Settings) *[]string { return &s.Toolsets }),
 	},
 	{
+		name:        workerHost,
+		valueType:   TypeString,
+		byDefault:   "Mimir's own agent",
+		description: "coding agent that does the work of agents and tasks, such as claude-code or codex",
+		set:         into(parseText, func(s *Settings) *string { return &s.Agents.WorkerHost }),
+	},
+	{
+		name:        reviewerHost,
+		valueType:   TypeString,
+		byDefault:   "the worker's, unless --qc-model is set",
+		description: "coding agent that reviews tasks",
+		set:         into(parseText, func(s *Settings) *string { return &s.Agents.ReviewerHost }),
+	},
+	{
+		name:        plannerHost,
+		valueType:   TypeString,
+		byDefault:   "--worker-host, unless --pm-model is set",
+		description: "coding agent that plans",
+		set:         into(parseText, func(s *Settings) *string { return &s.Agents.PlannerHost }),
+	},
+	{
+		name:        worktreeSetUp,
+		valueType:   TypeString,
+		description: "command that prepares each new worktree, such as npm ci",
+		set:         into(parseText, func(s *Settings) *string { return &s.Agents.WorktreeSetUp }),
+	},
+	{
 		name:        agentAllow,
 		valueType:   TypeList,
 		description: "workspace tools that agents may use without approval, comma-separated",

@@ -35,7 +35,7 @@ assert.equal((await call("list", { query: graph_id })).count, 1);
 assert.equal((await call("inspect", { graph_id })).node_count, 5);
 assert.match((await call("render", { graph_id })).mermaid, /^graph TD\n/);
 assert.deepEqual((await call("policy_check", { graph_id, input: "x" })).issues, []);
-assert.equal((await call("template_list", {})).available.length, 6);
+assert.equal((await call("template_list", {})).available.length, 8);
 
 const progress = [];
 const { run_id, success } = await call("execute", { graph_id, input: "naïve ✓" }, { onprogress: (news) => progress.push(news) });

@@ -5,7 +5,7 @@ import type { Ruling, Session } from "./session.ts";
 import { printable } from "./status.ts";
 
 /** The tools that only read, and Mimir's own for memory and questions. */
-const harmless = /^(?:read|grep|find|ls|mem_\w+|mcp__mimir__(?:ask_operator\w*|history_search))$/;
+export const harmless = /^(?:read|grep|find|ls|mem_\w+|mcp__mimir__(?:ask_operator\w*|history_search))$/;
 
 /** How long Pi's own prompt is held back, so that it does not flash when a rule answers. */
 const ruleMs = 200;

@@ -102,7 +102,8 @@ export class Session {
   }
 
   private keep(report: Report): void {
-    if (this.unsent.length < maxUnsent || report.kind === "prompt") {
+    const hasRoom = this.unsent.length < maxUnsent || report.kind === "prompt";
+    if (hasRoom && !this.backend.settings.isStep) {
       const origin = { session: this.id, transcript: this.transcript, process: { pid: process.pid } };
       this.unsent.push({ ...report, ...origin, id: randomUUID(), at: new Date().toISOString() });
     }

@@ -8,6 +8,8 @@ export interface Settings {
   project: string | undefined;
   /** Whether tools that change anything need the user's yes. */
   gate: boolean;
+  /** Whether Mimir runs Pi as a step, and so hears of its events by another way. */
+  isStep: boolean;
 }
 
 /** Variables win over what `mimir-tui setup pi` wrote beside the package. */
@@ -20,5 +22,6 @@ export function readSettings(env: NodeJS.ProcessEnv): Settings {
     dataDir: env.MIMIR_DATA_DIR || saved.dataDir,
     project: env.MIMIR_PROJECT || env.ENGRAM_PROJECT,
     gate: env.MIMIR_GATE ? !/^(0|false|off)$/i.test(env.MIMIR_GATE) : saved.gate === true,
+    isStep: Boolean(env.MIMIR_STEP),
   };
 }

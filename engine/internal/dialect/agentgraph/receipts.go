@@ -60,6 +60,8 @@ type receiptRecord struct {
 	// Approval is the last item of Approvals.
 	Approval  *approvalReceipt  `json:"approval"`
 	Approvals []approvalReceipt `json:"approvals"`
+	// Trees has the commits of the files that each step began with and left.
+	Trees []api.StepTree `json:"trees,omitempty"`
 
 	Budgets           *api.Budgets `json:"budgets"`
 	BudgetCounters    api.Spent    `json:"budget_counters"`
@@ -110,6 +112,11 @@ type approvalReceipt struct {
 	DecidedAt      orNull `json:"decided_at"`
 	ProposedDigest string `json:"proposed_value_digest"`
 	ApprovedDigest orNull `json:"approved_value_digest"`
+	// Agent, Tool and Confinement describe a permission. Picked is the worktree that was picked at a gate.
+	Agent       string          `json:"agent,omitempty"`
+	Tool        string          `json:"tool,omitempty"`
+	Confinement api.Confinement `json:"confinement,omitempty"`
+	Picked      string          `json:"picked,omitempty"`
 }
 
 // receiptOf describes a run that has ended.
@@ -144,6 +151,7 @@ func (s Services) receiptOf(ctx context.Context, report run.Report) (*receiptRec
 		Budgets:         budgetsOrNull(report.Request.Budgets),
 		BudgetCounters:  report.Spent,
 		BudgetExhausted: orNull(report.Budget),
+		Trees:           report.Trees,
 	}
 	if report.Status == api.RunCancelled {
 		receipt.ErrorCode = "CANCELLATION_REQUESTED"
@@ -242,6 +250,14 @@ func (s Services) addApprovals(ctx context.Context, receipt *receiptRecord, repo
 			DecidedBy:      orNull(a.DecidedBy),
 			DecidedAt:      timestamp(a.DecidedAt),
 			ProposedDigest: jsonval.DigestOf(a.Value),
+		}
+		if a.Kind().IsAboutTool() {
+			entry.Agent = a.Ask.Agent
+			entry.Tool = a.Ask.Tool
+			entry.Confinement = a.Ask.Confinement
+		}
+		if a.Pick {
+			entry.Picked = a.Reply
 		}
 		if a.Status == store.ApprovalApproved {
 			entry.ApprovedDigest = orNull(entry.ProposedDigest)

@@ -1,8 +1,9 @@
 // Package confine keeps a command to its workspace, and from the network.
 //
-// Landlock limits the files, and seccomp the sockets. Where the system also allows namespaces, the command gets its own:
-// mounts that hide folders and keep repositories read-only, processes that end with it, and a loopback on which its tests
-// can serve. Without them it can open no socket of the network at all, and a Guard undoes what it planted in a repository.
+// Landlock limits the files, and seccomp the sockets. Where the system also allows namespaces, the command gets its
+// own: mounts that hide folders and keep repositories read-only, processes that end with it, and a loopback on which
+// its tests can serve. Without them it can open no socket of the network at all, and a Guard undoes what it planted in
+// a repository.
 package confine
 
 import (

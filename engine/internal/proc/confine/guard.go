@@ -38,7 +38,6 @@ func NewGuard(repositories []string) Guard {
 func readGuarded(repositories []string) map[string]guardedFile {
 	files := map[string]guardedFile{}
 	for _, top := range repositories {
-		// A folder that the walk cannot read, git cannot read either.
 		_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
 			switch {
 			case err != nil:
@@ -47,7 +46,7 @@ func readGuarded(repositories []string) map[string]guardedFile {
 			case !entry.IsDir() && (path == top || filepath.Base(top) != ".git" || isGuarded(path, entry)):
 				files[path] = readGuardedFile(path)
 			}
-			return nil
+			return nil //nolint:nilerr // a folder that the walk cannot read, git cannot read either
 		})
 	}
 	return files
@@ -74,8 +73,8 @@ func readGuardedFile(path string) (file guardedFile) {
 	return file
 }
 
-// Restore puts back the files that have changed, and returns their paths. The user may have made such a change meanwhile, so
-// what it takes away is kept beside them, under a name that git does not read.
+// Restore puts back the files that have changed, and returns their paths. The user may have made such a change
+// meanwhile, so what it takes away is kept beside them, under a name that git does not read.
 func (g Guard) Restore() (changed []string, err error) {
 	after := readGuarded(g.repositories)
 	for _, path := range slices.Sorted(maps.Keys(after)) {

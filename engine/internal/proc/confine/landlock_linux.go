@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// These calls are made directly, because the usual library restricts every thread of a process. A command's supervisor has
-// to stay outside, where the command cannot reach it.
+// These calls are made directly, because the usual library restricts every thread of a process. A command's supervisor
+// has to stay outside, where the command cannot reach it.
 
 // The first versions of Landlock that have each feature.
 const (
@@ -37,7 +37,7 @@ func LandlockVersion() int {
 	if failure != 0 || architectures[runtime.GOARCH] == 0 {
 		return 0
 	}
-	return int(version) //nolint:gosec // it is a small number
+	return int(version)
 }
 
 // ruleset is the descriptor of a set of rules, with the rights that it denies wherever no rule allows them.
@@ -93,7 +93,7 @@ func restrictFiles(policy Policy, means Means) error {
 	if err != nil {
 		return err
 	}
-	defer unix.Close(int(rules.descriptor)) //nolint:errcheck,gosec // nothing was written, and it is a small number
+	defer unix.Close(int(rules.descriptor))
 
 	writable := append([]string{sharedMemory, terminals, "/dev/ptmx"}, policy.Writable...)
 	var hidden []string // in namespaces, mounts hide those already

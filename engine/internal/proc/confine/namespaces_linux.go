@@ -36,7 +36,8 @@ func arrangeNamespaces(policy Policy) error {
 	return nil
 }
 
-// arrangeMounts makes all read-only but the writable folders. Unlike Landlock, that also keeps modes and times as they are.
+// arrangeMounts makes all read-only but the writable folders. Unlike Landlock, that also keeps modes and times as they
+// are.
 func arrangeMounts(policy Policy) error {
 	readOnly := &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}
 	writable := &unix.MountAttr{Attr_clr: unix.MOUNT_ATTR_RDONLY}
@@ -89,7 +90,7 @@ func raiseLoopback() error {
 	if err != nil {
 		return err
 	}
-	defer unix.Close(socket) //nolint:errcheck // nothing was sent
+	defer unix.Close(socket)
 	request, err := unix.NewIfreq("lo")
 	if err != nil {
 		return err

@@ -53,8 +53,8 @@ var caches = []cache{
 	{"ccache", "CCACHE_DIR", "ccache"},
 }
 
-// Caches returns the caches of the toolchains that a command has. It makes those that are missing, since the command could
-// not.
+// Caches returns the caches of the toolchains that a command has. It makes those that are missing, since the command
+// could not.
 func Caches(getenv func(name string) string, isInstalled func(program string) bool) (folders []string) {
 	home := getenv("HOME")
 	for _, c := range caches {

@@ -17,11 +17,12 @@ const (
 	firstArgumentOffset = 16
 )
 
-// firstForeignCall is the number from which calls belong to another interface, with numbers that the filter does not know.
+// firstForeignCall is the number from which calls belong to another interface, with numbers that the filter does not
+// know.
 const firstForeignCall = 0x40000000
 
-// allowedFamilies returns the kinds of socket that a command may make. An older Landlock cannot keep it from connecting to
-// the user's own Unix sockets, such as Mimir's or Docker's, so there it may make none.
+// allowedFamilies returns the kinds of socket that a command may make. An older Landlock cannot keep it from connecting
+// to the user's own Unix sockets, such as Mimir's or Docker's, so there it may make none.
 func allowedFamilies(policy Policy, means Means) (families []uint32) {
 	if means.Landlock >= withUnixSockets {
 		families = append(families, unix.AF_UNIX)

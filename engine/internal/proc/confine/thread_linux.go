@@ -7,8 +7,8 @@ import (
 )
 
 // Thread confines the calling thread, and so every process that it starts. The caller has locked its goroutine to that
-// thread, which is not the process's first, and never unlocks it. If the means have namespaces, the process is in those of
-// AddNamespaces.
+// thread, which is not the process's first, and never unlocks it. If the means have namespaces, the process is in those
+// of AddNamespaces.
 func Thread(policy Policy, means Means) error {
 	if means.Namespaces {
 		if err := arrangeNamespaces(policy); err != nil {

@@ -3,6 +3,7 @@ package node
 import (
 	"cmp"
 	"context"
+	"strings"
 
 	"mimir/engine/api"
 	"mimir/engine/graph"
@@ -22,7 +23,7 @@ func requireAllowed(s *run.Step, tool op.Info) error {
 	return nil
 }
 
-// The tools whose work a code node, and an agent or task node, do.
+// The tools whose work a code node, and an agent, task or shell node, do.
 var (
 	codeTool   = op.Info{Name: api.RunCodeTool, Toolset: api.ToolsetCode}
 	agentsTool = op.Info{Name: "execute_workflow", Toolset: api.ToolsetAgents}
@@ -40,6 +41,7 @@ func (services Services) runCode(ctx context.Context, s *run.Step, config *graph
 func (services Services) runAgent(ctx context.Context, s *run.Step, config *graph.Agent) error {
 	s.Fail(requireAllowed(s, agentsTool))
 	filled := *config
+	filled.Host = renderHost(s, config.Host, config.InputKey)
 	filled.System = render(s, config.System, config.InputKey)
 	filled.Prompt = render(s, cmp.Or(s.Amendment().Prompt, config.Prompt), config.InputKey)
 	if err := checkPrompt(s, filled.Prompt); err != nil {
@@ -59,6 +61,36 @@ func (services Services) runAgent(ctx context.Context, s *run.Step, config *grap
 	}
 	answer(s, config.OutputKey, value)
 	return nil
+}
+
+// renderHost fills in the name of a host. A placeholder that is empty leaves the choice to the settings.
+func renderHost(s *run.Step, host, inputKey string) string {
+	return strings.TrimSpace(render(s, host, inputKey))
+}
+
+func (services Services) runShell(ctx context.Context, s *run.Step, config *graph.Shell) error {
+	s.Fail(requireAllowed(s, agentsTool))
+	filled := *config
+	if config.CommandInput != "" {
+		command, _ := jsonval.Member(s.Request().Input.Any, config.CommandInput)
+		filled.Command, _ = command.(string)
+	}
+	if strings.TrimSpace(filled.Command) == "" {
+		return op.Errorf(api.CodeKeyNotSupplied, "the run's input must have the command as the text %s", config.CommandInput)
+	}
+	filled.Stdin = render(s, config.Stdin, config.InputKey)
+	filled.Env = map[string]string{}
+	for name, value := range config.Env {
+		filled.Env[name] = render(s, value, config.InputKey)
+	}
+
+	result, err := services.Agents.RunShell(ctx, s, filled)
+	if err != nil {
+		return err
+	}
+	value, err := jsonval.Decode(jsonval.Encode(result))
+	answer(s, config.OutputKey, value)
+	return err
 }
 
 func (services Services) runTask(ctx context.Context, s *run.Step, config *graph.Task) error {
@@ -84,7 +116,12 @@ func (services Services) runPlanner(ctx context.Context, s *run.Step, config *gr
 	if err := checkPrompt(s, request); err != nil {
 		return err
 	}
-	list, err := services.Agents.Plan(ctx, s, request, config)
+	filled := *config
+	filled.Host = renderHost(s, config.Host, config.InputKey)
+	if filled.Host != "" {
+		s.Fail(requireAllowed(s, agentsTool))
+	}
+	list, err := services.Agents.Plan(ctx, s, request, filled)
 	answer(s, config.OutputKey, list)
 	return err
 }

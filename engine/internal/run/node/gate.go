@@ -23,6 +23,9 @@ const shownSuccessors = 6
 // can take the place of that decision.
 func (services Services) runGate(ctx context.Context, s *run.Step, config *graph.Gate) error {
 	question := approval.Question{RunID: s.RunID(), Step: s.Path(), Request: gateRequest(s, config)}
+	if err := services.addWork(ctx, s, config, &question.Request); err != nil {
+		return err
+	}
 	if config.Expiry > 0 {
 		question.ExpiresAt = time.Now().Add(config.Expiry)
 	}
@@ -30,7 +33,40 @@ func (services Services) runGate(ctx context.Context, s *run.Step, config *graph
 	if err != nil {
 		return err
 	}
+	if decided.Pick && decided.Status == store.ApprovalApproved {
+		others := slices.DeleteFunc(decided.Work.Names(), func(name string) bool { return name == decided.Reply })
+		if err := s.LogPick(ctx, run.Pick{Worktree: decided.Reply, Others: others}); err != nil {
+			return err
+		}
+	}
 	return applyDecision(s, config, decided)
+}
+
+// addWork has a gate show what waits in the worktrees of the steps before it.
+func (services Services) addWork(
+	ctx context.Context, s *run.Step, config *graph.Gate, request *store.Request,
+) (err error) {
+	if request.Work, err = services.Agents.Changes.Before(ctx, s, config.Pick); err != nil || !config.Pick || s.DryRun() {
+		return err
+	}
+	request.Pick = true
+	if len(request.Choices()) == 0 {
+		return op.Errorf(api.CodeNoChanges, "there is nothing to pick, since no step before it changed a worktree%s",
+			firstFailureIn(request.Work))
+	}
+	return nil
+}
+
+func firstFailureIn(work *api.Work) string {
+	if work == nil {
+		return ""
+	}
+	for _, worktree := range work.Worktrees {
+		if worktree.Failure != "" {
+			return ". In " + worktree.Name + ", " + worktree.Failure
+		}
+	}
+	return ""
 }
 
 // awaitDecision asks the operator, and returns the approval once it is no longer pending.
@@ -118,6 +154,9 @@ func applyDecision(s *run.Step, config *graph.Gate, decided api.Approval) error 
 		"note":       decided.Note,
 		"decided_by": decided.DecidedBy,
 		"edited":     decided.Edited != nil,
+	}
+	if decided.Pick {
+		decision["picked"] = decided.Reply
 	}
 	switch {
 	case decided.Status == store.ApprovalApproved:

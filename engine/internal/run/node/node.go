@@ -51,6 +51,7 @@ func Kinds(services Services) map[graph.NodeType]run.Kind {
 		graph.TypePassthrough: doNothing,
 		graph.TypePlanner:     withConfig(services.runPlanner),
 		graph.TypeRouter:      withConfig(runRouter),
+		graph.TypeShell:       withConfig(services.runShell),
 		graph.TypeSubgraph:    withConfig(services.runSubgraph),
 		graph.TypeTask:        withConfig(services.runTask),
 		graph.TypeTaskList:    withConfig(runTaskList),

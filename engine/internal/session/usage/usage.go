@@ -40,7 +40,7 @@ func (l *Ledger) Report(ctx context.Context, query api.UsageQuery) (api.UsageRep
 	if err != nil {
 		return api.UsageReport{}, err
 	}
-	ofRuns, err := l.runLines(ctx, query)
+	ofRuns, err := l.runLines(ctx, query, "")
 	if err != nil {
 		return api.UsageReport{}, err
 	}
@@ -70,6 +70,14 @@ func (l *Ledger) Report(ctx context.Context, query api.UsageQuery) (api.UsageRep
 // OfSession sums all that one session used.
 func (l *Ledger) OfSession(ctx context.Context, session string) (spent api.Used, _ error) {
 	lines, err := l.sessionLines(ctx, time.Time{}, session)
+	if err != nil {
+		return spent, err
+	}
+	if stored, _ := l.Store.Session(ctx, session); stored.Run != "" { // a session that is not stored used nothing
+		ofRun, runErr := l.runLines(ctx, api.UsageQuery{}, stored.Run)
+		lines = append(lines, slices.DeleteFunc(ofRun, func(used line) bool { return used.Owner != session })...)
+		err = runErr
+	}
 	for _, used := range lines {
 		used.addTo(&spent)
 	}
@@ -142,17 +150,15 @@ func (l *Ledger) sessionLines(ctx context.Context, since time.Time, session stri
 	return lines, err
 }
 
-func (l *Ledger) runLines(ctx context.Context, query api.UsageQuery) (lines []line, _ error) {
-	if query.Agent != "" && query.Agent != api.OwnAgent {
-		return nil, nil
-	}
-	uses, err := l.Store.RunUses(ctx, query.Since)
+func (l *Ledger) runLines(ctx context.Context, query api.UsageQuery, run string) (lines []line, _ error) {
+	uses, err := l.Store.RunUses(ctx, query.Since, run)
 	if err != nil {
 		return nil, err
 	}
 	for _, use := range uses {
-		priced := line{SessionUse: store.SessionUse{Use: use.Use, Agent: api.OwnAgent}, isPriced: true}
-		if use.Cost == 0 && !l.IsFree(use.Endpoint) {
+		priced := line{SessionUse: store.SessionUse{Use: use.Use, Agent: cmp.Or(use.Host, api.OwnAgent)}, isPriced: true}
+		priced.Owner = cmp.Or(use.Session, use.Owner)
+		if use.Cost == 0 && (use.Host != "" || !l.IsFree(use.Endpoint)) {
 			priced.Cost, priced.isPriced = l.Price(use.Model, use.Tokens)
 		}
 		if query.By == api.ByProject || query.Project != "" {

@@ -28,7 +28,7 @@ const commandDescription = "Run a command with sh in the working folder, for up 
 
 type commandArguments struct {
 	Command    string `json:"command"`
-	Background bool   `json:"is_background,omitempty" jsonschema:"Return at once. It is ended when you answer."`
+	Background bool   `json:"is_background,omitempty" jsonschema:"Return at once. It is ended when you answer. Another command can reach a server only if both ask for the network."`
 	Network    bool   `json:"network,omitempty" jsonschema:"Ask for the network, as to install packages."`
 	Unconfined bool   `json:"unconfined,omitempty" jsonschema:"Ask for no confinement, as to commit."`
 }

@@ -27,15 +27,15 @@ func (c Checkout) Branch() string {
 	if c.GitDir == "" {
 		return ""
 	}
-	head := readTrimmed(c.ownGitDir(), "HEAD")
+	head := readTrimmed(c.OwnGitDir(), "HEAD")
 	if branch, isBranch := strings.CutPrefix(head, "ref: refs/heads/"); isBranch {
 		return branch
 	}
 	return fmt.Sprintf("%.7s", head)
 }
 
-// ownGitDir holds the HEAD and the index, of which each work tree has its own.
-func (c Checkout) ownGitDir() string {
+// OwnGitDir holds the HEAD and the index, of which each work tree has its own.
+func (c Checkout) OwnGitDir() string {
 	if link, isLinked := strings.CutPrefix(readTrimmed(c.Root, ".git"), "gitdir: "); isLinked {
 		return absoluteFrom(c.Root, link)
 	}
@@ -47,7 +47,7 @@ func (c Checkout) IndexStamp() string {
 	if c.GitDir == "" {
 		return ""
 	}
-	return changeStamp(c.ownGitDir())
+	return changeStamp(c.OwnGitDir())
 }
 
 // CountChanges counts the lines by which the work tree differs from its last commit, new files included.
@@ -87,7 +87,7 @@ func (c Checkout) ChangedFiles(ctx context.Context) (lines []string, _ error) {
 func (c Checkout) Patch(ctx context.Context) (patch string, isCut bool, _ error) {
 	output, newFiles, err := c.compare(ctx, "--patch")
 	for i, name := range newFiles {
-		if output.isCut || i == maxNewFiles {
+		if output.IsCut || i == maxNewFiles {
 			return output.String(), true, err
 		}
 		lines := c.linesOfNewFile(name)
@@ -96,7 +96,7 @@ func (c Checkout) Patch(ctx context.Context) (patch string, isCut bool, _ error)
 			_, _ = fmt.Fprintf(output, "+%s\n", strings.TrimSuffix(line, "\n"))
 		}
 	}
-	return output.String(), output.isCut, err
+	return output.String(), output.IsCut, err
 }
 
 // linesOfNewFile returns nothing for a link, a large file or one that is not text.
@@ -114,7 +114,7 @@ func (c Checkout) linesOfNewFile(name string) []string {
 
 // compare returns git's comparison of the work tree with the last commit, and the untracked files. It writes nothing,
 // so it never takes the lock that an agent's own git command needs.
-func (c Checkout) compare(ctx context.Context, format string) (_ *cappedBuffer, newFiles []string, _ error) {
+func (c Checkout) compare(ctx context.Context, format string) (_ *proc.CappedBuffer, newFiles []string, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, gitTimeout)
 	defer cancel()
 	environment := c.inertEnvironment(ctx)
@@ -124,7 +124,7 @@ func (c Checkout) compare(ctx context.Context, format string) (_ *cappedBuffer, 
 		base, err = c.git(ctx, environment, "hash-object", "-t", "tree", os.DevNull)
 	}
 	if err != nil {
-		return &cappedBuffer{}, nil, err
+		return &proc.CappedBuffer{}, nil, err
 	}
 	compared, err := c.git(ctx, environment, "diff-index", format, "--find-renames", "--no-ext-diff", "--no-textconv",
 		"--ignore-submodules=dirty", strings.TrimSpace(base.String()), "--")
@@ -155,8 +155,9 @@ func (c Checkout) inertEnvironment(ctx context.Context) []string {
 }
 
 // git runs a command at the top of the work tree. Its error has git's own words.
-func (c Checkout) git(ctx context.Context, environment []string, arguments ...string) (*cappedBuffer, error) {
-	var output, complaint cappedBuffer
+func (c Checkout) git(ctx context.Context, environment []string, arguments ...string) (*proc.CappedBuffer, error) {
+	output := proc.CappedBuffer{Limit: maxGitOutput}
+	complaint := proc.CappedBuffer{Limit: maxGitOutput}
 	err := proc.Run(ctx, proc.Spec{
 		Command: append([]string{"git"}, arguments...),
 		Dir:     c.Root, Env: environment, Stdout: &output, Stderr: &complaint, Detached: true,
@@ -166,18 +167,3 @@ func (c Checkout) git(ctx context.Context, environment []string, arguments ...st
 	}
 	return &output, err
 }
-
-// cappedBuffer keeps the first maxGitOutput bytes that are written to it.
-type cappedBuffer struct {
-	kept  []byte
-	isCut bool
-}
-
-func (b *cappedBuffer) Write(text []byte) (int, error) {
-	room := maxGitOutput - len(b.kept)
-	b.kept = append(b.kept, text[:min(len(text), room)]...)
-	b.isCut = b.isCut || len(text) > room
-	return len(text), nil
-}
-
-func (b *cappedBuffer) String() string { return string(b.kept) }

@@ -13,8 +13,8 @@ const (
 	maxSearchedFolders = 500
 )
 
-// CommandSources returns the files and folders in a folder from which git takes commands to run: each .git near its top,
-// and the folder of hooks that its repository names.
+// CommandSources returns the files and folders in a folder from which git takes commands to run: each .git near its
+// top, and the folder of hooks that its repository names.
 func CommandSources(folder string) (paths []string) {
 	if hooks := Find(folder).hooksFolder(); strings.HasPrefix(hooks, folder+"/") {
 		paths = append(paths, hooks)

@@ -1,0 +1,183 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+
+	"mimir/engine/api"
+	"mimir/engine/jsonval"
+	"mimir/engine/modeltest"
+)
+
+var replacementOrder = regexp.MustCompile(`Replace <(.*?)> with <(.*?)>`)
+
+// editingModel passes every review, and makes the one replacement in list.txt that its prompt asks for.
+func editingModel(ctx context.Context, call modeltest.Call) modeltest.Reply {
+	prompt := call.Messages[0].Content
+	order := replacementOrder.FindStringSubmatch(prompt)
+	switch {
+	case strings.HasPrefix(prompt, "<task>"):
+		return modeltest.Say(`{"passed":true,"score":95,"feedback":"Good."}`)
+	case strings.Contains(prompt, "First resolve"):
+		resolve := modeltest.Use("run_terminal_cmd", `{"command":"sed -i '/^[<=>]\\{7\\}/d' list.txt"}`)
+		return modeltest.Play(resolve, modeltest.Say("Resolved."))(ctx, call)
+	case order == nil:
+		return modeltest.Say("Nothing to do.")
+	}
+	arguments := fmt.Sprintf(`{"file_path":"list.txt","old_string":%q,"new_string":%q}`, order[1], order[2])
+	read := modeltest.Use("read_file", `{"target_file":"list.txt"}`)
+	return modeltest.Play(read, modeltest.Use("search_replace", arguments), modeltest.Say("Edited."))(ctx, call)
+}
+
+// newEditor returns a user whose repository has a list of 50 lines, of which the last has an uncommitted change.
+func newEditor(t *testing.T) *user {
+	t.Helper()
+	u := newUser(t, editingModel)
+	u.openShop()
+	u.inShop("seq -f 'line %02g' 50 > list.txt && git add . && git commit -qm List && sed -i 's/line 50/mine/' list.txt")
+	u.inShop("echo staged > staged.txt && git add staged.txt && echo loose > loose.txt")
+	return u
+}
+
+const usersFiles = "git status --porcelain; git diff; git diff --cached; git stash list; git branch; cat loose.txt"
+
+// editingTasks returns a task for each line's number, which replaces that line.
+func editingTasks(lines ...int) (tasks string) {
+	for i, line := range lines {
+		tasks += fmt.Sprintf("  - {id: t%d, parallelGroup: 1, prompt: Replace <line %02d> with <edit %[1]d>}\n", i+1, line)
+	}
+	return "tasks:\n" + tasks
+}
+
+func TestEightTasksEditOneFileAndEveryEditArrives(t *testing.T) {
+	u := newEditor(t)
+	before := u.inShop(usersFiles)
+	started := u.run("run", u.write("tasks.yaml", editingTasks(1, 6, 11, 16, 21, 26, 31, 36)), "--detach")
+	wantContains(t, started.stderr, "with your uncommitted changes to list.txt, loose.txt, staged.txt")
+	u.mustRun("approvals", "approve", u.awaitApprovals(8)[0].ID, "--for-worktrees")
+	id := u.awaitRun(strings.TrimSpace(started.stdout), api.RunCompleted).ID
+	wantEqual(t, "the user's files after the run", u.inShop(usersFiles), before)
+
+	u.mustRun("runs", "apply", id, "--yes")
+	wantEqual(t, "the lines that changed", u.inShop("grep -v line list.txt | tr '\n' ,"),
+		"edit 1,edit 2,edit 3,edit 4,edit 5,edit 6,edit 7,edit 8,mine,")
+	u.mustRun("runs", "undo", id)
+	wantEqual(t, "the user's files after the undo", u.inShop(usersFiles), before)
+}
+
+func TestEightTasksEditOneLineAndTheConflictIsShown(t *testing.T) {
+	u := newEditor(t)
+	u.configure(`agent-allow = "search_replace"`)
+	before := u.inShop(usersFiles)
+	id := u.awaitRun(u.startSpec(editingTasks(1, 1, 1, 1, 1, 1, 1, 1)), api.RunCompleted).ID
+
+	shown := u.mustRun("runs", "changes", id)
+	wantContains(t, shown, "conflicts with other work in list.txt")
+	for task := 1; task <= 8; task++ {
+		wantContains(t, shown, fmt.Sprint("+edit ", task))
+	}
+	wantContains(t, u.run("runs", "apply", id, "--yes").stderr, "nothing was applied")
+	wantEqual(t, "the user's files", u.inShop(usersFiles), before)
+	wantContains(t, u.mustRun("runs", "prune", "--older-than", "0s", "--yes"), "neither applied nor discarded stay: "+id)
+
+	u.mustRun("runs", "apply", id, "--yes", "--from", "t3")
+	wantEqual(t, "the first line", u.inShop("head -1 list.txt"), "edit 3")
+	wantEqual(t, "the other worktrees", u.inShop("ls ../shop.worktrees/* | wc -l"), "7")
+	u.mustRun("runs", "discard", id, "--yes")
+	wantEqual(t, "git's worktrees", u.inShop("git worktree list | wc -l"), "1")
+}
+
+func TestADependantStartsFromItsDependenciesAndAConflictGoesToTheOperator(t *testing.T) {
+	u := newEditor(t)
+	u.configure(`agent-allow = "search_replace,run_terminal_cmd"`)
+	id := u.startSpec(editingTasks(1, 1, 20) + "  - {id: join, title: Join, prompt: Join., dependencies: [t1, t2, t3]}\n")
+	asked := u.awaitApprovalOf("join#merge")
+	wantInOrder(t, u.mustRun("approvals", "show", asked.ID), "conflicts with other work in list.txt", "<<<<<<<", "edit")
+	u.mustRun("approvals", "approve", asked.ID)
+	u.awaitRun(id, api.RunCompleted)
+
+	u.mustRun("runs", "apply", id, "--yes")
+	wantEqual(t, "the lines that changed", u.inShop("grep -v line list.txt | sort | tr '\n' ,"),
+		"edit 1,edit 2,edit 3,mine,")
+}
+
+func TestAnApplyThatConflictsWithTheCheckoutChangesNothing(t *testing.T) {
+	u := newEditor(t)
+	u.configure(`agent-allow = "search_replace"`)
+	id := u.awaitRun(u.startSpec(editingTasks(1, 20)), api.RunCompleted).ID
+	u.inShop("sed -i 's/line 01/later/' list.txt")
+	before := u.inShop(usersFiles)
+	wantContains(t, u.run("runs", "apply", id, "--yes").stderr, "your checkout has changed the same lines of list.txt")
+	wantEqual(t, "the user's files", u.inShop(usersFiles), before)
+
+	u.mustRun("runs", "apply", id, "--yes", "--branch", "edits")
+	wantEqual(t, "the branch's lines", u.inShop("git show edits:list.txt | grep -v line | tr '\n' ,"), "edit 1,edit 2,")
+}
+
+// shellSteps returns a spec with a shell node for each config, one after another. Their ids are s1, s2 and so on.
+func shellSteps(configs ...string) string {
+	var nodes, edges []string
+	for i, config := range configs {
+		nodes = append(nodes, fmt.Sprintf("{id: s%d, type: shell, config: {%s}}", i+1, config))
+		edges = append(edges, fmt.Sprintf("{from: s%d, to: s%d}", i+1, i+2))
+	}
+	edges[len(edges)-1] = fmt.Sprintf("{from: s%d, to: END}", len(edges))
+	const spec = "name: steps\nentry: s1\nnodes: [%s]\nedges: [%s]"
+	return fmt.Sprintf(spec, strings.Join(nodes, ","), strings.Join(edges, ","))
+}
+
+func TestAWorktreeIsPreparedAndAForkRestoresItsFiles(t *testing.T) {
+	u := newDeveloper(t)
+	u.configure(`worktree-setup = "mkdir deps && cp local.cfg deps/"`)
+	u.inShop("printf 'deps\nlocal.cfg\n' > .gitignore; echo local.cfg > .worktreeinclude; git add .; git commit -qm I")
+	u.write("shop/local.cfg", "port=1\n")
+	id := u.startSpec(shellSteps(
+		`workspace: worktree, command: "cat deps/local.cfg > log.txt"`, `command: "echo second >> log.txt; cat log.txt"`))
+	u.approveNext("--for-worktrees")
+	const want = `"output": "port=1\nsecond"`
+	wantContains(t, api.Display(u.awaitRun(id, api.RunCompleted).Result), want)
+	u.mustRun("runs", "discard", id, "--yes")
+
+	fork := u.mustRun("runs", "fork", id, "s2", "--detach")
+	u.approveNext()
+	wantContains(t, api.Display(u.awaitRun(fork, api.RunCompleted).Result), want)
+}
+
+func TestValuesReachAShellNodeAsData(t *testing.T) {
+	u := newDeveloper(t)
+	const hostile = `'; touch owned; echo "$(touch owned)`
+	spec := shellSteps(`command: 'printf "%s|" "$NAME"; cat; exit 3', env: {NAME: "{name}"}, stdin: "{name}"`)
+	id := u.startSpec(spec, "--input", fmt.Sprintf(`{"name":%q}`, hostile))
+	u.approveNext()
+	result, _ := jsonval.Decode(u.awaitRun(id, api.RunCompleted).Result)
+	wantAt(t, reply{result}, "output", hostile+"|"+hostile)
+	wantAt(t, reply{result}, "exit_code", "3")
+	wantEqual(t, "the checkout's changes", u.inShop("git status --porcelain"), "")
+
+	refused := u.run("run", u.write("spec.yaml", shellSteps(`command: "echo {input}"`)), "--input", "x")
+	wantContains(t, refused.stderr, "a value never becomes part of a command")
+}
+
+func TestAShellNodeIsTimedOutRejectedOrMadeToPass(t *testing.T) {
+	u := newDeveloper(t)
+	id := u.startSpec(shellSteps(`command: "echo begun; sleep 600", timeout_ms: 200, must_pass: true`))
+	u.approveNext()
+	wantContains(t, u.awaitRun(id, api.RunFailed).Error.Message, "exited with code 124")
+
+	id = u.startSpec(shellSteps(`command: "touch made"`))
+	u.mustRun("approvals", "reject", u.awaitApprovals(1)[0].ID)
+	wantEqual(t, "the code", u.awaitRun(id, api.RunFailed).Error.Code, api.CodeRejected)
+	wantEqual(t, "the checkout's changes", u.inShop("git status --porcelain"), "")
+}
+
+func TestOutsideARepositoryTheUserIsToldWhatAgentsWillSee(t *testing.T) {
+	u := newUser(t, editingModel)
+	u.folder = u.home + "/plain"
+	u.write("plain/list.txt", "line 01\n")
+	wantContains(t, u.run("run", u.write("tasks.yaml", editingTasks(1, 2)), "--detach").stderr, "side by side share it")
+	refused := u.run("run", u.write("spec.yaml", shellSteps(`workspace: worktree, command: ls`)))
+	wantContains(t, refused.stderr, "a worktree needs a git repository")
+}
