@@ -24,7 +24,8 @@ type Worktree struct {
 	Chosen bool `json:"chosen,omitempty"`
 	// Files is its own difference from what the run began with. They have patches only where one worktree is to be picked.
 	Files []FileDiff `json:"files"`
-	// Ignored has the files that an agent edited and git ignores. They stay in the folder, which is kept for them.
+	// Ignored has the files and folders that an agent wrote and git does not record. They stay in the folder, which is
+	// kept for them.
 	Ignored []string `json:"ignored,omitempty"`
 
 	// Host is the coding agent that worked there, and ExitCode is that of its last shell step.

@@ -181,3 +181,116 @@ func TestOutsideARepositoryTheUserIsToldWhatAgentsWillSee(t *testing.T) {
 	refused := u.run("run", u.write("spec.yaml", shellSteps(`workspace: worktree, command: ls`)))
 	wantContains(t, refused.stderr, "a worktree needs a git repository")
 }
+
+// runSteps runs some shell steps whose commands are all approved, and returns the id of the run once it has ended.
+func (u *user) runSteps(want api.RunStatus, spec string) string {
+	u.Helper()
+	return u.approveToTheEnd(u.startSpec(spec), want)
+}
+
+func (u *user) approveToTheEnd(id string, want api.RunStatus) string {
+	u.Helper()
+	u.eventually(id+" ends", func() bool {
+		for _, asked := range query[api.Approvals](u, "approvals", "list").Pending {
+			u.mustRun("approvals", "approve", asked.ID)
+		}
+		return u.show(id).Status.Ended()
+	})
+	return u.awaitRun(id, want).ID
+}
+
+func TestAChangeOfTheIgnoreRulesMakesNoFileOfTheUsersTheRuns(t *testing.T) {
+	u := newDeveloper(t)
+	u.inShop("printf 'out/\n.env\n' > .gitignore; echo .env > .worktreeinclude; git add .; git commit -qm Ignore")
+	u.inShop("mkdir out; echo mine > out/notes; echo SECRET=1 > .env; echo mine > loose")
+	const rewrite = `command: "echo loose > .gitignore"`
+
+	id := u.runSteps(api.RunCompleted, shellSteps(rewrite+", workspace: worktree"))
+	wantEqual(t, "the work in a worktree", pathsOf(u.changes(id).Files), ".gitignore")
+	id = u.runSteps(api.RunCompleted, shellSteps(rewrite))
+	wantEqual(t, "the changes in the checkout", pathsOf(u.changes(id).Applied), ".gitignore")
+	u.mustRun("runs", "undo", id)
+	wantEqual(t, "the user's files", u.inShop("cat out/notes loose .gitignore"), "mine\nmine\nout/\n.env")
+}
+
+func TestAConflictThatCannotHaveMarkersIsNeverPassedOver(t *testing.T) {
+	u := newDeveloper(t)
+	u.configure(`worker-host = "ann"`)
+	u.inShop(`printf 'a\0b' > bin; git add .; git commit -qm Binary`)
+	id := u.runSteps(api.RunCompleted, shellSteps(`command: "echo run >> bin", workspace: worktree`))
+	u.inShop("echo mine >> bin")
+	wantContains(t, u.run("runs", "apply", id, "--yes", "--markers").stderr, "bin, which cannot be merged line by line")
+	wantEqual(t, "the run's changes", u.changes(id).State, api.ChangesWaiting)
+
+	u.startSpec(`tasks:
+  - {id: x, parallelGroup: 1, prompt: "Go.\ndo run-unasked echo x >> bin"}
+  - {id: y, parallelGroup: 1, prompt: "Go.\ndo run-unasked echo y >> bin"}
+  - {id: z, prompt: Go., dependencies: [x, y], on_conflict: resolve, workspace: x}`)
+	wantContains(t, u.awaitApprovalOf("z#merge").Question, "only one side's version is there")
+}
+
+func TestWhatAnAgentWroteAndGitIgnoresIsKept(t *testing.T) {
+	u := newDeveloper(t)
+	u.configure(`worktree-setup = "mkdir deps; touch deps/a; echo changed >> README.md"`)
+	u.inShop("printf 'dist\ndeps\n*.pyc\n' > .gitignore; git add .; git commit -qm Ignore")
+	byProducts := u.runSteps(api.RunCompleted, shellSteps(`command: "mkdir dist; touch dist/app", workspace: worktree`))
+	wantEqual(t, "the changes of a build", u.changes(byProducts).State, api.ChangesNone)
+
+	id := u.startStep("ann", "Go.\ndo run-unasked mkdir dist c; touch dist/report c/a.pyc", "")
+	u.awaitRun(id, api.RunCompleted)
+	kept := u.changes(id).Worktrees[0]
+	wantEqual(t, "what git does not record", strings.Join(kept.Ignored, " "), "dist/")
+	wantEqual(t, "the report is there", exists(kept.Folder+"/dist/report"), true)
+}
+
+func TestRivalsAreNotMergedIfNobodyPicked(t *testing.T) {
+	u := newDeveloper(t)
+	const task = "Go.\nann does run-unasked touch a\nbob does run-unasked touch b"
+	id := u.startTemplate("race", object{"task": task, "test": "true", "agents": []string{"ann", "bob"}})
+	u.mustRun("approvals", "approve", u.awaitApprovals(2)[0].ID, "--for-worktrees")
+	u.mustRun("approvals", "reject", u.awaitApprovalOf("pick").ID)
+	u.awaitRun(id, api.RunFailed)
+	wantContains(t, u.run("runs", "apply", id, "--yes").stderr, "--from takes one")
+	u.mustRun("runs", "apply", id, "--yes", "--from", "bob")
+	wantEqual(t, "the checkout's changes", u.inShop("git status --porcelain"), "?? b")
+}
+
+func TestAForkOrARetryRestoresTheFilesOfStepsInTheCheckout(t *testing.T) {
+	u := newDeveloper(t)
+	id := u.runSteps(api.RunCompleted, shellSteps(`command: "echo x >> log"`, `command: "echo y >> log"`))
+	fork := u.approveToTheEnd(u.mustRun("runs", "fork", id, "s2", "--detach"), api.RunCompleted)
+	u.mustRun("runs", "undo", id)
+	u.mustRun("runs", "apply", fork, "--yes")
+	wantFile(u, "shop/log", "x\ny\n")
+
+	id = u.runSteps(api.RunFailed, shellSteps(`command: "echo x > other"`,
+		`command: "cat other ~/mended", must_pass: true`))
+	u.mustRun("runs", "undo", id)
+	u.write("mended", "")
+	retry := u.approveToTheEnd(query[api.Run](u, "runs", "retry", id).ID, api.RunCompleted)
+	wantEqual(t, "the work of the retry", pathsOf(u.changes(retry).Files), "other")
+}
+
+func TestStepsThatOverlapInTheCheckoutAreUndoneTogether(t *testing.T) {
+	u := newDeveloper(t)
+	const await = "until test -f %s; do sleep 0.01; done"
+	id := u.runSteps(api.RunCompleted, fmt.Sprintf(`name: both
+entry: fan
+nodes:
+  - {id: fan, type: passthrough}
+  - {id: x, type: shell, config: {output_key: a, command: "%s; echo x > x"}}
+  - {id: y, type: shell, config: {output_key: b, command: "touch y; %s; echo y >> x"}}
+edges: [{from: fan, to: x}, {from: fan, to: y}, {from: x, to: END}, {from: y, to: END}]`,
+		fmt.Sprintf(await, "y"), fmt.Sprintf(await, "x")))
+	wantContains(t, u.mustRun("runs", "changes", id), "+y")
+	u.mustRun("runs", "undo", id)
+	wantEqual(t, "the checkout's changes", u.inShop("git status --porcelain"), "")
+}
+
+func TestABranchGetsOnlyTheUncommittedChangesThatTheWorkNeeds(t *testing.T) {
+	u := newEditor(t)
+	id := u.runSteps(api.RunCompleted, shellSteps(`command: "echo more >> list.txt", workspace: worktree`))
+	wantContains(t, u.mustRun("runs", "apply", id, "--yes", "--branch", "more"), "uncommitted changes to list.txt,")
+	wantEqual(t, "the branch's files", u.inShop("git diff --name-only main more"), "list.txt")
+	wantEqual(t, "the last lines", u.inShop("git show more:list.txt | tail -2"), "mine\nmore")
+}

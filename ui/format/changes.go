@@ -95,7 +95,8 @@ func WorkWarnings(work api.Work) (warnings []string) {
 		}
 		if len(w.Ignored) > 0 {
 			warnings = append(warnings, safe.VisibleLine(fmt.Sprintf(
-				"Git ignores %.300s, which an agent edited. Applying leaves that in %s.", strings.Join(w.Ignored, ", "), w.Folder)))
+				"Git does not record %.300s, which an agent wrote. That stays in %s until you discard it.",
+				strings.Join(w.Ignored, ", "), w.Folder)))
 		}
 	}
 	return warnings

@@ -125,7 +125,7 @@ func (r *review) askToApply() {
 
 func (r *review) apply(apply api.Apply) tea.Cmd {
 	return widget.Do(r.shell, api.ApplyChanges, apply, func(done api.Done, err error) tea.Cmd {
-		if op.HasCode(err, api.CodeMergeConflict) && !apply.Markers {
+		if op.HasCode(err, api.CodeMergeConflict) && strings.Contains(err.Error(), "--markers") {
 			apply.Markers = true
 			cause, _, _ := strings.Cut(err.Error(), ". ") // the rest names flags
 			r.shell.Confirm("The work conflicts", safe.Line(cause)+".",
@@ -147,7 +147,8 @@ func (r *review) askForBranch() {
 	apply := r.application()
 	name := &widget.Field{Label: "Name of the new branch", Lines: 1, Text: "mimir/" + r.changes.RunID}
 	submit := func(formDone func(error)) tea.Cmd {
-		if apply.Branch = strings.TrimSpace(name.Text); apply.Branch == "" {
+		apply.Branch = strings.TrimSpace(name.Text)
+		if apply.Branch == "" {
 			formDone(errors.New("give the branch a name"))
 			return nil
 		}

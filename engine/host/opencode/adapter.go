@@ -70,8 +70,8 @@ func permissionSettings(launch host.Launch) (settings []any) {
 // or has for each permission one effect, or an effect for each pattern.
 func deniedPatterns(setting any, permission string) (patterns []string) {
 	if byPermission, isObject := setting.(map[string]any); isObject {
-		var isNamed bool
-		if setting, isNamed = byPermission[permission]; !isNamed {
+		setting = byPermission[permission]
+		if setting == nil {
 			setting = byPermission["*"]
 		}
 	}

@@ -74,7 +74,8 @@ func (h site) newHosted(hostName, keyPrefix string, access graph.ToolAccess, opt
 func (h *hosted) answer(ctx context.Context, prompt string) (string, error) {
 	h.firstPrompt = cmp.Or(h.firstPrompt, prompt)
 	for {
-		if h.turns++; h.turns > mostHostTurns {
+		h.turns++
+		if h.turns > mostHostTurns {
 			return "", errLimit("%s had not finished after %d denials and messages", h.hostName, mostHostTurns)
 		}
 		part := run.Part{
@@ -183,6 +184,7 @@ func (h *hosted) openSession(ctx context.Context) (err error) {
 	r := h.running
 	wanted := acp.Session{
 		ID: session.AgentsOwnID(h.sessionID), Folder: h.folder(), Model: h.model, Effort: h.options.Effort,
+		Patience: h.options.Timeout,
 	}
 	if r.ProtocolID != nil {
 		wanted.ID = r.ProtocolID(wanted.ID)

@@ -25,6 +25,8 @@ import (
 type permission struct {
 	Tool  string          `json:"tool"`
 	Input json.RawMessage `json:"input"`
+	// OnlyForGood says that the host offers no yes for just this call.
+	OnlyForGood bool `json:"only_for_good,omitempty"`
 }
 
 func (p permission) isSameAs(other permission) bool {
@@ -98,11 +100,7 @@ func (t *hostTurn) decide(ctx context.Context, request acp.Request) error {
 		request.Dismiss()
 		return nil
 	}
-	if !request.CanBeAllowed() {
-		request.Answer(false)
-		return nil
-	}
-	asked := permission{Tool: request.Tool, Input: jsonval.Encode(request.Input)}
+	asked := permission{Tool: request.Tool, Input: jsonval.Encode(request.Input), OnlyForGood: !request.CanBeAllowed()}
 	if at := slices.IndexFunc(t.decided, func(d decision) bool { return d.isSameAs(asked) }); at >= 0 {
 		t.answer(request, decision{permission: asked, isAllowed: t.decided[at].isAllowed})
 		t.decided = slices.Delete(t.decided, at, at+1)
@@ -160,6 +158,9 @@ func (t *hostTurn) ask(ctx context.Context, key string, asked permission, withdr
 }
 
 func (t *hostTurn) callGate(ctx context.Context, asked permission, withdrawn <-chan struct{}) (tool.Result, error) {
+	if asked.OnlyForGood {
+		return tool.Result{Failure: errors.New("the host offers only a yes for good, which would turn its prompts off")}, nil
+	}
 	waiting, stopWaiting := context.WithCancelCause(ctx)
 	defer stopWaiting(nil)
 	go func() {

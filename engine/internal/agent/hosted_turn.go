@@ -145,7 +145,8 @@ func (t *hostTurn) beginCall(ctx context.Context, call acp.Call) error {
 	t.openCalls[call.ID] = true
 	t.activity = lastOf(t.activity + "› " + t.summaryOf(call) + "\n\n")
 	t.running.board.Record(ctx, eventOf(api.EventCall, call))
-	if t.calls++; t.access.HasOwnMaxCalls && t.calls > t.access.MaxCalls {
+	t.calls++
+	if t.access.HasOwnMaxCalls && t.calls > t.access.MaxCalls {
 		return errLimit("%s passed its limit of %d tool calls; split the work, or raise the limit",
 			t.running.Title, t.access.MaxCalls)
 	}

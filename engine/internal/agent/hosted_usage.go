@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 
 	"mimir/engine/api"
@@ -22,7 +23,7 @@ func (t *hostTurn) beginUsage(ctx context.Context) error {
 	}
 	if _, isPriced := t.CostOf(r.Model, api.Tokens{}); t.step.HasCostBudget() && !r.ReportsCost && !isPriced {
 		return op.Errorf(api.CodeInvalidBudgets, "%s reports no cost, so a budget of cost could not stop it; "+
-			"give its model %q a price under [prices] in config.toml, or use a budget of tokens", r.Title, r.Model)
+			"give %q a price under [prices] in config.toml, or use a budget of tokens", r.Title, cmp.Or(r.Model, "*"))
 	}
 	if err := t.step.Spend(ctx, t.usage); err != nil {
 		return err

@@ -27,7 +27,7 @@ const longestSetUp = 15 * time.Minute
 type site struct {
 	Runner
 	step  *run.Step
-	place *changes.Place
+	place *changes.Workplace
 }
 
 // atSite does a step's work in its place, and logs the files that the step leaves. work may return an exit code.
@@ -53,7 +53,7 @@ func (r Runner) atSite(ctx context.Context, s *run.Step, work func(site) (exitCo
 
 // inCheckout is the site of a step that only looks at the folder in which its run was started.
 func (r Runner) inCheckout(s *run.Step) site {
-	return site{Runner: r, step: s, place: &changes.Place{Roots: r.Access.RootsFor(s.Request().Folder)}}
+	return site{Runner: r, step: s, place: &changes.Workplace{Roots: r.Access.RootsFor(s.Request().Folder)}}
 }
 
 // folder returns the working folder, or nothing if no folder is open.
@@ -98,7 +98,7 @@ func (r Runner) setUp(ctx context.Context, s *run.Step, w worktree.Worktree) err
 // askAboutConflicts has the operator decide what becomes of a conflict in the work that the step starts from.
 func (h site) askAboutConflicts(ctx context.Context) error {
 	wanted, _ := graph.WorkspaceOf(h.step.Node())
-	if len(h.place.Conflicts) == 0 || wanted.ResolvesConflicts {
+	if len(h.place.Conflicts) == 0 || wanted.ResolvesConflicts && len(h.place.OneSided) == 0 {
 		return nil
 	}
 	offer := "Approve to have its agent resolve that, or first resolve it yourself in "
@@ -107,6 +107,11 @@ func (h site) askAboutConflicts(ctx context.Context) error {
 	}
 	conflict := api.DescribeConflicts(h.place.Conflicts)
 	question := fmt.Sprintf("Before %s, %s. %s%s.", h.step.Path(), conflict, offer, h.place.Worktree.Path)
+	if len(h.place.OneSided) > 0 {
+		question += fmt.Sprintf(" %.500s cannot be merged line by line, so only one side's version is there, and approving "+
+			"keeps that. To keep another, first copy it from its worktree beside that one.",
+			strings.Join(h.place.OneSided, ", "))
+	}
 	isApproved, err := h.confirm(ctx, "merge", question, h.place.ConflictingLines())
 	if err == nil && !isApproved {
 		return op.Errorf(api.CodeMergeConflict, "%s, and the operator did not have that resolved", conflict)

@@ -22,7 +22,7 @@ func (t *Tracker) Apply(ctx context.Context, in api.Apply) (done api.Done, _ err
 		}
 		work, err := s.work(ctx, chosen, 0)
 		if err == nil {
-			err = s.checkApplicable(work, in)
+			err = s.checkApplicable(ctx, work, in)
 		}
 		if err != nil {
 			return err
@@ -35,7 +35,14 @@ func (t *Tracker) Apply(ctx context.Context, in api.Apply) (done api.Done, _ err
 		if err != nil {
 			return err
 		}
-		return s.settleApplied(ctx, work.Commit, in.Branch != "")
+		err = s.markApplied(ctx, work.Commit, in.Branch != "")
+		for _, h := range inState(s.worktrees, api.WorkApplied) {
+			if len(h.Ignored) > 0 {
+				done.Message += fmt.Sprintf(" %s stays until you discard it, since git does not record %s.",
+					h.Folder, list(h.Ignored))
+			}
+		}
+		return err
 	})
 	return done, err
 }
@@ -51,11 +58,15 @@ func (t *Tracker) withEnded(ctx context.Context, id string, act func(*survey) er
 	})
 }
 
-func (s *survey) checkApplicable(work api.Work, in api.Apply) error {
+func (s *survey) checkApplicable(ctx context.Context, work api.Work, in api.Apply) error {
+	oneSided := s.repository.Unmarked(ctx, work.Commit, conflictingFiles(work.Conflicts))
 	switch {
+	case len(oneSided) > 0:
+		return op.Errorf(api.CodeMergeConflict, "nothing was applied, since the worktrees conflict in %s, which cannot be "+
+			"merged line by line. Apply one worktree with --from", list(oneSided))
 	case len(work.Files) == 0:
 		return op.Errorf(api.CodeNoChanges, "%s has no work that is ready to apply; "+
-			"`mimir-tui runs changes %[1]s` says what it has", s.files.Run.ID)
+			"`mimir-tui runs changes %[1]s` lists its worktrees, and --from takes one", s.files.Run.ID)
 	case work.Commit != in.Seen:
 		return op.Errorf(api.CodeNoChanges, "the work has changed since it was shown, so nothing was applied; look again")
 	case len(work.Conflicts) > 0 && !in.Markers:
@@ -72,6 +83,10 @@ func (s *survey) applyToCheckout(ctx context.Context, work api.Work, withMarkers
 		return "", err
 	}
 	defer snapshot.Close()
+	if oneSided := s.repository.Unmarked(ctx, merged.Commit, merged.Conflicts); len(oneSided) > 0 {
+		return "", op.Errorf(api.CodeMergeConflict, "nothing was applied, since your checkout has also changed %s, which "+
+			"cannot be merged line by line. Put the work on a branch with --branch", list(oneSided))
+	}
 	if len(merged.Conflicts) > 0 && !withMarkers {
 		return "", op.Errorf(api.CodeMergeConflict, "nothing was applied, since your checkout has changed the same lines of "+
 			"%s. Put the work on a branch with --branch, or apply it with --markers and resolve those", list(merged.Conflicts))
@@ -92,9 +107,7 @@ func (s *survey) applyToCheckout(ctx context.Context, work api.Work, withMarkers
 	}
 
 	message = fmt.Sprintf("Applied %s to %s, as uncommitted changes.", countFiles(work.Files), s.repository.Root)
-	for _, conflict := range work.Conflicts {
-		merged.Conflicts = append(merged.Conflicts, conflict.Files...)
-	}
+	merged.Conflicts = append(merged.Conflicts, conflictingFiles(work.Conflicts)...)
 	if len(merged.Conflicts) > 0 {
 		message += " Resolve the conflicts in " + list(merged.Conflicts) + "."
 	}
@@ -144,18 +157,20 @@ func (s *survey) applyToBranch(ctx context.Context, work api.Work, branch string
 		if err != nil {
 			return "", err
 		}
-		if len(alone.Conflicts) == 0 {
-			files = alone.Commit
-		} else {
-			message += " It also has the changes that you had not committed, since the work builds on them."
+		files = alone.Commit
+		if len(alone.Conflicts) > 0 {
+			if files, err = s.repository.WithFilesOf(ctx, files, work.Commit, alone.Conflicts); err != nil {
+				return "", err
+			}
+			message += " It also has your uncommitted changes to " + list(alone.Conflicts) + ", since the work builds on them."
 		}
 	}
 	subject := fmt.Sprintf("Apply the work of %s (%s)", s.files.Run.Graph, s.files.Run.ID)
 	return message, s.repository.AddBranch(ctx, branch, subject, files, head)
 }
 
-// settleApplied marks the work that a commit has as applied, and the work that was passed over as discarded.
-func (s *survey) settleApplied(ctx context.Context, applied worktree.Commit, onBranch bool) error {
+// markApplied marks the work that a commit has as applied, and the work that was passed over as discarded.
+func (s *survey) markApplied(ctx context.Context, applied worktree.Commit, onBranch bool) error {
 	for i, h := range s.worktrees {
 		isApplied, err := s.repository.Contains(ctx, applied, h.commit)
 		switch {
@@ -163,16 +178,17 @@ func (s *survey) settleApplied(ctx context.Context, applied worktree.Commit, onB
 			return err
 		case len(h.Files) == 0:
 		case isApplied:
-			s.settle(i, api.WorkApplied)
+			s.mark(i, api.WorkApplied)
 			s.ledger.Worktrees[i].OnBranch = onBranch
 		case h.State == api.WorkPassedOver:
-			s.settle(i, api.WorkDiscarded)
+			h.Ignored = nil
+			s.mark(i, api.WorkDiscarded)
 		}
 	}
 	return s.tidy(ctx)
 }
 
-func (s *survey) settle(i int, state api.WorkState) {
+func (s *survey) mark(i int, state api.WorkState) {
 	s.worktrees[i].State = state
 	s.ledger.Worktrees[i].State = state
 }
@@ -193,7 +209,7 @@ func (t *Tracker) Undo(ctx context.Context, id string) (done api.Done, _ error) 
 		s.ledger.InCheckout = nil
 		for i, line := range s.ledger.Worktrees {
 			if line.State == api.WorkApplied && !line.OnBranch {
-				s.settle(i, "")
+				s.mark(i, "")
 			}
 		}
 		return s.save(ctx, undone.Before, undone.After)
@@ -229,7 +245,7 @@ func (t *Tracker) Discard(ctx context.Context, id string) (done api.Done, _ erro
 		for i, h := range s.worktrees {
 			h.Ignored = nil
 			if h.State != api.WorkApplied {
-				s.settle(i, api.WorkDiscarded)
+				s.mark(i, api.WorkDiscarded)
 			}
 		}
 		done.Message = "Discarded the work of " + s.files.Run.ID + "."

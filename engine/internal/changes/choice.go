@@ -11,16 +11,16 @@ import (
 	"mimir/engine/internal/workspace/worktree"
 )
 
-// history is what the steps in one worktree did.
-type history struct {
+// trail is what the steps in one worktree did.
+type trail struct {
 	api.Worktree
 	// commit has the files that its last step left, or else those that it began with.
 	commit worktree.Commit
 }
 
-// historiesOf sums up some steps by worktree, in the order in which the worktrees were first used.
-func historiesOf(steps []run.FileStep) (histories []*history) {
-	byName := map[string]*history{}
+// trailsOf sums up some steps by worktree, in the order in which the worktrees were first used.
+func trailsOf(steps []run.FileStep) (trails []*trail) {
+	byName := map[string]*trail{}
 	for _, step := range steps {
 		if step.Pick != nil {
 			applyPick(*step.Pick, byName)
@@ -29,15 +29,15 @@ func historiesOf(steps []run.FileStep) (histories []*history) {
 			continue
 		}
 		if byName[step.Worktree] == nil {
-			byName[step.Worktree] = &history{Worktree: api.Worktree{Name: step.Worktree, Files: []api.FileDiff{}}}
-			histories = append(histories, byName[step.Worktree])
+			byName[step.Worktree] = &trail{Worktree: api.Worktree{Name: step.Worktree, Files: []api.FileDiff{}}}
+			trails = append(trails, byName[step.Worktree])
 		}
 		byName[step.Worktree].add(step)
 	}
-	return histories
+	return trails
 }
 
-func applyPick(pick run.Pick, byName map[string]*history) {
+func applyPick(pick run.Pick, byName map[string]*trail) {
 	for _, name := range pick.Others {
 		if other := byName[name]; other != nil {
 			other.State = api.WorkPassedOver
@@ -48,7 +48,7 @@ func applyPick(pick run.Pick, byName map[string]*history) {
 	}
 }
 
-func (h *history) add(step run.FileStep) {
+func (h *trail) add(step run.FileStep) {
 	h.commit = cmp.Or(step.After, step.Before)
 	h.Host = cmp.Or(h.Host, step.Usage.Host)
 	h.Tokens += step.Usage.PromptTokens + step.Usage.CompletionTokens
@@ -71,18 +71,18 @@ func (h *history) add(step run.FileStep) {
 	}
 }
 
-// latestOf leaves out each history whose work a later one has built on.
-func latestOf(ctx context.Context, r worktree.Repository, histories []*history) ([]*history, error) {
-	if len(histories) < 2 {
-		return histories, nil
+// latestOf leaves out each trail whose work a later one has built on.
+func latestOf(ctx context.Context, r worktree.Repository, trails []*trail) ([]*trail, error) {
+	if len(trails) < 2 {
+		return trails, nil
 	}
 	var commits []worktree.Commit
-	for _, h := range histories {
+	for _, h := range trails {
 		commits = append(commits, h.commit)
 	}
 	heads, err := r.Independent(ctx, commits)
-	var latest []*history
-	for _, h := range slices.Backward(histories) {
+	var latest []*trail
+	for _, h := range slices.Backward(trails) {
 		if at := slices.Index(heads, h.commit); at >= 0 {
 			heads = slices.Delete(heads, at, at+1)
 			latest = slices.Insert(latest, 0, h)
@@ -91,8 +91,8 @@ func latestOf(ctx context.Context, r worktree.Repository, histories []*history) 
 	return latest, err
 }
 
-func inState(histories []*history, states ...api.WorkState) []*history {
-	return slices.DeleteFunc(slices.Clone(histories), func(h *history) bool { return !slices.Contains(states, h.State) })
+func inState(trails []*trail, states ...api.WorkState) []*trail {
+	return slices.DeleteFunc(slices.Clone(trails), func(h *trail) bool { return !slices.Contains(states, h.State) })
 }
 
 // choice is where a step is to work.
@@ -100,7 +100,7 @@ type choice struct {
 	// name is that of a worktree, or empty for the checkout.
 	name string
 	// sources have the work that the step starts from, besides what its worktree has.
-	sources []*history
+	sources []*trail
 }
 
 // choose applies a node's workspace, or the default. A step that follows work in a worktree never defaults to the
@@ -110,21 +110,29 @@ func choose(ctx context.Context, s *run.Step, r worktree.Repository, isInReposit
 	if wanted.Name == graph.Checkout {
 		return choice{}, nil
 	}
-	if name, isKnown := sharedWorktree(s, wanted.Name); isKnown {
-		return choice{name: name}, nil
+	isTask := s.Node().Type == graph.TypeTask
+	shared, isShared := sharedWorktree(s, wanted.Name)
+	if isShared && !isTask { // the other worktrees before a node may be those of rivals
+		return choice{name: shared}, nil
 	}
 
-	earlier := historiesOf(s.EarlierFiles().Steps)
+	earlier := trailsOf(s.EarlierFiles().Steps)
 	sources, err := latestOf(ctx, r, inState(earlier, api.WorkReady))
-	isTask := s.Node().Type == graph.TypeTask
+	if err != nil {
+		return choice{}, err
+	}
+	own := choice{name: s.PathOfNode(s.Node().ID), sources: sources}
 	switch {
+	case isShared:
+		return choice{name: shared, sources: sources}, nil
 	case wanted.Name == graph.OwnWorktree, isTask && isInRepository && s.Plan().HasParallelTasks():
+		return own, nil
 	case len(earlier) == 0:
 		return choice{}, nil
 	case len(sources) == 1 && !isTask:
-		return choice{name: sources[0].Name}, err
+		return choice{name: sources[0].Name}, nil
 	}
-	return choice{name: s.PathOfNode(s.Node().ID), sources: sources}, err
+	return own, nil
 }
 
 // sharedWorktree returns where the node that a workspace names has worked, if it has.

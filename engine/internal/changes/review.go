@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -26,14 +27,14 @@ type survey struct {
 	tracker    *Tracker
 	files      run.Files
 	repository worktree.Repository
-	worktrees  []*history
+	worktrees  []*trail
 	ledger     ledger
 }
 
 // survey reads a run's log and its ledger, and takes a snapshot of each worktree that still has a folder.
 func (t *Tracker) survey(ctx context.Context, files run.Files) (*survey, error) {
 	folder, r, isInRepository := t.repositoryOf(files.Folder)
-	s := &survey{tracker: t, files: files, repository: r, worktrees: historiesOf(files.Steps)}
+	s := &survey{tracker: t, files: files, repository: r, worktrees: trailsOf(files.Steps)}
 	if !isInRepository && len(files.Steps) > 0 {
 		return nil, op.Errorf(api.CodeWorktreeFailed,
 			"%s is no longer in a git repository, which had the changes of %s; put it back", folder, files.Run.ID)
@@ -45,7 +46,7 @@ func (t *Tracker) survey(ctx context.Context, files run.Files) (*survey, error) 
 	case stored != nil:
 		s.ledger = *stored
 	default:
-		s.ledger.Worktrees = make([]settled, len(s.worktrees))
+		s.ledger.Worktrees = make([]ledgerLine, len(s.worktrees))
 		if s.ledger.InCheckout, err = s.madeInCheckout(ctx); err != nil {
 			return nil, err
 		}
@@ -59,34 +60,50 @@ func (t *Tracker) survey(ctx context.Context, files run.Files) (*survey, error) 
 	return s, nil
 }
 
-// madeInCheckout returns what the steps that worked in the checkout changed. One that has not left has the files of
-// now.
-func (s *survey) madeInCheckout(ctx context.Context) (changes []worktree.Change, _ error) {
-	for _, step := range s.files.Steps {
+// spansInCheckout returns a change for each stretch of time in which steps worked in the checkout. Its After is empty
+// if one of its steps has not left.
+func spansInCheckout(steps []run.FileStep) (spans []worktree.Change) {
+	endsAt := 0
+	for _, step := range steps {
 		if step.Pick != nil || step.Worktree != "" {
 			continue
 		}
-		if step.After == "" {
-			snapshot, err := s.repository.SnapshotCheckout(ctx)
-			if err != nil {
+		if step.BeganAt > endsAt {
+			spans = append(spans, worktree.Change{Before: step.Before})
+		}
+		if leftAt := cmp.Or(step.LeftAt, math.MaxInt); leftAt > endsAt {
+			endsAt = leftAt
+			spans[len(spans)-1].After = step.After
+		}
+	}
+	return spans
+}
+
+// madeInCheckout returns what the steps that worked in the checkout changed. One that has not left has the files of
+// now.
+func (s *survey) madeInCheckout(ctx context.Context) (changes []worktree.Change, err error) {
+	if s.files.IsRestored { // its worktree has that work
+		return nil, nil
+	}
+	for _, span := range spansInCheckout(s.files.Steps) {
+		if span.After == "" {
+			if span.After, err = s.repository.CheckoutSince(ctx, span.Before); err != nil {
 				return nil, err
 			}
-			snapshot.Close()
-			step.After = snapshot.Commit
 		}
-		isSame, err := s.repository.HaveSameFiles(ctx, step.Before, step.After)
+		isSame, err := s.repository.HaveSameFiles(ctx, span.Before, span.After)
 		if err != nil {
 			return nil, err
 		}
 		if !isSame {
-			changes = append(changes, worktree.Change{Before: step.Before, After: step.After})
+			changes = append(changes, span)
 		}
 	}
 	return changes, nil
 }
 
-// look brings a worktree's history, and its line of the ledger, up to date with its folder.
-func (s *survey) look(ctx context.Context, h *history, line *settled) (err error) {
+// look brings a worktree's trail, and its line of the ledger, up to date with its folder.
+func (s *survey) look(ctx context.Context, h *trail, line *ledgerLine) (err error) {
 	h.commit = cmp.Or(line.Commit, h.commit)
 	if w, isThere := s.repository.Open(s.pathOf(h)); isThere {
 		snapshot, err := w.Snapshot(ctx, h.commit, "Work in "+h.Name)
@@ -96,18 +113,18 @@ func (s *survey) look(ctx context.Context, h *history, line *settled) (err error
 		snapshot.Close()
 		h.commit = snapshot.Commit
 		h.Folder = w.Path
-		if h.Ignored, err = w.EditedButMissing(ctx, h.commit); err != nil {
+		if h.Ignored, err = w.UnrecordedWork(ctx, h.commit); err != nil {
 			return err
 		}
 	}
-	if line.Commit != h.commit { // what was decided was about other files
-		*line = settled{Commit: h.commit}
+	if line.Commit != h.commit { // the folder has changed since it was applied or discarded, so its work waits again
+		*line = ledgerLine{Commit: h.commit}
 	}
 	h.State = cmp.Or(line.State, h.State)
 	return s.count(ctx, h)
 }
 
-func (s *survey) count(ctx context.Context, h *history) (err error) {
+func (s *survey) count(ctx context.Context, h *trail) (err error) {
 	h.Files, err = s.repository.Count(ctx, s.workOf(h.commit))
 	if len(h.Files) == 0 && h.State == api.WorkReady {
 		h.State = api.WorkUnchanged
@@ -115,7 +132,7 @@ func (s *survey) count(ctx context.Context, h *history) (err error) {
 	return err
 }
 
-func (s *survey) pathOf(h *history) string { return pathOf(s.repository, s.files.Run.ID, h.Name) }
+func (s *survey) pathOf(h *trail) string { return pathOf(s.repository, s.files.Run.ID, h.Name) }
 
 func (s *survey) workOf(commit worktree.Commit) worktree.Change {
 	return worktree.Change{Before: s.files.Base, After: commit}
@@ -123,7 +140,7 @@ func (s *survey) workOf(commit worktree.Commit) worktree.Change {
 
 // chosen returns the worktrees of some names. With no names, it returns those that are ready, or else the only other
 // one that has work.
-func (s *survey) chosen(names []string) (chosen []*history, _ error) {
+func (s *survey) chosen(names []string) (chosen []*trail, _ error) {
 	var known []string
 	for _, h := range s.worktrees {
 		known = append(known, h.Name)
@@ -132,7 +149,7 @@ func (s *survey) chosen(names []string) (chosen []*history, _ error) {
 		}
 	}
 	for _, name := range names {
-		if !slices.ContainsFunc(chosen, func(h *history) bool { return h.Name == name || h.Host == name }) {
+		if !slices.ContainsFunc(chosen, func(h *trail) bool { return h.Name == name || h.Host == name }) {
 			hint := cmp.Or(textual.Suggest(name, known), "; it has "+cmp.Or(strings.Join(known, ", "), "none"))
 			return nil, op.Errorf(api.CodeNoChanges, "%s has no worktree %.100q%s", s.files.Run.ID, name, hint)
 		}
@@ -141,15 +158,18 @@ func (s *survey) chosen(names []string) (chosen []*history, _ error) {
 		return chosen, nil
 	}
 
-	withWork := slices.DeleteFunc(slices.Clone(s.worktrees), func(h *history) bool { return len(h.Files) == 0 })
+	withWork := slices.DeleteFunc(slices.Clone(s.worktrees), func(h *trail) bool { return len(h.Files) == 0 })
 	if len(withWork) == 1 {
 		return inState(withWork, api.WorkReady, api.WorkUnderWay, api.WorkFailed), nil
+	}
+	if s.files.LacksPick { // they are rivals
+		return nil, nil
 	}
 	return inState(withWork, api.WorkReady, api.WorkUnderWay), nil
 }
 
 // work merges the work of some worktrees, and describes it.
-func (s *survey) work(ctx context.Context, chosen []*history, maxBytes int) (api.Work, error) {
+func (s *survey) work(ctx context.Context, chosen []*trail, maxBytes int) (api.Work, error) {
 	work := api.Work{Worktrees: []api.Worktree{}, Files: []api.FileDiff{}}
 	for _, h := range s.worktrees {
 		h.Chosen = slices.Contains(chosen, h)
@@ -196,9 +216,9 @@ func (s *survey) inCheckout(ctx context.Context) (whole worktree.Change, _ error
 
 // state returns what has become of the changes of a run that has ended.
 func (s *survey) state() api.ChangesState {
-	waits := func(h *history) bool {
-		isSettled := h.State == api.WorkApplied || h.State == api.WorkDiscarded
-		return len(h.Files) > 0 && !isSettled || len(h.Ignored) > 0
+	waits := func(h *trail) bool {
+		isDecided := h.State == api.WorkApplied || h.State == api.WorkDiscarded
+		return len(h.Files) > 0 && !isDecided || len(h.Ignored) > 0
 	}
 	switch {
 	case !s.files.Run.Status.Ended():
@@ -245,8 +265,8 @@ func (t *Tracker) withSurvey(ctx context.Context, id string, use func(*survey) e
 	}
 	defer t.lock(files.Run.ID)()
 	if _, r, _ := t.repositoryOf(files.Folder); files.Run.Status.Ended() {
-		for _, h := range historiesOf(files.Steps) {
-			t.lock(pathOf(r, files.Run.ID, h.Name))()
+		for _, h := range trailsOf(files.Steps) {
+			t.awaitRelease(pathOf(r, files.Run.ID, h.Name))
 		}
 	}
 	s, err := t.survey(ctx, files)
@@ -260,7 +280,7 @@ func (t *Tracker) withSurvey(ctx context.Context, id string, use func(*survey) e
 // which one is to be picked, each worktree has its own patches, and nothing is merged.
 func (t *Tracker) Before(ctx context.Context, gate *run.Step, isPick bool) (*api.Work, error) {
 	files := gate.EarlierFiles()
-	worktrees := inState(historiesOf(files.Steps), api.WorkReady, api.WorkFailed)
+	worktrees := inState(trailsOf(files.Steps), api.WorkReady, api.WorkFailed)
 	if len(worktrees) == 0 {
 		return nil, nil
 	}
@@ -277,7 +297,7 @@ func (t *Tracker) Before(ctx context.Context, gate *run.Step, isPick bool) (*api
 		}
 	}
 
-	var chosen []*history
+	var chosen []*trail
 	if !isPick {
 		chosen, _ = s.chosen(nil) // only a name can be wrong
 	}

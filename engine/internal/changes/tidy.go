@@ -44,8 +44,8 @@ func (s *survey) tidy(ctx context.Context) error {
 	return err
 }
 
-// Tidy settles the changes of a run that has ended: it records what its steps left, and removes the worktrees with no
-// work.
+// Tidy deals with the changes of a run that has ended: it records what its steps left, and removes the worktrees with
+// no work.
 func (t *Tracker) Tidy(runID string) {
 	ctx := context.Background()
 	if err := t.withEnded(ctx, runID, func(s *survey) error { return s.tidy(ctx) }); err != nil {
@@ -74,13 +74,13 @@ func (t *Tracker) Release(ctx context.Context, cutoff time.Time, isForReal bool)
 		}
 		files, _ := t.Files(ctx, run.ID) // a run that cannot be read names no repository
 		_, r, isThere := t.repositoryOf(files.Folder)
-		switch holdsWork := run.Changes == api.ChangesOpen || run.Changes == api.ChangesWaiting; {
-		case holdsWork && isThere:
+		holdsWork := run.Changes == api.ChangesOpen || run.Changes == api.ChangesWaiting
+		switch {
+		case isThere && holdsWork:
 			kept = append(kept, run.ID)
-		case !isForReal:
-		case isThere:
+		case isThere && isForReal:
 			err = errors.Join(err, r.Release(ctx, run.ID))
-		default:
+		case isForReal:
 			err = errors.Join(err, t.writeState(ctx, run.ID, api.ChangesNone, nil))
 		}
 	}

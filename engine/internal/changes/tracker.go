@@ -71,6 +71,12 @@ func (t *Tracker) lock(key string) (unlock func()) {
 	}
 }
 
+// awaitRelease returns once a lock has been free.
+func (t *Tracker) awaitRelease(key string) {
+	unlock := t.lock(key)
+	unlock()
+}
+
 func commitsLock(runID string) string { return "commits of " + runID }
 
 // repositoryOf returns the working folder of a run that was started in a folder, and the repository that it is in, if
@@ -85,7 +91,7 @@ func (t *Tracker) repositoryOf(folder string) (workingFolder string, _ worktree.
 }
 
 // folderNames turn the path of a step into the name of one folder. No id has a plus sign.
-var folderNames = strings.NewReplacer("/", "+", "[", "+", "]", "")
+var folderNames = strings.NewReplacer("/", "+", "[", "+", "]", "", "(", "+", ")", "")
 
 // pathOf returns where a run's worktree is. That is beside the checkout, so that no tool finds a second copy inside it.
 func pathOf(r worktree.Repository, runID, name string) string {
@@ -104,14 +110,14 @@ func (t *Tracker) keep(ctx context.Context, r worktree.Repository, runID string,
 
 // ledger is what has been done with the changes of a run since it ended. Its JSON is a stored format.
 type ledger struct {
-	// Worktrees are in the order in which the run's log first names them.
-	Worktrees []settled `json:"worktrees,omitempty"`
+	// Worktrees are in the order in which the run's log first names them, which is fixed once the run has ended.
+	Worktrees []ledgerLine `json:"worktrees,omitempty"`
 	// InCheckout is the changes that the run's steps or the operator made to the checkout, oldest first.
 	InCheckout []worktree.Change `json:"in_checkout,omitempty"`
 }
 
-// settled is the last commit of a worktree, and whether the operator applied or discarded that.
-type settled struct {
+// ledgerLine is the last commit of a worktree, and whether the operator applied or discarded that.
+type ledgerLine struct {
 	Commit   worktree.Commit `json:"commit"`
 	State    api.WorkState   `json:"state,omitempty"`
 	OnBranch bool            `json:"on_branch,omitempty"`

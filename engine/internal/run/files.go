@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -27,8 +28,10 @@ type FileStep struct {
 	// Failure says why it failed.
 	Failure string
 	api.StepFiles
-	Pick  *Pick
-	Usage api.Usage
+	// BeganAt and LeftAt are where the log has its files. LeftAt is zero until it has left them.
+	BeganAt, LeftAt int
+	Pick            *Pick
+	Usage           api.Usage
 	// WorkedMS is the time of its attempts, less its waits for permissions.
 	WorkedMS int64
 }
@@ -40,6 +43,10 @@ type Files struct {
 	Folder string
 	// Base is the commit that its worktrees start from. It is empty until there is one.
 	Base string
+	// IsRestored says that the run is a fork, and the checkout no longer has the files of the moment that it began at.
+	IsRestored bool
+	// LacksPick says that the graph has a gate at which a worktree is picked, and none has been.
+	LacksPick bool
 	// Steps are in the order in which they began on their files.
 	Steps []FileStep
 }
@@ -47,6 +54,10 @@ type Files struct {
 func (h *history) applyFiles(s *step, e entry) {
 	if s.files == nil && s.pick == nil {
 		h.fileSteps = append(h.fileSteps, s)
+		s.filesBeganAt = h.length + 1
+	}
+	if e.Files != nil && e.Files.After != "" {
+		s.filesLeftAt = h.length + 1
 	}
 	s.files = e.Files
 	s.pick = e.Pick
@@ -55,6 +66,7 @@ func (h *history) applyFiles(s *step, e entry) {
 func (s *step) fileStep() FileStep {
 	described := FileStep{
 		Path: s.path, Node: s.flow.path(s.vertex, 1), Type: s.vertex.Type, Status: s.status, Pick: s.pick, Usage: s.usage,
+		BeganAt: s.filesBeganAt, LeftAt: s.filesLeftAt,
 	}
 	if s.files != nil {
 		described.StepFiles = *s.files
@@ -75,7 +87,13 @@ func (s *step) fileStep() FileStep {
 }
 
 func (r *run) files(isWanted func(*step) bool) Files {
-	files := Files{Run: r.summary(), Folder: r.request.Folder, Base: r.base}
+	files := Files{Run: r.summary(), Folder: r.request.Folder, Base: r.base, IsRestored: r.isRestored}
+	for v := range r.root.plan.AllVertices() {
+		if gate, isGate := v.Config.(*graph.Gate); isGate && gate.Pick {
+			files.LacksPick = !slices.ContainsFunc(r.fileSteps, func(s *step) bool { return s.pick != nil })
+			break
+		}
+	}
 	for _, s := range r.fileSteps {
 		if isWanted(s) {
 			files.Steps = append(files.Steps, s.fileStep())
@@ -182,5 +200,26 @@ func (m *Manager) NoteChanges(id string, state api.ChangesState) {
 		r.record.Changes = state
 		r.notify()
 		r.mu.Unlock()
+	}
+}
+
+// logBaseOfFork gives a fork the commit that its worktrees start from. Its steps leave the checkout alone if that no
+// longer has the files that they would expect: because a step that is forked away changed them, or because the operator
+// undid what a reused step did. A retry goes on from what the failed step left.
+func (r *run) logBaseOfFork(fork *run, isRetry bool) {
+	base := r.base
+	isRestored := r.isRestored
+	for _, s := range r.fileSteps {
+		if s.files == nil || s.files.Worktree != "" || s.files.After == s.files.Before {
+			continue
+		}
+		base = cmp.Or(base, s.files.Before)
+		inFork := fork.steps[s.path]
+		isReused := inFork != nil && inFork.files != nil
+		isRestored = isRestored || isReused && r.record.Changes == api.ChangesNone || !isReused && !isRetry
+	}
+	// A retry that reuses no work starts from the checkout as it is now, where the cause of the failure may be fixed.
+	if isRestored || r.base != "" && (!isRetry || len(fork.fileSteps) > 0) {
+		fork.log(entry{kind: entryBase, facts: facts{Files: &api.StepFiles{Before: base}, Restored: isRestored}})
 	}
 }

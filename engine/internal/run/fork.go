@@ -115,11 +115,7 @@ func (r *run) copyBefore(ctx context.Context, rule reuseRule, from op.Origin) (*
 		fork.logReused(e)
 	}
 	fork.request.Kept = r.keptTasks(fork, rule.chosen)
-	// A retry that reuses no work starts from the checkout as it is now, where the cause of the failure may have been
-	// fixed.
-	if r.base != "" && (rule.chosen != nil || len(fork.fileSteps) > 0) {
-		fork.log(entry{kind: entryBase, facts: facts{Files: &api.StepFiles{Before: r.base}}})
-	}
+	r.logBaseOfFork(fork, rule.chosen == nil)
 	return fork, fork.cache.fault
 }
 

@@ -30,6 +30,7 @@ type history struct {
 	checkpoints []checkpoint
 	guards      []string // the ids of the approvals that were asked for at checkpoints
 	base        string   // the commit that its worktrees start from
+	isRestored  bool     // see Files.IsRestored
 	fileSteps   []*step  // the steps that have logged files
 
 	spent     api.Spent
@@ -129,6 +130,7 @@ func (h *history) applyToRun(e entry) {
 		h.addCheckpoint(e)
 	case entryBase:
 		h.base = e.Files.Before
+		h.isRestored = e.Restored
 	case entryGuard:
 		h.guards = append(h.guards, e.Approval)
 	case entryRelease:

@@ -40,6 +40,8 @@ type step struct {
 	memos          map[string]*text
 	files          *api.StepFiles
 	pick           *Pick
+	filesBeganAt   int // see FileStep.BeganAt
+	filesLeftAt    int
 	children       children
 	parts          []*part
 	partsByKey     map[string]*part

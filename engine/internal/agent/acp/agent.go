@@ -35,13 +35,14 @@ const (
 
 // Agent is a coding agent's process. Close it when done.
 type Agent struct {
-	adapter    host.Adapter
-	process    *proc.Process
-	connection *sdk.Connection
-	input      io.Closer
-	output     *messageReader
-	errors     lastWords
-	session    sdk.SessionId
+	adapter       host.Adapter
+	process       *proc.Process
+	connection    *sdk.Connection
+	input         io.Closer
+	output        *messageReader
+	errors        lastWords
+	session       sdk.SessionId
+	startPatience time.Duration
 	// news has a value when the queue has grown.
 	news chan struct{}
 	// closing is closed once nobody will answer a request.

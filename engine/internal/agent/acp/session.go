@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	sdk "github.com/coder/acp-go-sdk"
 
@@ -24,6 +25,8 @@ type Session struct {
 	Server []string
 	// Model and Effort are empty for the agent's own choice.
 	Model, Effort string
+	// Patience, unless it is zero, shortens how long the agent may be silent while it starts.
+	Patience time.Duration
 }
 
 // Opened is a session that is ready for a prompt.
@@ -93,7 +96,7 @@ func request[Answer any](ctx context.Context, a *Agent, method string, parameter
 		defer close(answered)
 		answer, failure = sdk.SendRequest[Answer](a.connection, context.WithoutCancel(ctx), method, parameters)
 	}()
-	if err := a.await(ctx, answered, startTime); err != nil {
+	if err := a.await(ctx, answered, a.startPatience); err != nil {
 		return none, err
 	}
 	if failure != nil {
@@ -104,6 +107,7 @@ func request[Answer any](ctx context.Context, a *Agent, method string, parameter
 
 // Open opens the agent's one session, in the mode in which the agent asks before it acts.
 func (a *Agent) Open(ctx context.Context, wanted Session) (opened Opened, _ error) {
+	a.startPatience = min(cmp.Or(wanted.Patience, startTime), startTime)
 	hello := sdk.InitializeRequest{ProtocolVersion: sdk.ProtocolVersionNumber}
 	greeting, err := request[sdk.InitializeResponse](ctx, a, sdk.AgentMethodInitialize, hello)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -107,6 +108,42 @@ func (r Repository) Merge(ctx context.Context, ours, theirs Commit) (merged Merg
 	merged.Conflicts = items[1:]
 	merged.Commit, err = r.commit(ctx, items[0], "Merge", ours, theirs)
 	return merged, err
+}
+
+// ConflictStart matches the line with which a merge begins a conflict.
+var ConflictStart = regexp.MustCompile(`(?m)^<{7,} [0-9a-f]{40}`)
+
+// Unmarked returns those of some conflicting files in which a commit has no conflict markers, and so has the version of
+// only one side. Such a file is binary, or one side deleted or moved it.
+func (r Repository) Unmarked(ctx context.Context, commit Commit, conflicting []string) (names []string) {
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(conflicting))) {
+		text, _ := r.git().run(ctx, "cat-file", "blob", commit+":"+name) // a file that is not there has no markers
+		if !ConflictStart.MatchString(text) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// WithFilesOf returns a child of a commit, in which some files are as another commit has them.
+func (r Repository) WithFilesOf(ctx context.Context, commit, other Commit, names []string) (Commit, error) {
+	s, err := r.beginSnapshot(ctx, r.git().with("GIT_LITERAL_PATHSPECS=1"))
+	if err != nil {
+		return "", err
+	}
+	defer s.Close()
+	if _, err := s.git.run(ctx, "read-tree", commit); err != nil {
+		return "", err
+	}
+	_, err = s.git.fedPaths(names).run(ctx, "reset", "--quiet", other, "--pathspec-from-file=-", "--pathspec-file-nul")
+	if err != nil {
+		return "", err
+	}
+	tree, err := s.git.line(ctx, "write-tree")
+	if err != nil {
+		return "", err
+	}
+	return r.commit(ctx, tree, "Some files", commit)
 }
 
 // Change is the difference between two commits, whatever their history.

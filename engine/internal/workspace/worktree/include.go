@@ -16,14 +16,14 @@ import (
 // includeFile names, in the form of .gitignore, the files that each worktree needs and git does not have, such as .env.
 const includeFile = ".worktreeinclude"
 
-func (w Worktree) copyIncluded(ctx context.Context) error {
+func (w Worktree) copyIncluded(ctx context.Context) (copied []string, _ error) {
 	r := w.repository
 	patterns, err := api.ReadFile(filepath.Join(r.Root, includeFile))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil
+		return nil, nil
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
 	arguments := []string{"ls-files", "-z", "--others", "--ignored", "--exclude="}
 	for line := range strings.Lines(patterns) {
@@ -37,9 +37,10 @@ func (w Worktree) copyIncluded(ctx context.Context) error {
 		target := filepath.Join(w.Path, name)
 		if isFileIn(r.Root, name) && !exists(target) && !workspace.WithinAny(r.Access.Private, source) {
 			err = errors.Join(err, copyFile(source, target))
+			copied = append(copied, name)
 		}
 	}
-	return err
+	return copied, err
 }
 
 // copyFile copies a link as a link, and a file with its mode and its time.

@@ -14,10 +14,13 @@ import (
 	"mimir/engine/internal/workspace"
 )
 
-// Mimir keeps two lists of paths beside git's own files for a worktree, where no confined command can write.
+// Mimir keeps some lists of paths beside git's own files for a worktree, where no confined command can write.
 const (
-	// preparedList has the untracked files that were there before any step. A worktree without it is not ready.
+	// preparedList has the untracked files and folders that are no work: those that were there before any step, and the
+	// by-products of shell steps. A worktree without it is not ready.
 	preparedList = "mimir-prepared"
+	// includedList has the files that .worktreeinclude brought. They may hold secrets, and so are never recorded.
+	includedList = "mimir-included"
 	// editedList has the files that agents wrote with a tool for editing.
 	editedList = "mimir-edited"
 )
@@ -87,7 +90,8 @@ func (w Worktree) prepare(ctx context.Context, work Change, setUp func(Worktree)
 	if _, err := w.git().run(ctx, "read-tree", "--reset", "-u", "HEAD"); err != nil {
 		return err
 	}
-	if err := w.copyIncluded(ctx); err != nil {
+	included, err := w.copyIncluded(ctx)
+	if err != nil {
 		return fmt.Errorf("%s: %w", includeFile, err)
 	}
 	if err := setUp(w); err != nil {
@@ -97,28 +101,29 @@ func (w Worktree) prepare(ctx context.Context, work Change, setUp func(Worktree)
 	if err != nil {
 		return err
 	}
-	if err := w.restore(ctx, work); err != nil {
+	ignored, err := w.Unrecordable(ctx)
+	if err != nil {
 		return err
 	}
-	return w.addToList(preparedList, prepared...)
+	if err := w.restore(ctx, work.After); err != nil {
+		return err
+	}
+	if err := w.addToList(includedList, included...); err != nil {
+		return err
+	}
+	return w.addToList(preparedList, slices.Concat(prepared, ignored)...)
 }
 
-// restore gives a new worktree exactly the files that some work left, over whatever its set-up made.
-func (w Worktree) restore(ctx context.Context, work Change) error {
-	if work.After == work.Before {
-		return nil
-	}
+// restore gives a new worktree exactly the files of a commit, over whatever its set-up made of them.
+func (w Worktree) restore(ctx context.Context, commit Commit) error {
 	s, err := w.repository.beginSnapshot(ctx, w.git())
 	if err != nil {
 		return err
 	}
 	defer s.Close()
-	_, err = s.writing(ctx).run(ctx, "read-tree", "--reset", "-u", work.After)
+	_, err = s.writing(ctx).run(ctx, "read-tree", "--reset", "-u", commit)
 	return err
 }
-
-// GitDir returns the folder of git's own files for this one worktree.
-func (w Worktree) GitDir() string { return w.gitDir }
 
 // Remove deletes the worktree at a path, if git has one there, and the folders above it that are then empty.
 func (r Repository) Remove(path string) error {
@@ -176,7 +181,10 @@ func (w Worktree) newFiles(ctx context.Context, s *Snapshot, last Commit) ([]str
 	}
 	prepared := w.readList(preparedList)
 	edited := w.readList(editedList)
-	untracked = slices.DeleteFunc(untracked, func(name string) bool { return prepared[name] && !edited[name] })
+	included := w.readList(includedList)
+	untracked = slices.DeleteFunc(untracked, func(name string) bool {
+		return included[name] || prepared.covers(name) && !edited[name]
+	})
 	return w.withNestedFiles(ctx, s, untracked)
 }
 
@@ -211,25 +219,6 @@ func (w Worktree) NoteEdit(path string) error {
 	return w.addToList(editedList, name)
 }
 
-// EditedButMissing returns the files that agents edited, that are still there, and that a commit lacks.
-func (w Worktree) EditedButMissing(ctx context.Context, commit Commit) (names []string, _ error) {
-	edited := w.readList(editedList)
-	if len(edited) == 0 {
-		return nil, nil
-	}
-	recorded, err := w.git().list(ctx, "ls-tree", "-r", "-z", "--name-only", commit)
-	for _, name := range recorded {
-		delete(edited, name)
-	}
-	for name := range edited {
-		if isFileIn(w.Path, name) {
-			names = append(names, name)
-		}
-	}
-	slices.Sort(names)
-	return names, err
-}
-
 func (w Worktree) addToList(list string, names ...string) error {
 	file, err := os.OpenFile(filepath.Join(w.gitDir, list), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err != nil {
@@ -239,9 +228,9 @@ func (w Worktree) addToList(list string, names ...string) error {
 	return errors.Join(err, file.Close())
 }
 
-func (w Worktree) readList(list string) map[string]bool {
+func (w Worktree) readList(list string) pathSet {
 	text, _ := os.ReadFile(filepath.Join(w.gitDir, list)) // a list that is not there is empty
-	names := map[string]bool{}
+	names := pathSet{}
 	for name := range strings.FieldsFuncSeq(string(text), func(r rune) bool { return r == 0 }) {
 		names[name] = true
 	}
