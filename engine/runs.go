@@ -22,6 +22,9 @@ func (e *Engine) registerRunOperations() {
 	op.Handle(r, api.ForkRun, func(ctx context.Context, from op.Origin, fork api.Fork) (api.Run, error) {
 		return e.runs.Fork(ctx, fork, from, callOf(from, fork))
 	})
+	op.Handle(r, api.PreviewRetry, e.previewRetry)
+	op.Handle(r, api.RetryWithSpec, e.retryWithSpec)
+	op.Handle(r, api.WriteRows, e.writeRows)
 	op.Handle(r, api.ListRuns, withLimit(e.runs.List))
 	op.Handle(r, api.WatchRun, forAnyone(e.runs.Watch))
 	op.Handle(r, api.GetEvents, forAnyone(func(ctx context.Context, page api.EventPage) (api.Events, error) {
@@ -56,20 +59,46 @@ func (e *Engine) startRun(ctx context.Context, from op.Origin, in api.Start) (ap
 	if err != nil {
 		return api.Started{}, err
 	}
-	// start checks this too, but only here can the messages give the lines of the file.
-	if err := checkInput(plan, input, in.File); err != nil {
+	request, warnings, err := e.requestOf(ctx, from, in, plan, input)
+	if err != nil {
 		return api.Started{}, err
 	}
-	warnings := e.warningsOf(ctx, from, plan, in.File, input)
 	plan, err = catalog.Gate(plan, in.ApproveBefore)
 	if err != nil {
 		return api.Started{}, err
 	}
+	if request.Rows != nil {
+		plan = plan.ForEachRow()
+	}
 
-	request := run.Request{Input: jsonval.Value{Any: input}, Budgets: budgets}
 	start := run.StartRequest{Plan: plan, Request: request, DryRun: in.DryRun, Call: callOf(from, in)}
 	started, err := e.start(ctx, from, start)
 	return api.Started{Run: started, Warnings: warnings}, err
+}
+
+// requestOf checks the input or the rows of a start. start checks the input too, but only here can the messages give the
+// lines of the file.
+func (e *Engine) requestOf(
+	ctx context.Context, from op.Origin, in api.Start, plan *graph.Plan, input any,
+) (request run.Request, warnings []string, _ error) {
+	request = run.Request{Input: jsonval.Value{Any: input}, Budgets: in.Budgets}
+	if in.Each == "" {
+		if in.Output != "" {
+			return request, nil, op.Errorf(op.CodeInvalidParams, "an output is for rows; name those with --each")
+		}
+		if err := checkInput(plan, input, in.File); err != nil {
+			return request, nil, err
+		}
+		return request, e.warningsOf(ctx, from, plan, in.File, input), nil
+	}
+
+	read, rows, err := e.readRows(from, in, plan, input)
+	if err != nil {
+		return request, nil, err
+	}
+	request.Input.Any = read.Rows
+	request.Rows = rows
+	return request, append(read.Notices, e.warningsOf(ctx, from, plan, in.File, rows.InputOf(read.Rows[0]))...), nil
 }
 
 // refusingCodes are the codes of the findings for which start refuses a run, and which so need no warning.

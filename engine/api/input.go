@@ -17,12 +17,17 @@ import (
 // ReadText reads a spec or an input as people save it, whatever its byte-order
 // mark or line ends. It reads no further than the limit.
 func ReadText(name string, from io.Reader) (string, error) {
-	file, err := io.ReadAll(io.LimitReader(from, jsonval.MaxBytes+1))
+	return ReadTextUpTo(name, from, jsonval.MaxBytes)
+}
+
+// ReadTextUpTo is ReadText with another limit, of whole mebibytes.
+func ReadTextUpTo(name string, from io.Reader, limit int) (string, error) {
+	file, err := io.ReadAll(io.LimitReader(from, int64(limit)+1))
 	if err != nil {
 		return "", err
 	}
-	if len(file) > jsonval.MaxBytes {
-		return "", op.Errorf(op.CodeTooLarge, "%s is over the limit of 4 MiB", name)
+	if len(file) > limit {
+		return "", op.Errorf(op.CodeTooLarge, "%s is over the limit of %d MiB", name, limit>>20)
 	}
 	text, err := textual.Decode(file)
 	if err != nil {

@@ -64,6 +64,10 @@ type Start struct {
 	ApproveBefore string  `json:"approve_before,omitempty"`
 	Budgets       Budgets `json:"budgets,omitzero"`
 	DryRun        bool    `json:"dry_run,omitempty"`
+	// Each, unless it is empty, is a file of rows or a glob. The graph is then run once for each row or file, and the rows
+	// are written to Output with their results. Relative paths are from the caller's folder.
+	Each   string `json:"each,omitempty"`
+	Output string `json:"output,omitempty"`
 }
 
 // Started is a new run, with the warnings about its spec.
@@ -164,6 +168,8 @@ type RunDetail struct {
 	StorageError string `json:"storage_error,omitempty"`
 	Steps        []Step `json:"steps"`
 	Points       int    `json:"points"` // how many steps have finished
+	// Rows is nil unless the run is for each row of a file.
+	Rows *RowsDetail `json:"rows,omitempty"`
 }
 
 // StepStatus is the state of a step.

@@ -18,9 +18,8 @@ func (p *Plan) ApproveBefore(id string) (*Plan, error) {
 		return nil, invalid(Problem{Field: "approve_before", Message: message})
 	}
 
-	gateID := "approve_" + id
 	gate := Node{
-		ID:     gateID[:min(len(gateID), maxIDLength)],
+		ID:     GateBefore(id),
 		Type:   TypeGate,
 		Prompt: new(fmt.Sprintf("Go on to %s with this?", id)),
 		Config: map[string]any{"value_key": p.SubjectOf(p.byID[id])},
@@ -121,4 +120,23 @@ func (r redirection) config(value any) any {
 		return members
 	}
 	return value
+}
+
+// GateBefore returns the id of the gate that ApproveBefore puts before a node.
+func GateBefore(id string) string {
+	gateID := "approve_" + id
+	return gateID[:min(len(gateID), maxIDLength)]
+}
+
+// GuardedNode returns the node before which ApproveBefore has put a gate, or nothing.
+func (p *Plan) GuardedNode() string {
+	if asWritten, err := Load([]byte(p.JSON)); err != nil || asWritten.Shape == p.Shape {
+		return ""
+	}
+	for _, v := range slices.Backward(p.Vertices) {
+		if gate := p.Vertex(GateBefore(v.ID)); gate != nil && gate.Type == TypeGate {
+			return v.ID
+		}
+	}
+	return ""
 }

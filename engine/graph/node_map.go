@@ -44,10 +44,10 @@ const (
 	IndexKey = "index"
 )
 
-// Map is the settings of a node that runs Body, or else the stored Graph, once
-// for each item of a list.
+// Map is the settings of a node that runs Body, Row or else the stored Graph once for each item of a list.
 type Map struct {
 	Body           *Plan
+	Row            *Plan // see ForEachRow
 	Graph          string
 	InputKey       string
 	OutputKey      string // empty as for an LLM

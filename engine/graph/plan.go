@@ -3,7 +3,10 @@
 // does no I/O.
 package graph
 
-import "iter"
+import (
+	"iter"
+	"slices"
+)
 
 // Limits of a spec.
 const (
@@ -93,6 +96,9 @@ func (p *Plan) AllVertices() iter.Seq[*Vertex] {
 			if isMap && config.Body != nil && !yield(config.Body.Start) {
 				return
 			}
+			if isMap && config.Row != nil {
+				config.Row.AllVertices()(yield) // the map is its plan's only node
+			}
 		}
 	}
 }
@@ -105,3 +111,11 @@ func (p *Plan) MayCollide(key string) bool { return p.colliding[key] }
 
 // Mentions reports whether any node reads or writes the key.
 func (p *Plan) Mentions(key string) bool { return p.written[key] || p.read[key] }
+
+// DefinitionOf returns a node as the spec declares it. It is empty for a node that the compiler added.
+func (p *Plan) DefinitionOf(v *Vertex) Node {
+	if at := slices.IndexFunc(p.Nodes, func(node Node) bool { return node.ID == v.ID }); at >= 0 {
+		return p.Nodes[at]
+	}
+	return Node{}
+}

@@ -2,6 +2,7 @@ package runs
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	tea "github.com/charmbracelet/bubbletea"
@@ -79,16 +80,22 @@ func (p *Pane) AskForInput(graph api.GraphChoice) tea.Cmd {
 	dryRun := &widget.Field{Label: "Dry run: placeholder replies, no model"}
 	dryRun.On = p.shell.Status.Endpoint.Problem != nil && !graph.NeedsNoModel
 
-	form := &widget.Form{Title: "Run " + graph.Name, Verb: "start", Fields: []*widget.Field{input, gate, dryRun}}
+	each := &widget.Field{Label: "Run it for each row of this file, or each file of this glob (optional)", Lines: 1}
+	output := &widget.Field{Label: "Write those rows and their results to (optional)", Lines: 1}
+
+	form := &widget.Form{Title: "Run " + graph.Name, Verb: "start"}
+	form.Fields = []*widget.Field{input, gate, dryRun, each, output}
 	if graph.Name == "" {
 		form.Title = "Run a file"
-		form.Fields = []*widget.Field{file, input, gate, dryRun}
+		form.Fields = slices.Insert(form.Fields, 0, file)
 	}
 	form.Submit = func(done func(error)) tea.Cmd {
 		request := api.Start{
 			Source:        api.Source{Graph: graph.Name, File: strings.TrimSpace(file.Text)},
 			ApproveBefore: strings.TrimSpace(gate.Text),
 			DryRun:        dryRun.On,
+			Each:          strings.TrimSpace(each.Text),
+			Output:        strings.TrimSpace(output.Text),
 		}
 		return p.loadAndStart(request, input.Text, done)
 	}

@@ -112,6 +112,7 @@ func (r *run) logAttemptEnd(live *Step, err error) {
 	if err == nil {
 		result.Routes = ids(live.routes)
 		result.Failures = live.failuresElsewhere()
+		result.Reused = live.isReused
 		payload.Witnesses = live.witnesses
 		payload.Writes = live.writes
 		r.log(entry{kind: entryFinish, step: s.path, facts: result, text: payload})

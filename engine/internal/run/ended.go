@@ -4,6 +4,8 @@ import (
 	"runtime/debug"
 	"slices"
 	"time"
+
+	"mimir/store"
 )
 
 // Runs that have ended stay in memory for a while, to spare their replay.
@@ -36,6 +38,9 @@ func (m *Manager) retire(r *run) {
 		m.Log.Info("run ended", "run", r.record.ID, "status", r.outcome)
 		if (r.base != "" || len(r.fileSteps) > 0) && m.FilesLeft != nil {
 			m.goroutines.Go(func() { m.FilesLeft(r.record.ID) })
+		}
+		if r.request.Rows != nil && r.outcome != store.RunCompleted {
+			m.goroutines.Go(r.saveRowsOfUnfinished)
 		}
 	}
 	delete(m.live, r.record.ID)

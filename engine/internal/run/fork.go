@@ -46,6 +46,8 @@ type reuseRule struct {
 	chosen *step
 	// redoFailures also does again the items and branches whose failures the run went on from.
 	redoFailures bool
+	// plan, unless it is nil, replaces that of the run's spec.
+	plan *graph.Plan
 }
 
 // Fork starts a run that does one step again, with edits, and reuses every
@@ -87,19 +89,27 @@ func (m *Manager) derive(
 // copyBefore returns a new run with the finished steps that do not depend on
 // the chosen one. With none chosen, it leaves out the steps that failed.
 func (r *run) copyBefore(ctx context.Context, rule reuseRule, from op.Origin) (*run, error) {
-	fork, err := r.newFork(from)
+	fork, err := r.newFork(from, rule.plan)
 	if err != nil {
 		return nil, err
 	}
 
+	changes := specChanges{}
 	inheritedBytes := 0
 	for e, err := range r.wholeLog(ctx) {
 		if err != nil {
 			return nil, err
 		}
 		// A step that depends on one that was left out never becomes ready, and so is left out too.
-		if s := fork.steps[e.step]; s == nil || !s.isOpen() || !rule.keeps(e, r.steps[e.step]) {
+		s := fork.steps[e.step]
+		if s == nil || !s.isOpen() || !rule.keeps(e, r.steps[e.step]) {
 			continue
+		}
+		if rule.plan != nil && !changes.allow(e, r.steps[e.step], s) {
+			continue
+		}
+		if rule.plan != nil && e.kind == entryFinish {
+			e.Routes = routesUnder(s.vertex, r.steps[e.step].vertex, e.Routes)
 		}
 		if e.Approval != "" && !e.Reused {
 			bytes, err := fork.inherit(ctx, e, maxInheritedBytes-inheritedBytes)
@@ -114,14 +124,15 @@ func (r *run) copyBefore(ctx context.Context, rule reuseRule, from op.Origin) (*
 		}
 		fork.logReused(e)
 	}
-	fork.request.Kept = r.keptTasks(fork, rule.chosen)
+	fork.request.Kept = r.keptTasks(fork, rule)
 	r.logBaseOfFork(fork, rule.chosen == nil)
 	return fork, fork.cache.fault
 }
 
-// newFork returns a run with the same plans and request as r, and an empty log.
-func (r *run) newFork(from op.Origin) (*run, error) {
+// newFork returns a run with the same request as r, and an empty log. It has the same plans, unless one is given.
+func (r *run) newFork(from op.Origin, plan *graph.Plan) (*run, error) {
 	request := r.request
+	request.ReusesReplies = plan != nil
 	request.Model = cmp.Or(from.Model, request.Model)
 	request.Nesting = 0
 	request.Starter = "" // the operator starts it, and no run
@@ -129,7 +140,7 @@ func (r *run) newFork(from op.Origin) (*run, error) {
 	request.Barred = r.limitedRequest().Barred
 
 	fork, err := r.manager.newRun(StartRequest{
-		Plan:        r.root.plan,
+		Plan:        cmp.Or(plan, r.root.plan),
 		Request:     request,
 		Client:      from.Client,
 		DryRun:      r.record.DryRun,

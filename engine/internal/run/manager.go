@@ -17,6 +17,7 @@ import (
 	"mimir/engine/graph"
 	"mimir/engine/internal/redact/secret"
 	"mimir/engine/internal/run/receipt"
+	"mimir/engine/internal/table"
 	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/store"
@@ -163,15 +164,15 @@ func (m *Manager) newRun(in StartRequest) (*run, error) {
 		manager:     m,
 		record:      record,
 		request:     request,
-		history:     newHistory(in.Plan, request.Input.Any, record.CreatedAt, m.readPayload),
+		history:     newHistory(request.planFor(in.Plan), request.Input.Any, record.CreatedAt, m.readPayload),
 		environment: in.Environment,
 		driven:      true,
 	}, nil
 }
 
 func (m *Manager) checkStart(in StartRequest) error {
-	size := jsonval.Measure(in.Request.Input.Any, jsonval.MaxBytes)
-	if size.Bytes > jsonval.MaxBytes {
+	size := jsonval.Measure(in.Request.Input.Any, table.MaxBytes)
+	if size.Bytes > jsonval.MaxBytes && in.Request.Rows == nil { // rows were measured when they were read
 		return op.Errorf(op.CodeTooLarge, "the input is over the limit of 4 MiB")
 	}
 	if err := checkDepth("the input", size); err != nil {

@@ -77,6 +77,10 @@ func (h *history) nest(s *step, e entry) error {
 		f.inline = true
 		f.nesting = s.flow.nesting
 	}
+	if config, isMap := s.vertex.Config.(*graph.Map); isMap && config.Row != nil {
+		f.plan = config.Row
+		f.nesting = s.flow.nesting
+	}
 	if f.plan == nil {
 		return fmt.Errorf("entry %d begins a subgraph that it does not name", h.length)
 	}
@@ -121,6 +125,8 @@ type Each struct {
 	Items []any
 	// FailFast gives up at the first item that fails.
 	FailFast bool
+	// AreRows leaves the items' results in the log, from where the rows are written. Only their errors are returned.
+	AreRows bool
 }
 
 // Result is what became of one item. It is empty for an item that did not end.
@@ -176,7 +182,7 @@ func (s *Step) beginChildren(each Each, plan *graph.Plan, items int) ([]Result, 
 	r := s.run
 	c := &s.step.children
 	if c.fatal || (each.FailFast && c.failed > 0) {
-		return c.results(), nil
+		return s.results(each), nil
 	}
 	if err := s.checkRoomFor(each, plan); err != nil {
 		return nil, err
@@ -191,7 +197,7 @@ func (s *Step) beginChildren(each Each, plan *graph.Plan, items int) ([]Result, 
 		c.flows[len(c.flows)-1].takeLane()
 	}
 	if c.open == 0 && len(c.flows) == len(each.Items) {
-		return c.results(), nil
+		return s.results(each), nil
 	}
 	return nil, nil
 }
@@ -200,6 +206,10 @@ func (s *Step) beginChildren(each Each, plan *graph.Plan, items int) ([]Result, 
 func (s *Step) checkRoomFor(each Each, plan *graph.Plan) error {
 	c := &s.step.children
 	unitsEach := 1
+	if each.AreRows {
+		plan = s.Plan().Authored()
+		c.unmeasured = nil
+	}
 	if plan != nil {
 		unitsEach = len(plan.Root.Units)
 	}
@@ -240,11 +250,16 @@ func (s *Step) pinnedPlan(load Loader) (*graph.Plan, error) {
 	return load()
 }
 
-func (c *children) results() []Result {
-	results := make([]Result, len(c.flows))
-	for i, f := range c.flows {
+func (s *Step) results(each Each) []Result {
+	flows := s.step.children.flows
+	results := make([]Result, len(flows))
+	for i, f := range flows {
 		if f.over {
 			results[i].Value, results[i].Err = f.result()
+		}
+		if each.AreRows {
+			results[i].Value = nil
+			s.run.cache.trim()
 		}
 	}
 	return results

@@ -116,7 +116,7 @@ func (m *Manager) replay(ctx context.Context, record store.Run, memoryLimit int)
 	if err := json.Unmarshal([]byte(request.Body), &r.request); err != nil {
 		return nil, fmt.Errorf("%w: %w", errDamaged, err)
 	}
-	r.history = newHistory(plan, r.request.Input.Any, record.CreatedAt, m.readPayload)
+	r.history = newHistory(r.request.planFor(plan), r.request.Input.Any, record.CreatedAt, m.readPayload)
 	r.redacted = request.Was != ""
 	r.journal = journal{last: record.Tag, progress: record.Progress}
 

@@ -34,6 +34,10 @@ type Request struct {
 	Barred []string `json:"barred,omitempty" layout:"structure"`
 	// Kept has, by path, the results that a fork reuses for tasks that follow its chosen task but do not depend on it.
 	Kept map[string]jsonval.Value `json:"kept,omitempty" layout:"names"`
+	// Rows is nil unless the graph is run once for each item of Input.
+	Rows *Rows `json:"rows,omitempty"`
+	// ReusesReplies says that a model is not asked what it has answered in the parent run.
+	ReusesReplies bool `json:"reuses_replies,omitempty"`
 }
 
 // RequestLayout is the layout of a stored Request.
@@ -64,6 +68,9 @@ type run struct {
 
 	// endingAttempts counts the attempts that have returned and wait for mu. The last of them reconciles for all.
 	endingAttempts atomic.Int32
+
+	// savingRows is held while the rows are written to the run's output. It is taken before mu.
+	savingRows sync.Mutex
 
 	// mu guards the fields below, everything that the history holds, and the parts of record and request that change.
 	mu sync.Mutex

@@ -53,6 +53,7 @@ type Step struct {
 	writes    []write
 	routes    []*graph.Vertex
 	witnesses []string
+	isReused  bool // its reply is from the parent run
 	// fault is the first read or write that went wrong. It fails the attempt, so Get and Set need return no error.
 	fault      error
 	written    int // the bytes of the writes

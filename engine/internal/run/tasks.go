@@ -147,7 +147,8 @@ func (s *step) taskResult() any {
 
 // keptTasks returns, by path, the task results that a fork can reuse although it did not copy their steps. A fork
 // copies no step that comes after the chosen step, but a task must run again only if it depends on that step.
-func (r *run) keptTasks(fork *run, chosen *step) map[string]jsonval.Value {
+func (r *run) keptTasks(fork *run, rule reuseRule) map[string]jsonval.Value {
+	chosen := rule.chosen
 	kept := map[string]jsonval.Value{}
 	if chosen != nil && chosen.vertex.Type != graph.TypeTask {
 		return kept
@@ -156,14 +157,14 @@ func (r *run) keptTasks(fork *run, chosen *step) map[string]jsonval.Value {
 	isRedone := func(id string) bool { return redone[id] }
 	for _, s := range r.finished {
 		isInOtherFlow := chosen != nil && chosen.flow != s.flow
-		if s.taskResult() == nil || isInOtherFlow {
+		if s.taskResult() == nil || isInOtherFlow || rule.plan != nil && s.flow != r.root {
 			continue
 		}
 		dependencies := s.vertex.Config.(*graph.Task).Dependencies
 		builtOnRedone := s.files != nil && s.files.Worktree != "" // its worktree started from all the work before it
 		redone[s.vertex.ID] = s == chosen || slices.ContainsFunc(dependencies, isRedone)
 		wasCopied := fork.steps[s.path] != nil && !fork.steps[s.path].isOpen()
-		if builtOnRedone && !wasCopied {
+		if builtOnRedone && !wasCopied || rule.plan != nil && !isTaskUnchanged(s, rule.plan) {
 			redone[s.vertex.ID] = true
 		}
 		if !redone[s.vertex.ID] && !wasCopied {

@@ -92,6 +92,9 @@ func (m *Manager) Watch(ctx context.Context, want api.Watch) (api.RunDetail, err
 		Error: r.failure, Steps: r.outline(want), Points: len(r.finished),
 	}
 	detail.Spent.WallClockMS = detail.ClockMS
+	if rows, _ := r.request.Input.Any.([]any); r.request.Rows != nil {
+		detail.Rows = &api.RowsDetail{Total: len(rows), Output: r.request.Rows.Output}
+	}
 	if detail.Status == store.RunCompleted {
 		result, _ := r.root.result() // it completed, so there is one
 		detail.Result = jsonval.Encode(result)

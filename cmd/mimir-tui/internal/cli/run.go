@@ -29,16 +29,20 @@ func runCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "run <file|template|graph>",
 		Short: "Run a graph or a task list, and print its result",
-		Args:  cobra.ExactArgs(1),
+		Args:  oneGraph,
 		Long: "Run a graph: progress goes to stderr and the result to stdout.\n\n" +
 			"The exit code is 0 if it completed, 1 if it failed, 2 if it could not start, 3 if it\n" +
 			"was cancelled from elsewhere and 130 after Ctrl-C, which cancels it.",
 		Example: "  mimir-tui run parallel_council --input 'Rewrite the parser in Go'\n" +
-			"  mimir-tui run review.json --input-file change.diff --approve-before publish",
+			"  mimir-tui run review.json --input-file change.diff --approve-before publish\n" +
+			"  mimir-tui run triage.yaml --each tickets.csv --output triaged.csv",
 	}
 	o := &runOptions{followOptions: followOptionsOf(command), input: inputOf(command)}
 	flags := command.Flags()
 	flags.StringVar(&o.start.ApproveBefore, "approve-before", "", "wait for an approval before this node")
+	flags.StringVar(&o.start.Each, "each", "",
+		"run it for each row of this CSV, TSV, JSON or JSON Lines `file`, or for each file of a glob in quotes")
+	flags.StringVarP(&o.start.Output, "output", "o", "", "with --each, write the rows and their results to this `file`")
 	flags.BoolVar(&o.start.DryRun, "dry-run", false, "rehearse with placeholder replies, calling no model")
 	flags.IntVar(&o.start.Budgets.Nodes, "max-nodes", 0, "fail after this many attempts of nodes")
 	flags.IntVar(&o.start.Budgets.LLMCalls, "max-llm-calls", 0, "fail after this many model calls")
@@ -52,6 +56,13 @@ func runCommand() *cobra.Command {
 		return o.follow(command, o.launch)
 	}
 	return command
+}
+
+func oneGraph(command *cobra.Command, args []string) error {
+	if len(args) > 1 && command.Flags().Changed("each") {
+		return errors.New("give one graph, and put the glob of --each in quotes so that your shell leaves it alone")
+	}
+	return cobra.ExactArgs(1)(command, args)
 }
 
 // read fills in the request from the argument and the flags.
@@ -140,7 +151,11 @@ func (o *followOptions) await(ctx context.Context, caller op.Caller, started api
 	if err != nil {
 		return fmt.Errorf("%w; %s is saved, and resumes when Mimir next starts", err, started.ID)
 	}
-	err = show(o.out, detail, nil, printRunResult)
+	if detail.Rows != nil && !*o.out.json {
+		err = deliverRows(ctx, caller, detail)
+	} else {
+		err = show(o.out, detail, nil, printRunResult)
+	}
 	mentionChanges(ctx, caller, detail.Run)
 	if detail.Status == api.RunCompleted && detail.Failures > 0 {
 		warn(fmt.Sprintf("%s %s; `mimir-tui runs retry %[1]s` does only what failed",

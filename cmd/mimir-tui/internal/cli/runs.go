@@ -19,7 +19,7 @@ func runsCommand() *cobra.Command {
 	return group("runs", "List, pause, cancel, fork, verify and prune runs, and apply their changes",
 		listRunsCommand(), showRunCommand(),
 		steerCommand("cancel", api.CancelRun, withStore), steerCommand("pause", api.PauseRun, withStore),
-		steerCommand("resume", api.ResumeRun, withOwner), steerCommand("retry", api.RetryRun, withOwner),
+		steerCommand("resume", api.ResumeRun, withOwner), retryCommand(), rowsCommand(),
 		changesCommand(), applyCommand(), undoCommand(), discardCommand(),
 		deliverablesCommand(), forkCommand(), rateCommand(), verifyCommand(), exportCommand(), pruneCommand())
 }

@@ -20,6 +20,12 @@ func (services Services) runLLM(ctx context.Context, s *run.Step, config *graph.
 	if err != nil {
 		return err
 	}
+	if !config.Evidence { // whose witnesses are checked anew
+		if earlier, isFound := s.EarlierReply(ctx, request.System, request.Prompt); isFound {
+			answer(s, config.OutputKey, earlier)
+			return nil
+		}
+	}
 	if err := s.Call(ctx, request.Model, request.System, request.Prompt); err != nil {
 		return err
 	}

@@ -42,6 +42,9 @@ func nestedFailure(where string, err error) *op.Error {
 }
 
 func (services Services) runMap(ctx context.Context, s *run.Step, config *graph.Map) error {
+	if config.Row != nil {
+		return runRows(ctx, s, config)
+	}
 	items, err := itemsOf(s, config.InputKey)
 	if err != nil {
 		return err

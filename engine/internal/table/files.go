@@ -1,0 +1,61 @@
+package table
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"mimir/engine/api"
+	"mimir/engine/textual"
+)
+
+// The members of a row that is a file.
+const (
+	pathKey    = "path"
+	contentKey = "content"
+)
+
+// readFiles returns a row for each file that a glob matches. As in a shell, a wildcard does not match a hidden name.
+func readFiles(folder, glob string, isSecret func(path string) bool) (Table, error) {
+	base, pattern := doublestar.SplitPattern(filepath.ToSlash(glob))
+	top := base
+	if !filepath.IsAbs(base) {
+		top = filepath.Join(folder, base)
+	}
+	names, err := doublestar.Glob(os.DirFS(top), pattern, doublestar.WithFilesOnly(), doublestar.WithNoHidden())
+	switch {
+	case err != nil:
+		return Table{}, invalid("the glob %s: %v", glob, err)
+	case len(names) == 0:
+		return Table{}, invalid("no file matches %s", glob)
+	case len(names) > MaxRows:
+		return Table{}, errTooManyRows(glob)
+	}
+
+	t := Table{Form: Form{Columns: []string{pathKey}, AreFiles: true}}
+	var secrets []string
+	bytes := 0
+	for _, name := range slices.Sorted(slices.Values(names)) {
+		if isSecret(filepath.Join(top, name)) {
+			secrets = append(secrets, name)
+			continue
+		}
+		content, err := api.ReadFile(filepath.Join(top, name))
+		if err != nil {
+			return t, invalid("%v; narrow the glob to leave that file out", err)
+		}
+		bytes += len(content)
+		if bytes > MaxBytes {
+			return t, errTooLarge(glob)
+		}
+		t.Rows = append(t.Rows, map[string]any{pathKey: filepath.Join(base, name), contentKey: content})
+	}
+	if len(secrets) > 0 {
+		t.Notices = []string{fmt.Sprintf("left out %s, which may hold secrets", textual.Shorten(strings.Join(secrets, ", "), 300))}
+	}
+	return t, nil
+}

@@ -1,0 +1,106 @@
+package table
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"mimir/engine/jsonval"
+)
+
+func read(t *testing.T, name, text string) (Table, error) {
+	t.Helper()
+	folder := t.TempDir()
+	if err := os.WriteFile(filepath.Join(folder, name), []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return Read(folder, name, func(string) bool { return false })
+}
+
+func TestATableGivesTheSameRowsHoweverItWasSaved(t *testing.T) {
+	const want = `[{"Ticket_ID":"007","body":"a, b\nc; d"},{"Ticket_ID":"8","body":""}]`
+	const clean = "Ticket ID,body\n007,\"a, b\nc; d\"\n8,\n"
+	for _, c := range []struct{ way, name, text string }{
+		{"clean", "t.csv", clean},
+		{"mark and CRLF", "t.csv", "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n")},
+		{"semicolons", "t.csv", "Ticket ID;body\n007;\"a, b\nc; d\"\n8;\n"},
+		{"a declared separator", "t.csv", "sep=;\nTicket ID;body\n007;\"a, b\nc; d\"\n8;\n"},
+		{"tabs", "t.txt", "Ticket ID\tbody\n007\t\"a, b\nc; d\"\n8\t"},
+		{"empty rows", "t.csv", "\n,\nTicket ID,body\n\n007,\"a, b\nc; d\"\n,\n8,\n,\n"},
+		{"a title", "t.csv", "Tickets of March\n\n" + clean},
+		{"a padded title and empty columns", "t.csv", "Tickets,,\nTicket ID,body,\n007,\"a, b\nc; d\",\n8,,\n"},
+		{"joined files", "t.csv", "Ticket ID,body\n007,\"a, b\nc; d\"\nTicket ID,body\n8,\n"},
+		{"typed with spaces", "t.csv", "Ticket ID, body\n007, \"a, b\nc; d\"\n8, \n"},
+		{"JSON", "t.json", want},
+		{"JSON Lines", "t.jsonl", strings.ReplaceAll(want[1:len(want)-1], "},{", "}\n\n{")},
+	} {
+		got, err := read(t, c.name, c.text)
+		if rows := string(jsonval.Encode(got.Rows)); rows != want || err != nil {
+			t.Errorf("%s: got %s and the error %v, want %s", c.way, rows, err, want)
+		}
+	}
+}
+
+func TestATableThatIsAmbiguousIsRefusedWithTheCause(t *testing.T) {
+	for _, c := range []struct{ name, text, want string }{
+		{"t.csv", "id,body\n1,a\n2,b, c\n3,d\n", "line 3 has 3 cells"},
+		{"t.csv", "id,body,by\n1,a,x\nmore\n2,b,y\n", "line 3 has one cell"},
+		{"t.csv", "id,body\n1,a\n2,\"b\n3,c\n", "line 3: a cell begins with a quote"},
+		{"t.csv", "id,body\n1,5\" disk\n2,\"b\n3,c\n", "line 3: a cell begins with a quote"},
+		{"t.csv", "a b,a.b\n1,2\n", "would both be {a_b}"},
+		{"t.csv", "a,b;c\n1,2;3\n", "could be separated by"},
+		{"t.csv", "id,body\n", "has no rows"},
+		{"t.csv", "id\n" + strings.Repeat("1\n", MaxRows+1), "over 10,000 rows"},
+		{"t.json", `{"tickets": [{"id": 1}]}`, `an array of objects at "tickets"`},
+		{"t.xlsx", "PK", "save its sheet as CSV"},
+	} {
+		if _, err := read(t, c.name, c.text); !strings.Contains(fmt.Sprint(err), c.want) {
+			t.Errorf("%.40q: got the error %v, want %q in it", c.text, err, c.want)
+		}
+	}
+}
+
+func outcomesOf(outcomes ...Outcome) Outcomes { return func(at int) Outcome { return outcomes[at] } }
+
+func TestRowsAreWrittenBackAsTheyWereTyped(t *testing.T) {
+	rows, err := read(t, "t.csv", "\ufeffid;Error\n007;=A1\n2;5\" disk\n3;\n")
+	if err != nil {
+		t.Fatal(err)
+	}
+	texts := outcomesOf(Outcome{Result: "=HYPERLINK(1)"}, Outcome{Result: "-5"}, Outcome{Error: "@bad"})
+	objects := outcomesOf(Outcome{Result: map[string]any{"kind": " +1 a"}}, Outcome{Result: map[string]any{}}, Outcome{Error: "no"})
+	for _, c := range []struct {
+		format   Format
+		outcomes Outcomes
+		want     string
+	}{
+		{CSV, texts, "\ufeffid;Error;result;error_2\n007;=A1;'=HYPERLINK(1);\n2;\"5\"\" disk\";-5;\n3;;;'@bad\n"},
+		{TSV, objects, "\ufeffid\tError\tresult.kind\terror_2\n007\t=A1\t' +1 a\t\n"},
+		{JSONLines, texts, `{"id":"007","Error":"=A1","result":"=HYPERLINK(1)","error_2":null}` + "\n"},
+	} {
+		var got strings.Builder
+		if err := rows.Write(&got, c.format, c.outcomes); err != nil || !strings.HasPrefix(got.String(), c.want) {
+			t.Errorf("%s: got %q and the error %v, want it to start with %q", c.format, &got, err, c.want)
+		}
+	}
+}
+
+func TestAnOutputThatChangedDuringTheRunIsKept(t *testing.T) {
+	rows := Table{Rows: []any{"a"}}
+	outcomes := outcomesOf(Outcome{Result: "b"})
+	path := filepath.Join(t.TempDir(), "out.json")
+	began := time.Now().Add(-time.Hour)
+	for range 2 {
+		if got, err := rows.Save(path, outcomes, began, "run-1"); got != path || err != nil {
+			t.Fatalf("got %s and the error %v, want %s", got, err, path)
+		}
+	}
+	_ = os.WriteFile(path, []byte("mine"), 0o600)
+	got, err := rows.Save(path, outcomes, began, "run-1")
+	if kept, _ := os.ReadFile(path); filepath.Base(got) != "out.run-1.json" || string(kept) != "mine" || err != nil {
+		t.Errorf("got %s, %q and the error %v, want out.run-1.json beside the user's file", got, kept, err)
+	}
+}

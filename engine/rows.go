@@ -1,0 +1,96 @@
+package engine
+
+import (
+	"context"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"mimir/engine/api"
+	"mimir/engine/graph"
+	"mimir/engine/internal/run"
+	"mimir/engine/internal/table"
+	"mimir/engine/internal/workspace"
+	"mimir/engine/jsonval"
+	"mimir/engine/op"
+	"mimir/engine/textual"
+)
+
+// readRows reads the rows of a start, and checks each as the input of the plan. shared is the start's own input.
+func (e *Engine) readRows(from op.Origin, in api.Start, plan *graph.Plan, shared any) (table.Table, *run.Rows, error) {
+	isSecret := func(path string) bool {
+		return e.access.Secrets.ByPath(path, false) != "" || workspace.WithinAny(e.access.Private, workspace.FollowLinks(path))
+	}
+	read, err := table.Read(from.Folder, textual.Path(in.Each), isSecret)
+	if err != nil {
+		return read, nil, err
+	}
+	rows := &run.Rows{Form: read.Form}
+	if rows.Shared, err = sharedMembers(shared, read.Rows); err != nil {
+		return read, nil, err
+	}
+	for at, row := range read.Rows {
+		if err := checkInput(plan, rows.InputOf(row), in.File); err != nil {
+			return read, nil, op.Errorf(op.AsError(err, "").Code, "row %d of %s: %v%s", at+1, in.Each, err, keysOf(row))
+		}
+	}
+
+	if in.Output != "" {
+		rows.Output = absoluteIn(from.Folder, in.Output)
+		err = table.CheckOutput(rows.Output)
+	}
+	return read, rows, err
+}
+
+func absoluteIn(folder, typed string) string {
+	if path := textual.Path(typed); !filepath.IsAbs(path) {
+		return filepath.Join(folder, path)
+	}
+	return textual.Path(typed)
+}
+
+// keysOf ends a message about a row with the placeholders that it can fill.
+func keysOf(row any) string {
+	members, isObject := row.(map[string]any)
+	if !isObject {
+		return ""
+	}
+	keys := strings.Join(slices.Sorted(maps.Keys(members)), "}, {")
+	return "\nThe row has {" + textual.Shorten(keys, 500) + "}."
+}
+
+// sharedMembers returns the members that a start's input adds to each row.
+func sharedMembers(input any, rows []any) (map[string]jsonval.Value, error) {
+	if input == nil {
+		return nil, nil
+	}
+	members, isObject := input.(map[string]any)
+	if !isObject {
+		return nil, op.Errorf(op.CodeInvalidParams, "with rows, an input must be a JSON object, whose members each row gets")
+	}
+	shared := map[string]jsonval.Value{}
+	for at, row := range rows {
+		own, isObject := row.(map[string]any)
+		if !isObject {
+			return nil, op.Errorf(op.CodeInvalidParams, "row %d is not an object, so it cannot get the input's members", at+1)
+		}
+		for name, value := range members {
+			if _, isOwn := own[name]; isOwn {
+				return nil, op.Errorf(op.CodeInvalidParams, "both the input and row %d have %q; rename one", at+1, name)
+			}
+			shared[name] = jsonval.Value{Any: value}
+		}
+	}
+	return shared, nil
+}
+
+func (e *Engine) writeRows(ctx context.Context, from op.Origin, in api.RowsRequest) (api.RowsWritten, error) {
+	if in.Path != "" {
+		in.Path = absoluteIn(from.Folder, in.Path)
+		if err := table.CheckOutput(in.Path); err != nil {
+			return api.RowsWritten{}, err
+		}
+	}
+	return e.runs.WriteRows(ctx, in)
+}
