@@ -14,6 +14,9 @@ func (e *Engine) registerAgentOperations() {
 	op.Handle(e.Registry, api.ListPreambles, forAnyone(func(context.Context, op.None) (api.Preambles, error) {
 		return api.Preambles{Preambles: agent.Preambles(e.config.ConfigDir)}, nil
 	}))
+	op.Handle(e.Registry, api.ListOutsideServers, withNoInput(func(ctx context.Context) (api.OutsideServers, error) {
+		return api.OutsideServers{Servers: e.servers.Status(ctx)}, nil
+	}))
 	workflow.Register(e.Registry, workflow.Services{
 		Store: e.store, Graphs: e.graphs, Runs: e.runs, Start: e.start,
 		Warnings: func(ctx context.Context, from op.Origin, plan *graph.Plan) (warnings []string) {

@@ -100,7 +100,7 @@ func checkInput(plan *graph.Plan, input any, file string) error {
 // visit checks what the nodes of a plan depend on. outer names the subgraphs that lead to the plan.
 func (i *inspection) visit(ctx context.Context, plan *graph.Plan, outer []string) {
 	for vertex := range plan.AllVertices() {
-		err := i.checkNeeds(vertex)
+		err := cmp.Or(i.checkNeeds(vertex), i.engine.checkServers(vertex))
 		if err == nil {
 			err = i.engine.checkScript(ctx, vertex)
 		}
@@ -138,7 +138,8 @@ func (i *inspection) checkNeeds(v *graph.Vertex) (err error) {
 	agents := i.engine.agents
 	switch config := v.Config.(type) {
 	case *graph.Call:
-		_, err = i.engine.operation(config.Operation)
+		err = i.engine.checkCall(config)
+		i.checkFolder(graph.ToolAccess{Tools: v.Tools()})
 	case *graph.Agent:
 		hostName := agents.HostOfWorker(config.Host, config.Model, config.ToolAccess)
 		err = i.checkAgent(hostName, config.Model, agents.WorkerModel)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"mimir/engine/api"
+	"mimir/engine/internal/tool/outside"
 	"mimir/engine/op"
 )
 
@@ -25,9 +26,11 @@ type Config struct {
 	Endpoints []EndpointConfig
 	Temporal  TemporalConfig
 	// Prices give a cost to the usage for which nobody reported one.
-	Prices    Prices
-	Code      CodeConfig
-	Agents    AgentConfig
+	Prices Prices
+	Code   CodeConfig
+	Agents AgentConfig
+	// Servers are the outside MCP servers, by name.
+	Servers   map[string]ServerConfig
 	MaxRuns   int
 	MaxGraphs int
 	// IntegrityKey names the file of the key that signs. If it is empty, the data folder has a key of its own.
@@ -41,6 +44,9 @@ type Config struct {
 	Log     *slog.Logger
 	Host    Host
 }
+
+// ServerConfig is an outside MCP server.
+type ServerConfig = outside.Config
 
 // privatePaths returns what no agent may read.
 func (c Config) privatePaths() []string {

@@ -25,6 +25,7 @@ import (
 	"mimir/engine/internal/session"
 	"mimir/engine/internal/session/history"
 	"mimir/engine/internal/session/usage"
+	"mimir/engine/internal/tool/outside"
 	"mimir/engine/internal/workspace"
 	"mimir/engine/op"
 	"mimir/store"
@@ -52,6 +53,7 @@ type Engine struct {
 	embedder  *embedding.Embedder
 	folders   *index.Index
 	scripts   *script.Runner
+	servers   *outside.Servers
 	board     *session.Board
 	history   *history.History
 	usage     *usage.Ledger
@@ -183,6 +185,7 @@ func (e *Engine) Close() error {
 	e.background.Wait()
 	e.runs.Close()
 	e.scripts.Close()
+	e.servers.Close()
 	e.board.Drain(context.Background())
 	e.closeModels()
 	return e.store.Close()

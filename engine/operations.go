@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"mimir/engine/api"
+	"mimir/engine/graph"
 	"mimir/engine/internal/dialect/agentgraph"
 	"mimir/engine/internal/dialect/inbox"
 	"mimir/engine/jsonval"
@@ -36,10 +37,14 @@ func (e *Engine) registerOperations() {
 	e.registerKnowledgeOperations()
 	e.registerAgentOperations()
 	e.registerScriptOperations()
-	inbox.Register(e.Registry, inbox.Services{
+	inbox.Register(e.Registry, e.inbox())
+}
+
+func (e *Engine) inbox() inbox.Services {
+	return inbox.Services{
 		Approvals: e.approvals, Memory: e.memory, Board: e.board, Recover: e.recoverSession,
 		Temporary: e.config.Temporary,
-	})
+	}
 }
 
 // handler is the body of an operation.
@@ -86,6 +91,28 @@ func (e *Engine) operation(name string) (*op.Entry, error) {
 		}
 		names = append(names, entry.Name)
 	}
-	advice := cmp.Or(textual.Suggest(name, names), "; name one of the MCP tools")
+	names = append(names, graph.WorkspaceTools...)
+	advice := cmp.Or(textual.Suggest(name, names), "; name one of the MCP tools, a workspace tool, or SERVER.tool")
 	return nil, op.Errorf(api.CodeNoOperation, "no operation %q is open to agents%s", name, advice)
+}
+
+// checkCall says why a call node could not call a tool. It starts no server.
+func (e *Engine) checkCall(call *graph.Call) (err error) {
+	switch {
+	case graph.IsOutsideTool(call.Operation):
+		err = e.servers.Check(call.Operation)
+	case !call.IsOfWorkspace():
+		_, err = e.operation(call.Operation)
+	}
+	return err
+}
+
+// checkServers says why a node could not use the outside servers that it names. It starts none.
+func (e *Engine) checkServers(v *graph.Vertex) error {
+	for _, name := range v.Tools() {
+		if err := e.servers.Check(name); err != nil && graph.IsOutsideTool(name) {
+			return err
+		}
+	}
+	return nil
 }

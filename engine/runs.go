@@ -155,7 +155,7 @@ func (e *Engine) start(ctx context.Context, from op.Origin, in run.StartRequest)
 }
 
 // admit refuses a plan that could never finish here: one with a gate that no operator can reach, or a call of an
-// operation that does not exist.
+// operation or a server that does not exist.
 func (e *Engine) admit(plan *graph.Plan) error {
 	for vertex := range plan.AllVertices() {
 		if e.config.Temporary && vertex.Type == graph.TypeGate {
@@ -163,12 +163,13 @@ func (e *Engine) admit(plan *graph.Plan) error {
 				"node %q waits for the operator, who cannot reach a throw-away store; drop --direct, or add --data-dir",
 				vertex.ID)
 		}
-		call, isCall := vertex.Config.(*graph.Call)
-		if !isCall {
-			continue
+		if call, isCall := vertex.Config.(*graph.Call); isCall {
+			if err := e.checkCall(call); err != nil {
+				return op.Errorf(api.CodeGraphInvalid, "node %q: config.operation: %v", vertex.ID, err)
+			}
 		}
-		if _, err := e.operation(call.Operation); err != nil {
-			return op.Errorf(api.CodeGraphInvalid, "node %q: config.operation: %v", vertex.ID, err)
+		if err := e.checkServers(vertex); err != nil {
+			return op.Errorf(api.CodeGraphInvalid, "node %q: tools: %v", vertex.ID, err)
 		}
 	}
 	return nil

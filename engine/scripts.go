@@ -28,5 +28,6 @@ func (e *Engine) registerScriptOperations() {
 	op.Handle(r, api.GetCodeMode, forAnyone(func(ctx context.Context, _ op.None) (api.CodeMode, error) {
 		return scripts.Status(ctx), nil
 	}))
+	op.Handle(r, api.DeclareFunctions, withNoInput(scripts.DeclareAll))
 	code.Register(r, scripts)
 }

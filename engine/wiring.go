@@ -24,6 +24,7 @@ import (
 	"mimir/engine/internal/session/recall"
 	"mimir/engine/internal/session/spool"
 	"mimir/engine/internal/session/usage"
+	"mimir/engine/internal/tool/outside"
 	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/store"
@@ -58,9 +59,10 @@ func (e *Engine) buildApprovals(keys *receipt.Keys) {
 func (e *Engine) buildRuns(keys *receipt.Keys) {
 	config := e.config
 	e.graphs = catalog.New(e.store, &e.feed, &e.filter)
+	e.servers = outside.New(config.Servers, config.Agents.MinimalEnvironment())
 	e.scripts = script.New(script.Options{
 		Config: config.Code, Store: e.store, Feed: &e.feed, Log: config.Log, Filter: &e.filter,
-		Memory: e.memory, Registry: e.Registry, CancelRun: e.cancelRun,
+		Memory: e.memory, Registry: e.Registry, CancelRun: e.cancelRun, Servers: e.servers, ToolsOf: e.toolsOutsideRuns,
 	})
 	e.changes = &changes.Tracker{
 		Store: e.store, Feed: &e.feed, Log: config.Log, Access: e.access, Files: e.filesOfRun, NoteState: e.noteChanges,
@@ -68,7 +70,8 @@ func (e *Engine) buildRuns(keys *receipt.Keys) {
 	e.agents = agent.Runner{
 		Config: config.Agents, ConfigDir: config.ConfigDir, Access: e.access, KeyedDigest: keys.Digest,
 		Models: e.models, Registry: e.Registry, Memory: e.memory, Scripts: e.scripts, IsRestricted: e.approvals.IsRestricted,
-		Changes: e.changes, Board: e.board, CostOf: e.costOf,
+		Changes: e.changes, Board: e.board, CostOf: e.costOf, Servers: e.servers,
+		AskOutsideRuns: e.askOutsideRuns, Withdraw: e.approvals.WithdrawOfStep,
 	}
 	kinds := node.Kinds(node.Services{
 		Agents: e.agents, Unattended: config.Temporary, Models: e.models, Approvals: e.approvals,
@@ -103,6 +106,14 @@ func (e *Engine) buildRedactor() {
 }
 
 func (e *Engine) checkSession(ctx context.Context, id string) error { return e.board.Check(ctx, id) }
+
+func (e *Engine) toolsOutsideRuns(from op.Origin) script.Tools {
+	return e.agents.ToolsOutsideRuns(from)
+}
+
+func (e *Engine) askOutsideRuns(ctx context.Context, from op.Origin, request store.Request) (api.Approval, error) {
+	return e.inbox().AskForScript(ctx, from, request)
+}
 
 func (e *Engine) filesOfRun(ctx context.Context, id string) (run.Files, error) {
 	return e.runs.Files(ctx, id)

@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -34,6 +35,9 @@ func (c *Client) Call(ctx context.Context, name string, in, out any) error {
 	params := &sdk.CallToolParams{Name: name, Arguments: in, Meta: sdk.Meta{callIDKey: rand.Text()}}
 	for range 2 {
 		session, err := c.connect(ctx)
+		if errors.Is(err, errLostAtOnce) {
+			continue
+		}
 		if err != nil {
 			return err
 		}
@@ -72,6 +76,9 @@ func decodeResult(result *sdk.CallToolResult, out any) error {
 	return refusal
 }
 
+// errLostAtOnce is the loss of a connection before its first call, as when the owner stops just then.
+var errLostAtOnce = errors.New("the connection was lost while it was being set up")
+
 func (c *Client) connect(ctx context.Context) (*sdk.ClientSession, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -85,7 +92,8 @@ func (c *Client) connect(ctx context.Context) (*sdk.ClientSession, error) {
 	client := sdk.NewClient(&sdk.Implementation{Name: "mimir-tui"}, nil)
 	c.session, err = client.Connect(ctx, link.wire, &sdk.ClientSessionOptions{ProtocolVersion: clientProtocol})
 	if err != nil {
-		return nil, op.AsError(errors.Join(err, link.Close()), op.CodeUnavailable)
+		_ = link.Close() // it is already broken
+		return nil, cmp.Or(context.Cause(ctx), errLostAtOnce)
 	}
 	return c.session, nil
 }

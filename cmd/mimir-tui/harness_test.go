@@ -44,6 +44,9 @@ func TestMain(m *testing.M) {
 	if name := os.Getenv(asHost); name != "" {
 		playHost(name)
 	}
+	if callsFile := os.Getenv(asServer); callsFile != "" {
+		playServer(callsFile)
+	}
 	if os.Getenv(asProgram) != "" {
 		main()
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"mimir/engine/modeltest"
 )
@@ -33,4 +34,28 @@ func BenchmarkMemoryWith64CallsToOllama(b *testing.B) {
 	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(float64(u.peakMiB(u.status().PID))*(1<<20)/1e6, "MB/peak")
+}
+
+// BenchmarkMemoryWith10000Rows reports the owner's peak, over a run whose every row gets a reply of 4 KB.
+func BenchmarkMemoryWith10000Rows(b *testing.B) {
+	const rows = 10_000
+	model := modeltest.Start(b, func(_ context.Context, call modeltest.Call) modeltest.Reply {
+		return modeltest.Say(call.Prompt + strings.Repeat(" wordiness", 400))
+	})
+	u := newUserAt(b, model.URL)
+	u.timeout = 10 * time.Minute
+	u.folder = u.home
+	table := "id,text\n"
+	for row := range rows {
+		table += fmt.Sprintf("%05d,Ticket number %[1]d\n", row)
+	}
+	u.write("in.csv", table)
+	u.write("spec.yaml", chainOf("type: llm, prompt: '{text}'"))
+	u.mustRun("restart")
+
+	began := time.Now()
+	u.mustRun("run", "spec.yaml", "--each", "in.csv", "--output", "out.csv")
+	b.ReportMetric(float64(time.Since(began)), "ns/op")
+	b.ReportMetric(float64(u.peakMiB(u.status().PID))*(1<<20)/1e6, "MB/peak")
+	wantEqual(b, "the rows with a reply", strings.Count(u.read("out.csv"), " wordiness,\n"), rows)
 }

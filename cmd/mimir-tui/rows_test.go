@@ -12,14 +12,11 @@ import (
 
 // llmChain returns a spec with an llm node for each prompt, one after another. Their ids are n1, n2 and so on.
 func llmChain(prompts ...string) string {
-	var nodes, edges []string
-	for i, prompt := range prompts {
-		nodes = append(nodes, fmt.Sprintf("{id: n%d, type: llm, prompt: %q}", i+1, prompt))
-		edges = append(edges, fmt.Sprintf("{from: n%d, to: n%d}", i+1, i+2))
+	var nodes []string
+	for _, prompt := range prompts {
+		nodes = append(nodes, fmt.Sprintf("type: llm, prompt: %q", prompt))
 	}
-	edges[len(edges)-1] = fmt.Sprintf("{from: n%d, to: END}", len(edges))
-	const spec = "name: chain\nentry: n1\nmax_parallelism: 2\nnodes: [%s]\nedges: [%s]"
-	return fmt.Sprintf(spec, strings.Join(nodes, ","), strings.Join(edges, ","))
+	return chainOf(nodes...) + "\nmax_parallelism: 2"
 }
 
 // refusing is echo, but fails a prompt that has "bad", and holds one that has "slow" until the gate is closed.

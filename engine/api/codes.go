@@ -34,12 +34,15 @@ const (
 	// CodeKeyNotSupplied means that a node reads a key that neither the input nor an earlier node supplies; supply the
 	// key, or correct its name.
 	CodeKeyNotSupplied = "KEY_NOT_SUPPLIED"
-	// CodeNoOperation means that a call node names an operation that agents cannot use; name one of the MCP tools.
+	// CodeNoOperation means that a node or a script names a tool or a server that it cannot use; correct the name.
 	CodeNoOperation = "OPERATION_NOT_FOUND"
 )
 
 // Error codes of runs.
 const (
+	// CodeServerFailed means that an outside MCP server could not be reached, or that its tool failed; check the server
+	// with `mimir-tui doctor`.
+	CodeServerFailed = "SERVER_FAILED"
 	// CodeCallConflict means that the idempotency key was already used for a different request; choose a new key.
 	CodeCallConflict = "IDEMPOTENCY_CONFLICT"
 	// CodeRunNotFound means that the run, or the part of it that was asked for, does not exist; check the id against the

@@ -157,3 +157,9 @@ func primerFields(fields []ConfigField) string {
 	}
 	return strings.Join(names, ", ")
 }
+
+// unprimed returns a shared field for a type whose line in the primer does without it.
+func (f ConfigField) unprimed() ConfigField {
+	f.InPrimer = false
+	return f
+}

@@ -3,6 +3,7 @@ package graph
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // TypeAgent is the type of a node that runs a model with tools.
@@ -35,8 +36,8 @@ func init() {
 			callTimeoutField,
 			{
 				Name: "tools", Type: arrayOf(textValue), InPrimer: true,
-				Description: "Any of the groups `workspace`, `memory` and `code`, and single tools. Without it, the agent " +
-					"has every tool.",
+				Description: "Any of the groups `workspace`, `memory` and `code`, single tools, and an outside " +
+					"server's `SERVER.tool` or `SERVER.*`. Without it, the agent has those three groups.",
 			},
 			{Name: "code_mode", Type: flagValue, Default: true, Description: "Lets the agent run scripts."},
 			{Name: "read_only", Type: flagValue, Default: false, Description: "Allows only tools that change nothing."},
@@ -93,29 +94,43 @@ type ToolAccess struct {
 	MaxContext int
 }
 
+// Has reports whether a tool is among them.
+func (a ToolAccess) Has(name string) bool {
+	server, _, isOutside := strings.Cut(name, ".")
+	return slices.Contains(a.Tools, name) || isOutside && slices.Contains(a.Tools, server+".*")
+}
+
 // DefaultToolAccess returns the default limits, with no tools.
 func DefaultToolAccess() ToolAccess {
 	return ToolAccess{MaxCalls: 100, MaxRepeats: 3, MaxTokens: 2_000_000, MaxContext: 80_000}
 }
 
-// readTools reads a list of groups and single tools. Without a list, an agent has every tool.
+// readTools reads a list of groups and single tools. Without a list, an agent has every tool but those of
+// outside servers.
 func readTools(tools, codeMode field) []string {
 	all := slices.Concat(WorkspaceTools, memoryTools, codeTools)
 	groups := map[string][]string{"workspace": WorkspaceTools, "memory": memoryTools, "code": codeTools}
-	choices := append([]string{"workspace", "memory", "code"}, all...)
+	choices := slices.Concat([]string{"workspace", "memory", "code"}, all, []string{"SERVER.tool", "SERVER.*"})
 
-	var chosen []string
-	for _, f := range tools.items(0, len(all)) {
+	const maxListed = 128
+	var chosen, outside []string
+	for _, f := range tools.items(0, maxListed) {
+		if name, _ := f.value.(string); IsOutsideTool(name) {
+			f.declareFixed()
+			outside = append(outside, name)
+			continue
+		}
 		name := oneOf(f, choices...)
 		chosen = append(chosen, name)
 		chosen = append(chosen, groups[name]...)
 	}
 
 	codeModeOff := codeMode.given() && !codeMode.flag()
-	return slices.DeleteFunc(all, func(name string) bool {
+	own := slices.DeleteFunc(all, func(name string) bool {
 		notChosen := tools.given() && !slices.Contains(chosen, name)
 		return notChosen || (codeModeOff && slices.Contains(codeTools, name))
 	})
+	return append(own, outside...)
 }
 
 // Agent is the settings of a node whose model calls tools until it has an answer.

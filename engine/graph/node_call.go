@@ -1,20 +1,30 @@
 package graph
 
-import "mimir/engine/jsonval"
+import (
+	"slices"
+	"strings"
 
-// TypeCall is the type of a node that calls one of Mimir's tools.
+	"mimir/engine/jsonval"
+)
+
+// TypeCall is the type of a node that calls a tool.
 const TypeCall NodeType = "call"
 
 func init() {
 	declare(Declaration{
 		Type:    TypeCall,
-		Summary: "Calls any of Mimir's tools.",
+		Summary: "Calls one of Mimir's tools, a workspace tool such as `read_file` or `write`, or an outside server's.",
 		Details: "The node calls as an agent, so it cannot decide an approval. A call that a restart interrupted has " +
 			"no second effect, and a dry run skips calls that change anything.\n\n" +
+			"A call that changes a file, runs a command or reaches outside waits for the operator's approval, unless a " +
+			"rule allows it. If a restart cuts it off, the operator is asked whether to make it again.\n\n" +
 			"A call of `graph_execute` waits until that run ends. That run uses its caller's budgets, may call " +
 			"only what its caller may, and is cancelled with its caller.",
 		Fields: []ConfigField{
-			{Name: "operation", Type: nameValue, Required: true, Description: "Any tool that agents may call."},
+			{
+				Name: "operation", Type: nameValue, Required: true,
+				Description: "Any tool that agents may call, a workspace tool, or `SERVER.tool`.",
+			},
 			{
 				Name: "arguments", Type: objectValue, InPrimer: true,
 				Description: "The tool's arguments. Strings take placeholders, and a string that is only a placeholder " +
@@ -26,15 +36,17 @@ func init() {
 			},
 			inputKeyField,
 			outputKeyField.primed(),
+			workspaceField.unprimed(),
 		},
 		Traits: Traits{TakesSlot: true, External: true, PassesResultOn: true},
 		read:   readsConfig((*Vertex).readCall),
 	})
 }
 
-// Call is the settings of a node that invokes an operation open to agents.
+// Call is the settings of a node that calls a tool.
 type Call struct {
 	Operation string
+	Workspace Workspace
 	// Arguments may hold placeholders in any of its strings.
 	Arguments  map[string]any
 	InputKey   string
@@ -42,9 +54,16 @@ type Call struct {
 	ResultPath string // the part of the reply to keep; empty for all
 }
 
+// IsOfWorkspace reports whether the node calls a workspace tool.
+func (c *Call) IsOfWorkspace() bool { return slices.Contains(WorkspaceTools, c.Operation) }
+
+// IsOutsideTool reports whether a name is that of an outside server's tool, SERVER.tool, or of all of them, SERVER.*.
+func IsOutsideTool(name string) bool { return strings.Contains(name, ".") }
+
 func (v *Vertex) readCall(config field) *Call {
 	call := &Call{
 		Operation:  config.need("operation").identifier(),
+		Workspace:  readWorkspaceName(config),
 		InputKey:   v.readInput(config.get("input_key")),
 		OutputKey:  v.output(config),
 		ResultPath: config.get("result_path").key(""),

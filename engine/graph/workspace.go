@@ -43,11 +43,15 @@ var (
 )
 
 func readWorkspace(config field) Workspace {
+	workspace := readWorkspaceName(config)
+	workspace.ResolvesConflicts = oneOf(config.get("on_conflict"), "ask", "resolve") == "resolve"
+	return workspace
+}
+
+// readWorkspaceName is readWorkspace for a node that has no agent.
+func readWorkspaceName(config field) Workspace {
 	f := config.get("workspace")
-	workspace := Workspace{
-		Name:              f.text(""),
-		ResolvesConflicts: oneOf(config.get("on_conflict"), "ask", "resolve") == "resolve",
-	}
+	workspace := Workspace{Name: f.text("")}
 	if f.given() && workspace.Name != Checkout && workspace.Name != OwnWorktree {
 		f.c.workspaces = append(f.c.workspaces, f)
 	}
@@ -68,6 +72,8 @@ func WorkspaceOf(v *Vertex) (_ Workspace, worksOnFiles bool) {
 		return config.Workspace, true
 	case *Shell:
 		return config.Workspace, true
+	case *Call:
+		return config.Workspace, config.IsOfWorkspace()
 	case *Task:
 		return config.Workspace, !config.Transformer
 	case *Map:

@@ -18,6 +18,7 @@ import (
 	"mimir/engine/internal/run"
 	"mimir/engine/internal/script"
 	"mimir/engine/internal/session"
+	"mimir/engine/internal/tool/outside"
 	"mimir/engine/internal/workspace"
 	"mimir/engine/op"
 	"mimir/store"
@@ -47,6 +48,7 @@ type Runner struct {
 	Registry  *op.Registry
 	Memory    *memory.Memory
 	Scripts   *script.Runner
+	Servers   *outside.Servers
 	Access    workspace.Access
 	Changes   *changes.Tracker
 	Board     *session.Board
@@ -58,6 +60,10 @@ type Runner struct {
 	IsRestricted func(context.Context, store.Request) (bool, error)
 	// Decide returns an approval once it is decided. It is nil where no operator can be reached.
 	Decide func(context.Context, *run.Step, approval.Question) (api.Approval, error)
+	// AskOutsideRuns is Decide for a script that no step runs.
+	AskOutsideRuns func(context.Context, op.Origin, store.Request) (api.Approval, error)
+	// Withdraw takes back what a step has asked.
+	Withdraw func(ctx context.Context, runID, step string) error
 }
 
 // RunAgent runs an agent node, whose prompt and system prompt are filled in.
@@ -83,7 +89,10 @@ func (h site) runOwnAgent(ctx context.Context, config graph.Agent) (string, erro
 		return "", err
 	}
 	request := model.Request{Model: name, System: config.System, Prompt: config.Prompt}.With(config.ModelOptions)
-	talk := h.newConversation("", config.ToolAccess, request)
+	talk, err := h.newConversation(ctx, "", config.ToolAccess, request)
+	if err != nil {
+		return "", err
+	}
 	if config.System == "" {
 		if err := talk.setPreamble(worker, ""); err != nil {
 			return "", err

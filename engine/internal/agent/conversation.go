@@ -32,13 +32,18 @@ type conversation struct {
 	parts, turns, hints int
 }
 
-func (h site) newConversation(keyPrefix string, access graph.ToolAccess, request model.Request) *conversation {
+func (h site) newConversation(
+	ctx context.Context, keyPrefix string, access graph.ToolAccess, request model.Request,
+) (*conversation, error) {
 	tools := h.toolbox(access)
+	if err := tools.addOutsideTools(ctx); err != nil {
+		return nil, err
+	}
 	request.Tools = tools.declared
 	return &conversation{
 		site: h, keyPrefix: keyPrefix, request: request, tools: tools,
 		limiter: limiter{ToolAccess: access}, callIDs: map[string]bool{},
-	}
+	}, nil
 }
 
 // setPreamble gives the conversation the preamble of a kind of agent.
@@ -179,7 +184,9 @@ func (c *conversation) use(ctx context.Context, call model.ToolCall) (string, er
 	}
 	part := run.Part{Key: c.nextKey(), Name: call.Name, Kind: api.PartTool, Prompt: api.Display(call.Arguments)}
 	part.Note = textual.Shorten(subjectOf(call), 160)
-	if !slices.ContainsFunc(c.request.Tools, func(known model.Tool) bool { return known.Name == call.Name }) {
+	if outsideTool, isKnown := c.tools.outsideTool(call.Name); isKnown {
+		part.Name = outsideTool.Name
+	} else if !slices.ContainsFunc(c.request.Tools, func(known model.Tool) bool { return known.Name == call.Name }) {
 		part.Name = "unknown tool"
 		part.Note = fmt.Sprintf("%.60s", call.Name)
 	}

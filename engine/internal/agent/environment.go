@@ -12,6 +12,9 @@ var basicVariables = []string{"PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG"
 // minimalNotice tells the operator and the model that a command gets those alone.
 const minimalNotice = "It runs in a minimal environment, since Mimir does not have that of whoever started the run."
 
+// MinimalEnvironment returns that of a program which serves every run.
+func (c Config) MinimalEnvironment() []string { return c.environment(nil) }
+
 // environment returns that of the commands of a run, given that of whoever started or resumed it, which may be nil.
 func (c Config) environment(starters []string) []string {
 	if starters == nil {

@@ -41,9 +41,6 @@ type decision struct {
 	note string
 }
 
-// errWithdrawn ends the wait for an approval, and withdraws it.
-var errWithdrawn = fmt.Errorf("the host no longer waits: %w", run.ErrAbandoned)
-
 // catchUp reads what earlier tries at this turn logged. A request that one of them left in the queue is decided first,
 // so that the decision counts when the host asks again.
 func (t *hostTurn) catchUp(ctx context.Context) error {
@@ -146,7 +143,7 @@ func (t *hostTurn) ask(ctx context.Context, key string, asked permission, withdr
 		result, err := t.callGate(ctx, asked, withdrawn)
 		switch {
 		case errors.Is(err, errWithdrawn):
-			return run.Outcome{Text: "It was withdrawn.", Failed: true}, nil
+			return withdrawnOutcome, nil
 		case result.Failure != nil:
 			note := "denied: " + part.Note
 			return run.Outcome{Text: result.Failure.Error(), Value: result.Note, Note: note, Failed: true}, err
@@ -161,15 +158,8 @@ func (t *hostTurn) callGate(ctx context.Context, asked permission, withdrawn <-c
 	if asked.OnlyForGood {
 		return tool.Result{Failure: errors.New("the host offers only a yes for good, which would turn its prompts off")}, nil
 	}
-	waiting, stopWaiting := context.WithCancelCause(ctx)
-	defer stopWaiting(nil)
-	go func() {
-		select {
-		case <-withdrawn:
-			stopWaiting(errWithdrawn)
-		case <-waiting.Done():
-		}
-	}()
+	waiting, stopWaiting := untilWithdrawn(ctx, withdrawn)
+	defer stopWaiting()
 
 	who := asker{site: t.site, name: t.hostName, host: t.hostName, session: t.sessionID}
 	if r := t.running; r != nil {

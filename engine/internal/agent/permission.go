@@ -12,13 +12,14 @@ import (
 	"mimir/engine/graph"
 	"mimir/engine/internal/approval"
 	"mimir/engine/internal/approval/rules"
+	"mimir/engine/internal/run"
 	"mimir/engine/internal/tool"
 	"mimir/engine/internal/tool/files"
 	"mimir/engine/op"
 	"mimir/store"
 )
 
-// asker is whoever wants to use tools at a site: Mimir's own agent, a shell node or a host.
+// asker is whoever wants to use tools at a site: Mimir's own agent, a shell or call node, a script or a host.
 type asker struct {
 	site
 	name string
@@ -97,6 +98,24 @@ func (a asker) askOperator(ctx context.Context, wanted tool.Tool, action tool.Ac
 	return a.Decide(ctx, a.step, approval.Question{RunID: a.step.RunID(), Step: path, Request: request})
 }
 
+// errWithdrawn ends the wait for an approval, and withdraws it.
+var errWithdrawn = fmt.Errorf("whoever asked no longer waits: %w", run.ErrAbandoned)
+
+var withdrawnOutcome = run.Outcome{Text: "It was withdrawn.", Failed: true}
+
+// untilWithdrawn returns a context that ends with errWithdrawn once a channel is closed.
+func untilWithdrawn(ctx context.Context, withdrawn <-chan struct{}) (_ context.Context, stop func()) {
+	waiting, cancel := context.WithCancelCause(ctx)
+	go func() {
+		select {
+		case <-withdrawn:
+			cancel(errWithdrawn)
+		case <-waiting.Done():
+		}
+	}()
+	return waiting, func() { cancel(nil) }
+}
+
 func (a asker) questionAbout(ask api.Ask) string {
 	question := "Allow " + ask.Tool + "?"
 	if ask.ReadsSecrets {
@@ -116,7 +135,7 @@ func (a asker) questionAbout(ask api.Ask) string {
 }
 
 func (h site) lacksEnvironment(toolName string) bool {
-	return toolName == files.CommandTool && h.step.Environment() == nil
+	return toolName == files.CommandTool && h.step != nil && h.step.Environment() == nil
 }
 
 // ValidateEdit refuses an edit of a tool's arguments, or of a task list, that would only fail once it is approved.

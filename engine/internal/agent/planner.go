@@ -66,9 +66,12 @@ func (r Runner) Plan(ctx context.Context, s *run.Step, request string, config gr
 	if err != nil {
 		return nil, err
 	}
-	talk := here.newConversation("", graph.DefaultToolAccess(), model.Request{
+	talk, err := here.newConversation(ctx, "", graph.DefaultToolAccess(), model.Request{
 		Model: name, System: instructions, JSON: true, Schema: jsonval.Encode(op.SchemaFor[plan]()),
 	}.With(config.ModelOptions))
+	if err != nil {
+		return nil, err
+	}
 	prompt := jsonval.Text(background) + "The request:\n" + request
 	if s.DryRun() {
 		_, err := talk.say(ctx, prompt)

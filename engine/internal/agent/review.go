@@ -127,7 +127,10 @@ func (t task) askReviewer(ctx context.Context, keyPrefix, submission string) (Ve
 		return Verdict{}, err
 	}
 	request := model.Request{Model: modelName, Prompt: submission}.With(t.ModelOptions)
-	talk := t.newConversation(keyPrefix, access, request)
+	talk, err := t.newConversation(ctx, keyPrefix, access, request)
+	if err != nil {
+		return Verdict{}, err
+	}
 	if err := talk.setPreamble(reviewer, t.ReviewerRole); err != nil {
 		return Verdict{}, err
 	}

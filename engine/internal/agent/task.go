@@ -133,7 +133,10 @@ func (t task) workerHost() string {
 }
 
 func (t task) workAsOwnAgent(ctx context.Context, keyPrefix string, request model.Request) (string, error) {
-	talk := t.newConversation(keyPrefix, t.ToolAccess, request.With(t.ModelOptions))
+	talk, err := t.newConversation(ctx, keyPrefix, t.ToolAccess, request.With(t.ModelOptions))
+	if err != nil {
+		return "", err
+	}
 	if err := talk.setPreamble(worker, t.Role); err != nil {
 		return "", err
 	}

@@ -25,12 +25,13 @@ import (
 // toolbox is the tools of one conversation. It sends each call through the gate, and words the result for the model.
 type toolbox struct {
 	site
-	readOnly  bool
+	access    graph.ToolAccess
 	declared  []model.Tool
 	workspace *files.Workspace
-	// fileTools and operations hold what the agent may call, by name.
-	fileTools  map[string]tool.Tool
-	operations map[string]*op.Entry
+	// These hold what the agent may call, by the names that its model is given.
+	outsideTools map[string]tool.Tool
+	fileTools    map[string]tool.Tool
+	operations   map[string]*op.Entry
 }
 
 // writeOnlyOperations are of no use to an agent that may only read.
@@ -42,7 +43,7 @@ var sweepingOperations = []string{"memory_clear", "mem_delete", "mem_merge_proje
 
 func (h site) toolbox(access graph.ToolAccess) toolbox {
 	box := toolbox{
-		site: h, readOnly: access.ReadOnly, workspace: h.newWorkspace(),
+		site: h, access: access, workspace: h.newWorkspace(),
 		fileTools: map[string]tool.Tool{}, operations: map[string]*op.Entry{},
 	}
 	for _, fileTool := range box.workspace.Tools() {
@@ -85,7 +86,7 @@ func (t toolbox) caller() tool.Caller {
 }
 
 func (t toolbox) limited(caller tool.Caller) tool.Caller {
-	caller.ReadOnly = t.readOnly
+	caller.ReadOnly = t.access.ReadOnly
 	caller.Barred = slices.Concat(caller.Barred, sweepingOperations)
 	return caller
 }
@@ -93,7 +94,10 @@ func (t toolbox) limited(caller tool.Caller) tool.Caller {
 // use makes a call. isResumed says that the call was begun before a pause or a restart.
 func (t toolbox) use(ctx context.Context, call model.ToolCall, isResumed bool) (run.Outcome, error) {
 	if fileTool, isKnown := t.fileTools[call.Name]; isKnown {
-		return t.useFileTool(ctx, fileTool, call.Arguments, isResumed)
+		return t.useTool(ctx, fileTool, call.Arguments, isResumed)
+	}
+	if outsideTool, isKnown := t.outsideTool(call.Name); isKnown {
+		return t.useTool(ctx, outsideTool, call.Arguments, isResumed)
 	}
 	if entry, isKnown := t.operations[call.Name]; isKnown {
 		return t.useOperation(ctx, entry, call.Arguments)
@@ -136,10 +140,14 @@ func (t toolbox) useOperation(ctx context.Context, entry *op.Entry, arguments js
 
 // runScript runs no script twice: one that was cut off is reported as that, and the model decides what to do.
 func (t toolbox) runScript(ctx context.Context, call fit.Call) (run.Outcome, error) {
+	tools, err := t.toolsOfScript(ctx, t.access.Has)
+	if err != nil {
+		return run.Outcome{}, err
+	}
 	scriptTool := tool.OfOperation(call.Tool)
 	scriptTool.HonoursReadOnly = true // the script's own calls go through the gate
 	scriptTool.Prepare = func(arguments json.RawMessage) (tool.Action, error) {
-		return t.prepareScript(call.Tool, arguments)
+		return t.prepareScript(call.Tool, tools, arguments)
 	}
 	result, err := tool.Call(ctx, t.caller(), scriptTool, call.Arguments)
 	if err != nil {
@@ -159,20 +167,21 @@ func (t toolbox) runScript(ctx context.Context, call fit.Call) (run.Outcome, err
 }
 
 // prepareScript ties a script to the step, so that it ends when the step does.
-func (t toolbox) prepareScript(entry *op.Entry, arguments json.RawMessage) (tool.Action, error) {
+func (t toolbox) prepareScript(entry *op.Entry, tools script.Tools, arguments json.RawMessage) (tool.Action, error) {
 	var in code.Arguments
 	if err := op.DecodeArguments(arguments, entry.Input(), &in); err != nil {
 		return tool.Action{}, err
 	}
 	path, _ := t.step.Interruptions()
-	request := script.Request{RunScriptRequest: in.Request(), RunID: t.step.RunID(), Step: path}
+	request := script.Request{RunScriptRequest: in.Request(), RunID: t.step.RunID(), Step: path, Tools: tools}
 	do := func(ctx context.Context, from op.Origin) (any, error) { return t.Scripts.Run(ctx, from, request) }
 	return tool.Action{Arguments: arguments, Do: do}, nil
 }
 
 const cutOffNotice = "an earlier try of this call was cut off, and may have had its effect"
 
-func (t toolbox) useFileTool(
+// useTool calls a tool of the workspace or of an outside server.
+func (t toolbox) useTool(
 	ctx context.Context, fileTool tool.Tool, arguments json.RawMessage, isResumed bool,
 ) (run.Outcome, error) {
 	caller := t.limited(t.fileCaller(asker{site: t.site, name: t.step.Path(), isEditable: true}))
@@ -193,7 +202,7 @@ func (t toolbox) useFileTool(
 
 // fileOutcome words a call that was made, and keeps what the agent now knows of the call's file.
 func (t toolbox) fileOutcome(fileTool tool.Tool, result tool.Result) (run.Outcome, error) {
-	text, _ := result.Reply.(string)
+	text := textForModel(result.Reply)
 	mayHaveChanged := fileTool.Effect.IsIrreversible()
 	outcome := outcomeOf(result.Remark+text, mayHaveChanged)
 	if result.Failure != nil {

@@ -147,6 +147,18 @@ func (t *Ticket) Withdraw(ctx context.Context) error {
 	return err
 }
 
+// WithdrawOfStep takes back what a step has asked, if that is still pending.
+func (q *Queue) WithdrawOfStep(ctx context.Context, runID, step string) error {
+	asked, err := q.store.ApprovalOfStep(ctx, runID, step)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return q.WithdrawUnwanted(ctx, asked.ID)
+}
+
 func (q *Queue) newRow(question Question) store.ApprovalRow {
 	random := make([]byte, 32)
 	_, _ = rand.Read(random) // it never fails

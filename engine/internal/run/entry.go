@@ -74,6 +74,7 @@ type facts struct {
 	Limits    *callerLimits   `json:"limits,omitempty"`   // of whoever lifted a hold
 	Files     *api.StepFiles  `json:"files,omitempty"`
 	Pick      *Pick           `json:"pick,omitempty"`
+	Seen      *SeenFile       `json:"seen,omitempty"`
 	Restored  bool            `json:"restored,omitempty"`
 }
 

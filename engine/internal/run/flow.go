@@ -32,6 +32,9 @@ type flow struct {
 	// openedAt is the run's clock when each parallel node last started its branches.
 	openedAt map[*graph.Vertex]int64
 
+	// seenFiles has the digest of each file that its call nodes have read or written, by SeenFile.Key.
+	seenFiles map[string]string
+
 	over      bool
 	abandoned bool // it ended with steps to go
 	failure   *op.Error

@@ -32,6 +32,8 @@ type Outcome struct {
 	Carryover any
 	Note      string // replaces the Note of the Part
 	Failed    bool
+	// Seen, unless it is nil, is a file as a call node read or left it.
+	Seen *SeenFile
 	api.Usage
 }
 
@@ -110,6 +112,7 @@ func (h *history) applyToPart(s *step, e entry) {
 		p.end = e
 		p.end.Usage = plus(e.Usage, p.spent)
 		p.endSeq = h.length
+		s.flow.noteSeen(e.Seen)
 		if p.hasOutcome() {
 			h.recoveries = 0
 		}
@@ -207,6 +210,7 @@ func (s *Step) endPart(p *part, outcome Outcome, err error) {
 		},
 	}
 	e.Approval = s.approval
+	e.Seen = outcome.Seen
 	isInsideTurn := p.begin.Part == api.PartPermission
 	if isInsideTurn {
 		e.Usage = api.Usage{}

@@ -3,7 +3,6 @@ package script
 import (
 	"context"
 
-	"mimir/engine/internal/script/sandbox"
 	"mimir/engine/op"
 )
 
@@ -13,19 +12,13 @@ func (r *Runner) Check(ctx context.Context, asked Request) error {
 	if err != nil {
 		return err
 	}
-	library := r.libraryFor(asked)
+	library, err := r.libraryFor(ctx, asked, request.Source, false)
+	if err != nil {
+		return err
+	}
 	if r.PctxURL != "" { // which has its own rules for types
 		library.Types = ""
 	}
 	_, err = r.sandbox.Compile(ctx, request.Source, library)
 	return err
-}
-
-// libraryFor leaves a transformer's types unchecked, since it may name those that M.I.M.I.R declares.
-func (r *Runner) libraryFor(asked Request) sandbox.Library {
-	library := r.functions().library
-	if asked.IsTransformer {
-		library.Types = ""
-	}
-	return library
 }

@@ -74,6 +74,7 @@ func (e *execution) run(ctx context.Context) {
 	timed, cancel := context.WithTimeoutCause(ctx, longest, tooLong)
 	defer cancel()
 	result, failure := e.execute(timed)
+	e.asked.Tools.Close()
 	if jsonval.IsTooDeep(result) {
 		result = nil
 		failure = op.Errorf(op.CodeTooLarge, "the result is over the limit on depth: %v", jsonval.ErrTooDeep)
@@ -127,7 +128,8 @@ func (e *execution) execute(ctx context.Context) (json.RawMessage, error) {
 	request := e.record.ScriptRequest
 	// A pctx calls Mimir as itself, so it would not be held to what this caller is. It also rounds large integers.
 	isLimited := e.from.ReadOnly || e.from.DryRun || len(e.from.Barred) > 0 || e.asked.HasBudgets
-	if r.PctxURL != "" && !e.asked.IsTransformer && !isLimited && !sandbox.HoldsUnsafeInteger(request.Input) {
+	staysHere := e.asked.IsTransformer || isLimited || sandbox.HoldsUnsafeInteger(request.Input)
+	if r.PctxURL != "" && !staysHere && !r.needsTools(request.Source) {
 		pctx, err := r.dial(ctx)
 		if err == nil {
 			defer pctx.Close()
@@ -136,7 +138,11 @@ func (e *execution) execute(ctx context.Context) (json.RawMessage, error) {
 		}
 		e.addNotice(fmt.Sprintf("It ran in Mimir's own sandbox, since %v.", err))
 	}
-	program, err := r.sandbox.Compile(ctx, request.Source, r.libraryFor(e.asked))
+	library, err := r.libraryFor(ctx, e.asked, request.Source, !e.from.DryRun)
+	if err != nil {
+		return nil, err
+	}
+	program, err := r.sandbox.Compile(ctx, request.Source, library)
 	if err != nil {
 		return nil, err
 	}
@@ -275,13 +281,9 @@ func (e *execution) keep(value json.RawMessage) json.RawMessage {
 
 // invoke calls a function through the gate, as an agent, whoever started the script.
 func (e *execution) invoke(ctx context.Context, function string, arguments json.RawMessage) (any, error) {
-	if ctx.Err() != nil {
-		return nil, context.Cause(ctx)
-	}
-	entry, err := e.runner.functions().check(function, arguments)
 	switch {
-	case err != nil:
-		return nil, err
+	case ctx.Err() != nil:
+		return nil, context.Cause(ctx)
 	case e.runner.Off:
 		return nil, errOff
 	case jsonval.IsTooDeep(arguments):
@@ -292,14 +294,36 @@ func (e *execution) invoke(ctx context.Context, function string, arguments json.
 	caller.LogIntent = func(ctx context.Context) error {
 		return e.runner.Memory.RecordIrreversible(ctx, e.record.Number, "what "+function+" did")
 	}
-	result, err := tool.Call(ctx, caller, tool.OfOperation(entry), arguments)
-	if err != nil {
+	result, err := e.callGate(ctx, caller, function, arguments)
+	switch {
+	case err != nil:
 		return nil, err
-	}
-	if result.IsDryRun {
+	case result.IsDryRun:
 		return map[string]bool{"dry_run": true}, nil
+	case result.WasDenied:
+		return nil, op.Errorf(api.CodeRejected, "%v", result.Failure)
 	}
 	return result.Reply, result.Failure
+}
+
+func (e *execution) callGate(
+	ctx context.Context, caller tool.Caller, function string, arguments json.RawMessage,
+) (tool.Result, error) {
+	if caller.DryRun && strings.Contains(function, ".") { // its server is not even started
+		return tool.Result{IsDryRun: true}, nil
+	}
+	toolName, err := e.runner.toolOf(ctx, function)
+	if err != nil {
+		return tool.Result{}, err
+	}
+	if toolName != "" {
+		return e.asked.Tools.Call(ctx, caller, toolName, arguments)
+	}
+	entry, err := e.runner.functions().check(function, arguments)
+	if err != nil {
+		return tool.Result{}, err
+	}
+	return tool.Call(ctx, caller, tool.OfOperation(entry), arguments)
 }
 
 // origin is who the script is when it calls a function. It keeps the limits of whoever started the script.

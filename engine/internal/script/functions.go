@@ -2,9 +2,12 @@ package script
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -12,18 +15,23 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/internal/script/sandbox"
+	"mimir/engine/internal/tool"
+	"mimir/engine/internal/tool/files"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/engine/textual"
 )
 
-// functions is the operations that a script may call, by their names in it.
+// functions is the operations and the workspace tools that a script may call, by their names in it.
 type functions struct {
 	entries map[string]*op.Entry
-	library sandbox.Library
+	// workspace only describes those tools. A script's own Tools make its calls.
+	workspace map[string]tool.Tool
+	library   sandbox.Library
 }
 
 func functionsOf(registry *op.Registry) functions {
-	f := functions{entries: map[string]*op.Entry{}}
+	f := functions{entries: map[string]*op.Entry{}, workspace: map[string]tool.Tool{}}
 	for _, entry := range registry.For(op.Agent) {
 		if !entry.Unlisted && !entry.TextOnly && entry.Toolset != api.ToolsetCode {
 			name := camelCase(entry.Name)
@@ -31,16 +39,18 @@ func functionsOf(registry *op.Registry) functions {
 			f.library.Names = append(f.library.Names, name)
 		}
 	}
+	for _, described := range (&files.Workspace{IsForProgram: true}).Tools() {
+		name := camelCase(described.Name)
+		f.workspace[name] = described
+		f.library.Names = append(f.library.Names, name)
+	}
 	f.library.Types = f.declare(f.library.Names)
 	return f
 }
 
-func camelCase(name string) string {
-	words := strings.Split(name, "_")
-	for i, word := range words[1:] {
-		words[i+1] = strings.ToUpper(word[:1]) + word[1:]
-	}
-	return strings.Join(words, "")
+// workspacePattern matches the name of any function of the workspace.
+func (f functions) workspacePattern() string {
+	return strings.Join(slices.Sorted(maps.Keys(f.workspace)), "|")
 }
 
 // check refuses an argument that a tool would pass over, which in a script is a slip.
@@ -60,16 +70,42 @@ func (f functions) declare(names []string) string {
 	var text strings.Builder
 	text.WriteString("declare const Mimir: {\n")
 	for _, name := range names {
-		entry := f.entries[name]
-		optional := "?"
-		if len(entry.Input().Required) > 0 {
-			optional = ""
+		if entry := f.entries[name]; entry != nil {
+			returns := cmp.Or(entry.Returns, shapeOf(entry.Output, 2), "an object")
+			text.WriteString(declareFunction(name, entry.Description+" Returns "+returns, entry.Input(), "any"))
+		} else {
+			described := f.workspace[name]
+			text.WriteString(declareFunction(name, described.Description, described.Schema(), resultOf(described)))
 		}
-		returns := cmp.Or(entry.Returns, shapeOf(entry.Output, 2), "an object")
-		fmt.Fprintf(&text, "/** %s */\n", inComment(entry.Description+" Returns "+returns))
-		fmt.Fprintf(&text, "%s(args%s: %s): Promise<any>;\n", name, optional, typeOf(entry.Input()))
 	}
 	return text.String() + "};"
+}
+
+// resultOf returns the type of a workspace tool's reply.
+func resultOf(described tool.Tool) string {
+	if described.Name == files.ListTool {
+		return "string[]"
+	}
+	return "string"
+}
+
+func declareFunction(name, description string, input *jsonschema.Schema, result string) string {
+	optional := "?"
+	if len(input.Required) > 0 {
+		optional = ""
+	}
+	return fmt.Sprintf("/** %s */\n%s(args%s: %s): Promise<%s>;\n",
+		inComment(description), memberName(name), optional, typeOf(input), result)
+}
+
+var identifier = regexp.MustCompile(`^[A-Za-z_$][\w$]*$`)
+
+// memberName quotes a name that TypeScript would not read as one.
+func memberName(name string) string {
+	if identifier.MatchString(name) && name != "new" {
+		return name
+	}
+	return string(jsonval.Encode(name))
 }
 
 func inComment(text string) string { return strings.ReplaceAll(text, "*/", "* /") }
@@ -77,6 +113,8 @@ func inComment(text string) string { return strings.ReplaceAll(text, "*/", "* /"
 // typeOf writes a schema in TypeScript.
 func typeOf(s *jsonschema.Schema) string {
 	switch {
+	case s == nil:
+		return "any"
 	case s.Type == "string" || s.Type == "boolean" || s.Type == "number":
 		return s.Type
 	case s.Type == "integer":
@@ -85,19 +123,27 @@ func typeOf(s *jsonschema.Schema) string {
 		return "Array<" + typeOf(s.Items) + ">"
 	case s.Type != "object":
 		return "any"
-	case s.Properties == nil:
+	case len(s.Properties) == 0:
 		return "Record<string, any>"
 	}
 	var members []string
-	for _, name := range s.PropertyOrder {
-		member := s.Properties[name]
+	names := s.PropertyOrder
+	if names == nil {
+		names = slices.Sorted(maps.Keys(s.Properties))
+	}
+	for _, name := range names {
+		member := cmp.Or(s.Properties[name], &jsonschema.Schema{})
 		optional := "?"
 		if slices.Contains(s.Required, name) {
 			optional = ""
 		}
-		text := name + optional + ": " + typeOf(member)
-		if member.Description != "" {
-			text += " /* " + inComment(member.Description) + " */"
+		text := memberName(name) + optional + ": " + typeOf(member)
+		description := member.Description
+		if member.Enum != nil {
+			description = strings.TrimSpace(description + " One of " + jsonval.Text(member.Enum))
+		}
+		if description != "" {
+			text += " /* " + inComment(description) + " */"
 		}
 		members = append(members, text)
 	}
@@ -130,13 +176,21 @@ func shapeOf(t reflect.Type, depth int) string {
 }
 
 // Describe declares some functions in TypeScript, by either of their names. With none named, it lists them all.
-func (r *Runner) Describe(wanted []string) (string, error) {
+func (r *Runner) Describe(ctx context.Context, wanted []string) (string, error) {
 	f := r.functions()
 	if len(wanted) == 0 {
-		return f.listByToolset(), nil
+		return f.listByToolset() + r.listServers(), nil
 	}
-	var names []string
+	var names, declarations []string
 	for _, typed := range wanted {
+		if server, function, isOfServer := r.serverOf(strings.TrimSpace(typed)); isOfServer {
+			declaration, err := r.describeServer(ctx, server, function)
+			if err != nil {
+				return "", err
+			}
+			declarations = append(declarations, declaration)
+			continue
+		}
 		name, err := f.resolve(typed)
 		if err != nil {
 			return "", err
@@ -145,15 +199,22 @@ func (r *Runner) Describe(wanted []string) (string, error) {
 			names = append(names, name)
 		}
 	}
-	return f.declare(names), nil
+	if names != nil {
+		declarations = append(declarations, f.declare(names))
+	}
+	return strings.Join(declarations, "\n"), nil
 }
 
 func (f functions) listByToolset() string {
 	var text strings.Builder
 	toolset := ""
 	for _, name := range f.library.Names {
-		if f.entries[name].Toolset != toolset {
-			toolset = f.entries[name].Toolset
+		group := "workspace"
+		if entry := f.entries[name]; entry != nil {
+			group = entry.Toolset
+		}
+		if group != toolset {
+			toolset = group
 			text.WriteString("\n" + toolset + ":")
 		}
 		text.WriteString(" " + name)
@@ -165,7 +226,7 @@ func (f functions) listByToolset() string {
 func (f functions) resolve(typed string) (string, error) {
 	typed = strings.TrimPrefix(strings.TrimSpace(typed), "Mimir.")
 	for _, name := range f.library.Names {
-		if name == typed || f.entries[name].Name == typed {
+		if name == camelCase(typed) {
 			return name, nil
 		}
 	}

@@ -18,6 +18,7 @@ import (
 	"mimir/engine/internal/redact/secret"
 	"mimir/engine/internal/run"
 	"mimir/engine/internal/script/sandbox"
+	"mimir/engine/internal/tool/outside"
 	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/store"
@@ -43,6 +44,9 @@ type Options struct {
 	Filter   *secret.Filter
 	// CancelRun ends a run that a cancelled script had started.
 	CancelRun func(ctx context.Context, id string) error
+	Servers   *outside.Servers
+	// ToolsOf returns the tools of a script whose request brings none.
+	ToolsOf func(op.Origin) Tools
 }
 
 // Runner owns the executions of a store.
@@ -75,6 +79,8 @@ type Request struct {
 	IsTransformer bool
 	// HasBudgets says that its run has budgets, on which any run that it starts must draw.
 	HasBudgets bool
+	// Tools are those of the step that asks, if one does.
+	Tools Tools
 }
 
 var errOff = op.Errorf(api.CodeCodeModeOff,
@@ -139,6 +145,11 @@ func (r *Runner) newExecution(ctx context.Context, from op.Origin, asked Request
 		ID: store.ScriptPrefix + strings.ToLower(rand.Text()[:12]), RunID: asked.RunID, Step: asked.Step,
 		Client: r.Filter.WithoutRedacted(from.Client), CreatedAt: time.Now().UTC(), Status: store.ScriptRunning,
 		ScriptRequest: request,
+	}
+	if asked.Tools == nil {
+		inFolder := from
+		inFolder.Folder = request.Folder
+		asked.Tools = r.ToolsOf(inFolder)
 	}
 	return &execution{runner: r, asked: asked, from: from, record: record, trace: trace, done: make(chan struct{})}, nil
 }

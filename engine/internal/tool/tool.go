@@ -38,6 +38,8 @@ type Tool struct {
 	// Toolset is empty for a tool that is not one of Mimir's operations.
 	Toolset string
 	Schema  func() *jsonschema.Schema
+	// Returns describes the reply. It is nil if that is not known.
+	Returns *jsonschema.Schema
 	Effect  Effect
 	// NeedsApproval says that each call waits for the operator, unless the settings allow the tool.
 	NeedsApproval bool

@@ -241,12 +241,15 @@ func cancelScriptCommand() *cobra.Command {
 func typesCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "types",
-		Short: "Print the .d.ts of Mimir's functions, for your editor",
+		Short: "Print the .d.ts of Mimir's functions and your servers', for your editor",
 		Args:  cobra.NoArgs,
 		RunE: withStore(func(ctx context.Context, caller op.Caller, _ []string) error {
-			mode, err := api.GetCodeMode.Call(ctx, caller, op.None{})
+			declared, err := api.DeclareFunctions.Call(ctx, caller, op.None{})
+			for _, problem := range declared.Problems {
+				warn(problem)
+			}
 			if err == nil {
-				fmt.Println(mode.Types + "\ndeclare const input: any;")
+				printText(declared.Types + "\ndeclare const input: any;")
 			}
 			return err
 		}),

@@ -136,6 +136,7 @@ func (c *checkup) checkEngine(ctx context.Context, folder owner.Folder, probe bo
 	c.checkIndex(ctx, conn, status.Embedding)
 	c.checkHistory(ctx, conn)
 	c.checkCodeMode(ctx, conn)
+	c.checkOutsideServers(ctx, conn)
 	c.checkPort(ctx, status, "MCP port", settings.Port, s.Port, status.HTTP)
 	c.checkPort(ctx, status, "Memory port", settings.EngramPort, s.EngramPort, status.Engram)
 	c.note("Clients", passed, "%s connected", format.Count(status.Clients, "agent"))

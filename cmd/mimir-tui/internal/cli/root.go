@@ -103,7 +103,7 @@ func rootCommand() *cobra.Command {
 	}
 	settings.Declare(root.PersistentFlags())
 	root.AddCommand(
-		runCommand(), runsCommand(), graphsCommand(), codeCommand(), preamblesCommand(),
+		runCommand(), runsCommand(), graphsCommand(), codeCommand(), serversCommand(), preamblesCommand(),
 		approvalsCommand(), rulesCommand(),
 		memoryCommand(), foldersCommand(), sessionsCommand(), usageCommand(),
 		mcpCommand(), serveCommand(), workerCommand(),

@@ -133,6 +133,7 @@ func (o *Owner) engineConfig() engine.Config {
 		IntegrityKey: s.IntegrityKey,
 		Code:         s.Code,
 		Agents:       agents,
+		Servers:      s.Servers,
 		Patience:     s.HookWait,
 		Temporary:    o.mode == ThrowAway,
 		Passive:      o.mode == Inspect,

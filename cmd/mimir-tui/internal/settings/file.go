@@ -43,6 +43,7 @@ type file struct {
 	endpoints []engine.EndpointConfig
 	prices    engine.Prices
 	agents    map[string]engine.HostCommand
+	servers   map[string]engine.ServerConfig
 }
 
 // readFile returns all that is valid in config.toml, and all the errors in it. The values are never nil.
@@ -72,6 +73,12 @@ func readFile(path string) (file, error) {
 			if read.agents, err = readAgents(table[key], filepath.Dir(path)); err != nil {
 				errs = append(errs, fmt.Errorf("%s: %w", path, err))
 			}
+		case serversKey:
+			if read.servers, err = readServers(table[key], filepath.Dir(path)); err != nil {
+				errs = append(errs, fmt.Errorf("%s: %w", path, err))
+			}
+		case "mcp-servers", "mcpservers":
+			errs = append(errs, fmt.Errorf("%s: write [servers.NAME] for [%s.NAME]", path, key))
 		default:
 			errs = append(errs, readEntry(read.values, path, key, table[key]))
 		}
@@ -110,7 +117,7 @@ func readEntry(values Values, path, key string, value any) error {
 }
 
 func suggestSetting(typed string) string {
-	names := []string{endpointsKey, pricesKey, agentsKey}
+	names := []string{endpointsKey, pricesKey, agentsKey, serversKey}
 	for _, s := range all {
 		names = append(names, s.name)
 	}

@@ -38,6 +38,7 @@ type Settings struct {
 	EmbedModel   string
 	Code         engine.CodeConfig
 	Agents       engine.AgentConfig
+	Servers      map[string]engine.ServerConfig
 	MaxRuns      int
 	MaxGraphs    int
 	Toolsets     []string
@@ -102,6 +103,7 @@ func Resolve(overrides Values) (Settings, error) {
 		keyVariables: keyVariables(read.endpoints),
 		Prices:       read.prices,
 		Agents:       engine.AgentConfig{Hosts: read.agents},
+		Servers:      read.servers,
 	}
 
 	// An address in a flag or a variable means that one server, and not the endpoints of config.toml.

@@ -88,6 +88,11 @@ func (c call) host() string {
 	return strings.TrimSuffix(strings.ToLower(parsed.Hostname()), ".")
 }
 
+// isOfMCPServer reports that the tool's arguments may mean anything, whatever their names.
+func (c call) isOfMCPServer() bool {
+	return strings.HasPrefix(c.Tool, "mcp__") || strings.Contains(c.Tool, ".")
+}
+
 func (c call) isOnFiles() bool { return c.Action == api.ActionEdit || c.Action == api.ActionRead }
 
 // exactSubject returns the arguments that another call must have to count as the same call.
@@ -96,7 +101,7 @@ func (c call) exactSubject() string {
 	maps.Copy(arguments, c.input)
 	pathArgument, _ := c.input.Path()
 	switch {
-	case c.input["command"] != nil && !strings.HasPrefix(c.Tool, "mcp__"): // an MCP server may give a name any meaning
+	case c.input["command"] != nil && !c.isOfMCPServer():
 		for _, name := range descriptiveArguments {
 			delete(arguments, name)
 		}

@@ -52,7 +52,7 @@ func Register(r *op.Registry, runner *script.Runner) {
 		Description: "Run one script in place of three or more tool calls; only what it returns comes back. " +
 			"Each of Mimir's tools is an async function, " +
 			`such as Mimir.memoryNode({operation: "add", properties: {title}}); ` + api.FunctionsTool + " declares them. " +
-			"It has no files, network or imports. If it throws, its memory writes are undone.",
+			"It has no other I/O or imports. If it throws, its memory writes are undone.",
 		Result: "result",
 		Refusal: func(err *op.Error) any {
 			return Result{Status: string(api.ScriptFailed), Error: err.Message, Code: err.Code}
@@ -90,7 +90,7 @@ func (t tools) run(ctx context.Context, from op.Origin, in Arguments) (Result, e
 
 // declare returns the TypeScript declarations of the named functions, or else a list of all functions and templates.
 func (t tools) declare(ctx context.Context, _ op.Origin, in declareArguments) (declarations, error) {
-	text, err := t.runner.Describe(in.Functions)
+	text, err := t.runner.Describe(ctx, in.Functions)
 	if err != nil || len(in.Functions) > 0 {
 		return declarations{Declarations: text}, err
 	}

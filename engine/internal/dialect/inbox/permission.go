@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -170,4 +171,21 @@ func (s Services) prompt(ctx context.Context, from op.Origin, in prompt) (behavi
 		return behaviour{Behaviour: "allow", Input: ruling.Edited}, nil
 	}
 	return behaviour{Behaviour: "allow", Input: in.Input.RawMessage}, nil
+}
+
+// AskForScript asks about a call that a script wants to make, and returns once that is decided or the script has ended.
+func (s Services) AskForScript(ctx context.Context, from op.Origin, request store.Request) (api.Approval, error) {
+	const longestScript = time.Hour
+	from.CallID = "" // it is that of the script, which may ask many times
+	from.Progress = nil
+	from.PIDs = nil // a script outlives the command that started it
+	id, err := s.enqueue(ctx, from, approval.OutsideRequest{Request: request})
+	if err != nil {
+		return api.Approval{}, err
+	}
+	decided, err := s.await(ctx, from, id, longestScript)
+	if err == nil && decided.Status == store.ApprovalPending {
+		err = errors.Join(context.Cause(ctx), s.Approvals.WithdrawUnwanted(context.WithoutCancel(ctx), id))
+	}
+	return decided, err
 }

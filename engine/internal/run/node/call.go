@@ -13,13 +13,8 @@ import (
 	"mimir/engine/op"
 )
 
-// call invokes an operation through the gate, as an agent. The call's id is the step's, so an attempt that a restart
-// cut off has no second effect.
+// call fills in a call node's arguments, and makes its call.
 func (services Services) call(ctx context.Context, s *run.Step, config *graph.Call) error {
-	operation, err := services.Operation(config.Operation)
-	if err != nil {
-		return err
-	}
 	tooLarge := op.Errorf(op.CodeTooLarge, "the arguments would pass the limit of 4 MiB")
 	arguments := filler{step: s, inputKey: config.InputKey, tooLarge: tooLarge}.expand(config.Arguments)
 	size := jsonval.Measure(arguments, jsonval.MaxBytes)
@@ -27,6 +22,29 @@ func (services Services) call(ctx context.Context, s *run.Step, config *graph.Ca
 		return tooLarge
 	}
 	s.Fail(s.Reserve(2 * size.Bytes)) // for the log and for the call
+	if !config.IsOfWorkspace() && !graph.IsOutsideTool(config.Operation) {
+		return services.callOperation(ctx, s, config, arguments)
+	}
+
+	s.Fail(requireAllowed(s, agentsTool))
+	reply, err := services.Agents.CallTool(ctx, s, config.Operation, jsonval.Encode(arguments))
+	if err != nil {
+		return err
+	}
+	if members, _ := reply.(map[string]any); s.DryRun() && members["dry_run"] == true {
+		answer(s, config.OutputKey, reply)
+		return nil
+	}
+	return writeReply(s, config, reply)
+}
+
+// callOperation invokes one of Mimir's operations through the gate, as an agent. The call's id is the step's, so an
+// attempt that a restart cut off has no second effect.
+func (services Services) callOperation(ctx context.Context, s *run.Step, config *graph.Call, arguments any) error {
+	operation, err := services.Operation(config.Operation)
+	if err != nil {
+		return err
+	}
 	// The log has every call of a node, and so needs no entry of intent from the gate.
 	if err := s.Invoke(ctx, config.Operation+" "+jsonval.Pretty(arguments)); err != nil {
 		return err

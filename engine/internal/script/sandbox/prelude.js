@@ -1,5 +1,5 @@
-// Gives a script Mimir, console and input. The parent trusts nothing that comes from here.
-(names, input) => {
+// Gives a script Mimir, console, input and the objects of outside servers. The parent trusts nothing that comes from here.
+(names, objects, input) => {
   const { stringify, parse: parseRounding, rawJSON } = JSON;
   const post = globalThis.__send;
   const send = (message) => post(stringify(message, faithful));
@@ -72,11 +72,12 @@
       send({ kind: "call", id: calls + 1, text: name, value, stack: trace(error) });
       waiting.set(++calls, { resolve, reject, error, name });
     });
+  const fullName = (name) => (name.includes(".") ? name : `Mimir.${name}`);
   globalThis.__settle = (text) => {
     const reply = parse(text);
     const { resolve, reject, error, name } = waiting.get(reply.id);
     waiting.delete(reply.id);
-    if (reply.failed) reject(Object.assign(error, { message: `Mimir.${name}: ${reply.text}`, code: reply.code }));
+    if (reply.failed) reject(Object.assign(error, { message: `${fullName(name)}: ${reply.text}`, code: reply.code }));
     else resolve(reply.value);
   };
 
@@ -103,6 +104,11 @@
   const print = (failed) => (...values) => void send({ kind: "log", failed, text: values.map(show).join(" ") });
 
   globalThis.Mimir = globalThis.__Mimir = Object.fromEntries(names.map((name) => [name, call(name)]));
+  for (const object of objects ?? []) {
+    const isFunction = (member) => typeof member === "string" && member !== "then" && member !== "toJSON";
+    const get = (_, member) => (isFunction(member) ? call(`${object}.${member}`) : undefined);
+    globalThis[object] = new Proxy({}, { get });
+  }
   globalThis.console = { log: print(false), info: print(false), debug: print(false), table: print(false), dir: print(false), warn: print(true), error: print(true) };
   globalThis.input = parse(input);
 

@@ -16,11 +16,12 @@ import (
 
 // message is a line of JSON between the parent and the child.
 type message struct {
-	Kind  messageKind     `json:"kind"`
-	ID    int             `json:"id,omitempty"` // of a call
-	Text  string          `json:"text,omitempty"`
-	Value json.RawMessage `json:"value,omitempty"`
-	Names []string        `json:"names,omitempty"`
+	Kind    messageKind     `json:"kind"`
+	ID      int             `json:"id,omitempty"` // of a call
+	Text    string          `json:"text,omitempty"`
+	Value   json.RawMessage `json:"value,omitempty"`
+	Names   []string        `json:"names,omitempty"`
+	Objects []string        `json:"objects,omitempty"`
 	// Source and SourceMap come with a translation.
 	Source    string `json:"source,omitempty"`
 	SourceMap string `json:"source_map,omitempty"`

@@ -18,9 +18,9 @@ type Program struct {
 	// Checked says how far they went.
 	Checked api.Checked
 
-	source, code string
-	sourceMap    *sourcemap.Consumer
-	names        []string
+	source, code   string
+	sourceMap      *sourcemap.Consumer
+	names, objects []string
 }
 
 var (
@@ -31,7 +31,7 @@ var (
 		`XMLHttpRequest|WebSocket|module|exports)'? is not defined|could not load module`)
 )
 
-const nothingOutside = "a script has no modules, files, network, processes or timers, only Mimir, console and input"
+const nothingOutside = "a script has no modules or timers, and reaches files and the network only by the functions of Mimir"
 
 func newProgram(compiled message, library Library) (*Program, error) {
 	sourceMap, err := sourcemap.Parse("", []byte(compiled.SourceMap))
@@ -39,7 +39,8 @@ func newProgram(compiled message, library Library) (*Program, error) {
 		return nil, err
 	}
 	p := &Program{
-		Checked: api.CheckedSyntax, source: compiled.Source, code: compiled.Text, sourceMap: sourceMap, names: library.Names,
+		Checked: api.CheckedSyntax, source: compiled.Source, code: compiled.Text, sourceMap: sourceMap,
+		names: library.Names, objects: library.Objects,
 	}
 	for i, line := range strings.Split(p.code, "\n") {
 		for _, use := range mimirFunction.FindAllStringSubmatchIndex(line, -1) {

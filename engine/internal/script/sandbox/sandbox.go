@@ -41,6 +41,8 @@ type Sandbox struct {
 // Library is what scripts may call.
 type Library struct {
 	Names []string
+	// Objects names the globals of which any member can be called, as OBJECT.member.
+	Objects []string
 	// Types declares Mimir, in TypeScript. With none, no types are checked.
 	Types string
 }
@@ -67,7 +69,7 @@ func (s *Sandbox) Compile(ctx context.Context, source string, library Library) (
 		return nil, op.Errorf(op.CodeTooLarge, "the script is over the limit of 256 KiB; pass its data as the input")
 	}
 	checker := Checker()
-	key := sha256.Sum256(fmt.Appendf(nil, "%q %q %s", checker, library.Types, source))
+	key := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %s", checker, library.Types, library.Objects, source))
 	if program := s.cached(key); program != nil {
 		return program, nil
 	}
@@ -165,7 +167,7 @@ func (s *Sandbox) Run(ctx context.Context, program *Program, job Job, host Host)
 	defer cancel()
 
 	// The child is sent one message at a time and says when it is idle, so it is watched only while it computes.
-	next := message{Kind: runMessage, Text: program.code, Value: job.Input, Names: program.names}
+	next := message{Kind: runMessage, Text: program.code, Value: job.Input, Names: program.names, Objects: program.objects}
 	handle := func(m message) error { return e.handle(ctx, m) }
 	for {
 		if err := child.exchange(ctx, next, handle); err != nil {

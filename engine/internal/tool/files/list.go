@@ -24,11 +24,17 @@ type listArguments struct {
 func (w *Workspace) list(in *listArguments) (action, error) {
 	folder, err := w.Locate(in.Path)
 	in.Path = folder.Path()
-	list := func(context.Context) (string, error) {
+	list := func() ([]string, error) {
 		entries, err := readFolder(folder)
-		return w.describeEntries(folder, entries, in.Ignore), err
+		return w.namesOf(folder, entries, in.Ignore), err
 	}
-	return action{Do: list}, err
+	if w.IsForProgram {
+		return action{List: list}, err
+	}
+	return action{Do: func(context.Context) (string, error) {
+		names, err := list()
+		return textual.ShortenMiddle(cmp.Or(strings.Join(names, "\n"), "The folder is empty."), ShownBytes), err
+	}}, err
 }
 
 func readFolder(folder workspace.Location) (entries []fs.DirEntry, _ error) {
@@ -43,9 +49,10 @@ func readFolder(folder workspace.Location) (entries []fs.DirEntry, _ error) {
 	return entries, err
 }
 
-// describeEntries lists the subfolders and then the files, without those that are hidden, ignored or private.
-func (w *Workspace) describeEntries(folder workspace.Location, entries []fs.DirEntry, ignored []string) string {
-	var subfolders, files []string
+// namesOf lists the subfolders and then the files, without those that are hidden, ignored or private.
+func (w *Workspace) namesOf(folder workspace.Location, entries []fs.DirEntry, ignored []string) []string {
+	subfolders := []string{}
+	var files []string
 	for _, entry := range entries {
 		name := entry.Name()
 		matches := func(glob string) bool { return doublestar.MatchUnvalidated(strings.TrimSuffix(glob, "/"), name) }
@@ -58,6 +65,5 @@ func (w *Workspace) describeEntries(folder workspace.Location, entries []fs.DirE
 			subfolders = append(subfolders, name+"/")
 		}
 	}
-	text := strings.Join(append(subfolders, files...), "\n")
-	return textual.ShortenMiddle(cmp.Or(text, "The folder is empty."), ShownBytes)
+	return append(subfolders, files...)
 }

@@ -62,7 +62,11 @@ func (w *Workspace) show(location workspace.Location, contents []byte, first, li
 		}
 		return "", notText
 	}
-	shown, next := numbered(text, first, limit)
+	show := numbered
+	if w.IsForProgram {
+		show = bare
+	}
+	shown, next := show(text, first, limit)
 	w.rememberLines(location.Path(), w.digest(contents), first, next)
 	return shown, nil
 }
@@ -83,4 +87,20 @@ func numbered(text string, first, limit int) (_ string, next int) {
 		fmt.Fprintf(&shown, "%6d|%s\n", number, textual.ShortenMiddle(strings.TrimSuffix(line, "\n"), ShownBytes))
 	}
 	return cmp.Or(strings.TrimSuffix(shown.String(), "\n"), fmt.Sprintf("The file has %d lines.", number)), 0
+}
+
+// bare returns lines as they are, and the number of the next line unless it reached the end.
+func bare(text string, first, limit int) (_ string, next int) {
+	var shown strings.Builder
+	number := 0
+	for line := range strings.Lines(text) {
+		number++
+		if limit > 0 && number-first >= limit {
+			return shown.String(), number
+		}
+		if number >= first {
+			shown.WriteString(line)
+		}
+	}
+	return shown.String(), 0
 }

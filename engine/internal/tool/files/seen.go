@@ -85,7 +85,7 @@ func (w *Workspace) checkUnchanged(location workspace.Location) error {
 	switch {
 	case err != nil:
 		return err
-	case digest == seen.Digest:
+	case digest == seen.Digest, !known && w.ReplacesUnread:
 		return nil
 	case !known:
 		return fmt.Errorf("nothing was done: %s exists and you have not read it; read it and call again", location.Inside)

@@ -32,6 +32,10 @@ type Workspace struct {
 	Worktree string
 	// ReadsCredentials lets a confined command read the user's credentials. It is for a command that the operator wrote.
 	ReadsCredentials bool
+	// IsForProgram gives results as a node or a script needs them: a file whole and bare, and a folder as a list.
+	IsForProgram bool
+	// ReplacesUnread lets a file that was never read be replaced or deleted. It is for calls that a person wrote.
+	ReplacesUnread bool
 
 	temporary  *scratch.Folder // the commands' TMPDIR, once one has run
 	background []*job
@@ -44,6 +48,9 @@ const (
 	FetchTool   = "web_search"
 )
 
+// ListTool is the name of the one tool that gives a program a list, and not a text.
+const ListTool = "list_dir"
+
 // action is a tool.Action whose reply is a text.
 type action struct {
 	ReadsSecrets bool
@@ -51,16 +58,22 @@ type action struct {
 	File         string
 	Check        func() error
 	Do           func(context.Context) (string, error)
+	// List, unless it is nil, is called in place of Do.
+	List func() ([]string, error)
 }
 
 // Tools returns the tools that work here.
 func (w *Workspace) Tools() []tool.Tool {
+	reading := "Read a text file, with line numbers."
+	if w.IsForProgram {
+		reading = "Read a text file."
+	}
 	return []tool.Tool{
 		declare(CommandTool, tool.Changes, w.run, commandDescription),
-		declare("read_file", tool.Reads, w.read, "Read a text file, with line numbers."),
+		declare("read_file", tool.Reads, w.read, reading),
 		declare("write", tool.Changes, w.write, "Create a file, or replace all of one that you have read."),
 		declare("search_replace", tool.Changes, w.replace, "Replace the first occurrence of an exact text in a file."),
-		declare("list_dir", tool.Reads, w.list, "List one folder, without its hidden entries."),
+		declare(ListTool, tool.Reads, w.list, "List one folder, without its hidden entries."),
 		declare("grep", tool.Reads, w.grep, "Search files with a regular expression, except hidden and ignored ones."),
 		declare("delete_file", tool.Changes, w.remove, "Delete one file that you have read."),
 		declare(FetchTool, tool.ReachesOut, w.fetch,
@@ -80,13 +93,18 @@ func declare[In any](name string, effect tool.Effect, prepare func(*In) (action,
 		return prepared.forGate(jsonval.Encode(in)), err
 	}
 	return tool.Tool{
-		Name: name, Description: description, Schema: schema, Effect: effect, NeedsApproval: effect.IsIrreversible(),
-		Prepare: prepareJSON,
+		Name: name, Description: description, Toolset: api.ToolsetAgents, Schema: schema, Effect: effect,
+		NeedsApproval: effect.IsIrreversible(), Prepare: prepareJSON,
 	}
 }
 
 func (a action) forGate(arguments json.RawMessage) tool.Action {
-	do := func(ctx context.Context, _ op.Origin) (any, error) { return a.Do(ctx) }
+	do := func(ctx context.Context, _ op.Origin) (any, error) {
+		if a.List != nil {
+			return a.List()
+		}
+		return a.Do(ctx)
+	}
 	return tool.Action{
 		Arguments: arguments, ReadsSecrets: a.ReadsSecrets, Confinement: a.Confinement, File: a.File, Check: a.Check, Do: do,
 	}
