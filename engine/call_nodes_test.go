@@ -54,7 +54,7 @@ func TestARunCountsTheFailuresOfARunThatItWaitedFor(t *testing.T) {
 	m.restart()
 	m.expect(m.finish(id), "failures", "1")
 
-	for _, run := range call(m, api.ListRuns, api.Limit{Limit: 9}).Runs {
+	for _, run := range call(m, api.ListRuns, api.RunQuery{Limit: 9}).Runs {
 		if got, want := api.StatusText(run), "completed, 1 failed"; got != want {
 			t.Errorf("%s: got %q, want %q", run.Graph, got, want)
 		}

@@ -147,7 +147,7 @@ func TestCancellingARunCancelsTheRunsThatItStarted(t *testing.T) {
 	id := m.start(spec("", node("a", "call", `"operation":"graph_execute","arguments":{"graph_id":"slow"}`)), "")
 	m.eventually(func() bool { return len(m.model.Calls()) == 1 })
 	call(m, api.CancelRun, api.Ref{ID: id})
-	for _, run := range call(m, api.ListRuns, api.Limit{Limit: 9}).Runs {
+	for _, run := range call(m, api.ListRuns, api.RunQuery{Limit: 9}).Runs {
 		wantEqual(t, fmt.Sprintf("the status of %v", run.Graph), run.Status, api.RunCancelled)
 	}
 }

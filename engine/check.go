@@ -33,7 +33,7 @@ func (e *Engine) inspect(ctx context.Context, from op.Origin, plan *graph.Plan, 
 	i := &inspection{engine: e, from: from, findings: []api.Finding{}, visited: map[string]bool{}}
 	refusals := plan.InputProblems(input)
 	for n, line := range graph.Lines(refusals, file) {
-		i.report(codeOf(refusals[n]), "%s", line)
+		i.findings = append(i.findings, api.Finding{Code: codeOf(refusals[n]), Message: line, Key: refusals[n].NeededKey})
 	}
 	for n, line := range graph.Lines(plan.Warnings, file) {
 		warning := plan.Warnings[n]
@@ -43,7 +43,7 @@ func (e *Engine) inspect(ctx context.Context, from op.Origin, plan *graph.Plan, 
 		if warning.NeededKey == "" {
 			i.report(api.CodeSpecWarning, "%s", line)
 		} else if !supplies(input, warning.NeededKey) {
-			i.report(api.CodeKeyNotSupplied, "%s", line)
+			i.findings = append(i.findings, api.Finding{Code: api.CodeKeyNotSupplied, Message: line, Key: warning.NeededKey})
 		}
 	}
 	if jsonval.Measure(input, jsonval.MaxBytes).Bytes > jsonval.MaxBytes {

@@ -23,7 +23,7 @@ func (e *Engine) registerGraphOperations() {
 		if err != nil {
 			return api.GraphDetail{}, err
 		}
-		return detailOf(plan, ""), nil
+		return e.detailOf(ctx, plan, ""), nil
 	}))
 	op.Handle(r, api.SaveGraph, e.saveGraph)
 	op.Handle(r, api.PreviewGraph, e.preview)
@@ -44,7 +44,7 @@ func (e *Engine) preview(ctx context.Context, from op.Origin, in api.Source) (ap
 		return api.Preview{}, err
 	}
 	findings, _ := e.check(ctx, from, plan, in.File, input)
-	return api.Preview{GraphDetail: detailOf(plan, in.File), Findings: findings}, nil
+	return api.Preview{GraphDetail: e.detailOf(ctx, plan, in.File), Findings: findings}, nil
 }
 
 // readSource returns the plan and the input that the operator means.
@@ -53,7 +53,7 @@ func (e *Engine) readSource(ctx context.Context, in api.Source) (plan *graph.Pla
 		return nil, nil, op.Errorf(op.CodeInvalidParams, "the input is not JSON: %v", err)
 	}
 	if in.Graph == "" {
-		plan, err = e.graphs.Compile([]byte(in.Spec), in.File)
+		plan, err = e.graphs.CompileAuthored(in.Spec, in.File)
 	} else {
 		plan, err = e.graphs.Find(ctx, in.Graph)
 	}
@@ -69,13 +69,17 @@ func (e *Engine) saveGraph(ctx context.Context, from op.Origin, in api.Source) (
 		return api.GraphDetail{}, err
 	}
 	options := catalog.PutOptions{Overwrite: true, MaxGraphs: e.maxGraphs(from)}
-	return detailOf(plan, in.File), e.graphs.Put(ctx, plan, options)
+	return e.detailOf(ctx, plan, in.File), e.graphs.Put(ctx, plan, options)
 }
 
-func detailOf(plan *graph.Plan, file string) api.GraphDetail {
+func (e *Engine) detailOf(ctx context.Context, plan *graph.Plan, file string) api.GraphDetail {
+	routes := map[string][]graph.Route{}
+	for _, v := range plan.Vertices {
+		routes[v.ID] = v.DescribeRoutes()
+	}
 	return api.GraphDetail{
-		Name: plan.Name, Version: plan.Version, Spec: plan.JSON, Mermaid: plan.Mermaid(),
-		Warnings: graph.Lines(plan.Warnings, file), Outline: run.Outline(plan),
+		Name: plan.Name, Version: plan.Version, Spec: plan.JSON, Source: e.graphs.SourceOf(ctx, plan),
+		Mermaid: plan.Mermaid(), Warnings: graph.Lines(plan.Warnings, file), Outline: run.Outline(plan), Routes: routes,
 	}
 }
 

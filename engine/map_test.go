@@ -102,7 +102,7 @@ func TestACallNodeInvokesAToolAsAnAgentAndOnlyOnce(t *testing.T) {
 	)
 	var child string
 	hasStartedChild := func() bool {
-		newest := call(m, api.ListRuns, api.Limit{Limit: 1}).Runs[0]
+		newest := call(m, api.ListRuns, api.RunQuery{Limit: 1}).Runs[0]
 		child = newest.ID
 		return newest.Client == id
 	}
@@ -114,7 +114,7 @@ func TestACallNodeInvokesAToolAsAnAgentAndOnlyOnce(t *testing.T) {
 	m.restart()
 	call(m, api.Decide, api.Decision{ID: asked.ID, Approve: true})
 	m.expect(m.finish(id), "final_state", "[1] for {n}")
-	wantEqual(t, "runs", call(m, api.ListRuns, api.Limit{}).Total, 2)
+	wantEqual(t, "runs", call(m, api.ListRuns, api.RunQuery{}).Total, 2)
 	m.wantRefused(api.CodeGraphInvalid, "graph_create",
 		`{"spec":%s}`, spec("", node("a", "call", `"operation":"`+api.Decide.Name+`"`)))
 	run := m.run(spec("", node("a", "call", `"operation":"graph_inspect","arguments":{"graph_id":"no"}`)), "")
@@ -127,7 +127,7 @@ func TestAGraphThatCallsItselfStopsAndADryRunChangesNothing(t *testing.T) {
 	m.mustTool("graph_execute", `{"graph_id":"g"}`)
 	m.expect(m.mustTool("graph_execute", `{"graph_id":"g","dry_run":true}`), "data.final_state.dry_run", "true")
 
-	runs := call(m, api.ListRuns, api.Limit{Limit: 9})
+	runs := call(m, api.ListRuns, api.RunQuery{Limit: 9})
 	if got := runs.Total; got != 6 {
 		t.Fatalf("runs: got %v, want 6", got)
 	}
@@ -223,7 +223,7 @@ func TestARunThatLostAnItemSaysSoAndARetryDoesOnlyThat(t *testing.T) {
 	m.expect(m.finish(id), "status", "completed", "failures", "1")
 
 	m.restart()
-	listed := string(jsonval.Encode(call(m, api.ListRuns, api.Limit{Limit: 1}).Runs[0]))
+	listed := string(jsonval.Encode(call(m, api.ListRuns, api.RunQuery{Limit: 1}).Runs[0]))
 	wantContains(t, "the listed run", listed, `"failures":1`)
 
 	broken.Store(false)

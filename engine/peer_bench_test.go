@@ -83,7 +83,7 @@ func (m bench) timed(runs int) float64 {
 	took := float64(time.Since(began).Microseconds()) / 1000
 	if listed, _ := api.ListRuns.Call(
 		m.Context(),
-		m.caller, api.Limit{Limit: runs},
+		m.caller, api.RunQuery{Limit: runs},
 	); slices.ContainsFunc(listed.Runs, func(r api.Run) bool { return r.Status != api.RunCompleted }) {
 		m.Fatalf("got the runs %+v, want all completed", listed.Runs)
 	}

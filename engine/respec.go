@@ -27,7 +27,8 @@ func (e *Engine) retryWithSpec(ctx context.Context, from op.Origin, in api.Respe
 	return api.Started{Run: started, Warnings: warnings}, err
 }
 
-// replacementPlan compiles a spec that is to replace that of a run, and checks it as a start would, with that run's input.
+// replacementPlan compiles a spec that is to replace that of a run, and checks it as a start would, with that run's
+// input.
 func (e *Engine) replacementPlan(
 	ctx context.Context, from op.Origin, in api.Respec,
 ) (_ *graph.Plan, warnings []string, _ error) {
@@ -59,4 +60,12 @@ func (e *Engine) replacementPlan(
 	}
 	plan, err = catalog.Gate(plan, guarded)
 	return plan, warnings, err
+}
+
+func (e *Engine) specOfRun(ctx context.Context, id string) (api.GraphDetail, error) {
+	plan, _, err := e.runs.Origins(ctx, id)
+	if err != nil {
+		return api.GraphDetail{}, err
+	}
+	return e.detailOf(ctx, plan, ""), nil
 }

@@ -20,7 +20,8 @@ import (
 // readRows reads the rows of a start, and checks each as the input of the plan. shared is the start's own input.
 func (e *Engine) readRows(from op.Origin, in api.Start, plan *graph.Plan, shared any) (table.Table, *run.Rows, error) {
 	isSecret := func(path string) bool {
-		return e.access.Secrets.ByPath(path, false) != "" || workspace.WithinAny(e.access.Private, workspace.FollowLinks(path))
+		isPrivate := workspace.WithinAny(e.access.Private, workspace.FollowLinks(path))
+		return isPrivate || e.access.Secrets.ByPath(path, false) != ""
 	}
 	read, err := table.Read(from.Folder, textual.Path(in.Each), isSecret)
 	if err != nil {

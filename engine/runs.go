@@ -25,7 +25,12 @@ func (e *Engine) registerRunOperations() {
 	op.Handle(r, api.PreviewRetry, e.previewRetry)
 	op.Handle(r, api.RetryWithSpec, e.retryWithSpec)
 	op.Handle(r, api.WriteRows, e.writeRows)
-	op.Handle(r, api.ListRuns, withLimit(e.runs.List))
+	op.Handle(r, api.ListRuns, forAnyone(func(ctx context.Context, query api.RunQuery) (api.Runs, error) {
+		query.Limit = bounded(query.Limit)
+		return e.runs.List(ctx, query)
+	}))
+	op.Handle(r, api.CompareRuns, forAnyone(e.runs.Compare))
+	op.Handle(r, api.GetSpecOfRun, byID(e.specOfRun))
 	op.Handle(r, api.WatchRun, forAnyone(e.runs.Watch))
 	op.Handle(r, api.GetEvents, forAnyone(func(ctx context.Context, page api.EventPage) (api.Events, error) {
 		page.Limit = bounded(page.Limit)
@@ -76,8 +81,8 @@ func (e *Engine) startRun(ctx context.Context, from op.Origin, in api.Start) (ap
 	return api.Started{Run: started, Warnings: warnings}, err
 }
 
-// requestOf checks the input or the rows of a start. start checks the input too, but only here can the messages give the
-// lines of the file.
+// requestOf checks the input or the rows of a start. start checks the input too, but only here can the messages give
+// the lines of the file.
 func (e *Engine) requestOf(
 	ctx context.Context, from op.Origin, in api.Start, plan *graph.Plan, input any,
 ) (request run.Request, warnings []string, _ error) {

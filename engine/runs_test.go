@@ -121,7 +121,7 @@ func TestLookingSetsNothingGoing(t *testing.T) {
 	m.await(id, "a:streaming")
 	m.config.Passive = true
 	m.restart()
-	listed := call(m, api.ListRuns, api.Limit{}).Runs
+	listed := call(m, api.ListRuns, api.RunQuery{}).Runs
 	m.await(id, "run:interrupted a:interrupted")
 	wantEqual(t, "the listed status", listed[0].Status, api.RunInterrupted)
 

@@ -162,7 +162,7 @@ func TestARunawayEndsAndHarmsNobody(t *testing.T) {
 		"fetch('x')",
 		"process.env",
 	} {
-		m.wantScriptFailure(source, api.CodeScriptFailed, "no modules, files, network")
+		m.wantScriptFailure(source, api.CodeScriptFailed, "no modules or timers")
 	}
 	reply := m.runScript(`globalThis.left = 1; return [typeof std, typeof os, typeof print, typeof __send, ` +
 		`Object.keys(Mimir).filter((f) => /decide|redact|rule|pctx/i.test(f))]`)

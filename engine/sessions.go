@@ -120,7 +120,7 @@ func (e *Engine) recoverSession(ctx context.Context, from op.Origin, id string, 
 	if err != nil {
 		return api.Brief{}, err
 	}
-	unfinished, err := e.runs.List(ctx, 0)
+	unfinished, err := e.runs.List(ctx, api.RunQuery{})
 	if err != nil {
 		return api.Brief{}, err
 	}

@@ -150,6 +150,10 @@ func (e *Engine) checkEdit(ctx context.Context, asked api.Approval, edited json.
 	if err := e.agents.ValidateEdit(asked, edited); err != nil {
 		return err
 	}
+	if called, isOutside := e.outsideToolOf(ctx, asked); isOutside {
+		_, err := called.Prepare(edited)
+		return err
+	}
 	if !asked.Kind().IsAskedByGraph() {
 		return nil
 	}

@@ -153,6 +153,7 @@ func reportedColumns() []Column {
 	add(reported("the name of a template", dropGraph), "templates", "name")
 	add(reported("the name of a run's graph", dropGraph), "runs", "graph")
 	add(reported("the name of the client that started a run", dropRuns), "runs", "client")
+	add(reported("the name of a run's model", dropRuns), "runs", "model")
 	add(reported("the name of a step", dropGraph), "entries", "step")
 	add(reported("the name of a step", dropGraph), "approvals", "step", "checkpoint")
 	add(reported("who decided an approval", dropRuns), "approvals", "decided_by")

@@ -11,6 +11,8 @@ type Spec struct {
 	Version string `json:"version"`
 	Shape   string `json:"-"`
 	JSON    string `json:"json"`
+	// Source, unless it is empty, is the text from which JSON was compiled. Only SourceOfSpec reads it back.
+	Source string `json:"-"`
 }
 
 // Graph is a stored graph with the versions that it has had, oldest first.
@@ -24,16 +26,50 @@ func (g Graph) Current() string { return g.Versions[len(g.Versions)-1] }
 
 // putSpec stores a spec unless it is there already, and returns its id.
 func (t *Tx) putSpec(spec Spec) (int64, error) {
-	var id int64
-	err := t.scan(`SELECT id FROM specs WHERE version = ?`, []any{spec.Version}, &id)
-	if !errors.Is(err, ErrNotFound) {
+	var (
+		id        int64
+		hasSource bool
+	)
+	err := t.scan(`SELECT id, source IS NOT NULL FROM specs WHERE version = ?`, []any{spec.Version}, &id, &hasSource)
+	if errors.Is(err, ErrNotFound) {
+		id, err = t.insertSpec(spec)
+	}
+	if err != nil || hasSource || spec.Source == "" {
 		return id, err
 	}
+	source, err := t.putPayload(NewText([]byte(spec.Source)))
+	if err != nil {
+		return 0, err
+	}
+	_, err = t.exec(`UPDATE specs SET source = ? WHERE id = ?`, source, id)
+	return id, err
+}
+
+func (t *Tx) insertSpec(spec Spec) (int64, error) {
 	payload, err := t.putPayload(NewText([]byte(spec.JSON)))
 	if err != nil {
 		return 0, err
 	}
 	return t.insert(`INSERT INTO specs (version, shape, payload) VALUES (?, ?, ?)`, spec.Version, spec.Shape, payload)
+}
+
+// ReplaceSource stores a spec, with its source in place of any that it had.
+func (t *Tx) ReplaceSource(spec Spec) error {
+	err := t.execEach([]string{
+		`DELETE FROM payloads WHERE id = (SELECT source FROM specs WHERE version = ?)`,
+		`UPDATE specs SET source = NULL WHERE version = ?`,
+	}, spec.Version)
+	if err != nil {
+		return err
+	}
+	_, err = t.putSpec(spec)
+	return err
+}
+
+// SourceOfSpec returns a spec as its author wrote it.
+func (s *Store) SourceOfSpec(ctx context.Context, version string) (string, error) {
+	return queryOne(ctx, s, oneColumn[string], `
+		SELECT p.body FROM specs s JOIN payloads p ON p.id = s.source WHERE s.version = ?`, version)
 }
 
 // PutGraph makes spec the current version of the named graph.
@@ -75,7 +111,9 @@ func (t *Tx) dropUnusedSpecs() error {
 		WHERE id NOT IN (SELECT spec FROM graph_versions UNION SELECT spec FROM templates)
 		AND NOT EXISTS (SELECT 1 FROM runs WHERE spec = specs.id)
 		AND NOT EXISTS (SELECT 1 FROM run_specs WHERE spec = specs.id)`
-	_, err := t.exec(`DELETE FROM payloads WHERE id IN (SELECT payload` + unused + `); DELETE` + unused)
+	_, err := t.exec(`
+		DELETE FROM payloads WHERE id IN (SELECT payload` + unused + ` UNION ALL SELECT source` + unused + `);
+		DELETE` + unused)
 	return err
 }
 

@@ -110,6 +110,7 @@ const (
 	HeldByAnswer         HolderKind = "answer to an approval"
 	HeldByWitness        HolderKind = "witness"
 	HeldBySpec           HolderKind = "spec"
+	HeldBySource         HolderKind = "spec as it was written"
 	HeldByTemplate       HolderKind = "template"
 	HeldByScript         HolderKind = "script"
 	HeldByTrace          HolderKind = "calls and output of script"
@@ -135,9 +136,10 @@ func (v View) Holders(ctx context.Context, payloads []int64) ([]Holder, error) {
 		UNION ALL SELECT description, ?, name, '', '', 0 FROM templates WHERE description IN wanted
 		UNION ALL SELECT request, ?, id, '', run, 0 FROM scripts WHERE request IN wanted
 		UNION ALL SELECT trace, ?, id, '', run, 0 FROM scripts WHERE trace IN wanted
-		UNION ALL SELECT source, ?, name, '', '', 0 FROM snippets WHERE source IN wanted`,
+		UNION ALL SELECT source, ?, name, '', '', 0 FROM snippets WHERE source IN wanted
+		UNION ALL SELECT source, ?, '', '', '', 0 FROM specs WHERE source IN wanted`,
 		jsonList(payloads), HeldByInput, HeldByStep, HeldByRequest, HeldByAnswer, HeldByWitness, HeldBySpec,
-		HeldByTemplate, HeldByScript, HeldByTrace, HeldByScriptTemplate)
+		HeldByTemplate, HeldByScript, HeldByTrace, HeldByScriptTemplate, HeldBySource)
 }
 
 // ReplaceSpec makes everything that used the spec with this version use another spec, and removes the old spec.

@@ -66,6 +66,9 @@ type Run struct {
 	Rating    Rating       `json:"rating,omitempty"`
 	Changes   ChangesState `json:"changes,omitempty"`
 	Tag       Tag          `json:"-"`
+	// Forks counts its forks and retries, and Input is how its input begins. Only a list has them.
+	Forks int    `json:"forks,omitempty"`
+	Input string `json:"input,omitempty"`
 	Progress
 }
 
@@ -82,6 +85,9 @@ type Progress struct {
 	EndedAt          time.Time `json:"ended_at,omitzero"`
 	// Failures counts the items of maps, and the branches, that failed without failing the run.
 	Failures int `json:"failures,omitempty"`
+	// Model is that of its latest call. Cost is zero where no price is known.
+	Model string  `json:"model,omitempty"`
+	Cost  float64 `json:"cost,omitempty"`
 }
 
 // Entry is one line of a run's log. Facts is JSON that holds only structure;
@@ -132,10 +138,10 @@ func (t *Tx) AppendEntries(run int64, entries []Entry, p Progress) error {
 	}
 	_, err := t.exec(`
 		UPDATE runs SET status = ?, hold = ?, error_code = ?, nodes_done = ?,
-			prompt_tokens = ?, completion_tokens = ?, clock_ms = ?, ended_at = ?, failures = ?
+			prompt_tokens = ?, completion_tokens = ?, clock_ms = ?, ended_at = ?, failures = ?, model = ?, cost = ?
 		WHERE number = ?`,
 		p.Status, p.Hold, p.ErrorCode, p.NodesDone,
-		p.PromptTokens, p.CompletionTokens, p.ClockMS, millis(p.EndedAt), p.Failures, run)
+		p.PromptTokens, p.CompletionTokens, p.ClockMS, millis(p.EndedAt), p.Failures, p.Model, p.Cost, run)
 	return err
 }
 
@@ -194,18 +200,20 @@ func (t *Tx) RateRun(run int64, rating Rating) error {
 	return err
 }
 
-const selectRuns = `
-	SELECT r.number, r.id, r.graph, s.version, r.parent, r.client, r.dry_run, r.created_at, r.rating, r.tag, r.status,
-		r.hold, r.changes,
-		r.error_code, r.nodes_done, r.nodes_total, r.prompt_tokens, r.completion_tokens, r.clock_ms, r.ended_at, r.failures
-	FROM runs r JOIN specs s ON s.id = r.spec `
+const (
+	runFields = `r.number, r.id, r.graph, s.version, r.parent, r.client, r.dry_run, r.created_at, r.rating, r.tag,
+		r.status, r.hold, r.changes, r.error_code, r.nodes_done, r.nodes_total, r.prompt_tokens, r.completion_tokens,
+		r.clock_ms, r.ended_at, r.failures, r.model, r.cost`
+	fromRuns   = ` FROM runs r JOIN specs s ON s.id = r.spec `
+	selectRuns = `SELECT ` + runFields + fromRuns
+)
 
 func runColumns(r *Run) []any {
 	return []any{
 		&r.Number, &r.ID, &r.Graph, &r.Version, &r.Parent, &r.Client, &r.DryRun,
 		(*millis)(&r.CreatedAt), &r.Rating, &r.Tag, &r.Status, &r.Hold, &r.Changes,
 		&r.ErrorCode, &r.NodesDone, &r.NodesTotal, &r.PromptTokens, &r.CompletionTokens,
-		&r.ClockMS, (*millis)(&r.EndedAt), &r.Failures,
+		&r.ClockMS, (*millis)(&r.EndedAt), &r.Failures, &r.Model, &r.Cost,
 	}
 }
 
@@ -218,20 +226,6 @@ func (v View) Run(ctx context.Context, id string) (Run, error) {
 // UnfinishedRuns lists the runs that have not ended, newest first.
 func (s *Store) UnfinishedRuns(ctx context.Context) ([]Run, error) {
 	return queryAll(ctx, s, runColumns, selectRuns+`WHERE r.ended_at IS NULL ORDER BY r.number DESC`)
-}
-
-// Runs lists the newest runs and every older one that has not ended, newest first.
-func (s *Store) Runs(ctx context.Context, newest int) ([]Run, error) {
-	return queryAll(ctx, s, runColumns, selectRuns+`
-		WHERE r.number IN (
-			SELECT number FROM runs WHERE ended_at IS NULL
-			UNION SELECT number FROM (SELECT number FROM runs ORDER BY number DESC LIMIT ?))
-		ORDER BY r.number DESC`, newest)
-}
-
-// CountRuns returns how many runs are stored.
-func (s *Store) CountRuns(ctx context.Context) (int, error) {
-	return queryOne(ctx, s, oneColumn[int], `SELECT count(*) FROM runs`)
 }
 
 // RunsOfShape lists the ended runs of the specs that have a shape, newest first.

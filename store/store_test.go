@@ -57,7 +57,7 @@ func TestAFailedWriteLeavesItsBatchAlone(t *testing.T) {
 		})
 	}
 	writers.Wait()
-	if count, err := s.CountRuns(t.Context()); count != 20 {
+	if count, err := s.CountRuns(t.Context(), ""); count != 20 {
 		t.Errorf("%d runs are stored, want 20 (%v)", count, err)
 	}
 }
@@ -72,7 +72,7 @@ func TestAWriteThatFailsAloneLeavesNothing(t *testing.T) {
 	if !errors.Is(err, refusal) {
 		t.Errorf("got the error %v, want %v", err, refusal)
 	}
-	if count, err := s.CountRuns(t.Context()); count != 0 {
+	if count, err := s.CountRuns(t.Context(), ""); count != 0 {
 		t.Errorf("got %d runs (%v), want 0", count, err)
 	}
 	if fault := s.WriteFault(); fault != nil {
@@ -156,7 +156,7 @@ func TestANewStoreTakesNothingFromTheLogOfADeletedOne(t *testing.T) {
 	if err := copyFile(old.path+"-wal", filepath.Join(dir, fileName+"-wal")); err != nil {
 		t.Fatal(err)
 	}
-	if count, err := openStore(t, dir).CountRuns(t.Context()); count != 0 || err != nil {
+	if count, err := openStore(t, dir).CountRuns(t.Context(), ""); count != 0 || err != nil {
 		t.Errorf("got %d runs (%v), want 0", count, err)
 	}
 }

@@ -83,7 +83,8 @@ type console struct {
 	approvals *approvals.Pane
 	memory    *memory.Pane
 	sessions  *sessions.Pane
-	// panes are reached by a number, and are always kept up to date.
+	graphs    *graphs.Pane
+	// panes are reached by a number. All but graphs are always kept up to date.
 	panes []widget.Pane
 	// views are the panes that a letter reaches. A view is read only while it is shown.
 	views []widget.Pane
@@ -112,11 +113,11 @@ type console struct {
 
 func newConsole(ctx context.Context, options Options) *console {
 	s := &widget.Shell{Context: ctx, Caller: options.Conn, ReadOnly: options.ReadOnly}
-	c := &console{shell: s, options: options, runs: runs.New(s), memory: memory.New(s)}
+	c := &console{shell: s, options: options, runs: runs.New(s), memory: memory.New(s), graphs: graphs.New(s)}
 	c.approvals = approvals.New(s, c.announceApprovals)
 	c.sessions = sessions.New(s, c.announceSessions)
-	c.panes = []widget.Pane{c.runs, c.approvals, c.memory, c.sessions, code.New(s)}
-	c.views = []widget.Pane{graphs.New(s), rules.New(s), clients.New(s), endpoints.New(s), usage.New(s)}
+	c.panes = []widget.Pane{c.runs, c.approvals, c.memory, c.sessions, code.New(s), c.graphs}
+	c.views = []widget.Pane{rules.New(s), clients.New(s), endpoints.New(s), usage.New(s)}
 	c.current = c.runs
 	c.previous = c.runs
 	s.Go = c.routes()
@@ -167,7 +168,7 @@ func (c *console) switchTo(pane widget.Pane) tea.Cmd {
 		c.approvals.Enter()
 	case pane == c.sessions:
 		return c.sessions.Enter()
-	case slices.Contains(c.views, pane):
+	case pane == c.graphs || slices.Contains(c.views, pane):
 		return refreshPanes(op.Topics(), pane)
 	}
 	return nil
@@ -259,9 +260,9 @@ func (c *console) watchChanges() tea.Cmd {
 
 // refresh reads the status again, and what the numbered panes and the current pane show of some topics.
 func (c *console) refresh(topics []op.Topic) tea.Cmd {
-	panes := c.panes
+	panes := slices.DeleteFunc(slices.Clone(c.panes), func(pane widget.Pane) bool { return pane == c.graphs })
 	if !slices.Contains(panes, c.current) {
-		panes = append(slices.Clip(panes), c.current)
+		panes = append(panes, c.current)
 	}
 	if slices.Contains(topics, op.TopicSessions) || slices.Contains(topics, op.TopicRuns) {
 		c.today.isStale = true

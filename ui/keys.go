@@ -104,11 +104,10 @@ func (c *console) globalKeys() []widget.Key {
 	}
 	nextPane := c.panes[(slices.Index(c.panes, c.current)+1)%len(c.panes)]
 	return append(keys,
-		c.switchKey("B", "Graphs and templates", c.views[0]),
-		c.switchKey("R", "Rules", c.views[1]),
-		c.switchKey("W", "Clients", c.views[2]),
-		c.switchKey("H", "Endpoints and their health", c.views[3]),
-		c.switchKey("$", "Usage and cost", c.views[4]),
+		c.switchKey("R", "Rules", c.views[0]),
+		c.switchKey("W", "Clients", c.views[1]),
+		c.switchKey("H", "Endpoints and their health", c.views[2]),
+		c.switchKey("$", "Usage and cost", c.views[3]),
 		c.searchKey(),
 		c.switchKey("tab", "next pane", nextPane),
 		c.switchKey("backspace", "previous pane", c.previous),

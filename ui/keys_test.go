@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"os"
@@ -38,6 +39,57 @@ func TestNoKeyOfAPaneHidesOneThatWorksEverywhere(t *testing.T) {
 					t.Errorf("%s takes %s for %q", pane.Title(), name, k.Help().Desc)
 				}
 			}
+		}
+	}
+}
+
+// meanings has what each key means, in any pane, and the words in which a pane may say so.
+var meanings = map[string][]string{
+	"a":   {"approve", "answer", "accept", "see approval", "see what it asked", "see its uses"}, // approvals
+	"c":   {"cancel", "interrupt"},
+	"d":   {"delete", "reject", "revoke", "remove the folder"},
+	"e":   {"edit", "name it"},
+	"E":   {"edit in your editor", "set type, project, scope"},
+	"I":   {"import", "check and import a file"},
+	"n":   {"new", "index a folder"},
+	"o":   {"open run", "open the parent run"},
+	"p":   {"pause", "resume"},
+	"r":   {"retry", "reopen", "run", "scan again", "check now"},
+	"s":   {"save", "always allow", "sample run"}, // the sample is on the first screen alone
+	"t":   {"go to its terminal", "go there", "answer there"},
+	"u":   {"undo", "restore"},
+	"U":   {"restore", "reopen all"},
+	"V":   {"Markdown or as typed", "whole or short results"},
+	"Y":   {"copy the"},
+	"^":   {"pin", "unpin"},
+	"|":   {"narrow", "period"},
+	"/":   {"filter", "search"},
+	"]":   {"next"},
+	"[":   {"previous"},
+	"<":   {"earlier", "previous record"},
+	">":   {"later", "next record"},
+	"l":   {"steps", "follow a link"},
+	"h":   {"back"},
+	"esc": {"back"},
+}
+
+func TestAKeyMeansOneThingInEveryPane(t *testing.T) {
+	c := newConsole(t.Context(), Options{})
+	keys := c.memory.FolderKeys()
+	for _, pane := range slices.Concat(c.panes, c.views) {
+		keys = append(keys, pane.Keys()...)
+	}
+	firstUse := map[string]string{}
+	for _, k := range keys {
+		name, does := k.Help().Key, k.Help().Desc
+		firstUse[name] = cmp.Or(firstUse[name], does)
+		allowed := append([]string{}, meanings[name]...)
+		if len(allowed) == 0 {
+			allowed = []string{firstUse[name]}
+		}
+		isOpening := name == "enter" // it opens whatever is selected
+		if !isOpening && !slices.ContainsFunc(allowed, func(words string) bool { return strings.HasPrefix(does, words) }) {
+			t.Errorf("got %q for the key %s, want one of %q", does, name, allowed)
 		}
 	}
 }

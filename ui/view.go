@@ -59,7 +59,10 @@ func (c *console) draw() string {
 
 func (c *console) header() string {
 	const leastForModel = 14
-	tabs := c.paneTabs()
+	tabs := c.paneTabs(false)
+	if lipgloss.Width(tabs+c.sessionCounts(c.width)+c.engineSummary(c.width)) >= c.width {
+		tabs = c.paneTabs(true)
+	}
 	room := c.width - lipgloss.Width(tabs)
 	counts := c.sessionCounts(room - leastForModel)
 	room -= lipgloss.Width(counts)
@@ -101,8 +104,9 @@ func (c *console) sessionCounts(room int) string {
 	return counts
 }
 
-// paneTabs names the panes, each with the number of things in it that wait for the user.
-func (c *console) paneTabs() string {
+// paneTabs names the panes, each with the number of things in it that wait for the user. In a crowded header, the
+// last panes keep only their numbers.
+func (c *console) paneTabs(isCrowded bool) string {
 	s := c.shell
 	var labels []string
 	separator := ""
@@ -112,8 +116,12 @@ func (c *console) paneTabs() string {
 	}
 
 	waiting := map[widget.Pane]int{c.approvals: c.approvals.Pending(), c.sessions: c.sessions.Waiting()}
+	const firstShortened = 4
 	for i, pane := range c.panes {
 		label := s.Dim.Render(fmt.Sprintf(" %d %s ", i+1, pane.Title()))
+		if isCrowded && i >= firstShortened {
+			label = s.Dim.Render(fmt.Sprintf(" %d ", i+1))
+		}
 		if pane == c.current {
 			label = s.Strong.Render(fmt.Sprintf("[%d %s]", i+1, pane.Title()))
 		}

@@ -151,19 +151,34 @@ func BenchmarkConsole(b *testing.B) {
 		_, _ = fmt.Sscan(string(sizes), new(int), &resident, &ofFiles)
 		b.ReportMetric(float64((resident-ofFiles)*os.Getpagesize())/1e6, "own-MB")
 	})
+	b.Run("KeyToFrameWith1000Approvals", func(b *testing.B) {
+		u.write("rows.jsonl", strings.Repeat(`{"category":"billing","confidence":0.4}`+"\n", 1000))
+		id := u.startSpec(chainOf("type: human_approval, prompt: 'Is it {category}?'"), "--each", u.home+"/rows.jsonl")
+		defer u.mustRun("runs", "cancel", id)
+		c.press("2", "1000 waiting", "› row 1 n1")
+		timeKeys(b, c, []keyStep{
+			{"j", "› row 2 n1"}, {"G", "› row 1000 n1"}, {"g", "› row 1 n1"}, {"1", "[1 Runs]"},
+			{"j", "2 of 1000"}, {"k", "1 of 1000"}, {"2", "[2 Approvals]"},
+		})
+	})
 	id := u.mustRun("run", u.write("wide.json", wideSpec(256)), "--detach")
 	u.eventually("all stream", func() bool {
 		return len(slices.DeleteFunc(u.show(id).Steps, func(s api.Step) bool { return s.Status != api.StepStreaming })) == 256
 	})
 	b.Run("KeyToFrame", func(b *testing.B) {
-		c.press("g", "wide", "tok/s")
-		steps := []keyStep{{"3", "[3 Memory]"}, {"1", "[1 Runs]"}, {"]", "[Prompt]"}, {"[", "[Output]"}}
-		var took []time.Duration
-		for turn := 0; b.Loop(); turn++ {
-			<-time.After(time.Duration(20+rand.IntN(30)) * time.Millisecond) // so that keys meet every phase of a frame
-			step := steps[turn%len(steps)]
-			took = append(took, c.drawnAfter(func() { _, _ = c.keyboard.WriteString(step.key) }, step.shown))
-		}
-		reportTimes(b, "", took, 99)
+		c.press("1g", "wide", "tok/s")
+		timeKeys(b, c, []keyStep{{"3", "[3 Memory]"}, {"1", "[1 Runs]"}, {"]", "[Prompt]"}, {"[", "[Output]"}})
 	})
+}
+
+// timeKeys presses some keys in turn, over and over, and reports how long their frames took.
+func timeKeys(b *testing.B, c *terminal, steps []keyStep) {
+	b.Helper()
+	var took []time.Duration
+	for turn := 0; b.Loop(); turn++ {
+		<-time.After(time.Duration(20+rand.IntN(30)) * time.Millisecond) // so that keys meet every phase of a frame
+		step := steps[turn%len(steps)]
+		took = append(took, c.drawnAfter(func() { _, _ = c.keyboard.WriteString(step.key) }, step.shown))
+	}
+	reportTimes(b, "", took, 99)
 }

@@ -9,12 +9,14 @@ import (
 	"image/color"
 	"os"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 	"unicode/utf8"
 
 	uv "github.com/charmbracelet/ultraviolet"
 
+	"mimir/engine/api"
 	"mimir/engine/modeltest"
 )
 
@@ -81,6 +83,9 @@ var findings = []string{
 func scene(t *testing.T) *user {
 	t.Helper()
 	u := newUser(t, func(ctx context.Context, call modeltest.Call) modeltest.Reply {
+		if call.Schema != "" {
+			return triageModel(ctx, call)
+		}
 		reply := modeltest.Say(findings[len(call.Prompt)%len(findings)])
 		reply.Pace = time.Duration(10+len(call.Prompt)%7*9) * time.Millisecond
 		if strings.Contains(call.Prompt, "assess co") {
@@ -93,7 +98,13 @@ func scene(t *testing.T) *user {
 	u.model.SetModels("scripted")
 	u.mustRun("memory", "import", engramDatabase)
 	u.mustRun("run", "plan_critique_refine", "--input", "Move the job queue")
+	planned := query[api.Runs](u, "runs", "list").Runs[0].ID
+	u.mustRun("runs", "fork", planned, "refine", "--prompt", "Shorten this: {draft}")
 	u.mustRun("graphs", "create", sweepFile)
+	u.mustRun("graphs", "create", u.write("triage.yaml", codeBlock(t, "guide-triage.md", "yaml")))
+	tickets := codeBlock(t, "guide-triage.md", "csv") + "004,It would be nice to pay by invoice.\n"
+	u.mustRun("run", "triage", "--each", u.write("tickets.csv", tickets), "--detach")
+	u.awaitApprovals(2)
 	u.write("shop/db/pool.go", "package db\n\nfunc Open() {}\n")
 	u.write("shop/.env", "PORT=8080\n")
 	u.mustRun("folders", "add", u.home+"/shop")
@@ -102,56 +113,77 @@ func scene(t *testing.T) *user {
 }
 return "planned";`))
 	u.mustRun("run", reviewFile, "--input", `{"topic":"caching"}`, "--detach")
-	u.awaitApprovals(1)
+	u.awaitApprovals(3)
 	u.mustRun("run", "sweep", "--input", "the booking service", "--detach")
 	return u
 }
 
 func TestCapture(t *testing.T) {
 	u := scene(t)
-	first := u.console(110, 30)
+	first := u.console(110, 40)
 	_, started := u.startHook("claude-code", "UserPromptSubmit", `,"prompt":"Raise the pool size, then run the tests"`)
 	started()
 	allowed := u.askToRun("claude-code", "go test ./...")
-	u.mustRun("approvals", "approve", u.awaitApprovals(2)[1].ID, "--always")
+	u.mustRun("approvals", "approve", u.awaitApprovals(4)[3].ID, "--always")
 	allowed()
 	u.askPermission("claude-code", "Edit", `{"file_path":"`+u.home+`/shop/db/pool.go",`+
 		`"old_string":"func Open() {\n\tdb.SetMaxOpenConns(10)\n}",`+
 		`"new_string":"func Open() {\n\tdb.SetMaxOpenConns(20)\n\tdb.SetConnMaxIdleTime(time.Minute)\n}"}`)
-	u.awaitApprovals(2)
+	u.awaitApprovals(4)
 	u.askToRun("codex", `git add -A && git commit -m "Raise the pool size"`)
-	u.awaitApprovals(3)
+	u.awaitApprovals(5)
 	u.agent().callText("ask_operator",
 		`{"question":"Which store should the job queue use?","choices":["Postgres","Redis"],"timeout_ms":0}`)
-	first.waitFor("Approvals (4)", "waits for 2 of 8")
+	first.waitFor("Approvals (6)", "waits for 2 of 8")
 
-	for theme, colours := range map[string][2]string{"dark": {"#1b1f27", "#d7dce5"}, "light": {"#ffffff", "#1f2328"}} {
-		c := u.console(110, 24, "--theme", theme)
-		for _, shot := range []struct{ name, keys, shown string }{
-			{"runs", "1", "tok/s"},
-			{"gate", "2", "If approved"},
-			{"edit", "j", "SetConnMaxIdleTime"},
-			{"command", "j", "codex › Bash"},
-			{"question", "j", "1. Postgres"},
-			{"memory", "3/token rotation\r", "Around it"},
-			{"folders", "]]]]", ".env"},
-			{"code", "5", "planned"},
-			{"endpoints", "H", "Models"},
-			{"sessions", "4", "[Conversation]"},
-			{"graphs", "B", "Spec"},
-			{"rules", "R", "Rule 1"},
-			{"clients", "W", "Via"},
-			{"help", "2?", "Everywhere"},
-			{"palette", "?:", "Commands"},
-		} {
-			c.press(shot.keys, shot.shown)
-			<-time.After(300 * time.Millisecond) // for whatever is still being read
-			if folder := os.Getenv("CAPTURE_DIR"); folder != "" {
-				_ = os.WriteFile(fmt.Sprintf("%s/%s-%s.svg", folder, shot.name, theme), c.svg(colours[0], colours[1]), 0o644)
-			}
-			if shot.name == "runs" && theme == "dark" {
-				mustSucceed(t, os.WriteFile("../../docs/console.svg", c.svg(colours[0], colours[1]), 0o644))
-			}
+	var captures sync.WaitGroup
+	for theme := range paperAndInk {
+		if os.Getenv("CAPTURE_DIR") != "" {
+			captures.Go(func() { captureEveryPane(u, theme, 80, 24) })
+			captures.Go(func() { captureEveryPane(u, theme, 160, 48) })
 		}
+	}
+	captures.Wait()
+	c := u.console(110, 30, "--theme", "dark")
+	c.waitFor("tok/s")
+	mustSucceed(t, os.WriteFile("../../docs/console.svg", c.svg(paperAndInk["dark"][0], paperAndInk["dark"][1]), 0o644))
+}
+
+var paperAndInk = map[string][2]string{"dark": {"#1b1f27", "#d7dce5"}, "light": {"#ffffff", "#1f2328"}}
+
+func captureEveryPane(u *user, theme string, width, height uint16) {
+	c := u.console(width, height, "--theme", theme)
+	for _, shot := range []struct{ name, keys, shown string }{
+		{"runs", "1", "tok/s"},
+		{"rows", "/triage\r", "row 3 ask"},
+		{"table", escape + "z", "plan_critique_refine"},
+		{"compare", "/critique\r  D", "From A to B"},
+		{"start", escape + "ntriage\r", "Run triage"},
+		{"tickets", escape + "2", "row 3 ask"},
+		{"form", "e", "(•) feature"},
+		{"gate", escape + "/review\r", "If approved"},
+		{"edit", escape + "/pool.go\r", "SetConnMaxIdleTime"},
+		{"memory", escape + "3/token rotation\r", "Around it"},
+		{"folders", "]]]]", ".env"},
+		{"sessions", "4", "[Conversation]"},
+		{"code", "5", "planned"},
+		{"triage", "6/triage\r", "otherwise"},
+		{"graphs", escape + "/parallel_council\r", "optimist"},
+		{"endpoints", "H", "Models"},
+		{"rules", "R", "Rule 1"},
+		{"clients", "W", "Via"},
+		{"usage", "$", "Usage of"},
+		{"help", "2?", "Lists and text"},
+		{"palette", "?:", "Commands"},
+	} {
+		keys, isAfterEscape := strings.CutPrefix(shot.keys, escape)
+		if isAfterEscape {
+			c.press(escape)
+		}
+		<-time.After(600 * time.Millisecond) // which also lets the guard on deciding keys pass
+		c.press(keys, shot.shown)
+		<-time.After(300 * time.Millisecond) // for whatever is still being read
+		path := fmt.Sprintf("%s/%s-%s-%d.svg", os.Getenv("CAPTURE_DIR"), shot.name, theme, width)
+		mustSucceed(u, os.WriteFile(path, c.svg(paperAndInk[theme][0], paperAndInk[theme][1]), 0o644))
 	}
 }

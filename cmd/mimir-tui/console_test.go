@@ -64,7 +64,7 @@ func TestAnAttachedConsoleEditsOneApprovalAndRejectsAnother(t *testing.T) {
 	c.press("2", "Approvals](2)")
 	c.press("/left\r", "Left ‹U+001B›[2J‹U+202E›?")
 	c.pressUntil("e", "Approve left with this value?", "draft and more")
-	c.press("a", "Approvals](1)", "Approved as edited")
+	c.press("y", "Approvals](1)", "Approved as edited")
 	c.press(escape, "your note goes to sorry")
 	c.pressUntil("d", "Reject right")
 	c.press("a bad idea\r", "by console", "a bad idea")

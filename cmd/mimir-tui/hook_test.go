@@ -132,7 +132,7 @@ func TestHooksReplyInTheShapesThatTheirAgentsRead(t *testing.T) {
 	reply = u.askToRun("claude-code", "git push --force")
 	c.waitFor("git push --force", "If approved")
 	c.pressUntil("e", "with this value?", "--dry-run")
-	c.press("a")
+	c.press("y")
 	check(reply, `{"behavior":"allow","updatedInput":{"command":"git push --dry-run"}}`)
 
 	file := u.write("shop/app.toml", "port = 80\ndebug = false\n")

@@ -26,7 +26,7 @@ func TestMarkAllThenDeleteLeavesTheTemplatesOut(t *testing.T) {
 	u := newUser(t, echo)
 	u.mustRun("graphs", "create", reviewFile)
 	c := u.console(80, 24)
-	c.press("B", "parallel_council")
+	c.press("6", "parallel_council")
 	c.press("Ad", "Delete 1 graph?")
 }
 
@@ -35,12 +35,12 @@ func TestPromptCaptureIsSwitchedAfterAQuestionAndShown(t *testing.T) {
 	u.mustRun("memory", "save", "Pool", "It is 20.", "--project", "shop")
 	c := u.console(80, 24)
 	c.press("3", "It is 20.")
-	c.pressUntil("c", "Stop keeping the prompts of shop?")
+	c.pressUntil("\x0b", "Stop keeping the prompts of shop?")
 	if got := u.mustRun("memory", "projects"); strings.Contains(got, "capture is off") {
 		t.Errorf("got %q before the answer, want capture on", got)
 	}
 	c.pressUntil("y", "prompts off: shop")
-	c.pressUntil("c", "Keep the prompts of shop again?")
+	c.pressUntil("\x0b", "Keep the prompts of shop again?")
 	c.pressUntil("y", "kept from now on")
 	c.eventually("the notice is gone", func() bool { return !c.shows("prompts off") })
 }

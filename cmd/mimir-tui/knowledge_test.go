@@ -28,14 +28,14 @@ func TestTheConsoleFollowsLinksAndKeepsTodosAndLocks(t *testing.T) {
 	c.press("hh", "╭ #1 ", "Twenty is enough.")
 
 	c.press("]", "[Todos]", " 1/2", "○ Tag it", "✓ Build it")
-	c.press("]", "[Locks]", "worker-7", "r release the lock")
-	c.press("r", "Release 1 lock?")
+	c.press("]", "[Locks]", "worker-7", "ctrl+l release the lock")
+	c.press("\x0c", "Release 1 lock?")
 	c.press("y", "Nothing is locked.")
 
 	token := a.call("memory_clear", `{"type":"ALL"}`).at("confirmationId")
 	a.call("memory_clear", `{"type":"ALL","confirm":true,"confirmationId":%q}`, token)
 	c.click("Notes", "No agent has saved")
-	c.press("fdeleted\r", "╭ Deleted", "U restore all")
+	c.press("|deleted\r", "╭ Deleted", "U restore all")
 	c.press("U", "restored 5 records")
 	wantAt(t, a.call("memory_edge", `{"operation":"get","node_id":"bp"}`), "count", "2")
 }

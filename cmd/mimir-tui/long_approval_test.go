@@ -21,6 +21,6 @@ func TestTheConsoleShowsAnApprovalThatItsListAbridges(t *testing.T) {
 	}
 	c := u.console(80, 24)
 	c.press("2", "Approvals](16)")
-	c.press("G", "long › "+last.Step, "Opening words")
+	c.press("/"+last.Step+"\r", "long › "+last.Step, "Value of text", "Opening words")
 	c.pressUntil("a", "Approvals](15)")
 }

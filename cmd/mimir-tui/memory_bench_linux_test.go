@@ -45,11 +45,11 @@ func BenchmarkMemoryWith10000Rows(b *testing.B) {
 	u := newUserAt(b, model.URL)
 	u.timeout = 10 * time.Minute
 	u.folder = u.home
-	table := "id,text\n"
+	lines := []string{"id,text"}
 	for row := range rows {
-		table += fmt.Sprintf("%05d,Ticket number %[1]d\n", row)
+		lines = append(lines, fmt.Sprintf("%05d,Ticket number %[1]d", row))
 	}
-	u.write("in.csv", table)
+	u.write("in.csv", strings.Join(lines, "\n"))
 	u.write("spec.yaml", chainOf("type: llm, prompt: '{text}'"))
 	u.mustRun("restart")
 

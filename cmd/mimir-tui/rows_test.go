@@ -61,7 +61,9 @@ func TestAfterAKillOnlyTheUnfinishedRowsRun(t *testing.T) {
 	u.folder = u.home
 	u.write("in.jsonl", "\"slow\"\n\"second\"\n\"third\"\n")
 	id := u.startSpec(llmChain("{input}"), "--each", "in.jsonl", "--output", "out.jsonl")
-	u.eventually("two rows have ended", func() bool { return strings.Contains(u.mustRun("runs", "rows", id), "re: third") })
+	u.eventually("two rows have ended", func() bool {
+		return strings.Contains(u.mustRun("runs", "rows", id), "re: third")
+	})
 	u.mustRun("runs", "pause", id) // which is on disk only after those rows are
 	u.kill(u.status().PID)
 	close(gate)
@@ -96,7 +98,8 @@ func TestRowsThatCannotWorkAreRefusedBeforeAnyCall(t *testing.T) {
 	wantContains(t, u.run("run", "spec.yaml", "--each", "in.csv", "-o", "out.xlsx").stderr, "must end in .csv")
 	wantContains(t, u.run("run", "spec.yaml", "--each", "a.md", "b.md").stderr, "in quotes")
 	wantModelCalls(u, "", 0)
-	wantEqual(t, "the rows with no output", u.mustRun("run", "spec.yaml", "--each", "in.csv"), "id,Subject,result,error\n1,a,re: a,")
+	printed := u.mustRun("run", "spec.yaml", "--each", "in.csv")
+	wantEqual(t, "the rows with no output", printed, "id,Subject,result,error\n1,a,re: a,")
 }
 
 func TestACorrectedSpecRepeatsOnlyTheCallsThatDiffer(t *testing.T) {
@@ -118,7 +121,7 @@ func TestACorrectedSpecRepeatsOnlyTheCallsThatDiffer(t *testing.T) {
 
 	u.write("spec.yaml", llmChain("1st", "2nd", "third of {n2}", "fourth of {n1}", "fifth", "sixth"))
 	id = query[api.Run](u, "runs", "retry", id, "--spec", corrected).ID
-	wantEqual(t, "the result of a node added at the end", api.Display(u.awaitRun(id, api.RunCompleted).Result), "re: sixth")
+	wantEqual(t, "the result of a node added at the end", u.resultOf(id), "re: sixth")
 	wantModelCalls(u, "fifth", 1)
 }
 

@@ -83,7 +83,7 @@ func TestNoBorderBreaksAndNoEscapeGetsThroughAtAnySize(t *testing.T) {
 		{escape, "a answer"},
 		{"3", "╭ #"},
 		{"/接続", "keep"},
-		{"\r", "f filter"},
+		{"\r", "| narrow"},
 		{"]", "[Todos]"},
 		{"]", "[Locks]"},
 		{"]", "[Files]"},
@@ -93,7 +93,7 @@ func TestNoBorderBreaksAndNoEscapeGetsThroughAtAnySize(t *testing.T) {
 		{"b", "Recovery brief"},
 		{"5", "Printed"},
 		{"]", "Call 1 of 1"},
-		{"B", "○ "},
+		{"6", "○ "},
 		{"R", "Rule 1"},
 		{"W", "Via"},
 		{"H", "Address"},
@@ -140,7 +140,7 @@ func TestAKeyPressedAsAnApprovalArrivesDoesNotApproveIt(t *testing.T) {
 	a.callText("ask_operator", `{"question":"Drop the table?","timeout_ms":0}`)
 	c.waitFor("only just appeared")
 	// Nor does a key that is pressed as the approval is uncovered.
-	for _, cover := range []struct{ key, shown, uncover string }{{"1", "[1 Runs]", "2"}, {"?", "Everywhere", "?"}} {
+	for _, cover := range []struct{ key, shown, uncover string }{{"1", "[1 Runs]", "2"}, {"?", "Lists and text", "?"}} {
 		c.pressUntil("d", "Reject Drop")
 		c.press(escape, "a approve")
 		c.press(cover.key, cover.shown)
@@ -213,14 +213,14 @@ func TestThePaletteLeadsToTheKeysOfOtherPanes(t *testing.T) {
 func TestThePaletteTheMouseAndTheSearchOfLongText(t *testing.T) {
 	u := newUser(t, echo)
 	c := u.console(100, 24)
-	c.press(":grtem", "▸ Graphs and templates")
+	c.press(":graphs", "▸ Graphs")
 	c.press("\r", "╭ Graphs")
-	c.click("parallel_council", "╭ parallel_council template", "├ ○ ", "join", "No problems found")
+	c.click("parallel_council", "╭ parallel_council template", "├─╮", "join", "No problems found")
 	c.press("\x06output_key", "match 1/")
 	c.press("\r\x0e", "match 2/")
 	c.press("\x1b[<64;5;5M", "╭ council_deliberation") // the wheel, over the list
 	c.press("\x1b[<65;5;5M", "╭ parallel_council")
-	c.press("n", "Run parallel_council")
+	c.press("r", "Run parallel_council")
 	c.press("x\r", "[1 Runs]", "completed")
 	c.click("Events", "[Events]")
 	c.click("3 Memory", "[3 Memory]")

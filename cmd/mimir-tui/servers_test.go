@@ -25,8 +25,7 @@ func shopServer(noteCall func(line string)) *sdk.Server {
 	say := func(text string) *sdk.CallToolResult {
 		return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: text}}}
 	}
-	var add func(name, properties string, handle func(context.Context, string) *sdk.CallToolResult)
-	add = func(name, properties string, handle func(context.Context, string) *sdk.CallToolResult) {
+	add := func(name, properties string, handle func(context.Context, string) *sdk.CallToolResult) {
 		tool := &sdk.Tool{
 			Name: name, Description: "Does " + name + ".", Annotations: &sdk.ToolAnnotations{ReadOnlyHint: true},
 			InputSchema: json.RawMessage(`{"type":"object","properties":{` + properties + `}}`),
@@ -47,6 +46,7 @@ func shopServer(noteCall func(line string)) *sdk.Server {
 		result.IsError = true
 		return result
 	})
+	add("fetch", "", func(context.Context, string) *sdk.CallToolResult { return say("A page.") })
 	add("hang", "", func(ctx context.Context, _ string) *sdk.CallToolResult {
 		<-ctx.Done()
 		return say("")
@@ -95,7 +95,8 @@ func chainOf(nodes ...string) string {
 		edges = append(edges, fmt.Sprintf("{from: n%d, to: n%d}", i+1, i+2))
 	}
 	edges[len(edges)-1] = fmt.Sprintf("{from: n%d, to: END}", len(edges))
-	return fmt.Sprintf("name: chain\nentry: n1\nnodes: [%s]\nedges: [%s]", strings.Join(nodes, ","), strings.Join(edges, ","))
+	const spec = "name: chain\nentry: n1\nnodes: [%s]\nedges: [%s]"
+	return fmt.Sprintf(spec, strings.Join(nodes, ","), strings.Join(edges, ","))
 }
 
 func callNode(operation, arguments string) string {
@@ -151,7 +152,7 @@ func TestAServerThatFailsHangsCrashesOrChangesIsNamedAndStartedAnew(t *testing.T
 
 	misspelt := u.run("run", u.write("spec.yaml", chainOf(callNode("shp.order", "{}"))))
 	wantContains(t, misspelt.stderr, `there is no MCP server "shp"; did you mean "shop"`)
-	wantInOrder(t, u.run("doctor").stdout, "no-such-program is not on", "mute did not answer within", "shop has 5 tools")
+	wantInOrder(t, u.run("doctor").stdout, "no-such-program is not on", "mute did not answer within", "shop has 6 tools")
 	wantContains(t, u.run("servers", "shop.order").stdout, `"integer"`)
 }
 

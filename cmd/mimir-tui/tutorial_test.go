@@ -2,10 +2,12 @@ package main
 
 import (
 	"context"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -21,31 +23,22 @@ const (
 var (
 	tutorialBlock = regexp.MustCompile("(?s)```(yaml|console)\n(.*?)```")
 	shownID       = regexp.MustCompile(`\b(run|approval)-[0-9a-f]{12}\b`)
-	timeOrSize    = regexp.MustCompile(`\b[0-9.]+(m?s|m| tokens)\b| \d{2,} `)
+	timeOrSize    = regexp.MustCompile(`\b[0-9.]+(m?s|m| tokens)\b| \d{2,}\b`)
 )
 
 // TestTheTutorialWorksAsShown types each command of the tutorial into a shell, and looks for each line that it shows.
 func TestTheTutorialWorksAsShown(t *testing.T) {
 	u := newUser(t, func(context.Context, modeltest.Call) modeltest.Reply { return modeltest.Say(tutorialAnswer) })
-	u.model.SetModels(tutorialModel)
-	u.folder = filepath.Dir(u.write("shop/README", "A shop."))
-	self, err := os.Executable()
-	mustSucceed(t, err)
-	bin := filepath.Dir(u.write("bin/mimir-tui", "#!/bin/sh\nexec '"+self+"' \"$@\"\n"))
-	u.env = append(u.env, "PATH="+bin+":"+os.Getenv("PATH"))
 	tutorial, err := os.ReadFile("../../docs/getting-started.md")
 	mustSucceed(t, err)
 
-	reader := tutorialReader{user: u, realIDs: map[string]string{}}
+	reader := u.tutorialReader()
 	for _, block := range tutorialBlock.FindAllStringSubmatch(string(tutorial), -1) {
 		if block[1] == "yaml" {
 			u.write("shop/notes.yaml", block[2])
 			continue
 		}
-		for _, exchange := range strings.Split("\n"+block[2], "\n$ ")[1:] {
-			command, shown, _ := strings.Cut(exchange, "\n")
-			reader.follow(command, shown)
-		}
+		reader.followAll(block[2])
 	}
 	if reader.commands < 10 {
 		t.Errorf("got %d commands in the tutorial, want at least 10", reader.commands)
@@ -57,6 +50,25 @@ type tutorialReader struct {
 	*user
 	realIDs  map[string]string // by the id that the tutorial shows
 	commands int
+}
+
+// tutorialReader puts the user in the folder shop, with mimir-tui on their PATH.
+func (u *user) tutorialReader() *tutorialReader {
+	u.model.SetModels(tutorialModel)
+	u.folder = filepath.Dir(u.write("shop/README", "A shop."))
+	self, err := os.Executable()
+	mustSucceed(u, err)
+	bin := filepath.Dir(u.write("bin/mimir-tui", "#!/bin/sh\nexec '"+self+"' \"$@\"\n"))
+	u.env = append(u.env, "PATH="+bin+":"+os.Getenv("PATH"))
+	return &tutorialReader{user: u, realIDs: map[string]string{}}
+}
+
+// followAll follows each command of a block.
+func (r *tutorialReader) followAll(block string) {
+	for _, exchange := range strings.Split("\n"+block, "\n$ ")[1:] {
+		command, shown, _ := strings.Cut(exchange, "\n")
+		r.follow(command, shown)
+	}
 }
 
 // follow runs a command and compares its output with what the tutorial shows.
@@ -100,7 +112,9 @@ func missingLines(output, shown string) (missing []string) {
 		printed[withoutWhatVaries(line)] = true
 	}
 	for line := range strings.Lines(shown) {
-		if !printed[withoutWhatVaries(line)] {
+		start, isCut := strings.CutSuffix(withoutWhatVaries(line), " "+linesLeftOut)
+		hasStart := func(whole string) bool { return isCut && strings.HasPrefix(whole, start) }
+		if !printed[start] && !slices.ContainsFunc(slices.Collect(maps.Keys(printed)), hasStart) {
 			missing = append(missing, line)
 		}
 	}

@@ -28,7 +28,7 @@ func TestAChoiceTypedAheadWaitsForTheChoices(t *testing.T) {
 
 func TestAKeyTypedAheadWaitsForAViewToLoad(t *testing.T) {
 	c := newUser(t, echo).console(100, 30)
-	c.press("BY", "clipboard")
+	c.press("6Y", "clipboard")
 	if got := c.clipboard(); !strings.Contains(got, `"nodes"`) {
 		t.Errorf("copied %q, want a spec", got)
 	}

@@ -1,12 +1,16 @@
 package api
 
-import "mimir/store"
+import (
+	"mimir/engine/jsonval"
+	"mimir/store"
+)
 
 // The operations on approvals.
 var (
 	ListApprovals = reads[Limit, Approvals]("approval_list", "List every pending approval and the newest decided ones.")
 	GetApproval   = reads[Ref, Approval]("approval_get", "Return an approval.")
 	Decide        = changes[Decision, Approval]("approval_decide", "Approve or reject. The first decision wins.")
+	ListChoices   = reads[Ref, Choices]("approval_choices", "List the values to which an edit of an approval is held.")
 )
 
 // Approval is a question put to the operator.
@@ -68,3 +72,9 @@ const (
 	KindQuestion   = store.KindQuestion
 	KindErasure    = store.KindErasure
 )
+
+// Choices has the values that each member of an approval's value may take, where a schema has an enum for it. The key
+// of the value as a whole is empty.
+type Choices struct {
+	ByMember map[string][]jsonval.Value `json:"by_member"`
+}

@@ -1,6 +1,9 @@
 package api
 
-import "mimir/engine/op"
+import (
+	"mimir/engine/graph"
+	"mimir/engine/op"
+)
 
 // The operations on graphs.
 var (
@@ -80,13 +83,17 @@ func (r TrackRecord) Eligible() bool { return r.Good >= GoodRunsToPromote && r.B
 
 // GraphDetail is one version of a graph.
 type GraphDetail struct {
-	Name     string   `json:"name"`
-	Version  string   `json:"version"`
-	Spec     string   `json:"spec"` // its normal form
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	Spec    string `json:"spec"` // its normal form
+	// Source is the spec as its author wrote it, or else its normal form.
+	Source   string   `json:"source"`
 	Mermaid  string   `json:"mermaid"`
 	Warnings []string `json:"warnings"`
 	// Outline lists the nodes in the order of a run's tree. Each step's Note gives the node's routes.
 	Outline []Step `json:"outline"`
+	// Routes has the ways on from each node, with their conditions.
+	Routes map[string][]graph.Route `json:"routes"`
 }
 
 // Preview is a graph with its findings.
@@ -104,6 +111,8 @@ type Findings struct {
 type Finding struct {
 	Code    string `json:"code"`
 	Message string `json:"message"`
+	// Key is the key that the input lacks, if that is the fault.
+	Key string `json:"key,omitempty"`
 }
 
 // Removal names a graph to delete. With Force, it is deleted even if other graphs run it.

@@ -2,8 +2,10 @@ package api
 
 // The operations that run a run again with a corrected spec.
 var (
+	GetSpecOfRun  = reads[Ref, GraphDetail]("run_spec", "Return the graph that a run ran.")
 	PreviewRetry  = reads[Respec, RetryPreview]("run_retry_preview", "Say what a retry with another spec would run again.")
-	RetryWithSpec = changes[Respec, Started]("run_retry_spec", "Run a run again with another spec, reusing what is unchanged.")
+	RetryWithSpec = changes[Respec, Started]("run_retry_spec",
+		"Run a run again with another spec, reusing what is unchanged.")
 )
 
 // Respec names a run, and the spec to run in place of its own. The spec's Input is not used.

@@ -12,7 +12,7 @@ import (
 // The operations on runs.
 var (
 	StartRun = changes[Start, Started]("run_start", "Start a run of a template, a stored graph or a spec.")
-	ListRuns = reads[Limit, Runs]("run_list", "List the newest runs and all that have not ended.")
+	ListRuns = reads[RunQuery, Runs]("run_list", "List the first runs in some order, and all that have not ended.")
 	WatchRun = reads[Watch, RunDetail]("run_watch",
 		"Wait until a run differs from the revision seen, and return it with its steps.")
 	GetStep   = reads[StepRef, StepDetail]("run_step", "Return a step's output, prompt and state.")
@@ -31,13 +31,17 @@ var (
 type (
 	// Run is a run's identity and progress.
 	Run = store.Run
+	// RunQuery says which runs to list.
+	RunQuery = store.RunQuery
+	// RunOrder is what they are sorted by.
+	RunOrder = store.RunOrder
 	// RunStatus is the state of a run.
 	RunStatus = store.RunStatus
 	// Rating is what the operator thought of a run.
 	Rating = store.Rating
 )
 
-// The statuses of a run, why one is held, and its ratings.
+// The statuses of a run, why one is held, the usual order of a list, and the ratings.
 const (
 	RunQueued      = store.RunQueued
 	RunRunning     = store.RunRunning
@@ -53,6 +57,8 @@ const (
 	HoldCrashing   = store.HoldCrashing
 	HoldUntrusted  = store.HoldUntrusted
 	HoldCheckpoint = store.HoldCheckpoint
+
+	ByAge = store.ByAge
 
 	RatedGood = store.RatedGood
 	RatedBad  = store.RatedBad
@@ -139,10 +145,11 @@ type Limit struct {
 	Limit int `json:"limit"`
 }
 
-// Runs is a list of runs, newest first, out of Total.
+// Runs is a list of runs, out of the Matching that pass its filter, and the Total that are stored.
 type Runs struct {
-	Runs  []Run `json:"runs"`
-	Total int   `json:"total"`
+	Runs     []Run `json:"runs"`
+	Total    int   `json:"total"`
+	Matching int   `json:"matching"`
 }
 
 // Watch asks for a run. With Seen, it waits up to LongPoll for another revision.

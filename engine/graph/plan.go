@@ -49,6 +49,8 @@ type Plan struct {
 	Spec
 	JSON    string // the normal form of Spec
 	Version string // the digest of JSON
+	// Source is the text that the plan was compiled from, if that is to be kept.
+	Source string
 	// Shape is the same for specs that differ only in name, or by ApproveBefore.
 	Shape    string
 	Warnings []Problem

@@ -4,14 +4,16 @@ package graph
 const RowsNode = "rows"
 
 const rowsSpec = `{"name":"rows","entry":"rows","output_key":"summary","edges":[{"from":"rows","to":"END"}],
-	"nodes":[{"id":"rows","type":"map","config":{"graph_name":"g","fail_policy":"collect_partial","output_key":"summary"}}]}`
+	"nodes":[{"id":"rows","type":"map",
+	"config":{"graph_name":"g","fail_policy":"collect_partial","output_key":"summary"}}]}`
 
-// ForEachRow returns the plan of a run that runs this plan once for each item of its input. That has this plan's name and
-// spec, so it is never stored: a run makes it again from its spec.
+// ForEachRow returns the plan of a run that runs this plan once for each item of its input. That has this plan's name
+// and spec, so it is never stored: a run makes it again from its spec.
 func (p *Plan) ForEachRow() *Plan {
 	outer, _ := Load([]byte(rowsSpec)) // a test runs it
 	outer.Name = p.Name
 	outer.JSON = p.JSON
+	outer.Source = p.Source
 	outer.Version = p.Version
 	outer.Shape = p.Shape
 	outer.MaxParallelism = p.MaxParallelism

@@ -1,7 +1,6 @@
 package approvals
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
@@ -17,8 +16,11 @@ func (p *Pane) nameOf(chosen []api.Approval) string {
 	if len(chosen) > 1 {
 		return format.Count(len(chosen), "approval")
 	}
-	_, what := p.summarise(chosen[0])
-	return fmt.Sprintf("%.50s", what)
+	line := p.lineOf(chosen[0])
+	if chosen[0].Kind().IsAskedByGraph() {
+		return line.Where
+	}
+	return fmt.Sprintf("%.50s", line.Asked)
 }
 
 func (p *Pane) decide(chosen []api.Approval, decision api.Decision, done string) tea.Cmd {
@@ -134,45 +136,4 @@ func (p *Pane) leaveToAgent(chosen []api.Approval) tea.Cmd {
 		return leave
 	}
 	return tea.Batch(leave, widget.Do(p.shell, api.GoToSession, session, func(api.Done, error) tea.Cmd { return nil }))
-}
-
-// edit opens the value in the user's editor. Leaving the editor approves
-// nothing: the result is shown and confirmed first.
-func (p *Pane) edit(a api.Approval) tea.Cmd {
-	pattern := "mimir-*.json"
-	if strings.HasPrefix(string(a.Value), `"`) {
-		pattern = "mimir-*.md"
-	}
-	return p.shell.Edit(pattern, cmp.Or(p.drafts[a.ID], api.Display(a.Value)), func(edited string) tea.Cmd {
-		p.confirmEdit(a, edited)
-		return nil
-	})
-}
-
-func (p *Pane) confirmEdit(a api.Approval, edited string) {
-	p.drafts[a.ID] = edited
-	name := p.nameOf([]api.Approval{a})
-	title := "Approve " + name + " with this value?"
-	if strings.TrimSpace(edited) == strings.TrimSpace(api.Display(a.Value)) {
-		title = "Nothing was changed. Approve " + name + " as it is?"
-	}
-	approve := widget.Bind("a y", "approve", func() tea.Cmd { return p.approveEdited(a, name, edited) })
-	p.shell.Ask(title, safe.Visible(strings.TrimRight(edited, "\n")), approve, p.editAgainKey(a))
-}
-
-func (p *Pane) approveEdited(a api.Approval, name, edited string) tea.Cmd {
-	decision := api.Decision{ID: a.ID, Approve: true, Edited: &edited}
-	return widget.Do(p.shell, api.Decide, decision, func(_ api.Approval, err error) tea.Cmd {
-		if err != nil {
-			p.shell.Ask("Not approved", safe.Text(err.Error()), p.editAgainKey(a))
-			return nil
-		}
-		delete(p.drafts, a.ID)
-		p.shell.Report("approved "+name, nil)
-		return nil
-	})
-}
-
-func (p *Pane) editAgainKey(a api.Approval) widget.Key {
-	return widget.Bind("e", "edit again", func() tea.Cmd { return p.edit(a) })
 }

@@ -20,7 +20,7 @@ func (p *Pane) Keys() []widget.Key {
 		p.jumpKeys(),
 		[]widget.Key{
 			widget.Set("Y", "copy the text", copyText).NoHint().Unless(len(p.list.Items) == 0, nothingSelected),
-			widget.Set("v", "Markdown or as typed", func() { p.plain = !p.plain }),
+			widget.Set("V", "Markdown or as typed", func() { p.plain = !p.plain }).NoHint(),
 			p.list.BackKey(),
 		},
 		p.list.PagerKeys(),
@@ -56,6 +56,14 @@ func (p *Pane) decisionKeys() []widget.Key {
 	rejecting := func(keys, help string, act func() tea.Cmd) widget.Key {
 		return p.guard(widget.Bind(keys, help, act), chosen, "reject")
 	}
+	editing := func(keys, help string, edit func(api.Approval) tea.Cmd) widget.Key {
+		return approving(keys, help, func() tea.Cmd { return edit(a) }).
+			Unless(marked, oneAtATime).
+			Unless(a.Pick, "this gate only asks which work to keep").
+			Unless(a.Kind() == api.KindCheckpoint, "a checkpoint is approved as it is; to change a value, fork its run").
+			Unless(!a.Kind().IsAskedByGraph() && !ask.Editable,
+				"this request takes no edit; reject it with a note that says what to change")
+	}
 	allowForRun := func() tea.Cmd {
 		return p.decide(chosen, api.Decision{Approve: true, ForRun: true}, "allowed for its run:")
 	}
@@ -75,7 +83,7 @@ func (p *Pane) decisionKeys() []widget.Key {
 		approving("w", "allow in its worktrees", allowInWorktrees).
 			Unless(marked, oneAtATime).
 			Unless(!ask.CanBeAllowedForWorktrees(), "only an edit or a confined command in a run's worktree can do that"),
-		approving("r", "allow for the run", allowForRun).
+		approving("*", "allow for the run", allowForRun).
 			Unless(marked, oneAtATime).
 			Unless(a.Kind() != api.KindToolCall || !repeatable,
 				"only a tool call by an agent in a run can be allowed for the run"),
@@ -86,12 +94,8 @@ func (p *Pane) decisionKeys() []widget.Key {
 		rejecting("d", "reject", func() tea.Cmd { return p.reject(chosen) }),
 		rejecting("t", "answer there", func() tea.Cmd { return p.leaveToAgent(chosen) }).
 			Unless(slices.ContainsFunc(chosen, lacksPrompt), "this agent cannot ask you in its own window"),
-		approving("e", "edit and approve", func() tea.Cmd { return p.edit(a) }).
-			Unless(marked, oneAtATime).
-			Unless(a.Pick, "this gate only asks which work to keep").
-			Unless(a.Kind() == api.KindCheckpoint, "a checkpoint is approved as it is; to change a value, fork its run").
-			Unless(!a.Kind().IsAskedByGraph() && !ask.Editable,
-				"this request takes no edit; reject it with a note that says what to change"),
+		editing("e", "edit and approve", p.edit),
+		editing("E", "edit in your editor", p.editInEditor).NoHint(),
 	}
 }
 

@@ -2,19 +2,14 @@
 package approvals
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	tea "github.com/charmbracelet/bubbletea"
 
 	"mimir/engine/api"
 	"mimir/engine/op"
-	"mimir/themes"
 	"mimir/ui/format"
-	"mimir/ui/safe"
 	"mimir/ui/widget"
 )
 
@@ -28,7 +23,9 @@ type Pane struct {
 
 	reader    widget.Reader
 	all       api.Approvals
-	summaries map[string]summary // by approval id
+	lines     map[string]format.ApprovalLine // by approval id
+	groups    map[string]group
+	lastPlace int // of any group so far
 	list      *widget.ListDetail[api.Approval]
 	// browsing says that the user went into the history, so the cursor must not jump back to a pending approval.
 	browsing bool
@@ -43,9 +40,6 @@ type Pane struct {
 	body   widget.Memo
 	drafts map[string]string // edits not yet approved, by approval id
 }
-
-// summary says in a few words who asks for an approval, and for what.
-type summary struct{ who, what string }
 
 // New returns the pane.
 func New(shell *widget.Shell, announce func(arrived []api.Approval) tea.Cmd) *Pane {
@@ -87,19 +81,38 @@ func (p *Pane) showList(all api.Approvals, err error) tea.Cmd {
 	}
 	var arrived []api.Approval
 	if p.reads > 0 { // what was pending when the console opened is not news
-		arrived = slices.DeleteFunc(slices.Clone(all.Pending), p.wasPending)
+		wasPending := idsOf(p.all.Pending)
+		arrived = slices.DeleteFunc(slices.Clone(all.Pending), func(a api.Approval) bool { return wasPending[a.ID] })
 	}
+	next := p.nextAmong(idsOf(all.Pending))
 
 	p.all = all
 	p.reads++
-	p.summaries = map[string]summary{}
-	p.list.SetItems(slices.Concat(all.Pending, all.Decided))
+	p.lines = map[string]format.ApprovalLine{}
+	p.list.SetItems(slices.Concat(p.grouped(all.Pending), all.Decided))
+	if selected, _ := p.list.Selected(); !format.IsPending(selected) && !p.browsing {
+		p.list.Jump(func(a api.Approval) bool { return a.ID == next })
+	}
 	p.preferPending()
 	return tea.Batch(p.announce(arrived), p.readWhole())
 }
 
-func (p *Pane) wasPending(a api.Approval) bool {
-	return slices.ContainsFunc(p.all.Pending, func(known api.Approval) bool { return known.ID == a.ID })
+func idsOf(approvals []api.Approval) map[string]bool {
+	ids := make(map[string]bool, len(approvals))
+	for _, a := range approvals {
+		ids[a.ID] = true
+	}
+	return ids
+}
+
+// nextAmong returns the id of the first approval below the cursor that is still to be decided here, if there is one.
+func (p *Pane) nextAmong(isPending map[string]bool) string {
+	for _, a := range p.list.Items[min(p.list.Cursor(), len(p.list.Items)):] {
+		if isPending[a.ID] && !a.InTerminal {
+			return a.ID
+		}
+	}
+	return ""
 }
 
 // readWhole reads the selected approval, if the list has it abridged.
@@ -143,15 +156,14 @@ func (p *Pane) Show(id string) tea.Cmd {
 // SetFilter shows the approvals that match a filter.
 func (p *Pane) SetFilter(filter string) tea.Cmd { return p.list.SetFilter(filter) }
 
-// summarise caches its result, so that a frame need not parse the value of every approval.
-func (p *Pane) summarise(a api.Approval) (who, what string) {
-	cached, found := p.summaries[a.ID]
+// lineOf caches its result, so that a frame need not parse the value of every approval.
+func (p *Pane) lineOf(a api.Approval) format.ApprovalLine {
+	line, found := p.lines[a.ID]
 	if !found {
-		who, what := api.SummariseApproval(a)
-		cached = summary{who: safe.VisibleLine(who), what: safe.VisibleLine(fmt.Sprintf("%.200s", what))}
-		p.summaries[a.ID] = cached
+		line = format.LineOfApproval(a)
+		p.lines[a.ID] = line
 	}
-	return cached.who, cached.what
+	return line
 }
 
 // Enter is called when the console switches to the pane. It selects a pending approval.
@@ -178,61 +190,12 @@ func (p *Pane) preferPending() {
 }
 
 func (p *Pane) searchText(a api.Approval) []string {
-	who, what := p.summarise(a)
+	line := p.lineOf(a)
 	// Each rule is followed by a full stop, so that rule-1. does not find rule 12.
 	decider := strings.NewReplacer("rule ", "rule-", ",", ".").Replace(a.DecidedBy) + "."
 	ask := askOf(a)
-	return []string{who, what, a.Question, string(a.Status), a.RunID, ask.Project, ask.Session, a.SessionTitle, decider}
-}
-
-// View implements widget.Pane.
-func (p *Pane) View(width, height int) string {
-	const advice = "Agents' questions and permission prompts land here, " +
-		"and so do runs that reach a human_approval node. C connects an agent."
-	listing := widget.Listing{
-		Title:       "Approvals",
-		Width:       min(max(width/3, 27), 60),
-		Rows:        2,
-		DividerRows: 1,
-		Draw:        p.row,
-		Empty:       "Nothing waits for you.\n\n" + p.shell.Dim.Render(advice),
-	}
-	return p.list.ViewWith(width, height, listing, p.viewApproval)
-}
-
-func (p *Pane) row(i int, selected bool, width int) string {
-	s := p.shell
-	a := p.list.Items[i]
-
-	since := a.CreatedAt
-	divider := ""
-	if !format.IsPending(a) {
-		since = a.DecidedAt
-		if i == p.list.Top() || format.IsPending(p.list.Items[i-1]) {
-			divider = s.Rule("decided", width) + "\n"
-		}
-	}
-
-	who, what := p.summarise(a)
-	who = format.Join(who, safe.VisibleLine(cmp.Or(a.SessionTitle, askOf(a).Project)))
-	sign, style := statusSign(s, a)
-	marker, name := s.Pointer(selected, what)
-	age := s.Dim.Render(format.Age(time.Since(since)))
-	return divider + widget.Spread(marker+style.Render(sign)+" "+name, age, width) + "\n   " + s.Dim.Render(who)
-}
-
-func statusSign(s *widget.Shell, a api.Approval) (sign string, style themes.Style) {
-	switch a.Status {
-	case api.ApprovalPending:
-		if a.InTerminal {
-			return "◇", s.Warn
-		}
-		return "◆", s.Warn
-	case api.ApprovalApproved:
-		return "✓", s.Good
-	case api.ApprovalRejected:
-		return "✗", s.Bad
-	default:
-		return "⊘", s.Dim
+	return []string{
+		a.Graph, ask.Agent, line.Where, line.Asked, line.About, a.Question, string(a.Status),
+		a.RunID, ask.Project, ask.Session, a.SessionTitle, decider,
 	}
 }

@@ -41,9 +41,9 @@ func (p *Pane) scriptKeys() []widget.Key {
 	rerun := api.RunScriptRequest{Replay: selected.ID, Template: template.Name}
 
 	return []widget.Key{
-		widget.Set("] l right", "next call", func() { p.call = min(p.call+1, len(shown.Calls)) }).
+		widget.Set("]", "next call", func() { p.call = min(p.call+1, len(shown.Calls)) }).
 			Unless(len(shown.Calls) == 0, "this script has made no calls"),
-		widget.Set("[ h left", "previous call", func() { p.call-- }).
+		widget.Set("[", "previous call", func() { p.call-- }).
 			Unless(p.call == 0, "no call is shown; ] shows the first call"),
 		widget.Set("r", "run", func() { p.askForInput(rerun, string(shown.Input)) }).Mutating().Unless(none, noScript),
 		widget.Bind("e", "edit and run", func() tea.Cmd { return p.edit(rerun, source) }).Mutating().Unless(none, noScript),
@@ -128,7 +128,7 @@ func (p *Pane) askToRun(request api.RunScriptRequest) {
 		}
 	}
 	p.shell.Ask("Run this?", p.numbered(request.Source, 0),
-		widget.Bind("y r", "run", func() tea.Cmd { return p.start(request, reportFailure) }),
+		widget.Bind("y", "run", func() tea.Cmd { return p.start(request, reportFailure) }),
 		widget.Set("i", "with an input", func() { p.askForInput(request, string(p.shown.Input)) }),
 		widget.Set("s", "save", func() { p.askForName(request.Source, "") }),
 		editAgain,

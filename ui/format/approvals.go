@@ -2,21 +2,24 @@ package format
 
 import (
 	"cmp"
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"mimir/engine/api"
+	"mimir/engine/jsonval"
 	"mimir/ui/safe"
 )
 
 // ApprovalHeading says who asks, and at which step or for which tool.
 func ApprovalHeading(a api.Approval) string {
 	if a.Kind().IsAskedByGraph() {
-		return a.Graph + " › " + a.Step
+		return a.Graph + " › " + StepPath(a.Step)
 	}
 	who, _ := api.SummariseApproval(a)
-	return safe.VisibleLine(who + " › " + cmp.Or(a.Ask.Tool, "question"))
+	return safe.VisibleLine(StepPath(who) + " › " + cmp.Or(a.Ask.Tool, "question"))
 }
 
 // ApprovalOutcomes says what follows a yes and a no.
@@ -50,6 +53,10 @@ func graphOutcomes(a api.Approval) (yes, no string) {
 		no = "this branch ends"
 	case a.OnReject != "":
 		no = "your note goes to " + a.OnReject
+	case StepPath(a.Step) != a.Step:
+		no = "this row fails"
+	case ItemOf(a.Step) >= 0:
+		no = "this item fails, and the run too under fail_fast"
 	default:
 		no = "the run fails"
 	}
@@ -76,16 +83,46 @@ func ApprovalStatus(a api.Approval) string {
 }
 
 // ApprovalText returns the text of an approval with nothing hidden, and no styles.
-func ApprovalText(a api.Approval) string {
-	var texts []string
-	for _, p := range ApprovalParts(a) {
-		if p.Label != "" {
-			p.Text = p.Label + ":\n" + p.Text
-		}
-		texts = append(texts, p.Text)
-	}
-	return strings.Join(texts, "\n\n")
-}
+func ApprovalText(a api.Approval) string { return ApprovalParts(a).Text() }
 
 // IsPending reports whether an approval still waits for a decision.
 func IsPending(a api.Approval) bool { return a.Status == api.ApprovalPending }
+
+// ApprovalLine is an approval in one line. Its texts are safe to draw.
+type ApprovalLine struct {
+	// Where is the step of a run that asks. Asked is its question, or the call. About is how its value begins.
+	Where, Asked, About string
+}
+
+// LineOfApproval words an approval for a list.
+func LineOfApproval(a api.Approval) ApprovalLine {
+	short := func(text string) string {
+		return safe.VisibleLine(strings.Join(strings.Fields(fmt.Sprintf("%.300s", text)), " "))
+	}
+	step, _, _ := strings.Cut(a.Step, "#")
+	if a.Kind().IsAskedByGraph() {
+		value, _ := jsonval.Decode(a.Value) // an abridged approval has none
+		return ApprovalLine{Where: StepPath(step), Asked: short(a.Question), About: short(startOfValue(value))}
+	}
+	_, what := api.SummariseApproval(a)
+	line := ApprovalLine{Where: StepPath(step), Asked: safe.VisibleLine(fmt.Sprintf("%.200s", what))}
+	if what == a.Ask.Tool {
+		line.About = short(startOfValue(map[string]any(api.InputOf(a.Value))))
+	}
+	return line
+}
+
+// startOfValue gives an object's short members first, since those tell approvals apart best.
+func startOfValue(value any) string {
+	members, isObject := value.(map[string]any)
+	if !isObject {
+		return If(value != nil, jsonval.Text(value))
+	}
+	var named []string
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		named = append(named, fmt.Sprintf("%s: %.200s", name, jsonval.Text(members[name])))
+	}
+	const long = 40
+	slices.SortStableFunc(named, func(a, b string) int { return min(len(a)/long, 1) - min(len(b)/long, 1) })
+	return Join(named...)
+}

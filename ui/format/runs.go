@@ -3,7 +3,9 @@ package format
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"mimir/engine/api"
@@ -148,4 +150,25 @@ func ValueLabel(key string) string {
 		return "Input"
 	}
 	return "Value of " + key
+}
+
+var itemIndex = regexp.MustCompile(`\[(\d+)\]`)
+
+// ItemOf returns the index of the outermost item of a map that a step is in, or -1.
+func ItemOf(path string) int {
+	match := itemIndex.FindStringSubmatch(path)
+	if match == nil {
+		return -1
+	}
+	index, _ := strconv.Atoi(match[1]) // the pattern takes only digits
+	return index
+}
+
+// StepPath is a step's path for people, who count the rows of a file from 1.
+func StepPath(path string) string {
+	index := ItemOf(path)
+	if rest, isInRow := strings.CutPrefix(path, fmt.Sprintf("%s[%d]/", graph.RowsNode, index)); isInRow {
+		return fmt.Sprintf("row %d %s", index+1, rest)
+	}
+	return path
 }

@@ -1,11 +1,14 @@
 package graphs
 
 import (
+	"errors"
 	"slices"
+	"strings"
 
 	tea "github.com/charmbracelet/bubbletea"
 
 	"mimir/engine/api"
+	"mimir/engine/graph"
 	"mimir/engine/textual"
 	"mimir/ui/format"
 	"mimir/ui/safe"
@@ -20,17 +23,18 @@ func (p *Pane) Keys() []widget.Key {
 	selected, _ := p.list.Selected()
 	unread := p.preview == nil || p.previewName != selected.Name || p.previewErr != nil
 	anyTemplate := slices.ContainsFunc(chosen, func(g api.GraphChoice) bool { return g.Template })
-	spec := func() string { return api.Display([]byte(p.preview.Spec)) + "\n" }
+	spec := func() string { return p.preview.Source }
 
 	actions := []widget.Key{
-		widget.Bind("n", "run it", func() tea.Cmd { return s.Go.NewRun(selected) }).Mutating().
+		widget.Bind("r", "run it", func() tea.Cmd { return s.Go.NewRun(selected) }).Mutating().
 			Unless(len(chosen) == 0, noGraph),
 		widget.Bind("e", "edit and store", func() tea.Cmd { return p.edit(spec(), spec()) }).Mutating().
 			Unless(unread, noGraph),
+		widget.Set("n", "new graph", p.askForName).Mutating(),
 		widget.Set("d", "delete", func() { p.askToDelete(chosen) }).Mutating().
 			Unless(len(chosen) == 0, noGraph).
 			Unless(anyTemplate, "a template cannot be deleted"),
-		widget.Set("f", "check a file", p.askForFile),
+		widget.Set("I", "check and import a file", p.askForFile),
 		widget.Set("Y", "copy the spec", func() { s.Copy(spec()) }).NoHint().Unless(unread, noGraph),
 	}
 
@@ -45,7 +49,7 @@ func (p *Pane) Keys() []widget.Key {
 
 // edit opens a draft of a spec in the editor, and stores the result unless it equals the stored spec.
 func (p *Pane) edit(stored, draft string) tea.Cmd {
-	return p.shell.Edit("mimir-*.json", draft, func(edited string) tea.Cmd {
+	return p.shell.EditSpec(draft, func(edited string) tea.Cmd {
 		if edited == stored {
 			p.shell.Notify(p.shell.Dim, "Nothing was changed.")
 			return nil
@@ -66,6 +70,26 @@ func (p *Pane) saveEdit(stored, edited string) tea.Cmd {
 		s.Report("stored "+saved.Name, nil)
 		return nil
 	})
+}
+
+// askForName starts a new graph from the starter.
+func (p *Pane) askForName() {
+	name := &widget.Field{Label: "Name", Lines: 1}
+	submit := func(done func(error)) tea.Cmd {
+		typed := strings.TrimSpace(name.Text)
+		starter := graph.Starter(typed)
+		if slices.ContainsFunc(p.list.All(), func(g api.GraphChoice) bool { return g.Name == typed }) {
+			done(errors.New("there is a graph of that name; choose another"))
+			return nil
+		}
+		if _, err := graph.Compile([]byte(starter)); err != nil {
+			done(errors.New("a name has 1 to 64 letters, digits, - and _"))
+			return nil
+		}
+		done(nil)
+		return p.edit("", starter)
+	}
+	p.shell.Open(&widget.Form{Title: "New graph", Verb: "edit it", Fields: []*widget.Field{name}, Submit: submit})
 }
 
 func (p *Pane) askToDelete(graphs []api.GraphChoice) {
@@ -101,5 +125,5 @@ func (p *Pane) checkFile(path string, done func(error)) tea.Cmd {
 func (p *Pane) offerToStore(source api.Source, preview api.Preview) {
 	const outlineWidth = 52
 	store := func() tea.Cmd { return widget.Act(p.shell, api.SaveGraph, source, "stored "+preview.Name) }
-	p.shell.Ask(preview.Name, p.outline(preview, outlineWidth), widget.Bind("s", "store it", store))
+	p.shell.Ask("Store "+preview.Name+"?", p.outline(preview, outlineWidth), widget.Bind("y", "store it", store))
 }

@@ -1,21 +1,23 @@
-// Package graphs is the console's view of stored graphs and templates, drawn and checked before they run.
+// Package graphs is the console's pane of stored graphs and templates, drawn and checked before they run.
 package graphs
 
 import (
-	"cmp"
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 
 	tea "github.com/charmbracelet/bubbletea"
 
 	"mimir/engine/api"
+	"mimir/engine/graph"
 	"mimir/engine/op"
 	"mimir/ui/format"
 	"mimir/ui/safe"
 	"mimir/ui/widget"
 )
 
-// Pane is the Graphs view.
+// Pane is the Graphs pane.
 type Pane struct {
 	shell   *widget.Shell
 	readers struct{ list, graph widget.Reader }
@@ -28,7 +30,7 @@ type Pane struct {
 	body        widget.Memo
 }
 
-// New returns the view.
+// New returns the pane.
 func New(shell *widget.Shell) *Pane {
 	p := &Pane{shell: shell}
 	p.list = widget.NewListDetail(shell, widget.ListOptions[api.GraphChoice]{
@@ -36,7 +38,6 @@ func New(shell *widget.Shell) *Pane {
 		Actionable: func(g api.GraphChoice) bool { return !g.Template },
 		SearchText: func(g api.GraphChoice) []string { return []string{g.Name, g.Description, kindOf(g)} },
 		OnMove:     p.read,
-		Unnumbered: true,
 	})
 	return p
 }
@@ -81,7 +82,7 @@ func kindOf(g api.GraphChoice) string {
 
 // View implements widget.Pane.
 func (p *Pane) View(width, height int) string {
-	listing := widget.Listing{Title: "Graphs", Width: widget.ListWidth(width), Draw: p.row, Empty: "Loading…"}
+	listing := widget.Listing{Title: "Graphs", Width: widget.ListWidth(width) + 1, Draw: p.row, Empty: "Loading…"}
 	return p.list.View(width, height, listing, p.detail)
 }
 
@@ -115,33 +116,43 @@ func (p *Pane) render(graph api.GraphChoice, width int) string {
 	if record := graph.Record; record.Runs > 0 {
 		about += s.Dim.Render(fmt.Sprintf(" %s: %d good, %d bad.", format.Count(record.Runs, "run"), record.Good, record.Bad))
 	}
-	spec := s.Code(safe.Text(api.Display([]byte(p.preview.Spec))))
+	spec := p.styleSpec(p.preview.Source)
 	return about + "\n\n" + p.outline(*p.preview, width) + "\n\n" + s.Rule("Spec", width) + "\n" + spec
 }
 
-// outline draws the nodes as the tree of a run will, and then what the check found.
+// outline draws the flow, and then what the check found.
 func (p *Pane) outline(preview api.Preview, width int) string {
 	s := p.shell
-	var nameCells, typeCells int
-	for _, step := range preview.Outline {
-		nameCells = max(nameCells, 2*min(step.Level, format.DeepestGuide)+2+len(step.Node))
-		typeCells = max(typeCells, len(step.Type))
-	}
-
-	var lines []string
-	for i, step := range preview.Outline {
-		guides := s.Border.Render(format.TreeGuides(preview.Outline, i))
-		node := widget.Fit(guides+s.Accent.Render("○ ")+step.Node, min(nameCells, width/2))
-		nodeType := s.Dim.Render(widget.Fit(step.Type, typeCells))
-		lines = append(lines, widget.Fit(node+"  "+nodeType+s.Dim.Render(" → ")+cmp.Or(step.Note, "end"), width))
-	}
-
-	lines = append(lines, "", s.Rule("Check", width))
+	lines := []string{drawFlow(s, preview.GraphDetail, width), "", s.Rule("Check", width)}
+	// The check had no real input, so a key that only an input can supply is no fault.
+	var needed, problems []string
 	for _, finding := range preview.Findings {
-		lines = append(lines, s.Warn.Render("! ")+safe.Line(finding.Message))
+		if finding.Key == "" {
+			problems = append(problems, s.Warn.Render("! ")+safe.Line(finding.Message))
+		} else if name := strings.Replace(finding.Key, graph.InputKey, "input", 1); !slices.Contains(needed, name) {
+			needed = append(needed, name)
+		}
 	}
-	if len(preview.Findings) == 0 {
-		lines = append(lines, s.Good.Render("✓ ")+"No problems found.")
+	if problems == nil {
+		problems = []string{s.Good.Render("✓ ") + "No problems found."}
 	}
-	return strings.Join(lines, "\n")
+	if needed != nil {
+		problems = append(problems, "Its input or rows must supply "+safe.Line(strings.Join(needed, ", "))+".")
+	}
+	return strings.Join(append(lines, problems...), "\n")
+}
+
+var yamlLine = regexp.MustCompile(`(?m)^([ -]*)(?:([\w.-]+:)( .*)?|(#.*))$`)
+
+// styleSpec colours JSON as code. In YAML it marks only keys and comments, since most of the rest is prose.
+func (p *Pane) styleSpec(spec string) string {
+	s := p.shell
+	spec = safe.Text(strings.TrimSpace(spec))
+	if strings.HasPrefix(spec, "{") {
+		return s.Code(spec)
+	}
+	return yamlLine.ReplaceAllStringFunc(spec, func(line string) string {
+		parts := yamlLine.FindStringSubmatch(line)
+		return parts[1] + s.Accent.Render(parts[2]) + parts[3] + s.Dim.Render(parts[4])
+	})
 }

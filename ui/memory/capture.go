@@ -16,7 +16,7 @@ import (
 func (p *Pane) captureKey() widget.Key {
 	selected, _ := p.list.Selected()
 	project := cmp.Or(selected.Project, p.search.Project, p.projects.Current)
-	return widget.Set("c", "prompt capture on, off", func() { p.askToSwitchCapture(project) }).NoHint().Mutating()
+	return widget.Set("ctrl+k", "prompt capture on, off", func() { p.askToSwitchCapture(project) }).NoHint().Mutating()
 }
 
 func (p *Pane) askToSwitchCapture(project string) {

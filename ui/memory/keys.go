@@ -26,7 +26,7 @@ func (p *Pane) Keys() []widget.Key {
 	return slices.Concat(
 		[]widget.Key{
 			widget.Set("/", "search", p.openSearch),
-			widget.Set("f", "filter", p.pickFilter).Unless(p.tab != notesTab, "only notes have filters"),
+			widget.Set("|", "narrow", p.pickFilter).Unless(p.tab != notesTab, "only notes have filters"),
 			back,
 		},
 		widget.WaitWhile(recordLoading, p.linkKeys()...),
@@ -102,11 +102,11 @@ func (p *Pane) changeKeys() []widget.Key {
 
 	return []widget.Key{
 		needsEditable(widget.Bind("e", "edit", func() tea.Cmd { return p.edit(records) })),
-		needsEditable(p.actionKey("p", api.Pin, ids)).Unless(allPinned, "this record is already pinned"),
-		needsEditable(p.actionKey("p", api.Unpin, ids)).Unless(!allPinned, "this record is not pinned"),
+		needsEditable(p.actionKey("^", api.Pin, ids)).Unless(allPinned, "this record is already pinned"),
+		needsEditable(p.actionKey("^", api.Unpin, ids)).Unless(!allPinned, "this record is not pinned"),
 		needsEditable(p.actionKey("d", api.Delete, ids)),
 		needsRecord(p.actionKey("u", api.Restore, ids)).
-			Unless(!anyDeleted, "this record is not deleted; to list deleted records, press f and choose deleted"),
+			Unless(!anyDeleted, "this record is not deleted; to list deleted records, press | and choose deleted"),
 		widget.Bind("u", "undo delete", func() tea.Cmd { return p.change(p.deleted, api.Restore) }).Mutating().
 			Unless(len(p.deleted) == 0 || anyDeleted, "nothing was just deleted"),
 		needsRecord(widget.Bind("x", "redact", func() tea.Cmd { return p.preview(api.Redaction{Records: ids}) })).
@@ -139,6 +139,6 @@ func (p *Pane) readingKeys() []widget.Key {
 			Unless(!strings.HasPrefix(r.Author, "run-"), "this record was not written by a run"),
 		widget.Set("Y", "copy the text", func() { s.Copy(cmp.Or(r.Content, r.Title)) }).NoHint().
 			Unless(none, nothingChosen),
-		widget.Set("v", "Markdown or as typed", func() { p.plain = !p.plain }).NoHint(),
+		widget.Set("V", "Markdown or as typed", func() { p.plain = !p.plain }).NoHint(),
 	}
 }

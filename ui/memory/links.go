@@ -67,7 +67,7 @@ func (p *Pane) linkKeys() []widget.Key {
 		widget.Bind("l right", "follow a link", p.pickLink).
 			Unless(len(shown.Links) == 0 || shown.ID != p.wanted(), "this record has no links"),
 		widget.Bind("h left", "back along the links", p.goBackAlongLinks).Unless(len(p.trail) == 0, "no link was followed"),
-		widget.Set("r", "release the lock", func() { p.askToRelease(locked) }).Mutating().
+		widget.Set("ctrl+l", "release the lock", func() { p.askToRelease(locked) }).Mutating().
 			Unless(len(locked) == 0, "this record is not locked"),
 		widget.Bind("U", "restore all deleted with it", restoreAll).Irreversible().
 			Unless(shown.Live(), "neither this record nor any of its links was deleted"),

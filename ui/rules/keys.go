@@ -30,7 +30,7 @@ func (p *Pane) Keys() []widget.Key {
 		widget.Set("d", "revoke", func() { p.askToRevoke(chosen) }).Mutating().Unless(none, noRule),
 		widget.Bind("a", "see its uses", showUses).Unless(none, noRule),
 		widget.Set("n", "new rule", p.askForRule).Mutating(),
-		widget.Set("t", "test a command", p.askForTest),
+		widget.Set("ctrl+t", "test a command", p.askForTest),
 		widget.Set("Y", "copy the rule", copyRules).NoHint().Unless(none, noRule),
 	}
 	return append(keys, p.list.Keys()...)

@@ -20,28 +20,32 @@ func (p *Pane) Keys() []widget.Key {
 		w = &watch{steps: widget.NewListDetail(p.shell, widget.ListOptions[api.Step]{})}
 	}
 
-	sample := widget.Bind("s", "sample run", p.startSample).Mutating()
-	sample.HideHint = p.all.Total > 0
+	sample := widget.Bind("s", "sample run", p.startSample).Mutating().
+		Unless(p.all.Total > 0, "only the first screen has this key; n lists the sample too")
 	back := widget.Bind("esc h left", "back", p.back)
 	back.HideHint = !p.opened && !p.list.Zoomed && p.list.Filter == "" && p.list.Marks() == 0
 	back.Shared = true
 
 	filter := p.list.FilterKey().Unless(p.all.Total == 0, "there are no runs yet")
-	marks := p.list.MarkKeys()
+	marks := widget.WaitWhile(p.isLoading(), p.list.MarkKeys()...)
+	sorting := widget.Set("=", "sort", p.pickOrder).Unless(p.all.Total == 0, "there are no runs yet")
+	sorting.HideHint = p.opened
 	if p.opened {
-		filter = w.steps.FilterKey()
+		filter = w.steps.FilterKey().NoHint()
 		marks = []widget.Key{p.list.CopyIDKey()}
 	}
 
 	return slices.Concat(
 		p.needRun(p.runKeys(w)),
 		[]widget.Key{back},
-		p.needRun(widget.WaitWhile(w.loading, p.historyKeys(w)...)),
 		[]widget.Key{widget.Bind("n", "new run", p.pickGraph).Mutating()},
+		p.needRun(p.openKeys(w)),
+		[]widget.Key{filter, sorting},
+		p.needRun(widget.WaitWhile(w.loading, p.historyKeys(w)...)),
 		p.needRun(p.viewKeys(w)),
 		p.needRun(p.jumpKeys(w)),
 		p.needRun(p.ratingKeys()),
-		[]widget.Key{sample, p.shell.ImportKey().NoHint(), filter},
+		[]widget.Key{sample, p.shell.ImportKey().NoHint()},
 		marks,
 	)
 }
@@ -53,7 +57,7 @@ func (p *Pane) needRun(keys []widget.Key) []widget.Key {
 			keys[i].Refusal = "no run is selected"
 		}
 	}
-	return widget.WaitWhile(p.reader.Busy() && (p.wanted != "" || !p.loaded), keys...)
+	return widget.WaitWhile(p.isLoading(), keys...)
 }
 
 func (p *Pane) back() tea.Cmd {
@@ -129,6 +133,9 @@ func (p *Pane) runKeys(w *watch) []widget.Key {
 		widget.Bind("r", "retry", func() tea.Cmd { return p.retry(failed) }).Irreversible().
 			Unless(len(failed) == 0, "only a run that was cancelled or had a failure can be retried").
 			Unless(p.list.JustChanged(), widget.JustChangedRefusal),
+		widget.Bind("e", "edit and retry", func() tea.Cmd { return p.editSpec(w.id) }).Mutating().
+			Unless(!w.detail.Status.Ended(), "this run has not ended; c cancels it"),
+		p.compareKey(w.detail.Run),
 		widget.Bind("p", "pause", pause).Mutating().
 			Unless(len(pausable) == 0, "only a run that is in progress can be paused"),
 		ResumeKey(s, held).Unless(len(pausable) > 0, "some marked runs are in progress; p pauses those runs first"),
@@ -166,6 +173,7 @@ func (p *Pane) retry(failed []api.Run) tea.Cmd {
 func (p *Pane) historyKeys(w *watch) []widget.Key {
 	const noneFinished = "no step has finished yet"
 	travel := func(direction int) tea.Cmd {
+		p.list.Zoomed = p.list.Zoomed && p.opened
 		p.opened = true
 		return w.travel(direction)
 	}
@@ -188,7 +196,7 @@ func (p *Pane) jumpKeys(w *watch) []widget.Key {
 	copyText := widget.Set("Y", "copy the text", func() { s.Copy(w.text) }).NoHint()
 	copyText.Waits = w.loading || (w.reader.Busy() && w.subject != w.wanted())
 	return []widget.Key{
-		widget.Bind("u", "go to the parent run", func() tea.Cmd { return p.Show(w.detail.Parent) }).NoHint().
+		widget.Bind("o", "open the parent run", func() tea.Cmd { return p.Show(w.detail.Parent) }).NoHint().
 			Unless(w.detail.Parent == "", "this run is not a fork"),
 		widget.Bind("O", "open session", func() tea.Cmd { return s.Go.SessionOfRun(w.id) }).NoHint(),
 		widget.Bind("M", "show what it saved", func() tea.Cmd { return s.Go.Memories(api.Search{Run: w.id}) }).NoHint(),
@@ -214,6 +222,21 @@ func (p *Pane) ratingKey(keys string, rating api.Rating) widget.Key {
 	return widget.Bind(keys, "rate "+string(rating), rate).NoHint().Mutating()
 }
 
+// openKeys open the steps of a run, and then the items of a step.
+func (p *Pane) openKeys(w *watch) []widget.Key {
+	step, _ := w.steps.Selected()
+	canFold := p.opened && !p.list.Zoomed && (step.Items != nil || step.Folded > 0)
+	open := func() {
+		p.opened = true
+		p.list.Zoomed = false
+	}
+	return []widget.Key{
+		widget.Set("enter l right", "steps", open).Unless(p.opened, "the steps are already open"),
+		widget.Bind("enter", "items", func() tea.Cmd { return w.fold(step) }).
+			Unless(!canFold, "this step has no items to expand"),
+	}
+}
+
 func (p *Pane) viewKeys(w *watch) []widget.Key {
 	switchTab := func(by tab) tea.Cmd {
 		p.tab = (p.tab + by) % tabs
@@ -223,16 +246,8 @@ func (p *Pane) viewKeys(w *watch) []widget.Key {
 	if p.opened {
 		moving = widget.WaitWhile(w.loading, w.steps.MoveKeys()...)
 	}
-	step, _ := w.steps.Selected()
-	canFold := p.opened && !p.list.Zoomed && (step.Items != nil || step.Folded > 0)
-	zoom := p.list.ZoomKey()
-	zoom.HideHint = !p.opened
-
 	keys := []widget.Key{
-		widget.Set("enter l right", "steps", func() { p.opened = true }).Unless(p.opened, "the steps are already open"),
-		widget.Bind("enter", "items", func() tea.Cmd { return w.fold(step) }).
-			Unless(!canFold, "this step has no items to expand"),
-		zoom,
+		p.list.ZoomKey(),
 		widget.Bind("]", "next tab", func() tea.Cmd { return switchTab(1) }),
 		widget.Bind("[", "previous tab", func() tea.Cmd { return switchTab(tabs - 1) }).NoHint(),
 	}

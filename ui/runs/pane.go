@@ -1,56 +1,46 @@
-// Package runs is the console's pane of runs: their list, and a live tree of
+// Package runs is the console's pane of runs: their table, and a live tree of
 // the selected run.
 package runs
 
 import (
-	"fmt"
-	"time"
-
 	tea "github.com/charmbracelet/bubbletea"
 
 	"mimir/engine/api"
 	"mimir/engine/op"
-	"mimir/ui/format"
 	"mimir/ui/widget"
 )
 
-const (
-	pageOfRuns = 200
-	// narrowScreen is the width below which an opened run takes the list's room.
-	narrowScreen = 120
-)
+const pageOfRuns = 200
 
 // Pane is the Runs pane.
 type Pane struct {
 	shell *widget.Shell
 
 	reader widget.Reader
-	limit  int // how many runs to read
-	all    api.Runs
-	loaded bool
-	list   *widget.ListDetail[api.Run]
-	wanted string // the id of a run to select as soon as it is listed
+	// query says which runs are wanted, and listed which runs the table has. The engine filters and sorts them.
+	query, listed api.RunQuery
+	all           api.Runs
+	loaded        bool
+	list          *widget.ListDetail[api.Run]
+	wanted        string // the id of a run to select as soon as it is listed
 
 	run    *watch // of the selected run
 	opened bool   // the cursor keys move among the run's steps
 	tab    tab
-	review *review // nil unless a run's changes are shown
+	review *review           // nil unless a run's changes are shown
+	drafts map[string]string // edited specs that were not run, by run id
 }
 
 // New returns the pane.
 func New(shell *widget.Shell) *Pane {
-	p := &Pane{shell: shell, limit: pageOfRuns}
+	p := &Pane{shell: shell, query: api.RunQuery{Limit: pageOfRuns, Sort: api.ByAge}, drafts: map[string]string{}}
+	p.listed = p.query
 	p.list = widget.NewListDetail(shell, widget.ListOptions[api.Run]{
-		ID:         func(r api.Run) string { return r.ID },
-		SearchText: searchText,
-		OnMove:     p.moved,
-		OnFilter:   p.filtered,
+		ID:       func(r api.Run) string { return r.ID },
+		OnMove:   p.moved,
+		OnFilter: p.filtered,
 	})
 	return p
-}
-
-func searchText(r api.Run) []string {
-	return []string{r.Graph, r.ID, api.StatusText(r), r.Client, r.ErrorCode, string(r.Rating), r.Parent}
 }
 
 // Title implements widget.Pane.
@@ -65,22 +55,42 @@ func (p *Pane) Refresh(topic op.Topic) tea.Cmd {
 	if topic != op.TopicRuns {
 		return nil
 	}
+	return p.readList()
+}
+
+func (p *Pane) readList() tea.Cmd {
 	asked := p.wanted
+	query := p.query
 	show := func(runs api.Runs, err error) tea.Cmd {
 		p.list.Err = err
 		if err != nil {
 			return nil
 		}
+		if !isSameList(query, p.listed) {
+			p.list.Restart(runs.Runs)
+		}
+		p.listed = query
 		return p.showList(runs, asked)
 	}
-	return widget.Read(p.shell, &p.reader, api.ListRuns, api.Limit{Limit: p.limit}, show)
+	return widget.Read(p.shell, &p.reader, api.ListRuns, query, show)
+}
+
+// isSameList reports whether two queries differ at most in how many runs they ask for.
+func isSameList(a, b api.RunQuery) bool {
+	a.Limit = b.Limit
+	return a == b
+}
+
+// isLoading reports that a key would act on another run than the user has asked for.
+func (p *Pane) isLoading() bool {
+	return p.reader.Busy() && (p.wanted != "" || !p.loaded || !isSameList(p.query, p.listed))
 }
 
 // showList takes the runs from a read that began while the run with the id asked was wanted.
 func (p *Pane) showList(runs api.Runs, asked string) tea.Cmd {
 	// A user who stays on the newest run after it has ended is waiting for the next run.
 	selected, _ := p.list.Selected()
-	followNewest := !p.opened && p.list.Cursor() == 0 && selected.Status.Ended()
+	followNewest := !p.opened && p.list.Cursor() == 0 && selected.Status.Ended() && p.list.Marks() == 0
 
 	p.all = runs
 	p.loaded = true
@@ -93,9 +103,9 @@ func (p *Pane) showList(runs api.Runs, asked string) tea.Cmd {
 	case p.wanted == "" || p.list.Jump(func(r api.Run) bool { return r.ID == p.wanted }):
 		p.wanted = ""
 	case asked != p.wanted: // another reply follows
-	case p.limit < runs.Total:
-		p.limit *= 4
-		return p.Refresh(op.TopicRuns)
+	case p.query.Limit < runs.Total:
+		p.query.Limit *= 4
+		return p.readList()
 	default:
 		p.shell.Notify(p.shell.Warn, p.wanted+" is no longer stored")
 		p.wanted = ""
@@ -119,20 +129,22 @@ func (p *Pane) Show(id string) tea.Cmd {
 	p.wanted = id
 	p.review = nil
 	p.list.Filter = ""
+	p.query.Filter = ""
 	p.list.Zoomed = false
-	return p.Refresh(op.TopicRuns)
+	return p.readList()
 }
 
-// filtered reads every run while there is a filter, and goes back to one page of runs afterwards.
 func (p *Pane) filtered() tea.Cmd {
-	if p.list.Filter != "" && p.limit < p.all.Total {
-		p.limit = p.all.Total
-		return tea.Batch(p.watchSelected(), p.Refresh(op.TopicRuns))
+	if p.list.Filter == p.query.Filter {
+		return nil
 	}
-	if p.list.Filter == "" && p.list.Cursor() < pageOfRuns {
-		p.limit = pageOfRuns
+	if p.list.Filter == "" { // the user has found a run, and goes on from there
+		selected, _ := p.list.Selected()
+		p.wanted = selected.ID
 	}
-	return p.watchSelected()
+	p.query.Filter = p.list.Filter
+	p.query.Limit = pageOfRuns
+	return p.readList()
 }
 
 func (p *Pane) watchSelected() tea.Cmd {
@@ -156,70 +168,13 @@ func (p *Pane) watchSelected() tea.Cmd {
 
 // moved follows the cursor, and reads older runs when it reaches the last.
 func (p *Pane) moved() tea.Cmd {
-	if p.list.Cursor() == len(p.list.Items)-1 && p.limit < p.all.Total && p.limit <= len(p.all.Runs) {
-		p.limit *= 2
-		return tea.Batch(p.watchSelected(), p.Refresh(op.TopicRuns))
+	isAtEnd := p.list.Cursor() == len(p.list.Items)-1
+	if isAtEnd && p.query.Limit < p.all.Matching && p.query.Limit <= len(p.all.Runs) {
+		p.query.Limit *= 2
+		return tea.Batch(p.watchSelected(), p.readList())
+	}
+	if p.list.Cursor() == 0 && p.list.Marks() == 0 {
+		p.query.Limit = pageOfRuns
 	}
 	return p.watchSelected()
-}
-
-// View implements widget.Pane.
-func (p *Pane) View(width, height int) string {
-	listing := widget.Listing{
-		Title:     "Runs",
-		Width:     widget.ListWidth(width),
-		Draw:      p.row,
-		Unfocused: p.opened,
-		OnMouse:   func() { p.opened = false },
-	}
-	if p.loaded {
-		listing.Count = fmt.Sprint(p.all.Total)
-	}
-
-	switch {
-	case p.review != nil:
-		return p.review.view(width, height)
-	case p.loaded && p.all.Total == 0 && p.list.Err == nil:
-		return p.welcome(width, height)
-	case p.run == nil:
-		return p.list.ListBox(width, height, listing)
-	case p.list.Zoomed || (p.opened && width < narrowScreen):
-		return p.run.view(width, height, true, p.list.Zoomed)
-	}
-	return widget.SideBySide(
-		p.list.ListBox(listing.Width, height, listing),
-		p.run.view(width-listing.Width, height, p.opened, false),
-	)
-}
-
-func (p *Pane) row(i int, selected bool, width int) string {
-	s := p.shell
-	r := p.list.Items[i]
-	sign, style := StatusSign(s, r)
-	marker, name := s.Pointer(selected, r.Graph)
-	right := s.Dim.Render(fmt.Sprintf("%3s", format.Age(time.Since(r.CreatedAt))))
-	if width >= 32 {
-		right = style.Render(summary(r)) + " " + right
-	}
-	return widget.Spread(marker+style.Render(sign)+" "+name, right, width)
-}
-
-// summary says in a word or two what matters most about a run.
-func summary(r api.Run) string {
-	const cells = 5
-	switch {
-	case r.Status == api.RunRunning:
-		return format.Bar(r.NodesDone, r.NodesTotal, cells)
-	case r.Changes == api.ChangesWaiting && r.Status == api.RunCompleted:
-		return "to apply"
-	case r.Status == api.RunCompleted && r.Failures > 0:
-		return fmt.Sprintf("%d failed", r.Failures)
-	case r.Rating != "":
-		return "rated " + string(r.Rating)
-	case r.Status == api.RunCompleted:
-		return format.Took(r.ClockMS)
-	case r.ErrorCode == api.CodeRejected:
-		return "rejected"
-	}
-	return format.RunStatus(r)
 }

@@ -57,7 +57,11 @@ func (p *Pane) pickGraph() tea.Cmd {
 		for _, g := range graphs.Graphs {
 			choices = append(choices, p.graphChoice(g.Name, g.Description, g))
 		}
-		fill(append(choices, p.graphChoice("a file…", "A JSON or YAML file that holds a graph's spec.", api.GraphChoice{})))
+		file := p.graphChoice("a file…", "A JSON or YAML file that holds a graph's spec.", api.GraphChoice{})
+		sample := widget.Choice{
+			Name: "a sample", Detail: "A dry run with a fan-out and an approval. It needs no model.", Choose: p.startSample,
+		}
+		fill(append(choices, file, sample))
 		return nil
 	})
 }

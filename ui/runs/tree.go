@@ -10,6 +10,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"mimir/engine/api"
+	"mimir/engine/graph"
 	"mimir/ui/format"
 	"mimir/ui/safe"
 	"mimir/ui/widget"
@@ -50,7 +51,8 @@ func (w *watch) view(width, height int, focused, zoomed bool) string {
 // totals gives the run's progress, time and usage, and how many steps do not fit in so many rows.
 func (w *watch) totals(rows int) string {
 	run := w.detail
-	facts := []string{fmt.Sprintf("%d/%d", run.NodesDone, run.NodesTotal), format.Took(w.clock())}
+	progress := format.If(!run.Status.Ended(), fmt.Sprintf("%d/%d", run.NodesDone, run.NodesTotal))
+	facts := []string{progress, format.Took(w.clock())}
 	if tokens := run.PromptTokens + run.CompletionTokens; tokens > 0 {
 		facts = append(facts, format.Amount(tokens)+" tokens", format.Cost(run.Spent.Cost))
 	}
@@ -71,7 +73,11 @@ func (w *watch) heading(width int) []string {
 	}
 	if state := w.verdict.State; state != "" && state != api.IntactSoFar {
 		sign, verdictStyle := w.verdictSign(w.verdict)
-		status += " " + verdictStyle.Render(sign+" "+string(state))
+		if state == api.Verified && (run.Status != api.RunCompleted || run.Failures > 0) { // a tick would say success
+			status += s.Dim.Render(" · receipt verified")
+		} else {
+			status += " " + verdictStyle.Render(sign+" "+string(state))
+		}
 	}
 	facts := format.Join(w.lineage(), run.ID, "from "+safe.Line(run.Client))
 	lines := []string{status + s.Dim.Render(" · "+facts)}
@@ -138,6 +144,9 @@ func shortName(step api.Step) string {
 		return step.Name
 	}
 	within, name := path.Split(step.Path)
+	if within == fmt.Sprintf("%s[%d]/", graph.RowsNode, format.ItemOf(within)) {
+		return format.StepPath(step.Path)
+	}
 	if strings.HasSuffix(within, "]/") {
 		return within[strings.LastIndexByte(within, '['):len(within)-1] + " " + name
 	}

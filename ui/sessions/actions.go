@@ -81,7 +81,7 @@ func (p *Pane) askForName(session api.Session) tea.Cmd {
 func (p *Pane) askToInterrupt(session api.Session) tea.Cmd {
 	interrupt := func() tea.Cmd { return act(p.shell, api.InterruptSession, api.Ref{ID: session.ID}) }
 	body := nameOf(session) + "\n\n" + p.shell.Dim.Render("Its turn stops, and it waits for your next prompt.")
-	p.shell.Ask("Interrupt this agent?", body, widget.Bind("y x", "interrupt", interrupt))
+	p.shell.Ask("Interrupt this agent?", body, widget.Bind("y", "interrupt", interrupt))
 	return nil
 }
 
@@ -155,7 +155,7 @@ func (p *Pane) askToReopen(session api.Session) tea.Cmd {
 	if session.State == api.SessionLive {
 		body += "\n\n" + s.Warn.Render("This session is still live in another window.")
 	}
-	s.Ask("Reopen this session?", body, widget.Bind("y enter", "reopen", func() tea.Cmd { return p.reopen(session) }))
+	s.Ask("Reopen this session?", body, widget.Bind("y", "reopen", func() tea.Cmd { return p.reopen(session) }))
 	return nil
 }
 

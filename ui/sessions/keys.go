@@ -52,15 +52,15 @@ func (p *Pane) agentKeys() []widget.Key {
 	answer := func(session api.Session) tea.Cmd { return s.Go.Approval(session.Approval) }
 	showAsked := func(session api.Session) tea.Cmd { return s.Go.Approvals(session.ID) }
 	goThere := func(session api.Session) tea.Cmd { return GoTo(s, session.ID) }
-	handOver := p.sessionKey("c", "hand over", p.pickSuccessor).Mutating()
+	handOver := p.sessionKey("N", "hand over", p.pickSuccessor).Mutating()
 	handOver.HideHint = isInTurn
 
 	return []widget.Key{
 		p.sessionKey("a", "answer", answer).Unless(session.Approval == "", "it asks nothing in Mimir"),
 		p.sessionKey("a", "see what it asked", showAsked).NoHint(),
 		p.sessionKey("t", "go there", goThere).Mutating().Unless(isEnded, hasEnded),
-		p.sessionKey("s", "send", p.askForMessage).Mutating().Unless(isEnded, hasEnded),
-		p.sessionKey("x", "interrupt", p.askToInterrupt).Mutating().Unless(!isInTurn, "its agent is not working"),
+		p.sessionKey("@", "send", p.askForMessage).Mutating().Unless(isEnded, hasEnded),
+		p.sessionKey("c", "interrupt", p.askToInterrupt).Mutating().Unless(!isInTurn, "its agent is not working"),
 		p.sessionKey("r", "reopen", p.askToReopen).Mutating().
 			Unless(len(session.Reopen) == 0, "its agent cannot reopen a session; Y copies the brief for a new session").
 			Unless(!isEnded && !session.Unwatched, "that session is still running; t goes to it"),
@@ -89,11 +89,11 @@ func (p *Pane) detailKeys() []widget.Key {
 	showSaved := func(session api.Session) tea.Cmd { return s.Go.Memories(api.Search{Session: session.ID}) }
 
 	return []widget.Key{
-		p.sessionKey("d", "changes", toggle(changesTab)),
+		p.sessionKey("v", "changed files", toggle(changesTab)),
 		p.sessionKey("b", "recovery brief", toggle(briefTab)),
 		p.sessionKey("]", "next tab", toggle((p.tab+1)%tabs)).NoHint(),
 		p.sessionKey("[", "previous tab", toggle((p.tab+tabs-1)%tabs)).NoHint(),
-		p.sessionKey("v", "whole or short results", showWhole).NoHint(),
+		p.sessionKey("V", "whole or short results", showWhole).NoHint(),
 		p.sessionKey("Y", "copy the brief", func(api.Session) tea.Cmd { return p.copyBriefs(chosen, "") }).
 			Unless(len(chosen) == 0, "only runs are marked"),
 		p.sessionKey("M", "show what it saved", showSaved).NoHint(),

@@ -86,7 +86,7 @@ func (p *Pane) Keys() []widget.Key {
 	return append([]widget.Key{
 		widget.Bind("]", "next tab", func() tea.Cmd { return p.groupBy((p.grouping + 1) % count) }),
 		widget.Bind("[", "previous tab", func() tea.Cmd { return p.groupBy((p.grouping + count - 1) % count) }).NoHint(),
-		widget.Bind("p", "period", nextPeriod),
+		widget.Bind("|", "period", nextPeriod),
 		p.shell.ImportKey(), p.list.BackKey(), p.list.FilterKey(), p.list.CopyIDKey(),
 	}, p.list.MoveKeys()...)
 }

@@ -1,6 +1,7 @@
 package widget
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -13,7 +14,8 @@ import (
 
 const defaultDialogWidth = 76
 
-func dialogWidth(screen int) int { return min(screen-4, defaultDialogWidth) }
+// dialogWidth gives a dialog most of a narrow screen, and two thirds of a wide one.
+func dialogWidth(screen int) int { return min(screen-4, max(defaultDialogWidth, screen*2/3)) }
 
 // dialog frames lines, with hints under them.
 func (s *Shell) dialog(title, aside string, lines []string, hints string, width int) string {
@@ -42,17 +44,16 @@ type question struct {
 	answers     []Key
 	pager       Pager
 	ignoreUntil time.Time // before this time, a risky answer does not count
-	maxWidth    int
+	maxWidth    int       // zero for that of any dialog
 }
 
 // Ask shows text with the keys that answer it. Escape closes it and does nothing.
 func (s *Shell) Ask(title, body string, answers ...Key) {
 	s.Dialog = &question{
-		shell:    s,
-		title:    title,
-		body:     body,
-		answers:  append(answers, Set("esc n", "back", func() {})),
-		maxWidth: defaultDialogWidth,
+		shell:   s,
+		title:   title,
+		body:    body,
+		answers: append(answers, Set("esc n", "back", func() {})),
 	}
 }
 
@@ -106,7 +107,7 @@ func (q *question) choose(answer Key) tea.Cmd {
 }
 
 func (q *question) View(width, height int) string {
-	width = min(width-4, q.maxWidth, max(defaultDialogWidth, lipgloss.Width(q.body)+4))
+	width = min(width-4, cmp.Or(q.maxWidth, dialogWidth(width)), max(defaultDialogWidth, lipgloss.Width(q.body)+4))
 	lines := q.pager.Section(q.shell, "", q.body, false, Inside(width), height-5).Lines
 	var hints []string
 	for _, answer := range q.answers {

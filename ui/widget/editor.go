@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"strings"
 
 	tea "github.com/charmbracelet/bubbletea"
 
@@ -61,4 +62,12 @@ func writeTemporary(pattern, text string) (string, error) {
 	}
 	_, err = file.WriteString(text)
 	return file.Name(), errors.Join(err, file.Close())
+}
+
+// EditSpec is Edit for a graph's spec, in a file whose ending tells the editor its language.
+func (s *Shell) EditSpec(spec string, then func(edited string) tea.Cmd) tea.Cmd {
+	if strings.HasPrefix(strings.TrimSpace(spec), "{") {
+		return s.Edit("mimir-*.json", spec, then)
+	}
+	return s.Edit("mimir-*.yaml", spec, then)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/charmbracelet/bubbles/key"
 	"github.com/charmbracelet/bubbles/textarea"
 	tea "github.com/charmbracelet/bubbletea"
+	"github.com/charmbracelet/lipgloss"
 
 	"mimir/themes"
 	"mimir/ui/format"
@@ -21,12 +22,15 @@ const (
 	maxFieldLines = 10_000
 )
 
-// Field is an entry of a form: a text of so many Lines, or a checkbox if Lines is zero.
+// Field is an entry of a form: one of some Choices, or else a text of so many Lines, or a checkbox if Lines is zero.
 type Field struct {
 	Label string
 	Lines int
 	Text  string
 	On    bool
+	// Choices are safe to draw, and Chosen is an index into them.
+	Choices []string
+	Chosen  int
 	// Changed says that Text is no longer what the field opened with.
 	Changed bool
 
@@ -38,7 +42,9 @@ type Field struct {
 // typed is lost to an error.
 type Form struct {
 	Title, Verb string
-	Fields      []*Field
+	// About, unless it is empty, is a safe text of which the first lines stand above the fields.
+	About  string
+	Fields []*Field
 	// Submit acts on the fields, and calls done with the outcome.
 	Submit func(done func(error)) tea.Cmd
 
@@ -98,10 +104,12 @@ func (f *Form) Update(pressed tea.KeyMsg) tea.Cmd {
 		f.sending = true
 		f.err = nil
 		return f.Submit(f.done)
-	case pressed.Type == tea.KeyTab:
+	case pressed.Type == tea.KeyTab, pressed.Type == tea.KeyDown && field.Lines <= 1:
 		f.moveFocus(1)
-	case pressed.Type == tea.KeyShiftTab:
+	case pressed.Type == tea.KeyShiftTab, pressed.Type == tea.KeyUp && field.Lines <= 1:
 		f.moveFocus(len(f.Fields) - 1)
+	case field.Choices != nil:
+		field.choose(pressed)
 	case field.Lines == 0:
 		if pressed.Type == tea.KeySpace {
 			field.On = !field.On
@@ -112,6 +120,25 @@ func (f *Form) Update(pressed tea.KeyMsg) tea.Cmd {
 		}
 	}
 	return nil
+}
+
+// choose moves to the next or the previous choice, or to the next that starts with a letter.
+func (f *Field) choose(pressed tea.KeyMsg) {
+	count := len(f.Choices)
+	switch {
+	case pressed.Type == tea.KeyRight || pressed.Type == tea.KeySpace:
+		f.Chosen = (f.Chosen + 1) % count
+	case pressed.Type == tea.KeyLeft:
+		f.Chosen = (f.Chosen + count - 1) % count
+	case pressed.Type == tea.KeyRunes && !pressed.Paste:
+		for step := 1; step <= count; step++ {
+			next := (f.Chosen + step) % count
+			if strings.HasPrefix(strings.ToLower(f.Choices[next]), strings.ToLower(string(pressed.Runes))) {
+				f.Chosen = next
+				return
+			}
+		}
+	}
 }
 
 func (f *Field) edit(pressed tea.KeyMsg) error {
@@ -154,14 +181,18 @@ func (f *Form) View(width, height int) string {
 	s := f.shell
 	width = dialogWidth(width)
 
-	var lines []string
-	for i, field := range f.Fields {
-		labelStyle := themes.Style{}
-		if i == f.focus {
-			labelStyle = s.Accent
-		}
-		lines = append(lines, field.draw(labelStyle, Inside(width))...)
+	const frameAndHints = 5
+	room := height - frameAndHints
+	if f.err != nil {
+		room -= 3
 	}
+	var about []string
+	if f.About != "" {
+		about = Wrap(f.About, Inside(width))
+		about = append(about[:min(len(about), height/8)], "")
+	}
+	lines, position := f.drawFields(Inside(width), room-len(about))
+	lines = append(about, lines...)
 
 	if f.err != nil {
 		message := Wrap(safe.Text(f.err.Error()), Inside(width))
@@ -173,10 +204,59 @@ func (f *Form) View(width, height int) string {
 			lines = append(lines, s.Bad.Render(line))
 		}
 	}
-	return s.dialog(f.Title, "", lines, f.hints(), width)
+	return s.dialog(f.Title, position, lines, f.hints(), width)
 }
 
-func (f *Field) draw(labelStyle themes.Style, width int) []string {
+// drawFields gives a tall window's spare lines to the long texts. If the fields do not all fit, it draws those around
+// the focus, and says where that is.
+func (f *Form) drawFields(width, room int) (lines []string, position string) {
+	const usualRoom = 17
+	longTexts := 0
+	for _, field := range f.Fields {
+		longTexts += min(max(field.Lines-1, 0), 1)
+	}
+	spare := max(room-usualRoom, 0) / 3 / max(longTexts, 1)
+
+	focusEnd := 0
+	for i, field := range f.Fields {
+		if field.Lines > 1 {
+			field.area.SetHeight(field.Lines + spare)
+		}
+		labelStyle := themes.Style{}
+		if i == f.focus {
+			labelStyle = f.shell.Accent
+		}
+		lines = append(lines, field.draw(f.shell, labelStyle, width)...)
+		if i == f.focus {
+			focusEnd = len(lines)
+		}
+	}
+	if len(lines) <= room || room <= 0 {
+		return lines, ""
+	}
+	first := max(focusEnd-room, 0)
+	return lines[first : first+room], fmt.Sprintf("field %d of %d", f.focus+1, len(f.Fields))
+}
+
+func (f *Field) drawChoices(s *Shell, width int) []string {
+	lines := []string{""}
+	for i, choice := range f.Choices {
+		drawn := s.Dim.Render("( ) ") + choice
+		if i == f.Chosen {
+			drawn = s.Strong.Render("(•) " + choice)
+		}
+		if last := lines[len(lines)-1]; last != "" && lipgloss.Width(last+drawn) > width {
+			lines = append(lines, "")
+		}
+		lines[len(lines)-1] += drawn + "  "
+	}
+	return lines
+}
+
+func (f *Field) draw(s *Shell, labelStyle themes.Style, width int) []string {
+	if f.Choices != nil {
+		return append([]string{labelStyle.Render(f.Label)}, f.drawChoices(s, width)...)
+	}
 	if f.Lines == 0 {
 		box := "[ ] "
 		if f.On {
@@ -197,9 +277,11 @@ func (f *Form) hints() string {
 	if len(f.Fields) > 1 {
 		hints = append(hints, "tab", "next field")
 	}
-	if lines := f.Fields[f.focus].Lines; lines == 0 {
+	if field := f.Fields[f.focus]; field.Choices != nil {
+		hints = append(hints, "←→", "choose")
+	} else if field.Lines == 0 {
 		hints = append(hints, "space", "switch")
-	} else if lines > 1 {
+	} else if field.Lines > 1 {
 		hints = append(hints, "ctrl+j", "new line")
 	}
 	return f.shell.Hint(append(hints, "esc", "back")...)

@@ -1,7 +1,6 @@
 package widget
 
 import (
-	"maps"
 	"slices"
 	"time"
 )
@@ -42,7 +41,13 @@ func (l *List[T]) Replace(items []T) {
 	before, hadSelection := l.Selected()
 	l.Items = items
 	// No key may act on an item that is out of sight.
-	maps.DeleteFunc(l.marked, func(id string, _ bool) bool { return l.indexOf(id) < 0 })
+	stillMarked := map[string]bool{}
+	for _, item := range items {
+		if id := l.ID(item); l.marked[id] {
+			stillMarked[id] = true
+		}
+	}
+	l.marked = stillMarked
 
 	if hadSelection {
 		if i := l.indexOf(l.ID(before)); i >= 0 {

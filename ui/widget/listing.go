@@ -23,6 +23,9 @@ type Listing struct {
 	Width int
 	// Rows is how many lines an item takes, and DividerRows how many lines are kept for dividers.
 	Rows, DividerRows int
+	// Heading, unless it is nil, names the group of the item at an index. It is drawn above the first item in view of
+	// each group.
+	Heading func(i int) string
 	// Draw returns the lines of the item at an index.
 	Draw func(i int, selected bool, width int) string
 	// Unfocused says that the cursor keys act somewhere else. OnMouse, unless it is nil, can take the focus back.
@@ -121,8 +124,11 @@ func (l *ListDetail[T]) listSection(width, height int, listing Listing) Section 
 
 	rows := max(listing.Rows, 1)
 	itemAtRow := map[int]int{}
-	for offset := range l.Shown((section.Height - len(section.Lines) - listing.DividerRows) / rows) {
+	for offset := range l.shownIn(section.Height-len(section.Lines)-listing.DividerRows, rows, listing) {
 		i := l.top + offset
+		if l.startsGroup(listing, i) {
+			section.Lines = append(section.Lines, s.Rule(listing.Heading(i), Inside(width)))
+		}
 		lines := strings.Split(listing.Draw(i, i == l.cursor, inside), "\n")
 		firstOwnLine := len(lines) - rows // any line before it is a divider
 		for n, line := range lines {
@@ -145,6 +151,28 @@ func (l *ListDetail[T]) listSection(width, height int, listing Listing) Section 
 	}
 	section.Mouse = l.Mouse(itemAt, listing.OnMouse)
 	return section
+}
+
+// shownIn returns the items around the cursor that fit in so many lines, with the headings of their groups.
+func (l *ListDetail[T]) shownIn(lines, linesEach int, listing Listing) []T {
+	top := l.top
+	for count := lines / linesEach; ; count-- {
+		l.top = top
+		shown := l.Shown(count)
+		needed := len(shown) * linesEach
+		for offset := range shown {
+			if l.startsGroup(listing, l.top+offset) {
+				needed++
+			}
+		}
+		if needed <= lines || count <= 1 {
+			return shown
+		}
+	}
+}
+
+func (l *ListDetail[T]) startsGroup(listing Listing, i int) bool {
+	return listing.Heading != nil && (i == l.top || listing.Heading(i) != listing.Heading(i-1))
 }
 
 // headerLines returns the lines over the items. An error may take up to half of the height.

@@ -7,6 +7,7 @@ import (
 	"github.com/charmbracelet/lipgloss"
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/ast"
+	tables "github.com/yuin/goldmark/extension/ast"
 	"github.com/yuin/goldmark/parser"
 	"github.com/yuin/goldmark/text"
 
@@ -59,12 +60,15 @@ func firstOf(line string, words []string) (at, length int) {
 // Markdown renders a text in lines of at most width cells. It keeps line
 // breaks, addresses and HTML, since whoever looks for a secret must see them.
 func (s *Shell) Markdown(source string, width int, highlighted []string) string {
-	return s.renderMarkdown(goldmark.DefaultParser(), source, width, highlighted)
+	reader := goldmark.DefaultParser()
+	reader.AddOptions(withTables)
+	return s.renderMarkdown(reader, source, width, highlighted)
 }
 
 // Blocks is Markdown that leaves the marks within a line as they are, so that __init__.py keeps its name.
 func (s *Shell) Blocks(source string, width int) string {
-	return s.renderMarkdown(parser.NewParser(parser.WithBlockParsers(parser.DefaultBlockParsers()...)), source, width, nil)
+	reader := parser.NewParser(parser.WithBlockParsers(parser.DefaultBlockParsers()...), withTables)
+	return s.renderMarkdown(reader, source, width, nil)
 }
 
 func (s *Shell) renderMarkdown(reader parser.Parser, source string, width int, highlighted []string) string {
@@ -84,7 +88,7 @@ type markdown struct {
 
 func (m markdown) blocks(parent ast.Node, width int) (lines []string) {
 	for node := parent.FirstChild(); node != nil; node = node.NextSibling() {
-		if len(lines) > 0 && node.HasBlankPreviousLines() {
+		if len(lines) > 0 && (node.HasBlankPreviousLines() || node.Kind() == tables.KindTable) {
 			lines = append(lines, "")
 		}
 		lines = append(lines, m.block(node, max(width, 10))...)
@@ -106,6 +110,8 @@ func (m markdown) block(node ast.Node, width int) []string {
 		return indent(m.blocks(node, width-margin), m.Dim.Render(bullet), strings.Repeat(" ", margin))
 	case *ast.Blockquote:
 		return indent(m.blocks(node, width-2), m.Dim.Render("▎ "), m.Dim.Render("▎ "))
+	case *tables.Table:
+		return m.table(node, width)
 	case *ast.ThematicBreak:
 		return []string{m.Dim.Render(strings.Repeat("─", width))}
 	}

@@ -113,7 +113,7 @@ func (p *picker) Update(pressed tea.KeyMsg) tea.Cmd {
 func (p *picker) View(width, height int) string {
 	s := p.shell
 	width = dialogWidth(width)
-	rows := max(min(height-9, len(p.choices), 14), 1) // whatever the filter leaves, so that nothing jumps
+	rows := max(min(height-9, len(p.choices), max(14, height*2/3)), 1) // whatever the filter leaves, so that nothing jumps
 
 	drawChoice := func(i int, selected bool) string {
 		choice := p.shown.Items[i]

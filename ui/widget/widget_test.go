@@ -100,3 +100,21 @@ func TestJoinedEmojiTakeTheSameCellsHoweverTheyAreCounted(t *testing.T) {
 		t.Errorf("got %q, want no modifier in it", drawn)
 	}
 }
+
+func TestAMarkdownTableIsDrawnAndHidesNoCell(t *testing.T) {
+	const table = "| Item | Price |\n|---|--:|\n| Tea and `cake` | 4 |\n"
+	for _, c := range []struct {
+		source string
+		width  int
+		want   string
+	}{
+		{table, 40, "Item         │ Price\n─────────────┼──────\nTea and cake │     4"},
+		{table, 16, "Item     │ Price\n─────────┼──────\nTea and  │     4\ncake     │"},
+		{table, 12, "Item: Tea\nand cake\nPrice: 4"},
+		{table + "| a | b | secret |", 40, "| Item | Price |\n|---|--:|\n| Tea and cake | 4 |\n| a | b | secret |"},
+	} {
+		if got := ansi.Strip((&Shell{}).Markdown(c.source, c.width, nil)); got != c.want {
+			t.Errorf("%q in %d cells: got\n%s\nwant\n%s", c.source, c.width, got, c.want)
+		}
+	}
+}

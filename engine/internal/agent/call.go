@@ -17,7 +17,9 @@ import (
 )
 
 // CallTool makes a call node's call of a workspace tool or of an outside server's tool, and returns the reply.
-func (r Runner) CallTool(ctx context.Context, s *run.Step, name string, arguments json.RawMessage) (reply any, _ error) {
+func (r Runner) CallTool(
+	ctx context.Context, s *run.Step, name string, arguments json.RawMessage,
+) (reply any, _ error) {
 	if graph.IsOutsideTool(name) {
 		return r.inCheckout(s).callAsPart(ctx, name, arguments)
 	}

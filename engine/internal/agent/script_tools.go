@@ -171,7 +171,8 @@ func (q *scriptQuestions) ask(
 		if errors.Is(err, errWithdrawn) {
 			return withdrawnOutcome, nil
 		}
-		return run.Outcome{Text: "It was " + string(approval.Status) + ".", Failed: approval.Status != store.ApprovalApproved}, err
+		isRefused := approval.Status != store.ApprovalApproved
+		return run.Outcome{Text: "It was " + string(approval.Status) + ".", Failed: isRefused}, err
 	})
 	return approval, err
 }

@@ -34,6 +34,7 @@ var payloadKinds = map[store.HolderKind]payloadKind{
 	store.HeldByRequest:        {layout: approval.RequestLayout, isRecorded: true},
 	store.HeldByAnswer:         {layout: approval.AnswerLayout},
 	store.HeldByWitness:        {layout: receipt.SourceLayout},
+	store.HeldBySource:         {isPlainText: true},
 	store.HeldByTemplate:       {isPlainText: true},
 	store.HeldByScript:         {layout: script.RequestLayout},
 	store.HeldByTrace:          {layout: script.TraceLayout, isRecorded: true},

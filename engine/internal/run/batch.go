@@ -118,5 +118,5 @@ func (b *batch) write(tx *store.Tx) (err error) {
 }
 
 func specOf(plan *graph.Plan) store.Spec {
-	return store.Spec{Version: plan.Version, Shape: plan.Shape, JSON: plan.JSON}
+	return store.Spec{Version: plan.Version, Shape: plan.Shape, JSON: plan.JSON, Source: plan.Source}
 }

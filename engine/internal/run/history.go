@@ -48,6 +48,7 @@ type history struct {
 	recoveries      int    // the crashes that it recovered from since a step or a part last finished
 	outcome         store.RunStatus
 	failure         *op.Error
+	lastModel       string // or the host, if that does not name its model
 	exhaustedBudget string // the name of the budget that ran out
 	endedAt         time.Time
 }

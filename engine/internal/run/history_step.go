@@ -103,6 +103,7 @@ func (h *history) applyToStep(s *step, e entry) error {
 // openCall counts a model call. Of an agent's turns, the step keeps the first prompt as the one that it sent.
 func (h *history) openCall(s *step, e entry) {
 	s.usage.Model = e.Model
+	h.lastModel = cmp.Or(e.Model, h.lastModel)
 	if e.kind == entryCall || s.sent == noText {
 		s.sent = e.text
 	}
@@ -142,6 +143,7 @@ func (h *history) addUsage(s *step, e entry) {
 	}
 	s.usage.TokensPerSecond = e.TokensPerSecond
 	s.usage.Model = cmp.Or(e.Model, s.usage.Model)
+	h.lastModel = cmp.Or(s.usage.Model, e.Host, h.lastModel)
 	s.usage.Where = cmp.Or(e.Where, s.usage.Where)
 	s.usage.Host = cmp.Or(s.usage.Host, e.Host) // of a task, that is its worker's
 	s.usage.Session = cmp.Or(e.Session, s.usage.Session)

@@ -11,9 +11,9 @@ import (
 
 // This file has what a step needs whose work another program does, in long turns of its own.
 
-// HostProcess says that the attempt has such a program, or a script that waits for the operator, running until release is called. The attempt then keeps its
-// slot and its lanes while it waits for the operator, so max_parallelism bounds those programs. A hold interrupts the
-// attempt at once.
+// HostProcess says that the attempt has such a program, or a script that waits for the operator, running until release
+// is called. The attempt then keeps its slot and its lanes while it waits for the operator, so max_parallelism bounds
+// those programs. A hold interrupts the attempt at once.
 func (s *Step) HostProcess() (release func()) {
 	set := func(hasProcess bool) {
 		s.run.mu.Lock()

@@ -17,7 +17,9 @@ import (
 // follows only such steps. A model call that comes after a change is made again only if its prompt then differs.
 
 // RetryWith starts a run of another version of a run's spec, on the same input.
-func (m *Manager) RetryWith(ctx context.Context, id string, plan *graph.Plan, from op.Origin, call store.Call) (api.Run, error) {
+func (m *Manager) RetryWith(
+	ctx context.Context, id string, plan *graph.Plan, from op.Origin, call store.Call,
+) (api.Run, error) {
 	return m.derive(ctx, id, call, func(r *run) (*run, error) { return r.copyForSpec(ctx, plan, from) })
 }
 
@@ -133,7 +135,8 @@ func (s *Step) EarlierReply(ctx context.Context, system, prompt string) (reply a
 	if !s.Request().ReusesReplies || s.FailedAttempts() > 0 {
 		return nil, false
 	}
-	_, _ = inspect(ctx, s.run.manager, s.run.record.Parent, func(parent *run) (struct{}, error) { // it may have been pruned
+	// The parent may have been pruned.
+	_, _ = inspect(ctx, s.run.manager, s.run.record.Parent, func(parent *run) (struct{}, error) {
 		defer parent.cache.trim()
 		earlier := parent.steps[s.Path()]
 		if earlier == nil || earlier.status != api.StepCompleted || earlier.amendment.exists ||
@@ -178,8 +181,8 @@ func (m *Manager) Origins(ctx context.Context, id string) (plan *graph.Plan, req
 	return plan, request, err
 }
 
-// routesUnder returns the routes of a step under a new version of its node, whose edges may lead elsewhere. A target that
-// the step chose stays.
+// routesUnder returns the routes of a step under a new version of its node, whose edges may lead elsewhere. A target
+// that the step chose stays.
 func routesUnder(now, old *graph.Vertex, taken []string) []string {
 	if !old.Type.Traits().ChoosesTargets && slices.Equal(taken, ids(old.Next)) {
 		return ids(now.Next)

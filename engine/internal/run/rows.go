@@ -73,8 +73,8 @@ func (r *run) rowFlows() []*flow {
 	return nil
 }
 
-// saveRows writes the rows to the run's output, and returns where they are. It writes nothing in a dry run, or if no row has
-// completed, since the file may have the results of an earlier run.
+// saveRows writes the rows to the run's output, and returns where they are. It writes nothing in a dry run, or if no
+// row has completed, since the file may have the results of an earlier run.
 func (r *run) saveRows() (savedAt string, _ error) {
 	r.savingRows.Lock()
 	defer r.savingRows.Unlock()

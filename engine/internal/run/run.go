@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"mimir/engine/api"
+	"mimir/engine/graph"
 	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/store"
@@ -209,6 +210,8 @@ func (r *run) progress() store.Progress {
 		ClockMS:          r.spent.WallClockMS,
 		EndedAt:          r.endedAt,
 		Failures:         r.failures,
+		Model:            r.lastModel,
+		Cost:             r.spent.Cost,
 	}
 	if r.failure != nil {
 		p.ErrorCode = r.failure.Code
@@ -238,6 +241,10 @@ func (r *run) summary() api.Run {
 	summary.Progress = r.progress()
 	if r.outcome == "" {
 		summary.ClockMS = r.clock.now().Milliseconds()
+		if rows := r.steps[graph.RowsNode]; rows != nil && r.request.Rows != nil { // which say more than its one node
+			summary.NodesDone = len(rows.children.flows) - rows.children.open
+			summary.NodesTotal = max(rows.children.items, 1)
+		}
 	} else if r.journal.written < r.length {
 		summary.Status = store.RunRunning
 		summary.EndedAt = time.Time{}

@@ -17,8 +17,8 @@ func (f *flow) noteSeen(seen *SeenFile) {
 	f.seenFiles[seen.Key] = seen.Digest
 }
 
-// SeenFile returns the digest that a file had for the step's own graph, or else for a graph around it. What another item
-// of a map has seen does not count.
+// SeenFile returns the digest that a file had for the step's own graph, or else for a graph around it. What another
+// item of a map has seen does not count.
 func (s *Step) SeenFile(key string) (digest string, isKnown bool) {
 	s.run.mu.Lock()
 	defer s.run.mu.Unlock()

@@ -31,16 +31,6 @@ func (m *Manager) Summary(ctx context.Context, id string) (api.Run, error) {
 	return inspect(ctx, m, id, func(r *run) (api.Run, error) { return r.summary(), nil })
 }
 
-// List returns the newest runs and all that have not ended, newest first.
-func (m *Manager) List(ctx context.Context, newest int) (api.Runs, error) {
-	runs, err := m.Store.Runs(ctx, newest)
-	if err != nil {
-		return api.Runs{}, err
-	}
-	total, err := m.Store.CountRuns(ctx)
-	return api.Runs{Runs: m.withLiveStatus(runs), Total: total}, err
-}
-
 // Interrupted lists the runs that a crash cut off, whatever became of them, newest first.
 func (m *Manager) Interrupted(ctx context.Context, limit int) ([]api.Run, error) {
 	runs, err := m.Store.InterruptedRuns(ctx, m.Passive, limit)

@@ -55,7 +55,8 @@ func readFiles(folder, glob string, isSecret func(path string) bool) (Table, err
 		t.Rows = append(t.Rows, map[string]any{pathKey: filepath.Join(base, name), contentKey: content})
 	}
 	if len(secrets) > 0 {
-		t.Notices = []string{fmt.Sprintf("left out %s, which may hold secrets", textual.Shorten(strings.Join(secrets, ", "), 300))}
+		names := textual.Shorten(strings.Join(secrets, ", "), 300)
+		t.Notices = []string{fmt.Sprintf("left out %s, which may hold secrets", names)}
 	}
 	return t, nil
 }

@@ -28,8 +28,8 @@ func CheckOutput(path string) error {
 	return errors.Join(trial.Close(), os.Remove(trial.Name()))
 }
 
-// Save replaces the file at a path with the rows, all at once, and returns where they are. If somebody has changed that file
-// since a time, it stays, and the rows go beside it under a name that has the tag.
+// Save replaces the file at a path with the rows, all at once, and returns where they are. If somebody has changed that
+// file since a time, it stays, and the rows go beside it under a name that has the tag.
 func (t Table) Save(path string, outcomes Outcomes, since time.Time, tag string) (savedAt string, _ error) {
 	format, err := FormatOf(path)
 	if err != nil {

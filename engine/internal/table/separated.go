@@ -47,7 +47,8 @@ func readSeparated(text string, prefersTabs bool) (t Table, err error) {
 
 	titles := countTitles(records)
 	if titles > 0 {
-		t.Notices = []string{fmt.Sprintf("line %d is taken as the header, and what is above it as a title", records[titles].line)}
+		const notice = "line %d is taken as the header, and what is above it as a title"
+		t.Notices = []string{fmt.Sprintf(notice, records[titles].line)}
 	}
 	header := records[titles]
 	for _, column := range header.cells[:header.width()] {
@@ -151,7 +152,8 @@ func findSeparator(text string, prefersTabs bool) (string, error) {
 		}
 	}
 	if rival != "" {
-		return "", fmt.Errorf("its cells could be separated by %q or by %q; add a first line such as sep=%s", best, rival, rival)
+		return "", fmt.Errorf("its cells could be separated by %q or by %q; add a first line such as sep=%s",
+			best, rival, rival)
 	}
 	return best, nil
 }
@@ -195,10 +197,11 @@ func rowOf(r, header record, keys []string) (map[string]any, error) {
 	switch {
 	case r.width() > len(keys):
 		return nil, fmt.Errorf("line %d has %d cells, and the header on line %d names %d; put a cell that has the "+
-			"separator in quotes, name every column, or delete a title above the header", r.line, r.width(), header.line, len(keys))
+			"separator in quotes, name every column, or delete a title above the header",
+			r.line, r.width(), header.line, len(keys))
 	case len(r.cells) == 1 && len(keys) > 1:
-		return nil, fmt.Errorf("line %d has one cell, and the header on line %d names %d; delete that line, or if it goes on "+
-			"from the line before, put the whole cell in quotes", r.line, header.line, len(keys))
+		return nil, fmt.Errorf("line %d has one cell, and the header on line %d names %d; delete that line, "+
+			"or if it goes on from the line before, put the whole cell in quotes", r.line, header.line, len(keys))
 	}
 	row := make(map[string]any, len(keys))
 	for at, key := range keys {

@@ -47,8 +47,8 @@ func invalid(format string, args ...any) error {
 	return op.Errorf(op.CodeInvalidParams, format, args...)
 }
 
-// Read reads the file at a path, or else the files that the path matches as a glob. A relative path is taken from folder.
-// isSecret says which of those files to leave out.
+// Read reads the file at a path, or else the files that the path matches as a glob. A relative path is taken from
+// folder. isSecret says which of those files to leave out.
 func Read(folder, path string, isSecret func(path string) bool) (t Table, err error) {
 	name := path
 	if !filepath.IsAbs(path) {
@@ -61,7 +61,8 @@ func Read(folder, path string, isSecret func(path string) bool) (t Table, err er
 	case statErr != nil:
 		return t, invalid("%v", statErr)
 	case info.IsDir():
-		return t, invalid("%s is a folder; for each of its files, give a glob in quotes, as in '%s'", name, filepath.Join(name, "*"))
+		return t, invalid("%s is a folder; for each of its files, give a glob in quotes, as in '%s'",
+			name, filepath.Join(name, "*"))
 	default:
 		t, err = readFile(path, name)
 	}

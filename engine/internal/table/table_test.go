@@ -71,7 +71,8 @@ func TestRowsAreWrittenBackAsTheyWereTyped(t *testing.T) {
 		t.Fatal(err)
 	}
 	texts := outcomesOf(Outcome{Result: "=HYPERLINK(1)"}, Outcome{Result: "-5"}, Outcome{Error: "@bad"})
-	objects := outcomesOf(Outcome{Result: map[string]any{"kind": " +1 a"}}, Outcome{Result: map[string]any{}}, Outcome{Error: "no"})
+	objects := outcomesOf(Outcome{Result: map[string]any{"kind": " +1 a"}},
+		Outcome{Result: map[string]any{}}, Outcome{Error: "no"})
 	for _, c := range []struct {
 		format   Format
 		outcomes Outcomes

@@ -33,7 +33,8 @@ func FormatOf(path string) (Format, error) {
 		return JSONLines, nil
 	}
 	if !slices.Contains([]Format{CSV, TSV, JSON, JSONLines}, format) {
-		return "", invalid("the name of the output must end in .csv, .tsv, .json or .jsonl, and %s does not", filepath.Base(path))
+		return "", invalid("the name of the output must end in .csv, .tsv, .json or .jsonl, and %s does not",
+			filepath.Base(path))
 	}
 	return format, nil
 }

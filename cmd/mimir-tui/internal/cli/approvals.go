@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,8 +17,8 @@ import (
 
 func approvalsCommand() *cobra.Command {
 	return group("approvals", "List, read and decide approvals", listApprovalsCommand(), showApprovalCommand(),
-		decideCommand("approve", "Approve a request, or answer a question", true),
-		decideCommand("reject", "Reject a request, with a note that says why", false))
+		decideCommand("approve", "Approve one or more requests, or answer a question", true),
+		decideCommand("reject", "Reject one or more requests, with a note that says why", false))
 }
 
 func listApprovalsCommand() *cobra.Command {
@@ -47,8 +48,8 @@ func printApprovals(listed api.Approvals) {
 		}
 		who, what := api.SummariseApproval(a)
 		rows = append(rows, []string{
-			format.ShortID(a.ID), a.RunID, who,
-			fmt.Sprintf("%.60s", safe.VisibleLine(what)),
+			format.ShortID(a.ID), a.RunID, format.StepPath(who),
+			fmt.Sprintf("%.60s", safe.VisibleLine(format.StepPath(what))),
 			format.ApprovalStatus(a),
 			fmt.Sprintf("%.60s", safe.Visible(a.Question)),
 			fmt.Sprintf("%.40s", a.SessionTitle),
@@ -106,9 +107,9 @@ func printApproval(a api.Approval, offers api.Offers) {
 
 func decideCommand(name, short string, approve bool) *cobra.Command {
 	command := &cobra.Command{
-		Use:   name + " <id>",
+		Use:   name + " <id>...",
 		Short: short,
-		Args:  cobra.ExactArgs(1),
+		Args:  cobra.MinimumNArgs(1),
 	}
 	out := outputOf(command)
 	note := command.Flags().String("note", "", "a note to keep with the decision")
@@ -136,6 +137,12 @@ func decideCommand(name, short string, approve bool) *cobra.Command {
 		} else if always || scope != "" {
 			decision.Rule = api.ExactRule
 		}
+		if len(args) > 1 && valueFile != "" {
+			return usageError(errors.New("--value-file is for one approval at a time"))
+		}
+		if len(args) > 1 {
+			return decideEach(ctx, caller, out, decision, args)
+		}
 		if valueFile != "" {
 			edited, err := readFileOrStdin(valueFile)
 			if err != nil {
@@ -147,6 +154,37 @@ func decideCommand(name, short string, approve bool) *cobra.Command {
 		return show(out, approval, err, printDecision)
 	})
 	return command
+}
+
+// decideEach decides nothing if any id is unknown. After that, one that cannot be decided does not stop the others.
+func decideEach(ctx context.Context, caller op.Caller, out output, decision api.Decision, typedIDs []string) error {
+	var ids []string
+	for _, typed := range typedIDs {
+		found, err := api.GetApproval.Call(ctx, caller, api.Ref{ID: typed})
+		if err != nil {
+			return fmt.Errorf("nothing was decided: %w", err)
+		}
+		if !slices.Contains(ids, found.ID) {
+			ids = append(ids, found.ID)
+		}
+	}
+
+	decided := []api.Approval{}
+	var failures []error
+	for _, id := range ids {
+		decision.ID = id
+		if approval, err := api.Decide.Call(ctx, caller, decision); err != nil {
+			failures = append(failures, fmt.Errorf("%s: %w", format.ShortID(id), err))
+		} else {
+			decided = append(decided, approval)
+		}
+	}
+	err := show(out, decided, nil, func(decided []api.Approval) {
+		for _, approval := range decided {
+			printDecision(approval)
+		}
+	})
+	return errors.Join(append(failures, err)...)
 }
 
 func printDecision(a api.Approval) {

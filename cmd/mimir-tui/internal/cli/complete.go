@@ -24,6 +24,7 @@ const completionTimeout = 5 * time.Second
 var suggesters = map[string]suggester{
 	"run":             suggestGraphs,
 	"graphs":          suggestGraphs,
+	"graphs new":      nil,
 	"graphs demote":   suggestPromoted,
 	"runs":            suggestRuns,
 	"approvals":       suggestApprovals,

@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,9 +21,9 @@ import (
 )
 
 func graphsCommand() *cobra.Command {
-	return group("graphs", "Store, check, delete and promote graphs",
-		listGraphsCommand(), showGraphCommand(), createGraphCommand(), checkGraphCommand(), deleteGraphCommand(),
-		promoteCommand(), demoteCommand(), schemaCommand())
+	return group("graphs", "Write, store, check, delete and promote graphs",
+		newGraphCommand(), listGraphsCommand(), showGraphCommand(), createGraphCommand(), checkGraphCommand(),
+		deleteGraphCommand(), promoteCommand(), demoteCommand(), schemaCommand())
 }
 
 // sourceOf reads an argument as a spec's file if it could be one, and otherwise as a graph's name.
@@ -82,24 +84,57 @@ func describePromotion(g api.GraphChoice) string {
 func showGraphCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "show <graph|template>",
-		Short: "Print a graph's spec",
+		Short: "Print a graph's spec, as it was written",
 		Args:  cobra.ExactArgs(1),
 	}
 	out := outputOf(command)
 	mermaid := command.Flags().Bool("mermaid", false, "print a Mermaid diagram instead")
+	normal := command.Flags().Bool("normal", false, "print the spec's normal form, which is JSON")
 	command.RunE = withStore(func(ctx context.Context, caller op.Caller, args []string) error {
 		g, err := api.GetGraph.Call(ctx, caller, api.Ref{ID: args[0]})
 		if *mermaid {
 			return show(out, g, err, printMermaid)
 		}
-		return show(out, g, err, printSpec)
+		if *normal {
+			return show(out, g, err, printNormalForm)
+		}
+		return show(out, g, err, printSource)
 	})
 	return command
 }
 
 func printMermaid(g api.GraphDetail) { fmt.Print(g.Mermaid) }
 
-func printSpec(g api.GraphDetail) { printText(api.Display([]byte(g.Spec))) }
+func printNormalForm(g api.GraphDetail) { printText(api.Display([]byte(g.Spec))) }
+
+func printSource(g api.GraphDetail) { printText(strings.TrimRight(g.Source, "\n")) }
+
+func newGraphCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "new <name>",
+		Short: "Write a small spec with comments to NAME.yaml, to start from",
+		Args:  cobra.ExactArgs(1),
+		RunE:  func(_ *cobra.Command, args []string) error { return usageError(writeStarter(args[0])) },
+	}
+}
+
+func writeStarter(typed string) error {
+	stem := strings.TrimSuffix(strings.TrimSuffix(typed, ".yaml"), ".yml")
+	path := stem + cmp.Or(strings.TrimPrefix(typed, stem), ".yaml")
+	spec := graph.Starter(filepath.Base(stem))
+	if _, err := graph.Compile([]byte(spec)); err != nil || filepath.Ext(stem) == ".json" {
+		return errors.New("give a name of 1 to 64 letters, digits, - and _; the spec is written as NAME.yaml")
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666) //nolint:gosec // it is the user's own file
+	if errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("%s exists already; choose another name", path)
+	}
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(spec)
+	return printIfOK(errors.Join(err, file.Close()), "Wrote %s. Its comments say how to check it and run it.", path)
+}
 
 func createGraphCommand() *cobra.Command {
 	command := &cobra.Command{

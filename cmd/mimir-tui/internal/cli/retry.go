@@ -17,9 +17,9 @@ func retryCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "retry <id>",
 		Short: "Start a run that reuses the finished steps of another, also with a corrected spec",
-		Long: "Start a run that does again only what failed or was cancelled. With --spec, it takes a corrected spec, also\n" +
-			"for a run that completed, and reuses every step whose node and inputs are unchanged. It first says what will\n" +
-			"run again, and at a terminal it asks.",
+		Long: "Start a run that does again only what failed or was cancelled. With --spec, it takes a\n" +
+			"corrected spec, also for a run that completed, and reuses every step whose node and inputs are\n" +
+			"unchanged. It first says what will run again, and at a terminal it asks.",
 		Args: cobra.ExactArgs(1),
 	}
 	out := outputOf(command)

@@ -11,15 +11,16 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/op"
+	"mimir/engine/textual"
 	"mimir/ui/format"
 	"mimir/ui/safe"
 )
 
 func runsCommand() *cobra.Command {
-	return group("runs", "List, pause, cancel, fork, verify and prune runs, and apply their changes",
+	return group("runs", "List, pause, cancel, fork, compare, verify and prune runs, and apply their changes",
 		listRunsCommand(), showRunCommand(),
 		steerCommand("cancel", api.CancelRun, withStore), steerCommand("pause", api.PauseRun, withStore),
-		steerCommand("resume", api.ResumeRun, withOwner), retryCommand(), rowsCommand(),
+		steerCommand("resume", api.ResumeRun, withOwner), retryCommand(), rowsCommand(), diffCommand(),
 		changesCommand(), applyCommand(), undoCommand(), discardCommand(),
 		deliverablesCommand(), forkCommand(), rateCommand(), verifyCommand(), exportCommand(), pruneCommand())
 }
@@ -31,25 +32,31 @@ func listRunsCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 	}
 	out := outputOf(command)
-	limit := command.Flags().Int("limit", 20, "how many to show, newest first")
+	var query api.RunQuery
+	flags := command.Flags()
+	flags.IntVar(&query.Limit, "limit", 20, "how many to show")
+	flags.StringVar(&query.Filter, "filter", "", "only runs with these `words` in their graph, status, model or input")
+	flags.StringVar((*string)(&query.Sort), "sort", "age",
+		"by age, graph, status, input, model, in, out, cost, time or forks")
+	flags.BoolVar(&query.Reversed, "reverse", false, "sort the other way round")
 	command.RunE = withStore(func(ctx context.Context, caller op.Caller, _ []string) error {
-		listed, err := api.ListRuns.Call(ctx, caller, api.Limit{Limit: *limit})
+		listed, err := api.ListRuns.Call(ctx, caller, query)
 		return show(out, listed, err, printRuns)
 	})
 	return command
 }
 
 func printRuns(listed api.Runs) {
-	rows := [][]string{{"ID", "GRAPH", "STATUS", "NODES", "TOKENS", "TIME", "AGE"}}
+	rows := [][]string{{"ID", "GRAPH", "STATUS", "MODEL", "IN", "OUT", "COST", "TIME", "AGE", "INPUT"}}
 	for _, r := range listed.Runs {
 		rows = append(rows, []string{
-			r.ID, r.Graph, describeStatus(r), fmt.Sprintf("%d/%d", r.NodesDone, r.NodesTotal),
-			format.Amount(r.PromptTokens + r.CompletionTokens), format.Took(r.ClockMS), format.Age(time.Since(r.CreatedAt)),
+			r.ID, r.Graph, describeStatus(r), r.Model, format.Amount(r.PromptTokens), format.Amount(r.CompletionTokens),
+			format.Cost(r.Cost), format.Took(r.ClockMS), format.Age(time.Since(r.CreatedAt)), textual.Shorten(r.Input, 40),
 		})
 	}
 	printTable(rows)
-	if listed.Total > len(listed.Runs) {
-		warn(fmt.Sprintf("these are %d of %d; --limit shows more", len(listed.Runs), listed.Total))
+	if listed.Matching > len(listed.Runs) {
+		warn(fmt.Sprintf("these are %d of %d; --limit shows more", len(listed.Runs), listed.Matching))
 	}
 }
 

@@ -45,7 +45,7 @@ func suggestPromoted(ctx context.Context, caller op.Caller, _ string) ([]cobra.C
 }
 
 func suggestRuns(ctx context.Context, caller op.Caller, _ string) (ids []cobra.Completion, _ error) {
-	listed, err := api.ListRuns.Call(ctx, caller, api.Limit{Limit: latestSuggested})
+	listed, err := api.ListRuns.Call(ctx, caller, api.RunQuery{Limit: latestSuggested})
 	for _, r := range listed.Runs {
 		ids = append(ids, cobra.CompletionWithDesc(r.ID, format.Join(r.Graph, describeStatus(r))))
 	}

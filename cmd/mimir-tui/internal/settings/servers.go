@@ -81,7 +81,9 @@ func readServer(members map[string]any, baseFolder string) (server engine.Server
 	return completeServer(server, arguments, baseFolder)
 }
 
-func completeServer(server engine.ServerConfig, arguments []string, baseFolder string) (_ engine.ServerConfig, err error) {
+func completeServer(
+	server engine.ServerConfig, arguments []string, baseFolder string,
+) (_ engine.ServerConfig, err error) {
 	hasCommand := len(server.Command) > 0 && server.Command[0] != ""
 	switch {
 	case hasCommand == (server.URL != ""):

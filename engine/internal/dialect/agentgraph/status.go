@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"mimir/engine/api"
 	"mimir/engine/graph"
 	"mimir/engine/internal/dialect"
 	"mimir/engine/jsonval"
@@ -150,7 +151,7 @@ func (s Services) serverStatus(ctx context.Context, from op.Origin) (envelope, e
 		return envelope{}, err
 	}
 
-	runs, err := s.Store.CountRuns(ctx)
+	runs, err := s.Store.CountRuns(ctx, "")
 	record := serverRecord{
 		Version:          status.Version,
 		PID:              status.PID,
@@ -219,7 +220,7 @@ type runList struct {
 
 // listRuns leaves out each run's state and steps, which graph_run_get returns.
 func (s Services) listRuns(ctx context.Context, limit int) (envelope, error) {
-	runs, err := s.Runs.List(ctx, limit)
+	runs, err := s.Runs.List(ctx, api.RunQuery{Limit: limit})
 	if err != nil {
 		return envelope{}, err
 	}

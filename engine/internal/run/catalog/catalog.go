@@ -67,6 +67,12 @@ func putGraph(tx *store.Tx, plan *graph.Plan, options PutOptions) error {
 		return err
 	}
 
+	if plan.Source != "" { // it may differ in its comments alone
+		if err := tx.ReplaceSource(specOf(plan)); err != nil {
+			return err
+		}
+	}
+
 	current, hasRun, err := tx.CurrentVersion(plan.Name)
 	switch {
 	case errors.Is(err, store.ErrNotFound):
@@ -98,7 +104,7 @@ func checkGraphCount(tx *store.Tx, limit int) error {
 }
 
 func specOf(plan *graph.Plan) store.Spec {
-	return store.Spec{Version: plan.Version, Shape: plan.Shape, JSON: plan.JSON}
+	return store.Spec{Version: plan.Version, Shape: plan.Shape, JSON: plan.JSON, Source: plan.Source}
 }
 
 // Delete removes a graph with all its versions. Without Force, it refuses a graph that another graph runs.
@@ -235,6 +241,36 @@ func (c *Catalog) Compile(spec []byte, file string) (*graph.Plan, error) {
 		return nil, Invalid(err, file)
 	}
 	return c.Filtered(plan)
+}
+
+// CompileAuthored is Compile for a spec that a person wrote, whose text is kept with its comments.
+func (c *Catalog) CompileAuthored(spec, file string) (*graph.Plan, error) {
+	plan, err := c.Compile([]byte(spec), file)
+	if err != nil {
+		return nil, err
+	}
+	// The text may spell a private span or a redacted text in a way that only the compiler sees through.
+	if filtered := c.filter.FilterAuthored(spec); compilesTo(filtered, plan) {
+		plan.Source = filtered
+	}
+	return plan, nil
+}
+
+func compilesTo(source string, plan *graph.Plan) bool {
+	compiled, err := graph.Compile([]byte(source))
+	return err == nil && compiled.Version == plan.Version
+}
+
+// SourceOf returns a plan as its author wrote it, or else in its normal form. Nothing signs that text, so it counts
+// only if it still compiles to the plan.
+func (c *Catalog) SourceOf(ctx context.Context, plan *graph.Plan) string {
+	if plan.Source != "" {
+		return plan.Source
+	}
+	if source, err := c.store.SourceOfSpec(ctx, plan.Version); err == nil && compilesTo(source, plan) {
+		return source
+	}
+	return api.Display([]byte(plan.JSON)) + "\n"
 }
 
 // Filtered returns a new plan without its private spans and redacted texts, with a warning that says so.

@@ -70,6 +70,9 @@ func readHead(ctx context.Context, v store.View, runID string, b *api.Bundle) (e
 		return err
 	}
 	b.RunTag = b.Run.Tag
+	// The receipt does not cover these two, and the log has them.
+	b.Run.Model = ""
+	b.Run.Cost = 0
 	if b.Request, err = v.RunRequest(ctx, b.Run.Number); err != nil {
 		return err
 	}

@@ -113,7 +113,8 @@ func (in *interpreter) load(job message) error {
 		return err
 	}
 	input := cmp.Or(string(job.Value), "null")
-	start := fmt.Sprintf("(%s)(%s, %s, %s)", prelude, jsonval.Encode(job.Names), jsonval.Encode(job.Objects), jsonval.Encode(input))
+	start := fmt.Sprintf("(%s)(%s, %s, %s)", prelude,
+		jsonval.Encode(job.Names), jsonval.Encode(job.Objects), jsonval.Encode(input))
 	if _, err := in.vm.Eval(start, quickjs.EvalGlobal); err != nil {
 		return err
 	}

@@ -31,7 +31,7 @@ var (
 		`XMLHttpRequest|WebSocket|module|exports)'? is not defined|could not load module`)
 )
 
-const nothingOutside = "a script has no modules or timers, and reaches files and the network only by the functions of Mimir"
+const nothingOutside = "a script has no modules or timers, and reaches files and the network only by its functions"
 
 func newProgram(compiled message, library Library) (*Program, error) {
 	sourceMap, err := sourcemap.Parse("", []byte(compiled.SourceMap))
