@@ -39,6 +39,7 @@ func (s *Store) findApprovals(ctx context.Context, f ApprovalFilter) ([]storedAp
 	where(f.RunID != "", `r.id = ?`, f.RunID)
 	where(f.Checkpoint != "", `a.checkpoint = ?`, f.Checkpoint)
 	where(f.Status != "", `a.status = ?`, f.Status)
+	where(f.HasAnswer, `(a.answer IS NOT NULL) = ?`, true)
 	where(f.Outside || f.OfRuns, `(a.run IS NULL) = ?`, f.Outside)
 	query += ` ORDER BY a.number`
 	if !f.OldestFirst {

@@ -231,6 +231,8 @@ type ApprovalFilter struct {
 	OfRuns      bool // only approvals that belong to a run
 	Limit       int
 	OldestFirst bool
+	// HasAnswer leaves out the approvals that a rule or a grant approved, of which a run may have thousands.
+	HasAnswer bool
 }
 
 // ApprovalRow is an approval as it is stored and signed, with its request and answer not decoded.

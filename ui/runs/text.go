@@ -201,7 +201,7 @@ func (w *watch) textSection(width, height int) widget.Section {
 func (s subject) label() string {
 	switch {
 	case s.path != "":
-		return s.path
+		return format.StepPath(s.path)
 	case s.tab == outputTab:
 		return "result"
 	case s.tab == eventsTab:

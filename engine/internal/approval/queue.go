@@ -175,7 +175,7 @@ func (q *Queue) create(ctx context.Context, question Question) (id string, err e
 	if question.Request, verdict, err = q.judge(ctx, question.Request); err != nil {
 		return "", err
 	}
-	grantedBy, err := q.grantForRun(ctx, question)
+	grantedBy, err := q.grantForRun(ctx, question, verdict)
 	if err != nil {
 		return "", err
 	}

@@ -26,8 +26,10 @@ const (
 	maxUnwrittenMemory = 32 << 20
 	// cacheMemory is shared among the unfinished runs, for each of their two queues, and maxCacheMemory is the
 	// largest share. A run that is paused keeps pausedCacheMemory.
-	cacheMemory       = 48 << 20
-	maxCacheMemory    = 12 << 20
+	cacheMemory    = 48 << 20
+	maxCacheMemory = 12 << 20
+	// rowsCacheMemory is small, since nothing reads a row that has ended until all are written out.
+	rowsCacheMemory   = 2 << 20
 	pausedCacheMemory = 256 << 10
 )
 

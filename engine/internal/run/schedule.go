@@ -22,6 +22,9 @@ func (r *run) schedule() {
 	r.endIfDue()
 
 	r.cache.budget = min(maxCacheMemory, cacheMemory/max(1, int(r.manager.liveCount.Load())))
+	if r.request.Rows != nil {
+		r.cache.budget = min(r.cache.budget, rowsCacheMemory)
+	}
 	if !r.busy() {
 		r.releasePermit()
 		r.checkpointIfDue()

@@ -113,7 +113,8 @@ func parseWith(text, separator string, limit int, allowsBareQuotes bool) (record
 	return records, nil
 }
 
-// isTypedWithSpaces reports whether each separator of the first line that has any is followed by a space.
+// isTypedWithSpaces reports whether each separator in the first lines is followed by a space, or below the header by a
+// quote.
 func isTypedWithSpaces(text, separator string) bool {
 	const searchedBytes = 64 << 10
 	var lines []string
@@ -123,7 +124,8 @@ func isTypedWithSpaces(text, separator string) bool {
 		}
 	}
 	lacksSpace := func(line string) bool { return strings.Count(line, separator) > strings.Count(line, separator+" ") }
-	return separator != "\t" && len(lines) > 1 && !slices.ContainsFunc(lines, lacksSpace)
+	lacksSpaceAndQuote := func(line string) bool { return lacksSpace(strings.ReplaceAll(line, separator+`"`, "")) }
+	return separator != "\t" && len(lines) > 1 && !lacksSpace(lines[0]) && !slices.ContainsFunc(lines, lacksSpaceAndQuote)
 }
 
 // findSeparator returns the one that gives most records the same number of cells.

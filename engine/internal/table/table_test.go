@@ -34,6 +34,7 @@ func TestATableGivesTheSameRowsHoweverItWasSaved(t *testing.T) {
 		{"a padded title and empty columns", "t.csv", "Tickets,,\nTicket ID,body,\n007,\"a, b\nc; d\",\n8,,\n"},
 		{"joined files", "t.csv", "Ticket ID,body\n007,\"a, b\nc; d\"\nTicket ID,body\n8,\n"},
 		{"typed with spaces", "t.csv", "Ticket ID, body\n007, \"a, b\nc; d\"\n8, \n"},
+		{"spaces except before a quote", "t.csv", "Ticket ID, body\n007,\"a, b\nc; d\"\n8, \n"},
 		{"JSON", "t.json", want},
 		{"JSON Lines", "t.jsonl", strings.ReplaceAll(want[1:len(want)-1], "},{", "}\n\n{")},
 	} {
