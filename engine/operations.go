@@ -8,6 +8,7 @@ import (
 	"mimir/engine/graph"
 	"mimir/engine/internal/dialect/agentgraph"
 	"mimir/engine/internal/dialect/inbox"
+	"mimir/engine/internal/tool/files"
 	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/engine/textual"
@@ -101,7 +102,9 @@ func (e *Engine) checkCall(call *graph.Call) (err error) {
 	switch {
 	case graph.IsOutsideTool(call.Operation):
 		err = e.servers.Check(call.Operation)
-	case !call.IsOfWorkspace():
+	case call.IsOfWorkspace():
+		err = files.CheckNames(call.Operation, jsonval.Encode(call.Arguments))
+	default:
 		_, err = e.operation(call.Operation)
 	}
 	return err

@@ -82,6 +82,7 @@ func (e *Engine) buildRuns(keys *receipt.Keys) {
 		Store: e.store, Feed: &e.feed, Log: config.Log, Notary: e.notary, Filter: &e.filter, Kinds: kinds,
 		Plan: e.graphs.Plan, RequireApproved: e.approvals.RequireApproved, Cancelled: e.approvals.WithdrawAskedBy,
 		MaxRuns: config.MaxRuns, Passive: config.Passive, Endpoint: e.models.Status().URL, FilesLeft: e.changes.Tidy,
+		DigestOfRead: e.agents.DigestOfRead,
 	})
 }
 

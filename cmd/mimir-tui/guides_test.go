@@ -84,7 +84,7 @@ func TestTwoHundredTicketsAreTriagedWithOneCommandAndTheConsole(t *testing.T) {
 	u.awaitApprovals(doubtful)
 
 	c := u.console(80, 24)
-	c.press("2", "24 waiting", "row 8 ask  008: It would be nice.", "row 16 ask  016: It would")
+	c.press("2", "24 waiting", "row 8 ask    008: It would be nice.", "row 16 ask   016: It would")
 	c.press("j", "triage › row 16 ask")
 	c.pressUntil("e", "( ) billing  ( ) bug  (•) feature")
 	c.press("\x1b[D", "(•) bug")

@@ -48,7 +48,7 @@ func TestAFailedRowLosesNoOtherAndACorrectedSpecReusesTheRest(t *testing.T) {
 	id := query[api.Runs](u, "runs", "list").Runs[0].ID
 	u.write("spec.yaml", llmChain("{text} in {language}", "Summarise {n1}"))
 	retried := u.run("runs", "retry", id, "--spec", "spec.yaml")
-	wantInOrder(t, retried.stderr, "n1  2 steps: reused · 1 step: runs again", "n2  changed · 2 steps: runs again")
+	wantInOrder(t, retried.stderr, "n1  reused (2 steps) · runs again (1 step)", "n2  changed · runs again (2 steps)")
 	u.awaitRun(strings.Fields(retried.stdout)[0], api.RunCompleted)
 	wantContains(t, u.read("out.csv"), "007;one;re: Summarise re: one in Welsh;\n")
 	wantModelCalls(u, "Sumarise re: one", 1)
@@ -80,6 +80,7 @@ func TestARunThatIsCancelledWritesTheRowsThatItHas(t *testing.T) {
 	u.write("notes/a.md", "slow")
 	u.write("notes/deep/b.md", "quick")
 	u.write("notes/.hidden.md", "hidden")
+	u.write("notes/picture.md", "\x89PNG\x00")
 	id := u.startSpec(llmChain("{content}"), "--each", "notes/**/*.md", "--output", "out.csv")
 	u.eventually("a row has ended", func() bool { return strings.Contains(u.mustRun("runs", "rows", id), "re: quick") })
 	u.mustRun("runs", "cancel", id)
@@ -132,4 +133,23 @@ func TestACorrectedSpecKeepsTheGateThatTheOperatorAskedFor(t *testing.T) {
 	u.awaitRun(id, api.RunCompleted)
 	u.mustRun("runs", "retry", id, "--spec", u.write("spec.yaml", llmChain("1st", "second")))
 	u.awaitApprovalOf("approve_n2")
+}
+
+func TestARetryReplacesNeitherAnEditedOutputNorAWholeOneWithAPart(t *testing.T) {
+	u := newUser(t, refusing(nil))
+	u.folder = u.home
+	u.write("in.csv", "text,other\none,slow\nbad,two\n")
+	id := u.awaitRun(u.startSpec(llmChain("{text}"), "--each", "in.csv", "-o", "out.csv"), api.RunCompleted).ID
+	written := u.read("out.csv")
+
+	partial := query[api.Run](u, "runs", "retry", id, "--spec", u.write("spec.yaml", llmChain("{other}"))).ID
+	u.eventually("a row has ended", func() bool { return strings.Contains(u.mustRun("runs", "rows", partial), "re: two") })
+	u.mustRun("runs", "cancel", partial)
+	u.eventually("its rows are written", func() bool { return u.read("out."+partial+".csv") != "" })
+	wantFile(u, "out.csv", written)
+
+	u.write("out.csv", written+"by hand\n")
+	retried := u.awaitRun(query[api.Run](u, "runs", "retry", id).ID, api.RunCompleted).ID
+	wantFile(u, "out.csv", written+"by hand\n")
+	wantFile(u, "out."+retried+".csv", written)
 }

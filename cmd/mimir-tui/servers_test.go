@@ -71,6 +71,7 @@ func playServer(callsFile string) {
 		fmt.Fprint(file, line)
 	}
 	noteCall("started\n")
+	fmt.Println("[INFO] A banner, where only messages belong.")
 	_ = shopServer(noteCall).Run(context.Background(), &sdk.StdioTransport{})
 	os.Exit(0)
 }
@@ -169,6 +170,11 @@ func TestAnOutsideCallThatAKillCutOffIsAskedAboutAndNeverRepeated(t *testing.T) 
 			wantContains(t, again.Question, "cut off")
 			u.mustRun("approvals", "reject", again.ID)
 			u.awaitRun(id, api.RunFailed)
+			for range 2 {
+				id = query[api.Run](u, "runs", "retry", id).ID
+				u.mustRun("approvals", "reject", u.awaitApprovals(1)[0].ID)
+				u.awaitRun(id, api.RunFailed)
+			}
 			wantEqual(t, "the calls", strings.Count(u.read("calls"), "hang"), 1)
 		})
 	}
@@ -242,8 +248,8 @@ func TestAGraphReadsAFileAndWritesAReportWithTheDiffInTheQueue(t *testing.T) {
 	u.write("secret", "private")
 	outside := u.startSpec(chainOf(callNode("read_file", "{target_file: ../secret}")))
 	wantContains(t, u.failureOf(outside), "outside")
-	misspelt := u.startSpec(chainOf(callNode("read_file", "{target_file: README, limits: 1}")))
-	wantContains(t, u.failureOf(misspelt), "limits")
+	misspelt := u.write("spec.yaml", chainOf(callNode("read_file", "{file_path: README}")))
+	wantInOrder(t, u.run("run", misspelt).stderr, "file_path", "target_file")
 }
 
 func TestACallNodeDoesNotReplaceAFileThatChangedSinceItsGraphReadIt(t *testing.T) {
@@ -270,4 +276,17 @@ func TestAScriptListsReadsAndWritesFilesThroughTheGate(t *testing.T) {
 	wantEqual(t, "the result", u.resultOf(id), api.CodeRejected)
 	wantFile(u, "shop/copy", "A shop.\n")
 	wantFile(u, "shop/README", "A shop.\n")
+}
+
+func TestACorrectedSpecReadsAgainOnlyAFileThatHasChanged(t *testing.T) {
+	u := newShopper(t, echo, "")
+	spec := func(prompt string) string {
+		return chainOf(callNode("read_file", "{target_file: README}"), "type: llm, prompt: '"+prompt+" {n1}'")
+	}
+	id := u.awaitRun(u.startSpec(spec("Sum")), api.RunCompleted).ID
+	corrected := u.write("spec.yaml", spec("Sum up"))
+	wantContains(t, u.mustRun("runs", "retry", id, "--spec", corrected, "--dry-run"), "n1  reused")
+	u.write("shop/README", "A bakery.")
+	wantEqual(t, "the result", u.resultOf(query[api.Run](u, "runs", "retry", id, "--spec", corrected).ID),
+		"re: Sum up A bakery.")
 }

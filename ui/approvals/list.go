@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"mimir/engine/api"
@@ -17,10 +18,14 @@ import (
 // wideScreen is the width from which the queue has room for its questions beside the selected approval.
 const wideScreen = 150
 
+const maxWhereCells = 20
+
 // group is the pending approvals of one run, or of one agent outside the runs.
 type group struct {
 	// place orders the groups. It stays while any of the group is pending, so that no group moves under the user.
 	place, pending int
+	// whereCells is the width that lines up its questions.
+	whereCells int
 }
 
 func groupOf(a api.Approval) string {
@@ -42,6 +47,8 @@ func (p *Pane) grouped(pending []api.Approval) []api.Approval {
 			g.place = p.lastPlace
 		}
 		g.pending++
+		step, _, _ := strings.Cut(a.Step, "#")
+		g.whereCells = max(g.whereCells, min(len(format.StepPath(step)), maxWhereCells))
 		p.groups[key] = g
 	}
 
@@ -120,7 +127,8 @@ func (p *Pane) row(i int, selected bool, width int) string {
 
 	sign, style := statusSign(s, a)
 	marker, asked := s.Pointer(selected, line.Asked)
-	text := format.If(line.Where != "", s.Dim.Render(line.Where)+"  ") + asked + "  " + s.Dim.Render(line.About)
+	where := s.Dim.Render(fmt.Sprintf("%-*s  ", p.groups[groupOf(a)].whereCells, line.Where))
+	text := format.If(line.Where != "", where) + asked + "  " + s.Dim.Render(line.About)
 	return widget.Spread(marker+style.Render(sign)+" "+text, s.Dim.Render(format.Age(time.Since(since))), width)
 }
 

@@ -21,12 +21,18 @@ func ComparisonParts(c api.Comparison) (p Parts) {
 	p.add("", aligned(describe("A", c.A), describe("B", c.B)), Verbatim)
 
 	rows := [][]string{{"STEP", "A", "B", "DIFFERS IN"}}
+	const mostListedWhole = 20
+	alike := 0
 	for _, step := range c.Steps {
+		if len(c.Steps) > mostListedWhole && whatDiffers(step) == noDifference {
+			alike++
+			continue
+		}
 		rows = append(rows, []string{
 			StepPath(step.Path), describeFigures(step.A), describeFigures(step.B), whatDiffers(step),
 		})
 	}
-	p.add("", aligned(rows...), Verbatim)
+	p.add("", aligned(rows...)+If(alike > 0, "\nand "+Count(alike, "step")+" with no difference"), Verbatim)
 
 	addDifferences := func(of string, differences []api.Difference) {
 		for _, d := range differences {
@@ -69,6 +75,8 @@ func describeFigures(figures *api.StepFigures) string {
 	return StepSign(figures.Status) + " " + Join(Took(figures.TookMS), used, Cost(figures.Cost))
 }
 
+const noDifference = "nothing"
+
 func whatDiffers(step api.ComparedStep) string {
 	switch {
 	case step.A == nil:
@@ -83,7 +91,7 @@ func whatDiffers(step api.ComparedStep) string {
 	for _, d := range step.Differences {
 		names = append(names, d.What)
 	}
-	return cmp.Or(strings.Join(names, ", "), "nothing")
+	return cmp.Or(strings.Join(names, ", "), noDifference)
 }
 
 // Text returns parts with no styles.

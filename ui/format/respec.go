@@ -23,7 +23,7 @@ func describeReuse(node api.NodeReuse) string {
 		return "runs if it is reached"
 	}
 	describe := func(count int, fate string) string {
-		return If(count > 0, If(steps > 1, Count(count, "step")+": ")+fate)
+		return If(count > 0, fate+If(steps > 1, " ("+Count(count, "step")+")"))
 	}
 	return Join(
 		describe(node.Reused, "reused"),

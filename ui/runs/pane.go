@@ -63,7 +63,8 @@ func (p *Pane) readList() tea.Cmd {
 	query := p.query
 	show := func(runs api.Runs, err error) tea.Cmd {
 		p.list.Err = err
-		if err != nil {
+		isOutdated := !isSameList(query, p.query) // so another reply follows
+		if err != nil || isOutdated {
 			return nil
 		}
 		if !isSameList(query, p.listed) {

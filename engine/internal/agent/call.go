@@ -59,7 +59,9 @@ func (h site) call(ctx context.Context, name string, arguments json.RawMessage, 
 	}
 	h.recallFile(space, wanted, arguments)
 
-	caller := h.fileCaller(asker{site: h, name: h.step.Path(), isEditable: true})
+	who := asker{site: h, name: h.step.Path(), isEditable: true}
+	who.repeatsCutOff = graph.IsOutsideTool(name) && h.step.WasCutOffInOrigin(ctx)
+	caller := h.fileCaller(who)
 	caller.IsResumed = isResumed
 	result, err := tool.Call(ctx, caller, wanted, arguments)
 	switch {
@@ -120,8 +122,16 @@ func (h site) recallFile(space *files.Workspace, wanted tool.Tool, arguments jso
 	}
 }
 
+// DigestOfRead returns the digest that the file of a call of read_file has now, if that is the file with this key.
+func (r Runner) DigestOfRead(folder, arguments, key string) (digest string, isFound bool) {
+	space := files.Workspace{Roots: r.Access.RootsFor(folder), KeyedDigest: r.KeyedDigest}
+	_, name := api.InputOf([]byte(arguments)).Path()
+	path, digest, err := space.DigestOf(name)
+	return digest, err == nil && r.keyOfFile(path) == key
+}
+
 // keyOfFile stands for a path in the part of the log that no redaction rewrites.
-func (h site) keyOfFile(path string) string { return h.KeyedDigest([]byte("file path " + path)) }
+func (r Runner) keyOfFile(path string) string { return r.KeyedDigest([]byte("file path " + path)) }
 
 func (h site) outcomeOfCall(space *files.Workspace, made tool.Tool, result tool.Result) (run.Outcome, error) {
 	if made.Effect.IsIrreversible() && result.File != "" {

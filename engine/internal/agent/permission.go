@@ -27,13 +27,16 @@ type asker struct {
 	isEditable bool
 	// host and session are empty unless it is a host, which makes its calls by itself.
 	host, session string
+	// repeatsCutOff says that the run is a retry of one in which this call was cut off.
+	repeatsCutOff bool
 }
 
 // fileCaller is an asker as the gate sees it, for the part that is under way.
 func (h site) fileCaller(a asker) tool.Caller {
 	path, earlierTries := h.step.Interruptions()
 	caller := tool.Caller{
-		Origin: Origin(h.step, path), Allowed: h.Allowed, WasCutOff: earlierTries > 0, IsRestricted: a.isRestricted,
+		Origin: Origin(h.step, path), Allowed: h.Allowed, WasCutOff: earlierTries > 0 || a.repeatsCutOff,
+		IsRestricted: a.isRestricted,
 		LogIntent: func(ctx context.Context) error {
 			if err := h.place.BeforeChange(ctx); err != nil {
 				return err
@@ -85,13 +88,13 @@ func (a asker) askOperator(ctx context.Context, wanted tool.Tool, action tool.Ac
 	path, earlierTries := a.step.Interruptions()
 	request := a.requestFor(wanted, action)
 	ask := request.Ask
-	ask.Again = earlierTries > 0
+	ask.Again = earlierTries > 0 || a.repeatsCutOff
 	ask.InWorktree = a.staysInWorktree(ctx, request)
 	if ask.Folder != "" {
 		resolved, _ := a.Memory.ResolveProject(ctx, op.Origin{Folder: ask.Folder}, "") // with no project it is still asked
 		ask.Project = resolved.Project
 	}
-	if ask.Again {
+	if earlierTries > 0 {
 		path = fmt.Sprint(path, "~", earlierTries) // each try has an approval of its own
 	}
 	request.Question = a.questionAbout(*ask)
@@ -122,7 +125,7 @@ func (a asker) questionAbout(ask api.Ask) string {
 		question = "Let it read what may hold secrets? They would go to the model and into the run's log."
 	}
 	if ask.Again {
-		question = "Do this again? It was cut off when Mimir stopped, and may have had its effect."
+		question = "Do this again? It was cut off, and may have had its effect."
 	}
 	if a.host != "" && ask.Confinement != "" {
 		return question + " It is not confined by Mimir, since " + a.host + " runs it."

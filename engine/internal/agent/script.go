@@ -40,6 +40,9 @@ func (h site) runScriptAsPart(ctx context.Context, request script.Request) (any,
 // after a restart the loop first meets the tries that were cut off.
 func (h site) runScriptToItsEnd(ctx context.Context, request script.Request) (run.Outcome, error) {
 	s := h.step
+	if err := h.confirmRepeat(ctx, request); err != nil {
+		return run.Outcome{}, err
+	}
 	if err := s.Act(ctx); err != nil {
 		return run.Outcome{}, err
 	}
@@ -61,6 +64,20 @@ func (h site) runScriptToItsEnd(ctx context.Context, request script.Request) (ru
 			return run.Outcome{}, op.Errorf(detail.ErrorCode, "%s", message)
 		}
 	}
+}
+
+const againQuestion = "Run this script again from its start? It was cut off, and its calls may have had their effects."
+
+// confirmRepeat asks before a retry runs a script that uses outside servers, and that was cut off in the earlier run.
+func (h site) confirmRepeat(ctx context.Context, request script.Request) error {
+	if !h.Scripts.UsesServers(ctx, request) || !h.step.WasCutOffInOrigin(ctx) {
+		return nil
+	}
+	isApproved, err := h.confirm(ctx, scriptKey+".again", againQuestion, request.Source+request.Template)
+	if err == nil && !isApproved {
+		return op.Errorf(api.CodeRejected, "the operator did not have the script run again")
+	}
+	return err
 }
 
 func (h site) tryScript(ctx context.Context, request script.Request, try int) (api.ScriptDetail, error) {
@@ -86,6 +103,5 @@ func (h site) mayRunAgain(ctx context.Context, failed api.ScriptDetail, try int)
 	case !hasAskedForTools(h.step):
 		return false, nil
 	}
-	const question = "Run this script again from its start? It was cut off, and its calls may have had their effects."
-	return h.confirm(ctx, fmt.Sprint(scriptKey, ".again", try), question, failed.DescribeRollback())
+	return h.confirm(ctx, fmt.Sprint(scriptKey, ".again", try), againQuestion, failed.DescribeRollback())
 }

@@ -1,9 +1,9 @@
 package approval
 
 import (
-	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"mimir/engine/api"
@@ -84,7 +84,7 @@ func (q *Queue) RequireApproved(ctx context.Context, runID, checkpoint string) e
 func refusal(status store.ApprovalStatus, answer store.Answer) *op.Error {
 	switch status {
 	case store.ApprovalRejected:
-		return op.Errorf(api.CodeRejected, "the operator rejected it: %s", cmp.Or(answer.Note, "no note was given"))
+		return op.Errorf(api.CodeRejected, "%s", strings.TrimSuffix("the operator rejected it: "+answer.Note, ": "))
 	case store.ApprovalExpired:
 		return op.Errorf(api.CodeExpired, "nobody decided before the approval expired")
 	default:

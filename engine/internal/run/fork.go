@@ -105,7 +105,7 @@ func (r *run) copyBefore(ctx context.Context, rule reuseRule, from op.Origin) (*
 		if s == nil || !s.isOpen() || !rule.keeps(e, r.steps[e.step]) {
 			continue
 		}
-		if rule.plan != nil && !changes.allow(e, r.steps[e.step], s) {
+		if rule.plan != nil && (!changes.allow(e, r.steps[e.step], s) || r.hasStaleRead(r.steps[e.step])) {
 			continue
 		}
 		if rule.plan != nil && e.kind == entryFinish {

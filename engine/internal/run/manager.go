@@ -45,6 +45,8 @@ type Options struct {
 	Cancelled func(ctx context.Context, runID string) error
 	// FilesLeft, unless it is nil, is called in a goroutine once a run that logged files has ended.
 	FilesLeft func(runID string)
+	// DigestOfRead returns what SeenFile.Digest would now be for a call of read_file, if its file still has that key.
+	DigestOfRead func(folder, arguments, key string) (digest string, isFound bool)
 	// Plan returns the stored spec that has a version.
 	Plan    func(ctx context.Context, version string) (*graph.Plan, error)
 	MaxRuns int

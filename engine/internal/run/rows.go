@@ -75,7 +75,7 @@ func (r *run) rowFlows() []*flow {
 
 // saveRows writes the rows to the run's output, and returns where they are. It writes nothing in a dry run, or if no
 // row has completed, since the file may have the results of an earlier run.
-func (r *run) saveRows() (savedAt string, _ error) {
+func (r *run) saveRows(ctx context.Context) (savedAt string, _ error) {
 	r.savingRows.Lock()
 	defer r.savingRows.Unlock()
 	rows, outcomes := r.table()
@@ -86,12 +86,14 @@ func (r *run) saveRows() (savedAt string, _ error) {
 	r.mu.Lock()
 	record := r.record
 	path := r.request.Rows.Output
+	isCutShort := r.outcome != "" && r.outcome != api.RunCompleted
 	r.mu.Unlock()
 	if path == "" || record.DryRun || !hasResult {
 		return "", nil
 	}
 
-	savedAt, err := rows.Save(path, outcomes, record.CreatedAt, record.ID)
+	mayReplace := func(modified time.Time) bool { return !isCutShort && r.isUnedited(ctx, path, modified) }
+	savedAt, err := rows.Save(path, outcomes, mayReplace, record.ID)
 	if err != nil {
 		return "", op.Errorf(api.CodeNodeFailed, "the rows could not be written to %s (%v); "+
 			"`mimir-tui runs rows %s --output FILE` writes them elsewhere", path, err, record.ID)
@@ -99,17 +101,31 @@ func (r *run) saveRows() (savedAt string, _ error) {
 	return savedAt, nil
 }
 
+// isUnedited reports whether the output is as it was when the first run for these rows began, or as one of this run's
+// origins wrote it.
+func (r *run) isUnedited(ctx context.Context, path string, modified time.Time) bool {
+	began := r.record.CreatedAt
+	isOfOrigin := false
+	r.eachOrigin(ctx, func(origin *run) (goOn bool) {
+		began = origin.record.CreatedAt
+		rows, outcomes := origin.table()
+		isOfOrigin = rows.IsSavedAt(path, outcomes)
+		return !isOfOrigin
+	})
+	return isOfOrigin || !modified.After(began)
+}
+
 // SaveRows writes the rows to the run's output, if it has one, and returns where they are.
 func (s *Step) SaveRows(ctx context.Context) (savedAt string, _ error) {
 	if err := s.Sync(ctx); err != nil {
 		return "", err
 	}
-	return s.run.saveRows()
+	return s.run.saveRows(ctx)
 }
 
 // saveRowsOfUnfinished saves what a run has that was cancelled or failed. It takes the run's lock.
 func (r *run) saveRowsOfUnfinished() {
-	if _, err := r.saveRows(); err != nil {
+	if _, err := r.saveRows(context.Background()); err != nil {
 		r.manager.Log.Warn("the rows of a run could not be written", "run", r.record.ID, "error", err)
 	}
 }
@@ -127,13 +143,13 @@ func (m *Manager) WriteRows(ctx context.Context, in api.RowsRequest) (written ap
 		return written, op.Errorf(op.CodeInvalidParams, "%s has no rows, since it was not started with --each", r.record.ID)
 	}
 	if in.ToOwnOutput {
-		written.Path, err = r.saveRows()
+		written.Path, err = r.saveRows(ctx)
 		return written, err
 	}
 
 	rows, outcomes := r.table()
 	if in.Path != "" {
-		written.Path, err = rows.Save(in.Path, outcomes, time.Now(), r.record.ID)
+		written.Path, err = rows.Save(in.Path, outcomes, func(time.Time) bool { return true }, r.record.ID)
 		return written, err
 	}
 	var text strings.Builder

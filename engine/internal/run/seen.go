@@ -1,5 +1,7 @@
 package run
 
+import "mimir/engine/graph"
+
 // SeenFile is a file as a call node last read or wrote it. Its JSON is a stored format.
 type SeenFile struct {
 	// Key stands for the file's path, and Digest for its contents. Digest is empty if there was no such file.
@@ -28,4 +30,19 @@ func (s *Step) SeenFile(key string) (digest string, isKnown bool) {
 		}
 	}
 	return "", false
+}
+
+// hasStaleRead reports that a step read a file which somebody has changed since. The run's own writes do not count.
+func (r *run) hasStaleRead(s *step) bool {
+	call, isCall := s.vertex.Config.(*graph.Call)
+	if !isCall || call.Operation != "read_file" || len(s.parts) == 0 {
+		return false
+	}
+	read := s.parts[len(s.parts)-1]
+	seen := read.end.Seen
+	if seen == nil {
+		return false
+	}
+	now, isFound := r.manager.DigestOfRead(r.request.Folder, r.cache.load(read.begin.text).Prompt, seen.Key)
+	return isFound && now != seen.Digest && now != s.flow.seenFiles[seen.Key]
 }

@@ -74,6 +74,12 @@ func (r *Runner) MayUseFiles(ctx context.Context, asked Request) bool {
 	return !asked.IsTransformer && mentions(request.Source, r.functions().workspacePattern())
 }
 
+// UsesServers reports whether a script names an outside server.
+func (r *Runner) UsesServers(ctx context.Context, asked Request) bool {
+	request, _ := r.requestOf(ctx, op.Origin{}, asked) // running it meets the same error
+	return len(r.serversIn(request.Source)) > 0
+}
+
 // serverFunctions is the tools of one server, by the names of their functions.
 type serverFunctions struct {
 	object string

@@ -10,6 +10,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"mimir/engine/api"
+	"mimir/engine/op"
 	"mimir/engine/textual"
 )
 
@@ -37,7 +38,7 @@ func readFiles(folder, glob string, isSecret func(path string) bool) (Table, err
 	}
 
 	t := Table{Form: Form{Columns: []string{pathKey}, AreFiles: true}}
-	var secrets []string
+	var secrets, notText []string
 	bytes := 0
 	for _, name := range slices.Sorted(slices.Values(names)) {
 		if isSecret(filepath.Join(top, name)) {
@@ -45,6 +46,10 @@ func readFiles(folder, glob string, isSecret func(path string) bool) (Table, err
 			continue
 		}
 		content, err := api.ReadFile(filepath.Join(top, name))
+		if op.HasCode(err, op.CodeInvalidParams) {
+			notText = append(notText, name)
+			continue
+		}
 		if err != nil {
 			return t, invalid("%v; narrow the glob to leave that file out", err)
 		}
@@ -57,6 +62,10 @@ func readFiles(folder, glob string, isSecret func(path string) bool) (Table, err
 	if len(secrets) > 0 {
 		names := textual.Shorten(strings.Join(secrets, ", "), 300)
 		t.Notices = []string{fmt.Sprintf("left out %s, which may hold secrets", names)}
+	}
+	if len(notText) > 0 {
+		names := textual.Shorten(strings.Join(notText, ", "), 300)
+		t.Notices = append(t.Notices, fmt.Sprintf("left out %s, which cannot be read as UTF-8 text", names))
 	}
 	return t, nil
 }

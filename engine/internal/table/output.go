@@ -28,23 +28,24 @@ func CheckOutput(path string) error {
 	return errors.Join(trial.Close(), os.Remove(trial.Name()))
 }
 
-// Save replaces the file at a path with the rows, all at once, and returns where they are. If somebody has changed that
-// file since a time, it stays, and the rows go beside it under a name that has the tag.
-func (t Table) Save(path string, outcomes Outcomes, since time.Time, tag string) (savedAt string, _ error) {
+// Save replaces the file at a path with the rows, all at once, and returns where they are. If there is a file that
+// mayReplace refuses, it stays, and the rows go beside it under a name that has the tag.
+func (t Table) Save(
+	path string, outcomes Outcomes, mayReplace func(modified time.Time) bool, tag string,
+) (savedAt string, _ error) {
 	format, err := FormatOf(path)
 	if err != nil {
 		return "", err
 	}
-	write := func(to io.Writer) error { return t.Write(to, format, outcomes) }
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	if info, err := os.Stat(path); err == nil && info.ModTime().After(since) {
-		if hasContent(path, write) { // an earlier try got this far
+	if info, err := os.Stat(path); err == nil && !mayReplace(info.ModTime()) {
+		if t.IsSavedAt(path, outcomes) { // an earlier try got this far
 			return path, nil
 		}
 		extension := filepath.Ext(path)
 		path = strings.TrimSuffix(path, extension) + "." + tag + extension
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
 	}
 
 	file, err := renameio.NewPendingFile(path,
@@ -53,14 +54,18 @@ func (t Table) Save(path string, outcomes Outcomes, since time.Time, tag string)
 		return "", err
 	}
 	defer file.Cleanup() //nolint:errcheck // it does nothing once the file is in place
-	if err := write(file); err != nil {
+	if err := t.Write(file, format, outcomes); err != nil {
 		return "", err
 	}
 	return path, file.CloseAtomicallyReplace()
 }
 
-// hasContent reports whether a file has just what write writes.
-func hasContent(path string, write func(io.Writer) error) bool {
+// IsSavedAt reports whether a file has just what Save would write.
+func (t Table) IsSavedAt(path string, outcomes Outcomes) bool {
+	format, err := FormatOf(path)
+	if err != nil {
+		return false
+	}
 	file, err := os.Open(path)
 	if err != nil {
 		return false
@@ -69,5 +74,5 @@ func hasContent(path string, write func(io.Writer) error) bool {
 	has := sha256.New()
 	wanted := sha256.New()
 	_, err = io.Copy(has, file)
-	return err == nil && write(wanted) == nil && slices.Equal(has.Sum(nil), wanted.Sum(nil))
+	return err == nil && t.Write(wanted, format, outcomes) == nil && slices.Equal(has.Sum(nil), wanted.Sum(nil))
 }

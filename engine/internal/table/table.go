@@ -125,7 +125,7 @@ const byteOrderMark = "\ufeff"
 
 var jsonExtensions = []string{".json", ".jsonl", ".ndjson"}
 
-// readJSON takes an array, JSON Lines, or an object whose one array is the rows.
+// readJSON takes an array or JSON Lines.
 func readJSON(text, name string) (Table, error) {
 	list, err := api.JSONLines(text)
 	if err != nil {

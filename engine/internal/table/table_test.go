@@ -96,12 +96,12 @@ func TestAnOutputThatChangedDuringTheRunIsKept(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "out.json")
 	began := time.Now().Add(-time.Hour)
 	for range 2 {
-		if got, err := rows.Save(path, outcomes, began, "run-1"); got != path || err != nil {
+		if got, err := rows.Save(path, outcomes, began.After, "run-1"); got != path || err != nil {
 			t.Fatalf("got %s and the error %v, want %s", got, err, path)
 		}
 	}
 	_ = os.WriteFile(path, []byte("mine"), 0o600)
-	got, err := rows.Save(path, outcomes, began, "run-1")
+	got, err := rows.Save(path, outcomes, began.After, "run-1")
 	if kept, _ := os.ReadFile(path); filepath.Base(got) != "out.run-1.json" || string(kept) != "mine" || err != nil {
 		t.Errorf("got %s, %q and the error %v, want out.run-1.json beside the user's file", got, kept, err)
 	}

@@ -116,6 +116,7 @@ func (p progress) reportStep(name string, step api.Step) (justEnded bool) {
 	if isHeldUp(step) { // one line is enough for all the steps that are held up
 		p.alert(subjectTrouble, "waiting: "+step.Note)
 	}
+	name = format.StepPath(name)
 	prefix := format.StepSign(step.Status) + " " + name + " "
 	switch step.Status {
 	case api.StepAsking:

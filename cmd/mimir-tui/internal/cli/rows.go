@@ -53,7 +53,8 @@ func deliverRows(ctx context.Context, caller op.Caller, ended api.RunDetail) (er
 	case written.Path == "":
 		warn("no row completed, so " + output + " was not written")
 	case strings.Contains(written.Path, ended.ID):
-		warn(output + " was changed during the run, so the rows are in " + written.Path)
+		warn(output + " was left as it is, since it was changed meanwhile or the run was cut short; " +
+			"the rows are in " + written.Path)
 	default:
 		warn("the rows are in " + written.Path)
 	}

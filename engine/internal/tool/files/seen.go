@@ -61,6 +61,16 @@ func (w *Workspace) keyed(sum []byte) string {
 	return w.KeyedDigest(append([]byte("file contents "), sum...))
 }
 
+// DigestOf returns the real path of a file, and the digest that Seen would have for it now.
+func (w *Workspace) DigestOf(name string) (path, digest string, _ error) {
+	location, err := w.Locate(name)
+	if err != nil {
+		return "", "", err
+	}
+	digest, err = w.digestOnDisk(location)
+	return location.Path(), digest, err
+}
+
 // digestOnDisk returns the digest of a file of any size, or nothing if there is no such file.
 func (w *Workspace) digestOnDisk(location workspace.Location) (string, error) {
 	file, err := location.Open()

@@ -110,6 +110,16 @@ func (a action) forGate(arguments json.RawMessage) tool.Action {
 	}
 }
 
+// CheckNames refuses an argument that a tool does not have.
+func CheckNames(toolName string, arguments json.RawMessage) error {
+	for _, known := range new(Workspace).Tools() {
+		if known.Name == toolName {
+			return op.RefuseUnknown(arguments, known.Schema())
+		}
+	}
+	return nil
+}
+
 // Validate checks a call as if the agent had read the file that it names.
 func (w *Workspace) Validate(toolName string, arguments json.RawMessage) error {
 	tools := w.Tools()

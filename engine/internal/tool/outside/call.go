@@ -90,7 +90,11 @@ func (s *server) call(ctx context.Context, name string, arguments json.RawMessag
 		return Reply{}, s.explain(ctx, c, "was sent the call", err)
 	}
 	if err != nil {
-		return Reply{}, s.explain(ctx, c, "was sent the call, which may have had its effect", err)
+		failure := s.explain(ctx, c, "was sent the call, which may have had its effect", err)
+		if op.HasCode(failure, api.CodeServerFailed) {
+			failure = op.Errorf(api.CodeCallCutOff, "%v", failure)
+		}
+		return Reply{}, failure
 	}
 	return replyOf(result)
 }

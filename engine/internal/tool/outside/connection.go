@@ -142,7 +142,7 @@ func (s *server) transport(c *connection) (sdk.Transport, error) {
 	if err != nil {
 		return nil, errors.Join(err, input.Close(), output.Close())
 	}
-	return &sdk.IOTransport{Reader: output, Writer: input, MaxLineLength: maxMessageBytes}, nil
+	return &sdk.IOTransport{Reader: messagesOnly(output), Writer: input, MaxLineLength: maxMessageBytes}, nil
 }
 
 func (s *server) httpTransport() (sdk.Transport, error) {
