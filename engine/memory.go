@@ -50,7 +50,7 @@ func (e *Engine) registerMemoryOperations() {
 
 	engram.Register(r, engram.Services{
 		Memory: m, Recover: e.recoverSession, RequestErasure: e.approvals.RequestErasure,
-		Version: func() string { return e.config.Host.Owner().Version },
+		Version: func() string { return e.config.Host.Owner().Version }, InstanceID: InstanceID(e.config.DataDir),
 	})
 }
 

@@ -2,6 +2,8 @@ package engine
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"io"
 	"log/slog"
 	"os"
@@ -65,6 +67,12 @@ func SpoolEvent(dataDir string, sensitive []string, from op.Origin, event api.Ag
 // NewThrowAwayFolder makes a temporary data folder. If this process is killed, a later one removes the folder.
 func NewThrowAwayFolder() (*scratch.Folder, error) {
 	return scratch.New(os.TempDir(), "mimir-throw-away-")
+}
+
+// InstanceID identifies a data folder to Engram's clients, which want 32 hexadecimal digits. The folder need not exist.
+func InstanceID(dataDir string) string {
+	digest := sha256.Sum256([]byte("mimir instance " + workspace.FollowLinks(dataDir)))
+	return hex.EncodeToString(digest[:16])
 }
 
 // IsWorkFolder reports whether a client's folder says anything about its work, as the home folder does not.

@@ -4,7 +4,10 @@ import (
 	"context"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
+	"path/filepath"
+	"regexp"
 	"testing"
 )
 
@@ -40,4 +43,28 @@ func TestAQueryValueOfTheWrongTypeIsRefused(t *testing.T) {
 	} {
 		p.expect(request, http.StatusBadRequest)
 	}
+}
+
+func TestAClientOfEngram2FindsItsOwnServerAndItsRoutes(t *testing.T) {
+	u := newUser(t, echo)
+	id := u.mustRun("instance-id")
+	wantEqual(t, "whether the id is 32 hexadecimal digits", regexp.MustCompile(`^[a-f0-9]{32}$`).MatchString(id), true)
+	wantAbsent(t, u.mustRun("instance-id", "--data-dir", u.home+"/other"), id)
+	wantPrefix(t, u.mustRun("version"), "mimir-tui ")
+	wantExit(t, u.run("hook", "session-start", "--unknown"), 1)
+
+	folder := filepath.Dir(u.write("shop/README", ""))
+	p := u.serve()
+	p.expect("GET /health", http.StatusOK, "instance_id", id)
+	p.expect("GET /project/current?cwd="+url.QueryEscape(folder), http.StatusOK, "project", "shop")
+	p.expect(`POST /sessions {"id":"first-session","project":"shop"}`, http.StatusCreated)
+	p.expect("GET /sessions/first-session", http.StatusOK, "project", "shop")
+	p.expect("GET /sessions/first", http.StatusNotFound)
+	p.expect(`POST /observations {"session_id":"first-session","title":"Pool","content":"It is 20."}`, http.StatusCreated)
+	p.expect("PUT /observations/1/pin", http.StatusOK, "pinned", "true")
+	p.expect("DELETE /observations/1/pin", http.StatusOK, "pinned", "false")
+	p.expect("PUT /observations/9/pin", http.StatusNotFound)
+	p.expect("GET /projects", http.StatusOK, "projects.0.name", "shop")
+	p.expect(`POST /topic-keys/suggest {"type":"architecture","title":"Auth Model"}`, http.StatusOK,
+		"topic_key", "architecture/auth-model")
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -58,6 +59,9 @@ func Execute() int {
 		err = usageError(explainParseError(command, err))
 	}
 	warn(err.Error())
+	if strings.HasPrefix(command.CommandPath(), root.Name()+" hook") { // a host takes exitUsage as an order to block
+		return exitFailed
+	}
 	return exitCode(err)
 }
 
@@ -109,7 +113,7 @@ func rootCommand() *cobra.Command {
 		mcpCommand(), serveCommand(), workerCommand(),
 		setupCommand(), hookCommand(), routesSocketCommand(), doctorCommand(),
 		clientsCommand(), statusCommand(), tokenCommand(), stopCommand(), restartCommand(), logsCommand(),
-		backupCommand(), manualCommand(), settingsTopic(),
+		backupCommand(), manualCommand(), settingsTopic(), versionCommand(), instanceIDCommand(),
 	)
 	shortenHelp(root)
 	offerCompletions(root)

@@ -17,6 +17,8 @@ type Services struct {
 	Memory  *memory.Memory
 	Recover func(ctx context.Context, from op.Origin, session string, maxBytes int) (api.Brief, error)
 	Version func() string
+	// InstanceID is what a client compares with the output of `instance-id`, to know that this is its own store.
+	InstanceID string
 	// RequestErasure asks the operator to erase a deleted record.
 	RequestErasure func(ctx context.Context, from op.Origin, r api.Record) (asked bool, err error)
 }

@@ -1,8 +1,10 @@
 package engram
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -90,6 +92,22 @@ func (s Services) currentProject(ctx context.Context, from op.Origin, _ op.None)
 		current.Warning = "this connection has no working folder, or only the home folder, so name the project in each call"
 	}
 	return current, err
+}
+
+type folderQuery struct {
+	Folder string `json:"cwd,omitempty"`
+}
+
+// getCurrentProject is currentProject for the folder that a client names, or else for the one that it runs in.
+func (s Services) getCurrentProject(ctx context.Context, from op.Origin, in folderQuery) (currentProject, error) {
+	from.Folder = cmp.Or(strings.TrimSpace(in.Folder), from.Folder)
+	if from.Folder == "" && from.FindFolder != nil {
+		from.Folder = from.FindFolder()
+	}
+	if from.Folder != "" && !filepath.IsAbs(from.Folder) {
+		return currentProject{}, op.Errorf(op.CodeInvalidParams, "cwd must be an absolute path")
+	}
+	return s.currentProject(ctx, from, op.None{})
 }
 
 type projectList struct {

@@ -50,6 +50,11 @@ func (s Services) recentSessions(ctx context.Context, from op.Origin, in listQue
 	}), err
 }
 
+func (s Services) getSession(ctx context.Context, _ op.Origin, in api.Ref) (session, error) {
+	found, err := s.Memory.Session(ctx, in.ID)
+	return sessionOf(found.Session, found.Summary), err
+}
+
 func (s Services) recent(ctx context.Context, from op.Origin, in listQuery, prompts bool) ([]api.Hit, error) {
 	project, err := s.projectToRead(ctx, from, in.projectScope)
 	if err != nil {

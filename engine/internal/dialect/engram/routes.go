@@ -23,6 +23,7 @@ func (s Services) registerRoutes(r *op.Registry) {
 	route(r, op.Route{Pattern: "POST /sessions/{id}/end", Lenient: true}, s.postEnd)
 	route(r, creating("POST /sessions/{id}/summaries"), s.postSummary)
 	route(r, at("GET /sessions/recent"), s.recentSessions)
+	route(r, at("GET /sessions/{id}"), s.getSession)
 
 	route(r, creating("POST /observations"), s.postObservation)
 	route(r, at("POST /observations/passive"), s.postPassive)
@@ -30,6 +31,9 @@ func (s Services) registerRoutes(r *op.Registry) {
 	route(r, at("GET /observations/{id}"), s.getObservation)
 	route(r, at("PATCH /observations/{id}"), s.patchObservation)
 	route(r, at("DELETE /observations/{id}"), s.deleteObservation)
+	route(r, at("PUT /observations/{id}/pin"), s.pin(api.Pin))
+	route(r, at("DELETE /observations/{id}/pin"), s.pin(api.Unpin))
+	route(r, at("POST /topic-keys/suggest"), s.suggestTopic)
 	route(r, at("GET /search"), s.getSearch)
 	route(r, at("GET /timeline"), s.getTimeline)
 
@@ -39,6 +43,8 @@ func (s Services) registerRoutes(r *op.Registry) {
 
 	route(r, at("GET /context"), s.getContext)
 	route(r, at("GET /context/compaction"), s.getBrief)
+	route(r, at("GET /project/current"), s.getCurrentProject)
+	route(r, at("GET /projects"), s.listProjects)
 	route(r, at("GET /stats"), s.getStats)
 	route(r, at("GET /export"), s.getExport)
 	route(r, at("POST /import"), s.postImport)
@@ -74,10 +80,13 @@ type health struct {
 	Service        string `json:"service"`
 	Version        string `json:"version"`
 	Implementation string `json:"implementation"`
+	InstanceID     string `json:"instance_id"`
 }
 
 func (s Services) health(context.Context, op.Origin, op.None) (health, error) {
-	return health{Status: "ok", Service: "engram", Version: s.Version(), Implementation: "mimir"}, nil
+	return health{
+		Status: "ok", Service: "engram", Version: s.Version(), Implementation: "mimir", InstanceID: s.InstanceID,
+	}, nil
 }
 
 type sessionBody struct {
