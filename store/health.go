@@ -1,7 +1,9 @@
 package store
 
 import (
+	"cmp"
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"os"
@@ -31,6 +33,15 @@ func (s *Store) checkInPlace() error {
 			"put it back, or stop Mimir and restore a copy", s.path)
 	}
 	return nil
+}
+
+// queryReader names the cause if a query fails because the file is away.
+func (s *Store) queryReader(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
+	rows, err := s.reader.QueryContext(ctx, query, args...)
+	if err != nil {
+		return nil, cmp.Or(s.checkInPlace(), err)
+	}
+	return rows, nil
 }
 
 // WriteFault returns why the last commit failed, or nil if it did not.

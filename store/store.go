@@ -96,7 +96,8 @@ func open(ctx context.Context, path string) (*Store, error) {
 			"restore a copy, or delete the file to start with an empty store")
 	}
 
-	source := fileURI(path) + "?_busy_timeout=5000&_stmt_cache_size=256"
+	// With mode=rw, a connection that is opened while the file is away makes no empty one in its place.
+	source := fileURI(path) + "?mode=rw&_busy_timeout=5000&_stmt_cache_size=256"
 	writer, err := sql.Open(driverName, source+"&_sync=FULL&_secure_delete=on&_foreign_keys=on")
 	if err != nil {
 		return nil, err
@@ -114,7 +115,6 @@ func open(ctx context.Context, path string) (*Store, error) {
 	reader.SetMaxIdleConns(maxReaders)
 	reader.SetConnMaxIdleTime(time.Minute) // which gives their page caches back
 	s := &Store{
-		View:    View{query: reader.QueryContext},
 		path:    path,
 		file:    file,
 		writer:  writer,
@@ -122,6 +122,7 @@ func open(ctx context.Context, path string) (*Store, error) {
 		queue:   make(chan write, maxBatch),
 		drained: make(chan struct{}),
 	}
+	s.View = View{query: s.queryReader}
 	go s.commitLoop()
 	return s, nil
 }

@@ -204,3 +204,23 @@ func TestARunThatHasEndedCannotAsk(t *testing.T) {
 		t.Errorf("an ended run could ask: %v", late)
 	}
 }
+
+func TestAReadWhileTheFileIsAwayLeavesNothingInItsPlace(t *testing.T) {
+	s := openStore(t, t.TempDir())
+	away := s.path + ".away"
+	if err := os.Rename(s.path, away); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := s.CountRuns(t.Context(), ""); err == nil || !strings.Contains(err.Error(), "put it back") {
+		t.Errorf("got the error %v, want the advice to put the file back", err)
+	}
+	if _, err := os.Stat(s.path); err == nil {
+		t.Error("got a new file in its place, want none")
+	}
+	if err := os.Rename(away, s.path); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := s.CountRuns(t.Context(), ""); err != nil {
+		t.Errorf("got %v once the file is back, want no error", err)
+	}
+}
