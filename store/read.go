@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
@@ -37,7 +38,7 @@ func (s *Store) Snapshot(ctx context.Context, read func(View) error) error {
 func (s *Store) LongSnapshot(ctx context.Context, read func(View) error) error {
 	tx, err := s.reader.BeginTx(ctx, nil)
 	if err != nil {
-		return withAdvice(err)
+		return cmp.Or(s.checkInPlace(), withAdvice(err))
 	}
 	defer tx.Rollback() //nolint:errcheck // it changed nothing
 	return read(View{query: uninterrupted(tx.QueryContext)})
