@@ -106,7 +106,7 @@ func (c *console) globalKeys() []widget.Key {
 	return append(keys,
 		c.switchKey("R", "Rules", c.views[0]),
 		c.switchKey("W", "Clients", c.views[1]),
-		c.switchKey("H", "Endpoints and their health", c.views[2]),
+		c.switchKey("H", "Endpoint health", c.views[2]),
 		c.switchKey("$", "Usage and cost", c.views[3]),
 		c.searchKey(),
 		c.switchKey("tab", "next pane", nextPane),
