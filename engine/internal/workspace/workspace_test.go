@@ -10,7 +10,7 @@ import (
 func TestWhatAPathIsLocatedAt(t *testing.T) {
 	top := FollowLinks(t.TempDir())
 	project := filepath.Join(top, "project")
-	for _, folder := range []string{"project/data", "other", "shared"} {
+	for _, folder := range []string{"project/data", "other", "granted"} {
 		if err := os.MkdirAll(filepath.Join(top, folder), 0o700); err != nil {
 			t.Fatal(err)
 		}
@@ -20,18 +20,18 @@ func TestWhatAPathIsLocatedAt(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	access := NewAccess([]string{filepath.Join(top, "shared")}, []string{filepath.Join(project, "data")}, nil)
+	access := NewAccess([]string{filepath.Join(top, "granted")}, []string{filepath.Join(project, "data")}, nil)
 
 	const refused = "(refused)"
 	for name, want := range map[string]string{
-		"new/file.txt":    "project/new/file.txt",
-		"in/in/file.txt":  "project/file.txt",
-		"../shared/a.txt": "shared/a.txt",
-		"../other/a.txt":  refused,
-		"../project2":     refused,
-		"out/a.txt":       refused,
-		"dangling":        refused,
-		"data/mimir.db":   refused,
+		"new/file.txt":     "project/new/file.txt",
+		"in/in/file.txt":   "project/file.txt",
+		"../granted/a.txt": "granted/a.txt",
+		"../other/a.txt":   refused,
+		"../project2":      refused,
+		"out/a.txt":        refused,
+		"dangling":         refused,
+		"data/mimir.db":    refused,
 	} {
 		got := refused
 		if location, err := access.RootsFor(project).Locate(name); err == nil {
