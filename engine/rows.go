@@ -23,7 +23,8 @@ func (e *Engine) readRows(from op.Origin, in api.Start, plan *graph.Plan, shared
 		isPrivate := workspace.WithinAny(e.access.Private, workspace.FollowLinks(path))
 		return isPrivate || e.access.Secrets.ByPath(path, false) != ""
 	}
-	read, err := table.Read(from.Folder, textual.Path(in.Each), isSecret)
+	suffices := func(keys []string) bool { return hasAllThatIsRead(plan, keys, shared) }
+	read, err := table.Read(from.Folder, textual.Path(in.Each), table.Needs{IsSecret: isSecret, Suffices: suffices})
 	if err != nil {
 		return read, nil, err
 	}
@@ -42,6 +43,17 @@ func (e *Engine) readRows(from op.Origin, in api.Start, plan *graph.Plan, shared
 		err = table.CheckOutput(rows.Output)
 	}
 	return read, rows, err
+}
+
+// hasAllThatIsRead reports whether a row with these keys, and the start's own input, supply all that a plan reads.
+func hasAllThatIsRead(plan *graph.Plan, keys []string, shared any) bool {
+	row := map[string]any{}
+	for _, key := range keys {
+		row[key] = ""
+	}
+	sharedByRows, _ := shared.(map[string]any)
+	maps.Copy(row, sharedByRows)
+	return len(plan.InputProblems(row)) == 0
 }
 
 func absoluteIn(folder, typed string) string {

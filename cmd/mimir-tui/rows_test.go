@@ -153,3 +153,12 @@ func TestARetryReplacesNeitherAnEditedOutputNorAWholeOneWithAPart(t *testing.T) 
 	wantFile(u, "out.csv", written+"by hand\n")
 	wantFile(u, "out."+retried+".csv", written)
 }
+
+func TestTheColumnsThatAGraphReadsTellTheHeaderFromATitle(t *testing.T) {
+	u := newUser(t, echo)
+	u.folder = u.home
+	u.write("in.csv", "Unsere Kunden,Vertrieb Nord\nKunde,Anliegen\nMeier,Rückruf\nSchulz,Angebot\n")
+	u.write("spec.yaml", llmChain("{Anliegen}"))
+	wantEqual(t, "the rows", u.run("run", "spec.yaml", "--each", "in.csv").stdout,
+		"Kunde,Anliegen,result,error\nMeier,Rückruf,re: Rückruf,\nSchulz,Angebot,re: Angebot,\n")
+}

@@ -33,7 +33,7 @@ func (r record) width() int {
 var separatorLine = regexp.MustCompile(`^"?sep=(.)"?\n`)
 
 // readSeparated reads CSV or TSV.
-func readSeparated(text string, prefersTabs bool) (t Table, err error) {
+func readSeparated(text string, prefersTabs bool, needs Needs) (t Table, err error) {
 	if declared := separatorLine.FindStringSubmatch(text); declared != nil {
 		t.Separator = declared[1]
 		text = text[len(declared[0])-1:] // an empty line, so that the others keep their numbers
@@ -45,15 +45,16 @@ func readSeparated(text string, prefersTabs bool) (t Table, err error) {
 		return t, err
 	}
 
-	titles := countTitles(records)
+	titles, err := findHeader(records, needs.Suffices)
+	if err != nil {
+		return t, err
+	}
 	if titles > 0 {
 		const notice = "line %d is taken as the header, and what is above it as a title"
 		t.Notices = []string{fmt.Sprintf(notice, records[titles].line)}
 	}
 	header := records[titles]
-	for _, column := range header.cells[:header.width()] {
-		t.Columns = append(t.Columns, strings.TrimSpace(column))
-	}
+	t.Columns = header.names()
 	keys, err := keysOf(t.Columns)
 	if err != nil {
 		return t, fmt.Errorf("line %d: %w", header.line, err)
@@ -172,15 +173,6 @@ func commonest(records []record, measure func(record) int) (value, times int) {
 		}
 	}
 	return value, times
-}
-
-// countTitles counts the records above the header. Such a record has at most half as many cells as the table.
-func countTitles(records []record) (titles int) {
-	width, _ := commonest(records[:min(len(records), sampledRecords)], record.width)
-	for titles < len(records)-1 && 2*records[titles].width() <= width {
-		titles++
-	}
-	return titles
 }
 
 func keysOf(columns []string) (keys []string, _ error) {

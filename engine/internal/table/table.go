@@ -47,9 +47,17 @@ func invalid(format string, args ...any) error {
 	return op.Errorf(op.CodeInvalidParams, format, args...)
 }
 
+// Needs is what the run that the rows are for says about them.
+type Needs struct {
+	// IsSecret says which of a glob's files to leave out.
+	IsSecret func(path string) bool
+	// Suffices reports whether a row with these keys has all that the graph reads. That tells a header from a title.
+	Suffices func(keys []string) bool
+}
+
 // Read reads the file at a path, or else the files that the path matches as a glob. A relative path is taken from
-// folder. isSecret says which of those files to leave out.
-func Read(folder, path string, isSecret func(path string) bool) (t Table, err error) {
+// folder.
+func Read(folder, path string, needs Needs) (t Table, err error) {
 	name := path
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(folder, path)
@@ -57,14 +65,14 @@ func Read(folder, path string, isSecret func(path string) bool) (t Table, err er
 	info, statErr := os.Stat(path)
 	switch {
 	case statErr != nil && strings.ContainsAny(name, "*?[{"):
-		t, err = readFiles(folder, name, isSecret)
+		t, err = readFiles(folder, name, needs.IsSecret)
 	case statErr != nil:
 		return t, invalid("%v", statErr)
 	case info.IsDir():
 		return t, invalid("%s is a folder; for each of its files, give a glob in quotes, as in '%s'",
 			name, filepath.Join(name, "*"))
 	default:
-		t, err = readFile(path, name)
+		t, err = readFile(path, name, needs)
 	}
 
 	switch {
@@ -93,7 +101,7 @@ var spreadsheetExtensions = []string{".xlsx", ".xls", ".ods", ".numbers"}
 
 var startsAsJSON = regexp.MustCompile(`^\s*(\[\s*[\[{"\]]|\{\s*")`)
 
-func readFile(path, name string) (Table, error) {
+func readFile(path, name string, needs Needs) (Table, error) {
 	extension := strings.ToLower(filepath.Ext(path))
 	if slices.Contains(spreadsheetExtensions, extension) {
 		return Table{}, invalid("%s is a workbook; save its sheet as CSV", name)
@@ -111,7 +119,7 @@ func readFile(path, name string) (Table, error) {
 	if slices.Contains(jsonExtensions, extension) || startsAsJSON.MatchString(text) && extension != ".csv" {
 		return readJSON(text, name)
 	}
-	t, err := readSeparated(text, extension == ".tsv")
+	t, err := readSeparated(text, extension == ".tsv", needs)
 	if err != nil {
 		return t, op.Errorf(op.AsError(err, op.CodeInvalidParams).Code, "%s: %v", name, err)
 	}

@@ -17,7 +17,7 @@ func read(t *testing.T, name, text string) (Table, error) {
 	if err := os.WriteFile(filepath.Join(folder, name), []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	return Read(folder, name, func(string) bool { return false })
+	return Read(folder, name, Needs{Suffices: func([]string) bool { return true }})
 }
 
 func TestATableGivesTheSameRowsHoweverItWasSaved(t *testing.T) {
@@ -32,6 +32,10 @@ func TestATableGivesTheSameRowsHoweverItWasSaved(t *testing.T) {
 		{"empty rows", "t.csv", "\n,\nTicket ID,body\n\n007,\"a, b\nc; d\"\n,\n8,\n,\n"},
 		{"a title", "t.csv", "Tickets of March\n\n" + clean},
 		{"a padded title and empty columns", "t.csv", "Tickets,,\nTicket ID,body,\n007,\"a, b\nc; d\",\n8,,\n"},
+		{"a title as wide as the table", "t.csv", "Support queue,March 2026\n" + clean},
+		{"a title wider than the table", "t.csv", "Open, closed, and pending\n" + clean},
+		{"a title in merged cells", "t.csv", "Tickets,Tickets\n" + clean},
+		{"several titles", "t.csv", "Acme,Support\nQueue\nExported:,2026-03-01\n\n" + clean},
 		{"joined files", "t.csv", "Ticket ID,body\n007,\"a, b\nc; d\"\nTicket ID,body\n8,\n"},
 		{"typed with spaces", "t.csv", "Ticket ID, body\n007, \"a, b\nc; d\"\n8, \n"},
 		{"spaces except before a quote", "t.csv", "Ticket ID, body\n007,\"a, b\nc; d\"\n8, \n"},
@@ -53,6 +57,7 @@ func TestATableThatIsAmbiguousIsRefusedWithTheCause(t *testing.T) {
 		{"t.csv", "id,body\n1,5\" disk\n2,\"b\n3,c\n", "line 3: a cell begins with a quote"},
 		{"t.csv", "a b,a.b\n1,2\n", "would both be {a_b}"},
 		{"t.csv", "a,b;c\n1,2;3\n", "could be separated by"},
+		{"t.csv", "Lauf,Nord\nWeg,Zeit\n1,2\n3,4\n", "line 1 or line 2 could be the header"},
 		{"t.csv", "id,body\n", "has no rows"},
 		{"t.csv", "id\n" + strings.Repeat("1\n", MaxRows+1), "over 10,000 rows"},
 		{"t.json", `{"tickets": [{"id": 1}]}`, `an array of objects at "tickets"`},
@@ -60,6 +65,27 @@ func TestATableThatIsAmbiguousIsRefusedWithTheCause(t *testing.T) {
 	} {
 		if _, err := read(t, c.name, c.text); !strings.Contains(fmt.Sprint(err), c.want) {
 			t.Errorf("%.40q: got the error %v, want %q in it", c.text, err, c.want)
+		}
+	}
+}
+
+func TestTheFirstLineOfACleanTableIsItsHeader(t *testing.T) {
+	for _, text := range []string{
+		"name,city\nAda,London\nAlan,Wilmslow\n",
+		"id,body\nfirst,a\n2,b\n3,c\n",
+		"Kunde,Betrag\nMeier,offen\nSchulz,3\nKoch,4\n",
+		"country,2019,2020\nFrance,n/a,unknown\nSpain,1,2\nItaly,3,4\n",
+		"name,age,score\nAda,withheld,absent\nAlan,41,7\nGrace,85,9\n",
+		"field,type\nname,text\nage,number\n",
+		"english,synonym\nname,title\ndate,time\n",
+		"Kunde,Betrag\n\nMeier,offen\nSchulz,3\nKoch,4\n",
+		"pupil,2026-03-01\nAda,absent\nAlan,1\nGrace,2\n",
+		"Wort\nname\n1\n2\n",
+	} {
+		got, err := read(t, "t.csv", text)
+		want, _, _ := strings.Cut(text, "\n")
+		if header := strings.Join(got.Columns, ","); header != want || err != nil {
+			t.Errorf("%q: got the header %q and the error %v, want %q", text, header, err, want)
 		}
 	}
 }
