@@ -167,7 +167,7 @@ type Ask struct {
 	Subagent bool `json:"subagent,omitempty"`
 	// Editable says that the agent accepts an edited input.
 	Editable bool `json:"editable,omitempty"`
-	// Again says that the call was interrupted once, so only the operator may allow it.
+	// Again says that the call was interrupted once, or made in an earlier run, so only the operator may allow it.
 	Again bool `json:"again,omitempty"`
 	// PIDs are the processes that wait for the answer. Without them, nobody needs it.
 	PIDs []int `json:"pids,omitempty"`

@@ -69,6 +69,9 @@ type Runner struct {
 // RunAgent runs an agent node, whose prompt and system prompt are filled in.
 func (r Runner) RunAgent(ctx context.Context, s *run.Step, config graph.Agent) (answer string, _ error) {
 	err := r.atSite(ctx, s, func(here site) (_ *int, err error) {
+		if err := here.confirmRepeat(ctx); err != nil {
+			return nil, err
+		}
 		config.Prompt += here.conflictInstruction()
 		if note := s.RejectionNote(); !strings.Contains(config.Prompt, note) {
 			config.Prompt += "\n\nThe operator rejected the work so far, and says: " + note

@@ -60,7 +60,7 @@ func (h site) call(ctx context.Context, name string, arguments json.RawMessage, 
 	h.recallFile(space, wanted, arguments)
 
 	who := asker{site: h, name: h.step.Path(), isEditable: true}
-	who.repeatsCutOff = graph.IsOutsideTool(name) && h.step.WasCutOffInOrigin(ctx)
+	who.repeated, _ = h.step.EarlierEffects(ctx)
 	caller := h.fileCaller(who)
 	caller.IsResumed = isResumed
 	result, err := tool.Call(ctx, caller, wanted, arguments)

@@ -27,22 +27,18 @@ type asker struct {
 	isEditable bool
 	// host and session are empty unless it is a host, which makes its calls by itself.
 	host, session string
-	// repeatsCutOff says that the run is a retry of one in which this call was cut off.
-	repeatsCutOff bool
+	// isScript says that it makes all its calls within one part.
+	isScript bool
+	// repeated has no calls unless the run retries or forks one in which this node made its call.
+	repeated run.EarlierEffects
 }
 
 // fileCaller is an asker as the gate sees it, for the part that is under way.
 func (h site) fileCaller(a asker) tool.Caller {
 	path, earlierTries := h.step.Interruptions()
 	caller := tool.Caller{
-		Origin: Origin(h.step, path), Allowed: h.Allowed, WasCutOff: earlierTries > 0 || a.repeatsCutOff,
-		IsRestricted: a.isRestricted,
-		LogIntent: func(ctx context.Context) error {
-			if err := h.place.BeforeChange(ctx); err != nil {
-				return err
-			}
-			return h.step.Act(ctx)
-		},
+		Origin: Origin(h.step, path), Allowed: h.Allowed, WasCutOff: earlierTries > 0,
+		IsRepeat: a.isRepeat(), IsRestricted: a.isRestricted, LogIntent: a.logIntent,
 	}
 	if h.Decide != nil {
 		caller.Ask = a.askOperator
@@ -88,7 +84,7 @@ func (a asker) askOperator(ctx context.Context, wanted tool.Tool, action tool.Ac
 	path, earlierTries := a.step.Interruptions()
 	request := a.requestFor(wanted, action)
 	ask := request.Ask
-	ask.Again = earlierTries > 0 || a.repeatsCutOff
+	ask.Again = earlierTries > 0 || a.isRepeat()
 	ask.InWorktree = a.staysInWorktree(ctx, request)
 	if ask.Folder != "" {
 		resolved, _ := a.Memory.ResolveProject(ctx, op.Origin{Folder: ask.Folder}, "") // with no project it is still asked
@@ -126,6 +122,9 @@ func (a asker) questionAbout(ask api.Ask) string {
 	}
 	if ask.Again {
 		question = "Do this again? It was cut off, and may have had its effect."
+	}
+	if a.isRepeat() && !a.repeated.WereCutOff {
+		question = "Do this again? This step already made its call in " + a.repeated.RunID + "."
 	}
 	if a.host != "" && ask.Confinement != "" {
 		return question + " It is not confined by Mimir, since " + a.host + " runs it."

@@ -31,6 +31,9 @@ func (r Runner) RunScript(ctx context.Context, s *run.Step, request script.Reque
 }
 
 func (h site) runScriptAsPart(ctx context.Context, request script.Request) (any, error) {
+	if err := h.confirmRepeat(ctx); err != nil {
+		return nil, err
+	}
 	part := run.Part{Key: scriptKey, Name: "script", Kind: api.PartTool, Prompt: request.Source + request.Template}
 	outcome, err := h.step.Part(ctx, part, func() (run.Outcome, error) { return h.runScriptToItsEnd(ctx, request) })
 	return outcome.Value, err
@@ -40,9 +43,6 @@ func (h site) runScriptAsPart(ctx context.Context, request script.Request) (any,
 // after a restart the loop first meets the tries that were cut off.
 func (h site) runScriptToItsEnd(ctx context.Context, request script.Request) (run.Outcome, error) {
 	s := h.step
-	if err := h.confirmRepeat(ctx, request); err != nil {
-		return run.Outcome{}, err
-	}
 	if err := s.Act(ctx); err != nil {
 		return run.Outcome{}, err
 	}
@@ -67,18 +67,6 @@ func (h site) runScriptToItsEnd(ctx context.Context, request script.Request) (ru
 }
 
 const againQuestion = "Run this script again from its start? It was cut off, and its calls may have had their effects."
-
-// confirmRepeat asks before a retry runs a script that uses outside servers, and that was cut off in the earlier run.
-func (h site) confirmRepeat(ctx context.Context, request script.Request) error {
-	if !h.Scripts.UsesServers(ctx, request) || !h.step.WasCutOffInOrigin(ctx) {
-		return nil
-	}
-	isApproved, err := h.confirm(ctx, scriptKey+".again", againQuestion, request.Source+request.Template)
-	if err == nil && !isApproved {
-		return op.Errorf(api.CodeRejected, "the operator did not have the script run again")
-	}
-	return err
-}
 
 func (h site) tryScript(ctx context.Context, request script.Request, try int) (api.ScriptDetail, error) {
 	isOpen := func(string) bool { return !request.IsTransformer }

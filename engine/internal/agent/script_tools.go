@@ -57,14 +57,7 @@ func (t *scriptTools) Call(
 
 	caller := t.caller
 	caller.Origin = from.Origin
-	caller.LogIntent = func(ctx context.Context) error {
-		if t.caller.LogIntent != nil {
-			if err := t.caller.LogIntent(ctx); err != nil {
-				return err
-			}
-		}
-		return from.LogIntent(ctx)
-	}
+	caller.LogIntent = from.LogIntent
 	result, err := tool.Call(ctx, caller, wanted, arguments)
 	if result.Failure != nil {
 		result.Failure = withOutput(result)
@@ -72,6 +65,14 @@ func (t *scriptTools) Call(
 		err = t.place.NoteEdit(result.File)
 	}
 	return result, err
+}
+
+// LogIntent implements script.Tools.
+func (t *scriptTools) LogIntent(ctx context.Context, called tool.Tool, action tool.Action) error {
+	if t.caller.LogIntent == nil { // no step runs the script
+		return nil
+	}
+	return t.caller.LogIntent(ctx, called, action)
 }
 
 // Close implements script.Tools.
@@ -96,17 +97,17 @@ func (r Runner) ToolsOutsideRuns(from op.Origin) script.Tools {
 
 // toolsOfScript returns the tools of a script that is the step's current part. stepContext is that of the attempt.
 func (h site) toolsOfScript(stepContext context.Context, isOpen func(string) bool) (*scriptTools, error) {
-	questions := &scriptQuestions{asker: asker{site: h, name: h.step.Path(), isEditable: true}}
+	questions := &scriptQuestions{asker: asker{site: h, name: h.step.Path(), isEditable: true, isScript: true}}
 	if err := questions.withdrawEarlier(stepContext); err != nil {
 		return nil, err
 	}
 	caller := h.fileCaller(questions.asker)
 	caller.WasCutOff = false // a script is not run again unasked once it may have had an effect
 	logIntent := caller.LogIntent
-	caller.LogIntent = func(context.Context) error {
+	caller.LogIntent = func(_ context.Context, called tool.Tool, action tool.Action) error {
 		questions.mu.Lock()
 		defer questions.mu.Unlock()
-		return logIntent(stepContext)
+		return logIntent(stepContext, called, action)
 	}
 	if caller.Ask != nil {
 		caller.Ask = func(ctx context.Context, wanted tool.Tool, action tool.Action) (api.Approval, error) {

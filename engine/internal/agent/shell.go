@@ -72,7 +72,9 @@ func (h site) callShell(ctx context.Context, config graph.Shell, arguments json.
 		h.step.Observe(api.StepRunning, output, "", "", api.Usage{})
 	})
 
-	result, err := tool.Call(ctx, h.fileCaller(asker{site: h, name: h.step.Path()}), shellTool, arguments)
+	who := asker{site: h, name: h.step.Path()}
+	who.repeated, _ = h.step.EarlierEffects(ctx)
+	result, err := tool.Call(ctx, h.fileCaller(who), shellTool, arguments)
 	ended, _ := result.Reply.(files.Ended)
 	switch {
 	case err != nil:

@@ -138,6 +138,11 @@ func (h site) requireResolved() error {
 
 // confirm asks the operator whether the step may go on, as a part of the step.
 func (h site) confirm(ctx context.Context, key, question, details string) (isApproved bool, _ error) {
+	return h.confirmValue(ctx, key, question, "files", details)
+}
+
+// confirmValue is confirm with a label for the details.
+func (h site) confirmValue(ctx context.Context, key, question, label, details string) (isApproved bool, _ error) {
 	if h.Decide == nil {
 		return false, nil
 	}
@@ -146,7 +151,7 @@ func (h site) confirm(ctx context.Context, key, question, details string) (isApp
 	outcome, err := h.step.Part(ctx, part, func() (run.Outcome, error) {
 		path, _ := h.step.Interruptions()
 		request := store.Request{
-			Question: question, ValueKey: "files", Value: jsonval.Encode(details),
+			Question: question, ValueKey: label, Value: jsonval.Encode(details),
 			Allowed: []string{graph.Approve, graph.Reject}, OnApprove: []string{h.step.Node().ID},
 		}
 		decided, err := h.Decide(ctx, h.step, approval.Question{RunID: h.step.RunID(), Step: path, Request: request})

@@ -59,6 +59,9 @@ func (r Runner) RunTask(ctx context.Context, s *run.Step, config *graph.Task) (r
 		result, err = t.transform(ctx)
 	} else {
 		err = r.atSite(ctx, s, func(here site) (_ *int, err error) {
+			if err := here.confirmRepeat(ctx); err != nil {
+				return nil, err
+			}
 			t.site = here
 			result, err = t.attempts(ctx)
 			return nil, err

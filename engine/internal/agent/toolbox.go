@@ -82,7 +82,8 @@ func Origin(step *run.Step, id string) op.Origin {
 // caller is the agent as the gate sees it, for the call that is under way.
 func (t toolbox) caller() tool.Caller {
 	path, _ := t.step.Interruptions()
-	return t.limited(tool.Caller{Origin: Origin(t.step, path), Allowed: t.Allowed, LogIntent: t.step.Act})
+	logIntent := func(ctx context.Context, _ tool.Tool, _ tool.Action) error { return t.step.Act(ctx) }
+	return t.limited(tool.Caller{Origin: Origin(t.step, path), Allowed: t.Allowed, LogIntent: logIntent})
 }
 
 func (t toolbox) limited(caller tool.Caller) tool.Caller {

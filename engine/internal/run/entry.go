@@ -76,6 +76,7 @@ type facts struct {
 	Pick      *Pick           `json:"pick,omitempty"`
 	Seen      *SeenFile       `json:"seen,omitempty"`
 	Restored  bool            `json:"restored,omitempty"`
+	OfScript  bool            `json:"of_script,omitempty"` // a script makes the call of an "act" entry
 }
 
 // text is the part of an entry that is stored as a payload.

@@ -51,6 +51,8 @@ type part struct {
 	// beginSeq and endSeq are the sequence numbers in the log of its first "part" entry and its last "done" entry.
 	beginSeq, endSeq int
 	acts             int // how many "act" entries it has
+	// effects are those of its "act" entries that name their call.
+	effects []entry
 	// spent is what its "spend" entries have charged since it last began. Its "done" entry charges only the rest.
 	spent api.Usage
 }
@@ -102,6 +104,9 @@ func (h *history) applyToPart(s *step, e entry) {
 		}
 	case entryAct:
 		p.acts++
+		if e.text.Message != "" {
+			p.effects = append(p.effects, e)
+		}
 	case entrySpend:
 		p.spent = plus(e.Usage, p.spent)
 		h.addUsage(s, e)
@@ -288,11 +293,16 @@ func (s *Step) Interruptions() (path string, times int) {
 
 // Act logs that the current part is about to have a side effect, and returns once that is on disk. An owner that is
 // stopping then gives the part time to finish.
-func (s *Step) Act(ctx context.Context) error {
+func (s *Step) Act(ctx context.Context) error { return s.logAct(ctx, entry{}) }
+
+func (s *Step) logAct(ctx context.Context, act entry) error {
+	act.kind = entryAct
+	act.step = s.Path()
 	err := s.updateRun(ctx, func(r *run) {
 		if s.mayContinue() {
 			s.acting = true
-			r.log(entry{kind: entryAct, step: s.Path(), facts: facts{Key: s.currentPart().begin.Key}})
+			act.Key = s.currentPart().begin.Key
+			r.log(act)
 		}
 	})
 	if err != nil {

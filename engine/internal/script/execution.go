@@ -291,7 +291,10 @@ func (e *execution) invoke(ctx context.Context, function string, arguments json.
 	}
 
 	caller := tool.Caller{Origin: e.origin()}
-	caller.LogIntent = func(ctx context.Context) error {
+	caller.LogIntent = func(ctx context.Context, called tool.Tool, action tool.Action) error {
+		if err := e.asked.Tools.LogIntent(ctx, called, action); err != nil {
+			return err
+		}
 		return e.runner.Memory.RecordIrreversible(ctx, e.record.Number, "what "+function+" did")
 	}
 	result, err := e.callGate(ctx, caller, function, arguments)

@@ -23,6 +23,8 @@ import (
 type Tools interface {
 	// Call sends a call through the gate. from has the script's origin, and logs its intent.
 	Call(ctx context.Context, from tool.Caller, name string, arguments json.RawMessage) (tool.Result, error)
+	// LogIntent is called before each call that cannot be undone, also of one of Mimir's operations.
+	LogIntent(context.Context, tool.Tool, tool.Action) error
 	// Close is called once the script has ended.
 	Close()
 }
@@ -72,12 +74,6 @@ func (r *Runner) needsTools(source string) bool {
 func (r *Runner) MayUseFiles(ctx context.Context, asked Request) bool {
 	request, _ := r.requestOf(ctx, op.Origin{}, asked) // running it meets the same error
 	return !asked.IsTransformer && mentions(request.Source, r.functions().workspacePattern())
-}
-
-// UsesServers reports whether a script names an outside server.
-func (r *Runner) UsesServers(ctx context.Context, asked Request) bool {
-	request, _ := r.requestOf(ctx, op.Origin{}, asked) // running it meets the same error
-	return len(r.serversIn(request.Source)) > 0
 }
 
 // serverFunctions is the tools of one server, by the names of their functions.

@@ -23,11 +23,13 @@ type Caller struct {
 	// IsResumed says that the call was begun before a pause or a restart. WasCutOff says that an earlier try got as
 	// far as logging its intent, and so may have had its effect.
 	IsResumed, WasCutOff bool
+	// IsRepeat says that the run retries or forks one in which this call was made.
+	IsRepeat bool
 	// Ask returns the approval of a call once a rule or the operator has decided it. It is nil where no operator can
 	// be reached.
 	Ask func(context.Context, Tool, Action) (api.Approval, error)
 	// LogIntent, unless it is nil, is called just before a call that has an irreversible effect.
-	LogIntent func(context.Context) error
+	LogIntent func(context.Context, Tool, Action) error
 }
 
 // Result is what became of a call.
@@ -84,7 +86,7 @@ func Call(ctx context.Context, caller Caller, tool Tool, arguments json.RawMessa
 	}
 
 	if tool.Effect.IsIrreversible() && caller.LogIntent != nil {
-		if err := caller.LogIntent(ctx); err != nil {
+		if err := caller.LogIntent(ctx, tool, action); err != nil {
 			return Result{}, err
 		}
 	}
@@ -114,11 +116,11 @@ func (c Caller) prepare(tool Tool, arguments json.RawMessage) (Action, error) {
 	return action, action.Check()
 }
 
-// needsApproval is always true of a call that was cut off, since only the operator can tell whether it had its effect.
+// needsApproval is always true of a call that may have had its effect, since only the operator can want that twice.
 func (c Caller) needsApproval(ctx context.Context, tool Tool, action Action) (bool, error) {
 	isAskedByDefault := tool.NeedsApproval || action.ReadsSecrets
 	isAllowedBySettings := slices.Contains(c.Allowed, tool.Name) && !action.Confinement.IsLoosened()
-	if c.WasCutOff || isAskedByDefault && !isAllowedBySettings {
+	if c.WasCutOff || c.IsRepeat || isAskedByDefault && !isAllowedBySettings {
 		return true, nil
 	}
 	if c.IsRestricted == nil {

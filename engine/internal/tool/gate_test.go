@@ -31,7 +31,7 @@ func newTrial(effect Effect) *trial {
 		t.answer.Value = action.Arguments
 		return t.answer, nil
 	}
-	t.caller.LogIntent = func(context.Context) error {
+	t.caller.LogIntent = func(context.Context, Tool, Action) error {
 		t.events = append(t.events, "intent")
 		return nil
 	}
@@ -151,7 +151,7 @@ func TestTheGate(t *testing.T) {
 func TestNothingChangesIfTheIntentCannotBeLogged(t *testing.T) {
 	diskFull := errors.New("the disk is full")
 	trial := newTrial(Changes)
-	trial.caller.LogIntent = func(context.Context) error { return diskFull }
+	trial.caller.LogIntent = func(context.Context, Tool, Action) error { return diskFull }
 	if _, err := Call(t.Context(), trial.caller, trial.tool, nil); !errors.Is(err, diskFull) {
 		t.Errorf("got %v, want %v", err, diskFull)
 	}

@@ -72,7 +72,7 @@ func (s Set) Decide(request store.Request) Verdict {
 		}
 	}
 	if c.Again {
-		return asks("the call was cut off once, so only you can allow it")
+		return asks("the call may have had its effect already, so only you can allow it")
 	}
 
 	suspect, isSuspected := s.suspicion(line)

@@ -48,6 +48,9 @@ const (
 	FetchTool   = "web_search"
 )
 
+// WriteTool is the name of the tool that gives a file all its contents.
+const WriteTool = "write"
+
 // ListTool is the name of the one tool that gives a program a list, and not a text.
 const ListTool = "list_dir"
 
@@ -71,7 +74,7 @@ func (w *Workspace) Tools() []tool.Tool {
 	return []tool.Tool{
 		declare(CommandTool, tool.Changes, w.run, commandDescription),
 		declare("read_file", tool.Reads, w.read, reading),
-		declare("write", tool.Changes, w.write, "Create a file, or replace all of one that you have read."),
+		declare(WriteTool, tool.Changes, w.write, "Create a file, or replace all of one that you have read."),
 		declare("search_replace", tool.Changes, w.replace, "Replace the first occurrence of an exact text in a file."),
 		declare(ListTool, tool.Reads, w.list, "List one folder, without its hidden entries."),
 		declare("grep", tool.Reads, w.grep, "Search files with a regular expression, except hidden and ignored ones."),

@@ -1,0 +1,93 @@
+package main
+
+import (
+	"strings"
+	"testing"
+
+	"mimir/engine/api"
+	"mimir/engine/modeltest"
+)
+
+func (u *user) retry(id string) string {
+	u.Helper()
+	return query[api.Run](u, "runs", "retry", id).ID
+}
+
+// awaitQuestionOf returns what a run asks, and fails the test at once if the run ends unasked.
+func (u *user) awaitQuestionOf(id string) api.Approval {
+	u.Helper()
+	var status api.RunStatus
+	u.eventually("the run asks or ends", func() bool {
+		status = query[api.Runs](u, "runs", "list").Runs[0].Status
+		return status == api.RunPaused || status == api.RunFailed || status == api.RunCompleted ||
+			len(query[api.Approvals](u, "approvals", "list").Pending) > 0
+	})
+	if status == api.RunFailed || status == api.RunCompleted {
+		u.Fatalf("%s is %s, want it to ask first", id, status)
+	}
+	return u.awaitApprovals(1)[0]
+}
+
+func TestARetryAsksBeforeAStepRepeatsACallThatItHadMade(t *testing.T) {
+	orderAndSayNothing := modeltest.Play(modeltest.Use("shop__order", `{"id":1}`), modeltest.Use("shop__order", `{"id":1}`))
+	for name, node := range map[string]string{
+		"a script that throws": codeNode(`await Shop.order({id: 1}); throw new Error("oops")`),
+		"a call node":          "type: call, config: {operation: shop.order, arguments: {id: 1}, result_path: absent}",
+		"an agent":             "type: agent, prompt: Go., config: {tools: [shop.order], max_tool_calls: 1}",
+	} {
+		t.Run(name, func(t *testing.T) {
+			u := newShopper(t, orderAndSayNothing, "")
+			u.mustRun("rules", "add", "--call", "shop.*")
+			id := u.awaitRun(u.startSpec(chainOf(node)), api.RunFailed).ID
+			for range 2 {
+				id = u.retry(id)
+				asked := u.awaitQuestionOf(id)
+				wantContains(t, asked.Question, "again?")
+				wantContains(t, u.mustRun("approvals", "show", asked.ID), "shop.order")
+				u.mustRun("approvals", "reject", asked.ID)
+				u.awaitRun(id, api.RunFailed)
+			}
+			wantEqual(t, "the calls", strings.Count(u.read("calls"), "order"), 1)
+
+			id = u.retry(id)
+			u.mustRun("approvals", "approve", u.awaitQuestionOf(id).ID)
+			u.awaitRun(id, api.RunFailed)
+			wantEqual(t, "the calls", strings.Count(u.read("calls"), "order"), 2)
+		})
+	}
+}
+
+func TestARetryAsksBeforeAScriptAppendsToAFileAgain(t *testing.T) {
+	u := newShopper(t, echo, "")
+	u.mustRun("rules", "add", "--edit", "README")
+	id := u.startSpec(chainOf(codeNode(`const text = await Mimir.readFile({target_file: "README"});
+		await Mimir.write({file_path: "README", contents: text + "More.\n"});
+		throw new Error("oops")`)))
+	u.awaitRun(id, api.RunFailed)
+	asked := u.awaitQuestionOf(u.retry(id))
+	wantContains(t, u.mustRun("approvals", "show", asked.ID), "write README")
+	wantFile(u, "shop/README", "A shop.\nMore.\n")
+}
+
+func TestARetryAsksBeforeAScriptStartsARunAgain(t *testing.T) {
+	u := newShopper(t, echo, "")
+	u.mustRun("graphs", "create", u.write("inner.yaml", strings.Replace(llmChain("Hello"), "chain", "inner", 1)))
+	id := u.startSpec(chainOf(codeNode(`await Mimir.graphExecute({graph_id: "inner"}); throw new Error("oops")`)))
+	u.awaitRun(id, api.RunFailed)
+	wantContains(t, u.awaitQuestionOf(u.retry(id)).Question, "again?")
+	wantModelCalls(u, "Hello", 1)
+}
+
+func TestARetryAsksNothingAboutAStepThatHadNoEffect(t *testing.T) {
+	for name, node := range map[string]string{
+		"a script that only read": codeNode(`await Mimir.readFile({target_file: "README"}); throw new Error("oops")`),
+		"a call that was refused": callNode("shop.sold-out", "{}"),
+	} {
+		t.Run(name, func(t *testing.T) {
+			u := newShopper(t, echo, "")
+			u.mustRun("rules", "add", "--call", "shop.*")
+			id := u.awaitRun(u.startSpec(chainOf(node)), api.RunFailed).ID
+			u.awaitRun(u.retry(id), api.RunFailed)
+		})
+	}
+}

@@ -1,0 +1,70 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"mimir/engine/api"
+	"mimir/engine/graph"
+	"mimir/engine/internal/run"
+	"mimir/engine/internal/tool"
+	"mimir/engine/internal/tool/files"
+	"mimir/engine/op"
+	"mimir/engine/textual"
+)
+
+// This file keeps a retry or a fork from repeating an effect unasked. The log names each such call before it is made.
+// A node that makes one call then has the gate ask, and a step that makes several asks once, before it begins.
+
+// repeatKey is the key of the part that asks.
+const repeatKey = "again"
+
+func (a asker) isRepeat() bool { return len(a.repeated.Calls) > 0 }
+
+// logIntent logs that the current part is about to make a call that cannot be undone.
+func (a asker) logIntent(ctx context.Context, called tool.Tool, action tool.Action) error {
+	if called.NeedsApproval { // and so is none of Mimir's operations, which change no file
+		if err := a.place.BeforeChange(ctx); err != nil {
+			return err
+		}
+	}
+	if !a.mustNotRepeat(called, action) {
+		return a.step.Act(ctx)
+	}
+	arguments := cmp.Or(api.InputOf(action.Arguments).Summary(a.folder()), string(action.Arguments))
+	call := called.Name + " " + textual.Shorten(arguments, 160)
+	return a.step.ActWith(ctx, run.Effect{Call: call, IsOfScript: a.isScript})
+}
+
+// mustNotRepeat reports whether a call could do harm if its step ran again. Any can that reaches beyond the workspace.
+// Within it, a worktree is restored for the new run, an agent looks at what is there, a shell node is a test or a build,
+// and a call node's write has the same result twice. But a script or another call may add to what it added before.
+func (a asker) mustNotRepeat(called tool.Tool, action tool.Action) bool {
+	isInWorktree := a.place.Holds(action.File) || a.place.Worktree.Path != "" && action.Confinement == api.Confined
+	switch nodeType := a.step.Node().Type; {
+	case graph.IsOutsideTool(called.Name), action.Confinement.IsLoosened():
+		return true
+	case isInWorktree:
+		return false
+	case nodeType == graph.TypeCall:
+		return called.Effect == tool.Changes && called.Name != files.WriteTool
+	default:
+		return nodeType == graph.TypeCode
+	}
+}
+
+// confirmRepeat asks before a script or an agent begins again that had effects in an earlier run.
+func (h site) confirmRepeat(ctx context.Context) error {
+	earlier, areAny := h.step.EarlierEffects(ctx)
+	if !areAny {
+		return nil
+	}
+	question := fmt.Sprintf("Run this step again? It already made these calls in %s, and may repeat them.", earlier.RunID)
+	isApproved, err := h.confirmValue(ctx, repeatKey, question, "calls", strings.Join(earlier.Calls, "\n"))
+	if err == nil && !isApproved {
+		return op.Errorf(api.CodeRejected, "the operator did not have the calls of %s repeated", earlier.RunID)
+	}
+	return err
+}
