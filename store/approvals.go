@@ -169,6 +169,9 @@ type Ask struct {
 	Editable bool `json:"editable,omitempty"`
 	// Again says that the call was interrupted once, or made in an earlier run, so only the operator may allow it.
 	Again bool `json:"again,omitempty"`
+	// Unread is the digest of a file that the call would destroy, and that its graph or script has neither read nor
+	// written. Only the operator may allow that.
+	Unread string `json:"unread,omitempty" layout:"structure"`
 	// PIDs are the processes that wait for the answer. Without them, nobody needs it.
 	PIDs []int `json:"pids,omitempty"`
 	// Erasure is the record that approving erases, if the agent asks for that.

@@ -30,6 +30,7 @@ const (
 	ScopeWorkflow       CallScope = "workflow"
 	ScopeMemory         CallScope = "memory"
 	ScopeScript         CallScope = "script"
+	ScopeOutput         CallScope = "output" // the id stands for a file as a graph or a script wrote it
 )
 
 // NewCall returns the call that has an id within a scope. With an empty id, it is never remembered. If request is

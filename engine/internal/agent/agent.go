@@ -18,6 +18,7 @@ import (
 	"mimir/engine/internal/run"
 	"mimir/engine/internal/script"
 	"mimir/engine/internal/session"
+	"mimir/engine/internal/tool/files"
 	"mimir/engine/internal/tool/outside"
 	"mimir/engine/internal/workspace"
 	"mimir/engine/op"
@@ -52,6 +53,8 @@ type Runner struct {
 	Access    workspace.Access
 	Changes   *changes.Tracker
 	Board     *session.Board
+	// Outputs are the files that graphs and scripts wrote.
+	Outputs files.Outputs
 	// CostOf prices the tokens of a host that reports no cost.
 	CostOf func(model string, tokens api.Tokens) (cost float64, isKnown bool)
 	// KeyedDigest is for the digests of the files that an agent has read.

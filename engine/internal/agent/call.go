@@ -49,7 +49,7 @@ func (h site) call(ctx context.Context, name string, arguments json.RawMessage, 
 	space := h.newWorkspace()
 	defer space.Close()
 	space.IsForProgram = true
-	space.ReplacesUnread = true
+	space.Outputs = h.Outputs
 	wanted, err := h.findTool(ctx, space, name)
 	if err == nil {
 		arguments, err = strictArguments(wanted, arguments)
@@ -117,8 +117,8 @@ func (h site) recallFile(space *files.Workspace, wanted tool.Tool, arguments jso
 	if err != nil || action.File == "" {
 		return // the gate meets the same error
 	}
-	if digest, isKnown := h.step.SeenFile(h.keyOfFile(action.File)); isKnown {
-		space.Remember(files.Seen{Path: action.File, Digest: digest})
+	if seen, isKnown := h.step.SeenFile(h.keyOfFile(action.File)); isKnown {
+		space.Remember(files.Seen{Path: action.File, Digest: seen.Digest, UnreadFrom: seen.UnreadFrom})
 	}
 }
 
@@ -142,7 +142,7 @@ func (h site) outcomeOfCall(space *files.Workspace, made tool.Tool, result tool.
 	value, err := h.step.Decode(jsonval.Encode(result.Reply))
 	outcome := run.Outcome{Value: value}
 	if seen, isKnown := space.LastSeen(result.File); isKnown {
-		outcome.Seen = &run.SeenFile{Key: h.keyOfFile(seen.Path), Digest: seen.Digest}
+		outcome.Seen = &run.SeenFile{Key: h.keyOfFile(seen.Path), Digest: seen.Digest, UnreadFrom: seen.UnreadFrom}
 	}
 	return outcome, err
 }

@@ -50,7 +50,7 @@ func (h site) fileCaller(a asker) tool.Caller {
 func (a asker) requestFor(wanted tool.Tool, action tool.Action) store.Request {
 	ask := &api.Ask{
 		Kind: api.AskPermission, Agent: a.name, Tool: wanted.Name, Editable: a.isEditable, Session: a.session,
-		ReadsSecrets: action.ReadsSecrets, Confinement: action.Confinement, Folder: a.folder(),
+		ReadsSecrets: action.ReadsSecrets, Confinement: action.Confinement, Folder: a.folder(), Unread: action.Unread,
 	}
 	if ask.Folder != "" {
 		ask.Home = a.Memory.RootFolder(ask.Folder)
@@ -125,6 +125,9 @@ func (a asker) questionAbout(ask api.Ask) string {
 	}
 	if a.isRepeat() && !a.repeated.WereCutOff {
 		question = "Do this again? This step already made its call in " + a.repeated.RunID + "."
+	}
+	if ask.Unread != "" {
+		question += " The file was not read first, and what it has now would be lost."
 	}
 	if a.host != "" && ask.Confinement != "" {
 		return question + " It is not confined by Mimir, since " + a.host + " runs it."

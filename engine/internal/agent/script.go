@@ -74,7 +74,7 @@ func (h site) tryScript(ctx context.Context, request script.Request, try int) (a
 	if err != nil {
 		return api.ScriptDetail{}, err
 	}
-	tools.space.ReplacesUnread = true
+	tools.space.Outputs = h.Outputs
 	request.Tools = tools
 	from := Origin(h.step, fmt.Sprint(h.step.Path(), "~", try))
 	from.Failed = h.step.NoteFailures

@@ -83,7 +83,10 @@ func (r Runner) ToolsOutsideRuns(from op.Origin) script.Tools {
 	here := site{Runner: r, place: &changes.Workplace{Roots: r.Access.RootsFor(from.Folder)}}
 	space := &files.Workspace{
 		Roots: here.place.Roots, Secrets: r.Access.Secrets, KeyedDigest: r.KeyedDigest, IsForProgram: true,
-		ReplacesUnread: from.Role == op.Operator, Environment: func() []string { return r.environment(from.Environment) },
+		Environment: func() []string { return r.environment(from.Environment) },
+	}
+	if from.Role == op.Operator {
+		space.Outputs = r.Outputs
 	}
 	who := asker{site: here, name: from.Client, isEditable: true}
 	ask := func(ctx context.Context, wanted tool.Tool, action tool.Action) (api.Approval, error) {

@@ -13,7 +13,7 @@ import (
 // grantForRun names the approval, if there is one, by which the operator allowed such a call for the whole run.
 // It returns an error if that approval is not as it was signed.
 func (q *Queue) grantForRun(ctx context.Context, question Question, verdict rules.Verdict) (string, error) {
-	if question.Request.Ask == nil || verdict.Effect == api.EffectAllow {
+	if question.Request.Ask == nil || question.Request.Ask.Unread != "" || verdict.Effect == api.EffectAllow {
 		return "", nil
 	}
 	filter := store.ApprovalFilter{RunID: question.RunID, Status: store.ApprovalApproved, HasAnswer: true, Limit: -1}

@@ -33,7 +33,7 @@ type flow struct {
 	openedAt map[*graph.Vertex]int64
 
 	// seenFiles has the digest of each file that its call nodes have read or written, by SeenFile.Key.
-	seenFiles map[string]string
+	seenFiles map[string]SeenFile
 
 	over      bool
 	abandoned bool // it ended with steps to go

@@ -7,6 +7,8 @@ type SeenFile struct {
 	// Key stands for the file's path, and Digest for its contents. Digest is empty if there was no such file.
 	Key    string `json:"key"`
 	Digest string `json:"digest,omitempty"`
+	// UnreadFrom is the first line that was not read, or 0 if all were.
+	UnreadFrom int `json:"unread_from,omitempty"`
 }
 
 func (f *flow) noteSeen(seen *SeenFile) {
@@ -14,22 +16,22 @@ func (f *flow) noteSeen(seen *SeenFile) {
 		return
 	}
 	if f.seenFiles == nil {
-		f.seenFiles = map[string]string{}
+		f.seenFiles = map[string]SeenFile{}
 	}
-	f.seenFiles[seen.Key] = seen.Digest
+	f.seenFiles[seen.Key] = *seen
 }
 
-// SeenFile returns the digest that a file had for the step's own graph, or else for a graph around it. What another
+// SeenFile returns a file as it was for the step's own graph, or else for a graph around it. What another
 // item of a map has seen does not count.
-func (s *Step) SeenFile(key string) (digest string, isKnown bool) {
+func (s *Step) SeenFile(key string) (_ SeenFile, isKnown bool) {
 	s.run.mu.Lock()
 	defer s.run.mu.Unlock()
 	for inner := s.step; inner != nil; inner = inner.flow.parent {
-		if digest, isKnown := inner.flow.seenFiles[key]; isKnown {
-			return digest, true
+		if seen, isKnown := inner.flow.seenFiles[key]; isKnown {
+			return seen, true
 		}
 	}
-	return "", false
+	return SeenFile{}, false
 }
 
 // hasStaleRead reports that a step read a file which somebody has changed since. The run's own writes do not count.
@@ -44,5 +46,5 @@ func (r *run) hasStaleRead(s *step) bool {
 		return false
 	}
 	now, isFound := r.manager.DigestOfRead(r.request.Folder, r.cache.load(read.begin.text).Prompt, seen.Key)
-	return isFound && now != seen.Digest && now != s.flow.seenFiles[seen.Key]
+	return isFound && now != seen.Digest && now != s.flow.seenFiles[seen.Key].Digest
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -74,7 +75,7 @@ func Call(ctx context.Context, caller Caller, tool Tool, arguments json.RawMessa
 	var approval api.Approval
 	if needsApproval {
 		if caller.Ask == nil {
-			return refused(errors.New("this needs the operator's approval, and no operator can be reached here"))
+			return refused(errNoOperator(action))
 		}
 		if approval, err = caller.Ask(ctx, tool, action); err != nil {
 			return Result{}, err
@@ -98,6 +99,14 @@ func Call(ctx context.Context, caller Caller, tool Tool, arguments json.RawMessa
 
 func refused(why error) (Result, error) { return Result{Failure: why}, nil }
 
+func errNoOperator(action Action) error {
+	const message = "this needs the operator's approval, and no operator can be reached here"
+	if action.Unread != "" {
+		return fmt.Errorf("%s: %s has contents that would be lost; read the file first, or move it", message, action.File)
+	}
+	return errors.New(message)
+}
+
 // refusedAfter is refused for a call that was asked about.
 func refusedAfter(approval api.Approval, why error) (Result, error) {
 	return Result{Failure: why, WasDenied: approval.Status != api.ApprovalApproved, Note: approval.Note}, nil
@@ -116,11 +125,11 @@ func (c Caller) prepare(tool Tool, arguments json.RawMessage) (Action, error) {
 	return action, action.Check()
 }
 
-// needsApproval is always true of a call that may have had its effect, since only the operator can want that twice.
+// needsApproval is always true of a call that may have had its effect already, or that destroys what nobody has read.
 func (c Caller) needsApproval(ctx context.Context, tool Tool, action Action) (bool, error) {
 	isAskedByDefault := tool.NeedsApproval || action.ReadsSecrets
 	isAllowedBySettings := slices.Contains(c.Allowed, tool.Name) && !action.Confinement.IsLoosened()
-	if c.WasCutOff || c.IsRepeat || isAskedByDefault && !isAllowedBySettings {
+	if c.WasCutOff || c.IsRepeat || action.Unread != "" || isAskedByDefault && !isAllowedBySettings {
 		return true, nil
 	}
 	if c.IsRestricted == nil {
@@ -134,12 +143,19 @@ func approvedAction(tool Tool, approval api.Approval) (Action, error) {
 	if approval.Status != api.ApprovalApproved {
 		return Action{}, errors.New(strings.TrimSpace("the operator denied this. " + approval.Note))
 	}
+	arguments := approval.Value
 	if approval.Edited != nil {
-		return tool.Prepare(approval.Edited)
+		arguments = approval.Edited
 	}
-	action, err := tool.Prepare(approval.Value)
+	action, err := tool.Prepare(arguments)
 	if err != nil {
 		return Action{}, err
+	}
+	if action.Unread != "" && (approval.Ask == nil || approval.Ask.Unread != action.Unread) {
+		return Action{}, fmt.Errorf("nothing was done: %s has contents that the approval did not show; try again", action.File)
+	}
+	if approval.Edited != nil {
+		return action, nil
 	}
 	// A link may have been swapped into the path while the operator read it.
 	if jsonval.Pretty(api.InputOf(action.Arguments)) != jsonval.Pretty(api.InputOf(approval.Value)) {

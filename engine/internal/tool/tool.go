@@ -60,6 +60,9 @@ type Action struct {
 	Confinement api.Confinement
 	// File is the file that the call reads or changes, if there is just one.
 	File string
+	// Unread is the digest of that file, if the call destroys contents that its caller has neither read nor written.
+	// Only the operator can allow that.
+	Unread string
 	// Check, unless it is nil, says whether the call would fail as things are now, which spares the operator a
 	// question. Do checks again.
 	Check func() error

@@ -75,6 +75,10 @@ func (s Set) Decide(request store.Request) Verdict {
 		return asks("the call may have had its effect already, so only you can allow it")
 	}
 
+	if c.Unread != "" {
+		return asks("the file has contents that the graph has not read, so only you can allow it")
+	}
+
 	suspect, isSuspected := s.suspicion(line)
 	verdict := s.permission(c, line)
 	if isSuspected && !isExact(verdict) {

@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -18,10 +19,18 @@ func (w *Workspace) write(in *writeArguments) (action, error) {
 		return action{}, err
 	}
 	in.Path = location.Path()
-	check := func() error { return w.checkReadWhole(location) }
-	return action{File: in.Path, Check: check, Do: func(context.Context) (string, error) {
+	unread := w.unreadContents(location)
+	check := func() error { return cmp.Or(w.checkReadWhole(location), w.checkLoss(location, unread)) }
+	lost := unread
+	if unread != "" && unread == w.digest([]byte(in.Contents)) {
+		lost = ""
+	}
+	return action{File: in.Path, Unread: lost, Check: check, Do: func(ctx context.Context) (string, error) {
 		changing.Lock()
 		defer changing.Unlock()
+		if err := w.noteOutput(ctx, location, in.Contents, true); err != nil {
+			return "", err
+		}
 		if err := location.Replace(in.Contents, check); err != nil {
 			return "", err
 		}
@@ -48,6 +57,10 @@ func (w *Workspace) remove(in *deleteArguments) (action, error) {
 		}
 	}
 	in.Path = location.Path()
+	unread := ""
+	if !location.IsLink() {
+		unread = w.unreadContents(location)
+	}
 	check := func() error {
 		if location.IsLink() {
 			return nil
@@ -55,9 +68,9 @@ func (w *Workspace) remove(in *deleteArguments) (action, error) {
 		if err := location.RequireRegular(); err != nil {
 			return err
 		}
-		return w.checkUnchanged(location)
+		return cmp.Or(w.checkUnchanged(location), w.checkLoss(location, unread))
 	}
-	return action{File: in.Path, Check: check, Do: func(context.Context) (string, error) {
+	return action{File: in.Path, Unread: unread, Check: check, Do: func(context.Context) (string, error) {
 		changing.Lock()
 		defer changing.Unlock()
 		if err := check(); err != nil {

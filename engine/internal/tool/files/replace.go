@@ -39,11 +39,14 @@ func (w *Workspace) replace(in *replaceArguments) (action, error) {
 		_, err := w.planEdit(location, *in)
 		return err
 	}
-	return action{File: in.Path, Check: check, Do: func(context.Context) (string, error) {
+	return action{File: in.Path, Check: check, Do: func(ctx context.Context) (string, error) {
 		changing.Lock()
 		defer changing.Unlock()
 		planned, err := w.planEdit(location, *in)
 		if err != nil {
+			return "", err
+		}
+		if err := w.noteOutput(ctx, location, planned.text, false); err != nil {
 			return "", err
 		}
 		if err := w.applyEdit(location, planned); err != nil {

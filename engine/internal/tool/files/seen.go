@@ -95,7 +95,7 @@ func (w *Workspace) checkUnchanged(location workspace.Location) error {
 	switch {
 	case err != nil:
 		return err
-	case digest == seen.Digest, !known && w.ReplacesUnread:
+	case digest == seen.Digest, !known && w.Outputs != nil:
 		return nil
 	case !known:
 		return fmt.Errorf("nothing was done: %s exists and you have not read it; read it and call again", location.Inside)
@@ -103,12 +103,12 @@ func (w *Workspace) checkUnchanged(location workspace.Location) error {
 	return changedError(location)
 }
 
-// checkReadWhole also refuses a file of which the agent has read only a part.
+// checkReadWhole also refuses an agent a file of which it has read only a part.
 func (w *Workspace) checkReadWhole(location workspace.Location) error {
 	if err := w.checkUnchanged(location); err != nil {
 		return err
 	}
-	if line := w.seen[location.Path()].UnreadFrom; line != 0 {
+	if line := w.seen[location.Path()].UnreadFrom; line != 0 && w.Outputs == nil {
 		return fmt.Errorf("nothing was done: you have not read all of %s; "+
 			"read on with offset %d, or use search_replace", location.Inside, line)
 	}

@@ -34,8 +34,9 @@ type Workspace struct {
 	ReadsCredentials bool
 	// IsForProgram gives results as a node or a script needs them: a file whole and bare, and a folder as a list.
 	IsForProgram bool
-	// ReplacesUnread lets a file that was never read be replaced or deleted. It is for calls that a person wrote.
-	ReplacesUnread bool
+	// Outputs, unless it is nil, lets a file that was never read be replaced or deleted: at once if it is among them, and
+	// otherwise once the operator agrees. It is for calls that a person wrote.
+	Outputs Outputs
 
 	temporary  *scratch.Folder // the commands' TMPDIR, once one has run
 	background []*job
@@ -59,6 +60,7 @@ type action struct {
 	ReadsSecrets bool
 	Confinement  api.Confinement
 	File         string
+	Unread       string
 	Check        func() error
 	Do           func(context.Context) (string, error)
 	// List, unless it is nil, is called in place of Do.
@@ -109,7 +111,8 @@ func (a action) forGate(arguments json.RawMessage) tool.Action {
 		return a.Do(ctx)
 	}
 	return tool.Action{
-		Arguments: arguments, ReadsSecrets: a.ReadsSecrets, Confinement: a.Confinement, File: a.File, Check: a.Check, Do: do,
+		Arguments: arguments, ReadsSecrets: a.ReadsSecrets, Confinement: a.Confinement, File: a.File, Unread: a.Unread,
+		Check: a.Check, Do: do,
 	}
 }
 
