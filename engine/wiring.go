@@ -70,7 +70,8 @@ func (e *Engine) buildRuns(keys *receipt.Keys) {
 	e.agents = agent.Runner{
 		Config: config.Agents, ConfigDir: config.ConfigDir, Access: e.access, KeyedDigest: keys.Digest,
 		Models: e.models, Registry: e.Registry, Memory: e.memory, Scripts: e.scripts, IsRestricted: e.approvals.IsRestricted,
-		Changes: e.changes, Board: e.board, CostOf: e.costOf, Servers: e.servers, Outputs: agent.StoredOutputs{Store: e.store},
+		Changes: e.changes, Board: e.board, CostOf: e.costOf, Servers: e.servers,
+		Outputs:        agent.StoredOutputs{Store: e.store},
 		AskOutsideRuns: e.askOutsideRuns, Withdraw: e.approvals.WithdrawOfStep,
 	}
 	kinds := node.Kinds(node.Services{

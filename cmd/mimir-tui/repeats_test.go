@@ -29,14 +29,14 @@ func (u *user) awaitQuestionOf(id string) api.Approval {
 }
 
 func TestARetryAsksBeforeAStepRepeatsACallThatItHadMade(t *testing.T) {
-	orderAndSayNothing := modeltest.Play(modeltest.Use("shop__order", `{"id":1}`), modeltest.Use("shop__order", `{"id":1}`))
+	order := modeltest.Use("shop__order", `{"id":1}`)
 	for name, node := range map[string]string{
 		"a script that throws": codeNode(`await Shop.order({id: 1}); throw new Error("oops")`),
 		"a call node":          "type: call, config: {operation: shop.order, arguments: {id: 1}, result_path: absent}",
 		"an agent":             "type: agent, prompt: Go., config: {tools: [shop.order], max_tool_calls: 1}",
 	} {
 		t.Run(name, func(t *testing.T) {
-			u := newShopper(t, orderAndSayNothing, "")
+			u := newShopper(t, modeltest.Play(order, order), "")
 			u.mustRun("rules", "add", "--call", "shop.*")
 			id := u.awaitRun(u.startSpec(chainOf(node)), api.RunFailed).ID
 			for range 2 {

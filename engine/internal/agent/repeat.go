@@ -39,8 +39,9 @@ func (a asker) logIntent(ctx context.Context, called tool.Tool, action tool.Acti
 }
 
 // mustNotRepeat reports whether a call could do harm if its step ran again. Any can that reaches beyond the workspace.
-// Within it, a worktree is restored for the new run, an agent looks at what is there, a shell node is a test or a build,
-// and a call node's write has the same result twice. But a script or another call may add to what it added before.
+// Within the workspace, a script or a call node may add to what it added before. The others are safe: the new run has
+// its own worktrees, an agent looks at what is there, a shell node is a test or a build, and a call node's write has
+// the same result twice.
 func (a asker) mustNotRepeat(called tool.Tool, action tool.Action) bool {
 	isInWorktree := a.place.Holds(action.File) || a.place.Worktree.Path != "" && action.Confinement == api.Confined
 	switch nodeType := a.step.Node().Type; {

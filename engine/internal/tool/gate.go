@@ -152,7 +152,8 @@ func approvedAction(tool Tool, approval api.Approval) (Action, error) {
 		return Action{}, err
 	}
 	if action.Unread != "" && (approval.Ask == nil || approval.Ask.Unread != action.Unread) {
-		return Action{}, fmt.Errorf("nothing was done: %s has contents that the approval did not show; try again", action.File)
+		const message = "nothing was done: %s has contents that the approval did not show; try again"
+		return Action{}, fmt.Errorf(message, action.File)
 	}
 	if approval.Edited != nil {
 		return action, nil
