@@ -270,6 +270,10 @@ func (c *Catalog) SourceOf(ctx context.Context, plan *graph.Plan) string {
 	if source, err := c.store.SourceOfSpec(ctx, plan.Version); err == nil && compilesTo(source, plan) {
 		return source
 	}
+	template, err := graph.FindTemplate(graph.Templates(), plan.Name)
+	if err == nil && compilesTo(string(template.Spec), plan) {
+		return string(template.Spec)
+	}
 	return api.Display([]byte(plan.JSON)) + "\n"
 }
 
