@@ -66,7 +66,7 @@ func (s *Shell) Open(form *Form) {
 }
 
 func (s *Shell) newTextArea(text string, lines int) textarea.Model {
-	style := textarea.Style{Prompt: s.Border.Style}
+	style := textarea.Style{Prompt: s.Dim.Style}
 	area := textarea.New()
 	area.Prompt = "▏"
 	area.ShowLineNumbers = false
@@ -217,7 +217,8 @@ func (f *Form) drawFields(width, room int) (lines []string, position string) {
 	}
 	spare := max(room-usualRoom, 0) / 3 / max(longTexts, 1)
 
-	focusEnd := 0
+	var drawn [][]string
+	needed := 0
 	for i, field := range f.Fields {
 		if field.Lines > 1 {
 			field.area.SetHeight(field.Lines + spare)
@@ -226,7 +227,17 @@ func (f *Form) drawFields(width, room int) (lines []string, position string) {
 		if i == f.focus {
 			labelStyle = f.shell.Accent
 		}
-		lines = append(lines, field.draw(f.shell, labelStyle, width)...)
+		drawn = append(drawn, field.draw(f.shell, labelStyle, width))
+		needed += len(drawn[i])
+	}
+
+	hasRoomForGaps := needed+len(drawn)-1 <= room
+	focusEnd := 0
+	for i, field := range drawn {
+		if i > 0 && hasRoomForGaps {
+			lines = append(lines, "")
+		}
+		lines = append(lines, field...)
 		if i == f.focus {
 			focusEnd = len(lines)
 		}

@@ -79,6 +79,23 @@ func Wrap(text string, width int) []string {
 	return lines
 }
 
+// lineLead matches what stands before the text of a line: the sign of a diff or a line number, and any indent.
+var lineLead = regexp.MustCompile(`^([-+] |[ ▶] *\d+ )? *`)
+
+// WrapHanging is Wrap for one line, whose later rows start under its text, and so cannot pass for lines of their own.
+func WrapHanging(line string, width int) []string {
+	line = strings.ReplaceAll(line, "\t", "    ")
+	if len(line) <= width {
+		return []string{line}
+	}
+	leadCells := min(ansi.StringWidth(lineLead.FindString(ansi.Strip(line))), width/2)
+	if leadCells == 0 {
+		return Wrap(line, width)
+	}
+	rows := Wrap(ansi.TruncateLeft(line, leadCells, ""), width-leadCells)
+	return indent(rows, ansi.Truncate(line, leadCells, ""), Fit("", leadCells))
+}
+
 var styling = regexp.MustCompile("\x1b\\[[0-9;]*m")
 
 // Rule draws a horizontal line with a heading in it.
@@ -165,6 +182,18 @@ func padded(label string, room int) string {
 		return ""
 	}
 	return " " + ansi.Truncate(label, max(room-2, 0), "…") + " "
+}
+
+// Backdrop fades what lies behind the open dialog, unless that dialog previews its choices there.
+func (s *Shell) Backdrop(pane string) string {
+	if p, isPicker := s.Dialog.(*picker); isPicker && p.hasPreviews() {
+		return pane
+	}
+	lines := strings.Split(ansi.Strip(pane), "\n")
+	for i, line := range lines {
+		lines[i] = s.Border.Render(line)
+	}
+	return strings.Join(lines, "\n")
 }
 
 // Overlay draws front over the middle of back.

@@ -76,7 +76,7 @@ func (p *Pager) wrap(text string, width int) {
 
 	for line := range strings.Lines(text[len(p.wrapped):]) {
 		bare, complete := strings.CutSuffix(line, "\n")
-		p.lines = append(p.lines, Wrap(bare, width)...)
+		p.lines = append(p.lines, WrapHanging(bare, width)...)
 		if complete {
 			p.wrapped = text[:len(p.wrapped)+len(line)]
 			p.wrappedRows = len(p.lines)

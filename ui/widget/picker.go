@@ -80,6 +80,10 @@ func (p *picker) applyFilter() {
 	p.shown.Restart(slices.Concat(byKey, byStart, byWords, byLetters))
 }
 
+func (p *picker) hasPreviews() bool {
+	return slices.ContainsFunc(p.choices, func(c Choice) bool { return c.Preview != nil })
+}
+
 // OnCancel says what to do if the picker that was just opened is left with no choice.
 func (s *Shell) OnCancel(undo func() tea.Cmd) { s.Dialog.(*picker).cancelled = undo }
 

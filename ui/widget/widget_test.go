@@ -118,3 +118,15 @@ func TestAMarkdownTableIsDrawnAndHidesNoCell(t *testing.T) {
 		}
 	}
 }
+
+func TestAWrappedLineGoesOnUnderItsText(t *testing.T) {
+	for line, want := range map[string]string{
+		"one two three four":             "one two\nthree four",
+		"\x1b[32m+ one two three\x1b[0m": "+ one two\n  three",
+		"   7 one two three":             "   7 one\n     two\n     three",
+	} {
+		if got := ansi.Strip(strings.Join(WrapHanging(line, 10), "\n")); got != want {
+			t.Errorf("%q: got %q, want %q", line, got, want)
+		}
+	}
+}
