@@ -52,7 +52,7 @@ func (c *console) draw() string {
 	height := c.height - 1 - len(below)
 	body := c.current.View(c.width, height)
 	if c.shell.HasOverlay() {
-		body = widget.Overlay(body, c.shell.Dialog.View(c.width, height), c.width)
+		body = widget.Overlay(c.shell.Backdrop(body), c.shell.Dialog.View(c.width, height), c.width)
 	}
 	return strings.Join(slices.Concat([]string{c.header(), body}, below), "\n")
 }
@@ -117,22 +117,25 @@ func (c *console) paneTabs(isCrowded bool) string {
 
 	waiting := map[widget.Pane]int{c.approvals: c.approvals.Pending(), c.sessions: c.sessions.Waiting()}
 	const firstShortened = 4
+	isInView := slices.Contains(c.views, c.current)
 	for i, pane := range c.panes {
-		label := s.Dim.Render(fmt.Sprintf(" %d %s ", i+1, pane.Title()))
+		if isCrowded && isInView && i >= firstShortened { // or a bare number would seem to be that of the view
+			break
+		}
+		name := fmt.Sprintf("%d %s", i+1, pane.Title())
+		count := format.If(waiting[pane] > 0, " "+s.Warn.Bolded().Render(fmt.Sprintf("(%d)", waiting[pane])))
+		label := " " + s.Dim.Render(name) + count + " "
 		if isCrowded && i >= firstShortened {
 			label = s.Dim.Render(fmt.Sprintf(" %d ", i+1))
 		}
 		if pane == c.current {
-			label = s.Strong.Render(fmt.Sprintf("[%d %s]", i+1, pane.Title()))
-		}
-		if waiting[pane] > 0 {
-			label += s.Warn.Bolded().Render(fmt.Sprintf("(%d)", waiting[pane]))
+			label = s.Strong.Render("["+name) + count + s.Strong.Render("]")
 		}
 		zone := s.Zone(lipgloss.Width(label), func(int) tea.Cmd { return c.switchTo(pane) })
 		labels = append(labels, zone+label)
 	}
 
-	if slices.Contains(c.views, c.current) {
+	if isInView {
 		labels = append(labels, s.Strong.Render("["+c.current.Title()+"]"))
 	}
 	if s.ReadOnly {

@@ -158,7 +158,7 @@ func BenchmarkConsole(b *testing.B) {
 		c.press("2", "1000 waiting", "› row 1 n1")
 		timeKeys(b, c, []keyStep{
 			{"j", "› row 2 n1"}, {"G", "› row 1000 n1"}, {"g", "› row 1 n1"}, {"1", "[1 Runs]"},
-			{"j", "2 of 1000"}, {"k", "1 of 1000"}, {"2", "[2 Approvals]"},
+			{"j", "2 of 1000"}, {"k", "1 of 1000"}, {"2", "[2 Approvals"},
 		})
 	})
 	id := u.mustRun("run", u.write("wide.json", wideSpec(256)), "--detach")

@@ -104,7 +104,7 @@ func TestTheBoardPutsFirstWhoeverNeedsYou(t *testing.T) {
 		return strings.Contains(c.written(), "\x1b]2;(1) mimir needs you, 1 failed, 1 your turn\a")
 	})
 
-	c.press("a", "[2 Approvals]", "Move login to tokens", "If approved")
+	c.press("a", "[2 Approvals (1)]", "Move login to tokens", "If approved")
 	c.pressUntil("a", "approved Bash")
 	wantContains(t, asked().stdout, `"allow"`)
 	c.press("4", "2 working")

@@ -157,7 +157,7 @@ func captureEveryPane(u *user, theme string, width, height uint16) {
 		{"runs", "1", "tok/s"},
 		{"rows", "/triage\r", "row 3 ask"},
 		{"table", escape + "z", "plan_critique_refine"},
-		{"compare", "/critique\r  D", "From A to B"},
+		{"compare", "/critique\r  D", "Compare run A with run B"},
 		{"start", escape + "ntriage\r", "Run triage"},
 		{"tickets", escape + "2", "row 3 ask"},
 		{"form", "e", "(•) feature"},

@@ -14,10 +14,10 @@ func TestMarkAllThenApproveLeavesTheHistoryOut(t *testing.T) {
 	}
 	u.mustRun("approvals", "reject", u.awaitApprovals(5)[0].ID)
 	c := u.console(80, 24)
-	c.press("2", "Approvals](4)")
+	c.press("2", "Approvals (4)]")
 	c.press("A", "4 marked")
 	u.mustRun("approvals", "reject", u.awaitApprovals(4)[0].ID)
-	c.waitFor("Approvals](3)")
+	c.waitFor("Approvals (3)]")
 	c.press("a", "Approve 3 approvals?")
 	c.pressUntil("y", "approved 3 approvals")
 }

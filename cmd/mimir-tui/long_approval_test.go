@@ -20,7 +20,7 @@ func TestTheConsoleShowsAnApprovalThatItsListAbridges(t *testing.T) {
 		t.Fatal("the last approval is whole, want it abridged")
 	}
 	c := u.console(80, 24)
-	c.press("2", "Approvals](16)")
+	c.press("2", "Approvals (16)]")
 	c.press("/"+last.Step+"\r", "long › "+last.Step, "Value of text", "Opening words")
-	c.pressUntil("a", "Approvals](15)")
+	c.pressUntil("a", "Approvals (15)]")
 }

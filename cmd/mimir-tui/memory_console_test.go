@@ -77,7 +77,7 @@ func TestARunThatKeepsCrashingIsResumedFromSessions(t *testing.T) {
 	}
 	close(released)
 	c := u.console(100, 30)
-	c.press("4", "Sessions](1)", "interrupted three times")
+	c.press("4", "Sessions (1)]", "interrupted three times")
 	c.pressUntil("p", "it went on, and completed")
 }
 

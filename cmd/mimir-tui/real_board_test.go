@@ -37,7 +37,7 @@ func newBoardRig(t *testing.T, names ...string) *boardRig {
 	r.console = r.window("mimir-tui")
 	r.console.awaitText("1 Runs")
 	r.console.press("4")
-	r.console.awaitText("[4 Sessions]")
+	r.console.awaitText("[4 Sessions")
 	return r
 }
 

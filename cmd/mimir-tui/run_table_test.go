@@ -30,7 +30,7 @@ func TestRunsAreFilteredByAllOfTheirInputAndSorted(t *testing.T) {
 	u.mustRun("runs", "fork", ids[0], "n1", "--prompt", "Another prompt.")
 	c := u.console(120, 30)
 	c.waitFor("GRAPH", "INPUT", "MODEL", "OUT", "FORKS", "Oslo · 3", "padding padding", "✓ verified")
-	c.press("D", "From A to B", "prompt, output", "+ Another prompt.")
+	c.press("D", "Compare run A with run B", "prompt, output", "+ Another prompt.")
 	c.press("\x1b", "1 of 4")
 	c.press("/zürich\r", "1 of 1")
 	c.press("\x1b", "3 of 4")

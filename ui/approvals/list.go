@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/charmbracelet/lipgloss"
+
 	"mimir/engine/api"
 	"mimir/themes"
 	"mimir/ui/format"
@@ -128,7 +130,11 @@ func (p *Pane) row(i int, selected bool, width int) string {
 	sign, style := statusSign(s, a)
 	marker, asked := s.Pointer(selected, line.Asked)
 	where := s.Dim.Render(fmt.Sprintf("%-*s  ", p.groups[groupOf(a)].whereCells, line.Where))
-	text := format.If(line.Where != "", where) + asked + "  " + s.Dim.Render(line.About)
+	text := format.If(line.Where != "", where) + asked
+	const signAndAge, leastForAbout = 9, 12
+	if width-signAndAge-lipgloss.Width(text) >= min(lipgloss.Width(line.About), leastForAbout) {
+		text += "  " + s.Dim.Render(line.About)
+	}
 	return widget.Spread(marker+style.Render(sign)+" "+text, s.Dim.Render(format.Age(time.Since(since))), width)
 }
 

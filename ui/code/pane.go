@@ -177,7 +177,10 @@ func (p *Pane) View(width, height int) string {
 		Empty:       "Loading…",
 	}
 	if totals := p.all.Totals; totals.Count > 0 {
-		listing.Count = fmt.Sprintf("%d, %d%% failed", totals.Count, 100*totals.Failed/totals.Count)
+		listing.Count = format.Count(totals.Count, "script")
+		if totals.Failed > 0 {
+			listing.Count = fmt.Sprintf("%d of %d failed", totals.Failed, totals.Count)
+		}
 		listing.Above = p.shell.Dim.Render(format.Join("est. "+format.Savings(totals.Saved()), format.Took(totals.TookMS)))
 	}
 	return p.list.ViewWith(width, height, listing, p.viewItem)

@@ -86,7 +86,7 @@ func entriesOf(listed api.Rules) (entries []entry) {
 
 // View implements widget.Pane.
 func (p *Pane) View(width, height int) string {
-	listing := widget.Listing{Title: "Rules", Width: width / 2, Draw: p.row}
+	listing := widget.Listing{Title: "Rules", Width: width/2 + 1, Draw: p.row}
 	if all := p.list.All(); len(all) == 1 && !all[0].isRule() {
 		listing.Notice = p.shell.Dim.Render("Agents ask you every time.")
 	}
@@ -108,7 +108,7 @@ func (p *Pane) row(i int, selected bool, width int) string {
 	}
 	place := cmp.Or(format.If(e.rule.Session != "", "session"), e.rule.Project, format.If(e.rule.Home == "", "everywhere"))
 	marker, name := s.Pointer(selected, strings.TrimSuffix(e.title(), api.GuardedSuffix))
-	return widget.Spread(marker+effect+" "+name, s.Dim.Render(fmt.Sprintf("%.14s", safe.Line(place))), width)
+	return widget.Spread(marker+" "+effect+" "+name, s.Dim.Render(fmt.Sprintf("%.14s", safe.Line(place))), width)
 }
 
 func (p *Pane) detail(e entry, width int) widget.Detail {

@@ -101,7 +101,7 @@ func (p *Pane) showComparison(comparison api.Comparison, err error) tea.Cmd {
 		}
 		texts = append(texts, format.If(part.Label != "", s.Strong.Render(part.Label)+"\n")+part.Text)
 	}
-	s.Ask("From A to B", strings.Join(texts, "\n\n"))
+	s.Ask("Compare run A with run B", strings.Join(texts, "\n\n"))
 	s.Widen(math.MaxInt)
 	return nil
 }

@@ -88,7 +88,7 @@ func (p *Pane) AskForInput(graph api.GraphChoice) tea.Cmd {
 	output := &widget.Field{Label: "Write those rows and their results to (optional)", Lines: 1}
 
 	form := &widget.Form{Title: "Run " + graph.Name, Verb: "start"}
-	form.Fields = []*widget.Field{input, gate, dryRun, each, output}
+	form.Fields = []*widget.Field{input, each, output, gate, dryRun}
 	if graph.Name == "" {
 		form.Title = "Run a file"
 		form.Fields = slices.Insert(form.Fields, 0, file)

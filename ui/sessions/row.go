@@ -88,13 +88,14 @@ type columns struct{ activity, agent, place, title, news, lines int }
 const signWidth, ageWidth = 3, 3
 
 // columnsFor gives each short column what its widest cell needs, up to a share of the width. The title and the news
-// divide the rest.
+// divide the rest, and the title gets what the news does not need.
 func columnsFor(rows []cells, width int) (c columns) {
 	for _, row := range rows {
 		c.activity = max(c.activity, lipgloss.Width(row.activity))
 		c.agent = min(max(c.agent, lipgloss.Width(row.agent)), len("opencode"))
 		c.place = min(max(c.place, lipgloss.Width(row.place)), width/6)
 		c.title = max(c.title, lipgloss.Width(row.title))
+		c.news = max(c.news, lipgloss.Width(row.news))
 		c.lines = max(c.lines, lipgloss.Width(row.lines))
 	}
 	const narrow, roomy = 70, 110
@@ -112,7 +113,7 @@ func columnsFor(rows []cells, width int) (c columns) {
 			rest -= *column
 		}
 	}
-	c.title = min(c.title+gap, rest/2+1)
+	c.title = min(c.title+gap, max(rest/2+1, rest-c.news-gap))
 	c.news = rest - c.title
 	return c
 }
@@ -134,6 +135,10 @@ func (p *Pane) rowDrawer() func(i int, selected bool, width int) string {
 
 func (p *Pane) drawRow(e entry, row cells, widths columns, selected bool) string {
 	s := p.shell
+	if row.news == "" {
+		widths.title += widths.news
+		widths.news = 0
+	}
 	sign, style := Sign(s, e.activity())
 	if e.isRun() {
 		sign, style = runs.StatusSign(s, e.run)

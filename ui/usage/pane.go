@@ -109,7 +109,7 @@ func (p *Pane) View(width, height int) string {
 	}
 	if len(p.report.Rows) > 0 {
 		listing.Above = s.Dim.Render(widget.Fit(format.UnpricedAdvice(p.report.Total), widget.Inside(width)))
-		listing.Notice = s.Dim.Render(" " + line(format.UsageHeadings(p.report.By), widget.Inside(width)-1))
+		listing.Notice = s.Dim.Render("  " + line(format.UsageHeadings(p.report.By), widget.Inside(width)-2))
 	}
 	return p.list.ListBox(width, height, listing)
 }
@@ -129,8 +129,8 @@ func (p *Pane) tabs(int) string {
 
 func (p *Pane) row(i int, selected bool, width int) string {
 	row := p.list.Items[i]
-	marker, text := p.shell.Pointer(selected, line(format.UsageCells(safe.Line(row.Name), row.Used), width-1))
-	return marker + text
+	marker, text := p.shell.Pointer(selected, line(format.UsageCells(safe.Line(row.Name), row.Used), width-2))
+	return marker + " " + text
 }
 
 // line gives each figure a column of its own, and the name up to as much as a session's id needs.
