@@ -40,6 +40,20 @@ func TestWordsAreFoundInEveryForm(t *testing.T) {
 		"the C++ renderer":                    {"c++", "C++?"},
 		"Staging has logging":                 {"stagi", "stagin", "logg", "loggi", "loggin"},
 		"we bought it":                        {"what did they buy"},
+		"Die Datenbankverbindung bricht ab":   {"Verbindung", "Verbindungen", "Datenbank"},
+		"Der Schlüssel für die Prüfung":       {"Pruefung", "schluessel", "Prüfungen"},
+		"Ask Mueller about the Haeuser":       {"Müller"},
+		"Ein Speicher ohne Größe":             {"Speichergrenze"},
+		"A conexão caiu":                      {"conexões", "conexoes"},
+		"Veritabanı yedeği alındı":            {"yedek"},
+		"الخادم متوقف":                        {"خادم", "والخادم"},
+		"نسخة احتياطية":                       {"النسخة"},
+		"Les journaux sont chiffrés":          {"journal", "chiffrer"},
+		"Hemos desplegado el servicio":        {"desplegar"},
+		"Palvelimet ovat alhaalla":            {"palvelimen"},
+		"Built on ASP.NET":                    {"dotnet", ".NET"},
+		"the nodejs worker":                   {"Node.js"},
+		"drain the k8s pool first":            {"kubernetes"},
 	} {
 		id := m.saveNote(fmt.Sprint(len(content), "."), content)
 		defer func() {

@@ -97,3 +97,15 @@ func (v View) Postings(ctx context.Context, shelf Shelf, from, to string) ([]byt
 		CROSS JOIN postings p ON p.segment = s.first AND p.term BETWEEN ? AND ?
 		WHERE s.shelves & ?`, from, to, 1<<shelf)
 }
+
+// TermRange is the terms between two, with both included.
+type TermRange struct{ From, To string }
+
+// PostingsOfRanges is Postings for several ranges at once.
+func (v View) PostingsOfRanges(ctx context.Context, shelf Shelf, ranges []TermRange) ([]byte, error) {
+	return queryOne(ctx, v, oneColumn[[]byte], `
+		SELECT CAST(group_concat(p.list, '') AS BLOB)
+		FROM (SELECT value ->> 'From' AS first, value ->> 'To' AS last FROM json_each(?) LIMIT -1) wanted
+		CROSS JOIN segments s CROSS JOIN postings p ON p.segment = s.first AND p.term BETWEEN wanted.first AND wanted.last
+		WHERE s.shelves & ?`, jsonList(ranges), 1<<shelf)
+}

@@ -25,12 +25,16 @@ type match struct {
 	word       int // the index in query.words
 }
 
-func (q query) matchesIn(text string) (found []match) {
+func (q query) matchesIn(text string, likely words.Languages) (found []match) {
 	if len(q.words) == 0 {
 		return nil
 	}
 	for token := range words.Scan(text) {
-		i := slices.IndexFunc(q.words, func(w word) bool { return w.matches(token.Term) })
+		var forms []string
+		if !token.Extra {
+			forms = words.Forms(text[token.Start:token.End], likely)
+		}
+		i := slices.IndexFunc(q.words, func(w word) bool { return w.matches(token.Term, forms) })
 		if i < 0 {
 			continue
 		}
@@ -45,10 +49,11 @@ func (q query) matchesIn(text string) (found []match) {
 // excerpt returns a hit that shows why a record was found: the words that matched, and a snippet around them.
 func (q query) excerpt(record store.Record) api.Hit {
 	body := Body(record)
-	bodyMatches := q.matchesIn(body)
+	likely := languagesOf(record, body)
+	bodyMatches := q.matchesIn(body, likely)
 
 	hit := api.Hit{Record: record}
-	hit.Matched = appendMatched(hit.Matched, record.Title, q.matchesIn(record.Title))
+	hit.Matched = appendMatched(hit.Matched, record.Title, q.matchesIn(record.Title, likely))
 	hit.Matched = appendMatched(hit.Matched, body, bodyMatches)
 	hit.Snippet = q.snippet(body, bodyMatches)
 	return hit

@@ -30,13 +30,11 @@ var liveFacet = facet("", "")
 
 // Index returns the terms that a record is found by.
 func Index(r store.Record) store.Index {
-	title, titleExtras := termsOf(r.Title)
 	_, subject, _ := strings.Cut(r.Topic, "/") // the topic's family is a type, which is for filtering
-	topic, _ := termsOf(subject)
+	topic, _ := termsOf(subject, 0)
 	facets := []string{
 		liveFacet, facet("project", r.Project), facet("type", r.Type), facet("scope", r.Scope), facet("class", r.Class),
 	}
-	terms := store.Terms{Title: joinTerms(title, titleExtras), Facets: strings.Join(facets, " ")}
 
 	text := Body(r)
 	index := store.Index{Digest: []byte{}, Queue: queueOf(r)}
@@ -48,8 +46,12 @@ func Index(r store.Record) store.Index {
 	}
 
 	for _, part := range parts {
-		body, extras := termsOf(text[part.Start:part.End])
-		terms.Span = part
+		partText := text[part.Start:part.End]
+		likely := languagesOf(r, partText)
+		title, titleExtras := termsOf(r.Title, likely)
+		body, extras := termsOf(partText, likely)
+		terms := store.Terms{Span: part, Facets: strings.Join(facets, " ")}
+		terms.Title = joinTerms(title, titleExtras)
 		terms.Body = joinTerms(body, append(extras, topic...))
 		terms.Words = len(title) + len(body)
 		index.Parts = append(index.Parts, terms)
@@ -76,14 +78,24 @@ func Digest(content string) []byte {
 	return sum[:]
 }
 
-func termsOf(text string) (ordered, extras []string) {
+// languagesOf returns the languages that a record's text, or a part of it, may be in. A file's title is only its path.
+func languagesOf(r store.Record, text string) words.Languages {
+	if r.Kind == store.KindFile {
+		return words.LanguagesOf(text)
+	}
+	return words.LanguagesOf(r.Title, text)
+}
+
+// termsOf returns the terms of a text's words in order, and the terms that have no place in that order.
+func termsOf(text string, likely words.Languages) (ordered, extras []string) {
 	ordered = make([]string, 0, len(text)/5)
 	for token := range words.Scan(text) {
 		if token.Extra {
 			extras = append(extras, token.Term)
-		} else {
-			ordered = append(ordered, token.Term)
+			continue
 		}
+		ordered = append(ordered, token.Term)
+		extras = append(extras, words.Forms(text[token.Start:token.End], likely)...)
 	}
 	return ordered, extras
 }

@@ -26,6 +26,10 @@ type word struct {
 	prefix string  // longer terms that start with it match too, unless it is empty
 	extra  bool    // it is the whole of a compound, whose parts are words of the query too
 	weight float64 // its inverse document frequency, which roughScorer.gather sets
+
+	written      string // as it was typed
+	isQuoted     bool
+	alternatives words.Alternatives
 }
 
 // query is what was typed, as terms. Nothing else of it reaches the index.
@@ -69,13 +73,24 @@ func parse(text string) query {
 			continue
 		}
 		seen[t.Term] = true
-		w := word{term: t.Term, extra: t.Extra}
+		w := word{term: t.Term, extra: t.Extra, written: text[t.Start:t.End]}
 		if isUnquoted(t) && matchesAsPrefix(t, t.End == len(text)) {
 			w.prefix = t.Folded
 		}
+		w.isQuoted = !isUnquoted(t)
 		q.words = append(q.words, w)
 	}
 	return q
+}
+
+// addAlternatives lets the words that were not quoted match in their other forms. That takes a stemmer of each
+// language, so it waits until a long query has been shortened.
+func (q query) addAlternatives() {
+	for i, w := range q.words {
+		if !w.isQuoted {
+			q.words[i].alternatives = words.AlternativesOf(w.written, words.Token{Term: w.term, Extra: w.extra})
+		}
+	}
 }
 
 // quotedSpans has the bytes of each quoted stretch of a query.
@@ -103,7 +118,7 @@ func (spans quotedSpans) contain(t words.Token) bool {
 // phrases returns the terms of each span that has any, joined with spaces.
 func (spans quotedSpans) phrases(text string) (phrases []string) {
 	for _, span := range spans {
-		if terms, _ := termsOf(text[span.start:span.end]); len(terms) > 0 {
+		if terms, _ := termsOf(text[span.start:span.end], 0); len(terms) > 0 {
 			phrases = append(phrases, strings.Join(terms, " "))
 		}
 	}
@@ -118,8 +133,17 @@ func matchesAsPrefix(t words.Token, beingTyped bool) bool {
 	return letters >= minPrefixLetters || (beingTyped && letters >= minTypedPrefixLetters)
 }
 
-func (w word) matches(term string) bool {
-	return term == w.term || (w.prefix != "" && strings.HasPrefix(term, w.prefix))
+// matches reports whether the word matches a word of a text, which has this term and these forms.
+func (w word) matches(term string, forms []string) bool {
+	if term == w.term || (w.prefix != "" && strings.HasPrefix(term, w.prefix)) {
+		return true
+	}
+	return w.isAlternative(term) || slices.ContainsFunc(forms, w.isAlternative)
+}
+
+func (w word) isAlternative(term string) bool {
+	tail := w.alternatives.TailPrefix
+	return slices.Contains(w.alternatives.Terms, term) || (tail != "" && strings.HasPrefix(term, tail))
 }
 
 // shorterTerms returns the terms that a word may be stored as when its ending is half typed:

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"mimir/engine/internal/memory/words"
 	"mimir/store"
 )
 
@@ -18,6 +19,8 @@ const (
 	titleWeight = 2.5
 	// prefixWeight is what a longer word counts for, beside the word itself.
 	prefixWeight = 0.5
+	// alternativeWeight is what another form of the word, or another name of the same thing, counts for.
+	alternativeWeight = 0.7
 	// pairBonus and phraseBonus are shares of the weight of the words that stand together.
 	pairBonus   = 0.15
 	phraseBonus = 1.0
@@ -140,7 +143,24 @@ func (w word) count(terms string) float64 {
 		same, more := occurrences(terms, w.prefix)
 		longer = same + more
 	}
-	return float64(whole) + prefixWeight*float64(longer)
+	return float64(whole) + prefixWeight*float64(longer) + alternativeWeight*float64(w.otherForms(terms, whole+longer))
+}
+
+// otherForms counts where space-separated terms have the word in another form. A word that matches as it was typed has
+// the same forms, so those matches are taken off.
+func (w word) otherForms(terms string, asTyped int) (most int) {
+	hasForms := words.HasForms(terms)
+	for _, term := range w.alternatives.Terms {
+		if hasForms || !words.HasForms(term) {
+			whole, _ := occurrences(terms, term)
+			most = max(most, whole)
+		}
+	}
+	if hasForms && w.alternatives.TailPrefix != "" {
+		whole, longer := occurrences(terms, w.alternatives.TailPrefix)
+		most = max(most, whole+longer)
+	}
+	return max(most-asTyped, 0)
 }
 
 // occurrences counts where wanted is in space-separated terms: as whole terms, and as the start of a longer term.

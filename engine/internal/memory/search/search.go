@@ -214,6 +214,9 @@ func (q query) hits(ctx context.Context, view store.View, page []*fusedRecord) (
 // It is for searches that the index cannot answer.
 func MatchAnyWord(records []store.Record, text string) []api.Hit {
 	q := parse(text)
+	if len(q.words) <= maxWords {
+		q.addAlternatives()
+	}
 	hits := []api.Hit{}
 	for _, record := range records {
 		if hit := q.excerpt(record); len(q.words) == 0 || len(hit.Matched) > 0 {

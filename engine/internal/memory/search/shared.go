@@ -62,7 +62,7 @@ func (q Query) Closeness(text string) (bonus float64, matches bool) {
 		text = text[:min(len(text), rankedBytes*min(len(q.parsed.pairs), 1))]
 	}
 	var terms store.Candidate
-	terms.Body = joinTerms(termsOf(text))
+	terms.Body = joinTerms(termsOf(text, 0))
 	return scorer{query: q.weighted()}.closeness(terms)
 }
 
@@ -72,7 +72,7 @@ func (q Query) BestSentence(text string) (best float64) {
 	var inSentence []int
 	weight := 0.0
 	sentenceEnd := -1
-	for _, found := range q.weighted().matchesIn(text) {
+	for _, found := range q.weighted().matchesIn(text, 0) {
 		if found.start > sentenceEnd {
 			inSentence = nil
 			weight = 0
@@ -90,6 +90,6 @@ func (q Query) BestSentence(text string) (best float64) {
 // Excerpt returns the stretch of a text that best shows why it was found, and the words that matched as it spells them.
 func (q Query) Excerpt(text string) (snippet string, matched []string) {
 	weighted := q.weighted()
-	matches := weighted.matchesIn(text)
+	matches := weighted.matchesIn(text, 0)
 	return weighted.snippet(text, matches), appendMatched(nil, text, matches)
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"mimir/engine/internal/memory/words"
 	"mimir/store"
 )
 
@@ -80,6 +81,7 @@ func (rs *roughScorer) gather(ctx context.Context, records int) error {
 			return err
 		}
 	}
+	rs.addAlternatives()
 	for i := range rs.words {
 		w := &rs.words[i]
 		if err := rs.count(ctx, w); err != nil {
@@ -163,7 +165,7 @@ func (rs *roughScorer) requireAny(ctx context.Context, facets []string) error {
 }
 
 // count counts a word in the slots that have it. If no slot has it, its ending may be half typed, so the word is
-// changed to the first of its shorter terms that some slot has.
+// changed to the first of its shorter terms that some slot has. Failing that, it may be a compound of words that do.
 func (rs *roughScorer) count(ctx context.Context, w *word) error {
 	rs.matchingSlots = rs.matchingSlots[:0]
 	if err := rs.countAsTyped(ctx, *w); err != nil || len(rs.matchingSlots) > 0 {
@@ -176,10 +178,14 @@ func (rs *roughScorer) count(ctx context.Context, w *word) error {
 		if len(rs.matchingSlots) > 0 {
 			w.term = term
 			w.prefix = ""
-			break
+			return nil
 		}
 	}
-	return nil
+	if w.isQuoted || w.extra {
+		return nil
+	}
+	w.alternatives = words.Alternatives{Terms: words.PartsOf(w.written)}
+	return rs.countAsTyped(ctx, *w)
 }
 
 // add adds to a slot's count of the current word, if the slot passes.
@@ -216,10 +222,34 @@ func (rs *roughScorer) countAsTyped(ctx context.Context, w word) error {
 		}
 	}
 
+	if err := rs.countAlternatives(ctx, w.alternatives); err != nil {
+		return err
+	}
+
 	for _, r := range rs.tail {
 		rs.add(r.Slot, float32(weightedCount(w.count(r.Title), w.count(r.Body), r.Words, rs.averageLength)))
 	}
 	return nil
+}
+
+// countAlternatives counts a word in the segments' slots that have it only in other forms.
+func (rs *roughScorer) countAlternatives(ctx context.Context, alternatives words.Alternatives) error {
+	var ranges []store.TermRange
+	mark := shelfMarks[rs.shelf]
+	for _, term := range alternatives.Terms {
+		ranges = append(ranges, store.TermRange{From: mark + term, To: mark + term})
+	}
+	if tail := alternatives.TailPrefix; tail != "" {
+		ranges = append(ranges, store.TermRange{From: mark + tail, To: mark + tail + maxRune})
+	}
+	if len(ranges) == 0 {
+		return nil
+	}
+	lists, err := rs.view.PostingsOfRanges(ctx, rs.shelf, ranges)
+	for slot, count := range postings(lists) {
+		rs.add(slot, alternativeWeight*count-rs.slots[slot].count) // one word has several forms, and the best counts
+	}
+	return err
 }
 
 // addWordScore turns the counts of the current word into score, and clears them. A required word is a condition.

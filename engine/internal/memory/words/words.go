@@ -1,6 +1,6 @@
 // Package words turns text into the terms that it is found by. Notes and
 // queries pass through the same code, so they cannot disagree. The terms are a
-// stored format: a change here needs a migration that indexes every record again.
+// stored format: a change here needs a migration that has every record indexed again.
 package words
 
 import (
@@ -135,7 +135,25 @@ func (s *scanner) compound(start int) int {
 	if parts > 1 {
 		s.emit(start, at, s.text[start:at], true)
 	}
+	s.emitDottedName(start, at)
 	return at + clitic(s.text[at:])
+}
+
+// emitDottedName spells out .NET and names such as Node.js, if the word between two offsets ends one.
+func (s *scanner) emitDottedName(start, end int) {
+	before, followsDot := strings.CutSuffix(s.text[:start], ".")
+	if !followsDot {
+		return
+	}
+	word := s.text[start:end]
+	nameStart := len(strings.TrimRightFunc(before, inWord))
+	followsName := nameStart < len(before)
+	switch {
+	case word == "NET" || word == "Net" || (word == "net" && !followsName): // but not example.net
+		s.emit(start-1, end, "dotnet", true)
+	case followsName && strings.EqualFold(word, "js"):
+		s.emit(nameStart, end, s.text[nameStart:end], true)
+	}
 }
 
 // partEnd returns where a part of a word ends: where the case changes, digits begin or end, or the word ends.
