@@ -256,10 +256,12 @@ type Capture struct {
 	Prompts int `json:"prompts,omitempty"`
 }
 
-// Import names a file by its absolute path.
+// Import names a file, or a folder of Markdown files, by its absolute path.
 type Import struct {
 	Path   string `json:"path"`
 	DryRun bool   `json:"dry_run,omitempty"`
+	// Project is the project of the Markdown notes that name none. The default is the caller's project.
+	Project string `json:"project,omitempty"`
 }
 
 // Imported counts what an import added.
@@ -281,6 +283,8 @@ type Imported struct {
 	// Links counts the links that were added, and Unlinked the links that were skipped because an end is missing.
 	Links    int `json:"links"`
 	Unlinked int `json:"links_skipped"`
+	// Skipped counts the Markdown files that are not notes: empty files, indexes of links and symbolic links.
+	Skipped int `json:"files_skipped,omitempty"`
 	// Relations counts Engram's links between notes, which are left behind.
 	Relations int  `json:"relations_skipped"`
 	DryRun    bool `json:"dry_run"`

@@ -15,16 +15,39 @@ type Archive struct {
 	Source string
 	// Relations counts the relations in the file, which Mimir does not keep.
 	Relations int
+	// SkippedFiles counts the Markdown files of a folder that are not notes.
+	SkippedFiles int
 }
 
 // ArchivedRecord is a record with its earlier revisions, newest first. Its ID is the id that it had in the file.
 type ArchivedRecord struct {
 	store.Record
 	Revisions []store.Revision
+	// File is set for a note that has a file of its own, which people may edit.
+	File *SourceFile
 
 	// wasCleaned says that cleaning changed the title or the content.
 	wasCleaned bool
 }
+
+// SourceFile is the file of one note.
+type SourceFile struct {
+	// Path names the file in messages.
+	Path string
+	// Place tells this file from the note's other files, such as the one in another clone.
+	Place  string
+	Writer FileWriter
+}
+
+// FileWriter says who wrote a note's file.
+type FileWriter int
+
+// The writers of a file.
+const (
+	ByHand         FileWriter = iota // a person or another program wrote all of it
+	ByExport                         // it is as an export wrote it
+	ByExportEdited                   // an export wrote it, and it was edited since
+)
 
 // ForExport returns the project that a name stands for, and the view to read it from.
 func (m *Memory) ForExport(ctx context.Context, name string) (project string, _ store.View, err error) {

@@ -42,7 +42,8 @@ func (m *Memory) Import(ctx context.Context, from op.Origin, archive Archive, dr
 	defer m.reportImport(nil)
 
 	im := importer{
-		report:      api.Imported{DryRun: dryRun, Relations: archive.Relations},
+		memory:      m,
+		report:      api.Imported{DryRun: dryRun, Relations: archive.Relations, Skipped: archive.SkippedFiles},
 		sessions:    sessionsOf(archive),
 		projects:    map[string]string{},
 		dryRunAdded: map[string]bool{},
@@ -87,6 +88,7 @@ func (m *Memory) Import(ctx context.Context, from op.Origin, archive Archive, dr
 // importer writes an archive, by way of the writer of the current transaction. In a dry run it only counts.
 type importer struct {
 	writer
+	memory *Memory
 	report api.Imported
 	// A note keeps its id if that is above lastID, which starts below the reserved ids.
 	lastID   int64
@@ -186,6 +188,9 @@ func (im *importer) addRecord(r ArchivedRecord) error {
 	if err != nil {
 		return err
 	}
+	if known && r.File != nil {
+		return im.mergeFile(old, r)
+	}
 	if known {
 		return im.mergeVersions(old, r)
 	}
@@ -240,6 +245,7 @@ func (im *importer) count(r ArchivedRecord) {
 }
 
 func (im *importer) insert(r ArchivedRecord) (err error) {
+	settings := settingsOf(r.Record) // as the file has them, before aliases and redactions apply
 	if r.Project, err = im.project(r.Project); err != nil {
 		return err
 	}
@@ -260,5 +266,8 @@ func (im *importer) insert(r ArchivedRecord) (err error) {
 			return err
 		}
 	}
-	return nil
+	if r.File == nil {
+		return nil
+	}
+	return im.PutNoteFile(r.UID, noteFile(r.File.Place, r.UpdatedAt, settings))
 }

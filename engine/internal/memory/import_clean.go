@@ -15,6 +15,9 @@ import (
 // uidForm leaves no room for text, since a uid is never redacted.
 var uidForm = regexp.MustCompile(`^(obs|prompt|summary)-[0-9a-f-]{8,64}$`)
 
+// IsUID reports whether a text has the form of a record's uid.
+func IsUID(text string) bool { return uidForm.MatchString(text) }
+
 // cleanArchive cleans and validates a whole archive, before anything is written.
 func cleanArchive(archive *Archive) (err error) {
 	for i := range archive.Sessions {
@@ -27,6 +30,9 @@ func cleanArchive(archive *Archive) (err error) {
 	for i := range archive.Records {
 		r := &archive.Records[i]
 		if err := cleanArchived(r); err != nil {
+			if r.File != nil {
+				return fmt.Errorf("%s: %w", r.File.Path, err)
+			}
 			if r.ID == 0 {
 				return fmt.Errorf("record %d of the file: %w", i+1, err)
 			}
@@ -65,6 +71,9 @@ func cleanArchived(r *ArchivedRecord) (err error) {
 	if r.Kind == store.KindSummary {
 		r.Type = store.SummaryType
 		r.Title = cmp.Or(r.Title, summaryTitle(r.Project))
+	}
+	if project := store.AsStored(r.Project); r.File != nil && project != "" {
+		r.Session = looseSession + "-" + project
 	}
 	r.Session = cmp.Or(r.Session, looseSession)
 	r.Revision = max(r.Revision, 1)

@@ -25,16 +25,11 @@ func (im *importer) addLink(archived store.NamedLink) error {
 		return nil
 	}
 
-	link := archived.Link
-	link.Source = source.ID
-	link.Target = target.ID
-	link.CreatedAt = cmp.Or(link.CreatedAt, source.CreatedAt)
-	existing, err := g.LinksOf(store.LinkFilter{Type: link.Type, NotOut: true, WithDeleted: true, Limit: -1}, target.ID)
-	isSame := func(other store.Link) bool {
-		sameTime := other.CreatedAt.Unix() == link.CreatedAt.Unix()
-		return sameTime && other.Source == link.Source && !im.addedLinks[other.ID]
-	}
-	if err != nil || slices.ContainsFunc(existing, isSame) {
+	link := linkBetween(source, target, archived.Link)
+	link.Type = im.filter.WithoutRedacted(link.Type)
+	twins, err := g.twinsOf(link)
+	wasHere := func(twin store.Link) bool { return !im.addedLinks[twin.ID] }
+	if err != nil || slices.ContainsFunc(twins, wasHere) {
 		return err
 	}
 
@@ -45,4 +40,21 @@ func (im *importer) addLink(archived store.NamedLink) error {
 	err = im.PutLink(&link)
 	im.addedLinks[link.ID] = true
 	return err
+}
+
+// linkBetween gives an archived link its ends in this store. A link with no time is as old as its source.
+func linkBetween(source, target store.Record, link store.Link) store.Link {
+	link.Source = source.ID
+	link.Target = target.ID
+	link.CreatedAt = cmp.Or(link.CreatedAt, source.CreatedAt)
+	return link
+}
+
+// twinsOf returns the links, even deleted, that have a link's ends, type and time.
+func (g Graph) twinsOf(link store.Link) ([]store.Link, error) {
+	existing, err := g.LinksOf(store.LinkFilter{Type: link.Type, NotOut: true, WithDeleted: true, Limit: -1}, link.Target)
+	differs := func(other store.Link) bool {
+		return other.Source != link.Source || other.CreatedAt.Unix() != link.CreatedAt.Unix()
+	}
+	return slices.DeleteFunc(existing, differs), err
 }
