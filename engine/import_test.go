@@ -148,7 +148,7 @@ func TestATruncatedOrForeignFileImportsNothingAndSaysWhy(t *testing.T) {
 		m.tempFile("dates.json", badDates):                             "is not a time",
 		m.tempFile("export.json.gz", "\x1f\x8b\x08\x00"):               "unpack it",
 		m.tempFile("empty.json", ""):                                   "empty",
-		m.tempFile("notes.md", "# Notes"):                              "neither an Engram database nor an export",
+		m.tempFile("notes.txt", "# Notes"):                             "neither an Engram database nor an export",
 		m.tempFile("package.json", `{"name":"x","version":"1.0.0"}`):   "not an export",
 		m.tempFile("weather.json", `{"observations":[{"celsius":4}]}`): "not an export",
 		m.tempFile("list.json", `[1]`):                                 "not an export",

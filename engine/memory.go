@@ -40,6 +40,7 @@ func (e *Engine) registerMemoryOperations() {
 	op.Handle(r, api.ExportMemory, forAnyone(func(ctx context.Context, in api.Export) (api.Exported, error) {
 		return engram.ExportPiece(ctx, m, in)
 	}))
+	op.Handle(r, api.ExportMarkdown, e.exportMarkdown)
 
 	op.Handle(r, api.Redact, e.redact)
 	op.Handle(r, api.ScanForSecrets, e.redactor.Scan)
@@ -80,7 +81,7 @@ func (e *Engine) importMemory(ctx context.Context, from op.Origin, in api.Import
 	if e.store.Owns(in.Path) {
 		return refuse(errors.New("it is this Mimir's own store"))
 	}
-	archive, err := engram.ReadFile(ctx, in.Path)
+	archive, err := e.readArchive(ctx, from, in)
 	if err != nil {
 		return refuse(err)
 	}
