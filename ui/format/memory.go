@@ -158,6 +158,7 @@ func ImportReport(r api.Imported) string {
 	add(r.Links, "links")
 	add(r.Unlinked, "links left out, since one of their ends is not here")
 	add(r.Renumbered, "under a new id, since theirs was in use")
+	add(r.Skipped, "files left out: empty, only an index, or a symbolic link")
 	add(r.Relations, "relations between notes, which Mimir leaves behind")
 	return strings.Join(lines, "\n")
 }

@@ -41,7 +41,7 @@ func (p *Pane) Notice() string {
 
 func (p *Pane) askWhatToImport() {
 	file := &widget.Field{
-		Label: "An Engram database, or an export of Engram or of Mimir. It is never changed.",
+		Label: "A Markdown folder or file, an Engram database, or an export. It is never changed.",
 		Lines: 2,
 		Text:  p.projects.Engram,
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -19,22 +20,25 @@ import (
 
 func importCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "import [file]",
-		Short: "Import an Engram database, an Engram export or one of Mimir's",
+		Use:   "import [file or folder]",
+		Short: "Import Markdown notes, an Engram database, or an export of Engram or Mimir",
 		Args:  cobra.MaximumNArgs(1),
 		Long: "Import the records that memory does not have yet. " +
 			"The file is never changed, and any error imports nothing.\n" +
+			"In a folder, each Markdown file is a note, and a file that was edited becomes a new revision.\n" +
 			"If an import is interrupted, run it again. With no file, import Engram's own database.",
 	}
 	out := outputOf(command)
 	dryRun := command.Flags().Bool("dry-run", false, "show what would be imported, and change nothing")
+	project := command.Flags().String("project", "",
+		"the project of Markdown notes that name none (default: the working folder's)")
 	command.RunE = withStore(func(ctx context.Context, caller op.Caller, args []string) error {
 		path, err := filepath.Abs(firstOr(args, settings.EngramFolder()))
 		if err != nil {
 			return err
 		}
 		stop := showImportProgress(ctx, caller, "records", func(status api.Status) *api.Progress { return status.Importing })
-		report, err := api.ImportMemory.Call(ctx, caller, api.Import{Path: path, DryRun: *dryRun})
+		report, err := api.ImportMemory.Call(ctx, caller, api.Import{Path: path, DryRun: *dryRun, Project: *project})
 		stop()
 		return show(out, report, err, printImportReport)
 	})
@@ -47,16 +51,23 @@ func printImportReport(report api.Imported) {
 
 func exportMemoryCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "export [file]",
-		Short: "Write memory as JSON, to a file or to stdout",
+		Use:   "export [file or folder]",
+		Short: "Write memory as JSON, or its notes as a folder of Markdown files",
 		Args:  cobra.MaximumNArgs(1),
-		Long:  "Write memory as JSON that Mimir and Engram can import. What was deleted is left out.",
+		Long: "Write memory as JSON that Mimir and Engram can import, to a file or to stdout. " +
+			"What was deleted is left out.\n" +
+			"With --markdown, write a file for each note into a folder, or bring such a folder up to date.",
 	}
 	out := outputOf(command)
 	flags := command.Flags()
 	project := flags.String("project", "", "only this project")
-	declareForce(command, "replace the file if it exists")
+	asMarkdown := flags.Bool("markdown", false, "write a folder of Markdown files, one for each note")
+	declareForce(command, "replace the JSON file if it exists")
 	command.RunE = withStore(func(ctx context.Context, caller op.Caller, args []string) error {
+		if *asMarkdown {
+			report, err := exportMarkdown(ctx, caller, *project, firstOr(args, ""))
+			return show(out, report, err, printMarkdownExported)
+		}
 		var total api.Exported
 		write := func(file io.Writer) (err error) {
 			total, err = exportMemory(ctx, caller, *project, file)
@@ -71,6 +82,23 @@ func exportMemoryCommand() *cobra.Command {
 		return show(out, total, nil, printExported)
 	})
 	return command
+}
+
+func exportMarkdown(ctx context.Context, caller op.Caller, project, folder string) (api.MarkdownExported, error) {
+	if folder == "" || folder == "-" {
+		return api.MarkdownExported{}, usageError(
+			errors.New("--markdown needs a folder, as in `mimir-tui memory export notes --markdown`"))
+	}
+	folder, err := filepath.Abs(folder)
+	if err != nil {
+		return api.MarkdownExported{}, err
+	}
+	return api.ExportMarkdown.Call(ctx, caller, api.MarkdownExport{Folder: folder, Project: project})
+}
+
+func printMarkdownExported(report api.MarkdownExported) {
+	fmt.Printf("Wrote %s, removed %d and left %d unchanged.\n",
+		format.Count(report.Written, "file"), report.Removed, report.Unchanged)
 }
 
 func printExported(total api.Exported) {
