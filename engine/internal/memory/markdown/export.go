@@ -29,27 +29,27 @@ func Export(
 ) (api.MarkdownExported, error) {
 	exportMu.Lock()
 	defer exportMu.Unlock()
-	refuse := func(cause error) (api.MarkdownExported, error) {
+	refusal := func(cause error) error {
 		code := op.AsError(cause, op.CodeInvalidParams).Code
-		return api.MarkdownExported{}, op.Errorf(code, "nothing was exported to %s: %v", in.Folder, cause)
+		return op.Errorf(code, "nothing was exported to %s: %v", in.Folder, cause)
 	}
 
 	project, view, err := m.ForExport(ctx, in.Project)
 	if err != nil {
-		return refuse(err)
+		return api.MarkdownExported{}, refusal(err)
 	}
 	if err := os.MkdirAll(in.Folder, 0o700); err != nil {
-		return refuse(fmt.Errorf("the folder cannot be made (%w); name another", causeOf(err)))
+		return api.MarkdownExported{}, refusal(fmt.Errorf("the folder cannot be made (%w); name another", causeOf(err)))
 	}
 	f, err := openFolder(m, in.Folder)
 	if err != nil {
-		return refuse(err)
+		return api.MarkdownExported{}, refusal(err)
 	}
 	defer f.root.Close()
 
 	e := exporter{folder: f, view: view, project: project, existing: map[string]note{}}
 	if err := e.plan(ctx); err != nil {
-		return refuse(err)
+		return api.MarkdownExported{}, refusal(err)
 	}
 	err = e.apply(ctx)
 	// The files that were written before a fault must be remembered too, or they would pass for edited.
