@@ -15,10 +15,12 @@ import (
 // indexed with the forms of the languages that it seems to be in. A query is too short to tell, so it asks for the
 // forms of every language. English text has no forms, and so no foreign stemmer confuses its words.
 
-// No word starts with either mark.
+// No word starts with any of these marks.
 const (
-	stemMark = "~"
-	tailMark = "^"
+	// ExtrasMark stands between a text's terms in their order, and the terms that have no place in that order.
+	ExtrasMark = "§"
+	stemMark   = "~"
+	tailMark   = "^"
 )
 
 const (
@@ -199,6 +201,11 @@ func PartsOf(written string) (forms []string) {
 	}
 	slices.Sort(forms)
 	return slices.Compact(forms)
+}
+
+// IsWord reports whether a stored term stands for a word as it was written: it is no form, and no mark.
+func IsWord(term string) bool {
+	return !strings.HasPrefix(term, stemMark) && !strings.HasPrefix(term, tailMark) && term != ExtrasMark
 }
 
 // HasForms reports whether any of some space-separated terms is a form.

@@ -94,6 +94,17 @@ var common = func() map[string]bool {
 	return set
 }()
 
+// IsCommonTerm is IsCommon for a word's term.
+func IsCommonTerm(term string) bool { return commonTerms[term] }
+
+var commonTerms = func() map[string]bool {
+	set := map[string]bool{}
+	for word := range common {
+		set[stemOf(word)] = true
+	}
+	return set
+}()
+
 // Participle returns the term of the word's "-ing" form. The word may already end in the "i" or "in" of that ending.
 func Participle(folded string) string {
 	if base, found := strings.CutSuffix(folded, "in"); found {
