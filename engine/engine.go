@@ -136,6 +136,8 @@ func (e *Engine) Start() {
 	e.background.Go(func() { e.history.Follow(ctx) })
 	e.background.Go(func() { e.localModels.Watch(ctx) })
 	e.background.Go(func() { e.embedder.Run(ctx) })
+	e.background.Go(func() { e.memory.KeepStoringReads(ctx, e.errorLogger(ctx, "who read a note could not be stored")) })
+	e.runInBackground(ctx, e.memory.Reindex, "the notes could not be indexed again")
 	e.runInBackground(ctx, e.folders.Run, "the folders could not be read")
 	e.background.Go(func() { e.lookForModel(ctx) })
 }
@@ -188,5 +190,8 @@ func (e *Engine) Close() error {
 	e.servers.Close()
 	e.board.Drain(context.Background())
 	e.closeModels()
+	if err := e.memory.Close(); err != nil {
+		e.config.Log.Warn("who read a note could not be stored", "error", err)
+	}
 	return e.store.Close()
 }

@@ -25,7 +25,11 @@ func (e *Engine) registerMemoryOperations() {
 		return m.Search(ctx, in)
 	}))
 	op.Handle(r, api.GetRecord, forAnyone(func(ctx context.Context, in api.RecordRef) (api.RecordDetail, error) {
-		return m.Detail(ctx, in.ID, shownNeighbours, shownNeighbours)
+		detail, err := m.Detail(ctx, in.ID, shownNeighbours, shownNeighbours)
+		if err == nil {
+			err = m.AddReaders(ctx, &detail)
+		}
+		return detail, err
 	}))
 	op.Handle(r, api.SaveNote, m.Save)
 	op.Handle(r, api.EditRecord, m.Edit)
@@ -33,6 +37,12 @@ func (e *Engine) registerMemoryOperations() {
 		_, count, err := m.Change(ctx, from, in)
 		return api.Changed{Count: count}, err
 	})
+	op.Handle(r, api.SupersedeNotes, m.Supersede)
+	op.Handle(r, api.ReviewMemory, forAnyone(m.Review))
+	op.Handle(r, api.ResolveReviewItem, m.ResolveReviewItem)
+	op.Handle(r, api.UndoResolution, m.UndoResolution)
+	op.Handle(r, api.ListAuthors, forAnyone(m.Authors))
+	op.Handle(r, api.SetOpeningRecall, m.SetOpeningRecall)
 	op.Handle(r, api.ListProjects, e.listProjects)
 	op.Handle(r, api.MergeProjects, m.Merge)
 	op.Handle(r, api.SetCapture, m.SetCapture)

@@ -143,7 +143,7 @@ func (e *Engine) recoverSession(ctx context.Context, from op.Origin, id string, 
 	}
 	work.Approvals = newest(describePending(pending, detail.ID))
 	work.Runs = newest(runLines)
-	return e.memory.Brief(ctx, detail, work, maxBytes)
+	return e.memory.Brief(ctx, from, detail, work, maxBytes)
 }
 
 // describePending has a line for each approval of a run, and for each that the session asked, newest first.

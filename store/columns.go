@@ -87,6 +87,9 @@ func structureColumns() []Column {
 	add(structure, "spending", "owner", "run")
 	add(structure, "repositories", "file_id", "stamp")
 	add(structure, "root_commits", "hash")
+	add(structure, "readers", "run")
+	add(structure, "note_files", "place", "scope", "topic", "project")
+	add(structure, "review_keeps", "reason")
 	return columns
 }
 
@@ -121,6 +124,7 @@ func renamedColumns() []Column {
 	add(renamed("session"), "sessions", "id", "project", "label", "directory", "agent", "agent_ref", "name", "branch")
 	add(renamed("session"), "sessions", "continues", "step")
 	add(renamed("session"), "session_events", "session")
+	add(renamed("session"), "readers", "session")
 	add(renamed("session"), "usage", "session", "model")
 	add(renamed("the place in a transcript"), "transcripts", "cursor")
 	add(renamed("project"), "history_cutoffs", "project")

@@ -57,10 +57,8 @@ func (t *Tx) unchangedParts(r Record, index Index) ([]int, error) {
 		return nil, err
 	}
 
-	columns := func(p *Terms) []any { return []any{&p.Part, &p.Start, &p.End, &p.Title, &p.Body, &p.Facets, &p.Words} }
-	stored, err := queryAll(ctx, t.View, columns, `
-		SELECT part, first_byte, end_byte, title, body, facets, words FROM terms
-		WHERE record = ? AND +queue = ? ORDER BY part`, r.ID, index.Queue)
+	stored, err := queryAll(ctx, t.View, termsColumns, selectTerms+`WHERE record = ? AND +queue = ? ORDER BY part`,
+		r.ID, index.Queue)
 	if err != nil {
 		return nil, err
 	}

@@ -35,6 +35,20 @@ const (
 	touchesRecords = `(source IN (SELECT value FROM json_each(?1)) OR target IN (SELECT value FROM json_each(?1)))`
 )
 
+// SupersededBy is the type of the link from a note to the note that has replaced it.
+const SupersededBy = "superseded_by"
+
+// successorOfRecord is the SQL for the successor of a row of records, or zero. A note whose successor was deleted is
+// current again, unless that successor had been replaced in turn.
+const successorOfRecord = `coalesce((
+	SELECT l.target FROM links l INDEXED BY links_to_successor
+	WHERE l.source = records.id AND l.type = '` + SupersededBy + `' AND l.deleted_at IS NULL AND l.target != l.source
+	AND (EXISTS (SELECT 1 FROM records s WHERE s.id = l.target AND s.deleted_at IS NULL) OR EXISTS (
+		SELECT 1 FROM links onward INDEXED BY links_to_successor JOIN records s ON s.id = onward.target
+		WHERE onward.source = l.target AND onward.type = '` + SupersededBy + `' AND onward.deleted_at IS NULL
+		AND s.deleted_at IS NULL))
+	ORDER BY l.id DESC LIMIT 1), 0)`
+
 func linkColumns(l *Link) []any {
 	return []any{
 		&l.ID, &l.Source, &l.Target, &l.Type, &l.Author, (*millis)(&l.CreatedAt), (*millis)(&l.DeletedAt), &l.Properties,
@@ -84,6 +98,12 @@ func (v View) CountLinks(ctx context.Context, records []int64) (int, error) {
 func (v View) LinksBetween(ctx context.Context, source, target int64, kind string) ([]Link, error) {
 	return queryAll(ctx, v, linkColumns, selectLinks+`WHERE source = ? AND target = ? AND type = ? AND deleted_at IS NULL
 		ORDER BY id`, source, target, kind)
+}
+
+// SuccessorLinks returns a note's links to successors that were not deleted, whether or not the successors were.
+func (v View) SuccessorLinks(ctx context.Context, note int64) ([]Link, error) {
+	return queryAll(ctx, v, linkColumns, selectLinks+`WHERE source = ? AND type = ? AND deleted_at IS NULL`,
+		note, SupersededBy)
 }
 
 // EveryLink yields all links, deleted or not, by id.

@@ -27,7 +27,7 @@ func (p *Properties) UnmarshalJSON(text []byte) error {
 }
 
 // selectNodes leaves out the text of a file that has several parts, so that a list of files stays small.
-const selectNodes = `SELECT id, position, ` + recordHead + `,
+const selectNodes = `SELECT ` + successorOfRecord + `, id, position, ` + recordHead + `,
 	iif(kind = 'file' AND properties ->> 'has_chunks', '', content) FROM records `
 
 // RecordNamed returns the record that has this name: the live one, or else the last to be deleted.

@@ -46,6 +46,8 @@ type Record struct {
 	UpdatedAt  time.Time  `json:"updated_at"`
 	SeenAt     time.Time  `json:"seen_at"`
 	DeletedAt  time.Time  `json:"deleted_at,omitzero"`
+	// SupersededBy is the note that has replaced this one. It is read from the note's links, and never written with it.
+	SupersededBy int64 `json:"superseded_by,omitempty"`
 	// Class is the record's type as a node of the knowledge graph. It is empty for a prompt.
 	Class string `json:"class,omitempty"`
 	// Name is the id that the record's writer chose, or the path of a file.
@@ -75,13 +77,13 @@ const (
 	recordHead = `uid, kind, project, scope, type, topic, session, author, tool, pinned, revision, duplicates,
 		created_at, updated_at, seen_at, deleted_at, class, name, title, properties`
 	recordFields  = recordHead + `, content`
-	selectRecords = `SELECT id, position, ` + recordHead + `, ` + wholeContent + ` FROM records `
+	selectRecords = `SELECT ` + successorOfRecord + `, id, position, ` + recordHead + `, ` + wholeContent + ` FROM records `
 )
 
 // recordColumns also gives the values to write, since the driver follows pointers.
 func recordColumns(r *Record) []any {
 	return []any{
-		&r.ID, &r.Position, &r.UID, &r.Kind, &r.Project, &r.Scope, &r.Type, &r.Topic, &r.Session,
+		&r.SupersededBy, &r.ID, &r.Position, &r.UID, &r.Kind, &r.Project, &r.Scope, &r.Type, &r.Topic, &r.Session,
 		&r.Author, &r.Tool, &r.Pinned, &r.Revision, &r.Duplicates,
 		(*millis)(&r.CreatedAt), (*millis)(&r.UpdatedAt), (*millis)(&r.SeenAt), (*millis)(&r.DeletedAt),
 		&r.Class, &r.Name, &r.Title, &r.Properties, &r.Content,
@@ -103,7 +105,7 @@ func (t *Tx) AddRecord(r *Record, index Index) error {
 	}
 
 	row, pieces := splitContent(*r)
-	values := append(recordColumns(&row), index.Digest)[1:] // all but the id
+	values := append(recordColumns(&row), index.Digest)[2:] // all but the successor and the id
 	r.ID, err = t.insert(`
 		INSERT INTO records (id, position, `+recordFields+`, digest) VALUES (nullif(?, 0), `+placeholders(values)+`)`,
 		slices.Insert(values, 0, any(r.ID))...)
@@ -135,7 +137,7 @@ func (t *Tx) ReplaceRecord(r Record, index Index) error {
 			return err
 		}
 	}
-	values := append(recordColumns(&row), index.Digest)[2:] // all but the id and the position
+	values := append(recordColumns(&row), index.Digest)[3:] // all but the successor, the id and the position
 	_, err = t.exec(`UPDATE records SET (`+recordFields+`, digest) = (`+placeholders(values)+`) WHERE id = ?`,
 		append(values, r.ID)...)
 	if err != nil {
@@ -256,71 +258,6 @@ func (v View) RecordsLike(ctx context.Context, project string, kind RecordKind, 
 	return queryAll(ctx, v, recordColumns, selectRecords+`INDEXED BY records_by_digest
 		WHERE digest = ? AND deleted_at IS NULL AND project = ? AND kind = ? ORDER BY id DESC LIMIT 50`,
 		digest, project, kind)
-}
-
-// RecordFilter narrows a list. Empty fields match everything.
-type RecordFilter struct {
-	Kind    RecordKind
-	Project string
-	Scope   string
-	Type    string
-	Class   string
-	Session string
-	Run     string // the run that wrote the record
-	Pinned  bool
-	Deleted bool // list deleted records instead of live ones
-	Offset  int
-	Limit   int
-}
-
-// Records lists records, the most recently changed first.
-func (v View) Records(ctx context.Context, f RecordFilter) ([]Record, error) {
-	clauses := []string{f.baseQuery()}
-	var args []any
-	for _, match := range []struct{ column, value string }{
-		{column: "kind", value: string(f.Kind)},
-		{column: "scope", value: f.Scope},
-		{column: "type", value: f.Type},
-		{column: "class", value: f.Class},
-		{column: "session", value: f.Session},
-		{column: "author", value: f.Run},
-	} {
-		if match.value != "" {
-			clauses = append(clauses, match.column+` = ?`)
-			args = append(args, match.value)
-		}
-	}
-	if f.Project != "" {
-		clauses = append(clauses, `project = ?`)
-		args = append(args, AsStored(f.Project))
-	}
-
-	query := strings.Join(clauses, ` AND `)
-	order := ` ORDER BY updated_at DESC, id DESC LIMIT ?`
-	if f.Deleted {
-		order = ` ORDER BY deleted_at DESC LIMIT ?`
-	}
-	return queryAll(ctx, v, recordColumns, query+order+` OFFSET ?`, append(args, f.Limit, f.Offset)...)
-}
-
-// baseQuery returns the start of the query for a filter, using the index that suits the filter best.
-func (f RecordFilter) baseQuery() string {
-	switch {
-	case f.Deleted:
-		return selectRecords + `WHERE deleted_at IS NOT NULL AND kind != 'file'`
-	case f.Kind == KindFile:
-		return selectNodes + `WHERE deleted_at IS NULL`
-	case f.Class != "":
-		return selectRecords + `INDEXED BY records_by_class WHERE deleted_at IS NULL`
-	case f.Run != "":
-		return selectRecords + `INDEXED BY records_of_runs WHERE author GLOB 'run-*' AND deleted_at IS NULL`
-	case f.Session != "":
-		return selectRecords + `INDEXED BY records_in_session WHERE deleted_at IS NULL`
-	case f.Pinned:
-		return selectRecords + `INDEXED BY records_pinned WHERE pinned AND deleted_at IS NULL`
-	default:
-		return selectRecords + `WHERE deleted_at IS NULL`
-	}
 }
 
 // Neighbours returns the live records of r's kind and session just before it and

@@ -70,6 +70,20 @@ func (v View) HasEvent(ctx context.Context, session string, key []byte) (bool, e
 		`SELECT EXISTS (SELECT 1 FROM session_events WHERE session = ? AND key = ?)`, session, key)
 }
 
+// HasEventOfKind reports whether a session has any event of a kind.
+func (v View) HasEventOfKind(ctx context.Context, session string, kind EventKind) (bool, error) {
+	return queryOne(ctx, v, oneColumn[bool], `SELECT EXISTS (SELECT 1 FROM session_events WHERE session = ? AND kind = ?)`,
+		session, kind)
+}
+
+// LastEventWithText returns the latest event of some kinds that the session's own agent had and that has a text.
+func (v View) LastEventWithText(ctx context.Context, session string, kinds ...EventKind) (SessionEvent, error) {
+	return queryOne(ctx, v, eventColumns, selectWithTexts+`
+		WHERE e.session = ? AND e.kind IN (SELECT value FROM json_each(?)) AND NOT e.subagent
+		AND iif(r.deleted_at IS NULL, coalesce(r.content, e.text), '') != '' ORDER BY e.at DESC, e.id DESC LIMIT 1`,
+		session, jsonList(kinds))
+}
+
 // AddEvent appends an event to its session's history. If its record has been erased meanwhile, it is kept without it.
 func (t *Tx) AddEvent(e SessionEvent, key []byte) error {
 	_, err := t.exec(`

@@ -130,34 +130,55 @@ func TestRealHistoryOnLoCoMo(t *testing.T) {
 	wantAtLeast(t, "the share that is among five", inFive/asked, 0.93)
 }
 
-func TestRealRecallOnLoCoMo(t *testing.T) {
+func rememberAll(p routeClient, conversations []conversation) (turnOf map[string]string) {
+	turnOf = map[string]string{}
+	for _, c := range conversations {
+		maps.Copy(turnOf, c.remember(p))
+	}
+	return turnOf
+}
+
+func TestRealRecallByWordsOnLoCoMo(t *testing.T) {
+	conversations := readLoCoMo(t)
+	p := newUserAt(t, deadProxy).serve()
+	turnOf := rememberAll(p, conversations)
+	const severalTurns = 1
+	ofSeveralTurns, _ := recall(p, conversations, turnOf, severalTurns)
+	byWords, asked := recall(p, conversations, turnOf, answerable...)
+	t.Logf("over %d questions, recall in the top 10 is %.3f, and %.3f for those that need several turns",
+		asked, byWords, ofSeveralTurns)
+	wantAtLeast(t, "recall by words", byWords, 0.77)
+}
+
+// answerable has the categories of the questions that a conversation answers.
+var answerable = []int{1, 2, 3, 4}
+
+func TestRealRecallWithVectorsOnLoCoMo(t *testing.T) {
 	conversations := readLoCoMo(t)
 	u := newUserAt(t, startOllama(t, realEmbedder))
 	u.timeout = 20 * time.Minute
 	p := u.serve()
-	turnOf := map[string]string{}
-	for _, c := range conversations {
-		maps.Copy(turnOf, c.remember(p))
-	}
-	byWords, asked := recall(p, conversations, turnOf)
+	turnOf := rememberAll(p, conversations)
+	byWords, asked := recall(p, conversations, turnOf, answerable...)
 	u.mustRun("stop")
 	u.env = append(u.env, "MIMIR_EMBED_MODEL="+realEmbedder)
 	p = u.serve()
 	u.awaitEmbedding()
-	hybrid, _ := recall(p, conversations, turnOf)
+	hybrid, _ := recall(p, conversations, turnOf, answerable...)
 	t.Logf("over %d questions, recall in the top 10 is %.3f by words and %.3f with vectors", asked, byWords, hybrid)
-	wantAtLeast(t, "recall by words", byWords, 0.72)
 	wantAtLeast(t, "recall with vectors", hybrid, byWords+0.03)
 }
 
 var turnName = regexp.MustCompile(`D\d+:\d+`)
 
 // recall returns the mean share of each question's evidence that is in the top ten hits, and the number of questions.
-func recall(p routeClient, conversations []conversation, turnOf map[string]string) (mean float64, asked int) {
+func recall(
+	p routeClient, conversations []conversation, turnOf map[string]string, categories ...int,
+) (mean float64, asked int) {
 	for _, c := range conversations {
 		for _, q := range c.Questions {
 			evidence := turnName.FindAllString(strings.Join(q.Evidence, " "), -1)
-			if q.Category == 5 || len(evidence) == 0 {
+			if !slices.Contains(categories, q.Category) || len(evidence) == 0 {
 				continue
 			}
 			hits := p.expect("GET /search?"+url.Values{"q": {q.Question}, "project": {c.ID}}.Encode(), http.StatusOK)
@@ -170,6 +191,52 @@ func recall(p routeClient, conversations []conversation, turnOf map[string]strin
 		}
 	}
 	return mean / float64(asked), asked
+}
+
+// dialogue is a sample of MemoryCode, by Cohere Labs. A query's versions are the places of its notes, oldest first.
+type dialogue struct {
+	Number  int `json:"dialogue"`
+	Notes   []string
+	Queries []struct {
+		Query    string
+		Versions []int
+	}
+}
+
+func TestRealFreshnessOnMemoryCode(t *testing.T) {
+	text, err := os.ReadFile(os.Getenv("MEMORYCODE"))
+	if err != nil {
+		skipLoudly(t, "MEMORYCODE does not name a JSON file of MemoryCode's dialogues")
+	}
+	var dialogues []dialogue
+	mustSucceed(t, json.Unmarshal(text, &dialogues))
+	p := newUserAt(t, deadProxy).serve()
+
+	var current, outdated, asked float64
+	for _, d := range dialogues {
+		project := fmt.Sprint("dialogue-", d.Number)
+		var ids []string
+		for i, content := range d.Notes {
+			note := map[string]string{
+				"session_id": fmt.Sprint(project, "-", i), "project": project, "title": "Session", "content": content,
+			}
+			ids = append(ids, p.expect("POST /observations "+string(jsonval.Encode(note)), http.StatusCreated).at("id"))
+		}
+		for _, q := range d.Queries {
+			hits := p.expect("GET /search?"+url.Values{"q": {q.Query}, "project": {project}}.Encode(), http.StatusOK)
+			version := slices.Index(q.Versions, slices.Index(ids, hits.at("0.id")))
+			asked++
+			if version == len(q.Versions)-1 {
+				current++
+			} else if version >= 0 {
+				outdated++
+			}
+		}
+	}
+	t.Logf("over %.0f queries, the current note is first for %.3f and an outdated one for %.3f",
+		asked, current/asked, outdated/asked)
+	wantAtLeast(t, "the share with the current note first", current/asked, 0.8)
+	wantAtMost(t, "the share with an outdated note first", outdated/asked, 0.08)
 }
 
 // awaitEmbedding waits until every note has a vector.

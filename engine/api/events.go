@@ -60,6 +60,9 @@ type AgentEvent struct {
 
 	// BriefBytes, unless it is zero, asks for a recovery brief of at most that size.
 	BriefBytes int `json:"brief_bytes,omitempty"`
+	// TakesContext says that the reply's text reaches the model. A start or a prompt is then answered with any news from
+	// memory, which is told only once.
+	TakesContext bool `json:"takes_context,omitempty"`
 }
 
 // Process is the process of an agent.

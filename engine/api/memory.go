@@ -1,6 +1,9 @@
 package api
 
 import (
+	"fmt"
+	"time"
+
 	"mimir/engine/op"
 	"mimir/store"
 )
@@ -56,6 +59,16 @@ type Search struct {
 	// Session and Run keep only the records that a session or a run wrote.
 	Session string `json:"session,omitempty"`
 	Run     string `json:"run,omitempty"`
+	// Author, OlderThan and NewerThan keep only the records whose current text is by that author, and of that age.
+	Author    string        `json:"author,omitempty"`
+	OlderThan time.Duration `json:"older_than,omitempty"`
+	NewerThan time.Duration `json:"newer_than,omitempty"`
+	// Superseded keeps only the superseded notes. Current leaves them out of a list, but not out of a search.
+	Superseded bool `json:"superseded,omitempty"`
+	Current    bool `json:"current,omitempty"`
+	// Order and Offset are for a list. The hits for a question come best first.
+	Order  RecordOrder `json:"order,omitempty"`
+	Offset int         `json:"offset,omitempty"`
 	// Prompts, Files and Deleted search the prompts, the indexed files or the deleted records instead of the notes.
 	Prompts   bool `json:"prompts,omitempty"`
 	Files     bool `json:"files,omitempty"`
@@ -66,9 +79,19 @@ type Search struct {
 	Limit int  `json:"limit,omitempty"`
 }
 
+// RecordOrder is an order of a list of records.
+type RecordOrder = store.RecordOrder
+
+// RecordOrders lists the orders, the default first.
+func RecordOrders() []RecordOrder {
+	return []RecordOrder{store.NewestFirst, store.OldestFirst, store.LongestUnread, store.ByTitle, store.ByAuthor}
+}
+
 // Found is the answer to a Search.
 type Found struct {
 	Hits []Hit `json:"hits"`
+	// Total counts the records on all pages of a list. It is set only for a Brief list.
+	Total int `json:"total,omitempty"`
 	// Elsewhere names the projects that have hits, when the project that was searched has none.
 	Elsewhere []string `json:"elsewhere,omitempty"`
 	// Candidates counts the records that were ranked. ByWords and ByMeaning count the records in each ranking.
@@ -91,6 +114,27 @@ type Hit struct {
 	Matched []string `json:"matched,omitempty"`
 	// Chunk is the best part of a file.
 	Chunk *Chunk `json:"chunk,omitempty"`
+	// OlderThan is a later note that answers the question as well.
+	OlderThan *NoteRef `json:"older_than,omitempty"`
+}
+
+// Staleness says why a hit may no longer hold, with dates in a time zone. It is empty if nothing suggests that.
+func (h Hit) Staleness(zone *time.Location) string {
+	if h.SupersededBy != 0 {
+		return fmt.Sprintf("superseded by #%d", h.SupersededBy)
+	}
+	if h.OlderThan == nil {
+		return ""
+	}
+	return fmt.Sprintf("older (%s) than #%d (%s)", h.UpdatedAt.In(zone).Format(time.DateOnly),
+		h.OlderThan.ID, h.OlderThan.UpdatedAt.In(zone).Format(time.DateOnly))
+}
+
+// NoteRef names a note, with the time of its last change.
+type NoteRef struct {
+	ID        int64     `json:"id"`
+	Title     string    `json:"title,omitempty"`
+	UpdatedAt time.Time `json:"updated_at"`
 }
 
 // Ranking explains a record's position in the results. A rank is zero if the record is not in that ranking.
@@ -124,6 +168,9 @@ type RecordDetail struct {
 	MoreLinks bool     `json:"more_links,omitempty"`
 	Lock      Lock     `json:"lock,omitzero"`
 	Todos     Tally    `json:"todos,omitzero"`
+	// Readers has the latest sessions and runs that know the note, the latest first.
+	Readers  []Reader  `json:"readers,omitempty"`
+	LastRead time.Time `json:"last_read,omitzero"`
 }
 
 // Draft is a record to be saved. With no project it takes its session's, or else the caller's.
@@ -136,6 +183,8 @@ type Draft struct {
 	Topic   string `json:"topic,omitempty"`
 	Session string `json:"session,omitempty"`
 	Tool    string `json:"tool,omitempty"`
+	// Supersedes has the ids of the notes that this one replaces.
+	Supersedes []int64 `json:"supersedes,omitempty"`
 }
 
 // Outcome is what a save did.
@@ -154,6 +203,9 @@ type Saved struct {
 	Record
 	Outcome Outcome `json:"outcome"`
 	Warning string  `json:"warning,omitempty"`
+	// Superseded has the notes that the save was told to supersede. MayReplace is only a guess, and those are untouched.
+	Superseded []int64   `json:"superseded,omitempty"`
+	MayReplace []NoteRef `json:"may_replace,omitempty"`
 	// Reached counts the records that a change to several records affected. Record is the last of them.
 	Reached int `json:"-"`
 }
@@ -182,7 +234,7 @@ const (
 	Pin        RecordAction = "pin"
 	Unpin      RecordAction = "unpin"
 	Delete     RecordAction = "delete"
-	Restore    RecordAction = "restore"
+	Restore    RecordAction = "restore"     // undoes a delete, or else makes a superseded note current
 	RestoreAll RecordAction = "restore_all" // also restores the other records that the same call deleted
 	Relink     RecordAction = "relink"      // restores a record's most recently deleted links
 	Unlock     RecordAction = "unlock"

@@ -142,6 +142,8 @@ type Origin struct {
 	Script int64
 	// Run is the run whose step makes the call, if one does. Whatever the call starts draws on its budgets.
 	Run string
+	// Step is the path of that step.
+	Step string
 	// Session is the agent's session that started that run, if that is known.
 	Session string
 	// Thread is the client's own id for the conversation that makes the call, if it sends one.

@@ -166,9 +166,11 @@ func (p Protocol) eventOf(in Input) api.AgentEvent {
 	switch in.Kind {
 	case api.EventPrompt:
 		event.Text = in.Prompt
+		event.TakesContext = true
 	case api.EventSummary:
 		event.Text = in.Summary
 	case api.EventStart:
+		event.TakesContext = true
 		if in.Source == "compact" {
 			event.BriefBytes = briefBytes
 		}

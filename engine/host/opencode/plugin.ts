@@ -2,6 +2,8 @@
 // It reports what each session does, and lets you answer OpenCode's permission prompts from Mimir.
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
+import { text as readText } from "node:stream/consumers";
+import { setTimeout as delay } from "node:timers/promises";
 
 const [program, ...programArguments]: [string, ...string[]] = ["mimir-tui", "hook", "opencode"];
 
@@ -32,6 +34,7 @@ interface Ruling {
 interface Part {
   id: string;
   sessionID: string;
+  messageID: string;
   type: string;
   text?: string;
   synthetic?: boolean;
@@ -75,7 +78,12 @@ const extraPermissions = ["external_directory", "doom_loop"];
 /** The most that is sent of what a tool returned. Mimir keeps less still. */
 const maxResultLength = 1_000_000;
 
+/** How long a prompt waits for news from memory. Later news goes with the next prompt. */
+const newsWaitMs = 1_500;
+
 class Reporter {
+  /** What memory has had to say to each session that its model has not been given yet. */
+  private readonly news = new Map<string, string>();
   /** The parent of each subagent's session. */
   private readonly parents = new Map<string, string>();
   /** Whether each session that has been reported is in a turn. */
@@ -110,14 +118,32 @@ class Reporter {
   }
 
   /** A prompt in one session shows that the user has left the idle ones. */
-  reportPrompt(session: string, parts: Part[]): void {
+  async reportPrompt(session: string, parts: Part[]): Promise<void> {
     if (this.parents.has(session)) {
       return;
     }
     void this.endSessions((other) => other !== session && !this.busy.get(other));
     this.busy.set(session, true);
     const typed = parts.filter((part) => part.type === "text" && !part.synthetic);
-    this.report(session, { kind: "prompt", text: typed.map((part) => part.text).join("\n") });
+    const text = typed.map((part) => part.text).join("\n");
+    const hook = this.run({ event: { ...this.origin(session), session, kind: "prompt", text, takes_context: true } });
+    await Promise.race([this.collectNews(session, hook), delay(newsWaitMs, undefined, { ref: false })]);
+    this.addNews(session, parts);
+  }
+
+  private async collectNews(session: string, hook: ChildProcess): Promise<void> {
+    const printed = hook.stdout ? await readText(hook.stdout).catch(() => "") : "";
+    this.news.set(session, `${this.news.get(session) ?? ""}\n\n${printed}`.trim());
+  }
+
+  /** Adds the recall for a new session, and the corrections to notes that its model knows, to a prompt. */
+  private addNews(session: string, parts: Part[]): void {
+    const text = this.news.get(session);
+    const last = parts.at(-1);
+    if (text && last) {
+      this.news.delete(session);
+      parts.push({ id: `${last.id}m`, sessionID: session, messageID: last.messageID, type: "text", text, synthetic: true });
+    }
   }
 
   reportCall(session: string, id: string, call: Call): void {
@@ -209,9 +235,9 @@ class Reporter {
 }
 
 /** Runs some reporting, whose failure must not become the agent's. */
-async function quietly(report: () => void): Promise<void> {
+async function quietly(report: () => void | Promise<void>): Promise<void> {
   try {
-    report();
+    await report();
   } catch {
     // An event of a shape that this file does not know is left out.
   }

@@ -65,7 +65,10 @@ func answer(ctx context.Context, in io.Reader, out io.Writer, mimir host.Mimir) 
 	}
 	if sent.Permission == nil {
 		sent.Event.Agent = name
-		_, err := mimir.RecordEvent(ctx, sent.Folder, sent.Event)
+		news, err := mimir.RecordEvent(ctx, sent.Folder, sent.Event)
+		if news != "" {
+			_, err = io.WriteString(out, news)
+		}
 		return err
 	}
 

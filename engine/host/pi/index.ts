@@ -29,6 +29,11 @@ export default function mimir(pi: ExtensionAPI): void {
 
   pi.on("session_start", (_event, ctx) => sessionOf(ctx).start());
 
+  pi.on("before_agent_start", async (_event, ctx) => {
+    const news = await sessionOf(ctx).takeNews();
+    return news === "" ? undefined : { message: { customType: "mimir-memory", content: printable(news), display: false } };
+  });
+
   pi.on("session_compact", async (event, ctx) => {
     const session = sessionOf(ctx);
     const summary = event.compactionEntry.summary.trim();

@@ -194,7 +194,11 @@ func (c *conversation) use(ctx context.Context, call model.ToolCall) (string, er
 	resumed := c.step.HasBegun(part.Key)
 	outcome, err := c.step.Part(ctx, part, func() (run.Outcome, error) {
 		replayed = false
-		return c.tools.use(ctx, call, resumed)
+		outcome, err := c.tools.use(ctx, call, resumed)
+		if err == nil {
+			outcome.Text += c.corrections(ctx)
+		}
+		return outcome, err
 	})
 	effect := effectOf(outcome)
 	if effect.Seen != nil {
@@ -210,6 +214,16 @@ func (c *conversation) use(ctx context.Context, call model.ToolCall) (string, er
 		result += "\n[It has ended since, when the run was held or Mimir stopped. Start it again if you need it.]"
 	}
 	return result, err
+}
+
+// corrections returns what has changed in the notes that this agent was given. It follows a call's result, and so is
+// logged with that.
+func (c *conversation) corrections(ctx context.Context) string {
+	text, _ := c.Memory.Corrections(ctx, Origin(c.step, "")) // after a failure they keep until the next call
+	if text == "" {
+		return ""
+	}
+	return "\n\n" + text
 }
 
 // subjectOf returns what a call is about, such as its command or its file.

@@ -129,6 +129,10 @@ func (h site) gatherBackground(ctx context.Context, request string) (string, err
 	resolved, _ := h.Memory.ResolveProject(ctx, Origin(s, s.Path()), "") // with no project, all are searched
 	found, err := h.Memory.Search(ctx, api.Search{Query: request, Project: resolved.Project, Limit: plannerHits})
 	for _, hit := range found.Hits {
+		if hit.SupersededBy != 0 {
+			continue
+		}
+		h.Memory.RecordReads(ctx, Origin(s, s.Path()), hit.Record)
 		content := strings.Join(strings.Fields(cmp.Or(hit.Content, hit.Snippet)), " ")
 		fmt.Fprintf(&text, "- %s: %s\n", api.Label(hit.Record), textual.ShortenMiddle(content, plannerHitBytes))
 	}

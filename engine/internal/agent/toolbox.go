@@ -73,7 +73,7 @@ func (t *toolbox) declare(offered tool.Tool) {
 func Origin(step *run.Step, id string) op.Origin {
 	request := step.Request()
 	return op.Origin{
-		Role: op.Agent, Client: step.RunID(), Run: step.RunID(), CallID: step.RunID() + "/" + id,
+		Role: op.Agent, Client: step.RunID(), Run: step.RunID(), Step: step.Path(), CallID: step.RunID() + "/" + id,
 		Session: request.Session, Folder: request.Folder, Model: request.Model, Environment: step.Environment(),
 		DryRun: step.DryRun(), Barred: request.Barred, Nesting: request.Nesting + 1,
 	}

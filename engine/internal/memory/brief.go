@@ -10,6 +10,7 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/internal/memory/search"
+	"mimir/engine/op"
 	"mimir/engine/textual"
 	"mimir/store"
 )
@@ -35,7 +36,9 @@ type Work struct {
 
 // Brief returns what an agent needs to resume a session: its last summary, what was asked, done and saved, and what is
 // still open.
-func (m *Memory) Brief(ctx context.Context, s api.SessionDetail, work Work, maxBytes int) (api.Brief, error) {
+func (m *Memory) Brief(
+	ctx context.Context, from op.Origin, s api.SessionDetail, work Work, maxBytes int,
+) (api.Brief, error) {
 	maxBytes = min(cmp.Or(maxBytes, briefBytes), briefBytes)
 	o := outline{head: fmt.Sprintf("## Recovery brief\n\nSession %s of %s, last active %s.\n%s",
 		search.Line(s.ID, 200), search.Line(describeLocation(s.Session), 400), formatTime(s.SeenAt), Caution)}
@@ -65,18 +68,13 @@ func (m *Memory) Brief(ctx context.Context, s api.SessionDetail, work Work, maxB
 	o.addWork(work, maxBytes/8)
 
 	notesSince := slices.DeleteFunc(slices.Clone(s.Records), func(r store.Record) bool {
-		return r.Kind != store.KindNote || r.Type == store.SummaryType || precedes(r, summary)
+		return r.Kind != store.KindNote || r.Type == store.SummaryType || r.SupersededBy != 0 || precedes(r, summary)
 	})
 	for i, note := range notesSince {
-		o.add(savedSection, 1+len(notesSince)-i, noteLine(note, 300))
+		o.addNote(savedSection, 1+len(notesSince)-i, note, noteLine(note, 300))
 	}
 
-	for i, line := range work.Approvals {
-		o.add("Open approvals", 1+i, "- "+search.Line(line, 300))
-	}
-	for i, line := range work.Runs {
-		o.add("Open runs", 1+i, "- "+search.Line(line, 300))
-	}
+	o.addOpenWork(work)
 
 	if s.Project != "" {
 		pinned, recent, err := m.pinnedAndRecent(ctx, Recall{Project: s.Project, Pinned: 10, Notes: 10 + len(notesSince)})
@@ -84,10 +82,21 @@ func (m *Memory) Brief(ctx context.Context, s api.SessionDetail, work Work, maxB
 			return api.Brief{}, err
 		}
 		for i, r := range withoutRecords(append(pinned, recent...), append(notesSince, summary)) {
-			o.add("Also in this project", 5+2*i, noteLine(r, 200))
+			o.addNote("Also in this project", 5+2*i, r, noteLine(r, 200))
 		}
 	}
-	return api.Brief{Session: s.ID, Text: o.render(maxBytes, "history and memory")}, nil
+	text, given := o.render(maxBytes, "history and memory")
+	m.RecordReads(ctx, from, given...)
+	return api.Brief{Session: s.ID, Text: text}, nil
+}
+
+func (o *outline) addOpenWork(work Work) {
+	for i, line := range work.Approvals {
+		o.add("Open approvals", 1+i, "- "+search.Line(line, 300))
+	}
+	for i, line := range work.Runs {
+		o.add("Open runs", 1+i, "- "+search.Line(line, 300))
+	}
 }
 
 // addWork adds what was done. Of a long list, the latest items are the last to be left out.

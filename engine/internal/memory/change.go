@@ -28,6 +28,9 @@ func (m *Memory) Edit(ctx context.Context, from op.Origin, edit api.RecordEdit) 
 		next, err := w.edit(old, edit)
 		return api.Saved{Record: next, Outcome: api.Updated}, err
 	})
+	if err == nil {
+		m.recordWrites(ctx, from, edit.ID)
+	}
 	return saved.Record, err
 }
 
@@ -137,6 +140,9 @@ func (m *Memory) Change(
 		}
 		return last, nil
 	})
+	if err == nil && change.Action == api.Delete {
+		m.recordWrites(ctx, from, change.IDs...)
+	}
 	return saved.Record, saved.Reached, err
 }
 
@@ -148,6 +154,9 @@ func (w writer) applyAction(r *store.Record, action api.RecordAction) (changed i
 	case api.Delete:
 		r.DeletedAt = w.now
 	case api.Restore:
+		if r.Standing() == store.NoteSuperseded {
+			return 1, w.makeCurrent(r)
+		}
 		*r = w.withoutTakenKeys(*r)
 		r.DeletedAt = time.Time{}
 	case api.Relink:
@@ -184,6 +193,7 @@ func (w writer) withoutTakenKeys(r store.Record) store.Record {
 func (m *Memory) Scrub(ctx context.Context) error {
 	defer m.feed.Publish(op.TopicMemory)
 	m.embedder.Forget()
+	m.reviewer.Forget()
 	return m.store.Scrub(ctx)
 }
 

@@ -127,6 +127,12 @@ func (e Editor) Link(source, target store.Record, kind string, properties map[st
 		return link, op.Errorf(op.CodeInvalidParams, "an edge needs a type, such as relates_to, of at most 4 KiB")
 	}
 
+	if link.Type == store.SupersededBy {
+		if err := checkSuccession(source, target); err != nil {
+			return link, err
+		}
+	}
+
 	fromList := source.Class == api.ClassTodoList
 	if fromList && target.Class != api.ClassTodo {
 		return link, op.Errorf(op.CodeInvalidParams,

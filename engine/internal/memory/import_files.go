@@ -236,7 +236,7 @@ func (im *importer) applyFileChange(local store.Record, change fileChange) (err 
 			return err
 		}
 	}
-	return im.supersede(local, next)
+	return im.storeRevision(local, next)
 }
 
 func noteFile(place string, writtenAt time.Time, settings store.NoteSettings) store.NoteFile {

@@ -14,6 +14,7 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/internal/memory/embedding"
+	"mimir/engine/internal/memory/review"
 	"mimir/engine/internal/memory/search"
 	"mimir/engine/internal/redact/secret"
 	"mimir/engine/jsonval"
@@ -34,6 +35,8 @@ type Memory struct {
 	importMu sync.Mutex
 	// afterRestore is called once records may have been restored.
 	afterRestore func(context.Context)
+	reads        readLog
+	reviewer     *review.Reviewer
 }
 
 // Options is what a Memory works with.
@@ -48,7 +51,17 @@ type Options struct {
 
 // New returns the memory of a store.
 func New(o Options) *Memory {
-	return &Memory{store: o.Store, feed: o.Feed, embedder: o.Embedder, filter: o.Filter, afterRestore: o.AfterRestore}
+	return &Memory{
+		store: o.Store, feed: o.Feed, embedder: o.Embedder, filter: o.Filter, afterRestore: o.AfterRestore,
+		reads:    readLog{arrived: make(chan struct{}, 1)},
+		reviewer: &review.Reviewer{Store: o.Store, Feed: o.Feed},
+	}
+}
+
+// Close ends the work that calls have left behind. The store must still be open.
+func (m *Memory) Close() error {
+	m.reviewer.Close()
+	return m.StoreReads(context.Background())
 }
 
 // writer makes one atomic change to memory on behalf of a caller. Its writes pass through two layers on their way to
@@ -111,15 +124,16 @@ func (m *Memory) writeRecordIdempotent(
 ) (saved api.Saved, _ error) {
 	// effect is stored as JSON.
 	type effect struct {
-		ID      int64
-		Outcome api.Outcome
-		Reached int
+		ID         int64
+		Outcome    api.Outcome
+		Reached    int
+		Superseded []int64 `json:",omitempty"`
 	}
 	isRepeat := true
 	first, err := writeIdempotent(ctx, m, from, func(w writer) (_ effect, err error) {
 		isRepeat = false
 		saved, err = change(w)
-		return effect{ID: saved.ID, Outcome: saved.Outcome, Reached: saved.Reached}, err
+		return effect{ID: saved.ID, Outcome: saved.Outcome, Reached: saved.Reached, Superseded: saved.Superseded}, err
 	})
 	if err != nil || !isRepeat {
 		return saved, err
@@ -129,6 +143,7 @@ func (m *Memory) writeRecordIdempotent(
 	saved.ID = first.ID
 	saved.Outcome = first.Outcome
 	saved.Reached = first.Reached
+	saved.Superseded = first.Superseded
 	return saved, err
 }
 

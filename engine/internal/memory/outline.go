@@ -28,7 +28,11 @@ func formatTime(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 UT
 
 // noteLine is one line, so that a note cannot pose as a heading or as another note.
 func noteLine(r store.Record, contentBytes int) string {
-	line := fmt.Sprintf("- [%s] **%s**", search.Line(r.Type, 40), search.Line(api.Label(r), 160))
+	return "- " + describeNote(r, contentBytes)
+}
+
+func describeNote(r store.Record, contentBytes int) string {
+	line := fmt.Sprintf("[%s] **%s**", search.Line(r.Type, 40), search.Line(api.Label(r), 160))
 	if contentBytes > 0 {
 		line += ": " + search.Line(search.Body(r), contentBytes)
 	}
@@ -53,23 +57,30 @@ type outline struct {
 type item struct {
 	section, text string
 	rank          int
+	// note is the note that the text gives, if any.
+	note *store.Record
 }
 
 func (o *outline) add(section string, rank int, text string) {
 	o.items = append(o.items, item{section: section, text: text, rank: rank})
 }
 
-// render leaves out what does not fit a budget, and then says where to search for the rest.
-func (o *outline) render(budget int, source string) string {
+func (o *outline) addNote(section string, rank int, note store.Record, text string) {
+	o.items = append(o.items, item{section: section, text: text, rank: rank, note: &note})
+}
+
+// render leaves out what does not fit a budget, and then says where to search for the rest. It also returns the notes
+// that the text gives.
+func (o *outline) render(budget int, source string) (string, []store.Record) {
 	cutNotice := "\n[truncated] Search " + source + " for the rest.\n"
-	whole := o.write(func(int) bool { return true })
+	whole, notes := o.write(func(int) bool { return true })
 	if len(whole) <= budget {
-		return whole
+		return whole, notes
 	}
 
 	room := budget - len(o.head) - 1 - len(cutNotice)
 	if room < 0 {
-		return truncate(strings.TrimSpace(cutNotice), budget)
+		return truncate(strings.TrimSpace(cutNotice), budget), nil
 	}
 	byRank := make([]int, len(o.items))
 	for i := range byRank {
@@ -91,12 +102,13 @@ func (o *outline) render(budget int, source string) string {
 			hasHeading[it.section] = true
 		}
 	}
-	return o.write(func(i int) bool { return kept[i] }) + cutNotice
+	text, notes := o.write(func(i int) bool { return kept[i] })
+	return text + cutNotice, notes
 }
 
 func heading(section string) string { return "\n### " + section + "\n" }
 
-func (o *outline) write(keep func(int) bool) string {
+func (o *outline) write(keep func(int) bool) (_ string, notes []store.Record) {
 	var text strings.Builder
 	text.WriteString(o.head + "\n")
 	section := ""
@@ -109,6 +121,9 @@ func (o *outline) write(keep func(int) bool) string {
 			text.WriteString(heading(section))
 		}
 		text.WriteString(it.text + "\n")
+		if it.note != nil {
+			notes = append(notes, *it.note)
+		}
 	}
-	return text.String()
+	return text.String(), notes
 }

@@ -2,11 +2,14 @@ package memory
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"mimir/engine/api"
 	"mimir/engine/internal/memory/search"
+	"mimir/engine/op"
 	"mimir/store"
 )
 
@@ -14,6 +17,8 @@ const (
 	defaultHits = 10
 	// browsePage is how many records are read at a time, where a search cannot use the index.
 	browsePage = 2000
+	// filteredHits is how many hits are ranked for a filter that the index does not know.
+	filteredHits = 1000
 )
 
 // Search ranks records against a query. With a blank query it lists the latest records.
@@ -30,9 +35,16 @@ func (m *Memory) Search(ctx context.Context, in api.Search) (found api.Found, er
 		in.Scope = normalScope(in.Scope)
 	}
 
-	if in.Deleted || in.Query == "" || in.Session != "" || in.Run != "" {
-		found.Hits, err = m.browse(ctx, in)
-	} else {
+	if in.Order != "" && !slices.Contains(api.RecordOrders(), in.Order) {
+		return found, op.Errorf(op.CodeInvalidParams, "the order must be one of %v, not %q", api.RecordOrders(), in.Order)
+	}
+
+	switch {
+	case in.Deleted || in.Superseded || in.Query == "" || in.Session != "" || in.Run != "":
+		found, err = m.browse(ctx, in)
+	case in.Author != "" || in.OlderThan != 0 || in.NewerThan != 0:
+		found, err = m.rankAndFilter(ctx, in)
+	default:
 		found, err = m.rank(ctx, in)
 	}
 
@@ -48,30 +60,49 @@ func (m *Memory) Search(ctx context.Context, in api.Search) (found api.Found, er
 	return found, err
 }
 
-// browse answers a search that the index cannot, by reading records in pages, the latest first.
-func (m *Memory) browse(ctx context.Context, in api.Search) ([]api.Hit, error) {
+// filterOf returns the filter for the records that a search covers, whatever its query.
+func filterOf(in api.Search) store.RecordFilter {
 	filter := store.RecordFilter{
-		Kind: store.KindNote, Project: in.Project, Scope: in.Scope, Type: in.Type,
-		Session: in.Session, Run: in.Run, Deleted: in.Deleted, Limit: in.Limit,
-	}
-	if in.Query != "" {
-		filter.Limit = browsePage
+		Kind: store.KindNote, Project: in.Project, Scope: in.Scope, Type: in.Type, Session: in.Session, Run: in.Run,
+		Author: Clean(in.Author), Deleted: in.Deleted, Superseded: in.Superseded, Current: in.Current,
 	}
 	switch {
 	case in.Deleted:
 		filter.Kind = ""
-		filter.Limit = browsePage
 	case in.Prompts:
 		filter.Kind = store.KindPrompt
 	case in.Files:
-		filter = store.RecordFilter{Kind: store.KindFile, Limit: in.Limit}
+		filter = store.RecordFilter{Kind: store.KindFile}
+	}
+	if in.OlderThan != 0 {
+		filter.ChangedBefore = time.Now().Add(-in.OlderThan)
+	}
+	if in.NewerThan != 0 {
+		filter.ChangedAfter = time.Now().Add(-in.NewerThan)
+	}
+	filter.Order = in.Order
+	return filter
+}
+
+// browse lists records. It also answers a search that the index cannot, by reading the list in pages.
+func (m *Memory) browse(ctx context.Context, in api.Search) (found api.Found, err error) {
+	filter := filterOf(in)
+	filter.Limit = browsePage
+	if in.Query == "" {
+		filter.Limit = in.Limit
+		filter.Offset = max(in.Offset, 0)
+	}
+	if in.Query == "" && in.Brief {
+		if found.Total, err = m.store.CountRecords(ctx, filter); err != nil {
+			return found, err
+		}
 	}
 
 	hits := []api.Hit{}
 	for len(hits) < in.Limit {
 		records, err := m.store.Records(ctx, filter)
 		if err != nil {
-			return nil, err
+			return found, err
 		}
 		hits = append(hits, search.MatchAnyWord(records, in.Query)...)
 		if len(records) < filter.Limit {
@@ -79,7 +110,37 @@ func (m *Memory) browse(ctx context.Context, in api.Search) ([]api.Hit, error) {
 		}
 		filter.Offset += filter.Limit
 	}
-	return hits[:min(len(hits), in.Limit)], nil
+	found.Hits = hits[:min(len(hits), in.Limit)]
+	return found, nil
+}
+
+// rankAndFilter answers a search by author or by age, which the index does not know, from the best hits of any.
+func (m *Memory) rankAndFilter(ctx context.Context, in api.Search) (api.Found, error) {
+	wanted := in.Limit
+	in.Limit = filteredHits
+	found, err := m.rank(ctx, in)
+	filter := filterOf(in)
+	if len(found.Hits) == filteredHits {
+		caveat := fmt.Sprintf("Only the best %d hits were filtered; add a word to reach others.", filteredHits)
+		found.Caveat = strings.TrimSpace(found.Caveat + " " + caveat)
+	}
+	found.Hits = slices.DeleteFunc(found.Hits, func(hit api.Hit) bool {
+		isByOther := filter.Author != "" && !strings.EqualFold(hit.Author, filter.Author)
+		isTooNew := in.OlderThan != 0 && !hit.UpdatedAt.Before(filter.ChangedBefore)
+		return isByOther || isTooNew || hit.UpdatedAt.Before(filter.ChangedAfter)
+	})
+	found.Hits = found.Hits[:min(len(found.Hits), wanted)]
+	return found, err
+}
+
+// Authors lists who wrote the most notes of a project, or of all.
+func (m *Memory) Authors(ctx context.Context, in api.ReviewQuery) (list api.Authors, _ error) {
+	const listed = 100
+	project, err := canonicalProject(ctx, m.store.View, in.Project)
+	if err == nil {
+		list.Authors, err = m.store.Authors(ctx, project, listed)
+	}
+	return list, err
 }
 
 // Ask ranks records by their words and, where it can, by their meaning.

@@ -22,7 +22,8 @@ const (
 )
 
 // Save stores a note: as a revision of the note that has its topic, as a duplicate of a note that was saved a moment
-// ago, or else as a new note.
+// ago, or else as a new note. It supersedes the notes that the draft names, and only reports those that it seems to
+// replace.
 func (m *Memory) Save(ctx context.Context, from op.Origin, draft api.Draft) (api.Saved, error) {
 	draft.Type = cmp.Or(Clean(draft.Type), defaultType)
 	note, err := m.prepare(ctx, from, store.KindNote, draft)
@@ -35,12 +36,26 @@ func (m *Memory) Save(ctx context.Context, from op.Origin, draft api.Draft) (api
 	if note.Title == "" || note.Content == "" {
 		return api.Saved{}, op.Errorf(op.CodeInvalidParams, "a note needs a title and content, and neither may be blank")
 	}
-	return m.writeDraft(ctx, from, draft, func(w writer) (api.Saved, error) {
+	saved, err := m.writeDraft(ctx, from, draft, func(w writer) (api.Saved, error) {
 		if err := w.touchSession(&note, from.Folder); err != nil {
 			return api.Saved{}, err
 		}
-		return w.save(note)
+		saved, err := w.save(note)
+		if err == nil {
+			err = w.supersedeBySave(&saved, draft.Supersedes)
+		}
+		return saved, err
 	})
+	if err != nil {
+		return saved, err
+	}
+
+	from.Thread = cmp.Or(from.Thread, Clean(draft.Session))
+	m.recordWrites(ctx, from, append(slices.Clone(saved.Superseded), saved.ID)...)
+	if saved.IsFact() {
+		saved.MayReplace, _ = m.seemsToReplace(ctx, saved.Record) // the note is saved, whatever becomes of a guess
+	}
+	return saved, nil
 }
 
 // SavePrompt stores what a user asked, with likely keys and tokens masked,
@@ -200,10 +215,10 @@ func (w writer) revise(old, next store.Record) (store.Record, error) {
 	next.UpdatedAt = w.now
 	next.SeenAt = w.now
 	next = w.withoutRedacted(next)
-	return next, w.supersede(old, next)
+	return next, w.storeRevision(old, next)
 }
 
-func (w writer) supersede(old, next store.Record) error {
+func (w writer) storeRevision(old, next store.Record) error {
 	if previous := versionOf(old); !sameText(previous, versionOf(next)) {
 		if err := w.PutRevision(previous); err != nil {
 			return err

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { basename } from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { Backend, type Fields, Offline } from "./backend.ts";
 import { withoutPrivate } from "./private.ts";
@@ -40,7 +41,12 @@ interface SessionEvent extends Report {
   session: string;
   transcript: string | undefined;
   process: { pid: number };
+  /** Asks for news from memory, which Mimir tells only once. */
+  takes_context: boolean;
 }
+
+/** How long a turn waits for news from memory. Later news goes to the next turn. */
+const newsWaitMs = 1_000;
 
 /** How many events are kept while neither Mimir nor its program can be reached. Prompts are kept beyond that. */
 const maxUnsent = 1_000;
@@ -59,6 +65,8 @@ export class Session {
   private readonly transcript: string | undefined;
   /** Counts the requests for permission that are open. Mimir knows of their dialogs already. */
   private openRequests = 0;
+  /** What memory has had to say that the model has not been given yet. */
+  private readonly news: string[] = [];
 
   constructor(ctx: ExtensionContext, settings: Settings) {
     const file = ctx.sessionManager.getSessionFile();
@@ -70,7 +78,7 @@ export class Session {
     this.heartbeat = setInterval(() => void this.ifUp(() => this.register()).then(() => this.status.rest()), heartbeatMs).unref();
   }
 
-  /** Tells the user that there is memory, and gives the model none of it. */
+  /** Tells the user that there is memory. The model is given some only if the user has turned that on. */
   start(): void {
     this.status.show("starting");
     this.keep({ kind: "start" });
@@ -105,8 +113,16 @@ export class Session {
     const hasRoom = this.unsent.length < maxUnsent || report.kind === "prompt";
     if (hasRoom && !this.backend.settings.isStep) {
       const origin = { session: this.id, transcript: this.transcript, process: { pid: process.pid } };
-      this.unsent.push({ ...report, ...origin, id: randomUUID(), at: new Date().toISOString() });
+      this.unsent.push({ ...report, ...origin, id: randomUUID(), at: new Date().toISOString(), takes_context: true });
     }
+  }
+
+  /** Returns the recall for a new session and the corrections to notes that the model knows, or "". */
+  async takeNews(): Promise<string> {
+    if (!this.status.offline) {
+      await Promise.race([this.queue, delay(newsWaitMs, undefined, { ref: false })]);
+    }
+    return this.news.splice(0).join("\n\n");
   }
 
   callTool(name: string, params: Fields, signal?: AbortSignal): Promise<ToolReply> {
@@ -195,7 +211,8 @@ export class Session {
   private async sendEvents(): Promise<void> {
     for (let event = this.unsent[0]; event; event = this.unsent[0]) {
       const { kind } = event;
-      await this.backend.post("/events", { ...event, project: this.backend.settings.project }).catch((error: Error) => {
+      const sent = this.backend.post<{ brief?: string }>("/events", { ...event, project: this.backend.settings.project });
+      const reply = await sent.catch((error: Error): undefined => {
         if (error instanceof Offline) {
           throw error;
         }
@@ -203,6 +220,9 @@ export class Session {
           this.status.notify(`Mimir: ${error.message}`, "warning");
         }
       });
+      if (reply?.brief) {
+        this.news.push(reply.brief);
+      }
       this.unsent.shift();
     }
   }

@@ -76,6 +76,7 @@ const tools: Tool[] = [
       project,
       scope: optional("project (the default), personal, or global for every project."),
       topic_key: optional("Such as architecture/auth. A later save with the same key revises this note."),
+      supersedes: Type.Optional(Type.Array(Type.Integer(), { description: "Ids of notes that this replaces." })),
     }),
     subject: "title",
     outcome: saved,

@@ -60,7 +60,8 @@ func (s Services) recent(ctx context.Context, from op.Origin, in listQuery, prom
 	if err != nil {
 		return nil, err
 	}
-	latest, err := s.Memory.Search(ctx, api.Search{
+	latest, err := s.searchFor(ctx, from, api.Search{
+		Current: true,
 		Project: project,
 		Scope:   in.Scope,
 		Prompts: prompts,
@@ -79,11 +80,12 @@ func (s Services) recentPrompts(ctx context.Context, from op.Origin, in listQuer
 	return dialect.ListOf(hits, func(h api.Hit) prompt { return promptOf(h.Record) }), err
 }
 
-func (s Services) getObservation(ctx context.Context, _ op.Origin, in api.RecordRef) (observation, error) {
+func (s Services) getObservation(ctx context.Context, from op.Origin, in api.RecordRef) (observation, error) {
 	r, err := s.Memory.Get(ctx, in.ID)
 	if err == nil && r.Kind == api.KindPrompt {
 		err = op.Errorf(api.CodeRecordNotFound, "observation #%d was not found: that is the id of a prompt", in.ID)
 	}
+	s.Memory.RecordReads(ctx, from, r)
 	return observationOf(r), err
 }
 
@@ -100,7 +102,7 @@ func (s Services) ranked(ctx context.Context, from op.Origin, in searchQuery, pr
 	if err != nil {
 		return nil, err
 	}
-	answer, err := s.find(ctx, searchArguments(in), project, prompts)
+	answer, err := s.find(ctx, from, searchArguments(in), project, prompts)
 	return answer.Hits, err
 }
 
@@ -108,12 +110,16 @@ type rankedObservation struct {
 	observation
 	Rank    float64 `json:"rank"` // lower is better
 	Snippet string  `json:"snippet"`
+	// OlderThan is a later note that answers the question as well.
+	OlderThan int64 `json:"older_than,omitempty"`
 }
 
 func (s Services) getSearch(ctx context.Context, from op.Origin, in searchQuery) ([]rankedObservation, error) {
 	hits, err := s.ranked(ctx, from, in, false)
 	return dialect.ListOf(hits, func(h api.Hit) rankedObservation {
-		return rankedObservation{observation: observationOf(h.Record), Rank: -h.Score, Snippet: h.Snippet}
+		return rankedObservation{
+			observation: observationOf(h.Record), Rank: -h.Score, Snippet: h.Snippet, OlderThan: standingOf(h).OlderThan,
+		}
 	}), err
 }
 
@@ -170,7 +176,7 @@ func (s Services) getContext(ctx context.Context, from op.Origin, in contextQuer
 	recall.Prompts = countOr(in.Prompts, recall.Prompts)
 	recall.Sessions = countOr(in.Sessions, recall.Sessions)
 	recall.Pinned = countOr(in.Pinned, recall.Pinned)
-	text, err := s.Memory.Context(ctx, recall)
+	text, err := s.Memory.Context(ctx, from, recall)
 	return contextReply{Context: text}, err
 }
 

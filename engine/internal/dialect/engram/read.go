@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"mimir/engine/api"
@@ -72,6 +74,21 @@ type result struct {
 	Pinned  bool   `json:"pinned"`
 	Project string `json:"project,omitempty"`
 	Snippet string `json:"snippet,omitempty"`
+	standing
+}
+
+// standing says that a hit may no longer hold. Each field is the id of another note.
+type standing struct {
+	SupersededBy int64 `json:"superseded_by,omitempty"`
+	OlderThan    int64 `json:"older_than,omitempty"`
+}
+
+func standingOf(hit api.Hit) standing {
+	s := standing{SupersededBy: hit.SupersededBy}
+	if hit.OlderThan != nil {
+		s.OlderThan = hit.OlderThan.ID
+	}
+	return s
 }
 
 // WithoutRepeats implements op.Repeating. It drops the snippets, which the reply's text also has.
@@ -84,11 +101,13 @@ func (f searchReply) WithoutRepeats() any {
 }
 
 // find is Memory.Search, except that a blank query finds nothing.
-func (s Services) find(ctx context.Context, in searchArguments, project string, prompts bool) (api.Found, error) {
+func (s Services) find(
+	ctx context.Context, from op.Origin, in searchArguments, project string, prompts bool,
+) (api.Found, error) {
 	if memory.Clean(in.Query) == "" {
 		return api.Found{}, nil
 	}
-	return s.Memory.Search(ctx, api.Search{
+	return s.searchFor(ctx, from, api.Search{
 		Query:     in.Query,
 		Project:   project,
 		Type:      in.Type,
@@ -99,12 +118,19 @@ func (s Services) find(ctx context.Context, in searchArguments, project string, 
 	})
 }
 
+// searchFor is Memory.Search for an agent, which is then known to have read the hits.
+func (s Services) searchFor(ctx context.Context, from op.Origin, in api.Search) (api.Found, error) {
+	found, err := s.Memory.Search(ctx, in)
+	s.Memory.RecordReads(ctx, from, dialect.ListOf(found.Hits, func(hit api.Hit) api.Record { return hit.Record })...)
+	return found, err
+}
+
 func (s Services) search(ctx context.Context, from op.Origin, in searchArguments) (searchReply, error) {
 	resolved, err := s.resolveProject(ctx, from, in.projectScope)
 	if err != nil {
 		return searchReply{}, err
 	}
-	answer, err := s.find(ctx, in, resolved.Project, false)
+	answer, err := s.find(ctx, from, in, resolved.Project, false)
 	if err != nil {
 		return searchReply{}, err
 	}
@@ -128,6 +154,8 @@ func resultOf(hit api.Hit) result {
 		Pinned:  hit.Pinned,
 		Project: hit.Project,
 		Snippet: hit.Snippet,
+
+		standing: standingOf(hit),
 	}
 }
 
@@ -147,6 +175,9 @@ func searchLines(answer api.Found, query, project string) []string {
 		details := fmt.Sprintf("%s | project: %s | scope: %s | by: %s",
 			timestamp(hit.UpdatedAt), search.Line(hit.Project, nameBytes), hit.Scope, search.Line(hit.Author, nameBytes))
 		lines = append(lines, "", heading, "    "+hit.Snippet, "    "+details)
+		if warning := hit.Staleness(time.UTC); warning != "" {
+			lines = append(lines, "    This note is "+warning+".")
+		}
 	}
 
 	if answer.Hybrid && answer.ByWords == 0 {
@@ -218,7 +249,7 @@ func (s Services) context(ctx context.Context, from op.Origin, in contextArgumen
 	}
 
 	recall.MaxBytes -= len(footer)
-	text, err := s.Memory.Context(ctx, recall)
+	text, err := s.Memory.Context(ctx, from, recall)
 	if text == "" {
 		return replyAt(resolved, "No memories yet"+inProject(resolved.Project)+"."+
 			suggestProjects(without(all.Projects, resolved.Project))), err
@@ -275,9 +306,15 @@ func (s Services) get(ctx context.Context, from op.Origin, in getArguments) (obs
 		return observationReply{}, err
 	}
 
+	s.Memory.RecordReads(ctx, from, record)
+
 	noteType := search.Line(cmp.Or(record.Type, string(record.Kind)), nameBytes)
 	heading := fmt.Sprintf("#%d [%s] %s", record.ID, noteType, search.Line(record.Title, api.MaxNoteBytes))
-	lines := []string{heading, memory.Caution, textual.Fenced("", content)}
+	lines := []string{heading}
+	if record.SupersededBy != 0 {
+		lines = append(lines, fmt.Sprintf("This note no longer holds. It is superseded by #%d.", record.SupersededBy))
+	}
+	lines = append(lines, memory.Caution, textual.Fenced("", content))
 	addField := func(name, value string) {
 		if value != "" {
 			lines = append(lines, name+": "+search.Line(value, titleBytes))
@@ -320,6 +357,7 @@ func (s Services) loadTimeline(
 	if err != nil {
 		return api.RecordDetail{}, api.Session{}, err
 	}
+	s.Memory.RecordReads(ctx, from, slices.Concat(detail.Before, []api.Record{detail.Record}, detail.After)...)
 	session, err := s.Memory.Session(ctx, detail.Session)
 	return detail, session, err
 }
@@ -345,14 +383,21 @@ func (s Services) timeline(ctx context.Context, from op.Origin, in timelineArgum
 	if err != nil {
 		return envelope{}, err
 	}
-	neighbour := func(r api.Record) string { return headline(r) + ": " + search.Line(r.Content, 150) }
+	describe := func(r api.Record, contentBytes int) string {
+		line := headline(r) + ": " + search.Line(r.Content, contentBytes)
+		if r.SupersededBy != 0 {
+			line += fmt.Sprintf(" (superseded by #%d)", r.SupersededBy)
+		}
+		return line
+	}
+	neighbour := func(r api.Record) string { return describe(r, 150) }
 	lines := []string{
 		fmt.Sprintf("Session: %s%s, started %s",
 			search.Line(session.ID, titleBytes), inProject(session.Project), timestamp(session.StartedAt)),
 		fmt.Sprintf("Total observations in session: %d", session.Notes), memory.Caution, "",
 	}
 	lines = append(lines, dialect.ListOf(detail.Before, neighbour)...)
-	lines = append(lines, ">>> "+headline(detail.Record)+": "+search.Line(detail.Content, 500)+" <<<")
+	lines = append(lines, ">>> "+describe(detail.Record, 500)+" <<<")
 	lines = append(lines, dialect.ListOf(detail.After, neighbour)...)
 	return s.replyForProject(ctx, from, detail.Project, lines...), nil
 }

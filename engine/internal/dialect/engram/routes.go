@@ -134,6 +134,7 @@ type savedReply struct {
 	Title     string      `json:"title,omitempty"`
 	CreatedAt timestamp   `json:"created_at,omitzero"`
 	Warning   string      `json:"warning,omitempty"`
+	succession
 }
 
 func replyTo(saved api.Saved, err error) (savedReply, error) {
@@ -144,6 +145,8 @@ func replyTo(saved api.Saved, err error) (savedReply, error) {
 		Title:     saved.Title,
 		CreatedAt: timestamp(saved.CreatedAt),
 		Warning:   saved.Warning,
+
+		succession: successionOf(saved),
 	}
 	if saved.ID == 0 {
 		reply.Status = "skipped"
@@ -165,6 +168,8 @@ type observationBody struct {
 	Project   string `json:"project,omitempty"`
 	Scope     string `json:"scope,omitempty"`
 	TopicKey  string `json:"topic_key,omitempty"`
+
+	Supersedes []int64 `json:"supersedes,omitempty"`
 }
 
 func (s Services) postObservation(ctx context.Context, from op.Origin, in observationBody) (savedReply, error) {
@@ -177,6 +182,8 @@ func (s Services) postObservation(ctx context.Context, from op.Origin, in observ
 		Scope:   in.Scope,
 		Topic:   in.TopicKey,
 		Session: in.SessionID,
+
+		Supersedes: in.Supersedes,
 	}))
 }
 

@@ -61,6 +61,8 @@ type observation struct {
 	DeletedAt  timestamp `json:"deleted_at,omitzero"`
 	Pinned     bool      `json:"pinned"`
 	Author     string    `json:"author,omitempty"`
+	// SupersededBy is for a reader. An import goes by the file's links.
+	SupersededBy int64 `json:"superseded_by,omitempty"`
 	// NodeType, NodeID and Properties are set only for a note that was written as a node.
 	NodeType   string           `json:"node_type,omitempty"`
 	NodeID     string           `json:"node_id,omitempty"`
@@ -84,27 +86,28 @@ func observationOf(r api.Record) observation {
 		r.Class = ""
 	}
 	return observation{
-		NodeType:   r.Class,
-		NodeID:     r.Name,
-		Properties: r.Properties,
-		ID:         r.ID,
-		SyncID:     r.UID,
-		SessionID:  r.Session,
-		Type:       r.Type,
-		Title:      r.Title,
-		Content:    r.Content,
-		ToolName:   r.Tool,
-		Project:    r.Project,
-		Scope:      r.Scope,
-		TopicKey:   r.Topic,
-		Revisions:  r.Revision,
-		Duplicates: r.Duplicates,
-		Pinned:     r.Pinned,
-		Author:     r.Author,
-		LastSeenAt: timestamp(r.SeenAt),
-		CreatedAt:  timestamp(r.CreatedAt),
-		UpdatedAt:  timestamp(r.UpdatedAt),
-		DeletedAt:  timestamp(r.DeletedAt),
+		SupersededBy: r.SupersededBy,
+		NodeType:     r.Class,
+		NodeID:       r.Name,
+		Properties:   r.Properties,
+		ID:           r.ID,
+		SyncID:       r.UID,
+		SessionID:    r.Session,
+		Type:         r.Type,
+		Title:        r.Title,
+		Content:      r.Content,
+		ToolName:     r.Tool,
+		Project:      r.Project,
+		Scope:        r.Scope,
+		TopicKey:     r.Topic,
+		Revisions:    r.Revision,
+		Duplicates:   r.Duplicates,
+		Pinned:       r.Pinned,
+		Author:       r.Author,
+		LastSeenAt:   timestamp(r.SeenAt),
+		CreatedAt:    timestamp(r.CreatedAt),
+		UpdatedAt:    timestamp(r.UpdatedAt),
+		DeletedAt:    timestamp(r.DeletedAt),
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	"mimir/engine/api"
 	"mimir/engine/internal/dialect"
@@ -19,12 +20,13 @@ type placementArguments struct {
 }
 
 type saveArguments struct {
-	Title       string `json:"title"`
-	Content     string `json:"content,omitempty" jsonschema:"Markdown, up to 1 MiB. It is required."`
-	Observation string `json:"observation,omitempty" jsonschema:"Another name for content."`
-	Type        string `json:"type,omitempty" jsonschema:"Such as decision, architecture, bugfix, pattern, config, discovery or preference."`
-	Scope       string `json:"scope,omitempty" jsonschema:"project (the default), personal, or global for every project."`
-	TopicKey    string `json:"topic_key,omitempty" jsonschema:"Such as architecture/auth, for a subject that changes."`
+	Title       string  `json:"title"`
+	Content     string  `json:"content,omitempty" jsonschema:"Markdown, up to 1 MiB. It is required."`
+	Observation string  `json:"observation,omitempty" jsonschema:"Another name for content."`
+	Type        string  `json:"type,omitempty" jsonschema:"Such as decision, architecture, bugfix, pattern, config, discovery or preference."`
+	Scope       string  `json:"scope,omitempty" jsonschema:"project (the default), personal, or global for every project."`
+	TopicKey    string  `json:"topic_key,omitempty" jsonschema:"Such as architecture/auth, for a subject that changes."`
+	Supersedes  []int64 `json:"supersedes,omitempty" jsonschema:"Ids of notes that this replaces."`
 	placementArguments
 }
 
@@ -33,10 +35,37 @@ type savedNote struct {
 	ID      int64       `json:"id"`
 	SyncID  string      `json:"sync_id"`
 	Outcome api.Outcome `json:"outcome"`
+	succession
 	// These fields of Engram's never vary, because Mimir truncates no note and holds none back for review.
 	State            string     `json:"state"`
 	Truncation       truncation `json:"truncation"`
 	JudgmentRequired bool       `json:"judgment_required"`
+}
+
+// succession has the notes that a save superseded, and those that it only seems to replace.
+type succession struct {
+	Superseded []int64       `json:"superseded,omitempty"`
+	MayReplace []api.NoteRef `json:"may_replace,omitempty"`
+}
+
+func successionOf(saved api.Saved) succession {
+	return succession{Superseded: saved.Superseded, MayReplace: saved.MayReplace}
+}
+
+func successionLines(saved api.Saved) (lines []string) {
+	for _, id := range saved.Superseded {
+		lines = append(lines, fmt.Sprintf("It supersedes #%d.", id))
+	}
+	if len(saved.MayReplace) == 0 {
+		return lines
+	}
+	lines = append(lines, "It may replace these notes, which are unchanged:")
+	for _, note := range saved.MayReplace {
+		lines = append(lines, fmt.Sprintf("- #%d %q (%s)", note.ID, note.Title, note.UpdatedAt.UTC().Format(time.DateOnly)))
+	}
+	return append(lines, fmt.Sprintf(
+		"If one no longer holds, repeat this save with its id in supersedes, such as [%d]. That adds no second note.",
+		saved.MayReplace[0].ID))
 }
 
 type truncation struct {
@@ -56,6 +85,7 @@ func (s Services) savedNote(ctx context.Context, from op.Origin, saved api.Saved
 		ID:         saved.ID,
 		SyncID:     saved.UID,
 		Outcome:    saved.Outcome,
+		succession: successionOf(saved),
 		State:      stateActive,
 		Truncation: truncation{OriginalBytes: len(saved.Content), LimitBytes: api.MaxNoteBytes},
 	}
@@ -70,6 +100,8 @@ func (s Services) save(ctx context.Context, from op.Origin, in saveArguments) (s
 		Topic:   in.TopicKey,
 		Session: in.SessionID,
 		Project: in.Project,
+
+		Supersedes: in.Supersedes,
 	})
 	if err != nil {
 		return savedNote{}, err
@@ -88,6 +120,7 @@ func (s Services) save(ctx context.Context, from op.Origin, in saveArguments) (s
 	if saved.Project == "" {
 		lines = append(lines, "It is in no project. To save in one, name it in each call.")
 	}
+	lines = append(lines, successionLines(saved)...)
 	if saved.Topic == "" {
 		lines = append(lines, suggestion(saved.Type, saved.Title, saved.Content))
 	}

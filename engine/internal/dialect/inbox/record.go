@@ -3,23 +3,55 @@ package inbox
 import (
 	"cmp"
 	"context"
+	"strings"
 
 	"mimir/engine/api"
 	"mimir/engine/internal/memory"
 	"mimir/engine/op"
 )
 
-// record stores an event of a hook, and returns the session's recovery brief if the hook asks for it.
+// record stores an event of a hook. It returns what the session's model should be told: the recovery brief if the hook
+// asks for it, and any news from memory.
 func (s Services) record(ctx context.Context, from op.Origin, event api.AgentEvent) (api.Brief, error) {
 	event.Agent = cmp.Or(event.Agent, from.Client)
+	session := memory.Clean(event.Session)
+	reader := from
+	reader.Client = event.Agent
+	reader.Thread = session
+
+	// The opening is for a session that has had no prompt, so it is made before this event is stored.
+	wantsNews := s.wantsNews(event)
+	var opening string
+	if wantsNews {
+		opening = s.orNothing(s.Memory.Opening(ctx, reader, session))
+	}
 	if err := s.Board.Record(ctx, from, event); err != nil {
 		return api.Brief{}, err
 	}
-	if event.BriefBytes == 0 {
+	if event.BriefBytes > 0 {
+		return s.Recover(ctx, reader, session, event.BriefBytes)
+	}
+	if !wantsNews {
 		return api.Brief{}, nil
 	}
-	from.Client = event.Agent
-	return s.Recover(ctx, from, memory.Clean(event.Session), event.BriefBytes)
+	corrections := s.orNothing(s.Memory.Corrections(ctx, reader))
+	return api.Brief{Session: session, Text: strings.TrimSpace(opening + "\n" + corrections)}, nil
+}
+
+// wantsNews reports whether an event is answered with news from memory. While the store is busy, no agent is made to
+// wait for it, and the news keeps until the next prompt.
+func (s Services) wantsNews(event api.AgentEvent) bool {
+	isBeforeTurn := event.Kind == api.EventStart || event.Kind == api.EventPrompt
+	return isBeforeTurn && event.TakesContext && !event.Subagent && event.BriefBytes == 0 && !s.Board.IsBusy()
+}
+
+// orNothing logs a failure to make some news, which is no reason to refuse an event.
+func (s Services) orNothing(news string, err error) string {
+	if err != nil {
+		s.Board.Log.Warn("a session could not be told news from memory", "error", err)
+		return ""
+	}
+	return news
 }
 
 // reportedEvent is an event over HTTP, with the project that its agent was told to work in.

@@ -268,7 +268,7 @@ func (c call) searchNodes(in nodeArguments) (reply, error) {
 		return nil, err
 	}
 
-	nodes, truncated, err := c.nodesOf(recordsOf(found.Hits))
+	nodes, truncated, err := c.nodesOfHits(found.Hits)
 	nextOffset := q.Offset + len(nodes)
 	hasMore := truncated || found.Candidates > nextOffset
 	status := truncatedIf(hasMore, "There are more; go on with offset %d. %s", nextOffset, found.Caveat)

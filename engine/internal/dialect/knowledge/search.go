@@ -117,6 +117,7 @@ type hit struct {
 	Score      float64  `json:"rrfScore,omitempty"`
 	VectorRank int      `json:"vectorRank,omitempty"`
 	WordRank   int      `json:"bm25Rank,omitempty"`
+	laterNodes
 	*paths
 	*chunk
 }
@@ -153,6 +154,7 @@ func hitOf(found api.Hit, n node, asChunk bool) hit {
 		Score:       found.Score,
 		VectorRank:  found.VectorRank,
 		WordRank:    found.WordRank,
+		laterNodes:  n.laterNodes,
 	}
 	if found.VectorRank > 0 || found.WordRank == 0 {
 		out.Similarity = &found.Similarity
@@ -221,7 +223,7 @@ func (c call) search(in searchArguments) (searchReply, error) {
 		out.Candidates = out.Connected
 	}
 
-	nodes, truncated, err := c.nodesOf(recordsOf(found.Hits))
+	nodes, truncated, err := c.nodesOfHits(found.Hits)
 	asChunks := slices.Contains(in.Types, chunkType) && !slices.Contains(in.Types, api.ClassFile)
 	for i, n := range nodes {
 		out.Results = append(out.Results, hitOf(found.Hits[i], n, asChunks))
@@ -243,10 +245,6 @@ func (c call) search(in searchArguments) (searchReply, error) {
 	methods.Fused = found.Candidates
 	out.Metrics.TotalMS = time.Since(began).Milliseconds()
 	return out, err
-}
-
-func recordsOf(hits []api.Hit) []store.Record {
-	return dialect.ListOf(hits, func(h api.Hit) store.Record { return h.Record })
 }
 
 // expand appends to hits up to limit nodes that are within a number of hops of the best hits.

@@ -58,6 +58,13 @@ type node struct {
 	// Observation is its id for the mem_* tools.
 	Observation int64  `json:"observation_id"`
 	Project     string `json:"project,omitempty"`
+	laterNodes
+}
+
+// laterNodes says that a node may no longer hold. Each field is an observation_id. OlderThan is set only in a search.
+type laterNodes struct {
+	SupersededBy int64 `json:"superseded_by,omitempty"`
+	OlderThan    int64 `json:"older_than,omitempty"`
 }
 
 func nodeOf(r store.Record, lock store.Lock) node {
@@ -83,6 +90,8 @@ func nodeOf(r store.Record, lock store.Lock) node {
 		Updated:     isoTime(r.UpdatedAt),
 		Observation: r.ID,
 		Project:     r.Project,
+
+		laterNodes: laterNodes{SupersededBy: r.SupersededBy},
 	}
 }
 
@@ -100,7 +109,19 @@ func (c call) nodesOf(records []store.Record) (nodes []node, truncated bool, _ e
 		nodes = append(nodes, nodeOf(record, locks[record.ID]))
 		size += sizeOf(record)
 	}
+	c.Memory.RecordReads(c.ctx, c.from, records[:len(nodes)]...)
 	return nodes, len(nodes) < len(records), err
+}
+
+// nodesOfHits is nodesOf for the hits of a search.
+func (c call) nodesOfHits(hits []api.Hit) (nodes []node, truncated bool, _ error) {
+	nodes, truncated, err := c.nodesOf(dialect.ListOf(hits, func(h api.Hit) store.Record { return h.Record }))
+	for i := range nodes {
+		if newer := hits[i].OlderThan; newer != nil {
+			nodes[i].OlderThan = newer.ID
+		}
+	}
+	return nodes, truncated, err
 }
 
 // loadNodes reads nodes by id, as many as fit in a reply.
@@ -214,6 +235,8 @@ func (c call) query(
 	limit := dialect.PageSize(paging.Limit, defaultListLimit, maxListLimit)
 	offset := max(paging.Offset, 0)
 	nodes := []node{}
+	var listed []store.Record
+	defer func() { c.Memory.RecordReads(c.ctx, c.from, listed...) }()
 	size := 0
 	skipped := 0
 	for record, err := range c.Every(strings.TrimSpace(class)) {
@@ -233,6 +256,7 @@ func (c call) query(
 			return nodes, truncatedIf(true, "There are more; go on with offset %d.", offset+len(nodes)), nil
 		}
 		nodes = append(nodes, n)
+		listed = append(listed, record)
 		size += sizeOf(record)
 	}
 	return nodes, succeeded, nil

@@ -30,12 +30,8 @@ func (q query) matchesIn(text string, likely words.Languages) (found []match) {
 		return nil
 	}
 	for token := range words.Scan(text) {
-		var forms []string
-		if !token.Extra {
-			forms = words.Forms(text[token.Start:token.End], likely)
-		}
-		i := slices.IndexFunc(q.words, func(w word) bool { return w.matches(token.Term, forms) })
-		if i < 0 {
+		i := q.placeOf(text, token, likely)
+		if i == noWord {
 			continue
 		}
 		found = append(found, match{start: token.Start, end: token.End, word: i})
@@ -44,6 +40,20 @@ func (q query) matchesIn(text string, likely words.Languages) (found []match) {
 		}
 	}
 	return found
+}
+
+// placeOf returns the place in the query of the word that a token of a text matches, or else noWord.
+func (q query) placeOf(text string, token words.Token, likely words.Languages) int {
+	var forms []string
+	if !token.Extra {
+		forms = words.Forms(text[token.Start:token.End], likely)
+	}
+	for i := range q.words {
+		if q.words[i].matches(token.Term, forms) {
+			return i
+		}
+	}
+	return noWord
 }
 
 // excerpt returns a hit that shows why a record was found: the words that matched, and a snippet around them.

@@ -28,6 +28,8 @@ type fusedRecord struct {
 	store.Candidate
 	api.Ranking
 	matchedParts int
+	// newer is the later note that answers the question as well, if there is one.
+	newer *api.NoteRef
 }
 
 // byScore orders candidates best first, and among equals the newest first.

@@ -14,6 +14,7 @@ package search
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"strings"
 
 	"mimir/engine/internal/memory/words"
@@ -32,9 +33,7 @@ var liveFacet = facet("", "")
 func Index(r store.Record) store.Index {
 	_, subject, _ := strings.Cut(r.Topic, "/") // the topic's family is a type, which is for filtering
 	topic, _ := termsOf(subject, 0)
-	facets := []string{
-		liveFacet, facet("project", r.Project), facet("type", r.Type), facet("scope", r.Scope), facet("class", r.Class),
-	}
+	facets := strings.Join(facetsOf(r), " ")
 
 	text := Body(r)
 	index := store.Index{Digest: []byte{}, Queue: queueOf(r)}
@@ -50,13 +49,19 @@ func Index(r store.Record) store.Index {
 		likely := languagesOf(r, partText)
 		title, titleExtras := termsOf(r.Title, likely)
 		body, extras := termsOf(partText, likely)
-		terms := store.Terms{Span: part, Facets: strings.Join(facets, " ")}
+		terms := store.Terms{Span: part, Facets: facets}
 		terms.Title = joinTerms(title, titleExtras)
 		terms.Body = joinTerms(body, append(extras, topic...))
 		terms.Words = len(title) + len(body)
 		index.Parts = append(index.Parts, terms)
 	}
 	return index
+}
+
+func facetsOf(r store.Record) []string {
+	return []string{
+		liveFacet, facet("project", r.Project), facet("type", r.Type), facet("scope", r.Scope), facet("class", r.Class),
+	}
 }
 
 // WordsOnly is the Tool of a file that is not to be embedded.
@@ -103,7 +108,7 @@ func termsOf(text string, likely words.Languages) (ordered, extras []string) {
 // joinTerms joins terms with spaces. The extras go behind a mark, so that no phrase runs on into them.
 func joinTerms(ordered, extras []string) string {
 	if len(extras) > 0 {
-		return strings.TrimLeft(strings.Join(ordered, " ")+" "+facetMark+" "+strings.Join(extras, " "), " ")
+		return strings.TrimLeft(strings.Join(ordered, " ")+" "+words.ExtrasMark+" "+strings.Join(extras, " "), " ")
 	}
 	return strings.Join(ordered, " ")
 }
@@ -120,6 +125,17 @@ type Filter struct {
 	Classes              []string
 	// EveryWord leaves out the records that lack any word of the query.
 	EveryWord bool
+}
+
+// passes reports whether a record that the index did not find would pass, whatever words it has.
+func (f Filter) passes(r store.Record) bool {
+	has := facetsOf(r)
+	for _, group := range f.facets(false) {
+		if !slices.ContainsFunc(group, func(facet string) bool { return slices.Contains(has, facet) }) {
+			return false
+		}
+	}
+	return true
 }
 
 // facets returns groups of facets. A record passes if it has one facet of each group. With strict there is always at

@@ -134,21 +134,21 @@ func matchesAsPrefix(t words.Token, beingTyped bool) bool {
 }
 
 // matches reports whether the word matches a word of a text, which has this term and these forms.
-func (w word) matches(term string, forms []string) bool {
+func (w *word) matches(term string, forms []string) bool {
 	if term == w.term || (w.prefix != "" && strings.HasPrefix(term, w.prefix)) {
 		return true
 	}
 	return w.isAlternative(term) || slices.ContainsFunc(forms, w.isAlternative)
 }
 
-func (w word) isAlternative(term string) bool {
+func (w *word) isAlternative(term string) bool {
 	tail := w.alternatives.TailPrefix
 	return slices.Contains(w.alternatives.Terms, term) || (tail != "" && strings.HasPrefix(term, tail))
 }
 
 // shorterTerms returns the terms that a word may be stored as when its ending is half typed:
 // "authenticati" is longer than the stem of "authentication", and "stagin" is on its way to "stage".
-func (w word) shorterTerms() (terms []string) {
+func (w *word) shorterTerms() (terms []string) {
 	const longestEnding = 6
 	letters := []rune(w.prefix)
 	for n := len(letters) - 1; n >= max(minPrefixLetters, len(letters)-longestEnding); n-- {

@@ -55,7 +55,8 @@ func (q QuestionVector) compare(ctx context.Context, view store.View, ids []int6
 	var nearest []candidate
 	for _, e := range found {
 		similarity := cosines[e.Slot]
-		c := candidate{Candidate: e, ownScore: similarity, score: similarity, subjectFit: subjectFit(e.Title, q.Subjects)}
+		c := candidate{Candidate: e, ownScore: similarity, score: similarity}
+		c.subjectFit = subjectFit(e.Title, q.Subjects, offSubjectShare)
 		c.dropTerms()
 		nearest = append(nearest, c)
 	}

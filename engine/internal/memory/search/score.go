@@ -1,12 +1,10 @@
 package search
 
 import (
-	"cmp"
 	"math"
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"mimir/engine/internal/memory/words"
 	"mimir/store"
@@ -32,13 +30,6 @@ const (
 	sharingParts = 3
 )
 
-// neighbourShares is the share that a record gets of the scores of the records one and two places from it in its
-// session. Records made close together are about one thing, and an answer seldom repeats the words of its question.
-var neighbourShares = []float64{0.35, 0.2}
-
-// neighbourWindow is how far apart in time two records may be, and still be neighbours.
-const neighbourWindow = time.Hour
-
 // candidate is a slot that matches the question, by words or by meaning.
 type candidate struct {
 	store.Candidate
@@ -46,12 +37,22 @@ type candidate struct {
 	ownScore, score float64
 	// subjectFit is how well the title fits the question's subjects. It is set only for a match by meaning.
 	subjectFit float64
+	// wordScores has what each word of the query adds to ownScore. It is set only for a match by words.
+	wordScores []float64
 }
 
-// dropTerms frees a candidate's terms, once it has been scored.
+// dropTerms frees the terms of a long candidate, once it has been scored. Those of a short one stay, to be compared.
 func (c *candidate) dropTerms() {
-	c.Title = ""
-	c.Body = ""
+	c.Title = startOfTerms(c.Title)
+	c.Body = startOfTerms(c.Body)
+}
+
+func startOfTerms(terms string) string {
+	const keptBytes = 4 << 10
+	if len(terms) <= keptBytes {
+		return terms
+	}
+	return strings.Clone(terms[:keptBytes])
 }
 
 // scorer scores records against one query.
@@ -73,18 +74,20 @@ func inverseFrequency(matching, records int) float64 {
 	return math.Log(1 + (float64(max(records, matching)-matching)+0.5)/(float64(matching)+0.5))
 }
 
-// score returns zero for a record that does not match.
-func (s scorer) score(e store.Candidate) (score float64) {
-	for _, w := range s.words {
+// score returns zero for a record that does not match. It also returns what each word adds to the score.
+func (s scorer) score(e store.Candidate) (score float64, wordScores []float64) {
+	wordScores = make([]float64, len(s.words))
+	for i, w := range s.words {
 		count := weightedCount(w.count(e.Title), w.count(e.Body), e.Words, s.averageLength)
 		if count == 0 && s.everyWord && !w.extra {
-			return 0
+			return 0, nil
 		}
-		score += w.weight * saturated(count)
+		wordScores[i] = w.weight * saturated(count)
+		score += wordScores[i]
 	}
 	bonus, matches := s.closeness(e)
 	if !matches {
-		return 0
+		return 0, nil
 	}
 	score += bonus
 	if e.Pinned {
@@ -93,7 +96,7 @@ func (s scorer) score(e store.Candidate) (score float64) {
 	if e.Kind == store.KindFile && s.weightOf("test") == 0 && isTest.MatchString(e.Title) {
 		score *= testShare
 	}
-	return score
+	return score, wordScores
 }
 
 // closeness returns what a record gains by its phrases and its pairs. It does not match if it lacks a phrase that it
@@ -134,7 +137,7 @@ func hasPhrase(e store.Candidate, terms string) bool {
 }
 
 // count counts a word in space-separated terms. A longer term that starts with its prefix counts for less.
-func (w word) count(terms string) float64 {
+func (w *word) count(terms string) float64 {
 	whole, longer := occurrences(terms, w.term)
 	switch {
 	case w.prefix == "":
@@ -148,7 +151,7 @@ func (w word) count(terms string) float64 {
 
 // otherForms counts where space-separated terms have the word in another form. A word that matches as it was typed has
 // the same forms, so those matches are taken off.
-func (w word) otherForms(terms string, asTyped int) (most int) {
+func (w *word) otherForms(terms string, asTyped int) (most int) {
 	hasForms := words.HasForms(terms)
 	for _, term := range w.alternatives.Terms {
 		if hasForms || !words.HasForms(term) {
@@ -182,50 +185,5 @@ func occurrences(terms, wanted string) (whole, longer int) {
 			longer++
 		}
 		from = end
-	}
-}
-
-// addNeighbourScores sets each candidate's score from its own and its neighbours'. Only a record that matches is a
-// candidate, so no record is found for what only its neighbours say.
-func addNeighbourScores(candidates []candidate) {
-	type sessionPosition struct {
-		session  string
-		kind     store.RecordKind
-		position int
-	}
-	byPosition := make(map[sessionPosition]*candidate, len(candidates))
-	for i, c := range candidates {
-		if c.Kind != store.KindFile { // the order of files is only that of a scan
-			byPosition[sessionPosition{session: c.Session, kind: c.Kind, position: c.Position}] = &candidates[i]
-		}
-	}
-	for i := range candidates {
-		c := &candidates[i]
-		c.score = c.ownScore
-		for step, weight := range neighbourShares {
-			for _, position := range []int{c.Position - step - 1, c.Position + step + 1} {
-				neighbour := byPosition[sessionPosition{session: c.Session, kind: c.Kind, position: position}]
-				if neighbour != nil && neighbour.CreatedAt.Sub(c.CreatedAt).Abs() <= neighbourWindow {
-					c.score += weight * neighbour.ownScore
-				}
-			}
-		}
-	}
-}
-
-// addSiblingPartScores is addNeighbourScores for the parts of files. A file that matches in several places is more
-// likely to be about the question.
-func addSiblingPartScores(candidates []candidate) {
-	slices.SortFunc(candidates, func(a, b candidate) int {
-		return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(b.ownScore, a.ownScore))
-	})
-	for i := range candidates {
-		c := &candidates[i]
-		c.score = c.ownScore
-		for _, next := range candidates[i+1 : min(i+1+sharingParts, len(candidates))] {
-			if next.ID == c.ID {
-				c.score += partShare * next.ownScore
-			}
-		}
 	}
 }

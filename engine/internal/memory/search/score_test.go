@@ -22,7 +22,8 @@ func scoreOf(text string, everyWord bool, r store.Record) float64 {
 	e.Title = terms.Title
 	e.Body = terms.Body
 	e.Words = terms.Words
-	return s.score(e)
+	score, _ := s.score(e)
+	return score
 }
 
 func note(content string) store.Record { return store.Record{Kind: store.KindNote, Content: content} }

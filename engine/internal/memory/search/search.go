@@ -3,6 +3,7 @@ package search
 import (
 	"context"
 	"slices"
+	"time"
 
 	"mimir/engine/api"
 	"mimir/store"
@@ -76,11 +77,18 @@ func (q Question) rankAllPages(ctx context.Context, view store.View, firstPage [
 // with the words' weights, for making excerpts.
 func (q Question) rank(ctx context.Context, view store.View, count int) (parsed query, _ []*fusedRecord, _ error) {
 	var byWords, byMeaning []candidate
+	var notes *reader
 	for _, shelf := range q.Shelves {
 		r := ranking{view: view}
 		nearest, err := r.search(ctx, q, shelf, count+shortlistExtra)
 		if err != nil {
 			return parsed, nil, err
+		}
+		if shelf == store.NotesShelf && len(r.words) <= maxReadWords {
+			notes = &reader{query: r.query, view: view, readings: map[int64]*reading{}}
+			if err := r.addContextScores(ctx, notes, q.Project); err != nil {
+				return parsed, nil, err
+			}
 		}
 		byWords = append(byWords, r.candidates...)
 		byMeaning = append(byMeaning, nearest...)
@@ -88,7 +96,34 @@ func (q Question) rank(ctx context.Context, view store.View, count int) (parsed 
 			parsed = r.query
 		}
 	}
-	return parsed, q.Fusion.fuse(byWords, byMeaning, q.Embedding.MinCosine), nil
+
+	ranked := q.Fusion.fuse(byWords, byMeaning, q.Embedding.MinCosine)
+	if notes == nil {
+		return parsed, ranked, nil
+	}
+	about := periodOf(q.Text, time.Now())
+	if err := notes.putCurrentFirst(ctx, ranked, about); err != nil || !about.isPresent() {
+		return parsed, ranked, err
+	}
+	ranked, err := notes.successorsFirst(ctx, ranked, q.Filter)
+	return parsed, ranked, err
+}
+
+// addContextScores scores the notes by their sessions, by the questions that they follow, and by their subjects.
+func (r *ranking) addContextScores(ctx context.Context, notes *reader, project string) error {
+	subjects, err := subjectsAmong(ctx, r.view, project, r.frequentWords())
+	if err != nil {
+		return err
+	}
+	if err := notes.load(ctx, r.bestIDs(readNotes)); err != nil {
+		return err
+	}
+	addSessionScores(r.candidates)
+	addReplyScores(r.candidates, notes.readings)
+	for i, c := range r.candidates {
+		r.candidates[i].score *= subjectFit(c.Title, subjects, offSubjectShareByWords)
+	}
+	return nil
 }
 
 // ranking is the ranking of one shelf by words.
@@ -108,7 +143,7 @@ func (r *ranking) search(ctx context.Context, asked Question, shelf store.Shelf,
 	r.scorer = scorer{
 		query:         parse(asked.Text),
 		everyWord:     asked.EveryWord,
-		averageLength: float64(corpus.Words+1) / float64(corpus.Records+1),
+		averageLength: averageLength(corpus),
 	}
 	if shelf == store.FilesShelf { // many slots may be parts of one file
 		wanted *= 3
@@ -166,8 +201,8 @@ func (r *ranking) scoreSlots(ctx context.Context, slots []int) error {
 		return err
 	}
 	for _, e := range found {
-		if ownScore := r.score(e); ownScore > 0 {
-			c := candidate{Candidate: e, ownScore: ownScore}
+		if ownScore, wordScores := r.score(e); ownScore > 0 {
+			c := candidate{Candidate: e, ownScore: ownScore, wordScores: wordScores}
 			c.dropTerms()
 			r.candidates = append(r.candidates, c)
 		}
@@ -206,6 +241,7 @@ func (q query) hits(ctx context.Context, view store.View, page []*fusedRecord) (
 			hits[i] = q.excerpt(record)
 		}
 		hits[i].Ranking = page[i].Ranking
+		hits[i].OlderThan = page[i].newer
 	}
 	return hits, err
 }

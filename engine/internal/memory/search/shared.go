@@ -41,7 +41,10 @@ func ParseQuery(text string) Query {
 }
 
 // ShorterTerms returns the terms that the word may be stored as, if its ending is half typed.
-func (w Word) ShorterTerms() []string { return word{term: w.Term, prefix: w.Prefix}.shorterTerms() }
+func (w Word) ShorterTerms() []string {
+	typed := word{term: w.Term, prefix: w.Prefix}
+	return typed.shorterTerms()
+}
 
 // HasPhrase reports whether any words were quoted.
 func (q Query) HasPhrase() bool { return len(q.parsed.phrases) > 0 }

@@ -12,10 +12,13 @@ import (
 // A subject is a word that a third of the latest titles hold: a person, or a product.
 // In a question's vector it would outweigh what is asked about it, and bring up
 // whatever mentions it. So it is left out, and a title that lacks it counts for less.
+// Among words it is too common to weigh anything, so there too a title that lacks it counts for less.
 const (
-	sampledTitles   = 200
-	minTitles       = 60
-	offSubjectShare = 0.3
+	sampledTitles = 200
+	minTitles     = 60
+	// These are the shares of its score that a record keeps, by meaning and by words, if its title lacks a subject.
+	offSubjectShare        = 0.3
+	offSubjectShareByWords = 0.7
 )
 
 // TextToEmbed returns the text that is to be embedded for a question, and the subjects that were taken out of it.
@@ -23,20 +26,35 @@ func (q Question) TextToEmbed(ctx context.Context, view store.View) (text string
 	if q.Fusion.ByRank || !slices.Contains(q.Shelves, store.NotesShelf) {
 		return q.Text, nil, nil
 	}
-	titles, err := view.LatestTitles(ctx, q.Project, sampledTitles)
-	if err != nil || len(titles) < minTitles {
+	asked := parse(q.Text).words
+	subjects, err := subjectsAmong(ctx, view, q.Project, asked)
+	if len(subjects) == 0 || len(subjects) == len(asked) {
 		return q.Text, nil, err
 	}
-	asked := parse(q.Text).words
+	return withoutTerms(q.Text, subjects), subjects, nil
+}
+
+// subjectsAmong returns the terms of the words that are subjects in a project.
+func subjectsAmong(ctx context.Context, view store.View, project string, asked []word) (subjects []string, _ error) {
+	if len(asked) == 0 {
+		return nil, nil
+	}
+	titles, err := view.LatestTitles(ctx, project, sampledTitles)
+	if err != nil || len(titles) < minTitles {
+		return nil, err
+	}
 	for _, w := range asked {
 		if 3*countTitlesWith(titles, w.term) >= len(titles) {
 			subjects = append(subjects, w.term)
 		}
 	}
-	if len(subjects) == 0 || len(subjects) == len(asked) {
-		return q.Text, nil, nil
-	}
-	return withoutTerms(q.Text, subjects), subjects, nil
+	return subjects, nil
+}
+
+// frequentWords returns the words that enough records have for them to be subjects, going by their weights.
+func (q query) frequentWords() []word {
+	heaviest := inverseFrequency(1_000, 5_000)
+	return slices.DeleteFunc(slices.Clone(q.words), func(w word) bool { return w.weight > heaviest })
 }
 
 func countTitlesWith(titles []string, term string) (count int) {
@@ -65,12 +83,12 @@ func hasOnlyTerms(text string, terms []string) bool {
 	return hasWord
 }
 
-// subjectFit returns the share of its score by meaning that a record with this title keeps.
-func subjectFit(title string, subjects []string) float64 {
+// subjectFit returns the share of its score that a record with this title keeps.
+func subjectFit(title string, subjects []string, shareWithout float64) float64 {
 	kept := 1.0
 	for _, subject := range subjects {
 		if whole, _ := occurrences(title, subject); whole == 0 {
-			kept *= offSubjectShare
+			kept *= shareWithout
 		}
 	}
 	return kept

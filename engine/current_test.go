@@ -1,0 +1,163 @@
+package engine_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"mimir/engine/api"
+	"mimir/engine/jsonval"
+	"mimir/engine/op"
+)
+
+type datedNote struct {
+	daysAgo        int
+	title, content string
+}
+
+func daysAgo(days int) time.Time { return time.Now().UTC().AddDate(0, 0, -days) }
+
+// importDated gives an empty store some notes of the project p, each of its own session. Their ids count from 1.
+func (m *mimir) importDated(notes ...datedNote) {
+	m.Helper()
+	var observations []map[string]any
+	for i, note := range notes {
+		at := daysAgo(note.daysAgo).Format(time.DateTime)
+		observations = append(observations, map[string]any{
+			"id": i + 1, "session_id": fmt.Sprint("session-", i), "project": "p", "type": "config",
+			"title": note.title, "content": note.content, "created_at": at, "updated_at": at,
+		})
+	}
+	document := jsonval.Encode(map[string]any{"observations": observations})
+	call(m, api.ImportMemory, api.Import{Path: m.tempFile("notes.json", string(document))})
+}
+
+var stagingNotes = []datedNote{
+	{600, "Staging region", "Staging is in the us-east-1 region, like the staging database."},
+	{300, "Staging region", "The staging region is us-west-2."},
+	{7, "Staging moved", "We moved staging to eu-west-1."},
+	{2, "Production region", "Production is in the ap-south-1 region."},
+	{1, "Staging logs", "Staging keeps its logs for a week."},
+}
+
+func TestTheNoteThatHeldAtTheTimeOfTheQuestionComesFirst(t *testing.T) {
+	m := open(t, obedient)
+	m.importDated(stagingNotes...)
+	for question, want := range map[string]int64{
+		"which region is staging in":                               3,
+		"what is the current staging region?":                      3,
+		"which region was staging in before":                       2,
+		"which region did staging use to be in":                    2,
+		"which region was staging in originally":                   1,
+		"staging region in " + daysAgo(450).Format("January 2006"): 1,
+		"which region is production in":                            4,
+		"us-east-1":                                                1,
+		"how long does staging keep logs":                          5,
+	} {
+		wantEqual(t, fmt.Sprintf("the first hit for %q", question), m.searchIDs(api.Search{Query: question})[0], want)
+	}
+}
+
+func TestAnEarlierAnswerIsMarkedAsOlderWithDates(t *testing.T) {
+	m := open(t, obedient)
+	m.importDated(stagingNotes...)
+	date := func(days int) string { return daysAgo(days).Format(time.DateOnly) }
+	const arguments = `{"query":"which region is staging in","project":"p"}`
+	m.wantReply("mem_search", arguments, "[1] #3", fmt.Sprintf("This note is older (%s) than #3 (%s).", date(600), date(7)))
+	m.expect(m.mustTool("mem_search", arguments), "results.1.older_than", "3")
+	m.expect(m.mustTool("vector_search_nodes", `{"query":"which region is staging in"}`), "results.1.older_than", "3")
+
+	for _, hit := range call(m, api.SearchMemory, api.Search{Query: "which region is staging in"}).Hits {
+		wantEqual(t, fmt.Sprintf("#%d is marked as older", hit.ID), hit.OlderThan != nil, hit.ID <= 2)
+	}
+}
+
+func TestALaterMentionDoesNotOutrankTheNoteOnASubject(t *testing.T) {
+	m := open(t, obedient)
+	m.importDated(
+		datedNote{90, "Connection pool", "The connection pool holds 20 connections, and waits 5 s for one."},
+		datedNote{1, "Flaky checkout test", "It failed when two suites shared a connection pool. Each has its own port."})
+	for _, query := range []string{"pool", "connection pool"} {
+		hits := call(m, api.SearchMemory, api.Search{Query: query}).Hits
+		wantEqual(t, fmt.Sprintf("the first hit for %q", query), hits[0].ID, 1)
+		wantEqual(t, "its warning", hits[0].Staleness(time.UTC), "")
+	}
+}
+
+func TestASaveNamesWhatItMayReplaceAndSupersedesOnlyWhatItIsTold(t *testing.T) {
+	m := open(t, obedient)
+	m.importDated(stagingNotes[0], stagingNotes[3], stagingNotes[4])
+	m.mustTool("mem_pin", `{"id":1}`)
+	const save = `{"title":"Staging moved","content":"We moved staging to eu-west-1.","project":"p"%s}`
+	reply := m.mustTool("mem_save", save, "")
+	m.expect(reply, "may_replace.0.id", "1", "may_replace.1", "(absent)")
+	wantContains(t, "the reply", at(reply, "result"), `- #1 "Staging region"`)
+	m.wantReply("mem_context", `{"project":"p"}`, "us-east-1")
+
+	m.expect(m.mustTool("mem_save", save, `,"supersedes":[1]`), "id", "4", "superseded.0", "1", "may_replace", "(absent)")
+	wantLacks(t, "the context", m.wantReply("mem_context", `{"project":"p"}`, "### Pinned\n- [manual] **Staging moved**"),
+		"us-east-1")
+	wantLacks(t, "the brief", call(m, api.RecoverSession, api.Ref{ID: "session-0"}).Text, "us-east-1")
+	m.wantReply("mem_get_observation", `{"id":1}`, "It is superseded by #4.", "us-east-1")
+	m.wantReply("mem_search", `{"query":"us-east","project":"p"}`, "[1] #4", "[2] #1", "This note is superseded by #4.")
+	wantEqual(t, "the first hit about the past", m.searchIDs(api.Search{Query: "previous staging region"})[0], 1)
+	wantSlice(t, "superseded notes", m.searchIDs(api.Search{Superseded: true}), []int64{1})
+
+	call(m, api.ChangeRecords, api.RecordChange{IDs: []int64{1}, Action: api.Restore})
+	m.wantReply("mem_context", `{"project":"p"}`, "us-east-1")
+}
+
+func TestASuccessionThatMakesNoSenseIsRefusedAndStoresNothing(t *testing.T) {
+	m := open(t, obedient)
+	m.importDated(stagingNotes[:2]...)
+	m.wantRefused(api.CodeRecordNotFound, "mem_save", `{"title":"t","content":"c","supersedes":[1,99]}`)
+	m.wantRefused(api.CodeRecordNotFound, "mem_save", `{"title":"t","content":"c","supersedes":[3]}`)
+	wantEqual(t, "notes", len(m.searchIDs(api.Search{})), 2)
+	wantEqual(t, "the successor of the first", m.record(1).SupersededBy, 0)
+
+	call(m, api.SupersedeNotes, api.Succession{Notes: []int64{1}, Successor: 2})
+	for _, circle := range []api.Succession{{Notes: []int64{2}, Successor: 1}, {Notes: []int64{2}, Successor: 2}} {
+		_, err := try(m, api.SupersedeNotes, circle)
+		wantCode(t, fmt.Sprintf("%+v", circle), err, op.CodeInvalidParams)
+	}
+	m.wantRefused(op.CodeInvalidParams, "memory_edge", `{"operation":"add","source":2,"target":1,"type":"superseded_by"}`)
+}
+
+func TestANoteHoldsAgainOnceNothingReplacesIt(t *testing.T) {
+	m := open(t, obedient)
+	m.mustTool("mem_save", `{"title":"One","content":"a","topic_key":"letter"}`)
+	m.mustTool("mem_save", `{"title":"Two","content":"b","supersedes":[1]}`)
+	m.mustTool("mem_save", `{"title":"Three","content":"c","supersedes":[2]}`)
+	m.mustTool("mem_delete", `{"id":2}`)
+	m.wantReply("mem_search", `{"query":"one"}`, "[1] #3")
+	m.mustTool("mem_delete", `{"id":3}`)
+	wantEqual(t, "the successor once both are deleted", m.record(1).SupersededBy, 0)
+
+	call(m, api.ChangeRecords, api.RecordChange{IDs: []int64{2}, Action: api.Restore})
+	wantEqual(t, "the successor once that is restored", m.record(1).SupersededBy, 2)
+	m.mustTool("mem_save", `{"title":"One","content":"d","topic_key":"letter"}`)
+	wantEqual(t, "the successor after a save under its topic", m.record(1).SupersededBy, 0)
+}
+
+func TestASuccessionSurvivesAnExport(t *testing.T) {
+	m := open(t, obedient)
+	m.importDated(stagingNotes[:2]...)
+	call(m, api.SupersedeNotes, api.Succession{Notes: []int64{1}, Successor: 2})
+	other := open(t, obedient)
+	call(other, api.ImportMemory, api.Import{Path: m.tempFile("x.json", string(call(m, api.ExportMemory, api.Export{}).Document))})
+	wantEqual(t, "the successor", other.record(1).SupersededBy, 2)
+}
+
+func TestTheFirst200CharactersOfAContextSayWhatMatters(t *testing.T) {
+	m := open(t, obedient)
+	start := func() string {
+		text := jsonval.Encode(map[string]string{"context": m.wantReply("mem_context", `{"project":"p"}`)})
+		return string(text[:200])
+	}
+	m.saveNote("Staging", "It is in eu-west-1, behind the VPN.")
+	wantContains(t, "the start with a note", start(), "It is in eu-west-1, behind the VPN.")
+	m.mustTool("mem_session_summary", `{"content":"The parser is done. Next, write the type checker.","project":"p"}`)
+	wantContains(t, "the start with a summary", start(), "The parser is done. Next, write the type checker.")
+	m.mustTool("mem_pin", `{"id":1}`)
+	wantContains(t, "the start with a pinned note", start(), "It is in eu-west-1, behind the VPN.")
+}

@@ -1,0 +1,231 @@
+package search
+
+import (
+	"cmp"
+	"context"
+	"math/bits"
+	"slices"
+	"strings"
+
+	"mimir/engine/api"
+	"mimir/engine/internal/memory/likeness"
+	"mimir/store"
+)
+
+// This file puts the current note first. A ranking by words prefers the note that dwells on a subject, and that is most
+// often the first one, however long ago it stopped being true.
+
+const (
+	// readNotes is how many of the best notes are read.
+	readNotes = 20
+	// A note answers the question if its best passage has answerFit of it.
+	answerFit = 0.8
+	// fitTolerance is how far the fits of two notes may differ, for the notes to answer equally well.
+	fitTolerance = 0.05
+	// minScoreShare is the share of the best score below which no note answers equally well.
+	minScoreShare = 0.35
+	// maxSuccessions is how far a chain of successors is followed.
+	maxSuccessions = 16
+)
+
+// reader reads the best notes of one search, each of them once.
+type reader struct {
+	query
+	view     store.View
+	readings map[int64]*reading
+}
+
+// load reads the notes that have not been read yet.
+func (r *reader) load(ctx context.Context, ids []int64) error {
+	ids = slices.DeleteFunc(slices.Clone(ids), func(id int64) bool { return r.readings[id] != nil })
+	if len(ids) == 0 {
+		return nil
+	}
+	records, err := r.view.RecordsByID(ctx, ids)
+	for _, record := range records {
+		r.readings[record.ID] = r.read(record)
+	}
+	return err
+}
+
+// putCurrentFirst reorders the best notes, so that the latest of those which answer the question leads. A question about
+// the past is answered by the note that held then. The scores stay in their order.
+func (r *reader) putCurrentFirst(ctx context.Context, ranked []*fusedRecord, about period) error {
+	if len(ranked) == 0 {
+		return nil
+	}
+	best := ranked[:min(len(ranked), readNotes)]
+	ids := make([]int64, len(best))
+	scores := make([]float64, len(best))
+	for i, hit := range best {
+		if hit.Kind == store.KindFile { // a file is never read, and never outdates a note
+			r.readings[hit.ID] = &reading{}
+		}
+		ids[i] = hit.ID
+		scores[i] = hit.Score
+	}
+	if err := r.load(ctx, ids); err != nil {
+		return err
+	}
+
+	leader := r.bestAnswer(best)
+	versions := r.versionsOf(leader, best)
+	slices.SortStableFunc(versions, r.latestFirst)
+	for _, older := range versions[1:] {
+		older.newer = &api.NoteRef{ID: versions[0].ID, UpdatedAt: versions[0].UpdatedAt}
+	}
+	first := versions[max(about.versionThatHeld(versions), 0)]
+	if about.isPresent() && r.readings[leader.ID].covered&r.values()&^r.readings[first.ID].anywhere != 0 {
+		first = leader // the question names a value that only the leader has
+	}
+	moveToFront(best, first)
+	for i, hit := range best {
+		hit.Score = scores[i]
+	}
+	return nil
+}
+
+func moveToFront(hits []*fusedRecord, moved *fusedRecord) {
+	copy(hits[1:], hits[:slices.Index(hits, moved)])
+	hits[0] = moved
+}
+
+// latestFirst orders notes by their last change. A note that was superseded comes after every note that was not.
+func (r *reader) latestFirst(a, b *fusedRecord) int {
+	rank := func(hit *fusedRecord) int64 { return min(r.readings[hit.ID].record.SupersededBy, 1) }
+	return cmp.Or(cmp.Compare(rank(a), rank(b)), byAge(a, b))
+}
+
+// byAge orders the later of two notes first. Notes that were imported may share a time.
+func byAge(a, b *fusedRecord) int {
+	return cmp.Or(b.UpdatedAt.Compare(a.UpdatedAt), cmp.Compare(b.ID, a.ID))
+}
+
+// values returns the words of the query that have a digit.
+func (q query) values() (set wordSet) {
+	for i, w := range q.words {
+		if strings.ContainsAny(w.term, "0123456789") {
+			set |= 1 << i
+		}
+	}
+	return set
+}
+
+// versionsOf returns the leader, and the notes that give its answer as it was at another time.
+func (r *reader) versionsOf(leader *fusedRecord, best []*fusedRecord) (versions []*fusedRecord) {
+	for _, hit := range best {
+		if hit == leader || r.isVersionOf(leader, hit, best[0].Score) {
+			versions = append(versions, hit)
+		}
+	}
+	return versions
+}
+
+// bestAnswer returns the first note, unless that does not answer the question in one passage and another note does.
+func (r *reader) bestAnswer(best []*fusedRecord) *fusedRecord {
+	leader := best[0]
+	for _, hit := range best[1:] {
+		fit := r.readings[hit.ID].fit
+		if fit >= answerFit && fit > r.readings[leader.ID].fit+fitTolerance && hit.Score >= minScoreShare*best[0].Score {
+			leader = hit
+		}
+	}
+	return leader
+}
+
+// isVersionOf reports whether another hit gives the leader's answer as it was at another time.
+func (r *reader) isVersionOf(leader, other *fusedRecord, bestScore float64) bool {
+	first := r.readings[leader.ID]
+	second := r.readings[other.ID]
+	if !areComparable(first.record, second.record) || first.covered&second.covered == 0 {
+		return false
+	}
+	if first.record.SupersededBy == other.ID || second.record.SupersededBy == leader.ID {
+		return true
+	}
+	older, newer := first, second
+	if byAge(leader, other) < 0 {
+		older, newer = second, first
+	}
+
+	announcesChange := likeness.TellsOfChange(newer.answer())
+	// One word is a subject and no question, and most notes that have it say different things about it.
+	isQuestion := bits.OnesCount64(uint64(first.covered)) > 1
+	fitsAsWell := second.fit >= max(answerFit, first.fit-fitTolerance) && other.Score >= minScoreShare*bestScore
+	isAsCentral := announcesChange || second.titleFit >= first.titleFit-fitTolerance
+	answersAsWell := isQuestion && fitsAsWell && isAsCentral
+	givesNewValue := likeness.MayTellOfChange(newer.answer()) && likeness.GivesAnotherValue(older.answer(), newer.answer())
+	if answersAsWell || givesNewValue {
+		return !likeness.AreOfDifferentThings(first.answerTerms(), second.answerTerms())
+	}
+
+	return second.fit >= first.fit/3 && corrects(newer, older, leader, other)
+}
+
+// corrects reports whether a note corrects an older one, which it may do in other words than the question's. Calling a
+// true note outdated does more harm than missing a correction, so that takes more than a review asks for.
+func corrects(newer, older *reading, a, b *fusedRecord) bool {
+	const closeSimilarity = 0.45
+	similarity := likeness.Similarity(likeness.Note{Title: a.Title, Body: a.Body}, likeness.Note{Title: b.Title, Body: b.Body})
+	if similarity == 0 {
+		return false
+	}
+	// A word that the older note repeats below its title names its subject. One that is only in the title may be a label.
+	lacksSubject := older.inBody&older.covered&^newer.anywhere != 0
+	isSure := similarity >= closeSimilarity || likeness.MayTellOfChange(newer.text())
+	return (isSure || !lacksSubject) && likeness.Disagree(older.text(), newer.text())
+}
+
+// areComparable reports whether one of two records could outdate the other. A summary tells of one session, and stays
+// true. Two projects each have their own facts.
+func areComparable(a, b store.Record) bool {
+	isFact := func(r store.Record) bool { return r.Kind == store.KindNote && r.Type != store.SummaryType }
+	return isFact(a) && isFact(b) && a.Project == b.Project
+}
+
+// successorsFirst puts the current successor of each superseded hit before that hit, in place of any later hit for the
+// same note. Only the best hits have been read, and the others stay as they are.
+func (r *reader) successorsFirst(ctx context.Context, ranked []*fusedRecord, filter Filter) ([]*fusedRecord, error) {
+	var ordered []*fusedRecord
+	isPlaced := map[int64]bool{}
+	place := func(hit *fusedRecord) {
+		if !isPlaced[hit.ID] {
+			isPlaced[hit.ID] = true
+			ordered = append(ordered, hit)
+		}
+	}
+	for _, hit := range ranked {
+		if read := r.readings[hit.ID]; read != nil && read.record.SupersededBy != 0 {
+			successor, err := CurrentSuccessor(ctx, r.view, read.record)
+			if err != nil {
+				return nil, err
+			}
+			if successor.Live() && filter.passes(successor) {
+				place(hitFor(successor, hit.Score, ranked))
+			}
+		}
+		place(hit)
+	}
+	return ordered, nil
+}
+
+// hitFor returns the hit for a record with a new score. The record need not be among the ranked ones.
+func hitFor(record store.Record, score float64, ranked []*fusedRecord) *fusedRecord {
+	hit := &fusedRecord{Candidate: store.Candidate{ID: record.ID, Kind: record.Kind}}
+	if i := slices.IndexFunc(ranked, func(r *fusedRecord) bool { return r.ID == record.ID }); i >= 0 {
+		hit = ranked[i]
+	}
+	hit.Score = max(hit.Score, score)
+	return hit
+}
+
+// CurrentSuccessor follows a superseded note's successors to the last.
+func CurrentSuccessor(ctx context.Context, view store.View, note store.Record) (_ store.Record, err error) {
+	for range maxSuccessions {
+		if note.SupersededBy == 0 || err != nil {
+			break
+		}
+		note, err = view.Record(ctx, note.SupersededBy)
+	}
+	return note, err
+}
