@@ -54,6 +54,7 @@ var meanings = map[string][]string{
 	"n":   {"new", "index a folder"},
 	"o":   {"open run", "open the parent run"},
 	"p":   {"pause", "resume"},
+	"P":   {"supersede"},
 	"r":   {"retry", "reopen", "run", "scan again", "check now"},
 	"s":   {"save", "always allow", "sample run"}, // the sample is on the first screen alone
 	"t":   {"go to its terminal", "go there", "answer there"},
@@ -75,7 +76,7 @@ var meanings = map[string][]string{
 
 func TestAKeyMeansOneThingInEveryPane(t *testing.T) {
 	c := newConsole(t.Context(), Options{})
-	keys := c.memory.FolderKeys()
+	keys := append(c.memory.FolderKeys(), c.memory.ReviewKeys()...)
 	for _, pane := range slices.Concat(c.panes, c.views) {
 		keys = append(keys, pane.Keys()...)
 	}
@@ -109,6 +110,8 @@ func keyReference() string {
 		own, _ := splitShared(pane.Keys())
 		writeKeyTable(&page, pane.Title(), own)
 		if pane == c.memory {
+			own, _ = splitShared(c.memory.ReviewKeys())
+			writeKeyTable(&page, "Memory, under Review", own)
 			own, _ = splitShared(c.memory.FolderKeys())
 			writeKeyTable(&page, "Memory, under Folders", own)
 		}

@@ -44,6 +44,7 @@ func (c *console) keysElsewhere() []widget.Choice {
 			choices = append(choices, c.choicesLeadingTo(pane, pane.Title(), pane.Keys())...)
 		}
 	}
+	choices = append(choices, c.choicesLeadingTo(c.memory, "Memory's Review", c.memory.ReviewKeys())...)
 	return append(choices, c.choicesLeadingTo(c.memory, "Memory's Folders", c.memory.FolderKeys())...)
 }
 

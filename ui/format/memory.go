@@ -78,6 +78,7 @@ func RecordFacts(r api.Record) [][]string {
 		{"Saved", Join(saved, repeats)},
 		{"Changed", changed},
 		{"Deleted", deleted},
+		{"Superseded", If(r.SupersededBy != 0, fmt.Sprintf("by #%d", r.SupersededBy))},
 	}
 }
 

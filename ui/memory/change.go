@@ -22,10 +22,10 @@ func (p *Pane) change(ids []int64, action api.RecordAction) tea.Cmd {
 		}
 		switch {
 		case action == api.Delete && err == nil:
-			p.deleted = ids
+			p.removed = ids
 			done += "; u undoes that"
 		case action == api.Restore:
-			p.deleted = nil
+			p.removed = nil
 		}
 		p.shell.Report(done, err)
 		return nil

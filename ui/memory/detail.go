@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"mimir/engine/api"
 	"mimir/themes"
@@ -21,6 +22,7 @@ func (p *Pane) viewRecord(hit api.Hit, width, height int) string {
 	}
 	if hit.ID != record.ID {
 		hit.Chunk = nil
+		hit.OlderThan = nil
 	}
 	inside := widget.Inside(width)
 	render := func() string { return p.render(record, hit, inside) }
@@ -51,8 +53,15 @@ func (p *Pane) render(r api.RecordDetail, hit api.Hit, width int) string {
 	}
 	s := p.shell
 	sections := []string{p.renderText(r.Title, r.Content, r.Properties, hit.Matched, width)}
+	staleness := api.Hit{Record: r.Record, OlderThan: hit.OlderThan}.Staleness(time.Local)
+	if staleness != "" {
+		sections = slices.Insert(sections, 0, s.Warn.Render("This note is "+staleness+"."))
+	}
 	sections = append(sections, p.renderLinks(r, width)...)
 	sections = append(sections, s.Rule("Origin", width)+"\n"+p.facts(r, width))
+	if len(r.Readers) > 0 {
+		sections = append(sections, p.renderReaders(r.Readers, width))
+	}
 	if len(r.Before)+len(r.After) > 0 {
 		sections = append(sections, p.renderNeighbours(r, width))
 	}
@@ -77,6 +86,9 @@ func (p *Pane) renderText(title, content string, properties api.Properties, matc
 	} else {
 		body = s.Markdown(content, width, matched)
 	}
+	if content == title { // as in a note that was captured from one line
+		body = ""
+	}
 	propertyLines := format.Lines(format.Properties(properties), func(row []string) string {
 		return s.Dim.Render(safe.Line(row[0])+": ") + s.Highlight(safe.Text(row[1]), themes.Style{}, matched)
 	})
@@ -89,12 +101,25 @@ func (p *Pane) facts(r api.RecordDetail, width int) string {
 	return p.shell.Facts(rows, width)
 }
 
+func (p *Pane) renderReaders(readers []api.Reader, width int) string {
+	const shown = 12
+	s := p.shell
+	lines := []string{s.Rule("Who was told", width)}
+	for _, reader := range readers[:min(len(readers), shown)] {
+		lines = append(lines, safe.Line(format.ReaderLabel(reader)))
+	}
+	if more := len(readers) - shown; more > 0 {
+		lines = append(lines, s.Dim.Render(fmt.Sprintf("and %d more, which `mimir-tui memory show` lists", more)))
+	}
+	return strings.Join(lines, "\n")
+}
+
 func (p *Pane) renderNeighbours(r api.RecordDetail, width int) string {
 	s := p.shell
 	lines := []string{s.Rule("Around it, in its session", width)}
 	for _, near := range slices.Concat(r.Before, []api.Record{r.Record}, r.After) {
 		marker, name := s.Pointer(near.ID == r.ID, nameOf(near))
-		lines = append(lines, widget.Fit(marker+s.Dim.Render(near.CreatedAt.Local().Format("15:04 "))+name, width))
+		lines = append(lines, widget.Fit(marker+s.Dim.Render(near.CreatedAt.Local().Format(" 15:04 "))+name, width))
 	}
 	return strings.Join(lines, "\n")
 }

@@ -18,6 +18,9 @@ func (p *Pane) Keys() []widget.Key {
 	if p.tab == foldersTab {
 		return append(p.tabKeys(), p.folders.Keys()...)
 	}
+	if p.tab == reviewTab {
+		return append(p.review.Keys(), p.tabKeys()...)
+	}
 	back := p.list.BackKeyWith(len(p.trail) > 0 || p.narrowed(), p.back)
 	importing := widget.Set("I", "import", p.askWhatToImport).Mutating().Unless(p.busy != "", p.busy)
 	importing.HideHint = p.projects.Engram == "" && len(p.list.Items) > 0
@@ -26,8 +29,12 @@ func (p *Pane) Keys() []widget.Key {
 	return slices.Concat(
 		[]widget.Key{
 			widget.Set("/", "search", p.openSearch),
-			widget.Set("|", "narrow", p.pickFilter).Unless(p.tab != notesTab, "only notes have filters"),
+			widget.Bind("|", "narrow", p.pickFilter).Unless(p.tab != notesTab, "only notes have filters"),
+			widget.Set("=", "sort", p.pickOrder).
+				Unless(p.tab != notesTab, "only notes are sorted").
+				Unless(p.search.Query != "", "the hits of a search come best first; esc clears the search"),
 			back,
+			widget.Set("n", "new note", p.openNewNote).Mutating().Unless(p.tab != notesTab, "write a note under Notes"),
 		},
 		widget.WaitWhile(recordLoading, p.linkKeys()...),
 		p.tabKeys(),
@@ -41,13 +48,13 @@ func (p *Pane) Keys() []widget.Key {
 		widget.WaitWhile(listLoading, p.list.MarkKeys()...),
 		p.list.PagerKeys(),
 		widget.WaitWhile(recordLoading, p.readingKeys()...),
-		widget.WaitWhile(listLoading, p.list.MoveKeys()...),
+		widget.WaitWhile(listLoading, p.moveKeys()...),
 	)
 }
 
 // listLoading reports that the list does not yet answer what was last asked.
 func (p *Pane) listLoading() bool {
-	return p.readers.hits.Busy() && (p.search != p.shown || len(p.list.Items) == 0)
+	return p.readers.hits.Busy() && (p.search != p.shown || len(p.list.Items) == 0 || p.jumpBy != 0)
 }
 
 // FolderKeys returns the keys of the Folders tab, or nil while that tab is shown and Keys includes them.
@@ -58,8 +65,20 @@ func (p *Pane) FolderKeys() []widget.Key {
 	return p.folders.Keys()
 }
 
+// ReviewKeys is FolderKeys for the Review tab.
+func (p *Pane) ReviewKeys() []widget.Key {
+	if p.tab == reviewTab {
+		return nil
+	}
+	return p.review.Keys()
+}
+
 // narrowed reports whether the search has a query or a filter.
-func (p *Pane) narrowed() bool { return p.search != api.Search{Files: p.search.Files} }
+func (p *Pane) narrowed() bool { return p.search != p.unfiltered() }
+
+func (p *Pane) unfiltered() api.Search {
+	return api.Search{Files: p.search.Files, Order: p.search.Order}
+}
 
 func (p *Pane) back() tea.Cmd {
 	switch {
@@ -68,7 +87,7 @@ func (p *Pane) back() tea.Cmd {
 	case p.search.Query != "":
 		p.search.Query = ""
 	default:
-		p.search = api.Search{Files: p.search.Files}
+		p.search = p.unfiltered()
 	}
 	return p.find()
 }
@@ -86,6 +105,7 @@ func (p *Pane) changeKeys() []widget.Key {
 	records := p.chosen()
 	ids := idsOf(records)
 	anyDeleted := slices.ContainsFunc(records, func(r api.Record) bool { return !r.Live() })
+	anyRemoved := anyDeleted || slices.ContainsFunc(records, func(r api.Record) bool { return r.SupersededBy != 0 })
 	anyFile := slices.ContainsFunc(records, func(r api.Record) bool { return r.Kind == api.KindFile })
 	allPinned := len(records) > 0 && !slices.ContainsFunc(records, func(r api.Record) bool { return !r.Pinned })
 
@@ -106,9 +126,11 @@ func (p *Pane) changeKeys() []widget.Key {
 		needsEditable(p.actionKey("^", api.Unpin, ids)).Unless(!allPinned, "this record is not pinned"),
 		needsEditable(p.actionKey("d", api.Delete, ids)),
 		needsRecord(p.actionKey("u", api.Restore, ids)).
-			Unless(!anyDeleted, "this record is not deleted; to list deleted records, press | and choose deleted"),
-		widget.Bind("u", "undo delete", func() tea.Cmd { return p.change(p.deleted, api.Restore) }).Mutating().
-			Unless(len(p.deleted) == 0 || anyDeleted, "nothing was just deleted"),
+			Unless(!anyRemoved, "this record is not deleted; to list deleted records, press | and choose deleted"),
+		widget.Bind("u", "undo", func() tea.Cmd { return p.change(p.removed, api.Restore) }).Mutating().
+			Unless(len(p.removed) == 0 || anyRemoved, "nothing was just deleted or superseded"),
+		needsEditable(widget.Bind("P", "supersede by the latest", func() tea.Cmd { return p.supersedeByLatest(records) })).
+			Unless(len(records) < 2, "mark the notes with space; the latest then supersedes the others"),
 		needsRecord(widget.Bind("x", "redact", func() tea.Cmd { return p.preview(api.Redaction{Records: ids}) })).
 			Unless(p.busy != "", p.busy),
 		needsEditable(widget.Set("E", "set type, project, scope", func() { p.editMetadata(records) })).NoHint(),

@@ -11,14 +11,12 @@ import (
 	"mimir/engine/op"
 	"mimir/ui/folders"
 	"mimir/ui/format"
+	"mimir/ui/review"
 	"mimir/ui/widget"
 )
 
-// The most records that are listed for a query, and without a query.
-const (
-	maxFound  = 50
-	maxListed = 300
-)
+// maxFound is the most records that are listed for a query.
+const maxFound = 50
 
 // Pane is the Memory pane.
 type Pane struct {
@@ -26,6 +24,7 @@ type Pane struct {
 
 	tab     tab
 	folders *folders.Tab
+	review  *review.Tab
 	// entries has what the tabs of todos and locks know of each record, and cut says that there are more records.
 	entries map[int64]api.Entry
 	cut     bool
@@ -37,8 +36,13 @@ type Pane struct {
 	projects      api.Projects
 	// list does no filtering of its own. Its Filter only displays the query of shown.
 	list *widget.ListDetail[api.Hit]
-	// deleted has the ids that the last delete took, for an undo.
-	deleted []int64
+	// window is the part of the list that was last asked for, and shownOffset is where the part in list starts.
+	window      window
+	shownOffset int
+	// jumpBy, unless it is zero, is how far the cursor moves once the window has been read.
+	jumpBy int
+	// removed has the ids that were last deleted or superseded, for an undo.
+	removed []int64
 
 	// trail has the records that links and neighbours have led to. The last is shown in place of the selected record.
 	trail  []int64
@@ -52,7 +56,8 @@ type Pane struct {
 
 // New returns the pane.
 func New(shell *widget.Shell) *Pane {
-	p := &Pane{shell: shell, folders: folders.New(shell)}
+	p := &Pane{shell: shell, folders: folders.New(shell), window: window{size: windowSize}}
+	p.review = review.New(shell, func(note api.Record) tea.Cmd { return p.edit([]api.Record{note}) })
 	p.list = widget.NewListDetail(shell, widget.ListOptions[api.Hit]{
 		ID:     func(hit api.Hit) string { return fmt.Sprint(hit.ID) },
 		OnMove: p.moved,
@@ -98,13 +103,20 @@ func (p *Pane) find() tea.Cmd {
 		return p.listEntries(api.ListLocks)
 	case foldersTab:
 		return p.folders.Read()
+	case reviewTab:
+		return p.review.Read()
 	}
 
+	if p.search != p.shown {
+		p.window = window{size: windowSize}
+		p.jumpBy = 0
+	}
 	asked := p.search
 	askedOn := p.tab
 	request := asked
 	request.Brief = true
-	request.Limit = maxListed
+	request.Offset = p.window.offset
+	request.Limit = p.window.size
 	if request.Query != "" {
 		request.Limit = maxFound
 	}
@@ -113,17 +125,22 @@ func (p *Pane) find() tea.Cmd {
 		if err != nil || askedOn != p.tab {
 			return nil
 		}
-		return p.show(asked, found)
+		if len(found.Hits) == 0 && request.Offset > 0 { // the list has shrunk from under the window
+			p.window.offset = 0
+			return p.find()
+		}
+		return p.show(asked, found, request.Offset)
 	})
 }
 
-func (p *Pane) show(asked api.Search, found api.Found) tea.Cmd {
+func (p *Pane) show(asked api.Search, found api.Found, offset int) tea.Cmd {
 	p.found = found
 	if asked == p.shown {
-		p.list.Replace(found.Hits)
+		p.showWindow(found.Hits, offset)
 	} else {
 		p.restartList(asked, found.Hits)
 	}
+	p.shownOffset = offset
 	return p.read()
 }
 
@@ -168,7 +185,7 @@ func (p *Pane) read() tea.Cmd {
 // moved shows the selected record again.
 func (p *Pane) moved() tea.Cmd {
 	p.trail = nil
-	return p.read()
+	return tea.Batch(p.read(), p.followCursor())
 }
 
 // visit shows a neighbouring record in place of the shown record.

@@ -7,6 +7,7 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/op"
+	"mimir/ui/format"
 	"mimir/ui/widget"
 )
 
@@ -15,13 +16,14 @@ type tab int
 
 const (
 	notesTab tab = iota
+	reviewTab
 	todosTab
 	locksTab
 	filesTab
 	foldersTab
 )
 
-var tabNames = []string{"Notes", "Todos", "Locks", "Files", "Folders"}
+var tabNames = []string{"Notes", "Review", "Todos", "Locks", "Files", "Folders"}
 
 func (p *Pane) switchTab(t tab) tea.Cmd {
 	if t == p.tab {
@@ -30,6 +32,7 @@ func (p *Pane) switchTab(t tab) tea.Cmd {
 	p.tab = t
 	p.list.Zoomed = false
 	p.found = api.Found{}
+	p.window = window{size: windowSize}
 	p.search = api.Search{Files: t == filesTab}
 	p.restartList(p.search, nil)
 	return p.find()
@@ -43,22 +46,30 @@ func (p *Pane) tabKeys() []widget.Key {
 	}
 }
 
-// tabs draws the names of the tabs. It leaves out as many of the first as it must to keep the current tab in view.
+// tabs draws the names of as many tabs as fit, with the current tab among them. An arrow stands for the others.
 func (p *Pane) tabs(width int) string {
 	s := p.shell
+	const marks = len("< [] >")
+	fits := func(first, end int) bool { return len(strings.Join(tabNames[first:end], " "))+marks <= width }
 	first := 0
-	for len(strings.Join(tabNames[first:p.tab+1], " "))+2 > width && first < int(p.tab) {
+	end := len(tabNames)
+	for end > int(p.tab)+1 && !fits(first, end) {
+		end--
+	}
+	for first < int(p.tab) && !fits(first, end) {
 		first++
 	}
+
 	var labels []string
-	for i, name := range tabNames {
-		label := s.Dim.Render(name)
-		if tab(i) == p.tab {
-			label = s.Accent.Bolded().Render("[" + name + "]")
+	for i := tab(first); i < tab(end); i++ {
+		label := s.Dim.Render(tabNames[i])
+		if i == p.tab {
+			label = s.Accent.Bolded().Render("[" + tabNames[i] + "]")
 		}
-		labels = append(labels, s.Zone(len(name), func(int) tea.Cmd { return p.switchTab(tab(i)) })+label)
+		labels = append(labels, s.Zone(len(tabNames[i]), func(int) tea.Cmd { return p.switchTab(i) })+label)
 	}
-	return strings.Join(labels[first:], " ")
+	return s.Dim.Render(format.If(first > 0, "‹ ")) + strings.Join(labels, " ") +
+		s.Dim.Render(format.If(end < len(tabNames), " ›"))
 }
 
 // listEntries reads the todo lists or the locks. There, the query is only a filter.
@@ -80,6 +91,6 @@ func (p *Pane) listEntries(which op.Op[op.None, api.Listed]) tea.Cmd {
 				found.Hits = append(found.Hits, api.Hit{Record: entry.Record})
 			}
 		}
-		return p.show(asked, found)
+		return p.show(asked, found, 0)
 	})
 }

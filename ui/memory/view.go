@@ -3,6 +3,7 @@ package memory
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -23,10 +24,13 @@ func (p *Pane) View(width, height int) string {
 	if p.tab == foldersTab {
 		return p.folders.View(width, height, p.tabs)
 	}
+	if p.tab == reviewTab {
+		return p.review.View(width, height, p.tabs)
+	}
 	listing := widget.Listing{
 		Title:  p.listTitle(),
 		Count:  p.count(),
-		Width:  min(max(width*2/5, 27), 64),
+		Width:  min(max(width*9/20, 27), 64),
 		Tabs:   p.tabs,
 		Above:  p.searchSummary(),
 		Notice: p.captureNotice(),
@@ -62,6 +66,8 @@ func (p *Pane) listTitle() string {
 		return "Prompts"
 	case p.shown.Deleted:
 		return "Deleted"
+	case p.shown.Superseded:
+		return "Superseded"
 	}
 	return "Memory"
 }
@@ -73,8 +79,8 @@ func (p *Pane) count() string {
 		return ""
 	case p.tab == todosTab || p.tab == locksTab:
 		return fmt.Sprint(n, format.If(p.cut, "+"))
-	case n == maxListed:
-		return fmt.Sprintf("latest %d", n)
+	case p.isWindowed():
+		return fmt.Sprintf("%d of %d", p.shownOffset+p.list.Cursor()+1, p.found.Total)
 	case n == maxFound && p.shown.Query != "":
 		return fmt.Sprintf("best %d", n)
 	default:
@@ -99,7 +105,7 @@ func (p *Pane) whyEmpty() string {
 		advice = "Under Folders, n indexes a folder."
 	default:
 		reason = "No agent has saved a note yet."
-		advice = "C connects an agent, which then saves what it learns. I imports Engram's notes."
+		advice = "C connects an agent, which then saves what it learns. n writes a note, and I imports notes."
 	}
 	return reason + "\n\n" + p.shell.Dim.Render(advice)
 }
@@ -121,7 +127,7 @@ func (p *Pane) row(i int, selected bool, width int) string {
 	case p.tab == locksTab:
 		row += nextLine + s.Dim.Render(safe.Line(format.LockLabel(p.entries[hit.ID].Lock)))
 	case p.shown.Query != "":
-		snippet := fromFirstMatch(safe.Line(hit.Snippet), hit.Matched, width/2)
+		snippet := fromFirstMatch(headingMarks.ReplaceAllString(safe.Line(hit.Snippet), "$1"), hit.Matched, width/2)
 		row += nextLine + s.Highlight(snippet, s.Dim, hit.Matched)
 	}
 	return row
@@ -141,19 +147,30 @@ func (p *Pane) titleLine(hit api.Hit, selected bool, width int) string {
 	if width >= 50 && p.shown.Project == "" {
 		facts = fmt.Sprintf("%.14s ", safe.Line(hit.Project))
 	}
+	switch {
+	case hit.SupersededBy != 0:
+		facts = fmt.Sprintf("→#%d ", hit.SupersededBy)
+	case hit.OlderThan != nil:
+		facts = "older "
+	}
 	facts += fmt.Sprintf("%3s", format.Age(time.Since(hit.UpdatedAt)))
 
 	style := themes.Style{}
 	if selected {
 		style = s.Accent.Bolded()
+	} else if hit.SupersededBy != 0 {
+		style = s.Dim
 	}
 	name := s.Highlight(safe.Line(cmp.Or(hit.Title, hit.Snippet, api.Label(hit.Record))), style, hit.Matched)
-	excess := lipgloss.Width(name) + len(facts) + 3 - width
+	excess := lipgloss.Width(name) + lipgloss.Width(facts) + 3 - width
 	if excess > 0 && hit.Kind == api.KindFile { // the end of a path tells most
 		name = ansi.TruncateLeft(name, excess+1, "…")
 	}
 	return widget.Spread(marker+name, s.Dim.Render(facts), width)
 }
+
+// headingMarks are those of Markdown, in a text that has been put on one line.
+var headingMarks = regexp.MustCompile(`(^| )#{1,6} `)
 
 func holdsAny(text string, words []string) bool {
 	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) })

@@ -59,6 +59,12 @@ func (l *List[T]) Replace(items []T) {
 	l.arrived = time.Now()
 }
 
+// Slide shows another window of a longer list, which starts so many items further on. The view stays where it is.
+func (l *List[T]) Slide(items []T, by int) {
+	l.Replace(items)
+	l.top = max(l.top-by, 0)
+}
+
 func (l *List[T]) indexOf(id string) int {
 	return slices.IndexFunc(l.Items, func(item T) bool { return l.ID(item) == id })
 }

@@ -157,16 +157,21 @@ func (l *ListDetail[T]) BackKeyWith(canUndo bool, undo func() tea.Cmd) Key {
 
 // MoveKeys returns the keys that move the cursor.
 func (l *ListDetail[T]) MoveKeys() []Key {
+	return l.MoveKeysWith(l.mover(-len(l.Items)), l.mover(len(l.Items)))
+}
+
+// MoveKeysWith is MoveKeys for a pane that goes to the first and the last item itself.
+func (l *ListDetail[T]) MoveKeysWith(first, last func() tea.Cmd) []Key {
 	return markShared([]Key{
-		l.moveKey("j down", "down", 1),
-		l.moveKey("k up", "up", -1),
-		l.moveKey("g home", "first", -len(l.Items)),
-		l.moveKey("G end", "last", len(l.Items)),
+		Bind("j down", "down", l.mover(1)).NoHint(),
+		Bind("k up", "up", l.mover(-1)).NoHint(),
+		Bind("g home", "first", first).NoHint(),
+		Bind("G end", "last", last).NoHint(),
 	})
 }
 
-func (l *ListDetail[T]) moveKey(keys, help string, by int) Key {
-	return Bind(keys, help, func() tea.Cmd { return l.MoveBy(by) }).NoHint()
+func (l *ListDetail[T]) mover(by int) func() tea.Cmd {
+	return func() tea.Cmd { return l.MoveBy(by) }
 }
 
 // MoveBy moves the cursor for the user, and then calls OnMove.

@@ -24,6 +24,7 @@ func memoryCommand() *cobra.Command {
 		changeCommand(api.Pin, "Keep notes at the top of what agents recall"),
 		changeCommand(api.Unpin, "Undo pin"),
 		changeCommand(api.Delete, "Hide records from agents, until they are restored"), restoreCommand(),
+		supersedeCommand(), reviewMemoryCommand(), recallCommand(),
 		changeCommand(api.Unlock, "Release the locks that agents hold on records"),
 		redactCommand(), scanCommand(), auditCommand(), importCommand(), exportMemoryCommand(),
 		projectsCommand(), mergeCommand(), captureCommand())
@@ -52,10 +53,22 @@ func searchCommand() *cobra.Command {
 	flags.BoolVar(&search.Prompts, "prompts", false, "search the captured prompts")
 	flags.BoolVar(&search.Files, "files", false, "search the files of the indexed folders")
 	flags.BoolVar(&search.Deleted, "deleted", false, "search what was deleted")
-	command.MarkFlagsMutuallyExclusive("files", "deleted")
+	flags.BoolVar(&search.Superseded, "superseded", false, "search the notes that others have replaced")
+	command.MarkFlagsMutuallyExclusive("files", "deleted", "superseded")
+	flags.StringVar(&search.Author, "author", "", "only what this author wrote last, such as claude-code")
+	olderThan := flags.String("older-than", "", "only what last changed before this `age`, such as 90d")
+	newerThan := flags.String("newer-than", "", "only what changed within this `age`, such as 2w")
+	flags.StringVar((*string)(&search.Order), "sort", "", "with no question: newest, oldest, unread, title or author")
+	flags.IntVar(&search.Offset, "offset", 0, "with no question, how many records to skip")
 	flags.IntVar(&search.Limit, "limit", 10, "how many results to show")
-	command.RunE = withStore(func(ctx context.Context, caller op.Caller, args []string) error {
+	command.RunE = withStore(func(ctx context.Context, caller op.Caller, args []string) (err error) {
 		if err := checkScope(search.Scope); err != nil {
+			return err
+		}
+		if search.OlderThan, err = optionalAge("older-than", *olderThan); err != nil {
+			return err
+		}
+		if search.NewerThan, err = optionalAge("newer-than", *newerThan); err != nil {
 			return err
 		}
 		search.Query = strings.Join(args, " ")
@@ -63,6 +76,15 @@ func searchCommand() *cobra.Command {
 		return show(out, found, err, printHits)
 	})
 	return command
+}
+
+// optionalAge reads a flag's age, which is zero if the flag was not given.
+func optionalAge(flag, text string) (time.Duration, error) {
+	if text == "" {
+		return 0, nil
+	}
+	age, err := parseAge(flag, text)
+	return age, usageError(err)
 }
 
 func printHits(found api.Found) {
@@ -86,6 +108,9 @@ func printHit(hit api.Hit) {
 	}
 	printLine("#%d %s", hit.ID, hit.Title)
 	fmt.Printf("    %s\n    %s\n", safe.Line(hit.Snippet), safe.Line(origin))
+	if staleness := hit.Staleness(time.Local); staleness != "" {
+		fmt.Printf("    This note is %s.\n", staleness)
+	}
 }
 
 func recordIDs(args []string) (ids []int64, _ error) {
@@ -129,6 +154,9 @@ func printRecord(record api.RecordDetail) {
 	for _, link := range record.Links {
 		fmt.Println(format.LinkLabel(record.ID, link))
 	}
+	if len(record.Readers) > 0 {
+		printText("\n── Who was told\n" + format.Lines(record.Readers, format.ReaderLabel))
+	}
 	for _, old := range record.Revisions {
 		label := safe.Line(format.RevisionLabel(old))
 		printText(fmt.Sprintf("\n── %s: %s\n%s", label, safe.Line(old.Title), old.Content))
@@ -151,6 +179,7 @@ func saveCommand() *cobra.Command {
 	flags.StringVar(&draft.Project, "project", "", "its project (default: that of the working folder)")
 	flags.StringVar(&draft.Scope, "scope", "", strings.Join(api.Scopes(), ", ")+" (default project)")
 	flags.StringVar(&draft.Topic, "topic", "", "a topic key; a later save with the same key revises this note")
+	flags.Int64SliceVar(&draft.Supersedes, "supersedes", nil, "the `ids` of the notes that this one replaces")
 	command.RunE = withStore(func(ctx context.Context, caller op.Caller, args []string) (err error) {
 		draft.Title = args[0]
 		draft.Content, err = noteContent(args[1:], *file)
@@ -172,6 +201,7 @@ func saveCommand() *cobra.Command {
 
 func printSavedNote(saved api.Saved) {
 	printLine("Saved #%d (%s).", saved.ID, format.Join(string(saved.Outcome), saved.Project))
+	printSuperseded(saved)
 }
 
 // noteContent returns a note's content, from the argument after its title or else from a file.
@@ -214,7 +244,7 @@ func changeRecords(ctx context.Context, caller op.Caller, args []string, action 
 }
 
 func restoreCommand() *cobra.Command {
-	command := changeCommand(api.Restore, "Undo delete")
+	command := changeCommand(api.Restore, "Undo delete or supersede")
 	all := command.Flags().Bool("all", false, "also restore all that the same call deleted, such as a memory_clear")
 	links := command.Flags().Bool("links", false,
 		"restore its links that were deleted last, with any that the same call deleted")

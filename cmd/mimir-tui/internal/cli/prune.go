@@ -30,7 +30,7 @@ func pruneCommand() *cobra.Command {
 	olderThan := flags.String("older-than", "", "an `age` such as 12h, 30d or 8w")
 	yes := flags.BoolP("yes", "y", false, "delete them")
 	command.RunE = withStore(func(ctx context.Context, caller op.Caller, _ []string) error {
-		age, err := parseAge(*olderThan)
+		age, err := parseAge("older-than", *olderThan)
 		if err != nil {
 			return usageError(err)
 		}
@@ -53,10 +53,10 @@ var ageUnits = map[string]time.Duration{
 	"w": 7 * 24 * time.Hour,
 }
 
-func parseAge(text string) (time.Duration, error) {
+func parseAge(flag, text string) (time.Duration, error) {
 	match := ageFormat.FindStringSubmatch(text)
 	if match == nil {
-		return 0, fmt.Errorf("--older-than needs an age in min, h, d or w, such as 30d, not %q", text)
+		return 0, fmt.Errorf("--%s needs an age in min, h, d or w, such as 30d, not %q", flag, text)
 	}
 	count, err := strconv.Atoi(match[1])
 	return time.Duration(count) * ageUnits[match[2][:1]], err

@@ -170,7 +170,7 @@ func pruneSessionsCommand() *cobra.Command {
 	flags.StringVar(&prune.Project, "project", "", "only this project")
 	flags.BoolVarP(&prune.Delete, "yes", "y", false, "delete it")
 	command.RunE = withStore(func(ctx context.Context, caller op.Caller, _ []string) error {
-		age, err := parseAge(*olderThan)
+		age, err := parseAge("older-than", *olderThan)
 		if err != nil {
 			return usageError(err)
 		}

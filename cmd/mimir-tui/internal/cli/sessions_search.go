@@ -62,7 +62,7 @@ func parseSince(text string) (time.Time, error) {
 			return at, nil
 		}
 	}
-	age, err := parseAge(text)
+	age, err := parseAge("since", text)
 	if err != nil {
 		return time.Time{}, fmt.Errorf("--since needs a date such as 2026-03-01, or an age in h, d or w, not %.60q", text)
 	}

@@ -129,7 +129,13 @@ func (in *installation) run(command *cobra.Command, _ []string) error {
 	if found, err := folder.Settings.Agents.FindHost(in.agent.Name(), os.Environ()); found.LacksAdapter {
 		printLine("%v.", err)
 	}
-	return offerImport(command, in.agent, !in.yes && isInteractive())
+	mayAsk := !in.yes && isInteractive()
+	if _, isHooked := in.agent.(host.Hooked); isHooked {
+		if err := offerRecall(command, mayAsk); err != nil {
+			return err
+		}
+	}
+	return offerImport(command, in.agent, mayAsk)
 }
 
 // chooseOptions fills in setup.Options, from the flags or else by asking.
