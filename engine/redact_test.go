@@ -2,9 +2,12 @@ package engine_test
 
 import (
 	"context"
+	"crypto/hmac"
+	"crypto/sha256"
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -231,4 +234,81 @@ func TestPruningARunRemovesTheChunksThatOnlyItHeld(t *testing.T) {
 	call(m, api.PruneRuns, api.Prune{Before: time.Now().Add(time.Hour), Delete: true})
 	m.redact("nothing more")
 	m.wantNowhereOnDisk("wolverine")
+}
+
+// loseKey restarts Mimir without the key that it had, and returns that key.
+func (m *mimir) loseKey() []byte {
+	m.Helper()
+	m.stop()
+	path := filepath.Join(m.config.DataDir, "integrity.key")
+	key := m.contentOf(path)
+	if err := os.Remove(path); err != nil {
+		m.Fatal(err)
+	}
+	m.restart()
+	return []byte(key)
+}
+
+// nameKey restarts Mimir with a key that is kept outside its data folder.
+func (m *mimir) nameKey(key []byte) {
+	m.Helper()
+	m.config.IntegrityKey = filepath.Join(m.TempDir(), "key")
+	if err := os.WriteFile(m.config.IntegrityKey, key, 0o600); err != nil {
+		m.Fatal(err)
+	}
+	m.restart()
+}
+
+// storeKeyIDs stops Mimir, and leaves the digests as earlier versions did: with only the id of their integrity key.
+func (m *mimir) storeKeyIDs() {
+	m.Helper()
+	m.stop()
+	mac := hmac.New(sha256.New, []byte(m.contentOf(filepath.Join(m.config.DataDir, "integrity.key"))))
+	mac.Write([]byte("key id"))
+	m.alterStore(fmt.Sprintf(`UPDATE redacted_texts SET key = x'%x'`, mac.Sum(nil)[:4]))
+}
+
+func TestARedactedTextStaysOutWhenTheIntegrityKeyIsLost(t *testing.T) {
+	m := open(t, obedient)
+	m.redact("marrowgate")
+	m.loseKey()
+	m.wantContent(m.saveNote("Road", "Marrowgate is open."), "[REDACTED] is open.")
+
+	call(m, api.Redact, api.Redaction{Texts: []string{"marrowgate"}, Confirm: true, AllowAgain: true})
+	m.wantContent(m.saveNote("Gate", "Marrowgate is shut."), "Marrowgate is shut.")
+}
+
+func TestARedactedTextStaysOutWhenItsKeyIsNoLongerNamed(t *testing.T) {
+	m := open(t, obedient)
+	m.stop()
+	_ = os.Remove(filepath.Join(m.config.DataDir, "integrity.key"))
+	m.nameKey([]byte(strings.Repeat("k", 32)))
+	m.redact("marrowgate")
+
+	m.config.IntegrityKey = ""
+	m.restart()
+	m.wantContent(m.saveNote("Road", "Marrowgate is open."), "[REDACTED] is open.")
+}
+
+func TestAnEarlierVersionsDigestsOutliveTheirKeyAfterOneStart(t *testing.T) {
+	m := open(t, obedient)
+	m.redact("marrowgate")
+	m.storeKeyIDs()
+	m.restart()
+	m.loseKey()
+	m.wantContent(m.saveNote("Road", "Marrowgate is open."), "[REDACTED] is open.")
+}
+
+func TestAnEarlierVersionsDigestsAreReportedUntilTheirLostKeyIsNamed(t *testing.T) {
+	m := open(t, obedient)
+	m.redact("marrowgate")
+	m.storeKeyIDs()
+	key := m.loseKey()
+	wantEqual(t, "the lost keys", len(call(m, api.CheckStore, op.None{}).LostFilterKeys), 1)
+
+	m.nameKey(key)
+	m.config.IntegrityKey = ""
+	m.restart()
+	wantEqual(t, "the lost keys afterwards", len(call(m, api.CheckStore, op.None{}).LostFilterKeys), 0)
+	m.wantContent(m.saveNote("Road", "Marrowgate is open."), "[REDACTED] is open.")
 }

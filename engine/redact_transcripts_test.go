@@ -61,7 +61,7 @@ func TestALiveSessionsFileIsRewrittenOnceItsAgentHasGone(t *testing.T) {
 	redaction := api.Redaction{Texts: []string{"hunter2-staging"}, Confirm: true, Transcripts: true, AllowAgain: true}
 	wantEqual(t, "the file's state", call(a.mimir, api.Redact, redaction).Transcripts[0].State, api.FileWaits)
 	s.Replies("I used hunter2-staging").Save()
-	a.restart()
+	a.loseKey()
 	wantSlice(t, "the files that wait", call(a.mimir, api.GetHistory, op.None{}).Unredacted, []string{s.Path})
 	wantContains(t, "the live file", a.contentOf(s.Path), "hunter2-staging")
 

@@ -50,7 +50,11 @@ func (e *Engine) checkStore(ctx context.Context) (api.StoreHealth, error) {
 		return api.StoreHealth{}, err
 	}
 	lost, err := e.notary.LostKeys(ctx)
-	return api.StoreHealth{LostKeys: lost}, err
+	if err != nil {
+		return api.StoreHealth{}, err
+	}
+	missing, err := e.redactor.MissingKeys(ctx)
+	return api.StoreHealth{LostKeys: lost, LostFilterKeys: missing}, err
 }
 
 // watchChanges is a long poll for the topics that have changed since a revision.

@@ -208,7 +208,8 @@ func (v View) Redactions(ctx context.Context, limit int) ([]Redaction, error) {
 
 // RedactedText is the keyed digest of a text that was redacted.
 type RedactedText struct {
-	Key    []byte // the id of the key
+	// Key made the digest. An earlier version stored only the id of the integrity key from which it is derived.
+	Key    []byte
 	Sum    []byte
 	Length int
 	Hint   uint16
@@ -231,6 +232,21 @@ func (t *Tx) AddRedactedText(text RedactedText) error {
 func (t *Tx) DeleteRedactedText(text RedactedText) error {
 	_, err := t.exec(`DELETE FROM redacted_texts WHERE sum = ?`, text.Sum)
 	return err
+}
+
+// DigestKeys lists each Key of a RedactedText or an UnredactedFile once.
+func (v View) DigestKeys(ctx context.Context) ([][]byte, error) {
+	return queryAll(ctx, v, oneColumn[[]byte], `SELECT key FROM redacted_texts UNION SELECT key FROM unredacted_files`)
+}
+
+// ReplaceDigestKey gives a key to every RedactedText and UnredactedFile that has only its id.
+func (t *Tx) ReplaceDigestKey(id, key []byte) error {
+	for _, table := range []string{"redacted_texts", "unredacted_files"} {
+		if _, err := t.exec(`UPDATE `+table+` SET key = ? WHERE key = ?`, key, id); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // RewriteRevision replaces the texts of a revision, if it is still stored.

@@ -126,7 +126,7 @@ type AgentFile struct{ Agent, Folder, Path string }
 type UnredactedFile struct {
 	ID int64
 	AgentFile
-	// Digests are those of the redaction's texts, under the key with the id Key.
+	// Digests are those of the redaction's texts, and Key is as in a RedactedText.
 	Key, Digests []byte
 }
 

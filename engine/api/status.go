@@ -46,6 +46,8 @@ type Status struct {
 type StoreHealth struct {
 	// LostKeys has the ids of the keys that signed runs and are no longer available.
 	LostKeys []string `json:"lost_keys,omitempty"`
+	// LostFilterKeys has the ids of the keys that an earlier version's redactions need, and that are not available.
+	LostFilterKeys []string `json:"lost_filter_keys,omitempty"`
 }
 
 // Owner identifies a process.

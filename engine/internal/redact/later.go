@@ -1,7 +1,6 @@
 package redact
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -27,7 +26,7 @@ const (
 )
 
 func (r *Redactor) rewriteLater(ctx context.Context, file store.AgentFile, digests []secret.Digest) error {
-	waiting := store.UnredactedFile{AgentFile: file, Key: r.keys()[0].ID, Digests: jsonval.Encode(digests)}
+	waiting := store.UnredactedFile{AgentFile: file, Key: r.digestKey(), Digests: jsonval.Encode(digests)}
 	defer r.deferrals.Notify()
 	return r.Store.Write(ctx, func(tx *store.Tx) error { return tx.AddUnredactedFile(waiting) })
 }
@@ -71,7 +70,7 @@ func (r *Redactor) FinishFiles(ctx context.Context, report func(error)) {
 
 // finishFile rewrites a waiting file, unless there is an obstacle. A file that has gone needs nothing.
 func (r *Redactor) finishFile(ctx context.Context, waiting store.UnredactedFile) (obstacle, error) {
-	target, err := r.targetOf(waiting)
+	target, err := targetOf(waiting)
 	if err != nil {
 		return obstacle{}, err
 	}
@@ -101,15 +100,13 @@ func (r *Redactor) finishFile(ctx context.Context, waiting store.UnredactedFile)
 	return obstacle{}, r.Store.Write(ctx, func(tx *store.Tx) error { return tx.DeleteUnredactedFile(waiting.ID) })
 }
 
-func (r *Redactor) targetOf(waiting store.UnredactedFile) (hostfile.Target, error) {
-	keys := r.keys()
-	i := slices.IndexFunc(keys, func(key receipt.Subkey) bool { return bytes.Equal(key.ID, waiting.Key) })
-	if i < 0 {
+func targetOf(waiting store.UnredactedFile) (hostfile.Target, error) {
+	if receipt.IsKeyID(waiting.Key) {
 		return hostfile.Target{}, errors.New("the integrity key of its redaction is lost; redact the text again")
 	}
 	var digests []secret.Digest
 	err := json.Unmarshal(waiting.Digests, &digests)
-	matcher := secret.NewMatcher(keys[i].Secret)
+	matcher := secret.NewMatcher(waiting.Key)
 	matcher.Add(digests...)
 	return hostfile.Target{Find: matcher.Find, Longest: longestOf(digests)}, err
 }

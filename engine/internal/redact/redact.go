@@ -60,7 +60,7 @@ func (r *Redactor) Redact(ctx context.Context, from op.Origin, in api.Redaction)
 	if err != nil {
 		return api.Copies{}, err
 	}
-	set := newTargetSet(r.keys()[0].Secret, t)
+	set := newTargetSet(r.digestKey(), t)
 	// The agents' files go first: once a record has been removed, nothing could say what to take out of them.
 	inAgentFiles, err := r.redactAgentFiles(ctx, from, in, set)
 	if err != nil {
@@ -99,7 +99,7 @@ func (r *Redactor) EraseRecord(ctx context.Context, id int64, by string, approve
 	if err != nil {
 		return err
 	}
-	set := newTargetSet(r.keys()[0].Secret, t)
+	set := newTargetSet(r.digestKey(), t)
 	set.sparesOtherRecords = true
 	report, err := r.erase(ctx, set, firstWrite{author: memory.Clean(by), approve: approve})
 	if err == nil && len(report.Stuck) > 0 {
@@ -214,7 +214,7 @@ func (r *Redactor) apply(ctx context.Context, s *survey, first *firstWrite) erro
 			return nil
 		}
 
-		if err := r.storeDigests(tx, first.texts, first.allowAgain); err != nil {
+		if err := r.storeDigests(ctx, tx, first.texts, first.allowAgain); err != nil {
 			return err
 		}
 		// The audit entry is added even if nothing was found: text that was deleted earlier may still be in the
@@ -268,7 +268,7 @@ func (r *Redactor) finish(ctx context.Context) error {
 			r.Feed.Publish(topic)
 		}
 	}()
-	if err := r.LoadFilter(ctx); err != nil {
+	if err := r.setFilter(ctx); err != nil {
 		return err
 	}
 	if err := r.Memory.Scrub(ctx); err != nil {

@@ -200,3 +200,6 @@ func (k *Keys) Subkeys(purpose string) []Subkey {
 	}
 	return subkeys
 }
+
+// IsKeyID tells the ID of a Subkey from its Secret.
+func IsKeyID(value []byte) bool { return len(value) == keyIDBytes }
