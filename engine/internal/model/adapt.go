@@ -29,6 +29,8 @@ type wireRequest struct {
 func (r wireRequest) hasTools() bool { return len(r.Tools) > 0 }
 func (r wireRequest) hasTurns() bool { return len(r.Turns) > 0 }
 
+func (r wireRequest) isStreamed() bool { return !r.quirks.has(noStreaming | needsWholeReplies) }
+
 func (r wireRequest) hasCalls() bool {
 	return slices.ContainsFunc(r.Turns, func(turn Turn) bool { return len(turn.Calls) > 0 })
 }

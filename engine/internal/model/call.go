@@ -138,6 +138,7 @@ func (c *call) totalUsage() api.Usage {
 	usage := c.usage
 	usage.PromptTokens += c.spent.PromptTokens
 	usage.CompletionTokens += c.spent.CompletionTokens
+	usage.Cost += c.spent.Cost
 	// Until the server counts them, a chunk stands for a token in the speed alone.
 	tokens := cmp.Or(c.usage.CompletionTokens, c.chunks-1)
 	if took := cmp.Or(c.generating, c.last.Sub(c.first)); took > 50*time.Millisecond {

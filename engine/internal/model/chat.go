@@ -96,12 +96,27 @@ func (e *Endpoint) Chat(ctx context.Context, request Request, observe Observer) 
 			spent = c.totalUsage()
 			continue
 		}
+		if errors.Is(err, errNoFinishReason) && sent.isStreamed() {
+			tried |= needsWholeReplies
+			general |= afterNoFinishReason(sent)
+			spent = c.totalUsage()
+			continue
+		}
 		if errors.Is(err, errWindowRaised) {
 			spent = c.totalUsage()
 			continue
 		}
 		return e.finish(c, err)
 	}
+}
+
+// afterNoFinishReason returns the quirk to remember when a stream had no finish reason. Once may be an accident, so only
+// the second time stops a model's streaming.
+func afterNoFinishReason(sent wireRequest) quirks {
+	if sent.quirks.has(omittedFinishReason) {
+		return needsWholeReplies
+	}
+	return omittedFinishReason
 }
 
 // send makes one request, and returns the provider's error as it is.

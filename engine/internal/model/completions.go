@@ -5,6 +5,9 @@ import (
 	"context"
 	"encoding/json"
 	"strconv"
+
+	"mimir/engine/api"
+	"mimir/engine/op"
 )
 
 // completionEvent is one event of a stream of chat completions, or a whole completion.
@@ -63,11 +66,20 @@ func (a *argumentsText) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, (*string)(a))
 }
 
+// errNoFinishReason says that a server ended a stream properly, and did not say why the reply ended. Some servers never
+// say, but gateways also end a stream like that when the model behind them has broken off.
+var errNoFinishReason = op.Transientf(api.CodeStreamBroken,
+	"the stream ended with no finish reason, so the reply may be cut off; "+
+		"check the model server's log, or give the node a config.retry")
+
 func (p *openAIProvider) complete(ctx context.Context, request wireRequest, emit func(chunk) error) error {
+	wasClosed := false
+	hasFinished := false
 	address := route(p.root, "chat/completions")
-	return p.transport.stream(ctx, address, newCompletionRequest(request), func(data []byte) error {
+	err := p.transport.stream(ctx, address, newCompletionRequest(request), func(data []byte) error {
 		if string(data) == "[DONE]" {
-			return emit(chunk{done: true})
+			wasClosed = true
+			return nil
 		}
 		var event completionEvent
 		if err := json.Unmarshal(data, &event); err != nil {
@@ -79,8 +91,23 @@ func (p *openAIProvider) complete(ctx context.Context, request wireRequest, emit
 		if len(event.Choices) > 0 && !isBlankJSON(event.Choices[0].Error) {
 			return p.transport.refusal(0, event.Choices[0].Error)
 		}
-		return emit(event.chunk())
+		next := event.chunk()
+		if event.isWhole() {
+			wasClosed = true
+			next.done = next.done || !request.isStreamed()
+		}
+		hasFinished = hasFinished || next.done
+		return emit(next)
 	})
+	if err == nil && wasClosed && !hasFinished {
+		return errNoFinishReason
+	}
+	return err
+}
+
+// isWhole reports whether the event has the form of a whole completion.
+func (event completionEvent) isWhole() bool {
+	return len(event.Choices) > 0 && event.Choices[0].Delta == nil && event.Choices[0].Message != nil
 }
 
 func (event completionEvent) chunk() chunk {
@@ -92,13 +119,12 @@ func (event completionEvent) chunk() chunk {
 			next = choice.Delta.chunk()
 		case choice.Message != nil:
 			next = choice.Message.chunk()
-			next.done = true
 			for i := range next.calls {
 				next.calls[i].index = wholeCall
 			}
 		}
 		next.finish = choice.FinishReason
-		next.done = next.done || choice.FinishReason != ""
+		next.done = choice.FinishReason != ""
 	}
 	usage := event.Usage
 	next.promptTokens = usage.PromptTokens

@@ -74,7 +74,7 @@ func newCompletionRequest(request wireRequest) completionRequest {
 		Messages:        completionMessages(request),
 		Temperature:     request.Temperature,
 		ReasoningEffort: request.Effort,
-		Stream:          !request.quirks.has(noStreaming),
+		Stream:          request.isStreamed(),
 	}
 	body.StreamOptions.IncludeUsage = body.Stream && !request.quirks.has(noStreamOptions)
 	if request.quirks.has(wantsMaxCompletionTokens) {

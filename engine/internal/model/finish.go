@@ -45,7 +45,11 @@ func (c *call) check(reply Reply) error {
 		"the server stopped the reply of %s early, for the reason %q; %s", model, quote(c.finish), retryAdvice)
 }
 
+// wasCutShort goes by the count of tokens where the server gives no reason.
 func (c *call) wasCutShort() bool {
+	if c.finish == "" {
+		return 0 < c.request.MaxTokens && c.request.MaxTokens <= c.usage.CompletionTokens
+	}
 	return slices.Contains([]string{"length", "max_tokens", "max_output_tokens"}, strings.ToLower(c.finish))
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -290,14 +289,4 @@ func TestAddressesAsPeopleGiveThem(t *testing.T) {
 	if _, err := ParseURL("localhost:11434"); err == nil {
 		t.Error("an address with no scheme was accepted")
 	}
-}
-
-func TestAStreamThatClosesProperlyNeedsNoFinishReason(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = w.Write([]byte("data: {\"choices\":[{\"delta\":{\"content\":\"whole\"}}]}\n\ndata: [DONE]"))
-	}))
-	defer server.Close()
-	reply, err := endpointAt(t, Config{URL: server.URL, Provider: OpenAI}).Chat(t.Context(), hello, unobserved)
-	wantEqual(t, "the error", err, nil)
-	wantEqual(t, "the answer", reply.Answer, "whole")
 }

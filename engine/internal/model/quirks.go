@@ -8,7 +8,7 @@ import (
 )
 
 // quirks is a set of ways in which a model, at one server, departs from the plain request.
-// Mimir keeps no table of models: it learns each quirk from a refusal.
+// Mimir keeps no table of models: it learns each quirk from a refusal or a reply.
 type quirks uint32
 
 const (
@@ -29,6 +29,8 @@ const (
 	callsNeedTools
 	noStreamOptions
 	noStreaming
+	omittedFinishReason
+	needsWholeReplies
 	noSystemPrompt
 	wantsReasoningBack
 	noReasoningBack
@@ -54,6 +56,8 @@ var quirkDescriptions = map[quirks]string{
 	callsNeedTools:           "takes earlier tool calls only together with tools",
 	noStreamOptions:          "takes no stream_options",
 	noStreaming:              "does not stream",
+	omittedFinishReason:      "has ended a stream with no finish reason",
+	needsWholeReplies:        "is not streamed, since its streams do not show that a reply is whole",
 	noSystemPrompt:           "takes no system prompt",
 	wantsReasoningBack:       "needs reasoning_content on every turn",
 	noReasoningBack:          "does not take its reasoning back",

@@ -175,7 +175,7 @@ func TestEachShapeOfAReplyIsRead(t *testing.T) {
 	const call = `"tool_calls":[{"function":{"name":"read","arguments":{"n":1}}}]`
 	const parts = `"content":[{"type":"thinking","thinking":[{"text":"hm"}]},{"text":"yes"}]`
 	for _, c := range []struct{ body, want string }{
-		{events(delta(parts), "[DONE]"), "yes|hm|[]"},
+		{events(delta(parts), finish("stop"), "[DONE]"), "yes|hm|[]"},
 		{events(delta(call), finish("tool_calls")), `||[{"name":"read","arguments":{"n":1}}]`},
 		{"\n {\"choices\":[{\"message\":\n{\"content\":\"all at once\"}}]}", "all at once||[]"},
 		{": keep-alive\r\n\r\n" + strings.ReplaceAll(okay, "\n", "\r\n"), "ok||[]"},
@@ -243,7 +243,7 @@ func TestReasoningInTagsOfAnyKindLeavesTheAnswer(t *testing.T) {
 	}
 	const answer = "The tag </think> ends it."
 	request := Request{Model: "m", Prompt: "What does </think> do?"}
-	server := serveBody(t, 200, events(delta(`"content":"`+answer+`"`), "[DONE]"))
+	server := serveBody(t, 200, events(delta(`"content":"`+answer+`"`), finish("stop"), "[DONE]"))
 	reply, err := server.Chat(t.Context(), request, unobserved)
 	if reply.Answer != answer {
 		t.Errorf("asked about the tag: got %q (%v), want %q", reply.Answer, err, answer)

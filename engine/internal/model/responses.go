@@ -63,7 +63,7 @@ func newResponsesRequest(request wireRequest) responsesRequest {
 		Input:           responsesInput(request),
 		Temperature:     request.Temperature,
 		MaxOutputTokens: request.MaxTokens,
-		Stream:          !request.quirks.has(noStreaming),
+		Stream:          request.isStreamed(),
 		Include:         []string{"reasoning.encrypted_content"},
 	}
 	body.Reasoning.Effort = request.Effort
@@ -174,7 +174,10 @@ func (r *responsesReader) read(data []byte) (next chunk, err error) {
 	case "response.completed", "response.incomplete", "response.failed":
 		return r.readResponse(event.Response)
 	case "":
-		return r.readResponse(data)
+		next, err = r.readResponse(data)
+		if r.textStreamed && next.finish == "" { // it is no whole response, and may only keep the connection open
+			return chunk{}, err
+		}
 	case "error":
 		err = r.transport.refusal(0, data)
 	}
