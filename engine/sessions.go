@@ -81,11 +81,7 @@ func (e *Engine) continueSession(ctx context.Context, from op.Origin, in api.Han
 	if err != nil {
 		return api.Done{}, err
 	}
-	brief, err := e.recoverSession(ctx, from, s.ID, session.HandoverBriefBytes)
-	if err != nil {
-		return api.Done{}, err
-	}
-	return session.HandOver(ctx, from, s, brief.Text, in.Agent)
+	return session.HandOver(ctx, from, s, in.Agent)
 }
 
 // sessionOfCaller returns the session that a caller works in now, or nothing. A run stores it when it starts.

@@ -209,6 +209,25 @@ func TestWithNoTmuxEachActionSaysWhatToDo(t *testing.T) {
 	wantRefusal("reopen it first", "send", s.id, "Go on")
 }
 
+func TestAHandOverKeepsTheSessionsWordsOffTheCommandLine(t *testing.T) {
+	u := newUser(t, echo)
+	u.env = append(u.env, "TMUX_TMPDIR="+u.home)
+	first := u.newSession("claude-code", 1)
+	first.prompt("Ship the quince")
+
+	refusal := u.run("sessions", "continue", first.id, "--in", "claude-code").stderr
+	_, command, _ := strings.Cut(refusal, " && claude ")
+	wantContains(t, command, first.id)
+	wantAbsent(t, command, "quince")
+
+	next := u.newSession("claude-code", 2)
+	reply := next.startHook("UserPromptSubmit", "prompt", strings.Trim(command, "'\n"))().stdout
+	wantInOrder(t, reply, "additionalContext", "Recovery brief", "Ship the quince")
+	shown := query[api.SessionDetail](u, "sessions", "show", next.id)
+	wantEqual(t, "the session that it continues", shown.Continues, first.id)
+	wantEqual(t, "its title", shown.Title, "Continue: Ship the quince")
+}
+
 func TestRulesAreAddedTestedAndSuggested(t *testing.T) {
 	u := newUser(t, echo)
 	s := u.newSession("claude-code", 1)

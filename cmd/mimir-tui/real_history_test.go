@@ -143,6 +143,8 @@ func TestRealAgentsHandOverAndStoreNothingTwice(t *testing.T) {
 			return next.Continues == original.ID && next.Agent == name && next.Last == reply && hasBothReplies
 		})
 		wantContains(t, r.model.TakeBodies(), "Shipped the quince")
+		wantAbsent(t, r.tmux("list-panes", "-a", "-F", "#{pane_start_command}"), "quince")
+		wantEqual(t, name+"'s title", next.Title, "Continue: "+original.Title)
 
 		r.mustRun("sessions", "import", "--again")
 		var kinds []string

@@ -99,7 +99,7 @@ const MaxHookBytes = 8 << 20
 type Mimir interface {
 	// AskPermission waits for the operator's decision. The outcome is api.AskThere if the host should ask by itself.
 	AskPermission(ctx context.Context, folder string, request api.Permission) (api.Ruling, error)
-	// RecordEvent stores an event, and returns a recovery brief if the event asks for one.
+	// RecordEvent stores an event, and returns a recovery brief if the event asks for one or is a hand-over.
 	RecordEvent(ctx context.Context, folder string, event api.AgentEvent) (brief string, err error)
 	// SpoolEvent keeps an event on disk until Mimir next runs.
 	SpoolEvent(folder, project string, event api.AgentEvent) error

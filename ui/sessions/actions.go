@@ -96,7 +96,7 @@ func (p *Pane) pickAgent() tea.Cmd {
 
 // pickSuccessor offers the agents to which a session can be handed over.
 func (p *Pane) pickSuccessor(session api.Session) tea.Cmd {
-	detail := "It starts in " + session.Directory + ", with the recovery brief as its first prompt."
+	detail := "It starts in " + session.Directory + ", and gets the recovery brief with its first prompt."
 	if session.Activity == api.ActivityWorking {
 		detail = "This session is still working. " + detail
 	}

@@ -109,6 +109,9 @@ func placeOf(path, sessionID string) transcript.Place {
 // afterSummary is what Gemini CLI has its model say after a compaction.
 const afterSummary = "Got it. Thanks for the additional context!"
 
+// hookContext matches what a hook's reply has added to a prompt, such as a recovery brief.
+var hookContext = regexp.MustCompile(`(?s)\s*<hook_context>.*?</hook_context>`)
+
 func (m message) entries() (entries []transcript.Entry) {
 	text := m.Content.String()
 	switch {
@@ -116,6 +119,7 @@ func (m message) entries() (entries []transcript.Entry) {
 		entries = append(entries, transcript.Said(api.EventSummary, m.ID, text))
 	case m.Type == "user" && !strings.HasPrefix(text, "<session_context>"):
 		typed, _, _ := strings.Cut(text, "--- Content from referenced files ---")
+		typed = hookContext.ReplaceAllString(typed, "")
 		entries = append(entries, transcript.Said(api.EventPrompt, m.ID, typed))
 	case m.Type == "error":
 		entries = append(entries, transcript.Said(api.EventFailure, m.ID, text))

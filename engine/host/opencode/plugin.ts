@@ -81,6 +81,9 @@ const maxResultLength = 1_000_000;
 /** How long a prompt waits for news from memory. Later news goes with the next prompt. */
 const newsWaitMs = 1_500;
 
+/** How the prompt of `mimir-tui sessions continue` begins. Mimir answers its report with a recovery brief. */
+const handoverStart = /^\s*Take over the work of session /;
+
 class Reporter {
   /** What memory has had to say to each session that its model has not been given yet. */
   private readonly news = new Map<string, string>();
@@ -127,7 +130,8 @@ class Reporter {
     const typed = parts.filter((part) => part.type === "text" && !part.synthetic);
     const text = typed.map((part) => part.text).join("\n");
     const hook = this.run({ event: { ...this.origin(session), session, kind: "prompt", text, takes_context: true } });
-    await Promise.race([this.collectNews(session, hook), delay(newsWaitMs, undefined, { ref: false })]);
+    const collected = this.collectNews(session, hook);
+    await (handoverStart.test(text) ? collected : Promise.race([collected, delay(newsWaitMs, undefined, { ref: false })]));
     this.addNews(session, parts);
   }
 
@@ -136,7 +140,7 @@ class Reporter {
     this.news.set(session, `${this.news.get(session) ?? ""}\n\n${printed}`.trim());
   }
 
-  /** Adds the recall for a new session, and the corrections to notes that its model knows, to a prompt. */
+  /** Adds a brief, the recall for a new session, or corrections to a prompt. OpenCode sorts the parts by their ids. */
   private addNews(session: string, parts: Part[]): void {
     const text = this.news.get(session);
     const last = parts.at(-1);

@@ -65,10 +65,11 @@ func answer(ctx context.Context, in io.Reader, out io.Writer, mimir host.Mimir) 
 	}
 	if sent.Permission == nil {
 		sent.Event.Agent = name
-		news, err := mimir.RecordEvent(ctx, sent.Folder, sent.Event)
-		if news != "" {
-			_, err = io.WriteString(out, news)
+		brief, err := mimir.RecordEvent(ctx, sent.Folder, sent.Event)
+		if err != nil {
+			return err
 		}
+		_, err = io.WriteString(out, brief)
 		return err
 	}
 

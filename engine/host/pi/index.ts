@@ -6,6 +6,13 @@ import { readSettings } from "./src/settings.ts";
 import { printable } from "./src/status.ts";
 import { registerTools } from "./src/tools.ts";
 
+/** How the prompt of `mimir-tui sessions continue` begins. It names the session whose brief the model needs. */
+const handoverStart = /^\s*Take over the work of session (.+?), which ran in /;
+
+function messageOf(brief: string, display: boolean) {
+  return { customType: "mimir-recovery", content: printable(brief), display };
+}
+
 export default function mimir(pi: ExtensionAPI): void {
   const settings = readSettings(process.env);
   let current: Session | undefined;
@@ -16,8 +23,7 @@ export default function mimir(pi: ExtensionAPI): void {
 
   /** Sends the model a brief. It starts no turn, but joins a turn that is about to be retried. */
   const handOver = (brief: string, display: boolean, retrying = false): void => {
-    const message = { customType: "mimir-recovery", content: printable(brief), display };
-    pi.sendMessage(message, retrying ? { deliverAs: "steer" } : { triggerTurn: false });
+    pi.sendMessage(messageOf(brief, display), retrying ? { deliverAs: "steer" } : { triggerTurn: false });
   };
 
   registerTools(pi, sessionOf);
@@ -29,9 +35,14 @@ export default function mimir(pi: ExtensionAPI): void {
 
   pi.on("session_start", (_event, ctx) => sessionOf(ctx).start());
 
-  pi.on("before_agent_start", async (_event, ctx) => {
-    const news = await sessionOf(ctx).takeNews();
-    return news === "" ? undefined : { message: { customType: "mimir-memory", content: printable(news), display: false } };
+  pi.on("before_agent_start", async (event, ctx) => {
+    const session = sessionOf(ctx);
+    const isHandover = handoverStart.test(event.prompt);
+    const news = await session.takeNews(isHandover);
+    if (news === "" && isHandover) {
+      session.status.notify("The model got no recovery brief; /mimir-recovery with the session's id tries again.", "warning");
+    }
+    return news === "" ? undefined : { message: messageOf(news, isHandover) };
   });
 
   pi.on("session_compact", async (event, ctx) => {

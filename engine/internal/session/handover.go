@@ -1,7 +1,6 @@
 package session
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -9,40 +8,54 @@ import (
 	"mimir/engine/api"
 	"mimir/engine/internal/memory/search"
 	"mimir/engine/op"
+	"mimir/engine/textual"
+	"mimir/store"
 )
 
-// A hand-over starts another agent with a session's brief for its first prompt. That prompt names the session, so the
-// new session is linked to it whenever the prompt arrives, by a hook or from a transcript.
+// A hand-over starts another agent with a first prompt that names a session. Any account on the machine can read a
+// command line, so the prompt holds nothing that was said in that session. The brief is Mimir's reply to the hook that
+// reports the prompt, and Mimir keeps no copy of it. The new session is linked to the named one whenever the prompt
+// arrives, by a hook or from a transcript.
 
-// HandoverBriefBytes leaves room in a first prompt for what comes before the brief.
-const HandoverBriefBytes = maxFirstPromptBytes - 1024
+// HandoverBriefBytes is within what every agent takes from a hook. Codex would put a longer reply in a file.
+const HandoverBriefBytes = 7 << 10
 
-var handoverStart = regexp.MustCompile(`\A\s*Continue: [^\n]*\n\nTake over the work of session (\S+), `)
+// handoverStart also matches the prompts of earlier versions, which began with a title. The Pi package and the OpenCode
+// plugin know the same words.
+var handoverStart = regexp.MustCompile(
+	`\A\s*(?:Continue: [^\n]*\n\n)?Take over the work of session ([^\n]+?), which ran in `)
 
-// HandOver starts an agent in a session's folder, and gives it the session's brief.
-func HandOver(ctx context.Context, from op.Origin, s api.Session, brief, agent string) (api.Done, error) {
-	prompt := fmt.Sprintf("Continue: %s\n\nTake over the work of session %s, which ran in %s. Its brief follows. "+
-		"Check it against the files, and then go on with what is still open.\n\n%s",
-		search.Line(cmp.Or(s.Title, "earlier work"), 100), search.Line(s.ID, 200), search.Line(s.Agent, 40), brief)
-	request := api.NewAgent{Agent: agent, Folder: s.Directory, Prompt: withoutControls(prompt)}
+// HandOver starts an agent in a session's folder, to continue that session.
+func HandOver(ctx context.Context, from op.Origin, s api.Session, agent string) (api.Done, error) {
 	if s.Directory == "" {
 		return api.Done{}, op.Errorf(op.CodeInvalidParams, "that session has no folder; give its brief to an agent yourself")
 	}
-	return Start(ctx, from, request)
+	prompt := fmt.Sprintf("Take over the work of session %s, which ran in %s.\n\n"+
+		"Mimir adds its recovery brief to this prompt. If the brief is missing, run `%s` for it. "+
+		"Check it against the files, and then go on with what is still open.",
+		s.ID, search.Line(s.Agent, 40), textual.CommandLine([]string{"mimir-tui", "sessions", "recover", s.ID}))
+	return Start(ctx, from, api.NewAgent{Agent: agent, Folder: s.Directory, Prompt: prompt})
 }
 
-var controls = regexp.MustCompile(`[^\P{Cc}\n\t]`)
-
-// withoutControls drops what a terminal would take for a key, such as the colour codes in a command's output.
-func withoutControls(text string) string { return controls.ReplaceAllString(text, "") }
-
-// sessionContinuedBy returns the session that an event's prompt hands over, if it is such a prompt.
-func sessionContinuedBy(event api.SessionEvent) string {
-	if event.Kind != api.EventPrompt {
+// HandedOverBy returns the session that an event hands over, if the event is such a prompt.
+func HandedOverBy(kind api.EventKind, text string) string {
+	if kind != api.EventPrompt {
 		return ""
 	}
-	if match := handoverStart.FindStringSubmatch(event.Text); match != nil {
+	if match := handoverStart.FindStringSubmatch(text); match != nil {
 		return match[1]
 	}
 	return ""
+}
+
+// nameSuccessor names a session after the session that it continues, since its own first prompt says little.
+func (b *Board) nameSuccessor(ctx context.Context, successor store.Session) error {
+	const titleBytes = 100
+	earlier, err := b.Memory.Session(ctx, successor.Continues)
+	if err != nil || earlier.Title == "" {
+		return nil //nolint:nilerr // the earlier session may have been pruned, and the prompt then serves as a title
+	}
+	return b.update(ctx, successor.ID, func(s *store.Session) {
+		s.Name = b.Filter.WithoutRedacted("Continue: " + search.Line(earlier.Title, titleBytes))
+	})
 }

@@ -96,6 +96,11 @@ func (b *Board) store(ctx context.Context, event spool.Event) error {
 	}
 
 	defer b.Feed.Publish(op.TopicSessions)
+	if s.Name == "" && HandedOverBy(event.Kind, event.Text) != "" {
+		if err := b.nameSuccessor(ctx, s); err != nil {
+			return err
+		}
+	}
 	if event.Kind != api.EventCall && !slices.Contains(statusKinds, event.Kind) {
 		b.folders.add(s.Directory)
 	}
@@ -179,7 +184,7 @@ func (b *Board) writeEvent(
 	if err := replaceTranscribedTwin(ctx, tx, asReported, KeyOf(event.ID)); err != nil {
 		return s, false, err
 	}
-	s.Continues = cmp.Or(s.Continues, sessionContinuedBy(asReported))
+	s.Continues = cmp.Or(s.Continues, HandedOverBy(asReported.Kind, asReported.Text))
 
 	before := s.Standing
 	if err := updateActivity(ctx, tx.View, &s, entry); err != nil {

@@ -137,7 +137,7 @@ func (t Transcribed) applyTo(s store.Session) store.Session {
 		s.SeenAt = t.Last
 	}
 	for _, event := range t.Events {
-		s.Continues = cmp.Or(s.Continues, sessionContinuedBy(event.SessionEvent))
+		s.Continues = cmp.Or(s.Continues, HandedOverBy(event.Kind, event.Text))
 	}
 	if s.Activity != "" {
 		return s

@@ -117,9 +117,11 @@ export class Session {
     }
   }
 
-  /** Returns the recall for a new session and the corrections to notes that the model knows, or "". */
-  async takeNews(): Promise<string> {
-    if (!this.status.offline) {
+  /** Returns a hand-over's brief, the recall for a new session and the corrections to notes that the model knows, or "". */
+  async takeNews(mustWait: boolean): Promise<string> {
+    if (mustWait) {
+      await this.queue;
+    } else if (!this.status.offline) {
       await Promise.race([this.queue, delay(newsWaitMs, undefined, { ref: false })]);
     }
     return this.news.splice(0).join("\n\n");

@@ -7,35 +7,39 @@ import (
 
 	"mimir/engine/api"
 	"mimir/engine/internal/memory"
+	"mimir/engine/internal/session"
 	"mimir/engine/op"
 )
 
-// record stores an event of a hook. It returns what the session's model should be told: the recovery brief if the hook
-// asks for it, and any news from memory.
+// record stores an event of a hook. It returns what the session's model should be told: the session's recovery brief if
+// the hook asks for it, the brief of the session that a hand-over's prompt names, or else any news from memory.
 func (s Services) record(ctx context.Context, from op.Origin, event api.AgentEvent) (api.Brief, error) {
 	event.Agent = cmp.Or(event.Agent, from.Client)
-	session := memory.Clean(event.Session)
+	sessionID := memory.Clean(event.Session)
 	reader := from
 	reader.Client = event.Agent
-	reader.Thread = session
+	reader.Thread = sessionID
 
-	// The opening is for a session that has had no prompt, so it is made before this event is stored.
-	wantsNews := s.wantsNews(event)
+	handedOver := session.HandedOverBy(event.Kind, event.Text)
+	wantsNews := s.wantsNews(event) && handedOver == ""
 	var opening string
-	if wantsNews {
-		opening = s.orNothing(s.Memory.Opening(ctx, reader, session))
+	if wantsNews { // the opening is for a session that has had no prompt, so it is made before this event is stored
+		opening = s.orNothing(s.Memory.Opening(ctx, reader, sessionID))
 	}
 	if err := s.Board.Record(ctx, from, event); err != nil {
 		return api.Brief{}, err
 	}
+	if handedOver != "" {
+		return s.Recover(ctx, reader, handedOver, session.HandoverBriefBytes)
+	}
 	if event.BriefBytes > 0 {
-		return s.Recover(ctx, reader, session, event.BriefBytes)
+		return s.Recover(ctx, reader, sessionID, event.BriefBytes)
 	}
 	if !wantsNews {
 		return api.Brief{}, nil
 	}
 	corrections := s.orNothing(s.Memory.Corrections(ctx, reader))
-	return api.Brief{Session: session, Text: strings.TrimSpace(opening + "\n" + corrections)}, nil
+	return api.Brief{Session: sessionID, Text: strings.TrimSpace(opening + "\n" + corrections)}, nil
 }
 
 // wantsNews reports whether an event is answered with news from memory. While the store is busy, no agent is made to
