@@ -37,6 +37,11 @@ func init() {
 			{Name: "unconfined", Type: flagValue, Default: false, Description: "Asks to run with no confinement."},
 			{Name: "must_pass", Type: flagValue, Default: false, Description: "Fails the node unless the exit code is 0."},
 			{
+				Name: "check_only", Type: flagValue, Default: false,
+				Description: "For a test in a worktree: what the command changes there is taken back. The node fails, " +
+					"and runs nothing, if the worktree's step failed and left no work.",
+			},
+			{
 				Name: "timeout_ms", Type: millisValue, Default: defaultShellMS,
 				Description: "The command is then killed, and its exit code is 124.",
 			},
@@ -57,6 +62,7 @@ type Shell struct {
 	Env                           map[string]string
 	Stdin                         string
 	Network, Unconfined, MustPass bool
+	CheckOnly                     bool
 	Timeout                       time.Duration
 	Workspace                     Workspace
 	InputKey                      string
@@ -78,6 +84,7 @@ func (v *Vertex) readShell(config field) *Shell {
 		Network:      config.get("network").flag(),
 		Unconfined:   config.get("unconfined").flag(),
 		MustPass:     config.get("must_pass").flag(),
+		CheckOnly:    config.get("check_only").flag(),
 		Timeout:      config.get("timeout_ms").millis(defaultShellMS, 1),
 		Workspace:    readWorkspace(config),
 		InputKey:     v.readInput(config.get("input_key")),

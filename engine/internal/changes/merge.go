@@ -24,6 +24,9 @@ type start struct {
 
 // begin merges the work that the step starts from into its worktree, unless an earlier attempt has.
 func (p *Workplace) begin(ctx context.Context, chosen choice, last worktree.Commit) error {
+	if err := p.Worktree.EndCheck(ctx); err != nil { // one may have been cut off
+		return err
+	}
 	snapshot, err := p.Worktree.Snapshot(ctx, last, "Before "+p.step.Path())
 	if err != nil {
 		return err

@@ -106,12 +106,9 @@ func (s *survey) madeInCheckout(ctx context.Context) (changes []worktree.Change,
 func (s *survey) look(ctx context.Context, h *trail, line *ledgerLine) (err error) {
 	h.commit = cmp.Or(line.Commit, h.commit)
 	if w, isThere := s.repository.Open(s.pathOf(h)); isThere {
-		snapshot, err := w.Snapshot(ctx, h.commit, "Work in "+h.Name)
-		if err != nil {
+		if h.commit, err = s.workIn(ctx, w, h); err != nil {
 			return err
 		}
-		snapshot.Close()
-		h.commit = snapshot.Commit
 		h.Folder = w.Path
 		if h.Ignored, err = w.UnrecordedWork(ctx, h.commit); err != nil {
 			return err
@@ -122,6 +119,24 @@ func (s *survey) look(ctx context.Context, h *trail, line *ledgerLine) (err erro
 	}
 	h.State = cmp.Or(line.State, h.State)
 	return s.count(ctx, h)
+}
+
+// workIn returns the files of a worktree's folder, without the changes of a check that runs or was cut off.
+func (s *survey) workIn(ctx context.Context, w worktree.Worktree, h *trail) (worktree.Commit, error) {
+	if s.files.Run.Status.Ended() {
+		if err := w.EndCheck(ctx); err != nil {
+			return "", err
+		}
+	}
+	if before := w.BeforeCheck(); before != "" {
+		return before, nil
+	}
+	snapshot, err := w.Snapshot(ctx, h.commit, "Work in "+h.Name)
+	if err != nil {
+		return "", err
+	}
+	snapshot.Close()
+	return snapshot.Commit, nil
 }
 
 func (s *survey) count(ctx context.Context, h *trail) (err error) {

@@ -67,6 +67,9 @@ func (t *Tracker) Enter(ctx context.Context, s *run.Step, setUp SetUp) (*Workpla
 		return nil, ErrNoRepository(folder)
 	}
 
+	if p.isCheck() && !hasWorkToCheck(ctx, r, s.EarlierFiles(), chosen.name) {
+		return nil, op.Errorf(api.CodeNodeFailed, "%s failed and left no work, so the command was not run", chosen.name)
+	}
 	if err := p.enterWorktree(ctx, chosen, setUp); err != nil {
 		p.unlock()
 		return nil, errWorktree(err)
@@ -123,6 +126,24 @@ func (p *Workplace) enterWorktree(ctx context.Context, chosen choice, setUp SetU
 }
 
 func (p *Workplace) isShell() bool { return p.step.Node().Type == graph.TypeShell }
+
+// isCheck reports whether the step's changes are taken back, if it has a worktree.
+func (p *Workplace) isCheck() bool {
+	shell, isShell := p.step.Node().Config.(*graph.Shell)
+	return isShell && shell.CheckOnly
+}
+
+// hasWorkToCheck is false for a worktree whose step failed before it changed anything, as when its host never started.
+// A check there would only test the user's own files.
+func hasWorkToCheck(ctx context.Context, r worktree.Repository, files run.Files, name string) bool {
+	for _, h := range inState(trailsOf(files.Steps), api.WorkFailed) {
+		if h.Name == name {
+			isUnchanged, _ := r.HaveSameFiles(ctx, files.Base, h.commit) // in doubt, the check runs
+			return !isUnchanged
+		}
+	}
+	return true
+}
 
 // lastCommitOf returns the files that a worktree last had. A new one has those of the base, and in a fork that restores
 // files, also what the reused steps did in the checkout.
@@ -198,8 +219,12 @@ func (p *Workplace) markOpen(ctx context.Context) error {
 }
 
 // BeforeChange is called before the step first may change a file. In the checkout it records the files as they are, so
-// that the change can be shown and undone. A step can do without that.
+// that the change can be shown and undone. A step can do without that. In a worktree it records them for a check, so
+// that what the operator changed there while the step waited stays.
 func (p *Workplace) BeforeChange(ctx context.Context) error {
+	if p.isCheck() && p.Worktree.Path != "" {
+		return errWorktree(p.Worktree.BeginCheck(ctx, p.files.Before))
+	}
 	if !p.isTracked || p.files.Before != "" {
 		return nil
 	}
@@ -258,6 +283,9 @@ func (p *Workplace) record(ctx context.Context) (after worktree.Commit, err erro
 }
 
 func (p *Workplace) recordWorktree(ctx context.Context) (worktree.Commit, error) {
+	if err := p.Worktree.EndCheck(ctx); err != nil {
+		return "", err
+	}
 	snapshot, err := p.Worktree.Snapshot(ctx, p.files.Before, "After "+p.step.Path())
 	if err != nil {
 		return "", err

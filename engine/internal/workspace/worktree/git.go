@@ -48,6 +48,7 @@ var fixedIdentity = []string{
 type git struct {
 	folder, gitDir string
 	environment    []string
+	settings       []string // further options, before the command
 	input          string
 	confinement    *proc.Confinement
 }
@@ -57,6 +58,12 @@ func (r Repository) git() git { return git{folder: r.Root, gitDir: r.OwnGitDir()
 
 func (g git) with(variables ...string) git {
 	g.environment = append(variables, g.environment...)
+	return g
+}
+
+// evenOutsideSparse returns a git that also writes the files that a sparse checkout leaves out.
+func (g git) evenOutsideSparse() git {
+	g.settings = []string{"-c", "core.sparseCheckout=false"}
 	return g
 }
 
@@ -73,6 +80,7 @@ func (g git) run(ctx context.Context, arguments ...string) (string, error) {
 		"-c", "core.hooksPath=" + os.DevNull, "-c", "core.fsmonitor=", "-c", "core.quotePath=false",
 		"-c", "core.splitIndex=false", "-c", "core.safecrlf=false", "-c", "submodule.recurse=false",
 	}
+	command = append(command, g.settings...)
 	environment := append(proc.Without(os.Environ(), locatingVariables...), "LC_ALL=C", "GIT_TERMINAL_PROMPT=0")
 	output := proc.CappedBuffer{Limit: maxOutput}
 	var complaint bytes.Buffer

@@ -82,7 +82,7 @@ func (g git) untracked(ctx context.Context) ([]string, error) {
 }
 
 // SnapshotCheckout records the user's checkout, with its uncommitted changes. The commit is HEAD itself if there are
-// none. The files named in always are recorded even if they would be left out or are ignored.
+// none. The files named in always are recorded even if they would be left out, are ignored, or are marked as unchanged.
 func (r Repository) SnapshotCheckout(ctx context.Context, always ...string) (*Snapshot, error) {
 	head, err := r.Head(ctx)
 	if err != nil {
@@ -97,7 +97,40 @@ func (r Repository) SnapshotCheckout(ctx context.Context, always ...string) (*Sn
 		return nil, err
 	}
 	always = slices.DeleteFunc(slices.Clone(always), func(name string) bool { return !isFileIn(r.Root, name) })
+	if err := s.unmark(ctx, always); err != nil {
+		s.Close()
+		return nil, err
+	}
 	return s.finish(ctx, slices.Concat(newFiles, always), "Uncommitted changes", head)
+}
+
+// unmark takes the marks skip-worktree and assume-unchanged off some files, in the snapshot's own index. Git neither
+// reads nor writes a file that has such a mark.
+func (s *Snapshot) unmark(ctx context.Context, names []string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	entries, err := s.git.list(ctx, "ls-files", "-z", "-v")
+	if err != nil {
+		return err
+	}
+	const plainTag = "H"
+	isMarked := map[string]bool{}
+	for _, entry := range entries {
+		if tag, name, _ := strings.Cut(entry, " "); tag != plainTag {
+			isMarked[name] = true
+		}
+	}
+	marked := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !isMarked[name] })
+	if len(marked) == 0 {
+		return nil
+	}
+	for _, option := range []string{"--no-skip-worktree", "--no-assume-unchanged"} { // git takes one at a time
+		if _, err := s.git.fedPaths(marked).run(ctx, "update-index", option, "-z", "--stdin"); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // newFiles returns the checkout's untracked files. It leaves out those that are large or may hold secrets, and each
@@ -162,7 +195,14 @@ func (s *Snapshot) SwitchTo(ctx context.Context, target Commit) error {
 	if _, err := g.run(ctx, "update-index", "-q", "--refresh"); err != nil {
 		return err
 	}
-	_, err := g.run(ctx, "read-tree", "-m", "-u", s.Commit, target)
+	differing, err := s.repository.Paths(ctx, Change{Before: s.Commit, After: target})
+	if err != nil {
+		return err
+	}
+	if err := s.unmark(ctx, differing); err != nil {
+		return err
+	}
+	_, err = g.evenOutsideSparse().run(ctx, "read-tree", "-m", "-u", s.Commit, target)
 	return err
 }
 
