@@ -187,6 +187,23 @@ func TestEventsReachTheBoardAfterMimirWasStoppedOrFrozen(t *testing.T) {
 	wantEqual(t, "copies of the second call", strings.Count(shown, "make second"), 1)
 }
 
+func TestClaudeCodeWorksOnWhileItsBackgroundAgentsDo(t *testing.T) {
+	u := newUser(t, echo)
+	s := u.newSession("claude-code", 1)
+	for task, want := range map[string]api.Activity{
+		"subagent running":   api.ActivityWorking,
+		"workflow running":   api.ActivityWorking,
+		"subagent completed": api.ActivityYourTurn,
+		"shell running":      api.ActivityYourTurn, // it may be a server, which never ends
+	} {
+		kind, status, _ := strings.Cut(task, " ")
+		s.prompt("Start a " + task)
+		s.hook("Stop", "last_assistant_message", task, "background_tasks", []object{{"type": kind, "status": status}})
+		wantEqual(t, "the activity with a "+task, s.listed().Activity, want)
+		wantEqual(t, "the last reply", s.listed().Last, task)
+	}
+}
+
 func TestWithNoTmuxEachActionSaysWhatToDo(t *testing.T) {
 	u := newUser(t, echo)
 	u.env = append(u.env, "TMUX_TMPDIR="+u.home)

@@ -297,3 +297,25 @@ func (a *boardAgent) isKilled() {
 	a.kill()
 	a.awaitActivity(api.ActivityEnded, "its process is gone")
 }
+
+// startSubagent has Claude Code start a subagent in the background.
+func startSubagent(prompt string) modelStep {
+	arguments := object{
+		"description": "Count", "prompt": prompt, "subagent_type": "general-purpose", "run_in_background": true,
+	}
+	return callStep(func(agentTools) modelCall { return modelCall{name: "Agent", arguments: arguments} })
+}
+
+func TestRealClaudeCodeWorksForAsLongAsItsSubagentDoes(t *testing.T) {
+	r := newBoardRig(t, "claude-code")
+	a := r.startAgent("claude-code")
+	counted := make(chan struct{})
+	r.model.On("Count the stock", holdUntil(counted), say("Counted"))
+	r.model.On(a.title, startSubagent("Count the stock"), say("It is under way"))
+	a.typePrompt(a.title)
+	a.await("has replied", func() bool { return a.session().Last == "It is under way" })
+	wantEqual(t, "its activity", a.session().Activity, api.ActivityWorking)
+
+	close(counted)
+	a.awaitActivity(api.ActivityYourTurn, "It is under way")
+}

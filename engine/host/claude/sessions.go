@@ -59,11 +59,19 @@ func refine(in *hooks.Input) {
 	switch {
 	case in.Event == "Notification":
 		in.Kind = notifications[in.Notification]
+	case in.Kind == api.EventTurnEnd && slices.ContainsFunc(in.BackgroundTasks, isWorkingAgent):
+		in.Kind = api.EventReply // the session goes on by itself when that agent has finished
 	case slices.Contains(questionTools, in.Tool):
 		in.PromptShown = api.PromptInstead
 	case in.Kind == api.EventEnd && in.Reason == "other" && os.Getenv("CLAUDE_CODE_ENTRYPOINT") == "cli":
 		in.Kind = api.EventClosed // in a terminal, each of the user's own ways to leave has a reason of its own
 	}
+}
+
+// isWorkingAgent is false for a command in the background, which may be a server that never ends.
+func isWorkingAgent(task hooks.BackgroundTask) bool {
+	isAgent := task.Type == "subagent" || task.Type == "workflow"
+	return isAgent && (task.Status == "running" || task.Status == "pending")
 }
 
 func findProcess(hooks.Input) api.Process {
@@ -95,6 +103,7 @@ type statusFile struct {
 
 var activities = map[string]api.Activity{
 	"busy": api.ActivityWorking, "waiting": api.ActivityBlocked, "idle": api.ActivityYourTurn,
+	"shell": api.ActivityYourTurn, // only a command in the background still runs
 }
 
 // Probe implements host.Probed. No hook of Claude Code's reports an interruption, or a yes in its own prompt.

@@ -47,6 +47,8 @@ type Input struct {
 	Error        string    `json:"error"`
 	Notification string    `json:"notification_type"`
 	Details      op.Object `json:"details"`
+	// BackgroundTasks are what goes on after the end of a turn.
+	BackgroundTasks []BackgroundTask `json:"background_tasks"`
 
 	Tool       string          `json:"tool_name"`
 	ToolInput  op.Object       `json:"tool_input"`
@@ -56,6 +58,12 @@ type Input struct {
 	// Kind and PromptShown start as the protocol declares them, and its Refine may change them.
 	Kind        api.EventKind   `json:"-"`
 	PromptShown api.PromptShown `json:"-"`
+}
+
+// BackgroundTask is something that a session has started and does not wait for, such as a subagent or a command.
+type BackgroundTask struct {
+	Type   string `json:"type"`
+	Status string `json:"status"`
 }
 
 type output struct {
