@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"fmt"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -83,4 +84,56 @@ func TestAScanFindsInTranscriptsWhatAnImportMasked(t *testing.T) {
 	wantEqual(t, "suspects", len(suspects), 1)
 	wantEqual(t, "the suspect", suspects[0].Text, githubToken)
 	wantSlice(t, "its places", suspects[0].Places, []string{"Claude Code's file " + s.Path})
+}
+
+func TestARedactionRewritesTheCopiesThatAgentsKeepToUndoEdits(t *testing.T) {
+	m := open(t, obedient)
+	home := m.withHome()
+	copies := map[string]string{
+		"/.claude/file-history/s1/0a1b2c3d4e5f6071@v1":        "password = hunter2-staging\n",
+		"/.gemini/tmp/shop/checkpoints/noon-app-replace.json": `{"toolCall":{"args":{"old_string":"hunter2-staging"}}}`,
+		"/.local/share/opencode/storage/session_diff/s1.json": `[{"file":"app","patch":"-hunter2-staging"}]`,
+	}
+	for path, text := range copies {
+		transcripttest.Append(t, home+path, text)
+	}
+	call(m, api.Redact, api.Redaction{Texts: []string{"hunter2-staging"}, Confirm: true, Transcripts: true})
+	for path, text := range copies {
+		wantEqual(t, path, m.contentOf(home+path), strings.Replace(text, "hunter2-staging", "[REDACTED]*****", 1))
+	}
+}
+
+// gitPath is looked up before any test empties PATH.
+var gitPath, _ = exec.LookPath("git")
+
+// storeInGit makes a git store with one object.
+func storeInGit(t *testing.T, gitDir, text string) {
+	t.Helper()
+	for _, arguments := range [][]string{{"init", "--bare", gitDir}, {"--git-dir", gitDir, "hash-object", "-w", "--stdin"}} {
+		git := exec.CommandContext(t.Context(), gitPath, arguments...)
+		git.Stdin = strings.NewReader(text)
+		if output, err := git.CombinedOutput(); err != nil {
+			t.Fatalf("git %q: %v: %s", arguments, err, output)
+		}
+	}
+}
+
+func TestARedactionNamesTheAgentsGitStoresInWhichATextSurvives(t *testing.T) {
+	m := open(t, obedient)
+	home := m.withHome()
+	snapshots := home + "/.local/share/opencode/snapshot/"
+	storeInGit(t, home+"/.gemini/history/shop/.git", "password = hunter2-staging")
+	storeInGit(t, snapshots+"shop/1", strings.Repeat("padding\n", 200_000)+"password = hunter2-staging")
+	storeInGit(t, snapshots+"docs/2", "nothing secret")
+	// This store only borrows the objects of another, as OpenCode's do from the user's repository.
+	transcripttest.Append(t, snapshots+"docs/2/objects/info/alternates", snapshots+"shop/1/objects\n")
+
+	var named []string
+	redaction := api.Redaction{Texts: []string{"hunter2-staging"}, Confirm: true, Transcripts: true}
+	for _, file := range call(m, api.Redact, redaction).Transcripts {
+		named = append(named, strings.TrimPrefix(file.Path, home))
+		wantEqual(t, "the state of "+file.Path, file.State, api.FileHolds)
+		wantContains(t, "the problem of "+file.Path, file.Problem, "cannot be rewritten")
+	}
+	wantSlice(t, "the stores", named, []string{"/.gemini/history/shop/.git", "/.local/share/opencode/snapshot/shop/1"})
 }

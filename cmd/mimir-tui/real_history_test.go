@@ -25,14 +25,20 @@ func (r *agentRig) workUnwatched(name, password string) *tmuxWindow {
 	r.model.On("Ship "+name,
 		writeFile("cart-"+name+".go", "package cart\n"), runCommand("echo "+password+" | tee out.txt"),
 		runCommand("ls nothere > out.txt"), say("Shipped the "+replyWords[name]))
-	w.typePrompt("Ship " + name + " with " + password)
-	for !w.showsAny(replyWords[name]) {
-		w.await("asks or replies", func() bool { return w.showsOwnPrompt() || w.showsAny(replyWords[name]) })
+	w.allowAllAfter("Ship "+name+" with "+password, replyWords[name])
+	return w
+}
+
+// allowAllAfter types a prompt, and allows whatever the agent asks until it shows a reply.
+func (w *tmuxWindow) allowAllAfter(prompt, reply string) {
+	w.rig.Helper()
+	w.typePrompt(prompt)
+	for !w.showsAny(reply) {
+		w.await("asks or replies", func() bool { return w.showsOwnPrompt() || w.showsAny(reply) })
 		if w.showsOwnPrompt() {
 			w.allow()
 		}
 	}
-	return w
 }
 
 func (r *agentRig) sessionWith(word string) (id string) {
@@ -155,4 +161,25 @@ func TestRealAgentsHandOverAndStoreNothingTwice(t *testing.T) {
 		}
 		wantEqual(t, name+"'s events", strings.Join(kinds, " "), "prompt call result reply")
 	}
+}
+
+func TestRealAgentsCopiesForUndoingEditsAreRedactedOrNamed(t *testing.T) {
+	const password = "hunter2-staging-77"
+	r := newAgentRig(t)
+	r.write(".gemini/settings.json",
+		strings.Replace(r.read(".gemini/settings.json"), `"general": {`, `"general": {"checkpointing": {"enabled": true},`, 1))
+	for _, name := range []string{"claude-code", "gemini", "opencode"} {
+		w := r.start(name)
+		r.model.On("Begin", writeFile("app-"+name+".conf", "password = "+password+"\n"), say("Wrote it"))
+		r.model.On("Change", writeFile("app-"+name+".conf", "no password\n"), say("Changed it"))
+		w.allowAllAfter("Begin", "Wrote it")
+		w.allowAllAfter("Change", "Changed it")
+		w.quit()
+	}
+	wantContains(t, strings.Join(r.filesHolding(password), " "), "/.claude/file-history/")
+
+	redacted := r.run("memory", "redact", password, "--transcripts", "--yes")
+	wantExit(t, redacted, exitFailed)
+	wantInOrder(t, redacted.stdout, "/.gemini/history/", "cannot be rewritten", "/opencode/snapshot/", "cannot be rewritten")
+	wantEqual(t, "the plain files that still hold it", strings.Join(r.filesHolding(password), " "), "")
 }

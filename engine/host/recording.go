@@ -21,10 +21,18 @@ type Recording interface {
 	HistoryFolders(environment []string) []string
 	// TranscriptPatterns match the transcripts in such a folder.
 	TranscriptPatterns() []string
-	// CopyPatterns match the other files there that repeat what was said, such as the history of prompts.
+	// CopyPatterns match the other files there that repeat what was said or edited, such as the history of prompts
+	// and the copies of files with which the host undoes its edits.
 	CopyPatterns() []string
 	// ReadTranscript yields the entries that come after a cursor, and moves the cursor. It never changes the file.
 	ReadTranscript(ctx context.Context, path string, cursor *transcript.Cursor, yield func(transcript.Entry) error) error
+}
+
+// Snapshotting is a host that keeps copies of the user's files in git stores of its own, to undo its edits.
+type Snapshotting interface {
+	Recording
+	// GitStorePatterns match the file HEAD of each such store in a history folder.
+	GitStorePatterns() []string
 }
 
 // FolderIn returns the folder that a variable of an environment names, or else a path in its home folder.

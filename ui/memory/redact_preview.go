@@ -126,11 +126,19 @@ func explainKeepingOut(in api.Redaction) string {
 	return "With y, Mimir also keeps " + subject + " out of all that is saved later. With o, it can be saved again."
 }
 
-// whatRemains lists the places in which a redaction has not erased what it was asked to. It is empty if there are none.
+// whatRemains lists the places in which a redaction has not erased what it was asked to, and those of the same agents
+// in which it could not. It is empty if there are none.
 func whatRemains(erased api.Copies, ticked []string) string {
+	isAgentTicked := map[string]bool{}
+	for _, file := range erased.Transcripts {
+		if slices.Contains(ticked, file.Path) {
+			isAgentTicked[file.Agent] = true
+		}
+	}
 	var paragraphs []string
 	for _, file := range erased.Transcripts {
-		if slices.Contains(ticked, file.Path) && (file.State != api.FileRewritten || file.Problem != "") {
+		isUnfinished := slices.Contains(ticked, file.Path) && file.State != api.FileRewritten
+		if isUnfinished || isAgentTicked[file.Agent] && file.Problem != "" {
 			file.Sessions = nil
 			paragraphs = append(paragraphs, safe.Line(file.Path)+"\n  "+strings.Join(format.AgentCopyNotes(file), "\n  "))
 		}

@@ -29,7 +29,7 @@ func (Host) TranscriptPatterns() []string {
 // CopyPatterns implements host.Recording.
 func (Host) CopyPatterns() []string {
 	return []string{
-		"history.jsonl", "paste-cache/*", "plans/*.md", "debug/*.txt",
+		"history.jsonl", "paste-cache/*", "plans/*.md", "debug/*.txt", "file-history/*/*",
 		"projects/*/*/tool-results/*", "projects/*/*/subagents/*.json", "projects/*/*/subagents/model-calls/*",
 	}
 }

@@ -15,7 +15,7 @@ import (
 	"mimir/engine/host/transcript"
 )
 
-var _ host.Recording = Host{}
+var _ host.Snapshotting = Host{}
 
 // HistoryFolders implements host.Recording.
 func (Host) HistoryFolders(environment []string) []string {
@@ -29,8 +29,14 @@ func (Host) TranscriptPatterns() []string {
 
 // CopyPatterns implements host.Recording.
 func (Host) CopyPatterns() []string {
-	return []string{"tmp/*/logs.json", "tmp/*/chats/*.json", "tmp/*/checkpoint-*.json", "tmp/*/tool-outputs/*/*"}
+	return []string{
+		"tmp/*/logs.json", "tmp/*/chats/*.json", "tmp/*/checkpoint-*.json", "tmp/*/checkpoints/*.json",
+		"tmp/*/tool-outputs/*/*",
+	}
 }
+
+// GitStorePatterns implements host.Snapshotting.
+func (Host) GitStorePatterns() []string { return []string{"history/*/.git/HEAD"} }
 
 // ReadTranscript implements host.Recording.
 func (Host) ReadTranscript(

@@ -17,7 +17,7 @@ import (
 	"mimir/engine/host/transcript"
 )
 
-var _ host.Recording = Host{}
+var _ host.Snapshotting = Host{}
 
 // HistoryFolders implements host.Recording.
 func (Host) HistoryFolders(environment []string) []string {
@@ -32,8 +32,13 @@ func (Host) TranscriptPatterns() []string { return []string{"opencode*.db"} }
 
 // CopyPatterns implements host.Recording.
 func (Host) CopyPatterns() []string {
-	return []string{"prompt-history.jsonl", "prompt-stash.jsonl", "tool-output/*", "log/*.log"}
+	return []string{
+		"prompt-history.jsonl", "prompt-stash.jsonl", "tool-output/*", "log/*.log", "storage/session_diff/*.json",
+	}
 }
+
+// GitStorePatterns implements host.Snapshotting. Earlier versions kept one store for each project.
+func (Host) GitStorePatterns() []string { return []string{"snapshot/*/*/HEAD", "snapshot/*/HEAD"} }
 
 // commitLag is how long before the cursor a row may be dated that had not been committed when the cursor was set.
 const commitLag = time.Minute

@@ -288,7 +288,7 @@ func (s *survey) outOfReach() []string {
 	for _, path := range s.files[:min(len(s.files), shownFiles)] {
 		places = append(places, "the file "+s.eraseTexts(path)+" itself")
 	}
-	return append(places, "source files, and the copies of them that agents keep to undo their edits",
+	return append(places, "source files, and the git repositories that have them",
 		"your shell's history, and the servers of the models that saw it",
 		"the transcripts of agents that Mimir cannot read, such as Cursor")
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"path/filepath"
 	"runtime"
 	"slices"
 
@@ -17,13 +18,16 @@ import (
 	"mimir/store"
 )
 
-// This file takes a redaction to the files that coding agents keep: their transcripts and their histories of prompts.
+// This file takes a redaction to the files that coding agents keep: their transcripts, their histories of prompts,
+// and the copies with which they undo their edits.
 
 // agentFile is one such file.
 type agentFile struct {
 	store.AgentFile
 	agent        host.Recording
 	isTranscript bool
+	// isGitStore says that it is a folder of git's objects, which can be searched and not rewritten.
+	isGitStore bool
 }
 
 func filesIn(folders ...store.AgentFolder) (files []agentFile) {
@@ -37,8 +41,21 @@ func filesIn(folders ...store.AgentFolder) (files []agentFile) {
 			stored := store.AgentFile{Agent: folder.Agent, Folder: folder.Path, Path: path}
 			files = append(files, agentFile{AgentFile: stored, agent: agent, isTranscript: i < len(transcripts)})
 		}
+		files = append(files, gitStoresIn(folder)...)
 	}
 	return files
+}
+
+func gitStoresIn(folder store.AgentFolder) (stores []agentFile) {
+	agent, keepsStores := all.Named[host.Snapshotting](folder.Agent)
+	if !keepsStores {
+		return nil
+	}
+	for _, head := range host.FilesIn(folder.Path, agent.GitStorePatterns()) {
+		stored := store.AgentFile{Agent: folder.Agent, Folder: folder.Path, Path: filepath.Dir(head)}
+		stores = append(stores, agentFile{AgentFile: stored, agent: agent, isGitStore: true})
+	}
+	return stores
 }
 
 // agentFiles lists the files that the operator has agreed to have read: those that are followed, and if the request
@@ -96,7 +113,11 @@ type holder struct {
 
 func searchFile(ctx context.Context, file agentFile, target hostfile.Target) holder {
 	found := holder{agentFile: file}
-	found.Finding, found.err = hostfile.Search(ctx, file.Path, target)
+	if file.isGitStore {
+		found.IsInStructure, found.err = hostfile.IsInGitStore(ctx, file.Path, target)
+	} else {
+		found.Finding, found.err = hostfile.Search(ctx, file.Path, target)
+	}
 	if errors.Is(found.err, fs.ErrNotExist) { // its agent has just deleted it
 		found.err = nil
 	}
@@ -118,12 +139,20 @@ func searchFiles(ctx context.Context, files []agentFile, target hostfile.Target)
 	return slices.DeleteFunc(holders, func(h holder) bool { return h.Finding == hostfile.Finding{} && h.err == nil })
 }
 
-const inStructure = "the text is also in a part that the agent needs, such as a folder's name, and stays there"
+const (
+	inStructure = "the text is also in a part that the agent needs, such as a folder's name, and stays there"
+	inGitStore  = "it is a git store, which cannot be rewritten, so the text survives there until you delete that folder. " +
+		"The agent then cannot undo its earlier edits"
+)
 
 func (h holder) describe(ctx context.Context, users *userFinder, target hostfile.Target) api.AgentCopy {
 	listed := api.AgentCopy{Agent: h.Agent, Path: h.Path, State: api.FileHolds}
 	if h.err != nil {
 		listed.Problem = "it cannot be read: " + h.err.Error()
+		return listed
+	}
+	if h.isGitStore {
+		listed.Problem = inGitStore
 		return listed
 	}
 	if h.IsInStructure {
@@ -182,6 +211,9 @@ func (r *Redactor) scanAgentFiles(ctx context.Context, from op.Origin, isAsked b
 	defer resume()
 	s.isInAgentFiles = true
 	for _, file := range files {
+		if file.isGitStore { // it has whole projects, and nothing that is found there could be erased
+			continue
+		}
 		scan := func(text string) { s.scanText(file.agent.Title()+"'s file", file.Path, unescapeTwice(text)) }
 		if err := hostfile.Texts(ctx, file.Path, scan); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			s.unreadable = append(s.unreadable, file.Path+": "+err.Error())

@@ -63,9 +63,12 @@ func (w window) wholeWords() string {
 	return text
 }
 
+// overlap is how much windows must share for each copy of the target to lie wholly in one of them.
+func (t Target) overlap() int { return max(leastOverlap, growth*t.Longest) }
+
 // spansIn returns where a file holds a target, in order and with no overlaps.
 func spansIn(ctx context.Context, source io.ReaderAt, target Target) (spans []span, _ error) {
-	err := visitWindows(ctx, source, max(leastOverlap, growth*target.Longest), func(w window) {
+	err := visitWindows(ctx, source, target.overlap(), func(w window) {
 		spans = append(spans, w.spans(target)...)
 	})
 	return merged(spans), err
