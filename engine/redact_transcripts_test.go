@@ -109,7 +109,8 @@ var gitPath, _ = exec.LookPath("git")
 // storeInGit makes a git store with one object.
 func storeInGit(t *testing.T, gitDir, text string) {
 	t.Helper()
-	for _, arguments := range [][]string{{"init", "--bare", gitDir}, {"--git-dir", gitDir, "hash-object", "-w", "--stdin"}} {
+	commands := [][]string{{"init", "--bare", gitDir}, {"--git-dir", gitDir, "hash-object", "-w", "--stdin"}}
+	for _, arguments := range commands {
 		git := exec.CommandContext(t.Context(), gitPath, arguments...)
 		git.Stdin = strings.NewReader(text)
 		if output, err := git.CombinedOutput(); err != nil {

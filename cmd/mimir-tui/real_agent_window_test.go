@@ -38,8 +38,7 @@ func (r *agentRig) window(command ...string) *tmuxWindow {
 }
 
 // start starts one of agentNames from a shell in a new window, and waits until it takes a prompt.
-// The shell reads args as they are.
-func (r *agentRig) start(name string, args ...string) *tmuxWindow {
+func (r *agentRig) start(name string) *tmuxWindow {
 	r.Helper()
 	habits, known := habitsOf[name]
 	if !known {
@@ -48,7 +47,7 @@ func (r *agentRig) start(name string, args ...string) *tmuxWindow {
 	w := r.window(plainShell...)
 	w.name = name
 	w.agentHabits = habits
-	w.typeText(habits.command + " " + strings.Join(args, " "))
+	w.typeText(habits.command)
 	w.press("Enter")
 
 	const codexHookReview = "Hooks need review"

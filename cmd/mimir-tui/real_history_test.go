@@ -72,6 +72,7 @@ func (r *agentRig) filesHolding(text string) (paths []string) {
 func TestRealAgentsAreFoundRecoveredAndRedacted(t *testing.T) {
 	const password = "hunter2-staging-77"
 	r := newAgentRig(t)
+	r.write("shop/.gitignore", "out.txt\n") // or else OpenCode keeps the password in a git store
 	var windows []*tmuxWindow
 	for _, name := range agentNames {
 		windows = append(windows, r.workUnwatched(name, password))
@@ -161,13 +162,22 @@ func TestRealAgentsHandOverAndStoreNothingTwice(t *testing.T) {
 		}
 		wantEqual(t, name+"'s events", strings.Join(kinds, " "), "prompt call result reply")
 	}
+
+	// Each copy of the brief is in a file that a redaction reaches. SQLite's log belongs to its database.
+	reached := r.mustRun("memory", "redact", "Shipped the quince", "--transcripts")
+	for _, path := range r.filesHolding("Shipped the quince") {
+		if !strings.Contains(path, "/share/mimir/") {
+			wantContains(t, reached, strings.TrimSuffix(path, "-wal"))
+		}
+	}
 }
 
 func TestRealAgentsCopiesForUndoingEditsAreRedactedOrNamed(t *testing.T) {
 	const password = "hunter2-staging-77"
 	r := newAgentRig(t)
-	r.write(".gemini/settings.json",
-		strings.Replace(r.read(".gemini/settings.json"), `"general": {`, `"general": {"checkpointing": {"enabled": true},`, 1))
+	const checkpointing = `"general": {"checkpointing": {"enabled": true},`
+	settings := r.read(".gemini/settings.json")
+	r.write(".gemini/settings.json", strings.Replace(settings, `"general": {`, checkpointing, 1))
 	for _, name := range []string{"claude-code", "gemini", "opencode"} {
 		w := r.start(name)
 		r.model.On("Begin", writeFile("app-"+name+".conf", "password = "+password+"\n"), say("Wrote it"))
@@ -180,6 +190,6 @@ func TestRealAgentsCopiesForUndoingEditsAreRedactedOrNamed(t *testing.T) {
 
 	redacted := r.run("memory", "redact", password, "--transcripts", "--yes")
 	wantExit(t, redacted, exitFailed)
-	wantInOrder(t, redacted.stdout, "/.gemini/history/", "cannot be rewritten", "/opencode/snapshot/", "cannot be rewritten")
+	wantInOrder(t, redacted.stdout, "/.gemini/history/", "survives there", "/opencode/snapshot/", "survives there")
 	wantEqual(t, "the plain files that still hold it", strings.Join(r.filesHolding(password), " "), "")
 }

@@ -46,7 +46,7 @@ type AgentCopies struct {
 	HasUnsearched bool `json:"has_unsearched_transcripts,omitempty"`
 }
 
-// AgentCopy is a transcript, a history of prompts, a log or a copy for undoing edits that holds a text, or that held it.
+// AgentCopy is a transcript, a history of prompts, a log or a copy for undoing edits that holds a text, or held it.
 type AgentCopy struct {
 	Agent    string     `json:"agent"`
 	Path     string     `json:"path"`

@@ -110,8 +110,8 @@ func (e *Endpoint) Chat(ctx context.Context, request Request, observe Observer) 
 	}
 }
 
-// afterNoFinishReason returns the quirk to remember when a stream had no finish reason. Once may be an accident, so only
-// the second time stops a model's streaming.
+// afterNoFinishReason returns the quirk to remember when a stream had no finish reason. Once may be an accident, so
+// only the second time stops a model's streaming.
 func afterNoFinishReason(sent wireRequest) quirks {
 	if sent.quirks.has(omittedFinishReason) {
 		return needsWholeReplies

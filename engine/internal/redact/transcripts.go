@@ -141,8 +141,8 @@ func searchFiles(ctx context.Context, files []agentFile, target hostfile.Target)
 
 const (
 	inStructure = "the text is also in a part that the agent needs, such as a folder's name, and stays there"
-	inGitStore  = "it is a git store, which cannot be rewritten, so the text survives there until you delete that folder. " +
-		"The agent then cannot undo its earlier edits"
+	inGitStore  = "it is a git store, which cannot be rewritten, so the text survives there until you delete " +
+		"that folder. The agent then cannot undo its earlier edits"
 )
 
 func (h holder) describe(ctx context.Context, users *userFinder, target hostfile.Target) api.AgentCopy {
