@@ -299,7 +299,7 @@ func TestWhatHasNoProjectHasItsSessionsAndItsLastSummary(t *testing.T) {
 		m.mustTool("mem_session_start", `{"id":"later-%d","project":"(none)"}`, i)
 	}
 	m.mustTool("mem_session_summary", `{"content":"Of another project","project":"hill"}`)
-	m.wantReply("mem_context", `{"project":"(none)"}`, "- **(none)** (", "Counted the herons [1 observations]")
+	m.wantReply("mem_context", `{"project":"(none)"}`, "- Counted the herons — **(none)** (", "[1 observations]")
 }
 
 func TestMergingWhatHasNoProjectLeavesFilesAlone(t *testing.T) {

@@ -19,6 +19,8 @@ import (
 // planted pair share a label, which starts with d for a duplicate and c for a conflict. The other notes have "-".
 type plantedNote struct{ label, kind, title, content string }
 
+var plantedSets = []string{"shop", "fleet", "courses", "clinic"}
+
 // plant imports the notes of a file, a day apart, and returns them by their ids.
 func (m *mimir) plant(name string) map[int64]plantedNote {
 	m.Helper()
@@ -50,7 +52,7 @@ func (m *mimir) review(reasons ...api.ReviewReason) []api.ReviewItem {
 func (m *mimir) pairs() []api.ReviewItem { return m.review(api.LikelyConflict, api.NearDuplicate) }
 
 func TestReviewFindsPlantedDuplicatesAndConflicts(t *testing.T) {
-	for _, name := range []string{"shop", "fleet", "courses"} {
+	for _, name := range plantedSets {
 		t.Run(name, func(t *testing.T) {
 			m := open(t, obedient)
 			planted := m.plant(name)
@@ -74,7 +76,7 @@ func TestReviewFindsPlantedDuplicatesAndConflicts(t *testing.T) {
 }
 
 func TestASearchForAPlantedConflictGivesTheLaterNoteFirst(t *testing.T) {
-	for _, name := range []string{"shop", "fleet", "courses"} {
+	for _, name := range plantedSets {
 		m := open(t, obedient)
 		planted := m.plant(name)
 		var current, ownFirst, ordinary int

@@ -45,7 +45,8 @@ func TestNoKeyOfAPaneHidesOneThatWorksEverywhere(t *testing.T) {
 
 // meanings has what each key means, in any pane, and the words in which a pane may say so.
 var meanings = map[string][]string{
-	"a":   {"approve", "answer", "accept", "see approval", "see what it asked", "see its uses"}, // approvals
+	"a":   {"approve", "answer", "accept", "keep", "see approval", "see what it asked", "see its uses"}, // yes
+	"B":   {"supersede"},
 	"c":   {"cancel", "interrupt"},
 	"d":   {"delete", "reject", "revoke", "remove the folder"},
 	"e":   {"edit", "name it"},
@@ -54,7 +55,6 @@ var meanings = map[string][]string{
 	"n":   {"new", "index a folder"},
 	"o":   {"open run", "open the parent run"},
 	"p":   {"pause", "resume"},
-	"P":   {"supersede"},
 	"r":   {"retry", "reopen", "run", "scan again", "check now"},
 	"s":   {"save", "always allow", "sample run"}, // the sample is on the first screen alone
 	"t":   {"go to its terminal", "go there", "answer there"},

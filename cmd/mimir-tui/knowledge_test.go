@@ -27,7 +27,7 @@ func TestTheConsoleFollowsLinksAndKeepsTodosAndLocks(t *testing.T) {
 	c.press("tag\r", "#1 › #2 › #4", "worker-7, for 4m more")
 	c.press("hh", "╭ #1 ", "Twenty is enough.")
 
-	c.press("]", "[Todos]", " 1/2", "○ Tag it", "✓ Build it")
+	c.press("]]", "[Todos]", " 1/2", "○ Tag it", "✓ Build it")
 	c.press("]", "[Locks]", "worker-7", "ctrl+l release the lock")
 	c.press("\x0c", "Release 1 lock?")
 	c.press("y", "Nothing is locked.")

@@ -84,6 +84,7 @@ func TestNoBorderBreaksAndNoEscapeGetsThroughAtAnySize(t *testing.T) {
 		{"3", "╭ #"},
 		{"/接続", "keep"},
 		{"\r", "| narrow"},
+		{"]", "[Review]"},
 		{"]", "[Todos]"},
 		{"]", "[Locks]"},
 		{"]", "[Files]"},

@@ -201,6 +201,9 @@ func TestTheFirstScreenOffersToConnectAnAgent(t *testing.T) {
 	c.waitFor("Connect Codex")
 	c.press("C\r", "with no permission prompt? [y/N]")
 	c.press("n\r", "Make this change?")
+	c.press("y\r", "at most 500 tokens", "Turn that on? [y/N]")
+	wantContains(t, u.mustRun("memory", "recall"), "Recall is off")
 	c.press("y\r", "Codex is connected", "/hooks")
+	wantContains(t, u.mustRun("memory", "recall"), "Recall is on")
 	wantContains(t, u.read(".codex/config.toml"), "[mcp_servers.mimir]")
 }

@@ -32,7 +32,8 @@ func TestTranscriptsAreImportedOnlyAfterAYes(t *testing.T) {
 	wantContains(t, u.run("sessions", "search", "discount").stderr, "only what hooks reported")
 
 	asked := u.attach(u.command("setup", "claude-code", "--allow-memory=false"), 100, 30)
-	asked.waitFor("Import them? [y/N]")
+	asked.waitFor("Turn that on? [y/N]")
+	asked.press("n\r", "Import them? [y/N]")
 	asked.press("y\r", "of 2 sessions.")
 	found := query[api.HistoryFound](u, "sessions", "search", "discount", "codes")
 	wantEqual(t, "the hit", found.Hits[0].Session, "cart-1")

@@ -30,16 +30,16 @@ func (p *Pane) Keys() []widget.Key {
 		[]widget.Key{
 			widget.Set("/", "search", p.openSearch),
 			widget.Bind("|", "narrow", p.pickFilter).Unless(p.tab != notesTab, "only notes have filters"),
-			widget.Set("=", "sort", p.pickOrder).
+			widget.Set("=", "sort", p.pickOrder).NoHint().
 				Unless(p.tab != notesTab, "only notes are sorted").
 				Unless(p.search.Query != "", "the hits of a search come best first; esc clears the search"),
 			back,
-			widget.Set("n", "new note", p.openNewNote).Mutating().Unless(p.tab != notesTab, "write a note under Notes"),
 		},
 		widget.WaitWhile(recordLoading, p.linkKeys()...),
 		p.tabKeys(),
 		widget.WaitWhile(listLoading || (recordLoading && len(p.trail) > 0), p.changeKeys()...),
 		[]widget.Key{
+			widget.Set("n", "new note", p.openNewNote).Mutating().Unless(p.tab != notesTab, "write a note under Notes"),
 			widget.Set("X", "redact a text", p.askWhatToRedact).Mutating().Unless(p.busy != "", p.busy),
 			widget.Bind("!", "scan for secrets", p.scan).Unless(p.busy != "", p.busy),
 			importing,
@@ -129,7 +129,7 @@ func (p *Pane) changeKeys() []widget.Key {
 			Unless(!anyRemoved, "this record is not deleted; to list deleted records, press | and choose deleted"),
 		widget.Bind("u", "undo", func() tea.Cmd { return p.change(p.removed, api.Restore) }).Mutating().
 			Unless(len(p.removed) == 0 || anyRemoved, "nothing was just deleted or superseded"),
-		needsEditable(widget.Bind("P", "supersede by the latest", func() tea.Cmd { return p.supersedeByLatest(records) })).
+		needsEditable(widget.Bind("B", "supersede by the latest", func() tea.Cmd { return p.supersedeByLatest(records) })).
 			Unless(len(records) < 2, "mark the notes with space; the latest then supersedes the others"),
 		needsRecord(widget.Bind("x", "redact", func() tea.Cmd { return p.preview(api.Redaction{Records: ids}) })).
 			Unless(p.busy != "", p.busy),

@@ -49,7 +49,7 @@ func (p *Pane) offerToSupersede(saved api.Saved) {
 	body := fmt.Sprintf("Your note is saved. It seems to be about the same as #%d, %s, of %s.",
 		old.ID, p.shell.Strong.Render(safe.Line(old.Title)), format.Moment(old.UpdatedAt))
 	supersede := func() tea.Cmd { return p.supersede([]int64{old.ID}, saved.ID) }
-	p.shell.Ask("Does it replace a note?", body, widget.Bind("P", fmt.Sprintf("supersede #%d", old.ID), supersede))
+	p.shell.Ask("Does it replace a note?", body, widget.Bind("B", fmt.Sprintf("supersede #%d", old.ID), supersede))
 }
 
 // supersedeByLatest has the latest of some notes supersede the others.

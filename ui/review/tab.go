@@ -109,9 +109,9 @@ func (t *Tab) Keys() []widget.Key {
 	swap := func() { t.swapped = format.If(t.swapped != idOf(selected), idOf(selected)) }
 
 	own := widget.WaitWhile(t.isResolving || (t.reader.Busy() && (!t.hasRead || t.returning != "")),
-		resolving("K", api.KeepNotes),
-		resolving("M", api.MergeNotes).Unless(anySingle, needsPair),
-		resolving("P", api.SupersedeNote).Unless(anySingle, needsPair),
+		resolving("a", api.KeepNotes),
+		resolving("&", api.MergeNotes).Unless(anySingle, needsPair),
+		resolving("B", api.SupersedeNote).Unless(anySingle, needsPair),
 		resolving("d", api.DeleteNote),
 		widget.Bind("u", "undo", t.undo).Mutating().Unless(len(t.resolved) == 0, "there is nothing to undo"),
 		widget.Set("~", "swap sides", swap).Unless(selected.Newer == nil, needsPair),

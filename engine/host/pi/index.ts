@@ -6,8 +6,8 @@ import { readSettings } from "./src/settings.ts";
 import { printable } from "./src/status.ts";
 import { registerTools } from "./src/tools.ts";
 
-/** How the prompt of `mimir-tui sessions continue` begins. It names the session whose brief the model needs. */
-const handoverStart = /^\s*Take over the work of session (.+?), which ran in /;
+/** How the prompt of `mimir-tui sessions continue` begins. Mimir answers its report with a recovery brief. */
+const handoverStart = /^\s*Take over the work of session /;
 
 function messageOf(brief: string, display: boolean) {
   return { customType: "mimir-recovery", content: printable(brief), display };

@@ -62,7 +62,7 @@ func offerArguments(command *cobra.Command, suggest suggester) {
 	switch {
 	case suggest != nil && placeholders != "" && !strings.HasPrefix(placeholders, " --"):
 		command.ValidArgsFunction = suggest.completeArgument
-	case strings.Contains(placeholders, "folder"):
+	case strings.Contains(placeholders, "folder") && !strings.Contains(placeholders, "file"):
 		command.ValidArgsFunction = cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
 	case command.ValidArgs == nil && !strings.Contains(placeholders, "file"):
 		command.ValidArgsFunction = cobra.NoFileCompletions

@@ -153,7 +153,10 @@ func (r *reader) isVersionOf(leader, other *fusedRecord, bestScore float64) bool
 	isQuestion := bits.OnesCount64(uint64(first.covered)) > 1
 	fitsAsWell := second.fit >= max(answerFit, first.fit-fitTolerance) && other.Score >= minScoreShare*bestScore
 	isAsCentral := announcesChange || second.titleFit >= first.titleFit-fitTolerance
-	answersAsWell := isQuestion && fitsAsWell && isAsCentral
+	// "Pool the money for a connection" has the words of "connection pool", and is about something else.
+	meansTheSame := second.hasNeighbours || !first.hasNeighbours
+	answersAsWell := isQuestion && fitsAsWell && isAsCentral &&
+		(meansTheSame || likeness.Disagree(older.answer(), newer.answer()))
 	givesNewValue := likeness.MayTellOfChange(newer.answer()) && likeness.GivesAnotherValue(older.answer(), newer.answer())
 	if answersAsWell || givesNewValue {
 		return !likeness.AreOfDifferentThings(first.answerTerms(), second.answerTerms())

@@ -27,6 +27,8 @@ type reading struct {
 	fit, titleFit float64
 	// covered has the words of the question that count towards fit.
 	covered wordSet
+	// hasNeighbours says that two neighbours of the question stand side by side, in either order.
+	hasNeighbours bool
 	// inBody has the words that the body has, and anywhere those that the body or the title has.
 	inBody, anywhere wordSet
 	// sentence is the one that has the best passage, or else the first.
@@ -65,11 +67,13 @@ func (q query) read(record store.Record) *reading {
 	title := record.Title[:min(len(record.Title), readNoteBytes)]
 	likely := languagesOf(record, body)
 
+	r := &reading{record: record, title: title, sentence: firstSentence(body)}
 	var inTitle, asked wordSet
 	for _, s := range q.sentences(title, likely) {
 		inTitle |= setOf(s.words)
+		r.hasNeighbours = r.hasNeighbours || hasNeighbours(s.words)
 	}
-	r := &reading{record: record, covered: inTitle, title: title, sentence: firstSentence(body)}
+	r.covered = inTitle
 	r.titleFit = q.shareOf(inTitle)
 	r.fit = r.titleFit
 
@@ -79,6 +83,7 @@ func (q query) read(record store.Record) *reading {
 			asked |= setOf(s.words)
 		}
 		r.inBody |= setOf(s.words)
+		r.hasNeighbours = r.hasNeighbours || hasNeighbours(s.words)
 		cost := 0.0
 		if splitsName(s.words) {
 			cost = splitNameCost
@@ -179,6 +184,15 @@ func (q query) shareOf(set wordSet) float64 {
 		return 0
 	}
 	return weight / q.weightOfSet(^wordSet(0))
+}
+
+func hasNeighbours(places []int) bool {
+	for i := 1; i < len(places); i++ {
+		if min(places[i-1], places[i]) != noWord && max(places[i-1]-places[i], places[i]-places[i-1]) == 1 {
+			return true
+		}
+	}
+	return false
 }
 
 // splitsName reports whether a sentence has two neighbours of the query only with one other word between them.

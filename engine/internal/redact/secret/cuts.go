@@ -10,6 +10,8 @@ import (
 const (
 	// cutMark stands where Mimir has shortened a text, at its start or at its end.
 	cutMark = "…"
+	// titleCutMark ends the title of a captured learning, as it does in Engram. Replies that quote the title have it too.
+	titleCutMark = "..."
 	// minBeforeCut is fewer bytes than Mimir ever keeps of a text that it shortens.
 	minBeforeCut = 30
 	// minStart, minEnd and minMiddle are the fewest bytes beside a cut that count as the start, the end or a middle
@@ -27,7 +29,9 @@ type Pieces struct{ folded [][]byte }
 func (p *Pieces) Add(text string) { p.folded = append(p.folded, fold(text)) }
 
 // MayHold is false only for a text, or a JSON document, in which Find finds nothing.
-func (p *Pieces) MayHold(text string) bool { return strings.Contains(text, cutMark) }
+func (p *Pieces) MayHold(text string) bool {
+	return strings.Contains(text, cutMark) || strings.Contains(text, titleCutMark)
+}
 
 // Find returns where the pieces are. The spans may overlap, and are in no order.
 func (p *Pieces) Find(text string) []Span {
@@ -36,7 +40,7 @@ func (p *Pieces) Find(text string) []Span {
 	}
 	var spans []Span
 	for r := range readings(text, true) {
-		for _, found := range p.search(r.text) {
+		for _, found := range append(p.search(r.text), p.searchTitles(r.text)...) {
 			spans = append(spans, r.original(found.Start, found.End))
 		}
 	}
@@ -54,7 +58,7 @@ func (p *Pieces) search(text []byte) []Span {
 		mark := from + offset
 		from = mark + len(cutMark)
 		for _, whole := range p.folded {
-			if length := startBefore(text[:mark], whole); length > 0 && endsACut(text, mark) {
+			if length := startBefore(text[:mark], whole); length > 0 && endsACut(text, mark, from) {
 				spans = append(spans, Span{Start: mark - length, End: mark})
 			}
 			if length := restAfter(text[from:], whole); length > 0 && startsACut(text, mark) {
@@ -64,9 +68,28 @@ func (p *Pieces) search(text []byte) []Span {
 	}
 }
 
+// searchTitles finds the pieces with which titles end. People write three dots often, so it takes a longer piece.
+func (p *Pieces) searchTitles(text []byte) []Span {
+	var spans []Span
+	from := 0
+	for {
+		offset := bytes.Index(text[from:], []byte(titleCutMark))
+		if offset < 0 {
+			return spans
+		}
+		mark := from + offset
+		from = mark + len(titleCutMark)
+		for _, whole := range p.folded {
+			if length := startBefore(text[:mark], whole); length >= minEnd && endsACut(text, mark, from) {
+				spans = append(spans, Span{Start: mark - length, End: mark})
+			}
+		}
+	}
+}
+
 // endsACut tells the end of a shortened text from a pause in a sentence, which goes on with a word.
-func endsACut(text []byte, mark int) bool {
-	next, _ := utf8.DecodeRune(bytes.TrimPrefix(text[mark+len(cutMark):], []byte(" ")))
+func endsACut(text []byte, mark, markEnd int) bool {
+	next, _ := utf8.DecodeRune(bytes.TrimPrefix(text[markEnd:], []byte(" ")))
 	return mark >= minBeforeCut && !isWordPart(next)
 }
 
