@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -20,11 +21,16 @@ func daysAgo(days int) time.Time { return time.Now().UTC().AddDate(0, 0, -days) 
 // importDated gives an empty store some notes of the project p, each of its own session. Their ids count from 1.
 func (m *mimir) importDated(notes ...datedNote) {
 	m.Helper()
+	m.importTyped(notes, slices.Repeat([]string{"config"}, len(notes)))
+}
+
+func (m *mimir) importTyped(notes []datedNote, types []string) {
+	m.Helper()
 	var observations []map[string]any
 	for i, note := range notes {
 		at := daysAgo(note.daysAgo).Format(time.DateTime)
 		observations = append(observations, map[string]any{
-			"id": i + 1, "session_id": fmt.Sprint("session-", i), "project": "p", "type": "config",
+			"id": i + 1, "session_id": fmt.Sprint("session-", i), "project": "p", "type": types[i],
 			"title": note.title, "content": note.content, "created_at": at, "updated_at": at,
 		})
 	}
@@ -63,7 +69,8 @@ func TestAnEarlierAnswerIsMarkedAsOlderWithDates(t *testing.T) {
 	m.importDated(stagingNotes...)
 	date := func(days int) string { return daysAgo(days).Format(time.DateOnly) }
 	const arguments = `{"query":"which region is staging in","project":"p"}`
-	m.wantReply("mem_search", arguments, "[1] #3", fmt.Sprintf("This note is older (%s) than #3 (%s).", date(600), date(7)))
+	m.wantReply("mem_search", arguments, "[1] #3",
+		fmt.Sprintf("This note is older (%s) than #3 (%s).", date(600), date(7)))
 	m.expect(m.mustTool("mem_search", arguments), "results.1.older_than", "3")
 	m.expect(m.mustTool("vector_search_nodes", `{"query":"which region is staging in"}`), "results.1.older_than", "3")
 
@@ -144,7 +151,8 @@ func TestASuccessionSurvivesAnExport(t *testing.T) {
 	m.importDated(stagingNotes[:2]...)
 	call(m, api.SupersedeNotes, api.Succession{Notes: []int64{1}, Successor: 2})
 	other := open(t, obedient)
-	call(other, api.ImportMemory, api.Import{Path: m.tempFile("x.json", string(call(m, api.ExportMemory, api.Export{}).Document))})
+	exported := call(m, api.ExportMemory, api.Export{}).Document
+	call(other, api.ImportMemory, api.Import{Path: m.tempFile("x.json", string(exported))})
 	wantEqual(t, "the successor", other.record(1).SupersededBy, 2)
 }
 

@@ -17,9 +17,9 @@ import (
 
 // plantedNote is a line of a file in testdata/review. The notes are invented and model-labelled. The two notes of a
 // planted pair share a label, which starts with d for a duplicate and c for a conflict. The other notes have "-".
-type plantedNote struct{ label, kind, title, content string }
+type plantedNote struct{ label, title, content string }
 
-var plantedSets = []string{"shop", "fleet", "courses", "clinic"}
+var plantedSets = []string{"shop", "fleet", "courses", "clinic", "game"}
 
 // plant imports the notes of a file, a day apart, and returns them by their ids.
 func (m *mimir) plant(name string) map[int64]plantedNote {
@@ -30,12 +30,14 @@ func (m *mimir) plant(name string) map[int64]plantedNote {
 	}
 	planted := map[int64]plantedNote{}
 	var notes []datedNote
+	var types []string
 	for line := range strings.Lines(string(text)) {
 		parts := strings.SplitN(strings.TrimSpace(line), " | ", 4)
 		notes = append(notes, datedNote{daysAgo: 400 - len(notes), title: parts[2], content: parts[3]})
-		planted[int64(len(notes))] = plantedNote{label: parts[0], kind: parts[1], title: parts[2], content: parts[3]}
+		types = append(types, parts[1])
+		planted[int64(len(notes))] = plantedNote{label: parts[0], title: parts[2], content: parts[3]}
 	}
-	m.importDated(notes...)
+	m.importTyped(notes, types)
 	return planted
 }
 
@@ -46,7 +48,8 @@ func (m *mimir) review(reasons ...api.ReviewReason) []api.ReviewItem {
 	for review.Comparing {
 		review = call(m, api.ReviewMemory, api.ReviewQuery{})
 	}
-	return slices.DeleteFunc(review.Items, func(item api.ReviewItem) bool { return !slices.Contains(reasons, item.Reason) })
+	hasOtherReason := func(item api.ReviewItem) bool { return !slices.Contains(reasons, item.Reason) }
+	return slices.DeleteFunc(review.Items, hasOtherReason)
 }
 
 func (m *mimir) pairs() []api.ReviewItem { return m.review(api.LikelyConflict, api.NearDuplicate) }

@@ -27,6 +27,13 @@ func (m *mimir) saveNote(title, content string) int64 {
 }
 
 func TestWordsAreFoundInEveryForm(t *testing.T) {
+	t.Run("among the latest notes", func(t *testing.T) { findWordsInEveryForm(t, "") })
+	t.Run("in a segment", func(t *testing.T) { findWordsInEveryForm(t, strings.Repeat("filler ", 10_000)) })
+}
+
+// findWordsInEveryForm saves its notes and then a filler, unless that is empty, before it searches.
+func findWordsInEveryForm(t *testing.T, filler string) {
+	t.Helper()
 	m := open(t, obedient)
 	for content, queries := range map[string][]string{
 		"Authentication uses rotating tokens": {"auth", "token", "rotate", "authenticati", "AUTHENTICATED", "ro"},
@@ -62,6 +69,18 @@ func TestWordsAreFoundInEveryForm(t *testing.T) {
 				wantSlice(t, fmt.Sprintf("the first hit for %q in %q", query, content), got[:min(len(got), 1)], []int64{id})
 			}
 		}()
+	}
+	if filler != "" {
+		m.saveNote("Filler", filler)
+	}
+}
+
+func TestEnglishWordsAreNotConfusedByOtherStemmers(t *testing.T) {
+	m := open(t, obedient)
+	m.saveNote("Passport renewal", "Take care of the transport.")
+	m.saveNote("Passport", "example.net")
+	for _, query := range []string{"port", "cars", "dotnet"} {
+		wantSlice(t, "hits for "+query, m.searchIDs(api.Search{Query: query + "?"}), nil)
 	}
 }
 

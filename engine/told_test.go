@@ -5,7 +5,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tiktoken-go/tokenizer/codec"
+
 	"mimir/engine/api"
+	"mimir/engine/modeltest"
 	"mimir/engine/op"
 	"mimir/store"
 )
@@ -147,9 +150,10 @@ func TestANewSessionIsGivenMemoryOnlyOnceThatIsAccepted(t *testing.T) {
 	wantEqual(t, "what a session is told once it is off", m.tell("fourth", api.EventStart, ""), "")
 }
 
-func TestTheOpeningStaysSmallInAnyScript(t *testing.T) {
-	// Each size is what 500 tokens hold at 1.5 tokens a character, a token a word, and two tokens for three characters.
-	for text, mostBytes := range map[string]int{"数据库连接池已满": 1000, "the pool is full ": 2000, "0f9a-77c1 ": 750} {
+func TestTheOpeningTakesAtMost500TokensInAnyScript(t *testing.T) {
+	for _, text := range []string{
+		"数据库连接池已满", "the pool is full ", "0f9a-77c1 ", "Veritabanı yedeği ", "qzxv jkwp ", "🦦🪿", "தரவுத்தளம் ",
+	} {
 		m := open(t, obedient)
 		for i := range 30 {
 			m.mustTool("mem_pin", `{"id":%d}`, m.saveNote(fmt.Sprint("Note ", i), strings.Repeat(text, 100)))
@@ -157,8 +161,24 @@ func TestTheOpeningStaysSmallInAnyScript(t *testing.T) {
 		m.tell("first", api.EventSummary, "Left off: "+strings.Repeat(text, 500))
 		call(m, api.SetOpeningRecall, api.OpeningRecallChange{On: new(true)})
 		opening := m.tell("second", api.EventStart, "")
-		wantAtMost(t, "bytes of the opening", len(opening), mostBytes)
+		tokens, _ := codec.NewO200kBase().Count(opening)
+		wantAtMost(t, "tokens of the opening with "+text, tokens, 500)
 		wantContains(t, "the opening", opening, "Left off")
 		wantContains(t, "the opening", opening, "Note 29")
 	}
+}
+
+func TestARunsAgentIsToldOfACorrectionAfterItsNextCall(t *testing.T) {
+	script := modeltest.Play(
+		use("vector_search_nodes", `{"query":"staging"}`), use("write", `{"file_path":"a.txt","contents":"x"}`), say("Done."))
+	f := openForAgents(t, script, nil)
+	f.saveNote("Staging", "It is in us-east-1.")
+	id := f.start(agentSpec(`"tools":["memory","write"]`), `"Go."`)
+	f.awaitApproval(id, "a#4")
+	wantEqual(t, "the note's reader", f.record(1).Readers[0].Run, id)
+
+	call(f.mimir, api.EditRecord, api.RecordEdit{ID: 1, Content: new("It is in eu-west-1.")})
+	f.decide(id, "a#4", api.Decision{Approve: true})
+	f.finish(id)
+	f.wantToolResults("us-east-1", "#1 was corrected. It now says: [manual] **Staging**: It is in eu-west-1.")
 }

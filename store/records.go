@@ -26,6 +26,9 @@ const (
 	ScopeGlobal   = "global" // every project sees it
 )
 
+// DefaultType is the type of a note whose writer gave none.
+const DefaultType = "manual"
+
 // Record is one item of memory: a note, a prompt, a summary or an indexed file.
 type Record struct {
 	ID         int64      `json:"id"`
@@ -77,7 +80,8 @@ const (
 	recordHead = `uid, kind, project, scope, type, topic, session, author, tool, pinned, revision, duplicates,
 		created_at, updated_at, seen_at, deleted_at, class, name, title, properties`
 	recordFields  = recordHead + `, content`
-	selectRecords = `SELECT ` + successorOfRecord + `, id, position, ` + recordHead + `, ` + wholeContent + ` FROM records `
+	selectRecords = `SELECT ` + successorOfRecord + `, id, position, ` + recordHead + `, ` +
+		wholeContent + ` FROM records `
 )
 
 // recordColumns also gives the values to write, since the driver follows pointers.

@@ -20,6 +20,8 @@ func (r Record) IsFact() bool {
 type Fact struct {
 	ID       int64
 	Revision int
+	// Type is empty for DefaultType.
+	Type string
 	// TitleTerms and BodyTerms are those of the index.
 	TitleTerms, BodyTerms string
 	// Text is the start of the title and the content, if that may name a file.
@@ -28,12 +30,12 @@ type Fact struct {
 
 // FactsOf yields the facts of a project, the earliest first. The project is as it is stored.
 func (v View) FactsOf(ctx context.Context, project string) iter.Seq2[Fact, error] {
-	columns := func(f *Fact) []any { return []any{&f.ID, &f.Revision, &f.TitleTerms, &f.BodyTerms, &f.Text} }
+	columns := func(f *Fact) []any { return []any{&f.ID, &f.Revision, &f.Type, &f.TitleTerms, &f.BodyTerms, &f.Text} }
 	return queryEach(ctx, v, columns, `
-		SELECT records.id, revision, substr(t.title, 1, ?2), substr(t.body, 1, ?2),
+		SELECT records.id, revision, iif(type = ?3, '', type), substr(t.title, 1, ?2), substr(t.body, 1, ?2),
 			iif(records.title GLOB '*.[a-z]*' OR content GLOB '*.[a-z]*', substr(records.title || ' ' || content, 1, ?2), '')
 		FROM records INDEXED BY records_recent_in_project CROSS JOIN terms t ON t.record = records.id
-		WHERE project = ?1 AND `+isFact+` ORDER BY updated_at`, project, reviewedCharacters)
+		WHERE project = ?1 AND `+isFact+` ORDER BY updated_at`, project, reviewedCharacters, DefaultType)
 }
 
 // reviewedCharacters is how much of a note a review reads.

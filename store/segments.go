@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 )
 
 // lastSegmentedSlot is the SQL for the last slot that a segment covers.
@@ -98,14 +99,20 @@ func (v View) Postings(ctx context.Context, shelf Shelf, from, to string) ([]byt
 		WHERE s.shelves & ?`, from, to, 1<<shelf)
 }
 
-// TermRange is the terms between two, with both included.
-type TermRange struct{ From, To string }
+// formsBit is set among a segment's shelves if it has word forms, which English text has none of.
+const formsBit = 1 << 8
 
-// PostingsOfRanges is Postings for several ranges at once.
-func (v View) PostingsOfRanges(ctx context.Context, shelf Shelf, ranges []TermRange) ([]byte, error) {
+// MarkForms records that a segment has word forms.
+func (t *Tx) MarkForms(s Segment) error {
+	_, err := t.exec(`UPDATE segments SET shelves = shelves | ? WHERE first = ?`, formsBit, s.First)
+	return err
+}
+
+// FormPostings is Postings for word forms. If any terms are given, it returns the lists of those alone.
+func (v View) FormPostings(ctx context.Context, shelf Shelf, from, to string, terms ...string) ([]byte, error) {
 	return queryOne(ctx, v, oneColumn[[]byte], `
-		SELECT CAST(group_concat(p.list, '') AS BLOB)
-		FROM (SELECT value ->> 'From' AS first, value ->> 'To' AS last FROM json_each(?) LIMIT -1) wanted
-		CROSS JOIN segments s CROSS JOIN postings p ON p.segment = s.first AND p.term BETWEEN wanted.first AND wanted.last
-		WHERE s.shelves & ?`, jsonList(ranges), 1<<shelf)
+		SELECT CAST(group_concat(p.list, '') AS BLOB) FROM segments s
+		CROSS JOIN postings p ON p.segment = s.first AND p.term BETWEEN ?1 AND ?2
+		WHERE s.shelves & ?3 = ?3 AND (?4 = '' OR instr(' ' || ?4 || ' ', ' ' || p.term || ' '))`,
+		from, to, 1<<shelf|formsBit, strings.Join(terms, " "))
 }

@@ -11,7 +11,7 @@ import (
 var (
 	SupersedeNotes    = changes[Succession, Saved]("memory_supersede", "Make one note the successor of others.")
 	ReviewMemory      = reads[ReviewQuery, Review]("memory_review", "List the notes that may no longer be true or of use.")
-	ResolveReviewItem = changes[Resolution, Resolved]("memory_review_resolve", "Keep, merge, supersede or delete in a review.")
+	ResolveReviewItem = changes[Resolution, Resolved]("memory_review_resolve", "Resolve an item of a review.")
 	UndoResolution    = changes[Resolved, op.None]("memory_review_undo", "Take a resolution back.")
 	ListAuthors       = reads[ReviewQuery, Authors]("memory_authors", "List who wrote the most notes.")
 
@@ -52,7 +52,8 @@ type OpeningRecallChange struct {
 	On *bool `json:"on,omitempty"`
 }
 
-// OpeningRecall says whether a new session is given memory unasked, and what one in the caller's project would be given.
+// OpeningRecall says whether a new session is given memory unasked, and what one in the caller's project would be
+// given.
 type OpeningRecall struct {
 	On          bool   `json:"on"`
 	WasAnswered bool   `json:"answered"`

@@ -21,8 +21,8 @@ const (
 
 // Corrections returns what an agent should be told of the notes that it knows, or "". Each change is told once.
 //
-// Nothing is queued when a note changes. A reader's row has the note as the reader last heard of it, and is compared with
-// the note as it is now. So every way to change a note counts, and a change that was undone is no news.
+// Nothing is queued when a note changes. A reader's row has the note as the reader last heard of it, and is compared
+// with the note as it is now. So every way to change a note counts, and a change that was undone is no news.
 func (m *Memory) Corrections(ctx context.Context, from op.Origin) (string, error) {
 	name := m.readerOf(ctx, from, "")
 	if name == (store.ReaderName{}) {
@@ -59,8 +59,8 @@ func (m *Memory) Corrections(ctx context.Context, from op.Origin) (string, error
 		strings.Join(lines, "\n") + "\n", nil
 }
 
-// correctionOf returns the line that brings a reader up to date on one note, and what the reader knows after that. There
-// is no line for a change that left the note's text alone.
+// correctionOf returns the line that brings a reader up to date on one note, and what the reader knows after that.
+// There is no line for a change that left the note's text alone.
 func (m *Memory) correctionOf(ctx context.Context, known store.Reader) (line string, told []store.Reader, _ error) {
 	note, exists, err := optional(m.store.Record(ctx, known.Record))
 	if err != nil {

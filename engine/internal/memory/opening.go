@@ -3,8 +3,8 @@ package memory
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
-	"unicode"
 	"unicode/utf8"
 
 	"mimir/engine/api"
@@ -164,34 +164,35 @@ func (m *Memory) lastExchange(ctx context.Context, session string) (prompt, repl
 
 // lineWithin returns a text on one line, with no more tokens than English prose of a size has.
 func lineWithin(text string, bytes int) string {
-	tokens := bytes / 3
+	tokens := bytes * 2 / 5
 	for mostTokens(search.Line(text, bytes)) > tokens {
 		bytes -= bytes / 8
 	}
 	return search.Line(text, bytes)
 }
 
-// mostTokens estimates a text's tokens on the high side. No tokenizer serves every model. A word of lower-case ASCII
-// takes a token for each four letters, and any other character but a space takes at least one.
+// mostTokens estimates a text's tokens on the high side, since no tokenizer serves every model. Lower-case ASCII takes
+// a token for each three letters, and more where it cannot be pronounced. Any other character but a space takes at
+// least one.
 func mostTokens(text string) (tokens int) {
-	letters := 0
+	var letters, consonants int // in a row, up to this character
 	for _, r := range text {
-		if 'a' <= r && r <= 'z' {
-			if letters%4 == 0 {
-				tokens++
+		if r < 'a' || r > 'z' {
+			letters = 0
+			consonants = 0
+			if r != ' ' {
+				tokens += max(utf8.RuneLen(r)-1, 1)
 			}
-			letters++
 			continue
 		}
-		letters = 0
-		switch {
-		case r == ' ':
-		case unicode.IsUpper(r) && r < utf8.RuneSelf:
-			tokens++
-			letters = 1
-		default:
-			tokens += max(utf8.RuneLen(r)-1, 1)
+		consonants++
+		if strings.ContainsRune("aeiouy", r) {
+			consonants = 0
 		}
+		if letters%3 == 0 || consonants > 2 {
+			tokens++
+		}
+		letters++
 	}
 	return tokens
 }

@@ -11,8 +11,8 @@ import (
 // reindexedAtOnce is how many records are compared with their terms before the progress is stored.
 const reindexedAtOnce = 1000
 
-// Reindex gives the records of an earlier format the terms of this one. It rewrites only the records whose terms differ,
-// and each is found by its old terms until then. It goes on where it was stopped.
+// Reindex gives the records of an earlier format the terms of this one. It rewrites only the records whose terms
+// differ, and each is found by its old terms until then. It goes on where it was stopped.
 func (m *Memory) Reindex(ctx context.Context) error {
 	for hasBegun := false; ; hasBegun = true {
 		ids, err := m.store.ToReindex(ctx, reindexedAtOnce)

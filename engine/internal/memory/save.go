@@ -16,7 +16,6 @@ import (
 )
 
 const (
-	defaultType = "manual"
 	// dedupeWindow is how long after a note was made an identical save counts as a duplicate of it.
 	dedupeWindow = 15 * time.Minute
 )
@@ -25,7 +24,7 @@ const (
 // ago, or else as a new note. It supersedes the notes that the draft names, and only reports those that it seems to
 // replace.
 func (m *Memory) Save(ctx context.Context, from op.Origin, draft api.Draft) (api.Saved, error) {
-	draft.Type = cmp.Or(Clean(draft.Type), defaultType)
+	draft.Type = cmp.Or(Clean(draft.Type), store.DefaultType)
 	note, err := m.prepare(ctx, from, store.KindNote, draft)
 	if err != nil {
 		return api.Saved{}, err

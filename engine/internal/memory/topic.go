@@ -113,7 +113,7 @@ func familyOf(noteType string, words []string) string {
 			return f.name
 		}
 	}
-	if noteType == defaultType {
+	if noteType == store.DefaultType {
 		noteType = ""
 	}
 	return cmp.Or(slug(noteType, maxSlugBytes), "topic")

@@ -15,21 +15,40 @@ const readBytes = 4 << 10
 func start(text string) string { return text[:min(len(text), readBytes)] }
 
 var (
-	changeWord = regexp.MustCompile(`(?i)\b(?:no longer|any ?more|instead of|went from|turned off|previous(?:ly)?|` +
-		`formerly|moved|switched|changed|migrated|ported|replaced|raised|lowered|increased|reduced|decreased|bumped|` +
-		`upgraded|downgraded|renamed|retired|dropped|removed|reverted|deprecated|extended|shortened|lifted)\b`)
-	// "Now" also ends most accounts of a fix, so alone it is no sign of a change.
-	now      = regexp.MustCompile(`(?i)\bnow\b`)
 	negation = regexp.MustCompile(`(?i)\b(?:not|never|no|cannot|disabled|forbidden)\b|n['’]t\b`)
 	// A value has a digit, and may be a name such as eu-west-1.
 	value = regexp.MustCompile(`[\pL\d]*(?:[\pL\d]+[-_.:])*\d+(?:[-_.:]?[\pL\d]+)*`)
 )
 
-// TellsOfChange reports whether a text says that something has changed.
-func TellsOfChange(text string) bool { return changeWord.MatchString(start(text)) }
+// changeWords has the words, and the pairs of words, that tell of a change.
+var changeWords = func() map[string]bool {
+	set := map[string]bool{}
+	for phrase := range strings.FieldsSeq(`
+		no_longer any_more anymore instead_of went_from turned_off previous previously formerly moved switched changed
+		migrated ported replaced raised lowered increased reduced decreased bumped upgraded downgraded renamed retired
+		dropped removed reverted deprecated extended shortened lifted`) {
+		set[phrase] = true
+	}
+	return set
+}()
 
-// MayTellOfChange is TellsOfChange for a text that other signs point to as well.
-func MayTellOfChange(text string) bool { return TellsOfChange(text) || now.MatchString(start(text)) }
+// TellsOfChange reports whether a text says that something has changed.
+func TellsOfChange(text string) bool {
+	previous := ""
+	for _, word := range wordsIn(text) {
+		if changeWords[word] || changeWords[previous+"_"+word] {
+			return true
+		}
+		previous = word
+	}
+	return false
+}
+
+// MayTellOfChange is TellsOfChange for a text that other signs point to as well. "Now" also ends most accounts of a
+// fix, so alone it is no sign of a change.
+func MayTellOfChange(text string) bool {
+	return TellsOfChange(text) || slices.Contains(wordsIn(text), "now")
+}
 
 func withoutIdioms(text string) string { return strings.ReplaceAll(start(text), "no matter", "") }
 

@@ -1,8 +1,8 @@
 // Package likeness tells, with no model, which notes are about the same fact, and whether two such notes agree. Its
 // answers are guesses. They order hits and suggest work to the operator, and never change a note.
 //
-// Two notes are alike by the cosine of their sets of terms. The notes that this gets wrong are mostly one setting of two
-// different things, such as the log level of staging and that of production, and their titles give those away.
+// Two notes are alike by the cosine of their sets of terms. The notes that this gets wrong are mostly one setting of
+// two different things, such as the log level of staging and that of production, and their titles give those away.
 package likeness
 
 import (
@@ -15,21 +15,28 @@ import (
 
 const (
 	// minSimilarity is the similarity from which two short notes are alike.
-	minSimilarity = 0.29
-	// Long notes share many words by chance. From shortTerms to longTerms, the least similarity rises to minLongSimilarity.
+	minSimilarity = 0.255
+	// Long notes share many words by chance. From shortTerms to longTerms, the least similarity rises to
+	// minLongSimilarity.
 	shortTerms        = 40
 	longTerms         = 160
 	minLongSimilarity = 0.6
 	// Two notes keep siblingShare of their similarity if their titles name different things, and doubtfulShare if the
-	// titles only hint at that.
+	// titles only hint at that, or if the notes have different types.
 	siblingShare  = 0.4
 	doubtfulShare = 0.78
+	// untypedShare is what they keep if a type is not known.
+	untypedShare = 0.93
 	// minSharedTerms keeps two notes of a few words from being alike by one of them.
 	minSharedTerms = 2
 )
 
 // Note is the terms of a note's title and of its body, as the search index stores them.
-type Note struct{ Title, Body string }
+type Note struct {
+	Title, Body string
+	// Type is empty if its writer gave none, or if it is not known.
+	Type string
+}
 
 // everyTerm yields the terms of the title and the body, with repeats.
 func (n Note) everyTerm(yield func(string) bool) {
@@ -73,9 +80,9 @@ func Similarity(a, b Note) float64 {
 		return 0
 	}
 	// With no word weighed by its rarity, chance counts for more.
-	const unweighted = 0.9
+	const unweighted = 0.85
 	cosine := float64(shared) / math.Sqrt(float64(len(inA)*len(inB)))
-	similarity := cosine * sameThingShare(a, b)
+	similarity := cosine * sameThingShare(a, b) * sameTypeShare(a, b)
 	if unweighted*similarity < leastSimilarity(min(len(inA), len(inB))) {
 		return 0
 	}
@@ -105,6 +112,17 @@ func sameThingShare(a, b Note) float64 {
 	case first.startsWithOwnTerm() && second.startsWithOwnTerm():
 		return doubtfulShare
 	case areLabels(first, second) && first.terms[0] == second.terms[0]: // two properties of one thing
+		return doubtfulShare
+	}
+	return 1
+}
+
+// sameTypeShare sets the account of a fix apart from the setting that it mentions.
+func sameTypeShare(a, b Note) float64 {
+	switch {
+	case a.Type == "" || b.Type == "":
+		return untypedShare
+	case a.Type != b.Type:
 		return doubtfulShare
 	}
 	return 1

@@ -9,8 +9,8 @@ import (
 
 var sentenceOrLine = regexp.MustCompile(`(?s).+?(?:[.!?][ \t]+|\n+|$)`)
 
-// WhatIsMissing returns the sentences of a text that say something which another text lacks, as they are written. A text
-// with a block of code is returned whole if any of it is missing, since half a block is of no use.
+// WhatIsMissing returns the sentences of a text that say something which another text lacks, as they are written. A
+// text with a block of code is returned whole if any of it is missing, since half a block is of no use.
 func WhatIsMissing(text, other string) string {
 	var known []termSet
 	for _, sentence := range sentenceOrLine.FindAllString(other, -1) {

@@ -239,7 +239,9 @@ func (c *collection) similarity(pair Pair) float64 {
 	similarity := cosine * uncrowdedShare(crowding)
 	least := leastSimilarity(min(len(c.terms[pair.Earlier]), len(c.terms[pair.Later])))
 	if similarity >= least {
-		similarity *= sameThingShare(c.notes[pair.Earlier], c.notes[pair.Later])
+		earlier := c.notes[pair.Earlier]
+		later := c.notes[pair.Later]
+		similarity *= sameThingShare(earlier, later) * sameTypeShare(earlier, later)
 	}
 	if similarity < least {
 		return 0

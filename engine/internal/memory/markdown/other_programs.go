@@ -9,6 +9,8 @@ import (
 	"time"
 	"unicode"
 
+	"mimir/store"
+
 	"golang.org/x/text/unicode/norm"
 )
 
@@ -20,12 +22,9 @@ var (
 	}
 )
 
-// defaultType is the type of a note that is saved with none.
-const defaultType = "manual"
-
 // fillInFromOtherKeys completes a note from what Claude Code and Obsidian write.
 func (p *noteParser) fillInFromOtherKeys(n *note) {
-	n.Type = cmp.Or(n.Type, p.otherText("type"), defaultType)
+	n.Type = cmp.Or(n.Type, p.otherText("type"), store.DefaultType)
 	n.CreatedAt = cmp.Or(n.CreatedAt, p.otherDate(otherCreatedKeys))
 	n.UpdatedAt = cmp.Or(n.UpdatedAt, p.otherDate(otherUpdatedKeys))
 	p.splitIntoList("tags", func(r rune) bool { return r == ',' || r == '#' || unicode.IsSpace(r) })

@@ -32,7 +32,8 @@ type goneFiles = mention
 
 var (
 	// filePath needs an extension, which "and/or", "text/html" and a route lack. It may end with a line number.
-	filePath = regexp.MustCompile(`^((?:/|\./)?(?:[\pL\d_.@+-]+/)*[\pL\d_.@+-]*[\pL\d_]\.([a-z][a-z\d]{0,5}))(?::\d[\d:-]*)?$`)
+	filePath = regexp.MustCompile(
+		`^((?:/|\./)?(?:[\pL\d_.@+-]+/)*[\pL\d_.@+-]*[\pL\d_]\.([a-z][a-z\d]{0,5}))(?::\d[\d:-]*)?$`)
 	// hostName is how the first part of an address or an import path looks.
 	hostName = regexp.MustCompile(`^[^./]+\.[^/]+/`)
 	// A name with no folder is taken for a file only with one of sourceExtensions. Most libraries that end in .js are
@@ -131,13 +132,13 @@ func (f *fileFinder) find(ctx context.Context, name string) bool {
 func (f *fileFinder) walk(ctx context.Context) {
 	f.byName = map[string][]string{}
 	walked := 0
-	visit := func(file string, entry fs.DirEntry, err error) error {
+	visit := func(file string, entry fs.DirEntry, _ error) error {
 		walked++
 		switch {
 		case walked > maxWalkedFiles || ctx.Err() != nil:
 			f.isPartial = true
 			return fs.SkipAll
-		case err != nil: // a folder that cannot be read is passed over
+		case entry == nil: // the folder itself has gone
 		case entry.IsDir() && slices.Contains([]string{".git", "node_modules", ".venv", "target"}, entry.Name()):
 			return fs.SkipDir
 		case !entry.IsDir():

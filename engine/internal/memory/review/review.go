@@ -1,8 +1,8 @@
 // Package review finds the notes that may no longer be true or of use: near duplicates, likely conflicts, notes that
 // name files which are gone, and notes that no agent reads. It changes nothing.
 //
-// Comparing every note is a survey. It runs only when a review asks, and repeats only the projects that have changed. It
-// keeps ids and paths in memory, and a review reads the notes themselves afresh.
+// Comparing every note is a survey. It runs only when a review asks, and repeats only the projects that have changed.
+// It keeps ids and paths in memory, and a review reads the notes themselves afresh.
 package review
 
 import (

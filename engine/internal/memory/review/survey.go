@@ -216,7 +216,7 @@ func (r *Reviewer) compareNotes(ctx context.Context, stamp store.ProjectStamp) (
 				return err
 			}
 			ids = append(ids, fact.ID)
-			notes = append(notes, likeness.Note{Title: fact.TitleTerms, Body: fact.BodyTerms})
+			notes = append(notes, likeness.Note{Title: fact.TitleTerms, Body: fact.BodyTerms, Type: fact.Type})
 			if paths := pathsIn(fact.Text); paths != nil {
 				surveyed.mentions = append(surveyed.mentions, mention{note: fact.ID, revision: fact.Revision, paths: paths})
 			}

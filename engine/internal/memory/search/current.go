@@ -48,8 +48,8 @@ func (r *reader) load(ctx context.Context, ids []int64) error {
 	return err
 }
 
-// putCurrentFirst reorders the best notes, so that the latest of those which answer the question leads. A question about
-// the past is answered by the note that held then. The scores stay in their order.
+// putCurrentFirst reorders the best notes, so that the latest of those which answer the question leads. A question
+// about the past is answered by the note that held then. The scores stay in their order.
 func (r *reader) putCurrentFirst(ctx context.Context, ranked []*fusedRecord, about period) error {
 	if len(ranked) == 0 {
 		return nil
@@ -148,11 +148,10 @@ func (r *reader) isVersionOf(leader, other *fusedRecord, bestScore float64) bool
 		older, newer = second, first
 	}
 
-	announcesChange := likeness.TellsOfChange(newer.answer())
 	// One word is a subject and no question, and most notes that have it say different things about it.
 	isQuestion := bits.OnesCount64(uint64(first.covered)) > 1
 	fitsAsWell := second.fit >= max(answerFit, first.fit-fitTolerance) && other.Score >= minScoreShare*bestScore
-	isAsCentral := announcesChange || second.titleFit >= first.titleFit-fitTolerance
+	isAsCentral := second.titleFit >= first.titleFit-fitTolerance || likeness.TellsOfChange(newer.answer())
 	// "Pool the money for a connection" has the words of "connection pool", and is about something else.
 	meansTheSame := second.hasNeighbours || !first.hasNeighbours
 	answersAsWell := isQuestion && fitsAsWell && isAsCentral &&
@@ -168,8 +167,8 @@ func (r *reader) isVersionOf(leader, other *fusedRecord, bestScore float64) bool
 // corrects reports whether a note corrects an older one, which it may do in other words than the question's. Calling a
 // true note outdated does more harm than missing a correction, so that takes more than a review asks for.
 func corrects(newer, older *reading, a, b *fusedRecord) bool {
-	const closeSimilarity = 0.45
-	similarity := likeness.Similarity(likeness.Note{Title: a.Title, Body: a.Body}, likeness.Note{Title: b.Title, Body: b.Body})
+	const closeSimilarity = 0.42
+	similarity := likeness.Similarity(a.note(), b.note())
 	if similarity == 0 {
 		return false
 	}
@@ -178,6 +177,8 @@ func corrects(newer, older *reading, a, b *fusedRecord) bool {
 	isSure := similarity >= closeSimilarity || likeness.MayTellOfChange(newer.text())
 	return (isSure || !lacksSubject) && likeness.Disagree(older.text(), newer.text())
 }
+
+func (r *fusedRecord) note() likeness.Note { return likeness.Note{Title: r.Title, Body: r.Body} }
 
 // areComparable reports whether one of two records could outdate the other. A summary tells of one session, and stays
 // true. Two projects each have their own facts.

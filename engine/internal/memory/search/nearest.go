@@ -10,6 +10,10 @@ import (
 	"mimir/store"
 )
 
+// nearestWords is how many words from the start of a text are searched for. Each costs a save about 0.3 ms among
+// 100,000 notes.
+const nearestWords = 16
+
 // Nearest returns the notes of a project that share most with a text, by rough scores alone, the nearest first. The
 // project is as it is stored. The view must be a snapshot.
 func Nearest(ctx context.Context, view store.View, text, project string, count int) ([]store.Record, error) {
@@ -23,7 +27,7 @@ func Nearest(ctx context.Context, view store.View, text, project string, count i
 		q.words[i].prefix = ""
 		q.words[i].isQuoted = true
 	}
-	q.words = q.words[:min(len(q.words), maxWords)]
+	q.words = q.words[:min(len(q.words), nearestWords)]
 
 	rough := roughScorer{
 		scorer:  &scorer{query: q, averageLength: averageLength(corpus)},

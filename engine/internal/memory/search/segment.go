@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"mimir/engine/internal/memory/words"
 	"mimir/store"
 )
 
@@ -111,11 +112,11 @@ func build(ctx context.Context, tx *store.Tx, segment store.Segment) error {
 	if err != nil {
 		return err
 	}
-	words := 1
+	totalWords := 1
 	for _, r := range records {
-		words += r.Words
+		totalWords += r.Words
 	}
-	averageLength := float64(words) / float64(len(records)+1)
+	averageLength := float64(totalWords) / float64(len(records)+1)
 	lists := [len(shelfMarks)]map[string]*postingList{{}, {}, {}}
 	for _, r := range records {
 		addPostings(lists[r.Shelf], r, averageLength)
@@ -127,8 +128,13 @@ func build(ctx context.Context, tx *store.Tx, segment store.Segment) error {
 			encoded[shelfMarks[shelf]+term] = append(l.bytes, 0)
 		}
 	}
-	return tx.PutSegment(segment, encoded)
+	if err := tx.PutSegment(segment, encoded); err != nil || !slices.ContainsFunc(records, hasForms) {
+		return err
+	}
+	return tx.MarkForms(segment)
 }
+
+func hasForms(r store.SlotTerms) bool { return words.HasForms(r.Title) || words.HasForms(r.Body) }
 
 // addPostings adds a slot to the posting list of each of its terms.
 func addPostings(lists map[string]*postingList, r store.SlotTerms, averageLength float64) {

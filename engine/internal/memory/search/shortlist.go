@@ -3,6 +3,7 @@ package search
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math"
 	"slices"
 	"strings"
@@ -233,21 +234,29 @@ func (rs *roughScorer) countAsTyped(ctx context.Context, w word) error {
 }
 
 // countAlternatives counts a word in the segments' slots that have it only in other forms.
-func (rs *roughScorer) countAlternatives(ctx context.Context, alternatives words.Alternatives) error {
-	var ranges []store.TermRange
+func (rs *roughScorer) countAlternatives(ctx context.Context, alternatives words.Alternatives) (err error) {
+	count := func(lists []byte, readErr error) {
+		for slot, count := range postings(lists) {
+			rs.add(slot, alternativeWeight*count-rs.slots[slot].count) // one word has several forms, and the best counts
+		}
+		err = errors.Join(err, readErr)
+	}
+	const sharedBytes = 4 // the stems of one word mostly start alike, and are then read in one pass
 	mark := shelfMarks[rs.shelf]
+	stemsByStart := map[string][]string{}
 	for _, term := range alternatives.Terms {
-		ranges = append(ranges, store.TermRange{From: mark + term, To: mark + term})
+		if words.IsWord(term) {
+			count(rs.lists(ctx, term, term))
+			continue
+		}
+		start := term[:min(len(term), sharedBytes)]
+		stemsByStart[start] = append(stemsByStart[start], mark+term)
+	}
+	for _, stems := range stemsByStart {
+		count(rs.view.FormPostings(ctx, rs.shelf, slices.Min(stems), slices.Max(stems), stems...))
 	}
 	if tail := alternatives.TailPrefix; tail != "" {
-		ranges = append(ranges, store.TermRange{From: mark + tail, To: mark + tail + maxRune})
-	}
-	if len(ranges) == 0 {
-		return nil
-	}
-	lists, err := rs.view.PostingsOfRanges(ctx, rs.shelf, ranges)
-	for slot, count := range postings(lists) {
-		rs.add(slot, alternativeWeight*count-rs.slots[slot].count) // one word has several forms, and the best counts
+		count(rs.view.FormPostings(ctx, rs.shelf, mark+tail, mark+tail+maxRune))
 	}
 	return err
 }

@@ -48,11 +48,11 @@ var languages = []language{
 	},
 	{
 		script: unicode.Latin, stem: dutch.Stem, letters: "ëï", compounds: true,
-		commonWords: "de het een van en niet voor op met dat zijn wordt worden naar bij te ook moet aan",
+		commonWords: "de het een van en niet voor op dat zijn wordt worden naar bij te ook moet aan",
 	},
 	{
 		script: unicode.Latin, stem: finnish.Stem, letters: "äö", compounds: true,
-		commonWords: "ja ei ovat oli että kun tai myös mutta jos joka tämä ole vain nyt",
+		commonWords: "ja ei ovat oli että kun tai myös mutta jos joka tämä ole nyt",
 	},
 	{
 		script: unicode.Latin, stem: french.Stem, letters: "àâçéèêëîïôùûœ",
@@ -85,7 +85,7 @@ var languages = []language{
 	},
 	{
 		script: unicode.Latin, stem: romanian.Stem, respell: cedillas.Replace, letters: "ăâîșțşţ",
-		commonWords: "și şi în de la cu pe este sunt nu un o pentru din care să se",
+		commonWords: "și şi în de la cu pe este sunt nu un o pentru din să se",
 	},
 	{
 		script: unicode.Latin, stem: spanish.Stem, letters: "áéíóúüñ",
@@ -93,7 +93,7 @@ var languages = []language{
 	},
 	{
 		script: unicode.Latin, stem: swedish.Stem, letters: "åäö", compounds: true,
-		commonWords: "och är att till av på inte det den med som har ska från kan en ett vi för",
+		commonWords: "och är att av på inte det den med som har ska från kan en ett vi för",
 	},
 	{
 		script: unicode.Latin, stem: turkish.Stem, letters: "çğıöşü",
