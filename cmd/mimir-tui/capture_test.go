@@ -97,6 +97,7 @@ func scene(t *testing.T) *user {
 	u.env = append(u.env, "COLORTERM=truecolor", "MIMIR_HOOK_WAIT=500")
 	u.model.SetModels("scripted")
 	u.mustRun("memory", "import", engramDatabase)
+	u.saveChangingNotes()
 	u.mustRun("run", "plan_critique_refine", "--input", "Move the job queue")
 	planned := query[api.Runs](u, "runs", "list").Runs[0].ID
 	u.mustRun("runs", "fork", planned, "refine", "--prompt", "Shorten this: {draft}")
@@ -164,6 +165,8 @@ func captureEveryPane(u *user, theme string, width, height uint16) {
 		{"gate", escape + "/review\r", "If approved"},
 		{"edit", escape + "/pool.go\r", "SetConnMaxIdleTime"},
 		{"memory", escape + "3/token rotation\r", "Around it"},
+		{"note", "n", "New note"},
+		{"review", escape + "]", "These may disagree"},
 		{"folders", "]]]]", ".env"},
 		{"sessions", "4", "[Conversation]"},
 		{"code", "5", "planned"},

@@ -68,7 +68,7 @@ func searchText(item api.ReviewItem) []string {
 
 // Read reads the review again.
 func (t *Tab) Read() tea.Cmd {
-	return widget.Read(t.shell, &t.reader, api.ReviewMemory, api.ReviewQuery{}, func(review api.Review, err error) tea.Cmd {
+	show := func(review api.Review, err error) tea.Cmd {
 		if err == nil {
 			t.review = review
 		}
@@ -79,7 +79,8 @@ func (t *Tab) Read() tea.Cmd {
 			t.returning = ""
 		}
 		return command
-	})
+	}
+	return widget.Read(t.shell, &t.reader, api.ReviewMemory, api.ReviewQuery{}, show)
 }
 
 // sides returns the note of an item that would go, and the note that would stay, if there are two.

@@ -61,10 +61,10 @@ func (t *Tab) row(i int, selected bool, width int) string {
 		style = s.Warn
 	case api.LongUnread:
 	}
-	reason := style.Render(fmt.Sprintf("%-10s", format.ReviewReason(item.Reason)))
+	reason := style.Render(fmt.Sprintf("%-9s", format.ReviewReason(item.Reason)))
 	marker, subject := s.Pointer(selected, safe.Line(format.ReviewSubject(item)))
 	project := s.Dim.Render(fmt.Sprintf("%.14s", safe.Line(item.Note.Project)))
-	return widget.Spread(marker+reason+subject, project, width)
+	return widget.Spread(marker+" "+reason+" "+subject, project, width)
 }
 
 func (t *Tab) render(item api.ReviewItem, width int) string {
@@ -77,8 +77,8 @@ func (t *Tab) render(item api.ReviewItem, width int) string {
 
 	gutter := s.Border.Render(" │ ")
 	leftWidth := (width - 3) / 2
-	left := t.column(goes, "goes", ownWords(goes, *stays), leftWidth)
-	right := t.column(*stays, "stays", ownWords(*stays, goes), width-3-leftWidth)
+	left := t.column(goes, "would go", ownWords(goes, *stays), leftWidth)
+	right := t.column(*stays, "would stay", ownWords(*stays, goes), width-3-leftWidth)
 	lines := make([]string, max(len(left), len(right)))
 	left = append(left, make([]string, len(lines)-len(left))...)
 	right = append(right, make([]string, len(lines)-len(right))...)
