@@ -222,7 +222,7 @@ func (p *Workplace) markOpen(ctx context.Context) error {
 // that the change can be shown and undone. A step can do without that. In a worktree it records them for a check, so
 // that what the operator changed there while the step waited stays.
 func (p *Workplace) BeforeChange(ctx context.Context) error {
-	if p.isCheck() && p.Worktree.Path != "" {
+	if p.Worktree.Path != "" && p.isCheck() && p.Worktree.Path != "" {
 		return errWorktree(p.Worktree.BeginCheck(ctx, p.files.Before))
 	}
 	if !p.isTracked || p.files.Before != "" {
