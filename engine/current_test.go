@@ -3,6 +3,7 @@ package engine_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -50,15 +51,17 @@ func TestTheNoteThatHeldAtTheTimeOfTheQuestionComesFirst(t *testing.T) {
 	m := open(t, obedient)
 	m.importDated(stagingNotes...)
 	for question, want := range map[string]int64{
-		"which region is staging in":                               3,
-		"what is the current staging region?":                      3,
-		"which region was staging in before":                       2,
-		"which region did staging use to be in":                    2,
-		"which region was staging in originally":                   1,
-		"staging region in " + daysAgo(450).Format("January 2006"): 1,
-		"which region is production in":                            4,
-		"us-east-1":                                                1,
-		"how long does staging keep logs":                          5,
+		"which region is staging in":                                   3,
+		"what is the current staging region?":                          3,
+		"which region was staging in before":                           2,
+		"which region did staging use to be in":                        2,
+		"which region was staging in originally":                       1,
+		"staging region in " + daysAgo(450).Format("January 2006"):     1,
+		"which region is production in":                                4,
+		"which region was staging in a year ago":                       1,
+		"staging region before " + daysAgo(100).Format("January 2006"): 2,
+		"us-east-1":                       1,
+		"how long does staging keep logs": 5,
 	} {
 		wantEqual(t, fmt.Sprintf("the first hit for %q", question), m.searchIDs(api.Search{Query: question})[0], want)
 	}
@@ -117,7 +120,7 @@ func TestASaveNamesWhatItMayReplaceAndSupersedesOnlyWhatItIsTold(t *testing.T) {
 func TestASuccessionThatMakesNoSenseIsRefusedAndStoresNothing(t *testing.T) {
 	m := open(t, obedient)
 	m.importDated(stagingNotes[:2]...)
-	m.wantRefused(api.CodeRecordNotFound, "mem_save", `{"title":"t","content":"c","supersedes":[1,99]}`)
+	m.wantRefused(api.CodeRecordNotFound, "mem_save", `{"title":"t","content":"c","project":"p","supersedes":[1,99]}`)
 	m.wantRefused(api.CodeRecordNotFound, "mem_save", `{"title":"t","content":"c","supersedes":[3]}`)
 	wantEqual(t, "notes", len(m.searchIDs(api.Search{})), 2)
 	wantEqual(t, "the successor of the first", m.record(1).SupersededBy, 0)
@@ -135,10 +138,12 @@ func TestANoteHoldsAgainOnceNothingReplacesIt(t *testing.T) {
 	m.mustTool("mem_save", `{"title":"One","content":"a","topic_key":"letter"}`)
 	m.mustTool("mem_save", `{"title":"Two","content":"b","supersedes":[1]}`)
 	m.mustTool("mem_save", `{"title":"Three","content":"c","supersedes":[2]}`)
+	m.mustTool("mem_save", `{"title":"Four","content":"e","supersedes":[3]}`)
 	m.mustTool("mem_delete", `{"id":2}`)
-	m.wantReply("mem_search", `{"query":"one"}`, "[1] #3")
 	m.mustTool("mem_delete", `{"id":3}`)
-	wantEqual(t, "the successor once both are deleted", m.record(1).SupersededBy, 0)
+	m.wantReply("mem_search", `{"query":"one"}`, "[1] #4")
+	m.mustTool("mem_delete", `{"id":4}`)
+	wantEqual(t, "the successor once all are deleted", m.record(1).SupersededBy, 0)
 
 	call(m, api.ChangeRecords, api.RecordChange{IDs: []int64{2}, Action: api.Restore})
 	wantEqual(t, "the successor once that is restored", m.record(1).SupersededBy, 2)
@@ -168,4 +173,106 @@ func TestTheFirst200CharactersOfAContextSayWhatMatters(t *testing.T) {
 	wantContains(t, "the start with a summary", start(), "The parser is done. Next, write the type checker.")
 	m.mustTool("mem_pin", `{"id":1}`)
 	wantContains(t, "the start with a pinned note", start(), "It is in eu-west-1, behind the VPN.")
+}
+
+func TestALaterNoteLeadsOnlyIfItIsAboutTheSameThing(t *testing.T) {
+	const region = "Staging region|Staging is in the us-east-1 region."
+	for _, c := range []struct {
+		older, newer, question string
+		want                   int64
+	}{
+		{"Database host|The database host is 10.0.3.15.", "Cache moved|The cache host moved to 10.0.4.20.",
+			"what is the database host", 1},
+		{"Code freeze|The code freeze starts on 2027-01-15.", "Code owners|Code owners were changed on 2026-05-10.",
+			"when does the code freeze start", 1},
+		{"Python version|We use Python 3.11.4.", "Upgraded Ruff|Upgraded ruff, the Python linter, to 0.6.2.",
+			"which python version do we use", 1},
+		{region, "Staging backups|Staging backups are now copied to eu-west-2.", "which region is staging in", 1},
+		{"Test command|Run the tests with go test ./...", "Flaky tests|Removed the sleep so the tests run without flakes.",
+			"how do I run the tests", 1},
+		{"Backup schedule|Backups run nightly at 02:00 UTC.",
+			"Backup incident|The backups did not run on Monday because the disk was full.", "when do backups run", 1},
+
+		{region, "Staging moved|We moved staging to Frankfurt.", "which region is staging in", 2},
+		{region, "Infrastructure|Staging lives in eu-west-1 since last week.", "which region is staging in", 2},
+		{"Staging-Region|Staging läuft in der Region us-east-1.", "Umzug|Wir haben Staging nach eu-west-1 umgezogen.",
+			"in welcher Region läuft Staging", 2},
+		{"Package manager|The frontend uses npm.", "Tooling|We switched the frontend from npm to pnpm.",
+			"which package manager does the frontend use", 2},
+		{"Initial setup|For the initial setup run make bootstrap.", "Initial setup|For the initial setup run just init.",
+			"initial setup", 2},
+	} {
+		m := open(t, obedient)
+		var notes []datedNote
+		for i, note := range []string{c.older, c.newer} {
+			title, content, _ := strings.Cut(note, "|")
+			notes = append(notes, datedNote{daysAgo: 300 - 290*i, title: title, content: content})
+		}
+		m.importDated(notes...)
+		first := call(m, api.SearchMemory, api.Search{Query: c.question}).Hits[0]
+		wantEqual(t, fmt.Sprintf("the first hit for %q after %q", c.question, c.newer), first.ID, c.want)
+		wantEqual(t, "its warning", first.Staleness(time.UTC), "")
+	}
+}
+
+func TestAnEditElsewhereInAnOutdatedNoteDoesNotMakeItCurrent(t *testing.T) {
+	m := open(t, obedient)
+	m.importDated(datedNote{400, "Audit logs", "Audit logs are kept for 35 days. See the runbok."},
+		datedNote{30, "Audit logs", "Audit logs are kept for 95 days."})
+	question := api.Search{Query: "how long are audit logs kept"}
+	m.mustTool("mem_update", `{"id":1,"find":"runbok","replace":"runbook"}`)
+	wantSlice(t, "the hits after a typo was fixed", m.searchIDs(question), []int64{2, 1})
+	m.mustTool("mem_update", `{"id":1,"find":"35","replace":"120"}`)
+	wantSlice(t, "the hits after the fact was changed", m.searchIDs(question), []int64{1, 2})
+}
+
+func TestASuccessorMustBeFoundWhereverTheOldNoteIs(t *testing.T) {
+	m := open(t, obedient)
+	m.mustTool("mem_save", `{"title":"Rule","content":"Never force-push.","scope":"global","project":"p"}`)
+	m.mustTool("mem_save", `{"title":"Port","content":"8080","project":"p"}`)
+	for _, place := range []string{
+		`"project":"p","supersedes":[1]`, `"project":"q","supersedes":[2]`,
+		`"project":"p","scope":"personal","supersedes":[2]`,
+	} {
+		m.wantRefused(op.CodeInvalidParams, "mem_save", `{"title":"t","content":"c",%s}`, place)
+	}
+	m.mustTool("mem_save", `{"title":"t","content":"c","project":"q","scope":"global","supersedes":[1,2]}`)
+}
+
+func TestARepeatedSaveLeavesItsNoteSuperseded(t *testing.T) {
+	m := open(t, obedient)
+	const first = `{"title":"Deploys","content":"We use capistrano."}`
+	m.mustTool("mem_save", first)
+	m.mustTool("mem_save", `{"title":"Deploys","content":"We use argo.","supersedes":[1]}`)
+	m.wantReply("mem_save", first, "It stays superseded by #2.")
+}
+
+func TestNoImportClosesACircleOfSuccessions(t *testing.T) {
+	m := open(t, obedient)
+	other := open(t, obedient)
+	share := func() {
+		folder := t.TempDir()
+		call(m, api.ExportMarkdown, api.MarkdownExport{Folder: folder})
+		call(other, api.ImportMemory, api.Import{Path: folder})
+	}
+	m.importDated(stagingNotes[:2]...)
+	call(m, api.SupersedeNotes, api.Succession{Notes: []int64{1}, Successor: 2})
+	share()
+	call(m, api.ChangeRecords, api.RecordChange{IDs: []int64{1}, Action: api.Restore})
+	call(m, api.SupersedeNotes, api.Succession{Notes: []int64{2}, Successor: 1})
+	share()
+	wantLacks(t, "the context", other.wantReply("mem_context", `{"project":"p"}`, "us-east-1"), "us-west-2")
+}
+
+func TestTwoFilesOfOneNameInDifferentFoldersAreTwoNotes(t *testing.T) {
+	m := open(t, obedient)
+	herons := m.tempFile("notes.md", "Herons wade in the pond at dawn.")
+	otters := m.tempFile("notes.md", "The release is cut by a tag.")
+	clone := m.tempFile("notes.md", "Herons wade in the pond at dusk.")
+	for _, path := range []string{herons, otters, herons, otters, clone} {
+		call(m, api.ImportMemory, api.Import{Path: path, Project: "p"})
+	}
+	wantEqual(t, "notes", len(m.searchIDs(api.Search{})), 2)
+	wantContains(t, "the first note", m.record(1).Content, "at dusk")
+	wantEqual(t, "the revision of the second", m.record(2).Revision, 1)
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
+	"time"
 
 	"mimir/engine/api"
 	"mimir/engine/internal/dialect/engram"
@@ -22,7 +24,10 @@ func (e *Engine) registerMemoryOperations() {
 	m := e.memory
 	op.Handle(r, api.SearchMemory, forAnyone(func(ctx context.Context, in api.Search) (api.Found, error) {
 		in.Limit = bounded(in.Limit)
-		return m.Search(ctx, in)
+		caveat := e.reindexForCommand(ctx)
+		found, err := m.Search(ctx, in)
+		found.Caveat = strings.TrimSpace(found.Caveat + " " + caveat)
+		return found, err
 	}))
 	op.Handle(r, api.GetRecord, forAnyone(func(ctx context.Context, in api.RecordRef) (api.RecordDetail, error) {
 		detail, err := m.Detail(ctx, in.ID, shownNeighbours, shownNeighbours)
@@ -63,6 +68,20 @@ func (e *Engine) registerMemoryOperations() {
 		Memory: m, Recover: e.recoverSession, RequestErasure: e.approvals.RequestErasure,
 		Version: func() string { return e.config.Host.Owner().Version }, InstanceID: InstanceID(e.config.DataDir),
 	})
+}
+
+// reindexForCommand spends a moment on the indexing that an upgrade left, where only a command has the store open and
+// nothing runs in the background. It returns a caveat if some is still left.
+func (e *Engine) reindexForCommand(ctx context.Context) (caveat string) {
+	if !e.config.Passive {
+		return ""
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	if e.memory.Reindex(ctx) != nil {
+		return "Some notes are not yet found by all their word forms; `mimir-tui restart` finishes their indexing."
+	}
+	return ""
 }
 
 func (e *Engine) listProjects(ctx context.Context, from op.Origin, _ op.None) (list api.Projects, err error) {

@@ -121,7 +121,7 @@ func TestEachResolutionEndsItsItemAndCanBeUndone(t *testing.T) {
 		api.KeepNotes:     "live, successor 0, pinned false: " + newer,
 		api.DeleteNote:    "deleted, successor 0, pinned false: " + newer,
 		api.SupersedeNote: "live, successor 2, pinned true: " + newer,
-		api.MergeNotes:    "live, successor 2, pinned true: " + newer + "\n\n" + older,
+		api.MergeNotes:    "live, successor 2, pinned true: " + newer + "\n\nThe sweeper runs at midnight.",
 	} {
 		m := open(t, obedient)
 		m.saveNote("Cart lifetime", older)
@@ -284,4 +284,38 @@ func BenchmarkSaveAmong100000Notes(b *testing.B) {
 		took = append(took, time.Since(began))
 	}
 	reportTimes(b, took)
+}
+
+func TestSeveralMergesAreUndoneInTurnAndGiveTheDateBack(t *testing.T) {
+	const steps = "Tag the release and push the tag."
+	m := open(t, obedient)
+	m.importDated(datedNote{30, "Release steps", steps + " Announce it."},
+		datedNote{20, "Release steps", steps + " Update the changelog."}, datedNote{10, "Release steps", steps})
+	before := m.record(3).Record
+	var merges []api.Resolved
+	for note := range int64(2) {
+		merges = append(merges, call(m, api.ResolveReviewItem, api.Resolution{
+			Action: api.MergeNotes, Reason: api.NearDuplicate, Note: note + 1, Other: 3, Revisions: 1 + m.record(3).Revision,
+		}))
+	}
+	for _, merge := range slices.Backward(merges) {
+		call(m, api.UndoResolution, merge)
+	}
+	after := m.record(3).Record
+	wantEqual(t, "the text", after.Content, steps)
+	wantEqual(t, "the date", after.UpdatedAt, before.UpdatedAt)
+	wantEqual(t, "the author", after.Author, before.Author)
+}
+
+func TestNotesThatDifferInOneWordOrInDirectionConflict(t *testing.T) {
+	for older, newer := range map[string]string{
+		"The new checkout flag is on.":              "The new checkout flag is off.",
+		"Run the migrations before the deploy.":     "Run the migrations after the deploy.",
+		"Indent the config files with tabs.":        "Indent the config files with spaces.",
+		"Orders are copied from mysql to bigquery.": "Orders are copied from bigquery to mysql.",
+	} {
+		m := open(t, obedient)
+		m.importDated(datedNote{9, "Rule", older}, datedNote{1, "Rule", newer})
+		wantEqual(t, "conflicts with "+newer, len(m.review(api.LikelyConflict)), 1)
+	}
 }

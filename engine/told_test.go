@@ -84,7 +84,8 @@ func TestAReaderIsToldOfEachChangeOnceAtItsNextPrompt(t *testing.T) {
 	wantTold("a delete", "#1 was retracted")
 	change(api.Restore)
 	wantTold("a restore", "#1 holds again")
-	successor := call(m, api.SaveNote, api.Draft{Title: "Staging", Content: "It is gone.", Supersedes: []int64{1}})
+	successor := call(m, api.SaveNote,
+		api.Draft{Title: "Staging", Content: "It is gone.", Project: "p", Supersedes: []int64{1}})
 	wantTold("a succession", "#1 is superseded by: [manual] **Staging**: It is gone.")
 	call(m, api.Redact, api.Redaction{Records: []int64{successor.ID}, Confirm: true})
 	wantTold("an erasure of the successor", fmt.Sprintf("#%d was retracted", successor.ID))

@@ -39,14 +39,15 @@ const (
 const SupersededBy = "superseded_by"
 
 // successorOfRecord is the SQL for the successor of a row of records, or zero. A note whose successor was deleted is
-// current again, unless that successor had been replaced in turn.
+// current again, unless the successors of that lead to a live note.
 const successorOfRecord = `coalesce((
 	SELECT l.target FROM links l INDEXED BY links_to_successor
 	WHERE l.source = records.id AND l.type = '` + SupersededBy + `' AND l.deleted_at IS NULL AND l.target != l.source
-	AND (EXISTS (SELECT 1 FROM records s WHERE s.id = l.target AND s.deleted_at IS NULL) OR EXISTS (
-		SELECT 1 FROM links onward INDEXED BY links_to_successor JOIN records s ON s.id = onward.target
-		WHERE onward.source = l.target AND onward.type = '` + SupersededBy + `' AND onward.deleted_at IS NULL
-		AND s.deleted_at IS NULL))
+	AND EXISTS (
+		WITH RECURSIVE chain(id) AS (
+			SELECT l.target UNION SELECT onward.target FROM chain CROSS JOIN links onward INDEXED BY links_to_successor
+			ON onward.source = chain.id AND onward.type = '` + SupersededBy + `' AND onward.deleted_at IS NULL)
+		SELECT 1 FROM chain CROSS JOIN records s ON s.id = chain.id WHERE s.deleted_at IS NULL)
 	ORDER BY l.id DESC LIMIT 1), 0)`
 
 func linkColumns(l *Link) []any {
@@ -114,8 +115,8 @@ func (v View) EveryLink(ctx context.Context) iter.Seq2[Link, error] {
 
 // RestoreLinks restores a record's most recently deleted links, and any other links deleted at the same time.
 func (t *Tx) RestoreLinks(record int64) (count int64, err error) {
-	// A list contains each todo once.
-	const restorable = `(type != 'contains' OR NOT EXISTS (SELECT 1 FROM links twin
+	// A list contains each todo once. An old succession could close a circle, so it must be made again.
+	const restorable = `type != '` + SupersededBy + `' AND (type != 'contains' OR NOT EXISTS (SELECT 1 FROM links twin
 		WHERE (twin.source, twin.target, twin.type) = (links.source, links.target, links.type) AND twin.deleted_at IS NULL))`
 	result, err := t.exec(`UPDATE links SET deleted_at = NULL WHERE `+restorable+`
 		AND deleted_at = (SELECT max(deleted_at) FROM links WHERE (source = ?1 OR target = ?1) AND `+restorable+`)`, record)

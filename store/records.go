@@ -192,6 +192,16 @@ func (v View) Revisions(ctx context.Context, record int64) ([]Revision, error) {
 	return queryAll(ctx, v, revisionColumns, selectRevisions+`WHERE record = ? ORDER BY id DESC`, record)
 }
 
+// SaidSince returns the time of the earliest revision from which on all of a record's earlier texts have had a passage.
+// It is zero if the last of them lacks the passage.
+func (v View) SaidSince(ctx context.Context, record int64, passage string) (time.Time, error) {
+	columns := func(at *time.Time) []any { return []any{(*millis)(at)} }
+	return queryOne(ctx, v, columns, `
+		SELECT min(written_at) FROM revisions WHERE record = ?1 AND id > coalesce((
+			SELECT id FROM revisions WHERE record = ?1 AND NOT instr(content, ?2) ORDER BY id DESC LIMIT 1), 0)`,
+		record, passage)
+}
+
 // EveryRevision yields all revisions, by id.
 func (v View) EveryRevision(ctx context.Context) iter.Seq2[Revision, error] {
 	idOf := func(r Revision) int64 { return r.ID }

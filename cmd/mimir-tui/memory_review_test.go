@@ -12,14 +12,23 @@ import (
 	"mimir/engine/jsonval"
 )
 
-func TestAStoreFromBeforeWordFormsIsIndexedAgainByItself(t *testing.T) {
+// userFromBeforeWordForms has a store of format 13 with notes in German, Turkish and English.
+func userFromBeforeWordForms(t *testing.T) *user {
+	t.Helper()
 	u := newUser(t, echo)
 	archive, err := zip.OpenReader("testdata/before-word-forms.zip")
 	mustSucceed(t, err)
 	defer archive.Close()
 	mustSucceed(t, os.CopyFS(u.home+"/data/mimir", archive))
-	wantContains(t, u.mustRun("memory", "search", "Datenbankverbindung"), "#1 Ausfall")
+	return u
+}
 
+func TestAStoreFromBeforeWordFormsIsIndexedAgainByACommand(t *testing.T) {
+	wantContains(t, userFromBeforeWordForms(t).mustRun("memory", "search", "Verbindung"), "#1 Ausfall")
+}
+
+func TestAStoreFromBeforeWordFormsIsIndexedAgainByItself(t *testing.T) {
+	u := userFromBeforeWordForms(t)
 	u.serve()
 	for question, want := range map[string]string{"Verbindung": "#1 Ausfall", "yedek": "#2 Sicherung", "caps": "#3 Pool"} {
 		u.eventually(question+" finds its note", func() bool {

@@ -114,8 +114,9 @@ type Hit struct {
 	Matched []string `json:"matched,omitempty"`
 	// Chunk is the best part of a file.
 	Chunk *Chunk `json:"chunk,omitempty"`
-	// OlderThan is a later note that answers the question as well.
-	OlderThan *NoteRef `json:"older_than,omitempty"`
+	// OlderThan is a later note that answers the question as well. SaidSince is then since when this note has its answer.
+	OlderThan *NoteRef  `json:"older_than,omitempty"`
+	SaidSince time.Time `json:"said_since,omitzero"`
 }
 
 // Staleness says why a hit may no longer hold, with dates in a time zone. It is empty if nothing suggests that.
@@ -126,8 +127,13 @@ func (h Hit) Staleness(zone *time.Location) string {
 	if h.OlderThan == nil {
 		return ""
 	}
-	return fmt.Sprintf("older (%s) than #%d (%s)", h.UpdatedAt.In(zone).Format(time.DateOnly),
-		h.OlderThan.ID, h.OlderThan.UpdatedAt.In(zone).Format(time.DateOnly))
+	own := h.SaidSince.In(zone)
+	later := h.OlderThan.UpdatedAt.In(zone)
+	layout := time.DateOnly
+	if own.Format(layout) == later.Format(layout) {
+		layout = time.DateTime
+	}
+	return fmt.Sprintf("older (%s) than #%d (%s)", own.Format(layout), h.OlderThan.ID, later.Format(layout))
 }
 
 // NoteRef names a note, with the time of its last change.

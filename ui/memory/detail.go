@@ -53,7 +53,7 @@ func (p *Pane) render(r api.RecordDetail, hit api.Hit, width int) string {
 	}
 	s := p.shell
 	sections := []string{p.renderText(r.Title, r.Content, r.Properties, hit.Matched, width)}
-	staleness := api.Hit{Record: r.Record, OlderThan: hit.OlderThan}.Staleness(time.Local)
+	staleness := api.Hit{Record: r.Record, OlderThan: hit.OlderThan, SaidSince: hit.SaidSince}.Staleness(time.Local)
 	if staleness != "" {
 		sections = slices.Insert(sections, 0, s.Warn.Render("This note is "+staleness+"."))
 	}

@@ -48,7 +48,7 @@ func (p *Pane) Keys() []widget.Key {
 		widget.WaitWhile(listLoading, p.list.MarkKeys()...),
 		p.list.PagerKeys(),
 		widget.WaitWhile(recordLoading, p.readingKeys()...),
-		widget.WaitWhile(listLoading, p.moveKeys()...),
+		widget.WaitWhile(listLoading || p.isWaitingForWindow(), p.moveKeys()...),
 	)
 }
 

@@ -69,7 +69,7 @@ func (p *Pane) linkKeys() []widget.Key {
 		widget.Bind("h left", "back along the links", p.goBackAlongLinks).Unless(len(p.trail) == 0, "no link was followed"),
 		widget.Set("ctrl+l", "release the lock", func() { p.askToRelease(locked) }).Mutating().
 			Unless(len(locked) == 0, "this record is not locked"),
-		widget.Bind("U", "restore all deleted with it", restoreAll).Irreversible().
+		widget.Bind("U", "restore all of its delete", restoreAll).Irreversible().
 			Unless(shown.Live(), "neither this record nor any of its links was deleted"),
 		widget.Bind("U", "restore its links", restoreLinks).Irreversible().
 			Unless(!anyLinkDeleted, "none of this record's links was deleted"),

@@ -20,6 +20,12 @@ type window struct{ offset, size int }
 // isWindowed reports whether the list has records that the pane does not hold.
 func (p *Pane) isWindowed() bool { return p.found.Total > len(p.list.Items) }
 
+// isWaitingForWindow reports that the cursor has reached an end of the window before the next window has been read.
+func (p *Pane) isWaitingForWindow() bool {
+	isAtEnd := p.list.Cursor() == 0 || p.list.Cursor() == len(p.list.Items)-1
+	return isAtEnd && p.isWindowed() && p.readers.hits.Busy()
+}
+
 // followCursor moves the window if the cursor is near an end of it. While records are marked it grows instead, since a
 // record that left it would lose its mark.
 func (p *Pane) followCursor() tea.Cmd {

@@ -30,7 +30,7 @@ func (t *Tab) View(width, height int, tabs func(width int) string) string {
 
 var headings = map[api.ReviewReason]string{
 	api.LikelyConflict: "These may disagree",
-	api.NearDuplicate:  "These seem to say the same",
+	api.NearDuplicate:  "These may say the same",
 	api.NamesGoneFile:  "This names a file that is gone",
 	api.LongUnread:     "No agent has read this for months",
 }

@@ -41,7 +41,7 @@ func Columns(texts []string, columnWidth, width int) string {
 	for _, text := range texts {
 		shortest := slices.Index(columns, slices.MinFunc(columns, byHeight))
 		for line := range strings.SplitSeq(text+"\n", "\n") {
-			columns[shortest] += Fit(line, min(columnWidth, width)) + "\n"
+			columns[shortest] += Fit(Fit(line, min(columnWidth-1, width)), min(columnWidth, width)) + "\n"
 		}
 	}
 	return strings.TrimRight(lipgloss.JoinHorizontal(lipgloss.Top, columns...), " \n")

@@ -157,6 +157,9 @@ func (w writer) applyAction(r *store.Record, action api.RecordAction) (changed i
 		if r.Standing() == store.NoteSuperseded {
 			return 1, w.makeCurrent(r)
 		}
+		if r.Live() {
+			return 0, RequireEditable(*r)
+		}
 		*r = w.withoutTakenKeys(*r)
 		r.DeletedAt = time.Time{}
 	case api.Relink:

@@ -128,7 +128,7 @@ func (e Editor) Link(source, target store.Record, kind string, properties map[st
 	}
 
 	if link.Type == store.SupersededBy {
-		if err := checkSuccession(source, target); err != nil {
+		if err := e.w.prepareSuccession(source, target); err != nil {
 			return link, err
 		}
 	}

@@ -33,6 +33,12 @@ func (im *importer) addLink(archived store.NamedLink) error {
 		return err
 	}
 
+	if link.Type == store.SupersededBy && link.DeletedAt.IsZero() && !im.report.DryRun {
+		if holds, err := im.admitSuccession(link); err != nil || !holds {
+			return err
+		}
+	}
+
 	im.report.Links++
 	if im.report.DryRun {
 		return nil

@@ -5,7 +5,10 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"strings"
 
+	"mimir/engine/internal/memory/likeness"
+	"mimir/engine/internal/memory/search"
 	"mimir/engine/op"
 	"mimir/store"
 )
@@ -32,6 +35,37 @@ func (m *Memory) UIDOfPath(ctx context.Context, project, path string) (string, e
 		}
 	}
 	return ownUID, nil
+}
+
+// UIDOfFile returns the uid of the note in a file at a place, given the uid that its path gives it. That uid may be of
+// a file with the same name in another folder. The file is then a note of its own, unless its text shows it to be that
+// note, as in a clone.
+func (m *Memory) UIDOfFile(ctx context.Context, file store.Record, place string) (string, error) {
+	ownUID := DerivedUID(file.UID, place)
+	if wasUsed, err := m.WasUIDUsed(ctx, ownUID); wasUsed || err != nil {
+		return ownUID, err
+	}
+	known, exists, err := optional(m.store.RecordByUID(ctx, file.UID))
+	if !exists {
+		return file.UID, err
+	}
+	seen, err := m.store.NoteFiles(ctx, file.UID)
+	isThisFile := func(other store.NoteFile) bool { return other.Place == placeDigest(place) }
+	if err != nil || slices.ContainsFunc(seen, isThisFile) {
+		return file.UID, err
+	}
+
+	revisions, err := m.store.Revisions(ctx, known.ID)
+	// A title is most often the name that the two files share, so only the contents are compared.
+	terms := search.TermsToCompare(store.Record{Content: file.Content})
+	isLikeFile := func(version store.Revision) bool {
+		return strings.TrimSpace(version.Content) == strings.TrimSpace(file.Content) ||
+			likeness.Similarity(terms, search.TermsToCompare(store.Record{Content: version.Content})) > 0
+	}
+	if slices.ContainsFunc(append(revisions, versionOf(known)), isLikeFile) {
+		return file.UID, err
+	}
+	return ownUID, err
 }
 
 // DerivedUID returns a note's uid that depends only on a name, such as a project's, and a path.

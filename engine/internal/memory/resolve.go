@@ -76,7 +76,7 @@ func (w writer) replaceNote(in api.Resolution, note, other store.Record) (resolv
 	}
 	missing := ""
 	if in.Action == api.MergeNotes {
-		missing = likeness.WhatIsMissing(note.Content, other.Title+"\n"+other.Content)
+		missing = likeness.WhatIsMissing(note.Content, other.Content)
 	}
 	if missing != "" {
 		content := strings.TrimSpace(other.Content + "\n\n" + missing)
@@ -130,12 +130,16 @@ func (w writer) undoReplacement(in api.Resolved, note store.Record) error {
 	if err != nil {
 		return err
 	}
-	if other.Revision != in.Merged || len(revisions) == 0 {
+	before := slices.IndexFunc(revisions, func(r store.Revision) bool { return r.Number < in.Merged })
+	if before < 0 || textKnownAt(in.Merged, other, revisions) != nil {
 		return op.Errorf(api.CodeEditConflict, "#%d was edited after the merge; edit it by hand, and restore #%d",
 			other.ID, note.ID)
 	}
+	// The note gets its date back too, since the date decides which of two notes is current.
 	unmerged := other
-	unmerged.Content = revisions[0].Content
-	_, err = w.revise(other, unmerged)
-	return err
+	unmerged.Revision++
+	unmerged.Content = revisions[before].Content
+	unmerged.Author = revisions[before].Author
+	unmerged.UpdatedAt = revisions[before].WrittenAt
+	return w.storeRevision(other, unmerged)
 }

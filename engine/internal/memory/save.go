@@ -51,7 +51,7 @@ func (m *Memory) Save(ctx context.Context, from op.Origin, draft api.Draft) (api
 
 	from.Thread = cmp.Or(from.Thread, Clean(draft.Session))
 	m.recordWrites(ctx, from, append(slices.Clone(saved.Superseded), saved.ID)...)
-	if saved.IsFact() {
+	if saved.IsFact() && saved.SupersededBy == 0 {
 		saved.MayReplace, _ = m.seemsToReplace(ctx, saved.Record) // the note is saved, whatever becomes of a guess
 	}
 	return saved, nil
@@ -136,6 +136,11 @@ func (w writer) save(note store.Record) (api.Saved, error) {
 		next.Title = note.Title
 		next.Content = note.Content
 		next.Tool = note.Tool
+		if old.SupersededBy != 0 && next.Content != old.Content { // what it says now has not been superseded
+			if err := w.makeCurrent(&next); err != nil {
+				return api.Saved{}, err
+			}
+		}
 		next, err = w.revise(old, next)
 		return api.Saved{Record: next, Outcome: api.Updated}, err
 	}

@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -27,7 +28,10 @@ const (
 // supersede makes one note the successor of another, in place of any earlier successor. A pin passes on to the
 // successor, or what was pinned would leave every context. It returns the successor as it is now.
 func (w writer) supersede(old, successor store.Record) (store.Record, error) {
-	if err := checkSuccession(old, successor); err != nil || old.SupersededBy == successor.ID {
+	if old.SupersededBy == successor.ID {
+		return successor, nil
+	}
+	if err := w.prepareSuccession(old, successor); err != nil {
 		return successor, err
 	}
 	if err := w.makeCurrent(&old); err != nil {
@@ -41,8 +45,9 @@ func (w writer) supersede(old, successor store.Record) (store.Record, error) {
 	return successor, w.replace(successor)
 }
 
-// checkSuccession refuses a succession that makes no sense, or that would close a circle.
-func checkSuccession(old, successor store.Record) error {
+// prepareSuccession refuses a succession that makes no sense. It takes back the successor's own links to notes that
+// were deleted, which could close a circle once those are restored.
+func (w writer) prepareSuccession(old, successor store.Record) error {
 	for _, r := range []store.Record{old, successor} {
 		if r.Kind != store.KindNote {
 			return op.Errorf(op.CodeInvalidParams, "#%d is a %s, and only a note can supersede or be superseded", r.ID, r.Kind)
@@ -55,7 +60,46 @@ func checkSuccession(old, successor store.Record) error {
 		return op.Errorf(op.CodeInvalidParams, "#%d is itself superseded by #%d; name that note, or restore #%[1]d first",
 			successor.ID, successor.SupersededBy)
 	}
-	return nil
+	if !isFoundWherever(successor, old) {
+		return op.Errorf(op.CodeInvalidParams,
+			"#%d has the scope %s in the project %s, and its successor must be found wherever it is; "+
+				"give the successor the same scope and project", old.ID, old.Scope, cmp.Or(old.Project, api.NoProject))
+	}
+	return w.makeCurrent(&successor)
+}
+
+// isFoundWherever reports whether every agent that finds one note finds another too.
+func isFoundWherever(note, other store.Record) bool {
+	switch {
+	case note.Scope == store.ScopeGlobal:
+		return true
+	case other.Scope == store.ScopeProject:
+		return note.Scope == other.Scope && note.Project == other.Project
+	}
+	return note.Scope == other.Scope
+}
+
+// admitSuccession reports whether a succession from another store holds here. If it would close a circle, the latest
+// link of that circle wins, and the successor's own links are taken back.
+func (w writer) admitSuccession(link store.Link) (bool, error) {
+	onward, err := w.SuccessorLinks(w.ctx, link.Target)
+	seen := map[int64]bool{}
+	for i := 0; i < len(onward) && err == nil; i++ {
+		next := onward[i].Target
+		if next == link.Source {
+			if slices.ContainsFunc(onward, func(l store.Link) bool { return l.CreatedAt.After(link.CreatedAt) }) {
+				return false, nil
+			}
+			return true, w.makeCurrent(&store.Record{ID: link.Target})
+		}
+		if !seen[next] {
+			seen[next] = true
+			var more []store.Link
+			more, err = w.SuccessorLinks(w.ctx, next)
+			onward = append(onward, more...)
+		}
+	}
+	return link.Source != link.Target, err
 }
 
 // makeCurrent takes back a note's links to successors.
@@ -74,16 +118,10 @@ func (w writer) makeCurrent(note *store.Record) error {
 	return nil
 }
 
-// supersedeBySave supersedes the notes that a save names. A save that revises or repeats a superseded note says that it
-// holds, and so makes it current again.
+// supersedeBySave supersedes the notes that a save names.
 func (w writer) supersedeBySave(saved *api.Saved, ids []int64) (err error) {
 	if len(ids) > maxSuperseded {
 		return op.Errorf(op.CodeTooLarge, "a save can supersede at most %d notes", maxSuperseded)
-	}
-	if saved.SupersededBy != 0 {
-		if err := w.makeCurrent(&saved.Record); err != nil {
-			return err
-		}
 	}
 	for _, id := range ids {
 		if id == saved.ID && saved.Outcome != api.Created { // it was revised under its topic, which is what was meant
@@ -151,8 +189,10 @@ func (m *Memory) seemsToReplace(ctx context.Context, note store.Record) (alike [
 
 func mayReplace(note store.Record, terms likeness.Note, older store.Record) bool {
 	olderTerms := search.TermsToCompare(older)
-	return likeness.Similarity(terms, olderTerms) > 0 ||
-		likeness.MovesValue(older.Title+"\n"+older.Content, note.Title+"\n"+note.Content, olderTerms, terms)
+	if likeness.FirstStatement(note.Title, note.Content).Updates(likeness.FirstStatement(older.Title, older.Content)) {
+		return !likeness.AreOfDifferentThings(terms, olderTerms)
+	}
+	return likeness.Similarity(terms, olderTerms) > 0
 }
 
 func refTo(r store.Record) api.NoteRef {

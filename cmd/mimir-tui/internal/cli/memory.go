@@ -72,6 +72,9 @@ func searchCommand() *cobra.Command {
 			return err
 		}
 		search.Query = strings.Join(args, " ")
+		if search.Query != "" && (search.Order != "" || search.Offset != 0) {
+			return usageError(errors.New("the hits for a question come best first; leave out --sort and --offset"))
+		}
 		found, err := api.SearchMemory.Call(ctx, caller, search)
 		return show(out, found, err, printHits)
 	})

@@ -37,6 +37,9 @@ func supersedeCommand() *cobra.Command {
 }
 
 func printSuperseded(saved api.Saved) {
+	if saved.SupersededBy != 0 {
+		printLine("It stays superseded by #%d; `mimir-tui memory restore %d` changes that.", saved.SupersededBy, saved.ID)
+	}
 	for _, id := range saved.Superseded {
 		printLine("#%d supersedes #%d.", saved.ID, id)
 	}

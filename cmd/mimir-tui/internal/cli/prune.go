@@ -42,24 +42,31 @@ func pruneCommand() *cobra.Command {
 }
 
 // ageFormat refuses a bare m, which could mean minutes or months.
-var ageFormat = regexp.MustCompile(`^(\d{1,4}) ?(s|min|h|d|w|(?:second|minute|hour|day|week)s?)$`)
+var ageFormat = regexp.MustCompile(`^(\d{1,4}) ?(s|min|h|d|w|mo|y|(?:second|minute|hour|day|week|month|year)s?)$`)
 
-// ageUnits holds each unit by its first letter.
+// ageUnits holds each unit by its first letter, and months by their first two.
 var ageUnits = map[string]time.Duration{
-	"s": time.Second,
-	"m": time.Minute,
-	"h": time.Hour,
-	"d": 24 * time.Hour,
-	"w": 7 * 24 * time.Hour,
+	"s":  time.Second,
+	"m":  time.Minute,
+	"h":  time.Hour,
+	"d":  24 * time.Hour,
+	"w":  7 * 24 * time.Hour,
+	"mo": 30 * 24 * time.Hour,
+	"y":  365 * 24 * time.Hour,
 }
 
 func parseAge(flag, text string) (time.Duration, error) {
 	match := ageFormat.FindStringSubmatch(text)
 	if match == nil {
-		return 0, fmt.Errorf("--%s needs an age in min, h, d or w, such as 30d, not %q", flag, text)
+		return 0, fmt.Errorf("--%s needs an age in min, h, d, w, mo or y, such as 30d, not %q", flag, text)
 	}
 	count, err := strconv.Atoi(match[1])
-	return time.Duration(count) * ageUnits[match[2][:1]], err
+	unit := ageUnits[match[2][:1]]
+	if strings.HasPrefix(match[2], "mo") {
+		unit = ageUnits["mo"]
+	}
+	const longest = 200 * 365 * 24 * time.Hour // a longer age would overflow, and nothing is that old
+	return min(time.Duration(count), longest/unit) * unit, err
 }
 
 func printPruned(pruned api.Pruned, cutoff string) {

@@ -53,6 +53,9 @@ func successionOf(saved api.Saved) succession {
 }
 
 func successionLines(saved api.Saved) (lines []string) {
+	if saved.SupersededBy != 0 {
+		lines = append(lines, fmt.Sprintf("It stays superseded by #%d. Read that note.", saved.SupersededBy))
+	}
 	for _, id := range saved.Superseded {
 		lines = append(lines, fmt.Sprintf("It supersedes #%d.", id))
 	}

@@ -5,9 +5,11 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"mimir/engine/internal/memory/words"
 )
 
-// This file compares what two notes say. Its wording is English. In other languages only values are compared.
+// This file compares what two notes say. Its wording is English. In other languages only values and names are compared.
 
 // readBytes is how much of each text is compared.
 const readBytes = 4 << 10
@@ -20,36 +22,6 @@ var (
 	value = regexp.MustCompile(`[\pL\d]*(?:[\pL\d]+[-_.:])*\d+(?:[-_.:]?[\pL\d]+)*`)
 )
 
-// changeWords has the words, and the pairs of words, that tell of a change.
-var changeWords = func() map[string]bool {
-	set := map[string]bool{}
-	for phrase := range strings.FieldsSeq(`
-		no_longer any_more anymore instead_of went_from turned_off previous previously formerly moved switched changed
-		migrated ported replaced raised lowered increased reduced decreased bumped upgraded downgraded renamed retired
-		dropped removed reverted deprecated extended shortened lifted`) {
-		set[phrase] = true
-	}
-	return set
-}()
-
-// TellsOfChange reports whether a text says that something has changed.
-func TellsOfChange(text string) bool {
-	previous := ""
-	for _, word := range wordsIn(text) {
-		if changeWords[word] || changeWords[previous+"_"+word] {
-			return true
-		}
-		previous = word
-	}
-	return false
-}
-
-// MayTellOfChange is TellsOfChange for a text that other signs point to as well. "Now" also ends most accounts of a
-// fix, so alone it is no sign of a change.
-func MayTellOfChange(text string) bool {
-	return TellsOfChange(text) || slices.Contains(wordsIn(text), "now")
-}
-
 func withoutIdioms(text string) string { return strings.ReplaceAll(start(text), "no matter", "") }
 
 func valuesIn(text string) []string { return value.FindAllString(strings.ToLower(start(text)), -1) }
@@ -61,20 +33,46 @@ func without(items, others []string) []string {
 
 // Disagree reports whether the texts of two notes that are alike seem to say different things.
 func Disagree(older, newer string) bool {
-	olderValues := valuesIn(older)
-	newerValues := valuesIn(newer)
-	lostValue := len(without(olderValues, newerValues)) > 0
-	gainedValue := len(without(newerValues, olderValues)) > 0
 	announcesChange := MayTellOfChange(newer) && !MayTellOfChange(older)
 	oneIsNegated := negation.MatchString(withoutIdioms(older)) != negation.MatchString(withoutIdioms(newer))
 
 	olderWords := wordsIn(older)
 	newerWords := wordsIn(newer)
 	lost := without(olderWords, newerWords)
-	gained := without(newerWords, olderWords)
-	swapsName := slices.ContainsFunc(lost, isNameIn(older)) && slices.ContainsFunc(gained, isNameIn(newer))
 	keepsWording := 4*len(lost) <= len(olderWords)
-	return (lostValue && gainedValue) || announcesChange || swapsName || (oneIsNegated && keepsWording)
+	return ChangesValue(older, newer) || announcesChange || (oneIsNegated && keepsWording) ||
+		swapsOneWord(olderWords, newerWords) || reversesDirection(olderWords, newerWords)
+}
+
+// ChangesValue reports whether each of two texts has a value that the other lacks, or each has a name that it lacks.
+func ChangesValue(older, newer string) bool {
+	eachHasItsOwn := func(a, b []string) bool { return len(without(a, b)) > 0 && len(without(b, a)) > 0 }
+	if eachHasItsOwn(valuesIn(older), valuesIn(newer)) {
+		return true
+	}
+	olderWords := wordsIn(older)
+	newerWords := wordsIn(newer)
+	return slices.ContainsFunc(without(olderWords, newerWords), isNameIn(older)) &&
+		slices.ContainsFunc(without(newerWords, olderWords), isNameIn(newer))
+}
+
+// swapsOneWord reports whether two texts differ only in one word for another, as "tabs" for "spaces" or "off" for "on".
+func swapsOneWord(older, newer []string) bool {
+	isStopWord := func(word string) bool { return word != "on" && words.IsCommon(word) }
+	lost := slices.Compact(slices.DeleteFunc(without(older, newer), isStopWord))
+	gained := slices.Compact(slices.DeleteFunc(without(newer, older), isStopWord))
+	return len(lost) == 1 && len(gained) == 1
+}
+
+// reversesDirection reports whether what one text has after "from", the other has after "to".
+func reversesDirection(older, newer []string) bool {
+	after := func(text []string, preposition string) string {
+		if at := slices.Index(text, preposition); at >= 0 && at+1 < len(text) && !words.IsCommon(text[at+1]) {
+			return text[at+1]
+		}
+		return ""
+	}
+	return after(older, "from") != "" && after(older, "from") == after(newer, "to")
 }
 
 func wordsIn(text string) []string {
@@ -91,18 +89,6 @@ func isNameIn(text string) func(word string) bool {
 }
 
 var capitalised = regexp.MustCompile(`[\p{Ll},] (\p{Lu}\pL+)`)
-
-// MovesValue reports whether a newer note says that the subject of an older note's title has another value now. Such a
-// note may have few other words of the older one. Each note is given as its text and as its terms.
-func MovesValue(olderText, newerText string, older, newer Note) bool {
-	inNewer := newer.termSet()
-	sharesSubject := false
-	for term := range older.titleSet() {
-		sharesSubject = sharesSubject || (inNewer[term] && term[0] > '9')
-	}
-	return sharesSubject && MayTellOfChange(newerText) && GivesAnotherValue(olderText, newerText) &&
-		!AreOfDifferentThings(older, newer)
-}
 
 // GivesAnotherValue reports whether a newer text has, in place of a value of an older text, another of the same form:
 // eu-west-1 for us-east-1. A number or a code such as v2 is too common a form to count.

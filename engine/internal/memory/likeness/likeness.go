@@ -76,12 +76,12 @@ func Similarity(a, b Note) float64 {
 			shared++
 		}
 	}
-	if shared < minSharedTerms {
-		return 0
-	}
-	// With no word weighed by its rarity, chance counts for more.
+	// With no word weighed by its rarity, chance counts for more. The fewest shared terms must then be half of all.
 	const unweighted = 0.85
 	cosine := float64(shared) / math.Sqrt(float64(len(inA)*len(inB)))
+	if shared < minSharedTerms || (shared == minSharedTerms && cosine < 0.5) {
+		return 0
+	}
 	similarity := cosine * sameThingShare(a, b) * sameTypeShare(a, b)
 	if unweighted*similarity < leastSimilarity(min(len(inA), len(inB))) {
 		return 0
@@ -132,6 +132,14 @@ func (n Note) titleSet() termSet { return Note{Title: n.Title}.termSet() }
 
 // AreOfDifferentThings reports that two notes, however alike, name different environments or different subjects.
 func AreOfDifferentThings(a, b Note) bool { return sameThingShare(a, b) <= siblingShare }
+
+// MayBeOfDifferentThings is AreOfDifferentThings for titles that only hint at that.
+func MayBeOfDifferentThings(a, b Note) bool { return sameThingShare(a, b) < 1 }
+
+// HaveOwnTitles reports that the title of each note has a word which the other note lacks.
+func HaveOwnTitles(a, b Note) bool {
+	return len(titleOf(a, b.termSet()).ownAt) > 0 && len(titleOf(b, a.termSet()).ownAt) > 0
+}
 
 // places has groups of places that exclude each other. Each place has the terms of its names.
 var places = [][][]string{

@@ -2,6 +2,7 @@ package likeness
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"mimir/engine/internal/memory/words"
@@ -9,16 +10,18 @@ import (
 
 var sentenceOrLine = regexp.MustCompile(`(?s).+?(?:[.!?][ \t]+|\n+|$)`)
 
-// WhatIsMissing returns the sentences of a text that say something which another text lacks, as they are written. A
+// WhatIsMissing returns the sentences of a text that another text neither has nor contradicts, as they are written. A
 // text with a block of code is returned whole if any of it is missing, since half a block is of no use.
 func WhatIsMissing(text, other string) string {
-	var known []termSet
-	for _, sentence := range sentenceOrLine.FindAllString(other, -1) {
-		known = append(known, termsOfSentence(sentence))
+	const mostCompared = 1000
+	var known []comparedSentence
+	for _, sentence := range sentenceOrLine.FindAllString(other, mostCompared) {
+		known = append(known, newComparedSentence(sentence))
 	}
 	var missing strings.Builder
 	for _, sentence := range sentenceOrLine.FindAllString(text, -1) {
-		if !strings.Contains(other, strings.TrimSpace(sentence)) && !isSaidIn(termsOfSentence(sentence), known) {
+		isThere := strings.Contains(other, strings.TrimSpace(sentence))
+		if !isThere && !slices.ContainsFunc(known, newComparedSentence(sentence).isCoveredBy) {
 			missing.WriteString(sentence)
 		}
 	}
@@ -28,33 +31,29 @@ func WhatIsMissing(text, other string) string {
 	return strings.TrimSpace(missing.String())
 }
 
-// negationTerm stands for any negation, which stop words would otherwise hide.
-const negationTerm = "!"
-
-func termsOfSentence(sentence string) termSet {
-	set := termSet{}
-	for token := range words.Scan(sentence) {
-		if !words.IsCommon(token.Folded) {
-			set[token.Term] = true
-		}
-	}
-	if negation.MatchString(sentence) {
-		set[negationTerm] = true
-	}
-	return set
+type comparedSentence struct {
+	text  string
+	terms termSet
 }
 
-// isSaidIn reports whether one of some sentences has all the terms of another, and denies no more than it does.
-func isSaidIn(terms termSet, sentences []termSet) bool {
-	const mostCompared = 1000
-	for _, sentence := range sentences[:min(len(sentences), mostCompared)] {
-		hasAll := sentence[negationTerm] == terms[negationTerm]
-		for term := range terms {
-			hasAll = hasAll && sentence[term]
-		}
-		if hasAll {
-			return true
+func newComparedSentence(text string) comparedSentence {
+	terms := termSet{}
+	for token := range words.Scan(text) {
+		if !words.IsCommon(token.Folded) {
+			terms[token.Term] = true
 		}
 	}
-	return false
+	return comparedSentence{text: text, terms: terms}
+}
+
+// isCoveredBy reports whether another sentence has all that this one says, or says otherwise about the same thing.
+func (s comparedSentence) isCoveredBy(other comparedSentence) bool {
+	shared := 0
+	for term := range s.terms {
+		if other.terms[term] {
+			shared++
+		}
+	}
+	isAlike := shared >= minSharedTerms && 2*shared >= len(s.terms)
+	return shared == len(s.terms) || (isAlike && Disagree(s.text, other.text))
 }

@@ -55,6 +55,9 @@ func Read(ctx context.Context, m *memory.Memory, source, project string) (archiv
 			if n.UID, err = m.UIDOfPath(ctx, n.Project, norm.NFC.String(n.path)); err != nil {
 				return archive, err
 			}
+			if n.UID, err = m.UIDOfFile(ctx, n.Record, filepath.Join(f.location, n.path)); err != nil {
+				return archive, err
+			}
 		}
 		archive.Records = append(archive.Records, f.archived(n))
 		for _, link := range n.links {

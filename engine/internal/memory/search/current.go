@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"slices"
 	"strings"
+	"time"
 
 	"mimir/engine/api"
 	"mimir/engine/internal/memory/likeness"
@@ -49,23 +50,19 @@ func (r *reader) load(ctx context.Context, ids []int64) error {
 }
 
 // putCurrentFirst reorders the best notes, so that the latest of those which answer the question leads. A question
-// about the past is answered by the note that held then. The scores stay in their order.
-func (r *reader) putCurrentFirst(ctx context.Context, ranked []*fusedRecord, about period) error {
+// about the past is answered by the note that held then. The scores stay in their order. It returns the time that
+// the question is about.
+func (r *reader) putCurrentFirst(ctx context.Context, ranked []*fusedRecord, question string) (about period, _ error) {
 	if len(ranked) == 0 {
-		return nil
+		return about, nil
 	}
 	best := ranked[:min(len(ranked), readNotes)]
-	ids := make([]int64, len(best))
+	if err := r.loadHits(ctx, best); err != nil {
+		return about, err
+	}
 	scores := make([]float64, len(best))
 	for i, hit := range best {
-		if hit.Kind == store.KindFile { // a file is never read, and never outdates a note
-			r.readings[hit.ID] = &reading{}
-		}
-		ids[i] = hit.ID
 		scores[i] = hit.Score
-	}
-	if err := r.load(ctx, ids); err != nil {
-		return err
 	}
 
 	leader := r.bestAnswer(best)
@@ -74,6 +71,9 @@ func (r *reader) putCurrentFirst(ctx context.Context, ranked []*fusedRecord, abo
 	for _, older := range versions[1:] {
 		older.newer = &api.NoteRef{ID: versions[0].ID, UpdatedAt: versions[0].UpdatedAt}
 	}
+
+	// In "the initial migration", a word that the answer has too is part of the subject, and says nothing of the past.
+	about = periodOf(r.withoutWords(question, r.readings[leader.ID].anywhere), time.Now())
 	first := versions[max(about.versionThatHeld(versions), 0)]
 	if about.isPresent() && r.readings[leader.ID].covered&r.values()&^r.readings[first.ID].anywhere != 0 {
 		first = leader // the question names a value that only the leader has
@@ -82,7 +82,48 @@ func (r *reader) putCurrentFirst(ctx context.Context, ranked []*fusedRecord, abo
 	for i, hit := range best {
 		hit.Score = scores[i]
 	}
+	return about, nil
+}
+
+// loadHits reads some hits, and dates each note by when it began to give its answer.
+func (r *reader) loadHits(ctx context.Context, hits []*fusedRecord) error {
+	ids := make([]int64, len(hits))
+	for i, hit := range hits {
+		if hit.Kind == store.KindFile { // a file is never read, and never outdates a note
+			r.readings[hit.ID] = &reading{}
+		}
+		ids[i] = hit.ID
+	}
+	if err := r.load(ctx, ids); err != nil {
+		return err
+	}
+
+	// An edit elsewhere in an outdated note does not make it current.
+	for _, hit := range hits {
+		read := r.readings[hit.ID]
+		sentence := strings.TrimSpace(read.answer.Sentence)
+		if read.record.Revision <= 1 || sentence == "" {
+			continue
+		}
+		since, err := r.view.SaidSince(ctx, hit.ID, sentence)
+		if err != nil {
+			return err
+		}
+		if !since.IsZero() && since.Before(hit.UpdatedAt) {
+			hit.UpdatedAt = since
+		}
+	}
 	return nil
+}
+
+// withoutWords takes some of the query's words out of its text.
+func (q query) withoutWords(text string, set wordSet) string {
+	for i, w := range q.words {
+		if set&(1<<i) != 0 && len(w.written) > len("use") { // a shorter one would be cut out of other words
+			text = strings.ReplaceAll(text, w.written, "_")
+		}
+	}
+	return text
 }
 
 func moveToFront(hits []*fusedRecord, moved *fusedRecord) {
@@ -148,20 +189,34 @@ func (r *reader) isVersionOf(leader, other *fusedRecord, bestScore float64) bool
 		older, newer = second, first
 	}
 
-	// One word is a subject and no question, and most notes that have it say different things about it.
-	isQuestion := bits.OnesCount64(uint64(first.covered)) > 1
-	fitsAsWell := second.fit >= max(answerFit, first.fit-fitTolerance) && other.Score >= minScoreShare*bestScore
-	isAsCentral := second.titleFit >= first.titleFit-fitTolerance || likeness.TellsOfChange(newer.answer())
-	// "Pool the money for a connection" has the words of "connection pool", and is about something else.
-	meansTheSame := second.hasNeighbours || !first.hasNeighbours
-	answersAsWell := isQuestion && fitsAsWell && isAsCentral &&
-		(meansTheSame || likeness.Disagree(older.answer(), newer.answer()))
-	givesNewValue := likeness.MayTellOfChange(newer.answer()) && likeness.GivesAnotherValue(older.answer(), newer.answer())
-	if answersAsWell || givesNewValue {
+	if newer.answer.Updates(older.answer) {
 		return !likeness.AreOfDifferentThings(first.answerTerms(), second.answerTerms())
 	}
-
+	if other.Score >= minScoreShare*bestScore && answersAsWell(first, second, older, newer) {
+		return true
+	}
 	return second.fit >= first.fit/3 && corrects(newer, older, leader, other)
+}
+
+// answersAsWell reports whether the second of two notes answers the question as well as the first, and is about the
+// same thing. The two are also given by their age.
+func answersAsWell(first, second, older, newer *reading) bool {
+	// One word is a subject and no question, and most notes that have it say different things about it.
+	isQuestion := bits.OnesCount64(uint64(first.covered)) > 1
+	if !isQuestion || second.fit < max(answerFit, first.fit-fitTolerance) {
+		return false
+	}
+	if likeness.AreOfDifferentThings(first.answerTerms(), second.answerTerms()) {
+		return false
+	}
+
+	announcesChange := likeness.MayTellOfChange(newer.answer.Text()) && older.answer.HasSubjectOf(newer.answer)
+	changesValue := likeness.ChangesValue(older.answer.Text(), newer.answer.Text())
+	onlyMentions := second.titleFit < first.titleFit-fitTolerance
+	// "Pool the money for a connection" has the words of "connection pool", and is about something else.
+	scattersWords := first.hasNeighbours && !second.hasNeighbours
+	isDoubtful := scattersWords || likeness.HaveOwnTitles(first.answerTerms(), second.answerTerms())
+	return announcesChange || (!onlyMentions && (!isDoubtful || changesValue))
 }
 
 // corrects reports whether a note corrects an older one, which it may do in other words than the question's. Calling a
@@ -174,7 +229,9 @@ func corrects(newer, older *reading, a, b *fusedRecord) bool {
 	}
 	// A word that the older note repeats below its title names its subject. One that is only in the title may be a label.
 	lacksSubject := older.inBody&older.covered&^newer.anywhere != 0
-	isSure := similarity >= closeSimilarity || likeness.MayTellOfChange(newer.text())
+	announcesChange := likeness.MayTellOfChange(newer.text()) &&
+		!likeness.MayBeOfDifferentThings(older.answerTerms(), newer.answerTerms())
+	isSure := similarity >= closeSimilarity || announcesChange
 	return (isSure || !lacksSubject) && likeness.Disagree(older.text(), newer.text())
 }
 

@@ -31,19 +31,16 @@ type reading struct {
 	hasNeighbours bool
 	// inBody has the words that the body has, and anywhere those that the body or the title has.
 	inBody, anywhere wordSet
-	// sentence is the one that has the best passage, or else the first.
-	title, sentence string
+	// answer has the sentence with the best passage, or else the first.
+	answer likeness.Statement
 	// askedWeight is the weight of the words that the note has in questions of its own.
 	askedWeight float64
 }
 
-// answer returns the text with which a note answers the question.
-func (r *reading) answer() string { return r.title + "\n" + r.sentence }
-
-func (r *reading) text() string { return r.title + "\n" + r.record.Content }
+func (r *reading) text() string { return r.answer.Title + "\n" + r.record.Content }
 
 func (r *reading) answerTerms() likeness.Note {
-	return likeness.Note{Title: joinTerms(termsOf(r.title, 0)), Body: joinTerms(termsOf(r.sentence, 0))}
+	return likeness.Note{Title: joinTerms(termsOf(r.answer.Title, 0)), Body: joinTerms(termsOf(r.answer.Sentence, 0))}
 }
 
 // wordSet has a bit for each word of a query. A query that needs more bits is not read.
@@ -67,7 +64,7 @@ func (q query) read(record store.Record) *reading {
 	title := record.Title[:min(len(record.Title), readNoteBytes)]
 	likely := languagesOf(record, body)
 
-	r := &reading{record: record, title: title, sentence: firstSentence(body)}
+	r := &reading{record: record, answer: likeness.FirstStatement(title, body)}
 	var inTitle, asked wordSet
 	for _, s := range q.sentences(title, likely) {
 		inTitle |= setOf(s.words)
@@ -93,19 +90,13 @@ func (q query) read(record store.Record) *reading {
 			if fit := q.shareOf(covered) - cost; fit >= r.fit && s.words[first] != noWord {
 				r.fit = fit
 				r.covered = covered
-				r.sentence = s.text
+				r.answer.Sentence = s.text
 			}
 		}
 	}
 	r.anywhere = r.inBody | inTitle
 	r.askedWeight = q.weightOfSet(asked)
 	return r
-}
-
-func firstSentence(text string) string {
-	line, _, _ := strings.Cut(text, "\n")
-	first, _, _ := strings.Cut(line, ". ")
-	return first
 }
 
 // sentenceClosers may follow the last word of a sentence.

@@ -3,7 +3,6 @@ package search
 import (
 	"context"
 	"slices"
-	"time"
 
 	"mimir/engine/api"
 	"mimir/store"
@@ -101,8 +100,7 @@ func (q Question) rank(ctx context.Context, view store.View, count int) (parsed 
 	if notes == nil {
 		return parsed, ranked, nil
 	}
-	about := periodOf(q.Text, time.Now())
-	if err := notes.putCurrentFirst(ctx, ranked, about); err != nil || !about.isPresent() {
+	if about, err := notes.putCurrentFirst(ctx, ranked, q.Text); err != nil || !about.isPresent() {
 		return parsed, ranked, err
 	}
 	ranked, err := notes.successorsFirst(ctx, ranked, q.Filter)
@@ -241,7 +239,10 @@ func (q query) hits(ctx context.Context, view store.View, page []*fusedRecord) (
 			hits[i] = q.excerpt(record)
 		}
 		hits[i].Ranking = page[i].Ranking
-		hits[i].OlderThan = page[i].newer
+		if newer := page[i].newer; newer != nil {
+			hits[i].OlderThan = newer
+			hits[i].SaidSince = page[i].UpdatedAt
+		}
 	}
 	return hits, err
 }
