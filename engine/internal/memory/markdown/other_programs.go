@@ -84,7 +84,8 @@ func cutHeading(body string) (heading, rest string) {
 	if match == nil {
 		return "", body
 	}
-	if rest = body[len(match[0]):]; isBlank(rest) {
+	rest = body[len(match[0]):]
+	if isBlank(rest) {
 		return match[1], body
 	}
 	return match[1], rest
