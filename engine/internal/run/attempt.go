@@ -6,7 +6,6 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
-	"runtime/debug"
 	"slices"
 	"time"
 
@@ -89,13 +88,7 @@ func (r *run) afterAttempt(ctx context.Context, live *Step, err error) {
 
 // attempt runs the node's code, without the run's lock, and turns a panic into an error.
 func (r *run) attempt(ctx context.Context, kind Kind, live *Step) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			r.manager.Log.Error("a node panicked",
-				"run", r.record.ID, "step", live.Path(), "cause", cause, "stack", string(debug.Stack()))
-			err = op.Errorf(op.CodeInternal, "the node hit a bug in Mimir (%v); `mimir-tui logs` has the details", cause)
-		}
-	}()
+	defer op.RecoverAs(&err, r.manager.Log, "node", "run", r.record.ID, "step", live.Path())
 	return kind.Run(ctx, live)
 }
 

@@ -123,8 +123,10 @@ func (e *execution) addNotice(sentence string) {
 
 func tokens(bytes int) int { return framingTokens + int(float64(bytes)/bytesPerToken) }
 
-func (e *execution) execute(ctx context.Context) (json.RawMessage, error) {
+func (e *execution) execute(ctx context.Context) (_ json.RawMessage, err error) {
 	r := e.runner
+	log := r.Log.With("script", e.record.ID)
+	defer op.RecoverAs(&err, log, "script")
 	request := e.record.ScriptRequest
 	// A pctx calls Mimir as itself, so it would not be held to what this caller is. It also rounds large integers.
 	isLimited := e.from.ReadOnly || e.from.DryRun || len(e.from.Barred) > 0 || e.asked.HasBudgets
@@ -147,7 +149,7 @@ func (e *execution) execute(ctx context.Context) (json.RawMessage, error) {
 		return nil, err
 	}
 	e.update(func() { e.trace.Checked = program.Checked })
-	job := sandbox.Job{Input: request.Input, CPU: cmp.Or(r.Time, e.asked.Time), Nesting: e.from.Nesting}
+	job := sandbox.Job{Input: request.Input, CPU: cmp.Or(r.Time, e.asked.Time), Nesting: e.from.Nesting, Log: log}
 	return r.sandbox.Run(ctx, program, job, e)
 }
 

@@ -9,6 +9,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"sync"
 	"time"
 
@@ -145,6 +146,8 @@ type Job struct {
 	CPU time.Duration
 	// Nesting is how many runs it is nested in.
 	Nesting int
+	// Log gets the stack of a call that panics.
+	Log *slog.Logger
 }
 
 // Run waits its turn, and returns a program's result as JSON. No call of the host's outlasts it.
@@ -161,7 +164,8 @@ func (s *Sandbox) Run(ctx context.Context, program *Program, job Job, host Host)
 	defer s.pool.put(child)
 	ctx, cancel := context.WithCancel(ctx)
 	e := execution{
-		program: program, host: host, slots: make(chan struct{}, callsAtOnce), replies: make(chan message, maxCalls),
+		program: program, host: host, log: cmp.Or(job.Log, slog.Default()),
+		slots: make(chan struct{}, callsAtOnce), replies: make(chan message, maxCalls),
 	}
 	defer e.calls.Wait()
 	defer cancel()
@@ -189,6 +193,7 @@ func (s *Sandbox) Run(ctx context.Context, program *Program, job Job, host Host)
 type execution struct {
 	program *Program
 	host    Host
+	log     *slog.Logger
 
 	calls sync.WaitGroup
 	// slots bounds the calls that run at once.
@@ -233,7 +238,7 @@ func (e *execution) start(ctx context.Context, m message) {
 	e.calls.Go(func() {
 		e.slots <- struct{}{}
 		defer func() { <-e.slots }()
-		value, err := call(ctx)
+		value, err := e.guard(ctx, call)
 		if err != nil {
 			failure := op.AsError(err, op.CodeInternal)
 			e.replies <- message{Kind: replyMessage, ID: m.ID, Failed: true, Text: failure.Message, Code: failure.Code}
@@ -241,4 +246,12 @@ func (e *execution) start(ctx context.Context, m message) {
 		}
 		e.replies <- message{Kind: replyMessage, ID: m.ID, Value: value}
 	})
+}
+
+// guard makes a call, and turns its panic into an error. No caller could, since each call has its own goroutine.
+func (e *execution) guard(
+	ctx context.Context, call func(context.Context) (json.RawMessage, error),
+) (_ json.RawMessage, err error) {
+	defer op.RecoverAs(&err, e.log, "call")
+	return call(ctx)
 }
