@@ -27,6 +27,8 @@ type Worktree struct {
 	// Ignored has the files and folders that an agent wrote and git does not record. They stay in the folder, which is
 	// kept for them.
 	Ignored []string `json:"ignored,omitempty"`
+	// HasCutOffCheck says that a crash cut off a check there, so what that check changed is among Files.
+	HasCutOffCheck bool `json:"has_cut_off_check,omitempty"`
 
 	// Host is the coding agent that worked there, and ExitCode is that of its last shell step.
 	Host     string `json:"host,omitempty"`

@@ -39,22 +39,47 @@ func TestWhatATemplatesTestChangesIsNotTheAgentsWork(t *testing.T) {
 	}
 }
 
-func TestATestThatIsCutOffLeavesNoWorkAndKeepsTheOperatorsEdit(t *testing.T) {
-	u := newDeveloper(t)
+// startEndlessTest returns a run whose messy test is under way, in a worktree to which the operator added mine.txt.
+func (u *user) startEndlessTest() (id, folder string) {
+	u.Helper()
 	input := object{"task": greetingTask, "test": messyTest + "; touch begun; sleep 600", "agents": []string{"ann"}}
-	id := u.startTemplate("race", input)
+	id = u.startTemplate("race", input)
 	asked := u.awaitApprovals(1)[0]
-	folder := u.changes(id).Worktrees[0].Folder
+	folder = u.changes(id).Worktrees[0].Folder
 	u.inShop("touch " + folder + "/mine.txt")
 	u.mustRun("approvals", "approve", asked.ID)
 	u.eventually("the test has begun", func() bool { return exists(folder + "/begun") })
+	return id, folder
+}
+
+func TestATestThatIsCancelledLeavesNoWorkAndKeepsTheOperatorsEdit(t *testing.T) {
+	u := newDeveloper(t)
+	id, folder := u.startEndlessTest()
 	const work = "draft.txt greeting.txt mine.txt"
 	wantEqual(t, "the work during the test", u.changedFiles(id), work)
 
-	u.kill(u.status().PID)
 	u.mustRun("runs", "cancel", id)
-	wantEqual(t, "the work after a crash", u.changedFiles(id), work)
-	wantEqual(t, "that the test's file is left", exists(folder+"/begun"), false)
+	u.eventually("the test's file is gone", func() bool { return !exists(folder + "/begun") })
+	wantEqual(t, "the work afterwards", u.changedFiles(id), work)
+}
+
+func TestEditsAfterACrashDuringATestAreKept(t *testing.T) {
+	for name, isResumed := range map[string]bool{"cancelled": false, "resumed": true} {
+		t.Run(name, func(t *testing.T) {
+			u := newDeveloper(t)
+			id, folder := u.startEndlessTest()
+			u.kill(u.status().PID)
+			u.inShop("cd " + folder + "; echo mine > later.txt; echo edited > greeting.txt")
+			if isResumed {
+				u.mustRun("restart")
+				u.awaitApprovals(1)
+			}
+			u.mustRun("runs", "cancel", id)
+			wantContains(t, u.changedFiles(id), "later.txt")
+			wantEqual(t, "the edits", u.inShop("cd "+folder+"; cat later.txt greeting.txt | xargs"), "mine edited")
+			wantContains(t, u.mustRun("runs", "changes", id), "A crash cut off a check")
+		})
+	}
 }
 
 func TestARaceTestsNoAgentThatFailedWithNoWork(t *testing.T) {

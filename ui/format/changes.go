@@ -93,6 +93,11 @@ func WorkWarnings(work api.Work) (warnings []string) {
 		if w.Failure != "" {
 			warnings = append(warnings, fmt.Sprintf("✗ %s: %.300s", WorktreeName(w), safe.Line(w.Failure)))
 		}
+		if w.HasCutOffCheck {
+			warnings = append(warnings, safe.VisibleLine(fmt.Sprintf(
+				"A crash cut off a check in %s. What it changed was kept, with any edits of yours, and counts as work.",
+				w.Folder)))
+		}
 		if len(w.Ignored) > 0 {
 			warnings = append(warnings, safe.VisibleLine(fmt.Sprintf(
 				"Git does not record %.300s, which an agent wrote. That stays in %s until you discard it.",

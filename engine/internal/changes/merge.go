@@ -24,7 +24,7 @@ type start struct {
 
 // begin merges the work that the step starts from into its worktree, unless an earlier attempt has.
 func (p *Workplace) begin(ctx context.Context, chosen choice, last worktree.Commit) error {
-	if err := p.Worktree.EndCheck(ctx); err != nil { // one may have been cut off
+	if err := p.Worktree.AbandonCheck(); err != nil { // a crash may have cut one off
 		return err
 	}
 	snapshot, err := p.Worktree.Snapshot(ctx, last, "Before "+p.step.Path())

@@ -110,6 +110,7 @@ func (s *survey) look(ctx context.Context, h *trail, line *ledgerLine) (err erro
 			return err
 		}
 		h.Folder = w.Path
+		h.HasCutOffCheck = w.HasAbandonedCheck()
 		if h.Ignored, err = w.UnrecordedWork(ctx, h.commit); err != nil {
 			return err
 		}
@@ -121,10 +122,10 @@ func (s *survey) look(ctx context.Context, h *trail, line *ledgerLine) (err erro
 	return s.count(ctx, h)
 }
 
-// workIn returns the files of a worktree's folder, without the changes of a check that runs or was cut off.
+// workIn returns the files of a worktree's folder, without the changes of a check that may still be running.
 func (s *survey) workIn(ctx context.Context, w worktree.Worktree, h *trail) (worktree.Commit, error) {
 	if s.files.Run.Status.Ended() {
-		if err := w.EndCheck(ctx); err != nil {
+		if err := w.AbandonCheck(); err != nil {
 			return "", err
 		}
 	}

@@ -222,7 +222,7 @@ func (p *Workplace) markOpen(ctx context.Context) error {
 // that the change can be shown and undone. A step can do without that. In a worktree it records them for a check, so
 // that what the operator changed there while the step waited stays.
 func (p *Workplace) BeforeChange(ctx context.Context) error {
-	if p.Worktree.Path != "" && p.isCheck() && p.Worktree.Path != "" {
+	if p.Worktree.Path != "" && p.isCheck() {
 		return errWorktree(p.Worktree.BeginCheck(ctx, p.files.Before))
 	}
 	if !p.isTracked || p.files.Before != "" {
@@ -251,10 +251,19 @@ func (p *Workplace) NoteEdit(path string) error {
 }
 
 // Leave logs the files that the step leaves, with the exit code of a shell step, and lets another step have the
-// worktree. An attempt that was interrupted logs nothing, and its files stay as they are.
+// worktree. An attempt that was interrupted logs nothing, and its files stay as they are, unless it is a check.
 func (p *Workplace) Leave(ctx context.Context, exitCode *int) error {
 	defer p.unlock()
-	if p.files.Before == "" || ctx.Err() != nil {
+	if p.files.Before == "" {
+		return nil
+	}
+	if p.Worktree.Path != "" {
+		// This cannot wait for a later attempt, by when the user may have worked in the folder.
+		if err := p.Worktree.EndCheck(context.WithoutCancel(ctx)); err != nil {
+			return errWorktree(err)
+		}
+	}
+	if ctx.Err() != nil {
 		return nil
 	}
 	after, err := p.record(ctx)
@@ -283,9 +292,6 @@ func (p *Workplace) record(ctx context.Context) (after worktree.Commit, err erro
 }
 
 func (p *Workplace) recordWorktree(ctx context.Context) (worktree.Commit, error) {
-	if err := p.Worktree.EndCheck(ctx); err != nil {
-		return "", err
-	}
 	snapshot, err := p.Worktree.Snapshot(ctx, p.files.Before, "After "+p.step.Path())
 	if err != nil {
 		return "", err

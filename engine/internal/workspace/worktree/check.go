@@ -2,6 +2,8 @@ package worktree
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -10,9 +12,12 @@ import (
 
 // A check is a command, such as a test, whose changes to a worktree are no work, and are taken back.
 
-// checkFile names the commit that a check began with. It exists until the check's changes have been taken back, so
-// that is still done after a crash.
-const checkFile = "mimir-check"
+const (
+	// checkFile names the commit that a check began with. It exists until the check is ended or abandoned.
+	checkFile = "mimir-check"
+	// abandonedFile is what checkFile becomes if its check is abandoned.
+	abandonedFile = "mimir-check-abandoned"
+)
 
 // BeforeCheck returns the files that a check began with, or nothing if no check's changes are in the worktree.
 func (w Worktree) BeforeCheck() Commit {
@@ -31,6 +36,7 @@ func (w Worktree) BeginCheck(ctx context.Context, last Commit) error {
 }
 
 // EndCheck takes back what has changed since BeginCheck, if a check has begun. What git ignores stays.
+// Only the attempt that began the check may call it.
 func (w Worktree) EndCheck(ctx context.Context) error {
 	before := w.BeforeCheck()
 	if before == "" {
@@ -46,3 +52,16 @@ func (w Worktree) EndCheck(ctx context.Context) error {
 	}
 	return os.Remove(filepath.Join(w.gitDir, checkFile))
 }
+
+// AbandonCheck gives up on a check that a crash cut off, and takes nothing back. The user may have worked in the folder
+// since, and nothing tells those changes from the check's.
+func (w Worktree) AbandonCheck() error {
+	err := os.Rename(filepath.Join(w.gitDir, checkFile), filepath.Join(w.gitDir, abandonedFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// HasAbandonedCheck reports that the worktree may have changes that a check made.
+func (w Worktree) HasAbandonedCheck() bool { return exists(filepath.Join(w.gitDir, abandonedFile)) }
