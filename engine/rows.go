@@ -1,9 +1,11 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -24,7 +26,8 @@ func (e *Engine) readRows(from op.Origin, in api.Start, plan *graph.Plan, shared
 		return isPrivate || e.access.Secrets.ByPath(path, false) != ""
 	}
 	suffices := func(keys []string) bool { return hasAllThatIsRead(plan, keys, shared) }
-	read, err := table.Read(from.Folder, textual.Path(in.Each), table.Needs{IsSecret: isSecret, Suffices: suffices})
+	needs := table.Needs{IsSecret: isSecret, Suffices: suffices, ReadByScripts: keysReadByScripts(plan, shared)}
+	read, err := table.Read(from.Folder, textual.Path(in.Each), needs)
 	if err != nil {
 		return read, nil, err
 	}
@@ -54,6 +57,33 @@ func hasAllThatIsRead(plan *graph.Plan, keys []string, shared any) bool {
 	sharedByRows, _ := shared.(map[string]any)
 	maps.Copy(row, sharedByRows)
 	return len(plan.InputProblems(row)) == 0
+}
+
+var (
+	// memberOfInput matches input.name and input["name"].
+	memberOfInput = regexp.MustCompile(`\binput(?:\??\.([\pL\pN_]+)|\[["']([^"']+)["']\])`)
+	// patternOfInput matches {a, b: c} = input, and nameInPattern each member that it reads.
+	patternOfInput = regexp.MustCompile(`(\{[^{}]*)\}\s*=\s*input\s*(?:[;\n]|as\b|$)`)
+	nameInPattern  = regexp.MustCompile(`[{,]\s*([\pL\pN_]+)`)
+)
+
+// keysReadByScripts returns the members of a row that a plan's code nodes name, as far as their text shows.
+func keysReadByScripts(plan *graph.Plan, shared any) (keys []string) {
+	for _, source := range plan.ScriptsGivenInput() {
+		for _, member := range memberOfInput.FindAllStringSubmatch(source, -1) {
+			keys = append(keys, cmp.Or(member[1], member[2]))
+		}
+		for _, pattern := range patternOfInput.FindAllStringSubmatch(source, -1) {
+			for _, name := range nameInPattern.FindAllStringSubmatch(pattern[1], -1) {
+				keys = append(keys, name[1])
+			}
+		}
+	}
+	sharedByRows, _ := shared.(map[string]any)
+	return slices.DeleteFunc(keys, func(key string) bool {
+		_, isShared := sharedByRows[key]
+		return isShared
+	})
 }
 
 func absoluteIn(folder, typed string) string {

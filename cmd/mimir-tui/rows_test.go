@@ -162,3 +162,16 @@ func TestTheColumnsThatAGraphReadsTellTheHeaderFromATitle(t *testing.T) {
 	wantEqual(t, "the rows", u.run("run", "spec.yaml", "--each", "in.csv").stdout,
 		"Kunde,Anliegen,result,error\nMeier,Rückruf,re: Rückruf,\nSchulz,Angebot,re: Angebot,\n")
 }
+
+func TestTheColumnsThatAScriptReadsTellTheHeaderFromATitle(t *testing.T) {
+	u := newUser(t, echo)
+	u.folder = u.home
+	u.write("in.csv", "Unsere Kunden,Vertrieb Nord\nKunde,Anliegen\nMeier,Angebot\n")
+	for _, code := range []string{
+		`return input.Anliegen`, `return input["Anliegen"]`, `const {Kunde, Anliegen: text} = input; return text`,
+	} {
+		u.write("spec.yaml", chainOf(codeNode(code)))
+		wantEqual(t, "the rows of "+code, u.run("run", "spec.yaml", "--each", "in.csv").stdout,
+			"Kunde,Anliegen,result,error\nMeier,Angebot,Angebot,\n")
+	}
+}

@@ -69,3 +69,11 @@ func readFiles(folder, glob string, isSecret func(path string) bool) (Table, err
 	}
 	return t, nil
 }
+
+// FileOf returns the path and the text of a row that is a file.
+func FileOf(row any) (path, content string) {
+	members, _ := row.(map[string]any)
+	path, _ = members[pathKey].(string)
+	content, _ = members[contentKey].(string)
+	return path, content
+}

@@ -2,63 +2,110 @@ package table
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
-	"strings"
 )
 
-// This file tells the header from the titles above it. The first record is the header unless something speaks against
-// that, so an odd cell in the first row of a clean table changes nothing.
+// This file tells the header from the titles above it. A line is left out as a title only on strong evidence: the
+// columns that the graph reads, or several signs together. With no sign, the first line is the header, so an odd cell
+// in the first row of a clean table changes nothing. With a weak sign, the table is refused as ambiguous.
 
-// maxTitles is how many records below the first may be the header.
-const maxTitles = 10
+// nearRecords is how many records may be the header whatever they have. One further down needs a sign.
+const nearRecords = 10
 
-// findHeader returns the index of the header. suffices is Needs.Suffices.
-func findHeader(records []record, suffices func(keys []string) bool) (int, error) {
+// findHeader returns the index of the header. isSpaced says that a space follows each separator, as it does in prose.
+func findHeader(records []record, needs Needs, isSpaced bool) (int, error) {
 	sample := records[:min(len(records), sampledRecords)]
-	width, _ := commonest(sample, record.width)
+	width, _ := commonest(sample[needs.countOneCellTitles(sample):], record.width)
 	first := 0
 	for first < len(sample)-1 && sample[first].isNarrow(width) {
 		first++
 	}
 
-	candidates := []int{first}
-	for at := first + 1; at < min(first+maxTitles, len(sample)-1); at++ {
-		if sample[at].width() >= width && sample[at].hasDistinctCells() {
-			candidates = append(candidates, at)
-		}
-	}
-	if sufficient := keepSufficient(sample, candidates, suffices); len(sufficient) > 0 {
-		candidates = sufficient
-	}
-
+	candidates := needs.keepSufficient(sample, findCandidates(sample, first, width))
 	header := candidates[0]
+	rival := header
 	for _, at := range candidates[1:] {
 		switch compareAsHeaders(sample[header:at], sample[at], sample[at+1:], width) {
 		case lowerIsHeader:
 			return at, nil
 		case eitherIsHeader:
-			return 0, fmt.Errorf("line %[1]d or line %[2]d could be the header; if line %[1]d is a title, delete it, "+
-				"and if it is the header, have the graph read one of its columns, as in {%[3]s}",
-				sample[header].line, sample[at].line, keyOf(sample[header].cells[0], 0))
+			rival = at
 		case upperIsHeader:
 		}
+	}
+	if rival != header {
+		return 0, fmt.Errorf("line %[1]d or line %[2]d could be the header; if line %[2]d is, delete the title "+
+			"above it, and if line %[1]d is, have the graph read one of its columns, as in {%[3]s}",
+			sample[header].line, sample[rival].line, keyOf(sample[header].cells[0], 0))
+	}
+
+	isBelowNarrowLines := header > 0 && header == first
+	if isBelowNarrowLines && !needs.singlesOut(sample, header) && !areTitlesAbove(sample, header, isSpaced) {
+		return 0, fmt.Errorf("line %[1]d or line %[2]d could be the header; if line %[2]d is, delete the title "+
+			"above it, and if line %[1]d is, put each cell that has the separator in quotes",
+			sample[0].line, sample[header].line)
 	}
 	return header, nil
 }
 
-// keepSufficient returns the candidates that name every column that the graph reads.
-func keepSufficient(records []record, candidates []int, suffices func(keys []string) bool) (sufficient []int) {
-	for _, at := range candidates {
-		var keys []string
-		for column, name := range records[at].names() {
-			keys = append(keys, keyOf(name, column))
-		}
-		if suffices(keys) {
-			sufficient = append(sufficient, at)
+// findCandidates returns the records that may be the header, from the first that is wide enough on.
+func findCandidates(sample []record, first, width int) []int {
+	candidates := []int{first}
+	for at := first + 1; at < len(sample)-1; at++ {
+		r := sample[at]
+		isNear := at < first+nearRecords
+		if r.width() >= width && r.hasDistinctCells() && (isNear || r.followsGap || r.hasUsualNames()) {
+			candidates = append(candidates, at)
 		}
 	}
-	return sufficient
+	return candidates
+}
+
+// areTitlesAbove reports whether the narrow records above one are titles. The first of them may instead be the header
+// of a table whose cells have the separator in them, without quotes.
+func areTitlesAbove(sample []record, at int, isSpaced bool) bool {
+	lower := sample[at]
+	rows := sample[at+1:]
+	isPadded := len(sample[0].cells) >= lower.width()
+	if isPadded || lower.hasUsualNames() {
+		return true
+	}
+	isSetApart := lower.followsGap && len(rows) > 0 && !rows[0].followsGap
+	return !isSpaced && (isSetApart || lower.looksLikeHeaderOf(rows))
+}
+
+// countOneCellTitles counts the records of one cell at the start, if a header and a row follow them. Such titles may
+// outnumber the rows, and so must not count towards the table's shape.
+func (n Needs) countOneCellTitles(records []record) int {
+	at := slices.IndexFunc(records, func(r record) bool { return r.width() > 1 })
+	if at <= 0 || at == len(records)-1 {
+		return 0
+	}
+	if n.singlesOut(records, at) || records[at].looksLikeHeaderOf(records[at+1:]) {
+		return at
+	}
+	return 0
+}
+
+// keepSufficient returns the candidates that name every column that the graph reads, and of those, the ones that name
+// what its scripts read too. A test that no candidate passes is passed over.
+func (n Needs) keepSufficient(records []record, candidates []int) []int {
+	for _, suffices := range []func([]string) bool{n.Suffices, n.sufficesForScripts} {
+		lacksColumn := func(at int) bool { return !suffices(records[at].keys()) }
+		if sufficient := slices.DeleteFunc(slices.Clone(candidates), lacksColumn); len(sufficient) > 0 {
+			candidates = sufficient
+		}
+	}
+	return candidates
+}
+
+func (n Needs) sufficesForScripts(keys []string) bool {
+	return !slices.ContainsFunc(n.ReadByScripts, func(key string) bool { return !slices.Contains(keys, key) })
+}
+
+// singlesOut reports that a record names the columns that the graph reads, and that the first record does not.
+func (n Needs) singlesOut(records []record, at int) bool {
+	return slices.Equal(n.keepSufficient(records, []int{0, at}), []int{at})
 }
 
 // verdict says which of two records is the header.
@@ -73,127 +120,70 @@ const (
 // compareAsHeaders weighs the first of the records above against the lower record, by the rows below both.
 func compareAsHeaders(above []record, lower record, rows []record, width int) verdict {
 	upper := above[0]
-	valueColumns := findValueColumns(rows, width)
-	isRow := func(r record) bool { return !r.isNarrow(width) && !r.couldBeTitle(valueColumns) }
-	if slices.ContainsFunc(lower.names(), isNoName) || slices.ContainsFunc(above[1:], isRow) {
+	if slices.ContainsFunc(lower.names(), isNoName) || upper.hasUsualNames() && !upper.hasSignOfTitle() {
 		return upperIsHeader
 	}
+	signs := signsOfHeaderIn(lower, rows, width)
+	isRow := func(r record) bool { return !r.isNarrow(width) && !r.couldBeTitle(signs.valueColumns) }
+	if slices.ContainsFunc(above[1:], isRow) {
+		return signs.weighAgainstRows(above)
+	}
+	if upper.isMerged() && !upper.hasUsualNames() {
+		return lowerIsHeader
+	}
+	return signs.weighAgainst(upper, upper.hasSignOfTitle() || upper.width() > len(lower.cells))
+}
 
-	looksLikeTitle := upper.hasSignOfTitle() || upper.width() > len(lower.cells)
-	namesItsValues := slices.ContainsFunc(valueColumns, func(column int) bool {
-		return isNameIn(namesOfValues, lower.cells[column])
+// signsOfHeader is what speaks for a record as the header of the rows below it.
+type signsOfHeader struct {
+	valueColumns []int
+	// namesItsValues says that it has a name such as "id" or "date" above a column of values.
+	namesItsValues bool
+	// hasUsualNames says that most of its cells are usual names, as no row's are. isPlain adds that one is bare.
+	hasUsualNames, isPlain bool
+	// hasOwnName says that it has a bare name in a column in which no row has one.
+	hasOwnName bool
+	followsGap bool
+}
+
+func signsOfHeaderIn(r record, rows []record, width int) (s signsOfHeader) {
+	s.valueColumns = findValueColumns(rows, width)
+	s.namesItsValues = slices.ContainsFunc(s.valueColumns, func(column int) bool {
+		return isNameIn(namesOfValues, r.cells[column])
 	})
-	hasUsualNames := lower.hasUsualNames() && !slices.ContainsFunc(rows, record.hasUsualNames)
+	s.hasUsualNames = r.hasUsualNames() && !slices.ContainsFunc(rows, record.hasUsualNames)
+	s.isPlain = s.hasUsualNames && r.hasBareName()
+	s.hasOwnName = r.hasNameUnlike(rows)
+	s.followsGap = r.followsGap
+	return s
+}
+
+// weighAgainstRows is the verdict where the records above could be a header with rows of its own.
+func (s signsOfHeader) weighAgainstRows(above []record) verdict {
+	fitsRowsBelow := func(r record) bool { return r.hasValueIn(s.valueColumns) }
 	switch {
-	case upper.isMerged() && !upper.hasUsualNames():
+	case s.isPlain && s.followsGap && s.namesItsValues && !slices.ContainsFunc(above, fitsRowsBelow):
 		return lowerIsHeader
-	case upper.hasUsualNames() && !upper.hasSignOfTitle():
+	case s.hasUsualNames && s.namesItsValues, s.followsGap && s.hasOwnName:
+		return eitherIsHeader
+	}
+	return upperIsHeader
+}
+
+// weighAgainst is the verdict where only titles lie between the upper record and this one.
+func (s signsOfHeader) weighAgainst(upper record, looksLikeTitle bool) verdict {
+	isSetApart := looksLikeTitle && s.followsGap
+	switch {
+	case s.isPlain && (s.namesItsValues || isSetApart):
+		return lowerIsHeader
+	case s.namesItsValues, s.hasUsualNames && len(s.valueColumns) > 0, looksLikeTitle && len(s.valueColumns) > 1:
+		return eitherIsHeader
+	case upper.hasBareName():
 		return upperIsHeader
-	case namesItsValues, hasUsualNames && len(valueColumns) > 0:
-		return lowerIsHeader
-	case !hasUsualNames && len(valueColumns) < 2:
-		return upperIsHeader
-	case looksLikeTitle:
-		return lowerIsHeader
-	case slices.ContainsFunc(upper.names(), isUsualName):
+	case s.hasUsualNames, s.hasOwnName, isSetApart:
+		return eitherIsHeader
+	case len(s.valueColumns) < 2, slices.ContainsFunc(upper.names(), isUsualName):
 		return upperIsHeader
 	}
 	return eitherIsHeader
-}
-
-// findValueColumns returns the columns that have a number, a date, an id or an address in each cell that is filled.
-func findValueColumns(rows []record, width int) (columns []int) {
-	for column := range width {
-		values := 0
-		texts := 0
-		for _, row := range rows {
-			switch cell := row.cell(column); {
-			case valueCell.MatchString(cell):
-				values++
-			case !missingCell.MatchString(cell):
-				texts++
-			}
-		}
-		if values > 0 && texts == 0 {
-			columns = append(columns, column)
-		}
-	}
-	return columns
-}
-
-var (
-	// valueCell matches 007, -1.5, $3, 2026-03-01 09:30, T-42 and ada@example.com.
-	valueCell   = regexp.MustCompile(`^([-+#(\p{Sc} ]*\d[-+\d\p{Sc}.,:/%)'TZ ]*|[A-Z]+-?\d{2,}|[A-Z]+-\d|\S+@\S+\.\w+)$`)
-	missingCell = regexp.MustCompile(`(?i)^(#?n/?a|nan|null|nil|none|unknown|missing|tbd|[-–—?.]*)$`)
-	// titleCell matches a label with its colon, and a cell with a year in it.
-	titleCell = regexp.MustCompile(`:( |$)|\b(19|20)\d\d\b`)
-	lastWord  = regexp.MustCompile(`(\p{Lu}?\p{Ll}+|\p{Lu}+)\P{L}*$`)
-)
-
-// isNoName reports whether a cell is what a row would have, and not a header.
-func isNoName(cell string) bool { return valueCell.MatchString(cell) || missingCell.MatchString(cell) }
-
-// These are the words with which the names of columns often end.
-var (
-	namesOfValues = strings.Fields("id nr number key date time timestamp created updated year age amount price cost " +
-		"total count quantity qty score rating email phone zip")
-	namesOfTexts = strings.Fields("name title subject body text message description summary comment note notes " +
-		"question answer prompt status type category priority label customer user author owner company product " +
-		"city country address url field value")
-)
-
-func isNameIn(words []string, cell string) bool {
-	const maxWords = 3
-	found := lastWord.FindStringSubmatch(cell)
-	return found != nil && len(strings.Fields(cell)) <= maxWords && slices.Contains(words, strings.ToLower(found[1]))
-}
-
-func isUsualName(cell string) bool {
-	return isNameIn(namesOfValues, cell) || isNameIn(namesOfTexts, cell)
-}
-
-// cell returns a cell without the spaces around it. A record that ends early has empty cells.
-func (r record) cell(column int) string {
-	if column >= len(r.cells) {
-		return ""
-	}
-	return strings.TrimSpace(r.cells[column])
-}
-
-// names returns the cells as the names of columns.
-func (r record) names() (names []string) {
-	for column := range r.width() {
-		names = append(names, r.cell(column))
-	}
-	return names
-}
-
-// isNarrow reports that the record has at most half as many cells as the table.
-func (r record) isNarrow(tableWidth int) bool { return 2*r.width() <= tableWidth }
-
-func (r record) countDistinctCells() int {
-	return len(slices.Compact(slices.Sorted(slices.Values(r.names()))))
-}
-
-func (r record) hasDistinctCells() bool { return r.countDistinctCells() == r.width() }
-
-// isMerged reports that one text fills every cell, which is how some programs save cells that were merged.
-func (r record) isMerged() bool { return r.width() > 1 && r.countDistinctCells() == 1 }
-
-// hasUsualNames reports that most of several cells are words that columns are often named by.
-func (r record) hasUsualNames() bool {
-	unusual := slices.DeleteFunc(r.names(), isUsualName)
-	return r.width() > 1 && 2*len(unusual) < r.width()
-}
-
-// hasSignOfTitle reports that the record is merged, or has a label, a year or a gap.
-func (r record) hasSignOfTitle() bool {
-	names := r.names()
-	return r.isMerged() || slices.ContainsFunc(names, titleCell.MatchString) || slices.Contains(names[1:], "")
-}
-
-// couldBeTitle reports that a record has a sign of a title, and does not fit the rows below it.
-func (r record) couldBeTitle(valueColumns []int) bool {
-	hasValue := func(column int) bool { return valueCell.MatchString(r.cell(column)) }
-	return r.hasSignOfTitle() && !slices.ContainsFunc(valueColumns, hasValue)
 }

@@ -17,6 +17,8 @@ const sampledRecords = 200
 type record struct {
 	line  int
 	cells []string
+	// followsGap says that the line above it is empty, or has only separators.
+	followsGap bool
 }
 
 // width counts the cells up to the last that is not blank.
@@ -37,7 +39,7 @@ func readSeparated(text string, prefersTabs bool, needs Needs) (t Table, err err
 	if declared := separatorLine.FindStringSubmatch(text); declared != nil {
 		t.Separator = declared[1]
 		text = text[len(declared[0])-1:] // an empty line, so that the others keep their numbers
-	} else if t.Separator, err = findSeparator(text, prefersTabs); err != nil {
+	} else if t.Separator, err = findSeparator(text, prefersTabs, needs); err != nil {
 		return t, err
 	}
 	records, err := parse(text, t.Separator, MaxRows+sampledRecords)
@@ -45,7 +47,7 @@ func readSeparated(text string, prefersTabs bool, needs Needs) (t Table, err err
 		return t, err
 	}
 
-	titles, err := findHeader(records, needs.Suffices)
+	titles, err := findHeader(records, needs, isTypedWithSpaces(text, t.Separator))
 	if err != nil {
 		return t, err
 	}
@@ -91,6 +93,7 @@ func parseWith(text, separator string, limit int, allowsBareQuotes bool) (record
 	reader.FieldsPerRecord = -1
 	reader.LazyQuotes = allowsBareQuotes
 	reader.TrimLeadingSpace = isTypedWithSpaces(text, separator)
+	isAfterEmptyRow := false
 	for len(records) < limit {
 		start := reader.InputOffset()
 		cells, err := reader.Read()
@@ -107,7 +110,9 @@ func parseWith(text, separator string, limit int, allowsBareQuotes bool) (record
 				return records, &csv.ParseError{StartLine: line, Err: csv.ErrQuote}
 			}
 		}
-		if r := (record{line: line, cells: cells}); r.width() > 0 {
+		r := record{line: line, cells: cells, followsGap: isAfterEmptyRow || text[start] == '\n'}
+		isAfterEmptyRow = r.width() == 0
+		if !isAfterEmptyRow {
 			records = append(records, r)
 		}
 	}
@@ -129,8 +134,8 @@ func isTypedWithSpaces(text, separator string) bool {
 	return separator != "\t" && len(lines) > 1 && !lacksSpace(lines[0]) && !slices.ContainsFunc(lines, lacksSpaceAndQuote)
 }
 
-// findSeparator returns the one that gives most records the same number of cells.
-func findSeparator(text string, prefersTabs bool) (string, error) {
+// findSeparator returns the one that gives most records below the titles the same number of cells.
+func findSeparator(text string, prefersTabs bool, needs Needs) (string, error) {
 	type fit struct{ records, cells int }
 	best := ","
 	if prefersTabs {
@@ -140,6 +145,7 @@ func findSeparator(text string, prefersTabs bool) (string, error) {
 	rival := ""
 	for _, separator := range []string{"\t", ",", ";", "|"} {
 		records, _ := parse(text, separator, sampledRecords) // a fault is reported once the separator is chosen
+		records = records[needs.countOneCellTitles(records):]
 		var found fit
 		found.cells, found.records = commonest(records, func(r record) int { return len(r.cells) })
 		switch {

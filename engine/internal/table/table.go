@@ -53,6 +53,8 @@ type Needs struct {
 	IsSecret func(path string) bool
 	// Suffices reports whether a row with these keys has all that the graph reads. That tells a header from a title.
 	Suffices func(keys []string) bool
+	// ReadByScripts has the keys that the graph's scripts seem to read. They only help to tell the header.
+	ReadByScripts []string
 }
 
 // Read reads the file at a path, or else the files that the path matches as a glob. A relative path is taken from

@@ -36,6 +36,9 @@ func TestATableGivesTheSameRowsHoweverItWasSaved(t *testing.T) {
 		{"a title wider than the table", "t.csv", "Open, closed, and pending\n" + clean},
 		{"a title in merged cells", "t.csv", "Tickets,Tickets\n" + clean},
 		{"several titles", "t.csv", "Acme,Support\nQueue\nExported:,2026-03-01\n\n" + clean},
+		{"titles like rows, set apart", "t.csv", "Report,Tickets\nOwner,Anna\n\n" + clean},
+		{"more titles than rows", "t.csv", strings.Repeat("Tickets\n", 11) + "Ticket ID;body\n007;\"a, b\nc; d\"\n8;\n"},
+		{"many wide titles", "t.csv", strings.Repeat("Exported:,by Anna\n", 11) + clean},
 		{"joined files", "t.csv", "Ticket ID,body\n007,\"a, b\nc; d\"\nTicket ID,body\n8,\n"},
 		{"typed with spaces", "t.csv", "Ticket ID, body\n007, \"a, b\nc; d\"\n8, \n"},
 		{"spaces except before a quote", "t.csv", "Ticket ID, body\n007,\"a, b\nc; d\"\n8, \n"},
@@ -58,6 +61,12 @@ func TestATableThatIsAmbiguousIsRefusedWithTheCause(t *testing.T) {
 		{"t.csv", "a b,a.b\n1,2\n", "would both be {a_b}"},
 		{"t.csv", "a,b;c\n1,2;3\n", "could be separated by"},
 		{"t.csv", "Lauf,Nord\nWeg,Zeit\n1,2\n3,4\n", "line 1 or line 2 could be the header"},
+		{"t.csv", "Person,Amount 2025\nAlice,no price\nBob,12\nCy,13\n", "line 1 or line 2"},
+		{"t.csv", "region,2024,2025\nnorth,pending,open\nsouth,1,2\neast,3,4\n", "line 1 or line 2"},
+		{"t.csv", "text\nHello, world\nBye, now\nYes, ok\n", "line 1 or line 2"},
+		{"t.csv", "text\n\nHello, world\nRoom, 12\nGate, 13\n", "line 1 or line 3"},
+		{"t.csv", "Support export,by Anna\nwho,text\nAda,a b\nAlan,c\n", "line 1 or line 2"},
+		{"t.csv", "Report,Tickets\nOwner,Anna\n\nwho,text\nAda,a b\n", "line 1 or line 4"},
 		{"t.csv", "id,body\n", "has no rows"},
 		{"t.csv", "id\n" + strings.Repeat("1\n", MaxRows+1), "over 10,000 rows"},
 		{"t.json", `{"tickets": [{"id": 1}]}`, `an array of objects at "tickets"`},
@@ -86,6 +95,19 @@ func TestTheFirstLineOfACleanTableIsItsHeader(t *testing.T) {
 		want, _, _ := strings.Cut(text, "\n")
 		if header := strings.Join(got.Columns, ","); header != want || err != nil {
 			t.Errorf("%q: got the header %q and the error %v, want %q", text, header, err, want)
+		}
+	}
+}
+
+func TestTitlesAboveASingleRowAreLeftOut(t *testing.T) {
+	for _, text := range []string{
+		"Report,Tickets\nOwner,Anna\n\nid,text\n001,a b\n",
+		"Tickets\nExported 2026-03-01\nid;text\n001;a b\n",
+	} {
+		const want = `[{"id":"001","text":"a b"}]`
+		got, err := read(t, "t.csv", text)
+		if rows := string(jsonval.Encode(got.Rows)); rows != want || err != nil {
+			t.Errorf("%q: got %s and the error %v, want %s", text, rows, err, want)
 		}
 	}
 }
