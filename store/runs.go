@@ -223,6 +223,17 @@ func (v View) Run(ctx context.Context, id string) (Run, error) {
 	return queryOne(ctx, v, runColumns, selectRuns+`WHERE r.id >= ? AND r.id < ? LIMIT 2`, from, to)
 }
 
+// RelativesOfRun lists the other runs that come from the same first run by retries and forks, newest first. That run
+// need no longer be stored.
+func (v View) RelativesOfRun(ctx context.Context, id string) ([]string, error) {
+	return queryAll(ctx, v, oneColumn[string], `
+		WITH RECURSIVE family (id) AS (
+			SELECT ?1
+			UNION SELECT r.parent FROM family JOIN runs r ON r.id = family.id WHERE r.parent != ''
+			UNION SELECT r.id FROM family JOIN runs r ON r.parent = family.id WHERE r.parent != '')
+		SELECT r.id FROM family CROSS JOIN runs r ON r.id = family.id WHERE r.id != ?1 ORDER BY r.number DESC`, id)
+}
+
 // UnfinishedRuns lists the runs that have not ended, newest first.
 func (s *Store) UnfinishedRuns(ctx context.Context) ([]Run, error) {
 	return queryAll(ctx, s, runColumns, selectRuns+`WHERE r.ended_at IS NULL ORDER BY r.number DESC`)

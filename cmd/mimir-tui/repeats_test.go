@@ -91,3 +91,67 @@ func TestARetryAsksNothingAboutAStepThatHadNoEffect(t *testing.T) {
 		})
 	}
 }
+
+func TestARetryAsksAboutACallThatEndedInAnInternalError(t *testing.T) {
+	u := newShopper(t, echo, "")
+	u.mustRun("rules", "add", "--call", "shop.*")
+	id := u.startSpec(chainOf(callNode("shop.order", "{note: internal error}")))
+	wantContains(t, u.failureOf(id), "the till broke")
+	wantContains(t, u.awaitQuestionOf(u.retry(id)).Question, "may have had its effect")
+}
+
+func TestAForkKnowsACallOfAMapByItsItemAndNotItsPlace(t *testing.T) {
+	for name, node := range map[string]string{
+		"a call node": callNode("shop.order", "{note: '{item}'}"),
+		"a script":    codeNode(`await Shop.order({note: input})`),
+	} {
+		t.Run(name, func(t *testing.T) {
+			u := newShopper(t, echo, "")
+			u.mustRun("rules", "add", "--call", "shop.*")
+			spec := chainOf("type: map, config: {input_key: names, node: {" + node + "}}")
+			id := u.awaitRun(u.startSpec(spec, "--input", `{"names": ["ann", "bob"]}`), api.RunCompleted).ID
+
+			query[api.Run](u, "runs", "fork", id, "n1", "--set", `names=["zed", "ann", "bob"]`, "--detach")
+			u.eventually("zed is sent", func() bool { return strings.Contains(u.read("calls"), "zed") })
+			u.awaitApprovals(2)
+			wantEqual(t, "the calls", strings.Count(u.read("calls"), "order"), 3)
+		})
+	}
+}
+
+func TestARetryAsksBeforeARenamedNodeRepeatsACall(t *testing.T) {
+	for name, node := range map[string]string{
+		"a call node": "type: call, config: {operation: shop.order, arguments: {id: 1}, result_path: absent}",
+		"a script":    codeNode(`await Shop.order({id: 1}); throw new Error("oops")`),
+	} {
+		t.Run(name, func(t *testing.T) {
+			u := newShopper(t, echo, "")
+			u.mustRun("rules", "add", "--call", "shop.*")
+			id := u.awaitRun(u.startSpec(chainOf(node)), api.RunFailed).ID
+			renamed := u.write("renamed.yaml", strings.ReplaceAll(chainOf(node), "n1", "send"))
+			retried := query[api.Run](u, "runs", "retry", id, "--spec", renamed, "-y").ID
+			wantContains(t, u.awaitQuestionOf(retried).Question, "already made in "+id)
+		})
+	}
+}
+
+func TestASecondRetryOfOneRunAsksAboutTheCallOfTheFirst(t *testing.T) {
+	u := newShopper(t, echo, "")
+	u.mustRun("rules", "add", "--call", "shop.*")
+	order := callNode("shop.order", "{id: 1}")
+	id := u.awaitRun(u.startSpec(chainOf(codeNode(`throw new Error("oops")`), order)), api.RunFailed).ID
+	fixed := u.write("fixed.yaml", chainOf(codeNode("return 1"), order))
+
+	first := u.awaitRun(query[api.Run](u, "runs", "retry", id, "--spec", fixed, "-y").ID, api.RunCompleted).ID
+	second := query[api.Run](u, "runs", "retry", id, "--spec", fixed, "-y").ID
+	wantContains(t, u.awaitQuestionOf(second).Question, "already made in "+first)
+}
+
+func TestACallThatARetryReusesIsNoReasonToAskAboutALaterOne(t *testing.T) {
+	u := newShopper(t, echo, "")
+	u.mustRun("rules", "add", "--call", "shop.*")
+	fetch := callNode("shop.fetch", "{}")
+	id := u.awaitRun(u.startSpec(chainOf(fetch, codeNode(`throw new Error("oops")`), fetch)), api.RunFailed).ID
+	fixed := u.write("fixed.yaml", chainOf(fetch, codeNode("return 1"), fetch))
+	u.awaitRun(query[api.Run](u, "runs", "retry", id, "--spec", fixed, "-y").ID, api.RunCompleted)
+}

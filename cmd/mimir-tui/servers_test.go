@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"mimir/engine/api"
@@ -32,6 +33,9 @@ func shopServer(noteCall func(line string)) *sdk.Server {
 		}
 		server.AddTool(tool, func(ctx context.Context, request *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
 			noteCall(name + " " + string(request.Params.Arguments) + "\n")
+			if strings.Contains(string(request.Params.Arguments), "internal error") {
+				return nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: "the till broke"}
+			}
 			return handle(ctx, string(request.Params.Arguments)), nil
 		})
 	}

@@ -43,8 +43,8 @@ const (
 	// CodeServerFailed means that an outside MCP server could not be reached, or that its tool failed; check the server
 	// with `mimir-tui doctor`.
 	CodeServerFailed = "SERVER_FAILED"
-	// CodeCallCutOff means that an outside MCP server was sent a call and gave no answer; find out whether the call had
-	// its effect, since a retry asks you that.
+	// CodeCallCutOff means that an outside MCP server was sent a call and gave no usable answer; find out whether the
+	// call had its effect, since a retry asks you that.
 	CodeCallCutOff = "CALL_CUT_OFF"
 	// CodeCallConflict means that the idempotency key was already used for a different request; choose a new key.
 	CodeCallConflict = "IDEMPOTENCY_CONFLICT"

@@ -59,8 +59,7 @@ func (h site) call(ctx context.Context, name string, arguments json.RawMessage, 
 	}
 	h.recallFile(space, wanted, arguments)
 
-	who := asker{site: h, name: h.step.Path(), isEditable: true}
-	who.repeated, _ = h.step.EarlierEffects(ctx)
+	who := asker{site: h, name: h.step.Path(), isEditable: true, makesOneCall: true}
 	caller := h.fileCaller(who)
 	caller.IsResumed = isResumed
 	result, err := tool.Call(ctx, caller, wanted, arguments)

@@ -29,8 +29,8 @@ type asker struct {
 	host, session string
 	// isScript says that it makes all its calls within one part.
 	isScript bool
-	// repeated has no calls unless the run retries or forks one in which this node made its call.
-	repeated run.EarlierEffects
+	// makesOneCall says that it is a call node or a shell node.
+	makesOneCall bool
 }
 
 // fileCaller is an asker as the gate sees it, for the part that is under way.
@@ -38,7 +38,7 @@ func (h site) fileCaller(a asker) tool.Caller {
 	path, earlierTries := h.step.Interruptions()
 	caller := tool.Caller{
 		Origin: Origin(h.step, path), Allowed: h.Allowed, WasCutOff: earlierTries > 0,
-		IsRepeat: a.isRepeat(), IsRestricted: a.isRestricted, LogIntent: a.logIntent,
+		IsRepeat: a.isRepeat, IsRestricted: a.isRestricted, LogIntent: a.logIntent,
 	}
 	if h.Decide != nil {
 		caller.Ask = a.askOperator
@@ -82,9 +82,13 @@ var confinementNotices = map[api.Confinement]string{
 // askOperator puts a tool call in the queue of approvals, and returns the approval once it is decided.
 func (a asker) askOperator(ctx context.Context, wanted tool.Tool, action tool.Action) (api.Approval, error) {
 	path, earlierTries := a.step.Interruptions()
+	repeated, err := a.findRepeated(ctx, wanted, action)
+	if err != nil {
+		return api.Approval{}, err
+	}
 	request := a.requestFor(wanted, action)
 	ask := request.Ask
-	ask.Again = earlierTries > 0 || a.isRepeat()
+	ask.Again = earlierTries > 0 || len(repeated.Calls) > 0
 	ask.InWorktree = a.staysInWorktree(ctx, request)
 	if ask.Folder != "" {
 		resolved, _ := a.Memory.ResolveProject(ctx, op.Origin{Folder: ask.Folder}, "") // with no project it is still asked
@@ -93,7 +97,7 @@ func (a asker) askOperator(ctx context.Context, wanted tool.Tool, action tool.Ac
 	if earlierTries > 0 {
 		path = fmt.Sprint(path, "~", earlierTries) // each try has an approval of its own
 	}
-	request.Question = a.questionAbout(*ask)
+	request.Question = a.questionAbout(*ask, repeated)
 	return a.Decide(ctx, a.step, approval.Question{RunID: a.step.RunID(), Step: path, Request: request})
 }
 
@@ -115,7 +119,7 @@ func untilWithdrawn(ctx context.Context, withdrawn <-chan struct{}) (_ context.C
 	return waiting, func() { cancel(nil) }
 }
 
-func (a asker) questionAbout(ask api.Ask) string {
+func (a asker) questionAbout(ask api.Ask, repeated run.EarlierEffects) string {
 	question := "Allow " + ask.Tool + "?"
 	if ask.ReadsSecrets {
 		question = "Let it read what may hold secrets? They would go to the model and into the run's log."
@@ -123,8 +127,8 @@ func (a asker) questionAbout(ask api.Ask) string {
 	if ask.Again {
 		question = "Do this again? It was cut off, and may have had its effect."
 	}
-	if a.isRepeat() && !a.repeated.WereCutOff {
-		question = "Do this again? This step already made its call in " + a.repeated.RunID + "."
+	if len(repeated.Calls) > 0 && !repeated.WereCutOff {
+		question = "Do this again? The call was already made in " + repeated.RunID + "."
 	}
 	if ask.Unread != "" {
 		question += " The file was not read first, and what it has now would be lost."

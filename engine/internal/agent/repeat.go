@@ -11,17 +11,40 @@ import (
 	"mimir/engine/internal/run"
 	"mimir/engine/internal/tool"
 	"mimir/engine/internal/tool/files"
+	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/engine/textual"
 )
 
 // This file keeps a retry or a fork from repeating an effect unasked. The log names each such call before it is made.
 // A node that makes one call then has the gate ask, and a step that makes several asks once, before it begins.
+// The gate also asks about any call that another step made with the same arguments.
 
 // repeatKey is the key of the part that asks.
 const repeatKey = "again"
 
-func (a asker) isRepeat() bool { return len(a.repeated.Calls) > 0 }
+func (a asker) isRepeat(ctx context.Context, called tool.Tool, action tool.Action) (bool, error) {
+	repeated, err := a.findRepeated(ctx, called, action)
+	return len(repeated.Calls) > 0, err
+}
+
+// findRepeated returns the earlier calls that a call would repeat, and that the operator has not yet been asked about.
+func (a asker) findRepeated(ctx context.Context, called tool.Tool, action tool.Action) (run.EarlierEffects, error) {
+	if a.makesOneCall {
+		if earlier, err := a.step.EarlierEffects(ctx); err != nil || len(earlier.Calls) > 0 {
+			return earlier, err
+		}
+	}
+	if !called.Effect.IsIrreversible() || !a.mustNotRepeat(called, action) {
+		return run.EarlierEffects{}, nil
+	}
+	return a.step.EarlierCall(ctx, a.digestOfCall(called, action), a.step.HasBegun(repeatKey))
+}
+
+// digestOfCall is the same for the same arguments, in whatever order they were written.
+func (a asker) digestOfCall(called tool.Tool, action tool.Action) string {
+	return a.KeyedDigest([]byte("call " + called.Name + " " + jsonval.Pretty(api.InputOf(action.Arguments))))
+}
 
 // logIntent logs that the current part is about to make a call that cannot be undone.
 func (a asker) logIntent(ctx context.Context, called tool.Tool, action tool.Action) error {
@@ -35,7 +58,7 @@ func (a asker) logIntent(ctx context.Context, called tool.Tool, action tool.Acti
 	}
 	arguments := cmp.Or(api.InputOf(action.Arguments).Summary(a.folder()), string(action.Arguments))
 	call := called.Name + " " + textual.Shorten(arguments, 160)
-	return a.step.ActWith(ctx, run.Effect{Call: call, IsOfScript: a.isScript})
+	return a.step.ActWith(ctx, run.Effect{Call: call, Digest: a.digestOfCall(called, action), IsOfScript: a.isScript})
 }
 
 // mustNotRepeat reports whether a call could do harm if its step ran again. Any can that reaches beyond the workspace.
@@ -58,9 +81,9 @@ func (a asker) mustNotRepeat(called tool.Tool, action tool.Action) bool {
 
 // confirmRepeat asks before a script or an agent begins again that had effects in an earlier run.
 func (h site) confirmRepeat(ctx context.Context) error {
-	earlier, areAny := h.step.EarlierEffects(ctx)
-	if !areAny {
-		return nil
+	earlier, err := h.step.EarlierEffects(ctx)
+	if err != nil || len(earlier.Calls) == 0 {
+		return err
 	}
 	question := fmt.Sprintf("Run this step again? It already made these calls in %s, and may repeat them.", earlier.RunID)
 	isApproved, err := h.confirmValue(ctx, repeatKey, question, "calls", strings.Join(earlier.Calls, "\n"))

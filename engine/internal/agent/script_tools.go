@@ -91,7 +91,7 @@ func (r Runner) ToolsOutsideRuns(from op.Origin) script.Tools {
 	who := asker{site: here, name: from.Client, isEditable: true}
 	ask := func(ctx context.Context, wanted tool.Tool, action tool.Action) (api.Approval, error) {
 		request := who.requestFor(wanted, action)
-		request.Question = who.questionAbout(*request.Ask)
+		request.Question = who.questionAbout(*request.Ask, run.EarlierEffects{})
 		return r.AskOutsideRuns(ctx, from, request)
 	}
 	caller := tool.Caller{Allowed: r.Allowed, IsRestricted: who.isRestricted, Ask: ask}

@@ -72,8 +72,7 @@ func (h site) callShell(ctx context.Context, config graph.Shell, arguments json.
 		h.step.Observe(api.StepRunning, output, "", "", api.Usage{})
 	})
 
-	who := asker{site: h, name: h.step.Path()}
-	who.repeated, _ = h.step.EarlierEffects(ctx)
+	who := asker{site: h, name: h.step.Path(), makesOneCall: true}
 	result, err := tool.Call(ctx, h.fileCaller(who), shellTool, arguments)
 	ended, _ := result.Reply.(files.Ended)
 	switch {

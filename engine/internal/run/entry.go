@@ -77,6 +77,8 @@ type facts struct {
 	Seen      *SeenFile       `json:"seen,omitempty"`
 	Restored  bool            `json:"restored,omitempty"`
 	OfScript  bool            `json:"of_script,omitempty"` // a script makes the call of an "act" entry
+	// CallDigest is the Effect.Digest of an "act" entry.
+	CallDigest string `json:"call_digest,omitempty"`
 }
 
 // text is the part of an entry that is stored as a payload.

@@ -25,6 +25,8 @@ type flow struct {
 	onReady func(*step)
 	onTurn  func(units int)
 
+	itemDigest itemDigest // zero unless it is an item of a map
+
 	steps  []*step
 	counts []int // how often each vertex has run
 	// skippedTasks holds the tasks that were skipped because a task that they depend on did not complete.

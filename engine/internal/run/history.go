@@ -32,6 +32,7 @@ type history struct {
 	base        string   // the commit that its worktrees start from
 	isRestored  bool     // see Files.IsRestored
 	fileSteps   []*step  // the steps that have logged files
+	effects     effectIndex
 
 	spent     api.Spent
 	tokens    api.Usage

@@ -3,6 +3,7 @@ package run
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
 
 	"mimir/engine/api"
@@ -90,6 +91,7 @@ func (h *history) nest(s *step, e entry) error {
 	f.state = newState(f.plan.Reducers, h.cache, input(), input)
 	if c := &s.children; e.Items > 0 {
 		c.items = e.Items
+		f.itemDigest = sha256.Sum256(jsonval.Encode(input()))
 		f.name = fmt.Sprintf("%s[%d]", s.path, len(c.flows))
 		whole := f.state.keys[graph.InputKey].origin
 		item := f.state.seed(graph.ItemKey, whole.cell, true)

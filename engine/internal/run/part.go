@@ -52,7 +52,7 @@ type part struct {
 	beginSeq, endSeq int
 	acts             int // how many "act" entries it has
 	// effects are those of its "act" entries that name their call.
-	effects []entry
+	effects []*loggedEffect
 	// spent is what its "spend" entries have charged since it last began. Its "done" entry charges only the rest.
 	spent api.Usage
 }
@@ -98,6 +98,7 @@ func (h *history) applyToPart(s *step, e entry) {
 	case entryPart:
 		p.begin = e
 		p.end = entry{}
+		p.updateEffects()
 		p.spent = api.Usage{Host: p.spent.Host, Session: p.spent.Session}
 		if e.Part == api.PartTurn {
 			h.openCall(s, e)
@@ -105,7 +106,7 @@ func (h *history) applyToPart(s *step, e entry) {
 	case entryAct:
 		p.acts++
 		if e.text.Message != "" {
-			p.effects = append(p.effects, e)
+			p.effects = append(p.effects, h.effects.add(s, e))
 		}
 	case entrySpend:
 		p.spent = plus(e.Usage, p.spent)
@@ -117,6 +118,7 @@ func (h *history) applyToPart(s *step, e entry) {
 		p.end = e
 		p.end.Usage = plus(e.Usage, p.spent)
 		p.endSeq = h.length
+		p.updateEffects()
 		s.flow.noteSeen(e.Seen)
 		if p.hasOutcome() {
 			h.recoveries = 0

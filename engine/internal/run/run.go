@@ -70,6 +70,8 @@ type run struct {
 	// endingAttempts counts the attempts that have returned and wait for mu. The last of them reconciles for all.
 	endingAttempts atomic.Int32
 
+	relatives relativesEffects
+
 	// savingRows is held while the rows are written to the run's output. It is taken before mu.
 	savingRows sync.Mutex
 

@@ -24,8 +24,9 @@ type Caller struct {
 	// IsResumed says that the call was begun before a pause or a restart. WasCutOff says that an earlier try got as
 	// far as logging its intent, and so may have had its effect.
 	IsResumed, WasCutOff bool
-	// IsRepeat says that the run retries or forks one in which this call was made.
-	IsRepeat bool
+	// IsRepeat, unless it is nil, reports that the call was made in a run which this one is related to by retries and
+	// forks.
+	IsRepeat func(context.Context, Tool, Action) (bool, error)
 	// Ask returns the approval of a call once a rule or the operator has decided it. It is nil where no operator can
 	// be reached.
 	Ask func(context.Context, Tool, Action) (api.Approval, error)
@@ -129,8 +130,13 @@ func (c Caller) prepare(tool Tool, arguments json.RawMessage) (Action, error) {
 func (c Caller) needsApproval(ctx context.Context, tool Tool, action Action) (bool, error) {
 	isAskedByDefault := tool.NeedsApproval || action.ReadsSecrets
 	isAllowedBySettings := slices.Contains(c.Allowed, tool.Name) && !action.Confinement.IsLoosened()
-	if c.WasCutOff || c.IsRepeat || action.Unread != "" || isAskedByDefault && !isAllowedBySettings {
+	if c.WasCutOff || action.Unread != "" || isAskedByDefault && !isAllowedBySettings {
 		return true, nil
+	}
+	if c.IsRepeat != nil {
+		if isRepeat, err := c.IsRepeat(ctx, tool, action); isRepeat || err != nil {
+			return isRepeat, err
+		}
 	}
 	if c.IsRestricted == nil {
 		return false, nil

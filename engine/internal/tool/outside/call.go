@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/google/jsonschema-go/jsonschema"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"mimir/engine/api"
@@ -85,8 +86,10 @@ func (s *server) call(ctx context.Context, name string, arguments json.RawMessag
 	request := &sdk.CallToolParams{Name: name, Arguments: arguments}
 	request.SetProgressToken(token)
 	result, err := c.session.CallTool(ctx, request)
-	if err != nil && isRefusal(err) {
+	if isRefusal(err) {
 		c.isListStale.Store(true) // the tool may be gone
+	}
+	if wasTurnedAway(err) {
 		return Reply{}, s.explain(ctx, c, "was sent the call", err)
 	}
 	if err != nil {
@@ -97,6 +100,16 @@ func (s *server) call(ctx context.Context, name string, arguments json.RawMessag
 		return Reply{}, failure
 	}
 	return replyOf(result)
+}
+
+// wasTurnedAway reports that the server answered that it did not take a call. After any other error, such as an
+// internal one, the tool may have done some of its work.
+func wasTurnedAway(err error) bool {
+	codes := []int64{
+		jsonrpc.CodeParseError, jsonrpc.CodeInvalidRequest, jsonrpc.CodeMethodNotFound, jsonrpc.CodeInvalidParams,
+	}
+	answer, isAnswer := errors.AsType[*jsonrpc.Error](err)
+	return isAnswer && slices.Contains(codes, answer.Code)
 }
 
 func replyOf(result *sdk.CallToolResult) (Reply, error) {
@@ -125,7 +138,7 @@ func replyOf(result *sdk.CallToolResult) (Reply, error) {
 		return reply, nil
 	}
 	if mayBeRounded(result.StructuredContent) {
-		return Reply{}, op.Errorf(api.CodeServerFailed,
+		return Reply{}, op.Errorf(api.CodeCallCutOff,
 			"the call was made, but its result has an integer past 2^53, which cannot be read exactly")
 	}
 	reply.Value = result.StructuredContent
