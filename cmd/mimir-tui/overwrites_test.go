@@ -1,6 +1,7 @@
 package main
 
 import (
+	"strings"
 	"testing"
 
 	"mimir/engine/api"
@@ -63,4 +64,42 @@ func TestAnApprovalToCreateAFileDoesNotReplaceOneThatAppearedMeanwhile(t *testin
 	u.mustRun("approvals", "approve", asked.ID)
 	wantContains(t, u.failureOf(id), "nothing was done")
 	wantFile(u, "shop/report.md", "Mine.")
+}
+
+func TestAFileThatAGraphWroteWithTheSameContentsIsStillTheUsers(t *testing.T) {
+	u := newShopper(t, echo, "")
+	u.mustRun("rules", "add", "--edit", "README")
+	same := callNode("write", `{file_path: README, contents: "A shop.\n"}`)
+	other := callNode("write", "{file_path: README, contents: New.}")
+	u.resultOf(u.startSpec(chainOf(same)))
+	for _, spec := range []string{chainOf(other), chainOf(same, other)} {
+		id := u.startSpec(spec)
+		u.mustRun("approvals", "reject", u.awaitQuestionOf(id).ID)
+		u.awaitRun(id, api.RunFailed)
+	}
+	wantFile(u, "shop/README", "A shop.\n")
+}
+
+func TestAGlobsReadOfAFileCountsWhileTheFileIsUnchanged(t *testing.T) {
+	for name, write := range map[string]string{
+		"a call node": callNode("write", "{file_path: '{path}', contents: '{content}More.'}"),
+		"a script":    codeNode(`await Mimir.write({file_path: input.path, contents: input.content + "More."})`),
+	} {
+		t.Run(name, func(t *testing.T) {
+			u := newShopper(t, echo, "")
+			u.mustRun("rules", "add", "--edit", "README")
+			u.awaitRun(u.startSpec(chainOf(write), "--each", "READ*"), api.RunCompleted)
+			wantFile(u, "shop/README", "A shop.\nMore.")
+
+			const wait = "type: call, config: {operation: shop.fetch, output_key: page}"
+			id := u.startSpec(chainOf(wait, write), "--each", "READ*")
+			first := u.awaitQuestionOf(id)
+			u.write("shop/README", "Mine.")
+			u.mustRun("approvals", "approve", first.ID)
+			asked := u.awaitQuestionOf(id)
+			wantContains(t, asked.Question, "would be lost")
+			offersRule := strings.Contains(u.mustRun("approvals", "show", asked.ID), "--always")
+			wantEqual(t, "that a rule is offered", offersRule, false)
+		})
+	}
 }

@@ -118,6 +118,15 @@ func (h site) recallFile(space *files.Workspace, wanted tool.Tool, arguments jso
 	}
 	if seen, isKnown := h.step.SeenFile(h.keyOfFile(action.File)); isKnown {
 		space.Remember(files.Seen{Path: action.File, Digest: seen.Digest, UnreadFrom: seen.UnreadFrom})
+		return
+	}
+	h.recallFileOfRow(space)
+}
+
+// recallFileOfRow tells a workspace of the file that a glob read for the step's row.
+func (h site) recallFileOfRow(space *files.Workspace) {
+	if path, content, isFile := h.step.FileOfRow(); isFile {
+		space.RememberIfUnchanged(path, content)
 	}
 }
 

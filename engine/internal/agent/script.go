@@ -75,6 +75,7 @@ func (h site) tryScript(ctx context.Context, request script.Request, try int) (a
 		return api.ScriptDetail{}, err
 	}
 	tools.space.Outputs = h.Outputs
+	h.recallFileOfRow(tools.space)
 	request.Tools = tools
 	from := Origin(h.step, fmt.Sprint(h.step.Path(), "~", try))
 	from.Failed = h.step.NoteFailures

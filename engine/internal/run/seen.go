@@ -1,6 +1,11 @@
 package run
 
-import "mimir/engine/graph"
+import (
+	"slices"
+
+	"mimir/engine/graph"
+	"mimir/engine/internal/table"
+)
 
 // SeenFile is a file as a call node last read or wrote it. Its JSON is a stored format.
 type SeenFile struct {
@@ -32,6 +37,23 @@ func (s *Step) SeenFile(key string) (_ SeenFile, isKnown bool) {
 		}
 	}
 	return SeenFile{}, false
+}
+
+// FileOfRow returns the file that a glob read for the step's row, with the text that it had then.
+func (s *Step) FileOfRow() (path, content string, isFile bool) {
+	r := s.run
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.request.Rows == nil || !r.request.Rows.AreFiles {
+		return "", "", false
+	}
+	rows, _ := r.request.Input.Any.([]any)
+	at := slices.IndexFunc(r.rowFlows(), func(row *flow) bool { return row.contains(s.step) })
+	if at < 0 || at >= len(rows) {
+		return "", "", false
+	}
+	path, content = table.FileOf(rows[at])
+	return path, content, true
 }
 
 // hasStaleRead reports that a step read a file which somebody has changed since. The run's own writes do not count.

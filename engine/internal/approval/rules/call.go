@@ -123,4 +123,6 @@ func AreSameCall(first, second store.Request) bool {
 	return isSamePlace && a.Tool == b.Tool && a.exactSubject() == b.exactSubject()
 }
 
-func (c call) canBecomeRule() bool { return c.Home != "" && !c.Again && c.AskingRule == 0 }
+func (c call) canBecomeRule() bool {
+	return c.Home != "" && !c.Again && c.Unread == "" && c.AskingRule == 0
+}

@@ -190,13 +190,18 @@ func (k key) digest(canonical []byte) string {
 }
 
 // Subkey is a key for one purpose, derived from an integrity key, whose id it has.
-type Subkey struct{ ID, Secret []byte }
+type Subkey struct {
+	ID, Secret []byte
+	// IsOwn says that it comes from the key in the data folder, and not from one that is kept elsewhere.
+	IsOwn bool
+}
 
 // Subkeys derives a subkey for a purpose from each loaded key. The signing key's comes first.
 func (k *Keys) Subkeys(purpose string) []Subkey {
 	var subkeys []Subkey
 	for _, key := range k.ring {
-		subkeys = append(subkeys, Subkey{ID: key.id, Secret: mac(key.secret, []byte("subkey for "+purpose))})
+		secret := mac(key.secret, []byte("subkey for "+purpose))
+		subkeys = append(subkeys, Subkey{ID: key.id, Secret: secret, IsOwn: bytes.Equal(key.secret, k.own)})
 	}
 	return subkeys
 }

@@ -22,8 +22,10 @@ func (w *Workspace) write(in *writeArguments) (action, error) {
 	unread := w.unreadContents(location)
 	check := func() error { return cmp.Or(w.checkReadWhole(location), w.checkLoss(location, unread)) }
 	lost := unread
-	if unread != "" && unread == w.digest([]byte(in.Contents)) {
+	written := Seen{Path: in.Path, Digest: w.digest([]byte(in.Contents))}
+	if unread == written.Digest { // nothing is lost, and the file is still the user's and unread
 		lost = ""
+		written.UnreadFrom = 1
 	}
 	return action{File: in.Path, Unread: lost, Check: check, Do: func(ctx context.Context) (string, error) {
 		changing.Lock()
@@ -34,7 +36,7 @@ func (w *Workspace) write(in *writeArguments) (action, error) {
 		if err := location.Replace(in.Contents, check); err != nil {
 			return "", err
 		}
-		w.Remember(Seen{Path: in.Path, Digest: w.digest([]byte(in.Contents))})
+		w.Remember(written)
 		return fmt.Sprintf("Wrote %d bytes to %s.", len(in.Contents), location.Inside), nil
 	}}, location.RequireRegularOrAbsent()
 }

@@ -60,9 +60,11 @@ func (w *Workspace) noteOutput(ctx context.Context, location workspace.Location,
 	if err != nil {
 		return err
 	}
-	_, mayKeepSome := w.seen[location.Path()]
-	if (mayKeepSome || !isWhole) && !w.isExpendable(location, before) {
+	after := w.digest([]byte(contents))
+	_, wasSeen := w.seen[location.Path()]
+	mayKeepSome := wasSeen || !isWhole || after == before
+	if mayKeepSome && !w.isExpendable(location, before) {
 		return nil
 	}
-	return w.Outputs.Add(ctx, w.outputID(location, w.digest([]byte(contents))))
+	return w.Outputs.Add(ctx, w.outputID(location, after))
 }

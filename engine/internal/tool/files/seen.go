@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"sync"
 
+	"mimir/engine/api"
 	"mimir/engine/internal/workspace"
 )
 
@@ -36,6 +37,21 @@ func (w *Workspace) Remember(seen Seen) {
 		w.seen = map[string]Seen{}
 	}
 	w.seen[seen.Path] = seen
+}
+
+// RememberIfUnchanged notes that a file was read whole, if it still has the text that was read.
+func (w *Workspace) RememberIfUnchanged(name, text string) {
+	location, err := w.Locate(name)
+	if err != nil || location.RequireRegular() != nil {
+		return
+	}
+	digest, err := w.digestOnDisk(location) // first, so that a change after it fails the check of the write
+	if err != nil {
+		return
+	}
+	if now, err := api.ReadFile(location.Path()); err == nil && now == text {
+		w.Remember(Seen{Path: location.Path(), Digest: digest})
+	}
 }
 
 // rememberLines notes that the agent read from line first up to line next, or to the end if next is 0.
