@@ -95,5 +95,8 @@ func (s *streamSearch) Write(data []byte) (int, error) {
 }
 
 func (s *streamSearch) searchPending() bool {
-	return len(window{text: string(s.pending)}.spans(s.target)) > 0
+	holds := func(text string) bool { return len(window{text: text}.spans(s.target)) > 0 }
+	text := string(s.pending)
+	withoutZeros := strings.ReplaceAll(text, "\x00", "") // which is how ASCII reads in UTF-16 of either order
+	return holds(text) || len(withoutZeros) < len(text) && holds(withoutZeros)
 }

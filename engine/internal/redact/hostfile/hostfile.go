@@ -106,6 +106,12 @@ func replace(file *os.File, before os.FileInfo, edits []edit) error {
 }
 
 func planFile(ctx context.Context, file *os.File, target Target) (plan, error) {
+	if order := utf16OrderOf(file); order != nil {
+		// If that finds nothing, the file may only begin as UTF-16 does.
+		if planned, err := planUTF16(ctx, file, order, target); err != nil || len(planned.edits) > 0 {
+			return planned, err
+		}
+	}
 	spans, err := spansIn(ctx, file, target)
 	if err != nil || len(spans) == 0 {
 		return plan{}, err
@@ -132,7 +138,15 @@ func Texts(ctx context.Context, path string, visit func(text string)) error {
 		return err
 	}
 	defer file.Close()
-	return visitWindows(ctx, file, leastOverlap, func(w window) { visit(w.wholeWords()) })
+	order := utf16OrderOf(file)
+	return visitWindows(ctx, file, leastOverlap, func(w window) {
+		visit(w.wholeWords())
+		if order != nil {
+			decoded, _ := w.decodeUTF16(order)
+			w.text = decoded.text
+			visit(w.wholeWords())
+		}
+	})
 }
 
 // IsDatabase reports whether a file is one of SQLite, by its name.
