@@ -35,6 +35,8 @@ type Config struct {
 	MaxGraphs int
 	// IntegrityKey names the file of the key that signs. If it is empty, the data folder has a key of its own.
 	IntegrityKey string
+	// LostIntegrityKeys has the ids of keys to start without, although texts were redacted under them.
+	LostIntegrityKeys []string
 	// Patience is how long after a keypress the operator counts as being at the console.
 	Patience time.Duration
 	// Temporary says that no operator can reach the store, so gates and changes to memory are refused.

@@ -103,7 +103,7 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 
 // recover does what must be done before the first call is served.
 func (e *Engine) recover(ctx context.Context) error {
-	if err := e.redactor.LoadFilter(ctx); err != nil {
+	if err := e.redactor.LoadFilter(ctx, e.config.LostIntegrityKeys); err != nil {
 		return err
 	}
 	if err := e.approvals.Recover(ctx); err != nil {

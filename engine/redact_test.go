@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"os"
 	"os/exec"
@@ -12,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"mimir/engine"
 	"mimir/engine/api"
 	"mimir/engine/modeltest"
 	"mimir/engine/op"
@@ -263,9 +265,14 @@ func (m *mimir) nameKey(key []byte) {
 func (m *mimir) storeKeyIDs() {
 	m.Helper()
 	m.stop()
-	mac := hmac.New(sha256.New, []byte(m.contentOf(filepath.Join(m.config.DataDir, "integrity.key"))))
+	key := []byte(m.contentOf(filepath.Join(m.config.DataDir, "integrity.key")))
+	m.alterStore(fmt.Sprintf(`UPDATE redacted_texts SET key = x'%x'`, idOfKey(key)))
+}
+
+func idOfKey(key []byte) []byte {
+	mac := hmac.New(sha256.New, key)
 	mac.Write([]byte("key id"))
-	m.alterStore(fmt.Sprintf(`UPDATE redacted_texts SET key = x'%x'`, mac.Sum(nil)[:4]))
+	return mac.Sum(nil)[:4]
 }
 
 func TestARedactedTextStaysOutWhenTheIntegrityKeyIsLost(t *testing.T) {
@@ -278,16 +285,52 @@ func TestARedactedTextStaysOutWhenTheIntegrityKeyIsLost(t *testing.T) {
 	m.wantContent(m.saveNote("Gate", "Marrowgate is shut."), "Marrowgate is shut.")
 }
 
-func TestARedactedTextStaysOutWhenItsKeyIsNoLongerNamed(t *testing.T) {
-	m := open(t, obedient)
-	m.stop()
-	_ = os.Remove(filepath.Join(m.config.DataDir, "integrity.key"))
-	m.nameKey([]byte(strings.Repeat("k", 32)))
-	m.redact("marrowgate")
+// wantNoFilterKeyInStore fails if the store's files have the key for digests that comes from an integrity key.
+func (m *mimir) wantNoFilterKeyInStore(integrityKey []byte) {
+	m.Helper()
+	mac := hmac.New(sha256.New, integrityKey)
+	mac.Write([]byte("subkey for redacted texts"))
+	paths, _ := filepath.Glob(filepath.Join(m.config.DataDir, "mimir.db*"))
+	for _, path := range paths {
+		if strings.Contains(m.contentOf(path), string(mac.Sum(nil))) {
+			m.Errorf("%s has the key of the digests, want only its id", path)
+		}
+	}
+}
 
-	m.config.IntegrityKey = ""
+func TestAnOutsideKeyStaysOutOfTheStoreAndIsNeededToStart(t *testing.T) {
+	m := open(t, obedient)
+	key := []byte(strings.Repeat("k", 32))
+	m.nameKey(key)
+	m.redact("marrowgate")
 	m.restart()
 	m.wantContent(m.saveNote("Road", "Marrowgate is open."), "[REDACTED] is open.")
+	m.stop()
+	m.wantNoFilterKeyInStore(key)
+
+	m.config.IntegrityKey = ""
+	_, err := engine.Open(t.Context(), m.config)
+	if want := "name its file with --integrity-key"; !strings.Contains(fmt.Sprint(err), want) {
+		t.Fatalf("got the error %v, want %q in it", err, want)
+	}
+
+	m.config.LostIntegrityKeys = []string{hex.EncodeToString(idOfKey(key))}
+	m.restart()
+	wantEqual(t, "the lost keys", len(call(m, api.CheckStore, op.None{}).LostFilterKeys), 1)
+}
+
+func TestAKeyThatIsMovedOutOfTheDataFolderLeavesTheStoreToo(t *testing.T) {
+	m := open(t, obedient)
+	m.redact("marrowgate")
+	key := m.loseKey()
+	m.nameKey(key)
+	m.wantContent(m.saveNote("Road", "Marrowgate is open."), "[REDACTED] is open.")
+
+	call(m, api.Redact, api.Redaction{Texts: []string{"fenwick"}, Confirm: true})
+	call(m, api.Redact, api.Redaction{Texts: []string{"fenwick"}, Confirm: true, AllowAgain: true})
+	m.wantContent(m.saveNote("Inn", "Fenwick is shut."), "Fenwick is shut.")
+	m.stop()
+	m.wantNoFilterKeyInStore(key)
 }
 
 func TestAnEarlierVersionsDigestsOutliveTheirKeyAfterOneStart(t *testing.T) {
@@ -296,19 +339,5 @@ func TestAnEarlierVersionsDigestsOutliveTheirKeyAfterOneStart(t *testing.T) {
 	m.storeKeyIDs()
 	m.restart()
 	m.loseKey()
-	m.wantContent(m.saveNote("Road", "Marrowgate is open."), "[REDACTED] is open.")
-}
-
-func TestAnEarlierVersionsDigestsAreReportedUntilTheirLostKeyIsNamed(t *testing.T) {
-	m := open(t, obedient)
-	m.redact("marrowgate")
-	m.storeKeyIDs()
-	key := m.loseKey()
-	wantEqual(t, "the lost keys", len(call(m, api.CheckStore, op.None{}).LostFilterKeys), 1)
-
-	m.nameKey(key)
-	m.config.IntegrityKey = ""
-	m.restart()
-	wantEqual(t, "the lost keys afterwards", len(call(m, api.CheckStore, op.None{}).LostFilterKeys), 0)
 	m.wantContent(m.saveNote("Road", "Marrowgate is open."), "[REDACTED] is open.")
 }

@@ -239,10 +239,10 @@ func (v View) DigestKeys(ctx context.Context) ([][]byte, error) {
 	return queryAll(ctx, v, oneColumn[[]byte], `SELECT key FROM redacted_texts UNION SELECT key FROM unredacted_files`)
 }
 
-// ReplaceDigestKey gives a key to every RedactedText and UnredactedFile that has only its id.
-func (t *Tx) ReplaceDigestKey(id, key []byte) error {
+// ReplaceDigestKey changes the Key of every RedactedText and UnredactedFile that has the old one.
+func (t *Tx) ReplaceDigestKey(old, key []byte) error {
 	for _, table := range []string{"redacted_texts", "unredacted_files"} {
-		if _, err := t.exec(`UPDATE `+table+` SET key = ? WHERE key = ?`, key, id); err != nil {
+		if _, err := t.exec(`UPDATE `+table+` SET key = ? WHERE key = ?`, key, old); err != nil {
 			return err
 		}
 	}

@@ -19,6 +19,23 @@ func (s *Store) Scrub(ctx context.Context) error {
 		return err
 	}
 
+	if err := s.dropOldBytes(ctx); err != nil {
+		return err
+	}
+	return s.Write(ctx, func(t *Tx) error {
+		_, err := t.exec(`UPDATE redactions SET scrubbed = 1 WHERE id <= ? AND NOT scrubbed`, last)
+		return err
+	})
+}
+
+// DropOldBytes removes from the database and its log whatever was deleted or overwritten.
+func (s *Store) DropOldBytes(ctx context.Context) error {
+	s.scrubMu.Lock()
+	defer s.scrubMu.Unlock()
+	return s.dropOldBytes(ctx)
+}
+
+func (s *Store) dropOldBytes(ctx context.Context) error {
 	s.isScrubbing.Store(true)
 	defer s.isScrubbing.Store(false)
 	if err := s.vacuum(ctx); err != nil {
@@ -27,10 +44,7 @@ func (s *Store) Scrub(ctx context.Context) error {
 	if err := s.truncateLog(ctx); err != nil {
 		return withAdvice(err)
 	}
-	return s.Write(ctx, func(t *Tx) error {
-		_, err := t.exec(`UPDATE redactions SET scrubbed = 1 WHERE id <= ? AND NOT scrubbed`, last)
-		return err
-	})
+	return nil
 }
 
 // IsScrubbing reports that writes wait for the database to be rebuilt.

@@ -9,7 +9,6 @@ import (
 
 	"mimir/engine/internal/redact/hostfile"
 	"mimir/engine/internal/redact/secret"
-	"mimir/engine/internal/run/receipt"
 	"mimir/engine/jsonval"
 	"mimir/engine/op"
 	"mimir/store"
@@ -26,7 +25,7 @@ const (
 )
 
 func (r *Redactor) rewriteLater(ctx context.Context, file store.AgentFile, digests []secret.Digest) error {
-	waiting := store.UnredactedFile{AgentFile: file, Key: r.digestKey(), Digests: jsonval.Encode(digests)}
+	waiting := store.UnredactedFile{AgentFile: file, Key: r.storedKey(), Digests: jsonval.Encode(digests)}
 	defer r.deferrals.Notify()
 	return r.Store.Write(ctx, func(tx *store.Tx) error { return tx.AddUnredactedFile(waiting) })
 }
@@ -70,7 +69,7 @@ func (r *Redactor) FinishFiles(ctx context.Context, report func(error)) {
 
 // finishFile rewrites a waiting file, unless there is an obstacle. A file that has gone needs nothing.
 func (r *Redactor) finishFile(ctx context.Context, waiting store.UnredactedFile) (obstacle, error) {
-	target, err := targetOf(waiting)
+	target, err := r.targetOf(waiting)
 	if err != nil {
 		return obstacle{}, err
 	}
@@ -100,13 +99,14 @@ func (r *Redactor) finishFile(ctx context.Context, waiting store.UnredactedFile)
 	return obstacle{}, r.Store.Write(ctx, func(tx *store.Tx) error { return tx.DeleteUnredactedFile(waiting.ID) })
 }
 
-func targetOf(waiting store.UnredactedFile) (hostfile.Target, error) {
-	if receipt.IsKeyID(waiting.Key) {
+func (r *Redactor) targetOf(waiting store.UnredactedFile) (hostfile.Target, error) {
+	key, isKnown := r.keyFor(waiting.Key)
+	if !isKnown {
 		return hostfile.Target{}, errors.New("the integrity key of its redaction is lost; redact the text again")
 	}
 	var digests []secret.Digest
 	err := json.Unmarshal(waiting.Digests, &digests)
-	matcher := secret.NewMatcher(waiting.Key)
+	matcher := secret.NewMatcher(key)
 	matcher.Add(digests...)
 	return hostfile.Target{Find: matcher.Find, Longest: longestOf(digests)}, err
 }

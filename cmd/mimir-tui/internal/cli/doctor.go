@@ -184,8 +184,8 @@ func (c *checkup) checkStore(ctx context.Context, caller op.Caller, folder strin
 			"name its file with --%s to verify, resume or fork them", id, settings.IntegrityKey)
 	}
 	for _, id := range health.LostFilterKeys {
-		c.note("Store", advice, "an earlier version redacted texts under the key %s, which Mimir does not have, "+
-			"so they can be stored again; name its file once with --%s, or redact them again", id, settings.IntegrityKey)
+		c.note("Store", advice, "texts were redacted under the key %s, which Mimir does not have, "+
+			"so they can be stored again; name its file with --%s, or redact them again", id, settings.IntegrityKey)
 	}
 	var disk syscall.Statfs_t
 	if syscall.Statfs(folder, &disk) == nil && float64(disk.Bavail)*float64(disk.Bsize) < leastFreeBytes {

@@ -53,6 +53,8 @@ type Settings struct {
 	LogLevel     slog.Level
 	IntegrityKey string
 	requireKey   bool
+	// LostKeys has the ids of integrity keys to start without.
+	LostKeys []string
 
 	// Overrides holds what flags and variables gave, with each path made absolute.
 	Overrides Values

@@ -57,6 +57,12 @@ var engineSettings = []setting{
 		set:         into(parseBool, func(s *Settings) *bool { return &s.requireKey }),
 	},
 	{
+		name:        "lost-integrity-keys",
+		valueType:   TypeList,
+		description: "ids of keys to start without, though the texts redacted under them can then be stored again",
+		set:         into(parseList, func(s *Settings) *[]string { return &s.LostKeys }),
+	},
+	{
 		name:        Roots,
 		valueType:   TypeList,
 		description: "more folders that agents may index and work in, comma-separated",
