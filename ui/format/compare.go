@@ -12,13 +12,17 @@ import (
 
 // ComparisonParts words a comparison: the runs' totals, a line for each step, and then each text that differs.
 func ComparisonParts(c api.Comparison) (p Parts) {
-	describe := func(letter string, r api.Run) []string {
+	name := func(letter string, r api.Run) []string {
+		return []string{letter, r.ID, If(c.A.Graph != c.B.Graph, r.Graph), RunStatus(r)}
+	}
+	total := func(letter string, r api.Run) []string {
 		return []string{
-			letter, r.ID, If(c.A.Graph != c.B.Graph, r.Graph), RunStatus(r), Took(r.ClockMS),
-			Amount(r.PromptTokens) + " in", Amount(r.CompletionTokens) + " out", Cost(r.Cost),
+			letter, Took(r.ClockMS), Amount(r.PromptTokens) + " in", Amount(r.CompletionTokens) + " out", Cost(r.Cost),
 		}
 	}
-	p.add("", aligned(describe("A", c.A), describe("B", c.B)), Verbatim)
+	p.add("", aligned(name("A", c.A), name("B", c.B)), Verbatim)
+	// The totals have lines of their own, so that no figure is wrapped at 80 columns.
+	p.add("", aligned(total("A", c.A), total("B", c.B)), Verbatim)
 
 	rows := [][]string{{"STEP", "A", "B", "DIFFERS IN"}}
 	const mostListedWhole = 20
