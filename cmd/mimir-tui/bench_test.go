@@ -157,7 +157,7 @@ func BenchmarkConsole(b *testing.B) {
 		defer u.mustRun("runs", "cancel", id)
 		c.press("2", "1000 waiting", "› row 1 n1")
 		timeKeys(b, c, []keyStep{
-			{"j", "› row 2 n1"}, {"G", "› row 1000 n1"}, {"g", "› row 1 n1"}, {"1", "[1 Runs]"},
+			{"j", "› row 2 n1"}, {"G", "› row 1000 n1"}, {"g", "› row 1 n1"}, {"1", "[1 Runs"},
 			{"j", "2 of 1000"}, {"k", "1 of 1000"}, {"2", "[2 Approvals"},
 		})
 	})
@@ -167,7 +167,7 @@ func BenchmarkConsole(b *testing.B) {
 	})
 	b.Run("KeyToFrame", func(b *testing.B) {
 		c.press("1g", "wide", "tok/s")
-		timeKeys(b, c, []keyStep{{"3", "[3 Memory]"}, {"1", "[1 Runs]"}, {"]", "[Prompt]"}, {"[", "[Output]"}})
+		timeKeys(b, c, []keyStep{{"3", "[3 Memory"}, {"1", "[1 Runs"}, {"]", "[Prompt]"}, {"[", "[Output]"}})
 	})
 }
 

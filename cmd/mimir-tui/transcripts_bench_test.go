@@ -107,6 +107,6 @@ func (t *terminal) useUntil(ended <-chan result) (hooks, keys []time.Duration) {
 		s.prompt(fmt.Sprint("Go on ", turn))
 		hooks = append(hooks, time.Since(began))
 		pane := []string{"2 Approvals", "4 Sessions"}[turn%2]
-		keys = append(keys, t.drawnAfter(func() { t.press(pane[:1]) }, "["+pane+"]"))
+		keys = append(keys, t.drawnAfter(func() { t.press(pane[:1]) }, "["+pane))
 	}
 }
