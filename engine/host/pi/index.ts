@@ -37,7 +37,7 @@ export default function mimir(pi: ExtensionAPI): void {
 
   pi.on("before_agent_start", async (event, ctx) => {
     const session = sessionOf(ctx);
-    const isHandover = handoverStart.test(event.prompt);
+    const isHandover = "prompt" in event && handoverStart.test(event.prompt);
     const news = await session.takeNews(isHandover);
     if (news === "" && isHandover) {
       session.status.notify("The model got no recovery brief; /mimir-recovery with the session's id tries again.", "warning");
