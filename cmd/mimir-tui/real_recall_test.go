@@ -166,7 +166,7 @@ func TestRealRecallWithVectorsOnLoCoMo(t *testing.T) {
 	u.awaitEmbedding()
 	hybrid, _ := recall(p, conversations, turnOf, answerable...)
 	t.Logf("over %d questions, recall in the top 10 is %.3f by words and %.3f with vectors", asked, byWords, hybrid)
-	wantAtLeast(t, "recall with vectors", hybrid, 0.79)
+	wantAtLeast(t, "recall with vectors", hybrid, byWords+0.03)
 }
 
 var turnName = regexp.MustCompile(`D\d+:\d+`)
