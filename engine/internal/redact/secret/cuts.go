@@ -2,6 +2,7 @@ package secret
 
 import (
 	"bytes"
+	"iter"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -47,44 +48,49 @@ func (p *Pieces) Find(text string) []Span {
 	return spans
 }
 
-func (p *Pieces) search(text []byte) []Span {
-	var spans []Span
-	from := 0
-	for {
-		offset := bytes.Index(text[from:], []byte(cutMark))
-		if offset < 0 {
-			return spans
-		}
-		mark := from + offset
-		from = mark + len(cutMark)
-		for _, whole := range p.folded {
-			if length := startBefore(text[:mark], whole); length > 0 && endsACut(text, mark, from) {
-				spans = append(spans, Span{Start: mark - length, End: mark})
+// occurrencesOf yields the start and the end of each place where a text has a mark.
+func occurrencesOf(mark string, text []byte) iter.Seq2[int, int] {
+	return func(yield func(start, end int) bool) {
+		for end := 0; ; {
+			offset := bytes.Index(text[end:], []byte(mark))
+			if offset < 0 {
+				return
 			}
-			if length := restAfter(text[from:], whole); length > 0 && startsACut(text, mark) {
-				spans = append(spans, Span{Start: from, End: from + length})
+			start := end + offset
+			end = start + len(mark)
+			if !yield(start, end) {
+				return
 			}
 		}
 	}
 }
 
+func (p *Pieces) search(text []byte) []Span {
+	var spans []Span
+	for mark, markEnd := range occurrencesOf(cutMark, text) {
+		for _, whole := range p.folded {
+			if length := startBefore(text[:mark], whole); length > 0 && endsACut(text, mark, markEnd) {
+				spans = append(spans, Span{Start: mark - length, End: mark})
+			}
+			if length := restAfter(text[markEnd:], whole); length > 0 && startsACut(text, mark) {
+				spans = append(spans, Span{Start: markEnd, End: markEnd + length})
+			}
+		}
+	}
+	return spans
+}
+
 // searchTitles finds the pieces with which titles end. People write three dots often, so it takes a longer piece.
 func (p *Pieces) searchTitles(text []byte) []Span {
 	var spans []Span
-	from := 0
-	for {
-		offset := bytes.Index(text[from:], []byte(titleCutMark))
-		if offset < 0 {
-			return spans
-		}
-		mark := from + offset
-		from = mark + len(titleCutMark)
+	for mark, markEnd := range occurrencesOf(titleCutMark, text) {
 		for _, whole := range p.folded {
-			if length := startBefore(text[:mark], whole); length >= minEnd && endsACut(text, mark, from) {
+			if length := startBefore(text[:mark], whole); length >= minEnd && endsACut(text, mark, markEnd) {
 				spans = append(spans, Span{Start: mark - length, End: mark})
 			}
 		}
 	}
+	return spans
 }
 
 // endsACut tells the end of a shortened text from a pause in a sentence, which goes on with a word.
