@@ -147,6 +147,30 @@ func TestASecondRetryOfOneRunAsksAboutTheCallOfTheFirst(t *testing.T) {
 	wantContains(t, u.awaitQuestionOf(second).Question, "already made in "+first)
 }
 
+func TestOfTwoRetriesThatReachOneCallTogetherOnlyOneMakesIt(t *testing.T) {
+	for name, node := range map[string]string{
+		"a call node":                   callNode("shop.order", "{id: 1}"),
+		"a script with other arguments": codeNode(`await Shop.order({note: String(Math.random())}); return 1`),
+	} {
+		t.Run(name, func(t *testing.T) {
+			u := newShopper(t, echo, "")
+			id := u.awaitRun(u.startSpec(chainOf(codeNode(`throw new Error("oops")`), node)), api.RunFailed).ID
+			fixed := u.write("fixed.yaml", chainOf(codeNode("return 1"), node))
+			for range 2 {
+				u.mustRun("runs", "retry", id, "--spec", fixed, "-y", "--json")
+			}
+			asked := u.awaitApprovals(2) // neither has made the call, so neither question speaks of a repeat
+
+			u.mustRun("approvals", "approve", asked[0].ID)
+			u.awaitRun(asked[0].RunID, api.RunCompleted)
+			u.mustRun("approvals", "approve", asked[1].ID)
+			wantContains(t, u.failureOf(asked[1].RunID), asked[0].RunID+" has made that call")
+			wantEqual(t, "the calls", strings.Count(u.read("calls"), "order"), 1)
+			wantContains(t, u.awaitQuestionOf(u.retry(asked[1].RunID)).Question, "again?")
+		})
+	}
+}
+
 func TestACallThatARetryReusesIsNoReasonToAskAboutALaterOne(t *testing.T) {
 	u := newShopper(t, echo, "")
 	u.mustRun("rules", "add", "--call", "shop.*")

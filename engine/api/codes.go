@@ -43,6 +43,8 @@ const (
 	// CodeServerFailed means that an outside MCP server could not be reached, or that its tool failed; check the server
 	// with `mimir-tui doctor`.
 	CodeServerFailed = "SERVER_FAILED"
+	// CodeCallMadeMeanwhile means that another retry or fork made a call first, so this run did not; retry to be asked.
+	CodeCallMadeMeanwhile = "CALL_MADE_MEANWHILE"
 	// CodeCallCutOff means that an outside MCP server was sent a call and gave no usable answer; find out whether the
 	// call had its effect, since a retry asks you that.
 	CodeCallCutOff = "CALL_CUT_OFF"

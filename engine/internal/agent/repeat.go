@@ -30,15 +30,32 @@ func (a asker) isRepeat(ctx context.Context, called tool.Tool, action tool.Actio
 
 // findRepeated returns the earlier calls that a call would repeat, and that the operator has not yet been asked about.
 func (a asker) findRepeated(ctx context.Context, called tool.Tool, action tool.Action) (run.EarlierEffects, error) {
-	if a.makesOneCall {
+	isEffect := called.Effect.IsIrreversible() && a.mustNotRepeat(called, action)
+	isStepConfirmed := a.step.HasBegun(repeatKey)
+	// A relative that is still going may have reached this step since it began here.
+	if a.makesOneCall || (isEffect && !isStepConfirmed) {
 		if earlier, err := a.step.EarlierEffects(ctx); err != nil || len(earlier.Calls) > 0 {
 			return earlier, err
 		}
 	}
-	if !called.Effect.IsIrreversible() || !a.mustNotRepeat(called, action) {
+	if !isEffect {
 		return run.EarlierEffects{}, nil
 	}
-	return a.step.EarlierCall(ctx, a.digestOfCall(called, action), a.step.HasBegun(repeatKey))
+	return a.step.EarlierCall(ctx, a.digestOfCall(called, action), isStepConfirmed)
+}
+
+// refuseLateRepeat refuses a call that a relative has made since the gate took it for a new one.
+func (a asker) refuseLateRepeat(ctx context.Context, called tool.Tool, action tool.Action) error {
+	if !action.IsAssumedNew {
+		return nil
+	}
+	repeated, err := a.findRepeated(ctx, called, action)
+	if err != nil || len(repeated.Calls) == 0 {
+		return err
+	}
+	return op.Errorf(api.CodeCallMadeMeanwhile,
+		"%s was not called, since %s has made that call meanwhile; to make it again, retry this run and approve",
+		called.Name, repeated.RunID)
 }
 
 // digestOfCall is the same for the same arguments, in whatever order they were written.
@@ -58,7 +75,8 @@ func (a asker) logIntent(ctx context.Context, called tool.Tool, action tool.Acti
 	}
 	arguments := cmp.Or(api.InputOf(action.Arguments).Summary(a.folder()), string(action.Arguments))
 	call := called.Name + " " + textual.Shorten(arguments, 160)
-	return a.step.ActWith(ctx, run.Effect{Call: call, Digest: a.digestOfCall(called, action), IsOfScript: a.isScript})
+	effect := run.Effect{Call: call, Digest: a.digestOfCall(called, action), IsOfScript: a.isScript}
+	return a.step.ActWith(ctx, effect, func() error { return a.refuseLateRepeat(ctx, called, action) })
 }
 
 // mustNotRepeat reports whether a call could do harm if its step ran again. Any can that reaches beyond the workspace.

@@ -31,8 +31,23 @@ type EarlierEffects struct {
 	WereCutOff bool
 }
 
-// ActWith is Act for an effect that a retry or a fork has to know of.
-func (s *Step) ActWith(ctx context.Context, effect Effect) error {
+// ActWith is Act for an effect that a retry or a fork has to know of. It logs nothing if check fails. No other retry
+// or fork logs an effect between the check and this one, so of two that reach the same call, the later sees the first.
+func (s *Step) ActWith(ctx context.Context, effect Effect, check func() error) error {
+	if err := s.logEffect(ctx, effect, check); err != nil {
+		return err
+	}
+	return s.Sync(ctx)
+}
+
+func (s *Step) logEffect(ctx context.Context, effect Effect, check func() error) error {
+	if s.run.record.Parent != "" {
+		s.run.manager.loggingEffect.Lock()
+		defer s.run.manager.loggingEffect.Unlock()
+	}
+	if err := check(); err != nil {
+		return err
+	}
 	about := facts{OfScript: effect.IsOfScript, CallDigest: effect.Digest}
 	return s.logAct(ctx, entry{facts: about, text: &text{Message: effect.Call}})
 }

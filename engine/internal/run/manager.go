@@ -93,6 +93,9 @@ type Manager struct {
 	loading sync.Mutex
 	// largeBatch is held while a large batch is encoded and written, which bounds the memory that this takes.
 	largeBatch sync.Mutex
+	// loggingEffect is held while a retry or a fork looks for a call among its relatives, and then logs that call.
+	// It is taken before any other lock.
+	loggingEffect sync.Mutex
 
 	mu    sync.Mutex // guards live and ended
 	live  map[string]*run

@@ -295,22 +295,23 @@ func (s *Step) Interruptions() (path string, times int) {
 
 // Act logs that the current part is about to have a side effect, and returns once that is on disk. An owner that is
 // stopping then gives the part time to finish.
-func (s *Step) Act(ctx context.Context) error { return s.logAct(ctx, entry{}) }
+func (s *Step) Act(ctx context.Context) error {
+	if err := s.logAct(ctx, entry{}); err != nil {
+		return err
+	}
+	return s.Sync(ctx)
+}
 
 func (s *Step) logAct(ctx context.Context, act entry) error {
 	act.kind = entryAct
 	act.step = s.Path()
-	err := s.updateRun(ctx, func(r *run) {
+	return s.updateRun(ctx, func(r *run) {
 		if s.mayContinue() {
 			s.acting = true
 			act.Key = s.currentPart().begin.Key
 			r.log(act)
 		}
 	})
-	if err != nil {
-		return err
-	}
-	return s.Sync(ctx)
 }
 
 // PartReport is a part with its progress. BeganAt and EndedAt are sequence numbers in the log, which order it

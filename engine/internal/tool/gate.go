@@ -88,6 +88,7 @@ func Call(ctx context.Context, caller Caller, tool Tool, arguments json.RawMessa
 	}
 
 	if tool.Effect.IsIrreversible() && caller.LogIntent != nil {
+		action.IsAssumedNew = caller.IsRepeat != nil && !allowsRepeat(approval)
 		if err := caller.LogIntent(ctx, tool, action); err != nil {
 			return Result{}, err
 		}
@@ -96,6 +97,11 @@ func Call(ctx context.Context, caller Caller, tool Tool, arguments json.RawMessa
 	return Result{
 		Reply: reply, Failure: failure, WasMade: true, Note: approval.Note, Remark: remarkOn(approval), File: action.File,
 	}, nil
+}
+
+// allowsRepeat reports that the operator was told that the call may be a repeat, or chose its arguments.
+func allowsRepeat(approval api.Approval) bool {
+	return approval.Edited != nil || (approval.Ask != nil && approval.Ask.Again)
 }
 
 func refused(why error) (Result, error) { return Result{Failure: why}, nil }

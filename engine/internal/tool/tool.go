@@ -63,6 +63,8 @@ type Action struct {
 	// Unread is the digest of that file, if the call destroys contents that its caller has neither read nor written.
 	// Only the operator can allow that.
 	Unread string
+	// IsAssumedNew says that the gate let the call through as one that no related run has made.
+	IsAssumedNew bool
 	// Check, unless it is nil, says whether the call would fail as things are now, which spares the operator a
 	// question. Do checks again.
 	Check func() error
