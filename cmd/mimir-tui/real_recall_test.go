@@ -166,7 +166,8 @@ func TestRealRecallWithVectorsOnLoCoMo(t *testing.T) {
 	u.awaitEmbedding()
 	hybrid, _ := recall(p, conversations, turnOf, answerable...)
 	t.Logf("over %d questions, recall in the top 10 is %.3f by words and %.3f with vectors", asked, byWords, hybrid)
-	wantAtLeast(t, "recall with vectors", hybrid, byWords+0.03)
+	wantAtLeast(t, "recall with vectors", hybrid, 0.8)
+	wantAtLeast(t, "what vectors add to recall by words", hybrid-byWords, 0.01)
 }
 
 var turnName = regexp.MustCompile(`D\d+:\d+`)

@@ -61,11 +61,18 @@ func bestPartOfEach(candidates []candidate, matchedParts map[int64]map[int]bool)
 	return best
 }
 
-// fuse returns the records of both rankings, best first. No candidate in byMeaning has a cosine below minCosine.
-func (f Fusion) fuse(byWords, byMeaning []candidate, minCosine float64) []*fusedRecord {
+// rankings is what a search has found by words and by meaning.
+type rankings struct {
+	byWords, byMeaning []candidate
+	// wordCoverage is the best score of a record's own words, as a share of the question's weight.
+	wordCoverage float64
+}
+
+// fuse returns the records of both rankings, best first.
+func (f Fusion) fuse(found rankings, embedding QuestionVector) []*fusedRecord {
 	matchedParts := map[int64]map[int]bool{}
-	byWords = bestPartOfEach(byWords, matchedParts)
-	byMeaning = bestPartOfEach(byMeaning, matchedParts)
+	byWords := bestPartOfEach(found.byWords, matchedParts)
+	byMeaning := bestPartOfEach(found.byMeaning, matchedParts)
 
 	var fused []*fusedRecord
 	byID := map[int64]*fusedRecord{}
@@ -80,46 +87,81 @@ func (f Fusion) fuse(byWords, byMeaning []candidate, minCosine float64) []*fused
 		r := recordOf(c)
 		r.WordRank = i + 1
 		r.Relevance = c.score
-		r.Score = f.points(f.Words, r.WordRank, c.score/byWords[0].score)
 	}
-	for i, shareOfBest := range cosineShares(byMeaning, minCosine) {
-		r := recordOf(byMeaning[i])
+	for i, c := range byMeaning {
+		r := recordOf(c)
 		r.VectorRank = i + 1
-		r.Similarity = (1 + byMeaning[i].ownScore) / 2
-		r.Score += f.points(f.Vectors, r.VectorRank, shareOfBest)
+		r.Similarity = (1 + c.ownScore) / 2
 	}
 
+	if f.ByRank {
+		f.scoreByRanks(fused)
+	} else {
+		scoreByShares(fused, embedding.shares(byMeaning, fused), found.wordCoverage)
+	}
 	slices.SortStableFunc(fused, func(a, b *fusedRecord) int { return cmp.Compare(b.Score, a.Score) })
 	return slices.DeleteFunc(fused, func(r *fusedRecord) bool { return r.Score < f.MinScore })
 }
 
-// points returns what one ranking adds to a record's fused score.
-func (f Fusion) points(weight float64, rank int, shareOfBest float64) float64 {
-	if f.ByRank {
-		return weight / (f.K + float64(rank))
+func (f Fusion) scoreByRanks(records []*fusedRecord) {
+	for _, r := range records {
+		if r.WordRank > 0 {
+			r.Score += f.Words / (f.K + float64(r.WordRank))
+		}
+		if r.VectorRank > 0 {
+			r.Score += f.Vectors / (f.K + float64(r.VectorRank))
+		}
 	}
-	return shareOfBest
 }
 
-// cosineShares turns cosines, the highest first, into shares of the best. Each cosine is measured from a baseline, and
-// neighbouring records add to each other as they do in the ranking by words.
-func cosineShares(byCosine []candidate, baseline float64) []float64 {
+// scoreByShares scores records, of which the first is the best by words if any is. meaningShares is by id.
+func scoreByShares(records []*fusedRecord, meaningShares map[int64]float64, wordCoverage float64) {
+	for _, r := range records {
+		r.Score = meaningWeight(wordCoverage) * meaningShares[r.ID]
+		if r.WordRank > 0 {
+			r.Score += r.Relevance / records[0].Relevance
+		}
+	}
+}
+
+// meaningWeight returns what the ranking by meaning counts for, where the ranking by words counts for 1. Words are the
+// better evidence while some record has half of the question. With less than a quarter, the question is in other words
+// than its answer, and meaning leads.
+func meaningWeight(wordCoverage float64) float64 {
+	const least, most = 0.45, 1.5
+	return max(least, most-2*wordCoverage)
+}
+
+// shares returns, by id, the score by meaning of each record as a share of the best. byCosine has the highest first.
+// Each cosine is measured from a baseline. Neighbours and sessions add to a record as they do in the ranking by words,
+// also if only words have found the record.
+func (q QuestionVector) shares(byCosine []candidate, records []*fusedRecord) map[int64]float64 {
+	if len(byCosine) == 0 {
+		return nil
+	}
+	baseline := q.MinCosine
 	if len(byCosine) >= baselineRank {
 		baseline = byCosine[baselineRank-1].ownScore
 	}
-	aboveBaseline := slices.Clone(byCosine[:min(len(byCosine), baselineRank)])
-	for i := range aboveBaseline {
-		aboveBaseline[i].ownScore -= baseline
+	scored := make([]candidate, len(records))
+	for i, r := range records {
+		var aboveBaseline float64
+		if r.VectorRank > 0 {
+			aboveBaseline = max(byCosine[r.VectorRank-1].ownScore-baseline, 0)
+		}
+		scored[i] = candidate{Candidate: r.Candidate, ownScore: aboveBaseline, wordScores: []float64{aboveBaseline}}
 	}
-	addNeighbourScores(aboveBaseline)
+	addNeighbourScores(scored)
+	addSessionScores(scored, sessionShareByMeaning)
 
 	best := math.SmallestNonzeroFloat64
-	for _, c := range aboveBaseline {
-		best = max(best, c.score*c.subjectFit)
+	for i, c := range scored {
+		scored[i].score *= subjectFit(c.Title, q.Subjects, offSubjectShare)
+		best = max(best, scored[i].score)
 	}
-	shares := make([]float64, len(byCosine))
-	for i, c := range aboveBaseline {
-		shares[i] = c.score * c.subjectFit / best
+	shares := make(map[int64]float64, len(scored))
+	for _, c := range scored {
+		shares[c.ID] = c.score / best
 	}
 	return shares
 }

@@ -19,7 +19,8 @@ const neighbourWindow = time.Hour
 
 const (
 	// sessionShare is what a record gets of the score of its session, whose records may each have a part of the question.
-	sessionShare = 0.15
+	sessionShare          = 0.15
+	sessionShareByMeaning = 0.3
 	// replyShare is what a record gets of the weight of the words that the record before it asked about.
 	replyShare = 0.4
 )
@@ -39,10 +40,12 @@ func areCloseInTime(a, b *candidate) bool {
 }
 
 // addSessionScores adds to each candidate a share of the best score that each word has nearby in its session.
-func addSessionScores(candidates []candidate) {
+func addSessionScores(candidates []candidate, share float64) {
 	bySession := map[string][]*candidate{}
 	for i, c := range candidates {
-		bySession[c.Session] = append(bySession[c.Session], &candidates[i])
+		if c.Kind != store.KindFile {
+			bySession[c.Session] = append(bySession[c.Session], &candidates[i])
+		}
 	}
 	var best []float64
 	for i := range candidates {
@@ -57,7 +60,7 @@ func addSessionScores(candidates []candidate) {
 			}
 		}
 		for _, score := range best {
-			c.score += sessionShare * score
+			c.score += share * score
 		}
 	}
 }

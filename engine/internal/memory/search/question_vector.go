@@ -56,7 +56,6 @@ func (q QuestionVector) compare(ctx context.Context, view store.View, ids []int6
 	for _, e := range found {
 		similarity := cosines[e.Slot]
 		c := candidate{Candidate: e, ownScore: similarity, score: similarity}
-		c.subjectFit = subjectFit(e.Title, q.Subjects, offSubjectShare)
 		c.dropTerms()
 		nearest = append(nearest, c)
 	}

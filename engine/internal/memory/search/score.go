@@ -35,9 +35,7 @@ type candidate struct {
 	store.Candidate
 	// ownScore is from the slot's own text. The field score adds the shares from its neighbours.
 	ownScore, score float64
-	// subjectFit is how well the title fits the question's subjects. It is set only for a match by meaning.
-	subjectFit float64
-	// wordScores has what each word of the query adds to ownScore. It is set only for a match by words.
+	// wordScores has what each word of the query adds to ownScore. By meaning, the whole question is one word.
 	wordScores []float64
 }
 
@@ -102,13 +100,9 @@ func (s scorer) score(e store.Candidate) (score float64, wordScores []float64) {
 // closeness returns what a record gains by its phrases and its pairs. It does not match if it lacks a phrase that it
 // needs.
 func (s scorer) closeness(e store.Candidate) (bonus float64, matches bool) {
-	total := 0.0
-	for _, w := range s.words {
-		total += w.weight
-	}
 	for _, phrase := range s.phrases {
 		if hasPhrase(e, phrase) {
-			bonus += phraseBonus * total
+			bonus += phraseBonus * s.totalWeight()
 		} else if s.onlyPhrases || s.everyWord {
 			return 0, false
 		}
@@ -122,6 +116,13 @@ func (s scorer) closeness(e store.Candidate) (bonus float64, matches bool) {
 }
 
 var isTest = regexp.MustCompile(`\b(test|testdata)\b`)
+
+func (s scorer) totalWeight() (total float64) {
+	for _, w := range s.words {
+		total += w.weight
+	}
+	return total
+}
 
 func (s scorer) weightOf(term string) float64 {
 	if i := slices.IndexFunc(s.words, func(w word) bool { return w.term == term }); i >= 0 {

@@ -75,7 +75,7 @@ func TestWhatMatches(t *testing.T) {
 }
 
 func newCandidate(id int64, score float64) candidate {
-	c := candidate{ownScore: score, score: score, subjectFit: 1}
+	c := candidate{ownScore: score, score: score}
 	c.ID = id
 	c.Kind = store.KindNote
 	c.Position = 10 * int(id) // too far apart to be neighbours
@@ -106,19 +106,22 @@ func TestNeighboursShareTheirScores(t *testing.T) {
 
 func TestFusionOrder(t *testing.T) {
 	for _, c := range []struct {
-		name   string
-		fusion Fusion
-		want   []int64
+		name         string
+		fusion       Fusion
+		wordCoverage float64
+		want         []int64
 	}{
-		{"a record in both rankings leads", Fusion{}, []int64{2, 1, 3}},
-		{"low scores are dropped", Fusion{MinScore: 0.9}, []int64{2, 1}},
-		{"by rank, mostly words", Fusion{ByRank: true, Words: 9, Vectors: 1}, []int64{1, 2, 3}},
-		{"by rank, mostly vectors", Fusion{ByRank: true, Words: 1, Vectors: 9}, []int64{2, 3, 1}},
+		{"words lead if a record has the whole question", Fusion{}, 1, []int64{1, 2, 3}},
+		{"meaning leads if no record has much of it", Fusion{}, 0.2, []int64{2, 1, 3}},
+		{"low scores are dropped", Fusion{MinScore: 0.9}, 1, []int64{1, 2}},
+		{"by rank, mostly words", Fusion{ByRank: true, Words: 9, Vectors: 1}, 1, []int64{1, 2, 3}},
+		{"by rank, mostly vectors", Fusion{ByRank: true, Words: 1, Vectors: 9}, 1, []int64{2, 3, 1}},
 	} {
 		byWords := []candidate{newCandidate(2, 5), newCandidate(1, 10), newCandidate(1, 9)}
 		byMeaning := []candidate{newCandidate(3, 0.5), newCandidate(2, 0.9)}
 		var got []int64
-		for _, r := range c.fusion.fuse(byWords, byMeaning, DefaultMinCosine) {
+		found := rankings{byWords: byWords, byMeaning: byMeaning, wordCoverage: c.wordCoverage}
+		for _, r := range c.fusion.fuse(found, QuestionVector{MinCosine: DefaultMinCosine}) {
 			got = append(got, r.ID)
 		}
 		if !slices.Equal(got, c.want) {

@@ -75,7 +75,7 @@ func (q Question) rankAllPages(ctx context.Context, view store.View, firstPage [
 // rank returns records in an order of which at least the first count are reliable. It also returns the parsed query,
 // with the words' weights, for making excerpts.
 func (q Question) rank(ctx context.Context, view store.View, count int) (parsed query, _ []*fusedRecord, _ error) {
-	var byWords, byMeaning []candidate
+	var found rankings
 	var notes *reader
 	for _, shelf := range q.Shelves {
 		r := ranking{view: view}
@@ -89,14 +89,15 @@ func (q Question) rank(ctx context.Context, view store.View, count int) (parsed 
 				return parsed, nil, err
 			}
 		}
-		byWords = append(byWords, r.candidates...)
-		byMeaning = append(byMeaning, nearest...)
+		found.byWords = append(found.byWords, r.candidates...)
+		found.byMeaning = append(found.byMeaning, nearest...)
+		found.wordCoverage = max(found.wordCoverage, r.coverage())
 		if len(r.candidates) > 0 || parsed.words == nil {
 			parsed = r.query
 		}
 	}
 
-	ranked := q.Fusion.fuse(byWords, byMeaning, q.Embedding.MinCosine)
+	ranked := q.Fusion.fuse(found, q.Embedding)
 	if notes == nil {
 		return parsed, ranked, nil
 	}
@@ -116,7 +117,7 @@ func (r *ranking) addContextScores(ctx context.Context, notes *reader, project s
 	if err := notes.load(ctx, r.bestIDs(readNotes)); err != nil {
 		return err
 	}
-	addSessionScores(r.candidates)
+	addSessionScores(r.candidates, sessionShare)
 	addReplyScores(r.candidates, notes.readings)
 	for i, c := range r.candidates {
 		r.candidates[i].score *= subjectFit(c.Title, subjects, offSubjectShareByWords)
@@ -212,6 +213,16 @@ func (r *ranking) scoreSlots(ctx context.Context, slots []int) error {
 	}
 	slices.SortFunc(r.candidates, byScore)
 	return nil
+}
+
+// coverage returns the best score of a candidate's own words, as a share of the question's weight. A record of the usual
+// length that has each word once scores the whole weight.
+func (r *ranking) coverage() (best float64) {
+	weight := r.totalWeight()
+	for _, c := range r.candidates {
+		best = max(best, c.ownScore/weight)
+	}
+	return best
 }
 
 func (r *ranking) bestIDs(count int) []int64 {
