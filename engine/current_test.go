@@ -192,6 +192,12 @@ func TestALaterNoteLeadsOnlyIfItIsAboutTheSameThing(t *testing.T) {
 			"how do I run the tests", 1},
 		{"Backup schedule|Backups run nightly at 02:00 UTC.",
 			"Backup incident|The backups did not run on Monday because the disk was full.", "when do backups run", 1},
+		{"Booking horizon|Patients can book up to 90 days ahead.",
+			"Staff booking horizon|Reception can book up to 18 months ahead.", "booking horizon", 1},
+		{"Gateway keepalive|The gateway sends a ping every 25 seconds, and closes the connection after two missed replies.",
+			"Message size|The gateway closes any connection that sends a frame over 64 KiB.", "gateway keepalive", 1},
+		{"Cart lifetime|Carts expire from Redis after 7 days. The cart sweeper runs at midnight.",
+			"Cart lifetime|Carts expire from Redis after 21 days.", "when does the cart sweeper run", 1},
 
 		{region, "Staging moved|We moved staging to Frankfurt.", "which region is staging in", 2},
 		{region, "Infrastructure|Staging lives in eu-west-1 since last week.", "which region is staging in", 2},
@@ -201,6 +207,10 @@ func TestALaterNoteLeadsOnlyIfItIsAboutTheSameThing(t *testing.T) {
 			"which package manager does the frontend use", 2},
 		{"Initial setup|For the initial setup run make bootstrap.", "Initial setup|For the initial setup run just init.",
 			"initial setup", 2},
+		{"Booking horizon|Patients can book up to 90 days ahead.",
+			"New booking horizon|Patients can book up to 180 days ahead.", "booking horizon", 2},
+		{"Go toolchain version|All services build with Go 1.22, pinned in go.mod and the builder image.",
+			"Builds use Go 1.24|go.mod and the builder image specify Go 1.24 for every service.", "go toolchain version", 2},
 	} {
 		m := open(t, obedient)
 		var notes []datedNote

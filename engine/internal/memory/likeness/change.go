@@ -22,7 +22,8 @@ var (
 	changeWords = setOfWords(`
 		no_longer any_more anymore instead_of went_from turned_off previous previously formerly moved switched changed
 		migrated ported replaced raised lowered increased reduced decreased bumped upgraded downgraded renamed retired
-		dropped removed reverted deprecated extended shortened lifted
+		dropped removed reverted deprecated extended shortened lifted doubled halved relocated decommissioned uninstalled
+		is_gone are_gone been_deleted shut_down
 		umgezogen verschoben geändert gewechselt umgestellt migriert movido movimos migrado migramos cambiado cambiamos
 		trasladado mudamos movemos déplacé migré changé spostato migrato cambiato`)
 	// nowWords also end most accounts of a fix, so alone they are no sign of a change.

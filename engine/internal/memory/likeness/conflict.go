@@ -22,7 +22,15 @@ var (
 	value = regexp.MustCompile(`[\pL\d]*(?:[\pL\d]+[-_.:])*\d+(?:[-_.:]?[\pL\d]+)*`)
 )
 
-func withoutIdioms(text string) string { return strings.ReplaceAll(start(text), "no matter", "") }
+func isNegated(text string) bool {
+	return negation.MatchString(strings.ReplaceAll(start(text), "no matter", ""))
+}
+
+// hasNegatedTitle reports whether a text has several lines, of which the first says what is not so.
+func hasNegatedTitle(text string) bool {
+	title, _, hasBody := strings.Cut(text, "\n")
+	return hasBody && isNegated(title)
+}
 
 func valuesIn(text string) []string { return value.FindAllString(strings.ToLower(start(text)), -1) }
 
@@ -34,13 +42,14 @@ func without(items, others []string) []string {
 // Disagree reports whether the texts of two notes that are alike seem to say different things.
 func Disagree(older, newer string) bool {
 	announcesChange := MayTellOfChange(newer) && !MayTellOfChange(older)
-	oneIsNegated := negation.MatchString(withoutIdioms(older)) != negation.MatchString(withoutIdioms(newer))
+	oneIsNegated := isNegated(older) != isNegated(newer)
 
 	olderWords := wordsIn(older)
 	newerWords := wordsIn(newer)
 	lost := without(olderWords, newerWords)
 	keepsWording := 4*len(lost) <= len(olderWords)
-	return ChangesValue(older, newer) || announcesChange || (oneIsNegated && keepsWording) ||
+	contradicts := oneIsNegated && (keepsWording || hasNegatedTitle(older) || hasNegatedTitle(newer))
+	return ChangesValue(older, newer) || announcesChange || contradicts ||
 		swapsOneWord(olderWords, newerWords) || reversesDirection(olderWords, newerWords)
 }
 

@@ -66,24 +66,60 @@ func (n Note) termSet() termSet {
 	return set
 }
 
+// hasFormOf reports whether the set has a term, or one that only continues it or is continued by it.
+func (set termSet) hasFormOf(term string) bool {
+	const shortestStart = 4
+	if set[term] {
+		return true
+	}
+	for other := range set {
+		shared := min(len(other), len(term))
+		if shared >= shortestStart && other[:shared] == term[:shared] {
+			return true
+		}
+	}
+	return false
+}
+
+// sharedWith counts the terms that another set has too.
+func (set termSet) sharedWith(other termSet) (shared int) {
+	for term := range set {
+		if other[term] {
+			shared++
+		}
+	}
+	return shared
+}
+
+// HoldsSeveralFacts reports whether a note is too long to be about one thing.
+func (n Note) HoldsSeveralFacts() bool {
+	const mostTermsOfOneFact = 60
+	return len(n.termSet()) > mostTermsOfOneFact
+}
+
+// TouchesOn reports whether a note has more of another's body than one word, which could be just its subject.
+func TouchesOn(n, other Note) bool {
+	inBody := Note{Body: other.Body}.termSet()
+	return inBody.sharedWith(n.termSet()) >= min(minSharedTerms, len(inBody))
+}
+
 // Similarity is above zero if two notes seem to be about the same fact, and 1 if they have the same words.
 func Similarity(a, b Note) float64 {
 	inA := a.termSet()
 	inB := b.termSet()
-	shared := 0
-	for term := range inA {
-		if inB[term] {
-			shared++
-		}
-	}
+	shared := inA.sharedWith(inB)
 	// With no word weighed by its rarity, chance counts for more. The fewest shared terms must then be half of all.
 	const unweighted = 0.85
 	cosine := float64(shared) / math.Sqrt(float64(len(inA)*len(inB)))
 	if shared < minSharedTerms || (shared == minSharedTerms && cosine < 0.5) {
 		return 0
 	}
+	least := leastSimilarity(min(len(inA), len(inB))) / unweighted
+	if cosine < least {
+		return 0
+	}
 	similarity := cosine * sameThingShare(a, b) * sameTypeShare(a, b)
-	if unweighted*similarity < leastSimilarity(min(len(inA), len(inB))) {
+	if similarity < least {
 		return 0
 	}
 	return similarity
@@ -165,60 +201,4 @@ func (set termSet) placesIn(group [][]string) (bits int) {
 		}
 	}
 	return bits
-}
-
-// title is the words of a title in order, without its numbers, as they compare with another note.
-type title struct {
-	terms []string
-	// ownAt has the places of the terms that the other note lacks.
-	ownAt []int
-}
-
-func titleOf(n Note, other termSet) (t title) {
-	ordered, _, _ := strings.Cut(n.Title, words.ExtrasMark)
-	for term := range strings.FieldsSeq(ordered) {
-		if term[0] <= '9' {
-			continue
-		}
-		if isSubjectTerm(term) && !other.hasFormOf(term) {
-			t.ownAt = append(t.ownAt, len(t.terms))
-		}
-		t.terms = append(t.terms, term)
-	}
-	return t
-}
-
-// hasFormOf reports whether the set has a term, or one that only continues it or is continued by it.
-func (set termSet) hasFormOf(term string) bool {
-	const shortestStart = 4
-	if set[term] {
-		return true
-	}
-	for other := range set {
-		shared := min(len(other), len(term))
-		if shared >= shortestStart && other[:shared] == term[:shared] {
-			return true
-		}
-	}
-	return false
-}
-
-// areSiblingTitles reports that two titles name one property of two things, as "Cart pod memory" and "Search pod
-// memory" do, or "Memory for carts" and "Memory for search". Each thing must be missing from the other note.
-func areSiblingTitles(a, b title) bool {
-	if areLabels(a, b) && a.terms[len(a.terms)-1] == b.terms[len(b.terms)-1] {
-		return true
-	}
-	preposition := slices.Index(a.terms, "for")
-	return preposition > 0 && len(b.terms) > preposition && slices.Equal(a.terms[:preposition+1], b.terms[:preposition+1])
-}
-
-// areLabels reports that neither title is a statement. "Use Redis for sessions" and "Use Memcached for sessions" are
-// statements, and about one thing.
-func areLabels(a, b title) bool {
-	return !slices.ContainsFunc(slices.Concat(a.terms, b.terms), words.IsCommonTerm)
-}
-
-func (t title) startsWithOwnTerm() bool {
-	return t.ownAt[0] == slices.IndexFunc(t.terms, isSubjectTerm)
 }

@@ -48,12 +48,7 @@ func newComparedSentence(text string) comparedSentence {
 
 // isCoveredBy reports whether another sentence has all that this one says, or says otherwise about the same thing.
 func (s comparedSentence) isCoveredBy(other comparedSentence) bool {
-	shared := 0
-	for term := range s.terms {
-		if other.terms[term] {
-			shared++
-		}
-	}
+	shared := s.terms.sharedWith(other.terms)
 	isAlike := shared >= minSharedTerms && 2*shared >= len(s.terms)
 	return shared == len(s.terms) || (isAlike && Disagree(s.text, other.text))
 }

@@ -3,13 +3,11 @@ package search
 import (
 	"cmp"
 	"context"
-	"math/bits"
 	"slices"
 	"strings"
 	"time"
 
 	"mimir/engine/api"
-	"mimir/engine/internal/memory/likeness"
 	"mimir/store"
 )
 
@@ -152,16 +150,6 @@ func (q query) values() (set wordSet) {
 	return set
 }
 
-// versionsOf returns the leader, and the notes that give its answer as it was at another time.
-func (r *reader) versionsOf(leader *fusedRecord, best []*fusedRecord) (versions []*fusedRecord) {
-	for _, hit := range best {
-		if hit == leader || r.isVersionOf(leader, hit, best[0].Score) {
-			versions = append(versions, hit)
-		}
-	}
-	return versions
-}
-
 // bestAnswer returns the first note, unless that does not answer the question in one passage and another note does.
 func (r *reader) bestAnswer(best []*fusedRecord) *fusedRecord {
 	leader := best[0]
@@ -172,76 +160,6 @@ func (r *reader) bestAnswer(best []*fusedRecord) *fusedRecord {
 		}
 	}
 	return leader
-}
-
-// isVersionOf reports whether another hit gives the leader's answer as it was at another time.
-func (r *reader) isVersionOf(leader, other *fusedRecord, bestScore float64) bool {
-	first := r.readings[leader.ID]
-	second := r.readings[other.ID]
-	if !areComparable(first.record, second.record) || first.covered&second.covered == 0 {
-		return false
-	}
-	if first.record.SupersededBy == other.ID || second.record.SupersededBy == leader.ID {
-		return true
-	}
-	older, newer := first, second
-	if byAge(leader, other) < 0 {
-		older, newer = second, first
-	}
-
-	if newer.answer.Updates(older.answer) {
-		return !likeness.AreOfDifferentThings(first.answerTerms(), second.answerTerms())
-	}
-	if other.Score >= minScoreShare*bestScore && answersAsWell(first, second, older, newer) {
-		return true
-	}
-	return second.fit >= first.fit/3 && corrects(newer, older, leader, other)
-}
-
-// answersAsWell reports whether the second of two notes answers the question as well as the first, and is about the
-// same thing. The two are also given by their age.
-func answersAsWell(first, second, older, newer *reading) bool {
-	// One word is a subject and no question, and most notes that have it say different things about it.
-	isQuestion := bits.OnesCount64(uint64(first.covered)) > 1
-	if !isQuestion || second.fit < max(answerFit, first.fit-fitTolerance) {
-		return false
-	}
-	if likeness.AreOfDifferentThings(first.answerTerms(), second.answerTerms()) {
-		return false
-	}
-
-	announcesChange := likeness.MayTellOfChange(newer.answer.Text()) && older.answer.HasSubjectOf(newer.answer)
-	changesValue := likeness.ChangesValue(older.answer.Text(), newer.answer.Text())
-	onlyMentions := second.titleFit < first.titleFit-fitTolerance
-	// "Pool the money for a connection" has the words of "connection pool", and is about something else.
-	scattersWords := first.hasNeighbours && !second.hasNeighbours
-	isDoubtful := scattersWords || likeness.HaveOwnTitles(first.answerTerms(), second.answerTerms())
-	return announcesChange || (!onlyMentions && (!isDoubtful || changesValue))
-}
-
-// corrects reports whether a note corrects an older one, which it may do in other words than the question's. Calling a
-// true note outdated does more harm than missing a correction, so that takes more than a review asks for.
-func corrects(newer, older *reading, a, b *fusedRecord) bool {
-	const closeSimilarity = 0.42
-	similarity := likeness.Similarity(a.note(), b.note())
-	if similarity == 0 {
-		return false
-	}
-	// A word that the older note repeats below its title names its subject. One that is only in the title may be a label.
-	lacksSubject := older.inBody&older.covered&^newer.anywhere != 0
-	announcesChange := likeness.MayTellOfChange(newer.text()) &&
-		!likeness.MayBeOfDifferentThings(older.answerTerms(), newer.answerTerms())
-	isSure := similarity >= closeSimilarity || announcesChange
-	return (isSure || !lacksSubject) && likeness.Disagree(older.text(), newer.text())
-}
-
-func (r *fusedRecord) note() likeness.Note { return likeness.Note{Title: r.Title, Body: r.Body} }
-
-// areComparable reports whether one of two records could outdate the other. A summary tells of one session, and stays
-// true. Two projects each have their own facts.
-func areComparable(a, b store.Record) bool {
-	isFact := func(r store.Record) bool { return r.Kind == store.KindNote && r.Type != store.SummaryType }
-	return isFact(a) && isFact(b) && a.Project == b.Project
 }
 
 // successorsFirst puts the current successor of each superseded hit before that hit, in place of any later hit for the

@@ -29,8 +29,8 @@ type reading struct {
 	covered wordSet
 	// hasNeighbours says that two neighbours of the question stand side by side, in either order.
 	hasNeighbours bool
-	// inBody has the words that the body has, and anywhere those that the body or the title has.
-	inBody, anywhere wordSet
+	// anywhere has the words that the title or the body has.
+	anywhere wordSet
 	// answer has the sentence with the best passage, or else the first.
 	answer likeness.Statement
 	// askedWeight is the weight of the words that the note has in questions of its own.
@@ -70,6 +70,7 @@ func (q query) read(record store.Record) *reading {
 		inTitle |= setOf(s.words)
 		r.hasNeighbours = r.hasNeighbours || hasNeighbours(s.words)
 	}
+	r.anywhere = inTitle
 	r.covered = inTitle
 	r.titleFit = q.shareOf(inTitle)
 	r.fit = r.titleFit
@@ -79,7 +80,7 @@ func (q query) read(record store.Record) *reading {
 		if strings.Contains(s.text[len(strings.TrimRight(s.text, sentenceClosers)):], "?") {
 			asked |= setOf(s.words)
 		}
-		r.inBody |= setOf(s.words)
+		r.anywhere |= setOf(s.words)
 		r.hasNeighbours = r.hasNeighbours || hasNeighbours(s.words)
 		cost := 0.0
 		if splitsName(s.words) {
@@ -94,7 +95,6 @@ func (q query) read(record store.Record) *reading {
 			}
 		}
 	}
-	r.anywhere = r.inBody | inTitle
 	r.askedWeight = q.weightOfSet(asked)
 	return r
 }
