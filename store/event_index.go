@@ -60,6 +60,15 @@ func (v View) EventChanges(ctx context.Context) (int64, error) {
 	return exactlyOne(queryIndexed(ctx, v, oneColumn[int64], `SELECT count FROM event_changes`))
 }
 
+// EventsStamp changes whenever an event is added, changed or deleted.
+type EventsStamp struct{ Changes, LastID int64 }
+
+// EventsStamp returns the stamp of the events as they are.
+func (v View) EventsStamp(ctx context.Context) (EventsStamp, error) {
+	columns := func(s *EventsStamp) []any { return []any{&s.Changes, &s.LastID} }
+	return queryOne(ctx, v, columns, `SELECT count, (SELECT coalesce(max(id), 0) FROM session_events) FROM event_changes`)
+}
+
 // PutEventSegment stores a segment with the posting list of each term. It replaces the segments within its range.
 func (t *Tx) PutEventSegment(s EventSegment, directory []byte, lists map[string][]byte) error {
 	err := t.execEach([]string{

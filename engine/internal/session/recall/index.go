@@ -26,7 +26,9 @@ const (
 type Index struct {
 	Store *store.Store
 
-	updating sync.Mutex
+	// updating guards upToDateAt, which is the stamp of the events when no segment was last due.
+	updating   sync.Mutex
+	upToDateAt store.EventsStamp
 	// loaded has the directories of the segments that the last search saw.
 	loaded atomic.Pointer[corpus]
 }
@@ -35,6 +37,18 @@ type Index struct {
 func (x *Index) Update(ctx context.Context) error {
 	x.updating.Lock()
 	defer x.updating.Unlock()
+	stamp, err := x.Store.EventsStamp(ctx)
+	if err != nil || stamp == x.upToDateAt { // which spares an idle Mimir from reading the tail again and again
+		return err
+	}
+	if err := x.buildDueSegments(ctx); err != nil {
+		return err
+	}
+	x.upToDateAt = stamp
+	return nil
+}
+
+func (x *Index) buildDueSegments(ctx context.Context) error {
 	for ctx.Err() == nil {
 		var built *segment
 		var changes int64
