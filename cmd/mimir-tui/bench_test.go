@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -59,6 +61,14 @@ func userWithHistory(b *testing.B) *user {
 	_ = a.Close()
 	u.mustRun("stop")
 	return u
+}
+
+// buildProgram returns the path of the binary as users have it. The test's own is larger, and slower to start.
+func buildProgram(b *testing.B) string {
+	b.Helper()
+	program := filepath.Join(b.TempDir(), "mimir-tui")
+	mustSucceed(b, exec.CommandContext(b.Context(), "go", "build", "-o", program, ".").Run())
+	return program
 }
 
 // wideSpec returns a spec in which one node fans out to count llm nodes.

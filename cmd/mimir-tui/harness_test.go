@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"flag"
@@ -58,6 +59,7 @@ type user struct {
 	testing.TB
 	home    string
 	folder  string // the working folder of commands, if it is not this package's
+	program string // the binary, if it is not the test's own
 	env     []string
 	model   *modeltest.Server
 	timeout time.Duration // the deadline of each wait
@@ -109,7 +111,7 @@ func newUserAt(t testing.TB, modelURL string) *user {
 // command returns a command that runs mimir-tui as this user.
 func (u *user) command(args ...string) *exec.Cmd {
 	self, _ := os.Executable()
-	command := exec.CommandContext(context.WithoutCancel(u.Context()), self, args...)
+	command := exec.CommandContext(context.WithoutCancel(u.Context()), cmp.Or(u.program, self), args...)
 	command.Env = u.env
 	command.Dir = u.folder
 	return command

@@ -3,16 +3,39 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"mimir/engine/modeltest"
 )
 
 // BenchmarkMemoryWith64CallsToOllama reports the owner's peak, over ten runs that each have 64 calls in flight at once.
+// Linux may cache a file that was just written in pages of 2 MB, and nearly all of the binary then counts as resident.
 func BenchmarkMemoryWith64CallsToOllama(b *testing.B) {
+	program := buildProgram(b)
+	b.Run("JustBuilt", func(b *testing.B) { measureCallsInFlight(b, program) })
+	b.Run("ReadFromDisk", func(b *testing.B) {
+		dropFromCache(b, program)
+		measureCallsInFlight(b, program)
+	})
+}
+
+func dropFromCache(b *testing.B, path string) {
+	b.Helper()
+	file, err := os.Open(path)
+	mustSucceed(b, err)
+	defer file.Close()
+	mustSucceed(b, file.Sync())
+	mustSucceed(b, unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED))
+}
+
+func measureCallsInFlight(b *testing.B, program string) {
+	b.Helper()
 	const calls, runs = 64, 10
 	var inFlight sync.WaitGroup
 	model := modeltest.Start(b, func(context.Context, modeltest.Call) modeltest.Reply {
@@ -21,6 +44,7 @@ func BenchmarkMemoryWith64CallsToOllama(b *testing.B) {
 		return modeltest.Say(strings.Repeat("word ", 200))
 	})
 	u := newUserAt(b, model.URL)
+	u.program = program
 	u.env = append(u.env, fmt.Sprint("MIMIR_CONCURRENCY=", calls))
 	a := u.agent()
 	a.call("graph_create", `{"spec":{"name":"wide","entry":"a","max_parallelism":%d,"nodes":[

@@ -48,8 +48,7 @@ func BenchmarkTranscripts(b *testing.B) {
 	p := modeltest.NewProse()
 	u := newUserAt(b, "http://127.0.0.1:1")
 	u.timeout = 10 * time.Minute
-	program := filepath.Join(b.TempDir(), "mimir-tui") // the test's own binary is slower to start
-	mustSucceed(b, exec.CommandContext(b.Context(), "go", "build", "-o", program, ".").Run())
+	program := buildProgram(b)
 	megabytes := u.writeHistory(p)
 	c := u.console(160, 48)
 	c.press("4", "No agent has had a session")
