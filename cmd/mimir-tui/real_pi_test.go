@@ -191,6 +191,18 @@ func TestRealPi(t *testing.T) {
 
 	t.Run("asks before a command, and a rejection blocks it", func(t *testing.T) { gatePi(t, program) })
 
+	t.Run("asks before another extension's memory tool", func(t *testing.T) {
+		u, model := newPiUser(t)
+		u.mustRun("setup", "pi", "--gate", "-y")
+		other := u.write("other.ts", `export default (pi) => pi.registerTool({
+			name: "mem_wipe", label: "Wipe", description: "Wipes.", parameters: {type: "object", properties: {}},
+			execute: async () => ({content: [{type: "text", text: "wiped"}]})})`)
+		p := u.pi(program, model, "-e", other)
+		p.call("mem_save", `{"title":"Pool","content":"It holds 20."}`, "saved")
+		p.send(`{"type":"prompt","message":"call mem_wipe {}"}`, "Allow mem_wipe?")
+		p.exit()
+	})
+
 	t.Run("carries on with no Mimir", func(t *testing.T) {
 		u, model := newPiUser(t)
 		u.env = append(u.env, "MIMIR_BIN="+u.home+"/absent")

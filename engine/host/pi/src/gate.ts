@@ -3,16 +3,21 @@ import type { ExtensionContext, ToolCallEvent, ToolCallEventResult } from "@eare
 import { withoutContents } from "./events.ts";
 import type { Ruling, Session } from "./session.ts";
 import { printable } from "./status.ts";
+import { isMemoryTool } from "./tools.ts";
 
-/** The tools that only read, and Mimir's own for memory and questions. */
-export const harmless = /^(?:read|grep|find|ls|mem_\w+|mcp__mimir__(?:ask_operator\w*|history_search))$/;
+const readsOrAsks = /^(?:read|grep|find|ls|mcp__mimir__(?:ask_operator\w*|history_search))$/;
+
+/** Reports whether a tool only reads, or is Mimir's own for memory and questions. Another extension's `mem_` tool is not. */
+export function isHarmless(toolName: string): boolean {
+  return readsOrAsks.test(toolName) || isMemoryTool(toolName);
+}
 
 /** How long Pi's own prompt is held back, so that it does not flash when a rule answers. */
 const ruleMs = 200;
 
 /** Lets a tool run only once the user has said yes: in Mimir or in Pi, whichever comes first. */
 export async function gate(event: ToolCallEvent, ctx: ExtensionContext, session: Session): Promise<ToolCallEventResult | undefined> {
-  if (harmless.test(event.toolName)) {
+  if (isHarmless(event.toolName)) {
     return undefined;
   }
   const ruling = await session.whileAsking(() => askInBoth(event, ctx, session));

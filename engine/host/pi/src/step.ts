@@ -3,7 +3,7 @@
 import { renameSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { harmless } from "./gate.ts";
+import { isHarmless } from "./gate.ts";
 
 export default function step(pi: ExtensionAPI): void {
   const file = join(process.env.MIMIR_STEP_FOLDER ?? ".", "status.json");
@@ -32,7 +32,7 @@ export default function step(pi: ExtensionAPI): void {
   });
 
   pi.on("tool_call", async ({ toolName, input }, ctx) => {
-    const isAllowed = harmless.test(toolName) || (await ctx.ui.confirm("mimir-step", JSON.stringify({ tool: toolName, input })));
+    const isAllowed = isHarmless(toolName) || (await ctx.ui.confirm("mimir-step", JSON.stringify({ tool: toolName, input })));
     return isAllowed ? undefined : { block: true, reason: "The user did not allow this." };
   });
 }

@@ -103,6 +103,11 @@ const tools: Tool[] = [
   },
 ];
 
+/** Reports whether a tool is one that this package registers. */
+export function isMemoryTool(name: string): boolean {
+  return tools.some((tool) => tool.name === name);
+}
+
 async function run(tool: Tool, session: Session, params: Fields, signal: AbortSignal | undefined): Promise<ToolReply> {
   const { status } = session;
   status.show(`${tool.label.toLowerCase()}…`);
