@@ -114,13 +114,19 @@ func (f Fusion) scoreByRanks(records []*fusedRecord) {
 	}
 }
 
-// scoreByShares scores records, of which the first is the best by words if any is. meaningShares is by id.
+// scoreByShares scores records, of which the first is the best by words if any is. meaningShares is by id. The ranking
+// that counts for more gives its best record 1.
 func scoreByShares(records []*fusedRecord, meaningShares map[int64]float64, wordCoverage float64) {
+	var weight float64
+	if len(meaningShares) > 0 {
+		weight = meaningWeight(wordCoverage)
+	}
 	for _, r := range records {
-		r.Score = meaningWeight(wordCoverage) * meaningShares[r.ID]
+		r.Score = weight * meaningShares[r.ID]
 		if r.WordRank > 0 {
 			r.Score += r.Relevance / records[0].Relevance
 		}
+		r.Score /= max(weight, 1)
 	}
 }
 
