@@ -40,7 +40,7 @@ const (
 
 // Error codes of runs.
 const (
-	// CodeServerFailed means that an outside MCP server could not be reached, or that its tool failed; check the server
+	// CodeServerFailed means that an outside MCP server could not be reached, or its tool failed; check the server
 	// with `mimir-tui doctor`.
 	CodeServerFailed = "SERVER_FAILED"
 	// CodeCallMadeMeanwhile means that another retry or fork made a call first, so this run did not; retry to be asked.
