@@ -97,12 +97,8 @@ func (s Statement) HasSubjectOf(other Statement) bool {
 // Updates reports whether a newer statement gives the subject of an older one another value. "We moved staging to
 // eu-west-1" updates "Staging is in us-east-1", and "Staging backups moved to eu-west-2" does not.
 func (s Statement) Updates(older Statement) bool {
-	if !older.HasSubjectOf(s) {
-		return false
-	}
-	isOfSameSubject := s.HasSubjectOf(older)
 	if GivesAnotherValue(older.Sentence, s.Sentence) {
-		return isOfSameSubject || MayTellOfChange(s.Text())
+		return older.HasSubjectOf(s) && (s.HasSubjectOf(older) || MayTellOfChange(s.Text()))
 	}
-	return isOfSameSubject && TellsOfChange(s.Sentence)
+	return TellsOfChange(s.Sentence) && older.HasSubjectOf(s) && s.HasSubjectOf(older)
 }

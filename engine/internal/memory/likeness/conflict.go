@@ -32,7 +32,12 @@ func hasNegatedTitle(text string) bool {
 	return hasBody && isNegated(title)
 }
 
-func valuesIn(text string) []string { return value.FindAllString(strings.ToLower(start(text)), -1) }
+func valuesIn(text string) []string {
+	if !strings.ContainsAny(start(text), "0123456789") { // which is far quicker to tell than with the expression
+		return nil
+	}
+	return value.FindAllString(strings.ToLower(start(text)), -1)
+}
 
 // without returns the items of a list that another list lacks.
 func without(items, others []string) []string {

@@ -53,13 +53,12 @@ func (r *reader) isVersionOf(leader, other *fusedRecord, bestScore float64) bool
 	if pair.newer.answer.Updates(pair.older.answer) {
 		return !pair.areOfDifferentThings()
 	}
-	if likeness.IsOneASpecialCase(pair.olderTerms, pair.newerTerms) && !likeness.MayTellOfChange(pair.newer.text()) {
-		return false
-	}
-	if other.Score >= minScoreShare*bestScore && pair.answerEquallyWell() {
-		return true
-	}
-	return pair.newerCorrectsOlder()
+	answersAsWell := other.Score >= minScoreShare*bestScore && pair.answerEquallyWell()
+	return (answersAsWell || pair.newerCorrectsOlder()) && !pair.isOneASpecialCase()
+}
+
+func (p rivals) isOneASpecialCase() bool {
+	return likeness.IsOneASpecialCase(p.olderTerms, p.newerTerms) && !likeness.MayTellOfChange(p.newer.text())
 }
 
 // areComparable reports whether one of two records could outdate the other. A summary tells of one session, and stays
