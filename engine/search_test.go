@@ -1,14 +1,17 @@
 package engine_test
 
 import (
+	"database/sql"
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"mimir/engine/api"
+	"mimir/engine/modeltest"
 )
 
 // searchIDs returns the ids that a search finds, best first.
@@ -200,4 +203,31 @@ func TestTheIndexFollowsEveryChange(t *testing.T) {
 			t.Fatalf("after step %d, %s finds %v, want %v", step, word, got, want)
 		}
 	}
+}
+
+func TestALargeImportLeavesFewSegmentsThatFindEveryNote(t *testing.T) {
+	const count = 5000 // which a long job indexes in four or five segments
+	prose := modeltest.NewProse()
+	notes := make([]datedNote, count)
+	for i := range notes {
+		notes[i] = datedNote{daysAgo: 1, title: fmt.Sprint("serial", i+1, "x"), content: "heron " + prose.Text(90, 90)}
+	}
+	notes[count/2].content += " Die Datenbankverbindung ist zu langsam, und das ist nicht gut."
+	m := open(t, obedient)
+	m.importDated(notes...)
+
+	db, _ := sql.Open("sqlite3", filepath.Join(m.config.DataDir, "mimir.db"))
+	defer db.Close()
+	var largest int
+	if err := db.QueryRowContext(t.Context(), `SELECT max(size) FROM segments`).Scan(&largest); err != nil {
+		t.Fatal(err)
+	}
+	wantAtLeast(t, "the size of the largest segment", largest, 3<<19)
+	for id := int64(1); id <= count; id += 97 {
+		wantEqual(t, "the first hit for a title", m.searchIDs(api.Search{Query: notes[id-1].title})[0], id)
+	}
+	wantSlice(t, "the hits for a word form", m.searchIDs(api.Search{Query: "Verbindung"}), []int64{count/2 + 1})
+
+	m.applyAction(count/2+1, api.Delete)
+	wantEqual(t, "the hits for a deleted note", len(m.searchIDs(api.Search{Query: "Verbindung"})), 0)
 }

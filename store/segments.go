@@ -74,6 +74,44 @@ func (t *Tx) PutSegment(s Segment, lists map[string][]byte) error {
 	return t.insertPostings("postings", int64(s.First), lists)
 }
 
+// MergeSegments makes one segment of adjacent ones, by concatenating each term's posting lists. Stale slots stay stale.
+func (t *Tx) MergeSegments(ctx context.Context, adjacent []Segment) error {
+	first := adjacent[0].First
+	last := adjacent[len(adjacent)-1].Last
+	type posting struct {
+		term string
+		list []byte
+	}
+	columns := func(p *posting) []any { return []any{&p.term, &p.list} }
+	rows, err := queryAll(ctx, t.View, columns, `
+		SELECT term, list FROM postings WHERE segment BETWEEN ? AND ? ORDER BY segment`, first, last)
+	if err != nil {
+		return err
+	}
+	lists := map[string][]byte{}
+	for _, row := range rows {
+		lists[row.term] = append(lists[row.term], row.list...)
+	}
+
+	for _, later := range adjacent[1:] {
+		_, err := t.exec(`
+			UPDATE segments SET last = later.last, size = segments.size + later.size,
+				shelves = segments.shelves | later.shelves
+			FROM segments later WHERE segments.first = ? AND later.first = ?`, first, later.First)
+		if err != nil {
+			return err
+		}
+	}
+	err = t.execEach([]string{
+		`DELETE FROM postings WHERE segment BETWEEN ?1 AND ?2`,
+		`DELETE FROM segments WHERE first > ?1 AND first <= ?2`,
+	}, first, last)
+	if err != nil {
+		return err
+	}
+	return t.insertPostings("postings", int64(first), lists)
+}
+
 // insertPostings stores the posting list of each term of a segment, in one of the two tables that have such lists.
 func (t *Tx) insertPostings(table string, segment int64, lists map[string][]byte) error {
 	for terms := range slices.Chunk(slices.Sorted(maps.Keys(lists)), rowsPerStatement) {

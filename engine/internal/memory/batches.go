@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"mimir/engine/internal/memory/search"
 	"mimir/engine/op"
 )
 
@@ -44,6 +45,20 @@ func (m *Memory) writeBatches(ctx context.Context, from op.Origin, count int, st
 				}
 			}
 			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// mergeBulkSegments follows a long job that may have added many notes. Each merge is a transaction of its own.
+func (m *Memory) mergeBulkSegments(ctx context.Context, from op.Origin) error {
+	for hasMerged := true; hasMerged; {
+		err := m.write(ctx, from, func(w writer) (err error) {
+			hasMerged, err = search.MergeBulkSegments(ctx, w.Tx)
+			return err
 		})
 		if err != nil {
 			return err

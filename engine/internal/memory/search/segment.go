@@ -20,6 +20,8 @@ const (
 	// bulkSize is the size from which a new segment is not merged with earlier ones. Merging segments that large would
 	// index each record three times.
 	bulkSize = 640 << 10
+	// mergedSize is the most that such segments are merged into afterwards, in one write.
+	mergedSize = 3 << 20
 	// maxStale is how many of a segment's slots may be stale before it is rebuilt.
 	maxStale = 256
 	// maxStaleInBulk takes its place during a long job, which would rebuild one segment many times over.
@@ -90,6 +92,33 @@ func seal(ctx context.Context, tx *store.Tx, next store.Segment) error {
 		next.Size += previous.Size
 	}
 	return build(ctx, tx, next)
+}
+
+// MergeBulkSegments merges the first few adjacent segments that a long job has left, since a search looks up each word
+// in every segment. It reports whether there were any.
+func MergeBulkSegments(ctx context.Context, tx *store.Tx) (hasMerged bool, _ error) {
+	segments, err := tx.Segments(ctx)
+	if err != nil {
+		return false, err
+	}
+	for first := range segments {
+		if adjacent := mergeableStartOf(segments[first:]); len(adjacent) > 1 {
+			return true, tx.MergeSegments(ctx, adjacent)
+		}
+	}
+	return false, nil
+}
+
+// mergeableStartOf returns the first segments, for as long as each is a long job's and they fit in mergedSize.
+func mergeableStartOf(segments []store.Segment) []store.Segment {
+	size := 0
+	for i, segment := range segments {
+		size += segment.Size
+		if segment.Size < bulkSize || size > mergedSize {
+			return segments[:i]
+		}
+	}
+	return segments
 }
 
 // A posting list is a stored format. For each slot it has the distance from the slot before as a varint, and then a
