@@ -164,11 +164,28 @@ func TestOfTwoRetriesThatReachOneCallTogetherOnlyOneMakesIt(t *testing.T) {
 			u.mustRun("approvals", "approve", asked[0].ID)
 			u.awaitRun(asked[0].RunID, api.RunCompleted)
 			u.mustRun("approvals", "approve", asked[1].ID)
-			wantContains(t, u.failureOf(asked[1].RunID), asked[0].RunID+" has made that call")
+			wantContains(t, u.failureOf(asked[1].RunID), asked[0].RunID+" has meanwhile made that call")
 			wantEqual(t, "the calls", strings.Count(u.read("calls"), "order"), 1)
 			wantContains(t, u.awaitQuestionOf(u.retry(asked[1].RunID)).Question, "again?")
 		})
 	}
+}
+
+func TestLettingAStepRunAgainDoesNotCoverCallsThatAnotherRetryMakesLater(t *testing.T) {
+	u := newShopper(t, echo, "")
+	u.mustRun("rules", "add", "--call", "shop.*")
+	id := u.awaitRun(u.startSpec(chainOf(codeNode(`await Shop.fetch({}); throw new Error("oops")`))), api.RunFailed).ID
+	fixed := u.write("fixed.yaml", chainOf(codeNode(`await Shop.order({id: 1}); return 1`)))
+	for range 2 {
+		u.mustRun("runs", "retry", id, "--spec", fixed, "-y", "--json")
+	}
+	asked := u.awaitApprovals(2) // both questions name only the fetch
+
+	u.mustRun("approvals", "approve", asked[0].ID)
+	u.awaitRun(asked[0].RunID, api.RunCompleted)
+	u.mustRun("approvals", "approve", asked[1].ID)
+	wantContains(t, u.awaitApprovals(1)[0].Question, "already made in "+asked[0].RunID)
+	wantEqual(t, "the calls", strings.Count(u.read("calls"), "order"), 1)
 }
 
 func TestACallThatARetryReusesIsNoReasonToAskAboutALaterOne(t *testing.T) {

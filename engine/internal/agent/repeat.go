@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"mimir/engine/api"
 	"mimir/engine/graph"
@@ -31,17 +32,17 @@ func (a asker) isRepeat(ctx context.Context, called tool.Tool, action tool.Actio
 // findRepeated returns the earlier calls that a call would repeat, and that the operator has not yet been asked about.
 func (a asker) findRepeated(ctx context.Context, called tool.Tool, action tool.Action) (run.EarlierEffects, error) {
 	isEffect := called.Effect.IsIrreversible() && a.mustNotRepeat(called, action)
-	isStepConfirmed := a.step.HasBegun(repeatKey)
-	// A relative that is still going may have reached this step since it began here.
-	if a.makesOneCall || (isEffect && !isStepConfirmed) {
-		if earlier, err := a.step.EarlierEffects(ctx); err != nil || len(earlier.Calls) > 0 {
+	// A relative that is still going may have made calls in this step since the operator was asked about it, if ever.
+	askedAt := a.step.BeganAt(repeatKey)
+	if a.makesOneCall || isEffect {
+		if earlier, err := a.step.EarlierEffects(ctx, askedAt); err != nil || len(earlier.Calls) > 0 {
 			return earlier, err
 		}
 	}
 	if !isEffect {
 		return run.EarlierEffects{}, nil
 	}
-	return a.step.EarlierCall(ctx, a.digestOfCall(called, action), isStepConfirmed)
+	return a.step.EarlierCall(ctx, a.digestOfCall(called, action), !askedAt.IsZero())
 }
 
 // refuseLateRepeat refuses a call that a relative has made since the gate took it for a new one.
@@ -54,7 +55,7 @@ func (a asker) refuseLateRepeat(ctx context.Context, called tool.Tool, action to
 		return err
 	}
 	return op.Errorf(api.CodeCallMadeMeanwhile,
-		"%s was not called, since %s has made that call meanwhile; to make it again, retry this run and approve",
+		"%s was not called, since %s has meanwhile made that call, or one in the same step; retry this run to be asked",
 		called.Name, repeated.RunID)
 }
 
@@ -99,7 +100,7 @@ func (a asker) mustNotRepeat(called tool.Tool, action tool.Action) bool {
 
 // confirmRepeat asks before a script or an agent begins again that had effects in an earlier run.
 func (h site) confirmRepeat(ctx context.Context) error {
-	earlier, err := h.step.EarlierEffects(ctx)
+	earlier, err := h.step.EarlierEffects(ctx, time.Time{})
 	if err != nil || len(earlier.Calls) == 0 {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"mimir/engine/api"
 	"mimir/engine/op"
@@ -52,10 +53,13 @@ func (s *Step) logEffect(ctx context.Context, effect Effect, check func() error)
 	return s.logAct(ctx, entry{facts: about, text: &text{Message: effect.Call}})
 }
 
-// EarlierEffects returns this step's effects in the newest relative in which it had any.
-func (s *Step) EarlierEffects(ctx context.Context) (EarlierEffects, error) {
+// EarlierEffects returns this step's effects since a time, which may be zero, in the newest relative that has any.
+func (s *Step) EarlierEffects(ctx context.Context, since time.Time) (EarlierEffects, error) {
 	identity := s.step.identity()
-	return s.run.findEffects(ctx, func(index *effectIndex) []*loggedEffect { return index.byStep[identity] })
+	isBefore := func(e *loggedEffect) bool { return e.at.Before(since) }
+	return s.run.findEffects(ctx, func(index *effectIndex) []*loggedEffect {
+		return slices.DeleteFunc(slices.Clone(index.byStep[identity]), isBefore)
+	})
 }
 
 // EarlierCall returns the effects with a digest in the newest relative that has any, whichever step had them.
@@ -89,6 +93,7 @@ type itemDigest = [sha256.Size]byte
 type loggedEffect struct {
 	Effect
 	path, identity string
+	at             time.Time
 	isReused       bool
 	// At most one of these is set. hasFailed says that the tool reported a failure.
 	isCutOff, hasFailed bool
@@ -106,7 +111,7 @@ func (x *effectIndex) add(s *step, act entry) *loggedEffect {
 	}
 	added := &loggedEffect{
 		Effect: Effect{Call: act.text.Message, Digest: act.CallDigest, IsOfScript: act.OfScript},
-		path:   s.path, identity: s.identity(), isReused: act.Reused, isCutOff: true,
+		path:   s.path, identity: s.identity(), at: act.at, isReused: act.Reused, isCutOff: true,
 	}
 	x.byStep[added.identity] = append(x.byStep[added.identity], added)
 	x.byDigest[added.Digest] = append(x.byDigest[added.Digest], added)

@@ -50,6 +50,7 @@ type part struct {
 	begin, end entry // end has no kind while the part is open
 	// beginSeq and endSeq are the sequence numbers in the log of its first "part" entry and its last "done" entry.
 	beginSeq, endSeq int
+	firstBegunAt     time.Time
 	acts             int // how many "act" entries it has
 	// effects are those of its "act" entries that name their call.
 	effects []*loggedEffect
@@ -88,7 +89,7 @@ func (h *history) applyToPart(s *step, e entry) {
 		if s.partsByKey == nil {
 			s.partsByKey = map[string]*part{}
 		}
-		p = &part{begin: e, beginSeq: h.length}
+		p = &part{begin: e, beginSeq: h.length, firstBegunAt: e.at}
 		h.cache.held += partMemory
 		s.parts = append(s.parts, p)
 		s.partsByKey[e.Key] = p
@@ -348,6 +349,16 @@ func (s *Step) HasBegun(key string) bool {
 	s.run.mu.Lock()
 	defer s.run.mu.Unlock()
 	return s.step.partsByKey[key] != nil
+}
+
+// BeganAt returns when a part first began, or the zero time if it has not.
+func (s *Step) BeganAt(key string) time.Time {
+	s.run.mu.Lock()
+	defer s.run.mu.Unlock()
+	if p := s.step.partsByKey[key]; p != nil {
+		return p.firstBegunAt
+	}
+	return time.Time{}
 }
 
 // Parts returns the step's parts so far, in order.
