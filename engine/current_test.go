@@ -198,6 +198,10 @@ func TestALaterNoteLeadsOnlyIfItIsAboutTheSameThing(t *testing.T) {
 			"Message size|The gateway closes any connection that sends a frame over 64 KiB.", "gateway keepalive", 1},
 		{"Cart lifetime|Carts expire from Redis after 7 days. The cart sweeper runs at midnight.",
 			"Cart lifetime|Carts expire from Redis after 21 days.", "when does the cart sweeper run", 1},
+		{"Feature flags|Feature flags are defined in flags.yaml.",
+			"Feature flag cache|Feature flags from flags.yaml are cached for 60 seconds.", "where are feature flags defined", 1},
+		{"Booking horizon|Customers can book 30 days ahead.", "Staff booking horizon|Staff can now book 90 days ahead.",
+			"what is the booking horizon", 1},
 
 		{region, "Staging moved|We moved staging to Frankfurt.", "which region is staging in", 2},
 		{region, "Infrastructure|Staging lives in eu-west-1 since last week.", "which region is staging in", 2},
@@ -211,6 +215,11 @@ func TestALaterNoteLeadsOnlyIfItIsAboutTheSameThing(t *testing.T) {
 			"New booking horizon|Patients can book up to 180 days ahead.", "booking horizon", 2},
 		{"Go toolchain version|All services build with Go 1.22, pinned in go.mod and the builder image.",
 			"Builds use Go 1.24|go.mod and the builder image specify Go 1.24 for every service.", "go toolchain version", 2},
+		{"Default branch|The default branch is master.", "Git default branch|The default branch is main.",
+			"what is the default branch", 2},
+		{"Pool size|The database connection pool holds 20 connections.",
+			"Pool exhaustion|Checkout timed out. Raised the database connection pool to 50 connections.",
+			"how big is the database connection pool", 2},
 	} {
 		m := open(t, obedient)
 		var notes []datedNote

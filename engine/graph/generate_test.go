@@ -124,7 +124,8 @@ const referenceIntroduction = "# Node types\n\n" +
 
 const retryIntroduction = "\n## retry\n\n" +
 	"`config.retry` makes a node try again after a transient error, such as a timeout. Without it, a node is tried " +
-	"again only if its [model server](../models.md) is overloaded or has a fault of its own. `retry: {}` takes all the defaults.\n"
+	"again only if its [model server](../models.md) is overloaded or has a fault of its own. " +
+	"`retry: {}` takes all the defaults.\n"
 
 func TestTheReferenceFollowsTheDeclarations(t *testing.T) {
 	var page strings.Builder

@@ -82,6 +82,9 @@ func (m *Memory) Import(ctx context.Context, from op.Origin, archive Archive, dr
 			return api.Imported{}, fmt.Errorf("the import stopped: %w. Import the file again to add the rest", err)
 		}
 	}
+	if dryRun {
+		return im.report, nil
+	}
 	if err := m.mergeBulkSegments(ctx, from); err != nil {
 		return api.Imported{}, fmt.Errorf("all was imported, but the index was not compacted: %w. Import the file again", err)
 	}

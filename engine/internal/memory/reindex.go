@@ -23,6 +23,9 @@ func (m *Memory) Reindex(ctx context.Context) error {
 			return nil
 		}
 		if len(ids) == 0 {
+			if err := m.mergeBulkSegments(ctx, op.Origin{}); err != nil {
+				return err
+			}
 			return m.store.Write(ctx, (*store.Tx).EndReindexing)
 		}
 		if err := m.reindex(ctx, ids); err != nil {

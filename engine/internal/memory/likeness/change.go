@@ -22,8 +22,8 @@ var (
 	changeWords = setOfWords(`
 		no_longer any_more anymore instead_of went_from turned_off previous previously formerly moved switched changed
 		migrated ported replaced raised lowered increased reduced decreased bumped upgraded downgraded renamed retired
-		dropped removed reverted deprecated extended shortened lifted doubled halved relocated decommissioned uninstalled
-		is_gone are_gone been_deleted shut_down
+		dropped removed reverted deprecated extended shortened lifted relocated decommissioned uninstalled
+		been_deleted
 		umgezogen verschoben geändert gewechselt umgestellt migriert movido movimos migrado migramos cambiado cambiamos
 		trasladado mudamos movemos déplacé migré changé spostato migrato cambiato`)
 	// nowWords also end most accounts of a fix, so alone they are no sign of a change.
@@ -31,7 +31,7 @@ var (
 	// prepositions end the subject of a sentence.
 	prepositions = setOfWords(`to in into from on at for nach auf von zu a al en de em para vers à dans su`)
 	// plainVerbs say nothing of what a sentence is about.
-	plainVerbs = setOfWords(`live lives run runs use uses hosted located
+	plainVerbs = setOfWords(`live lives run runs use uses hold holds hosted located
 		wir haben wurde läuft liegt hemos se ha está nous avons abbiamo foi`)
 )
 

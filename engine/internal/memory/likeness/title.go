@@ -48,12 +48,29 @@ func (t title) startsWithOwnTerm() bool {
 	return t.ownAt[0] == slices.IndexFunc(t.terms, isSubjectTerm)
 }
 
-// IsOneASpecialCase reports that the title of one note is a narrower form of the other's, as "Staff booking horizon" and
-// "Booking horizon for staff" are of "Booking horizon". Both notes can then be true.
+// IsOneASpecialCase reports that the title of one note is a narrower form of the other's, as "Staff booking horizon"
+// and "Booking horizon for staff" are of "Booking horizon". Both notes can then be true.
 func IsOneASpecialCase(a, b Note) bool {
 	first := titleOf(a, b.termSet())
 	second := titleOf(b, a.termSet())
-	return first.narrows(second) || second.narrows(first)
+	return (first.narrows(second) && first.isBorneOutBy(a, b)) || (second.narrows(first) && second.isBorneOutBy(b, a))
+}
+
+// isBorneOutBy reports whether a note's body is of a special case, as its title seems to be. The body then has the
+// title's own word, or says more than another value. "Git default branch: the default branch is main" does neither.
+func (t title) isBorneOutBy(n, general Note) bool {
+	inBody := Note{Body: n.Body}.termSet()
+	if slices.ContainsFunc(t.ownAt, func(at int) bool { return inBody[t.terms[at]] }) {
+		return true
+	}
+	inGeneral := general.termSet()
+	ownWords := 0
+	for term := range inBody {
+		if isNumber := term[0] <= '9'; !isNumber && !inGeneral[term] {
+			ownWords++
+		}
+	}
+	return ownWords > 1
 }
 
 // revisionTerms make a title a later form of another, and no narrower one.

@@ -215,8 +215,8 @@ func (r *ranking) scoreSlots(ctx context.Context, slots []int) error {
 	return nil
 }
 
-// coverage returns the best score of a candidate's own words, as a share of the question's weight. A record of the usual
-// length that has each word once scores the whole weight.
+// coverage returns the best score of a candidate's own words, as a share of the question's weight. A record of the
+// usual length that has each word once scores the whole weight.
 func (r *ranking) coverage() (best float64) {
 	weight := r.totalWeight()
 	for _, c := range r.candidates {

@@ -58,7 +58,7 @@ func (r *reader) isVersionOf(leader, other *fusedRecord, bestScore float64) bool
 }
 
 func (p rivals) isOneASpecialCase() bool {
-	return likeness.IsOneASpecialCase(p.olderTerms, p.newerTerms) && !likeness.MayTellOfChange(p.newer.text())
+	return likeness.IsOneASpecialCase(p.olderTerms, p.newerTerms) && !likeness.TellsOfChange(p.newer.text())
 }
 
 // areComparable reports whether one of two records could outdate the other. A summary tells of one session, and stays
@@ -90,8 +90,8 @@ func (p rivals) answerEquallyWell() bool {
 }
 
 const (
-	// sameFactSimilarity is the similarity from which two notes state one fact, whether or not they seem to disagree.
-	// Below it, half of the notes that only differ in a value are two settings of one thing.
+	// sameFactSimilarity is the similarity from which two notes state one fact. Below it, half of the notes that
+	// differ in a value are two settings of one thing.
 	sameFactSimilarity = 0.445
 	// fixType is the type that agents are told to give to the account of a fix.
 	fixType = "bugfix"
@@ -114,10 +114,8 @@ func (p rivals) newerCorrectsOlder() bool {
 	if answersLess && p.olderTerms.HoldsSeveralFacts() && !likeness.TellsOfChange(p.newer.answer.Text()) {
 		return false
 	}
-	if similarity >= sameFactSimilarity {
-		return true
-	}
 	announcesChange := likeness.MayTellOfChange(p.newer.text()) &&
 		!likeness.MayBeOfDifferentThings(p.older.answerTerms(), p.newer.answerTerms())
-	return (announcesChange || p.other.fit >= answerFit) && likeness.Disagree(p.older.text(), p.newer.text())
+	isOfSameFact := similarity >= sameFactSimilarity || announcesChange || p.other.fit >= answerFit
+	return isOfSameFact && likeness.Disagree(p.older.text(), p.newer.text())
 }
