@@ -4,6 +4,7 @@ package main
 
 import (
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -11,13 +12,16 @@ import (
 	"mimir/engine/api"
 )
 
-// standIn reports a turn as Claude Code would, and then records its keys in ~/typed.
+// standIn reports a turn as Claude Code would, and then records its keys in ~/typed. It shows them until ctrl+u.
 const standIn = `#!/bin/sh
 export CLAUDE_PID=$$
 mimir-tui hook claude-code < ~/prompt.json
 stty raw -echo
 pwd > ~/started
-exec dd bs=1 of="$HOME/typed"
+exec node -e 'process.stdin.on("data", (keys) => {
+	fs.appendFileSync(process.env.HOME + "/typed", keys);
+	process.stdout.write(keys.includes(21) ? "\x1bc" : String(keys).replaceAll("\r", "\r\n"));
+})'
 `
 
 func TestRealTmuxGetsKeysOnlyInThePaneOfTheAgent(t *testing.T) {
@@ -54,6 +58,82 @@ func TestRealTmuxGetsKeysOnlyInThePaneOfTheAgent(t *testing.T) {
 	wantRefusal("that session has ended")
 	wantFile(r.user, "typed", typed)
 	wantAbsent(t, w.screen(), "touch sent")
+}
+
+// keyboardAgents are the agents that get a message by their keyboard.
+var keyboardAgents = []string{"claude-code", "pi", "gemini", "opencode"}
+
+func TestRealAgentsGetAMessageOnlyAsAPrompt(t *testing.T) {
+	r := newBoardRig(t, keyboardAgents...)
+	for _, name := range keyboardAgents {
+		a := r.startAgent(name)
+		r.model.On(a.title, say("Shipped it"))
+		a.typePrompt(a.title)
+		a.awaitActivity(api.ActivityYourTurn, "Shipped it")
+
+		a.refusesAMessageInAMenu()
+		a.getsAMessageWithoutItsDraft()
+		a.runsNoMessageInShellMode()
+		a.kill()
+	}
+}
+
+func (a *boardAgent) refusesAMessageInAMenu() {
+	menuText := map[string]string{
+		"claude-code": "Select model", "pi": "Enter to select", "gemini": "Select Model", "opencode": "Select model",
+	}[a.name]
+	a.typePrompt("/model")
+	a.awaitSteady("shows its menu", func() bool { return a.showsAny(menuText) })
+
+	cause := "close the menu"
+	if a.name == "claude-code" { // which reports its menus
+		cause = "a key would answer that"
+	}
+	wantContains(a.rig, a.rig.run("sessions", "send", a.session().ID, "opus").stderr, cause)
+	a.awaitSteady("shows its menu as it was", func() bool { return a.showsAny(menuText) && !a.showsAny("⟦") })
+	a.press("Escape")
+	a.awaitSteady("has closed its menu", func() bool { return !a.showsAny(menuText) })
+}
+
+// getsAMessageWithoutItsDraft leaves the cursor in the middle of a draft of four lines.
+func (a *boardAgent) getsAMessageWithoutItsDraft() {
+	for _, lines := range []string{"drafted one\ndrafted two", " and\ndrafted three", " and\ndrafted four"} {
+		a.rig.tmux("set-buffer", "-b", "draft", lines)
+		a.rig.tmux("paste-buffer", "-p", "-b", "draft", "-t", a.pane)
+		a.awaitSteady("shows the draft", func() bool { return a.showsAny(lines[strings.Index(lines, "\n")+1:]) })
+	}
+	a.press("Up", "Up")
+	a.wantPromptFromMessage("Only this for " + a.name)
+}
+
+var shellModeSign = regexp.MustCompile(`(?m)shell mode|^ ?!`)
+
+func (a *boardAgent) runsNoMessageInShellMode() {
+	a.typeText("!")
+	a.awaitSteady("is in shell mode", func() bool { return shellModeSign.MatchString(a.screen()) })
+	message := "touch by-" + a.name
+	if a.name == "gemini" {
+		wantContains(a.rig, a.rig.run("sessions", "send", a.session().ID, message).stderr, "is in shell mode")
+	} else {
+		a.wantPromptFromMessage(message)
+	}
+	wantEqual(a.rig, "that "+a.name+" ran the message", exists(a.rig.folder+"/by-"+a.name), false)
+}
+
+// wantPromptFromMessage sends a message, and checks that the agent reports that text, and no more, as its prompt.
+func (a *boardAgent) wantPromptFromMessage(message string) {
+	a.rig.Helper()
+	reply := "Got " + message
+	a.rig.model.On(message, say(reply))
+	a.send(message)
+	s := a.awaitActivity(api.ActivityYourTurn, reply)
+	var prompt string
+	for _, event := range query[api.SessionDetail](a.rig.user, "sessions", "show", s.ID).Events {
+		if event.Kind == api.EventPrompt {
+			prompt = event.Text
+		}
+	}
+	wantEqual(a.rig, "the last prompt of "+a.name, prompt, message)
 }
 
 func TestRealAgentsStartInAWorktreeWithTheirFirstPrompt(t *testing.T) {

@@ -62,6 +62,13 @@ type Report struct {
 	ShowsDialog bool
 }
 
+// Modal is a host whose input box has modes in which Enter sends no prompt, and which outlast a cleared draft.
+type Modal interface {
+	Interactive
+	// InputMode names the mode that a screen shows, such as "shell mode". It is empty if the box takes a prompt.
+	InputMode(screen string) string
+}
+
 // Remote is a host that takes a message or an interruption by a way other than its keyboard.
 type Remote interface {
 	Interactive

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"regexp"
 	"strings"
 
 	"mimir/engine/api"
@@ -90,6 +91,22 @@ func (Host) Tools() map[string]api.Action { return tools }
 
 // SettingsNames implements host.Interactive.
 func (Host) SettingsNames() []string { return []string{".gemini"} }
+
+var (
+	shellModeSign     = regexp.MustCompile(`(?m)^ *shell mode enabled \(`)
+	historySearchSign = regexp.MustCompile(`(?m)^[ │]*\(r:\)`)
+)
+
+// InputMode implements host.Modal.
+func (Host) InputMode(screen string) string {
+	switch {
+	case shellModeSign.MatchString(screen):
+		return "shell mode"
+	case historySearchSign.MatchString(screen):
+		return "history search"
+	}
+	return ""
+}
 
 // titleSigns start the title that Gemini CLI gives its terminal.
 var titleSigns = map[string]api.Activity{

@@ -44,6 +44,8 @@ type Board struct {
 	// driven has the *Driven of each session that a step has open, by id. driving is held while one is added.
 	driven  sync.Map
 	driving sync.Mutex
+	// typing is held while a message is typed, so that the keys of two messages do not mix.
+	typing sync.Mutex
 }
 
 // List lists sessions, the last active first.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -15,16 +14,9 @@ import (
 	"mimir/engine/internal/session/tmux"
 	"mimir/engine/op"
 	"mimir/engine/textual"
-	"mimir/store"
 )
 
-const (
-	maxMessageBytes = 64 << 10
-	// keyPause comes between the steps of typing. An agent takes keys that come together for one paste.
-	keyPause = 250 * time.Millisecond
-	// draftLines is how many lines of a draft are cleared from an agent's input box.
-	draftLines = 40
-)
+const maxMessageBytes = 64 << 10
 
 // target is a live session that the operator acts on, with its host.
 type target struct {
@@ -125,11 +117,7 @@ func (b *Board) Send(ctx context.Context, from op.Origin, in api.SessionText) (a
 	if err != nil {
 		return api.Done{}, err
 	}
-	// A draft would become the start of the message. The agents keep what ctrl+u clears, for ctrl+y.
-	clearDraft := func() error { return pane.Press(ctx, slices.Repeat([]string{"C-u"}, draftLines)...) }
-	paste := func() error { return pane.Paste(ctx, message) }
-	submit := func() error { return pane.Press(ctx, "Enter") }
-	return done, b.typeSteps(ctx, from, t, clearDraft, paste, submit)
+	return done, b.typeMessage(ctx, from, t, pane, message)
 }
 
 // checkedPrompt returns a prompt with plain line ends. It refuses a control character, which a terminal takes for a
@@ -144,51 +132,6 @@ func checkedPrompt(text string) (string, error) {
 		return "", op.Errorf(op.CodeInvalidParams, "the text has the control character %q; take it out", text[at:at+1])
 	}
 	return text, nil
-}
-
-// typeSteps takes steps of typing, and checks before each that no dialog is open, which a key would answer.
-func (b *Board) typeSteps(ctx context.Context, from op.Origin, t target, steps ...func() error) error {
-	for i, step := range steps {
-		if i > 0 {
-			time.Sleep(keyPause)
-		}
-		if err := b.checkTakesText(ctx, from, t.ID); err != nil {
-			return err
-		}
-		if err := step(); err != nil {
-			return op.Errorf(api.CodeWrongActivity, "nothing was sent to %s: %v", t.host.Title(), err)
-		}
-	}
-	return nil
-}
-
-func (b *Board) checkTakesText(ctx context.Context, from op.Origin, id string) error {
-	t, err := b.liveTarget(ctx, from, id)
-	if err != nil {
-		return err
-	}
-	found, err := b.probe(ctx, t.Session.Session)
-	if err != nil {
-		return err
-	}
-	if t.Activity == api.ActivityBlocked || found.Activity == api.ActivityBlocked || found.ShowsDialog {
-		return op.Errorf(api.CodeWrongActivity,
-			"%s is asking something, and a key would answer that; answer it first", t.host.Title())
-	}
-	return b.checkIsShown(ctx, t)
-}
-
-// checkIsShown refuses a session whose process has gone on to another session, which would get the keys.
-func (b *Board) checkIsShown(ctx context.Context, t target) error {
-	live, err := b.Store.WatchedSessions(ctx)
-	isLater := func(other store.Session) bool {
-		return other.PID == t.PID && other.ProcessStart == t.ProcessStart && other.StartedAt.After(t.StartedAt) &&
-			other.HeardAt.After(t.HeardAt)
-	}
-	if slices.ContainsFunc(live, isLater) {
-		return op.Errorf(api.CodeWrongActivity, "%s shows another session now; go there and switch back", t.host.Title())
-	}
-	return err
 }
 
 // Interrupt stops the turn of a session's agent.

@@ -146,6 +146,11 @@ func (p Pane) Show(ctx context.Context) error {
 	return nil
 }
 
+// Screen returns the text that the pane's program shows.
+func (p Pane) Screen(ctx context.Context) (string, error) {
+	return p.run(ctx, "", "capture-pane", "-p", "-t", p.ID)
+}
+
 // CheckTyping says why what is typed in the pane might not go to its process, and to that alone. It is nil if it would.
 func (p Pane) CheckTyping() error {
 	status, isRunning := proc.Inspect(p.process.PID)
