@@ -21,21 +21,31 @@ func (u *user) peakMiB(pid int) int {
 	return kib >> 10
 }
 
+// A streamed export of any size takes up to about 70 MiB: SQLite's page cache, and pieces that the garbage collector
+// has yet to free, of which a busy machine leaves more. The limit lies well between that and the size of this export.
 func TestALargeExportIsStreamed(t *testing.T) {
 	skipIfShort(t)
-	const notes, revisions, mostGrowthMiB = 2, 30, 60
+	const (
+		notes         = 6
+		revisions     = 30
+		exportMiB     = notes * (revisions - 1)
+		mostGrowthMiB = exportMiB * 2 / 3
+	)
 	u := newUser(t, echo)
 	revision := `{"content":"` + strings.Repeat("=", 1<<20) + `"}`
-	note := `{"title":"t","content":"c","revision_count":30,"revisions":[` +
-		strings.Repeat(revision+",", revisions-2) + revision + `]}`
-	u.mustRun("memory", "import", u.write("large.json", `{"observations":[`+note+","+note+`]}`))
+	history := strings.Repeat(revision+",", revisions-2) + revision
+	for i := range notes {
+		note := fmt.Sprintf(`{"id":%d,"title":"t","content":"c","revision_count":%d,"revisions":[%s]}`,
+			i+1, revisions, history)
+		u.mustRun("memory", "import", u.write("large.json", `{"observations":[`+note+`]}`))
+	}
 	u.agent()
 	owner := u.status().PID
 	before := u.peakMiB(owner)
 	path := filepath.Join(u.home, "all.json")
 	u.mustRun("memory", "export", path)
 	if growth := u.peakMiB(owner) - before; growth > mostGrowthMiB {
-		t.Errorf("the owner grew by %d MiB for an export of 58 MiB, want at most %d", growth, mostGrowthMiB)
+		t.Errorf("the owner grew by %d MiB for an export of %d MiB, want at most %d", growth, exportMiB, mostGrowthMiB)
 	}
 	var export struct {
 		Observations []struct{ Revisions []struct{ Number int } }
