@@ -177,3 +177,35 @@ func TestAnImportReportsNeitherTrimmingNorANoteThatHadNoID(t *testing.T) {
 	wantEqual(t, "cleaned records", report.Cleaned, 0)
 	wantEqual(t, "renumbered records", report.Renumbered, 0)
 }
+
+func TestUnrelatedFilesWithoutIDsOrTimesReplaceNoneOfEachOthersRecords(t *testing.T) {
+	for name, fields := range map[string]string{
+		"neither":     ``,
+		"only an id":  `"id":1,`,
+		"only a time": `"created_at":"2026-01-01 00:00:00",`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := open(t, obedient)
+			var files []string
+			for _, subject := range []string{"billing", "search", "login"} {
+				files = append(files, m.tempFile("notes.json", fmt.Sprintf(
+					`{"observations":[{%[1]s"title":"Decision","content":"about %[2]s"}],"prompts":[{%[1]s"content":"fix %[2]s"}]}`,
+					fields, subject)))
+			}
+			for _, file := range files {
+				dryRun := call(m, api.ImportMemory, api.Import{Path: file, DryRun: true})
+				wantEqual(t, "new notes in a dry run", dryRun.Notes, 1)
+				report := call(m, api.ImportMemory, api.Import{Path: file})
+				wantEqual(t, "new notes", report.Notes, 1)
+				wantEqual(t, "new prompts", report.Prompts, 1)
+			}
+
+			m.mustTool("mem_update", `{"id":1,"content":"about invoices"}`)
+			call(m, api.Redact, api.Redaction{Texts: []string{"login"}, Confirm: true})
+			for _, file := range files {
+				wantEqual(t, "the second import", call(m, api.ImportMemory, api.Import{Path: file}), api.Imported{Known: 2})
+			}
+			m.wantReply("mem_stats", `{}`, "Observations: 3", "Prompts: 3")
+		})
+	}
+}

@@ -28,6 +28,8 @@ type ArchivedRecord struct {
 
 	// wasCleaned says that cleaning changed the title or the content.
 	wasCleaned bool
+	// hasAmbiguousUID says that an unrelated record of another file can have the same uid.
+	hasAmbiguousUID bool
 }
 
 // SourceFile is the file of one note.

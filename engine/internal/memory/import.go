@@ -185,7 +185,10 @@ func (im *importer) clampFuture(t time.Time) time.Time {
 	return t
 }
 
-func (im *importer) addRecord(r ArchivedRecord) error {
+func (im *importer) addRecord(r ArchivedRecord) (err error) {
+	if r.UID, err = im.resolveUID(r); err != nil {
+		return err
+	}
 	if purged, err := im.WasPurged(im.ctx, r.UID); purged || err != nil {
 		im.report.Purged++
 		return err

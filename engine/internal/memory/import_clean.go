@@ -2,7 +2,6 @@ package memory
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"fmt"
 	"math"
 	"regexp"
@@ -38,13 +37,8 @@ func cleanArchive(archive *Archive) (err error) {
 			}
 			return fmt.Errorf("%s #%d of the file: %w", r.Kind, r.ID, err)
 		}
-		// A record with no valid uid gets one from its position, and never from its text, which could then be guessed
-		// after a redaction.
-		if !uidForm.MatchString(r.UID) {
-			position := fmt.Sprintf("%s %d %q %d", r.Kind, r.ID, r.Session, r.CreatedAt.Unix())
-			sum := sha256.Sum256(fmt.Append(nil, position, seen[position]))
-			r.UID = uid(r.Kind, sum[:8])
-			seen[position]++
+		if !IsUID(r.UID) {
+			giveUIDByPosition(r, seen)
 		}
 	}
 
