@@ -12,7 +12,8 @@ import (
 	"mimir/engine/api"
 )
 
-// standIn reports a turn as Claude Code would, and then records its keys in ~/typed. It shows them until ctrl+u.
+// standIn reports a turn as Claude Code would, and then records its keys in ~/typed. It shows its latest paste
+// in an input box, until ctrl+u.
 const standIn = `#!/bin/sh
 export CLAUDE_PID=$$
 mimir-tui hook claude-code < ~/prompt.json
@@ -20,7 +21,8 @@ stty raw -echo
 pwd > ~/started
 exec node -e 'process.stdin.on("data", (keys) => {
 	fs.appendFileSync(process.env.HOME + "/typed", keys);
-	process.stdout.write(keys.includes(21) ? "\x1bc" : String(keys).replaceAll("\r", "\r\n"));
+	const text = keys.includes(21) ? "" : String(keys).replaceAll("\r", "\r\n");
+	process.stdout.write("\x1bc──\r\n❯ " + text + "\r\n──");
 })'
 `
 
@@ -36,7 +38,7 @@ func TestRealTmuxGetsKeysOnlyInThePaneOfTheAgent(t *testing.T) {
 
 	const message = "Enter; $(touch x) #{pane_id};"
 	r.mustRun("sessions", "send", s.id, message)
-	w.await("has the message", func() bool { return strings.HasSuffix(r.read("typed"), "\x15"+message+"\r") })
+	w.await("has the message", func() bool { return strings.HasSuffix(r.read("typed"), "\x15"+message+" \r") })
 	typed := r.read("typed")
 	wantRefusal := func(cause string) {
 		t.Helper()
@@ -44,6 +46,9 @@ func TestRealTmuxGetsKeysOnlyInThePaneOfTheAgent(t *testing.T) {
 		wantContains(t, r.run("sessions", "interrupt", s.id).stderr, cause)
 	}
 	wantContains(t, r.run("sessions", "send", s.id, "a\x1b[201~b").stderr, "control character")
+	wantContains(t, r.run("sessions", "send", s.id, "!touch sent").stderr, "as a shell command")
+	wantContains(t, r.run("sessions", "interrupt", s.id).stderr, "has not stopped") // the stand-in ignores the key
+	typed += "\x1b"
 
 	r.tmux("set-option", "-w", "-t", w.pane, "synchronize-panes", "on")
 	wantRefusal("synchronised with others")
@@ -72,7 +77,9 @@ func TestRealAgentsGetAMessageOnlyAsAPrompt(t *testing.T) {
 		a.awaitActivity(api.ActivityYourTurn, "Shipped it")
 
 		a.refusesAMessageInAMenu()
+		a.sendsNothingToAnotherField()
 		a.getsAMessageWithoutItsDraft()
+		a.wantPromptFromMessage(`Look, ` + name + `, in C:\dir\`)
 		a.runsNoMessageInShellMode()
 		a.kill()
 	}
@@ -85,14 +92,24 @@ func (a *boardAgent) refusesAMessageInAMenu() {
 	a.typePrompt("/model")
 	a.awaitSteady("shows its menu", func() bool { return a.showsAny(menuText) })
 
-	cause := "close the menu"
-	if a.name == "claude-code" { // which reports its menus
-		cause = "a key would answer that"
-	}
-	wantContains(a.rig, a.rig.run("sessions", "send", a.session().ID, "opus").stderr, cause)
+	wantContains(a.rig, a.rig.run("sessions", "send", a.session().ID, "opus").stderr, "close the menu")
 	a.awaitSteady("shows its menu as it was", func() bool { return a.showsAny(menuText) && !a.showsAny("⟦") })
 	a.press("Escape")
 	a.awaitSteady("has closed its menu", func() bool { return !a.showsAny(menuText) })
+}
+
+// sendsNothingToAnotherField opens a field that takes lines of text as the input box does, if the agent has one.
+func (a *boardAgent) sendsNothingToAnotherField() {
+	fieldText, hasField := map[string]string{"gemini": "(r:)", "opencode": "Rename Session"}[a.name]
+	if !hasField {
+		return
+	}
+	a.press("C-r")
+	a.awaitSteady("shows the field", func() bool { return a.showsAny(fieldText) })
+	wantContains(a.rig, a.rig.run("sessions", "send", a.session().ID, "Ship").stderr, "no empty input box")
+	a.awaitSteady("shows the field still", func() bool { return a.showsAny(fieldText) && !a.showsAny("⟦") })
+	a.press("Escape")
+	a.awaitSteady("has closed the field", func() bool { return !a.showsAny(fieldText) })
 }
 
 // getsAMessageWithoutItsDraft leaves the cursor in the middle of a draft of four lines.
@@ -113,7 +130,7 @@ func (a *boardAgent) runsNoMessageInShellMode() {
 	a.awaitSteady("is in shell mode", func() bool { return shellModeSign.MatchString(a.screen()) })
 	message := "touch by-" + a.name
 	if a.name == "gemini" {
-		wantContains(a.rig, a.rig.run("sessions", "send", a.session().ID, message).stderr, "is in shell mode")
+		wantContains(a.rig, a.rig.run("sessions", "send", a.session().ID, message).stderr, "as in shell mode")
 	} else {
 		a.wantPromptFromMessage(message)
 	}

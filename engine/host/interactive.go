@@ -18,6 +18,9 @@ type Interactive interface {
 	StartCommand(prompt string) []string
 	// InterruptKeys are the keys that stop a turn, by tmux's names for them.
 	InterruptKeys() []string
+	// PromptSigns are the signs of which one starts the input box while Enter would send a prompt. It is empty if the box
+	// has no such sign.
+	PromptSigns() string
 	// Tools says what each of the host's own tools does. Any other tool's action is a call.
 	Tools() map[string]api.Action
 	// SettingsNames are the files and folders of a project from which the host takes commands to run.
@@ -60,13 +63,6 @@ type Report struct {
 	Text string
 	// ShowsDialog says that a menu of the host's is open, which takes any key that is typed.
 	ShowsDialog bool
-}
-
-// Modal is a host whose input box has modes in which Enter sends no prompt, and which outlast a cleared draft.
-type Modal interface {
-	Interactive
-	// InputMode names the mode that a screen shows, such as "shell mode". It is empty if the box takes a prompt.
-	InputMode(screen string) string
 }
 
 // Remote is a host that takes a message or an interruption by a way other than its keyboard.

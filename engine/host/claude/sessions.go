@@ -89,6 +89,9 @@ func (Host) StartCommand(prompt string) []string { return host.WithPrompt([]stri
 // InterruptKeys implements host.Interactive.
 func (Host) InterruptKeys() []string { return []string{"Escape"} }
 
+// PromptSigns implements host.Interactive.
+func (Host) PromptSigns() string { return "❯>" }
+
 // Tools implements host.Interactive.
 func (Host) Tools() map[string]api.Action { return tools }
 

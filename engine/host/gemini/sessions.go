@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"regexp"
 	"strings"
 
 	"mimir/engine/api"
@@ -86,27 +85,14 @@ func (Host) StartCommand(prompt string) []string {
 // InterruptKeys implements host.Interactive.
 func (Host) InterruptKeys() []string { return []string{"Escape"} }
 
+// PromptSigns implements host.Interactive. The star shows that it approves every call.
+func (Host) PromptSigns() string { return ">*" }
+
 // Tools implements host.Interactive.
 func (Host) Tools() map[string]api.Action { return tools }
 
 // SettingsNames implements host.Interactive.
 func (Host) SettingsNames() []string { return []string{".gemini"} }
-
-var (
-	shellModeSign     = regexp.MustCompile(`(?m)^ *shell mode enabled \(`)
-	historySearchSign = regexp.MustCompile(`(?m)^[ │]*\(r:\)`)
-)
-
-// InputMode implements host.Modal.
-func (Host) InputMode(screen string) string {
-	switch {
-	case shellModeSign.MatchString(screen):
-		return "shell mode"
-	case historySearchSign.MatchString(screen):
-		return "history search"
-	}
-	return ""
-}
 
 // titleSigns start the title that Gemini CLI gives its terminal.
 var titleSigns = map[string]api.Activity{

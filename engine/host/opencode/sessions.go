@@ -35,6 +35,9 @@ func (Host) StartCommand(prompt string) []string {
 // InterruptKeys implements host.Interactive.
 func (Host) InterruptKeys() []string { return []string{"Escape", "Escape"} }
 
+// PromptSigns implements host.Interactive.
+func (Host) PromptSigns() string { return "┃" }
+
 // Tools implements host.Interactive.
 func (Host) Tools() map[string]api.Action {
 	return map[string]api.Action{

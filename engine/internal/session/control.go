@@ -166,5 +166,24 @@ func (b *Board) Interrupt(ctx context.Context, from op.Origin, ref api.Ref) (api
 			return api.Done{}, op.Errorf(api.CodeWrongActivity, "%s was not interrupted: %v", t.host.Title(), err)
 		}
 	}
-	return done, nil
+	return done, b.awaitStopped(ctx, from, t)
+}
+
+// awaitStopped checks that the keys of an interruption stopped the turn, since an open menu takes them for itself.
+func (b *Board) awaitStopped(ctx context.Context, from op.Origin, interrupted target) error {
+	for deadline := time.Now().Add(echoTime); time.Now().Before(deadline); time.Sleep(keyPause) {
+		s, err := b.Find(ctx, from, interrupted.ID)
+		if err != nil {
+			return err
+		}
+		if s.Activity != interrupted.Activity || !s.ChangedAt.Equal(interrupted.ChangedAt) {
+			return nil
+		}
+		found, err := b.probe(ctx, s.Session)
+		if err != nil || found.Activity == api.ActivityYourTurn {
+			return err
+		}
+	}
+	return op.Errorf(api.CodeWrongActivity,
+		"%s has not stopped, perhaps because the key only closed a menu; interrupt it again", interrupted.host.Title())
 }
