@@ -46,11 +46,10 @@ func nextUID(kind store.RecordKind, previous string) string {
 
 // sharesVersion reports whether a stored record has, or once had, any version of a file's record.
 func (im *importer) sharesVersion(local store.Record, file ArchivedRecord) (bool, error) {
-	history, err := im.Revisions(im.ctx, local.ID)
+	localVersions, err := im.versionsOf(local)
 	if err != nil {
 		return false, err
 	}
-	localVersions := slices.Insert(history, 0, versionOf(local))
 	isLocal := func(version store.Revision) bool { return indexOfVersion(localVersions, version) >= 0 }
 	return isLocal(versionOf(file.Record)) || slices.ContainsFunc(file.Revisions, isLocal), nil
 }

@@ -12,12 +12,12 @@ import (
 // mergeVersions imports a record that the store has already. Each store numbers revisions on its own, so versions are
 // compared by their text. Every version that the store lacks is kept, and the later edit becomes the current one.
 func (im *importer) mergeVersions(local store.Record, file ArchivedRecord) error {
-	history, err := im.Revisions(im.ctx, local.ID)
+	localVersions, err := im.versionsOf(local)
 	if err != nil {
 		return err
 	}
-	current := versionOf(local)
-	added, replaces := versionsToAdd(slices.Insert(history, 0, current), file)
+	current := localVersions[0]
+	added, replaces := versionsToAdd(localVersions, file)
 	if len(added) == 0 || file.Kind != local.Kind {
 		im.report.Known++
 		return nil
@@ -46,6 +46,12 @@ func (im *importer) mergeVersions(local store.Record, file ArchivedRecord) error
 		}
 	}
 	return im.replace(withVersion(local, versions[len(versions)-1]))
+}
+
+// versionsOf returns a stored record's versions, newest first.
+func (im *importer) versionsOf(local store.Record) ([]store.Revision, error) {
+	history, err := im.Revisions(im.ctx, local.ID)
+	return slices.Insert(history, 0, versionOf(local)), err
 }
 
 // versionsToAdd takes the local versions, newest first. It returns the file's versions that they lack, oldest
