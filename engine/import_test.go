@@ -209,3 +209,16 @@ func TestUnrelatedFilesWithoutIDsOrTimesReplaceNoneOfEachOthersRecords(t *testin
 		})
 	}
 }
+
+func TestAnImportSaysWhenARecordCannotBeToldFromARedactedOne(t *testing.T) {
+	m := open(t, obedient)
+	importNote := func(fields string) api.Imported {
+		return call(m, api.ImportMemory, api.Import{Path: m.tempFile("notes.json", `{"observations":[{`+fields+`}]}`)})
+	}
+	importNote(`"title":"Billing","content":"by invoice"`)
+	call(m, api.Redact, api.Redaction{Records: []int64{1}, Confirm: true})
+
+	const other = `"title":"Search","content":"by words"`
+	wantEqual(t, "the report with no id or time", importNote(other), api.Imported{Ambiguous: 1})
+	wantEqual(t, "new notes with both", importNote(other+`,"id":7,"created_at":"2026-01-01 00:00:00"`).Notes, 1)
+}

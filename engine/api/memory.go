@@ -334,6 +334,8 @@ type Imported struct {
 	// Known counts the records that were here already, and Purged the records that were once here and were redacted.
 	Known  int `json:"known"`
 	Purged int `json:"purged"`
+	// Ambiguous counts the records that were left out because, with no id or time, they may be ones that were redacted.
+	Ambiguous int `json:"ambiguous"`
 	// Cleaned counts the records from which a private span, a likely secret or a broken character was removed.
 	Cleaned int `json:"cleaned"`
 	// Renumbered counts the notes whose id was taken.

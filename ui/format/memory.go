@@ -155,6 +155,8 @@ func ImportReport(r api.Imported) string {
 	add(r.Updated, "newer revisions of notes that were here")
 	add(r.Known, "already here")
 	add(r.Purged, "redacted here, and left out")
+	add(r.Ambiguous, "left out, since they may be notes or prompts that you redacted; "+
+		"to import them, give each an id and a created_at")
 	add(r.Cleaned, "cleaned of a private span, a secret or a broken character")
 	add(r.Links, "links")
 	add(r.Unlinked, "links left out, since one of their ends is not here")

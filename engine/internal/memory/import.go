@@ -190,7 +190,7 @@ func (im *importer) addRecord(r ArchivedRecord) (err error) {
 		return err
 	}
 	if purged, err := im.WasPurged(im.ctx, r.UID); purged || err != nil {
-		im.report.Purged++
+		im.countPurged(r)
 		return err
 	}
 	old, known, err := optional(im.RecordByUID(im.ctx, r.UID))
@@ -235,6 +235,15 @@ func (im *importer) keepOrClearID(r *store.Record) error {
 		im.lastID = r.ID
 	}
 	return err
+}
+
+// countPurged counts a record whose uid was purged. Nothing is left of the purged record to compare it with.
+func (im *importer) countPurged(r ArchivedRecord) {
+	if r.hasAmbiguousUID {
+		im.report.Ambiguous++
+	} else {
+		im.report.Purged++
+	}
 }
 
 func (im *importer) count(r ArchivedRecord) {
