@@ -58,6 +58,16 @@ func (r *boardRig) startAgent(name string) *boardAgent {
 	return a
 }
 
+// startAgentWithOneTurn returns once the agent has replied "Shipped it" to its first prompt.
+func (r *boardRig) startAgentWithOneTurn(name string) *boardAgent {
+	r.Helper()
+	a := r.startAgent(name)
+	r.model.On(a.title, say("Shipped it"))
+	a.typePrompt(a.title)
+	a.awaitActivity(api.ActivityYourTurn, "Shipped it")
+	return a
+}
+
 func (a *boardAgent) session() api.Session {
 	a.rig.Helper()
 	listed := query[api.Sessions](a.rig.user, "sessions", "list").Sessions
@@ -134,10 +144,7 @@ func TestRealAgentsAreRightOnTheBoard(t *testing.T) {
 func TestRealAgentsThatQuitHaveEnded(t *testing.T) {
 	r := newBoardRig(t, agentNames...)
 	for _, name := range agentNames {
-		a := r.startAgent(name)
-		r.model.On(a.title, say("Shipped it"))
-		a.typePrompt(a.title)
-		a.awaitActivity(api.ActivityYourTurn, "Shipped it")
+		a := r.startAgentWithOneTurn(name)
 		a.quit()
 		if name == "codex" { // which reports its end a minute later
 			a.awaitActivity(api.ActivityEnded, "its process is gone")

@@ -5,6 +5,7 @@ package main
 import (
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -13,7 +14,7 @@ import (
 )
 
 // standIn reports a turn as Claude Code would, and then records its keys in ~/typed. It shows its latest paste
-// in an input box, until ctrl+u.
+// in an input box, until ctrl+u or backspace.
 const standIn = `#!/bin/sh
 export CLAUDE_PID=$$
 mimir-tui hook claude-code < ~/prompt.json
@@ -21,7 +22,7 @@ stty raw -echo
 pwd > ~/started
 exec node -e 'process.stdin.on("data", (keys) => {
 	fs.appendFileSync(process.env.HOME + "/typed", keys);
-	const text = keys.includes(21) ? "" : String(keys).replaceAll("\r", "\r\n");
+	const text = keys.includes(21) || keys.includes(127) ? "" : String(keys).replaceAll("\r", "\r\n");
 	process.stdout.write("\x1bc──\r\n❯ " + text + "\r\n──");
 })'
 `
@@ -38,7 +39,7 @@ func TestRealTmuxGetsKeysOnlyInThePaneOfTheAgent(t *testing.T) {
 
 	const message = "Enter; $(touch x) #{pane_id};"
 	r.mustRun("sessions", "send", s.id, message)
-	w.await("has the message", func() bool { return strings.HasSuffix(r.read("typed"), "\x15"+message+" \r") })
+	w.await("has the message", func() bool { return strings.HasSuffix(r.read("typed"), "\x7f\x7f"+message+" \r") })
 	typed := r.read("typed")
 	wantRefusal := func(cause string) {
 		t.Helper()
@@ -71,14 +72,11 @@ var keyboardAgents = []string{"claude-code", "pi", "gemini", "opencode"}
 func TestRealAgentsGetAMessageOnlyAsAPrompt(t *testing.T) {
 	r := newBoardRig(t, keyboardAgents...)
 	for _, name := range keyboardAgents {
-		a := r.startAgent(name)
-		r.model.On(a.title, say("Shipped it"))
-		a.typePrompt(a.title)
-		a.awaitActivity(api.ActivityYourTurn, "Shipped it")
-
+		a := r.startAgentWithOneTurn(name)
 		a.refusesAMessageInAMenu()
 		a.sendsNothingToAnotherField()
 		a.getsAMessageWithoutItsDraft()
+		a.getsItsDraftBack()
 		a.wantPromptFromMessage(`Look, ` + name + `, in C:\dir\`)
 		a.runsNoMessageInShellMode()
 		a.kill()
@@ -123,6 +121,19 @@ func (a *boardAgent) getsAMessageWithoutItsDraft() {
 	a.wantPromptFromMessage("Only this for " + a.name)
 }
 
+// getsItsDraftBack yanks the draft that a message cleared, in an agent that can.
+func (a *boardAgent) getsItsDraftBack() {
+	if a.name != "claude-code" && a.name != "pi" {
+		return
+	}
+	const draft = "a precious draft"
+	a.typeText(draft)
+	a.awaitSteady("shows the draft", func() bool { return a.showsAny(draft) })
+	a.wantPromptFromMessage("Before the draft of " + a.name)
+	a.press("C-y")
+	a.awaitSteady("shows the draft again", func() bool { return a.showsAny(draft) })
+}
+
 var shellModeSign = regexp.MustCompile(`(?m)shell mode|^ ?!`)
 
 func (a *boardAgent) runsNoMessageInShellMode() {
@@ -161,4 +172,34 @@ func TestRealAgentsStartInAWorktreeWithTheirFirstPrompt(t *testing.T) {
 	started := query[api.Sessions](r.user, "sessions", "list").Sessions[0]
 	wantEqual(t, "its folder", started.Directory, filepath.Join(r.home, "shop.worktrees", "cart"))
 	wantContains(t, r.run("sessions", "start", "pi", "--worktree", "cart").stderr, "no worktree was made")
+}
+
+// startQuestions are what each agent asks when it first starts in a new worktree, and the keys that say yes.
+var startQuestions = map[string]struct {
+	text string
+	keys []string
+}{
+	"codex":  {"› 1. Review hooks", []string{"Down", "Enter"}},
+	"gemini": {"● 1. Trust folder", []string{"Enter"}},
+}
+
+func TestRealAgentsGetTheirFirstPromptOffTheCommandLineAndAfterTheirQuestions(t *testing.T) {
+	r := newBoardRig(t, agentNames...)
+	for _, name := range agentNames {
+		prompt := "Ship the quince\nwith " + name
+		_, awaitStart := r.user.start("", "sessions", "start", name, "--worktree", name, prompt)
+		r.eventually("the window of "+name+" is open", func() bool {
+			return slices.Contains(strings.Fields(r.tmux("list-windows", "-F", "#W")), name)
+		})
+		w := &tmuxWindow{rig: r.agentRig, pane: ":=" + name}
+		w.name = name
+		if question, asks := startQuestions[name]; asks {
+			w.awaitSteady("asks its question", func() bool { return w.showsAny(question.text) })
+			w.press(question.keys...)
+		}
+		wantExit(t, awaitStart(), 0)
+		w.await("has sent the prompt", func() bool { return slices.Contains(r.model.Prompts(), prompt) })
+		wantAbsent(t, r.tmux("display", "-p", "-t", w.pane, "#{pane_start_command}"), "quince")
+		r.tmux("kill-window", "-t", w.pane)
+	}
 }

@@ -65,6 +65,13 @@ type Report struct {
 	ShowsDialog bool
 }
 
+// EarlyInput is a host that shows an input box while it starts, before it asks its questions.
+type EarlyInput interface {
+	Interactive
+	// HasStarted reports whether a screen is from after those questions.
+	HasStarted(screen string) bool
+}
+
 // Remote is a host that takes a message or an interruption by a way other than its keyboard.
 type Remote interface {
 	Interactive

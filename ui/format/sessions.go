@@ -139,3 +139,7 @@ func InterruptedRunFate(r api.Run) string {
 	}
 	return "it went on, and is " + string(r.Status)
 }
+
+// FirstPromptWait explains why starting an agent with a prompt can take a while.
+const FirstPromptWait = "The prompt is typed once the agent is ready. " +
+	"If it asks something first, answer in its tmux window."

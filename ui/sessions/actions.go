@@ -142,7 +142,9 @@ func (p *Pane) askWhereToStart(agent, defaultFolder string) tea.Cmd {
 		}, done)
 	}
 	fields := []*widget.Field{prompt, folder, worktree}
-	p.shell.Open(&widget.Form{Title: "Start " + agent, Verb: "start", Fields: fields, Submit: start})
+	p.shell.Open(&widget.Form{
+		Title: "Start " + agent, About: format.FirstPromptWait, Verb: "start", Fields: fields, Submit: start,
+	})
 	return nil
 }
 

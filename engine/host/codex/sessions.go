@@ -53,6 +53,9 @@ func (Host) InterruptKeys() []string { return []string{"Escape"} }
 // PromptSigns implements host.Interactive.
 func (Host) PromptSigns() string { return "›" }
 
+// HasStarted implements host.EarlyInput. The status line, whose parts have dots between them, comes last.
+func (Host) HasStarted(screen string) bool { return strings.Contains(screen, " · ") }
+
 // Tools implements host.Interactive.
 func (Host) Tools() map[string]api.Action { return tools }
 

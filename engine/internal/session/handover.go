@@ -26,15 +26,24 @@ var handoverStart = regexp.MustCompile(
 	`\A\s*(?:Continue: [^\n]*\n\n)?Take over the work of session ([^\n]+?), which ran in `)
 
 // HandOver starts an agent in a session's folder, to continue that session.
-func HandOver(ctx context.Context, from op.Origin, s api.Session, agent string) (api.Done, error) {
+func HandOver(ctx context.Context, from op.Origin, s api.Session, agentName string) (api.Done, error) {
 	if s.Directory == "" {
 		return api.Done{}, op.Errorf(op.CodeInvalidParams, "that session has no folder; give its brief to an agent yourself")
+	}
+	agent, err := agentCalled(agentName)
+	if err != nil {
+		return api.Done{}, err
 	}
 	prompt := fmt.Sprintf("Take over the work of session %s, which ran in %s.\n\n"+
 		"Mimir adds its recovery brief to this prompt. If the brief is missing, run `%s` for it. "+
 		"Check it against the files, and then go on with what is still open.",
 		s.ID, search.Line(s.Agent, 40), textual.CommandLine([]string{"mimir-tui", "sessions", "recover", s.ID}))
-	return Start(ctx, from, api.NewAgent{Agent: agent, Folder: s.Directory, Prompt: prompt})
+	if prompt, err = checkedFirstPrompt(prompt); err != nil {
+		return api.Done{}, err
+	}
+	command := agent.StartCommand(prompt)
+	started, err := launch(ctx, from, agent, api.NewAgent{Folder: s.Directory}, command, command)
+	return started.done, err
 }
 
 // HandedOverBy returns the session that an event hands over, if the event is such a prompt.

@@ -61,15 +61,16 @@ func (box *inputBox) checkIsEmptyPrompt(ctx context.Context) error {
 	if err := box.awaitTestGone(ctx); err != nil {
 		return err
 	}
-	if err := box.pasteTest(ctx, promptTest, promptTestAloneInBox(box.promptSigns)); err != nil || box.wasTestShown {
+	if err := box.pasteTest(ctx, promptTest, inputBoxWith(box.promptSigns, promptTest)); err != nil || box.wasTestShown {
 		return err
 	}
 	return errors.New("it shows no empty input box for a prompt, as in shell mode, in a dialog or with a long draft; " +
 		"go there and press Escape, or clear the draft")
 }
 
-// promptTestAloneInBox matches an input box that starts with one of an agent's prompt signs and holds only promptTest.
-func promptTestAloneInBox(promptSigns string) *regexp.Regexp {
+// inputBoxWith matches an input box that starts with one of an agent's prompt signs, and whose only line matches a
+// pattern.
+func inputBoxWith(promptSigns, pattern string) *regexp.Regexp {
 	const (
 		// lineEnd allows for the box's right side, and for a sidebar beyond that.
 		lineEnd = `(?:[ │]*| {8}.*)`
@@ -80,13 +81,13 @@ func promptTestAloneInBox(promptSigns string) *regexp.Regexp {
 	if promptSigns != "" {
 		lineStart = `[ │]*[` + regexp.QuoteMeta(promptSigns) + `]\p{Zs}{1,2}`
 	}
-	lines := []string{frame, lineStart + promptTest + lineEnd, frame}
+	lines := []string{frame, lineStart + pattern + lineEnd, frame}
 	return regexp.MustCompile(`(?m)^` + strings.Join(lines, `\n`) + `$`)
 }
 
-// replaceTest puts a text in the place of promptTest.
+// replaceTest puts a text in the place of promptTest. It deletes with backspace, so that ctrl+y still has the draft.
 func (box *inputBox) replaceTest(ctx context.Context, text string) error {
-	if err := box.pane.Press(ctx, "C-u"); err != nil {
+	if err := box.pane.Press(ctx, "BSpace", "BSpace"); err != nil {
 		return err
 	}
 	if err := box.awaitTestGone(ctx); err != nil {

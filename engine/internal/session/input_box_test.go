@@ -20,7 +20,7 @@ func TestOnlyAnEmptyInputBoxForAPromptPassesThePromptTest(t *testing.T) {
 		{"above a draft", "┃", "  ┃\n  ┃  ⟦⟧\n  ┃  draft", false},
 		{"below a draft", "", "────\ndraft\n⟦⟧\n────", false},
 	} {
-		if got := promptTestAloneInBox(c.promptSigns).MatchString(c.screen); got != c.want {
+		if got := inputBoxWith(c.promptSigns, promptTest).MatchString(c.screen); got != c.want {
 			t.Errorf("the test %s: got a match %v, want %v", c.name, got, c.want)
 		}
 	}

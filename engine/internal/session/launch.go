@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	// maxFirstPromptBytes keeps the command that starts an agent within the 16 KiB that tmux takes.
+	// maxFirstPromptBytes keeps the command that an operator with no tmux is told to run short enough to paste.
 	maxFirstPromptBytes = 8 << 10
 	// shutdownTime is how far apart the sessions that one shutdown or crash cut off may have ended.
 	shutdownTime = 2 * time.Minute
@@ -45,52 +45,89 @@ func Startable(from op.Origin) api.Startable {
 	return startable
 }
 
-// Start starts a coding agent in a new tmux window, in a new worktree if one is named.
+// Start starts a coding agent in a new tmux window, in a new worktree if one is named. With a prompt, it returns once
+// the agent has that.
 func Start(ctx context.Context, from op.Origin, in api.NewAgent) (api.Done, error) {
-	command, agent, err := startCommand(in)
+	agent, err := agentCalled(in.Agent)
 	if err != nil {
 		return api.Done{}, err
 	}
+	prompt, err := checkedFirstPrompt(in.Prompt)
+	if err != nil {
+		return api.Done{}, err
+	}
+	started, err := launch(ctx, from, agent, in, agent.StartCommand(""), agent.StartCommand(prompt))
+	if err != nil || prompt == "" {
+		return started.done, err
+	}
+	if err := typeFirstPrompt(ctx, agent, started.pid, from.Environment, prompt); err != nil {
+		return api.Done{}, op.Errorf(api.CodeWrongActivity, "%s It did not get the prompt: %v", started.done.Message, err)
+	}
+	return started.done, nil
+}
+
+// launched is an agent that was started in a window.
+type launched struct {
+	pid  int
+	done api.Done
+}
+
+// launch runs an agent's command where a request says. With no tmux, its error says to run byHand.
+func launch(
+	ctx context.Context, from op.Origin, agent host.Interactive, in api.NewAgent, command, byHand []string,
+) (launched, error) {
 	folder := textual.Path(cmp.Or(in.Folder, from.Folder))
 	if !filepath.IsAbs(folder) {
 		folder = filepath.Join(from.Folder, folder)
 	}
 	if err := checkFolder(folder); err != nil {
-		return api.Done{}, err
+		return launched{}, err
 	}
 	if in.Worktree == "" {
-		return openWindow(ctx, from, agent.Title(), agent.Name(), folder, command)
+		server, err := serverFor(ctx, from, command[0], inFolder(folder, byHand))
+		if err != nil {
+			return launched{}, err
+		}
+		return openWindow(ctx, server, agent.Title(), agent.Name(), folder, command)
 	}
 
 	checkout := repository.Find(folder)
 	if checkout.GitDir == "" {
-		return api.Done{}, op.Errorf(op.CodeInvalidParams, "%s is in no git repository, so it can have no worktree", folder)
+		return launched{}, op.Errorf(op.CodeInvalidParams, "%s is in no git repository, so it can have no worktree", folder)
 	}
 	if err := checkout.CheckBranchName(ctx, in.Worktree); err != nil {
-		return api.Done{}, op.AsError(err, op.CodeInvalidParams)
+		return launched{}, op.AsError(err, op.CodeInvalidParams)
 	}
 	worktree := checkout.WorktreePath(in.Worktree)
-	byHand := inFolder(folder, checkout.WorktreeCommand(in.Worktree)) + " && " + inFolder(worktree, command)
-	if _, err := serverFor(ctx, from, command[0], byHand); err != nil { // before there is a worktree to leave behind
-		return api.Done{}, err
+	shellLine := inFolder(folder, checkout.WorktreeCommand(in.Worktree)) + " && " + inFolder(worktree, byHand)
+	server, err := serverFor(ctx, from, command[0], shellLine) // before there is a worktree to leave behind
+	if err != nil {
+		return launched{}, err
 	}
 	if err := checkout.AddWorktree(ctx, in.Worktree, from.Environment); err != nil {
-		return api.Done{}, op.Errorf(op.CodeInvalidParams, "no worktree was made: %v", err)
+		return launched{}, op.Errorf(op.CodeInvalidParams, "no worktree was made: %v", err)
 	}
-	return openWindow(ctx, from, agent.Title(), in.Worktree, worktree, command)
+	return openWindow(ctx, server, agent.Title(), in.Worktree, worktree, command)
 }
 
-func startCommand(in api.NewAgent) ([]string, host.Interactive, error) {
-	agent, isKnown := all.CalledBy(in.Agent)
+func agentCalled(name string) (host.Interactive, error) {
+	agent, isKnown := all.CalledBy(name)
 	if !isKnown {
-		return nil, nil, op.Errorf(op.CodeInvalidParams, "Mimir cannot start %.60q; it can start %s",
-			in.Agent, strings.Join(all.InteractiveNames(), ", "))
+		return nil, op.Errorf(op.CodeInvalidParams, "Mimir cannot start %.60q; it can start %s",
+			name, strings.Join(all.InteractiveNames(), ", "))
 	}
-	prompt, err := checkedPrompt(in.Prompt)
+	return agent, nil
+}
+
+func checkedFirstPrompt(text string) (string, error) {
+	prompt, err := checkedPrompt(text)
+	if err != nil {
+		return "", err
+	}
 	if len(prompt) > maxFirstPromptBytes {
-		err = op.Errorf(op.CodeTooLarge, "a first prompt is limited to 8 KiB; put the rest in a file, and name that")
+		return "", op.Errorf(op.CodeTooLarge, "a first prompt is limited to 8 KiB; put the rest in a file, and name that")
 	}
-	return agent.StartCommand(prompt), agent, err
+	return prompt, checkTypable(prompt)
 }
 
 func checkFolder(folder string) error {
@@ -112,13 +149,12 @@ func serverFor(ctx context.Context, from op.Origin, program, byHand string) (tmu
 	return server, nil
 }
 
-func openWindow(ctx context.Context, from op.Origin, title, name, folder string, command []string) (api.Done, error) {
-	server, err := serverFor(ctx, from, command[0], inFolder(folder, command))
-	if err != nil {
-		return api.Done{}, err
-	}
-	window, _, err := server.OpenWindow(ctx, name, folder, command)
-	return api.Done{Message: fmt.Sprintf("Started %s in %s, in tmux window %s.", title, folder, window)}, err
+func openWindow(
+	ctx context.Context, server tmux.Server, title, name, folder string, command []string,
+) (launched, error) {
+	window, pid, err := server.OpenWindow(ctx, name, folder, command)
+	done := api.Done{Message: fmt.Sprintf("Started %s in %s, in tmux window %s.", title, folder, window)}
+	return launched{pid: pid, done: done}, err
 }
 
 // Reopen continues a session that has ended, in a new tmux window.

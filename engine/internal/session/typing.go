@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"mimir/engine/api"
+	"mimir/engine/host"
 	"mimir/engine/internal/session/tmux"
 	"mimir/engine/op"
 	"mimir/store"
@@ -25,27 +26,43 @@ var (
 	clearEarlierLines = slices.Repeat([]string{"BSpace", "C-u"}, 20)
 )
 
-// typeMessage replaces any draft in an agent's input box with a message, and submits it.
-func (b *Board) typeMessage(ctx context.Context, from op.Origin, t target, pane tmux.Pane, message string) error {
-	if strings.HasPrefix(message, "!") {
+// checkTypable refuses a prompt that would not be a prompt if it were typed.
+func checkTypable(prompt string) error {
+	if strings.HasPrefix(prompt, "!") {
 		return op.Errorf(op.CodeInvalidParams,
 			"an agent may run a message that starts with ! as a shell command; start the message with a word")
 	}
+	return nil
+}
+
+// typeMessage types a message to a session's agent. It checks before each step that no dialog is open, which a key
+// would answer.
+func (b *Board) typeMessage(ctx context.Context, from op.Origin, t target, pane tmux.Pane, message string) error {
+	if err := checkTypable(message); err != nil {
+		return err
+	}
 	b.typing.Lock()
 	defer b.typing.Unlock()
+	return typePrompt(ctx, t.host, pane, message, func() error { return b.checkTakesKeys(ctx, from, t.ID) })
+}
 
-	box := &inputBox{pane: pane, promptSigns: t.host.PromptSigns()}
+// typePrompt replaces any draft in an agent's input box with a prompt, and submits it. It stops if
+// checkBeforeStep fails.
+func typePrompt(
+	ctx context.Context, agent host.Interactive, pane tmux.Pane, prompt string, checkBeforeStep func() error,
+) error {
+	box := &inputBox{pane: pane, promptSigns: agent.PromptSigns()}
 	press := func(keys ...string) func() error {
 		return func() error { return pane.Press(ctx, keys...) }
 	}
-	err := b.typeSteps(ctx, from, t,
+	err := typeSteps(agent, checkBeforeStep,
 		func() error { return box.checkTakesText(ctx) },
 		press(clearBeforeCursor...),
 		press(clearAfterCursor...),
 		press(clearEarlierLines...),
 		func() error { return box.checkIsEmptyPrompt(ctx) },
 		// Without the space, Enter would pick the completion of a last @word, or add a line after a last backslash.
-		func() error { return box.replaceTest(ctx, message+" ") },
+		func() error { return box.replaceTest(ctx, prompt+" ") },
 		press("Enter"),
 	)
 	if err == nil {
@@ -57,23 +74,23 @@ func (b *Board) typeMessage(ctx context.Context, from op.Origin, t target, pane 
 	return err
 }
 
-// typeSteps takes steps of typing, and checks before each that no dialog is open, which a key would answer.
-func (b *Board) typeSteps(ctx context.Context, from op.Origin, t target, steps ...func() error) error {
+func typeSteps(agent host.Interactive, checkBeforeStep func() error, steps ...func() error) error {
 	for i, step := range steps {
 		if i > 0 {
 			time.Sleep(keyPause)
 		}
-		if err := b.checkTakesText(ctx, from, t.ID); err != nil {
+		if err := checkBeforeStep(); err != nil {
 			return err
 		}
 		if err := step(); err != nil {
-			return op.Errorf(api.CodeWrongActivity, "nothing was sent to %s: %v", t.host.Title(), err)
+			return op.Errorf(api.CodeWrongActivity, "nothing was sent to %s: %v", agent.Title(), err)
 		}
 	}
 	return nil
 }
 
-func (b *Board) checkTakesText(ctx context.Context, from op.Origin, id string) error {
+// checkTakesKeys refuses a session whose agent reports a question or a menu, or shows another session.
+func (b *Board) checkTakesKeys(ctx context.Context, from op.Origin, id string) error {
 	t, err := b.liveTarget(ctx, from, id)
 	if err != nil {
 		return err

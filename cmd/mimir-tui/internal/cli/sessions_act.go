@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -88,6 +89,9 @@ func startAgentCommand() *cobra.Command {
 	command.RunE = withOwner(func(ctx context.Context, caller op.Caller, args []string) error {
 		request.Agent = args[0]
 		request.Prompt = strings.Join(args[1:], " ")
+		if request.Prompt != "" {
+			fmt.Fprintln(os.Stderr, format.FirstPromptWait)
+		}
 		done, err := api.StartAgent.Call(ctx, caller, request)
 		return show(out, done, err, printDone)
 	})

@@ -182,10 +182,30 @@ func (p Pane) isRaw() bool {
 
 // hasChildOnTerminal reports whether a child of the process has the terminal as its input, as $EDITOR does.
 func (p Pane) hasChildOnTerminal() bool {
-	return slices.ContainsFunc(proc.AllPIDs(), func(pid int) bool {
+	_, isFound := p.childOnTerminal()
+	return isFound
+}
+
+func (p Pane) childOnTerminal() (_ proc.Status, isFound bool) {
+	for _, pid := range proc.AllPIDs() {
 		status, _ := proc.Inspect(pid)
-		return status.Parent == p.process.PID && proc.InputOf(pid) == p.terminal
-	})
+		if status.Parent == p.process.PID && proc.InputOf(pid) == p.terminal {
+			return status, true
+		}
+	}
+	return proc.Status{}, false
+}
+
+// OfInnermostProcess returns the pane as that of the program to which its process, such as a launcher, handed the
+// terminal.
+func (p Pane) OfInnermostProcess() Pane {
+	for {
+		child, isFound := p.childOnTerminal()
+		if !isFound {
+			return p
+		}
+		p.process = child
+	}
 }
 
 // Press presses keys that have tmux's names, such as Escape and C-u.
